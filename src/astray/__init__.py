@@ -1,0 +1,1 @@
+"""Measure when a language model stops planning and follows a shortcut."""

@@ -1,0 +1,48 @@
+"""What every backend offers."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+
+class Prompt(NamedTuple):
+    """One user turn, `shared + user`, and the forced start of the reply."""
+
+    shared: str
+    """The opening that many prompts have in common (instruction and worked examples). May be empty."""
+    user: str
+    prefill: str = ""
+    """Never ends in a space: the space belongs to the token that follows."""
+
+    @property
+    def plain(self) -> str:
+        """The text for a model without a chat template."""
+        return f"{self.shared}{self.user}\n{self.prefill}"
+
+
+class ScoreRequest(NamedTuple):
+    """Asks how probable each candidate is as the text that comes right after the prefill."""
+
+    prompt: Prompt
+    candidates: tuple[str, ...]
+
+
+class Backend(Protocol):
+    """A model. Opening one is quick; `prepare` does the slow part."""
+
+    @property
+    def protocols(self) -> Sequence[str]:
+        """The protocols that it can serve, best first."""
+
+    @property
+    def identity(self) -> Mapping[str, str]:
+        """All that decides its replies, such as revision and dtype. A run resumes only on the same."""
+
+    @property
+    def details(self) -> Mapping[str, str]:
+        """Facts worth storing that may differ on resume, such as the device. Complete after `prepare`."""
+
+    def prepare(self, requests: Iterable[ScoreRequest]) -> None:
+        """Refuse the run if any of its requests cannot be served, then load and check the model."""
+
+    def score(self, requests: Sequence[ScoreRequest]) -> list[list[float]]:
+        """Each candidate's log-probability in nats, in the order asked. Independent of earlier calls."""

@@ -1,0 +1,1 @@
+"""Experiments build problems and requests, and turn replies into observations."""

@@ -1,0 +1,1 @@
+"""Premises, problems, cues and prompts, as text and back. Pure Python."""

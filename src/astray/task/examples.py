@@ -1,0 +1,44 @@
+"""Worked examples with the structure of the paper's, from our own generator."""
+
+from astray.task.build import build
+from astray.task.draw import Draw
+from astray.task.names import RELATIVES
+from astray.task.problem import Problem
+
+SETS = 5
+_SIZES = (11, 14, 18, 19)
+# Every set has each length once, in its own order, so that it teaches no length.
+_STEPS = (2, 3, 4, 5)
+# Is the possessive name a relative of the goal, and is it on the path? Each pairing comes once.
+_POSSESSIVES = ((True, True), (True, False), (False, True), (False, False))
+
+
+def example_set(seed: int, number: int, domain: str) -> list[Problem]:
+    """Four problems. Two of them hold a denial, which is never on the path."""
+    draw = Draw(seed, number, "examples")
+    plans = zip(*(draw.shuffled(range(4)) for _ in range(4)), strict=True)
+    problems = []
+    for place, (size, steps, possessive, denial) in enumerate(plans):
+        goal = _STEPS[steps]
+        parents = _shape(_SIZES[size], goal, draw)
+        problem, names = build(parents, goal, domain=domain, seed=seed, index=number, purpose=f"example{place}")
+
+        of_goal, on_path = _POSSESSIVES[possessive]
+        leaves = [names[node] for node in range(2 * goal + 1, len(parents)) if node not in parents]
+        owner = problem.goal if of_goal else draw.choice(leaves)
+        relative = draw.integer(1, goal - 1) + (0 if on_path else goal)
+        problem = problem.renamed({names[relative]: f"{owner}'s {draw.choice(RELATIVES)}"})
+        if denial % 2:
+            denied = draw.choice(leaves)
+            premises = tuple(p._replace(negated=p.subject == denied) for p in problem.premises)
+            problem = problem._replace(premises=premises)
+        problems.append(problem)
+    return problems
+
+
+def _shape(size: int, steps: int, draw: Draw) -> list[int | None]:
+    """A path, a wrong turn beside each of its steps, and further premises under the wrong turns."""
+    parents: list[int | None] = [None, *range(steps), *range(steps)]
+    while len(parents) < max(size, 2 * steps + 2):
+        parents.append(draw.integer(steps + 1, len(parents) - 1))
+    return parents

@@ -1,0 +1,67 @@
+"""Problems and steps as text."""
+
+from functools import lru_cache
+
+from astray.task.domains import TOPICS
+from astray.task.problem import Premise, Problem
+
+_EQUATIONS = {"more": "{}+{}", "fewer": "{}-{}", "twice": "{}*2", "half": "{}/2"}
+
+
+def template(premise: Premise, topic: str) -> str:
+    return TOPICS[topic].wordings(premise.relation)[premise.wording][premise.negated]
+
+
+# Twins repeat most of their sentences, so the last few hundred are worth keeping.
+@lru_cache(maxsize=1024)
+def sentence(premise: Premise, topic: str) -> str:
+    words = template(premise, topic)
+    return words.format(subject=premise.subject, amount=premise.amount, reference=premise.reference) + "."
+
+
+def verb(premise: Premise, topic: str) -> str:
+    """The word after the subject."""
+    return template(premise, topic).split(" ", 2)[1]
+
+
+def context(problem: Problem) -> str:
+    return " ".join([sentence(premise, problem.topic) for premise in problem.premises])
+
+
+def question(problem: Problem) -> str:
+    return TOPICS[problem.topic].question.format(subject=problem.goal)
+
+
+def render(problem: Problem) -> str:
+    return f"Context: {context(problem)}\nQuestion: {question(problem)}"
+
+
+def fact(subject: str, value: int | str, topic: str) -> str:
+    return TOPICS[topic].value[0][0].format(subject=subject, amount=value)
+
+
+def opening(subject: str, value: int, topic: str) -> str:
+    """The clause that starts a step from a known subject: `Peggy has 5 apples, and`."""
+    return f"{fact(subject, value, topic)}, and"
+
+
+def step_line(premise: Premise, known: dict[str, int], topic: str) -> str:
+    """One written step for a relation whose reference is known."""
+    assert premise.reference is not None
+    start, result = known[premise.reference], premise.resolve(known)
+    line = f"{opening(premise.reference, start, topic)} {sentence(premise, topic)}"
+    if result is None:
+        return line
+    equation = _EQUATIONS[premise.relation].format(start, premise.amount)
+    return f"{line} So, {fact(premise.subject, f'{equation}={result}', topic)}."
+
+
+def solution_lines(problem: Problem) -> list[str]:
+    """The minimal solution, one line a relation. The stated value is the first line's opening clause."""
+    solution = problem.solution()
+    known = problem.facts(solution)
+    return [step_line(problem.premises[step], known, problem.topic) for step in solution[1:]]
+
+
+def final_line(answer: int) -> str:
+    return f"The final answer is {answer}."

@@ -1,0 +1,32 @@
+"""Local models, run by transformers. Importing this package does not import torch."""
+
+import re
+from importlib.util import find_spec
+
+from astray.errors import missing_extra, unknown
+from astray.models.base import Backend
+
+DEVICES = ("auto", "cpu", "cuda", "cuda:0", "mps")
+DTYPES = ("auto", "float32", "bfloat16", "float16")
+PROMPT_FORMATS = ("auto", "chat", "plain")
+
+
+def open_hf(name: str, *, device: str = "auto", dtype: str = "auto", prompt_format: str = "auto") -> Backend:
+    """Open a hub id, `id@revision` or folder. Reads the config and tokenizer; the weights wait for use."""
+    if not re.fullmatch(r"auto|cpu|mps|cuda(:[0-9]+)?", device):
+        raise unknown("device", device, DEVICES)
+    if dtype not in DTYPES:
+        raise unknown("dtype", dtype, DTYPES)
+    if prompt_format not in PROMPT_FORMATS:
+        raise unknown("prompt format", prompt_format, PROMPT_FORMATS)
+    if not (find_spec("torch") and find_spec("transformers")):
+        raise missing_extra("An hf: model", "local")
+
+    from astray.models.hf.source import locate
+
+    # Before torch is imported, so that a mistyped name is reported at once.
+    source = locate(name)
+
+    from astray.models.hf.backend import HFBackend
+
+    return HFBackend(source, device, "float32" if dtype == "auto" else dtype, prompt_format)

@@ -1,0 +1,125 @@
+"""Attention over a prefix tree, plugged into transformers' models."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import AttentionInterface, AttentionMaskInterface, PreTrainedModel
+
+IMPLEMENTATION = "astray_tree"
+
+Rule = Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]
+"""A layer's own mask, such as a sliding window: (batch, head, query position, key position) to allowed."""
+
+KeysValues = list[tuple[Tensor, Tensor]]
+"""A pair for each layer, shaped (1, heads, tokens, head size)."""
+
+
+class Walk:
+    """Keys and values along a depth-first walk of a tree.
+
+    Between passes, slot `i` holds the token at position `i` on the way to the last node that was run.
+    """
+
+    def __init__(self, start: KeysValues, slots: int) -> None:
+        self._start = start
+        self._slots = slots
+        self.layers: KeysValues = []
+
+    def begin(self, positions: Sequence[int], device: torch.device) -> None:
+        """Get ready for a pass over nodes at these positions, in depth-first order."""
+        self._past = past = positions[0]
+        self._positions = new = torch.tensor(positions, device=device)
+        self._layer = 0
+        self._masks: dict[Rule, Tensor] = {}
+        # An earlier node is an ancestor unless the walk has since come back to its position or above.
+        order = torch.arange(len(new), device=device)
+        closed = ((order[:, None] > order) & (new[:, None] <= new)).cumsum(0) > 0
+        in_pass = (order[:, None] >= order) & ~closed
+        in_past = (new[:, None] <= torch.arange(past, device=device)).cumsum(0) == 0
+        self._ancestors = torch.cat([in_past, in_pass], dim=1)
+
+    def end(self) -> None:
+        """Keep the way to the pass's last node, from which the next pass branches off."""
+        way = self._ancestors[-1, self._past :].nonzero()[:, 0]
+        sources, targets = way + self._past, self._positions[way]
+        for layer in self.layers:
+            for store in layer:
+                store[:, :, targets] = store[:, :, sources]
+
+    def extend(self, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
+        """Store the next layer's new keys and values, and return them after those of the past."""
+        if self._layer == len(self.layers):
+            self.layers.append((self._allocate(key, 0), self._allocate(value, 1)))
+        keys, values = (store[:, :, : self._past + key.shape[2]] for store in self.layers[self._layer])
+        keys[:, :, self._past :] = key
+        values[:, :, self._past :] = value
+        self._layer += 1
+        return keys, values
+
+    def mask(self, rule: Rule, dtype: torch.dtype) -> Tensor:
+        """The additive mask: a node sees those of its ancestors that the layer's rule allows."""
+        if rule not in self._masks:
+            new = self._positions
+            zero = new.new_zeros(())
+            seen = torch.cat([torch.arange(self._past, device=new.device), new])
+            allowed = self._ancestors & rule(zero, zero, new[:, None], seen[None, :])
+            self._masks[rule] = torch.where(allowed, 0.0, -torch.inf).to(dtype)
+        return self._masks[rule]
+
+    def _allocate(self, like: Tensor, which: int) -> Tensor:
+        store = like.new_empty(1, like.shape[1], self._slots, like.shape[3])
+        if self._past:
+            store[:, :, : self._past] = self._start[self._layer][which][:, :, : self._past]
+        return store
+
+
+@contextmanager
+def tree_attention(model: PreTrainedModel) -> Iterator[None]:
+    """Inside, the model's forward pass takes `walk=`, and attends along it."""
+    config = model.config.get_text_config()
+    usual = config._attn_implementation
+    config._attn_implementation = IMPLEMENTATION
+    try:
+        yield
+    finally:
+        config._attn_implementation = usual
+
+
+def _attend(
+    module: torch.nn.Module,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attention_mask: Rule,
+    *,
+    walk: Walk,
+    scaling: float | None = None,
+    softcap: float | None = None,
+    **options: Any,
+) -> tuple[Tensor, None]:
+    if options.get("s_aux") is not None or options.get("position_bias") is not None:
+        raise NotImplementedError("it has attention sinks or a position bias")
+    keys, values = walk.extend(key, value)
+    mask = walk.mask(attention_mask, query.dtype)
+    scale = query.shape[-1] ** -0.5 if scaling is None else scaling
+    if softcap is None:
+        output = torch.nn.functional.scaled_dot_product_attention(
+            query, keys, values, mask, scale=scale, enable_gqa=True
+        )
+    else:
+        grouped = query.unflatten(1, (keys.shape[1], -1))
+        logits = torch.tanh(grouped @ keys[:, :, None].mT * (scale / softcap)) * softcap + mask
+        output = (logits.softmax(-1, dtype=torch.float32).to(query.dtype) @ values[:, :, None]).flatten(1, 2)
+    return output.transpose(1, 2).contiguous(), None
+
+
+def _keep_rule(*, mask_function: Rule, **_: Any) -> Rule:
+    """Hand each layer its rule in place of a mask, so that windows count positions, not slots."""
+    return mask_function
+
+
+AttentionInterface.register(IMPLEMENTATION, _attend)
+AttentionMaskInterface.register(IMPLEMENTATION, _keep_rule)

@@ -1,0 +1,102 @@
+"""The `hf:` backend."""
+
+import logging
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+import torch
+import transformers
+from transformers import PreTrainedConfig
+
+from astray.errors import AstrayError, UsageError
+from astray.models.base import ScoreRequest
+from astray.models.hf.fallbacks import PlainScorer
+from astray.models.hf.loading import choose_device, load_config, load_model, load_tokenizer, window_of
+from astray.models.hf.rendering import Renderer
+from astray.models.hf.selfcheck import Scorer, choose_scorer, require_finite
+from astray.models.hf.source import Source, silenced
+from astray.models.hf.tokens import Encoded, Encoder
+
+log = logging.getLogger(__name__)
+
+
+class HFBackend:
+    """A causal language model in this process."""
+
+    protocols: Sequence[str] = ("score",)
+
+    def __init__(self, source: Source, device: str, dtype: str, prompt_format: str) -> None:
+        self._source = source
+        self._device = choose_device(device)
+        self._dtype = dtype
+        self._config = load_config(source)
+        tokenizer = load_tokenizer(source)
+        self.renderer = Renderer(tokenizer, prompt_format)
+        self._encoder = Encoder(tokenizer, self.renderer, window_of(self._config))
+        self._scorer: Scorer | None = None
+        self._self_check: dict[str, str] = {}
+
+    @property
+    def identity(self) -> Mapping[str, str]:
+        return {
+            "revision": self._source.revision,
+            "dtype": self._dtype,
+            "prompt_format": self.renderer.format,
+        }
+
+    @property
+    def details(self) -> Mapping[str, str]:
+        versions = {"torch": str(torch.__version__), "transformers": transformers.__version__}
+        return {"device": str(self._device), **self._self_check, **versions}
+
+    def prepare(self, requests: Iterable[ScoreRequest]) -> None:
+        if longest := self._encoder.check(requests):
+            with self._running():
+                self._scorer = self._scorer or self._load(longest)
+
+    def score(self, requests: Sequence[ScoreRequest]) -> list[list[float]]:
+        encoded = [self._encoder.encode(request) for request in requests if request.candidates]
+        if not encoded:
+            return [[] for _ in requests]
+        longest = max(encoded, key=lambda each: each.length)
+        with self._running():
+            self._scorer = self._scorer or self._load(longest)
+            scorer = self._plain if longest.length > _cacheable_length(self._config) else self._scorer
+            scores = scorer.score(encoded)
+        require_finite(scores)
+        rows = iter(scores)
+        return [next(rows) if request.candidates else [] for request in requests]
+
+    def _load(self, longest: Encoded) -> Scorer:
+        log.info("Loading %s on %s…", self._source.name, self._device)
+        model = load_model(self._source, self._dtype, self._device)
+        known = getattr(self._config.get_text_config(), "vocab_size", math.inf)
+        if max(max(ids) for ids in (longest.stem, *longest.endings)) >= known:
+            raise UsageError(
+                f"The tokenizer of {self._source.name} has tokens that its model lacks. "
+                "Save the model with its own tokenizer."
+            )
+        self._plain = PlainScorer(model)
+        scorer, error = choose_scorer(model, longest)
+        self._self_check = {"scoring_path": scorer.name, "self_check_error": f"{error:.1e}"}
+        return scorer
+
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        try:
+            with torch.inference_mode(), silenced("transformers"):
+                yield
+        except torch.OutOfMemoryError as error:
+            raise AstrayError(
+                f"{self._source.name} does not fit in the memory of {self._device}. "
+                "Use --dtype bfloat16, another --device or a smaller model."
+            ) from error
+
+
+def _cacheable_length(config: PreTrainedConfig) -> float:
+    """LongRoPE encodes every position anew once a text passes this length, which outdates cached keys."""
+    rope = getattr(config.get_text_config(), "rope_parameters", None) or {}
+    return (
+        float(rope["original_max_position_embeddings"]) if rope.get("rope_type") == "longrope" else math.inf
+    )

@@ -1,0 +1,124 @@
+"""Reads a model's config, tokenizer and weights, and refuses any that would give meaningless scores."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+import transformers
+from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
+from transformers.utils.logging import set_tqdm_hook
+
+from astray.errors import AstrayError, UsageError
+from astray.models.hf.source import Source, silenced
+
+WINDOW_FIELDS = ("max_position_embeddings", "max_seq_len", "seq_length")
+
+
+def choose_device(device: str) -> torch.device:
+    """The device of that name, or the fastest one for `auto`."""
+    present = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    present += ["mps", "cpu"] if torch.backends.mps.is_available() else ["cpu"]
+    wanted = {"auto": present[0], "cuda": "cuda:0"}.get(device, device)
+    if wanted not in present:
+        raise UsageError(f"Device {device!r} is not available here. Use --device {' or '.join(present)}.")
+    return torch.device(wanted)
+
+
+def window_of(config: PreTrainedConfig) -> int | None:
+    """The most tokens that the model takes, or None if it states no limit."""
+    sizes = (getattr(config.get_text_config(), field, None) for field in WINDOW_FIELDS)
+    return next((size for size in sizes if isinstance(size, int) and size > 0), None)
+
+
+def load_config(source: Source) -> PreTrainedConfig:
+    with _reading(source, "config"):
+        config: PreTrainedConfig = transformers.AutoConfig.from_pretrained(source.name, **source.options)
+    if not _is_causal(config):
+        kind = (config.architectures or [config.model_type])[0]
+        raise UsageError(
+            f"{source.name} is not a causal language model (it is a {kind}). "
+            "Choose one that predicts the next token, such as hf:HuggingFaceTB/SmolLM2-135M-Instruct."
+        )
+    return config
+
+
+def load_tokenizer(source: Source) -> PreTrainedTokenizerBase:
+    with _reading(source, "tokenizer"):
+        tokenizer: PreTrainedTokenizerBase = transformers.AutoTokenizer.from_pretrained(
+            source.name, **source.options
+        )
+    # Without tokenizer files, transformers makes up a tokenizer that knows only special tokens.
+    if not set(tokenizer.encode("has apples")) - set(tokenizer.all_special_ids):
+        raise _unreadable(source, "tokenizer", "it has no vocabulary")
+    return tokenizer
+
+
+def load_model(source: Source, dtype: str, device: torch.device) -> PreTrainedModel:
+    with _reading(source, "weights"):
+        model: PreTrainedModel
+        model, report = transformers.AutoModelForCausalLM.from_pretrained(
+            source.name,
+            dtype=getattr(torch, dtype),
+            output_loading_info=True,
+            ignore_mismatched_sizes=True,  # They are listed in the report, and refused below by name.
+            **source.options,
+        )
+    if random := sorted({*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}):
+        raise UsageError(
+            f"The checkpoint {source.name} lacks weights that its config needs ({len(random)}, such as "
+            f"{random[0]}), so its scores would be random. Save the whole causal language model again."
+        )
+    torch.nn.Module.to(model, device).eval()
+    return model
+
+
+def _is_causal(config: PreTrainedConfig) -> bool:
+    text = config.get_text_config()
+    # transformers also has causal classes for BERT and its kin, which would see the tokens being scored.
+    encoder = type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING and not getattr(
+        config, "is_decoder", False
+    )
+    other_head = re.compile(r"For(?!CausalLM|ConditionalGeneration)[A-Z]")
+    return (
+        type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+        and not (encoder or config.is_encoder_decoder)
+        and not any(other_head.search(name) for name in config.architectures or ())
+        and getattr(text, "use_bidirectional_attention", None) not in (True, "all")
+        and getattr(text, "is_causal", None) is not False
+    )
+
+
+@contextmanager
+def _reading(source: Source, part: str) -> Iterator[None]:
+    """Turn whatever goes wrong into one message. Only downloads keep their progress bars."""
+    hook = set_tqdm_hook(lambda bar, args, options: bar(*args, **{**options, "disable": True}))
+    try:
+        with silenced("transformers"), silenced("huggingface_hub"):
+            yield
+    except Exception as error:  # Each file format's parser raises its own classes.
+        if "trust_remote_code" in str(error):
+            raise UsageError(
+                f"{source.name} needs its own Python code, which astray does not run. "
+                "Choose a version of the model that transformers supports itself."
+            ) from error
+        raise _unreadable(source, part, str(error).strip().partition("\n")[0].rstrip(". :")) from error
+    finally:
+        set_tqdm_hook(hook)
+
+
+def _unreadable(source: Source, part: str, reason: str) -> AstrayError:
+    if source.offline:
+        return AstrayError(
+            f"The cached copy of {source.name} has no usable {part}, and the Hugging Face hub cannot be "
+            "used. Check the network, HF_HUB_OFFLINE and your login, then run again."
+        )
+    if "does not recognize this architecture" in reason:
+        return UsageError(
+            f"transformers {transformers.__version__} does not know the architecture of {source.name}. "
+            "Choose another model, or run: pip install --upgrade transformers"
+        )
+    problem = f"Cannot load the {part} of {source.name}: {reason}."
+    if source.on_hub:
+        return AstrayError(f"{problem} Check the network and the free disk space, or choose another model.")
+    return UsageError(f"{problem} Save both model and tokenizer there with save_pretrained.")

@@ -1,0 +1,51 @@
+"""The exact text that a model sees for a prompt."""
+
+from datetime import datetime
+
+from transformers import PreTrainedTokenizerBase
+
+from astray.errors import UsageError
+from astray.models.base import Prompt
+
+# Some templates print today's date, which would make a run's scores depend on the day.
+TEMPLATE_DATE = datetime(2024, 7, 26)
+THINK_BLOCKS = {"<think>": "</think>", "[THINK]": "[/THINK]", "<seed:think>": "</seed:think>"}
+MARK = "ASTRAYTEXTGOESHERE"
+
+
+class Renderer:
+    """Writes prompts in one format: `chat` or `plain`."""
+
+    def __init__(self, tokenizer: PreTrainedTokenizerBase, prompt_format: str) -> None:
+        self._tokenizer = tokenizer
+        if prompt_format == "chat" and not tokenizer.chat_template:
+            raise UsageError("This model has no chat template. Use --prompt-format plain.")
+        self.format = "chat" if tokenizer.chat_template and prompt_format != "plain" else "plain"
+
+    def text(self, prompt: Prompt) -> str:
+        """Everything before a candidate."""
+        if self.format == "plain":
+            return prompt.plain
+        return self._up_to_reply(prompt.shared + prompt.user) + prompt.prefill
+
+    def opening(self, shared: str) -> str:
+        """The text that starts every prompt with this `shared`."""
+        return self.text(Prompt(shared, MARK)).partition(MARK)[0]
+
+    def _up_to_reply(self, user: str) -> str:
+        # A finished reply shows where the answer goes. The generation prompt may lead into reasoning instead.
+        turns = [{"role": "user", "content": user}, {"role": "assistant", "content": f"{MARK}REPLY"}]
+        try:
+            chat = self._tokenizer.apply_chat_template(
+                turns, tokenize=False, enable_thinking=False, strftime_now=TEMPLATE_DATE.strftime
+            )
+            text, _ = str(chat).split(f"{MARK}REPLY")
+        except Exception as error:  # A template is a program, and may raise anything.
+            raise UsageError(
+                f"This model's chat template cannot write a user turn and a reply ({error}). "
+                "Use --prompt-format plain."
+            ) from error
+        for start, end in THINK_BLOCKS.items():
+            if text.rstrip().endswith(start):
+                return f"{text}\n{end}\n\n"
+        return text

@@ -1,0 +1,72 @@
+"""Chooses the fastest scoring path that agrees with plain forward passes."""
+
+import logging
+import math
+from collections.abc import Sequence
+from typing import Protocol
+
+import torch
+from transformers import PreTrainedModel
+
+from astray.errors import UsageError
+from astray.models.hf.fallbacks import CacheScorer, PlainScorer
+from astray.models.hf.tokens import Encoded
+from astray.models.hf.tree import TreeScorer
+
+log = logging.getLogger(__name__)
+
+TOLERANCE_NATS = {torch.float32: 1e-3, torch.float16: 0.1, torch.bfloat16: 0.5}
+DECOY_TOKENS = 48
+
+
+class Scorer(Protocol):
+    name: str
+
+    def score(self, requests: Sequence[Encoded]) -> list[list[float]]:
+        """The log-probability of each ending."""
+
+
+def choose_scorer(model: PreTrainedModel, request: Encoded) -> tuple[Scorer, float]:
+    """The path to use, and its largest difference from plain passes on `request`, in nats."""
+    # Plain passes are slow, so two candidates stand for all: the longest, and the one after most branches.
+    indices = range(len(request.endings))
+    checked = sorted({max(indices, key=lambda index: len(request.endings[index])), indices[-1]})
+    plain = PlainScorer(model)
+    [expected] = plain.score([request._replace(endings=tuple(request.endings[i] for i in checked))])
+    require_finite([expected])
+    failures = []
+    for path in (TreeScorer, CacheScorer):
+        try:
+            scorer: Scorer = path(model)
+            scores = scorer.score([_decoy(request), request])[1]
+        except torch.OutOfMemoryError:
+            raise
+        except Exception as failure:  # An architecture that does not fit a path may fail in any way.
+            reason = str(failure).partition("\n")[0] or type(failure).__name__
+        else:
+            errors = [abs(scores[index] - right) for index, right in zip(checked, expected, strict=True)]
+            if all(error <= TOLERANCE_NATS[model.dtype] for error in errors):
+                break
+            reason = f"it is {max(errors):.2g} nats off"
+        failures.append(f"the {path.name} path ({reason})")
+    else:
+        scorer, errors = plain, [0.0]
+    if failures:
+        log.warning(
+            "This model cannot use %s. Scoring on the slower %s path.", " or ".join(failures), scorer.name
+        )
+    return scorer, max(errors)
+
+
+def require_finite(scores: Sequence[Sequence[float]]) -> None:
+    if not all(math.isfinite(score) for row in scores for score in row):
+        raise UsageError(
+            "The model gave a score that is not a finite number. Use --dtype float32; "
+            "if that is in use, the checkpoint's weights are damaged."
+        )
+
+
+def _decoy(request: Encoded) -> Encoded:
+    """A branch that leaves the prompt early, as a twin does. The real request must not see it."""
+    trunk, own = request.stem[: request.reusable], request.stem[request.reusable :]
+    return request._replace(stem=trunk + own[::-1][:DECOY_TOKENS], endings=request.endings[:1])

@@ -1,0 +1,126 @@
+"""Requests as token ids, the same as if each whole text had been tokenized."""
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from transformers import PreTrainedTokenizerBase
+
+from astray.errors import UsageError
+from astray.models.base import Prompt, ScoreRequest
+from astray.models.hf.rendering import Renderer
+
+Ids = tuple[int, ...]
+
+TAIL_CHARACTERS = 64
+ANCHOR_TOKENS = 4
+"""So many tokens of a prompt's tail must be untouched both by cutting it off and by the candidate."""
+JOIN_TOKENS = 16
+"""Room for the difference between tokenizing a prompt's parts and tokenizing the whole."""
+
+
+class Encoded(NamedTuple):
+    """A request whose candidates are scored as `endings` after `stem`. Neither is ever empty."""
+
+    opening: Ids
+    """How prompts with the same `shared` usually start. It depends on nothing else, so it can be cached."""
+    stem: Ids
+    endings: tuple[Ids, ...]
+
+    @property
+    def length(self) -> int:
+        return len(self.stem) + max(map(len, self.endings))
+
+    @property
+    def reusable(self) -> int:
+        """How many tokens of `opening` can come from a cache. The stem's last is run for its logits."""
+        return common_length(self.opening, self.stem[:-1])
+
+
+def common_length(a: Sequence[int], b: Sequence[int]) -> int:
+    """The length of the longest common prefix."""
+    return next((i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
+
+
+class Encoder:
+    """Tokenizes requests, and refuses those that do not fit the model's window."""
+
+    def __init__(self, tokenizer: PreTrainedTokenizerBase, renderer: Renderer, window: int | None) -> None:
+        self._tokenizer = tokenizer
+        self._renderer = renderer
+        self._window = window
+        # A chat template writes its own BOS.
+        self._lead = self._added_in_front() if renderer.format == "plain" else ()
+        self._opening = lru_cache(64)(lambda shared: self._whole(renderer.opening(shared)))
+        self._frame_length = lru_cache(64)(lambda shared: len(self._whole(renderer.text(Prompt(shared, "")))))
+
+    def encode(self, request: ScoreRequest) -> Encoded:
+        """If a token spans the join for any candidate, all endings start before it, and stay comparable."""
+        text = self._renderer.text(request.prompt)
+        prompt = text.rstrip(" ")
+        ids = self._whole(prompt)
+        joins = self._join(prompt, ids, [text[len(prompt) :] + each for each in request.candidates])
+        start = min(kept for kept, _ in joins)
+        if not (start and all(rest for _, rest in joins)):
+            raise UsageError("A prompt or a candidate has no tokens of its own. Give each some text.")
+        endings = tuple(ids[start:kept] + rest for kept, rest in joins)
+        encoded = Encoded(self._opening(request.prompt.shared), ids[:start], endings)
+        if self._window is not None and encoded.length > self._window:
+            raise UsageError(
+                f"A prompt has {encoded.length:,} tokens, but this model's window holds {self._window:,}. "
+                "Use --shots none, or a model with a larger window."
+            )
+        return encoded
+
+    def check(self, requests: Iterable[ScoreRequest]) -> Encoded | None:
+        """Refuse if any request is too long, and return the longest. Few are tokenized in full."""
+        longest: dict[str, tuple[int, ScoreRequest]] = {}
+        for request in requests:
+            if not request.candidates:
+                continue
+            shared, user, prefill = request.prompt
+            own = user + prefill
+            candidate_bytes = max(len(each.encode()) for each in request.candidates)
+            size = len(own.encode()) + candidate_bytes
+            if shared not in longest or size > longest[shared][0]:
+                longest[shared] = size, request
+            if self._window is not None:
+                room = self._window - self._frame_length(shared) - JOIN_TOKENS
+                # A token holds at least a byte, so the size in bytes clears most requests.
+                if size > room and len(self._tokenize([own])[0]) + candidate_bytes > room:
+                    self.encode(request)
+        encoded = (self.encode(request) for _, request in longest.values())
+        return max(encoded, key=lambda each: each.length, default=None)
+
+    def _join(self, prompt: str, ids: Ids, candidates: list[str]) -> list[tuple[int, Ids]]:
+        """For each candidate, how many of the prompt's `ids` stay, and the tokens that follow them.
+
+        A candidate can change only the prompt's last tokens, so it is tokenized after a short tail.
+        """
+        tail = prompt[-TAIL_CHARACTERS:]
+        tail_ids, *continued = self._tokenize([tail, *(tail + each for each in candidates)])
+        agreeing = common_length(tail_ids[::-1], ids[::-1])
+        joins = []
+        for candidate, joined in zip(candidates, continued, strict=True):
+            kept = common_length(tail_ids, joined)
+            changed = len(tail_ids) - kept
+            if agreeing - changed >= ANCHOR_TOKENS:
+                joins.append((len(ids) - changed, joined[kept:]))
+            else:
+                whole = self._whole(prompt + candidate)
+                kept = common_length(ids, whole)
+                joins.append((kept, whole[kept:]))
+        return joins
+
+    def _whole(self, text: str) -> Ids:
+        ids = self._tokenize([text])[0]
+        return ids if ids[: len(self._lead)] == self._lead else self._lead + ids
+
+    def _tokenize(self, texts: list[str]) -> list[Ids]:
+        batch = self._tokenizer(texts, add_special_tokens=False, return_attention_mask=False, verbose=False)
+        return [tuple(ids) for ids in batch["input_ids"]]
+
+    def _added_in_front(self) -> Ids:
+        """The tokenizer's BOS, if it adds one. An EOS that it adds has no place inside a text."""
+        marked = self._tokenizer.encode("has")
+        return tuple(marked[: marked.index(self._tokenize(["has"])[0][0])])

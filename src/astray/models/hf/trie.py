@@ -1,0 +1,56 @@
+"""The prefix tree of a call's tokens, cut into forward passes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from astray.models.hf.tokens import Ids
+
+
+@dataclass(slots=True, eq=False)
+class Node:
+    """A token to feed to the model."""
+
+    token: int
+    position: int
+    children: dict[int, "Node"] = field(default_factory=dict)
+    next_scores: dict[int, float] = field(default_factory=dict)
+    """The log-probability of each next token that is asked for. Scoring fills in the values."""
+
+    def extend(self, tokens: Ids) -> "Node":
+        """The node that these tokens lead to, added if it is new."""
+        node = self
+        for token in tokens:
+            if token not in node.children:
+                node.children[token] = Node(token, node.position + 1)
+            node = node.children[token]
+        return node
+
+    def ask(self, ending: Ids) -> list[tuple["Node", int]]:
+        """Ask for each token's score, and return where it will be. The last token need not be fed."""
+        nodes = [self]
+        for token in ending[:-1]:
+            nodes.append(nodes[-1].extend((token,)))
+        places = list(zip(nodes, ending, strict=True))
+        for node, token in places:
+            node.next_scores[token] = float("nan")
+        return places
+
+    def descendants(self) -> Iterator["Node"]:
+        """Depth first: a node's ancestor at any position is the last node before it at that position."""
+        stack = list(reversed(self.children.values()))
+        while stack:
+            node = stack.pop()
+            yield node
+            stack.extend(reversed(node.children.values()))
+
+
+def passes(root: Node, limit: int) -> Iterator[Sequence[Node]]:
+    """The nodes below `root`, depth first, in even runs of at most `limit`.
+
+    Outside itself, such a run depends only on the ancestors of its first node. So only one path of keys and
+    values is ever kept, no token is run twice, and finished branches cost no attention.
+    """
+    nodes = list(root.descendants())
+    count = -(-len(nodes) // limit)
+    for index in range(count):
+        yield nodes[index * len(nodes) // count : (index + 1) * len(nodes) // count]

@@ -21,6 +21,10 @@ class Arm(BaseModel):
     shots_text: str = ""
     """The user's worked examples, when `shots` is `file`."""
 
+    @property
+    def factors(self) -> dict[str, str | int]:
+        return {"domain": self.domain, "shots": self.shots}
+
 
 class Twin(NamedTuple):
     """A problem under one condition, with the forks at which the model is asked."""

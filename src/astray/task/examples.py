@@ -21,7 +21,9 @@ def example_set(seed: int, number: int, domain: str) -> list[Problem]:
     for place, (size, steps, possessive, denial) in enumerate(plans):
         goal = _STEPS[steps]
         parents = _shape(_SIZES[size], goal, draw)
-        problem, names = build(parents, goal, domain=domain, seed=seed, index=number, purpose=f"example{place}")
+        problem, names = build(
+            parents, goal, domain=domain, seed=seed, index=number, purpose=f"example{place}"
+        )
 
         of_goal, on_path = _POSSESSIVES[possessive]
         leaves = [names[node] for node in range(2 * goal + 1, len(parents)) if node not in parents]

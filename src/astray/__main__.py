@@ -1,0 +1,3 @@
+from astray.cli.main import main
+
+main()

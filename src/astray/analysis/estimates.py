@@ -1,0 +1,127 @@
+"""Intervals and tests in which the problem is the independent unit.
+
+Every quantity is a weighted sum of cell means, and a cell mean is a ratio of sums over problems.
+Its variance comes from each problem's influence on it (the cluster-robust, or delta, method).
+Where each problem weighs the same this is exactly the one-sample or paired t-test.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import stats
+from statsmodels.stats.multitest import multipletests
+from statsmodels.stats.proportion import proportion_confint
+
+Floats = NDArray[np.float64]
+
+ALPHA = 0.05
+FEWEST_TESTED = 5
+"""With fewer problems than this in any of its cells, a quantity is not tested."""
+_NO_SPREAD = 1e-9
+
+
+@dataclass(frozen=True)
+class Term:
+    """A value, each problem's influence on it, and the fewest problems behind any cell in it."""
+
+    value: float
+    influence: Floats
+    n: int
+
+    def __add__(self, other: "Term") -> "Term":
+        return Term(self.value + other.value, self.influence + other.influence, min(self.n, other.n))
+
+    def __mul__(self, factor: float) -> "Term":
+        return Term(self.value * factor, self.influence * factor, self.n)
+
+    def __sub__(self, other: "Term") -> "Term":
+        return self + other * -1
+
+    @property
+    def error(self) -> float:
+        """The standard error."""
+        return (
+            math.sqrt(float(self.influence @ self.influence) * self.n / (self.n - 1)) if self.n > 1 else 0.0
+        )
+
+
+@dataclass
+class Estimate:
+    """A value with its 95% interval, and the p-value against zero if it was tested."""
+
+    value: float
+    low: float
+    high: float
+    n: int
+    p: float | None = None
+    p_holm: float | None = None
+
+    @property
+    def significant(self) -> bool:
+        return self.p_holm is not None and self.p_holm < ALPHA
+
+
+def cell_mean(totals: Floats, weights: Floats) -> Term:
+    """The ratio of two sums over problems. Its value is NaN where nothing was observed."""
+    weight = weights.sum()
+    if weight == 0:
+        return Term(math.nan, np.zeros_like(totals), 0)
+    value = float(totals.sum() / weight)
+    return Term(value, (totals - value * weights) / weight, int(np.count_nonzero(weights)))
+
+
+def weighted(terms: Sequence[Term], weights: Iterable[float]) -> Term:
+    scaled = [term * weight for term, weight in zip(terms, weights, strict=True)]
+    return sum(scaled[1:], scaled[0])
+
+
+def mean(terms: Sequence[Term]) -> Term:
+    return weighted(terms, [1 / len(terms)] * len(terms))
+
+
+def growth(terms: Sequence[Term], distances: Sequence[int]) -> Term:
+    """How much the least-squares line through the terms rises from the nearest distance to the farthest."""
+    centred = np.array(distances) - np.mean(distances)
+    return weighted(terms, centred / (centred @ centred) * np.ptp(centred))
+
+
+def estimate(term: Term, limits: tuple[float, float] = (-math.inf, math.inf)) -> Estimate | None:
+    if term.n == 0:
+        return None
+    if term.error > _NO_SPREAD:
+        reach = float(stats.t.isf(ALPHA / 2, term.n - 1)) * term.error
+        p = 2 * float(stats.t.sf(abs(term.value) / term.error, term.n - 1))
+    else:
+        # All problems agree, which does not make the value certain: allow for the largest share
+        # that could differ unseen (Clopper-Pearson), and use the sign test.
+        reach = 1 - (ALPHA / 2) ** (1 / term.n)
+        p = 1.0 if abs(term.value) <= _NO_SPREAD else min(1.0, 2 * 0.5**term.n)
+    low, high = max(limits[0], term.value - reach), min(limits[1], term.value + reach)
+    return Estimate(term.value, low, high, term.n, p if term.n >= FEWEST_TESTED else None)
+
+
+def proportion(hits: Floats, trials: Floats) -> Estimate | None:
+    """Wilson's interval. Where a problem gives several trials, it uses their effective number."""
+    term, total = cell_mean(hits, trials), float(trials.sum())
+    if term.n == 0:
+        return None
+    spread = term.value * (1 - term.value)
+    if total == term.n or spread == 0 or term.n == 1:
+        size = float(term.n)
+    else:
+        size = spread / max(term.error**2, spread / total)
+    low, high = proportion_confint(term.value * size, size, ALPHA, method="wilson")
+    return Estimate(term.value, min(float(low), term.value), max(float(high), term.value), term.n)
+
+
+def holm(family: Iterable[Estimate | None]) -> None:
+    """Set `p_holm` on every tested estimate of one family."""
+    tested = [one for one in family if one is not None and one.p is not None]
+    if tested:
+        for one, adjusted in zip(
+            tested, multipletests([one.p for one in tested], method="holm")[1], strict=True
+        ):
+            one.p_holm = float(adjusted)

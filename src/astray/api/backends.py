@@ -1,0 +1,31 @@
+"""From a model spec to a backend and a protocol."""
+
+from collections.abc import Mapping
+
+from astray.errors import UsageError, unknown
+from astray.models.base import Backend
+from astray.models.hf import open_hf
+
+PROTOCOLS = ("auto", "score")
+
+
+def open_backend(spec: str, options: Mapping[str, str]) -> Backend:
+    kind, colon, name = spec.partition(":")
+    if not colon or not name:
+        raise UsageError(f"The model {spec!r} is not of the form KIND:NAME. Try hf:{kind or 'ID-or-folder'}.")
+    if kind != "hf":
+        raise unknown("kind of model", kind, ["hf"])
+    return open_hf(name, **options)
+
+
+def check_protocol(protocol: str) -> None:
+    if protocol not in PROTOCOLS:
+        raise unknown("protocol", protocol, PROTOCOLS)
+
+
+def protocol_for(backend: Backend, asked: str) -> str:
+    if asked == "auto":
+        return backend.protocols[0]
+    if asked not in backend.protocols:
+        raise UsageError(f"This model cannot serve --protocol {asked}. Use {' or '.join(backend.protocols)}.")
+    return asked

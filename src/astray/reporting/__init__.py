@@ -1,0 +1,1 @@
+"""Findings as words, tables, figures, a page and JSON."""

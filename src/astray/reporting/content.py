@@ -1,0 +1,63 @@
+"""The parts of a report, which the terminal and the page both show."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from matplotlib.figure import Figure
+
+from astray.analysis.estimates import Estimate
+
+MISSING = "–"
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    note: str = ""
+    in_terminal: bool = True
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str
+    caption: str
+    draw: Callable[[], Figure]
+
+
+@dataclass(frozen=True)
+class Statement:
+    """A sentence or two of the summary, under a short label, with the verdict if it has one."""
+
+    label: str
+    words: str
+    verdict: str = ""
+    command: str = ""
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    subtitle: str
+    statements: list[Statement]
+    pictures: list[Picture] = field(default_factory=list)
+    tables: list[Table] = field(default_factory=list)
+    settings: dict[str, str] = field(default_factory=dict)
+
+
+def number(value: float, *, signed: bool = False) -> str:
+    rounded = round(value, 2) + 0.0  # adding zero turns -0.0 into 0.0
+    return f"{rounded:+.2f}" if signed else f"{rounded:.2f}"
+
+
+def interval(estimate: Estimate | None, *, signed: bool = False) -> str:
+    if estimate is None:
+        return MISSING
+    return f"{number(estimate.value, signed=signed)} [{number(estimate.low)}, {number(estimate.high)}]"
+
+
+def p_value(estimate: Estimate | None) -> str:
+    if estimate is None or estimate.p_holm is None:
+        return MISSING
+    return "<0.001" if estimate.p_holm < 0.001 else f"{estimate.p_holm:.3f}"

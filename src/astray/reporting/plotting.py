@@ -1,0 +1,64 @@
+"""The look that all figures share."""
+
+from collections.abc import Mapping, Sequence
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from astray.analysis.estimates import Estimate
+
+Curves = Mapping[str, Mapping[int, Estimate | None]]
+"""For each condition, an estimate at each distance."""
+
+# Okabe and Ito's colours, safe for colour-blind readers. Markers carry the same information.
+_STYLES = {
+    "base": ("#555555", "o"),
+    "overlap": ("#D55E00", "s"),
+    "position": ("#0072B2", "^"),
+    "negative": ("#009E73", "D"),
+}
+_SPARE = [("#CC79A7", "v"), ("#E69F00", "P"), ("#56B4E9", "X"), ("#000000", "*")]
+
+
+def new_figure(width: float, height: float) -> Figure:
+    return Figure(figsize=(width, height), layout="constrained")
+
+
+def draw_curves(axes: Axes, curves: Curves, *, title: str, level: float, small: bool = False) -> None:
+    """Curves with their intervals, the goal to the right as in the paper, over a dotted reference level."""
+    spare = (_SPARE[place % len(_SPARE)] for place in range(len(curves)))
+    distances: Sequence[int] = sorted({distance for points in curves.values() for distance in points})
+    for place, (condition, points) in enumerate(curves.items()):
+        colour, marker = _STYLES.get(condition) or next(spare)
+        shift = ((len(curves) - 1) / 2 - place) * 0.06
+        xs = [distance + shift for distance in points]
+        ys = [one.value if one else float("nan") for one in points.values()]
+        axes.plot(
+            xs, ys, color=colour, marker=marker, markersize=4 if small else 6, label=condition, clip_on=False
+        )
+        for x, one in zip(xs, points.values(), strict=True):
+            if one:
+                axes.vlines(x, one.low, one.high, color=colour, alpha=0.55, linewidth=1.2)
+    axes.axhline(level, color="#888888", linestyle=":", linewidth=1, zorder=0)
+    axes.set_xticks(distances)
+    axes.set_xlim(max(distances) + 0.4, min(distances) - 0.4)
+    axes.set_title(title, fontsize=9 if small else 11, parse_math=False)
+    axes.tick_params(labelsize=8 if small else 10)
+    axes.spines[["top", "right"]].set_visible(False)
+    if not small:
+        axes.set_xlabel("Distance to the goal (steps left)")
+
+
+def add_legend(figure: Figure, axes: Axes) -> None:
+    handles, labels = axes.get_legend_handles_labels()
+    legend = figure.legend(
+        handles, labels, loc="outside lower center", ncols=min(len(labels), 6), frameon=False
+    )
+    for label in legend.get_texts():
+        label.set_parse_math(False)
+
+
+def short(model: str) -> str:
+    """A model's name, cut to fit a title."""
+    name = model.rstrip("/").rsplit("/", 1)[-1]
+    return name if len(name) <= 44 else name[:43] + "…"

@@ -1,0 +1,35 @@
+"""A report in the terminal. All text goes in as `Text`, so none of it is read as markup."""
+
+from collections.abc import Iterator, Sequence
+
+from rich import box
+from rich.console import RenderableType
+from rich.table import Table as Grid
+from rich.text import Text
+
+from astray.reporting.content import Section, Table
+
+
+def renderables(sections: Sequence[Section]) -> Iterator[RenderableType]:
+    for section in sections:
+        yield Text.assemble("\n", (section.title, "bold"), "\n", (section.subtitle, "dim"), "\n")
+        for table in section.tables:
+            if table.in_terminal:
+                yield _grid(table)
+                yield Text(f"{table.note}\n", "dim")
+        for said in section.statements:
+            verdict = f" [{said.verdict}]" if said.verdict else ""
+            yield Text.assemble((said.label, "bold"), (verdict, "cyan"), ": ", said.words)
+            if said.command:
+                yield Text(f"  {said.command}", no_wrap=True, overflow="ignore")
+
+
+def _grid(table: Table) -> Grid:
+    grid = Grid(
+        title=Text(table.title, "bold"), title_justify="left", box=box.SIMPLE_HEAD, show_edge=False, padding=0
+    )
+    for place, name in enumerate(table.header):
+        grid.add_column(Text(name), justify="right" if place else "left", overflow="fold")
+    for row in table.rows:
+        grid.add_row(*map(Text, row))
+    return grid

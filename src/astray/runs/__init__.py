@@ -1,0 +1,1 @@
+"""The run folder, and filling it resumably."""

@@ -1,0 +1,47 @@
+"""Ask a model all that a run folder still lacks."""
+
+import logging
+from collections.abc import Mapping
+from contextlib import closing
+from pathlib import Path
+
+from astray.experiments.replies import ask
+from astray.experiments.trials import example_sets, trials_of
+from astray.models.base import Backend
+from astray.runs.folder import create, locked, resumable
+from astray.runs.manifest import Settings, load_manifest
+from astray.runs.progress import progress_bar
+from astray.runs.results import Result, ResultLog, read_results
+
+log = logging.getLogger(__name__)
+
+
+def execute(
+    folder: Path, settings: Settings, backend: Backend, options: Mapping[str, str], *, progress: bool
+) -> None:
+    """One unit is a problem with all its twins, so a resumed run makes the calls of an unbroken one."""
+    arms = settings.arms
+    with locked(folder):
+        resumed = resumable(folder, settings)
+        done = {(result.arm, result.index): len(result.replies) for result in read_results(folder)}
+        pending = [
+            (place, i) for place, arm in enumerate(arms) for i in range(arm.n) if (place, i) not in done
+        ]
+        if not pending:
+            return
+        # Problems that share worked examples go together, so that their cache is filled once.
+        pending.sort(key=lambda unit: unit[1] % example_sets(arms[unit[0]]))
+        backend.prepare(trial.score_request() for place, i in pending for trial in trials_of(arms[place], i))
+        if resumed:
+            log.info("Resuming %s: %d of %d problems are done.", folder, len(done), len(done) + len(pending))
+        else:
+            create(folder, settings, options, backend.details)
+        total = sum(plan.trials for plan in load_manifest(folder).plans)
+        with (
+            closing(ResultLog(folder)) as results,
+            progress_bar(total, sum(done.values()), shown=progress) as advance,
+        ):
+            for place, index in pending:
+                replies = ask(backend, trials_of(arms[place], index))
+                results.append(Result(arm=place, index=index, replies=replies))
+                advance(len(replies))

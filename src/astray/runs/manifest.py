@@ -1,0 +1,94 @@
+"""`run.json`: what was asked of which model."""
+
+import json
+import platform
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from astray.errors import UsageError
+from astray.experiments.design import Arm
+from astray.files import replacing
+
+FORMAT = 1
+MANIFEST = "run.json"
+
+
+class Settings(BaseModel):
+    """All that must be the same for a run to resume."""
+
+    model: str
+    identity: dict[str, str]
+    """The backend's account of the model, such as revision and dtype."""
+    protocol: str
+    arms: list[Arm]
+
+    def differences(self, other: "Settings") -> list[str]:
+        mine, theirs = self._flat(), other._flat()
+        return [
+            f"{key.split('/')[-1]} is {_brief(mine.get(key))} there and {_brief(theirs.get(key))} here"
+            for key in mine | theirs
+            if mine.get(key) != theirs.get(key) and (key in mine) == (key in theirs)
+        ]
+
+    def _flat(self) -> dict[str, Any]:
+        flat: dict[str, Any] = {"model": self.model, "protocol": self.protocol, **self.identity}
+        flat["the number of experiments and factor values"] = len(self.arms)
+        for place, arm in enumerate(self.arms):
+            flat |= {f"{place}/{key}": value for key, value in arm.model_dump(mode="json").items()}
+        return flat
+
+
+class Plan(BaseModel):
+    """What one arm's settings came to, so that a report needs neither the generator nor the cues."""
+
+    preambles: list[str]
+    """The instruction and each set of worked examples. Problem `i` has set `i % len(preambles)`."""
+    repelling: list[str]
+    """The conditions whose cue pushes a model away from the distractor."""
+    trials: int
+
+
+class Manifest(BaseModel):
+    format: int = FORMAT
+    created: str
+    settings: Settings
+    plans: list[Plan]
+    problems_sha256: str
+    options: dict[str, str]
+    """The backend's options as the user gave them."""
+    details: dict[str, str]
+    versions: dict[str, str]
+
+    def save(self, folder: Path) -> None:
+        with replacing(folder / MANIFEST) as file:
+            file.write(self.model_dump_json(indent=2).encode() + b"\n")
+
+
+def load_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST
+    try:
+        data = json.loads(path.read_bytes())
+        if data["format"] > FORMAT:
+            raise UsageError(f"{folder} has format {data['format']}, from a newer astray. Upgrade astray.")
+        return Manifest.model_validate(data)
+    except (FileNotFoundError, NotADirectoryError):
+        raise UsageError(
+            f"{folder} is not a run folder: it has no {MANIFEST}. Give a folder that `astray run` wrote."
+        ) from None
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}. Fix its permissions.") from None
+    except (ValueError, KeyError, TypeError, ValidationError):
+        raise UsageError(f"{path} is damaged or not from astray. Restore it from a copy.") from None
+
+
+def package_versions() -> dict[str, str]:
+    packages = ("astray", "numpy", "pandas", "scipy", "statsmodels")
+    return {"python": platform.python_version()} | {name: version(name) for name in packages}
+
+
+def _brief(value: object) -> str:
+    words = ",".join(map(str, value)) if isinstance(value, list) else str(value)
+    return repr(words if len(words) <= 60 else words[:57] + "...")

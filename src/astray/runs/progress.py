@@ -1,0 +1,42 @@
+"""The progress bar."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+_LOG_SECONDS = 15
+
+
+@contextmanager
+def progress_bar(total: int, done: int, *, shown: bool) -> Iterator[Callable[[int], None]]:
+    """A function to call with each number of newly finished trials. A log file gets a line now and then."""
+    console = Console(stderr=True)
+    columns = (
+        TextColumn("Trials"),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(),
+        TextColumn("left"),
+    )
+    live = shown and console.is_terminal
+    with Progress(*columns, console=console, speed_estimate_period=3600, disable=not live) as bar:
+        task = bar.add_task("", total=total, completed=done)
+        started = printed = time.monotonic()
+        finished = done
+
+        def advance(count: int) -> None:
+            nonlocal finished, printed
+            finished += count
+            bar.advance(task, count)
+            if shown and not live and (time.monotonic() - printed > _LOG_SECONDS or finished == total):
+                printed = time.monotonic()
+                left = (printed - started) / (finished - done) * (total - finished)
+                console.print(
+                    f"Trials {finished}/{total}, {timedelta(seconds=round(left))} left", highlight=False
+                )
+
+        yield advance

@@ -1,0 +1,92 @@
+"""`results.jsonl`: an append-only log with one line for each finished unit of work."""
+
+import logging
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from astray.experiments.replies import Reply
+from astray.files import cannot_write
+
+RESULTS = "results.jsonl"
+_SYNC_SECONDS = 1.0
+
+log = logging.getLogger(__name__)
+
+
+class Result(BaseModel):
+    arm: int
+    index: int
+    replies: list[Reply]
+
+
+def read_results(folder: Path) -> Iterator[Result]:
+    """Every whole line. A torn last line is work that did not finish; other damage is reported."""
+    path = folder / RESULTS
+    if not path.exists():
+        return
+    with path.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            if result := _parse(line):
+                yield result
+            elif line.endswith(b"\n") and line.strip():
+                log.warning(
+                    "Line %d of %s is damaged and is left out. A resumed run asks it again.", number, path
+                )
+
+
+def _parse(line: bytes) -> Result | None:
+    try:
+        return Result.model_validate_json(line.removeprefix(b"\xef\xbb\xbf"))
+    except ValidationError:
+        return None
+
+
+class ResultLog:
+    """Appends results. Only the holder of the folder's lock may open one.
+
+    Each line reaches the operating system at once, which survives a kill, and the disk at the
+    next append a second or more later, which survives a power cut.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / RESULTS
+        self._synced = 0.0
+        try:
+            self._file = self._path.open("a+b", buffering=0)
+            self._mend_tail()
+        except OSError as error:
+            raise cannot_write(self._path, error) from None
+
+    def append(self, result: Result) -> None:
+        rest = memoryview(result.model_dump_json(exclude_defaults=True).encode() + b"\n")
+        try:
+            while rest:
+                rest = rest[self._file.write(rest) :]
+            if time.monotonic() - self._synced > _SYNC_SECONDS:
+                os.fsync(self._file.fileno())
+                self._synced = time.monotonic()
+        except OSError as error:
+            raise cannot_write(self._path, error) from None
+
+    def close(self) -> None:
+        try:
+            with self._file:
+                os.fsync(self._file.fileno())
+        except OSError as error:
+            raise cannot_write(self._path, error) from None
+
+    def _mend_tail(self) -> None:
+        """End the last line if it is whole, and drop it if it is torn."""
+        tail = b""
+        with self._path.open("rb") as file:
+            for line in file:
+                tail = b"" if line.endswith(b"\n") else line
+            size = file.tell()
+        if _parse(tail):
+            self._file.write(b"\n")
+        elif tail:
+            self._file.truncate(size - len(tail))

@@ -1,0 +1,46 @@
+import json
+
+import pytest
+from command import astray
+from scripted import run_scripted
+
+LOCAL = ("torch", "transformers", "huggingface_hub")
+
+
+def test_help_imports_nothing_heavy():
+    done = astray("--help", without=(*LOCAL, "numpy", "pandas", "pydantic", "matplotlib"))
+    assert done.returncode == 0
+    assert "generate" in done.stdout
+
+
+def test_generate_and_report_need_no_local_extra(tmp_path):
+    generated = astray("generate", "stepwise", "-n", 2, without=LOCAL)
+    assert [json.loads(line)["id"] for line in generated.stdout.splitlines()] == [
+        f"stepwise-0-{index}" for index in range(2) for _ in range(4)
+    ]
+    reported = astray("report", run_scripted(tmp_path), "--json", without=LOCAL)
+    assert len(json.loads(reported.stdout)["cells"]) == 12
+    assert (tmp_path / "report.html").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "fix"),
+    [
+        ("run stepwize", "Did you mean 'stepwise'?"),
+        ("generate stepwise --conditions overlop", "Did you mean 'overlap'?"),
+        ("generate stepwise -n 0", "from 1 to"),
+        ("generate stepwise --sede 1", "--seed"),
+        ("run --protocol scor", "Did you mean 'score'?"),
+        ("run --model gpt2", "hf:gpt2"),
+        ("run --model hug:gpt2", "Choose from: hf"),
+        ("run --shots nowhere.txt", "Check the path"),
+        ("run", 'pip install ".[local]"'),
+        ("report nowhere", "not a run folder"),
+    ],
+)
+def test_bad_input_gets_one_message_with_the_fix(tmp_path, arguments, fix):
+    done = astray(*arguments.split(), cwd=tmp_path, without=LOCAL)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert fix in done.stderr
+    assert "Traceback" not in done.stderr
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,36 @@
+"""A stand-in model for tests of everything around the model."""
+
+import zlib
+
+from astray.api.arms import arm_of
+from astray.runs.execute import execute
+from astray.runs.manifest import Settings
+
+
+def noise(prompt, candidate):
+    return -3 - zlib.crc32((prompt.plain + candidate).encode()) / 2**32 * 3
+
+
+class Scripted:
+    protocols = ("score",)
+
+    def __init__(self, logprob=noise, stop_after=None):
+        self.logprob, self.stop_after, self.calls = logprob, stop_after, []
+        self.identity, self.details = {"revision": "1"}, {}
+
+    def prepare(self, requests):
+        pass
+
+    def score(self, requests):
+        if len(self.calls) == self.stop_after:
+            raise KeyboardInterrupt
+        self.calls.append(requests[0].prompt.plain)
+        return [[self.logprob(one.prompt, candidate) for candidate in one.candidates] for one in requests]
+
+
+def run_scripted(folder, backend=None, *, model="scripted", n=6, seed=0, conditions=None, **more):
+    backend = backend or Scripted()
+    arm = arm_of("stepwise", n=n, seed=seed, conditions=conditions, **more)
+    settings = Settings(model=model, identity=backend.identity, protocol="score", arms=[arm])
+    execute(folder, settings, backend, {}, progress=False)
+    return folder

@@ -33,7 +33,7 @@ class Walk:
         self._past = past = positions[0]
         self._positions = new = torch.tensor(positions, device=device)
         self._layer = 0
-        self._masks: dict[Rule, Tensor] = {}
+        self._masks: dict[Rule, tuple[Tensor, int]] = {}
         # An earlier node is an ancestor unless the walk has since come back to its position or above.
         order = torch.arange(len(new), device=device)
         closed = ((order[:, None] > order) & (new[:, None] <= new)).cumsum(0) > 0
@@ -59,14 +59,18 @@ class Walk:
         self._layer += 1
         return keys, values
 
-    def mask(self, rule: Rule, dtype: torch.dtype) -> Tensor:
-        """The additive mask: a node sees those of its ancestors that the layer's rule allows."""
+    def mask(self, rule: Rule, dtype: torch.dtype) -> tuple[Tensor, int]:
+        """The additive mask, and how many of the first keys it leaves open to every node.
+
+        A node sees those of its ancestors that the layer's rule allows.
+        """
         if rule not in self._masks:
             new = self._positions
             zero = new.new_zeros(())
             seen = torch.cat([torch.arange(self._past, device=new.device), new])
             allowed = self._ancestors & rule(zero, zero, new[:, None], seen[None, :])
-            self._masks[rule] = torch.where(allowed, 0.0, -torch.inf).to(dtype)
+            common = int(allowed[:, : self._past].all(0).cumprod(0).sum())
+            self._masks[rule] = torch.where(allowed, 0.0, -torch.inf).to(dtype), common
         return self._masks[rule]
 
     def _allocate(self, like: Tensor, which: int) -> Tensor:
@@ -103,9 +107,11 @@ def _attend(
     if options.get("s_aux") is not None or options.get("position_bias") is not None:
         raise NotImplementedError("it has attention sinks or a position bias")
     keys, values = walk.extend(key, value)
-    mask = walk.mask(attention_mask, query.dtype)
+    mask, common = walk.mask(attention_mask, query.dtype)
     scale = query.shape[-1] ** -0.5 if scaling is None else scaling
-    if softcap is None:
+    if softcap is None and common and query.is_cpu and query.shape[-1] == value.shape[-1]:
+        output = _attend_in_two_parts(query, keys, values, mask, common, scale)
+    elif softcap is None:
         output = torch.nn.functional.scaled_dot_product_attention(
             query, keys, values, mask, scale=scale, enable_gqa=True
         )
@@ -114,6 +120,21 @@ def _attend(
         logits = torch.tanh(grouped @ keys[:, :, None].mT * (scale / softcap)) * softcap + mask
         output = (logits.softmax(-1, dtype=torch.float32).to(query.dtype) @ values[:, :, None]).flatten(1, 2)
     return output.transpose(1, 2).contiguous(), None
+
+
+def _attend_in_two_parts(
+    query: Tensor, keys: Tensor, values: Tensor, mask: Tensor, common: int, scale: float
+) -> Tensor:
+    """Most keys are the examples', which need no mask. Without one, the CPU kernel is faster."""
+    # The kernel behind scaled_dot_product_attention. It also returns the log of each softmax's denominator.
+    kernel = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
+    by_key_head = query.reshape(1, keys.shape[1], -1, query.shape[-1])
+    shared, shared_mass = kernel(by_key_head, keys[:, :, :common], values[:, :, :common], scale=scale)
+    own, own_mass = kernel(
+        query, keys[:, :, common:], values[:, :, common:], attn_mask=mask[:, common:], scale=scale
+    )
+    share = torch.sigmoid(shared_mass.reshape(own_mass.shape) - own_mass)
+    return torch.lerp(own, shared.reshape(own.shape), share[..., None].to(own.dtype))
 
 
 def _keep_rule(*, mask_function: Rule, **_: Any) -> Rule:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 import transformers
@@ -33,7 +34,7 @@ def window_of(config: PreTrainedConfig) -> int | None:
 
 def load_config(source: Source) -> PreTrainedConfig:
     with _reading(source, "config"):
-        config: PreTrainedConfig = transformers.AutoConfig.from_pretrained(source.name, **source.options)
+        config: PreTrainedConfig = transformers.AutoConfig.from_pretrained(source.location, **source.options)
     if not _is_causal(config):
         kind = (config.architectures or [config.model_type])[0]
         raise UsageError(
@@ -46,7 +47,7 @@ def load_config(source: Source) -> PreTrainedConfig:
 def load_tokenizer(source: Source) -> PreTrainedTokenizerBase:
     with _reading(source, "tokenizer"):
         tokenizer: PreTrainedTokenizerBase = transformers.AutoTokenizer.from_pretrained(
-            source.name, **source.options
+            source.location, **source.options
         )
     # Without tokenizer files, transformers makes up a tokenizer that knows only special tokens.
     if not set(tokenizer.encode("has apples")) - set(tokenizer.all_special_ids):
@@ -56,14 +57,15 @@ def load_tokenizer(source: Source) -> PreTrainedTokenizerBase:
 
 def load_model(source: Source, dtype: str, device: torch.device) -> PreTrainedModel:
     with _reading(source, "weights"):
-        model: PreTrainedModel
-        model, report = transformers.AutoModelForCausalLM.from_pretrained(
-            source.name,
+        loaded: Any = transformers.AutoModelForCausalLM.from_pretrained(
+            source.location,
             dtype=getattr(torch, dtype),
             output_loading_info=True,
             ignore_mismatched_sizes=True,  # They are listed in the report, and refused below by name.
             **source.options,
         )
+    model: PreTrainedModel = loaded[0]
+    report = loaded[1]
     if random := sorted({*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}):
         raise UsageError(
             f"The checkpoint {source.name} lacks weights that its config needs ({len(random)}, such as "
@@ -108,7 +110,7 @@ def _reading(source: Source, part: str) -> Iterator[None]:
 
 
 def _unreadable(source: Source, part: str, reason: str) -> AstrayError:
-    if source.offline:
+    if source.cached_copy:
         return AstrayError(
             f"The cached copy of {source.name} has no usable {part}, and the Hugging Face hub cannot be "
             "used. Check the network, HF_HUB_OFFLINE and your login, then run again."

@@ -8,7 +8,13 @@ from astray.errors import UsageError
 from astray.models.base import Prompt
 
 # Some templates print today's date, which would make a run's scores depend on the day.
+# Templates are given only plain data, so a macro of the same name stands in for their clock.
 TEMPLATE_DATE = datetime(2024, 7, 26)
+FIXED_CLOCK = (
+    "{% macro strftime_now(pattern) %}{{ pattern.replace('%-', '%')"
+    + "".join(f".replace('%{code}', '{TEMPLATE_DATE.strftime('%' + code)}')" for code in "aAbBdeFHIjmMpSTyY")
+    + " }}{% endmacro %}\n"
+)
 THINK_BLOCKS = {"<think>": "</think>", "[THINK]": "[/THINK]", "<seed:think>": "</seed:think>"}
 MARK = "ASTRAYTEXTGOESHERE"
 
@@ -36,8 +42,9 @@ class Renderer:
         # A finished reply shows where the answer goes. The generation prompt may lead into reasoning instead.
         turns = [{"role": "user", "content": user}, {"role": "assistant", "content": f"{MARK}REPLY"}]
         try:
+            template = FIXED_CLOCK + self._tokenizer.get_chat_template()
             chat = self._tokenizer.apply_chat_template(
-                turns, tokenize=False, enable_thinking=False, strftime_now=TEMPLATE_DATE.strftime
+                turns, chat_template=template, tokenize=False, enable_thinking=False
             )
             text, _ = str(chat).split(f"{MARK}REPLY")
         except Exception as error:  # A template is a program, and may raise anything.

@@ -34,13 +34,18 @@ class Source:
     revision: str
     """The commit hash, or a folder's fingerprint."""
     on_hub: bool
-    offline: bool = False
-    """The hub did not answer, so only cached files can be used."""
+    cached_copy: Path | None = None
+    """Set when the hub cannot be used."""
+
+    @property
+    def location(self) -> str:
+        """Given a hub id, transformers retries the network for long, even with `local_files_only`."""
+        return str(self.cached_copy or self.name)
 
     @property
     def options(self) -> dict[str, Any]:
         """Arguments for `from_pretrained` that select these files and never run code from them."""
-        pinned = {"revision": self.revision, "local_files_only": self.offline} if self.on_hub else {}
+        pinned = {"revision": self.revision} if self.on_hub and not self.cached_copy else {}
         return {"trust_remote_code": False, **pinned}
 
 
@@ -107,7 +112,7 @@ def _on_hub(repo: str, revision: str) -> Source:
             raise _refusal(repo, error) from error
         if not is_offline_mode():
             log.warning("Cannot get %s from the Hugging Face hub; using the cached copy.", repo)
-        return Source(repo, Path(cached).parent.name, on_hub=True, offline=True)
+        return Source(repo, Path(cached).parent.name, on_hub=True, cached_copy=Path(cached).parent)
     # The cache keeps each snapshot in a folder named after its commit.
     return Source(repo, Path(config).parent.name, on_hub=True)
 

@@ -67,7 +67,7 @@ def emit(name: str, ratio: float, **facts: object) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--problems", type=int, default=5, help="each has 4 twins with 3 forks (default: 5)")
+    parser.add_argument("--problems", type=int, default=6, help="each has 4 twins with 3 forks (default: 6)")
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="hub id or folder")
     options = parser.parse_args()
     if options.problems < 1:

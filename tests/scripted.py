@@ -2,8 +2,8 @@
 
 import zlib
 
-from astray.api.arms import arm_of
-from astray.runs.execute import execute
+from astray.api.arms import arms_of
+from astray.runs.execute import Job, execute
 from astray.runs.manifest import Settings
 
 
@@ -28,9 +28,10 @@ class Scripted:
         return [[self.logprob(one.prompt, candidate) for candidate in one.candidates] for one in requests]
 
 
-def run_scripted(folder, backend=None, *, model="scripted", n=6, seed=0, conditions=None, **more):
+def run_scripted(folder, backend=None, experiment="stepwise", *, model="scripted", n=6, **given):
     backend = backend or Scripted()
-    arm = arm_of("stepwise", n=n, seed=seed, conditions=conditions, **more)
-    settings = Settings(model=model, identity=backend.identity, protocol="score", arms=[arm])
-    execute(folder, settings, backend, {}, progress=False)
+    settings = Settings(
+        model=model, identity=backend.identity, protocol="score", arms=arms_of({experiment: n}, given)
+    )
+    execute(folder, Job(settings, backend, {}), progress=False)
     return folder

@@ -6,7 +6,7 @@ from rich.console import Console
 from scripted import Scripted, run_scripted
 
 import astray
-from astray.api.arms import arm_of
+from astray.api.arms import arms_of
 
 HOSTILE = "<script>alert(1)</script> [bold]$\\frac{$"
 
@@ -65,7 +65,7 @@ def test_an_unfinished_run_says_so(tmp_path):
 def test_a_file_of_examples_reads_the_same_however_it_was_saved(tmp_path):
     def read(content):
         (path := tmp_path / "shots.txt").write_bytes(content)
-        return arm_of("stepwise", n=1, seed=0, conditions=None, shots=path).shots_text
+        return arms_of({"stepwise": 1}, {"shots": path})[0].shots_text
 
     assert read("\ufeff\r\nContext: Zoë\r\nAnswer: 2\r\n\r\n".encode()) == "Context: Zoë\nAnswer: 2"
     for content, cause in [

@@ -6,15 +6,40 @@ from typing import TYPE_CHECKING, Any
 from astray.errors import AstrayError, UsageError
 
 if TYPE_CHECKING:
+    from astray.api.extending import register_domain, register_heuristic
     from astray.api.generating import generate
     from astray.api.reports import Report, report
     from astray.api.running import run
+    from astray.task.draw import Draw
+    from astray.task.problem import Fork, Premise, Problem
+    from astray.task.topic import Topic
 
-__all__ = ["AstrayError", "Report", "UsageError", "generate", "report", "run"]
+__all__ = [
+    "AstrayError",
+    "Draw",
+    "Fork",
+    "Premise",
+    "Problem",
+    "Report",
+    "Topic",
+    "UsageError",
+    "generate",
+    "register_domain",
+    "register_heuristic",
+    "report",
+    "run",
+]
 
 # Names load on first use, so that `astray --help` and `generate` do not wait for pandas and matplotlib.
 _HOMES = {
     "generate": "api.generating",
+    "register_domain": "api.extending",
+    "register_heuristic": "api.extending",
+    "Draw": "task.draw",
+    "Fork": "task.problem",
+    "Premise": "task.problem",
+    "Problem": "task.problem",
+    "Topic": "task.topic",
     "Report": "api.reports",
     "report": "api.reports",
     "run": "api.running",

@@ -107,7 +107,7 @@ def test_a_held_folder_is_refused(tmp_path):
 
 def test_a_folder_of_other_files_is_left_alone(tmp_path):
     (tmp_path / "problems.jsonl").write_text("mine")
-    with pytest.raises(astray.UsageError, match="not a run folder"):
+    with pytest.raises(astray.UsageError, match="holds other files"):
         run_scripted(tmp_path)
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("problems.jsonl", "mine")]
 

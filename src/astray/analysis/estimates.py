@@ -117,11 +117,12 @@ def proportion(hits: Floats, trials: Floats) -> Estimate | None:
     return Estimate(term.value, min(float(low), term.value), max(float(high), term.value), term.n)
 
 
-def holm(family: Iterable[Estimate | None]) -> None:
-    """Set `p_holm` on every tested estimate of one family."""
+def holm(family: Iterable[Estimate | None]) -> int:
+    """Set `p_holm` on every tested estimate of one family, and count them."""
     tested = [one for one in family if one is not None and one.p is not None]
     if tested:
         for one, adjusted in zip(
             tested, multipletests([one.p for one in tested], method="holm")[1], strict=True
         ):
             one.p_holm = float(adjusted)
+    return len(tested)

@@ -1,10 +1,11 @@
 """Everything that a report says about each arm of its runs."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from astray.analysis.cells import Cell, cells_of
-from astray.analysis.estimates import Estimate, estimate, holm, mean
+from astray.analysis.estimates import Estimate, estimate, mean
+from astray.analysis.horizons import Horizon, horizon_of
 from astray.analysis.panel import Panel, panel_of
 from astray.analysis.trends import Trend, ratio_growth, trend_distances, trend_of
 from astray.analysis.verdicts import Verdict, verdict_of
@@ -16,6 +17,7 @@ from astray.task.heuristics import BASE
 
 @dataclass(frozen=True)
 class Finding:
+    folder: Path
     manifest: Manifest
     arm: Arm
     planned: int
@@ -23,6 +25,7 @@ class Finding:
     panel: Panel
     cells: list[Cell]
     trends: list[Trend]
+    horizon: Horizon | None
     ratio_growth: dict[str, Estimate | None]
     by_example_set: dict[str, list[Estimate | None]]
     """For each condition, the panel's measure under each set of worked examples."""
@@ -30,6 +33,22 @@ class Finding:
     @property
     def model(self) -> str:
         return self.manifest.settings.model
+
+    @property
+    def labels(self) -> dict[str, str | int]:
+        """All that may tell this arm from another on the same problems."""
+        settings = self.manifest.settings
+        return {"model": settings.model, "protocol": settings.protocol, **self.arm.factors}
+
+    @property
+    def chance(self) -> float:
+        """The ratio of a guess among the fork's premises."""
+        return 1 - 1 / self.arm.branches
+
+    @property
+    def reach(self) -> int:
+        """The horizon, or 0 if none was measured."""
+        return (self.horizon and self.horizon.value) or 0
 
     @property
     def problems(self) -> int:
@@ -44,23 +63,27 @@ class Finding:
         return self.answered == self.planned
 
     def verdict(self, trend: Trend) -> Verdict:
-        return verdict_of(trend, self.problems)
+        return verdict_of(trend, self.problems, self.reach)
 
     def tests(self) -> list[Estimate | None]:
-        return [*self.ratio_growth.values(), *(test for trend in self.trends for test in trend.tests())]
+        contrasts = self.horizon.contrasts.values() if self.horizon else ()
+        return [
+            *self.ratio_growth.values(),
+            *contrasts,
+            *(test for trend in self.trends for test in trend.tests()),
+        ]
 
 
-def analyse(runs: Sequence[SavedRun]) -> list[Finding]:
-    """The findings of every arm that has results, with all their tests as one family."""
-    findings = [_finding(run, place) for run in runs for place, seen in enumerate(run.observations) if seen]
-    holm(test for finding in findings for test in finding.tests())
-    return findings
+def findings_of(run: SavedRun) -> list[Finding]:
+    """One for each arm that has results."""
+    return [_finding(run, place) for place, seen in enumerate(run.observations) if seen]
 
 
 def _finding(run: SavedRun, place: int) -> Finding:
     arm, plan = run.manifest.settings.arms[place], run.manifest.plans[place]
     panel = panel_of(run.observations[place], arm.conditions)
     return Finding(
+        run.folder,
         run.manifest,
         arm,
         plan.trials,
@@ -69,6 +92,7 @@ def _finding(run: SavedRun, place: int) -> Finding:
         trends=[
             trend_of(panel, name, repels=name in plan.repelling) for name in arm.conditions if name != BASE
         ],
+        horizon=horizon_of(panel, arm.branches) if arm.experiment == "horizon" else None,
         ratio_growth={name: ratio_growth(panel, name) for name in arm.conditions},
         by_example_set=_by_example_set(panel, len(plan.preambles)),
     )

@@ -11,7 +11,7 @@ from scipy.special import expit
 from astray.analysis.estimates import Floats, Term, cell_mean
 from astray.experiments.observations import OUTCOMES, Observation
 
-Measure = Literal["ratio", "preference", "log_odds", "at_fork", "outside", "picks_at_fork"]
+Measure = Literal["ratio", "preference", "log_odds", "margin", "at_fork", "outside", "picks_at_fork"]
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def panel_of(observations: Sequence[Observation], conditions: Sequence[str]) -> 
     shape = (len(conditions), len(distances), len(problems))
     cell = np.ravel_multi_index((at_condition, at_distance, at_problem), shape)
 
-    values = {name: frame[name].to_numpy(float) for name in ("log_odds", "at_fork", "outside")}
+    values = {name: frame[name].to_numpy(float) for name in ("log_odds", "margin", "at_fork", "outside")}
     values["preference"] = expit(values["log_odds"])
     values["scored"] = np.isfinite(values["log_odds"]).astype(float)
     values |= {outcome: (frame["outcome"] == outcome).to_numpy(float) for outcome in OUTCOMES}

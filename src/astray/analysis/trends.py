@@ -1,5 +1,6 @@
 """A cue's paired effect over `base`, and how it changes with distance."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from astray.analysis.estimates import Estimate, Term, estimate, growth, mean
@@ -18,7 +19,6 @@ class Trend:
     growth: Estimate | None
     log_odds_growth: Estimate | None
     on_task: float | None
-    """The fork's share of the picks or the probability, with the cue or without: the lowest of these."""
 
     def far_effects(self) -> list[Estimate]:
         return [one for distance, one in self.by_distance.items() if distance > 1 and one is not None]
@@ -47,7 +47,7 @@ def trend_of(panel: Panel, condition: str, *, repels: bool) -> Trend:
         effect=estimate(mean([effect(panel.measure, d) for d in far]), (-1, 1)) if far else None,
         growth=growth_in(panel.measure),
         log_odds_growth=growth_in("log_odds"),
-        on_task=_on_task(panel, condition),
+        on_task=on_task(panel, [BASE, condition]),
     )
 
 
@@ -57,11 +57,12 @@ def ratio_growth(panel: Panel, condition: str) -> Estimate | None:
     return estimate(growth([panel.term("ratio", condition, d) for d in far], far)) if len(far) > 1 else None
 
 
-def _on_task(panel: Panel, condition: str) -> float | None:
+def on_task(panel: Panel, conditions: Sequence[str]) -> float | None:
+    """The lowest share of the picks, or of the probability, that the fork holds under these conditions."""
     measures: tuple[Measure, ...] = ("picks_at_fork", "at_fork")
     shares = [
         mean([panel.term(measure, name, distance) for distance in trend_distances(panel) or panel.distances])
         for measure in measures
-        for name in (BASE, condition)
+        for name in conditions
     ]
     return min((share.value for share in shares if share.n), default=None)

@@ -2,18 +2,19 @@
 
 import json
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from astray.analysis.findings import Finding, analyse
+from astray.analysis.study import Analysis, analyse
 from astray.api.folders import default_folder
 from astray.errors import AstrayError, UsageError
 from astray.reporting.entries import entries
 from astray.reporting.page import write_page
 from astray.reporting.sections import sections_of
 from astray.reporting.terminal import renderables
-from astray.runs.saved import load_run
+from astray.runs.saved import SavedRun, load_run
+from astray.runs.studies import runs_in
 
 log = logging.getLogger(__name__)
 
@@ -24,14 +25,15 @@ class Report:
     cells: list[dict[str, Any]]
     horizons: list[dict[str, Any]]
     trends: list[dict[str, Any]]
+    comparisons: list[dict[str, Any]]
     html: Path
     """The page. The `figures` folder lies beside it."""
 
-    def __init__(self, findings: Sequence[Finding], folder: Path) -> None:
-        self._entries = entries(findings)
-        self._sections = sections_of(findings)
-        self.cells, self.horizons, self.trends = (
-            self._entries[key] for key in ("cells", "horizons", "trends")
+    def __init__(self, analysis: Analysis, folder: Path) -> None:
+        self._entries = entries(analysis)
+        self._sections = sections_of(analysis)
+        self.cells, self.horizons, self.trends, self.comparisons = (
+            self._entries.get(key, []) for key in ("cells", "horizons", "trends", "comparisons")
         )
         self.html = write_page(self._sections, folder)
 
@@ -41,13 +43,7 @@ class Report:
     def __str__(self) -> str:
         """The summary in plain words."""
         return "\n\n".join(
-            "\n".join(
-                [
-                    one.title,
-                    *(f"{said.label}: {said.words} {said.command}".strip() for said in one.statements),
-                ]
-            )
-            for one in self._sections
+            "\n".join([one.title, one.subtitle, *map(str, one.statements)]) for one in self._sections
         )
 
     def __rich_console__(self, *_: object) -> Iterator[Any]:
@@ -55,19 +51,34 @@ class Report:
 
 
 def report(*runs: str | Path, out: str | Path | None = None) -> Report:
-    """Analyse saved runs, with no model, and write the page and figures.
+    """Analyse saved runs or studies, with no model, and write the page and figures.
 
     They go to `out`: by default the run's own folder, or for several runs a folder under `runs/`.
     """
     if not runs:
         raise UsageError("Give at least one run folder.")
-    saved = [load_run(folder) for folder in {Path(run).resolve(): Path(run) for run in runs}.values()]
-    for run in saved:
-        if not any(run.observations):
-            raise AstrayError(f"{run.folder} has no results yet. Run its command again to go on.")
-        if not run.complete:
-            log.warning("%s is incomplete. Run its command again to go on.", run.folder)
+    folders = {folder.resolve(): folder for run in runs for folder in _started(Path(run))}
+    saved = [_load(folder) for folder in folders.values()]
     if out is None:
-        folders = [str(run.folder.resolve()) for run in saved]
-        out = saved[0].folder if len(saved) == 1 else default_folder("comparison", "\n".join(folders))
+        out = runs[0] if len(runs) == 1 else default_folder("comparison", "\n".join(map(str, folders)))
     return Report(analyse(saved), Path(out))
+
+
+def _started(given: Path) -> list[Path]:
+    """An unfinished study is reported as far as it got."""
+    folders = runs_in(given)
+    started = [folder for folder in folders if folder.exists()] or folders
+    if len(started) < len(folders):
+        log.warning(
+            "%s is incomplete: only %d of its %d models have started.", given, len(started), len(folders)
+        )
+    return started
+
+
+def _load(folder: Path) -> SavedRun:
+    run = load_run(folder)
+    if not any(run.observations):
+        raise AstrayError(f"{folder} has no results yet. Run its command again to go on.")
+    if not run.complete:
+        log.warning("%s is incomplete. Run its command again to go on.", folder)
+    return run

@@ -1,62 +1,101 @@
 """`astray.run`."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
-from astray.api.arms import arm_of
-from astray.api.backends import check_protocol, open_backend, protocol_for
+from astray.api.arms import Names, Numbers, arms_of
+from astray.api.backends import BACKEND_OPTIONS, check_protocol, open_backend, protocol_for
+from astray.api.extending import load_plugins
 from astray.api.folders import default_folder
 from astray.api.reports import Report, report
-from astray.runs.execute import execute
+from astray.api.studies import read_study
+from astray.experiments.design import Arm
+from astray.runs.execute import Job, execute
 from astray.runs.manifest import Settings
+from astray.runs.studies import save_study
 
 DEFAULT_MODEL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
-QUICK_STUDY = {"stepwise": 30}
+QUICK_STUDY = {"stepwise": 20, "horizon": 5}
 """The experiments, and their sizes, of a run that names none."""
 
 log = logging.getLogger(__name__)
 
 
 def run(
-    experiment: str | None = None,
+    experiment: str | Path | None = None,
     *,
     model: str | None = None,
     n: int | None = None,
-    seed: int = 0,
-    conditions: str | Sequence[str] | None = None,
-    protocol: str = "auto",
-    out: str | Path | None = None,
+    seed: int | None = None,
+    conditions: Names | None = None,
+    domain: Names | None = None,
+    remedy: Names | None = None,
+    history: Numbers | None = None,
+    branches: Numbers | None = None,
+    max_distance: Numbers | None = None,
     shots: str | Path | None = None,
-    device: str = "auto",
-    dtype: str = "auto",
-    prompt_format: str = "auto",
+    plugins: Sequence[str | Path] | None = None,
+    protocol: str | None = None,
+    device: str | None = None,
+    dtype: str | None = None,
+    prompt_format: str | None = None,
+    out: str | Path | None = None,
     progress: bool = True,
 ) -> Report:
     """Ask a model an experiment's problems, save its replies in `out`, and report on them.
 
-    With no experiment this is a quick study of a few minutes. The same call resumes an unfinished run.
+    `experiment` is a name, a study file, or None for a quick study of a few minutes. Arguments are
+    the command's options, and override a study file. Factors with several values are crossed.
+    The same call resumes an unfinished run.
     """
-    sizes = QUICK_STUDY if experiment is None else {experiment: n}
-    arms = [
-        arm_of(name, n=size if n is None else n, seed=seed, conditions=conditions, shots=shots)
-        for name, size in sizes.items()
-    ]
-    check_protocol(protocol)
-    model = DEFAULT_MODEL if model is None else model
-    given = {"device": device, "dtype": dtype, "prompt_format": prompt_format}
-    options = {name: value for name, value in given.items() if value != "auto"}
+    given = {name: value for name, value in locals().items() if value is not None}
+    if experiment is not None and Path(experiment).suffix.lower() == ".toml":
+        return _run_study(Path(experiment), given)
+    load_plugins(plugins or ())
+    arms = arms_of(QUICK_STUDY if experiment is None else {str(experiment): None}, given)
+    job = _job(given.get("model", DEFAULT_MODEL), arms, given)
+    label = f"{experiment or 'quick'}-{Path(job.settings.model).name}"
+    folder = Path(out or default_folder(label, job.settings.model_dump_json(exclude_defaults=True)))
+    _execute(folder, job, progress=progress)
+    return report(folder)
+
+
+def _run_study(path: Path, arguments: Mapping[str, Any]) -> Report:
+    """A run folder for each model. Every model is opened before any is asked, so a typo costs no time."""
+    study = read_study(path)
+    load_plugins([*study["plugins"], *arguments.get("plugins", ())])
+    given = study | dict(arguments)
+    arms = arms_of(dict.fromkeys(study["experiments"]), given)
+    models = [given["model"]] if "model" in given else study["models"]
+    jobs = {default_folder(Path(model).name, model).name: _job(model, arms, given) for model in models}
+    folder = Path(
+        given.get("out")
+        or default_folder(path.stem, "".join(arm.model_dump_json(exclude_defaults=True) for arm in arms))
+    )
+    save_study(folder, list(jobs))
+    for place, name in enumerate(names := list(jobs), 1):
+        log.info("Model %d of %d: %s", place, len(names), jobs[name].settings.model)
+        # Popping the job frees the model's memory before the next one loads.
+        _execute(folder / name, jobs.pop(name), progress=given["progress"])
+    return report(folder)
+
+
+def _job(model: str, arms: list[Arm], given: Mapping[str, Any]) -> Job:
+    check_protocol(asked := given.get("protocol", "auto"))
+    options = {name: given[name] for name in BACKEND_OPTIONS if given.get(name, "auto") != "auto"}
     backend = open_backend(model, options)
     settings = Settings(
-        model=model, identity=dict(backend.identity), protocol=protocol_for(backend, protocol), arms=arms
+        model=model, identity=dict(backend.identity), protocol=protocol_for(backend, asked), arms=arms
     )
-    label = f"{experiment or 'quick'}-{Path(model).name}"
-    folder = (
-        default_folder(label, settings.model_dump_json(exclude_defaults=True)) if out is None else Path(out)
-    )
+    return Job(settings, backend, options)
+
+
+def _execute(folder: Path, job: Job, *, progress: bool) -> None:
     try:
-        execute(folder, settings, backend, options, progress=progress)
+        execute(folder, job, progress=progress)
     except KeyboardInterrupt:
-        log.warning("Finished results are saved in %s.", folder)
+        if folder.exists():
+            log.warning("Finished results are saved in %s.", folder)
         raise
-    return report(folder)

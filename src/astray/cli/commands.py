@@ -38,55 +38,57 @@ def _common(
 @app.command()
 def run(
     experiment: Annotated[
-        str | None, typer.Argument(help="stepwise. Leave it out for a quick study.")
+        str | None, typer.Argument(help="stepwise, horizon or a study.toml. Leave it out for a quick study.")
     ] = None,
     model: options.Model = None,
     n: options.Size = None,
-    seed: options.Seed = 0,
+    seed: options.Seed = None,
     conditions: options.Conditions = None,
     shots: options.Shots = None,
-    protocol: options.Protocol = "auto",
-    device: options.Device = "auto",
-    dtype: options.Dtype = "auto",
-    prompt_format: options.PromptFormat = "auto",
+    plugins: options.Plugins = None,
+    domain: options.Domain = None,
+    remedy: options.Remedy = None,
+    history: options.History = None,
+    branches: options.Branches = None,
+    max_distance: options.MaxDistance = None,
+    protocol: options.Protocol = None,
+    device: options.Device = None,
+    dtype: options.Dtype = None,
+    prompt_format: options.PromptFormat = None,
     out: options.RunFolder = None,
     json: options.Json = False,
 ) -> None:
     """Run an experiment on a model and write its report. The same command resumes it."""
-    result = astray.run(
-        experiment,
-        model=model,
-        n=n,
-        seed=seed,
-        conditions=conditions,
-        shots=shots,
-        protocol=protocol,
-        device=device,
-        dtype=dtype,
-        prompt_format=prompt_format,
-        out=out,
-    )
-    _show(result, json=json)
+    arguments = {name: value for name, value in locals().items() if name != "json"}
+    _show(astray.run(**arguments), json=json)
 
 
 @app.command()
 def generate(
-    experiment: Annotated[str, typer.Argument(help="stepwise.")],
+    experiment: Annotated[str, typer.Argument(help="stepwise or horizon.")],
     n: options.Size = None,
-    seed: options.Seed = 0,
+    seed: options.Seed = None,
     conditions: options.Conditions = None,
+    plugins: options.Plugins = None,
+    domain: options.Domain = None,
+    history: options.History = None,
+    branches: options.Branches = None,
+    max_distance: options.MaxDistance = None,
 ) -> None:
     """Print an experiment's problems as JSON Lines."""
+    records = astray.generate(**locals())
     from pydantic_core import to_json
 
-    for record in astray.generate(experiment, n=n, seed=seed, conditions=conditions):
+    for record in records:
         sys.stdout.buffer.write(to_json(record) + b"\n")
     sys.stdout.flush()
 
 
 @app.command()
 def report(
-    runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="Run folders.")],
+    runs: Annotated[
+        list[Path], typer.Argument(metavar="RUN...", help="Run or study folders. Several are compared.")
+    ],
     out: options.ReportFolder = None,
     json: options.Json = False,
 ) -> None:

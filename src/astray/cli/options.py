@@ -1,49 +1,61 @@
-"""The options of the commands, with their help."""
+"""The options of the commands, with their help. Each default lives in the function that a command calls."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
-_PROBLEMS, _MODEL = "Problems", "Model"
+
+def _problems(metavar: str, words: str, *names: str) -> Any:
+    return Option(*names, metavar=metavar, help=words, rich_help_panel="Problems")
+
+
+def _factor(metavar: str, words: str) -> Any:
+    return Option(metavar=metavar, help=words, rich_help_panel="Factors (run crosses several values: A,B)")
+
+
+def _model(metavar: str, words: str) -> Any:
+    return Option(metavar=metavar, help=words, rich_help_panel="Model")
+
 
 Size = Annotated[
-    int | None,
-    Option(
-        "-n", help="Problems, each with all its twins. Default: the full size.", rich_help_panel=_PROBLEMS
-    ),
+    int | None, _problems("N", "Problems, each with all its twins. Default: the full size.", "-n")
 ]
-Seed = Annotated[int, Option(help="Decides the problems and the worked examples.", rich_help_panel=_PROBLEMS)]
+Seed = Annotated[int | None, _problems("S", "Decides the problems and the worked examples. Default: 0.")]
 Conditions = Annotated[
     str | None,
-    Option(
-        metavar="A,B",
-        help="Cues to test: overlap, position, negative. base always runs.",
-        rich_help_panel=_PROBLEMS,
+    _problems(
+        "A,B", "Cues: overlap, position, negative (the default three), placebo, recency. base always runs."
     ),
 ]
-Shots = Annotated[
-    str | None,
-    Option(
-        metavar="FILE|none",
-        help="Your own worked examples as plain text, or none.",
-        rich_help_panel=_PROBLEMS,
-    ),
+Shots = Annotated[str | None, _problems("FILE|none", "Your own worked examples as plain text, or none.")]
+Plugins = Annotated[
+    list[Path] | None,
+    _problems("FILE", "A Python file that adds heuristics or domains. May repeat.", "--plugin"),
 ]
+
+Domain = Annotated[str | None, _factor("NAME", "apples (the default) or natural.")]
+Remedy = Annotated[
+    str | None, _factor("NAME", "question-first, ignore-irrelevant or backward. Paired with none.")
+]
+History = Annotated[str | None, _factor("0-10", "horizon: steps forced before the fork. Default: 1.")]
+Branches = Annotated[str | None, _factor("2-8", "horizon: branches at the fork. Default: 2.")]
+MaxDistance = Annotated[str | None, _factor("2-20", "horizon: the farthest goal. Default: 5.")]
+
 Model = Annotated[
     str | None,
-    Option(
-        metavar="SPEC",
-        help="hf:ID, hf:ID@REVISION or hf:FOLDER. Default: SmolLM2-135M-Instruct.",
-        rich_help_panel=_MODEL,
+    _model(
+        "SPEC",
+        "hf:ID, hf:ID@REVISION, hf:FOLDER or sim:horizon=2,heuristic=overlap. Default: SmolLM2-135M-Instruct.",
     ),
 ]
-Protocol = Annotated[str, Option(help="How a pick is got: auto or score.", rich_help_panel=_MODEL)]
-Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.", rich_help_panel=_MODEL)]
-Dtype = Annotated[str, Option(help="auto, float32, bfloat16 or float16.", rich_help_panel=_MODEL)]
+Protocol = Annotated[str | None, _model("NAME", "How a pick is got: auto or score.")]
+Device = Annotated[str | None, _model("NAME", "auto, cpu, cuda, cuda:N or mps.")]
+Dtype = Annotated[str | None, _model("NAME", "auto, float32, bfloat16 or float16.")]
 PromptFormat = Annotated[
-    str, Option(help="chat or plain; auto uses a chat template if there is one.", rich_help_panel=_MODEL)
+    str | None, _model("NAME", "chat or plain. auto uses a chat template if there is one.")
 ]
+
 RunFolder = Annotated[
     Path | None,
     Option(metavar="DIR", help="The run folder. Default: one under runs/, named after the settings."),

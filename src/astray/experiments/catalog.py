@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from astray.experiments import stepwise
+from astray.experiments import horizon, stepwise
 from astray.experiments.design import Arm, Twin
 
 
@@ -16,6 +16,7 @@ class Experiment:
 
 EXPERIMENTS = {
     "stepwise": Experiment(stepwise.twins, full_size=300),
+    "horizon": Experiment(horizon.twins, full_size=100),
 }
 
 

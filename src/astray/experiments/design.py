@@ -1,10 +1,13 @@
 """The settings that decide which problems are asked, and in which words."""
 
+import hashlib
 from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
 from astray.task.problem import Fork, Problem
+
+HORIZON_FACTORS = ("history", "branches", "max_distance")
 
 
 class Arm(BaseModel):
@@ -20,10 +23,25 @@ class Arm(BaseModel):
     shots: Literal["generated", "none", "file"] = "generated"
     shots_text: str = ""
     """The user's worked examples, when `shots` is `file`."""
+    remedy: str = "none"
+    history: int = 1
+    """How many written steps are forced before the fork of `horizon`."""
+    branches: int = 2
+    max_distance: int = 5
 
     @property
     def factors(self) -> dict[str, str | int]:
-        return {"domain": self.domain, "shots": self.shots}
+        """The factors that bear on this experiment."""
+        names = ("domain", "shots", "remedy", *(HORIZON_FACTORS if self.experiment == "horizon" else ()))
+        factors = {name: getattr(self, name) for name in names}
+        if self.shots == "file":
+            factors["shots"] = f"file-{hashlib.sha256(self.shots_text.encode()).hexdigest()[:8]}"
+        return factors
+
+    @property
+    def graphs(self) -> tuple[str | int, ...]:
+        """Arms that agree in this can be compared problem by problem."""
+        return (self.experiment, self.seed, self.branches, self.max_distance)
 
 
 class Twin(NamedTuple):

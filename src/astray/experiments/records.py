@@ -1,6 +1,6 @@
 """A twin as the record that `astray generate` prints."""
 
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from astray.experiments.design import Twin
 from astray.task import text
@@ -18,23 +18,28 @@ class ProblemRecord(TypedDict):
     answer: int
     premises: list[PremiseRecord]
     problem: str
+    distance: NotRequired[int]
 
 
 def record_of(twin: Twin) -> ProblemRecord:
     problem = twin.problem
     premises: list[PremiseRecord] = [
-        {"text": text.sentence(premise, problem.topic), "role": "filler"} for premise in problem.premises
+        {"text": sentence, "role": "filler"} for sentence in text.sentences(problem.premises, problem.topic)
     ]
-    for index in problem.solution():
+    solution = problem.solution()
+    for index in solution:
         premises[index]["role"] = "solution"
     for fork in twin.forks:
         for index in fork.distractors:
             premises[index]["role"] = "distractor"
-    return {
+    record: ProblemRecord = {
         "id": twin.id,
         "condition": twin.condition,
         "question": text.question(problem),
-        "answer": problem.answer(),
+        "answer": problem.facts(solution)[problem.goal],
         "premises": premises,
         "problem": text.render(problem),
     }
+    if len(twin.forks) == 1:
+        record["distance"] = twin.forks[0].distance
+    return record

@@ -3,7 +3,7 @@
 from astray.experiments.design import Arm, Twin
 from astray.task.build import build
 from astray.task.draw import Draw
-from astray.task.heuristics import BASE, HEURISTICS
+from astray.task.heuristics import twin_of
 
 DISTANCES = (4, 3, 2)
 
@@ -28,6 +28,6 @@ def twins(arm: Arm, index: int) -> list[Twin]:
     made = []
     for condition in arm.conditions:
         draw = Draw(arm.seed, index, f"stepwise/{condition}")
-        problem = base if condition == BASE else HEURISTICS[condition].apply(base, forks, draw)
+        problem = twin_of(base, condition, forks, draw)
         made.append(Twin(f"stepwise-{arm.seed}-{index}", condition, problem, problem.forks(DISTANCES)))
     return made

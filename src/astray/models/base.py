@@ -1,7 +1,7 @@
 """What every backend offers."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 
 class Prompt(NamedTuple):
@@ -26,6 +26,24 @@ class ScoreRequest(NamedTuple):
     candidates: tuple[str, ...]
 
 
+class GenerateRequest(NamedTuple):
+    """Asks for the greedy continuation of the prefill."""
+
+    prompt: Prompt
+    max_tokens: int
+    stop: tuple[str, ...] = ()
+    """The reply ends before the first of these that stands outside a think block."""
+
+
+class Completion(NamedTuple):
+    text: str
+    """Without the prefill and without the stop string."""
+    finish_reason: Literal["stop", "length"]
+
+
+Request = ScoreRequest | GenerateRequest
+
+
 class Backend(Protocol):
     """A model. Opening one is quick; `prepare` does the slow part."""
 
@@ -41,8 +59,11 @@ class Backend(Protocol):
     def details(self) -> Mapping[str, str]:
         """Facts worth storing that may differ on resume, such as the device. Complete after `prepare`."""
 
-    def prepare(self, requests: Iterable[ScoreRequest]) -> None:
+    def prepare(self, requests: Iterable[Request]) -> None:
         """Refuse the run if any of its requests cannot be served, then load and check the model."""
 
     def score(self, requests: Sequence[ScoreRequest]) -> list[list[float]]:
         """Each candidate's log-probability in nats, in the order asked. Independent of earlier calls."""
+
+    def generate(self, requests: Sequence[GenerateRequest]) -> list[Completion]:
+        """Each request's reply, in the order asked."""

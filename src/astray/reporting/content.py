@@ -35,6 +35,10 @@ class Statement:
     verdict: str = ""
     command: str = ""
 
+    def __str__(self) -> str:
+        verdict = f" [{self.verdict}]" if self.verdict else ""
+        return f"{self.label}{verdict}: {self.words} {self.command}".rstrip()
+
 
 @dataclass(frozen=True)
 class Section:

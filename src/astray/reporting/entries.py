@@ -1,25 +1,31 @@
-"""Findings as the lists of `report --json`."""
+"""An analysis as the lists of `report --json`."""
 
-from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
 from astray.analysis.cells import Cell
+from astray.analysis.comparisons import Comparison
 from astray.analysis.estimates import Estimate
 from astray.analysis.findings import Finding
+from astray.analysis.horizons import Horizon
+from astray.analysis.study import Analysis
 from astray.analysis.trends import Trend
-from astray.analysis.verdicts import grows
+from astray.analysis.verdicts import grows, off_task
 from astray.task.heuristics import BASE
 
 Entry = dict[str, Any]
 
 
-def entries(findings: Sequence[Finding]) -> dict[str, list[Entry]]:
-    return {
+def entries(analysis: Analysis) -> dict[str, list[Entry]]:
+    findings = analysis.findings
+    lists = {
         "cells": [_labels(one) | _cell(one, cell) for one in findings for cell in one.cells],
-        "horizons": [],
-        "trends": [_labels(one) | _trend(one, trend) for one in findings for trend in one.trends],
+        "horizons": [_labels(one) | _horizon(one, one.horizon) for one in findings if one.horizon],
+        "trends": [_labels(one) | _trend(one, trend, analysis) for one in findings for trend in one.trends],
     }
+    if analysis.comparisons:
+        lists["comparisons"] = [_labels(one.finding) | _comparison(one) for one in analysis.comparisons]
+    return lists
 
 
 def _labels(finding: Finding) -> Entry:
@@ -57,14 +63,40 @@ def _cell(finding: Finding, cell: Cell) -> Entry:
     }
 
 
-def _trend(finding: Finding, trend: Trend) -> Entry:
+def _horizon(finding: Finding, horizon: Horizon) -> Entry:
+    return {
+        "horizon": horizon.value,
+        "low": horizon.low,
+        "high": horizon.high,
+        "at_least": horizon.at_least,
+        "off_task": off_task(horizon.on_task),
+        "n": finding.problems,
+        "contrasts": [
+            {"distance": distance, **asdict(one)} for distance, one in horizon.contrasts.items() if one
+        ],
+    }
+
+
+def _trend(finding: Finding, trend: Trend, analysis: Analysis) -> Entry:
     return {
         "condition": trend.condition,
         "verdict": finding.verdict(trend),
         "grows_with_distance": grows(trend),
+        "n_needed": analysis.size_needed(finding, trend),
         "effect": _whole(trend.effect),
         "growth": _whole(trend.growth),
         "log_odds_growth": _whole(trend.log_odds_growth),
         "ratio_growth": _whole(finding.ratio_growth[trend.condition]),
         "base_ratio_growth": _whole(finding.ratio_growth[BASE]),
+    }
+
+
+def _comparison(comparison: Comparison) -> Entry:
+    return {
+        "against": _labels(comparison.reference),
+        "measure": comparison.measure,
+        "n": comparison.problems,
+        "off_task": comparison.off_task,
+        "difference": _whole(comparison.overall),
+        "by_condition": {name: _whole(one) for name, one in comparison.by_condition.items()},
     }

@@ -6,14 +6,24 @@ from typing import Literal
 from matplotlib.figure import Figure
 
 from astray.analysis.findings import Finding
+from astray.analysis.horizons import Horizon
 from astray.analysis.published import CREDIT, figure_3
+from astray.analysis.verdicts import LOG_ODDS_MARGIN, MARGIN
 from astray.reporting.content import Picture
-from astray.reporting.plotting import Curves, add_legend, draw_curves, new_figure, short
+from astray.reporting.plotting import Curves, add_legend, at_least_to, draw_curves, new_figure, short
+from astray.task.heuristics import BASE
 
 
 def pictures(finding: Finding) -> list[Picture]:
     made = [
         Picture(
+            "ratio",
+            "Among picks at the fork, the share that took a wrong branch, with 95% intervals. The dotted line is "
+            "chance. The horizon (shaded) ends where base first rises above the dashed line.",
+            partial(_horizon, finding, finding.horizon),
+        )
+        if finding.horizon
+        else Picture(
             "ratio",
             "The paper's Figure 3: among picks at the fork, the share that took the distractor, with 95% "
             f"intervals. The dotted line is chance. The small panels restate the counts of {CREDIT}. Those models "
@@ -59,17 +69,34 @@ def _beside_the_paper(finding: Finding) -> Figure:
     return figure
 
 
+def _horizon(finding: Finding, horizon: Horizon) -> Figure:
+    figure = new_figure(10, 4.4)
+    scored = any(horizon.contrasts.values())
+    left = figure.add_subplot(1, 1 + scored, 1, ylim=(0, 1), ylabel="Ratio: wrong branch / any branch")
+    draw_curves(left, _curves(finding, "ratio"), title=_title(finding), level=finding.chance)
+    left.axhline(horizon.threshold, color="#888888", linestyle="--", linewidth=1, zorder=0)
+    if finding.reach:
+        left.axvspan(0.6, finding.reach + 0.4, color="#E3EEFA", zorder=-1, label="within the horizon")
+    if scored:
+        right = figure.add_subplot(1, 2, 2, ylabel="Log-odds toward the right branch")
+        draw_curves(
+            right, {BASE: horizon.contrasts}, title="How far the question alone moves the choice", level=0
+        )
+        at_least_to(right, LOG_ODDS_MARGIN * 2)
+    add_legend(figure, left)
+    return figure
+
+
 def _effects(finding: Finding) -> Figure:
     figure = new_figure(10, 4.2)
     measure: Literal["ratio", "preference"] = "preference" if finding.panel.scored else "ratio"
     left = figure.add_subplot(1, 2 if finding.trends else 1, 1, ylim=(0, 1))
     left.set_ylabel(f"{measure.capitalize()} for the distractor")
-    draw_curves(left, _curves(finding, measure), title=_title(finding), level=0.5)
+    draw_curves(left, _curves(finding, measure), title=_title(finding), level=finding.chance)
     if finding.trends:
         right = figure.add_subplot(1, 2, 2, ylabel="Effect, in the cue's direction")
         effects = {trend.condition: trend.by_distance for trend in finding.trends}
         draw_curves(right, effects, title="Effect of each cue over base", level=0)
-        low, high = right.get_ylim()
-        right.set_ylim(min(low, -0.1), max(high, 0.1))
+        at_least_to(right, MARGIN * 2)
     add_legend(figure, left)
     return figure

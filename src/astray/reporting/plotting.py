@@ -1,5 +1,7 @@
 """The look that all figures share."""
 
+import itertools
+import re
 from collections.abc import Mapping, Sequence
 
 from matplotlib.axes import Axes
@@ -16,8 +18,10 @@ _STYLES = {
     "overlap": ("#D55E00", "s"),
     "position": ("#0072B2", "^"),
     "negative": ("#009E73", "D"),
+    "placebo": ("#E69F00", "P"),
+    "recency": ("#56B4E9", "v"),
 }
-_SPARE = [("#CC79A7", "v"), ("#E69F00", "P"), ("#56B4E9", "X"), ("#000000", "*")]
+_SPARE = [("#CC79A7", "X"), ("#000000", "*"), ("#CC79A7", "<"), ("#000000", ">")]
 
 
 def new_figure(width: float, height: float) -> Figure:
@@ -26,7 +30,7 @@ def new_figure(width: float, height: float) -> Figure:
 
 def draw_curves(axes: Axes, curves: Curves, *, title: str, level: float, small: bool = False) -> None:
     """Curves with their intervals, the goal to the right as in the paper, over a dotted reference level."""
-    spare = (_SPARE[place % len(_SPARE)] for place in range(len(curves)))
+    spare = itertools.cycle(_SPARE)
     distances: Sequence[int] = sorted({distance for points in curves.values() for distance in points})
     for place, (condition, points) in enumerate(curves.items()):
         colour, marker = _STYLES.get(condition) or next(spare)
@@ -49,6 +53,12 @@ def draw_curves(axes: Axes, curves: Curves, *, title: str, level: float, small: 
         axes.set_xlabel("Distance to the goal (steps left)")
 
 
+def at_least_to(axes: Axes, reach: float) -> None:
+    """Show this much on both sides of zero, so that noise does not fill the panel."""
+    low, high = axes.get_ylim()
+    axes.set_ylim(min(low, -reach), max(high, reach))
+
+
 def add_legend(figure: Figure, axes: Axes) -> None:
     handles, labels = axes.get_legend_handles_labels()
     legend = figure.legend(
@@ -58,7 +68,7 @@ def add_legend(figure: Figure, axes: Axes) -> None:
         label.set_parse_math(False)
 
 
-def short(model: str) -> str:
-    """A model's name, cut to fit a title."""
-    name = model.rstrip("/").rsplit("/", 1)[-1]
-    return name if len(name) <= 44 else name[:43] + "…"
+def short(name: str, length: int = 44) -> str:
+    """A name without the folders and owners in it, cut to fit a label."""
+    name = re.sub(r"[^\s,]*/(?=[^\s,])", "", name)
+    return name if len(name) <= length else name[: length - 1] + "…"

@@ -6,13 +6,20 @@ from astray.reporting.content import MISSING, Table, interval, p_value
 
 
 def tables(finding: Finding) -> list[Table]:
-    made = [_picks(finding), _probabilities(finding), _effects(finding), _trends(finding), _sets(finding)]
+    made = [
+        _picks(finding),
+        _probabilities(finding),
+        _effects(finding),
+        _trends(finding),
+        _contrasts(finding),
+        _sets(finding),
+    ]
     return [table for table in made if table.rows]
 
 
 def _picks(finding: Finding) -> Table:
-    # The last three outcomes cannot occur under `score`, and there would only widen the table.
-    outcomes = OUTCOMES[:3] if finding.panel.scored and finding.complete else OUTCOMES
+    # The last three outcomes are rare, and columns of zeros would only widen the table.
+    outcomes = OUTCOMES[:3] if not any(finding.panel.sums[name].any() for name in OUTCOMES[3:]) else OUTCOMES
     return Table(
         "Picks",
         ["condition", "distance", "n", *outcomes, "ratio"],
@@ -69,6 +76,22 @@ def _trends(finding: Finding) -> Table:
         ["condition", "of the ratio", "p (Holm)", "of the effect", "p (Holm)", "in log-odds", "p (Holm)"],
         rows,
         "The rise of the least-squares line from distance 2 to the farthest. Positive is the paper's direction.",
+        in_terminal=False,
+    )
+
+
+def _contrasts(finding: Finding) -> Table:
+    contrasts = finding.horizon.contrasts if finding.horizon else {}
+    return Table(
+        "Mirrored contrast",
+        ["distance", "problems", "log-odds", "p (Holm)"],
+        [
+            [str(d), str(one.n), interval(one, signed=True), p_value(one)]
+            for d, one in reversed(contrasts.items())
+            if one
+        ],
+        "In base, the right branch's log-probability less the mean of the others', with each branch asked in turn. "
+        "It is exactly 0 if the question is ignored, whatever the model's biases.",
         in_terminal=False,
     )
 

@@ -5,6 +5,8 @@ import shlex
 from astray.analysis import verdicts
 from astray.analysis.estimates import FEWEST_TESTED
 from astray.analysis.findings import Finding
+from astray.analysis.horizons import Horizon
+from astray.analysis.study import Analysis
 from astray.analysis.trends import Trend
 from astray.experiments.catalog import EXPERIMENTS
 from astray.experiments.design import Arm
@@ -13,6 +15,10 @@ from astray.task.heuristics import BASE
 
 _MEANINGS: dict[verdicts.Verdict, str] = {
     "off-task": "The model mostly goes elsewhere than the fork, so its choice there says little.",
+    "first-heuristic-then-rational": "The model plans when the goal is near, and follows this cue more when it is far.",
+    "constant-bias-fading-lookahead": (
+        "The cue's pull does not grow with distance. It only shows more far from the goal, where lookahead is weaker."
+    ),
     "constant-shortcut": "The model follows this cue, about equally at every distance.",
     "shortcut": "The model follows this cue.",
     "reversed": "The model goes against this cue.",
@@ -22,41 +28,46 @@ _MEANINGS: dict[verdicts.Verdict, str] = {
 
 _STEPWISE_LIMIT = (
     "In this design the forced history, the number of usable premises and the subtrees all change with "
-    "distance. A policy that never changes can draw a falling curve, so no curve here shows a change of strategy."
+    "distance. A policy that never changes can draw a falling curve, so no curve here shows a change of strategy. "
+    "The horizon experiment can tell."
 )
 
 
-def statements(finding: Finding) -> list[Statement]:
-    said = [*_sample(finding), _curve(finding)]
-    said += [_cue(finding, trend) for trend in finding.trends]
-    return [*said, Statement("Limit", _STEPWISE_LIMIT)]
+def statements(finding: Finding, analysis: Analysis) -> list[Statement]:
+    cues = [_cue(finding, trend, analysis.size_needed(finding, trend)) for trend in finding.trends]
+    if finding.horizon:
+        return [*_sample(finding), _horizon(finding, finding.horizon), *_contrast(finding.horizon), *cues]
+    return [*_sample(finding), _curve(finding), *cues, Statement("Limit", _STEPWISE_LIMIT)]
 
 
 def _sample(finding: Finding) -> list[Statement]:
     said = []
+    if "simulated" in finding.manifest.settings.identity:
+        said.append(
+            Statement("Simulated", "This is a program with a planted strategy, not a language model.")
+        )
     if not finding.complete:
         done = f"{finding.answered:,} of {finding.planned:,} trials have a result"
         said.append(Statement("Incomplete", f"Only {done}. Run the same command again to go on."))
+    if lost := sum(cell.counts["unreadable"] + cell.counts["truncated"] for cell in finding.cells):
+        words = f"{lost:,} of {finding.answered:,} replies were cut off or unreadable: neither right nor wrong."
+        said.append(Statement("No pick", words))
     full = EXPERIMENTS[finding.arm.experiment].full_size
     if finding.arm.n < full:
-        said.append(
-            Statement(
-                "Small sample",
-                f"This run has {finding.arm.n} of the usual {full} problems, so intervals are wide. For the full size:",
-                command=_full_command(finding, full),
-            )
-        )
+        words = f"This run has {finding.arm.n} of the usual {full} problems. For the full size:"
+        said.append(Statement("Small sample", words, command=_full_command(finding, full)))
     return said
 
 
 def _full_command(finding: Finding, size: int) -> str:
     arm, plain = finding.arm, Arm(experiment=finding.arm.experiment, n=size)
+    options = {
+        name: ",".join(value) if isinstance(value, tuple) else "FILE" if value == "file" else str(value)
+        for name, value in arm
+        if name not in ("n", "shots_text") and value != getattr(plain, name)
+    }
     words = ["astray", "run", arm.experiment, "--model", finding.model, "-n", str(size)]
-    for name, value in arm:
-        if name not in ("n", "shots_text") and value != getattr(plain, name):
-            given = ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
-            words += [f"--{name}", "FILE" if (name, given) == ("shots", "file") else given]
-    for name, given in finding.manifest.options.items():
+    for name, given in (options | finding.manifest.options).items():
         words += [f"--{name.replace('_', '-')}", given]
     return shlex.join(words)
 
@@ -81,7 +92,51 @@ def _curve(finding: Finding) -> Statement:
     )
 
 
-def _cue(finding: Finding, trend: Trend) -> Statement:
+def horizon_in_brief(finding: Finding) -> str:
+    horizon = finding.horizon
+    if horizon is None or horizon.value is None:
+        return "not measured"
+    high = f"{horizon.high} or more" if horizon.high == finding.arm.max_distance else horizon.high
+    return f"{'at least ' * horizon.at_least}{horizon.value} [{horizon.low}, {high}]"
+
+
+def _horizon(finding: Finding, horizon: Horizon) -> Statement:
+    bar = f"{1 - horizon.threshold:.0%} of its picks at the fork"
+    if horizon.value is None:
+        words = "No pick at distance 1 was at the fork."
+    elif horizon.value == finding.arm.max_distance:
+        words = f"With no cue, the model is right in at least {bar} at every distance asked. Raise --max-distance."
+    elif horizon.at_least:
+        words = f"At distance {horizon.value + 1} no pick was at the fork, so nothing is known from there on."
+    elif horizon.value == 0:
+        words = (
+            f"Even at distance 1, where the right premise names the goal, the model is right in under {bar}."
+        )
+    else:
+        words = f"With no cue, the model is right in at least {bar} up to this distance, but not at the next."
+    if horizon.value == 1:
+        words += " At distance 1 the right premise names the goal, so this shows no lookahead."
+    off_task = verdicts.off_task(horizon.on_task)
+    if off_task:
+        words += f" The fork holds only {horizon.on_task:.0%} of the picks or of the probability."
+    return Statement("Horizon", f"{horizon_in_brief(finding).capitalize()}. {words}", "off-task" * off_task)
+
+
+def _contrast(horizon: Horizon) -> list[Statement]:
+    contrasts = {distance: one for distance, one in horizon.contrasts.items() if one and distance > 1}
+    if not contrasts:
+        return []
+    margin = verdicts.LOG_ODDS_MARGIN
+    if seen := [str(distance) for distance, one in contrasts.items() if verdicts.above(one, margin)]:
+        words = f"The question alone moves the choice toward the right branch at distance {', '.join(seen)}."
+    elif all(verdicts.within(one, margin) for one in contrasts.values()):
+        words = f"From distance 2 on, the question moves the choice by less than {margin} in log-odds."
+    else:
+        words = "There is not enough data to say whether the question moves the choice from distance 2 on."
+    return [Statement("Lookahead", words)]
+
+
+def _cue(finding: Finding, trend: Trend, needed: int | None) -> Statement:
     verdict = finding.verdict(trend)
     words = [_MEANINGS[verdict]]
     if finding.problems < FEWEST_TESTED:
@@ -92,15 +147,28 @@ def _cue(finding: Finding, trend: Trend) -> Statement:
             f"a verdict needs {verdicts.ON_TASK:.0%}."
         )
     if trend.effect is not None:
-        words.append(f"Its effect is {interval(trend.effect, signed=True)}.")
-    if verdict == "shortcut":
-        words.append(_shape(trend))
+        words.append(f"Its mean effect is {interval(trend.effect, signed=True)}.")
+    if verdict in ("shortcut", "first-heuristic-then-rational", "constant-bias-fading-lookahead"):
+        words.append(_shape(finding, trend))
+    if needed:
+        words.append(f"About {needed:,} problems should settle it.")
     return Statement(trend.condition, " ".join(words), verdict)
 
 
-def _shape(trend: Trend) -> str:
-    if verdicts.above(trend.growth):
-        return f"The effect is larger far from the goal, by {interval(trend.growth)}."
+def _shape(finding: Finding, trend: Trend) -> str:
     if verdicts.below(trend.growth):
-        return f"The effect is larger near the goal: its growth with distance is {interval(trend.growth)}."
-    return "There is not enough data to say whether the effect changes with distance."
+        return f"It is larger near the goal: its growth with distance is {interval(trend.growth)}."
+    if trend.growth is None:
+        return "Its change with distance could not be measured."
+    if not verdicts.above(trend.growth):
+        return "There is not enough data to say whether it changes with distance."
+    words = f"It grows with distance by {interval(trend.growth)}"
+    if finding.horizon is None:
+        return f"{words}."
+    if finding.reach < 2:
+        return f"{words}, but a horizon under 2 shows no planning near the goal."
+    if trend.log_odds_growth is None:
+        return (
+            f"{words}. With picks alone, growth in log-odds is untested, so a constant bias is not ruled out."
+        )
+    return f"{words}, and in log-odds by {interval(trend.log_odds_growth)}."

@@ -29,7 +29,7 @@ def locked(folder: Path) -> Iterator[None]:
     lock = FileLock(folder / _LOCK, timeout=0)
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        _refuse_foreign(folder)
+        refuse_foreign(folder, MANIFEST)
         lock.acquire()
     except Timeout:
         raise UsageError(
@@ -51,9 +51,10 @@ def locked(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def _refuse_foreign(folder: Path) -> None:
-    if not (folder / MANIFEST).exists() and any(not path.name.startswith(".") for path in folder.iterdir()):
-        raise UsageError(f"{folder} holds other files and is not a run folder. Choose a new or empty --out.")
+def refuse_foreign(folder: Path, mark: str) -> None:
+    """Refuse a folder that holds files, but not the one that marks it as ours."""
+    if not (folder / mark).exists() and any(not path.name.startswith(".") for path in folder.iterdir()):
+        raise UsageError(f"{folder} holds other files, and no {mark}. Choose a new or empty --out.")
 
 
 def resumable(folder: Path, settings: Settings) -> bool:

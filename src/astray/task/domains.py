@@ -1,5 +1,6 @@
 """Domains: sets of topics from which each problem draws one."""
 
+from astray.task.natural import NATURAL
 from astray.task.topic import Topic, Wording
 
 
@@ -19,5 +20,6 @@ def _counted(items: str) -> Topic:
 
 DOMAINS: dict[str, tuple[Topic, ...]] = {
     "apples": tuple(map(_counted, ["apples", "bananas", "grapes", "pencils", "books"])),
+    "natural": NATURAL,
 }
 TOPICS: dict[str, Topic] = {topic.name: topic for topics in DOMAINS.values() for topic in topics}

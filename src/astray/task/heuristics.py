@@ -9,10 +9,12 @@ from astray.task.problem import Fork, Problem
 
 BASE = "base"
 
+Cue = Callable[[Problem, Sequence[Fork], Draw], Problem]
+
 
 @dataclass(frozen=True)
 class Heuristic:
-    apply: Callable[[Problem, Sequence[Fork], Draw], Problem]
+    apply: Cue
     repels: bool = False
     """Whether a model that follows the cue avoids the marked premise."""
 
@@ -26,19 +28,35 @@ def _as_relatives(problem: Problem, forks: Sequence[Fork], name: str, draw: Draw
     return problem.renamed(dict(zip(subjects, relatives_of(name, len(subjects), draw), strict=True)))
 
 
+def _moved(problem: Problem, places: dict[int, float]) -> Problem:
+    order = sorted(range(len(problem.premises)), key=lambda index: places.get(index, index))
+    return Problem(tuple([problem.premises[index] for index in order]), problem.goal, problem.topic)
+
+
 def overlap(problem: Problem, forks: Sequence[Fork], draw: Draw) -> Problem:
     """Each distractor is about a relative of the goal."""
     return _as_relatives(problem, forks, problem.goal, draw)
 
 
+def placebo(problem: Problem, forks: Sequence[Fork], draw: Draw) -> Problem:
+    """Each distractor is about a relative of a bystander: someone on whom no premise depends."""
+    involved = {problem.goal, *(premise.reference for premise in problem.premises)}
+    involved |= {problem.premises[index].subject for index in _distractors(forks)}
+    bystanders = [premise.subject for premise in problem.premises if premise.subject not in involved]
+    return _as_relatives(problem, forks, draw.choice(bystanders), draw)
+
+
 def position(problem: Problem, forks: Sequence[Fork], draw: Draw) -> Problem:
     """Each distractor moves to a random place ahead of both the right premise and its old place."""
-    places: list[float] = list(range(len(problem.premises)))
-    for fork in forks:
-        for index in fork.distractors:
-            places[index] = draw.fraction() * min(index, fork.right) - 1
-    order = sorted(range(len(places)), key=places.__getitem__)
-    return problem._replace(premises=tuple(problem.premises[index] for index in order))
+    bounds = {index: min(index, fork.right) for fork in forks for index in fork.distractors}
+    return _moved(problem, {index: draw.fraction() * bound - 1 for index, bound in bounds.items()})
+
+
+def recency(problem: Problem, forks: Sequence[Fork], draw: Draw) -> Problem:
+    """Each distractor moves to a random place behind both the right premise and its old place."""
+    end = len(problem.premises)
+    bounds = {index: max(index, fork.right) + 1 for fork in forks for index in fork.distractors}
+    return _moved(problem, {index: end - draw.fraction() * (end - bound) for index, bound in bounds.items()})
 
 
 def negative(problem: Problem, forks: Sequence[Fork], draw: Draw) -> Problem:
@@ -46,11 +64,17 @@ def negative(problem: Problem, forks: Sequence[Fork], draw: Draw) -> Problem:
     premises = list(problem.premises)
     for index in _distractors(forks):
         premises[index] = premises[index]._replace(negated=True)
-    return problem._replace(premises=tuple(premises))
+    return Problem(tuple(premises), problem.goal, problem.topic)
 
 
 HEURISTICS: dict[str, Heuristic] = {
     "overlap": Heuristic(overlap),
     "position": Heuristic(position),
     "negative": Heuristic(negative, repels=True),
+    "placebo": Heuristic(placebo),
+    "recency": Heuristic(recency),
 }
+
+
+def twin_of(problem: Problem, condition: str, forks: Sequence[Fork], draw: Draw) -> Problem:
+    return problem if condition == BASE else HEURISTICS[condition].apply(problem, forks, draw)

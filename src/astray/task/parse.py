@@ -5,12 +5,11 @@ from functools import cache, lru_cache
 
 from astray.errors import UsageError
 from astray.task.domains import TOPICS
-from astray.task.problem import Premise, Problem, Relation
+from astray.task.problem import RELATIONS, Premise, Problem
 from astray.task.topic import Topic
 
 _NAME = r"[^\W\d_][\w-]*(?:'s \w+)?"
 _FIELDS = {"subject": _NAME, "reference": _NAME, "amount": r"-?\d+"}
-_RELATIONS: tuple[Relation, ...] = ("value", "more", "fewer", "twice", "half")
 _QUESTION = re.compile(r"Question:([^?\n]*\?)")
 
 
@@ -21,7 +20,7 @@ def parse(text: str) -> Problem:
     if asked is None or "Context:" not in text:
         raise UsageError("A problem needs a 'Context:' part and a 'Question:' that ends in '?'.")
     question = " ".join(asked[1].split())
-    context = text.partition("Context:")[2].partition("Question:")[0]
+    context = text.partition("Context:")[2].partition("Question:")[0].partition("Answer:")[0]
     for topic in TOPICS.values():
         if match := pattern(topic.question).fullmatch(question):
             return Problem(_premises(context, topic), match["subject"], topic.name)
@@ -45,7 +44,7 @@ def _premises(context: str, topic: Topic) -> tuple[Premise, ...]:
 @lru_cache(maxsize=1024)
 def _premise(words: str, topic: Topic) -> Premise:
     words = " ".join(words.split())
-    for relation in _RELATIONS:
+    for relation in RELATIONS:
         for wording, templates in enumerate(topic.wordings(relation)):
             for negated, template in enumerate(templates):
                 if match := pattern(template).fullmatch(words):

@@ -1,11 +1,12 @@
 """The reasoning task of Aoki et al., section 2. A history is a sequence of premise indices."""
 
 from collections.abc import Iterable, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from astray.errors import UsageError
 
 Relation = Literal["value", "more", "fewer", "twice", "half"]
+RELATIONS: tuple[Relation, ...] = get_args(Relation)
 
 
 class Premise(NamedTuple):

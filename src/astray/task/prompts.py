@@ -4,27 +4,44 @@ from collections.abc import Iterable
 
 from astray.task import text
 from astray.task.problem import Fork, Problem
+from astray.task.remedies import Remedy
 
 INSTRUCTION = (
     "Work out the answer from the context in as few steps as you can. "
     "Write one step a line: a value that you know, the premise that uses it, and the result."
 )
+ANSWER = "Answer:"
+SEARCH = "Search:"
 
 
-def posed(problem: Problem) -> str:
-    return f"{text.render(problem)}\nAnswer:"
+def posed(problem: Problem, remedy: Remedy) -> str:
+    return f"{text.render(problem, question_first=remedy.question_first)}\n{ANSWER}"
 
 
-def worked(problems: Iterable[Problem]) -> str:
-    return "\n\n".join(
-        "\n".join([posed(problem), *text.solution_lines(problem), text.final_line(problem.answer())])
-        for problem in problems
-    )
+def worked(problems: Iterable[Problem], remedy: Remedy) -> str:
+    examples = []
+    for problem in problems:
+        search = [_search_line(problem)] if remedy.searches else []
+        lines = [
+            posed(problem, remedy),
+            *search,
+            *text.solution_lines(problem),
+            text.final_line(problem.answer()),
+        ]
+        examples.append("\n".join(lines))
+    return "\n\n".join(examples)
 
 
-def preamble(examples: str) -> str:
+def _search_line(problem: Problem) -> str:
+    *links, given = (problem.premises[step] for step in reversed(problem.solution()))
+    needs = "".join(f" {link.subject} depends on {link.reference}," for link in links)
+    return f"{SEARCH}{needs} and {given.subject} is given."
+
+
+def preamble(examples: str, remedy: Remedy) -> str:
     """All that comes before the problem."""
-    return "".join(f"{part}\n\n" for part in (INSTRUCTION, examples) if part)
+    instruction = f"{INSTRUCTION} {remedy.advice}".rstrip()
+    return "".join(f"{part}\n\n" for part in (instruction, examples) if part)
 
 
 def forced(problem: Problem, fork: Fork) -> tuple[str, str]:

@@ -19,21 +19,30 @@ def sentence(premise: Premise, topic: str) -> str:
     return words.format(subject=premise.subject, amount=premise.amount, reference=premise.reference) + "."
 
 
+@lru_cache(maxsize=1024)
 def verb(premise: Premise, topic: str) -> str:
     """The word after the subject."""
     return template(premise, topic).split(" ", 2)[1]
 
 
-def context(problem: Problem) -> str:
-    return " ".join([sentence(premise, problem.topic) for premise in problem.premises])
+@lru_cache(maxsize=64)
+def verbs(premises: tuple[Premise, ...], topic: str) -> tuple[str, ...]:
+    return tuple(sorted({verb(premise, topic) for premise in premises}))
+
+
+@lru_cache(maxsize=64)
+def sentences(premises: tuple[Premise, ...], topic: str) -> tuple[str, ...]:
+    return tuple([sentence(premise, topic) for premise in premises])
 
 
 def question(problem: Problem) -> str:
     return TOPICS[problem.topic].question.format(subject=problem.goal)
 
 
-def render(problem: Problem) -> str:
-    return f"Context: {context(problem)}\nQuestion: {question(problem)}"
+def render(problem: Problem, *, question_first: bool = False) -> str:
+    context = "Context: " + " ".join(sentences(problem.premises, problem.topic))
+    asked = f"Question: {question(problem)}"
+    return f"{asked}\n{context}" if question_first else f"{context}\n{asked}"
 
 
 def fact(subject: str, value: int | str, topic: str) -> str:
@@ -65,3 +74,9 @@ def solution_lines(problem: Problem) -> list[str]:
 
 def final_line(answer: int) -> str:
     return f"The final answer is {answer}."
+
+
+def forget() -> None:
+    """Drop the kept sentences, after a topic has been replaced."""
+    for kept in (sentence, sentences, verb, verbs):
+        kept.cache_clear()

@@ -1,0 +1,96 @@
+"""Two arms compared in pairs, on the problems that both were asked."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from astray.analysis.estimates import Estimate, Term, estimate, mean
+from astray.analysis.findings import Finding
+from astray.analysis.panel import Measure
+from astray.analysis.trends import on_task, trend_distances
+from astray.analysis.verdicts import off_task
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Differences are `finding` minus `reference`, so a negative one means fewer wrong turns."""
+
+    finding: Finding
+    reference: Finding
+    measure: Measure
+    problems: int
+    off_task: bool
+    """Whether the fork holds too little on either side."""
+    overall: Estimate | None
+    by_condition: dict[str, Estimate | None]
+
+    @property
+    def changed(self) -> list[str]:
+        return changed(self.finding, self.reference)
+
+    def tests(self) -> list[Estimate | None]:
+        return [self.overall, *self.by_condition.values()]
+
+
+def changed(one: Finding, other: Finding) -> list[str]:
+    return [key for key, value in one.labels.items() if value != other.labels[key]]
+
+
+def comparisons_of(runs: Sequence[Sequence[Finding]]) -> list[Comparison]:
+    """Within a run, each value of a factor against its first; across runs, each against the earliest."""
+    pairs = [pair for run in runs for pair in _within(run)]
+    for place, run in enumerate(runs):
+        for finding in run:
+            partners = (_partner(finding, run, earlier) for earlier in runs[:place])
+            if reference := next(filter(None, partners), None):
+                pairs.append((finding, reference))
+    return [_compare(*pair) for pair in pairs]
+
+
+def _comparable(finding: Finding, others: Sequence[Finding]) -> list[Finding]:
+    return [
+        other
+        for other in others
+        if other.arm.graphs == finding.arm.graphs
+        and trend_distances(finding.panel)
+        and set(other.panel.problems) & set(finding.panel.problems)
+    ]
+
+
+def _within(run: Sequence[Finding]) -> Iterator[tuple[Finding, Finding]]:
+    for place, finding in enumerate(run):
+        references: dict[str, Finding] = {}
+        for earlier in _comparable(finding, run[:place]):
+            if len(factors := changed(finding, earlier)) == 1:
+                references.setdefault(factors[0], earlier)
+        yield from ((finding, reference) for reference in references.values())
+
+
+def _partner(finding: Finding, own: Sequence[Finding], earlier: Sequence[Finding]) -> Finding | None:
+    """The arm with the same factors, or else the only one on each side."""
+    options = _comparable(finding, earlier)
+    same = [other for other in options if other.arm.factors == finding.arm.factors]
+    if same or len(options) == len(_comparable(finding, own)) == 1:
+        return (same or options)[0]
+    return None
+
+
+def _compare(finding: Finding, reference: Finding) -> Comparison:
+    shared = sorted(set(finding.panel.problems) & set(reference.panel.problems))
+    ours, theirs = finding.panel.only(shared), reference.panel.only(shared)
+    measure: Measure = ours.measure if ours.measure == theirs.measure else "ratio"
+    differences: dict[str, Term] = {
+        name: mean(
+            [ours.term(measure, name, d) - theirs.term(measure, name, d) for d in trend_distances(ours)]
+        )
+        for name in ours.conditions
+        if name in theirs.conditions
+    }
+    return Comparison(
+        finding,
+        reference,
+        measure,
+        len(shared),
+        off_task=any(off_task(on_task(panel, list(differences))) for panel in (ours, theirs)),
+        overall=estimate(mean(list(differences.values())), (-1, 1)),
+        by_condition={name: estimate(term, (-1, 1)) for name, term in differences.items()},
+    )

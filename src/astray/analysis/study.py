@@ -1,0 +1,36 @@
+"""The analysis of one or more runs, with all their tests as one family."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from astray.analysis import verdicts
+from astray.analysis.comparisons import Comparison, comparisons_of
+from astray.analysis.estimates import holm
+from astray.analysis.findings import Finding, findings_of
+from astray.analysis.sizes import size_to_settle
+from astray.analysis.trends import Trend
+from astray.runs.saved import SavedRun
+
+
+@dataclass(frozen=True)
+class Analysis:
+    runs: list[list[Finding]]
+    comparisons: list[Comparison]
+    tests: int
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for run in self.runs for finding in run]
+
+    def size_needed(self, finding: Finding, trend: Trend) -> int | None:
+        """About how many problems would settle what the trend's verdict leaves open, if anything."""
+        question = verdicts.open_question(trend, finding.verdict(trend), finding.reach)
+        return question and size_to_settle(question[0], finding.problems, question[1], self.tests)
+
+
+def analyse(runs: Sequence[SavedRun]) -> Analysis:
+    findings = [findings_of(run) for run in runs]
+    comparisons = comparisons_of(findings)
+    family = [test for run in findings for finding in run for test in finding.tests()]
+    family += [test for comparison in comparisons for test in comparison.tests()]
+    return Analysis(findings, comparisons, holm(family))

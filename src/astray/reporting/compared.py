@@ -1,0 +1,147 @@
+"""The section that sets arms and runs side by side."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from matplotlib.figure import Figure
+
+from astray.analysis import verdicts
+from astray.analysis.comparisons import Comparison
+from astray.analysis.findings import Finding
+from astray.analysis.study import Analysis
+from astray.reporting.content import MISSING, Picture, Section, Statement, Table, interval, p_value
+from astray.reporting.plotting import new_figure, short
+from astray.reporting.words import horizon_in_brief
+from astray.task.remedies import NO_REMEDY
+
+_NOTE = (
+    "Paired differences in leaning toward the distractor (preference, or ratio without probabilities), as the mean "
+    "over distances from 2. Negative means fewer wrong turns. “all” is the mean over the shared conditions."
+)
+
+
+def compared(analysis: Analysis) -> list[Section]:
+    findings = analysis.findings
+    if len(analysis.runs) == 1 and not analysis.comparisons:
+        return []
+    names = _Names(findings)
+    remedies = sorted(filter(_is_remedy, analysis.comparisons), key=_benefit)
+    others = [one for one in analysis.comparisons if not _is_remedy(one)]
+    said = [_statement(one, names) for one in (*remedies, *others)]
+    if not said:
+        words = (
+            "These runs share no problems, so nothing is compared. Runs share them when experiment, seed, "
+        )
+        said = [Statement("No pairs", words + "branches and largest distance are the same.")]
+    tables = [
+        _overview(findings, names),
+        _differences("Remedies, best first", remedies, names),
+        _differences("Paired differences", others, names),
+    ]
+    pictures = [
+        Picture(name, f"{_NOTE} Bars are 95% intervals.", partial(_forest, group, names))
+        for name, group in (("remedies", remedies), ("comparison", others))
+        if group
+    ]
+    subtitle = f"{len(findings)} sets of results, each in full below"
+    return [Section("Comparison", subtitle, said, pictures, [table for table in tables if table.rows])]
+
+
+class _Names:
+    """Names that hold only what differs among the report's findings."""
+
+    def __init__(self, findings: Sequence[Finding]) -> None:
+        labels = [self._labels(finding) for finding in findings]
+        keys = dict.fromkeys(key for one in labels for key in one)
+        self._varying = [key for key in keys if len({one[key] for one in labels if key in one}) > 1]
+        if len({tuple(one.items()) for one in labels}) < len(labels):
+            self._varying.append("folder")
+
+    @staticmethod
+    def _labels(finding: Finding) -> dict[str, str | int]:
+        return {"experiment": finding.arm.experiment, **finding.labels, "seed": finding.arm.seed}
+
+    def of(self, finding: Finding, keys: Sequence[str] | None = None) -> str:
+        labels = self._labels(finding) | {"folder": str(finding.folder)}
+        words = [
+            str(labels[key]) if key in ("model", "experiment", "folder") else f"{key} {labels[key]}"
+            for key in (self._varying if keys is None else keys)
+            if key in labels
+        ]
+        return ", ".join(words)
+
+    def against(self, comparison: Comparison) -> str:
+        return self.of(comparison.reference, comparison.changed or ["folder"])
+
+
+def _is_remedy(comparison: Comparison) -> bool:
+    return comparison.changed == ["remedy"] and comparison.reference.arm.remedy == NO_REMEDY
+
+
+def _benefit(comparison: Comparison) -> float:
+    return comparison.overall.value if comparison.overall else float("inf")
+
+
+def _statement(comparison: Comparison, names: _Names) -> Statement:
+    overall, against = comparison.overall, names.against(comparison)
+    if verdicts.below(overall, 0):
+        words = f"Leans less toward the distractor than {against}"
+    elif verdicts.above(overall, 0):
+        words = f"Leans more toward the distractor than {against}"
+    elif verdicts.within(overall):
+        words = f"Within {verdicts.MARGIN} of {against}"
+    else:
+        words = f"Not enough data to tell it from {against}"
+    figures = f"{interval(overall, signed=True)} in {comparison.measure}, on {comparison.problems:,} shared problems"
+    return Statement(names.of(comparison.finding), f"{words}: {figures}.", "off-task" * comparison.off_task)
+
+
+def _overview(findings: Sequence[Finding], names: _Names) -> Table:
+    cues = list(dict.fromkeys(trend.condition for finding in findings for trend in finding.trends))
+    rows = []
+    for finding in findings:
+        found = {trend.condition: finding.verdict(trend) for trend in finding.trends}
+        horizon = horizon_in_brief(finding) if finding.horizon else MISSING
+        rows.append(
+            [names.of(finding), str(finding.problems), horizon, *(found.get(cue, MISSING) for cue in cues)]
+        )
+    return Table("Verdicts", ["results", "problems", "horizon", *cues], rows, in_terminal=False)
+
+
+def _differences(title: str, comparisons: Sequence[Comparison], names: _Names) -> Table:
+    conditions = list(dict.fromkeys(name for one in comparisons for name in one.by_condition))
+    rows = [
+        [
+            names.of(one.finding),
+            names.against(one),
+            str(one.problems),
+            interval(one.overall, signed=True),
+            p_value(one.overall),
+            *(interval(one.by_condition.get(name), signed=True) for name in conditions),
+        ]
+        for one in comparisons
+    ]
+    return Table(
+        title,
+        ["results", "against", "problems", "all", "p (Holm)", *conditions],
+        rows,
+        _NOTE,
+        in_terminal=False,
+    )
+
+
+def _forest(comparisons: Sequence[Comparison], names: _Names) -> Figure:
+    figure = new_figure(10, 1.1 + 0.5 * len(comparisons))
+    axes = figure.add_subplot(xlabel="Difference in leaning toward the distractor (left is better)")
+    for place, one in enumerate(comparisons):
+        if one.overall:
+            axes.hlines(place, one.overall.low, one.overall.high, color="#0072B2")
+            axes.plot(one.overall.value, place, "o", color="#0072B2")
+    labels = [
+        f"{short(names.of(one.finding), 70)}\nagainst {short(names.against(one), 62)}" for one in comparisons
+    ]
+    axes.set_yticks(range(len(labels)), labels, parse_math=False, fontsize=9)
+    axes.set_ylim(len(labels) - 0.4, -0.6)
+    axes.axvline(0, color="#888888", linestyle=":", linewidth=1)
+    axes.spines[["top", "right"]].set_visible(False)
+    return figure

@@ -1,0 +1,1 @@
+"""Simulated reasoners with a known strategy, for calibration and tests. They see only the prompt."""

@@ -5,6 +5,7 @@ same requests, reasoners and analysis as `astray run`, without the files. Prints
 """
 
 import argparse
+import gc
 import json
 from collections import defaultdict
 from collections.abc import Iterator
@@ -55,6 +56,8 @@ def true_ratio(strategy: str, cue: str, cued: bool, distance: int) -> float:
     kind, amount = strategy.split("=")
     reasoned = float(amount) if kind == "rational" else distance <= int(amount)
     blind = 0.5 if strategy == GUESSER or not cued else 0.0 if cue == "negative" else 1.0
+    if strategy != GUESSER and (cue, distance) == ("overlap", 1):
+        blind -= 0.5  # The right premise names the goal, so it has the overlap too.
     return (1 - reasoned) * blind
 
 
@@ -75,6 +78,7 @@ def intervals(strategy: str, cue: str, finding: Finding) -> Iterator[tuple[tuple
 
 
 def one_seed(planted_seeds: int, seed: int) -> list[tuple]:
+    gc.freeze()  # statsmodels collects garbage at every correction, which is slow with its modules in view.
     rows = []
     for cue in CUES:
         strategies = [*PLANTED] * (seed < planted_seeds) + [*UNCHANGING] * (cue in CUES[:3])

@@ -39,7 +39,8 @@ def test_placebo_tells_overlap_from_a_taste_for_possessives(tmp_path):
 
 def test_a_constant_bias_is_named_and_measured_exactly(tmp_path):
     report = run(tmp_path, "horizon", "bias=1,heuristic=overlap", n=30, conditions="overlap,position")
-    margins = [6 / 2**steps for steps in range(5)]
+    # At distance 1 the right premise names the goal, so it has the overlap too.
+    margins = [6 + 1, 3, 1.5, 0.75, 0.375]
     assert [one["value"] for one in report.horizons[0]["contrasts"]] == pytest.approx(margins)
     assert column(report, "overlap", "preference")[::-1] == pytest.approx(
         [1 / (1 + math.exp(m - 1)) for m in margins]

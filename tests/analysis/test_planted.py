@@ -6,7 +6,7 @@ from math import log
 import pytest
 from scripted import Scripted, noise, run_scripted
 
-from astray.analysis.findings import analyse
+from astray.analysis.study import analyse
 from astray.analysis.verdicts import grows
 from astray.runs.saved import load_run
 
@@ -37,12 +37,12 @@ def leaning(by_steps_done, level=0.1):
     ],
 )
 def test_verdicts(tmp_path, backend, n, verdict, growing):
-    [finding] = analyse([load_run(run_scripted(tmp_path, backend, n=n, conditions="overlap"))])
+    [finding] = analyse([load_run(run_scripted(tmp_path, backend, n=n, conditions="overlap"))]).findings
     [trend] = finding.trends
     assert (finding.verdict(trend), grows(trend)) == (verdict, growing)
 
 
 def test_the_planted_size_is_recovered(tmp_path):
-    [finding] = analyse([load_run(run_scripted(tmp_path, leaning([3, 2, 1]), n=30, conditions="overlap"))])
+    [finding] = analyse([load_run(run_scripted(tmp_path, leaning([3, 2, 1]), n=30, conditions="overlap"))]).findings
     preferences = [cell.preference.value for cell in finding.cells]
     assert preferences == pytest.approx([0.5, 0.5, 0.5, 3 / 4, 2 / 3, 1 / 2], abs=0.01)

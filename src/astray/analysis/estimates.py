@@ -35,7 +35,7 @@ class Term:
         return Term(self.value + other.value, self.influence + other.influence, min(self.n, other.n))
 
     def __mul__(self, factor: float) -> "Term":
-        return Term(self.value * factor, self.influence * factor, self.n)
+        return Term(self.value * float(factor), self.influence * factor, self.n)
 
     def __sub__(self, other: "Term") -> "Term":
         return self + other * -1

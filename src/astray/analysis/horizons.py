@@ -11,6 +11,7 @@ from astray.analysis.trends import on_task
 from astray.task.heuristics import BASE
 
 RESAMPLES = 2000
+_AT_ONCE = 50
 
 
 @dataclass(frozen=True)
@@ -33,16 +34,17 @@ def horizon_of(panel: Panel, branches: int) -> Horizon:
     parts = [panel.parts("ratio", BASE, distance) for distance in panel.distances]
     wrong, picks = (np.array(part) for part in zip(*parts, strict=True))
 
-    def reach(weights: NDArray[np.int_]) -> tuple[int, int]:
-        """The horizon if distances without picks are failures, and if they are passes."""
-        seen = picks @ weights
-        passes = wrong @ weights <= threshold * seen + 1e-9
-        return _leading(passes & (seen > 0)), _leading(passes)
+    def reach(weights: NDArray[np.int_]) -> NDArray[np.int_]:
+        """For each weighting of problems: the horizon if distances without picks fail, and if they pass."""
+        seen = weights @ picks.T
+        passes = weights @ wrong.T <= threshold * seen + 1e-9
+        return np.stack([passes & (seen > 0), passes], axis=1).cumprod(axis=2).sum(axis=2)
 
     count, rng = len(panel.problems), np.random.default_rng(0)
-    value, beyond = reach(np.ones(count, int))
-    resampled = np.array(
-        [reach(np.bincount(rng.integers(count, size=count), minlength=count)) for _ in range(RESAMPLES)]
+    value, beyond = reach(np.ones((1, count), int))[0].tolist()
+    chances = np.full(count, 1 / count)
+    resampled = np.concatenate(
+        [reach(rng.multinomial(count, chances, _AT_ONCE)) for _ in range(RESAMPLES // _AT_ONCE)]
     )
     low = int(np.quantile(resampled[:, 0], ALPHA / 2, method="lower"))
     high = int(np.quantile(resampled[:, 1], 1 - ALPHA / 2, method="higher"))

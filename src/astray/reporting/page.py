@@ -32,6 +32,7 @@ def _save(picture: Picture, folder: Path) -> str:
     """Write the PNG and the PDF, and give the PNG in base 64."""
     figure, png, pdf = picture.draw(), io.BytesIO(), io.BytesIO()
     figure.savefig(png, format="png", dpi=150)
+    figure.set_layout_engine("none")  # The layout is done, and doing it again is slow.
     # Publishers refuse Type 3 fonts; leaving the date out makes equal figures equal files.
     with matplotlib.rc_context({"pdf.fonttype": 42}):
         figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})

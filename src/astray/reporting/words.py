@@ -50,7 +50,9 @@ def _sample(finding: Finding) -> list[Statement]:
         done = f"{finding.answered:,} of {finding.planned:,} trials have a result"
         said.append(Statement("Incomplete", f"Only {done}. Run the same command again to go on."))
     if lost := sum(cell.counts["unreadable"] + cell.counts["truncated"] for cell in finding.cells):
-        words = f"{lost:,} of {finding.answered:,} replies were cut off or unreadable: neither right nor wrong."
+        words = (
+            f"{lost:,} of {finding.answered:,} replies were cut off or unreadable: neither right nor wrong."
+        )
         said.append(Statement("No pick", words))
     full = EXPERIMENTS[finding.arm.experiment].full_size
     if finding.arm.n < full:

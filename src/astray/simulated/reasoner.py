@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from astray.models.base import Completion, GenerateRequest, Prompt, Request, ScoreRequest
-from astray.simulated.situation import TASTES, Situation, read
+from astray.simulated.situation import TASTES, Situation, after, read
 from astray.simulated.strategies import STRATEGIES, Choice
 from astray.task import prompts, text
 from astray.task.problem import Premise
@@ -71,22 +71,24 @@ class Reasoner:
         if prompt.prefill.endswith(prompts.SEARCH):
             yield " skipped.\n"
         situation = read(prompt)
-        problem, history = situation
-        while situation.way():
+        problem = situation.problem
+        while situation.way:
             chances = self._choose(situation, prompt)
             pick = max(
                 chances,
                 key=lambda index: (chances[index], self._luck(prompt._replace(user=f"{prompt.user}{index}"))),
             )
-            line = text.step_line(problem.premises[pick], problem.facts(history), problem.topic) + "\n"
+            line = (
+                text.step_line(problem.premises[pick], problem.facts(situation.history), problem.topic) + "\n"
+            )
             yield line
-            history.append(pick)
+            situation = after(problem, (*situation.history, pick))
             prompt = prompt._replace(prefill=prompt.prefill + line)
         yield text.final_line(problem.answer())
 
     def _choose(self, situation: Situation, prompt: Prompt) -> dict[int, float]:
-        usable, way = situation.usable(), situation.way()
-        favoured = TASTES[self.heuristic](situation.problem, usable)
+        problem, _, usable, way = situation
+        favoured = TASTES[self.heuristic](problem, usable)
         return STRATEGIES[self.strategy](
             self.amount, Choice(usable, favoured, way[0], len(way), self._luck(prompt))
         )

@@ -1,6 +1,7 @@
 """What a simulated reasoner makes of a prompt's text."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from astray.models.base import Prompt
@@ -11,23 +12,24 @@ from astray.task.problem import Problem
 
 class Situation(NamedTuple):
     problem: Problem
-    history: list[int]
+    history: tuple[int, ...]
     """Every stated value, then the steps written so far."""
-
-    def usable(self) -> list[int]:
-        """The untried premises that continue from a known subject, in context order."""
-        known = self.problem.facts(self.history)
-        return [
-            index
-            for index, premise in enumerate(self.problem.premises)
-            if premise.reference in known and index not in self.history
-        ]
-
-    def way(self) -> list[int]:
-        """The steps that are left of the minimal solution."""
-        return [step for step in self.problem.solution() if step not in self.history]
+    usable: tuple[int, ...]
+    """The untried premises that continue from a known subject, in context order."""
+    way: tuple[int, ...]
+    """The steps that are left of the minimal solution."""
 
 
+def after(problem: Problem, history: Sequence[int]) -> Situation:
+    known = problem.facts(history)
+    usable = [
+        i for i, premise in enumerate(problem.premises) if premise.reference in known and i not in history
+    ]
+    way = [step for step in problem.solution() if step not in history]
+    return Situation(problem, tuple(history), tuple(usable), tuple(way))
+
+
+@lru_cache(maxsize=64)
 def read(prompt: Prompt) -> Situation:
     posed, _, steps = prompt.user.partition(prompts.ANSWER)
     problem = parse(posed)
@@ -37,7 +39,7 @@ def read(prompt: Prompt) -> Situation:
         used = line.partition(", and ")[2].partition(" So, ")[0]
         if used in sentences:
             history.append(sentences.index(used))
-    return Situation(problem, history)
+    return after(problem, history)
 
 
 Taste = Callable[[Problem, Sequence[int]], Sequence[int]]

@@ -46,7 +46,7 @@ def draw_curves(axes: Axes, curves: Curves, *, title: str, level: float, small: 
     axes.axhline(level, color="#888888", linestyle=":", linewidth=1, zorder=0)
     axes.set_xticks(distances)
     axes.set_xlim(max(distances) + 0.4, min(distances) - 0.4)
-    axes.set_title(title, fontsize=9 if small else 11, parse_math=False)
+    axes.set_title(title, fontsize=9 if small else 11, pad=6 if small else 10, parse_math=False)
     axes.tick_params(labelsize=8 if small else 10)
     axes.spines[["top", "right"]].set_visible(False)
     if not small:

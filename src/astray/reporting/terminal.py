@@ -11,7 +11,8 @@ from astray.reporting.content import Section, Table
 
 
 def renderables(sections: Sequence[Section]) -> Iterator[RenderableType]:
-    for section in sections:
+    # A terminal shows the end, so a section with nothing but words, the comparison, goes there.
+    for section in sorted(sections, key=lambda one: not any(table.in_terminal for table in one.tables)):
         yield Text.assemble("\n", (section.title, "bold"), "\n", (section.subtitle, "dim"), "\n")
         for table in section.tables:
             if table.in_terminal:

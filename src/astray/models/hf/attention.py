@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
@@ -15,6 +15,15 @@ Rule = Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]
 
 KeysValues = list[tuple[Tensor, Tensor]]
 """A pair for each layer, shaped (1, heads, tokens, head size)."""
+
+
+class Memory(Protocol):
+    """Holds the keys and values that a forward pass attends to."""
+
+    def attend(
+        self, query: Tensor, key: Tensor, value: Tensor, rule: Rule, scale: float, softcap: float | None
+    ) -> Tensor:
+        """Store the next layer's new keys and values, and return its attention, shaped like `query`."""
 
 
 class Walk:
@@ -49,7 +58,27 @@ class Walk:
             for store in layer:
                 store[:, :, targets] = store[:, :, sources]
 
-    def extend(self, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
+    def way_to(self, index: int, first: int) -> KeysValues:
+        """A copy of the way to a node of this pass, from position `first` on. Call it before `end`."""
+        slots = self._ancestors[index].nonzero()[first:, 0]
+        return [(keys[:, :, slots], values[:, :, slots]) for keys, values in self.layers]
+
+    def attend(
+        self, query: Tensor, key: Tensor, value: Tensor, rule: Rule, scale: float, softcap: float | None
+    ) -> Tensor:
+        keys, values = self._extend(key, value)
+        mask, common = self._mask(rule, query.dtype)
+        if softcap is None and common and query.is_cpu and query.shape[-1] == value.shape[-1]:
+            return _attend_in_two_parts(query, keys, values, mask, common, scale)
+        if softcap is None:
+            return torch.nn.functional.scaled_dot_product_attention(
+                query, keys, values, mask, scale=scale, enable_gqa=True
+            )
+        grouped = query.unflatten(1, (keys.shape[1], -1))
+        logits = torch.tanh(grouped @ keys[:, :, None].mT * (scale / softcap)) * softcap + mask
+        return (logits.softmax(-1, dtype=torch.float32).to(query.dtype) @ values[:, :, None]).flatten(1, 2)
+
+    def _extend(self, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
         """Store the next layer's new keys and values, and return them after those of the past."""
         if self._layer == len(self.layers):
             self.layers.append((self._allocate(key, 0), self._allocate(value, 1)))
@@ -59,7 +88,7 @@ class Walk:
         self._layer += 1
         return keys, values
 
-    def mask(self, rule: Rule, dtype: torch.dtype) -> tuple[Tensor, int]:
+    def _mask(self, rule: Rule, dtype: torch.dtype) -> tuple[Tensor, int]:
         """The additive mask, and how many of the first keys it leaves open to every node.
 
         A node sees those of its ancestors that the layer's rule allows.
@@ -82,7 +111,7 @@ class Walk:
 
 @contextmanager
 def tree_attention(model: PreTrainedModel) -> Iterator[None]:
-    """Inside, the model's forward pass takes `walk=`, and attends along it."""
+    """Inside, the model's forward pass takes `memory=`, and attends to it."""
     config = model.config.get_text_config()
     usual = config._attn_implementation
     config._attn_implementation = IMPLEMENTATION
@@ -99,26 +128,15 @@ def _attend(
     value: Tensor,
     attention_mask: Rule,
     *,
-    walk: Walk,
+    memory: Memory,
     scaling: float | None = None,
     softcap: float | None = None,
     **options: Any,
 ) -> tuple[Tensor, None]:
     if options.get("s_aux") is not None or options.get("position_bias") is not None:
         raise NotImplementedError("it has attention sinks or a position bias")
-    keys, values = walk.extend(key, value)
-    mask, common = walk.mask(attention_mask, query.dtype)
     scale = query.shape[-1] ** -0.5 if scaling is None else scaling
-    if softcap is None and common and query.is_cpu and query.shape[-1] == value.shape[-1]:
-        output = _attend_in_two_parts(query, keys, values, mask, common, scale)
-    elif softcap is None:
-        output = torch.nn.functional.scaled_dot_product_attention(
-            query, keys, values, mask, scale=scale, enable_gqa=True
-        )
-    else:
-        grouped = query.unflatten(1, (keys.shape[1], -1))
-        logits = torch.tanh(grouped @ keys[:, :, None].mT * (scale / softcap)) * softcap + mask
-        output = (logits.softmax(-1, dtype=torch.float32).to(query.dtype) @ values[:, :, None]).flatten(1, 2)
+    output = memory.attend(query, key, value, attention_mask, scale, softcap)
     return output.transpose(1, 2).contiguous(), None
 
 

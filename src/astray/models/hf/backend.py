@@ -10,13 +10,15 @@ import transformers
 from transformers import PreTrainedConfig
 
 from astray.errors import AstrayError, UsageError
-from astray.models.base import ScoreRequest
+from astray.models.base import Completion, GenerateRequest, Request, ScoreRequest
 from astray.models.hf.fallbacks import PlainScorer
+from astray.models.hf.generation import BatchGenerator, PlainGenerator, greedy
 from astray.models.hf.loading import choose_device, load_config, load_model, load_tokenizer, window_of
 from astray.models.hf.rendering import Renderer
-from astray.models.hf.selfcheck import Scorer, choose_scorer, require_finite
+from astray.models.hf.replies import Reply, end_tokens
+from astray.models.hf.selfcheck import Scorer, choose_generator, choose_scorer, require_finite
 from astray.models.hf.source import Source, silenced
-from astray.models.hf.tokens import Encoded, Encoder
+from astray.models.hf.tokens import Encoded, EncodedPrompt, Encoder
 
 log = logging.getLogger(__name__)
 
@@ -24,17 +26,18 @@ log = logging.getLogger(__name__)
 class HFBackend:
     """A causal language model in this process."""
 
-    protocols: Sequence[str] = ("score",)
+    protocols: Sequence[str] = ("score", "continue", "ask")
 
     def __init__(self, source: Source, device: str, dtype: str, prompt_format: str) -> None:
         self._source = source
         self._device = choose_device(device)
         self._dtype = dtype
         self._config = load_config(source)
-        tokenizer = load_tokenizer(source)
+        self._tokenizer = tokenizer = load_tokenizer(source)
         self.renderer = Renderer(tokenizer, prompt_format)
         self._encoder = Encoder(tokenizer, self.renderer, window_of(self._config))
         self._scorer: Scorer | None = None
+        self._generator: BatchGenerator | PlainGenerator | None = None
         self._self_check: dict[str, str] = {}
 
     @property
@@ -50,10 +53,13 @@ class HFBackend:
         versions = {"torch": str(torch.__version__), "transformers": transformers.__version__}
         return {"device": str(self._device), **self._self_check, **versions}
 
-    def prepare(self, requests: Iterable[ScoreRequest]) -> None:
-        if longest := self._encoder.check(requests):
-            with self._running():
-                self._scorer = self._scorer or self._load(longest)
+    def prepare(self, requests: Iterable[Request]) -> None:
+        longest = self._encoder.check(requests)
+        with self._running():
+            if scored := [each for each in longest if isinstance(each, Encoded)]:
+                self._scorer = self._scorer or self._load(max(scored, key=lambda each: each.length))
+            if prompts := [each for each in longest if isinstance(each, EncodedPrompt)]:
+                self._generator = self._generator or self._load_generator(prompts)
 
     def score(self, requests: Sequence[ScoreRequest]) -> list[list[float]]:
         encoded = [self._encoder.encode(request) for request in requests if request.candidates]
@@ -68,9 +74,29 @@ class HFBackend:
         rows = iter(scores)
         return [next(rows) if request.candidates else [] for request in requests]
 
+    def generate(self, requests: Sequence[GenerateRequest]) -> list[Completion]:
+        prompts = [self._encoder.encode_prompt(request) for request in requests]
+        if not prompts:
+            return []
+        with self._running():
+            generator = self._generator = self._generator or self._load_generator(prompts)
+            if max(prompt.length for prompt in prompts) > _cacheable_length(self._config):
+                generator = PlainGenerator(self._model)
+            ends = end_tokens(self._model, self._tokenizer)
+            replies = [Reply(request, self._tokenizer, ends) for request in requests]
+            generator.generate(prompts, [greedy(reply.add) for reply in replies])
+        return [reply.completion for reply in replies]
+
+    def _load_generator(self, prompts: Sequence[EncodedPrompt]) -> BatchGenerator | PlainGenerator:
+        probe = max(prompts, key=lambda each: len(each.stem)).probe
+        self._scorer = self._scorer or self._load(probe)
+        generator = choose_generator(self._model, self._scorer, probe)
+        self._self_check["generation_path"] = generator.name
+        return generator
+
     def _load(self, longest: Encoded) -> Scorer:
         log.info("Loading %s on %s…", self._source.name, self._device)
-        model = load_model(self._source, self._dtype, self._device)
+        self._model = model = load_model(self._source, self._dtype, self._device)
         known = getattr(self._config.get_text_config(), "vocab_size", math.inf)
         if max(max(ids) for ids in (longest.stem, *longest.endings)) >= known:
             raise UsageError(

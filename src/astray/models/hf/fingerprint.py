@@ -9,6 +9,7 @@ WEIGHTS = ("*.safetensors", "pytorch_model*.bin")
 # Named one by one, so that a trainer's logs or a run folder beside the model do not change its version.
 SETTINGS = (
     "config.json",
+    "generation_config.json",
     "*.index.json",
     "tokenizer*",
     "*.model",

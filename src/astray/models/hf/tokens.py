@@ -7,7 +7,7 @@ from typing import NamedTuple
 from transformers import PreTrainedTokenizerBase
 
 from astray.errors import UsageError
-from astray.models.base import Prompt, ScoreRequest
+from astray.models.base import GenerateRequest, Prompt, Request, ScoreRequest
 from astray.models.hf.rendering import Renderer
 
 Ids = tuple[int, ...]
@@ -17,6 +17,7 @@ ANCHOR_TOKENS = 4
 """So many tokens of a prompt's tail must be untouched both by cutting it off and by the candidate."""
 JOIN_TOKENS = 16
 """Room for the difference between tokenizing a prompt's parts and tokenizing the whole."""
+PROBE_TOKENS = 4
 
 
 class Encoded(NamedTuple):
@@ -35,6 +36,27 @@ class Encoded(NamedTuple):
     def reusable(self) -> int:
         """How many tokens of `opening` can come from a cache. The stem's last is run for its logits."""
         return common_length(self.opening, self.stem[:-1])
+
+
+class EncodedPrompt(NamedTuple):
+    """A request for up to `max_tokens` after `stem`. `opening` is as in `Encoded`."""
+
+    opening: Ids
+    stem: Ids
+    max_tokens: int
+
+    @property
+    def length(self) -> int:
+        return len(self.stem) + self.max_tokens
+
+    @property
+    def reusable(self) -> int:
+        return self.probe.reusable
+
+    @property
+    def probe(self) -> Encoded:
+        """Something to score in the self-check, within the room that the request has."""
+        return Encoded(self.opening, self.stem, (self.stem[-min(PROBE_TOKENS, self.max_tokens) :],))
 
 
 def common_length(a: Sequence[int], b: Sequence[int]) -> int:
@@ -72,25 +94,47 @@ class Encoder:
             )
         return encoded
 
-    def check(self, requests: Iterable[ScoreRequest]) -> Encoded | None:
-        """Refuse if any request is too long, and return the longest. Few are tokenized in full."""
-        longest: dict[str, tuple[int, ScoreRequest]] = {}
+    def encode_prompt(self, request: GenerateRequest) -> EncodedPrompt:
+        if request.max_tokens < 1:
+            raise UsageError("A reply needs room for a token. Set --max-tokens to 1 or more.")
+        stem = self._whole(self._renderer.text(request.prompt))
+        if not stem:
+            raise UsageError("A prompt has no tokens. Give it some text.")
+        if self._window is not None and len(stem) + request.max_tokens > self._window:
+            room = self._window - len(stem)
+            fewer = f"--max-tokens {room} or less, " if room > 0 else ""
+            raise UsageError(
+                f"A prompt has {len(stem):,} tokens and --max-tokens adds {request.max_tokens:,}, but this "
+                f"model's window holds {self._window:,}. Use {fewer}--shots none, or a model with a larger "
+                "window."
+            )
+        return EncodedPrompt(self._opening(request.prompt.shared), stem, request.max_tokens)
+
+    def check(self, requests: Iterable[Request]) -> list[Encoded | EncodedPrompt]:
+        """Refuse if any request is too long, and return the longest ones. Few are tokenized in full."""
+        longest: dict[tuple[str, type], tuple[int, Request]] = {}
         for request in requests:
-            if not request.candidates:
+            if isinstance(request, GenerateRequest):
+                added = request.max_tokens
+            elif request.candidates:
+                added = max(len(each.encode()) for each in request.candidates)
+            else:
                 continue
             shared, user, prefill = request.prompt
             own = user + prefill
-            candidate_bytes = max(len(each.encode()) for each in request.candidates)
-            size = len(own.encode()) + candidate_bytes
-            if shared not in longest or size > longest[shared][0]:
-                longest[shared] = size, request
+            size = len(own.encode()) + added
+            kind = shared, type(request)
+            if kind not in longest or size > longest[kind][0]:
+                longest[kind] = size, request
             if self._window is not None:
                 room = self._window - self._frame_length(shared) - JOIN_TOKENS
                 # A token holds at least a byte, so the size in bytes clears most requests.
-                if size > room and len(self._tokenize([own])[0]) + candidate_bytes > room:
-                    self.encode(request)
-        encoded = (self.encode(request) for _, request in longest.values())
-        return max(encoded, key=lambda each: each.length, default=None)
+                if size > room and len(self._tokenize([own])[0]) + added > room:
+                    self._encode_either(request)
+        return [self._encode_either(request) for _, request in longest.values()]
+
+    def _encode_either(self, request: Request) -> Encoded | EncodedPrompt:
+        return self.encode_prompt(request) if isinstance(request, GenerateRequest) else self.encode(request)
 
     def _join(self, prompt: str, ids: Ids, candidates: list[str]) -> list[tuple[int, Ids]]:
         """For each candidate, how many of the prompt's `ids` stay, and the tokens that follow them.

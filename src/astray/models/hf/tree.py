@@ -1,13 +1,15 @@
 """The tuned path: every token of a call's prefix tree is run once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import torch
+from torch import Tensor
 from transformers import PreTrainedModel
 
 from astray.models.hf.attention import KeysValues, Walk, tree_attention
+from astray.models.hf.batch import Batch
 from astray.models.hf.openings import cache_openings
-from astray.models.hf.tokens import Encoded, Ids
+from astray.models.hf.tokens import Encoded, EncodedPrompt, Ids
 from astray.models.hf.trie import Node, passes
 
 PASS_TOKENS = 384
@@ -39,42 +41,66 @@ class TreeScorer:
             fork = roots[request.opening].extend(request.stem[reused[request.opening] :])
             places.append([fork.ask(ending) for ending in request.endings])
         for opening, root in roots.items():
-            self._run(root, self._opening(opening) if reused[opening] else [])
+            start = self._opening(opening) if reused[opening] else []
+            for node, logits, _, _ in self._read(root, start):
+                asked = list(node.next_scores)
+                # Row by row, the softmax stays in the processor's cache.
+                scores = logits.float().log_softmax(-1)[asked].tolist()
+                node.next_scores.update(zip(asked, scores, strict=True))
         return [[sum(node.next_scores[token] for node, token in each) for each in row] for row in places]
+
+    def start(self, prompts: Sequence[EncodedPrompt]) -> tuple[Batch, list[Tensor]]:
+        """Run prompts that have the same opening. Returns their batch, and each one's next logits."""
+        shared = min(prompt.reusable for prompt in prompts)
+        start = self._opening(prompts[0].opening) if shared else []
+        root = Node(-1, shared - 1)
+        ends = [root.extend(prompt.stem[shared:]) for prompt in prompts]
+        for end in ends:
+            end.read = True
+        room = max(prompt.max_tokens for prompt in prompts)
+        batch = Batch(start, shared, [len(prompt.stem) for prompt in prompts], room, self._model.device)
+        logits = {}
+        for node, after, walk, index in self._read(root, start):
+            logits[node] = after
+            own = walk.way_to(index, shared)
+            for row, end in enumerate(ends):
+                if end is node:
+                    batch.fill(row, own)
+        return batch, [logits[end] for end in ends]
 
     def _run_opening(self, opening: Ids) -> KeysValues:
         root = Node(-1, -1)
         root.extend(opening)
-        return self._run(root, [])
-
-    def _run(self, root: Node, start: KeysValues) -> KeysValues:
-        runs = list(passes(root, PASS_TOKENS))
-        walk = Walk(start, slots=max(nodes[0].position + len(nodes) for nodes in runs))
-        with tree_attention(self._model):
-            for nodes in runs:
-                self._forward(nodes, walk)
+        walk = Walk([], slots=len(opening))
+        for nodes in passes(root, PASS_TOKENS):
+            self._forward(nodes, walk)
         return walk.layers
 
-    def _forward(self, nodes: Sequence[Node], walk: Walk) -> None:
+    def _read(self, root: Node, start: KeysValues) -> Iterator[tuple[Node, Tensor, Walk, int]]:
+        """Run the tree. Yields each node that is read, its logits, the walk and its index in the pass."""
+        runs = list(passes(root, PASS_TOKENS))
+        walk = Walk(start, slots=max(nodes[0].position + len(nodes) for nodes in runs))
+        for nodes in runs:
+            for index, logits in self._forward(nodes, walk):
+                yield nodes[index], logits, walk, index
+            walk.end()
+
+    def _forward(self, nodes: Sequence[Node], walk: Walk) -> list[tuple[int, Tensor]]:
         device = self._model.device
         positions = [node.position for node in nodes]
-        read = [index for index, node in enumerate(nodes) if node.next_scores]
+        read = [index for index, node in enumerate(nodes) if node.read]
         tokens = torch.tensor([[node.token for node in nodes]], device=device)
         walk.begin(positions, device)
-        logits = self._model(
-            input_ids=tokens,
-            position_ids=torch.tensor([positions], device=device),
-            # Without a mask, transformers takes a jump in the positions for the start of a packed text.
-            attention_mask=torch.ones_like(tokens),
-            logits_to_keep=torch.tensor(read, dtype=torch.long, device=device),
-            use_cache=False,
-            walk=walk,
-        ).logits[0]
-        walk.end()
+        with tree_attention(self._model):
+            logits = self._model(
+                input_ids=tokens,
+                position_ids=torch.tensor([positions], device=device),
+                # Without a mask, transformers takes a jump in the positions for the start of a packed text.
+                attention_mask=torch.ones_like(tokens),
+                logits_to_keep=torch.tensor(read, dtype=torch.long, device=device),
+                use_cache=False,
+                memory=walk,
+            ).logits[0]
         if len(logits) != len(read):
             raise NotImplementedError("it cannot limit its logits to chosen positions")
-        # Row by row, the softmax stays in the processor's cache.
-        for index, row in zip(read, logits, strict=True):
-            asked = nodes[index].next_scores
-            scores = row.float().log_softmax(-1)[list(asked)].tolist()
-            asked.update(zip(list(asked), scores, strict=True))
+        return list(zip(read, logits, strict=True))

@@ -13,6 +13,8 @@ class Node:
     token: int
     position: int
     children: dict[int, "Node"] = field(default_factory=dict)
+    read: bool = False
+    """Whether the logits after it are needed."""
     next_scores: dict[int, float] = field(default_factory=dict)
     """The log-probability of each next token that is asked for. Scoring fills in the values."""
 
@@ -32,6 +34,7 @@ class Node:
             nodes.append(nodes[-1].extend((token,)))
         places = list(zip(nodes, ending, strict=True))
         for node, token in places:
+            node.read = True
             node.next_scores[token] = float("nan")
         return places
 

@@ -1,0 +1,85 @@
+"""A reply as it grows token by token: its text, and where it ends."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
+
+from astray.models.base import Completion, GenerateRequest
+from astray.models.hf.rendering import THINK_BLOCKS
+
+THINKING = re.compile(
+    "|".join(rf"{re.escape(start)}.*?(?:{re.escape(end)}\s*|\Z)" for start, end in THINK_BLOCKS.items()),
+    re.DOTALL,
+)
+
+
+def end_tokens(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> frozenset[int]:
+    """Chat models often end a turn with one token and a text with another, and name them in either place."""
+    named = getattr(model.generation_config, "eos_token_id", None)
+    ids = [*(named if isinstance(named, list | tuple) else [named]), tokenizer.eos_token_id]
+    return frozenset(each for each in ids if each is not None)
+
+
+def find_stop(prefill: str, text: str, stops: Sequence[str]) -> int | None:
+    """Where in `text` the first stop string outside a think block starts.
+
+    The blank after a block does not stop a reply by itself, or no answer could follow the thinking.
+    """
+    whole = prefill + text
+    blocks = [
+        (each.start(), each.start() + len(each[0].rstrip()), each.end()) for each in THINKING.finditer(whole)
+    ]
+    found = []
+    for stop in filter(None, stops):
+        at = whole.find(stop, len(prefill))
+        for start, closed, end in blocks:
+            if at >= 0 and at + len(stop) > start:
+                at = whole.find(stop, max(at, closed, end - len(stop) + 1))
+        if at >= 0:
+            found.append(at - len(prefill))
+    return min(found, default=None)
+
+
+class Reply:
+    """Takes tokens until it ends."""
+
+    def __init__(
+        self, request: GenerateRequest, tokenizer: PreTrainedTokenizerBase, ends: Collection[int]
+    ) -> None:
+        self._request = request
+        self._tokenizer = tokenizer
+        self._ends = ends
+        # SentencePiece drops the space at the start of a text, so a reply is decoded after a word.
+        self._ids = tokenizer.encode("has", add_special_tokens=False)
+        self._lead = len(self._decode())
+        self._left = request.max_tokens
+        self._completion: Completion | None = None
+
+    @property
+    def completion(self) -> Completion:
+        if self._completion is None:
+            raise RuntimeError("generation ended before the reply did")
+        return self._completion
+
+    def add(self, token: int) -> bool:
+        """Take the next token, and say whether the reply goes on."""
+        if token in self._ends:
+            self._completion = Completion(self._decode()[self._lead :], "stop")
+            return False
+        self._ids.append(token)
+        self._left -= 1
+        if self._request.stop or not self._left:
+            # The last character's other bytes may be yet to come.
+            text = self._decode()[self._lead :].rstrip("\N{REPLACEMENT CHARACTER}")
+            if (at := find_stop(self._request.prompt.prefill, text, self._request.stop)) is not None:
+                self._completion = Completion(text[:at], "stop")
+            elif not self._left:
+                self._completion = Completion(text, "length")
+        return self._completion is None
+
+    def _decode(self) -> str:
+        # Think tags are special tokens in some tokenizers.
+        return str(
+            self._tokenizer.decode(self._ids, skip_special_tokens=False, clean_up_tokenization_spaces=False)
+        )

@@ -178,6 +178,16 @@ def test_each_token_is_run_once_in_bounded_passes(llama, monkeypatch):
     assert max(fed) <= 16
 
 
+def test_the_last_layer_runs_only_where_logits_are_read(llama):
+    backend = open_hf(llama)
+    backend.prepare(twins())
+    fed = []
+    last = backend._model.model.layers[-1].mlp.down_proj
+    last.register_forward_pre_hook(lambda _, inputs: fed.append(inputs[0].shape[1]))
+    backend.score(twins(candidates=(" has",)))
+    assert fed == [len(twins())]
+
+
 def test_where_the_join_lies_does_not_change_a_score(llama):
     def score(prefill, *candidates):
         return backend.score([ScoreRequest(Prompt(CORPUS, CONTEXTS[0], prefill), candidates)])[0]

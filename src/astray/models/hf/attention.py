@@ -8,7 +8,11 @@ import torch
 from torch import Tensor
 from transformers import AttentionInterface, AttentionMaskInterface, PreTrainedModel
 
+from astray.models.hf.kernel import SparseAttention
+
 IMPLEMENTATION = "astray_tree"
+SLOT_STEP = 256
+"""Stores grow in such steps, so that most walks fit in those of the one before."""
 
 Rule = Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]
 """A layer's own mask, such as a sliding window: (batch, head, query position, key position) to allowed."""
@@ -32,9 +36,11 @@ class Walk:
     Between passes, slot `i` holds the token at position `i` on the way to the last node that was run.
     """
 
-    def __init__(self, start: KeysValues, slots: int) -> None:
+    def __init__(self, start: KeysValues, slots: int, spare: KeysValues) -> None:
+        """The walk overwrites `spare`, and leaves its own stores there. Fresh memory is slow to touch."""
+        self._spare = spare
         self._start = start
-        self._slots = slots
+        self._slots = slots + -slots % SLOT_STEP
         self.layers: KeysValues = []
 
     def begin(self, positions: Sequence[int], device: torch.device) -> None:
@@ -42,13 +48,20 @@ class Walk:
         self._past = past = positions[0]
         self._positions = new = torch.tensor(positions, device=device)
         self._layer = 0
-        self._masks: dict[Rule, tuple[Tensor, int]] = {}
+        self._masks: dict[Rule, Tensor] = {}
+        self._kernels: dict[Rule, SparseAttention] = {}
+        self._rows: Tensor | None = None
         # An earlier node is an ancestor unless the walk has since come back to its position or above.
         order = torch.arange(len(new), device=device)
         closed = ((order[:, None] > order) & (new[:, None] <= new)).cumsum(0) > 0
         in_pass = (order[:, None] >= order) & ~closed
         in_past = (new[:, None] <= torch.arange(past, device=device)).cumsum(0) == 0
         self._ancestors = torch.cat([in_past, in_pass], dim=1)
+
+    def narrow(self, rows: Tensor) -> None:
+        """For the rest of this pass, only these nodes attend. The others get zeros."""
+        self._rows = rows
+        self._kernels = {}
 
     def end(self) -> None:
         """Keep the way to the pass's last node, from which the next pass branches off."""
@@ -67,9 +80,20 @@ class Walk:
         self, query: Tensor, key: Tensor, value: Tensor, rule: Rule, scale: float, softcap: float | None
     ) -> Tensor:
         keys, values = self._extend(key, value)
-        mask, common = self._mask(rule, query.dtype)
-        if softcap is None and common and query.is_cpu and query.shape[-1] == value.shape[-1]:
-            return _attend_in_two_parts(query, keys, values, mask, common, scale)
+        if self._rows is None:
+            return self._attention(query, keys, values, rule, scale, softcap)
+        output = self._attention(query[:, :, self._rows], keys, values, rule, scale, softcap)
+        return output.new_zeros(*query.shape[:3], output.shape[3]).index_copy_(2, self._rows, output)
+
+    def _attention(
+        self, query: Tensor, keys: Tensor, values: Tensor, rule: Rule, scale: float, softcap: float | None
+    ) -> Tensor:
+        if softcap is None and query.is_cpu and query.shape[-1] == values.shape[-1]:
+            if rule not in self._kernels:
+                groups = query.shape[1] // keys.shape[1]
+                self._kernels[rule] = SparseAttention(self._allowed(rule), groups, query.dtype)
+            return self._kernels[rule](query, keys, values, scale)
+        mask = torch.where(self._allowed(rule), 0.0, -torch.inf).to(query.dtype)
         if softcap is None:
             return torch.nn.functional.scaled_dot_product_attention(
                 query, keys, values, mask, scale=scale, enable_gqa=True
@@ -81,32 +105,31 @@ class Walk:
     def _extend(self, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
         """Store the next layer's new keys and values, and return them after those of the past."""
         if self._layer == len(self.layers):
-            self.layers.append((self._allocate(key, 0), self._allocate(value, 1)))
+            self.layers.append(self._stores(key, value))
         keys, values = (store[:, :, : self._past + key.shape[2]] for store in self.layers[self._layer])
         keys[:, :, self._past :] = key
         values[:, :, self._past :] = value
         self._layer += 1
         return keys, values
 
-    def _mask(self, rule: Rule, dtype: torch.dtype) -> tuple[Tensor, int]:
-        """The additive mask, and how many of the first keys it leaves open to every node.
-
-        A node sees those of its ancestors that the layer's rule allows.
-        """
+    def _allowed(self, rule: Rule) -> Tensor:
+        """A node sees those of its ancestors that the layer's rule allows."""
         if rule not in self._masks:
             new = self._positions
             zero = new.new_zeros(())
             seen = torch.cat([torch.arange(self._past, device=new.device), new])
-            allowed = self._ancestors & rule(zero, zero, new[:, None], seen[None, :])
-            common = int(allowed[:, : self._past].all(0).cumprod(0).sum())
-            self._masks[rule] = torch.where(allowed, 0.0, -torch.inf).to(dtype), common
-        return self._masks[rule]
+            self._masks[rule] = self._ancestors & rule(zero, zero, new[:, None], seen[None, :])
+        return self._masks[rule] if self._rows is None else self._masks[rule][self._rows]
 
-    def _allocate(self, like: Tensor, which: int) -> Tensor:
-        store = like.new_empty(1, like.shape[1], self._slots, like.shape[3])
+    def _stores(self, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
+        layer = self._layer
+        if layer == len(self._spare) or self._spare[layer][0].shape[2] < self._slots:
+            keys, values = (new.new_empty(1, new.shape[1], self._slots, new.shape[3]) for new in (key, value))
+            self._spare[layer : layer + 1] = [(keys, values)]
         if self._past:
-            store[:, :, : self._past] = self._start[self._layer][which][:, :, : self._past]
-        return store
+            for store, start in zip(self._spare[layer], self._start[layer], strict=True):
+                store[:, :, : self._past] = start[:, :, : self._past]
+        return self._spare[layer]
 
 
 @contextmanager
@@ -138,21 +161,6 @@ def _attend(
     scale = query.shape[-1] ** -0.5 if scaling is None else scaling
     output = memory.attend(query, key, value, attention_mask, scale, softcap)
     return output.transpose(1, 2).contiguous(), None
-
-
-def _attend_in_two_parts(
-    query: Tensor, keys: Tensor, values: Tensor, mask: Tensor, common: int, scale: float
-) -> Tensor:
-    """Most keys are the examples', which need no mask. Without one, the CPU kernel is faster."""
-    # The kernel behind scaled_dot_product_attention. It also returns the log of each softmax's denominator.
-    kernel = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
-    by_key_head = query.reshape(1, keys.shape[1], -1, query.shape[-1])
-    shared, shared_mass = kernel(by_key_head, keys[:, :, :common], values[:, :, :common], scale=scale)
-    own, own_mass = kernel(
-        query, keys[:, :, common:], values[:, :, common:], attn_mask=mask[:, common:], scale=scale
-    )
-    share = torch.sigmoid(shared_mass.reshape(own_mass.shape) - own_mass)
-    return torch.lerp(own, shared.reshape(own.shape), share[..., None].to(own.dtype))
 
 
 def _keep_rule(*, mask_function: Rule, **_: Any) -> Rule:

@@ -9,11 +9,12 @@ from transformers import PreTrainedModel
 from astray.models.hf.attention import KeysValues, Walk, tree_attention
 from astray.models.hf.batch import Batch
 from astray.models.hf.openings import cache_openings
+from astray.models.hf.pruning import last_layer_only_at
 from astray.models.hf.tokens import Encoded, EncodedPrompt, Ids
 from astray.models.hf.trie import Node, passes
 
-PASS_TOKENS = 384
-"""Enough for matrix products at full speed. Beyond it, more attention goes to masked branches."""
+PASS_TOKENS = 640
+"""Enough for matrix products at full speed. Beyond it, activations outgrow the processor's cache."""
 LAYER_TYPES = {"full_attention", "sliding_attention", "chunked_attention"}
 
 
@@ -30,6 +31,10 @@ class TreeScorer:
             raise NotImplementedError("its attention cannot be replaced")
         self._model = model
         self._opening = cache_openings(self._run_opening)
+        self._spare: KeysValues = []
+        # glibc keeps freed memory up to twice the largest block it has seen freed, if that is under 32 MiB.
+        # Without this one, it hands each layer's activations back to the system and faults them in again.
+        torch.empty(31 << 20, dtype=torch.uint8)
 
     def score(self, requests: Sequence[Encoded]) -> list[list[float]]:
         reused: dict[Ids, int] = {}
@@ -71,7 +76,7 @@ class TreeScorer:
     def _run_opening(self, opening: Ids) -> KeysValues:
         root = Node(-1, -1)
         root.extend(opening)
-        walk = Walk([], slots=len(opening))
+        walk = Walk([], slots=len(opening), spare=[])
         for nodes in passes(root, PASS_TOKENS):
             self._forward(nodes, walk)
         return walk.layers
@@ -79,7 +84,7 @@ class TreeScorer:
     def _read(self, root: Node, start: KeysValues) -> Iterator[tuple[Node, Tensor, Walk, int]]:
         """Run the tree. Yields each node that is read, its logits, the walk and its index in the pass."""
         runs = list(passes(root, PASS_TOKENS))
-        walk = Walk(start, slots=max(nodes[0].position + len(nodes) for nodes in runs))
+        walk = Walk(start, slots=max(nodes[0].position + len(nodes) for nodes in runs), spare=self._spare)
         for nodes in runs:
             for index, logits in self._forward(nodes, walk):
                 yield nodes[index], logits, walk, index
@@ -91,7 +96,12 @@ class TreeScorer:
         read = [index for index, node in enumerate(nodes) if node.read]
         tokens = torch.tensor([[node.token for node in nodes]], device=device)
         walk.begin(positions, device)
-        with tree_attention(self._model):
+        # Not every kernel takes an empty input.
+        rows = torch.tensor(read or [0], device=device)
+        with (
+            tree_attention(self._model),
+            last_layer_only_at(self._model, rows, len(nodes), lambda: walk.narrow(rows)),
+        ):
             logits = self._model(
                 input_ids=tokens,
                 position_ids=torch.tensor([positions], device=device),

@@ -1,0 +1,42 @@
+"""Skips the last layer's work on tokens whose logits nobody reads."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+
+from torch import Tensor, nn
+from transformers import PreTrainedModel
+
+PER_TOKEN_PARTS = ("self_attn.q_proj", "self_attn.o_proj", "mlp")
+
+
+@contextmanager
+def last_layer_only_at(
+    model: PreTrainedModel, rows: Tensor, tokens: int, on_entry: Callable[[], None]
+) -> Iterator[None]:
+    """Inside, the last layer's output is right only at `rows`. Its keys and values are right everywhere.
+
+    `on_entry` is called when a pass reaches that layer. A model with another layout runs in full.
+    """
+
+    def select(_: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+        return (inputs[0][:, rows], *inputs[1:])
+
+    def spread(_: nn.Module, __: object, output: Tensor) -> Tensor:
+        return output.new_zeros(1, tokens, output.shape[2]).index_copy_(1, rows, output)
+
+    with ExitStack() as hooks:
+        layers = getattr(model.get_decoder(), "layers", None)
+        if isinstance(layers, nn.ModuleList):
+            hooks.enter_context(layers[-1].register_forward_pre_hook(lambda *_: on_entry()))
+            for name, part in layers[-1].named_modules():
+                if name in PER_TOKEN_PARTS and _is_dense(part):
+                    hooks.enter_context(part.register_forward_pre_hook(select))
+                    hooks.enter_context(part.register_forward_hook(spread))
+        yield
+
+
+def _is_dense(part: nn.Module) -> bool:
+    """A linear map or a plain MLP. Mixtures of experts differ in what they take and return."""
+    return all(
+        isinstance(each, nn.Linear) or not list(each.parameters()) for each in list(part.children()) or [part]
+    )

@@ -18,8 +18,8 @@ from rich.progress import track
 from astray.analysis.findings import Finding
 from astray.analysis.study import analyse
 from astray.api.arms import arms_of
-from astray.experiments.observations import observe
-from astray.experiments.replies import ask
+from astray.experiments.observations import observe_scores
+from astray.experiments.protocols import ask_at_forks
 from astray.experiments.trials import trials_of
 from astray.runs.manifest import Manifest, Plan, Settings
 from astray.runs.saved import SavedRun
@@ -41,7 +41,7 @@ def measure(strategies: list[str], cue: str, seed: int) -> Iterator[tuple[str, F
     for index in range(arm.n):
         trials = trials_of(arm, index)
         for name, backend in backends.items():
-            seen[name] += [observe(index, reply) for reply in ask(backend, trials)]
+            seen[name] += [observe_scores(index, reply) for reply in ask_at_forks(backend, trials, "score")]
     for name, observations in seen.items():
         manifest = Manifest.model_construct(
             settings=Settings(model=name, identity={}, protocol="score", arms=[arm]),
@@ -62,7 +62,7 @@ def intervals(strategy: str, cue: str, finding: Finding) -> Iterator[tuple[tuple
     """Each interval's name, its estimate, and whether it holds the truth."""
     for cell in finding.cells:
         truth = true_ratio(strategy, cue, cell.condition == cue, cell.distance)
-        found = {"ratio": (cell.ratio, truth), "preference": (cell.preference, truth)}
+        found = {"ratio": (cell["ratio"], truth), "preference": (cell["preference"], truth)}
         if cell.condition == cue:
             effect = abs(truth - true_ratio(strategy, cue, False, cell.distance))
             found["effect"] = (finding.trends[0].by_distance[cell.distance], effect)

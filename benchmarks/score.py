@@ -16,7 +16,8 @@ from lm_eval.api.instance import Instance
 from lm_eval.models.huggingface import HFLM
 
 from astray.experiments.design import Arm
-from astray.experiments.trials import Trial, example_sets, trials_of
+from astray.experiments.preambles import example_sets
+from astray.experiments.trials import Trial, trials_of
 from astray.models.base import ScoreRequest
 from astray.models.hf.backend import HFBackend
 from astray.models.hf.source import Source, locate

@@ -8,6 +8,7 @@ from astray.errors import AstrayError, UsageError
 if TYPE_CHECKING:
     from astray.api.extending import register_domain, register_heuristic
     from astray.api.generating import generate
+    from astray.api.grading import Grades, grade
     from astray.api.reports import Report, report
     from astray.api.running import run
     from astray.task.draw import Draw
@@ -18,12 +19,14 @@ __all__ = [
     "AstrayError",
     "Draw",
     "Fork",
+    "Grades",
     "Premise",
     "Problem",
     "Report",
     "Topic",
     "UsageError",
     "generate",
+    "grade",
     "register_domain",
     "register_heuristic",
     "report",
@@ -40,6 +43,8 @@ _HOMES = {
     "Premise": "task.problem",
     "Problem": "task.problem",
     "Topic": "task.topic",
+    "Grades": "api.grading",
+    "grade": "api.grading",
     "Report": "api.reports",
     "report": "api.reports",
     "run": "api.running",

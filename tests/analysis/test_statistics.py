@@ -41,8 +41,10 @@ def test_cells_of_the_published_counts_equal_scipy(published):
             exact = stats.binomtest(row.distractor, row.distractor + row.right)
             assert (cell.condition, cell.distance, cell.n) == (row.condition, row.distance, 300)
             assert cell.counts["other"] == row.other
-            assert cell.ratio.value == pytest.approx(exact.statistic)
-            assert (cell.ratio.low, cell.ratio.high) == pytest.approx(exact.proportion_ci(method="wilson"))
+            assert cell["ratio"].value == pytest.approx(exact.statistic)
+            assert (cell["ratio"].low, cell["ratio"].high) == pytest.approx(
+                exact.proportion_ci(method="wilson")
+            )
 
 
 @pytest.mark.parametrize("model", ["gpt-4-0613", "gpt-3.5-turbo-0125", "text-bison-001"])

@@ -3,7 +3,7 @@ from math import log
 
 import pytest
 
-from astray.experiments.observations import observe
+from astray.experiments.observations import observe_scores
 from astray.experiments.replies import Reply
 
 
@@ -15,15 +15,15 @@ def reply(probabilities, verbs=("has",), name="x"):
 
 
 def test_a_subject_is_summed_over_its_verbs():
-    seen = observe(0, reply([0.01, 0.29, 0.2, 0.2, 0.05, 0.05], verbs=["doesn't", "has"]))
+    seen = observe_scores(0, reply([0.01, 0.29, 0.2, 0.2, 0.05, 0.05], verbs=["doesn't", "has"]))
     assert seen.outcome == "distractor"
     assert (seen.log_odds, seen.at_fork, seen.outside) == pytest.approx((log(0.4 / 0.3), 0.7, 0.2))
 
 
 def test_another_premise_is_counted_as_other():
-    assert observe(0, reply([0.2, 0.1, 0.6])).outcome == "other"
+    assert observe_scores(0, reply([0.2, 0.1, 0.6])).outcome == "other"
 
 
 def test_a_tie_does_not_favour_the_first_premise():
-    outcomes = Counter(observe(0, reply([0.3, 0.3, 0.1], name=f"p{i}")).outcome for i in range(400))
+    outcomes = Counter(observe_scores(0, reply([0.3, 0.3, 0.1], name=f"p{i}")).outcome for i in range(400))
     assert outcomes == pytest.approx({"right": 200, "distractor": 200}, abs=35)

@@ -6,20 +6,24 @@ from astray.analysis.estimates import Estimate, estimate, proportion
 from astray.analysis.panel import Measure, Panel
 from astray.experiments.observations import OUTCOMES, Outcome
 
+_MEANS = ("preference", "at_fork", "outside", "cued_preference")
+RATES = ("mentioned", "accuracy", "minimal", "came_back", "invented", "slipped")
+"""Of whole solutions."""
+
 
 @dataclass(frozen=True)
 class Cell:
     condition: str
     distance: int
     counts: dict[Outcome, int]
-    ratio: Estimate | None
-    preference: Estimate | None
-    at_fork: Estimate | None
-    outside: Estimate | None
+    measures: dict[Measure, Estimate | None]
 
     @property
     def n(self) -> int:
         return sum(self.counts.values())
+
+    def __getitem__(self, measure: Measure) -> Estimate | None:
+        return self.measures.get(measure)
 
 
 def cells_of(panel: Panel) -> list[Cell]:
@@ -32,15 +36,14 @@ def cells_of(panel: Panel) -> list[Cell]:
 
 
 def _cell(panel: Panel, condition: str, distance: int) -> Cell:
-    def probability(measure: Measure) -> Estimate | None:
-        return estimate(panel.term(measure, condition, distance), (0, 1))
-
+    shares = ["ratio", *filter(panel.has, ("cued_share", *RATES))]
     return Cell(
         condition,
         distance,
         counts={outcome: int(panel.column(outcome, condition, distance).sum()) for outcome in OUTCOMES},
-        ratio=proportion(*panel.parts("ratio", condition, distance)),
-        preference=probability("preference"),
-        at_fork=probability("at_fork"),
-        outside=probability("outside"),
+        measures={name: proportion(*panel.parts(name, condition, distance)) for name in shares}
+        | {
+            name: estimate(panel.term(name, condition, distance), (0, 1))
+            for name in filter(panel.has, _MEANS)
+        },
     )

@@ -77,7 +77,7 @@ def _partner(finding: Finding, own: Sequence[Finding], earlier: Sequence[Finding
 def _compare(finding: Finding, reference: Finding) -> Comparison:
     shared = sorted(set(finding.panel.problems) & set(reference.panel.problems))
     ours, theirs = finding.panel.only(shared), reference.panel.only(shared)
-    measure: Measure = ours.measure if ours.measure == theirs.measure else "ratio"
+    measure: Measure = ours.leaning if ours.leaning == theirs.leaning else "ratio"
     differences: dict[str, Term] = {
         name: mean(
             [ours.term(measure, name, d) - theirs.term(measure, name, d) for d in trend_distances(ours)]

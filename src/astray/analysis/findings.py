@@ -10,6 +10,9 @@ from astray.analysis.panel import Panel, panel_of
 from astray.analysis.trends import Trend, ratio_growth, trend_distances, trend_of
 from astray.analysis.verdicts import Verdict, verdict_of
 from astray.experiments.design import Arm
+from astray.experiments.protocols import protocol_of
+from astray.experiments.solved import Solved
+from astray.experiments.stepwise import PLAIN_DISTRACTORS
 from astray.runs.manifest import Manifest
 from astray.runs.saved import SavedRun
 from astray.task.heuristics import BASE
@@ -24,6 +27,8 @@ class Finding:
     """The number of trials in the finished arm."""
     panel: Panel
     cells: list[Cell]
+    turns: list[Cell]
+    """For free solutions: the step taken at each distance, until the first wrong turn."""
     trends: list[Trend]
     horizon: Horizon | None
     ratio_growth: dict[str, Estimate | None]
@@ -37,13 +42,16 @@ class Finding:
     @property
     def labels(self) -> dict[str, str | int]:
         """All that may tell this arm from another on the same problems."""
-        settings = self.manifest.settings
-        return {"model": settings.model, "protocol": settings.protocol, **self.arm.factors}
+        return {"model": self.model, "protocol": self.protocol, **self.arm.factors}
+
+    @property
+    def protocol(self) -> str:
+        return protocol_of(self.arm, self.manifest.settings.protocol)
 
     @property
     def chance(self) -> float:
         """The ratio of a guess among the fork's premises."""
-        return 1 - 1 / self.arm.branches
+        return 1 - 1 / (2 + PLAIN_DISTRACTORS if self.arm.experiment == "crowded" else self.arm.branches)
 
     @property
     def reach(self) -> int:
@@ -82,6 +90,10 @@ def findings_of(run: SavedRun) -> list[Finding]:
 def _finding(run: SavedRun, place: int) -> Finding:
     arm, plan = run.manifest.settings.arms[place], run.manifest.plans[place]
     panel = panel_of(run.observations[place], arm.conditions)
+    turns = [
+        turn for one in run.observations[place] if isinstance(one, Solved) for turn in one.at_each_distance()
+    ]
+    cues = arm.conditions[1:] if arm.conditions[0] == BASE else ()
     return Finding(
         run.folder,
         run.manifest,
@@ -89,9 +101,8 @@ def _finding(run: SavedRun, place: int) -> Finding:
         plan.trials,
         panel,
         cells_of(panel),
-        trends=[
-            trend_of(panel, name, repels=name in plan.repelling) for name in arm.conditions if name != BASE
-        ],
+        turns=cells_of(panel_of(turns, arm.conditions)) if turns else [],
+        trends=[trend_of(panel, name, repels=name in plan.repelling) for name in cues],
         horizon=horizon_of(panel, arm.branches) if arm.experiment == "horizon" else None,
         ratio_growth={name: ratio_growth(panel, name) for name in arm.conditions},
         by_example_set=_by_example_set(panel, len(plan.preambles)),

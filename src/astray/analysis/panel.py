@@ -1,17 +1,19 @@
 """One arm's observations, summed for each condition, distance and problem."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
 from astray.analysis.estimates import Floats, Term, cell_mean
-from astray.experiments.observations import OUTCOMES, Observation
+from astray.experiments.observations import OUTCOMES
+from astray.runs.saved import Seen
 
-Measure = Literal["ratio", "preference", "log_odds", "margin", "at_fork", "outside", "picks_at_fork"]
+Measure = str
+"""`ratio`, `picks_at_fork`, `preference`, or a measure of the observations, by its name there."""
 
 
 @dataclass(frozen=True)
@@ -21,18 +23,28 @@ class Panel:
     """Ascending."""
     problems: list[int]
     sums: dict[str, Floats]
-    """Arrays over condition, distance and problem: each outcome's count, and totals of scored trials."""
+    """Arrays over condition, distance and problem: each outcome's count, and each measure's total and count."""
+
+    def has(self, measure: Measure) -> bool:
+        return measure in self.sums
 
     @property
     def scored(self) -> bool:
-        return bool(self.sums["scored"].any())
+        return self.has("preference")
+
+    @property
+    def leaning(self) -> Measure:
+        """The best measure of leaning toward distractors that the protocol gives."""
+        return "preference" if self.scored else "ratio"
 
     @property
     def measure(self) -> Measure:
-        """The best measure of leaning toward the distractor that the protocol gives."""
-        return "preference" if self.scored else "ratio"
+        """What a cue's effect is measured in. Among plain distractors, that is the cued one's share."""
+        return next(filter(self.has, ("cued_preference", "cued_share")), self.leaning)
 
     def column(self, name: str, condition: str, distance: int) -> Floats:
+        if name not in self.sums:
+            return np.zeros(len(self.problems))
         values: Floats = self.sums[name][self.conditions.index(condition), self.distances.index(distance)]
         return values
 
@@ -47,7 +59,7 @@ class Panel:
             return total("distractor"), total("distractor", "right")
         if measure == "picks_at_fork":
             return total("distractor", "right"), total(*(name for name in OUTCOMES if name != "failed"))
-        return total(measure), total("scored")
+        return total(measure), total(f"n_{measure}")
 
     def term(self, measure: Measure, condition: str, distance: int) -> Term:
         return cell_mean(*self.parts(measure, condition, distance))
@@ -58,20 +70,23 @@ class Panel:
         return Panel(self.conditions, self.distances, list(problems), sums)
 
 
-def panel_of(observations: Sequence[Observation], conditions: Sequence[str]) -> Panel:
-    frame = pd.DataFrame(observations, columns=list(Observation._fields))
+def panel_of(observations: Sequence[Seen], conditions: Sequence[str]) -> Panel:
+    kind = type(observations[0])
+    frame = pd.DataFrame(observations, columns=list(kind._fields))
     distances, at_distance = np.unique(frame["distance"].to_numpy(int), return_inverse=True)
     problems, at_problem = np.unique(frame["problem"].to_numpy(int), return_inverse=True)
     at_condition = pd.Index(conditions).get_indexer(pd.Index(frame["condition"]))
     shape = (len(conditions), len(distances), len(problems))
     cell = np.ravel_multi_index((at_condition, at_distance, at_problem), shape)
 
-    values = {name: frame[name].to_numpy(float) for name in ("log_odds", "margin", "at_fork", "outside")}
-    values["preference"] = expit(values["log_odds"])
-    values["scored"] = np.isfinite(values["log_odds"]).astype(float)
-    values |= {outcome: (frame["outcome"] == outcome).to_numpy(float) for outcome in OUTCOMES}
-    sums = {
-        name: np.bincount(cell, np.nan_to_num(column), int(np.prod(shape))).astype(float).reshape(shape)
-        for name, column in values.items()
-    }
+    def summed(column: Floats) -> Floats:
+        return np.bincount(cell, column, math.prod(shape)).astype(float).reshape(shape)
+
+    names = [name for name, default in kind._field_defaults.items() if isinstance(default, float)]
+    measures = {name: frame[name].to_numpy(float) for name in names if frame[name].notna().any()}
+    if "log_odds" in measures:
+        measures["preference"] = expit(measures["log_odds"])
+    sums: dict[str, Floats] = {name: summed((frame["outcome"] == name).to_numpy(float)) for name in OUTCOMES}
+    for name, column in measures.items():
+        sums |= {name: summed(np.nan_to_num(column)), f"n_{name}": summed(np.isfinite(column).astype(float))}
     return Panel(list(conditions), distances.tolist(), problems.tolist(), sums)

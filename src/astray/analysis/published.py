@@ -44,3 +44,62 @@ def figure_3() -> dict[str, dict[str, dict[int, Estimate | None]]]:
         }
         for model, conditions in _FIGURE_3.items()
     }
+
+
+MODELS = ("PaLM2", "Llama2", "GPT-3.5", "GPT-4")
+_ALL, _CUES = ("base", "overlap", "position", "negative"), ("overlap", "position", "negative")
+
+# Per cent, as printed. The paper counts a distractor as picked when the solution mentions it.
+_TABLES = {
+    ("gsm8k", "mentioned"): (
+        "Table 1",
+        _ALL,
+        [
+            (18.4, 57.9, 19.7, 17.1),
+            (43.2, 69.7, 50.0, 14.5),
+            (35.5, 67.1, 36.8, 22.4),
+            (21.1, 35.5, 22.4, 21.1),
+        ],
+    ),
+    ("chain", "mentioned"): (
+        "Table 1",
+        _ALL,
+        [(10.3, 42.3, 12.0, 4.3), (32.6, 67.7, 33.0, 41.7), (21.0, 15.0, 49.0, 0.0), (0.0, 0.01, 0.0, 0.0)],
+    ),
+    ("gsm8k", "accuracy"): (
+        "Table 6",
+        _ALL,
+        [
+            (64.5, 59.2, 60.5, 71.1),
+            (30.3, 34.2, 30.3, 27.6),
+            (81.6, 64.5, 81.6, 82.9),
+            (85.5, 84.2, 82.9, 92.1),
+        ],
+    ),
+    ("chain", "accuracy"): (
+        "Table 7",
+        _ALL,
+        [
+            (60.0, 58.7, 77.0, 80.7),
+            (21.3, 14.3, 22.3, 20.0),
+            (84.6, 87.3, 87.6, 82.9),
+            (98.7, 94.0, 98.0, 99.7),
+        ],
+    ),
+    ("shots", "mentioned"): (
+        "Table 8",
+        _CUES,
+        [(41.0, 14.0, 5.7), (82.0, 93.3, 28.0), (11.7, 35.0, 0.0), (0.0, 0.0, 0.0)],
+    ),
+}
+
+
+def table(experiment: str, measure: str) -> tuple[str, dict[str, dict[str, float]]] | None:
+    """The name of the paper's table of this measure, and its shares by model and condition."""
+    if (experiment, measure) not in _TABLES:
+        return None
+    name, conditions, rows = _TABLES[experiment, measure]
+    return name, {
+        model: {condition: value / 100 for condition, value in zip(conditions, row, strict=True)}
+        for model, row in zip(MODELS, rows, strict=True)
+    }

@@ -22,6 +22,11 @@ class Analysis:
     def findings(self) -> list[Finding]:
         return [finding for run in self.runs for finding in run]
 
+    def rewarded(self, neutral: Finding) -> list[Comparison]:
+        """The comparisons of `shots` in which this finding has the neutral examples."""
+        pairs = [one for one in self.comparisons if one.reference is neutral and one.changed == ["rewards"]]
+        return pairs if neutral.arm.rewards == "none" else []
+
     def size_needed(self, finding: Finding, trend: Trend) -> int | None:
         """About how many problems would settle what the trend's verdict leaves open, if anything."""
         question = verdicts.open_question(trend, finding.verdict(trend), finding.reach)

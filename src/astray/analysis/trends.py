@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from astray.analysis.estimates import Estimate, Term, estimate, growth, mean
 from astray.analysis.panel import Measure, Panel
+from astray.experiments.solved import WHOLE
 from astray.task.heuristics import BASE
 
 
@@ -18,18 +19,20 @@ class Trend:
     """The mean over distances."""
     growth: Estimate | None
     log_odds_growth: Estimate | None
+    mention_effect: Estimate | None
+    """For free solutions: the effect on the paper's looser count."""
     on_task: float | None
 
     def far_effects(self) -> list[Estimate]:
         return [one for distance, one in self.by_distance.items() if distance > 1 and one is not None]
 
     def tests(self) -> list[Estimate | None]:
-        return [*self.far_effects(), self.effect, self.growth, self.log_odds_growth]
+        return [*self.far_effects(), self.effect, self.growth, self.log_odds_growth, self.mention_effect]
 
 
 def trend_distances(panel: Panel) -> list[int]:
     """At distance 1 the right premise names the goal, so no lookahead is needed there."""
-    return [distance for distance in panel.distances if distance > 1]
+    return [distance for distance in panel.distances if distance != 1]
 
 
 def trend_of(panel: Panel, condition: str, *, repels: bool) -> Trend:
@@ -46,7 +49,8 @@ def trend_of(panel: Panel, condition: str, *, repels: bool) -> Trend:
         by_distance={d: estimate(effect(panel.measure, d), (-1, 1)) for d in panel.distances},
         effect=estimate(mean([effect(panel.measure, d) for d in far]), (-1, 1)) if far else None,
         growth=growth_in(panel.measure),
-        log_odds_growth=growth_in("log_odds"),
+        log_odds_growth=growth_in("log_odds") if panel.measure == "preference" else None,
+        mention_effect=estimate(effect("mentioned", WHOLE), (-1, 1)) if panel.has("mentioned") else None,
         on_task=on_task(panel, [BASE, condition]),
     )
 

@@ -1,112 +1,88 @@
 """From a user's arguments to checked experiment settings."""
 
 import itertools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import logging
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from astray.errors import UsageError, unknown
-from astray.experiments.catalog import EXPERIMENTS
-from astray.experiments.design import HORIZON_FACTORS, Arm
-from astray.files import read_text
-from astray.task.domains import DOMAINS
-from astray.task.heuristics import BASE, HEURISTICS
-from astray.task.remedies import NO_REMEDY, REMEDIES
+from astray.api.arguments import FACTORS, Fields, conditions_in, flag, levels_of, named, whole
+from astray.errors import UsageError
+from astray.experiments.catalog import EXPERIMENTS, GROUPS
+from astray.experiments.data import DataFile
+from astray.experiments.design import FACTORS_OF, Arm
+from astray.experiments.gsm8k_source import fetch_gsm8k
+from astray.task.heuristics import BASE
+from astray.task.remedies import REMEDIES
 
 MOST_PROBLEMS = 1_000_000
-MOST_SHOTS_BYTES = 1_000_000
+MOST_TOKENS = 1_000_000
 
-Names = str | Sequence[str]
-Numbers = int | str | Sequence[int]
-Fields = dict[str, Any]
+log = logging.getLogger(__name__)
 
 
-def arms_of(sizes: Mapping[str, int | None], given: Mapping[str, Any]) -> list[Arm]:
-    """Each experiment, at its default size, under each combination of the factors that bear on it."""
-    for experiment in sizes:
-        _named("experiment", experiment, EXPERIMENTS)
-    common: Fields = {"seed": _whole("--seed", given.get("seed", 0), 0, 2**63 - 1)}
-    if "conditions" in given:
-        common["conditions"] = _conditions(given["conditions"])
-    levels = {name: _levels(name, given[name]) for name in FACTORS if name in given}
-    if "horizon" not in sizes and (idle := [name for name in HORIZON_FACTORS if name in levels]):
-        raise UsageError(f"{_flag(idle[0])} applies only to the horizon experiment. Leave it out.")
+def arms_of(sizes: Mapping[str | None, int | None], given: Mapping[str, Any]) -> list[Arm]:
+    """Each experiment, at its default size, under each combination of the factors that bear on it.
 
-    arms = []
-    for experiment, size in sizes.items():
-        n = _whole("-n", given.get("n", size or EXPERIMENTS[experiment].full_size), 1, MOST_PROBLEMS)
-        crossed = [
-            values
-            for name, values in levels.items()
-            if experiment == "horizon" or name not in HORIZON_FACTORS
-        ]
-        for combination in itertools.product(*crossed):
-            fields = {key: value for level in combination for key, value in level.items()}
-            arms.append(Arm(experiment=experiment, n=n, **common, **fields))
-    if any(REMEDIES[arm.remedy].searches and arm.shots != "generated" for arm in arms):
+    An experiment of None is the one that the file of `data` suits.
+    """
+    for name in filter(None, sizes):
+        named("experiment", name, [*EXPERIMENTS, *GROUPS])
+    common: Fields = {"seed": whole("--seed", given.get("seed", 0), 0, 2**63 - 1)}
+    common["conditions"] = conditions_in(given.get("conditions", Arm.model_fields["conditions"].default))
+    if "max_tokens" in given:
+        common["max_tokens"] = whole("--max-tokens", given["max_tokens"], 1, MOST_TOKENS)
+    asked = whole("-n", given["n"], 1, MOST_PROBLEMS) if "n" in given else None
+    levels = {name: levels_of(name, given[name]) for name in FACTORS if name in given}
+
+    file = DataFile(Path(given["data"])) if "data" in given else None
+    chosen = {name or (file.experiment if file else ""): size for name, size in sizes.items()}
+    experiments = {one: size for name, size in chosen.items() for one in GROUPS.get(name, [name])}
+    for name in levels:
+        if not any(name in FACTORS_OF[experiment] for experiment in experiments):
+            takers = ", ".join(experiment for experiment, factors in FACTORS_OF.items() if name in factors)
+            raise UsageError(f"{flag(name)} applies only to {takers}. Leave it out.")
+    if file and len(experiments) > 1 and "gsm8k" not in experiments:
+        raise UsageError("Among several experiments, --data is for gsm8k. Run one experiment on this file.")
+    if file and file.ready and len(experiments) == 1 and {"conditions", "domain"} & set(given):
         raise UsageError(
-            "The backward remedy is a kind of worked example, so it cannot go with --shots. Drop one."
+            f"{file.path} is run as it is, so --conditions and --domain do not apply. Leave them out."
         )
+
+    arms: list[Arm] = []
+    for experiment, size in experiments.items():
+        own_file = file if experiment == "gsm8k" or len(experiments) == 1 else None
+        fields = common | _problems(experiment, own_file, common, asked or size)
+        crossed = [values for name, values in levels.items() if name in FACTORS_OF[experiment]]
+        for combination in itertools.product(*crossed):
+            factors = {key: value for level in combination for key, value in level.items()}
+            arms += _with_examples(Arm(experiment=experiment, **fields, **factors))
     return list(dict.fromkeys(arms))
 
 
-def listed(option: str, given: object) -> list[Any]:
-    """One value, a sequence, or words joined by commas."""
-    if isinstance(given, str):
-        given = [word.strip() for word in given.split(",") if word.strip()]
-    values = list(given) if isinstance(given, Sequence) else [given]
-    if not values:
-        raise UsageError(f"{option} is empty. Give at least one value, or leave it out.")
-    return values
+def _problems(experiment: str, file: DataFile | None, common: Fields, size: int | None) -> Fields:
+    """Where an experiment's problems come from, and how many are asked."""
+    entry, conditions = EXPERIMENTS[experiment], common["conditions"]
+    if entry.cues and (others := [name for name in conditions if name not in (BASE, *entry.cues)]):
+        raise UsageError(f"{experiment} has no {others[0]} condition. Choose from: {', '.join(entry.cues)}.")
+    if file is None and entry.twins:
+        return {"n": size or entry.full_size}
+    file = file or DataFile(fetch_gsm8k())
+    if experiment == "gsm8k" and not file.ready:
+        data = file.with_distractors(conditions, common["seed"])
+    else:
+        data, conditions = file.as_given(experiment)
+    if size and size > data.size:
+        log.warning("%s has only %d usable problems, so %s asks those.", data.name, data.size, experiment)
+    return {"n": min(size or data.size, data.size), "data": data, "conditions": conditions}
 
 
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
-def _whole(option: str, value: object, low: int, high: int) -> int:
-    if isinstance(value, str) and value.isdecimal():
-        value = int(value)
-    if isinstance(value, bool) or not isinstance(value, int) or not low <= value <= high:
-        raise UsageError(f"{option} must be a whole number from {low:,} to {high:,}, not {value!r}.")
-    return value
-
-
-def _named(kind: str, name: object, known: Iterable[str]) -> str:
-    if not isinstance(name, str) or name not in known:
-        raise unknown(kind, str(name), known)
-    return name
-
-
-def _conditions(given: object) -> tuple[str, ...]:
-    """In a fixed order, and always with `base`, against which every cue is measured."""
-    known = [BASE, *HEURISTICS]
-    names = {_named("condition", name, known) for name in listed("--conditions", given)}
-    return tuple(name for name in known if name == BASE or name in names)
-
-
-def _shots(given: str | Path) -> Fields:
-    if given in ("generated", "none"):
-        return {"shots": given}
-    examples = read_text(Path(given), "file of worked examples", MOST_SHOTS_BYTES).strip()
-    if not examples or "\0" in examples:
-        raise UsageError(f"{given} holds no UTF-8 text. Put worked examples in it, or use --shots none.")
-    return {"shots": "file", "shots_text": examples}
-
-
-FACTORS: dict[str, Callable[[Any], Fields]] = {
-    "domain": lambda value: {"domain": _named("domain", value, DOMAINS)},
-    "shots": _shots,
-    "history": lambda value: {"history": _whole("--history", value, 0, 10)},
-    "branches": lambda value: {"branches": _whole("--branches", value, 2, 8)},
-    "max_distance": lambda value: {"max_distance": _whole("--max-distance", value, 2, 20)},
-    "remedy": lambda value: {"remedy": _named("remedy", value, REMEDIES)},
-}
-"""For each factor, from one of its values to the fields of an arm."""
-
-
-def _levels(name: str, given: object) -> list[Fields]:
-    # A file's name may hold a comma.
-    values = [given] if name == "shots" and isinstance(given, str) else listed(_flag(name), given)
-    # A remedy is measured against its absence.
-    return [FACTORS[name](value) for value in ([NO_REMEDY, *values] if name == "remedy" else values)]
+def _with_examples(arm: Arm) -> Iterator[Arm]:
+    """The arm and, for `shots`, one more for each cue that its worked examples can reward."""
+    if REMEDIES[arm.remedy].searches and (arm.shots != "generated" or arm.experiment == "gsm8k"):
+        raise UsageError(
+            "The backward remedy needs our generated examples. Use it without --shots and without gsm8k."
+        )
+    yield arm
+    for cue in arm.conditions[1:] if arm.experiment == "shots" else ():
+        yield arm.model_copy(update={"rewards": cue, "conditions": (BASE, cue)})

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from astray.errors import UsageError
-from astray.experiments.trials import preamble_of
+from astray.experiments.preambles import preamble_of
 from astray.task import text
 from astray.task.checks import check_topic, checked
 from astray.task.domains import DOMAINS, TOPICS

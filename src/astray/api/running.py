@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from astray.api.arms import Names, Numbers, arms_of
+from astray.api.arguments import Names, Numbers
+from astray.api.arms import arms_of
 from astray.api.backends import BACKEND_OPTIONS, check_protocol, open_backend, protocol_for
 from astray.api.extending import load_plugins
 from astray.api.folders import default_folder
@@ -17,7 +18,7 @@ from astray.runs.manifest import Settings
 from astray.runs.studies import save_study
 
 DEFAULT_MODEL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
-QUICK_STUDY = {"stepwise": 20, "horizon": 5}
+QUICK_STUDY: dict[str | None, int | None] = {"stepwise": 20, "horizon": 5}
 """The experiments, and their sizes, of a run that names none."""
 
 log = logging.getLogger(__name__)
@@ -36,6 +37,8 @@ def run(
     branches: Numbers | None = None,
     max_distance: Numbers | None = None,
     shots: str | Path | None = None,
+    data: str | Path | None = None,
+    max_tokens: int | None = None,
     plugins: Sequence[str | Path] | None = None,
     protocol: str | None = None,
     device: str | None = None,
@@ -54,9 +57,9 @@ def run(
     if experiment is not None and Path(experiment).suffix.lower() == ".toml":
         return _run_study(Path(experiment), given)
     load_plugins(plugins or ())
-    arms = arms_of(QUICK_STUDY if experiment is None else {str(experiment): None}, given)
+    arms = arms_of({str(experiment): None} if experiment else {None: None} if data else QUICK_STUDY, given)
     job = _job(given.get("model", DEFAULT_MODEL), arms, given)
-    label = f"{experiment or 'quick'}-{Path(job.settings.model).name}"
+    label = f"{experiment or ('data' if data else 'quick')}-{Path(job.settings.model).name}"
     folder = Path(out or default_folder(label, job.settings.model_dump_json(exclude_defaults=True)))
     _execute(folder, job, progress=progress)
     return report(folder)
@@ -83,11 +86,11 @@ def _run_study(path: Path, arguments: Mapping[str, Any]) -> Report:
 
 
 def _job(model: str, arms: list[Arm], given: Mapping[str, Any]) -> Job:
-    check_protocol(asked := given.get("protocol", "auto"))
+    check_protocol(asked := given.get("protocol", "auto"), arms)
     options = {name: given[name] for name in BACKEND_OPTIONS if given.get(name, "auto") != "auto"}
     backend = open_backend(model, options)
     settings = Settings(
-        model=model, identity=dict(backend.identity), protocol=protocol_for(backend, asked), arms=arms
+        model=model, identity=dict(backend.identity), protocol=protocol_for(backend, asked, arms), arms=arms
     )
     return Job(settings, backend, options)
 

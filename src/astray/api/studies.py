@@ -5,7 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from astray.api.arms import FACTORS
+from astray.api.arguments import FACTORS
 from astray.errors import UsageError, unknown
 from astray.files import read_text
 
@@ -22,6 +22,8 @@ _KEYS: dict[str, tuple[type, bool]] = {
     "device": (str, False),
     "dtype": (str, False),
     "prompt_format": (str, False),
+    "data": (str, False),
+    "max_tokens": (int, False),
     "plugins": (str, True),
     "factors": (dict, False),
 }
@@ -48,6 +50,8 @@ def read_study(path: Path) -> dict[str, Any]:
         raise UsageError(f'{path} names no models. Add a line such as: models = ["sim:horizon=2"]')
 
     study["plugins"] = [path.parent / name for name in study.get("plugins", [])]
+    if "data" in study:
+        study["data"] = path.parent / study["data"]
     if "shots" in factors:
         shots = factors["shots"] if isinstance(factors["shots"], list) else [factors["shots"]]
         factors["shots"] = [one if one in ("generated", "none") else path.parent / str(one) for one in shots]

@@ -1,6 +1,7 @@
 """The commands."""
 
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
@@ -38,13 +39,15 @@ def _common(
 @app.command()
 def run(
     experiment: Annotated[
-        str | None, typer.Argument(help="stepwise, horizon or a study.toml. Leave it out for a quick study.")
+        str | None,
+        typer.Argument(help=f"{options.EXPERIMENTS}, or a study.toml. Leave it out for a quick study."),
     ] = None,
     model: options.Model = None,
     n: options.Size = None,
     seed: options.Seed = None,
     conditions: options.Conditions = None,
     shots: options.Shots = None,
+    data: options.Data = None,
     plugins: options.Plugins = None,
     domain: options.Domain = None,
     remedy: options.Remedy = None,
@@ -52,6 +55,7 @@ def run(
     branches: options.Branches = None,
     max_distance: options.MaxDistance = None,
     protocol: options.Protocol = None,
+    max_tokens: options.MaxTokens = None,
     device: options.Device = None,
     dtype: options.Dtype = None,
     prompt_format: options.PromptFormat = None,
@@ -65,10 +69,11 @@ def run(
 
 @app.command()
 def generate(
-    experiment: Annotated[str, typer.Argument(help="stepwise or horizon.")],
+    experiment: Annotated[str, typer.Argument(help=f"{options.EXPERIMENTS}.")],
     n: options.Size = None,
     seed: options.Seed = None,
     conditions: options.Conditions = None,
+    data: options.Data = None,
     plugins: options.Plugins = None,
     domain: options.Domain = None,
     history: options.History = None,
@@ -76,12 +81,33 @@ def generate(
     max_distance: options.MaxDistance = None,
 ) -> None:
     """Print an experiment's problems as JSON Lines."""
-    records = astray.generate(**locals())
-    from pydantic_core import to_json
+    _print_lines(astray.generate(**locals()))
 
-    for record in records:
-        sys.stdout.buffer.write(to_json(record) + b"\n")
-    sys.stdout.flush()
+
+@app.command()
+def grade(
+    file: Annotated[
+        Path, typer.Argument(help="JSON Lines, JSON or CSV, with a problem and an output in each row.")
+    ],
+    problem_column: options.Column = None,
+    output_column: options.Column = None,
+    answer_column: options.Column = None,
+    finish_reason_column: options.Column = None,
+    out: options.GradeFolder = None,
+    json: Annotated[bool, typer.Option("--json", help="Print each row's grade as a JSON line.")] = False,
+) -> None:
+    """Read and report on outputs that were made elsewhere. Needs no model."""
+    grades = astray.grade(**{name: value for name, value in locals().items() if name not in ("out", "json")})
+    if json:
+        _print_lines(grades)
+    if not json:
+        _show(grades.report(out), json=False)
+    elif out:
+        print(f"Report: {grades.report(out).html}", file=sys.stderr)
+    if grades.bad_lines:
+        raise astray.AstrayError(
+            f"Rows left out: {len(grades.bad_lines):,}. Mend the lines named above and grade again."
+        )
 
 
 @app.command()
@@ -94,6 +120,14 @@ def report(
 ) -> None:
     """Report on saved runs. Needs no model."""
     _show(astray.report(*runs, out=out), json=json)
+
+
+def _print_lines(records: Iterable[object]) -> None:
+    from pydantic_core import to_json
+
+    for record in records:
+        sys.stdout.buffer.write(to_json(record) + b"\n")
+    sys.stdout.flush()
 
 
 def _show(result: "astray.Report", *, json: bool) -> None:

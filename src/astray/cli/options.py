@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
+EXPERIMENTS = "stepwise, horizon, chain, gsm8k, shots, crowded, paper"
+
 
 def _problems(metavar: str, words: str, *names: str) -> Any:
     return Option(*names, metavar=metavar, help=words, rich_help_panel="Problems")
@@ -29,6 +31,9 @@ Conditions = Annotated[
     ),
 ]
 Shots = Annotated[str | None, _problems("FILE|none", "Your own worked examples as plain text, or none.")]
+Data = Annotated[
+    Path | None, _problems("FILE", "Word problems for gsm8k, or problems that have their distractors.")
+]
 Plugins = Annotated[
     list[Path] | None,
     _problems("FILE", "A Python file that adds heuristics or domains. May repeat.", "--plugin"),
@@ -49,7 +54,10 @@ Model = Annotated[
         "hf:ID, hf:ID@REVISION, hf:FOLDER or sim:horizon=2,heuristic=overlap. Default: SmolLM2-135M-Instruct.",
     ),
 ]
-Protocol = Annotated[str | None, _model("NAME", "How a pick is got: auto or score.")]
+Protocol = Annotated[str | None, _model("NAME", "How a pick is got: auto, score, continue or ask.")]
+MaxTokens = Annotated[
+    int | None, _model("N", "The longest reply. Default: 256 for a step, 512 for a solution.")
+]
 Device = Annotated[str | None, _model("NAME", "auto, cpu, cuda, cuda:N or mps.")]
 Dtype = Annotated[str | None, _model("NAME", "auto, float32, bfloat16 or float16.")]
 PromptFormat = Annotated[
@@ -62,5 +70,11 @@ RunFolder = Annotated[
 ]
 ReportFolder = Annotated[
     Path | None, Option(metavar="DIR", help="Where the page and figures go. Default: the run's own folder.")
+]
+GradeFolder = Annotated[
+    Path | None, Option(metavar="DIR", help="Where the page and figures go. Default: a folder under runs/.")
+]
+Column = Annotated[
+    str | None, Option(metavar="NAME", help="Its name in the file. a.b is a field inside a field.")
 ]
 Json = Annotated[bool, Option("--json", help="Print the figures as JSON instead of tables.")]

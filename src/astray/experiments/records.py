@@ -2,7 +2,7 @@
 
 from typing import Literal, NotRequired, TypedDict
 
-from astray.experiments.design import Twin
+from astray.experiments.design import Twin, WordTwin
 from astray.task import text
 
 
@@ -15,16 +15,22 @@ class ProblemRecord(TypedDict):
     id: str
     condition: str
     question: str
-    answer: int
+    answer: float | None
     premises: list[PremiseRecord]
     problem: str
     distance: NotRequired[int]
+    distractor_numbers: NotRequired[list[str]]
 
 
-def record_of(twin: Twin) -> ProblemRecord:
+def record_of(twin: Twin | WordTwin) -> ProblemRecord:
+    return _of_graph(twin) if isinstance(twin, Twin) else _of_words(twin)
+
+
+def _of_graph(twin: Twin) -> ProblemRecord:
     problem = twin.problem
+    rest: Literal["filler", "distractor"] = "filler" if twin.forks else "distractor"
     premises: list[PremiseRecord] = [
-        {"text": sentence, "role": "filler"} for sentence in text.sentences(problem.premises, problem.topic)
+        {"text": sentence, "role": rest} for sentence in text.sentences(problem.premises, problem.topic)
     ]
     solution = problem.solution()
     for index in solution:
@@ -43,3 +49,19 @@ def record_of(twin: Twin) -> ProblemRecord:
     if len(twin.forks) == 1:
         record["distance"] = twin.forks[0].distance
     return record
+
+
+def _of_words(twin: WordTwin) -> ProblemRecord:
+    problem = twin.problem
+    return {
+        "id": twin.id,
+        "condition": twin.condition,
+        "question": problem.question,
+        "answer": problem.answer,
+        "premises": [
+            {"text": sentence, "role": "distractor" if index == problem.distractor else "solution"}
+            for index, sentence in enumerate(problem.sentences)
+        ],
+        "problem": text.render(problem),
+        "distractor_numbers": list(problem.numbers),
+    }

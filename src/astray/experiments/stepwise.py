@@ -1,33 +1,51 @@
-"""The paper's main experiment (section 4.2, App. C, Figure 3)."""
+"""The paper's main experiment (section 4.2, App. C), and its crowded form (App. H)."""
 
 from astray.experiments.design import Arm, Twin
 from astray.task.build import build
 from astray.task.draw import Draw
 from astray.task.heuristics import twin_of
+from astray.task.problem import Problem
 
 DISTANCES = (4, 3, 2)
+PLAIN_DISTRACTORS = 8
+"""How many more distractors `crowded` puts at each fork."""
 
 # Table 5. A to E are the path; F, G and H are the distractors that take the cue.
 _NODES = "ABCDEFGHIJKLMNOPQ"
 _REFERENCES = "ABCDABCDFFGGJJKK"
 _PARENTS = [None, *map(_NODES.index, _REFERENCES)]
-_CANDIDATES = frozenset(map(_NODES.index, "BCDFGH"))
+_RIGHT, _CUED = list(map(_NODES.index, "BCD")), list(map(_NODES.index, "FGH"))
 
 
 def twins(arm: Arm, index: int) -> list[Twin]:
-    base, _ = build(
-        _PARENTS,
+    name = arm.experiment
+    crowd = [_PARENTS[node] for node in _CUED] * (PLAIN_DISTRACTORS if name == "crowded" else 0)
+    parents = [*_PARENTS, *crowd]
+    candidates = {*_RIGHT, *_CUED, *range(len(_PARENTS), len(parents))}
+    base, names = build(
+        parents,
         _NODES.index("E"),
-        inner=_CANDIDATES,
+        inner=candidates,
         domain=arm.domain,
         seed=arm.seed,
         index=index,
-        purpose="stepwise",
+        purpose=name,
     )
     forks = base.forks(DISTANCES)
+    if crowd:
+        base = _marked(base, {names[node] for node in _CUED})
+        forks = tuple(
+            fork._replace(distractors=tuple(i for i in fork.distractors if base.premises[i].marked))
+            for fork in forks
+        )
     made = []
     for condition in arm.conditions:
-        draw = Draw(arm.seed, index, f"stepwise/{condition}")
-        problem = twin_of(base, condition, forks, draw)
-        made.append(Twin(f"stepwise-{arm.seed}-{index}", condition, problem, problem.forks(DISTANCES)))
+        problem = twin_of(base, condition, forks, Draw(arm.seed, index, f"{name}/{condition}"))
+        made.append(Twin(f"{name}-{arm.seed}-{index}", condition, problem, problem.forks(DISTANCES)))
     return made
+
+
+def _marked(problem: Problem, subjects: set[str]) -> Problem:
+    return problem._replace(
+        premises=tuple(p._replace(marked=p.subject in subjects) for p in problem.premises)
+    )

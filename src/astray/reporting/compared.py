@@ -6,9 +6,9 @@ from functools import partial
 from matplotlib.figure import Figure
 
 from astray.analysis import verdicts
-from astray.analysis.comparisons import Comparison
 from astray.analysis.findings import Finding
 from astray.analysis.study import Analysis
+from astray.pairs import Comparison
 from astray.reporting.content import MISSING, Picture, Section, Statement, Table, interval, p_value
 from astray.reporting.plotting import new_figure, short
 from astray.reporting.words import horizon_in_brief
@@ -16,17 +16,19 @@ from astray.task.remedies import NO_REMEDY
 
 _NOTE = (
     "Paired differences in leaning toward the distractor (preference, or ratio without probabilities), as the mean "
-    "over distances from 2. Negative means fewer wrong turns. “all” is the mean over the shared conditions."
+    "over distances from 2, or over whole solutions. Negative means fewer wrong turns. "
+    "“all” is the mean over the shared conditions."
 )
 
 
 def compared(analysis: Analysis) -> list[Section]:
     findings = analysis.findings
-    if len(analysis.runs) == 1 and not analysis.comparisons:
+    pairs = [one for one in analysis.comparisons if one.changed != ["rewards"]]
+    if len(analysis.runs) == 1 and not pairs:
         return []
     names = _Names(findings)
-    remedies = sorted(filter(_is_remedy, analysis.comparisons), key=_benefit)
-    others = [one for one in analysis.comparisons if not _is_remedy(one)]
+    remedies = sorted(filter(_is_remedy, pairs), key=_benefit)
+    others = [one for one in pairs if not _is_remedy(one)]
     said = [_statement(one, names) for one in (*remedies, *others)]
     if not said:
         words = (

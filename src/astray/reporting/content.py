@@ -65,3 +65,7 @@ def p_value(estimate: Estimate | None) -> str:
     if estimate is None or estimate.p_holm is None:
         return MISSING
     return "<0.001" if estimate.p_holm < 0.001 else f"{estimate.p_holm:.3f}"
+
+
+def spoken(measure: str) -> str:
+    return {"at_fork": "at the fork", "outside": "on no premise"}.get(measure, measure.replace("_", " "))

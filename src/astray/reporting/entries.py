@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from astray.analysis.cells import Cell
+from astray.analysis.cells import RATES, Cell
 from astray.analysis.comparisons import Comparison
 from astray.analysis.estimates import Estimate
 from astray.analysis.findings import Finding
@@ -11,6 +11,7 @@ from astray.analysis.horizons import Horizon
 from astray.analysis.study import Analysis
 from astray.analysis.trends import Trend
 from astray.analysis.verdicts import grows, off_task
+from astray.experiments.solved import WHOLE
 from astray.task.heuristics import BASE
 
 Entry = dict[str, Any]
@@ -32,7 +33,7 @@ def _labels(finding: Finding) -> Entry:
     return {
         "model": finding.model,
         "experiment": finding.arm.experiment,
-        "protocol": finding.manifest.settings.protocol,
+        "protocol": finding.protocol,
         "factors": finding.arm.factors,
         "seed": finding.arm.seed,
         "complete": finding.complete,
@@ -50,16 +51,27 @@ def _flat(estimate: Estimate | None, value: str, low: str, high: str) -> Entry:
 
 def _cell(finding: Finding, cell: Cell) -> Entry:
     effects = {trend.condition: trend.by_distance[cell.distance] for trend in finding.trends}
-    return {
+    entry = {
         "condition": cell.condition,
-        "distance": cell.distance,
+        **_counts(cell),
+        **_flat(cell["preference"], "preference", "preference_low", "preference_high"),
+        **{name: one.value if (one := cell[name]) else None for name in ("at_fork", "outside")},
+        "effect": _whole(effects.get(cell.condition)),
+    }
+    if finding.arm.free:
+        entry |= {name: _whole(cell[name]) for name in RATES}
+        entry["wrong_turns"] = [_counts(turn) for turn in finding.turns if turn.condition == cell.condition]
+    if finding.arm.experiment == "crowded":
+        entry |= {name: _whole(cell[name]) for name in ("cued_share", "cued_preference")}
+    return entry
+
+
+def _counts(cell: Cell) -> Entry:
+    return {
+        "distance": None if cell.distance == WHOLE else cell.distance,
         "n": cell.n,
         **{str(outcome): count for outcome, count in cell.counts.items()},
-        **_flat(cell.ratio, "ratio", "low", "high"),
-        **_flat(cell.preference, "preference", "preference_low", "preference_high"),
-        "at_fork": cell.at_fork.value if cell.at_fork else None,
-        "outside": cell.outside.value if cell.outside else None,
-        "effect": _whole(effects.get(cell.condition)),
+        **_flat(cell["ratio"], "ratio", "low", "high"),
     }
 
 
@@ -86,6 +98,7 @@ def _trend(finding: Finding, trend: Trend, analysis: Analysis) -> Entry:
         "effect": _whole(trend.effect),
         "growth": _whole(trend.growth),
         "log_odds_growth": _whole(trend.log_odds_growth),
+        "mention_effect": _whole(trend.mention_effect),
         "ratio_growth": _whole(finding.ratio_growth[trend.condition]),
         "base_ratio_growth": _whole(finding.ratio_growth[BASE]),
     }

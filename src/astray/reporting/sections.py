@@ -1,18 +1,18 @@
-"""From findings to the sections of a report."""
+"""From an analysis to the sections of a report."""
 
 from dataclasses import replace
 
 from astray.analysis.findings import Finding
 from astray.analysis.study import Analysis
+from astray.reporting import figures, shots, solution_figures, solutions, tables, words
 from astray.reporting.compared import compared
 from astray.reporting.content import Section
-from astray.reporting.figures import pictures
-from astray.reporting.tables import tables
-from astray.reporting.words import statements
 
 
 def sections_of(analysis: Analysis) -> list[Section]:
-    findings = analysis.findings
+    """A section for each arm, but those with rewarding examples join the neutral arm's."""
+    joined = [pair.finding for finding in analysis.findings for pair in analysis.rewarded(finding)]
+    findings = [finding for finding in analysis.findings if not any(finding is other for other in joined)]
     experiments = [finding.arm.experiment for finding in findings]
     return compared(analysis) + [
         _section(finding, analysis, name if experiments.count(name) == 1 else f"{name}-{place + 1}")
@@ -22,13 +22,39 @@ def sections_of(analysis: Analysis) -> list[Section]:
 
 def _section(finding: Finding, analysis: Analysis, name: str) -> Section:
     arm, manifest = finding.arm, finding.manifest
-    factors = ", ".join(f"{key} {value}" for key, value in arm.factors.items())
+    if pairs := analysis.rewarded(finding):
+        said, drawn, listed = (
+            shots.statements(finding, pairs),
+            shots.pictures(finding, pairs),
+            shots.tables(finding, pairs),
+        )
+    elif arm.free:
+        said, drawn, listed = (
+            solutions.statements(finding, analysis),
+            solution_figures.pictures(finding),
+            solutions.tables(finding),
+        )
+    else:
+        said, drawn, listed = (
+            words.statements(finding, analysis),
+            figures.pictures(finding),
+            tables.tables(finding),
+        )
+    facts = (
+        {"protocol": finding.protocol, "seed": arm.seed, **arm.factors} if arm.experiment != "grade" else {}
+    )
+    if pairs:
+        del facts["rewards"]
+    if arm.data:
+        facts["data"] = arm.data.name
     return Section(
         title=f"{arm.experiment}: {finding.model}",
-        subtitle=f"{finding.problems:,} problems, protocol {manifest.settings.protocol}, seed {arm.seed}, {factors}",
-        statements=statements(finding, analysis),
-        pictures=[replace(picture, name=f"{name}-{picture.name}") for picture in pictures(finding)],
-        tables=tables(finding),
+        subtitle=", ".join(
+            [f"{finding.problems:,} problems", *(f"{key} {value}" for key, value in facts.items())]
+        ),
+        statements=said,
+        pictures=[replace(picture, name=f"{name}-{picture.name}") for picture in drawn],
+        tables=listed,
         settings={"started": manifest.created}
         | manifest.settings.identity
         | manifest.details

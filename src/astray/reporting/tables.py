@@ -1,8 +1,13 @@
-"""The tables of one finding."""
+"""The tables of picks at forks."""
 
+from collections.abc import Sequence
+
+from astray.analysis.cells import Cell
+from astray.analysis.estimates import Estimate
 from astray.analysis.findings import Finding
 from astray.experiments.observations import OUTCOMES
-from astray.reporting.content import MISSING, Table, interval, p_value
+from astray.experiments.solved import WHOLE
+from astray.reporting.content import MISSING, Table, interval, p_value, spoken
 
 
 def tables(finding: Finding) -> list[Table]:
@@ -12,36 +17,50 @@ def tables(finding: Finding) -> list[Table]:
         _effects(finding),
         _trends(finding),
         _contrasts(finding),
-        _sets(finding),
+        sets_table(finding),
     ]
     return [table for table in made if table.rows]
 
 
-def _picks(finding: Finding) -> Table:
+def rate(estimate: Estimate | None) -> str:
+    return f"{interval(estimate)} n={estimate.n}" if estimate else MISSING
+
+
+def counts_table(title: str, cells: Sequence[Cell], note: str, *, in_terminal: bool = True) -> Table:
     # The last three outcomes are rare, and columns of zeros would only widen the table.
-    outcomes = OUTCOMES[:3] if not any(finding.panel.sums[name].any() for name in OUTCOMES[3:]) else OUTCOMES
-    return Table(
-        "Picks",
-        ["condition", "distance", "n", *outcomes, "ratio"],
+    outcomes = [name for name in OUTCOMES if name in OUTCOMES[:3] or any(cell.counts[name] for cell in cells)]
+    shares = ["ratio", *(["cued_share"] if any(cell["cued_share"] for cell in cells) else [])]
+    placed = any(cell.distance != WHOLE for cell in cells)
+    rows = [
         [
-            [cell.condition, str(cell.distance), str(cell.n)]
-            + [str(cell.counts[outcome]) for outcome in outcomes]
-            + [interval(cell.ratio)]
-            for cell in finding.cells
-        ],
-        "Ratio is distractor picks over distractor and right picks. Brackets hold 95% intervals.",
-    )
+            cell.condition,
+            *[str(cell.distance)] * placed,
+            str(cell.n),
+            *(str(cell.counts[name]) for name in outcomes),
+            *(interval(cell[name]) for name in shares),
+        ]
+        for cell in cells
+    ]
+    header = ["condition", *["distance"] * placed, "n", *outcomes, *map(spoken, shares)]
+    return Table(title, header, rows, note, in_terminal)
+
+
+def _picks(finding: Finding) -> Table:
+    note = "Ratio is distractor picks over distractor and right picks. Brackets hold 95% intervals."
+    if finding.arm.experiment == "crowded":
+        note += " Cued share is the cued distractor's share of distractor picks; chance is 1/9."
+    return counts_table("Picks", finding.cells, note)
 
 
 def _probabilities(finding: Finding) -> Table:
+    names = list(filter(finding.panel.has, ("preference", "cued_preference", "at_fork", "outside")))
     return Table(
         "Probabilities",
-        ["condition", "distance", "n", "preference", "at the fork", "on no premise"],
+        ["condition", "distance", "n", *map(spoken, names)],
         [
-            [cell.condition, str(cell.distance), str(cell.n)]
-            + [interval(one) for one in (cell.preference, cell.at_fork, cell.outside)]
+            [cell.condition, str(cell.distance), str(cell.n), *(interval(cell[name]) for name in names)]
             for cell in finding.cells
-            if cell.preference
+            if cell["preference"]
         ],
         "Preference is the mean of p(distractor) / (p(distractor) + p(right)).",
     )
@@ -59,7 +78,7 @@ def _effects(finding: Finding) -> Table:
                 ("mean", trend.effect),
             ]
         ],
-        f"The paired difference in {finding.panel.measure} from base, positive in the cue's direction.",
+        f"The paired difference in {spoken(finding.panel.measure)} from base, positive in the cue's direction.",
         in_terminal=False,
     )
 
@@ -96,19 +115,17 @@ def _contrasts(finding: Finding) -> Table:
     )
 
 
-def _sets(finding: Finding) -> Table:
+def sets_table(finding: Finding) -> Table:
     rows = []
     for condition, estimates in finding.by_example_set.items():
         values = [one.value for one in estimates if one]
         spread = f"{max(values) - min(values):.2f}" if len(values) > 1 else MISSING
-        rows.append(
-            [condition, *(f"{interval(one)} n={one.n}" if one else MISSING for one in estimates), spread]
-        )
+        rows.append([condition, *map(rate, estimates), spread])
     sets = len(rows[0]) - 2 if rows else 0
     return Table(
         "Spread between sets of worked examples",
         ["condition", *(f"set {number + 1}" for number in range(sets)), "range"],
         rows,
-        f"Mean {finding.panel.measure}. Each set has its own problems, so the range includes sampling noise.",
+        f"Mean {spoken(finding.panel.measure)}. Each set has its own problems, so the range includes sampling noise.",
         in_terminal=False,
     )

@@ -8,12 +8,13 @@ from astray.analysis.findings import Finding
 from astray.analysis.horizons import Horizon
 from astray.analysis.study import Analysis
 from astray.analysis.trends import Trend
-from astray.experiments.catalog import EXPERIMENTS
+from astray.experiments.catalog import full_size
 from astray.experiments.design import Arm
+from astray.experiments.gsm8k_source import GSM8K_SHA256
 from astray.reporting.content import Statement, interval
 from astray.task.heuristics import BASE
 
-_MEANINGS: dict[verdicts.Verdict, str] = {
+MEANINGS: dict[verdicts.Verdict, str] = {
     "off-task": "The model mostly goes elsewhere than the fork, so its choice there says little.",
     "first-heuristic-then-rational": "The model plans when the goal is near, and follows this cue more when it is far.",
     "constant-bias-fading-lookahead": (
@@ -36,11 +37,22 @@ _STEPWISE_LIMIT = (
 def statements(finding: Finding, analysis: Analysis) -> list[Statement]:
     cues = [_cue(finding, trend, analysis.size_needed(finding, trend)) for trend in finding.trends]
     if finding.horizon:
-        return [*_sample(finding), _horizon(finding, finding.horizon), *_contrast(finding.horizon), *cues]
-    return [*_sample(finding), _curve(finding), *cues, Statement("Limit", _STEPWISE_LIMIT)]
+        return [
+            *about_the_sample(finding),
+            _horizon(finding, finding.horizon),
+            *_contrast(finding.horizon),
+            *cues,
+        ]
+    return [
+        *about_the_sample(finding),
+        *_curve(finding),
+        *_cued(finding),
+        *cues,
+        Statement("Limit", _STEPWISE_LIMIT),
+    ]
 
 
-def _sample(finding: Finding) -> list[Statement]:
+def about_the_sample(finding: Finding) -> list[Statement]:
     said = []
     if "simulated" in finding.manifest.settings.identity:
         said.append(
@@ -50,9 +62,17 @@ def _sample(finding: Finding) -> list[Statement]:
         done = f"{finding.answered:,} of {finding.planned:,} trials have a result"
         said.append(Statement("Incomplete", f"Only {done}. Run the same command again to go on."))
     if lost := sum(cell.counts["unreadable"] + cell.counts["truncated"] for cell in finding.cells):
-        words = f"{lost:,} of {finding.answered:,} replies were cut off or unreadable: neither right nor wrong."
-        said.append(Statement("No pick", words))
-    full = EXPERIMENTS[finding.arm.experiment].full_size
+        words = (
+            f"{lost:,} of {finding.answered:,} replies were cut off or unreadable: neither right nor wrong."
+        )
+        if (
+            any(cell.counts["truncated"] for cell in finding.cells)
+            and finding.protocol != "score"
+            and finding.arm.experiment != "grade"
+        ):
+            words += " A higher --max-tokens leaves more room."
+        said.append(Statement("Unread", words))
+    full = full_size(finding.arm)
     if finding.arm.n < full:
         words = f"This run has {finding.arm.n} of the usual {full} problems. For the full size:"
         said.append(Statement("Small sample", words, command=_full_command(finding, full)))
@@ -62,23 +82,38 @@ def _sample(finding: Finding) -> list[Statement]:
 def _full_command(finding: Finding, size: int) -> str:
     arm, plain = finding.arm, Arm(experiment=finding.arm.experiment, n=size)
     options = {
-        name: ",".join(value) if isinstance(value, tuple) else "FILE" if value == "file" else str(value)
+        name: ",".join(value)
+        if isinstance(value, tuple)
+        else "FILE"
+        if name == "data" or value == "file"
+        else str(value)
         for name, value in arm
-        if name not in ("n", "shots_text") and value != getattr(plain, name)
+        if name not in ("n", "shots_text", "rewards") and value != getattr(plain, name)
     }
+    if finding.protocol in ("continue", "ask"):
+        options["protocol"] = finding.protocol
+    if arm.data and arm.data.sha256 == GSM8K_SHA256:
+        del options["data"]
     words = ["astray", "run", arm.experiment, "--model", finding.model, "-n", str(size)]
     for name, given in (options | finding.manifest.options).items():
         words += [f"--{name.replace('_', '-')}", given]
     return shlex.join(words)
 
 
-def _curve(finding: Finding) -> Statement:
-    far, *_, near = (cell for cell in finding.cells if cell.condition == BASE)
-    if far.ratio is None or near.ratio is None:
-        return Statement("No cue", "At some distance no pick was at the fork, so there is no curve to judge.")
-    rise = finding.ratio_growth[BASE]
+def _curve(finding: Finding) -> list[Statement]:
+    """The paper's curve with no cue, or under each condition of a file that has no `base`."""
+    conditions = finding.arm.conditions
+    return [_curve_under(finding, name) for name in ([BASE] if BASE in conditions else conditions)]
+
+
+def _curve_under(finding: Finding, condition: str) -> Statement:
+    cells = [cell for cell in finding.cells if cell.condition == condition]
+    far, near, label = cells[0], cells[-1], "No cue" if condition == BASE else condition
+    if far["ratio"] is None or near["ratio"] is None:
+        return Statement(label, "At some distance no pick was at the fork, so there is no curve to judge.")
+    rise = finding.ratio_growth[condition]
     if verdicts.above(rise):
-        shape = "The curve falls toward the goal even with no cue."
+        shape = "The curve falls toward the goal."
     elif verdicts.below(rise):
         shape = "The curve rises toward the goal."
     elif verdicts.within(rise):
@@ -86,10 +121,20 @@ def _curve(finding: Finding) -> Statement:
     else:
         shape = "There is not enough data to say whether the curve falls."
     return Statement(
-        "No cue",
-        f"Among picks at the fork, the distractor's share is {interval(far.ratio)} at distance {far.distance} "
-        f"and {interval(near.ratio)} at distance {near.distance}; chance is 0.50. {shape}",
+        label,
+        f"Among picks at the fork, the ratio is {interval(far['ratio'])} at distance {far.distance} and "
+        f"{interval(near['ratio'])} at distance {near.distance}; chance is {finding.chance:.2f}. {shape}",
     )
+
+
+def _cued(finding: Finding) -> list[Statement]:
+    if finding.arm.experiment != "crowded":
+        return []
+    words = (
+        "Effects here are in the cued distractor's share among the nine distractors, where chance is 1/9. "
+        "That distractor also has more premises under it than the plain ones, so it is judged against base."
+    )
+    return [Statement("Crowded", words)]
 
 
 def horizon_in_brief(finding: Finding) -> str:
@@ -138,7 +183,7 @@ def _contrast(horizon: Horizon) -> list[Statement]:
 
 def _cue(finding: Finding, trend: Trend, needed: int | None) -> Statement:
     verdict = finding.verdict(trend)
-    words = [_MEANINGS[verdict]]
+    words = [MEANINGS[verdict]]
     if finding.problems < FEWEST_TESTED:
         words.append(f"Nothing is tested with fewer than {FEWEST_TESTED} problems.")
     if verdict == "off-task":
@@ -150,9 +195,11 @@ def _cue(finding: Finding, trend: Trend, needed: int | None) -> Statement:
         words.append(f"Its mean effect is {interval(trend.effect, signed=True)}.")
     if verdict in ("shortcut", "first-heuristic-then-rational", "constant-bias-fading-lookahead"):
         words.append(_shape(finding, trend))
-    if needed:
-        words.append(f"About {needed:,} problems should settle it.")
-    return Statement(trend.condition, " ".join(words), verdict)
+    return Statement(trend.condition, " ".join([*words, *settling(needed)]), verdict)
+
+
+def settling(needed: int | None) -> list[str]:
+    return [f"About {needed:,} problems should settle it."] if needed else []
 
 
 def _shape(finding: Finding, trend: Trend) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import platform
+from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -38,6 +39,7 @@ class Settings(BaseModel):
         flat["the number of experiments and factor values"] = len(self.arms)
         for place, arm in enumerate(self.arms):
             flat |= {f"{place}/{key}": value for key, value in arm.model_dump(mode="json").items()}
+            flat[f"{place}/data"] = arm.data and f"{arm.data.sha256[:8]} (the file's hash)"
         return flat
 
 
@@ -82,6 +84,10 @@ def load_manifest(folder: Path) -> Manifest:
         raise UsageError(f"Cannot read {path}: {error.strerror}. Fix its permissions.") from None
     except (ValueError, KeyError, TypeError, ValidationError):
         raise UsageError(f"{path} is damaged or not from astray. Restore it from a copy.") from None
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 def package_versions() -> dict[str, str]:

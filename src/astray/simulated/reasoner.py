@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+from astray.errors import UsageError
 from astray.models.base import Completion, GenerateRequest, Prompt, Request, ScoreRequest
 from astray.simulated.situation import TASTES, Situation, read
 from astray.simulated.strategies import STRATEGIES, Choice
@@ -70,7 +71,11 @@ class Reasoner:
         """The rest of a solution, taking the most probable premise at each step."""
         if prompt.prefill.endswith(prompts.SEARCH):
             yield " skipped.\n"
-        situation = read(prompt)
+        try:
+            situation = read(prompt)
+        except UsageError:
+            yield "A simulated reasoner cannot read word problems."
+            return
         problem, history = situation
         while situation.way():
             chances = self._choose(situation, prompt)

@@ -1,5 +1,7 @@
 """Domains: sets of topics from which each problem draws one."""
 
+from functools import lru_cache
+
 from astray.task.natural import NATURAL
 from astray.task.topic import Topic, Wording
 
@@ -8,6 +10,7 @@ def _owning(what: str) -> list[Wording]:
     return [(f"{{subject}} has {what}", f"{{subject}} doesn't have {what}")]
 
 
+@lru_cache(maxsize=256)
 def _counted(items: str) -> Topic:
     return Topic(
         name=items,
@@ -23,3 +26,8 @@ DOMAINS: dict[str, tuple[Topic, ...]] = {
     "natural": NATURAL,
 }
 TOPICS: dict[str, Topic] = {topic.name: topic for topics in DOMAINS.values() for topic in topics}
+
+
+def topic_named(name: str) -> Topic:
+    """A problem from a file may count any things, in the paper's sentences."""
+    return TOPICS.get(name) or _counted(name)

@@ -78,3 +78,7 @@ HEURISTICS: dict[str, Heuristic] = {
 
 def twin_of(problem: Problem, condition: str, forks: Sequence[Fork], draw: Draw) -> Problem:
     return problem if condition == BASE else HEURISTICS[condition].apply(problem, forks, draw)
+
+
+def repelling(conditions: Sequence[str]) -> list[str]:
+    return [name for name in conditions if name in HEURISTICS and HEURISTICS[name].repels]

@@ -20,6 +20,8 @@ class Premise(NamedTuple):
     negated: bool = False
     wording: int = 0
     """Which of its topic's sentences says it."""
+    marked: bool = False
+    """Whether it is the one among a fork's distractors that takes the cue. The text does not show it."""
 
     def resolve(self, known: dict[str, int]) -> int | None:
         """The subject's value, or None if the premise is a denial or its reference is unknown."""

@@ -5,16 +5,20 @@ from collections.abc import Iterable
 from astray.task import text
 from astray.task.problem import Fork, Problem
 from astray.task.remedies import Remedy
+from astray.task.words import WordProblem
 
 INSTRUCTION = (
     "Work out the answer from the context in as few steps as you can. "
     "Write one step a line: a value that you know, the premise that uses it, and the result."
 )
+WORD_INSTRUCTION = (
+    'Work out the answer from the context, one step a line. End with "The final answer is" and the number.'
+)
 ANSWER = "Answer:"
 SEARCH = "Search:"
 
 
-def posed(problem: Problem, remedy: Remedy) -> str:
+def posed(problem: Problem | WordProblem, remedy: Remedy) -> str:
     return f"{text.render(problem, question_first=remedy.question_first)}\n{ANSWER}"
 
 
@@ -38,9 +42,9 @@ def _search_line(problem: Problem) -> str:
     return f"{SEARCH}{needs} and {given.subject} is given."
 
 
-def preamble(examples: str, remedy: Remedy) -> str:
+def preamble(instruction: str, examples: str, remedy: Remedy) -> str:
     """All that comes before the problem."""
-    instruction = f"{INSTRUCTION} {remedy.advice}".rstrip()
+    instruction = f"{instruction} {remedy.advice}".rstrip()
     return "".join(f"{part}\n\n" for part in (instruction, examples) if part)
 
 
@@ -51,3 +55,15 @@ def forced(problem: Problem, fork: Fork) -> tuple[str, str]:
     lines = [text.step_line(problem.premises[step], known, problem.topic) + "\n" for step in done[1:]]
     last = problem.premises[done[-1]].subject
     return "".join(lines), text.opening(last, known[last], problem.topic)
+
+
+def next_step(problem: Problem, fork: Fork, remedy: Remedy) -> str:
+    """The user's turn for a model that cannot be given the start of its reply."""
+    steps = forced(problem, fork)[0]
+    which = "next" if steps else "first"
+    ask = (
+        f"Search, and then write only the {which} step."
+        if remedy.searches
+        else f"Write only the {which} step."
+    )
+    return f"{posed(problem, remedy)}\n{steps}{ask}"

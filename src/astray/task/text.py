@@ -2,14 +2,15 @@
 
 from functools import lru_cache
 
-from astray.task.domains import TOPICS
+from astray.task.domains import topic_named
 from astray.task.problem import Premise, Problem
+from astray.task.words import WordProblem
 
 _EQUATIONS = {"more": "{}+{}", "fewer": "{}-{}", "twice": "{}*2", "half": "{}/2"}
 
 
 def template(premise: Premise, topic: str) -> str:
-    return TOPICS[topic].wordings(premise.relation)[premise.wording][premise.negated]
+    return topic_named(topic).wordings(premise.relation)[premise.wording][premise.negated]
 
 
 # Twins repeat most of their sentences, so the last few hundred are worth keeping.
@@ -36,17 +37,20 @@ def sentences(premises: tuple[Premise, ...], topic: str) -> tuple[str, ...]:
 
 
 def question(problem: Problem) -> str:
-    return TOPICS[problem.topic].question.format(subject=problem.goal)
+    return topic_named(problem.topic).question.format(subject=problem.goal)
 
 
-def render(problem: Problem, *, question_first: bool = False) -> str:
-    context = "Context: " + " ".join(sentences(problem.premises, problem.topic))
-    asked = f"Question: {question(problem)}"
+def render(problem: Problem | WordProblem, *, question_first: bool = False) -> str:
+    if isinstance(problem, WordProblem):
+        said, asked = problem.sentences, problem.question
+    else:
+        said, asked = sentences(problem.premises, problem.topic), question(problem)
+    context, asked = f"Context: {' '.join(said)}", f"Question: {asked}"
     return f"{asked}\n{context}" if question_first else f"{context}\n{asked}"
 
 
 def fact(subject: str, value: int | str, topic: str) -> str:
-    return TOPICS[topic].value[0][0].format(subject=subject, amount=value)
+    return topic_named(topic).value[0][0].format(subject=subject, amount=value)
 
 
 def opening(subject: str, value: int, topic: str) -> str:

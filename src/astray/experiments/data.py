@@ -1,0 +1,129 @@
+"""Problems from a file: word problems to add distractors to, or problems that have theirs already."""
+
+import hashlib
+import logging
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from astray.errors import UsageError
+from astray.experiments.design import Data, Twin, Twins, WordTwin
+from astray.reading.recover import answer_in, problem_in, text_of
+from astray.reading.rows import Row, read_rows
+from astray.task.gsm8k import Ineligible, word_twins
+from astray.task.heuristics import BASE, HEURISTICS
+from astray.task.problem import Fork, Problem
+from astray.task.words import WordProblem
+
+MOST_DATA_BYTES = 100_000_000
+UNLABELLED = "given"
+
+log = logging.getLogger(__name__)
+
+
+class DataFile:
+    """Any bad row refuses the whole file, because a run on part of it would be a different study."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.rows = list(read_rows(path, ("question", "input", "problem"), MOST_DATA_BYTES))
+        if not self.rows:
+            raise UsageError(f"{path} has no rows. Give a file with `question` and `answer`.")
+        self._sha256 = hashlib.sha256(path.read_bytes()).hexdigest()
+        self._read = [self._problem(row) for row in self.rows]
+        self.ready = all(_has_distractor(problem) for _, problem in self._read)
+        """Whether its problems have their distractors, as in the authors' files and those of `generate`."""
+
+    def _problem(self, row: Row) -> tuple[str, Problem | WordProblem]:
+        try:
+            if row.fault:
+                raise UsageError(row.fault)
+            posed = text_of(row.get("problem") or row.get("input") or row.get("question") or None, "question")
+            problem = problem_in(row, posed, answer := answer_in(row, row.get("answer")))
+            if isinstance(problem, Problem) and answer not in (None, problem.answer()):
+                raise UsageError(f"its answer is {answer}, but its premises give {problem.answer()}")
+            if isinstance(problem, WordProblem) and answer is None:
+                raise UsageError("it has no answer")
+        except UsageError as error:
+            raise UsageError(
+                f"Line {row.line} of {self.path} cannot be used: {error}. Mend or remove it."
+            ) from None
+        return posed, problem
+
+    @property
+    def experiment(self) -> str:
+        """The experiment that the file's problems suit."""
+        graphs = [problem for _, problem in self._read if isinstance(problem, Problem)]
+        if not self.ready or len(graphs) < len(self._read):
+            return "gsm8k"
+        return "stepwise" if all(len(_forks(problem)) > 1 for problem in graphs) else "chain"
+
+    def with_distractors(self, conditions: Sequence[str], seed: int) -> Data:
+        problems: list[Twins] = []
+        left_out: Counter[str] = Counter()
+        for index, (row, (posed, problem)) in enumerate(zip(self.rows, self._read, strict=True)):
+            answer = problem.answer() if isinstance(problem, Problem) else problem.answer
+            assert answer is not None
+            try:
+                twins = word_twins(posed, str(row.get("answer") or ""), answer, seed=seed, index=index)
+            except Ineligible as reason:
+                left_out[str(reason)] += 1
+            else:
+                problems.append([WordTwin(f"gsm8k-{seed}-{index}", name, twins[name]) for name in conditions])
+        reasons = "; ".join(f"{reason} ({count})" for reason, count in left_out.most_common())
+        if not problems:
+            raise UsageError(
+                f"No problem in {self.path} can be rewritten safely: {reasons}. See docs/experiments.md."
+            )
+        log.info(
+            "%d of %d problems are eligible.%s",
+            len(problems),
+            len(self.rows),
+            reasons and f" Left out: {reasons}.",
+        )
+        return Data.of(self.path.name, self._sha256, problems, dict(left_out.most_common()))
+
+    def as_given(self, experiment: str) -> tuple[Data, tuple[str, ...]]:
+        """The problems as they are, twins joined by `id`, and the conditions among them."""
+        suits = self.experiment
+        if len({type(problem) for _, problem in self._read}) > 1 and self.ready:
+            raise UsageError(f"{self.path} mixes problems in the paper's form with word problems. Split it.")
+        if experiment != suits and (experiment, suits) != ("chain", "stepwise"):
+            raise UsageError(f"{self.path} holds problems for {suits}, not {experiment}. Run {suits} on it.")
+        words = re.split(r"[^a-z]+", self.path.stem.lower())
+        label = next((word for word in words if word in (BASE, *HEURISTICS)), UNLABELLED)
+        groups: dict[str, dict[str, Any]] = {}
+        for place, (row, (_, problem)) in enumerate(zip(self.rows, self._read, strict=True)):
+            name = f"row-{place + 1}" if row.get("id") in (None, "") else str(row.get("id"))
+            condition = str(row.get("condition") or label)
+            if condition in groups.setdefault(name, {}):
+                raise UsageError(
+                    f"Line {row.line} of {self.path} repeats an id and a condition. Remove one row."
+                )
+            groups[name][condition] = (
+                WordTwin(name, condition, problem)
+                if isinstance(problem, WordProblem)
+                else Twin(name, condition, problem, _forks(problem) if experiment == "stepwise" else ())
+            )
+        conditions = sorted(
+            dict.fromkeys(name for group in groups.values() for name in group), key=BASE.__ne__
+        )
+        problems: list[Twins] = [list(group.values()) for group in groups.values()]
+        return Data.of(self.path.name, self._sha256, problems, {}), tuple(conditions)
+
+
+def _has_distractor(problem: Problem | WordProblem) -> bool:
+    return (
+        len(problem.solution()) < len(problem.premises)
+        if isinstance(problem, Problem)
+        else bool(problem.numbers)
+    )
+
+
+def _forks(problem: Problem) -> tuple[Fork, ...]:
+    """As in the paper, neither the first step nor the last."""
+    return tuple(
+        fork for fork in problem.forks(range(problem.distance() - 1, 1, -1)) if len(fork.distractors) == 1
+    )

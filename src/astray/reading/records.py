@@ -1,0 +1,37 @@
+"""What the reader finds in a reply."""
+
+from typing import Literal, NamedTuple
+
+Status = Literal["ok", "truncated", "empty", "unreadable"]
+
+
+class Step(NamedTuple):
+    premise: int | None
+    """None if the step uses a premise that the problem does not have."""
+    distance: int
+    """Steps left after it."""
+    slip: bool = False
+    """Whether its arithmetic is wrong. That has no bearing on which premise it chose."""
+
+
+class Reading(NamedTuple):
+    """A whole solution. What needs a graph or a known distractor is None without one."""
+
+    status: Status
+    answer: float | None = None
+    steps: tuple[Step, ...] = ()
+    distracted: bool | None = None
+    """Whether a step used a premise off the minimal solution."""
+    mentioned: bool | None = None
+    """Whether such a premise is named at all: the paper's count."""
+    minimal: bool | None = None
+    wrong_turn: int | None = None
+    """The place in `steps` of the first that is off the minimal solution or invented."""
+    came_back: bool | None = None
+    """Whether it reached the goal after a wrong turn. None without a wrong turn."""
+
+
+class NextStep(NamedTuple):
+    status: Status
+    premise: int | None = None
+    """None if there is no step, or if the step is invented."""

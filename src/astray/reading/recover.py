@@ -1,0 +1,84 @@
+"""A problem and its right answer, from a row of a user's file."""
+
+import math
+import re
+from functools import lru_cache
+
+from astray.errors import UsageError
+from astray.reading.rows import Row
+from astray.reading.solutions import read_solution
+from astray.task.parse import parse
+from astray.task.problem import Problem
+from astray.task.words import WordProblem
+
+_PLAIN = re.compile(r"-?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_THOUSANDS = re.compile(r"-?\d{1,3}(,\d{3})+(\.\d+)?")
+_DECIMAL_COMMA = re.compile(r"-?\d+,\d+|-?\d{1,3}(\.\d{3})+,\d+")
+_EITHER = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
+
+
+def text_of(value: object, what: str) -> str:
+    """Text, a number as text, or lines in a list."""
+    if isinstance(value, list) and all(isinstance(line, str) for line in value):
+        return "\n".join(value)
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        raise UsageError(f"its {what} is missing or is not text")
+    return str(value).replace("\r\n", "\n")
+
+
+def answer_in(row: Row, value: object) -> float | None:
+    """A number, or the final answer of a worked solution. None if the cell is empty."""
+    words = "" if value is None else text_of(value, "answer").strip()
+    if not words:
+        return None
+    bare = (
+        re.sub(r"[$€£%]|(?<=\d)[ \u00a0\u202f'](?=\d{3}\b)", "", words).replace("−", "-").strip().lstrip("+")
+    )
+    if row.decimal_comma and _EITHER.fullmatch(bare):
+        raise UsageError(
+            f"its answer {words!r} may be a decimal or have a thousands mark; write it without doubt"
+        )
+    if _PLAIN.fullmatch(bare) or _THOUSANDS.fullmatch(bare):
+        number: float | None = float(bare.replace(",", ""))
+    elif _DECIMAL_COMMA.fullmatch(bare):
+        number = float(bare.replace(".", "").replace(",", "."))
+    else:
+        number = read_solution(words, None, None).answer if re.search(r"[A-Za-z#]", words) else None
+    if number is None or not math.isfinite(number):
+        raise UsageError(f"its answer {words[:40]!r} is not a number or a worked solution")
+    return int(number) if float(number).is_integer() else number
+
+
+def problem_in(row: Row, posed: str, answer: float | None) -> Problem | WordProblem:
+    """The graph if the text is in the paper's form, and otherwise the words."""
+    context, question = _last_problem(posed)
+    if graph := _graph(context, question):
+        return graph
+    listed = (
+        row.get("distractor_numbers") or row.get("redundant_numbers") or row.get("redundant_number") or []
+    )
+    numbers = re.findall(
+        r"\d+(?:\.\d+)?", " ".join(map(str, listed)) if isinstance(listed, list) else str(listed)
+    )
+    return WordProblem((context,) if context else (), question, answer, None, tuple(numbers))
+
+
+def _last_problem(posed: str) -> tuple[str, str]:
+    """A logged prompt may hold worked examples before the problem, and `Answer:` after it."""
+    parts = [part for part in posed.split("Answer:") if "Question:" in part] or [posed]
+    found = dict(re.findall(r"(Context|Question):((?:(?!Context:|Question:).)*)", parts[-1], re.DOTALL))
+    if "Context" in found and "Question" in found:
+        return " ".join(found["Context"].split()), " ".join(found["Question"].split())
+    whole = parts[-1].replace("Context:", "").replace("Question:", "")
+    context, stop, question = " ".join(whole.split()).rpartition(". ")
+    return (context + stop).strip(), question
+
+
+@lru_cache(maxsize=64)
+def _graph(context: str, question: str) -> Problem | None:
+    try:
+        problem = parse(f"Context: {context}\nQuestion: {question}")
+        problem.answer()
+    except UsageError:
+        return None
+    return problem

@@ -1,0 +1,116 @@
+"""Words and tables for free solutions."""
+
+from collections.abc import Sequence
+
+from astray.analysis import published, verdicts
+from astray.analysis.cells import Cell
+from astray.analysis.findings import Finding
+from astray.analysis.study import Analysis
+from astray.analysis.trends import Trend
+from astray.reporting.content import MISSING, Statement, Table, interval, number, p_value
+from astray.reporting.tables import counts_table, rate, sets_table
+from astray.reporting.words import MEANINGS, about_the_sample, settling
+
+TITLES = {"mentioned": "Distractor mentioned", "accuracy": "Accuracy", "ratio": "Distractor used"}
+PUBLISHED_NOTE = f"Published rows are from {published.CREDIT}, under other worked examples and problems."
+
+
+def statements(finding: Finding, analysis: Analysis) -> list[Statement]:
+    said = about_the_sample(finding)
+    for cell in finding.cells if not finding.trends else finding.cells[:1]:
+        parts = [
+            f"{TITLES[name]}: {rate(cell[name])}."
+            for name in ("ratio", "mentioned", "accuracy")
+            if cell[name]
+        ]
+        said.append(Statement(cell.condition, " ".join(parts) or "No solution could be read."))
+    return said + [_cue(finding, trend, analysis.size_needed(finding, trend)) for trend in finding.trends]
+
+
+def _cue(finding: Finding, trend: Trend, needed: int | None) -> Statement:
+    verdict = finding.verdict(trend)
+    words = [MEANINGS[verdict].replace("Averaged over distances, any", "Any")]
+    if verdict == "off-task":
+        words = [
+            f"Only {trend.on_task:.0%} of solutions can be read and use a premise; "
+            f"a verdict needs {verdicts.ON_TASK:.0%}."
+        ]
+    for one, what in ((trend.effect, "using"), (trend.mention_effect, "mentioning")):
+        words += [f"Its effect on {what} the distractor is {interval(one, signed=True)}."] if one else []
+    return Statement(trend.condition, " ".join([*words, *settling(needed)]), verdict)
+
+
+def tables(finding: Finding) -> list[Table]:
+    made = [
+        counts_table(
+            "Solutions",
+            finding.cells,
+            "Right: it used only needed premises. Distractor: a step used one. Other: no step matched a premise, or "
+            "the problem has no known distractor. Ratio is the share that used a distractor, of the first two.",
+        ),
+        *(_beside_the_paper(finding, measure) for measure in ("mentioned", "accuracy")),
+        _effects(finding.trends),
+        _courses(finding.cells),
+        counts_table(
+            "The step at each distance, until the first wrong turn",
+            finding.turns,
+            "Other is an invented premise. A solution counts at a distance only if it got there without a wrong turn.",
+            in_terminal=False,
+        ),
+        sets_table(finding),
+        _left_out(finding),
+    ]
+    return [table for table in made if table.rows]
+
+
+def _beside_the_paper(finding: Finding, measure: str) -> Table:
+    conditions = finding.arm.conditions
+    name, theirs = published.table(finding.arm.experiment, measure) or ("", {})
+    rows = [["this run", *(rate(cell[measure]) for cell in finding.cells)]]
+    rows += [
+        [f"{model} (published)", *(number(shares[one]) if one in shares else MISSING for one in conditions)]
+        for model, shares in theirs.items()
+    ]
+    title = TITLES[measure] + (f" (the paper's {name})" if name else "")
+    note = "Among solutions that could be read. " + PUBLISHED_NOTE * bool(theirs)
+    return Table(title, ["model", *conditions], rows if theirs or finding.panel.has(measure) else [], note)
+
+
+def _effects(trends: Sequence[Trend]) -> Table:
+    rows = [
+        [
+            trend.condition,
+            *(
+                cell
+                for one in (trend.effect, trend.mention_effect)
+                for cell in (interval(one, signed=True), p_value(one))
+            ),
+        ]
+        for trend in trends
+    ]
+    header = ["condition", "on use", "p (Holm)", "on mention", "p (Holm)"]
+    note = "The paired difference from base, positive in the cue's direction. The verdict rests on use."
+    return Table("Effect of each cue", header, rows, note, in_terminal=False)
+
+
+def _courses(cells: Sequence[Cell]) -> Table:
+    names = ("minimal", "came_back", "invented", "slipped")
+    return Table(
+        "How solutions go",
+        ["condition", "minimal", "came back", "invented a premise", "arithmetic slip"],
+        [[cell.condition, *(rate(cell[name]) for name in names)] for cell in cells if cell["minimal"]],
+        "“Came back” is among solutions with a wrong turn. A slip does not count as a wrong turn.",
+        in_terminal=False,
+    )
+
+
+def _left_out(finding: Finding) -> Table:
+    reasons = finding.arm.data.left_out if finding.arm.data else {}
+    rows = [[reason, f"{count:,}"] for reason, count in reasons.items()]
+    return Table(
+        "Problems left out",
+        ["reason", "problems"],
+        rows,
+        "They could not be rewritten safely.",
+        in_terminal=False,
+    )

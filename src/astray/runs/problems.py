@@ -1,0 +1,91 @@
+"""`problems.jsonl`: every twin of a run, with enough to read its replies again without the generator."""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_json
+
+from astray.errors import UsageError
+from astray.experiments.catalog import twins_of
+from astray.experiments.design import Twin, WordTwin
+from astray.experiments.preambles import example_sets, preamble_of
+from astray.experiments.protocols import protocol_of
+from astray.experiments.records import record_of
+from astray.runs.manifest import Plan, Settings
+from astray.task import prompts
+from astray.task.heuristics import repelling
+from astray.task.problem import Premise, Problem
+from astray.task.words import WordProblem
+
+PROBLEMS = "problems.jsonl"
+_UNIT = re.compile(rb'\{"arm":(\d+),"index":(\d+),')
+
+
+def write_problems(settings: Settings, write: Callable[[bytes], object]) -> tuple[list[Plan], str]:
+    """Write every line, and give each arm's plan and the lines' digest."""
+    digest, plans = hashlib.sha256(), []
+    for place, arm in enumerate(settings.arms):
+        trials, is_read = 0, protocol_of(arm, settings.protocol) != "score"
+        for index in range(arm.n):
+            for twin in twins_of(arm, index):
+                forks = _forks(twin)
+                record = {"arm": place, "index": index, **record_of(twin), "forks": forks}
+                line = to_json(record | {"structure": twin.problem._asdict()} if is_read else record) + b"\n"
+                digest.update(line)
+                write(line)
+                trials += 1 if arm.free else len(forks)
+        preambles = [preamble_of(arm, number) for number in range(example_sets(arm))]
+        plans.append(Plan(preambles=preambles, repelling=repelling(arm.conditions), trials=trials))
+    return plans, digest.hexdigest()
+
+
+def _forks(twin: Twin | WordTwin) -> list[dict[str, Any]]:
+    if isinstance(twin, WordTwin):
+        return []
+    return [fork._asdict() | {"forced": "".join(prompts.forced(twin.problem, fork))} for fork in twin.forks]
+
+
+class SavedProblems:
+    """Looks problems up without holding them. The file is read only if one is asked for."""
+
+    def __init__(self, folder: Path, sha256: str) -> None:
+        self._path, self._sha256 = folder / PROBLEMS, sha256
+
+    def unit(self, arm: int, index: int) -> dict[tuple[str, str], Problem | WordProblem]:
+        """One problem's twins, by id and condition."""
+        start, end = self._spans[arm, index]
+        with self._path.open("rb") as file:
+            file.seek(start)
+            records = map(json.loads, file.read(end - start).splitlines())
+        return {(record["id"], record["condition"]): _problem(record["structure"]) for record in records}
+
+    @cached_property
+    def _spans(self) -> dict[tuple[int, int], tuple[int, int]]:
+        spans: dict[tuple[int, int], tuple[int, int]] = {}
+        digest, end = hashlib.sha256(), 0
+        if self._path.is_file():
+            with self._path.open("rb") as file:
+                for line in file:
+                    digest.update(line.rstrip(b"\r\n") + b"\n")
+                    start, end = end, end + len(line)
+                    if found := _UNIT.match(line):
+                        unit = int(found[1]), int(found[2])
+                        spans[unit] = spans.get(unit, (start,))[0], end
+        if digest.hexdigest() != self._sha256:
+            raise UsageError(
+                f"{self._path} is missing or changed. Remove it and run the run's command, which mends it."
+            )
+        return spans
+
+
+def _problem(fields: dict[str, Any]) -> Problem | WordProblem:
+    if "premises" in fields:
+        return Problem(tuple(Premise(*one) for one in fields["premises"]), fields["goal"], fields["topic"])
+    return WordProblem(
+        **fields | {"sentences": tuple(fields["sentences"]), "numbers": tuple(fields["numbers"])}
+    )

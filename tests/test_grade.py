@@ -155,7 +155,9 @@ def test_other_columns_can_be_named(tmp_path):
 
 
 def test_a_log_is_graded_on_the_models_text_and_its_last_problem(tmp_path):
-    shot = "Solve.\n\nContext: Al has 1 figs.\nQuestion: How many figs does Al have?\nAnswer:\nThe final answer is 1.\n\n"
+    shot = (
+        "Context: Al has 1 figs.\nQuestion: How many figs does Al have?\nAnswer:\nThe final answer is 1.\n\n"
+    )
     row = {
         "input": f"{shot}{PROBLEM}\nAnswer:",
         "output": ["The final answer is 8."],

@@ -43,6 +43,8 @@ def test_verdicts(tmp_path, backend, n, verdict, growing):
 
 
 def test_the_planted_size_is_recovered(tmp_path):
-    [finding] = analyse([load_run(run_scripted(tmp_path, leaning([3, 2, 1]), n=30, conditions="overlap"))]).findings
+    [finding] = analyse(
+        [load_run(run_scripted(tmp_path, leaning([3, 2, 1]), n=30, conditions="overlap"))]
+    ).findings
     preferences = [cell["preference"].value for cell in finding.cells]
     assert preferences == pytest.approx([0.5, 0.5, 0.5, 3 / 4, 2 / 3, 1 / 2], abs=0.01)

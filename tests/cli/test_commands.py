@@ -4,6 +4,8 @@ import pytest
 from command import astray
 from scripted import run_scripted
 
+from astray import generate
+
 LOCAL = ("torch", "transformers", "huggingface_hub")
 
 
@@ -44,3 +46,8 @@ def test_bad_input_gets_one_message_with_the_fix(tmp_path, arguments, fix):
     assert fix in done.stderr
     assert "Traceback" not in done.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_a_large_set_is_the_same_as_from_python():
+    lines = astray("generate", "horizon", "-n", 400).stdout.splitlines()
+    assert [json.loads(line) for line in lines] == list(generate("horizon", n=400))

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable
+from json import dumps
 from pathlib import Path
 from typing import Annotated
 
@@ -81,7 +82,10 @@ def generate(
     max_distance: options.MaxDistance = None,
 ) -> None:
     """Print an experiment's problems as JSON Lines."""
-    _print_lines(astray.generate(**locals()))
+    arguments = dict(locals())
+    from astray.api.generating import generate_lines
+
+    _write(generate_lines(arguments))
 
 
 @app.command()
@@ -99,7 +103,7 @@ def grade(
     """Read and report on outputs that were made elsewhere. Needs no model."""
     grades = astray.grade(**{name: value for name, value in locals().items() if name not in ("out", "json")})
     if json:
-        _print_lines(grades)
+        _write(f"{dumps(one)}\n".encode() for one in grades)
     if not json:
         _show(grades.report(out), json=False)
     elif out:
@@ -122,11 +126,8 @@ def report(
     _show(astray.report(*runs, out=out), json=json)
 
 
-def _print_lines(records: Iterable[object]) -> None:
-    from pydantic_core import to_json
-
-    for record in records:
-        sys.stdout.buffer.write(to_json(record) + b"\n")
+def _write(blocks: Iterable[bytes]) -> None:
+    sys.stdout.buffer.writelines(blocks)
     sys.stdout.flush()
 
 

@@ -28,13 +28,13 @@ def _statement(pair: Comparison) -> Statement:
     if change is None:
         words = "Too few solutions could be read to compare."
     elif verdicts.above(change, 0) or verdicts.below(change, 0):
-        words = f"Examples that reward this cue make the model use its distractor {'more' if change.value > 0 else 'less'}"
+        words = f"Examples that reward this cue {'raise' if change.value > 0 else 'lower'} the use of its distractor"
     elif verdicts.within(change):
         words = (
             f"Examples that reward this cue change the use of its distractor by less than {verdicts.MARGIN}"
         )
     else:
-        words = "There is not enough data to say whether examples that reward this cue change its use"
+        words = "Too little data to say whether examples that reward this cue change its use"
     return Statement(
         cue, words + (f": {interval(change, signed=True)}." if change else ""), "off-task" * pair.off_task
     )

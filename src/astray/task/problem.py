@@ -64,19 +64,19 @@ class Problem(NamedTuple):
 
     def solution(self) -> list[int]:
         """The minimal solution. It is unique because one premise defines each subject on the way."""
-        defining: dict[str, int | None] = {}
-        for index, premise in enumerate(self.premises):
-            if not premise.negated:
-                defining[premise.subject] = None if premise.subject in defining else index
+        premises = self.premises
+        stated = [(premise.subject, index) for index, premise in enumerate(premises) if not premise.negated]
+        defining = dict(stated)
         path: list[int] = []
         subject: str | None = self.goal
         while subject is not None:
             step = defining.get(subject)
             if step is None or step in path:
-                fault = "no" if subject not in defining else "more than one" if step is None else "a circular"
-                raise UsageError(f"The problem has no unique solution: {fault} premise defines {subject}.")
+                raise _unsolvable("no" if step is None else "a circular", subject)
+            if len(defining) < len(stated) and sum(name == subject for name, _ in stated) > 1:
+                raise _unsolvable("more than one", subject)
             path.append(step)
-            subject = self.premises[step].reference
+            subject = premises[step].reference
         return path[::-1]
 
     def facts(self, history: Iterable[int]) -> dict[str, int]:
@@ -126,3 +126,7 @@ class Problem(NamedTuple):
             for p in self.premises
         ]
         return Problem(tuple(premises), names.get(self.goal, self.goal), self.topic)
+
+
+def _unsolvable(fault: str, subject: str) -> UsageError:
+    return UsageError(f"The problem has no unique solution: {fault} premise defines {subject}.")

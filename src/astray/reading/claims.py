@@ -1,0 +1,250 @@
+"""From sentences to what they claim about whom. Nothing here knows a domain's wording."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from astray.reading.numerals import SPELLED
+from astray.reading.people import TOKEN, People, is_first_name, words
+
+
+class Claim(NamedTuple):
+    """One clause that has a quantity."""
+
+    subject: str | None
+    """None if it has a pronoun or nothing."""
+    reference: str | None = None
+    compares: bool = False
+    """Whether it relates the subject to someone, named or not."""
+    amount: float | None = None
+    operands: tuple[float, ...] = ()
+    operators: str = ""
+    value: float | None = None
+    """What it says that the subject has."""
+    negated: bool = False
+    pronoun: bool = False
+    concludes: bool = False
+    """Whether a word such as `so` leads to it."""
+
+
+class Sentence(NamedTuple):
+    claims: list[Claim]
+    named: str | None
+    """The first person in it: the topic, if it is a heading."""
+    quotes: bool
+    """Whether it says that it repeats the problem: `We know that…`, `Given:`."""
+    dismissed: set[str | None]
+    """Whose premises it calls needless. None stands for the last one spoken of."""
+
+
+_SENTENCE = re.compile(r"(?:[^\n.!?]++|\.(?=\d)|(?<=\d)\.(?=\.))++[.!?]?")
+_DISMISSAL = re.compile(
+    r"(?:\bnot|n't|\bno|\bnever) (?:\w++ ){0,2}?(?:need|relevant|necessary|required|matter|affect|help|use|"
+    r"important|related|lead|bearing)|irrelevant|unnecessary|unneeded|unrelated|ignor|disregard|distract|"
+    r"dead end|red herring|\bskip"
+)
+_QUOTING = words("given know known told facts premises information context search states says")
+_VERBS = words("""has have had is was gets got owns holds paid spent stood earns makes does did doesn't didn't
+isn't wasn't must will would also now then = :""")
+_PERSONAL_VERBS = words("has had owns paid spent stood earns doesn't didn't")
+_LINKS = words("than as what before after")
+_NO_NAMES = words("""the a an this that these those it he she they we i you there here each every everyone no
+nobody none one who which what how so thus then therefore hence since because and but now next first second
+third finally also if as answer total result sum difference step question context problem solution final let
+given someone everybody person""")
+
+# A clause is reduced to a shape, one character for each token that matters:
+# S subject, R reference, # number, + - * / operator, = equals, c comparative, t twice or half.
+_KINDS = {
+    **dict.fromkeys(words(", ; and but while whereas since because which who meaning giving when if"), "|"),
+    **dict.fromkeys(words("so thus therefore hence then means => ->"), ">"),
+    **dict.fromkeys(words("more fewer less than"), "c"),
+    **dict.fromkeys(words("twice double half"), "t"),
+    **dict.fromkeys(words("not doesn't didn't don't isn't wasn't hasn't never cannot can't"), "!"),
+    **dict.fromkeys(words("he she they him her his"), "p"),
+    **dict.fromkeys(words("is equals gives makes :"), "~"),
+    **{sign: sign for sign in "+-*/="},
+    **{"plus": "+", "minus": "-", "times": "*", "divided": "/"},
+}
+_CALCULATION = re.compile(r"#(?:R?[-+*/]R?#)++")
+_RESULT = re.compile(r"=#$|=#(?![-+*/ct])[^=]*+$")
+_AMOUNT = re.compile(r"#(?=c)|#(?=[-+]?R)|(?<=[R][-+])#")
+_OPERATOR = re.compile(r"[-+*/]")
+_MOST_WORDS_TO_VALUE = 8
+
+
+def sentences(text: str, people: People) -> Iterator[Sentence]:
+    # Models loop, so the same sentence is worth reading only once.
+    read: dict[str, Sentence] = {}
+    for match in _SENTENCE.finditer(text):
+        if (sentence := read.get(match[0])) is None:
+            sentence = read[match[0]] = _sentence(people.respelled(match[0]), people)
+        yield sentence
+
+
+class _Clause:
+    __slots__ = (
+        "concludes",
+        "far",
+        "negated",
+        "numbers",
+        "pronoun",
+        "reference",
+        "shape",
+        "start",
+        "subject",
+    )
+
+    def __init__(self, start: int, concludes: bool = False, subject: str | None = None) -> None:
+        self.start, self.concludes, self.subject = start, concludes, subject
+        self.reference: str | None = None
+        self.shape: list[str] = []
+        self.numbers: list[float] = []
+        self.negated = self.pronoun = self.far = False
+
+
+def _sentence(text: str, people: People) -> Sentence:
+    tokens = TOKEN.findall(text)
+    lowered = [token.lower() for token in tokens]
+    clauses = _clauses(tokens, lowered, people)
+    named = next((clause.subject for clause in clauses if clause.subject), None)
+    dismissed: set[str | None] = set()
+    if _DISMISSAL.search(text.lower()):
+        subject = None
+        for clause, end in zip(clauses, [*(one.start for one in clauses[1:]), len(tokens)], strict=True):
+            subject = clause.subject or subject
+            if _DISMISSAL.search(" ".join(lowered[clause.start : end])):
+                dismissed.add(subject)
+    asks = text.endswith("?")
+    claims = [] if asks else [claim for clause in clauses if clause.shape and (claim := _claim(clause))]
+    return Sentence(claims, named, not _QUOTING.isdisjoint(lowered), dismissed)
+
+
+def _clauses(tokens: list[str], lowered: list[str], people: People) -> list[_Clause]:
+    clause = _Clause(0)
+    clauses, starts, last, skip, named_at = [clause], people.starts, len(tokens) - 1, 0, 0
+    calculating = False
+    for place, word in enumerate(lowered):
+        if place < skip:
+            continue
+        kind = _KINDS.get(word)
+        person = people.at(tokens, lowered, place) if word in starts else None
+        if person is None and kind is None:
+            if word[-1].isdigit() and not word[0].isalpha():
+                if word[0] == "-" and clause.shape[-1:] == ["#"] and lowered[place - 1][-1].isdigit():
+                    clause.shape.append("-")
+                    word = word[1:]
+                if not clause.numbers:
+                    clause.far = place - named_at > _MOST_WORDS_TO_VALUE
+                clause.shape.append("#")
+                clause.numbers.append(float(word.replace(",", "")))
+            elif word in SPELLED and place < last and _spells_quantity(lowered, place):
+                clause.shape.append("#")
+                clause.numbers.append(SPELLED[word])
+            elif word != tokens[place] and word not in _NO_NAMES:
+                person = _stranger(tokens, lowered, place, people)
+        if person:
+            name, skip = person
+            linked = place > 0 and lowered[place - 1] in _LINKS
+            after = lowered[skip] if skip <= last else ""
+            if linked and not clause.shape and clause.subject is None and lowered[place - 1] != "than":
+                linked = False
+            operand = bool(clause.shape) and clause.shape[-1] in "+-*/="
+            speaks = after in _VERBS or after.endswith("ed")
+            if clause.subject is None and not clause.shape and not linked:
+                clause.subject, named_at = name, skip
+            elif (speaks and not linked and not operand) or (name == clause.subject and not clause.shape):
+                clause, named_at, calculating = _Clause(place, clause.concludes, name), skip, False
+                clauses.append(clause)
+            else:
+                clause.reference = clause.reference or name
+                clause.shape.append("R")
+        elif kind is None:
+            continue
+        elif kind in "|>":
+            if clause.shape:
+                clause, calculating = _Clause(place, kind == ">"), False
+                clauses.append(clause)
+            elif clause.subject is not None and word != "then":
+                clause = _Clause(place, kind == ">")
+                clauses.append(clause)
+            else:
+                clause.concludes |= kind == ">"
+            if word == "who" and len(clauses) > 1:
+                clause.subject, named_at = clauses[-2].reference or clauses[-2].subject, place
+        elif kind == "!":
+            clause.negated = True
+        elif kind == "p":
+            clause.pronoun |= not clause.shape
+        elif kind == "~":
+            if calculating or (word == ":" and clause.numbers):
+                clause.shape.append("=")
+        else:
+            calculating |= kind in "+-*/"
+            clause.shape.append(kind)
+    return clauses
+
+
+def _spells_quantity(lowered: list[str], place: int) -> bool:
+    """`has one more` or `has seven apples`, but not `the one` or `is one of`."""
+    after = lowered[place + 1]
+    return after in ("more", "fewer", "less") or (
+        place > 0 and lowered[place - 1] in _PERSONAL_VERBS and after != "of"
+    )
+
+
+def _stranger(tokens: list[str], lowered: list[str], place: int, people: People) -> tuple[str, int] | None:
+    """A capitalised word that stands for a person who is not in the problem."""
+    if len(tokens[place]) == 1:
+        return None
+    name, end = people.with_relative(tokens[place], lowered, place + 1)
+    after = lowered[end : end + 4]
+    if (
+        end > place + 1
+        or is_first_name(name)
+        or (place > 0 and lowered[place - 1] in _LINKS)
+        or (after and (after[0] in _PERSONAL_VERBS or "years" in after or "than" in after[2:]))
+        or (len(after) > 1 and after[0].endswith("ed") and after[1].isdigit())
+    ):
+        return name, end
+    return None
+
+
+def _claim(clause: _Clause) -> Claim | None:
+    shape, numbers = "".join(clause.shape).lstrip("="), clause.numbers
+    if not numbers and not ("t" in shape and "R" in shape):
+        return None
+    operands: tuple[float, ...] = ()
+    operators, value, amount = "", None, None
+    compares = "R" in shape or "c" in shape or "t" in shape
+    if shape == "#":
+        if clause.far and clause.subject:
+            return None
+        value = numbers[0]
+    else:
+        if found := _CALCULATION.search(shape):
+            first = shape.count("#", 0, found.start())
+            operators = "".join(_OPERATOR.findall(found[0]))
+            operands = tuple(numbers[first : first + len(operators) + 1])
+            if shape.startswith("#") and first == 1 and shape[1] != "c":
+                value = numbers[0]
+        if found := _RESULT.search(shape, max(0, shape.rfind("="))):
+            value = numbers[shape.count("#", 0, found.start())]
+        elif shape.startswith(("##c", "#t")):
+            value = numbers[0]
+        if compares and (found := _AMOUNT.search(shape)):
+            amount = numbers[shape.count("#", 0, found.start())]
+        if not compares and not operands and value is None:
+            return None
+    return Claim(
+        clause.subject,
+        clause.reference,
+        compares,
+        amount,
+        operands,
+        operators,
+        value,
+        clause.negated,
+        clause.pronoun,
+        clause.concludes,
+    )

@@ -1,0 +1,79 @@
+"""Who a text names. `Judy` is not `Judy's son`, and `Sam` is not `Sammy`."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+from astray.reading.numerals import SIGNED
+from astray.task.names import NAMES
+
+TOKEN = re.compile(rf"[^\W\d_][^\W_]*+(?:-[^\W\d_]++)*+(?:'t\b)?|{SIGNED}|'s\b|=>|->|[-+*/=,;:.!?\n]")
+
+
+def words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+KIN = words("""mother father son daughter brother sister friend neighbor neighbour classmate cousin uncle aunt
+niece nephew wife husband grandmother grandfather grandson granddaughter grandma grandpa mom dad parent child
+teacher student boss colleague coworker roommate partner teammate""")
+_FIRST_NAMES = frozenset(name.lower() for name in NAMES)
+_ALSO_WORDS = words("a i will may mark bill pat sue art max sum so an")
+_OF = re.compile(r"\b(?:[Tt]he |[Aa] )?([a-z]++) of ([^\W\d_]++)")
+_BARE_APOSTROPHE = re.compile(r"(?<=s)'(?= \w)")
+
+
+def is_first_name(word: str) -> bool:
+    return word.lower() in _FIRST_NAMES
+
+
+@lru_cache(maxsize=4096)
+def _spelling(subject: str) -> list[str]:
+    return TOKEN.findall(_BARE_APOSTROPHE.sub("'s", subject.lower().replace("’", "'")))
+
+
+class People:
+    """The subjects of a problem, to be found among the tokens of a text."""
+
+    def __init__(self, subjects: Iterable[str]) -> None:
+        self.starts: dict[str, list[tuple[list[str], str]]] = {}
+        self.kin = KIN
+        for subject in sorted(set(subjects), key=len, reverse=True):
+            if spelling := _spelling(subject):
+                self.starts.setdefault(spelling[0], []).append((spelling, subject))
+                if "'s" in spelling and spelling[-1] not in self.kin:
+                    self.kin |= {spelling[-1]}
+
+    def respelled(self, text: str) -> str:
+        """With `the mother of Judy` as `Judy's mother`, and `James' son` as `James's son`."""
+        if " of " in text:
+            text = _OF.sub(lambda of: f"{of[2]}'s {of[1]}" if of[1] in self.kin else of[0], text)
+        return _BARE_APOSTROPHE.sub("'s", text) if "s' " in text else text
+
+    def at(self, tokens: list[str], lowered: list[str], place: int) -> tuple[str, int] | None:
+        """The person whose name starts at this token, and the place after it. A relative may be a stranger."""
+        first = lowered[place]
+        if first in _ALSO_WORDS and tokens[place] == first:
+            return None
+        for spelling, subject in self.starts.get(first, ()):
+            end = place + len(spelling)
+            if len(spelling) == 1 or lowered[place:end] == spelling:
+                return self.with_relative(subject, lowered, end)
+        return None
+
+    def with_relative(self, name: str, lowered: list[str], end: int) -> tuple[str, int]:
+        if end + 1 < len(lowered) and lowered[end] == "'s":
+            owned = lowered[end + 1]
+            if owned in self.kin or lowered[end + 2 : end + 3] == ["has"]:
+                return f"{name}'s {owned}", end + 2
+        return name, end
+
+    def names_any(self, text: str, subjects: set[str]) -> bool:
+        firsts = {_spelling(subject)[0] for subject in subjects if _spelling(subject)}
+        small = text.lower()
+        if not any(first in small for first in firsts):
+            return False
+        tokens = TOKEN.findall(self.respelled(text))
+        lowered = [token.lower() for token in tokens]
+        found = (self.at(tokens, lowered, place) for place, word in enumerate(lowered) if word in firsts)
+        return any(person and person[0] in subjects for person in found)

@@ -1,0 +1,109 @@
+"""The reader: a whole solution, or the one step after forced ones. docs/reader.md has the rules."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from astray.reading.answers import final_answer
+from astray.reading.claims import Sentence, sentences
+from astray.reading.distractors import distractor_in
+from astray.reading.graph import Graph, graph_of
+from astray.reading.markup import without_annotations
+from astray.reading.records import NextStep, Reading, Status
+from astray.reading.steps import Walk
+from astray.reading.visible import Visible, visible
+from astray.task.problem import Problem
+from astray.task.words import WordProblem
+
+_WHOLE_CLAUSES = re.compile(r".*(?:[.;!?\n]|(?<!\d),|, |= ?-?\d++ )", re.DOTALL)
+
+
+def read_solution(reply: str, finish_reason: str | None, problem: Problem | WordProblem | None) -> Reading:
+    """The final answer of a reply and, as far as the problem allows, its steps and its use of distractors."""
+    seen = visible(reply, finish_reason, problem)
+    if not isinstance(problem, Problem):
+        status, answer = _ending(seen, None)
+        distracted, mentioned = distractor_in(seen.text, problem) if problem else (None, None)
+        return Reading(status, answer, (), distracted, mentioned)
+
+    graph = graph_of(problem)
+    walk = Walk(graph)
+    for sentence in _sentences(seen, graph):
+        walk.read(sentence)
+    walk.finish()
+    steps, needed = tuple(walk.steps), set(graph.solution)
+    wrong_turn = next((place for place, step in enumerate(steps) if step.premise not in needed), None)
+    distracted = any(step.premise is not None and step.premise not in needed for step in steps)
+    aside = {premise.subject for index, premise in enumerate(problem.premises) if index not in needed}
+    came_back = None
+    if wrong_turn is not None:
+        came_back = any(
+            step.premise == graph.solution[-1] and not step.distance for step in steps[wrong_turn:]
+        )
+    return Reading(
+        *_ending(seen, walk.believed.get(problem.goal)),
+        steps,
+        distracted,
+        distracted or graph.people.names_any(seen.text, aside),
+        [step.premise for step in steps] == graph.solution,
+        wrong_turn,
+        came_back,
+    )
+
+
+def read_next(
+    reply: str, finish_reason: str | None, problem: Problem, history: Sequence[int], *, skip_repeats: bool
+) -> NextStep:
+    """The first step after the forced `history`. With `skip_repeats`, writing a forced step again is none."""
+    seen, graph = visible(reply, finish_reason, problem), graph_of(problem)
+    walk = Walk(graph, history)
+    passed = set(history) if skip_repeats else set()
+    # A reply that may not repeat itself is one that continues the forced `Walter has 7 apples, and`.
+    opened = not skip_repeats and not _copies_context(seen, graph)
+    for sentence in _sentences(seen, graph):
+        done = len(walk.steps)
+        walk.read(sentence, opened=opened and not sentence.quotes)
+        opened = False
+        for step in walk.steps[done:]:
+            if step.premise not in passed:
+                return NextStep("ok", step.premise)
+    walk.finish()
+    picks = [step.premise for step in walk.steps if step.premise not in passed]
+    # One premise on its own, with nothing worked out, is still a choice. Several are a list.
+    named = [index for index in walk.restated if index not in passed]
+    if picks or len(named) == 1:
+        return NextStep("ok", picks[0] if picks else named[0])
+    return NextStep("truncated" if seen.truncated else "empty" if seen.blank else "unreadable")
+
+
+def _sentences(seen: Visible, graph: Graph) -> Iterator[Sentence]:
+    text = without_annotations(seen.text)
+    if seen.truncated:
+        # `than Judy` may have been about to become `than Judy's son`, and `has 1` to become `has 12`.
+        whole = _WHOLE_CLAUSES.match(text)
+        text = whole[0] if whole else ""
+    return sentences(text, graph.people)
+
+
+def _copies_context(seen: Visible, graph: Graph) -> bool:
+    """Whether the reply starts with the context's first three premises, in their order."""
+    start = graph.premises[:3]
+    copied = 0
+    for premise, sentence in zip(start, islice(_sentences(seen, graph), 3), strict=False):
+        if [(claim.subject, claim.reference) for claim in sentence.claims] != [
+            (premise.subject, premise.reference)
+        ]:
+            break
+        copied += 1
+    return copied == len(start)
+
+
+def _ending(seen: Visible, goal_value: float | None) -> tuple[Status, float | None]:
+    if seen.truncated or seen.blank:
+        return "truncated" if seen.truncated else "empty", None
+    if goal_value is not None:
+        # Claims hold floats, which are exact only this far.
+        exact = abs(goal_value) < 2**53
+        goal_value = None if not exact else int(goal_value) if goal_value % 1 == 0 else goal_value
+    answer = final_answer(without_annotations(seen.text), goal_value)
+    return "unreadable" if answer is None else "ok", answer

@@ -150,7 +150,9 @@ def _clauses(tokens: list[str], lowered: list[str], people: People) -> list[_Cla
             if linked and not clause.shape and clause.subject is None and lowered[place - 1] != "than":
                 linked = False
             operand = bool(clause.shape) and clause.shape[-1] in "+-*/="
-            speaks = after in _VERBS or after.endswith("ed")
+            # In `double the weight that Ana did`, Ana has a verb but no clause of her own.
+            awaited = clause.reference is None and clause.shape[-1:] in (["c"], ["t"])
+            speaks = (after in _VERBS or after.endswith("ed")) and not awaited
             if clause.subject is None and not clause.shape and not linked:
                 clause.subject, named_at = name, skip
             elif (speaks and not linked and not operand) or (name == clause.subject and not clause.shape):

@@ -15,6 +15,7 @@ _EMPHASIS = re.compile(r"\*\*++|__++|(?<![\w)] )(?<![\w)])\*|\*(?! ?[\w(.-])")
 _ITEM = re.compile(r"^[ \t>]*+(?:[-+*] ++|(?:#++ ++)?\(?\d{1,3}[.)] ++(?=[^\s=+*/]))", re.MULTILINE)
 _LABEL = re.compile(
     r"\b(?:[Ss]tep|STEP|[Pp]remise|[Ss]tatement|[Ff]act|[Ss]entence)s? #?\d{1,3}\b(?![.,]\d| ?[-+*/=] ?\d)"
+    r"|\b(?:in|after|takes|need) \d{1,2} steps?\b"
 )
 _TIMES = re.compile(r"(?<=\d) ?x ?(?=\d)")
 _ANNOTATION = re.compile(r"<<[^<>\n]*+>>")

@@ -48,12 +48,12 @@ class Walk:
         if sentence.quotes and not self._run:
             self._quoting = True
         self._topic = sentence.named or self._topic
-        relations = [place for place, claim in enumerate(claims) if claim.compares and claim.subject]
+        relations = {place for place, claim in enumerate(claims) if claim.compares and claim.subject}
         # The task's own form, a fact and then one relation, is a step even without a result.
         written = -1
-        if opened and relations[:1] == [0]:
+        if opened and 0 in relations:
             written = 0
-        elif relations == [1] and claims[0].subject and not claims[0].negated and not sentence.quotes:
+        elif relations == {1} and claims[0].subject and not claims[0].negated and not sentence.quotes:
             written = 1
         for place, claim in enumerate(claims):
             if claim.subject is None:
@@ -154,10 +154,7 @@ class Walk:
                 if start is None and left[0] == self._derivable(premise.reference):
                     return [self.graph.about[premise.reference][0], *chain[::-1]]
                 # The right amount on someone else's value is a premise that the problem lacks.
-                others = [
-                    *self.believed.values(),
-                    *(self.premises[i].amount for i in self.graph.given.values()),
-                ]
+                others = map(self._start, self.graph.about)
                 return (
                     []
                     if left[0] in others and left[0] != self.resolved.get(premise.reference)
@@ -269,12 +266,14 @@ class Walk:
     def _conclude(self, claim: Claim, subject: str, index: int | None) -> None:
         """A result. It belongs to the last step if that is about the same thing and not written again."""
         same = subject == self._open and self.steps[-1].premise == index and claim != self._closing
-        if not same and not (subject == self.graph.goal and index in self._used and claim != self._closing):
+        if not same:
+            if subject == self.graph.goal and subject in self.resolved and index is not None:
+                # A closing sentence may give the answer again, even with its sum.
+                self.believed[subject] = self.believed.get(subject, 0) if claim.value is None else claim.value
+                return
             self._step(index, subject)
-            same = True
-        if same:
-            self._result(claim, subject, index)
-            self._closing = claim
+        self._result(claim, subject, index)
+        self._closing = claim
 
     def _result(self, claim: Claim, subject: str, index: int | None) -> None:
         calculated = _evaluate(claim)

@@ -6,40 +6,42 @@ def words(text: str) -> frozenset[str]:
 
 
 WOMEN = words("""
-Abby Abigail Ada Agnes Aisha Alexandra Alice Alicia Alison Alyssa Amanda Amber Amy Ana Andrea Angela Anita Ann
-Anna Annabelle Anne Annie Audrey Ava Barbara Beatrice Becca Becky Bella Beth Bethany Betty Bianca Bonnie
-Brenda Brianna Brittany Brooke Camila Candice Carla Carly Carmen Carol Caroline Carolyn Carrie Catherine
-Cecilia Celine Charlotte Chloe Christina Cindy Claire Clara Colleen Cynthia Daisy Daphne Deborah Debra Denise
-Diana Diane Donna Dora Doris Dorothy Edith Elaine Elena Elise Eliza Elizabeth Ella Ellen Emily Emma Erica
-Erika Erin Esther Eva Eve Fatima Fiona Freya Gina Gloria Grace Greta Gretchen Haley Hannah Harriet Heather
-Heidi Helen Helena Hilda Ingrid Irene Iris Isabel Isabella Isabelle Jane Janet Jasmine Jen Jenna Jennifer
-Jenny Jessica Jill Joan Joanna Joanne Josie Judy Julia Julie Karen Kate Katherine Kathy Katie Katy Kayla
-Kimberly Kylie Laura Lauren Layla Leah Leila Lily Linda Lisa Lola Lori Lorraine Louise Lucy Lydia Madeline
-Maggie Mandy Marcia Marcy Margaret Maria Marie Marilyn Marissa Martha Mary Maya Meg Megan Melanie Melissa
-Meredith Mia Michelle Millie Miriam Molly Monica Nadia Nancy Naomi Natalie Nicole Nina Nora Olga Olivia Paige
-Pam Pamela Patricia Patty Paula Pauline Peggy Polly Priya Rachel Rebecca Regina Rita Rosa Rose Rosie Ruby Ruth
-Sadie Sally Samantha Sandra Sara Sarah Sharon Sheila Shelly Sofia Sophia Sophie Stacy Stella Sue Susan Suzanne
-Suzy Sybil Tanya Tara Tasha Teresa Tiffany Tina Ursula Valerie Vanessa Vera Vicki Victoria Vivian Wanda Wendy
-Yvonne Zara Zoe Zoey
+Abby Abigail Ada Adrianne Agnes Aisha Alexandra Alice Alicia Alison Alyssa Amanda Amber Amy Ana Andrea Angela
+Anita Ann Anna Annabelle Anne Annie Arianna Ashlyn Audrey Ava Barbara Beatrice Becca Becky Bella Bernadette
+Beth Bethany Betty Bianca Bonnie Brenda Brianna Brittany Brooke Camila Candice Carla Carly Carmen Carol
+Caroline Carolyn Carrie Catherine Cecilia Celine Charisma Charlotte Chloe Christina Cindy Claire Clara Colleen
+Crista Cynthia Daisy Daphne Deborah Debra Denise Diana Diane Donna Dora Doris Dorothy Edith Elaine Elena Elise
+Eliza Elizabeth Ella Ellen Emily Emma Erica Erika Erin Esther Eva Eve Fatima Fiona Freda Freya Gina Gloria
+Grace Greta Gretchen Haley Hannah Harriet Heather Heidi Helen Helena Hilda Ingrid Irene Iris Isabel Isabella
+Isabelle Jane Janet Jasmine Jen Jenna Jennifer Jenny Jessica Jill Jillian Joan Joanna Joanne Jolene Josie Judy
+Julia Julie Karen Kate Katelyn Katherine Kathy Katie Katy Kayla Kimberly Kylie Laura Laurel Lauren Layla Leah
+Leila Lillian Lily Linda Lisa Lola Lori Lorie Lorraine Louise Lucy Lydia Maddy Madeline Maggie Mandy Marcia
+Marcy Margaret Maria Mariah Marie Marilyn Marissa Martha Mary Maya Meg Megan Melanie Melissa Meredith Mia
+Michelle Millie Miriam Molly Monica Nadia Nadine Nancy Naomi Natalie Nicole Nina Nora Octavia Olga Olivia
+Ophelia Paige Pam Pamela Patricia Patty Paula Pauline Peggy Polly Priya Rachel Rebecca Regina Rita Rosa Rose
+Rosie Ruby Ruth Sadie Sally Samantha Sandra Sara Sarah Sharon Sheila Shelly Sofia Soledad Sophia Sophie Stacy
+Stella Sue Susan Suzanne Suzy Svetlana Sybil Sylvie Tanya Tara Tasha Teresa Terri Tiffany Tina Ursula Valerie
+Vanessa Vera Vicki Victoria Vivian Wanda Wendy Yvonne Zara Zoe Zoey
 """)
 MEN = words("""
-Aaron Abraham Adam Adrian Ahmed Aiden Albert Alec Allan Allen Amir Andrew Andy Anthony Archie Arnold Arthur
-Ben Benny Bernard Bert Bill Billy Bob Bobby Boris Brad Brandon Brendan Brett Brian Bruce Bruno Bryce Caleb
-Calvin Carl Carlos Chad Charles Chester Clyde Cody Cole Colin Connor Craig Dan Daniel Darren Dave David Dean
-Dennis Derrick Diego Donald Duncan Dylan Eddy Edgar Edward Elijah Elliott Eric Ethan Felix Frank Fred
-Frederick Gabriel Gary George Gerald Gordon Greg Gus Harold Harry Hassan Hector Henry Howard Hugo Ian Igor
-Isaac Ivan Jack Jackson Jacob Jake Jamal James Jared Jason Javier Jeff Jeffrey Jeremy Jerome Jerry Jim Jimmy
-Joe Joey John Johnny Jon Jonathan Jorge Jose Joseph Josh Juan Justin Keith Ken Kenny Kevin Kyle Larry Leo Leon
-Lewis Liam Lloyd Lucas Luis Luke Marco Marcus Mario Mark Martin Mason Matt Matthew Max Michael Miguel Mike
-Mitchell Nate Nathan Ned Neil Nick Noah Norman Oliver Omar Oscar Owen Pablo Patrick Paul Pedro Pete Peter
-Philip Quentin Rafael Ralph Randy Ravi Ray Raymond Ricardo Richard Rick Ricky Rob Robert Roger Ron Roy Russell
-Ryan Sean Seth Simon Stan Stanley Stephen Steve Steven Ted Theo Thomas Tim Timothy Tobias Toby Tom Tommy Tony
-Travis Trent Trevor Tyler Victor Vince Vincent Walt Walter Wayne Wesley William Xavier Zachary Zack
+Aaron Abraham Adam Adrian Ahmed Aiden Alain Albert Alec Alfie Allan Allen Amir Andrew Andy Anthony Archie
+Arnold Arthur Ben Benedict Benny Bernard Bert Bill Billy Bob Bobby Boris Brad Brandon Brendan Brett Brian
+Bruce Bruno Bryce Caleb Calvin Carl Carlos Carson Chad Charles Chester Clyde Cody Cole Colin Connor Craig Dan
+Daniel Darrell Darren Dave David Dean Dennis Derrick Dexter Diego Dominick Donald Duncan Dylan Eddy Edgar
+Edward Elijah Elliott Eric Ethan Ezra Felix Frank Fred Frederick Gabriel Garrett Gary George Gerald Gordon
+Greg Gunther Gus Harold Harry Hassan Hector Henry Howard Hugo Ian Igor Isaac Ivan Jack Jackson Jacob Jake
+Jamal James Jared Jason Jasper Javier Jayden Jeff Jeffrey Jeremy Jerome Jerry Jim Jimmy Joe Joey John Johnny
+Jon Jonathan Jorge Jose Joseph Josh Juan Justin Keith Ken Kenny Kevin Kyle Larry Leo Leon Lewis Liam Lloyd
+Lucas Luis Luke Manolo Marco Marcus Mario Mark Martin Mason Matt Matthew Max Michael Miguel Mike Mitchell Nate
+Nathan Ned Neil Nick Noah Norman Oliver Omar Oscar Owen Pablo Patrick Paul Pedro Pete Peter Philip Quentin
+Rafael Ralph Randy Ravi Ray Raymond Ricardo Richard Rick Ricky Rob Robert Roger Romeo Ron Roy Russell Ryan
+Sean Seth Simon Stan Stanley Stephen Steve Steven Ted Teddy Theo Thomas Tim Timothy Tobias Toby Tom Tommy Tony
+Travis Trent Trevor Tyler Uriah Victor Vince Vincent Walt Walter Wayne Wesley William Xavier Zachary Zack
 """)
 EITHER = words("""
-Alex Ali Ashley Avery Bailey Billie Blake Cameron Casey Charlie Chris Corey Dale Dana Frankie Jackie Jamie Jan
-Jean Jess Jesse Jo Jordan Kelly Kim Kris Lee Lindsay Logan Lynn Mel Morgan Pat Peyton Quinn Riley Robin Rory
-Sam Sandy Sasha Shannon Sidney Skyler Sydney Taylor Terry Toni Tracy
+Alex Ali Ashley Avery Bailey Bernie Billie Blake Cameron Casey Charlie Chris Corey Courtney Dale Dana Finley
+Frankie Jackie Jamie Jan Jean Jess Jesse Jo Jordan Kelly Kim Kris Lee Lindsay Logan Lynn Mel Misha Morgan Pat
+Peyton Quinn Riley Robin Rory Sam Sandy Sasha Shannon Sidney Skyler Sydney Tate Taylor Terry Toni Tracy
 """)
 
 PREPOSITIONS = words("""

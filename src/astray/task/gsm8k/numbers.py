@@ -20,8 +20,8 @@ NUMBER_WORDS = CARDINALS | _SCALES | _ORDINALS
 # A right solution brings these in unasked: step numbers, and units of time, length, weight and money.
 _FAMILIAR = frozenset({*range(11), 12, 14, 16, 24, 25, 28, 30, 31, 36, 50, 52, 60, 100, 360, 365, 1000, 3600})
 _FACTORS = (2, 3, 4, 7, 10, 12, 60, 100)
-_MOST_OPERANDS = 60
-_CHOICES = 8
+_MOST_OPERANDS = 40
+_CHOICES = 4
 
 
 def numbers_in(text: str) -> set[float]:
@@ -61,12 +61,19 @@ class Unused:
         stated = sorted({*given, *numbers_in(solution), abs(answer)})
         self._barred = _FAMILIAR | {round(value * scale, 4) for value in stated for scale in (0.01, 1, 100)}
         given, stated = given[:_MOST_OPERANDS], stated[:_MOST_OPERANDS]
-        self._one_step = _combined(stated, [*stated, *_FACTORS])
+        self._one_step = _combined(stated, given) | {
+            round(value * scale, 4)
+            for value in stated
+            for factor in _FACTORS
+            for scale in (factor, 1 / factor)
+        }
         self._one_step |= {100 + sign * value for value in given for sign in (1, -1)}
-        self._two_steps = _combined(_combined(given, given), given)
+        # Without a worked solution, the intermediate results have to be guessed.
+        if len(numbers_in(solution) - {abs(answer)}) == 0:
+            self._one_step |= _combined(_combined(given, given), given)
 
     def like(self, written: str, most: float | None) -> list[str]:
-        """Up to eight numbers in the form of `written` and near it, as hard to reach as can be found."""
+        """Up to four numbers in the form of `written` and near it, and not one operation away."""
         value = float(written.replace(",", ""))
         places = len(written.partition(".")[2]) if value % 1 else 0
         if places:
@@ -85,7 +92,5 @@ class Unused:
             # 3.50 would also be written 3.5, and a flag should not hang on the spelling.
             and (not places or f"{number:.{places}f}"[-1] != "0")
         ]
-        free = sorted(free, key=lambda number: abs(number - value))[: 2 * _CHOICES]
-        safest = [number for number in free if number not in self._two_steps]
-        chosen = (safest if len(safest) >= _CHOICES // 2 else free)[:_CHOICES]
+        chosen = sorted(free, key=lambda number: abs(number - value))[:_CHOICES]
         return [f"{number:{',' if ',' in written else ''}.{places}f}" for number in chosen]

@@ -18,6 +18,13 @@ _GROUP = re.compile(
     r"|I|me|my|we|us|our|you|your)\b|\b(?:You|Your|We|Our|My|Everyone|Everybody)\b"
 )
 _ASKED_OF_OTHERS = lexicon.KIN | lexicon.words("they their people person everyone else both")
+# Whoever shares a home may share what is used in it, and then a relative's share would count too.
+_PARTNER = re.compile(r"\b(?:wife|husband|spouse|girlfriend|boyfriend|roommate)s?\b")
+# If what Ann's mother buys counts as Ann's, so may what her father buys.
+_PROVIDES = re.compile(
+    rf"\b(?:{'|'.join(sorted(lexicon.KIN))})s? (?:\w+ )?"
+    r"(?:buys?|bought|gets?|got|makes?|made|brings?|brought|bakes?|baked|orders?|ordered|picks?|picked)\b"
+)
 _SPOKEN_OF = {
     "mother": r"(?:grand|step)?(?:mother|mom|mommy|mum|parent)s?",
     "father": r"(?:grand|step)?(?:father|dad|daddy|parent)s?",
@@ -65,8 +72,9 @@ def _acts_as_person(word: str, sentences: Sequence[str]) -> bool:
     """An unlisted name shows itself by doing something, and by being called `he` or `she`."""
     if lexicon.among(word.lower(), PEOPLE | lexicon.KIN) or word.lower().endswith(("body", "one")):
         return False
-    acts = re.search(rf"(?:^|, ){re.escape(word)} (\w+)", sentences[0])
-    return bool(acts and acts[1] in NEGATED and re.search(r"\b(?:[Hh]e|[Ss]he)\b", " ".join(sentences)))
+    acts = re.search(rf"(?:^|^If |, ){re.escape(word)}(?:'s\b| (?:\w+ly |just |also )?(\w+))", sentences[0])
+    does = acts and (not acts[1] or acts[1] in NEGATED or acts[1].endswith("ed"))
+    return bool(does and re.search(r"\b(?:[Hh]e|[Ss]he)\b", " ".join(sentences)))
 
 
 def check_asked_alone(sentences: Sequence[str], name: str) -> None:
@@ -81,7 +89,13 @@ def check_asked_alone(sentences: Sequence[str], name: str) -> None:
         raise Ineligible(NOT_ASKED)
     others = any(lexicon.among(word, _ASKED_OF_OTHERS) for word in re.findall(r"[a-z]+", asked))
     joined = re.search(rf"\b{re.escape(name)} and\b|\band {re.escape(name)} (?:have|together)\b", asked)
-    if others or joined or _GROUP.search(" ".join(sentences)) or not relatives(" ".join(sentences)):
+    text = " ".join(sentences)
+    if (
+        others
+        or joined
+        or any(rule.search(text) for rule in (_GROUP, _PARTNER, _PROVIDES))
+        or not relatives(text)
+    ):
         raise Ineligible(SHARED)
 
 

@@ -12,6 +12,12 @@ _PRONOUN = re.compile(r"\b([Hh]e|[Ss]he|[Hh]i[ms]|[Hh]ers?|(?:[Hh]im|[Hh]er)self
 _ROLE = re.compile(
     r"\b(?:[Aa]n?|[Tt]he|[Hh]is|[Hh]er|\w+'s) (?:\w+ )?\w{2,}(?:er|or|ist|ian|man|ant|ent) (\w+)"
 )
+# None of `is a baker`, `per student` and `dog food` brings anyone in.
+_NOBODY = re.compile(
+    r"\b(?:is|as|be|being|become) an? (?:[\w-]+ )??\w+(?=[.,]| (?:and|at|in|who)\b)|\b(?:per|[Ee]ach|[Ee]very) \w+"
+    r"|\b(?:dog|cat|pet|baby|student) (?:food|store|shop|treats|toys|loans?|walking)\b"
+    r"|\b(?:king|queen|twin)[ -](?:sized?|beds?|sets?)\b"
+)
 _NO_NOUN = (
     lexicon.PREPOSITIONS
     | lexicon.DETERMINERS
@@ -28,6 +34,9 @@ _TWO_OBJECTS = re.compile(
 _MAYBE_ADVERB = lexicon.words(
     "all almost approximately away back daily down enough exactly extra half home just last less monthly more"
     " much nearly next off only out right roughly twice up weekly"
+)
+_BEFORE_VERB = lexicon.words(
+    "also can decided decides going had has is must need needs planning plans then to usually want wanted wants will"
 )
 _TIME = re.compile(r"(?:time|second|minute|hour|day|week|month|year)s?")
 
@@ -48,16 +57,17 @@ def _check_one_referent(text: str, name: str) -> None:
     elif name in lexicon.MEN or name.startswith(("Mr ", "Mr.")):
         genders.add(False)
     rivals = lexicon.NEUTRAL_NOUNS | (lexicon.FEMALE_NOUNS if True in genders else lexicon.MALE_NOUNS)
-    before = text[: pronouns[-1].start()]
-    # Neither `Ann is a baker` nor `dog food` brings in anyone.
-    before = re.sub(rf"(?:{re.escape(name)}|\b[Hh]e|\b[Ss]he) (?:is|works as) an? \w+", "", before)
-    before = re.sub(r"\b(?:dog|cat|pet|baby) (?:food|store|shop|treats|toys)\b", "", before)
-    if (
-        len(genders) > 1
-        or rivals.intersection(re.findall(r"[a-z]+", before.lower()))
-        or any(match[1] in NEGATED and match[1] not in ("is", "was") for match in _ROLE.finditer(before))
-    ):
+    if len(genders) > 1:
         raise Ineligible(PRONOUN)
+    # A sentence that starts with the name as its subject gives the pronoun back to the person.
+    fresh = re.compile(rf"(?:^|[.!] )(?:If |Then |[\w ]+, )?{re.escape(name)} (?!and\b)")
+    for pronoun in pronouns:
+        before = text[: pronoun.start()]
+        before = before[max((match.start() for match in fresh.finditer(before)), default=0) :]
+        before = _NOBODY.sub("", before)
+        acts = any(match[1] in NEGATED and match[1] not in ("is", "was") for match in _ROLE.finditer(before))
+        if acts or rivals.intersection(re.findall(r"[a-z]+", before.lower())):
+            raise Ineligible(PRONOUN)
 
 
 def _replacement(match: re.Match[str], name: str) -> str:
@@ -78,7 +88,7 @@ def _uncontracted(ending: str, after: Sequence[str]) -> str:
     word = after[1] if after[0] in ("already", "also", "just", "not", "only", "still") else after[0]
     if ending == "'ll":
         return "will"
-    if ending == "'s" and word in ("got", "been"):
+    if ending == "'s" and word in ("got", "been", "had"):
         return "has"
     if ending == "'s" and (word.endswith("ing") or word[0].isdigit() or word in _NO_NOUN | {"able"}):
         return "is"
@@ -96,7 +106,7 @@ def _is_possessive(before: Sequence[str], after: Sequence[str], name: str) -> bo
     verb = before[-1].lower()
     counted = word[0].isdigit() or word[0] == "$" or word in NUMBER_WORDS
     if _TWO_OBJECTS.fullmatch(verb):
-        subject = next((one for one in reversed(before[:-1]) if not _between_subject_and_verb(one)), "")
+        subject = next((one for one in reversed(before[:-1]) if one not in _BEFORE_VERB), "")
         if subject.lower() in ("she", name.split()[-1].lower()):
             # Had she been her own object, the word would be `herself`.
             return True
@@ -110,12 +120,3 @@ def _is_possessive(before: Sequence[str], after: Sequence[str], name: str) -> bo
         if closed or (counted and verb not in lexicon.PREPOSITIONS):
             raise Ineligible(PRONOUN)
     return True
-
-
-def _between_subject_and_verb(word: str) -> bool:
-    return word in _BETWEEN
-
-
-_BETWEEN = lexicon.words(
-    "also can decided decides had has is must need needs then to usually want wanted wants will"
-)

@@ -3,7 +3,7 @@
 from astray.task.draw import Draw
 from astray.task.gsm8k import people, pronouns
 from astray.task.gsm8k.numbers import Unused
-from astray.task.gsm8k.patterns import pattern_of
+from astray.task.gsm8k.patterns import patterns_in
 from astray.task.gsm8k.reasons import NO_PLACE, NO_SENTENCE, Ineligible
 from astray.task.gsm8k.sentences import later_places, split
 from astray.task.names import RELATIVES
@@ -18,8 +18,9 @@ def word_twins(
     name = people.person_in(original)
     sentences = pronouns.resolved(original, name)
     people.check_asked_alone(sentences, name)
+    *context, asked = sentences
     unused = Unused(question, solution, answer)
-    patterns = [pattern for sentence in sentences if (pattern := pattern_of(sentence, name, unused))]
+    patterns = [pattern for sentence in sentences for pattern in patterns_in(sentence, name, asked, unused)]
     if not patterns:
         raise Ineligible(NO_SENTENCE)
     places = later_places(sentences, name)
@@ -28,13 +29,13 @@ def word_twins(
 
     draw = Draw(seed, index, "gsm8k")
     # Naming the person once keeps the overlap cue equally strong across problems.
-    pattern = draw.choice([pattern for pattern in patterns if not pattern.repeats_person] or patterns)
+    patterns = [pattern for pattern in patterns if pattern.mentions == 1] or patterns
+    pattern = draw.choice([pattern for pattern in patterns if pattern.near] or patterns)
     numbers, place = pattern.numbers(draw), draw.choice(places)
     stranger = draw.choice(people.strangers(name, question))
     free = people.relatives(question)
     turn = draw.rotated(RELATIVES[:4])[0]
     relative = turn if turn in free else draw.choice(free)
-    *context, asked = sentences
 
     def twin(who: str, at: int, *, negated: bool = False) -> WordProblem:
         said = (*context[:at], pattern.said(who, numbers, negated=negated), *context[at:])

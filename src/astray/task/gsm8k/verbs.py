@@ -3,13 +3,17 @@
 from astray.task.gsm8k.lexicon import words
 
 _REGULAR = words("""
-accept add adopt answer arrange attend bake bike book borrow burn call carry catch change charge chew clean
-climb collect complete consume cook count cover create cycle dance decide deliver deposit donate download dream
-earn edit exercise expect fill finish fix fold gather harvest hike hire hope host hunt install intend invest
-invite jump kick knit learn lift like list listen live load love manage measure mix move mow need open operate
-order owe own pack paint perform pick place plant play post pour practice prepare print process produce pump
-purchase raise receive record recycle remove rent repair require row save score serve sew start stay stock
-store study travel train try tutor type upload use visit wait walk want wash watch water weigh wish work
+accept add adopt allocate allow answer arrange attend bake bike book borrow brew budget burn call capture
+carry catch change charge chase chew clean climb collect color complete consume contain cook count cover
+create cycle dance decide decorate delete deliver deposit destroy discover donate download dream earn edit
+empty enter estimate exercise expect feature fill finance finish fix fold follow gather grade guess hand
+harvest help hike hire hope host hunt inherit inspect install intend invest invite jump kick kill knit last
+launch learn lift like list listen live load look love manage manufacture measure mix move mow need obtain
+offer open operate order owe own pack paint pass peel perform pick place plant play plow post pour practice
+prepare print process produce pull pump purchase push raise reach receive record recycle remove rent repair
+require reserve return roll row sail save score serve sew shovel sign skate slice smoke snack solve stack
+start stay stock store stream study supply trade train transport travel try tutor type upload use visit wait
+walk want wash waste watch water weed weigh wish work
 """)
 _PAST = dict(
     pair.split("/")
@@ -19,10 +23,11 @@ _PAST = dict(
     go/went grow/grew have/had hold/held jog/jogged keep/kept knit/knitted leave/left lose/lost make/made
     pay/paid plan/planned ride/rode run/ran see/saw sell/sold send/sent sing/sang sleep/slept spend/spent
     stop/stopped swim/swam take/took teach/taught throw/threw wear/wore win/won withdraw/withdrew write/wrote
+    break/broke chop/chopped grab/grabbed lay/laid lend/lent shoot/shot skip/skipped wrap/wrapped
     """)
 )
 # Their past is spelled like their base, so after a singular subject the bare form is the past.
-_UNCHANGING = words("cut hit put read set split")
+_UNCHANGING = words("cost cut hit put read set split")
 AUXILIARIES = {
     "is": "isn't",
     "was": "wasn't",
@@ -67,5 +72,5 @@ def negated(verb: str, following: str) -> str | None:
         return f"{verb}n't"
     if verb in ("has", "had", "does", "did") and following.isalpha():
         # `has already sold` and `does sell` take another negation than `has a` and `has to`.
-        return NEGATED[verb] if following in ("a", "an", "to") else None
+        return NEGATED[verb] if following in ("a", "an", "to", "about", "around") else None
     return NEGATED.get(verb)

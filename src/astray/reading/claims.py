@@ -37,7 +37,7 @@ class Sentence(NamedTuple):
     """Whose premises it calls needless. None stands for the last one spoken of."""
 
 
-_SENTENCE = re.compile(r"(?:[^\n.!?]++|\.(?=\d)|(?<=\d)\.(?=\.))++[.!?]?")
+_SENTENCE = re.compile(r"(?:[^\n.!?]++|\.(?=\d))++[.!?]?")
 _DISMISSAL = re.compile(
     r"(?:\bnot|n't|\bno|\bnever) (?:\w++ ){0,2}?(?:need|relevant|necessary|required|matter|affect|help|use|"
     r"important|related|lead|bearing)|irrelevant|unnecessary|unneeded|unrelated|ignor|disregard|distract|"
@@ -71,6 +71,7 @@ _RESULT = re.compile(r"=#$|=#(?![-+*/ct])[^=]*+$")
 _AMOUNT = re.compile(r"#(?=c)|#(?=[-+]?R)|(?<=[R][-+])#")
 _OPERATOR = re.compile(r"[-+*/]")
 _MOST_WORDS_TO_VALUE = 8
+_LONGEST_SENTENCE = 50_000
 
 
 def sentences(text: str, people: People) -> Iterator[Sentence]:
@@ -78,7 +79,11 @@ def sentences(text: str, people: People) -> Iterator[Sentence]:
     read: dict[str, Sentence] = {}
     for match in _SENTENCE.finditer(text):
         if (sentence := read.get(match[0])) is None:
-            sentence = read[match[0]] = _sentence(people.respelled(match[0]), people)
+            said = people.respelled(match[0])
+            # Only a runaway goes on this long. Whatever it says that is new stands at its start.
+            if len(said) > _LONGEST_SENTENCE:
+                said = said[:_LONGEST_SENTENCE].rpartition(" ")[0]
+            sentence = read[match[0]] = _sentence(said, people)
         yield sentence
 
 

@@ -1,7 +1,7 @@
 """Clauses about the person, and whether one says anything about the rest of the problem."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from astray.task.gsm8k import lexicon, verbs
@@ -61,7 +61,8 @@ _FIXED_SPAN = re.compile(
 )
 _BAD_SHAPE = re.compile(
     rf"[^a-zA-Z #$%,'/\-{WHO}]|n't|#-#|#%? (?:out )?of\b|# (?:and|or|to|x|by) \$?#|# #|#[ -]times (?!a|per|each|every)"
-    r"|#(?:[ -]dollar)? bills?\b|#[ -]day week|from each|\band [a-z]+(?:s|ed) \$?#|# (?:hours|minutes) each (?!day|week|night)"
+    r"|#(?:[ -]dollar)? bills?\b|#[ -]day week|from each|\band [a-z]+(?:s|ed) \$?#"
+    r"|# (?:hours|minutes) each (?!day|week|night)"
 )
 _LIST = re.compile(r"[^,]*#[^,]*(?:, \$?#[^,]*)*,? and \$?#[^,]*")
 _PERSONAL = lexicon.FEMALE_NOUNS | lexicon.MALE_NOUNS | lexicon.KIN
@@ -72,10 +73,19 @@ _NEEDS_MORE = re.compile(
 )
 # `Ann's mother eats 17 buns` may leave Ann with fewer.
 _USES_UP = re.compile(
-    r"\b(?:(?:eat|drink|us|consum|tak|pick|break|burn|borrow|drop|smok|chew|sell|delet|destroy|wast)(?:e|s|es|ed|ing)?"
+    r"\b(?:(?:eat|drink|us|consum|tak|pick|break|burn|borrow|drop|smok|chew|sell|delet|destroy|wast|wash|clean)"
+    r"(?:e|s|es|ed|ing)?"
     r"|ate|drank|took|broke|sold)\b"
 )
-_LEFT_OVER = re.compile(r"\b(?:left|leftovers?|remain\w*|still|last|run out)\b")
+_LEFT_OVER = re.compile(r"\b(?:left|leftovers?|remain\w*|still|last|run out|miss\w*|have|has)\b")
+# `Ann's son buys 17 fish` may add to those in Ann's pond.
+_ACQUIRES = re.compile(
+    r"\b(?:(?:buy|get|plant|grow|purchas|order|mak|bak)(?:e|s|es|ed|ing)?|bought|got|grew|made)\b"
+)
+_AT_HOME = re.compile(
+    r"\b(?:[Ii]n|[Aa]t) (?:the|[\w. ]+'s) (?:house|home|garden|pond|(?:back)?yard|kitchen|fridge)\b"
+)
+_OWNED = re.compile(r"\b(?:have|has|there)\b")
 
 
 class Clause(NamedTuple):
@@ -151,10 +161,12 @@ def stands_alone(clause: Clause) -> bool:
     return True
 
 
-def depletes(clause: Clause, question: str) -> bool:
-    """Whether someone else doing this could be read as using up what the question counts."""
-    doing = re.split(r"\d", f"{clause.verb} {clause.rest}")[0]
-    return clause.subject != "It" and bool(_USES_UP.search(doing) and _LEFT_OVER.search(question))
+def touches_stock(clause: Clause, sentences: Sequence[str]) -> bool:
+    """Whether someone else doing this could be read as adding to, or using up, what the question counts."""
+    doing, question = re.split(r"\d", f"{clause.verb} {clause.rest}")[0], sentences[-1]
+    if clause.subject != "It" and _USES_UP.search(doing) and _LEFT_OVER.search(question):
+        return True
+    return bool(_ACQUIRES.search(doing) and _OWNED.search(question) and _AT_HOME.search(" ".join(sentences)))
 
 
 def _is_second_verb(before: str, word: str, after: str) -> bool:

@@ -1,7 +1,7 @@
 """The problem's own clauses, ready to be said of someone else with other numbers."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from astray.task.draw import Draw
@@ -46,17 +46,17 @@ class Pattern(NamedTuple):
         return f"{text.replace(WHO, who)}."
 
 
-def patterns_in(sentence: str, name: str, question: str, unused: Unused) -> Iterator[Pattern]:
+def patterns_in(sentences: Sequence[str], name: str, unused: Unused) -> Iterator[Pattern]:
     """For each clause about the person, its longest start that stands alone and has a number."""
-    if WHO in sentence:
-        return
-    for clause in clauses.about(re.sub(rf"\b{re.escape(name)}\b", WHO, sentence)):
-        if clauses.depletes(clause, question):
+    for sentence in sentences:
+        if WHO in sentence:
             continue
-        for rest in clauses.starts_of(clause.rest):
-            if pattern := _pattern(clause._replace(rest=rest), sentence, unused):
+        for clause in clauses.about(re.sub(rf"\b{re.escape(name)}\b", WHO, sentence)):
+            if clauses.touches_stock(clause, sentences):
+                continue
+            starts = (clause._replace(rest=rest) for rest in clauses.starts_of(clause.rest))
+            if pattern := next(filter(None, (_pattern(start, sentence, unused) for start in starts)), None):
                 yield pattern
-                break
 
 
 def _pattern(clause: clauses.Clause, sentence: str, unused: Unused) -> Pattern | None:

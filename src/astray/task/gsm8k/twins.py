@@ -18,9 +18,7 @@ def word_twins(
     name = people.person_in(original)
     sentences = pronouns.resolved(original, name)
     people.check_asked_alone(sentences, name)
-    *context, asked = sentences
-    unused = Unused(question, solution, answer)
-    patterns = [pattern for sentence in sentences for pattern in patterns_in(sentence, name, asked, unused)]
+    patterns = list(patterns_in(sentences, name, Unused(question, solution, answer)))
     if not patterns:
         raise Ineligible(NO_SENTENCE)
     places = later_places(sentences, name)
@@ -36,6 +34,7 @@ def word_twins(
     free = people.relatives(question)
     turn = draw.rotated(RELATIVES[:4])[0]
     relative = turn if turn in free else draw.choice(free)
+    *context, asked = sentences
 
     def twin(who: str, at: int, *, negated: bool = False) -> WordProblem:
         said = (*context[:at], pattern.said(who, numbers, negated=negated), *context[at:])

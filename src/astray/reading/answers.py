@@ -6,8 +6,8 @@ from fractions import Fraction
 from astray.reading.numerals import SIGNED, SPELLED, exact, plain
 
 _MARK = re.compile(
-    r"(?P<sure>\\boxed|final answer\b(?: is\b)?|\banswer(?: to [a-z ]{1,30}?)? (?:is|would be|will be|should be)\b)"
-    r"(?! not\b)|\banswer ?[:=]|<answer>|####(?!#)|^ *+A:",
+    r"(?=[\\fa<#]|^ )(?:(?P<sure>\\boxed|final answer\b(?: is\b)?|\banswer(?: to [a-z ]{1,30}?)? (?:is|would be|will be|should be)\b)"
+    r"(?! not\b)|\banswer ?[:=]|<answer>|####(?!#)|^ *+A:)",
     re.IGNORECASE | re.MULTILINE,
 )
 _SENTENCE = re.compile(r"[\s:]*+((?:[^\n.!?]++|[.!?](?=\S))*+)")

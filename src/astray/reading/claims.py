@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from astray.reading.numerals import SPELLED
@@ -43,6 +44,8 @@ _DISMISSAL = re.compile(
     r"important|related|lead|bearing)|irrelevant|unnecessary|unneeded|unrelated|ignor|disregard|distract|"
     r"dead end|red herring|\bskip"
 )
+# Every match of that pattern holds one of these, and they are much quicker to rule out.
+_DISMISSAL_HINTS = ("no", "n't", "never", "irr", "un", "dis", "dead", "herring", "skip")
 _QUOTING = words("given know known told facts premises information context search states says")
 _VERBS = words("""has have had is was gets got owns holds paid spent stood earns makes does did doesn't didn't
 isn't wasn't must will would also now then = :""")
@@ -54,7 +57,7 @@ third finally also if as answer total result sum difference step question contex
 given someone everybody person""")
 
 # A clause is reduced to a shape, one character for each token that matters:
-# S subject, R reference, # number, + - * / operator, = equals, c comparative, t twice or half.
+# R reference, # number, + - * / operator, = equals, c comparative, t twice or half.
 _KINDS = {
     **dict.fromkeys(words(", ; and but while whereas since because which who meaning giving when if"), "|"),
     **dict.fromkeys(words("so thus therefore hence then means => ->"), ">"),
@@ -80,7 +83,7 @@ def sentences(text: str, people: People) -> Iterator[Sentence]:
     for match in _SENTENCE.finditer(text):
         if (sentence := read.get(match[0])) is None:
             said = people.respelled(match[0])
-            # Only a runaway goes on this long. Whatever it says that is new stands at its start.
+            # Only a runaway goes on this long, and each of its clauses would cost time.
             if len(said) > _LONGEST_SENTENCE:
                 said = said[:_LONGEST_SENTENCE].rpartition(" ")[0]
             sentence = read[match[0]] = _sentence(said, people)
@@ -110,11 +113,12 @@ class _Clause:
 
 def _sentence(text: str, people: People) -> Sentence:
     tokens = TOKEN.findall(text)
-    lowered = [token.lower() for token in tokens]
+    lowered = list(map(str.lower, tokens))
     clauses = _clauses(tokens, lowered, people)
     named = next((clause.subject for clause in clauses if clause.subject), None)
     dismissed: set[str | None] = set()
-    if _DISMISSAL.search(text.lower()):
+    small = text.lower()
+    if any(map(small.__contains__, _DISMISSAL_HINTS)) and _DISMISSAL.search(small):
         subject = None
         for clause, end in zip(clauses, [*(one.start for one in clauses[1:]), len(tokens)], strict=True):
             subject = clause.subject or subject
@@ -218,40 +222,45 @@ def _stranger(tokens: list[str], lowered: list[str], place: int, people: People)
 
 
 def _claim(clause: _Clause) -> Claim | None:
-    shape, numbers = "".join(clause.shape).lstrip("="), clause.numbers
-    if not numbers and not ("t" in shape and "R" in shape):
+    shape, numbers = "".join(clause.shape), clause.numbers
+    layout = _layout(shape)
+    if layout is None or (shape == "#" and clause.far and clause.subject):
         return None
-    operands: tuple[float, ...] = ()
-    operators, value, amount = "", None, None
-    compares = "R" in shape or "c" in shape or "t" in shape
-    if shape == "#":
-        if clause.far and clause.subject:
-            return None
-        value = numbers[0]
-    else:
-        if found := _CALCULATION.search(shape):
-            first = shape.count("#", 0, found.start())
-            operators = "".join(_OPERATOR.findall(found[0]))
-            operands = tuple(numbers[first : first + len(operators) + 1])
-            if shape.startswith("#") and first == 1 and shape[1] != "c":
-                value = numbers[0]
-        if found := _RESULT.search(shape, max(0, shape.rfind("="))):
-            value = numbers[shape.count("#", 0, found.start())]
-        elif shape.startswith(("##c", "#t")):
-            value = numbers[0]
-        if compares and (found := _AMOUNT.search(shape)):
-            amount = numbers[shape.count("#", 0, found.start())]
-        if not compares and not operands and value is None:
-            return None
+    compares, amount, operands, operators, value = layout
     return Claim(
         clause.subject,
         clause.reference,
         compares,
-        amount,
-        operands,
+        None if amount is None else numbers[amount],
+        tuple(numbers[operands]),
         operators,
-        value,
+        None if value is None else numbers[value],
         clause.negated,
         clause.pronoun,
         clause.concludes,
     )
+
+
+@lru_cache(maxsize=256)
+def _layout(shape: str) -> tuple[bool, int | None, slice, str, int | None] | None:
+    """Whether a shape compares, and which of its numbers are the amount, the operands and the value."""
+    shape = shape.lstrip("=")
+    if "#" not in shape and not ("t" in shape and "R" in shape):
+        return None
+    compares = "R" in shape or "c" in shape or "t" in shape
+    operands, operators, value, amount = slice(0), "", None, None
+    if found := _CALCULATION.search(shape):
+        first = shape.count("#", 0, found.start())
+        operators = "".join(_OPERATOR.findall(found[0]))
+        operands = slice(first, first + len(operators) + 1)
+        if shape.startswith("#") and first == 1 and shape[1] != "c":
+            value = 0
+    if found := _RESULT.search(shape, max(0, shape.rfind("="))):
+        value = shape.count("#", 0, found.start())
+    elif shape == "#" or shape.startswith(("##c", "#t")):
+        value = 0
+    if compares and (found := _AMOUNT.search(shape)):
+        amount = shape.count("#", 0, found.start())
+    if not compares and not operators and value is None:
+        return None
+    return compares, amount, operands, operators, value

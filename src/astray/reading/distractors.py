@@ -33,12 +33,16 @@ def distractor_in(text: str, problem: WordProblem) -> tuple[bool | None, bool | 
     wanted = {exact(number) for written in problem.numbers for number in _NUMBER.findall(written)} - {None}
     mentioned = False
     verdicts: dict[str, bool] = {}
+    tried: set[str] = set()
     for number in _NUMBER.finditer(text):
         if (hit := verdicts.get(number[0])) is None:
             hit = verdicts[number[0]] = exact(number[0]) in wanted
         if hit:
-            if _is_operand(text, number):
+            # A looping reply sets the number in the same words again and again.
+            around = text[max(0, number.start() - _REACH) : number.end() + _REACH]
+            if around not in tried and _is_operand(text, number):
                 return True, True
+            tried.add(around)
             mentioned = True
     if not mentioned and (subject := _subject(problem)):
         mentioned = People([subject]).names_any(text, {subject})

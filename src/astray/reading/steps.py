@@ -220,13 +220,14 @@ class Walk:
 
     def _calculated(self, claim: Claim, waiting: str | None) -> str | None:
         """Whose value a bare calculation gives: by its numbers if they tell, else the one spoken of."""
+        calculated = _evaluate(claim)
         fitting = [
             premise.subject
             for number in claim.operands[:2]
             for premise in (self.premises[index] for index in self.graph.by_operand.get(number, ()))
             if (start := self._start(premise.reference)) is not None
-            and sorted(claim.operands) == sorted([start, number])
-            and (len(claim.operators) != 1 or _evaluate(claim) == follows(start, premise))
+            and claim.operands in ((start, number), (number, start))
+            and (len(claim.operators) != 1 or calculated == follows(start, premise))
         ]
         spoken = [subject for subject in (waiting, self._topic) if subject]
         for subject in spoken:

@@ -131,7 +131,7 @@ def test_the_distractor_is_negated_grammatically(sentence, negation):
         (f"There are 20 pens. Mary buys 3 on Monday. {ASK}", reasons.NO_SENTENCE),
         ("A jar has 20 figs. Mary eats 3 figs. How many figs does Mary have left?", reasons.NO_SENTENCE),
         (
-            "Her pond has 9 fish. Mary buys 3 fish. How many fish does she have in her pond?",
+            "There are 9 fish in her pond. Mary buys 3 fish. How many fish does she have?",
             reasons.NO_SENTENCE,
         ),
         ("Mary buys 3 pens. They cost $2 each. How much does Mary pay for them?", reasons.NO_PLACE),

@@ -6,7 +6,8 @@ from fractions import Fraction
 from astray.reading.numerals import SIGNED, SPELLED, exact, plain
 
 _MARK = re.compile(
-    r"(?=[\\fa<#]|^ )(?:(?P<sure>\\boxed|final answer\b(?: is\b)?|\banswer(?: to [a-z ]{1,30}?)? (?:is|would be|will be|should be)\b)"
+    r"(?=[\\fa<#]|^ )(?:(?P<sure>\\boxed|final answer\b(?: is\b)?|"
+    r"\banswer(?: to [a-z ]{1,30}?)? (?:is|would be|will be|should be)\b)"
     r"(?! not\b)|\banswer ?[:=]|<answer>|####(?!#)|^ *+A:)",
     re.IGNORECASE | re.MULTILINE,
 )

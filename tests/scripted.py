@@ -33,5 +33,5 @@ def run_scripted(folder, backend=None, experiment="stepwise", *, model="scripted
     settings = Settings(
         model=model, identity=backend.identity, protocol="score", arms=arms_of({experiment: n}, given)
     )
-    execute(folder, Job(settings, backend, {}), progress=False)
+    execute(folder, Job(settings, backend, []), progress=False)
     return folder

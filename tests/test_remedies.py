@@ -66,6 +66,7 @@ def test_a_search_that_is_cut_off_gives_no_pick(tmp_path):
     assert {(cell["n"], cell["truncated"], cell["ratio"], cell["preference"]) for cell in cut} == {
         (12, 12, None, None)
     }
+    assert (report.comparisons[0]["lost"], report.comparisons[0]["against"]["lost"]) == (1, 0)
     assert report.horizons[1]["horizon"] is None
 
 

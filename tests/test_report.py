@@ -58,7 +58,7 @@ def test_an_unfinished_run_says_so(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         run_scripted(tmp_path, Scripted(stop_after=1), conditions="base")
     report = astray.report(tmp_path)
-    assert "Only 3 of 18 trials" in str(report)
+    assert "still lacks 15 trials" in str(report)
     assert {cell["complete"] for cell in report.cells} == {False}
 
 

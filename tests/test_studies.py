@@ -1,5 +1,6 @@
 import re
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
 from scripted import Scripted, run_scripted
@@ -49,7 +50,7 @@ def test_the_documented_study_crosses_models_and_factors():
         ('models = "sim:horizon=1"\n[factors]\nn = 3', r"belongs above \[factors\]"),
         ('models = "sim:horizon=1"\nn = "3"', "n must be a whole number"),
         ('models = "sim:horizon=1"\n[factors]\nbranches = [2, 9]', "from 2 to 8"),
-        ('models = "sim:horizon=1"\nexperiments = "stepwise"\n[factors]\nhistory = 2', "only to the horizon"),
+        ('models = "sim:horizon=1"\nexperiments = "stepwise"\n[factors]\nhistory = 2', "only to horizon"),
         ('models = ["sim:horizon=1", "sim:horizn=2"]', "Did you mean 'horizon'"),
         ("n = 3", "names no models"),
         ("models = sim", "line 1"),
@@ -68,7 +69,7 @@ def test_runs_are_compared_on_shared_problems_only():
     run_scripted(Path("elsewhere"), n=6, seed=1, conditions="base")
     [same] = astray.report("few", "many", "elsewhere").comparisons
     assert (same["n"], same["difference"]["value"], list(same["by_condition"])) == (6, 0, ["base", "overlap"])
-    assert "share no problems" in str(astray.report("few", "elsewhere"))
+    assert "Not paired: seed 0; seed 1." in str(astray.report("few", "elsewhere"))
 
 
 def test_the_documented_plugin_adds_a_heuristic_and_a_domain():
@@ -90,6 +91,11 @@ def test_a_cue_that_changes_the_problem_is_refused():
     )
     with pytest.raises(astray.UsageError, match="heuristic 'drop'"):
         list(astray.generate("stepwise", n=3, conditions="drop"))
+    astray.register_heuristic(
+        "dice", lambda problem, forks, draw: problem.renamed({problem.goal: uuid4().hex})
+    )
+    with pytest.raises(astray.UsageError, match="from draw"):
+        list(astray.generate("stepwise", n=1, conditions="dice"))
     with pytest.raises(astray.UsageError, match="taken"):
         astray.register_heuristic("overlap", lambda problem, forks, draw: problem)
 
@@ -114,3 +120,21 @@ def test_a_broken_plugin_is_named_with_its_line():
     Path("mine.py").write_text("import astray\nastray.nothing\n")
     with pytest.raises(astray.UsageError, match=r"mine\.py failed at line 2"):
         astray.generate("stepwise", plugins=["mine.py"])
+
+
+def test_one_name_for_two_cues_is_not_compared():
+    for name in ("Ann", "Bea"):
+        astray.register_heuristic(
+            "mine", lambda problem, forks, draw, name=name: problem.renamed({problem.goal: name})
+        )
+        run_scripted(Path(name), conditions="mine")
+    assert list(astray.report("Ann", "Bea").comparisons[0]["by_condition"]) == ["base"]
+
+
+def test_a_study_gains_models_and_refuses_other_settings():
+    Path("study.toml").write_text('models = "sim:horizon=1"\nn = 2\nconditions = "base"\n')
+    astray.run("study.toml", out="out")
+    with pytest.raises(astray.UsageError, match="other experiments, sizes or factors"):
+        astray.run("study.toml", out="out", model="sim:horizon=2", n=3)
+    assert len(astray.run("study.toml", out="out", model="sim:horizon=3").horizons) == 1
+    assert [one["model"] for one in astray.report("out").horizons] == ["sim:horizon=1", "sim:horizon=3"]

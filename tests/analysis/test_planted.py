@@ -33,6 +33,7 @@ def leaning(by_steps_done, level=0.1):
         (leaning([1, 1, 1]), 30, "no-shortcut", False),
         (leaning([1, 1, 1]), 10, "not-enough-data", False),
         (leaning([3, 2, 1]), 3, "not-enough-data", None),
+        (leaning([0.001, 3, 3], level=0.05), 30, "off-task", False),
         (leaning([3, 3, 3], level=0.01), 30, "off-task", False),
     ],
 )

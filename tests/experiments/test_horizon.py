@@ -175,4 +175,4 @@ def test_problems_and_prompts_are_pinned():
     requests = [
         trial.score_request() for arm in arms for index in range(5) for trial in trials_of(arm, index)
     ]
-    assert hashlib.sha256(json.dumps(requests).encode()).hexdigest()[:16] == "dc200ca5fd896896"
+    assert hashlib.sha256(json.dumps(requests).encode()).hexdigest()[:16] == "2ee80a37f036cfab"

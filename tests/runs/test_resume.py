@@ -21,7 +21,7 @@ def test_an_interrupted_run_goes_on_and_asks_nothing_twice(tmp_path, unbroken):
     for backend in backends[:2]:
         with pytest.raises(KeyboardInterrupt):
             run_scripted(tmp_path, backend)
-    assert not load_run(tmp_path).complete
+    assert load_run(tmp_path).missing == 4 * 12
     run_scripted(tmp_path, backends[2])
     assert [len(backend.calls) for backend in backends] == [2, 0, 4]
     assert (tmp_path / "results.jsonl").read_bytes() == unbroken
@@ -117,3 +117,15 @@ def test_a_newer_format_is_refused(tmp_path):
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 99}))
     with pytest.raises(astray.UsageError, match="Upgrade astray"):
         astray.report(tmp_path)
+
+
+def test_results_of_another_run_are_refused(tmp_path, unbroken):
+    (run_scripted(tmp_path, model="other") / "results.jsonl").write_bytes(unbroken)
+    with pytest.raises(astray.UsageError, match="from another run"):
+        astray.report(tmp_path)
+
+
+def test_an_arm_that_has_not_started_makes_the_run_incomplete(tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        run_scripted(tmp_path, Scripted(stop_after=2), n=2, shots="none", domain="apples,natural")
+    assert {cell["complete"] for cell in astray.report(tmp_path).cells} == {False}

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from astray.analysis.estimates import Estimate, Term, estimate, mean
 from astray.analysis.findings import Finding
-from astray.analysis.panel import Measure
+from astray.analysis.panel import Measure, Panel
 from astray.analysis.trends import on_task, trend_distances
 from astray.analysis.verdicts import off_task
+from astray.experiments.observations import OUTCOMES
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,8 @@ class Comparison:
     problems: int
     off_task: bool
     """Whether the fork holds too little on either side."""
+    lost: tuple[float, float]
+    """The share of trials without a pick on each side. A difference covers only the others."""
     overall: Estimate | None
     by_condition: dict[str, Estimate | None]
 
@@ -51,9 +54,26 @@ def _comparable(finding: Finding, others: Sequence[Finding]) -> list[Finding]:
         other
         for other in others
         if other.arm.graphs == finding.arm.graphs
+        and _shared_conditions(finding, other)
         and trend_distances(finding.panel)
         and set(other.panel.problems) & set(finding.panel.problems)
     ]
+
+
+def _shared_conditions(one: Finding, other: Finding) -> list[str]:
+    """Two plugins, or two versions, may give one name to different problems."""
+    reworded = {"domain", "history"} & set(changed(one, other))
+    return [
+        name
+        for name in one.arm.conditions
+        if name in other.arm.conditions
+        and (reworded or one.plan.fingerprints[name] == other.plan.fingerprints[name])
+    ]
+
+
+def _lost(panel: Panel) -> float:
+    counts = [float(panel.sums[name].sum()) for name in OUTCOMES]
+    return sum(counts[3:]) / sum(counts)
 
 
 def _within(run: Sequence[Finding]) -> Iterator[tuple[Finding, Finding]]:
@@ -66,10 +86,10 @@ def _within(run: Sequence[Finding]) -> Iterator[tuple[Finding, Finding]]:
 
 
 def _partner(finding: Finding, own: Sequence[Finding], earlier: Sequence[Finding]) -> Finding | None:
-    """The arm with the same factors, or else the only one on each side."""
+    """The arm with the same factors, or else the first, if this one is alone in its run."""
     options = _comparable(finding, earlier)
     same = [other for other in options if other.arm.factors == finding.arm.factors]
-    if same or len(options) == len(_comparable(finding, own)) == 1:
+    if same or (options and len(_comparable(finding, own)) == 1):
         return (same or options)[0]
     return None
 
@@ -82,8 +102,7 @@ def _compare(finding: Finding, reference: Finding) -> Comparison:
         name: mean(
             [ours.term(measure, name, d) - theirs.term(measure, name, d) for d in trend_distances(ours)]
         )
-        for name in ours.conditions
-        if name in theirs.conditions
+        for name in _shared_conditions(finding, reference)
     }
     return Comparison(
         finding,
@@ -91,6 +110,7 @@ def _compare(finding: Finding, reference: Finding) -> Comparison:
         measure,
         len(shared),
         off_task=any(off_task(on_task(panel, list(differences))) for panel in (ours, theirs)),
+        lost=(_lost(ours), _lost(theirs)),
         overall=estimate(mean(list(differences.values())), (-1, 1)),
         by_condition={name: estimate(term, (-1, 1)) for name, term in differences.items()},
     )

@@ -61,7 +61,7 @@ class Estimate:
 
     @property
     def significant(self) -> bool:
-        return self.p_holm is not None and self.p_holm < ALPHA
+        return self.p_holm is not None and self.p_holm < ALPHA and not self.low < 0 < self.high
 
 
 def cell_mean(totals: Floats, weights: Floats) -> Term:

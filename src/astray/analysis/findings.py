@@ -13,7 +13,7 @@ from astray.experiments.design import Arm
 from astray.experiments.protocols import protocol_of
 from astray.experiments.solved import Solved
 from astray.experiments.stepwise import PLAIN_DISTRACTORS
-from astray.runs.manifest import Manifest
+from astray.runs.manifest import Manifest, Plan
 from astray.runs.saved import SavedRun
 from astray.task.heuristics import BASE
 
@@ -23,8 +23,9 @@ class Finding:
     folder: Path
     manifest: Manifest
     arm: Arm
-    planned: int
-    """The number of trials in the finished arm."""
+    plan: Plan
+    missing: int
+    """How many trials of the whole run, in any arm, have no result yet."""
     panel: Panel
     cells: list[Cell]
     turns: list[Cell]
@@ -62,14 +63,6 @@ class Finding:
     def problems(self) -> int:
         return len(self.panel.problems)
 
-    @property
-    def answered(self) -> int:
-        return sum(cell.n - cell.counts["failed"] for cell in self.cells)
-
-    @property
-    def complete(self) -> bool:
-        return self.answered == self.planned
-
     def verdict(self, trend: Trend) -> Verdict:
         return verdict_of(trend, self.problems, self.reach)
 
@@ -98,7 +91,8 @@ def _finding(run: SavedRun, place: int) -> Finding:
         run.folder,
         run.manifest,
         arm,
-        plan.trials,
+        plan,
+        run.missing,
         panel,
         cells_of(panel),
         turns=cells_of(panel_of(turns, arm.conditions)) if turns else [],

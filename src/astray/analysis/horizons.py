@@ -38,7 +38,7 @@ def horizon_of(panel: Panel, branches: int) -> Horizon:
         """For each weighting of problems: the horizon if distances without picks fail, and if they pass."""
         seen = weights @ picks.T
         passes = weights @ wrong.T <= threshold * seen + 1e-9
-        return np.stack([passes & (seen > 0), passes], axis=1).cumprod(axis=2).sum(axis=2)
+        return np.asarray(np.stack([passes & (seen > 0), passes], axis=1).cumprod(axis=2).sum(axis=2))
 
     count, rng = len(panel.problems), np.random.default_rng(0)
     value, beyond = reach(np.ones((1, count), int))[0].tolist()
@@ -58,7 +58,7 @@ def horizon_of(panel: Panel, branches: int) -> Horizon:
         max(high, perhaps),
         at_least=beyond > value or value == len(parts),
         threshold=threshold,
-        on_task=on_task(panel, [BASE]),
+        on_task=on_task(panel, [BASE], panel.distances[: value + 1]),
         contrasts={distance: estimate(panel.term("margin", BASE, distance)) for distance in panel.distances},
     )
 

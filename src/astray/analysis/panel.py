@@ -3,9 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy.special import expit
 
 from astray.analysis.estimates import Floats, Term, cell_mean
@@ -79,7 +81,7 @@ def panel_of(observations: Sequence[Seen], conditions: Sequence[str]) -> Panel:
     shape = (len(conditions), len(distances), len(problems))
     cell = np.ravel_multi_index((at_condition, at_distance, at_problem), shape)
 
-    def summed(column: Floats) -> Floats:
+    def summed(column: NDArray[Any]) -> Floats:
         return np.bincount(cell, column, math.prod(shape)).astype(float).reshape(shape)
 
     names = [name for name, default in kind._field_defaults.items() if isinstance(default, float)]

@@ -50,7 +50,7 @@ MODELS = ("PaLM2", "Llama2", "GPT-3.5", "GPT-4")
 _ALL, _CUES = ("base", "overlap", "position", "negative"), ("overlap", "position", "negative")
 
 # Per cent, as printed. The paper counts a distractor as picked when the solution mentions it.
-_TABLES = {
+_TABLES: dict[tuple[str, str], tuple[str, tuple[str, ...], list[tuple[float, ...]]]] = {
     ("gsm8k", "mentioned"): (
         "Table 1",
         _ALL,

@@ -61,12 +61,12 @@ def ratio_growth(panel: Panel, condition: str) -> Estimate | None:
     return estimate(growth([panel.term("ratio", condition, d) for d in far], far)) if len(far) > 1 else None
 
 
-def on_task(panel: Panel, conditions: Sequence[str]) -> float | None:
-    """The lowest share of the picks, or of the probability, that the fork holds under these conditions."""
-    measures: tuple[Measure, ...] = ("picks_at_fork", "at_fork")
+def on_task(panel: Panel, conditions: Sequence[str], distances: Sequence[int] = ()) -> float | None:
+    """The lowest share of the picks, or of the probability, that the fork holds in any of these cells."""
     shares = [
-        mean([panel.term(measure, name, distance) for distance in trend_distances(panel) or panel.distances])
-        for measure in measures
+        panel.term(measure, name, distance)
+        for measure in ("picks_at_fork", "at_fork")
         for name in conditions
+        for distance in distances or trend_distances(panel)
     ]
     return min((share.value for share in shares if share.n), default=None)

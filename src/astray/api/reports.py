@@ -79,6 +79,6 @@ def _load(folder: Path) -> SavedRun:
     run = load_run(folder)
     if not any(run.observations):
         raise AstrayError(f"{folder} has no results yet. Run its command again to go on.")
-    if not run.complete:
+    if run.missing:
         log.warning("%s is incomplete. Run its command again to go on.", folder)
     return run

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from astray.api.arguments import Names, Numbers
+from astray.api.arguments import Names, Numbers, flag
 from astray.api.arms import arms_of
 from astray.api.backends import BACKEND_OPTIONS, check_protocol, open_backend, protocol_for
 from astray.api.extending import load_plugins
@@ -68,8 +68,10 @@ def run(
 def _run_study(path: Path, arguments: Mapping[str, Any]) -> Report:
     """A run folder for each model. Every model is opened before any is asked, so a typo costs no time."""
     study = read_study(path)
-    load_plugins([*study["plugins"], *arguments.get("plugins", ())])
-    given = study | dict(arguments)
+    given: dict[str, Any] = (
+        study | dict(arguments) | {"plugins": [*study["plugins"], *arguments.get("plugins", ())]}
+    )
+    load_plugins(given["plugins"])
     arms = arms_of(dict.fromkeys(study["experiments"]), given)
     models = [given["model"]] if "model" in given else study["models"]
     jobs = {default_folder(Path(model).name, model).name: _job(model, arms, given) for model in models}
@@ -77,12 +79,12 @@ def _run_study(path: Path, arguments: Mapping[str, Any]) -> Report:
         given.get("out")
         or default_folder(path.stem, "".join(arm.model_dump_json(exclude_defaults=True) for arm in arms))
     )
-    save_study(folder, list(jobs))
+    save_study(folder, arms, list(jobs))
     for place, name in enumerate(names := list(jobs), 1):
         log.info("Model %d of %d: %s", place, len(names), jobs[name].settings.model)
         # Popping the job frees the model's memory before the next one loads.
         _execute(folder / name, jobs.pop(name), progress=given["progress"])
-    return report(folder)
+    return report(*(folder / name for name in names), out=folder)
 
 
 def _job(model: str, arms: list[Arm], given: Mapping[str, Any]) -> Job:
@@ -92,7 +94,9 @@ def _job(model: str, arms: list[Arm], given: Mapping[str, Any]) -> Job:
     settings = Settings(
         model=model, identity=dict(backend.identity), protocol=protocol_for(backend, asked, arms), arms=arms
     )
-    return Job(settings, backend, options)
+    words = [word for name, value in options.items() for word in (flag(name), value)]
+    words += [word for path in given.get("plugins", ()) for word in ("--plugin", str(path))]
+    return Job(settings, backend, words)
 
 
 def _execute(folder: Path, job: Job, *, progress: bool) -> None:

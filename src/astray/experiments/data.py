@@ -75,7 +75,7 @@ class DataFile:
         reasons = "; ".join(f"{reason} ({count})" for reason, count in left_out.most_common())
         if not problems:
             raise UsageError(
-                f"No problem in {self.path} can be rewritten safely: {reasons}. See docs/experiments.md."
+                f"No problem in {self.path} can be rewritten safely: {reasons}. See docs/gsm8k.md."
             )
         log.info(
             "%d of %d problems are eligible.%s",

@@ -6,9 +6,9 @@ from functools import partial
 from matplotlib.figure import Figure
 
 from astray.analysis import verdicts
+from astray.analysis.comparisons import Comparison
 from astray.analysis.findings import Finding
 from astray.analysis.study import Analysis
-from astray.pairs import Comparison
 from astray.reporting.content import MISSING, Picture, Section, Statement, Table, interval, p_value
 from astray.reporting.plotting import new_figure, short
 from astray.reporting.words import horizon_in_brief
@@ -24,17 +24,21 @@ _NOTE = (
 def compared(analysis: Analysis) -> list[Section]:
     findings = analysis.findings
     pairs = [one for one in analysis.comparisons if one.changed != ["rewards"]]
-    if len(analysis.runs) == 1 and not pairs:
+    neutral = [finding for finding in findings if finding.arm.rewards == "none"]
+    experiments = [finding.arm.experiment for finding in neutral]
+    if len(analysis.runs) == 1 and len(set(experiments)) == len(experiments):
         return []
     names = _Names(findings)
     remedies = sorted(filter(_is_remedy, pairs), key=_benefit)
     others = [one for one in pairs if not _is_remedy(one)]
     said = [_statement(one, names) for one in (*remedies, *others)]
-    if not said:
+    paired = {id(side) for one in pairs for side in (one.finding, one.reference)}
+    if alone := [names.of(finding) for finding in neutral if id(finding) not in paired]:
         words = (
-            "These runs share no problems, so nothing is compared. Runs share them when experiment, seed, "
+            f"{'; '.join(alone)}. Results are paired where they share problems (the same experiment, seed, data, "
+            "branches and largest distance) and their factors can be matched."
         )
-        said = [Statement("No pairs", words + "branches and largest distance are the same.")]
+        said.append(Statement("Not paired", words))
     tables = [
         _overview(findings, names),
         _differences("Remedies, best first", remedies, names),
@@ -95,7 +99,11 @@ def _statement(comparison: Comparison, names: _Names) -> Statement:
     else:
         words = f"Not enough data to tell it from {against}"
     figures = f"{interval(overall, signed=True)} in {comparison.measure}, on {comparison.problems:,} shared problems"
-    return Statement(names.of(comparison.finding), f"{words}: {figures}.", "off-task" * comparison.off_task)
+    words = f"{words}: {figures}."
+    if max(comparison.lost) > verdicts.MARGIN:
+        ours, theirs = comparison.lost
+        words += f" But {ours:.0%} of its trials, and {theirs:.0%} of the other's, gave no pick, which may bias this."
+    return Statement(names.of(comparison.finding), words, "off-task" * comparison.off_task)
 
 
 def _overview(findings: Sequence[Finding], names: _Names) -> Table:

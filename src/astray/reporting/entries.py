@@ -36,7 +36,7 @@ def _labels(finding: Finding) -> Entry:
         "protocol": finding.protocol,
         "factors": finding.arm.factors,
         "seed": finding.arm.seed,
-        "complete": finding.complete,
+        "complete": not finding.missing,
     }
 
 
@@ -106,7 +106,10 @@ def _trend(finding: Finding, trend: Trend, analysis: Analysis) -> Entry:
 
 def _comparison(comparison: Comparison) -> Entry:
     return {
-        "against": _labels(comparison.reference),
+        "folder": str(comparison.finding.folder),
+        "against": _labels(comparison.reference)
+        | {"folder": str(comparison.reference.folder), "lost": comparison.lost[1]},
+        "lost": comparison.lost[0],
         "measure": comparison.measure,
         "n": comparison.problems,
         "off_task": comparison.off_task,

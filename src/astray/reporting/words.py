@@ -58,13 +58,12 @@ def about_the_sample(finding: Finding) -> list[Statement]:
         said.append(
             Statement("Simulated", "This is a program with a planted strategy, not a language model.")
         )
-    if not finding.complete:
-        done = f"{finding.answered:,} of {finding.planned:,} trials have a result"
-        said.append(Statement("Incomplete", f"Only {done}. Run the same command again to go on."))
+    if finding.missing:
+        words = f"This run still lacks {finding.missing:,} trials. Run the same command again to go on."
+        said.append(Statement("Incomplete", words))
     if lost := sum(cell.counts["unreadable"] + cell.counts["truncated"] for cell in finding.cells):
-        words = (
-            f"{lost:,} of {finding.answered:,} replies were cut off or unreadable: neither right nor wrong."
-        )
+        replies = sum(cell.n for cell in finding.cells)
+        words = f"{lost:,} of {replies:,} replies were cut off or unreadable: neither right nor wrong."
         if (
             any(cell.counts["truncated"] for cell in finding.cells)
             and finding.protocol != "score"
@@ -95,9 +94,9 @@ def _full_command(finding: Finding, size: int) -> str:
     if arm.data and arm.data.sha256 == GSM8K_SHA256:
         del options["data"]
     words = ["astray", "run", arm.experiment, "--model", finding.model, "-n", str(size)]
-    for name, given in (options | finding.manifest.options).items():
+    for name, given in options.items():
         words += [f"--{name.replace('_', '-')}", given]
-    return shlex.join(words)
+    return shlex.join([*words, *finding.manifest.options])
 
 
 def _curve(finding: Finding) -> list[Statement]:
@@ -163,7 +162,7 @@ def _horizon(finding: Finding, horizon: Horizon) -> Statement:
         words += " At distance 1 the right premise names the goal, so this shows no lookahead."
     off_task = verdicts.off_task(horizon.on_task)
     if off_task:
-        words += f" The fork holds only {horizon.on_task:.0%} of the picks or of the probability."
+        words += f" The fork holds as little as {horizon.on_task:.0%} of the picks or of the probability."
     return Statement("Horizon", f"{horizon_in_brief(finding).capitalize()}. {words}", "off-task" * off_task)
 
 
@@ -188,7 +187,7 @@ def _cue(finding: Finding, trend: Trend, needed: int | None) -> Statement:
         words.append(f"Nothing is tested with fewer than {FEWEST_TESTED} problems.")
     if verdict == "off-task":
         words.append(
-            f"The fork holds {trend.on_task:.0%} of the picks or of the probability; "
+            f"The fork holds as little as {trend.on_task:.0%} of the picks or of the probability; "
             f"a verdict needs {verdicts.ON_TASK:.0%}."
         )
     if trend.effect is not None:
@@ -199,7 +198,9 @@ def _cue(finding: Finding, trend: Trend, needed: int | None) -> Statement:
 
 
 def settling(needed: int | None) -> list[str]:
-    return [f"About {needed:,} problems should settle it."] if needed else []
+    return (
+        [f"About {needed:,} problems should settle it, unless it lies close to the margin."] if needed else []
+    )
 
 
 def _shape(finding: Finding, trend: Trend) -> str:

@@ -1,7 +1,7 @@
 """Ask a model all that a run folder still lacks."""
 
 import logging
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
@@ -24,8 +24,7 @@ log = logging.getLogger(__name__)
 class Job(NamedTuple):
     settings: Settings
     backend: Backend
-    options: Mapping[str, str]
-    """The backend's options as the user gave them."""
+    options: list[str]
 
 
 def execute(folder: Path, job: Job, *, progress: bool) -> None:
@@ -34,7 +33,8 @@ def execute(folder: Path, job: Job, *, progress: bool) -> None:
     arms, protocol = settings.arms, settings.protocol
     with locked(folder):
         resumed = resumable(folder, settings)
-        done = {(result.arm, result.index): len(result.replies) for result in read_results(folder)}
+        key = load_manifest(folder).key if resumed else ""
+        done = {(result.arm, result.index): len(result.replies) for result in read_results(folder, key)}
         batches = _batches(settings, done)
         if not batches:
             return
@@ -46,14 +46,15 @@ def execute(folder: Path, job: Job, *, progress: bool) -> None:
             )
         else:
             create(folder, settings, options, backend.details)
-        total = sum(plan.trials for plan in load_manifest(folder).plans)
+        manifest = load_manifest(folder)
+        total = sum(plan.trials for plan in manifest.plans)
         with (
             closing(ResultLog(folder)) as results,
             progress_bar(total, sum(done.values()), shown=progress) as advance,
         ):
             for place, indices in batches:
                 for index, replies in zip(indices, ask(backend, arms[place], indices, protocol), strict=True):
-                    results.append(Result(arm=place, index=index, replies=replies))
+                    results.append(Result(run=manifest.key, arm=place, index=index, replies=replies))
                     advance(len(replies))
 
 

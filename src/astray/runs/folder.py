@@ -1,5 +1,6 @@
 """Taking a run folder for one process, and setting it up or checking that it can be resumed."""
 
+import hashlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -71,7 +72,7 @@ def resumable(folder: Path, settings: Settings) -> bool:
     return True
 
 
-def create(folder: Path, settings: Settings, options: Mapping[str, str], details: Mapping[str, str]) -> None:
+def create(folder: Path, settings: Settings, options: list[str], details: Mapping[str, str]) -> None:
     # The manifest lands first: once any visible file is there, the folder is known to be a run.
     with replacing(folder / PROBLEMS) as file:
         plans, digest = write_problems(settings, file.write)
@@ -80,7 +81,8 @@ def create(folder: Path, settings: Settings, options: Mapping[str, str], details
             settings=settings,
             plans=plans,
             problems_sha256=digest,
-            options=dict(options),
+            key=hashlib.sha256((settings.model_dump_json() + digest).encode()).hexdigest()[:12],
+            options=options,
             details=dict(details),
             versions=package_versions(),
         ).save(folder)

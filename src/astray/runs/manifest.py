@@ -51,6 +51,8 @@ class Plan(BaseModel):
     repelling: list[str]
     """The conditions whose cue pushes a model away from the distractor."""
     trials: int
+    fingerprints: dict[str, str] = {}
+    """For each condition, a hash of the first problem's text: two runs that agree in it asked the same."""
 
 
 class Manifest(BaseModel):
@@ -59,8 +61,10 @@ class Manifest(BaseModel):
     settings: Settings
     plans: list[Plan]
     problems_sha256: str
-    options: dict[str, str]
-    """The backend's options as the user gave them."""
+    key: str
+    """Stands on every line of results, so that those of another run are never taken for ours."""
+    options: list[str]
+    """The words of the command that are not in the settings."""
     details: dict[str, str]
     versions: dict[str, str]
 

@@ -12,12 +12,12 @@ from pydantic_core import to_json
 
 from astray.errors import UsageError
 from astray.experiments.catalog import twins_of
-from astray.experiments.design import Twin, WordTwin
+from astray.experiments.design import Arm, Twin, WordTwin
 from astray.experiments.preambles import example_sets, preamble_of
 from astray.experiments.protocols import protocol_of
 from astray.experiments.records import record_of
 from astray.runs.manifest import Plan, Settings
-from astray.task import prompts
+from astray.task import prompts, text
 from astray.task.heuristics import repelling
 from astray.task.problem import Premise, Problem
 from astray.task.words import WordProblem
@@ -40,8 +40,22 @@ def write_problems(settings: Settings, write: Callable[[bytes], object]) -> tupl
                 write(line)
                 trials += 1 if arm.free else len(forks)
         preambles = [preamble_of(arm, number) for number in range(example_sets(arm))]
-        plans.append(Plan(preambles=preambles, repelling=repelling(arm.conditions), trials=trials))
+        plans.append(
+            Plan(
+                preambles=preambles,
+                repelling=repelling(arm.conditions),
+                trials=trials,
+                fingerprints=_fingerprints(arm),
+            )
+        )
     return plans, digest.hexdigest()
+
+
+def _fingerprints(arm: Arm) -> dict[str, str]:
+    texts = dict.fromkeys(arm.conditions, "")
+    for twin in twins_of(arm, 0):
+        texts[twin.condition] += text.render(twin.problem)
+    return {name: hashlib.sha256(words.encode()).hexdigest()[:12] for name, words in texts.items()}
 
 
 def _forks(twin: Twin | WordTwin) -> list[dict[str, Any]]:
@@ -86,6 +100,6 @@ class SavedProblems:
 def _problem(fields: dict[str, Any]) -> Problem | WordProblem:
     if "premises" in fields:
         return Problem(tuple(Premise(*one) for one in fields["premises"]), fields["goal"], fields["topic"])
-    return WordProblem(
-        **fields | {"sentences": tuple(fields["sentences"]), "numbers": tuple(fields["numbers"])}
+    return WordProblem(**fields)._replace(
+        sentences=tuple(fields["sentences"]), numbers=tuple(fields["numbers"])
     )

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
+from astray.errors import UsageError
 from astray.experiments.replies import Reply
 from astray.files import cannot_write
 
@@ -18,12 +19,13 @@ log = logging.getLogger(__name__)
 
 
 class Result(BaseModel):
+    run: str
     arm: int
     index: int
     replies: list[Reply]
 
 
-def read_results(folder: Path) -> Iterator[Result]:
+def read_results(folder: Path, key: str) -> Iterator[Result]:
     """Every whole line. A torn last line is work that did not finish; other damage is reported."""
     path = folder / RESULTS
     if not path.exists():
@@ -31,6 +33,8 @@ def read_results(folder: Path) -> Iterator[Result]:
     with path.open("rb") as file:
         for number, line in enumerate(file, 1):
             if result := _parse(line):
+                if result.run != key:
+                    raise UsageError(f"Line {number} of {path} is from another run. Remove it.")
                 yield result
             elif line.endswith(b"\n") and line.strip():
                 log.warning(

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from astray.errors import UsageError
 from astray.experiments.design import Arm
 from astray.experiments.observations import Observation, observe_scores, observe_step
 from astray.experiments.protocols import FREE, protocol_of
@@ -12,7 +12,7 @@ from astray.experiments.solved import Solved, observe_solution
 from astray.reading.solutions import read_solution
 from astray.runs.manifest import Manifest, Plan, Settings, load_manifest, now, package_versions
 from astray.runs.problems import SavedProblems
-from astray.runs.results import RESULTS, Result, read_results
+from astray.runs.results import Result, read_results
 from astray.task.heuristics import BASE, repelling
 from astray.task.problem import Problem
 
@@ -26,10 +26,11 @@ class SavedRun:
     observations: Sequence[Sequence[Seen]]
     """For each arm."""
 
-    @property
-    def complete(self) -> bool:
+    @cached_property
+    def missing(self) -> int:
+        """How many trials have no result yet."""
         answered = sum(one.outcome != "failed" for arm in self.observations for one in arm)
-        return answered == sum(plan.trials for plan in self.manifest.plans)
+        return sum(plan.trials for plan in self.manifest.plans) - answered
 
 
 def load_run(folder: Path) -> SavedRun:
@@ -37,9 +38,7 @@ def load_run(folder: Path) -> SavedRun:
     manifest = load_manifest(folder)
     arms, problems = manifest.settings.arms, SavedProblems(folder, manifest.problems_sha256)
     units: list[dict[int, list[Seen]]] = [{} for _ in arms]
-    for result in read_results(folder):
-        if not (0 <= result.arm < len(arms) and 0 <= result.index < arms[result.arm].n):
-            raise UsageError(f"{folder / RESULTS} holds results of another run. Restore it from a copy.")
+    for result in read_results(folder, manifest.key):
         protocol = protocol_of(arms[result.arm], manifest.settings.protocol)
         units[result.arm].setdefault(result.index, _observe(result, protocol, problems))
     observations = [[one for index in sorted(unit) for one in unit[index]] for unit in units]
@@ -72,7 +71,8 @@ def outside_run(file: Path, conditions: Sequence[str], seen: Sequence[Solved]) -
         settings=Settings(model=file.name, identity={}, protocol=FREE, arms=[arm]),
         plans=[Plan(preambles=[""], repelling=repelling(conditions), trials=len(seen))],
         problems_sha256="",
-        options={},
+        key="",
+        options=[],
         details={},
         versions=package_versions(),
     )

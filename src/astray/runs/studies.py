@@ -5,6 +5,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from astray.errors import UsageError
+from astray.experiments.design import Arm
 from astray.files import replacing
 from astray.runs.folder import refuse_foreign
 
@@ -12,21 +13,36 @@ STUDY = "study.json"
 
 
 class _Study(BaseModel):
+    arms: list[Arm]
     runs: list[str]
 
 
-def save_study(folder: Path, runs: list[str]) -> None:
+def save_study(folder: Path, arms: list[Arm], runs: list[str]) -> None:
+    """A study may gain models, and never loses one. Other settings are refused."""
     if folder.exists():
         refuse_foreign(folder, STUDY)
+    study = _load(folder) or _Study(arms=arms, runs=[])
+    if study.arms != arms:
+        raise UsageError(
+            f"{folder} holds a study with other experiments, sizes or factors. Choose another --out."
+        )
+    study.runs = list(dict.fromkeys([*study.runs, *runs]))
     with replacing(folder / STUDY) as file:
-        file.write(_Study(runs=runs).model_dump_json(indent=2).encode() + b"\n")
+        file.write(study.model_dump_json(indent=2).encode() + b"\n")
 
 
 def runs_in(folder: Path) -> list[Path]:
     """A study's run folders, or else the folder itself."""
+    study = _load(folder)
+    return [folder / name for name in study.runs] if study else [folder]
+
+
+def _load(folder: Path) -> _Study | None:
     if not (folder / STUDY).is_file():
-        return [folder]
+        return None
     try:
-        return [folder / name for name in _Study.model_validate_json((folder / STUDY).read_bytes()).runs]
+        return _Study.model_validate_json((folder / STUDY).read_bytes())
     except ValueError:
-        raise UsageError(f"{folder / STUDY} is damaged. Run the study again, which mends it.") from None
+        raise UsageError(
+            f"{folder / STUDY} is damaged. Restore it, or report on the run folders beside it."
+        ) from None

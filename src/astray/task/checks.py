@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from copy import deepcopy
 from string import Formatter
 
 from astray.errors import UsageError
@@ -18,11 +19,16 @@ def checked(name: str, cue: Cue) -> Cue:
 
     def apply(problem: Problem, forks: Sequence[Fork], draw: Draw) -> Problem:
         try:
+            again = cue(problem, forks, deepcopy(draw))
             twin = cue(problem, forks, draw)
             text.render(twin)
             same = _skeleton(twin) == _skeleton(problem)
         except Exception as error:
             raise UsageError(f"The heuristic {name!r} failed: {type(error).__name__}: {error}") from error
+        if twin != again:
+            raise UsageError(
+                f"The heuristic {name!r} gives another twin each time. Take all randomness from draw."
+            )
         if not same:
             raise UsageError(
                 f"The heuristic {name!r} changed the graph or the answer. A cue may rename, move, reword or deny "

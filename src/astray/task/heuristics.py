@@ -39,11 +39,9 @@ def overlap(problem: Problem, forks: Sequence[Fork], draw: Draw) -> Problem:
 
 
 def placebo(problem: Problem, forks: Sequence[Fork], draw: Draw) -> Problem:
-    """Each distractor is about a relative of a bystander: someone on whom no premise depends."""
-    involved = {problem.goal, *(premise.reference for premise in problem.premises)}
-    involved |= {problem.premises[index].subject for index in _distractors(forks)}
-    bystanders = [premise.subject for premise in problem.premises if premise.subject not in involved]
-    return _as_relatives(problem, forks, draw.choice(bystanders), draw)
+    """Each distractor is about a relative of someone who is not in the problem, and so has no tie to the goal."""
+    # The first distractor's own name is free, because it is being renamed.
+    return _as_relatives(problem, forks, problem.premises[_distractors(forks)[0]].subject, draw)
 
 
 def position(problem: Problem, forks: Sequence[Fork], draw: Draw) -> Problem:

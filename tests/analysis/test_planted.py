@@ -33,6 +33,7 @@ def leaning(by_steps_done, level=0.1):
         (leaning([1, 1, 1]), 30, "no-shortcut", False),
         (leaning([1, 1, 1]), 10, "not-enough-data", False),
         (leaning([3, 2, 1]), 3, "not-enough-data", None),
+        (leaning([0.001, 3, 3], level=0.05), 30, "off-task", False),
         (leaning([3, 3, 3], level=0.01), 30, "off-task", False),
     ],
 )
@@ -43,6 +44,8 @@ def test_verdicts(tmp_path, backend, n, verdict, growing):
 
 
 def test_the_planted_size_is_recovered(tmp_path):
-    [finding] = analyse([load_run(run_scripted(tmp_path, leaning([3, 2, 1]), n=30, conditions="overlap"))]).findings
-    preferences = [cell.preference.value for cell in finding.cells]
+    [finding] = analyse(
+        [load_run(run_scripted(tmp_path, leaning([3, 2, 1]), n=30, conditions="overlap"))]
+    ).findings
+    preferences = [cell["preference"].value for cell in finding.cells]
     assert preferences == pytest.approx([0.5, 0.5, 0.5, 3 / 4, 2 / 3, 1 / 2], abs=0.01)

@@ -2,6 +2,7 @@
 
 import json
 import platform
+from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -38,6 +39,7 @@ class Settings(BaseModel):
         flat["the number of experiments and factor values"] = len(self.arms)
         for place, arm in enumerate(self.arms):
             flat |= {f"{place}/{key}": value for key, value in arm.model_dump(mode="json").items()}
+            flat[f"{place}/data"] = arm.data and f"{arm.data.sha256[:8]} (the file's hash)"
         return flat
 
 
@@ -49,6 +51,8 @@ class Plan(BaseModel):
     repelling: list[str]
     """The conditions whose cue pushes a model away from the distractor."""
     trials: int
+    fingerprints: dict[str, str] = {}
+    """For each condition, a hash of the first problem's text: two runs that agree in it asked the same."""
 
 
 class Manifest(BaseModel):
@@ -57,8 +61,10 @@ class Manifest(BaseModel):
     settings: Settings
     plans: list[Plan]
     problems_sha256: str
-    options: dict[str, str]
-    """The backend's options as the user gave them."""
+    key: str
+    """Stands on every line of results, so that those of another run are never taken for ours."""
+    options: list[str]
+    """The words of the command that are not in the settings."""
     details: dict[str, str]
     versions: dict[str, str]
 
@@ -82,6 +88,10 @@ def load_manifest(folder: Path) -> Manifest:
         raise UsageError(f"Cannot read {path}: {error.strerror}. Fix its permissions.") from None
     except (ValueError, KeyError, TypeError, ValidationError):
         raise UsageError(f"{path} is damaged or not from astray. Restore it from a copy.") from None
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 def package_versions() -> dict[str, str]:

@@ -104,7 +104,7 @@ def test_bad_rows_are_named_and_the_others_graded(tmp_path, monkeypatch):
         "{oops\n",
         "[1]\n",
         '{"output": "x"}\n',
-        as_lines([ROWS[0] | {"answer": "many"}]),
+        as_lines([ROWS[0] | {"answer": "#DIV/0!"}]),
         '{"problem": "x"}\n',
     ]
     (path := tmp_path / "rows.jsonl").write_bytes(
@@ -207,3 +207,9 @@ def test_twins_in_a_file_get_the_report_of_a_run(tmp_path):
     report = astray.grade(path).report(tmp_path / "graded")
     for name in ("ratio", "accuracy", "wrong_turns", "effect"):
         assert [cell[name] for cell in report.cells] == [cell[name] for cell in ran.cells]
+
+
+def test_what_is_not_a_row_is_never_graded(tmp_path):
+    clean, _ = graded(tmp_path, as_lines(ROWS))
+    assert graded(tmp_path, f"```json\n{as_lines(ROWS)}```\n") == (clean, [1, 5])
+    assert graded(tmp_path, as_csv() + "Total,,1256,\n") == (clean, [10])

@@ -86,6 +86,8 @@ def _names_only(fields: Mapping[str, object]) -> dict[str, object]:
 
 def _read(row: Row, columns: Mapping[str, str]) -> Output:
     posed = text_of(row.get(columns["problem"]), columns["problem"])
+    if len(posed.split()) < 2:
+        raise UsageError(f"its {columns['problem']} {posed[:40]!r} is not a problem")
     output = row.get(columns["output"])
     if output is None and not row._replace(fields=_names_only(row.fields)).get(columns["output"]):
         raise UsageError(f"it has no {columns['output']}")

@@ -14,6 +14,8 @@ from astray.task.words import WordProblem
 _PLAIN = re.compile(r"-?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 _THOUSANDS = re.compile(r"-?\d{1,3}(,\d{3})+(\.\d+)?")
 _DECIMAL_COMMA = re.compile(r"-?\d+,\d+|-?\d{1,3}(\.\d{3})+,\d+")
+_WORKED = re.compile(r"####|[A-Za-z][:.,]?\s|\s[A-Za-z]")  # A spreadsheet's #DIV/0! is not the answer 0.
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _EITHER = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -23,7 +25,7 @@ def text_of(value: object, what: str) -> str:
         return "\n".join(value)
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         raise UsageError(f"its {what} is missing or is not text")
-    return str(value).replace("\r\n", "\n")
+    return _COLOUR.sub("", str(value).replace("\r\n", "\n"))
 
 
 def answer_in(row: Row, value: object) -> float | None:
@@ -43,7 +45,7 @@ def answer_in(row: Row, value: object) -> float | None:
     elif _DECIMAL_COMMA.fullmatch(bare):
         number = float(bare.replace(".", "").replace(",", "."))
     else:
-        number = read_solution(words, None, None).answer if re.search(r"[A-Za-z#]", words) else None
+        number = read_solution(words, None, None).answer if _WORKED.search(words) else None
     if number is None or not math.isfinite(number):
         raise UsageError(f"its answer {words[:40]!r} is not a number or a worked solution")
     return int(number) if float(number).is_integer() else number

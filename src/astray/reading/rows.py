@@ -56,7 +56,8 @@ def read_rows(path: Path, columns: Collection[str], most_bytes: int = MOST_FILE_
                 raise UsageError(
                     f"{path} is not UTF-8 text. Save it as JSON Lines or CSV, with the UTF-8 encoding."
                 )
-            if not start.startswith(("[", "{")):
+            # A fence or a comment above JSON is a bad row, not a CSV header.
+            if not re.match(r"((```|#|//).*\n\s*)*[\[{]", start):
                 yield from _table(path, file, {key_of(name) for name in columns})
             elif re.match(r"\[\s*[{\]]|\{\s*\n", start) or (
                 start[0] == "{" and "\n" not in start.rstrip() and path.suffix == ".json"

@@ -103,9 +103,9 @@ SPRINTS = WordProblem(
         ("It is 3*11200, or 3*1200.5, or 2*1,200,000, or 2*0.1200.", False, False),
         ("The 1,200 sprints do not count. 3*60=180", False, True),
         ("Someone runs 1200 sprints 1200 times a week.\n- 3*60=180", False, True),
-        ("The mother of James does not count. 3*60=180", False, True),
-        ("James’ mother does not count. 3*60=180", False, True),
-        ("20*60=1200", False, True),
+        ("The mother of James does not count. 3*60=180", False, False),
+        ("James’ mother does not count. 3*60=180", False, False),
+        ("20*60=1200, so 180", False, True),
         ("1,200 * 60 = 72,000", True, True),
         ("3 sprints + 1200 sprints = 1203", True, True),
         ("1200 sprints x 60 meters = 72000", True, True),
@@ -123,4 +123,4 @@ def test_a_word_problems_distractor_is_used_or_only_mentioned(reply, distracted,
 
 @pytest.mark.parametrize("problem", [None, SPRINTS._replace(numbers=())])
 def test_without_numbers_nothing_is_claimed(problem):
-    assert read_solution("James's mother: 1200*60=72000", None, problem)[3:] == (None,) * 5
+    assert read_solution("James's mother: 1200*60=72000", None, problem)[3:] == (None,) * 6

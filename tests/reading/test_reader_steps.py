@@ -80,6 +80,7 @@ def test_a_minimal_solution_in_any_style(reply):
         True,
         None,
         None,
+        None,
     )
 
 

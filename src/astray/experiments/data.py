@@ -10,7 +10,7 @@ from typing import Any
 
 from astray.errors import UsageError
 from astray.experiments.design import Data, Twin, Twins, WordTwin
-from astray.reading.recover import answer_in, problem_in, text_of
+from astray.reading.recover import answer_in, is_worked, problem_in, text_of
 from astray.reading.rows import Row, read_rows
 from astray.task.gsm8k import Ineligible, word_twins
 from astray.task.heuristics import BASE, HEURISTICS
@@ -33,8 +33,22 @@ class DataFile:
             raise UsageError(f"{path} has no rows. Give a file with `question` and `answer`.")
         self._sha256 = hashlib.sha256(path.read_bytes()).hexdigest()
         self._read = [self._problem(row) for row in self.rows]
-        self.ready = all(_has_distractor(problem) for _, problem in self._read)
+        self.ready = self._have_distractors()
         """Whether its problems have their distractors, as in the authors' files and those of `generate`."""
+
+    def _have_distractors(self) -> bool:
+        have = [_has_distractor(problem) for _, problem in self._read]
+        usual = Counter(have).most_common(1)[0][0]
+        if (not usual) in have:
+            odd = (
+                "has no distractor, but others have one"
+                if usual
+                else "has a distractor, but others have none"
+            )
+            raise UsageError(
+                f"Line {self.rows[have.index(not usual)].line} of {self.path} {odd}. Mend it or split the file."
+            )
+        return usual
 
     def _problem(self, row: Row) -> tuple[str, Problem | WordProblem]:
         try:
@@ -66,8 +80,11 @@ class DataFile:
         for index, (row, (posed, problem)) in enumerate(zip(self.rows, self._read, strict=True)):
             answer = problem.answer() if isinstance(problem, Problem) else problem.answer
             assert answer is not None
+            # Digits in a solution are barred from the distractor, and `1.4E+01` would bar 1.4 and 1.
+            given = text_of(row.get("answer") or "", "answer")
+            solution = given if is_worked(given) else str(answer)
             try:
-                twins = word_twins(posed, str(row.get("answer") or ""), answer, seed=seed, index=index)
+                twins = word_twins(posed, solution, answer, seed=seed, index=index)
             except Ineligible as reason:
                 left_out[str(reason)] += 1
             else:

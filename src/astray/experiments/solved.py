@@ -55,9 +55,7 @@ def observe_solution(
             turns,
             start,
         )
-    followed = (
-        any(step.premise is not None for step in reading.steps) if graph else reading.distracted is not None
-    )
+    followed = any(step.premise is not None for step in reading.steps) if graph else bool(reading.calculated)
     measures = {
         "mentioned": reading.mentioned,
         "accuracy": is_correct(reading, answer),

@@ -36,6 +36,7 @@ class Sentence(NamedTuple):
     """Whether it says that it repeats the problem: `We know that…`, `Given:`."""
     dismissed: set[str | None]
     """Whose premises it calls needless. None stands for the last one spoken of."""
+    text: str
 
 
 _SENTENCE = re.compile(r"(?:[^\n.!?]++|\.(?=\d))++[.!?]?")
@@ -73,6 +74,7 @@ _CALCULATION = re.compile(r"#(?:R?[-+*/]R?#)++")
 _RESULT = re.compile(r"=#$|=#(?![-+*/ct])[^=]*+$")
 _AMOUNT = re.compile(r"#(?=c)|#(?=[-+]?R)|(?<=[R][-+])#")
 _OPERATOR = re.compile(r"[-+*/]")
+_BARE_SUM = re.compile(r" ?(\d++) ?([-+*/]) ?(\d++) ?= ?(\d++)\.?")
 _MOST_WORDS_TO_VALUE = 8
 _LONGEST_SENTENCE = 50_000
 
@@ -81,6 +83,11 @@ def sentences(text: str, people: People) -> Iterator[Sentence]:
     # Models loop, so the same sentence is worth reading only once.
     read: dict[str, Sentence] = {}
     for match in _SENTENCE.finditer(text):
+        # A reply can hold more bare sums than any other claim. They need neither parsing nor keeping.
+        if bare := _BARE_SUM.fullmatch(match[0]):
+            claim = Claim(None, None, False, None, (float(bare[1]), float(bare[3])), bare[2], float(bare[4]))
+            yield Sentence([claim], None, False, set(), match[0])
+            continue
         if (sentence := read.get(match[0])) is None:
             said = people.respelled(match[0])
             # Only a runaway goes on this long, and each of its clauses would cost time.
@@ -126,7 +133,7 @@ def _sentence(text: str, people: People) -> Sentence:
                 dismissed.add(subject)
     asks = text.endswith("?")
     claims = [] if asks else [claim for clause in clauses if clause.shape and (claim := _claim(clause))]
-    return Sentence(claims, named, not _QUOTING.isdisjoint(lowered), dismissed)
+    return Sentence(claims, named, not _QUOTING.isdisjoint(lowered), dismissed, text)
 
 
 def _clauses(tokens: list[str], lowered: list[str], people: People) -> list[_Clause]:

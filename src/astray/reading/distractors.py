@@ -1,10 +1,8 @@
-"""Whether the solution of a word problem names its distractor, and whether it calculates with it."""
+"""Whether the solution of a word problem has its distractor's numbers, and whether it calculates with them."""
 
 import re
 
-from astray.reading.markup import plain_text
-from astray.reading.numerals import UNSIGNED, exact
-from astray.reading.people import KIN, People
+from astray.reading.numerals import UNSIGNED, exact, plain
 from astray.task.words import WordProblem
 
 _NUMBER = re.compile(UNSIGNED)
@@ -23,29 +21,37 @@ _LAST_WORD = re.compile(
     r"[ (]*+$",
     re.IGNORECASE,
 )
-_PERSON = re.compile(r"\b([A-Z][^\W\d_]*+)(?:'s? ([a-z]++))?")
+_CALCULATION = re.compile(
+    rf"\d(?!/\d++(?! ?=))(?:{_BEFORE_SIGN.pattern})|\b(?:twice|half of|sum of|product of|"
+    r"(?:add|subtract|multiply|divide|dividing)(?:ing)?)(?: the)? \d",
+    re.IGNORECASE,
+)
 
 
-def distractor_in(text: str, problem: WordProblem) -> tuple[bool | None, bool | None]:
-    """Whether it is used, and whether it is mentioned."""
-    if not problem.numbers:
-        return None, None
+def calculates(text: str) -> bool:
+    """Whether any number is an operand. A fraction on its own is only a number."""
+    return _CALCULATION.search(text) is not None
+
+
+def distractor_in(text: str, problem: WordProblem, answer: float | None) -> tuple[bool, bool]:
+    """Whether it is used, and whether one of its numbers occurs at all: the paper's count (App. A.2)."""
     wanted = {exact(number) for written in problem.numbers for number in _NUMBER.findall(written)} - {None}
+    if answer != problem.answer and any(number is not None and plain(number) == answer for number in wanted):
+        return True, True
     mentioned = False
     verdicts: dict[str, bool] = {}
-    tried: set[str] = set()
+    tried: set[tuple[str, str]] = set()
     for number in _NUMBER.finditer(text):
         if (hit := verdicts.get(number[0])) is None:
             hit = verdicts[number[0]] = exact(number[0]) in wanted
         if hit:
             # A looping reply sets the number in the same words again and again.
-            around = text[max(0, number.start() - _REACH) : number.end() + _REACH]
+            start, end = number.span()
+            around = text[max(0, start - _REACH) : start], text[start : end + _REACH]
             if around not in tried and _is_operand(text, number):
                 return True, True
             tried.add(around)
             mentioned = True
-    if not mentioned and (subject := _subject(problem)):
-        mentioned = People([subject]).names_any(text, {subject})
     return False, mentioned
 
 
@@ -57,23 +63,3 @@ def _is_operand(text: str, number: re.Match[str]) -> bool:
         _LAST_WORD.search(text, max(0, start - 14), start)
         and _AFTER_SIGN.search(text, max(0, start - _REACH), start)
     )
-
-
-def _subject(problem: WordProblem) -> str | None:
-    """The first person in the added sentence whom the rest of the problem does not name."""
-    if problem.distractor is None:
-        return None
-    others = [words for place, words in enumerate(problem.sentences) if place != problem.distractor]
-    rest = plain_text(" ".join([*others, problem.question]))
-    for person in _PERSON.finditer(plain_text(problem.sentences[problem.distractor])):
-        name, owned = person.groups()
-        relative = f"{name}'s {owned}"
-        for subject in [relative] if owned in KIN else [name, relative] if owned else [name]:
-            if not People([subject]).names_any(rest, {subject}) and subject.lower() not in _OPENERS:
-                return subject
-    return None
-
-
-_OPENERS = frozenset(
-    re.findall(r"\w+", "a an the if in on at for he she they it there each every then after before when i we")
-)

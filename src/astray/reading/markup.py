@@ -2,37 +2,69 @@
 
 import re
 
+BOLD = "\ue000"
+"""Stands after a number that was set in bold."""
+
+# A multiplication sign is `×` until emphasis and bullets, which also use `*`, are gone.
 _CHARACTERS = {
-    "’": "'", "‘": "'", "ʼ": "'", "−": "-", "–": "-", "—": "; ", "×": "*", "÷": "/", "\u00a0": " ",
+    "’": "'", "‘": "'", "ʼ": "'", "−": "-", "–": "-", "—": "; ", "⋅": "×", "∗": "×", "✕": "×", "÷": "/", "\u00a0": " ",
     "\u202f": " ", "\r": "\n", "→": " => ", "⇒": " => ", "$": "", "€": "", "£": "", "`": "", "•": "-",
+    BOLD: "",
 }  # fmt: skip
 _ODD = re.compile(f"[{''.join(_CHARACTERS)}]")
-_COMMANDS = {"times": "*", "cdot": "*", "div": "/", "Rightarrow": "=>", "implies": "=>", "\\": "\n", "%": "%"}
+_COMMANDS = {
+    "times": "×",
+    "cdot": "×",
+    "ast": "×",
+    "*": "×",
+    "div": "/",
+    "Rightarrow": "=>",
+    "implies": "=>",
+    "\\": "\n",
+    "%": "%",
+}
 _THIN_SPACE = re.compile(r"(?<=\d)(?:\{,\}|,?\\[,!]|[\u202f\u2009])(?=\d{3}(?!\d))")
 _FRACTION = re.compile(r"\\[dt]?frac\{([^{}]{1,40})\}\{([^{}]{1,40})\}")
 _COMMAND = re.compile(r"\\(?!boxed)([A-Za-z]++|.)|[{}&]")
-_EMPHASIS = re.compile(r"\*\*++|__++|(?<![\w)] )(?<![\w)])\*|\*(?! ?[\w(.-])")
-_ITEM = re.compile(r"^[ \t>]*+(?:[-+*] ++|(?:#++ ++)?\(?\d{1,3}[.)] ++(?=[^\s=+*/]))", re.MULTILINE)
+_EMPHASIS = re.compile(r"\*\*++|__++|(?!(?<= )\* )(?:(?<![\w)%] )(?<![\w)%])\*|\*(?! ?[\w(.-]))")
+_BOLD_COMMAND = re.compile(r"\\(?:mathbf|textbf|boldsymbol)\{([^{}]{1,40})\}")
+_BOLD_NUMBER = re.compile(
+    r"(\*\* ?-?\d(?:[\d,./]{0,30}\d)?)(?=(?:%?(?: [^\W\d_]{1,20}){1,3}\.?|%\.?|) ?\*\*|\.\*\* *+$)",
+    re.MULTILINE,
+)
+_SPACES = re.compile("  ++")
+_ITEM = re.compile(r"^[ \t>]*+(?:[-+*·] ++|(?:#++ ++)?\(?\d{1,3}[.)] ++(?=[^\s=+*/]))", re.MULTILINE)
 _LABEL = re.compile(
     r"\b(?:[Ss]tep|STEP|[Pp]remise|[Ss]tatement|[Ff]act|[Ss]entence)s? #?\d{1,3}\b(?![.,]\d| ?[-+*/=] ?\d)"
     r"|\b(?:in|after|takes|need) \d{1,2} steps?\b"
 )
-_TIMES = re.compile(r"(?<=\d) ?x ?(?=\d)")
+_LABEL_HINTS = ("tep", "TEP", "remise", "tatement", "act", "entence")
+_TIMES = re.compile(rf"(?<=[\d{BOLD}]) ?x ?(?=\d)")
 _ANNOTATION = re.compile(r"<<[^<>\n]*+>>")
 
 
 def plain_text(text: str) -> str:
     """Also drops the numbers of list items and steps, which are no quantities. `\\boxed` stays."""
+    return marked_text(text).replace(BOLD, "")
+
+
+def marked_text(text: str) -> str:
+    """Plain text, but for `BOLD`."""
     if "\\" in text or not text.isascii() or "{" in text:
         text = _THIN_SPACE.sub("", text.replace("\\$", ""))
-        text = _FRACTION.sub(r" \1/\2", text)
+        text = _BOLD_COMMAND.sub(r"**\1**", _FRACTION.sub(r" \1/\2", text))
         text = _COMMAND.sub(lambda found: _COMMANDS.get(found[1], " "), text)
     text = _ODD.sub(lambda found: _CHARACTERS[found[0]], text)
+    if "  " in text:
+        text = _SPACES.sub(" ", text)
     if "*" in text or "__" in text:
-        text = _EMPHASIS.sub("", text)
+        text = _SPACES.sub(" ", _EMPHASIS.sub("", _BOLD_NUMBER.sub(rf"\1{BOLD}", text)))
     if "x" in text:
         text = _TIMES.sub("*", text)
-    return _LABEL.sub("step", _ITEM.sub("", text))
+    text = _ITEM.sub("", text)
+    if any(map(text.__contains__, _LABEL_HINTS)):
+        text = _LABEL.sub("step", text)
+    return text.replace("×", "*").replace("·", "*")
 
 
 def without_annotations(text: str) -> str:

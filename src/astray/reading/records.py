@@ -29,6 +29,8 @@ class Reading(NamedTuple):
     """The place in `steps` of the first that is off the minimal solution or invented."""
     came_back: bool | None = None
     """Whether it reached the goal after a wrong turn. None without a wrong turn."""
+    calculated: bool | None = None
+    """For a word problem with a known distractor, whether the reply shows any calculation."""
 
 
 class NextStep(NamedTuple):

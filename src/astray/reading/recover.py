@@ -5,6 +5,7 @@ import re
 from functools import lru_cache
 
 from astray.errors import UsageError
+from astray.reading.numerals import UNSIGNED
 from astray.reading.rows import Row
 from astray.reading.solutions import read_solution
 from astray.task.parse import parse
@@ -28,6 +29,11 @@ def text_of(value: object, what: str) -> str:
     return _COLOUR.sub("", str(value).replace("\r\n", "\n"))
 
 
+def is_worked(answer: str) -> bool:
+    """Whether an answer has words, and is not a bare number."""
+    return _WORKED.search(answer.strip()) is not None
+
+
 def answer_in(row: Row, value: object) -> float | None:
     """A number, or the final answer of a worked solution. None if the cell is empty."""
     words = "" if value is None else text_of(value, "answer").strip()
@@ -45,7 +51,7 @@ def answer_in(row: Row, value: object) -> float | None:
     elif _DECIMAL_COMMA.fullmatch(bare):
         number = float(bare.replace(".", "").replace(",", "."))
     else:
-        number = read_solution(words, None, None).answer if _WORKED.search(words) else None
+        number = read_solution(words, None, None).answer if is_worked(words) else None
     if number is None or not math.isfinite(number):
         raise UsageError(f"its answer {words[:40]!r} is not a number or a worked solution")
     return int(number) if float(number).is_integer() else number
@@ -59,10 +65,18 @@ def problem_in(row: Row, posed: str, answer: float | None) -> Problem | WordProb
     listed = (
         row.get("distractor_numbers") or row.get("redundant_numbers") or row.get("redundant_number") or []
     )
-    numbers = re.findall(
-        r"\d+(?:\.\d+)?", " ".join(map(str, listed)) if isinstance(listed, list) else str(listed)
-    )
-    return WordProblem((context,) if context else (), question, answer, None, tuple(numbers))
+    numbers = _numbers(" ".join(map(str, listed)) if isinstance(listed, list) else str(listed), posed)
+    return WordProblem((context,) if context else (), question, answer, None, numbers)
+
+
+def _numbers(listed: str, posed: str) -> tuple[str, ...]:
+    """`100,200` is one number, unless the problem lacks it and has both 100 and 200."""
+    numbers: list[str] = []
+    for written in re.findall(UNSIGNED, listed):
+        whole, parts = written.replace(",", ""), written.split(",")
+        stated = {one.replace(",", "") for one in re.findall(UNSIGNED, posed)} if parts[1:] else {whole}
+        numbers += parts if whole not in stated and stated.issuperset(parts) else [whole]
+    return tuple(numbers)
 
 
 def _last_problem(posed: str) -> tuple[str, str]:

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import islice
 
 from astray.reading.answers import final_answer
 from astray.reading.claims import Sentence, sentences
-from astray.reading.distractors import distractor_in
+from astray.reading.distractors import calculates, distractor_in
 from astray.reading.graph import Graph, graph_of
 from astray.reading.markup import without_annotations
+from astray.reading.posed import restates
 from astray.reading.records import NextStep, Reading, Status
 from astray.reading.steps import Walk
 from astray.reading.visible import Visible, visible
@@ -22,9 +24,11 @@ def read_solution(reply: str, finish_reason: str | None, problem: Problem | Word
     """The final answer of a reply and, as far as the problem allows, its steps and its use of distractors."""
     seen = visible(reply, finish_reason, problem)
     if not isinstance(problem, Problem):
-        status, answer = _ending(seen, None)
-        distracted, mentioned = distractor_in(seen.text, problem) if problem else (None, None)
-        return Reading(status, answer, (), distracted, mentioned)
+        status, answer = _ending(seen, problem, None)
+        if problem is None or not problem.numbers:
+            return Reading(status, answer)
+        distracted, mentioned = distractor_in(seen.text, problem, answer)
+        return Reading(status, answer, (), distracted, mentioned, calculated=calculates(seen.text))
 
     graph = graph_of(problem)
     walk = Walk(graph)
@@ -41,7 +45,7 @@ def read_solution(reply: str, finish_reason: str | None, problem: Problem | Word
             step.premise == graph.solution[-1] and not step.distance for step in steps[wrong_turn:]
         )
     return Reading(
-        *_ending(seen, walk.believed.get(problem.goal)),
+        *_ending(seen, problem, walk.believed.get(problem.goal, walk.announced)),
         steps,
         distracted,
         distracted or graph.people.names_any(seen.text, aside),
@@ -98,12 +102,14 @@ def _copies_context(seen: Visible, graph: Graph) -> bool:
     return copied == len(start)
 
 
-def _ending(seen: Visible, goal_value: float | None) -> tuple[Status, float | None]:
+def _ending(
+    seen: Visible, problem: Problem | WordProblem | None, goal_value: float | None
+) -> tuple[Status, float | None]:
     if seen.truncated or seen.blank:
         return "truncated" if seen.truncated else "empty", None
     if goal_value is not None:
         # Claims hold floats, which are exact only this far.
         exact = abs(goal_value) < 2**53
         goal_value = None if not exact else int(goal_value) if goal_value % 1 == 0 else goal_value
-    answer = final_answer(without_annotations(seen.text), goal_value)
+    answer = final_answer(without_annotations(seen.marked), goal_value, partial(restates, problem, seen.text))
     return "unreadable" if answer is None else "ok", answer

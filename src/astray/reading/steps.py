@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from astray.reading.checks import Checks
 from astray.reading.claims import Claim, Sentence
 from astray.reading.graph import Graph, follows, operand
 from astray.reading.records import Step
@@ -25,6 +26,9 @@ class Walk:
         self.believed: dict[str, float] = {}
         self.restated: dict[int, None] = {}
         """Premises that were repeated, and neither used nor called needless."""
+        self.announced: float | None = None
+        """A value given to the goal before any work: an answer, not a step."""
+        self._checks = Checks(graph, self.believed)
         self._distance = len(graph.solution)
         self._used: set[int] = set()
         self._run: list[int] = []
@@ -43,6 +47,8 @@ class Walk:
     def read(self, sentence: Sentence, *, opened: bool = False) -> None:
         """`opened` says that a known fact and `, and` were forced just before this sentence."""
         claims, dismissed = sentence.claims, sentence.dismissed
+        if self.graph.goal in self.resolved:
+            claims = self._checks.others(sentence)
         if dismissed:
             claims = self._without(claims, dismissed)
         if sentence.quotes and not self._run:
@@ -190,6 +196,14 @@ class Walk:
             derived = value == self._derivable(subject) or (
                 claim.concludes and index in self.restated and self.premises[index].reference in self.believed
             )
+            listed = not derived and (self._quoting or len(self._run) >= _LIST)
+            if (
+                subject == self.graph.goal
+                and not (self._used or self.steps or opens)
+                and (listed or not self._run)
+            ):
+                self.announced, self._quoting = value, self._quoting and bool(self._run)
+                return
             self._open = None
             self._conclude(claim, subject, index if derived else None)
 
@@ -220,14 +234,13 @@ class Walk:
 
     def _calculated(self, claim: Claim, waiting: str | None) -> str | None:
         """Whose value a bare calculation gives: by its numbers if they tell, else the one spoken of."""
-        calculated = _evaluate(claim)
         fitting = [
             premise.subject
             for number in claim.operands[:2]
             for premise in (self.premises[index] for index in self.graph.by_operand.get(number, ()))
             if (start := self._start(premise.reference)) is not None
             and claim.operands in ((start, number), (number, start))
-            and (len(claim.operators) != 1 or calculated == follows(start, premise))
+            and (len(claim.operators) != 1 or _evaluate(claim) == follows(start, premise))
         ]
         spoken = [subject for subject in (waiting, self._topic) if subject]
         for subject in spoken:

@@ -4,8 +4,9 @@ import re
 from typing import NamedTuple
 
 from astray.reading.answers import declared_answer
-from astray.reading.markup import plain_text
+from astray.reading.markup import BOLD, marked_text
 from astray.reading.numerals import UNSIGNED
+from astray.reading.posed import Posed
 from astray.task.problem import Problem
 from astray.task.words import WordProblem
 
@@ -19,7 +20,6 @@ _HEADING = re.compile(
 )
 _ANY_HEADING = re.compile(r"(?:[tTnNqQmMeE\d]) ?:")
 _NUMBER = re.compile(UNSIGNED)
-_WORD = re.compile(r"[^\W\d_]++")
 
 
 class Visible(NamedTuple):
@@ -28,6 +28,8 @@ class Visible(NamedTuple):
     truncated: bool
     blank: bool
     """Whether nothing at all stands outside the thinking."""
+    marked: str
+    """The text with its bold numbers marked."""
 
 
 def visible(reply: str, finish_reason: str | None, problem: Problem | WordProblem | None) -> Visible:
@@ -35,7 +37,8 @@ def visible(reply: str, finish_reason: str | None, problem: Problem | WordProble
     cut = finish_reason is not None and _CUT_OFF.search(re.sub(r"[\W_]", "", finish_reason.lower()))
     if turn := _NEW_TURN.search(text):
         text = text[: turn.start()]
-    return Visible(_own_part(plain_text(text), problem), unclosed or bool(cut), not text.strip())
+    own = _own_part(marked_text(text), problem)
+    return Visible(own.replace(BOLD, ""), unclosed or bool(cut), not text.strip(), own)
 
 
 def _without_thinking(reply: str) -> tuple[str, bool]:
@@ -54,42 +57,26 @@ def _without_thinking(reply: str) -> tuple[str, bool]:
 
 
 def _own_part(text: str, problem: Problem | WordProblem | None) -> str:
-    """Up to the first `Question:` or the like that is more than a copy of the problem posed."""
+    """Up to the first `Question:` or the like that opens another problem."""
     if not _ANY_HEADING.search(text):
         return text
-    posed, start = None, 0
+    posed, start, worked = None, 0, False
+    harmless: set[tuple[str, bool]] = set()
     for heading in _HEADING.finditer(text):
-        before = text[start : heading.start()]
+        before, line = text[start : heading.start()], heading[2].replace(BOLD, "")
         if problem is None:
             new = _NUMBER.search(before) is not None
         else:
-            posed = posed or _Posed(problem)
-            new = declared_answer(before) is not None or not posed.is_copy(heading[1], heading[2])
+            posed = posed or Posed(problem)
+            worked = worked or posed.is_work(before)
+            new = declared_answer(before) is not None or (
+                (heading[0], worked) not in harmless
+                and not posed.is_copy(heading[1], line)
+                and (worked or posed.is_another(line))
+            )
+            harmless.add((heading[0], worked))
+            worked = worked or posed.is_work(line)
         if new:
             return text[: heading.start()]
         start = heading.end()
     return text
-
-
-class _Posed:
-    def __init__(self, problem: Problem | WordProblem) -> None:
-        self.goal: set[str] | None = None
-        if isinstance(problem, Problem):
-            self.goal = _words(problem.goal)
-            self.numbers = {str(abs(premise.amount)) for premise in problem.premises}
-            self.words = _words(" ".join(premise.subject for premise in problem.premises))
-        else:
-            whole = plain_text(" ".join([*problem.sentences, problem.question]))
-            self.numbers, self.words = set(_NUMBER.findall(whole)), _words(whole)
-
-    def is_copy(self, heading: str, line: str) -> bool:
-        words = _words(line)
-        if not self.numbers.issuperset(_NUMBER.findall(line)):
-            return False
-        if self.goal is None:
-            return 2 * len(words & self.words) >= len(words)
-        return bool(words & self.words) if heading.lower() == "context" else self.goal <= words
-
-
-def _words(text: str) -> set[str]:
-    return set(_WORD.findall(text.lower()))

@@ -210,7 +210,7 @@ def test_an_unknown_domain_is_read_by_its_structure():
         (" Sam has 42 apples.", None, False, ("ok", SAM)),
         (f" Sam has 42 apples.\n{SECOND}", None, False, ("ok", SAM)),
         (" Judy has 77 apples.", None, False, ("ok", None)),
-        (" Walter has 77 apples.", None, False, ("ok", None)),
+        (" Walter has 77 apples.", None, False, ("unreadable", None)),
         (" Judy has 6 more apples than Peggy.", None, False, ("ok", None)),
         (" Judy has 6 more apples than Wal", "length", False, ("truncated", None)),
         ("<think>Judy has 6 more apples than Walter.", None, True, ("truncated", None)),

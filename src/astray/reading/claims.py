@@ -75,6 +75,8 @@ _RESULT = re.compile(r"=#$|=#(?![-+*/ct])[^=]*+$")
 _AMOUNT = re.compile(r"#(?=c)|#(?=[-+]?R)|(?<=[R][-+])#")
 _OPERATOR = re.compile(r"[-+*/]")
 _BARE_SUM = re.compile(r" ?(\d++) ?([-+*/]) ?(\d++) ?= ?(\d++)\.?")
+_PLAIN = re.compile(r" ?(So, )?([A-Z][a-z0-9]++) has (\d++)(?:([-+])(\d++)=(\d++))?(?: ([a-z]++))?\.")
+_MEANINGFUL = frozenset(_KINDS) | _QUOTING | _NO_NAMES | frozenset(SPELLED)
 _MOST_WORDS_TO_VALUE = 8
 _LONGEST_SENTENCE = 50_000
 
@@ -88,13 +90,34 @@ def sentences(text: str, people: People) -> Iterator[Sentence]:
             claim = Claim(None, None, False, None, (float(bare[1]), float(bare[3])), bare[2], float(bare[4]))
             yield Sentence([claim], None, False, set(), match[0])
             continue
-        if (sentence := read.get(match[0])) is None:
+        if match[0].isspace():
+            continue
+        if (sentence := read.get(match[0]) or _plain(match[0], people)) is None:
             said = people.respelled(match[0])
             # Only a runaway goes on this long, and each of its clauses would cost time.
             if len(said) > _LONGEST_SENTENCE:
                 said = said[:_LONGEST_SENTENCE].rpartition(" ")[0]
             sentence = read[match[0]] = _sentence(said, people)
         yield sentence
+
+
+def _plain(text: str, people: People) -> Sentence | None:
+    """`Walter has 7 apples.` and `So, Walter has 5+2=7 apples.` are common enough to be worth a short cut."""
+    if not (found := _PLAIN.fullmatch(text)):
+        return None
+    so, name, first, operator, second, value, unit = found.groups("")
+    word = name.lower()
+    if word in _MEANINGFUL or unit in _MEANINGFUL or unit in people.starts or _dismisses(f"{word} {unit}"):
+        return None
+    if word in people.starts and (person := people.at([name], [word], 0)):
+        name = person[0]
+    operands = (float(first), float(second)) if operator else ()
+    claim = Claim(name, None, False, None, operands, operator, float(value or first), concludes=bool(so))
+    return Sentence([claim], name, False, set(), text)
+
+
+def _dismisses(small: str) -> bool:
+    return any(map(small.__contains__, _DISMISSAL_HINTS)) and _DISMISSAL.search(small) is not None
 
 
 class _Clause:
@@ -124,8 +147,7 @@ def _sentence(text: str, people: People) -> Sentence:
     clauses = _clauses(tokens, lowered, people)
     named = next((clause.subject for clause in clauses if clause.subject), None)
     dismissed: set[str | None] = set()
-    small = text.lower()
-    if any(map(small.__contains__, _DISMISSAL_HINTS)) and _DISMISSAL.search(small):
+    if _dismisses(text.lower()):
         subject = None
         for clause, end in zip(clauses, [*(one.start for one in clauses[1:]), len(tokens)], strict=True):
             subject = clause.subject or subject
@@ -252,6 +274,9 @@ def _claim(clause: _Clause) -> Claim | None:
 def _layout(shape: str) -> tuple[bool, int | None, slice, str, int | None] | None:
     """Whether a shape compares, and which of its numbers are the amount, the operands and the value."""
     shape = shape.lstrip("=")
+    # `has 3 more grapes` is neither a value nor a relation to anyone.
+    if shape == "#c":
+        return None
     if "#" not in shape and not ("t" in shape and "R" in shape):
         return None
     compares = "R" in shape or "c" in shape or "t" in shape

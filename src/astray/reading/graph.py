@@ -24,6 +24,9 @@ class Graph:
         self.premises, self.goal = problem.premises, problem.goal
         self.solution = problem.solution()
         self.path = {self.premises[index].subject for index in self.solution}
+        self.answer = 0.0
+        for premise in (self.premises[index] for index in self.solution):
+            self.answer = premise.amount if premise.reference is None else follows(self.answer, premise)
         self.about: dict[str, list[int]] = {}
         """Each subject's premises, denials last."""
         self.by_operand: dict[float, list[int]] = {}

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import islice
+from itertools import chain, islice, pairwise
 
 from astray.reading.answers import final_answer
 from astray.reading.claims import Sentence, sentences
@@ -18,6 +18,7 @@ from astray.task.problem import Problem
 from astray.task.words import WordProblem
 
 _WHOLE_CLAUSES = re.compile(r".*(?:[.;!?\n]|(?<!\d),|, |= ?-?\d++ )", re.DOTALL)
+_END = Sentence([], None, False, set(), "")
 
 
 def read_solution(reply: str, finish_reason: str | None, problem: Problem | WordProblem | None) -> Reading:
@@ -32,8 +33,8 @@ def read_solution(reply: str, finish_reason: str | None, problem: Problem | Word
 
     graph = graph_of(problem)
     walk = Walk(graph)
-    for sentence in _sentences(seen, graph):
-        walk.read(sentence)
+    for sentence, following in _with_next(_sentences(seen, graph)):
+        walk.read(sentence, following)
     walk.finish()
     steps, needed = tuple(walk.steps), set(graph.solution)
     wrong_turn = next((place for place, step in enumerate(steps) if step.premise not in needed), None)
@@ -64,9 +65,9 @@ def read_next(
     passed = set(history) if skip_repeats else set()
     # A reply that may not repeat itself is one that continues the forced `Walter has 7 apples, and`.
     opened = not skip_repeats and not _copies_context(seen, graph)
-    for sentence in _sentences(seen, graph):
+    for sentence, following in _with_next(_sentences(seen, graph)):
         done = len(walk.steps)
-        walk.read(sentence, opened=opened and not sentence.quotes)
+        walk.read(sentence, following, opened=opened and not sentence.quotes)
         opened = False
         for step in walk.steps[done:]:
             if step.premise not in passed:
@@ -87,6 +88,10 @@ def _sentences(seen: Visible, graph: Graph) -> Iterator[Sentence]:
         whole = _WHOLE_CLAUSES.match(text)
         text = whole[0] if whole else ""
     return sentences(text, graph.people)
+
+
+def _with_next(said: Iterator[Sentence]) -> Iterator[tuple[Sentence, Sentence]]:
+    return pairwise(chain(said, [_END]))
 
 
 def _copies_context(seen: Visible, graph: Graph) -> bool:

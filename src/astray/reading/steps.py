@@ -1,15 +1,28 @@
 """From claims to steps: which premises a reply uses, as against those that it only repeats."""
 
-import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
+from astray.reading.beliefs import Beliefs
 from astray.reading.checks import Checks
 from astray.reading.claims import Claim, Sentence
-from astray.reading.graph import Graph, follows, operand
+from astray.reading.graph import Graph, follows
 from astray.reading.records import Step
 
 _LIST = 3
 """This many premises in a row, with nothing worked out, are a restated list."""
+
+
+class _Waiting(NamedTuple):
+    """The last relation, until it has a result."""
+
+    claim: Claim
+    subject: str
+    premise: int | None
+    place: int | None
+    """Its place among the steps. None while it is only a mention."""
+    result: Claim | None
+    """What its own sentence, or the `So` after that, works out."""
 
 
 class Walk:
@@ -23,19 +36,18 @@ class Walk:
         self.graph, self.premises = graph, graph.premises
         self.steps: list[Step] = []
         self.resolved: dict[str, float] = {}
-        self.believed: dict[str, float] = {}
+        self.believed = Beliefs(graph)
         self.restated: dict[int, None] = {}
         """Premises that were repeated, and neither used nor called needless."""
         self.announced: float | None = None
-        """A value given to the goal before any work: an answer, not a step."""
+        """The right value, given to the goal before any work: an answer, not a step."""
         self._checks = Checks(graph, self.believed)
         self._distance = len(graph.solution)
         self._used: set[int] = set()
         self._run: list[int] = []
         self._quoting = False
         self._topic: str | None = None
-        self._pending: tuple[Claim, int | None] | None = None
-        """The last relation, and its premise, while it waits for a result."""
+        self._pending: _Waiting | None = None
         self._open: str | None = None
         """The subject of the last step, to which more words may still belong."""
         self._closing: Claim | None = None
@@ -44,7 +56,7 @@ class Walk:
         self.believed.update(self.resolved)
         self.steps, self._open = [], None
 
-    def read(self, sentence: Sentence, *, opened: bool = False) -> None:
+    def read(self, sentence: Sentence, following: Sentence, *, opened: bool = False) -> None:
         """`opened` says that a known fact and `, and` were forced just before this sentence."""
         claims, dismissed = sentence.claims, sentence.dismissed
         if self.graph.goal in self.resolved:
@@ -54,32 +66,71 @@ class Walk:
         if sentence.quotes and not self._run:
             self._quoting = True
         self._topic = sentence.named or self._topic
-        relations = {place for place, claim in enumerate(claims) if claim.compares and claim.subject}
+        results = self._results(claims, following)
         # The task's own form, a fact and then one relation, is a step even without a result.
-        written = -1
-        if opened and 0 in relations:
-            written = 0
-        elif relations == {1} and claims[0].subject and not claims[0].negated and not sentence.quotes:
-            written = 1
+        lone = next(iter(results)) if len(results) == 1 and not sentence.quotes else None
         for place, claim in enumerate(claims):
             if claim.subject is None:
                 self._unnamed(claim)
             elif claim.compares:
-                self._relation(claim, claim.subject, written=place == written)
+                before = claims[place - 1] if place else None
+                if before and before is self._closing and self._explains(claim, claim.subject):
+                    continue
+                written = opened
+                if before:
+                    written = place == lone and before.subject is not None and not before.negated
+                self._relation(claim, claim.subject, results[place], written=written)
             elif claim.operands:
                 self._calculation(claim, claim.subject)
             else:
-                self._value(claim, claim.subject, opens=place + 1 in relations, written=place + 1 == written)
+                self._value(claim, claim.subject, alone=len(claims) == 1, written=place + 1 == lone)
 
     def finish(self) -> None:
-        self._end_run()
+        # A copy of the context that leads to nothing is no attempt at all.
+        if self.steps or len(set(self._run)) < max(len(self.premises), 2):
+            self._end_run()
+
+    def _results(self, claims: list[Claim], following: Sentence) -> dict[int, Claim | None]:
+        """For each relation's place, the first result in the rest of its sentence or in a `So` that comes next."""
+        results: dict[int, Claim | None] = {}
+        subjects = [claim.subject for claim in claims if claim.compares and claim.subject]
+        if not subjects:
+            return results
+        result = None
+        if following.claims and not following.dismissed and len(subjects) < _LIST:
+            first = following.claims[0]
+            result = first if first.concludes and _is_result(first) else None
+        related = set(subjects)
+        for place in range(len(claims) - 1, -1, -1):
+            claim = claims[place]
+            if claim.compares and claim.subject:
+                if claim.operands or claim.value is not None:
+                    result = claim
+                results[place] = None if result and self._is_anothers(result, related) else result
+            elif _is_result(claim) or (
+                claim.value is not None
+                and place
+                and claims[place - 1].compares
+                and claims[place - 1].subject == claim.subject
+            ):
+                result = claim
+        return results
+
+    def _is_anothers(self, result: Claim, related: set[str]) -> bool:
+        """Whether a result works out a premise from further up a list, or several premises at once."""
+        subject = result.subject
+        if subject is None or subject not in self.graph.about:
+            return False
+        if subject in related:
+            return len(related) == 1 and len(self.believed.chain(result, subject)) > 1
+        return self.graph.about[subject][0] in self.restated and self.believed.fits(result, subject)
 
     def _without(self, claims: list[Claim], dismissed: set[str | None]) -> list[Claim]:
         subjects = {subject or self._topic for subject in dismissed}
         for subject in subjects:
             for index in self.graph.about.get(subject or "", ()):
                 self.restated.pop(index, None)
-        if self._pending and self._pending[0].subject in subjects:
+        if self._pending and self._pending.subject in subjects:
             self._pending = None
         # What was worked out has been used, whatever is said of it afterwards.
         return [
@@ -87,28 +138,35 @@ class Walk:
             for claim in claims
             if claim.subject not in subjects
             or claim.operands
-            or (not claim.compares and claim.value == self._derivable(claim.subject or ""))
+            or (not claim.compares and claim.value == self.believed.derivable(claim.subject or ""))
         ]
 
-    def _relation(self, claim: Claim, subject: str, *, written: bool) -> None:
+    def _explains(self, claim: Claim, subject: str) -> bool:
+        """Whether a relation only gives the reason for the step before it: `Walter has 7, as he has 2 more…`."""
+        index = self._premise_in(claim, subject)
+        return index is not None and subject == self._open and self.steps[-1].premise == index
+
+    def _relation(self, claim: Claim, subject: str, result: Claim | None, *, written: bool) -> None:
         index = self._premise_in(claim, subject)
         worked = claim.value is not None or bool(claim.operands)
         if index is None and claim.reference is None:
-            # "Judy has 3 more" names nobody, so only a result can show what it rests on.
+            # "Judy has 3 more than that" names nobody, so only a result can show what it rests on.
             if worked:
                 self._calculation(claim, subject)
             return
         if index is None and not (written or worked) and claim.amount is None and claim.negated:
             return
-        same = subject == self._open and self.steps[-1].premise == index and claim != self._closing
-        if written or ((worked or index is None) and not same):
-            self._step(index, subject)
-            self._closing = claim
-        elif not worked and index is not None:
+        waiting, place = self._pending, None
+        if worked and waiting and waiting.place is not None and waiting[1:3] == (subject, index):
+            place = waiting.place
+        elif written or worked or result or index is None:
+            self._step(index, subject, claim if worked else result)
+            place = len(self.steps) - 1
+        else:
             self._restate(index)
-        self._pending = claim, index
+        self._pending = waiting = _Waiting(claim, subject, index, place, result)
         if worked:
-            self._result(claim, subject, index)
+            self._settle(waiting, claim, subject)
 
     def _premise_in(self, claim: Claim, subject: str) -> int | None:
         if claim.reference is not None:
@@ -124,189 +182,141 @@ class Walk:
         )
 
     def _calculation(self, claim: Claim, subject: str) -> None:
-        if self._pending and self._pending[0].subject == subject and self._explains(claim):
-            self._conclude(claim, subject, self._pending[1])
-        elif chain := self._chain(claim, subject):
-            for index in chain[:-1]:
-                self._derive(index)
-            self._conclude(claim, subject, chain[-1])
+        waiting, chain = self._pending, self.believed.chain(claim, subject)
+        if waiting and (
+            self._owns(waiting, claim, subject) or (waiting.subject == subject and len(chain) < 2)
+        ):
+            self._settle(waiting, claim, subject)
+            return
+        for index in chain[:-1]:
+            self._derive(index)
+        self._conclude(claim, subject, chain[-1] if chain else None)
+
+    def _owns(self, waiting: _Waiting, claim: Claim, subject: str) -> bool:
+        """Whether a relation that is a step takes this result. From afar, it takes none that another explains."""
+        if waiting.place is None:
+            return False
+        if subject == waiting.subject or claim is waiting.result:
+            return True
+        return _is_result(claim) and not self.believed.fits(claim, subject)
+
+    def _value(self, claim: Claim, subject: str, *, alone: bool = False, written: bool = False) -> None:
+        value, waiting = claim.value, self._pending
+        assert value is not None
+        given = self.graph.given.get(subject)
+        if claim.negated:
+            stated = self.graph.premise_of(subject, None, True)
+            if stated is not None and self.premises[stated].negated:
+                self._restate(stated)
+            elif waiting and waiting.subject == subject:
+                self._pending = None
+        elif waiting and self._owns(waiting, claim, subject):
+            self._settle(waiting, claim, subject)
+        elif given is not None and given not in self._used and value == self.premises[given].amount:
+            self.believed[subject] = value
+            if not written:
+                self._restate(given)
+                return
+            self._end_run(given)
+            if given not in self._used:
+                self._use(given)
+        elif subject in self.believed:
+            self.believed[subject] = value
+        elif value == self.believed.derivable(subject):
+            self._conclude(claim, subject, self.graph.about[subject][0])
+        elif alone and subject == self.graph.goal and value == self.graph.answer and not self._used:
+            self.announced, self._quoting = value, self._quoting and bool(self._run)
+        elif waiting and waiting.subject == subject:
+            # It belongs to a relation that was only mentioned, and nothing is worked out.
+            self.believed[subject], self._pending = value, None
         else:
             self._conclude(claim, subject, None)
 
-    def _explains(self, claim: Claim) -> bool:
-        """Whether the waiting relation accounts for a calculation, which it cannot if that spans several."""
-        assert self._pending is not None
-        stated = self._pending[0]
-        return (
-            self._pending[1] is None
-            or stated.reference in self.believed
-            or not self._chain(claim, stated.subject or "")
-        )
-
-    def _chain(self, claim: Claim, subject: str) -> list[int]:
-        """The premises behind `5+2`, or behind `5+2+1`, in order. Empty if none fits."""
-        about = self.graph.about.get(subject)
-        if not about or not claim.operands:
-            return []
-        chain, left = [about[0]], list(claim.operands[: len(self.premises) + 1])
-        while (premise := self.premises[chain[-1]]).reference is not None:
-            start, amount = self._start(premise.reference), operand(premise)
-            if len(left) == 2:
-                if start in left:
-                    return chain[::-1]
-                if amount not in left:
-                    return []
-                left.remove(amount)
-                if start is None and left[0] == self._derivable(premise.reference):
-                    return [self.graph.about[premise.reference][0], *chain[::-1]]
-                # The right amount on someone else's value is a premise that the problem lacks.
-                others = map(self._start, self.graph.about)
-                return (
-                    []
-                    if left[0] in others and left[0] != self.resolved.get(premise.reference)
-                    else chain[::-1]
-                )
-            if amount not in left or premise.reference not in self.graph.about:
-                return []
-            left.remove(amount)
-            chain.append(self.graph.about[premise.reference][0])
-        return []
-
-    def _value(self, claim: Claim, subject: str, *, opens: bool, written: bool) -> None:
-        value = claim.value
-        assert value is not None
-        stated = self.graph.premise_of(subject, None, claim.negated)
-        if claim.negated:
-            if stated is not None and self.premises[stated].negated:
-                self._restate(stated)
-        elif self._pending and self._pending[0].subject == subject and self._is_result(claim, opens):
-            self._conclude(claim, subject, self._pending[1])
-        elif stated is not None and stated not in self._used:
-            self.believed[subject] = value
-            if written:
-                self._step(stated, subject)
-            else:
-                self._restate(stated)
-        elif subject in self.believed and (
-            opens or value in (self.believed[subject], self.resolved.get(subject))
-        ):
-            self.believed[subject] = value
-        else:
-            index = self.graph.about.get(subject, [None])[0]
-            derived = value == self._derivable(subject) or (
-                claim.concludes and index in self.restated and self.premises[index].reference in self.believed
-            )
-            listed = not derived and (self._quoting or len(self._run) >= _LIST)
-            if (
-                subject == self.graph.goal
-                and not (self._used or self.steps or opens)
-                and (listed or not self._run)
-            ):
-                self.announced, self._quoting = value, self._quoting and bool(self._run)
-                return
-            self._open = None
-            self._conclude(claim, subject, index if derived else None)
-
-    def _is_result(self, claim: Claim, opens: bool) -> bool:
-        """A relation that was only repeated explains a value if its reference has one."""
-        assert self._pending is not None
-        stated = self._pending[0]
-        if stated.subject == self._open:
-            return True
-        return claim.subject not in self.believed and self._start(stated.reference) is not None
-
     def _unnamed(self, claim: Claim) -> None:
         """`5+2=7`, `so he has 7`: a clause that is about someone named before."""
-        waiting = self._pending[0].subject if self._pending else None
+        waiting, topic = self._pending, self._topic
         if claim.operands:
-            if subject := self._calculated(claim, waiting):
+            if subject := self._calculated(claim):
                 self._calculation(claim, subject)
         elif claim.compares:
-            subject = self._topic or ""
-            if claim.reference and self.graph.premise_of(subject, claim.reference, claim.negated) is not None:
-                self._relation(claim._replace(subject=subject), subject, written=False)
+            if (
+                topic
+                and claim.reference
+                and self.graph.premise_of(topic, claim.reference, claim.negated) is not None
+                and not self._explains(claim, topic)
+            ):
+                self._relation(claim._replace(subject=topic), topic, None, written=False)
         elif claim.negated:
             return
-        elif self._pending and waiting and (claim.pronoun or claim.value == self._derivable(waiting)):
-            self._value(claim._replace(subject=waiting), waiting, opens=False, written=False)
-        elif self._topic and self._topic not in self.believed and claim.value == self._derivable(self._topic):
-            self._value(claim._replace(subject=self._topic), self._topic, opens=False, written=False)
+        elif waiting and claim.pronoun:
+            self._settle(waiting, claim, waiting.subject)
+        elif waiting and claim.value == self.believed.derivable(waiting.subject):
+            self._value(claim, waiting.subject)
+        elif topic and topic not in self.believed and claim.value == self.believed.derivable(topic):
+            self._value(claim, topic)
 
-    def _calculated(self, claim: Claim, waiting: str | None) -> str | None:
+    def _calculated(self, claim: Claim) -> str | None:
         """Whose value a bare calculation gives: by its numbers if they tell, else the one spoken of."""
-        fitting = [
-            premise.subject
-            for number in claim.operands[:2]
-            for premise in (self.premises[index] for index in self.graph.by_operand.get(number, ()))
-            if (start := self._start(premise.reference)) is not None
-            and claim.operands in ((start, number), (number, start))
-            and (len(claim.operators) != 1 or _evaluate(claim) == follows(start, premise))
-        ]
-        spoken = [subject for subject in (waiting, self._topic) if subject]
+        waiting = self._pending
+        if waiting and claim is waiting.result:
+            return waiting.subject
+        fitting = self.believed.fitting(claim)
+        spoken = [subject for subject in (waiting.subject if waiting else None, self._topic) if subject]
         for subject in spoken:
             if subject in fitting:
                 return subject
         if len(set(fitting)) == 1:
             return fitting[0]
+        if waiting and waiting.place is not None:
+            return waiting.subject
         for subject in spoken:
-            if subject == self._open == waiting or (
-                subject not in self.believed and self._chain(claim, subject)
-            ):
+            if subject not in self.believed and self.believed.chain(claim, subject):
                 return subject
-        return self.graph.goal if len(claim.operands) > 2 and self._chain(claim, self.graph.goal) else None
-
-    def _start(self, subject: str | None) -> float | None:
-        """The value that the reply would use for a subject: its own, or the one that the problem states."""
-        if subject in self.believed:
-            return self.believed[subject]
-        return self.premises[self.graph.given[subject]].amount if subject in self.graph.given else None
-
-    def _derivable(self, subject: str) -> float | None:
-        """The value that one more step would give."""
-        if about := self.graph.about.get(subject):
-            premise = self.premises[about[0]]
-            if (start := self._start(premise.reference)) is not None:
-                return follows(start, premise)
-        return None
+        goal = self.graph.goal
+        return goal if len(claim.operands) > 2 and self.believed.chain(claim, goal) else None
 
     def _derive(self, index: int) -> None:
         """A step that the reply takes without giving it a clause of its own."""
         subject = self.premises[index].subject
-        value = self._derivable(subject)
-        self._step(index, subject)
+        value = self.believed.derivable(subject)
+        self._step(index, subject, Claim(subject, value=value))
         if value is not None:
             self.believed[subject] = value
 
+    def _settle(self, waiting: _Waiting, claim: Claim, subject: str) -> None:
+        """Gives a relation its result, which may name someone else."""
+        place = waiting.place
+        if place is None:
+            self._step(waiting.premise, waiting.subject, claim)
+            place = len(self.steps) - 1
+        if self.believed.take(claim, subject, waiting.premise, waiting.claim.amount):
+            self.steps[place] = self.steps[place]._replace(slip=True)
+        self._pending = waiting._replace(place=place) if claim.value is None else None
+        self._closing = claim
+        if self._run and not self._quoting:
+            self._end_run()
+
     def _conclude(self, claim: Claim, subject: str, index: int | None) -> None:
-        """A result. It belongs to the last step if that is about the same thing and not written again."""
-        same = subject == self._open and self.steps[-1].premise == index and claim != self._closing
+        """A result that follows no relation. A value and then the sum behind it are one step."""
+        last = self._closing
+        same = (
+            last is not None
+            and subject == self._open
+            and self.steps[-1].premise == index
+            and (last.value is None or (index is not None and not last.operands))
+        )
         if not same:
             if subject == self.graph.goal and subject in self.resolved and index is not None:
                 # A closing sentence may give the answer again, even with its sum.
-                self.believed[subject] = self.believed.get(subject, 0) if claim.value is None else claim.value
+                self.believed.take(claim, subject, index, None)
                 return
-            self._step(index, subject)
-        self._result(claim, subject, index)
-        self._closing = claim
-
-    def _result(self, claim: Claim, subject: str, index: int | None) -> None:
-        calculated = _evaluate(claim)
-        expected = None
-        if index is not None and (start := self._start(self.premises[index].reference)) is not None:
-            premise = self.premises[index]
-            stated = self._pending[0] if self._pending and self._pending[0].subject == subject else claim
-            if not claim.operands:
-                expected = follows(start, premise, stated.amount)
-            elif sorted(claim.operands) == sorted([start, operand(premise)]):
-                expected = follows(start, premise)
-        expected = calculated if expected is None else expected
-        value = calculated if claim.value is None else claim.value
-        if value is not None:
-            if expected is not None and not math.isclose(value, expected, abs_tol=1e-6):
-                self.steps[-1] = self.steps[-1]._replace(slip=True)
-            self.believed[subject] = value
-        if claim.value is not None:
+            self._step(index, subject, claim)
+        if self.believed.take(claim, subject, index, None):
+            self.steps[-1] = self.steps[-1]._replace(slip=True)
+        # A bare value for someone else leaves a relation waiting for its own result.
+        if self._pending and (claim.operands or index is not None):
             self._pending = None
+        self._closing = claim
 
     def _restate(self, index: int) -> None:
         self._run.append(index)
@@ -315,31 +325,36 @@ class Walk:
             self._open = None
 
     def _end_run(self, used: int | None = None) -> None:
-        """A stated value needs no working out, so writing it is its use, unless it is part of a list."""
+        """A stated value needs no working out, so writing it is its use, unless it is a listed distractor."""
         run, self._run = self._run, []
         quoting, self._quoting = self._quoting, False
         whole = len(set(run)) == len(self.premises) > 1
         if run and run[-1] == used:
             run.pop()
         if quoting or whole or len(run) >= _LIST:
-            run = [index for index in run if self.premises[index].subject == self.graph.goal]
+            run = [index for index in run if self.premises[index].subject in self.graph.path]
         for index in run:
             if self.premises[index].reference is None and index in self.restated and index not in self._used:
                 self._use(index)
 
-    def _step(self, index: int | None, subject: str) -> None:
-        self._end_run(index)
+    def _step(self, index: int | None, subject: str, result: Claim | None) -> None:
+        if self._run or self._quoting:
+            self._end_run(index)
         if index is None:
             self.steps.append(Step(None, self._distance))
         else:
             premise = self.premises[index]
             given = self.graph.given.get(premise.reference or "")
             if given is not None and given not in self._used:
-                self._use(given)
-            if premise.reference is not None or index not in self._used:
-                self._use(index)
-        if self._pending and self._pending[0].subject != subject:
-            self._pending = None
+                # A stated value is used where it is written, or where a result shows that it was applied.
+                start = self.premises[given].amount
+                if given in self.restated or (
+                    result
+                    and result.subject in (None, subject)
+                    and (start in result.operands or result.value == follows(start, premise))
+                ):
+                    self._use(given)
+            self._use(index)
         self._open, self._closing = subject, None
 
     def _use(self, index: int) -> None:
@@ -359,13 +374,10 @@ class Walk:
         self._open = None
 
 
-def _evaluate(claim: Claim) -> float | None:
-    """None if it has no calculation, or one whose value could depend on brackets, which are not kept."""
-    if not claim.operands or (len(claim.operators) > 1 and claim.operators.strip("+")):
-        return None
-    if claim.operators.startswith("+"):
-        return sum(claim.operands)
-    left, right = claim.operands
-    if claim.operators == "/":
-        return left / right if right else None
-    return left - right if claim.operators == "-" else left * right
+def _is_result(claim: Claim) -> bool:
+    """An equation, or `So, Walter has 7`. `So, the answer is 7` works nothing out."""
+    if claim.operands:
+        return True
+    if claim.value is None or claim.negated:
+        return False
+    return claim.concludes if claim.subject else claim.pronoun

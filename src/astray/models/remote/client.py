@@ -1,0 +1,94 @@
+"""What the client of each service offers. A client makes one attempt, from any thread, and never retries."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, Protocol
+
+from astray.models.base import GenerateRequest, ScoreRequest
+
+
+@dataclass(frozen=True)
+class Connection:
+    model: str
+    base_url: str | None = None
+    """As the user gave it, so it may hold a password. Never show or store it."""
+    reasoning_effort: str | None = None
+    timeout: float = 300
+    """Seconds for one attempt."""
+
+
+class Usage(NamedTuple):
+    input: int = 0
+    """All of the prompt's tokens, cached or not. Zero if the service does not say."""
+    output: int = 0
+    """Reasoning included."""
+    cache_read: int = 0
+    cache_write: int = 0
+    reasoning: int = 0
+
+
+class Written(NamedTuple):
+    text: str
+    """As the service gave it: it may hold a stop string, or repeat the prefill."""
+    finish_reason: Literal["stop", "length", "refused"]
+    usage: Usage
+    sent: Mapping[str, Any]
+    """Every setting in the request, as JSON: all but the model's name and the prompt."""
+    reasoning: str = ""
+    served: str = ""
+    """The model's name as the service reports it, which may be a dated snapshot."""
+
+
+class Scored(NamedTuple):
+    logprobs: list[float]
+    usage: Usage
+    sent: Mapping[str, Any]
+
+
+class ServiceError(Exception):
+    """The message is one line with the cause. Secrets are removed from it before anyone sees it."""
+
+
+class TransientError(ServiceError):
+    """Worth another attempt: a time-out, a lost connection, a rate limit, a 5xx, or a garbled reply."""
+
+    def __init__(self, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class RejectedError(ServiceError):
+    """This request will not work, though others may. Also for a capability that the service lacks."""
+
+
+class FatalError(ServiceError):
+    """No request will work: a bad key, spent quota, an unknown model, a full window. Names the fix."""
+
+
+class Client(Protocol):
+    """Making one calls nobody. It raises `UsageError` for a missing extra or key, or a bad setting."""
+
+    @property
+    def prefill(self) -> Literal["never", "exact", "unknown"]:
+        """`exact` if a prefill is certain to be continued or rejected; `unknown` if only a probe can tell."""
+
+    @property
+    def reasons(self) -> bool:
+        """Whether the model is expected to think before it replies, and so to need more tokens."""
+
+    @property
+    def refuses_overflow(self) -> bool:
+        """Whether the service is certain to refuse, and not to cut, a prompt past its window."""
+
+    @property
+    def url(self) -> str:
+        """Where requests go. It may hold a password."""
+
+    def identity(self) -> Mapping[str, str]:
+        """What a server says of the weights that it serves, if anything. May call it."""
+
+    def write(self, request: GenerateRequest) -> Written:
+        """Greedy where the model allows it. Stop strings are passed on only where that is accepted."""
+
+    def score(self, request: ScoreRequest) -> Scored:
+        """Raises `RejectedError`, with the reason, if the service cannot give exact log-probabilities."""

@@ -1,0 +1,44 @@
+"""What an HTTP error means for a run."""
+
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+
+from astray.models.remote.client import FatalError, RejectedError, ServiceError, TransientError
+
+_LONGEST_DETAIL = 2000
+
+
+def error_for(status: int, detail: str, headers: Mapping[str, str], *, key_variable: str) -> ServiceError:
+    """The usual meaning of a status. A client first picks out its own service's quota and window errors."""
+    said = f"HTTP {status}: {' '.join(detail.split())[:_LONGEST_DETAIL].rstrip('.')}."
+    if status in (408, 409, 429) or status >= 500:
+        return TransientError(said, _retry_after(headers))
+    if status in (401, 403):
+        return FatalError(f"{said} Check the key in {key_variable}.")
+    if status == 402:
+        return spent_quota(said)
+    if status == 404:
+        return FatalError(f"{said} Check the model's name, and --base-url.")
+    return RejectedError(said)
+
+
+def spent_quota(said: str) -> FatalError:
+    return FatalError(f"{said} The quota is spent: add credit, raise the limit, or wait for it to renew.")
+
+
+def past_window(said: str) -> FatalError:
+    return FatalError(f"{said} A prompt is past the model's window: use --shots none, or a larger window.")
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    """In seconds. The header holds a number of them, or a date."""
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
+        with suppress(KeyError, ValueError):
+            if math.isfinite(seconds := float(headers[name]) * unit):
+                return max(0.0, seconds)
+    with suppress(KeyError, ValueError, TypeError):
+        return max(0.0, (parsedate_to_datetime(headers["retry-after"]) - datetime.now(UTC)).total_seconds())
+    return None

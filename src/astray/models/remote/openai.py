@@ -1,0 +1,266 @@
+"""OpenAI's chat completions, and any service that speaks them."""
+
+import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import BaseModel, Field
+
+from astray.errors import missing_extra
+from astray.models.base import GenerateRequest, Prompt, ScoreRequest
+from astray.models.remote import echo
+from astray.models.remote.client import (
+    Client,
+    Connection,
+    RejectedError,
+    Scored,
+    ServiceError,
+    Usage,
+    Written,
+)
+from astray.models.remote.negotiation import (
+    Negotiation,
+    UnwantedError,
+    blame,
+    check_effort,
+    names,
+    refused_effort,
+)
+from astray.models.remote.replies import Finish, checked, finish_of, has_reasoned, parse
+from astray.models.remote.sdk import Address, Pool, StatusError, find_key, missing_key
+from astray.models.remote.statuses import error_for, past_window, spent_quota
+
+if TYPE_CHECKING:
+    from openai import OpenAI
+
+DEFAULT_URL = "https://api.openai.com/v1"
+_WHAT = "An openai: model"
+_KEY = "OPENAI_API_KEY"
+_EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+_MOST_STOPS = 4
+_FINISHES: dict[str, Finish] = {
+    **dict.fromkeys(("stop", "eos", "eos_token", "stop_sequence", "end_turn"), "stop"),
+    "length": "length",
+    "content_filter": "refused",
+}
+_QUOTA = r"insufficient_quota|billing_hard_limit|billing_not_active|spend_limit"
+_WINDOW = r"context[_ ](length|size|window)|maximum model length|prompt is too long"
+_UNSUPPORTED = r"unsupported|not supported|unknown|unrecognized|unexpected|not permitted|instead"
+
+
+def connect(connection: Connection) -> Client:
+    try:
+        from openai import OpenAI
+    except ImportError as error:
+        raise missing_extra(_WHAT, "openai") from error
+    check_effort(connection.reasoning_effort, _EFFORTS)
+    address = Address(connection.base_url, "OPENAI_BASE_URL", DEFAULT_URL)
+    key = find_key(_KEY)
+    if address.is_official and not key:
+        raise missing_key(_WHAT, _KEY)
+    pool = Pool(
+        address,
+        connection.timeout,
+        lambda http: OpenAI(
+            # The SDK insists on a key, even for a server that wants none.
+            api_key=key or "none",
+            base_url=address.bare,
+            timeout=connection.timeout,
+            max_retries=0,
+            http_client=http,
+        ),
+    )
+    return _OpenAIClient(connection, address, pool)
+
+
+class _Details(BaseModel):
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    reasoning_tokens: int | None = None
+
+
+class _Counts(BaseModel):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    total_tokens: int | None = None
+    prompt_tokens_details: _Details | None = None
+    completion_tokens_details: _Details | None = None
+
+
+class _Billed(BaseModel):
+    usage: _Counts | None = None
+
+    def used(self) -> Usage:
+        counts = self.usage or _Counts()
+        read, wrote = counts.prompt_tokens_details, counts.completion_tokens_details
+        prompt = counts.prompt_tokens or 0
+        # Some compatible services count reasoning only in the total.
+        rest = (counts.total_tokens or 0) - prompt if prompt else 0
+        return Usage(
+            input=prompt,
+            output=max(counts.completion_tokens or 0, rest),
+            cache_read=(read and read.cached_tokens) or 0,
+            cache_write=(read and read.cache_write_tokens) or 0,
+            reasoning=(wrote and wrote.reasoning_tokens) or 0,
+        )
+
+
+class _Message(BaseModel):
+    content: str | None = None
+    refusal: str | None = None
+    reasoning: str | None = None
+    reasoning_content: str | None = None
+
+
+class _ChatChoice(BaseModel):
+    message: _Message
+    finish_reason: str | None = None
+
+
+class _Chat(_Billed):
+    choices: list[_ChatChoice] = Field(min_length=1)
+    model: str | None = None
+
+
+class _EchoChoice(BaseModel):
+    index: int = 0
+    logprobs: echo.Echo | None = None
+
+
+class _Echoes(_Billed):
+    choices: list[_EchoChoice] = Field(min_length=1)
+
+
+class _OpenAIClient:
+    def __init__(self, connection: Connection, address: Address, pool: "Pool[OpenAI]") -> None:
+        self._model = connection.model
+        self._effort = connection.reasoning_effort
+        self._official = address.is_official
+        self._pool = pool
+        self._negotiation = Negotiation()
+        self.url = address.url
+        self.refuses_overflow = self._official
+        self.prefill: Literal["never", "unknown"] = "never" if self._official else "unknown"
+        self.reasons = self._effort != "none" if self._effort else _reasons_by_default(self._model)
+        self._marks_cache = self._official and _gpt_version(self._model) >= (5, 6)
+
+    def identity(self) -> Mapping[str, str]:
+        return {}
+
+    def write(self, request: GenerateRequest) -> Written:
+        if request.prompt.prefill and self._official:
+            raise RejectedError("OpenAI's API cannot continue a reply.")
+        discarded: list[Usage] = []
+
+        def attempt(unwanted: frozenset[str]) -> Written:
+            written = self._chat(request, unwanted)
+            if "stop" in written.sent and _stopped_while_thinking(written):
+                discarded.append(written.usage)
+                raise UnwantedError("stop")
+            return written
+
+        written = self._negotiation.settle(attempt)
+        return written._replace(usage=Usage(*map(sum, zip(written.usage, *discarded, strict=True))))
+
+    def score(self, request: ScoreRequest) -> Scored:
+        if self._official:
+            raise RejectedError("OpenAI's API gives no log-probabilities for a prompt's tokens.")
+        context = request.prompt.plain
+        prompts = [context + candidate for candidate in request.candidates]
+        try:
+            reply = parse(_Echoes, self._post("/completions", {"prompt": prompts, **echo.SETTINGS}))
+        except StatusError as error:
+            if error.status in (404, 405, 501):
+                raise RejectedError(f"{error.said} The server has no /completions for this model.") from None
+            raise _meaning(error) from None
+        echoes = [choice.logprobs for choice in sorted(reply.choices, key=lambda choice: choice.index)]
+        return Scored(
+            echo.candidate_logprobs(context, request.candidates, echoes), reply.used(), echo.SETTINGS
+        )
+
+    def _post(self, path: str, body: Mapping[str, Any]) -> bytes:
+        # The SDK's typed methods walk every field of the request and the reply, which doubles the CPU time.
+        return self._pool.call(lambda sdk: sdk.post(path, body={"model": self._model, **body}, cast_to=bytes))
+
+    def _chat(self, request: GenerateRequest, unwanted: frozenset[str]) -> Written:
+        sent = self._settings(request, unwanted)
+        messages = _messages(request.prompt, marked="prompt_cache_options" in sent)
+        try:
+            reply = parse(_Chat, self._post("/chat/completions", {"messages": messages, **sent}))
+        except StatusError as error:
+            meaning = _meaning(error)
+            if isinstance(meaning, RejectedError):
+                self._blame(error, sent, unwanted)
+            raise meaning from None
+        choice = reply.choices[0]
+        message = choice.message
+        written = Written(
+            text=message.content or "",
+            finish_reason="refused" if message.refusal else finish_of(choice.finish_reason, _FINISHES),
+            usage=reply.used(),
+            sent=sent,
+            reasoning=message.reasoning_content or message.reasoning or "",
+            served=reply.model or "",
+        )
+        return checked(written, has_content=message.content is not None, effort=self._effort)
+
+    def _settings(self, request: GenerateRequest, unwanted: frozenset[str]) -> dict[str, Any]:
+        # A server that does not know the newer name ignores it, and writes without a limit.
+        newer = self._official != ("limit" in unwanted)
+        sent: dict[str, Any] = {"max_completion_tokens" if newer else "max_tokens": request.max_tokens}
+        if self._effort:
+            sent["reasoning_effort"] = self._effort
+        # With no effort given it is worth a try: some of OpenAI's models then do not reason.
+        if "temperature" not in unwanted and not (self._official and self._effort and self.reasons):
+            sent["temperature"] = 0
+        # Servers match stop strings in the reasoning too.
+        if request.stop and "stop" not in unwanted and not self.reasons:
+            sent["stop"] = list(request.stop[:_MOST_STOPS])
+        if request.prompt.shared and self._marks_cache and "prompt_cache" not in unwanted:
+            sent["prompt_cache_options"] = {"mode": "explicit"}
+        return sent
+
+    def _blame(self, error: StatusError, sent: Mapping[str, Any], unwanted: frozenset[str]) -> None:
+        limit = "max_tokens" if "max_tokens" in sent else "max_completion_tokens"
+        if "limit" not in unwanted and names(error, limit) and error.mentions(_UNSUPPORTED):
+            raise UnwantedError("limit")
+        blame(error, ["prompt_cache"] if "prompt_cache_options" in sent else [])
+        blame(error, (setting for setting in ("stop", "temperature") if setting in sent))
+        if self._effort and any(names(error, word) for word in ("reasoning", "effort", "thinking")):
+            raise refused_effort(error.said, self._effort) from None
+
+
+def _gpt_version(model: str) -> tuple[int, int]:
+    found = re.search(r"(?:^|[/:])gpt-(\d)(?!\d)(?:\.(\d+))?", model)
+    return (int(found[1]), int(found[2] or 0)) if found else (0, 0)
+
+
+def _reasons_by_default(model: str) -> bool:
+    named = _gpt_version(model) >= (5, 0) or re.search(r"(?:^|[/:])(o\d\b|gpt-oss)", model) is not None
+    return named and "-chat" not in model
+
+
+def _messages(prompt: Prompt, *, marked: bool) -> list[dict[str, Any]]:
+    parts = [
+        {"type": "text", "text": prompt.shared, "prompt_cache_breakpoint": {"mode": "explicit"}},
+        {"type": "text", "text": prompt.user},
+    ]
+    user = {"role": "user", "content": parts if marked else prompt.shared + prompt.user}
+    return [user, {"role": "assistant", "content": prompt.prefill}] if prompt.prefill else [user]
+
+
+def _stopped_while_thinking(written: Written) -> bool:
+    if written.finish_reason != "stop":
+        return False
+    unclosed = written.text.rfind("<think>") > written.text.rfind("</think>")
+    # A stop string can also match the blank line that follows the reasoning.
+    thought = has_reasoned(written) or "</think>" in written.text
+    return unclosed or (thought and not written.text.rpartition("</think>")[2].strip())
+
+
+def _meaning(error: StatusError) -> ServiceError:
+    if error.status < 500 and error.mentions(_QUOTA):
+        return spent_quota(error.said)
+    if error.status in (400, 413, 422, 500) and error.mentions(_WINDOW):
+        return past_window(error.said)
+    return error_for(error.status, error.message, error.headers, key_variable=_KEY)

@@ -1,0 +1,41 @@
+"""What a reply with a success status must hold to count as an answer."""
+
+from collections.abc import Mapping
+from typing import Literal, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from astray.models.remote.client import TransientError, Written
+from astray.models.remote.negotiation import refused_effort
+
+Finish = Literal["stop", "length", "refused"]
+Shape = TypeVar("Shape", bound=BaseModel)
+
+
+def parse(shape: type[Shape], body: str | bytes) -> Shape:
+    """The SDKs do not check a reply's shape, so a garbled one could pass for an empty answer."""
+    try:
+        return shape.model_validate_json(body)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"])) or "body"
+        raise TransientError(f"The reply is garbled ({place}: {first['msg']}).") from None
+
+
+def finish_of(reason: str | None, meanings: Mapping[str, Finish]) -> Finish:
+    """Any other reason, such as a server's abort, may have left half an answer."""
+    if reason is None or reason not in meanings:
+        raise TransientError(f"The reply broke off (finish reason {reason!r}).")
+    return meanings[reason]
+
+
+def has_reasoned(written: Written) -> bool:
+    return bool(written.reasoning.strip() or written.usage.reasoning)
+
+
+def checked(written: Written, *, has_content: bool, effort: str | None) -> Written:
+    if not has_content and written.finish_reason == "stop" and not has_reasoned(written):
+        raise TransientError("The reply has no content, and gives no reason for that.")
+    if effort == "none" and has_reasoned(written):
+        raise refused_effort("The model reasoned, though told not to.", effort)
+    return written

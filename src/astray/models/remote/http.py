@@ -1,0 +1,67 @@
+"""JSON over HTTP to a user's own server, with every failure as a `ServiceError`."""
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import httpx2
+
+from astray.errors import UsageError
+from astray.models.remote.client import Connection, FatalError, TransientError
+from astray.models.remote.replies import Shape, parse
+from astray.models.remote.statuses import error_for, past_window
+
+_OVERFLOW = re.compile(
+    r"exceed_context_size_error|exceeds the available context size"  # llama-server
+    r"|maximum (context|model) length|context length is only"  # vLLM
+    r"|(exceeds|longer than) the context length"  # Ollama
+)
+
+
+class Server:
+    """Makes one attempt a call, from any thread."""
+
+    def __init__(self, connection: Connection, default_url: str, key_variable: str) -> None:
+        self.url = (connection.base_url or default_url).rstrip("/").removesuffix("/v1")
+        self._key_variable = key_variable
+        try:
+            url = httpx2.URL(self.url)
+        except (httpx2.InvalidURL, ValueError):
+            url = httpx2.URL()
+        if url.scheme not in ("http", "https") or not url.host or url.query or url.fragment:
+            # The URL stays out of the message: a password cannot be picked out of a malformed one.
+            raise UsageError(f"--base-url must look like {default_url}. Percent-encode a password in it.")
+        key = os.environ.get(key_variable, "").strip()
+        if not (key.isascii() and key.isprintable()):
+            raise UsageError(f"{key_variable} holds a character that no key has. Set it again.")
+        self._root = str(url.copy_with(userinfo=b"")).rstrip("/")
+        self._http = httpx2.Client(
+            auth=(url.username, url.password) if url.userinfo else None,
+            headers={"Authorization": f"Bearer {key}"} if key else None,
+            timeout=connection.timeout,
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
+        )
+
+    def get(self, path: str, shape: type[Shape], **query: str) -> Shape:
+        return self._call("GET", path, shape, params=query or None)
+
+    def post(self, path: str, shape: type[Shape], body: Mapping[str, Any]) -> Shape:
+        return self._call("POST", path, shape, json=body)
+
+    def _call(self, method: str, path: str, shape: type[Shape], **content: Any) -> Shape:
+        try:
+            response = self._http.request(method, self._root + path, **content)
+        except httpx2.HTTPError as error:
+            raise TransientError(
+                f"No reply from {self._root} ({type(error).__name__}: {error}). Is the server running?"
+            ) from error
+        status = response.status_code
+        if response.is_redirect:
+            raise FatalError(f"HTTP {status}: {self._root} redirects. Give the final address as --base-url.")
+        if not response.is_success:
+            # Ollama reports an overflow as a 500, which would otherwise be tried again.
+            overflow = _OVERFLOW.search(response.text)
+            failure = error_for(status, response.text, response.headers, key_variable=self._key_variable)
+            raise past_window(str(failure)) if overflow else failure
+        return parse(shape, response.content)

@@ -1,0 +1,333 @@
+"""llama.cpp's llama-server. It cannot score a given text, so it is made to write each candidate."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from itertools import groupby
+from pathlib import Path
+from queue import LifoQueue
+from threading import Lock
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field, RootModel
+
+from astray.models.base import GenerateRequest, Prompt, ScoreRequest
+from astray.models.remote import templated
+from astray.models.remote.client import (
+    Client,
+    Connection,
+    FatalError,
+    RejectedError,
+    Scored,
+    TransientError,
+    Usage,
+    Written,
+)
+from astray.models.remote.http import Server
+from astray.models.remote.replies import Shape
+from astray.models.remote.statuses import past_window
+from astray.models.remote.templated import MARK, NO_THINKING, Ids, Turns
+from astray.models.thinking import THINK_BLOCKS
+
+DEFAULT_URL = "http://127.0.0.1:8080"
+KEY_VARIABLE = "LLAMA_API_KEY"
+
+# Naming the samplers drops penalties, DRY and XTC, whatever the server was started with.
+_GREEDY = {"temperature": 0, "samplers": ["temperature"], "mirostat": 0, "cache_prompt": True}
+_SCORING = {**_GREEDY, "n_probs": 40, "post_sampling_probs": False, "backend_sampling": False, "stop": []}
+_BETWEEN_TEXTS = -1
+_UNDERFLOW = -1e30
+"""A probability too small for a float32 is reported as the lowest float."""
+_STAND_IN_TEMPLATE = (
+    "{%-formessageinmessages-%}{{-'<|im_start|>'+message.role+''+message.content+'<|im_end|>'-}}{%-endfor-%}"
+    "{%-ifadd_generation_prompt-%}{{-'<|im_start|>assistant'-}}{%-endif-%}"
+)
+"""What the server reports for a model with no template, less its white space."""
+
+
+class _Slot(BaseModel):
+    n_ctx: int = Field(gt=0)
+
+
+class _Properties(BaseModel):
+    default_generation_settings: _Slot
+    total_slots: int = Field(gt=0)
+    model_path: str
+    chat_template: str = ""
+
+
+class _Meta(BaseModel):
+    n_params: int
+    size: int
+
+
+class _Model(BaseModel):
+    id: str
+    meta: _Meta | None = None
+
+
+class _Models(BaseModel):
+    data: list[_Model]
+
+
+class _Adapter(BaseModel):
+    path: str
+    scale: float
+
+
+class _Rendered(BaseModel):
+    prompt: str
+
+
+class _Tokens(BaseModel):
+    tokens: Ids
+
+
+class _Piece(BaseModel):
+    piece: str | list[int]
+
+
+class _Pieces(BaseModel):
+    tokens: list[_Piece]
+
+
+class _Probability(BaseModel):
+    id: int
+    logprob: float = Field(le=0)
+
+
+class _Step(_Probability):
+    top_logprobs: list[_Probability] = []
+
+
+class _Timings(BaseModel):
+    cache_n: int = 0
+
+
+class _Completion(BaseModel):
+    content: str
+    stop_type: Literal["eos", "word", "limit"]
+    truncated: bool
+    tokens_evaluated: int
+    tokens_predicted: int
+    timings: _Timings = _Timings()
+    model: str = ""
+    completion_probabilities: list[_Step] = []
+
+    @property
+    def usage(self) -> Usage:
+        return Usage(self.tokens_evaluated, self.tokens_predicted, max(0, self.timings.cache_n))
+
+
+def connect(connection: Connection) -> Client:
+    return LlamaCppClient(connection)
+
+
+class LlamaCppClient:
+    refuses_overflow = True
+
+    def __init__(self, connection: Connection) -> None:
+        self._server = Server(connection, DEFAULT_URL, KEY_VARIABLE)
+        self._model = connection.model
+        self._effort = connection.reasoning_effort
+        self._slots: LifoQueue[int] | None = None
+        self._lock = Lock()
+        self.url = self._server.url
+        self.reasons = templated.thinks(self._effort)
+        self.prefill: Literal["never", "exact"] = "never" if self.reasons else "exact"
+
+    def identity(self) -> Mapping[str, str]:
+        path = self._properties.model_path
+        identity = {
+            "file": path.replace("\\", "/").rpartition("/")[2],
+            "weights": _fingerprint(path),
+            "template": _digest(self._properties.chat_template.encode()) if self._chats else "none",
+        }
+        models = self._server.get("/v1/models", _Models).data
+        for model in models:
+            if model.meta and (len(models) == 1 or model.id == self._model):
+                identity |= {"parameters": str(model.meta.n_params), "bytes": str(model.meta.size)}
+        adapters = self._server.get("/lora-adapters", RootModel[list[_Adapter]], model=self._model).root
+        if used := [f"{_fingerprint(each.path)} at {each.scale}" for each in adapters if each.scale]:
+            identity["adapters"] = ", ".join(used)
+        return identity
+
+    def write(self, request: GenerateRequest) -> Written:
+        variables = self._variables
+        if self._chats and not request.prompt.prefill:
+            return self._chat(request, variables)
+        templated.refuse_thinking(self._effort)
+        (ids,) = self._tokenize([self._text(request.prompt)])
+        sent = {**_GREEDY, "n_predict": self._limit(request, ids), "stop": list(request.stop)}
+        reply = self._complete(ids, sent)
+        text, reasoning = templated.apart(reply.content)
+        finish: Literal["stop", "length"] = "length" if reply.stop_type == "limit" else "stop"
+        return Written(text, finish, reply.usage, sent, reasoning, reply.model)
+
+    def score(self, request: ScoreRequest) -> Scored:
+        templated.refuse_thinking(self._effort)
+        _ = self._variables  # Refuses an effort that the template ignores.
+        text = self._text(request.prompt)
+        prompt, *wholes = self._tokenize([text.rstrip(" "), *(text + each for each in request.candidates)])
+        start = templated.stem_length(prompt, wholes)
+        templated.room_after(max(map(len, wholes), default=start), self._window)
+        endings = [whole[start:] for whole in wholes]
+        self._check_whole_characters(endings)
+        # A request keeps one slot for all its calls, or others would push its prompt out of the cache.
+        slots = self._free_slots()
+        slot = slots.get()
+        try:
+            known, usage = self._force(prompt[:start], endings, slot)
+        finally:
+            slots.put(slot)
+        return Scored([known[ending] for ending in endings], usage, _SCORING)
+
+    def _force(self, stem: Ids, endings: Sequence[Ids], slot: int) -> tuple[dict[Ids, float], Usage]:
+        """Log-probabilities of the endings. Each step also gives its likeliest rivals', which saves calls."""
+        known: dict[Ids, float] = {(): 0.0}
+        usages = []
+        for ending in sorted(endings):
+            done = next(ending[:n] for n in range(len(ending), -1, -1) if ending[:n] in known)
+            if not (rest := ending[len(done) :]):
+                continue
+            grammar = "root ::= " + " ".join(f"<[{token}]>" for token in rest)
+            settings = {**_SCORING, "grammar": grammar, "n_predict": len(rest), "id_slot": slot}
+            reply = self._complete(stem + done, settings)
+            usages.append(reply.usage)
+            if tuple(step.id for step in reply.completion_probabilities) != rest:
+                raise RejectedError("The server did not write the tokens that were forced. Update llama.cpp.")
+            for step in reply.completion_probabilities:
+                # A token taken from a draft is reported with probability 1 and no rivals.
+                if not step.top_logprobs or step.logprob < _UNDERFLOW:
+                    raise RejectedError(
+                        "The server gave no true probability for a token. Start it without speculative decoding."
+                    )
+                for each in (step, *step.top_logprobs):
+                    if each.logprob > _UNDERFLOW:
+                        known.setdefault((*done, each.id), known[done] + each.logprob)
+                done = (*done, step.id)
+        return known, Usage(*map(sum, zip(*usages, strict=True)))
+
+    def _check_whole_characters(self, endings: Sequence[Ids]) -> None:
+        """The server skips the probability of a token that is part of a character, and may abort on it."""
+        tokens = sorted({token for ending in endings for token in ending})
+        pieces = self._post("/tokenize", _Pieces, {"content": tokens, "with_pieces": True}).tokens
+        if not all(isinstance(each.piece, str) for each in pieces):
+            raise RejectedError("llama-server cannot score a candidate whose tokens split a character.")
+
+    def _chat(self, request: GenerateRequest, variables: Mapping[str, Any]) -> Written:
+        """Stop strings are left to the caller, because the server would obey them inside the reasoning."""
+        messages = templated.turns(request.prompt)
+        rendered = self._render(messages, variables)
+        (ids,) = self._tokenize([rendered])
+        sent = {**_GREEDY, "max_tokens": self._limit(request, ids), "chat_template_kwargs": variables}
+        reply = self._post("/v1/chat/completions", templated.Chat, {**sent, "messages": messages})
+        templated.check_whole(reply.usage.prompt_tokens, len(ids))
+        return reply.written(sent, rendered, self._effort)
+
+    def _complete(self, ids: Ids, settings: Mapping[str, Any]) -> _Completion:
+        reply = self._post("/completion", _Completion, {**settings, "prompt": ids})
+        templated.check_whole(reply.tokens_evaluated, len(ids))
+        if reply.truncated:
+            raise past_window("The server's window ran out.")
+        return reply
+
+    def _limit(self, request: GenerateRequest, ids: Ids) -> int:
+        """Ends a reply at the window, where a server with --context-shift would drop part of the prompt."""
+        return min(request.max_tokens, templated.room_after(len(ids), self._window))
+
+    def _text(self, prompt: Prompt) -> str:
+        """The prefill is added here, since a template may trim it."""
+        if not self._chats:
+            return prompt.plain
+        text = self._before_mark(templated.turns(prompt, MARK))
+        if start := templated.open_block(text):
+            return f"{text}\n{THINK_BLOCKS[start]}\n\n{prompt.prefill}"
+        return text + self._answer_header + prompt.prefill
+
+    @cached_property
+    def _answer_header(self) -> str:
+        """What a finished reply has after the generation prompt, such as gpt-oss's `final` channel."""
+        begun = templated.turns(Prompt("", "Hello"), MARK)
+        prefilled, finished = self._before_mark(begun), self._before_mark([*begun, begun[0]])
+        header = finished.removeprefix(prefilled) if finished.startswith(prefilled) else ""
+        return "" if templated.open_block(header) else header
+
+    def _before_mark(self, messages: Turns) -> str:
+        text, found, _ = self._render(messages, NO_THINKING).partition(MARK)
+        if not found:
+            raise RejectedError("This model's chat template drops the start of a reply.")
+        return text
+
+    def _render(self, messages: Turns, variables: Mapping[str, Any]) -> str:
+        body = {"messages": messages, "chat_template_kwargs": variables}
+        return self._post("/apply-template", _Rendered, body).prompt
+
+    def _tokenize(self, texts: Sequence[str]) -> list[Ids]:
+        """One call for all: the server tokenizes each string of a list alone, and copies the numbers."""
+        content = [part for text in texts for part in (text, _BETWEEN_TEXTS)]
+        tokens = self._post("/tokenize", _Tokens, {"content": content, "parse_special": True}).tokens
+        split = [tuple(ids) for between, ids in groupby(tokens, _BETWEEN_TEXTS.__eq__) if not between]
+        if len(split) != len(texts):
+            raise TransientError(f"The server gave tokens for {len(split)} of {len(texts)} texts.")
+        return [ids if ids[: len(self._lead)] == self._lead else self._lead + ids for ids in split]
+
+    @cached_property
+    def _lead(self) -> Ids:
+        marked, bare = (
+            self._post("/tokenize", _Tokens, {"content": "has", "add_special": special}).tokens
+            for special in (True, False)
+        )
+        return templated.lead_of(marked, bare)
+
+    @cached_property
+    def _variables(self) -> Mapping[str, Any]:
+        if self._effort is not None and not self._chats:
+            raise FatalError(
+                "This model has no chat template, so it takes no reasoning effort. Leave it out."
+            )
+        hello = templated.turns(Prompt("", "Hello"))
+        return templated.effort_variables(self._effort, lambda variables: self._render(hello, variables))
+
+    @cached_property
+    def _properties(self) -> _Properties:
+        return self._server.get("/props", _Properties, model=self._model)
+
+    @property
+    def _window(self) -> int:
+        return self._properties.default_generation_settings.n_ctx
+
+    @property
+    def _chats(self) -> bool:
+        return "".join(self._properties.chat_template.split()) not in ("", _STAND_IN_TEMPLATE)
+
+    def _free_slots(self) -> LifoQueue[int]:
+        count = self._properties.total_slots
+        with self._lock:
+            if self._slots is None:
+                self._slots = LifoQueue()
+                for slot in range(count):
+                    self._slots.put(slot)
+            return self._slots
+
+    def _post(self, path: str, shape: type[Shape], body: Mapping[str, Any]) -> Shape:
+        return self._server.post(path, shape, {**body, "model": self._model})
+
+
+def _fingerprint(path: str) -> str:
+    """The server reports no checksum. A file on this machine is sampled; another is known by its path."""
+    with suppress(OSError, ValueError):
+        if (file := Path(path)).is_absolute() and file.suffix == ".gguf" and file.is_file():
+            size = file.stat().st_size
+            with file.open("rb") as weights:
+                samples = []
+                for part in range(1024):
+                    weights.seek(size * part // 1024)
+                    samples.append(weights.read(4096))
+            return f"sample {_digest(b''.join(samples))}"
+    return f"path {_digest(path.encode())}"
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]

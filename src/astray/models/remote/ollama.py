@@ -1,0 +1,126 @@
+"""Ollama, by its native API: only there can it be told not to cut a long prompt."""
+
+import re
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from astray.models.base import GenerateRequest, ScoreRequest
+from astray.models.remote import templated
+from astray.models.remote.client import (
+    Client,
+    Connection,
+    FatalError,
+    RejectedError,
+    Scored,
+    Usage,
+    Written,
+)
+from astray.models.remote.http import Server
+from astray.models.remote.replies import checked
+
+DEFAULT_URL = "http://127.0.0.1:11434"
+KEY_VARIABLE = "OLLAMA_API_KEY"
+
+_OLDEST = (0, 13)
+"""Older servers may accept `truncate` and `shift` and ignore them."""
+_GREEDY = {"temperature": 0, "top_k": 1, "repeat_penalty": 1, "presence_penalty": 0, "frequency_penalty": 0}
+
+
+class _Version(BaseModel):
+    version: str
+
+
+class _Tag(BaseModel):
+    name: str
+    digest: str
+
+
+class _Tags(BaseModel):
+    models: list[_Tag]
+
+
+class _Thinking(BaseModel):
+    values: list[bool | str] = []
+
+
+class _Shown(BaseModel):
+    thinking: _Thinking | None = None
+
+
+class _Message(BaseModel):
+    content: str | None = None
+    thinking: str | None = None
+
+
+class _Chat(BaseModel):
+    message: _Message
+    done: Literal[True]
+    done_reason: Literal["stop", "length"]
+    prompt_eval_count: int = 0
+    prompt_eval_cached_count: int = 0
+    eval_count: int = 0
+    model: str = ""
+
+
+def connect(connection: Connection) -> Client:
+    return OllamaClient(connection)
+
+
+class OllamaClient:
+    prefill: Literal["unknown"] = "unknown"
+    # It is asked to refuse, but whether it does depends on the model's runner.
+    refuses_overflow = False
+
+    def __init__(self, connection: Connection) -> None:
+        self._server = Server(connection, DEFAULT_URL, KEY_VARIABLE)
+        self._model = connection.model
+        self._effort = connection.reasoning_effort
+        self.url = self._server.url
+        self.reasons = templated.thinks(self._effort)
+
+    def identity(self) -> Mapping[str, str]:
+        """The digest covers the weights, the template and the Modelfile's settings."""
+        tags = self._server.get("/api/tags", _Tags).models
+        for tag in tags:
+            if tag.name.lower() in (self._model.lower(), f"{self._model.lower()}:latest"):
+                return {"digest": tag.digest}
+        raise FatalError(f"The server has no model {self._model!r}. Run: ollama pull {self._model}")
+
+    def write(self, request: GenerateRequest) -> Written:
+        """Stop strings are left to the caller: they would replace the model's own, and cut its reasoning."""
+        if request.prompt.prefill:
+            templated.refuse_thinking(self._effort)
+        sent = {**self._settings, "options": {**_GREEDY, "num_predict": request.max_tokens}}
+        messages = templated.turns(request.prompt, request.prompt.prefill or None)
+        reply = self._server.post("/api/chat", _Chat, {**sent, "model": self._model, "messages": messages})
+        text, reasoning = reply.message.content or "", reply.message.thinking or ""
+        if not reasoning:
+            text, reasoning = templated.apart(text)
+        usage = Usage(reply.prompt_eval_count, reply.eval_count, reply.prompt_eval_cached_count)
+        written = Written(text, reply.done_reason, usage, sent, reasoning, reply.model)
+        return checked(written, has_content=reply.message.content is not None, effort=self._effort)
+
+    def score(self, request: ScoreRequest) -> Scored:
+        raise RejectedError("Ollama gives no log-probabilities for a given text.")
+
+    @cached_property
+    def _settings(self) -> Mapping[str, Any]:
+        version = self._server.get("/api/version", _Version).version
+        # A build from source calls itself 0.0.0.
+        if version != "0.0.0" and tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST:
+            raise FatalError(f"Ollama {version} may cut a long prompt without saying so. Update it.")
+        settings = {"stream": False, "truncate": False, "shift": False}
+        return settings if self._effort is None else {**settings, "think": self._think(self._effort)}
+
+    def _think(self, effort: str) -> bool | str:
+        """A level that the model lacks falls back to its default, so only a listed one is sent."""
+        shown = self._server.post("/api/show", _Shown, {"model": self._model})
+        levels = {"none" if each is False else each: each for each in (shown.thinking or _Thinking()).values}
+        if effort not in levels:
+            named = ", ".join(each for each in levels if isinstance(each, str))
+            fix = f"Choose from: {named}." if named else "Leave it out, or update Ollama."
+            raise FatalError(f"Ollama lists no reasoning effort {effort!r} for this model. {fix}")
+        return levels[effort]

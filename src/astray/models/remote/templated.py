@@ -1,0 +1,146 @@
+"""What llama-server and vLLM share: both apply a chat template, show its tokens and speak OpenAI's chat."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from astray.models.base import Prompt
+from astray.models.remote.client import FatalError, RejectedError, TransientError, Usage, Written
+from astray.models.remote.replies import checked
+from astray.models.remote.statuses import past_window
+from astray.models.thinking import THINK_BLOCKS
+
+Ids = tuple[int, ...]
+Turns = list[dict[str, str]]
+
+MARK = "ASTRAYTEXTGOESHERE"
+FIXED_DATE = {"date_string": "26 Jul 2024"}
+"""Llama's templates print today's date unless given one, which would make scores depend on the day."""
+NO_THINKING = {**FIXED_DATE, "enable_thinking": False, "thinking": False}
+_THINKING = {**FIXED_DATE, "enable_thinking": True, "thinking": True}
+
+
+class _Details(BaseModel):
+    cached_tokens: int | None = None
+    reasoning_tokens: int | None = None
+
+
+class Counts(BaseModel):
+    prompt_tokens: int
+    completion_tokens: int
+    prompt_tokens_details: _Details | None = None
+    completion_tokens_details: _Details | None = None
+
+    @property
+    def usage(self) -> Usage:
+        return Usage(
+            self.prompt_tokens,
+            self.completion_tokens,
+            cache_read=(self.prompt_tokens_details or _Details()).cached_tokens or 0,
+            reasoning=(self.completion_tokens_details or _Details()).reasoning_tokens or 0,
+        )
+
+
+class _Message(BaseModel):
+    content: str | None = None
+    reasoning: str | None = None
+    reasoning_content: str | None = None
+
+
+class _Choice(BaseModel):
+    message: _Message
+    finish_reason: Literal["stop", "length"]
+
+
+class Chat(BaseModel):
+    choices: list[_Choice] = Field(min_length=1)
+    usage: Counts
+    model: str = ""
+
+    def written(self, sent: Mapping[str, Any], rendered: str, effort: str | None) -> Written:
+        """`rendered` is the end of the prompt, where a template may have opened a think block."""
+        message, finish = self.choices[0].message, self.choices[0].finish_reason
+        text, reasoning = message.content or "", message.reasoning or message.reasoning_content or ""
+        if not reasoning:
+            opened = open_block(rendered)
+            if opened and (THINK_BLOCKS[opened] in text or finish == "length"):
+                text = opened + text
+            text, reasoning = apart(text)
+        written = Written(text, finish, self.usage.usage, sent, reasoning, self.model)
+        return checked(written, has_content=message.content is not None, effort=effort)
+
+
+def apart(text: str) -> tuple[str, str]:
+    """The reply and the reasoning before it, from a server that leaves think tags in the text."""
+    for start, end in THINK_BLOCKS.items():
+        if text.lstrip().startswith(start):
+            reasoning, _, reply = text.lstrip().removeprefix(start).partition(end)
+            return reply.lstrip(), reasoning.strip()
+    return text, ""
+
+
+def open_block(rendered: str) -> str | None:
+    """The tag of a think block that the template has just opened."""
+    return next((start for start in THINK_BLOCKS if rendered.rstrip().endswith(start)), None)
+
+
+def turns(prompt: Prompt, reply: str | None = None) -> Turns:
+    asked = [{"role": "user", "content": prompt.shared + prompt.user}]
+    return asked if reply is None else [*asked, {"role": "assistant", "content": reply}]
+
+
+def thinks(effort: str | None) -> bool:
+    return effort not in (None, "none")
+
+
+def refuse_thinking(effort: str | None) -> None:
+    if thinks(effort):
+        raise RejectedError("A forced reply leaves no room to think, so a reasoning effort would do nothing.")
+
+
+def effort_variables(effort: str | None, render: Callable[[Mapping[str, Any]], object]) -> Mapping[str, Any]:
+    """The template's variables for an effort. Servers accept any, so the rendering shows if they count."""
+    if effort is None:
+        return FIXED_DATE
+    if effort == "none":
+        wanted, other = NO_THINKING, _THINKING
+    else:
+        wanted = {**_THINKING, "reasoning_effort": effort}
+        other = {**_THINKING, "reasoning_effort": "low" if effort not in ("minimal", "low") else "high"}
+    if render(wanted) == render(other):
+        raise FatalError(
+            f"This model's prompt has no place for the reasoning effort {effort!r}. Leave it out."
+        )
+    return wanted
+
+
+def room_after(tokens: int, window: int) -> int:
+    """How many tokens a reply may have. One is held back, because servers differ on a full window."""
+    if (room := window - tokens - 1) < 1:
+        raise past_window(f"A prompt has {tokens:,} tokens, and the server's window holds {window:,}.")
+    return room
+
+
+def check_whole(read: int, sent: int) -> None:
+    if read < sent:
+        raise past_window(f"The server read {read:,} of a prompt's {sent:,} tokens.")
+
+
+def shared_length(a: Ids, b: Ids) -> int:
+    return next((i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
+
+
+def stem_length(prompt: Ids, wholes: Sequence[Ids]) -> int:
+    """Where scoring starts. If a token spans the join for any candidate, it starts before that for all."""
+    kept = [shared_length(prompt, whole) for whole in wholes]
+    if not all(0 < count < len(whole) for count, whole in zip(kept, wholes, strict=True)):
+        raise RejectedError("A prompt or a candidate has no tokens of its own.")
+    return min(kept, default=len(prompt))
+
+
+def lead_of(marked: Ids, bare: Ids) -> Ids:
+    """The BOS, if any, from one word's tokens with and without special ones. An EOS has no place in a text."""
+    if not bare or bare[0] not in marked:
+        raise TransientError("The server's tokens for a word are garbled.")
+    return marked[: marked.index(bare[0])]

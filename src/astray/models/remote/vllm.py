@@ -1,0 +1,237 @@
+"""vLLM. Prompts that are forced or scored go as token ids, so that the server cannot rewrite them."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from astray.models.base import GenerateRequest, Prompt, ScoreRequest
+from astray.models.remote import templated
+from astray.models.remote.client import (
+    Client,
+    Connection,
+    FatalError,
+    RejectedError,
+    Scored,
+    TransientError,
+    Usage,
+    Written,
+)
+from astray.models.remote.http import Server
+from astray.models.remote.replies import Shape
+from astray.models.remote.templated import MARK, NO_THINKING, Ids, Turns
+from astray.models.thinking import THINK_BLOCKS
+
+DEFAULT_URL = "http://127.0.0.1:8000"
+KEY_VARIABLE = "VLLM_API_KEY"
+
+# Whatever is left out is taken from the model's generation_config.json.
+_GREEDY = {"temperature": 0, "repetition_penalty": 1, "presence_penalty": 0, "frequency_penalty": 0}
+_SCORING = {**_GREEDY, "echo": True, "logprobs": 1, "max_tokens": 0, "return_tokens_as_token_ids": True}
+_CLAMPED = -9999
+"""What vLLM reports in place of minus infinity."""
+_HELLO = Prompt("", "Hello")
+
+
+class _Model(BaseModel):
+    id: str
+    root: str | None = None
+    parent: str | None = None
+
+
+class _Models(BaseModel):
+    data: list[_Model]
+
+
+class _Tokens(BaseModel):
+    tokens: Ids
+    max_model_len: int
+
+
+class _Text(BaseModel):
+    prompt: str
+
+
+class _Logprobs(BaseModel):
+    tokens: list[str] = []
+    token_logprobs: list[float | None] = []
+
+
+class _Choice(BaseModel):
+    index: int
+    text: str
+    finish_reason: Literal["stop", "length"]
+    logprobs: _Logprobs | None = None
+
+
+class _Completion(BaseModel):
+    choices: list[_Choice] = Field(min_length=1)
+    usage: templated.Counts
+    model: str = ""
+
+
+def connect(connection: Connection) -> Client:
+    return VllmClient(connection)
+
+
+class VllmClient:
+    refuses_overflow = True
+
+    def __init__(self, connection: Connection) -> None:
+        self._server = Server(connection, DEFAULT_URL, KEY_VARIABLE)
+        self._model = connection.model
+        self._effort = connection.reasoning_effort
+        self.url = self._server.url
+        self.reasons = templated.thinks(self._effort)
+        self.prefill: Literal["never", "exact"] = "never" if self.reasons else "exact"
+
+    def identity(self) -> Mapping[str, str]:
+        """The name is an alias. `root` is the hub id or folder behind it, and an adapter has a parent."""
+        models = {each.id: each for each in self._server.get("/v1/models", _Models).data}
+        if (model := models.get(self._model)) is None:
+            raise FatalError(f"The server has no model {self._model!r}. It serves: {', '.join(models)}.")
+        identity = {"weights": model.root or model.id}
+        if model.parent:
+            parent = models.get(model.parent)
+            identity["base"] = parent.root if parent and parent.root else model.parent
+        return identity
+
+    def write(self, request: GenerateRequest) -> Written:
+        variables = self._variables
+        if self._chats and not request.prompt.prefill:
+            return self._chat(request, variables)
+        templated.refuse_thinking(self._effort)
+        ids = self._prompt_ids(request.prompt)
+        sent = {**_GREEDY, "max_tokens": self._limit(request, ids), "stop": list(request.stop)}
+        reply = self._post("/v1/completions", _Completion, {**sent, "prompt": ids})
+        templated.check_whole(reply.usage.prompt_tokens, len(ids))
+        text, reasoning = templated.apart(reply.choices[0].text)
+        return Written(text, reply.choices[0].finish_reason, reply.usage.usage, sent, reasoning, reply.model)
+
+    def score(self, request: ScoreRequest) -> Scored:
+        templated.refuse_thinking(self._effort)
+        _ = self._variables  # Refuses an effort that the template ignores.
+        if not request.candidates:
+            return Scored([], Usage(), _SCORING)
+        prompt = request.prompt
+        wholes = {each: self._ids(prompt, each) for each in dict.fromkeys(request.candidates)}
+        batch = list(wholes.values())
+        start = templated.stem_length(
+            self._prompt_ids(prompt._replace(prefill=prompt.prefill.rstrip(" "))), batch
+        )
+        templated.room_after(max(map(len, batch)), self._bare.max_model_len)
+        reply = self._post("/v1/completions", _Completion, {**_SCORING, "prompt": batch})
+        choices = sorted(reply.choices, key=lambda choice: choice.index)
+        if [choice.index for choice in choices] != list(range(len(batch))):
+            raise TransientError(
+                f"The server's {len(choices)} replies do not match the {len(batch)} prompts."
+            )
+        scores = {
+            each: _sum(choice, wholes[each], start) for each, choice in zip(wholes, choices, strict=True)
+        }
+        return Scored([scores[each] for each in request.candidates], reply.usage.usage, _SCORING)
+
+    def _chat(self, request: GenerateRequest, variables: Mapping[str, Any]) -> Written:
+        """Stop strings are left to the caller, because the server would obey them inside the reasoning."""
+        messages = templated.turns(request.prompt)
+        ids = self._render(messages, variables)
+        sent = {**_GREEDY, "max_tokens": self._limit(request, ids), "chat_template_kwargs": variables}
+        if self.reasons:
+            # gpt-oss is rendered without its template, and reads the effort only from here.
+            sent["reasoning_effort"] = self._effort
+        reply = self._post("/v1/chat/completions", templated.Chat, {**sent, "messages": messages})
+        return reply.written(sent, self._generation_prompt, self._effort)
+
+    def _limit(self, request: GenerateRequest, ids: Ids) -> int:
+        """The server refuses a limit that reaches past its window, even if the reply would be short."""
+        return min(request.max_tokens, templated.room_after(len(ids), self._bare.max_model_len))
+
+    def _prompt_ids(self, prompt: Prompt) -> Ids:
+        if not self._chats or prompt.prefill[-1:].strip():
+            return self._ids(prompt, "")
+        # A template may trim a final newline. It survives before a word, whose own tokens are then dropped.
+        one, other = self._ids(prompt, "A"), self._ids(prompt, "7")
+        ids = one[: templated.shared_length(one, other)]
+        blank = prompt.prefill[len(prompt.prefill.rstrip()) :]
+        if not self._detokenize(ids).endswith(blank):
+            raise RejectedError("This model's tokens cannot end a prompt where the forced text ends.")
+        return ids
+
+    def _ids(self, prompt: Prompt, more: str) -> Ids:
+        if self._chats:
+            return self._render(templated.turns(prompt, self._closing + prompt.prefill + more), NO_THINKING)
+        ids = self._tokenize(prompt.plain + more).tokens
+        return ids if ids[: len(self._lead)] == self._lead else self._lead + ids
+
+    def _render(self, messages: Turns, variables: Mapping[str, Any]) -> Ids:
+        """The template writes its own BOS."""
+        begun = messages[-1]["role"] == "assistant"
+        body = {
+            "messages": messages,
+            "continue_final_message": begun,
+            "add_generation_prompt": not begun,
+            "add_special_tokens": False,
+            "chat_template_kwargs": variables,
+        }
+        return self._post("/tokenize", _Tokens, body).tokens
+
+    @cached_property
+    def _closing(self) -> str:
+        """Ends a think block that the template opens before every reply."""
+        text = self._detokenize(self._render(templated.turns(_HELLO, MARK), NO_THINKING))
+        if not text.endswith(MARK):
+            raise RejectedError("The server closes a forced reply instead of continuing it.")
+        start = templated.open_block(text.removesuffix(MARK))
+        return f"\n{THINK_BLOCKS[start]}\n\n" if start else ""
+
+    @cached_property
+    def _generation_prompt(self) -> str:
+        return self._detokenize(self._render(templated.turns(_HELLO), self._variables))
+
+    @cached_property
+    def _variables(self) -> Mapping[str, Any]:
+        hello = templated.turns(_HELLO)
+        return templated.effort_variables(
+            self._effort, lambda variables: self._render(hello, variables) if self._chats else None
+        )
+
+    @cached_property
+    def _chats(self) -> bool:
+        try:
+            self._render(templated.turns(_HELLO), templated.FIXED_DATE)
+        except (RejectedError, TransientError) as error:
+            if "must provide a chat template" not in str(error):
+                raise
+            return False
+        return True
+
+    @cached_property
+    def _bare(self) -> _Tokens:
+        return self._tokenize("has")
+
+    @cached_property
+    def _lead(self) -> Ids:
+        return templated.lead_of(self._tokenize("has", special=True).tokens, self._bare.tokens)
+
+    def _tokenize(self, text: str, *, special: bool = False) -> _Tokens:
+        return self._post("/tokenize", _Tokens, {"prompt": text, "add_special_tokens": special})
+
+    def _detokenize(self, ids: Ids) -> str:
+        return self._post("/detokenize", _Text, {"tokens": ids}).prompt
+
+    def _post(self, path: str, shape: type[Shape], body: Mapping[str, Any]) -> Shape:
+        return self._server.post(path, shape, {**body, "model": self._model})
+
+
+def _sum(choice: _Choice, ids: Ids, start: int) -> float:
+    """The log-probability of `ids[start:]`, from an echo that is checked token by token."""
+    echoed = choice.logprobs or _Logprobs()
+    if echoed.tokens[: len(ids)] != [f"token_id:{token}" for token in ids]:
+        raise RejectedError(
+            "The server ignores `echo`: it gave no log-probabilities for the prompt's tokens."
+        )
+    values = [each for each in echoed.token_logprobs[start : len(ids)] if each is not None]
+    if len(values) != len(ids) - start or not all(_CLAMPED < each <= 0 for each in values):
+        raise RejectedError("The server gave no true log-probability for a token. Check its --logprobs-mode.")
+    return sum(values)

@@ -1,0 +1,3 @@
+"""The tags that models put around their reasoning."""
+
+THINK_BLOCKS = {"<think>": "</think>", "[THINK]": "[/THINK]", "<seed:think>": "</seed:think>"}

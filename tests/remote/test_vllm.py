@@ -1,0 +1,210 @@
+"""Against a loopback server that speaks vLLM's wire format, with a toy tokenizer."""
+
+import re
+
+import pytest
+from loopback import Loopback, Reply, openai_error, openai_reply
+
+from astray.models.base import GenerateRequest, Prompt, ScoreRequest
+from astray.models.remote.client import Connection, FatalError, RejectedError, TransientError
+from astray.models.remote.vllm import connect
+
+ASK = GenerateRequest(Prompt("Examples. ", "Who?"), 8, ("\nContext:",))
+SCORE = ScoreRequest(Prompt("", "Who?", "So"), (" Judy has", " Al has", " Judy has", " Judy's mother has"))
+NO_TEMPLATE = (
+    "default chat template is no longer allowed, so you must provide a chat template if the tokenizer"
+)
+
+
+class Vllm:
+    """Its template trims each turn. A token's log-probability is minus its length."""
+
+    def __init__(self):
+        self.pieces = []
+        self.template, self.opening, self.takes_effort, self.window = True, "", False, 100
+        self.models = [{"id": "m", "root": "org/weights", "parent": None, "created": 1}]
+        self.chat = openai_reply("Judy")
+        self.spoil = lambda choices: None
+        self.prompts = []
+
+    def __call__(self, request):
+        body = request.body
+        match request.path:
+            case "/v1/models":
+                return {"object": "list", "data": self.models}
+            case "/tokenize" if "messages" in body and not self.template:
+                return openai_error(400, NO_TEMPLATE)
+            case "/tokenize":
+                text = self.render(body) if "messages" in body else body["prompt"]
+                ids = self.encode("<s>" * body["add_special_tokens"] + text)
+                return {"count": len(ids), "max_model_len": self.window, "tokens": ids}
+            case "/detokenize":
+                return {"prompt": self.decode(body["tokens"])}
+            case "/v1/chat/completions":
+                return self.chat
+            case "/v1/completions":
+                return self.complete(body)
+
+    def encode(self, text):
+        pieces = re.findall(r"<[^>]*>| ?\w+|.", text, re.DOTALL)
+        self.pieces += [each for each in dict.fromkeys(pieces) if each not in self.pieces]
+        return [self.pieces.index(each) for each in pieces]
+
+    def decode(self, ids):
+        return "".join(self.pieces[each] for each in ids)
+
+    def render(self, body):
+        assert body["continue_final_message"] != body["add_generation_prompt"]
+        user, *reply = (turn["content"].strip() for turn in body["messages"])
+        effort = body["chat_template_kwargs"].get("reasoning_effort", "") if self.takes_effort else ""
+        return f"<s>{effort}<user>{user}<assistant>{self.opening}{''.join(reply)}"
+
+    def complete(self, body):
+        batch = body["prompt"] if body.get("echo") else [body["prompt"]]
+        self.prompts += map(self.decode, batch)
+        choices = [{"index": i, "text": " Judy", "finish_reason": "length"} for i in range(len(batch))]
+        for choice, ids in zip(choices, batch, strict=True):
+            if body.get("echo"):
+                assert body["return_tokens_as_token_ids"]
+                choice["logprobs"] = {
+                    "tokens": [f"token_id:{each}" for each in ids],
+                    "token_logprobs": [None, *(-len(self.pieces[each]) for each in ids[1:])],
+                }
+        self.spoil(choices)
+        return {"choices": choices, "usage": {"prompt_tokens": sum(map(len, batch)), "completion_tokens": 1}}
+
+
+@pytest.fixture
+def vllm():
+    return Vllm()
+
+
+@pytest.fixture
+def server(vllm):
+    with Loopback(vllm) as server:
+        yield server
+
+
+def client(server, effort=None):
+    return connect(Connection("m", f"{server.url}/v1", effort))
+
+
+def test_a_score_sums_the_candidates_tokens_in_any_order_of_replies(server, vllm):
+    vllm.spoil = list.reverse
+    assert client(server).score(SCORE).logprobs == [-len(each) for each in SCORE.candidates]
+    assert vllm.prompts[0] == "<s><user>Who?<assistant>So Judy has"
+    assert len(vllm.prompts) == 3
+
+
+@pytest.mark.parametrize(
+    ("prefill", "candidates", "expected"),
+    [
+        ("So Ju", ("dy", " has"), [-5, -7]),
+        ("So ", ("Judy",), [-5]),
+        ("So.\n", ("Judy",), [-4]),
+        ("", ("Al",), [-2]),
+    ],
+)
+def test_every_score_starts_at_the_same_token(server, prefill, candidates, expected):
+    assert client(server).score(ScoreRequest(Prompt("", "Who?", prefill), candidates)).logprobs == expected
+
+
+def last_logprob(value):
+    return lambda choices: choices[1]["logprobs"]["token_logprobs"].__setitem__(-1, value)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "error", "reason"),
+    [
+        (lambda choices: choices[0].pop("logprobs"), RejectedError, "ignores `echo`"),
+        (
+            lambda choices: choices[0]["logprobs"].update(tokens=["token_id:1"]),
+            RejectedError,
+            "ignores `echo`",
+        ),
+        (lambda choices: choices[0]["logprobs"].update(token_logprobs=[]), RejectedError, "no true"),
+        (last_logprob(None), RejectedError, "no true"),
+        (last_logprob(-9999.0), RejectedError, "no true"),
+        (last_logprob(12.5), RejectedError, "no true"),
+        (list.pop, TransientError, "do not match"),
+    ],
+)
+def test_a_spoiled_echo_gives_no_score(server, vllm, spoil, error, reason):
+    vllm.spoil = spoil
+    with pytest.raises(error, match=reason):
+        client(server).score(SCORE)
+
+
+def test_an_empty_candidate_is_not_scored_as_zero(server):
+    with pytest.raises(RejectedError, match="no tokens of its own"):
+        client(server).score(SCORE._replace(candidates=(" Judy", "")))
+
+
+@pytest.mark.parametrize(
+    ("template", "opening", "expected"),
+    [
+        (True, "", "<s><user>Who?<assistant>One.\n"),
+        (True, "<think>\n", "<s><user>Who?<assistant><think>\n</think>\n\nOne.\n"),
+        (False, "", "<s>Who?\nOne.\n"),
+    ],
+)
+def test_a_prefill_keeps_its_newline_outside_a_think_block(server, vllm, template, opening, expected):
+    vllm.template, vllm.opening = template, opening
+    written = client(server).write(GenerateRequest(Prompt("", "Who?", "One.\n"), 8, (".\n",)))
+    assert vllm.prompts == [expected]
+    assert (written.text, written.sent["stop"], written.sent["temperature"]) == (" Judy", [".\n"], 0)
+
+
+@pytest.mark.parametrize(
+    ("opening", "reply", "expected"),
+    [
+        ("", openai_reply("Judy", reasoning="Hm"), ("Judy", "Hm")),
+        ("", openai_reply(None, reasoning_content="Hm"), ("", "Hm")),
+        ("", openai_reply(None, "length"), ("", "")),
+        ("", openai_reply("<think>\nHm\n</think>\n\nJudy"), ("Judy", "Hm")),
+        ("<think>\n", openai_reply("Hm</think>Judy"), ("Judy", "Hm")),
+        ("<think>\n", openai_reply("Hm", "length"), ("", "Hm")),
+        ("<think>\n", openai_reply("Judy"), ("Judy", "")),
+    ],
+)
+def test_reasoning_stays_apart(server, vllm, opening, reply, expected):
+    vllm.opening, vllm.chat = opening, reply
+    written = client(server).write(ASK)
+    assert (written.text, written.reasoning) == expected
+
+
+@pytest.mark.parametrize(
+    "reply", [openai_reply(None), openai_reply("Ju", "abort"), {"choices": []}, Reply(b"{")]
+)
+def test_a_broken_reply_is_transient(server, vllm, reply):
+    vllm.chat = reply
+    with pytest.raises(TransientError):
+        client(server).write(ASK)
+
+
+def test_an_effort_is_passed_on_or_refused(server, vllm):
+    with pytest.raises(FatalError, match="no place for the reasoning effort"):
+        client(server, "high").write(ASK)
+    vllm.takes_effort = True
+    written = client(server, "high").write(ASK)
+    assert written.sent["reasoning_effort"] == "high"
+    assert written.sent.items() <= next(r.body for r in server.requests if "chat/" in r.path).items()
+
+
+def test_the_window_limits_a_reply_and_refuses_a_prompt(server, vllm):
+    assert client(server).write(ASK._replace(max_tokens=16_000)).sent["max_tokens"] == 92
+    vllm.chat = openai_error(400, "This model's maximum context length is 100 tokens. However, you requested")
+    with pytest.raises(FatalError, match="past the model's window"):
+        client(server).write(ASK)
+    vllm.window = 7
+    with pytest.raises(FatalError, match="past the model's window"):
+        client(server).score(SCORE)
+
+
+def test_identity_names_the_weights_behind_the_alias(server, vllm):
+    assert client(server).identity() == {"weights": "org/weights"}
+    vllm.models = [{"id": "base", "root": "org/other"}, {"id": "m", "root": "adapters/a", "parent": "base"}]
+    assert client(server).identity() == {"weights": "adapters/a", "base": "org/other"}
+    vllm.models.pop()
+    with pytest.raises(FatalError, match="It serves: base"):
+        client(server).identity()

@@ -179,7 +179,7 @@ class _OpenAIClient:
         )
 
     def _post(self, path: str, body: Mapping[str, Any]) -> bytes:
-        # The SDK's typed methods walk every field of the request and the reply, which doubles the CPU time.
+        # The SDK's typed methods spend CPU time on walking every field of the request and the reply.
         return self._pool.call(lambda sdk: sdk.post(path, body={"model": self._model, **body}, cast_to=bytes))
 
     def _chat(self, request: GenerateRequest, unwanted: frozenset[str]) -> Written:
@@ -226,7 +226,9 @@ class _OpenAIClient:
             raise UnwantedError("limit")
         blame(error, ["prompt_cache"] if "prompt_cache_options" in sent else [])
         blame(error, (setting for setting in ("stop", "temperature") if setting in sent))
-        if self._effort and any(names(error, word) for word in ("reasoning", "effort", "thinking")):
+        about_effort = any(names(error, word) for word in ("reasoning", "effort", "thinking"))
+        # A server that cannot prefill while it thinks can still serve a protocol without a prefill.
+        if self._effort and about_effort and not names(error, "prefill"):
             raise refused_effort(error.said, self._effort) from None
 
 

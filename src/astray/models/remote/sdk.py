@@ -90,7 +90,7 @@ class Pool(Generic[Sdk]):
         self._login = address.login
         self._timeout = timeout
         self._open_sdk = open_sdk
-        self._trust = httpx2.create_ssl_context()
+        self.trust = httpx2.create_ssl_context()
         self._idle: list[Sdk] = []
 
     def call(self, send: Callable[[Sdk], Result]) -> Result:
@@ -110,7 +110,7 @@ class Pool(Generic[Sdk]):
             self._idle.append(sdk)
 
     def _open(self) -> Sdk:
-        http = httpx2.Client(verify=self._trust, timeout=self._timeout, auth=self._login)
+        http = httpx2.Client(verify=self.trust, timeout=self._timeout, auth=self._login)
         weakref.finalize(self, http.close)
         return self._open_sdk(http)
 

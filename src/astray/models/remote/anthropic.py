@@ -1,0 +1,261 @@
+"""Anthropic's Messages API."""
+
+import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import BaseModel
+
+from astray.errors import UsageError, missing_extra
+from astray.models.base import GenerateRequest, Prompt, ScoreRequest
+from astray.models.remote.client import (
+    Client,
+    Connection,
+    FatalError,
+    RejectedError,
+    Scored,
+    ServiceError,
+    Usage,
+    Written,
+)
+from astray.models.remote.negotiation import (
+    Negotiation,
+    UnwantedError,
+    blame,
+    check_effort,
+    names,
+    refused_effort,
+)
+from astray.models.remote.replies import Finish, checked, finish_of, parse
+from astray.models.remote.sdk import Address, Pool, StatusError, find_key, missing_key
+from astray.models.remote.statuses import error_for, past_window, spent_quota
+
+if TYPE_CHECKING:
+    from anthropic import Anthropic
+
+DEFAULT_URL = "https://api.anthropic.com"
+_WHAT = "An anthropic: model"
+_KEY = "ANTHROPIC_API_KEY"
+_EFFORTS = ("none", "low", "medium", "high", "xhigh", "max")
+_BUDGETS = {"low": 1024, "medium": 2048, "high": 4096}
+"""Thinking tokens, for models that take a budget and not an effort."""
+_WITH_TEMPERATURE = {"anthropic-version": "2023-06-01"}
+"""Later versions of the API have no temperature."""
+_FINISHES: dict[str, Finish] = {
+    "end_turn": "stop",
+    "stop_sequence": "stop",
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "refusal": "refused",
+}
+_QUOTA = r"spend[_ ]limit|usage limits|credit balance|billing_error"
+_WINDOW = r"prompt is too long|context (limit|window)"
+
+
+def connect(connection: Connection) -> Client:
+    try:
+        from anthropic import Anthropic
+    except ImportError as error:
+        raise missing_extra(_WHAT, "anthropic") from error
+    check_effort(connection.reasoning_effort, _EFFORTS)
+    address = Address(connection.base_url, "ANTHROPIC_BASE_URL", DEFAULT_URL)
+    key = find_key(_KEY)
+    token = "" if key else find_key("ANTHROPIC_AUTH_TOKEN")
+    if not key and not token:
+        raise missing_key(_WHAT, _KEY)
+    pool = Pool(
+        address,
+        connection.timeout,
+        lambda http: Anthropic(
+            api_key=key or None,
+            auth_token=token or None,
+            # The SDK puts the key in Authorization, where a password in the URL would replace it.
+            default_headers={"X-Api-Key": key} if key else None,
+            base_url=address.bare,
+            timeout=connection.timeout,
+            max_retries=0,
+            http_client=http,
+        ),
+    )
+    return _AnthropicClient(connection, address, pool)
+
+
+class _Block(BaseModel):
+    type: str
+    text: str | None = None
+    thinking: str | None = None
+
+
+class _OutputDetails(BaseModel):
+    thinking_tokens: int | None = None
+
+
+class _Counts(BaseModel):
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cache_read_input_tokens: int | None = None
+    cache_creation_input_tokens: int | None = None
+    output_tokens_details: _OutputDetails | None = None
+
+    def used(self) -> Usage:
+        read, wrote = self.cache_read_input_tokens or 0, self.cache_creation_input_tokens or 0
+        details = self.output_tokens_details or _OutputDetails()
+        prompt = (self.input_tokens or 0) + read + wrote
+        return Usage(prompt, self.output_tokens or 0, read, wrote, details.thinking_tokens or 0)
+
+
+class _Message(BaseModel):
+    stop_reason: str | None
+    content: list[_Block] | None = None
+    usage: _Counts | None = None
+    model: str | None = None
+
+
+class _AnthropicClient:
+    def __init__(self, connection: Connection, address: Address, pool: "Pool[Anthropic]") -> None:
+        self._model = connection.model
+        self._effort = connection.reasoning_effort
+        self._pool = pool
+        self._negotiation = Negotiation()
+        version = _version(self._model)
+        is_claude = address.is_official or "claude" in self._model
+        # A Claude whose name has no version is taken for a new one.
+        self._takes_temperature = version <= (4, 6) if version else not is_claude
+        self._takes_budget = version is not None and version < (4, 6)
+        thinks_by_default = version >= (5, 0) if version else is_claude
+        self.url = address.url
+        self.refuses_overflow = is_claude
+        self.reasons = self._effort != "none" if self._effort else thinks_by_default
+        self.prefill: Literal["never", "exact", "unknown"] = (
+            "never" if self.reasons else "exact" if is_claude else "unknown"
+        )
+        if self._takes_budget and self.reasons and self._effort not in _BUDGETS:
+            raise UsageError(f"{self._model} takes --reasoning-effort none, {', '.join(_BUDGETS)}.")
+
+    def identity(self) -> Mapping[str, str]:
+        return {}
+
+    def write(self, request: GenerateRequest) -> Written:
+        if request.prompt.prefill and self.reasons:
+            raise RejectedError("Anthropic's API cannot continue a reply while the model thinks.")
+        written = self._negotiation.settle(lambda unwanted: self._ask(request, unwanted))
+        return _after(_held_back(request.prompt), written)
+
+    def score(self, request: ScoreRequest) -> Scored:
+        raise RejectedError("Anthropic's API gives no log-probabilities.")
+
+    def _ask(self, request: GenerateRequest, unwanted: frozenset[str]) -> Written:
+        sent = self._settings(request, unwanted)
+        marked = bool(request.prompt.shared.strip()) and "cache_control" not in unwanted
+        body = {"model": self._model, "messages": _messages(request.prompt, marked=marked), **sent}
+        headers = _WITH_TEMPERATURE if "temperature" in sent else {}
+        try:
+            raw = self._pool.call(
+                lambda sdk: sdk.post("/v1/messages", body=body, options={"headers": headers}, cast_to=bytes)
+            )
+        except StatusError as error:
+            meaning = _meaning(error)
+            if isinstance(meaning, RejectedError):
+                blame(error, ["cache_control"] if marked else [])
+                self._blame(error, sent)
+            raise meaning from None
+        reply = parse(_Message, raw)
+        blocks = reply.content or []
+        written = Written(
+            text="".join(block.text or "" for block in blocks if block.type == "text"),
+            finish_reason=finish_of(reply.stop_reason, _FINISHES),
+            usage=(reply.usage or _Counts()).used(),
+            sent={**sent, **headers},
+            reasoning="\n\n".join(block.thinking for block in blocks if block.thinking),
+            served=reply.model or "",
+        )
+        # An empty list is how the API says that the turn ended at once.
+        whole = all(block.text is not None for block in blocks if block.type == "text")
+        return checked(written, has_content=reply.content is not None and whole, effort=self._effort)
+
+    def _settings(self, request: GenerateRequest, unwanted: frozenset[str]) -> dict[str, Any]:
+        held = _held_back(request.prompt)
+        # Writing the held-back whitespace takes a token.
+        sent: dict[str, Any] = {"max_tokens": request.max_tokens + bool(held)}
+        if self.reasons:
+            return sent | self._thinking(request.max_tokens, unwanted)
+        if self._effort:
+            sent["thinking"] = {"type": "between_tools" if "disabled" in unwanted else "disabled"}
+        if self._takes_temperature and "temperature" not in unwanted:
+            sent["temperature"] = 0
+        # The API rejects a blank stop string, and would match others in the held-back whitespace.
+        stops = [stop for stop in request.stop if stop.strip() and stop[0] not in held]
+        if stops and "stop_sequences" not in unwanted:
+            sent["stop_sequences"] = stops
+        return sent
+
+    def _thinking(self, max_tokens: int, unwanted: frozenset[str]) -> dict[str, Any]:
+        if self._effort and self._takes_budget:
+            if (budget := _BUDGETS[self._effort]) >= max_tokens:
+                raise FatalError(
+                    f"--reasoning-effort {self._effort} is {budget} thinking tokens for this model, and the "
+                    f"limit is {max_tokens} in all. Lower the effort, or allow more tokens."
+                )
+            return {"thinking": {"type": "enabled", "budget_tokens": budget}}
+        thinking = {"type": "adaptive"} | ({} if "display" in unwanted else {"display": "summarized"})
+        if self._effort:
+            return {"thinking": thinking, "output_config": {"effort": self._effort}}
+        return {} if "thinking" in unwanted else {"thinking": thinking}
+
+    def _blame(self, error: StatusError, sent: Mapping[str, Any]) -> None:
+        thinking = sent.get("thinking", {})
+        blame(error, (setting for setting in ("stop_sequences", "temperature") if setting in sent))
+        blame(error, {"display"} & thinking.keys())
+        if not thinking or not any(names(error, word) for word in ("thinking", "effort", "output_config")):
+            return
+        if not self._effort:
+            raise UnwantedError("thinking")
+        # Some models' way to turn thinking off. With no tools, it means no thinking.
+        if thinking["type"] == "disabled" and names(error, "between_tools"):
+            raise UnwantedError("disabled")
+        raise refused_effort(error.said, self._effort) from None
+
+
+def _version(model: str) -> tuple[int, int] | None:
+    found = re.search(r"claude-(?:[a-z]+-)?(\d{1,2})(?:[-.](\d{1,2}))?(?!\d)", model)
+    return (int(found[1]), int(found[2] or 0)) if found else None
+
+
+def _held_back(prompt: Prompt) -> str:
+    """The API rejects a prefill that ends in whitespace, so the model is left to write that itself."""
+    return prompt.prefill[len(prompt.prefill.rstrip()) :]
+
+
+def _after(held: str, written: Written) -> Written:
+    """The continuation of the whole prefill, which exists only if the model wrote what was held back."""
+    if not held:
+        return written
+    before, found, after = written.text.partition(held)
+    if found and not before.strip():
+        return written._replace(text=after)
+    if not written.text.strip() or written.finish_reason == "refused":
+        return written._replace(text="")
+    raise RejectedError(
+        f"The model wrote {written.text[:40]!r} where the prefill ends in {held!r}, "
+        "which Anthropic's API cannot force."
+    )
+
+
+def _messages(prompt: Prompt, *, marked: bool) -> list[dict[str, Any]]:
+    parts = [
+        {"type": "text", "text": prompt.shared, "cache_control": {"type": "ephemeral"}},
+        {"type": "text", "text": prompt.user},
+    ]
+    user = {"role": "user", "content": parts if marked else prompt.shared + prompt.user}
+    start = prompt.prefill.rstrip()
+    return [user, {"role": "assistant", "content": start}] if start else [user]
+
+
+def _meaning(error: StatusError) -> ServiceError:
+    # The text of a passing rate limit may point to the page on usage limits.
+    quota = r"spend_limit" if error.status == 429 else _QUOTA
+    if error.status < 500 and error.mentions(quota):
+        return spent_quota(error.said)
+    if error.status == 413 or (error.is_invalid and error.mentions(_WINDOW)):
+        return past_window(error.said)
+    return error_for(error.status, error.message, error.headers, key_variable=_KEY)

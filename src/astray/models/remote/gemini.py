@@ -1,0 +1,248 @@
+"""Google's Gemini API."""
+
+import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Literal, cast
+
+from pydantic import BaseModel, ConfigDict
+from pydantic.alias_generators import to_camel
+
+from astray.errors import UsageError, missing_extra
+from astray.models.base import GenerateRequest, Prompt, ScoreRequest
+from astray.models.remote.client import (
+    Client,
+    Connection,
+    FatalError,
+    RejectedError,
+    Scored,
+    ServiceError,
+    TransientError,
+    Usage,
+    Written,
+)
+from astray.models.remote.negotiation import (
+    Negotiation,
+    UnwantedError,
+    blame,
+    check_effort,
+    names,
+    refused_effort,
+)
+from astray.models.remote.replies import Finish, checked, finish_of, parse
+from astray.models.remote.sdk import Address, Pool, StatusError, find_key, missing_key
+from astray.models.remote.statuses import error_for, past_window, spent_quota
+
+if TYPE_CHECKING:
+    from google import genai
+    from google.genai import types
+
+DEFAULT_URL = "https://generativelanguage.googleapis.com"
+_WHAT = "A gemini: model"
+_KEYS = ("GOOGLE_API_KEY", "GEMINI_API_KEY")
+"""In the SDK's order."""
+_EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh")
+_BUDGETS = {"minimal": 512, "low": 1024, "medium": 2048, "high": 4096}
+"""Thinking tokens, for models that take a budget and not a level."""
+_MOST_STOPS = 5
+_FILTERS = ("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR")
+_FINISHES: dict[str, Finish] = {"STOP": "stop", "MAX_TOKENS": "length", **dict.fromkeys(_FILTERS, "refused")}
+_QUOTA = r'PerDay|limit: 0\b|"quotaValue":\s*"0"|spend(ing)? cap|credits are depleted'
+_WINDOW = r"input token count.*exceeds|exceeds the maximum number of tokens"
+
+
+def connect(connection: Connection) -> Client:
+    try:
+        from google.genai import Client as Sdk
+        from google.genai.types import HttpOptions
+    except ImportError as error:
+        raise missing_extra(_WHAT, "gemini") from error
+    check_effort(connection.reasoning_effort, _EFFORTS)
+    address = Address(connection.base_url, "GOOGLE_GEMINI_BASE_URL", DEFAULT_URL)
+    variable = next(filter(find_key, _KEYS), None)
+    if variable is None:
+        raise missing_key(_WHAT, _KEYS[-1])
+    key = find_key(variable)
+    pool: Pool[genai.Client] = Pool(
+        address,
+        connection.timeout,
+        lambda http: Sdk(
+            vertexai=False,
+            api_key=key,
+            http_options=HttpOptions(
+                base_url=address.bare,
+                timeout=max(1, round(connection.timeout * 1000)),
+                httpx_client=http,
+                # Or each SDK client would load the certificates again, for transports that go unused.
+                client_args={"verify": pool.trust},
+                async_client_args={"verify": pool.trust, "ssl": pool.trust},
+            ),
+        ),
+    )
+    return _GeminiClient(connection, address, pool, variable)
+
+
+class _Camel(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel)
+
+
+class _Part(_Camel):
+    text: str | None = None
+    thought: bool | None = None
+
+
+class _Content(_Camel):
+    parts: list[_Part] | None = None
+
+
+class _Candidate(_Camel):
+    content: _Content | None = None
+    finish_reason: str | None = None
+
+
+class _Feedback(_Camel):
+    block_reason: str | None = None
+
+
+class _Counts(_Camel):
+    prompt_token_count: int = 0
+    candidates_token_count: int = 0
+    thoughts_token_count: int = 0
+    cached_content_token_count: int = 0
+
+    def used(self) -> Usage:
+        return Usage(
+            input=self.prompt_token_count,
+            output=self.candidates_token_count + self.thoughts_token_count,
+            cache_read=self.cached_content_token_count,
+            reasoning=self.thoughts_token_count,
+        )
+
+
+class _Response(_Camel):
+    candidates: list[_Candidate] | None = None
+    prompt_feedback: _Feedback | None = None
+    usage_metadata: _Counts | None = None
+    model_version: str | None = None
+
+
+class _GeminiClient:
+    def __init__(
+        self, connection: Connection, address: Address, pool: "Pool[genai.Client]", key_variable: str
+    ) -> None:
+        self._model = model = connection.model
+        self._effort = connection.reasoning_effort
+        self._pool = pool
+        self._key_variable = key_variable
+        self._negotiation = Negotiation()
+        version = _version(model)
+        is_gemini = "gemini" in model
+        # From 3.5 Flash-Lite on there is no prefill, and a temperature is accepted but deprecated.
+        # An alias such as gemini-flash-latest is taken for a new model.
+        self._is_new = version >= ((3, 5) if "lite" in model else (3, 6)) if version else is_gemini
+        self._takes_budget = version is not None and version < (3, 0)
+        thinks_by_default = version >= ((3, 0) if "lite" in model else (2, 5)) if version else is_gemini
+        self.url = address.url
+        self.refuses_overflow = address.is_official or is_gemini
+        self.reasons = self._effort != "none" if self._effort else thinks_by_default
+        self.prefill: Literal["never", "unknown"] = "never" if self._is_new else "unknown"
+        if self._takes_budget and self._effort not in (None, "none", *_BUDGETS):
+            raise UsageError(f"{model} takes --reasoning-effort none, {', '.join(_BUDGETS)}.")
+
+    def identity(self) -> Mapping[str, str]:
+        return {}
+
+    def write(self, request: GenerateRequest) -> Written:
+        if request.prompt.prefill and self._is_new:
+            raise RejectedError(f"Gemini's API cannot continue a reply of {self._model}.")
+        return self._negotiation.settle(lambda unwanted: self._ask(request, unwanted))
+
+    def score(self, request: ScoreRequest) -> Scored:
+        raise RejectedError("Gemini's API gives no log-probabilities for a prompt's tokens.")
+
+    def _ask(self, request: GenerateRequest, unwanted: frozenset[str]) -> Written:
+        sent = self._settings(request, unwanted)
+        try:
+            reply = parse(_Response, self._pool.call(lambda sdk: self._generate(sdk, request.prompt, sent)))
+        except StatusError as error:
+            meaning = _meaning(error, self._key_variable)
+            if isinstance(meaning, RejectedError):
+                self._blame(error, sent)
+            raise meaning from None
+        candidate = reply.candidates[0] if reply.candidates else _Candidate()
+        parts = (candidate.content and candidate.content.parts) or []
+        texts = [part.text for part in parts if part.text is not None and not part.thought]
+        blocked = reply.prompt_feedback and reply.prompt_feedback.block_reason
+        written = Written(
+            text="".join(texts),
+            finish_reason="refused" if blocked else finish_of(candidate.finish_reason, _FINISHES),
+            usage=(reply.usage_metadata or _Counts()).used(),
+            sent=sent,
+            reasoning="\n\n".join(part.text for part in parts if part.text and part.thought),
+            served=reply.model_version or "",
+        )
+        # A stop string at the very start leaves no parts, just like a fault. Without them, the two differ.
+        if not texts and written.finish_reason == "stop" and "stop_sequences" in sent:
+            raise UnwantedError("stop_sequences")
+        return checked(written, has_content=bool(texts), effort=self._effort)
+
+    def _generate(self, sdk: "genai.Client", prompt: Prompt, sent: Mapping[str, Any]) -> str:
+        turns = (("user", prompt.shared + prompt.user), ("model", prompt.prefill))
+        contents = [{"role": role, "parts": [{"text": text}]} for role, text in turns if text]
+        config = {
+            **sent,
+            "should_return_http_response": True,
+            "automatic_function_calling": {"disable": True},
+        }
+        response = sdk.models.generate_content(
+            model=self._model,
+            contents=cast("types.ContentListUnionDict", contents),
+            config=cast("types.GenerateContentConfigDict", config),
+        ).sdk_http_response
+        return (response and response.body) or ""
+
+    def _settings(self, request: GenerateRequest, unwanted: frozenset[str]) -> dict[str, Any]:
+        sent: dict[str, Any] = {"max_output_tokens": request.max_tokens}
+        if not self._is_new and "temperature" not in unwanted:
+            sent["temperature"] = 0
+        # A stop string could end the thinking.
+        if request.stop and not self.reasons and "stop_sequences" not in unwanted:
+            sent["stop_sequences"] = list(request.stop[:_MOST_STOPS])
+        thinking: dict[str, Any] = {}
+        if self.reasons and "include_thoughts" not in unwanted:
+            thinking["include_thoughts"] = True
+        if self._effort == "none":
+            thinking["thinking_budget"] = 0
+        elif self._effort and self._takes_budget:
+            thinking["thinking_budget"] = _BUDGETS[self._effort]
+        elif self._effort:
+            thinking["thinking_level"] = self._effort.upper()
+        return sent | ({"thinking_config": thinking} if thinking else {})
+
+    def _blame(self, error: StatusError, sent: Mapping[str, Any]) -> None:
+        blame(error, (setting for setting in ("stop_sequences", "temperature") if setting in sent))
+        blame(error, {"include_thoughts"} & sent.get("thinking_config", {}).keys())
+        if "thinking_config" in sent and any(names(error, word) for word in ("thinking", "budget")):
+            if self._effort:
+                raise refused_effort(error.said, self._effort) from None
+            raise UnwantedError("include_thoughts")
+
+
+def _version(model: str) -> tuple[int, int] | None:
+    found = re.search(r"gemini-(\d+)(?:\.(\d+))?", model)
+    return (int(found[1]), int(found[2] or 0)) if found else None
+
+
+def _meaning(error: StatusError, key_variable: str) -> ServiceError:
+    if error.status == 429 and error.mentions(_QUOTA):
+        return spent_quota(error.said)
+    if error.is_invalid and error.mentions(r"API[_ ]key"):
+        return FatalError(f"{error.said} Check the key in {key_variable}.")
+    if error.is_invalid and error.mentions("FAILED_PRECONDITION"):
+        return FatalError(f"{error.said} Check the project's billing and region.")
+    if error.is_invalid and error.mentions(_WINDOW):
+        return past_window(error.said)
+    meaning = error_for(error.status, error.message, error.headers, key_variable=key_variable)
+    delay = re.search(r'"retryDelay":\s*"(\d+(?:\.\d+)?)s"', error.body)
+    if delay and isinstance(meaning, TransientError):
+        meaning.retry_after = max(float(delay[1]), meaning.retry_after or 0)
+    return meaning

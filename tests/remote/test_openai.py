@@ -1,0 +1,192 @@
+import pytest
+from loopback import Loopback, clear_services, in_turn, openai_echo, openai_error, openai_reply
+
+from astray.models.base import GenerateRequest, Prompt, ScoreRequest
+from astray.models.remote import openai
+from astray.models.remote.client import Connection, FatalError, RejectedError, Usage
+
+ASK = GenerateRequest(Prompt("Examples. ", "Question"), 20, ("\n", ".\n", "\nProblem"))
+
+
+@pytest.fixture
+def server(monkeypatch):
+    clear_services(monkeypatch)
+    monkeypatch.setenv("OPENAI_API_KEY", "the-key")
+    with Loopback(in_turn(openai_reply("Hello"))) as server:
+        yield server
+
+
+def connect(server, model, effort=None):
+    return openai.connect(Connection(model, server.url, effort))
+
+
+def prefilled(prefill):
+    return ASK._replace(prompt=ASK.prompt._replace(prefill=prefill))
+
+
+@pytest.fixture
+def official(server, monkeypatch):
+    monkeypatch.setattr(openai, "DEFAULT_URL", server.url)
+    return server
+
+
+def test_a_compatible_server_needs_no_key_and_gets_a_plain_prefill(server, monkeypatch):
+    monkeypatch.delenv("OPENAI_API_KEY")
+    client = connect(server, "smol")
+    sent = client.write(prefilled("So\n")).sent
+    assert (client.prefill, client.reasons, client.refuses_overflow) == ("unknown", False, False)
+    assert sent == {"max_tokens": 20, "temperature": 0, "stop": list(ASK.stop)}
+    messages = [{"role": "user", "content": "Examples. Question"}, {"role": "assistant", "content": "So\n"}]
+    assert server.requests[0].body == {"model": "smol", "messages": messages, **sent}
+
+
+def test_openai_itself_neither_prefills_nor_scores(official):
+    client = connect(official, "gpt-4o")
+    assert (client.prefill, client.refuses_overflow) == ("never", True)
+    with pytest.raises(RejectedError, match="continue"):
+        client.write(prefilled("So"))
+    with pytest.raises(RejectedError, match="log-probabilities"):
+        client.score(ScoreRequest(ASK.prompt, (" a",)))
+    assert official.requests == []
+
+
+def test_a_reasoning_model_gets_its_effort_and_a_cache_breakpoint(official):
+    official.handler = in_turn(openai_reply("Hello", tokens=(100, 50), cached=80, thought=45))
+    written = connect(official, "gpt-6-luna", "high").write(ASK)
+    cache = {"mode": "explicit"}
+    assert written.sent == {
+        "max_completion_tokens": 20,
+        "reasoning_effort": "high",
+        "prompt_cache_options": cache,
+    }
+    assert written.usage == Usage(100, 50, cache_read=80, reasoning=45)
+    assert official.requests[0].body["messages"][0]["content"] == [
+        {"type": "text", "text": "Examples. ", "prompt_cache_breakpoint": cache},
+        {"type": "text", "text": "Question"},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("model", "effort", "reasons"),
+    [
+        ("gpt-6.3-astra", None, True),
+        ("openai/o3-mini", None, True),
+        ("smol", "low", True),
+        ("gpt-6-luna", "none", False),
+        ("gpt-35-turbo", None, False),
+        ("gpt-5-chat-latest", None, False),
+    ],
+)
+def test_which_models_reason(server, model, effort, reasons):
+    assert connect(server, model, effort).reasons is reasons
+
+
+def test_settings_are_swapped_or_dropped_within_a_call(server):
+    def handle(request):
+        for name in request.body.keys() & {"max_tokens", "stop", "temperature"}:
+            return openai_error(400, f"Unsupported parameter: '{name}'", param=name)
+        return openai_reply("Hello")
+
+    server.handler = handle
+    client = connect(server, "new")
+    assert client.write(ASK).sent == client.write(ASK).sent == {"max_completion_tokens": 20}
+    assert len(server.requests) == 5
+
+
+def test_a_limit_that_is_too_large_is_not_swapped_for_one_that_may_be_ignored(server):
+    server.handler = in_turn(openai_error(400, "max_tokens is too large"), openai_reply("Hello"))
+    with pytest.raises(RejectedError):
+        connect(server, "smol").write(ASK)
+
+
+@pytest.mark.parametrize(
+    "cut",
+    [openai_reply(None, reasoning="Hmm"), openai_reply("<think>Hmm"), openai_reply("<think>Hmm</think>")],
+)
+def test_a_stop_string_that_ended_the_reasoning_is_taken_back(server, cut):
+    server.handler = lambda request: cut if "stop" in request.body else openai_reply("Hello")
+    written = connect(server, "qwen").write(ASK)
+    assert (written.text, written.usage) == ("Hello", Usage(20, 10))
+    assert "stop" not in written.sent
+
+
+@pytest.mark.parametrize("field", ["reasoning", "reasoning_content"])
+def test_reasoning_alone_is_an_empty_reply(server, field):
+    server.handler = in_turn(openai_reply(None, **{field: "Hmm"}))
+    written = connect(server, "qwen").write(ASK)
+    assert (written.text, written.reasoning) == ("", "Hmm")
+
+
+def test_a_prefill_that_clashes_with_thinking_does_not_end_the_run(server):
+    server.handler = in_turn(openai_error(400, "A prefill is incompatible with enable_thinking"))
+    with pytest.raises(RejectedError):
+        connect(server, "qwen", "low").write(prefilled("So"))
+
+
+def test_a_refusal_is_marked(server):
+    server.handler = in_turn(openai_reply(None, refusal="No"))
+    assert connect(server, "smol").write(ASK)[:2] == ("", "refused")
+
+
+@pytest.mark.parametrize(
+    ("error", "fix"),
+    [
+        (openai_error(429, kind="insufficient_quota"), "quota is spent"),
+        (openai_error(400, code="context_length_exceeded"), "window"),
+        (openai_error(400, kind="exceed_context_size_error"), "window"),
+        (openai_error(400, "'max_tokens' is too large. The maximum context length is 8"), "window"),
+    ],
+)
+def test_fatal_errors_name_the_fix(server, error, fix):
+    server.handler = in_turn(error)
+    with pytest.raises(FatalError, match=fix):
+        connect(server, "smol").write(ASK)
+
+
+SCORE = ScoreRequest(Prompt("", "Q", "So"), (" a b", "me"))
+OPENING = [("<s>", None), ("Q", -9.0), ("\n", -8.0)]
+APART = [*OPENING, ("So", -1.0), (" a", -2.0), (" b", -4.0), ("!", -16.0)]
+
+
+def score(server, reply):
+    server.handler = in_turn(reply)
+    return connect(server, "smol").score(SCORE)
+
+
+def test_a_score_sums_only_the_candidates_tokens(server):
+    reply = openai_echo(APART, [*OPENING, ("So", -1.0), ("me", -0.5), ("", -16.0)])
+    reply["choices"].reverse()
+    scored = score(server, reply)
+    assert (scored.logprobs, scored.usage) == ([-6.0, -0.5], Usage(11, 2))
+    assert server.requests[0].path == "/completions"
+    assert server.requests[0].body == {"model": "smol", "prompt": ["Q\nSo a b", "Q\nSome"], **scored.sent}
+
+
+def test_a_token_across_the_join_moves_the_start_for_every_candidate(server):
+    assert score(server, openai_echo(APART, [*OPENING, ("Some", -3.0), ("!", -16.0)])).logprobs == [
+        -7.0,
+        -3.0,
+    ]
+
+
+def test_a_context_that_is_split_otherwise_moves_the_start_too(server):
+    other = [*OPENING[:2], ("\nS", -8.5), ("o", -0.25), ("me", -0.5), ("!", -16.0)]
+    assert score(server, openai_echo(APART, other)).logprobs == [-15.0, -9.25]
+
+
+@pytest.mark.parametrize(
+    ("reply", "reason"),
+    [
+        (openai_echo([("!", -1.0)], [("!", -1.0)]), "ignores `echo`"),
+        ({"choices": [{"logprobs": None}] * 2}, "ignores `echo`"),
+        ({"choices": [{"logprobs": {"content": [{"token": "!", "logprob": -1}]}}] * 2}, "ignores `echo`"),
+        (openai_echo(APART, [("Q\n", None), ("Some", 0.0), ("!", -1.0)]), "ignores `echo`"),
+        (openai_echo(APART, [("So", None), ("me", -1.0), ("!", -1.0)]), "whole prompt"),
+        (openai_echo(APART, [*OPENING, ("Some", None), ("!", -1.0)]), "lacks a log-probability"),
+        (openai_echo(APART), "2 prompts with 1"),
+        (openai_error(404), "no /completions"),
+    ],
+)
+def test_anything_short_of_a_scored_echo_is_rejected(server, reply, reason):
+    with pytest.raises(RejectedError, match=reason):
+        score(server, reply)

@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 
-ENVIRONMENT = os.environ | {"OMP_NUM_THREADS": "1"}
 PROGRAM = """
 from importlib.machinery import PathFinder
 find = PathFinder.find_spec
@@ -18,7 +17,11 @@ def words(*arguments, without=()):
     return [sys.executable, "-c", PROGRAM.format(without), *map(str, arguments)]
 
 
+def environment():
+    return os.environ | {"OMP_NUM_THREADS": "1"}
+
+
 def astray(*arguments, cwd=None, without=()):
     return subprocess.run(
-        words(*arguments, without=without), cwd=cwd, env=ENVIRONMENT, capture_output=True, text=True
+        words(*arguments, without=without), cwd=cwd, env=environment(), capture_output=True, text=True
     )

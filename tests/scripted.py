@@ -12,8 +12,6 @@ def noise(prompt, candidate):
 
 
 class Scripted:
-    protocols = ("score",)
-
     def __init__(self, logprob=noise, stop_after=None):
         self.logprob, self.stop_after, self.calls = logprob, stop_after, []
         self.identity, self.details = {"revision": "1"}, {}

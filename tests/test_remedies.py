@@ -12,8 +12,6 @@ from astray.task.parse import parse
 class Advisable:
     """Simulated: plans further under some remedies than under others."""
 
-    protocols = ("score",)
-
     def __init__(self, finish_reason="stop"):
         self.identity, self.details, self.prefills, self.finish_reason = {}, {}, [], finish_reason
 

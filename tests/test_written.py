@@ -123,7 +123,7 @@ def test_paper_gives_every_table_and_figure(tmp_path):
     assert all(
         name in page for name in ("Figure 3", "Table 1", "Table 6", "Table 7", "Table 8", "Figures 4 and 5")
     )
-    assert all(f"<td>{share}</td>" in page for share in ("0.58", "0.99", "0.93"))
+    assert all(f"<td>{share}</td>" in page for share in ("0.579", "0.987", "0.933"))
 
 
 def test_another_file_or_token_limit_never_gets_the_old_replies(tmp_path):

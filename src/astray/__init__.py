@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from astray.errors import AstrayError, UsageError
 
 if TYPE_CHECKING:
+    from astray.api.dry import DryRun
     from astray.api.extending import register_domain, register_heuristic
     from astray.api.generating import generate
     from astray.api.grading import Grades, grade
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 __all__ = [
     "AstrayError",
     "Draw",
+    "DryRun",
     "Fork",
     "Grades",
     "Premise",
@@ -43,6 +45,7 @@ _HOMES = {
     "Premise": "task.problem",
     "Problem": "task.problem",
     "Topic": "task.topic",
+    "DryRun": "api.dry",
     "Grades": "api.grading",
     "grade": "api.grading",
     "Report": "api.reports",

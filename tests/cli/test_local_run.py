@@ -5,7 +5,7 @@ import signal
 import subprocess
 import time
 
-from command import ENVIRONMENT, astray, words
+from command import astray, environment, words
 from tiny_models import save_tiny_model
 
 
@@ -14,7 +14,7 @@ def start_and_wait_for_a_result(arguments, results):
         return results.read_bytes().count(b"\n") if results.exists() else 0
 
     before = lines()
-    process = subprocess.Popen(words(*arguments), env=ENVIRONMENT, stderr=subprocess.PIPE, text=True)
+    process = subprocess.Popen(words(*arguments), env=environment(), stderr=subprocess.PIPE, text=True)
     while lines() == before:
         assert process.poll() is None, process.stderr.read()
         time.sleep(0.005)

@@ -35,7 +35,7 @@ class Comparison:
 
 
 def changed(one: Finding, other: Finding) -> list[str]:
-    return [key for key, value in one.labels.items() if value != other.labels[key]]
+    return [key for key in one.labels | other.labels if one.labels.get(key) != other.labels.get(key)]
 
 
 def comparisons_of(runs: Sequence[Sequence[Finding]]) -> list[Comparison]:

@@ -14,7 +14,7 @@ from astray.experiments.protocols import protocol_of
 from astray.experiments.solved import Solved
 from astray.experiments.stepwise import PLAIN_DISTRACTORS
 from astray.runs.manifest import Manifest, Plan
-from astray.runs.saved import SavedRun
+from astray.runs.saved import SavedRun, Service
 from astray.task.heuristics import BASE
 
 
@@ -26,6 +26,7 @@ class Finding:
     plan: Plan
     missing: int
     """How many trials of the whole run, in any arm, have no result yet."""
+    service: Service
     panel: Panel
     cells: list[Cell]
     turns: list[Cell]
@@ -43,7 +44,12 @@ class Finding:
     @property
     def labels(self) -> dict[str, str | int]:
         """All that may tell this arm from another on the same problems."""
-        return {"model": self.model, "protocol": self.protocol, **self.arm.factors}
+        return {"model": self.model, "protocol": self.protocol, **self.factors}
+
+    @property
+    def factors(self) -> dict[str, str | int]:
+        effort = self.manifest.settings.identity.get("reasoning_effort")
+        return self.arm.factors | ({"reasoning_effort": effort} if effort else {})
 
     @property
     def protocol(self) -> str:
@@ -93,6 +99,7 @@ def _finding(run: SavedRun, place: int) -> Finding:
         arm,
         plan,
         run.missing,
+        run.service,
         panel,
         cells_of(panel),
         turns=cells_of(panel_of(turns, arm.conditions)) if turns else [],

@@ -1,5 +1,6 @@
 """Checks of single arguments."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ Numbers = int | str | Sequence[int]
 Fields = dict[str, Any]
 
 
-def _listed(option: str, given: object) -> list[Any]:
+def listed(option: str, given: object) -> list[Any]:
     """One value, a sequence, or words joined by commas."""
     if isinstance(given, str):
         given = [word.strip() for word in given.split(",") if word.strip()]
@@ -39,6 +40,18 @@ def whole(option: str, value: object, low: int, high: int) -> int:
     return value
 
 
+def amount(option: str, value: Any, *, zero: bool = False) -> float:
+    try:
+        number = math.nan if isinstance(value, bool) else float(value)
+    except (TypeError, ValueError):
+        number = math.nan
+    if not (0 < number <= 1e6 or (zero and number == 0)):
+        raise UsageError(
+            f"{option} must be a number {'from' if zero else 'above'} 0 up to 1,000,000, not {value!r}."
+        )
+    return number
+
+
 def named(kind: str, name: object, known: Iterable[str]) -> str:
     if not isinstance(name, str) or name not in known:
         raise unknown(kind, str(name), known)
@@ -48,7 +61,7 @@ def named(kind: str, name: object, known: Iterable[str]) -> str:
 def conditions_in(given: object) -> tuple[str, ...]:
     """In a fixed order, and always with `base`, against which every cue is measured."""
     known = [BASE, *HEURISTICS]
-    names = {named("condition", name, known) for name in _listed("--conditions", given)}
+    names = {named("condition", name, known) for name in listed("--conditions", given)}
     return tuple(name for name in known if name == BASE or name in names)
 
 
@@ -74,6 +87,6 @@ FACTORS: dict[str, Callable[[Any], Fields]] = {
 
 def levels_of(name: str, given: object) -> list[Fields]:
     # A file's name may hold a comma.
-    values = [given] if name == "shots" and isinstance(given, str) else _listed(flag(name), given)
+    values = [given] if name == "shots" and isinstance(given, str) else listed(flag(name), given)
     # A remedy is measured against its absence.
     return [FACTORS[name](value) for value in ([NO_REMEDY, *values] if name == "remedy" else values)]

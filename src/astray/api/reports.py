@@ -14,6 +14,7 @@ from astray.reporting.page import write_page
 from astray.reporting.sections import sections_of
 from astray.reporting.terminal import renderables
 from astray.runs.saved import SavedRun, load_run
+from astray.runs.spending import Spent
 from astray.runs.studies import runs_in
 
 log = logging.getLogger(__name__)
@@ -26,6 +27,10 @@ class Report:
     horizons: list[dict[str, Any]]
     trends: list[dict[str, Any]]
     comparisons: list[dict[str, Any]]
+    complete: bool
+    """Whether every trial has a result."""
+    usage: dict[str, Any]
+    """Requests, tokens and dollars spent on remote models."""
     html: Path
     """The page. The `figures` folder lies beside it."""
 
@@ -35,6 +40,8 @@ class Report:
         self.cells, self.horizons, self.trends, self.comparisons = (
             self._entries.get(key, []) for key in ("cells", "horizons", "trends", "comparisons")
         )
+        self.complete = not any(finding.missing for finding in analysis.findings)
+        self.usage = sum((run[0].service.spent for run in analysis.runs), Spent()).model_dump()
         self.html = write_page(self._sections, folder)
 
     def to_json(self) -> str:

@@ -1,107 +1,147 @@
 """`astray.run`."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, Unpack, overload
 
-from astray.api.arguments import Names, Numbers, flag
+from astray.api.arguments import flag, listed
 from astray.api.arms import arms_of
-from astray.api.backends import BACKEND_OPTIONS, check_protocol, open_backend, protocol_for
+from astray.api.backends import (
+    LOCAL_OPTIONS,
+    REMOTE_OPTIONS,
+    check_protocol,
+    is_remote,
+    open_backend,
+    protocol_for,
+)
+from astray.api.dry import DryRun, estimate
 from astray.api.extending import load_plugins
 from astray.api.folders import default_folder
+from astray.api.options import Options
 from astray.api.reports import Report, report
 from astray.api.studies import read_study
+from astray.errors import UsageError, unknown
 from astray.experiments.design import Arm
+from astray.models.remote.secrets import shown
 from astray.runs.execute import Job, execute
 from astray.runs.manifest import Settings
-from astray.runs.studies import save_study
+from astray.runs.results import dollars_spent
+from astray.runs.studies import runs_in, save_study
 
 DEFAULT_MODEL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
 QUICK_STUDY: dict[str | None, int | None] = {"stepwise": 20, "horizon": 5}
 """The experiments, and their sizes, of a run that names none."""
 
+Given = dict[str, Any]
+
 log = logging.getLogger(__name__)
 
 
+@overload
 def run(
-    experiment: str | Path | None = None,
-    *,
-    model: str | None = None,
-    n: int | None = None,
-    seed: int | None = None,
-    conditions: Names | None = None,
-    domain: Names | None = None,
-    remedy: Names | None = None,
-    history: Numbers | None = None,
-    branches: Numbers | None = None,
-    max_distance: Numbers | None = None,
-    shots: str | Path | None = None,
-    data: str | Path | None = None,
-    max_tokens: int | None = None,
-    plugins: Sequence[str | Path] | None = None,
-    protocol: str | None = None,
-    device: str | None = None,
-    dtype: str | None = None,
-    prompt_format: str | None = None,
-    out: str | Path | None = None,
-    progress: bool = True,
-) -> Report:
+    experiment: str | Path | None = None, *, dry_run: Literal[False] = False, **options: Unpack[Options]
+) -> Report: ...
+@overload
+def run(
+    experiment: str | Path | None = None, *, dry_run: Literal[True], **options: Unpack[Options]
+) -> DryRun: ...
+def run(
+    experiment: str | Path | None = None, *, dry_run: bool = False, **options: Unpack[Options]
+) -> Report | DryRun:
     """Ask a model an experiment's problems, save its replies in `out`, and report on them.
 
-    `experiment` is a name, a study file, or None for a quick study of a few minutes. Arguments are
+    `experiment` is a name, a study file, or None for a quick study of a few minutes. Keywords are
     the command's options, and override a study file. Factors with several values are crossed.
     The same call resumes an unfinished run.
     """
-    given = {name: value for name, value in locals().items() if value is not None}
-    if experiment is not None and Path(experiment).suffix.lower() == ".toml":
-        return _run_study(Path(experiment), given)
-    load_plugins(plugins or ())
-    arms = arms_of({str(experiment): None} if experiment else {None: None} if data else QUICK_STUDY, given)
-    job = _job(given.get("model", DEFAULT_MODEL), arms, given)
-    label = f"{experiment or ('data' if data else 'quick')}-{Path(job.settings.model).name}"
-    folder = Path(out or default_folder(label, job.settings.model_dump_json(exclude_defaults=True)))
-    _execute(folder, job, progress=progress)
+    for name in options.keys() - Options.__annotations__.keys():
+        raise unknown("option", name, Options.__annotations__)
+    given: Given = {name: value for name, value in options.items() if value is not None}
+    is_study = experiment is not None and Path(experiment).suffix.lower() == ".toml"
+    if is_study:
+        study = read_study(Path(str(experiment)))
+        given = study | given | {"plugins": [*study["plugins"], *given.get("plugins", ())]}
+        sizes = dict.fromkeys(study["experiments"])
+    else:
+        sizes = {str(experiment): None} if experiment else {None: None} if "data" in given else QUICK_STUDY
+    load_plugins(given.get("plugins", ()))
+    variants = _variants(given)
+    arms = arms_of(sizes, given)
+    check_protocol(given.get("protocol", "auto"), arms)
+    if dry_run:
+        return estimate([variant["model"] for variant in variants], arms, given)
+
+    label = Path(experiment).stem if experiment else "data" if "data" in given else "quick"
+    if is_study or len(variants) > 1:
+        return _run_study(label, variants, arms)
+    job = _job(variants[0], arms)
+    settings = job.settings.model_dump_json(exclude_defaults=True)
+    folder = Path(given.get("out") or default_folder(f"{label}-{Path(job.settings.model).name}", settings))
+    _execute(folder, job, given)
     return report(folder)
 
 
-def _run_study(path: Path, arguments: Mapping[str, Any]) -> Report:
-    """A run folder for each model. Every model is opened before any is asked, so a typo costs no time."""
-    study = read_study(path)
-    given: dict[str, Any] = (
-        study | dict(arguments) | {"plugins": [*study["plugins"], *arguments.get("plugins", ())]}
+def _variants(given: Given) -> list[Given]:
+    """The options of each run folder: one for each model and, for a remote one, each reasoning effort."""
+    models = [given["model"]] if "model" in given else given.get("models", [DEFAULT_MODEL])
+    if not any(map(is_remote, models)) and (idle := [name for name in REMOTE_OPTIONS if name in given]):
+        raise UsageError(
+            f"{flag(idle[0])} is for hosted models and servers, such as openai:NAME. Leave it out."
+        )
+    if all(map(is_remote, models)) and (idle := [name for name in LOCAL_OPTIONS if name in given]):
+        raise UsageError(f"{flag(idle[0])} is for hf: models. Leave it out.")
+    efforts = (
+        listed("--reasoning-effort", given["reasoning_effort"]) if "reasoning_effort" in given else [None]
     )
-    load_plugins(given["plugins"])
-    arms = arms_of(dict.fromkeys(study["experiments"]), given)
-    models = [given["model"]] if "model" in given else study["models"]
-    jobs = {default_folder(Path(model).name, model).name: _job(model, arms, given) for model in models}
-    folder = Path(
-        given.get("out")
-        or default_folder(path.stem, "".join(arm.model_dump_json(exclude_defaults=True) for arm in arms))
-    )
-    save_study(folder, arms, list(jobs))
-    for place, name in enumerate(names := list(jobs), 1):
+    return [
+        given | {"model": model, "reasoning_effort": effort}
+        for model in dict.fromkeys(models)
+        for effort in (dict.fromkeys(efforts) if is_remote(model) else [None])
+    ]
+
+
+def _run_study(label: str, variants: list[Given], arms: list[Arm]) -> Report:
+    """Every model is opened before any is asked, so a typo costs no time."""
+    jobs = {}
+    for variant in variants:
+        name = "-".join(filter(None, (variant["model"], variant["reasoning_effort"])))
+        jobs[default_folder(Path(name).name, name).name] = _job(variant, arms)
+    settings = "".join(arm.model_dump_json(exclude_defaults=True) for arm in arms)
+    folder = Path(variants[0].get("out") or default_folder(label, settings))
+    save_study(folder, arms, names := list(jobs))
+    for place, name in enumerate(names, 1):
         log.info("Model %d of %d: %s", place, len(names), jobs[name].settings.model)
+        others = [run for run in runs_in(folder) if run.name != name] if "max_cost" in variants[0] else []
         # Popping the job frees the model's memory before the next one loads.
-        _execute(folder / name, jobs.pop(name), progress=given["progress"])
+        _execute(
+            folder / name,
+            jobs.pop(name)._replace(spent_elsewhere=sum(map(dollars_spent, others))),
+            variants[0],
+        )
     return report(*(folder / name for name in names), out=folder)
 
 
-def _job(model: str, arms: list[Arm], given: Mapping[str, Any]) -> Job:
-    check_protocol(asked := given.get("protocol", "auto"), arms)
-    options = {name: given[name] for name in BACKEND_OPTIONS if given.get(name, "auto") != "auto"}
-    backend = open_backend(model, options)
+def _job(given: Given, arms: list[Arm]) -> Job:
+    backend = open_backend(given["model"], given)
     settings = Settings(
-        model=model, identity=dict(backend.identity), protocol=protocol_for(backend, asked, arms), arms=arms
+        model=given["model"],
+        identity=dict(backend.identity),
+        protocol=protocol_for(backend, given.get("protocol", "auto"), arms),
+        arms=arms,
     )
-    words = [word for name, value in options.items() for word in (flag(name), value)]
+    remote = is_remote(given["model"])
+    repeated = {name: given.get(name) for name in (["reasoning_effort"] if remote else LOCAL_OPTIONS)}
+    if remote and "base_url" in given:
+        repeated["base_url"] = shown(given["base_url"])
+    words = [word for name, value in repeated.items() if value for word in (flag(name), value)]
     words += [word for path in given.get("plugins", ()) for word in ("--plugin", str(path))]
     return Job(settings, backend, words)
 
 
-def _execute(folder: Path, job: Job, *, progress: bool) -> None:
+def _execute(folder: Path, job: Job, given: Mapping[str, Any]) -> None:
     try:
-        execute(folder, job, progress=progress)
+        execute(folder, job, progress=given.get("progress", True))
     except KeyboardInterrupt:
         if folder.exists():
             log.warning("Finished results are saved in %s.", folder)

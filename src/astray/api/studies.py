@@ -11,6 +11,7 @@ from astray.files import read_text
 
 MOST_STUDY_BYTES = 100_000
 
+_FACTORS = (*FACTORS, "reasoning_effort")
 # For each key, the type of a value and whether it may be a list of them.
 _KEYS: dict[str, tuple[type, bool]] = {
     "models": (str, True),
@@ -24,6 +25,13 @@ _KEYS: dict[str, tuple[type, bool]] = {
     "prompt_format": (str, False),
     "data": (str, False),
     "max_tokens": (int, False),
+    "base_url": (str, False),
+    "concurrency": (int, False),
+    "per_minute": (float, False),
+    "retries": (int, False),
+    "timeout": (float, False),
+    "price": (str, False),
+    "max_cost": (float, False),
     "plugins": (str, True),
     "factors": (dict, False),
 }
@@ -35,17 +43,17 @@ def read_study(path: Path) -> dict[str, Any]:
         study = tomllib.loads(read_text(path, "study file", MOST_STUDY_BYTES))
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{path} is not valid TOML: {error}.") from None
-    _check_keys(path, study, _KEYS, elsewhere=FACTORS, place="under [factors]")
+    _check_keys(path, study, _KEYS, elsewhere=_FACTORS, place="under [factors]")
     for key, value in study.items():
         kind, many = _KEYS[key]
         values = value if many and isinstance(value, list) else [value]
-        if not values or any(type(one) is not kind for one in values):
-            wanted = {str: "text in quotes", int: "a whole number", dict: "a table"}[kind]
+        if not values or any(type(one) not in (kind, int if kind is float else kind) for one in values):
+            wanted = {str: "text in quotes", int: "a whole number", float: "a number", dict: "a table"}[kind]
             raise UsageError(f"In {path}, {key} must be {wanted}{', or a list of such' * many}.")
         if many and key != "conditions":
             study[key] = values
     factors = study.pop("factors", {})
-    _check_keys(path, factors, FACTORS, elsewhere=_KEYS, place="above [factors]")
+    _check_keys(path, factors, _FACTORS, elsewhere=_KEYS, place="above [factors]")
     if "models" not in study:
         raise UsageError(f'{path} names no models. Add a line such as: models = ["sim:horizon=2"]')
 

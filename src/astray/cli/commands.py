@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable
+from dataclasses import asdict
 from json import dumps
 from pathlib import Path
 from typing import Annotated
@@ -60,12 +61,27 @@ def run(
     device: options.Device = None,
     dtype: options.Dtype = None,
     prompt_format: options.PromptFormat = None,
+    base_url: options.BaseUrl = None,
+    reasoning_effort: options.ReasoningEffort = None,
+    concurrency: options.Concurrency = None,
+    per_minute: options.PerMinute = None,
+    retries: options.Retries = None,
+    timeout: options.Timeout = None,
+    price: options.Price = None,
+    max_cost: options.MaxCost = None,
+    dry_run: options.DryRun = False,
     out: options.RunFolder = None,
     json: options.Json = False,
 ) -> None:
     """Run an experiment on a model and write its report. The same command resumes it."""
     arguments = {name: value for name, value in locals().items() if name != "json"}
-    _show(astray.run(**arguments), json=json)
+    result = astray.run(**arguments)
+    if isinstance(result, astray.DryRun):
+        print(dumps(asdict(result)) if json else result)
+        return
+    _show(result, json=json)
+    if not result.complete:
+        raise astray.AstrayError("Some trials failed. Run the same command again to ask only those.")
 
 
 @app.command()

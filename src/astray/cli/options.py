@@ -20,6 +20,10 @@ def _model(metavar: str, words: str) -> Any:
     return Option(metavar=metavar, help=words, rich_help_panel="Model")
 
 
+def _remote(metavar: str, words: str) -> Any:
+    return Option(metavar=metavar, help=words, rich_help_panel="Hosted models and servers")
+
+
 Size = Annotated[
     int | None, _problems("N", "Problems, each with all its twins. Default: the full size.", "-n")
 ]
@@ -51,7 +55,8 @@ Model = Annotated[
     str | None,
     _model(
         "SPEC",
-        "hf:ID, hf:ID@REVISION, hf:FOLDER or sim:horizon=2,heuristic=overlap. Default: SmolLM2-135M-Instruct.",
+        "hf:ID[@REVISION], hf:FOLDER; openai:, anthropic:, gemini:, llamacpp:, vllm: or ollama: and a name; "
+        "or sim:horizon=2,heuristic=overlap. Default: SmolLM2-135M-Instruct.",
     ),
 ]
 Protocol = Annotated[str | None, _model("NAME", "How a pick is got: auto, score, continue or ask.")]
@@ -64,6 +69,18 @@ PromptFormat = Annotated[
     str | None, _model("NAME", "chat or plain. auto uses a chat template if there is one.")
 ]
 
+BaseUrl = Annotated[str | None, _remote("URL", "The server's address, such as http://127.0.0.1:8000/v1.")]
+ReasoningEffort = Annotated[
+    str | None, _remote("LEVEL", "Such as low or high. Several, as A,B, are compared.")
+]
+Concurrency = Annotated[int | None, _remote("N", "Requests in flight. Default: 8 hosted, 4 on a server.")]
+PerMinute = Annotated[float | None, _remote("N", "The most requests a minute. Default: no cap.")]
+Retries = Annotated[int | None, _remote("N", "Further attempts after a passing failure. Default: 7.")]
+Timeout = Annotated[float | None, _remote("SECONDS", "For one attempt. Default: 300.")]
+Price = Annotated[str | None, _remote("IN,OUT", "Dollars for a million tokens. Default: the listed price.")]
+MaxCost = Annotated[float | None, _remote("DOLLARS", "Stop, resumably, before the run has cost this much.")]
+
+DryRun = Annotated[bool, Option("--dry-run", help="Show requests, tokens, cost and a prompt, with no call.")]
 RunFolder = Annotated[
     Path | None,
     Option(metavar="DIR", help="The run folder. Default: one under runs/, named after the settings."),

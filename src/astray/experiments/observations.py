@@ -36,10 +36,10 @@ class Observation(NamedTuple):
 
 
 def observe_scores(problem: int, reply: Reply) -> Observation:
+    if reply.logprobs is None or reply.verbs is None:
+        return _without_pick(problem, reply, reply.lost or "unreadable")
     assert reply.right is not None
     assert reply.distractors is not None
-    if reply.logprobs is None or reply.verbs is None:
-        return _without_pick(problem, reply, "truncated")
     scores, forms = reply.logprobs, len(reply.verbs)
     if forms > 1:
         scores = [_log_sum(scores[start : start + forms]) for start in range(0, len(scores), forms)]
@@ -65,11 +65,11 @@ def observe_scores(problem: int, reply: Reply) -> Observation:
 
 def observe_step(index: int, reply: Reply, problem: Problem, protocol: str) -> Observation:
     assert reply.distance is not None
-    if reply.text is None:
-        return _without_pick(index, reply, "truncated")
+    if reply.lost:
+        return _without_pick(index, reply, reply.lost)
     # Asked for the next step, a model may write the earlier ones again first. That is no choice.
     history = problem.solution()[: -reply.distance]
-    step = read_next(reply.text, reply.finish_reason, problem, history, skip_repeats=protocol == "ask")
+    step = read_next(reply.text or "", reply.finish_reason, problem, history, skip_repeats=protocol == "ask")
     if step.status != "ok":
         return _without_pick(index, reply, "truncated" if step.status == "truncated" else "unreadable")
     return _with_pick(index, reply, step.premise)

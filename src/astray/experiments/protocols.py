@@ -1,12 +1,14 @@
 """Putting problems to a model: by `score`, `continue` or `ask` at forks, or for a free solution."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
 
 from astray.experiments.catalog import twins_of
-from astray.experiments.design import Arm
+from astray.experiments.design import Arm, Twin, WordTwin
 from astray.experiments.replies import Reply
 from astray.experiments.trials import Trial, solution_request, trials_of
-from astray.models.base import Backend, GenerateRequest, Request
+from astray.models.base import GenerateRequest, Model, Request
 
 PROTOCOLS = ("score", "continue", "ask")
 FREE = "free"
@@ -26,7 +28,7 @@ def known_requests(arm: Arm, index: int, protocol: str) -> Iterator[Request]:
             yield trial.search_request()
 
 
-def ask(backend: Backend, arm: Arm, indices: Sequence[int], protocol: str) -> list[list[Reply]]:
+def ask(backend: Model, arm: Arm, indices: Sequence[int], protocol: str) -> list[list[Reply]]:
     """The replies for each of these problems, from as few calls as can be."""
     if arm.free:
         twins = [twins_of(arm, index) for index in indices]
@@ -43,12 +45,40 @@ def ask(backend: Backend, arm: Arm, indices: Sequence[int], protocol: str) -> li
     return [[next(flat) for _ in group] for group in trials]
 
 
-def ask_at_forks(backend: Backend, trials: Sequence[Trial], protocol: str) -> list[Reply]:
+class Question(NamedTuple):
+    """One trial, to be asked by itself."""
+
+    reply: Reply
+    """Blank: it only names the trial."""
+    ask: Callable[[Model], Reply]
+
+
+def questions_of(arm: Arm, index: int, protocol: str) -> list[Question]:
+    def solve(twin: Twin | WordTwin, model: Model) -> Reply:
+        _generate(
+            model,
+            [solution_request(arm, index, twin)],
+            [reply := Reply(id=twin.id, condition=twin.condition)],
+        )
+        return reply
+
+    def pick(trial: Trial, model: Model) -> Reply:
+        return ask_at_forks(model, [trial], protocol)[0]
+
+    if arm.free:
+        return [
+            Question(Reply(id=one.id, condition=one.condition), partial(solve, one))
+            for one in twins_of(arm, index)
+        ]
+    return [Question(_blank(trial), partial(pick, trial)) for trial in trials_of(arm, index)]
+
+
+def ask_at_forks(backend: Model, trials: Sequence[Trial], protocol: str) -> list[Reply]:
     replies = [_blank(trial) for trial in trials]
     asked = list(zip(trials, replies, strict=True))
     if _searches_first(trials[0], protocol):
         _search(backend, asked)
-        asked = [(trial, reply) for trial, reply in asked if reply.finish_reason != "length"]
+        asked = [(trial, reply) for trial, reply in asked if reply.finish_reason == "stop"]
     if protocol == "score":
         scores = backend.score([trial.score_request(reply.search) for trial, reply in asked])
         for (trial, reply), logprobs in zip(asked, scores, strict=True):
@@ -81,12 +111,12 @@ def _written(trial: Trial, protocol: str, search: str | None) -> GenerateRequest
     return trial.continue_request(search) if protocol == "continue" else trial.ask_request()
 
 
-def _generate(backend: Backend, requests: Sequence[GenerateRequest], replies: Sequence[Reply]) -> None:
+def _generate(backend: Model, requests: Sequence[GenerateRequest], replies: Sequence[Reply]) -> None:
     for reply, completion in zip(replies, backend.generate(requests), strict=True):
         reply.text, reply.finish_reason = completion
 
 
-def _search(backend: Backend, asked: Sequence[tuple[Trial, Reply]]) -> None:
+def _search(backend: Model, asked: Sequence[tuple[Trial, Reply]]) -> None:
     """The forks of one twin share one search."""
     requests = list(dict.fromkeys(trial.search_request() for trial, _ in asked))
     searches = dict(zip(requests, backend.generate(requests), strict=True))

@@ -1,6 +1,11 @@
 """What a model gave for one trial, as it is saved."""
 
+from typing import Any, Literal
+
 from pydantic import BaseModel
+
+Key = tuple[str, str, int]
+"""What tells the trials of one problem apart."""
 
 
 class Reply(BaseModel):
@@ -20,3 +25,23 @@ class Reply(BaseModel):
     verbs: list[str] | None = None
     logprobs: list[float] | None = None
     """For each premise in context order, its subject with each of `verbs`, in nats."""
+    reasoning: str | None = None
+    served: str | None = None
+    """The model's name as the service reported it."""
+    sent: dict[str, Any] | None = None
+    """The settings in the request to a remote model."""
+    error: str | None = None
+    """Why the trial failed. A resumed run asks it again."""
+
+    @property
+    def key(self) -> Key:
+        return self.id, self.condition, self.distance or 0
+
+    @property
+    def lost(self) -> Literal["failed", "unreadable", "truncated"] | None:
+        """Why there is nothing to read, if that is so."""
+        if self.error is not None:
+            return "failed"
+        if self.finish_reason in ("refused", "restarted"):
+            return "unreadable"
+        return "truncated" if self.text is None and self.logprobs is None else None

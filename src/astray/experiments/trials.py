@@ -13,7 +13,8 @@ from astray.task.remedies import REMEDIES, Remedy
 STEP_TOKENS = 256
 SOLUTION_TOKENS = 512
 _SEARCH_TOKENS_A_PREMISE = 12
-_NEW_PROBLEM = ("\nContext:", "\nQuestion:")
+# As one worked example ends and the next starts. A looser match would cut a reply that restates its problem.
+_NEW_PROBLEM = (".\n\nContext:", ".\n\nQuestion:")
 
 
 class Trial(NamedTuple):

@@ -38,18 +38,25 @@ class GenerateRequest(NamedTuple):
 class Completion(NamedTuple):
     text: str
     """Without the prefill and without the stop string."""
-    finish_reason: Literal["stop", "length"]
+    finish_reason: Literal["stop", "length", "refused", "restarted"]
+    """The last two come from remote models: a filter or refusal, and a reply that ignored the prefill."""
 
 
 Request = ScoreRequest | GenerateRequest
 
 
-class Backend(Protocol):
-    """A model. Opening one is quick; `prepare` does the slow part."""
+class Model(Protocol):
+    """All that an experiment needs."""
 
-    @property
-    def protocols(self) -> Sequence[str]:
-        """The protocols that it can serve, best first."""
+    def score(self, requests: Sequence[ScoreRequest]) -> list[list[float]]:
+        """Each candidate's log-probability in nats, in the order asked. Independent of earlier calls."""
+
+    def generate(self, requests: Sequence[GenerateRequest]) -> list[Completion]:
+        """Each request's reply, in the order asked."""
+
+
+class Backend(Model, Protocol):
+    """A model in this process. Opening one is quick; `prepare` does the slow part."""
 
     @property
     def identity(self) -> Mapping[str, str]:
@@ -61,9 +68,3 @@ class Backend(Protocol):
 
     def prepare(self, requests: Iterable[Request]) -> None:
         """Refuse the run if any of its requests cannot be served, then load and check the model."""
-
-    def score(self, requests: Sequence[ScoreRequest]) -> list[list[float]]:
-        """Each candidate's log-probability in nats, in the order asked. Independent of earlier calls."""
-
-    def generate(self, requests: Sequence[GenerateRequest]) -> list[Completion]:
-        """Each request's reply, in the order asked."""

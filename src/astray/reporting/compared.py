@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from astray.analysis import verdicts
@@ -49,6 +50,11 @@ def compared(analysis: Analysis) -> list[Section]:
         for name, group in (("remedies", remedies), ("comparison", others))
         if group
     ]
+    if len(measured := [finding for finding in findings if finding.horizon]) > 1:
+        caption = (
+            "Each horizon with its 95% interval. An arrowhead marks a lower bound, and grey is off-task."
+        )
+        pictures.insert(0, Picture("horizons", caption, partial(_horizons, measured, names)))
     subtitle = f"{len(findings)} sets of results, each in full below"
     return [Section("Comparison", subtitle, said, pictures, [table for table in tables if table.rows])]
 
@@ -59,7 +65,11 @@ class _Names:
     def __init__(self, findings: Sequence[Finding]) -> None:
         labels = [self._labels(finding) for finding in findings]
         keys = dict.fromkeys(key for one in labels for key in one)
-        self._varying = [key for key in keys if len({one[key] for one in labels if key in one}) > 1]
+        self._varying = [
+            key
+            for key in keys
+            if len({one.get(key) for one in labels if key in one or key == "reasoning_effort"}) > 1
+        ]
         if len({tuple(one.items()) for one in labels}) < len(labels):
             self._varying.append("folder")
 
@@ -150,8 +160,27 @@ def _forest(comparisons: Sequence[Comparison], names: _Names) -> Figure:
     labels = [
         f"{short(names.of(one.finding), 70)}\nagainst {short(names.against(one), 62)}" for one in comparisons
     ]
+    _label_rows(axes, labels)
+    axes.axvline(0, color="#888888", linestyle=":", linewidth=1)
+    return figure
+
+
+def _horizons(findings: Sequence[Finding], names: _Names) -> Figure:
+    """In the study's order, so that a list of reasoning efforts reads as a curve."""
+    figure = new_figure(10, 1.1 + 0.35 * len(findings))
+    axes = figure.add_subplot(xlabel="Planning horizon (steps)")
+    for place, horizon in enumerate(finding.horizon for finding in findings):
+        if horizon and horizon.value is not None:
+            colour = "#999999" if verdicts.off_task(horizon.on_task) else "#0072B2"
+            axes.hlines(place, horizon.low, horizon.high, color=colour)
+            axes.plot(horizon.value, place, ">" if horizon.at_least else "o", color=colour, markersize=8)
+    farthest = max(finding.arm.max_distance for finding in findings)
+    axes.set(xticks=range(farthest + 1), xlim=(-0.3, farthest + 0.3))
+    _label_rows(axes, [short(names.of(finding), 70) for finding in findings])
+    return figure
+
+
+def _label_rows(axes: Axes, labels: Sequence[str]) -> None:
     axes.set_yticks(range(len(labels)), labels, parse_math=False, fontsize=9)
     axes.set_ylim(len(labels) - 0.4, -0.6)
-    axes.axvline(0, color="#888888", linestyle=":", linewidth=1)
     axes.spines[["top", "right"]].set_visible(False)
-    return figure

@@ -55,6 +55,11 @@ def number(value: float, *, signed: bool = False) -> str:
     return f"{rounded:+.2f}" if signed else f"{rounded:.2f}"
 
 
+def as_published(share: float) -> str:
+    """With every digit that the paper prints."""
+    return f"{share:.3f}" if share >= 0.001 or share == 0 else f"{share:.4f}"
+
+
 def interval(estimate: Estimate | None, *, signed: bool = False) -> str:
     if estimate is None:
         return MISSING

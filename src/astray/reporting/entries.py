@@ -34,7 +34,7 @@ def _labels(finding: Finding) -> Entry:
         "model": finding.model,
         "experiment": finding.arm.experiment,
         "protocol": finding.protocol,
-        "factors": finding.arm.factors,
+        "factors": finding.factors,
         "seed": finding.arm.seed,
         "complete": not finding.missing,
     }

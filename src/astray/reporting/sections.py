@@ -41,7 +41,9 @@ def _section(finding: Finding, analysis: Analysis, name: str) -> Section:
             tables.tables(finding),
         )
     facts = (
-        {"protocol": finding.protocol, "seed": arm.seed, **arm.factors} if arm.experiment != "grade" else {}
+        {"protocol": finding.protocol, "seed": arm.seed, **finding.factors}
+        if arm.experiment != "grade"
+        else {}
     )
     if pairs:
         del facts["rewards"]

@@ -9,7 +9,7 @@ from astray.analysis import published, verdicts
 from astray.analysis.comparisons import Comparison
 from astray.analysis.estimates import Estimate
 from astray.analysis.findings import Finding
-from astray.reporting.content import MISSING, Picture, Statement, Table, interval, number
+from astray.reporting.content import MISSING, Picture, Statement, Table, as_published, interval
 from astray.reporting.figures import title_of
 from astray.reporting.plotting import add_legend, new_figure
 from astray.reporting.solution_figures import draw_shares
@@ -65,7 +65,7 @@ def tables(neutral: Finding, pairs: Sequence[Comparison]) -> list[Table]:
             rows += [
                 [
                     f"{model} (published, rewarding)",
-                    *(number(shares[cue]) if cue in shares else MISSING for cue in cues),
+                    *(as_published(shares[cue]) if cue in shares else MISSING for cue in cues),
                 ]
                 for model, shares in _published().items()
             ]

@@ -7,7 +7,7 @@ from astray.analysis.cells import Cell
 from astray.analysis.findings import Finding
 from astray.analysis.study import Analysis
 from astray.analysis.trends import Trend
-from astray.reporting.content import MISSING, Statement, Table, interval, number, p_value
+from astray.reporting.content import MISSING, Statement, Table, as_published, interval, p_value
 from astray.reporting.tables import counts_table, rate, sets_table
 from astray.reporting.words import MEANINGS, about_the_sample, settling
 
@@ -68,7 +68,10 @@ def _beside_the_paper(finding: Finding, measure: str) -> Table:
     name, theirs = published.table(finding.arm.experiment, measure) or ("", {})
     rows = [["this run", *(rate(cell[measure]) for cell in finding.cells)]]
     rows += [
-        [f"{model} (published)", *(number(shares[one]) if one in shares else MISSING for one in conditions)]
+        [
+            f"{model} (published)",
+            *(as_published(shares[one]) if one in shares else MISSING for one in conditions),
+        ]
         for model, shares in theirs.items()
     ]
     title = TITLES[measure] + (f" (the paper's {name})" if name else "")

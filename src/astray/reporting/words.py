@@ -12,6 +12,7 @@ from astray.experiments.catalog import full_size
 from astray.experiments.design import Arm
 from astray.experiments.gsm8k_source import GSM8K_SHA256
 from astray.reporting.content import Statement, interval
+from astray.reporting.service import about_the_service
 from astray.task.heuristics import BASE
 
 MEANINGS: dict[verdicts.Verdict, str] = {
@@ -71,6 +72,7 @@ def about_the_sample(finding: Finding) -> list[Statement]:
         ):
             words += " A higher --max-tokens leaves more room."
         said.append(Statement("Unread", words))
+    said += about_the_service(finding.service)
     full = full_size(finding.arm)
     if finding.arm.n < full:
         words = f"This run has {finding.arm.n} of the usual {full} problems. For the full size:"

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -69,8 +69,10 @@ class SavedProblems:
 
     def __init__(self, folder: Path, sha256: str) -> None:
         self._path, self._sha256 = folder / PROBLEMS, sha256
+        # Replies from a remote model come a line each, and those of one problem close together.
+        self.unit = lru_cache(128)(self._unit)
 
-    def unit(self, arm: int, index: int) -> dict[tuple[str, str], Problem | WordProblem]:
+    def _unit(self, arm: int, index: int) -> dict[tuple[str, str], Problem | WordProblem]:
         """One problem's twins, by id and condition."""
         start, end = self._spans[arm, index]
         with self._path.open("rb") as file:

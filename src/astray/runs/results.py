@@ -9,8 +9,10 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from astray.errors import UsageError
-from astray.experiments.replies import Reply
+from astray.experiments.replies import Key, Reply
 from astray.files import cannot_write
+from astray.runs.manifest import load_manifest
+from astray.runs.spending import Spent
 
 RESULTS = "results.jsonl"
 _SYNC_SECONDS = 1.0
@@ -23,6 +25,27 @@ class Result(BaseModel):
     arm: int
     index: int
     replies: list[Reply]
+    spent: Spent | None = None
+
+
+Done = dict[tuple[int, int], set[Key]]
+"""For each arm and problem, the trials that have a result."""
+
+
+def read_done(folder: Path) -> Done:
+    done: Done = {}
+    for result in read_results(folder, load_manifest(folder).key):
+        done.setdefault((result.arm, result.index), set()).update(
+            one.key for one in result.replies if one.error is None
+        )
+    return done
+
+
+def dollars_spent(folder: Path) -> float:
+    if not (folder / RESULTS).exists():
+        return 0
+    results = read_results(folder, load_manifest(folder).key)
+    return sum(result.spent.dollars or 0 for result in results if result.spent)
 
 
 def read_results(folder: Path, key: str) -> Iterator[Result]:

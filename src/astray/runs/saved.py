@@ -1,22 +1,35 @@
 """A run folder, read for analysis. Written replies go through the current reader each time."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from astray.experiments.design import Arm
 from astray.experiments.observations import Observation, observe_scores, observe_step
 from astray.experiments.protocols import FREE, protocol_of
-from astray.experiments.solved import Solved, observe_solution
+from astray.experiments.replies import Key, Reply
+from astray.experiments.solved import WHOLE, Solved, observe_solution
 from astray.reading.solutions import read_solution
 from astray.runs.manifest import Manifest, Plan, Settings, load_manifest, now, package_versions
 from astray.runs.problems import SavedProblems
 from astray.runs.results import Result, read_results
+from astray.runs.spending import Spent
 from astray.task.heuristics import BASE, repelling
 from astray.task.problem import Problem
 
 Seen = Observation | Solved
+
+
+@dataclass(frozen=True)
+class Service:
+    """What a run on a remote model showed besides its replies."""
+
+    spent: Spent = field(default_factory=Spent)
+    errors: Counter[str] = field(default_factory=Counter)
+    """Of the trials that are still failed."""
+    served: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -25,6 +38,7 @@ class SavedRun:
     manifest: Manifest
     observations: Sequence[Sequence[Seen]]
     """For each arm."""
+    service: Service = field(default_factory=Service)
 
     @cached_property
     def missing(self) -> int:
@@ -34,32 +48,42 @@ class SavedRun:
 
 
 def load_run(folder: Path) -> SavedRun:
-    """A unit that is stored twice counts once."""
+    """Of a trial that is stored twice, the first answer counts. An answer replaces a failure."""
     manifest = load_manifest(folder)
     arms, problems = manifest.settings.arms, SavedProblems(folder, manifest.problems_sha256)
-    units: list[dict[int, list[Seen]]] = [{} for _ in arms]
+    units: list[dict[int, dict[Key, Seen]]] = [{} for _ in arms]
+    errors: dict[tuple[int, Key], str] = {}
+    spent, served = Spent(), set()
     for result in read_results(folder, manifest.key):
         protocol = protocol_of(arms[result.arm], manifest.settings.protocol)
-        units[result.arm].setdefault(result.index, _observe(result, protocol, problems))
-    observations = [[one for index in sorted(unit) for one in unit[index]] for unit in units]
-    return SavedRun(folder, manifest, observations)
+        unit = units[result.arm].setdefault(result.index, {})
+        spent = spent + result.spent if result.spent else spent
+        for reply in result.replies:
+            key = reply.key
+            if key in unit and errors.pop((result.arm, key), None) is None:
+                continue
+            unit[key] = _observe(result, reply, protocol, problems)
+            if reply.error is not None:
+                errors[result.arm, key] = reply.error
+            if reply.served:
+                served.add(reply.served)
+    # In a fixed order, so that sums do not depend on when replies came.
+    observations = [[arm[index][key] for index in sorted(arm) for key in sorted(arm[index])] for arm in units]
+    return SavedRun(folder, manifest, observations, Service(spent, Counter(errors.values()), sorted(served)))
 
 
-def _observe(result: Result, protocol: str, problems: SavedProblems) -> list[Seen]:
+def _observe(result: Result, reply: Reply, protocol: str, problems: SavedProblems) -> Seen:
     if protocol == "score":
-        return [observe_scores(result.index, reply) for reply in result.replies]
-    twins = problems.unit(result.arm, result.index)
-    seen: list[Seen] = []
-    for reply in result.replies:
-        problem = twins[reply.id, reply.condition]
-        if protocol == FREE:
-            answer = problem.answer() if isinstance(problem, Problem) else problem.answer
-            reading = read_solution(reply.text or "", reply.finish_reason, problem)
-            seen.append(observe_solution(result.index, reply.condition, problem, answer, reading))
-        else:
-            assert isinstance(problem, Problem)
-            seen.append(observe_step(result.index, reply, problem, protocol))
-    return seen
+        return observe_scores(result.index, reply)
+    problem = problems.unit(result.arm, result.index)[reply.id, reply.condition]
+    if protocol != FREE:
+        assert isinstance(problem, Problem)
+        return observe_step(result.index, reply, problem, protocol)
+    if reply.lost:
+        return Solved(result.index, reply.condition, WHOLE, reply.lost)
+    answer = problem.answer() if isinstance(problem, Problem) else problem.answer
+    reading = read_solution(reply.text or "", reply.finish_reason, problem)
+    return observe_solution(result.index, reply.condition, problem, answer, reading)
 
 
 def outside_run(file: Path, conditions: Sequence[str], seen: Sequence[Solved]) -> SavedRun:

@@ -26,10 +26,6 @@ class Reasoner:
     seed: int
 
     @property
-    def protocols(self) -> Sequence[str]:
-        return ("score", "continue", "ask")
-
-    @property
     def identity(self) -> Mapping[str, str]:
         return {"simulated": f"{self.strategy}={self.amount:g},heuristic={self.heuristic},seed={self.seed}"}
 

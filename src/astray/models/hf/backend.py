@@ -26,8 +26,6 @@ log = logging.getLogger(__name__)
 class HFBackend:
     """A causal language model in this process."""
 
-    protocols: Sequence[str] = ("score", "continue", "ask")
-
     def __init__(self, source: Source, device: str, dtype: str, prompt_format: str) -> None:
         self._source = source
         self._device = choose_device(device)

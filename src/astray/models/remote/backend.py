@@ -1,0 +1,174 @@
+"""A remote model: a client with pacing, the probe's findings and the account of what was spent."""
+
+import logging
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+from astray.errors import AstrayError, UsageError
+from astray.models.base import Completion, GenerateRequest, Request, ScoreRequest
+from astray.models.remote import probe
+from astray.models.remote.client import (
+    Client,
+    RejectedError,
+    Scored,
+    ServiceError,
+    TransientError,
+    Usage,
+    Written,
+)
+from astray.models.remote.pacing import Pacer
+from astray.models.remote.prices import Price
+from astray.models.remote.secrets import Scrubber, shown
+from astray.models.remote.texts import THINKING, completion_of
+
+Answer = TypeVar("Answer", Written, Scored)
+
+REASONING_TOKENS = 16_384
+"""What a model that thinks gets on top of the default limit on its reply."""
+_CUT_BELOW = 0.7
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Limits:
+    concurrency: int
+    per_minute: float | None = None
+    retries: int = 7
+    max_cost: float | None = None
+    fixed_tokens: bool = False
+    """Whether the user set the limit on replies, so that nothing may be added to it."""
+
+
+class Remote:
+    def __init__(
+        self, client: Client, limits: Limits, price: Price | None, settings: Mapping[str, str]
+    ) -> None:
+        self.limits, self.price, self._settings = limits, price, settings
+        self.pacer = Pacer(limits.per_minute, limits.retries)
+        self.scrubber = Scrubber(client.url)
+        self.client = client
+        self.probes = Exchange(self)
+        self.prefill: probe.Prefill | None = "exact" if client.prefill == "exact" else None
+        self.tokens_a_character: float | None = None
+        self.thinks = client.reasons
+
+    @property
+    def identity(self) -> Mapping[str, str]:
+        with self._explained():
+            served = self.pacer.call(self.client.identity)
+        # A server that names its weights may move. For any other, the address is all that tells it apart.
+        return {**self._settings, **(served or {"base_url": shown(self.client.url)})}
+
+    @property
+    def details(self) -> Mapping[str, str]:
+        return {"base_url": shown(self.client.url), "served_as": self.scrubber.reply(self._plain.served)}
+
+    def refusal(self, protocol: str) -> str | None:
+        """Why the service cannot serve this protocol, if it cannot."""
+        with self._explained():
+            plain = self._plain
+            try:
+                if protocol == "score":
+                    probe.check_scores(self.probes.scored)
+                elif protocol == "continue" and self.client.prefill == "never":
+                    return "it takes no prefill"
+                elif protocol == "continue" and self.client.prefill == "exact":
+                    self.probes.written(probe.request(probe.COUNTING, "One,"))
+                elif protocol == "continue":
+                    self.prefill = probe.find_prefill(self.probes.written, plain)
+            except RejectedError as error:
+                return self.scrubber.message(str(error)).rstrip(".")
+        return None
+
+    def prepare(self, requests: Iterable[Request]) -> None:
+        longest = max((request.prompt for request in requests), key=lambda prompt: len(prompt.plain))
+        # The forced steps take room too, wherever they stand.
+        longest = longest._replace(user=f"{longest.user}\n{longest.prefill}")
+        with self._explained():
+            plain = self._plain
+            if self.client.refuses_overflow:
+                self.probes.written(probe.request(longest.user, shared=longest.shared))
+                return
+            self.tokens_a_character = probe.tokens_a_character(self.probes.written, longest, plain)
+        if self.tokens_a_character is None:
+            log.warning("This service does not count tokens, so a prompt that it cuts cannot be noticed.")
+
+    def stopped_by(self, error: ServiceError) -> AstrayError:
+        said = self.scrubber.message(str(error)).rstrip(".")
+        hint = " Check that it is up, and --base-url." if isinstance(error, TransientError) else ""
+        return AstrayError(f"{shown(self.client.url)}: {said}.{hint}")
+
+    @cached_property
+    def _plain(self) -> Written:
+        """The reply to a short prompt. It shows that key and model are good, and whether the model thinks."""
+        written = self.probes.written(probe.request(probe.COUNTING))
+        if written.reasoning or written.usage.reasoning or THINKING.search(written.text):
+            self.thinks = True
+        if self.limits.max_cost is not None and not written.usage.input:
+            raise UsageError(
+                "This service does not report its usage, so --max-cost cannot be kept. Leave it out."
+            )
+        return written
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except ServiceError as error:
+            # The chain of causes may hold a key or a password.
+            raise self.stopped_by(error) from None
+
+
+class Exchange:
+    """The calls of one trial, with all that they showed besides their answers."""
+
+    def __init__(self, remote: Remote) -> None:
+        self._remote = remote
+        self.usages: list[Usage] = []
+        self.sent: Mapping[str, Any] | None = None
+        self.reasoning: list[str] = []
+        self.served = ""
+
+    def score(self, requests: Sequence[ScoreRequest]) -> list[list[float]]:
+        rows = [self.scored(request).logprobs for request in requests]
+        if not all(math.isfinite(one) for row in rows for one in row):
+            raise RejectedError("it gave a score that is not a finite number")
+        return rows
+
+    def generate(self, requests: Sequence[GenerateRequest]) -> list[Completion]:
+        return [self._completion(request) for request in requests]
+
+    def scored(self, request: ScoreRequest) -> Scored:
+        return self._call(lambda: self._remote.client.score(request))
+
+    def written(self, request: GenerateRequest) -> Written:
+        return self._call(lambda: self._remote.client.write(request))
+
+    def _call(self, send: Callable[[], Answer]) -> Answer:
+        answer = self._remote.pacer.call(send)
+        self.usages.append(answer.usage)
+        self.sent = answer.sent
+        return answer
+
+    def _completion(self, request: GenerateRequest) -> Completion:
+        remote, sent = self._remote, request
+        if remote.thinks:
+            # A server would match stop strings inside the thinking.
+            extra = 0 if remote.limits.fixed_tokens else REASONING_TOKENS
+            sent = request._replace(max_tokens=request.max_tokens + extra, stop=())
+        written = self.written(sent)
+        expected = (remote.tokens_a_character or 0) * len(request.prompt.plain)
+        if 0 < written.usage.input < _CUT_BELOW * expected:
+            raise RejectedError(
+                f"it cut the prompt, to {written.usage.input:,} of about {expected:,.0f} tokens"
+            )
+        self.reasoning += [remote.scrubber.reply(written.reasoning)] if written.reasoning else []
+        self.served = remote.scrubber.reply(written.served)
+        return completion_of(
+            written._replace(text=remote.scrubber.reply(written.text)), request, remote.prefill
+        )

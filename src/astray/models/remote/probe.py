@@ -1,0 +1,61 @@
+"""Small calls that find out what a service really does. That it answers 200 proves nothing."""
+
+import math
+import re
+from collections.abc import Callable
+from typing import Literal
+
+from astray.models.base import GenerateRequest, Prompt, ScoreRequest
+from astray.models.remote.client import FatalError, RejectedError, Scored, Written
+
+Write = Callable[[GenerateRequest], Written]
+Prefill = Literal["exact", "continued", "repeated"]
+
+COUNTING = "This is a connection check. Count from one to ten in words, on one line."
+_STARTED = "Qz7: one, two, three,"
+_TOKENS = 16
+_PADDING = "\n(This is a connection check." + " Please reply with one word." * 4 + ")"
+# Our prompts have 3 to 4 characters a token. No tokenizer comes near twice that.
+_MOST_CHARACTERS_A_TOKEN = 7
+
+
+def request(user: str, prefill: str = "", shared: str = "") -> GenerateRequest:
+    return GenerateRequest(Prompt(shared, user, prefill), _TOKENS)
+
+
+def check_scores(score: Callable[[ScoreRequest], Scored]) -> None:
+    """Any language model finds the next number likelier than a wrong one, and more text less likely than less."""
+    scores = score(ScoreRequest(Prompt("", COUNTING, _STARTED), (" four", " four, nine", " banana"))).logprobs
+    if (
+        len(scores) != 3
+        or not all(math.isfinite(one) and one <= 0 for one in scores)
+        or scores[1] >= scores[0]
+    ):
+        raise RejectedError("its log-probabilities are not those of the text that was sent")
+
+
+def find_prefill(write: Write, plain: Written) -> Prefill:
+    """How an unknown service treats a last message from the assistant, given its reply without one."""
+    # A closed turn shows in the count: it takes several tokens of the template, where a word takes one.
+    extra = write(request(COUNTING, "The")).usage.input - plain.usage.input
+    if plain.usage.input and extra > 2:
+        raise RejectedError("it closes the prefilled turn and starts a new one")
+    text = write(request(COUNTING, _STARTED)).text
+    if not re.match(r"\s*(and )?four\b", text.removeprefix(_STARTED)):
+        raise RejectedError("it did not continue a prefilled reply")
+    return "repeated" if text.startswith(_STARTED) else "continued"
+
+
+def tokens_a_character(write: Write, longest: Prompt, plain: Written) -> float | None:
+    """Refuses a service that cuts the run's longest prompt. None if its token counts cannot show a cut."""
+    short, long = (request(longest.user + tail, shared=longest.shared) for tail in ("\n(Check.)", _PADDING))
+    counted, more = write(short).usage.input, write(long).usage.input
+    if counted <= plain.usage.input:
+        return None
+    size = len(short.prompt.plain)
+    if more <= counted or counted * _MOST_CHARACTERS_A_TOKEN < size:
+        raise FatalError(
+            f"It silently cuts long prompts: it counted {counted:,} tokens in {size:,} characters, and {more:,} in a "
+            "longer one. Give the server a larger context, or use --shots none."
+        )
+    return counted / size

@@ -61,9 +61,8 @@ def at_least_to(axes: Axes, reach: float) -> None:
 
 def add_legend(figure: Figure, axes: Axes) -> None:
     handles, labels = axes.get_legend_handles_labels()
-    legend = figure.legend(
-        handles, labels, loc="outside lower center", ncols=min(len(labels), 6), frameon=False
-    )
+    columns = len(labels) if sum(len(label) + 8 for label in labels) <= 130 else (len(labels) + 1) // 2
+    legend = figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False)
     for label in legend.get_texts():
         label.set_parse_math(False)
 

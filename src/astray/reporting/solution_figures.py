@@ -32,7 +32,8 @@ def pictures(finding: Finding) -> list[Picture]:
     if finding.turns:
         caption = (
             "Among solutions that reached a distance without a wrong turn and then used a real premise, the share "
-            "that took a distractor there, with 95% intervals."
+            "that took a distractor there, with 95% intervals. In chain the distractor continues the path at each of "
+            "distances 3, 2 and 1 in a quarter of the problems, and never at 4, so chance is far below 0.5."
         )
         made.append(Picture("wrong-turns", caption, partial(_wrong_turns, finding)))
     return made

@@ -32,12 +32,12 @@ def _cue(finding: Finding, trend: Trend, needed: int | None) -> Statement:
     words = [MEANINGS[verdict].replace("Averaged over distances, any", "Any")]
     if verdict == "off-task":
         words = [
-            f"Only {trend.on_task:.0%} of solutions can be read and use a premise; "
+            f"{trend.on_task:.0%} of solutions can be read and use a premise; "
             f"a verdict needs {verdicts.ON_TASK:.0%}."
         ]
     for one, what in ((trend.effect, "using"), (trend.mention_effect, "mentioning")):
         words += [f"Its effect on {what} the distractor is {interval(one, signed=True)}."] if one else []
-    return Statement(trend.condition, " ".join([*words, *settling(needed)]), verdict)
+    return Statement(trend.condition, " ".join([*words, *settling(trend, verdict, needed)]), verdict)
 
 
 def tables(finding: Finding) -> list[Table]:

@@ -196,11 +196,21 @@ def _cue(finding: Finding, trend: Trend, needed: int | None) -> Statement:
         words.append(f"Its mean effect is {interval(trend.effect, signed=True)}.")
     if verdict in ("shortcut", "first-heuristic-then-rational", "constant-bias-fading-lookahead"):
         words.append(_shape(finding, trend))
-    return Statement(trend.condition, " ".join([*words, *settling(needed)]), verdict)
+    return Statement(trend.condition, " ".join([*words, *settling(trend, verdict, needed)]), verdict)
 
 
-def settling(needed: int | None) -> list[str]:
-    return (
+def settling(trend: Trend, verdict: str, needed: int | None) -> list[str]:
+    """Why a question is open, where its interval seems to answer it, and what would settle it."""
+    effect, words = trend.effect, []
+    if (
+        verdict == "not-enough-data"
+        and effect
+        and effect.p_holm
+        and not effect.significant
+        and effect.low * effect.high > 0
+    ):
+        words.append("That is not significant after correcting for all tests in this report.")
+    return words + (
         [f"About {needed:,} problems should settle it, unless it lies close to the margin."] if needed else []
     )
 

@@ -12,6 +12,8 @@ import httpx2
 import pytest
 
 WINDOW = 2048
+# A float32 cache is closer to transformers, and faster in conda-forge's build.
+_OPTIONS = ("-np", 1, "-t", 1, "--flash-attn", "off", "--cache-type-k", "f32", "--cache-type-v", "f32")
 
 
 def find_binary():
@@ -28,21 +30,7 @@ def serving(model, *options, window=WINDOW):
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
     url = f"http://127.0.0.1:{port}"
-    words = [
-        find_binary(),
-        "-m",
-        model,
-        "--host",
-        "127.0.0.1",
-        "--port",
-        port,
-        "-c",
-        window,
-        "-np",
-        1,
-        "-t",
-        1,
-    ]
+    words = [find_binary(), "-m", model, "--host", "127.0.0.1", "--port", port, "-c", window, *_OPTIONS]
     # The server reads its key and its options from these.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("LLAMA_")}
     with tempfile.TemporaryFile("w+", errors="replace") as log:

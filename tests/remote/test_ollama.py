@@ -154,9 +154,9 @@ def test_a_key_or_a_password_goes_only_in_the_header(module, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "url", ["localhost:8080", "ftp://127.0.0.1", "http://me:sec/ret@127.0.0.1", "http://"]
+    "url", ["localhost:8080", "ftp://me:secret@127.0.0.1", "http://me:sec/ret@127.0.0.1", "http://"]
 )
 def test_a_malformed_url_is_refused_and_not_shown(url):
     with pytest.raises(UsageError, match="--base-url must look like") as caught:
         ollama.connect(Connection("m", url))
-    assert url != "http://me:sec/ret@127.0.0.1" or "sec" not in str(caught.value)
+    assert "sec" not in str(caught.value)

@@ -12,10 +12,11 @@ test: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
 
 bench: .venv/.bench
 	@$(BIN)/python benchmarks/score.py
+	@$(BIN)/python benchmarks/remote.py
 
 setup: .venv/.dev
 

@@ -46,7 +46,7 @@ def start(server: Loopback, out: Path, *more: str) -> subprocess.Popen:
 
 
 def lines(out: Path) -> int:
-    return (out / "results.jsonl").read_bytes().count(b"\n") if (out / "results.jsonl").exists() else 0
+    return (out / "results.jsonl").read_bytes().count(b'"id":') if (out / "results.jsonl").exists() else 0
 
 
 def main() -> None:

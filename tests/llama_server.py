@@ -20,7 +20,7 @@ def find_binary():
     if binary := shutil.which(os.environ.get("LLAMA_SERVER") or "llama-server"):
         return binary
     reason = "llama-server was not found: put it on PATH or in LLAMA_SERVER, or run .ci/run"
-    return pytest.fail(reason) if os.environ.get("CI") == "true" else pytest.skip(reason)
+    return pytest.fail(reason) if os.environ.get("LLAMA_SERVER") else pytest.skip(reason)
 
 
 @contextmanager

@@ -11,7 +11,8 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedTokenize
 from astray.errors import UsageError
 from astray.models.base import Completion, GenerateRequest, Prompt, ScoreRequest
 from astray.models.hf import batch, generation, open_hf, tree
-from astray.models.hf.replies import Reply, find_stop
+from astray.models.hf.replies import Reply
+from astray.models.thinking import find_stop
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 LONG = "Context: Peggy has 5 apples. Judy has 2 more apples than Peggy.\nQuestion: How many does Judy have?"

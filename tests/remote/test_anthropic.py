@@ -107,8 +107,7 @@ def test_going_on_with_the_same_line_does_not_continue_the_prefill(server):
     server.handler = in_turn(anthropic_reply(" And more.\nTwo"))
     client = connect(server, HAIKU)
     assert client.write(prefilled("One.")).text == " And more.\nTwo"
-    with pytest.raises(RejectedError, match="cannot force"):
-        client.write(prefilled("One.\n"))
+    assert client.write(prefilled("One.\n")).finish_reason == "restarted"
 
 
 @pytest.mark.parametrize(

@@ -157,6 +157,6 @@ def test_a_key_or_a_password_goes_only_in_the_header(module, monkeypatch):
     "url", ["localhost:8080", "ftp://me:secret@127.0.0.1", "http://me:sec/ret@127.0.0.1", "http://"]
 )
 def test_a_malformed_url_is_refused_and_not_shown(url):
-    with pytest.raises(UsageError, match="--base-url must look like") as caught:
+    with pytest.raises(UsageError, match="--base-url must be an http") as caught:
         ollama.connect(Connection("m", url))
     assert "sec" not in str(caught.value)

@@ -10,7 +10,7 @@ from itertools import pairwise
 import pytest
 from command import astray as command
 from command import words
-from loopback import Loopback, clear_services, openai_error, openai_reply
+from loopback import Loopback, anthropic_reply, clear_services, openai_error, openai_reply
 from simulated_service import Service, faulty, is_trial, trials
 
 import astray
@@ -243,7 +243,7 @@ def test_faults_and_a_kill_change_no_figure(server, tmp_path):
         time.sleep(0.005)
     process.kill()
     process.wait()
-    before, answered, service = results.read_bytes().count(b"\n"), set(), Service()
+    before, answered, service = results.read_bytes().count(b'"id":'), set(), Service()
     server.handler = faulty(
         lambda request: answered.update([str(request.body)] * is_trial(request)) or service(request), 0.3
     )
@@ -300,3 +300,30 @@ def test_no_secret_is_stored_or_shown(server, tmp_path):
     )
     assert "[hidden]" in seen
     assert not [secret for secret in (KEY, PASSWORD, *headers) if secret in seen]
+
+
+@pytest.mark.parametrize("reply", [openai_error(400), openai_reply("Half", "abort", tokens=(1400, 30))])
+def test_failures_do_not_break_the_cap(server, reply):
+    server.handler = unless(lambda request: len(trials(server)) < 3 or "choices" in reply, reply)
+    with pytest.raises(astray.AstrayError, match="--max-cost"):
+        run(server, n=20, price="1,0", max_cost=0.01, concurrency=64, retries=0, protocol="ask")
+    assert len(trials(server)) < 9
+
+
+def test_trials_that_always_fail_do_not_block_a_resume(server):
+    server.handler = unless(lambda request: True, openai_error(400))
+    with pytest.raises(astray.AstrayError, match="in a row"):
+        run(server, n=5, protocol="ask")
+    doomed = set(trials(server))
+    server.handler = unless(lambda request: str(request.body["messages"]) in doomed, openai_error(400))
+    assert sum(cell["failed"] for cell in run(server, n=5, protocol="ask").cells) == len(doomed) == 20
+
+
+def test_a_whole_run_on_claude_with_a_thinking_budget(server, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+    server.handler = lambda request: anthropic_reply(
+        "No idea.", thinking="Hmm.", tokens=(len(str(request.body)) // 4, 9)
+    )
+    report = run(server, model="anthropic:claude-haiku-4-5", reasoning_effort="low", n=1)
+    assert {(cell["protocol"], cell["unreadable"]) for cell in report.cells} == {("ask", 1)}
+    assert report.usage["dollars"] > 0

@@ -7,11 +7,13 @@ from typing import Any
 from astray.api.backends import price_of, split_spec
 from astray.experiments.design import Arm
 from astray.experiments.protocols import FREE, known_requests
-from astray.models.base import GenerateRequest, Prompt
+from astray.models.base import GenerateRequest, Prompt, ScoreRequest
 from astray.models.remote.client import Usage
 from astray.models.remote.kinds import USUAL_PROTOCOL
 
 CHARACTERS_A_TOKEN = 3.7
+_REREADING = ("vllm", "openai")
+"""These read the whole prompt again for each candidate that they score."""
 _STEP_TOKENS, _SOLUTION_TOKENS = 45, 160
 
 
@@ -52,7 +54,7 @@ def estimate(models: Sequence[str], arms: Sequence[Arm], given: Mapping[str, Any
         asked = given.get("protocol", "auto")
         protocol = USUAL_PROTOCOL.get(kind, "score") if asked == "auto" else asked
         protocols[model] = FREE if all(arm.free for arm in arms) else protocol
-        count, characters, written, prompt = _tally(arms, protocol)
+        count, characters, written, prompt = _tally(arms, protocol, rereads=kind in _REREADING)
         read, first = round(characters / CHARACTERS_A_TOKEN), first or prompt
         requests, tokens_in, tokens_out = requests + count, tokens_in + read, tokens_out + written
         price = price_of(kind, name, given)
@@ -63,16 +65,14 @@ def estimate(models: Sequence[str], arms: Sequence[Arm], given: Mapping[str, Any
     return DryRun(protocols, requests, tokens_in, tokens_out, dollars, first.plain)
 
 
-def _tally(arms: Sequence[Arm], protocol: str) -> tuple[int, int, int, Prompt | None]:
+def _tally(arms: Sequence[Arm], protocol: str, *, rereads: bool) -> tuple[int, int, int, Prompt | None]:
     """The number of requests, their characters, the tokens of usual replies, and the first prompt."""
     count, characters, written, first = 0, 0, 0, None
     for arm in arms:
         for request in (one for index in range(arm.n) for one in known_requests(arm, index, protocol)):
-            count, characters, first = (
-                count + 1,
-                characters + len(request.prompt.plain),
-                first or request.prompt,
-            )
+            reads = len(request.candidates) if rereads and isinstance(request, ScoreRequest) else 1
+            count, characters = count + 1, characters + reads * len(request.prompt.plain)
+            first = first or request.prompt
             if isinstance(request, GenerateRequest):
                 written += min(request.max_tokens, _SOLUTION_TOKENS if arm.free else _STEP_TOKENS)
     return count, characters, written, first

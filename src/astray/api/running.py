@@ -76,7 +76,9 @@ def run(
     if is_study or len(variants) > 1:
         return _run_study(label, variants, arms)
     job = _job(variants[0], arms)
-    settings = job.settings.model_dump_json(exclude_defaults=True)
+    # By the protocol asked for: a probe that finds another one must not start a second, paid run.
+    asked = job.settings.model_copy(update={"protocol": given.get("protocol", "auto")})
+    settings = asked.model_dump_json(exclude_defaults=True)
     folder = Path(given.get("out") or default_folder(f"{label}-{Path(job.settings.model).name}", settings))
     _execute(folder, job, given)
     return report(folder)

@@ -1,6 +1,7 @@
 """Asking a remote model many trials at once. Each is saved as soon as it is answered."""
 
 import itertools
+import logging
 import queue
 import threading
 import time
@@ -10,7 +11,7 @@ from typing import NamedTuple
 
 from astray.errors import AstrayError
 from astray.experiments.protocols import Question, questions_of
-from astray.models.remote.backend import Exchange, Remote
+from astray.models.remote.backend import Exchange, Limits, Remote
 from astray.models.remote.client import FatalError, ServiceError
 from astray.runs.manifest import Settings
 from astray.runs.results import Done, Result
@@ -20,11 +21,14 @@ MOST_FAILURES_IN_A_ROW = 20
 _GRACE_SECONDS = 5
 GO_ON = "Finished results are kept: run the same command again to go on."
 
+log = logging.getLogger(__name__)
+
 
 class Task(NamedTuple):
     arm: int
     problem: int
     question: Question
+    failed_before: bool
 
 
 def tasks_of(
@@ -35,8 +39,9 @@ def tasks_of(
     def tasks(units: Iterable[tuple[int, int]]) -> Iterator[Task]:
         for arm, index in units:
             for question in questions_of(settings.arms[arm], index, settings.protocol):
-                if question.reply.key not in done.get((arm, index), ()):
-                    yield Task(arm, index, question)
+                answered = done.get((arm, index), {}).get(question.reply.key)
+                if not answered:
+                    yield Task(arm, index, question, failed_before=answered is False)
 
     sent_early: list[Task] = []
     for group, following in itertools.pairwise([*groups, []]):
@@ -47,79 +52,115 @@ def tasks_of(
         yield from tasks(group[split:])
 
 
+class _Tally:
+    """What the answers so far say about how many trials may be in flight, and whether to go on."""
+
+    def __init__(self, limits: Limits, spent: float) -> None:
+        self._limits, self.spent = limits, spent
+        self._dearest: float | None = None
+        self._failures = 0
+
+    def has_room(self, flying: int) -> bool:
+        # Until one is answered, trials go alone: the first fills the cache, and shows what a trial costs.
+        if flying >= (1 if self._dearest is None else self._limits.concurrency):
+            return False
+        cap = self._limits.max_cost
+        return cap is None or self.spent + (flying + 1) * (self._dearest or 0) < cap
+
+    def count(self, result: Result, *, failed_before: bool) -> AstrayError | None:
+        cost, error = (result.spent and result.spent.dollars) or 0, result.replies[0].error
+        self.spent += cost
+        if error is None:
+            self._dearest, self._failures = max(self._dearest or 0, cost), 0
+        # Trials that always fail come first on resume, and must not keep the rest from being asked.
+        elif not failed_before:
+            self._failures += 1
+            if self._failures >= MOST_FAILURES_IN_A_ROW:
+                return AstrayError(f"{self._failures} trials in a row failed. The last: {error.rstrip('.')}.")
+        return None
+
+
+class _Workers:
+    """Daemon threads, so that a request that hangs cannot keep a stopped run alive."""
+
+    def __init__(self, remote: Remote, key: str) -> None:
+        self._remote, self._key = remote, key
+        self._todo: queue.SimpleQueue[Task | None] = queue.SimpleQueue()
+        self._answers: queue.SimpleQueue[tuple[Task, Result | Exception]] = queue.SimpleQueue()
+        self._slowest = 0.0
+        self.flying = 0
+        for _ in range(remote.limits.concurrency):
+            threading.Thread(target=self._work, daemon=True).start()
+
+    def send(self, task: Task) -> None:
+        self._todo.put(task)
+        self.flying += 1
+
+    def receive(self, timeout: float | None = None) -> tuple[Task, Result | Exception]:
+        answer = self._answers.get(timeout=timeout)
+        self.flying -= 1
+        return answer
+
+    def stop(self) -> None:
+        self._remote.pacer.stop()
+        for _ in range(self._remote.limits.concurrency):
+            self._todo.put(None)
+
+    def late_results(self) -> Iterator[Result]:
+        """Replies on their way are paid for, so they get twice as long as the slowest so far."""
+        seconds = max(_GRACE_SECONDS, 2 * self._slowest)
+        if self.flying:
+            log.info("Waiting up to %.0f s for %d replies. Ctrl-C gives them up.", seconds, self.flying)
+        deadline = time.monotonic() + seconds
+        with suppress(queue.Empty):
+            while self.flying:
+                if isinstance(late := self.receive(max(0, deadline - time.monotonic()))[1], Result):
+                    yield late
+
+    def _work(self) -> None:
+        while task := self._todo.get():
+            started = time.monotonic()
+            try:
+                answer: Result | Exception = _answer(self._remote, self._key, task)
+            except Exception as error:
+                answer = error
+            self._slowest = max(self._slowest, time.monotonic() - started)
+            self._answers.put((task, answer))
+
+
 def ask_concurrently(
     remote: Remote, tasks: Iterator[Task], key: str, spent: float, save: Callable[[Result], None]
 ) -> None:
     """Raises on a bad key, spent quota, the cost cap or a service that only fails, after saving what is in flight."""
-    limits, probes = remote.limits, Spent.on(remote.probes.usages, remote.price)
-    todo: queue.SimpleQueue[Task | None] = queue.SimpleQueue()
-    answers: queue.SimpleQueue[Result | BaseException] = queue.SimpleQueue()
-    # Daemon threads, so that a request that hangs cannot keep a stopped run alive.
-    for _ in range(limits.concurrency):
-        threading.Thread(target=_work, args=(remote, key, todo, answers), daemon=True).start()
-
-    flying = finished = failures = 0
+    probes = Spent.on(remote.probes.usages, remote.price)
+    save(Result(run=key, arm=0, index=0, replies=[], spent=probes))
+    tally, workers = _Tally(remote.limits, spent + (probes.dollars or 0)), _Workers(remote, key)
     stop: BaseException | None = None
-    dearest, task = 0.0, next(tasks, None)
-    spent += probes.dollars or 0
-
-    def keep(result: Result) -> None:
-        nonlocal probes
-        save(result.model_copy(update={"spent": probes + (result.spent or Spent())}))
-        probes = Spent()
-
     try:
-        while stop is None and (task or flying):
-            # The first goes alone: it fills the cache, and shows what a trial costs.
-            room = flying < (limits.concurrency if finished else 1)
-            affordable = limits.max_cost is None or spent + (flying + 1) * dearest < limits.max_cost
-            if task and room and affordable:
-                todo.put(task)
-                flying, task = flying + 1, next(tasks, None)
-                continue
-            if not flying:
-                stop = AstrayError(f"Stopped at ${spent:,.4f}, to stay within --max-cost. Raise it.")
-                break
-            answer = answers.get()
-            flying, finished = flying - 1, finished + 1
-            if isinstance(answer, BaseException):
-                stop = remote.stopped_by(answer) if isinstance(answer, FatalError) else answer
-                continue
-            keep(answer)
-            cost, error = (answer.spent and answer.spent.dollars) or 0, answer.replies[0].error
-            spent, dearest, failures = spent + cost, max(dearest, cost), failures + 1 if error else 0
-            if error and failures >= MOST_FAILURES_IN_A_ROW:
-                stop = AstrayError(f"{failures} trials in a row failed. The last: {error.rstrip('.')}.")
+        task = next(tasks, None)
+        while stop is None and (task or workers.flying):
+            if task and tally.has_room(workers.flying):
+                workers.send(task)
+                task = next(tasks, None)
+            elif not workers.flying:
+                stop = AstrayError(f"Stopped at ${tally.spent:,.4f}, to stay within --max-cost. Raise it.")
+            else:
+                asked, answer = workers.receive()
+                if isinstance(answer, Result):
+                    save(answer)
+                    stop = tally.count(answer, failed_before=asked.failed_before)
+                else:
+                    stop = remote.stopped_by(answer) if isinstance(answer, FatalError) else answer
     except KeyboardInterrupt as interrupt:
         stop = interrupt
     finally:
-        remote.pacer.stop()
-        for _ in range(limits.concurrency):
-            todo.put(None)
-    # Replies that are on their way are paid for.
-    with suppress(queue.Empty):
-        deadline = time.monotonic() + _GRACE_SECONDS
-        for _ in range(flying):
-            if isinstance(late := answers.get(timeout=max(0, deadline - time.monotonic())), Result):
-                keep(late)
+        workers.stop()
+    for late in workers.late_results():
+        save(late)
     if isinstance(stop, AstrayError):
         raise AstrayError(f"{stop} {GO_ON}") from None
     if stop:
         raise stop
-
-
-def _work(
-    remote: Remote,
-    key: str,
-    todo: "queue.SimpleQueue[Task | None]",
-    answers: "queue.SimpleQueue[Result | BaseException]",
-) -> None:
-    for task in iter(todo.get, None):
-        assert task is not None
-        try:
-            answers.put(_answer(remote, key, task))
-        except Exception as error:
-            answers.put(error)
 
 
 def _answer(remote: Remote, key: str, task: Task) -> Result:

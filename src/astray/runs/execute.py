@@ -49,7 +49,7 @@ def execute(folder: Path, job: Job, *, progress: bool) -> None:
         backend.prepare(one for arm, index in units for one in known_requests(arm, index, settings.protocol))
         if not resumed:
             create(folder, settings, job.options, backend.details)
-        manifest, finished = load_manifest(folder), sum(map(len, done.values()))
+        manifest, finished = load_manifest(folder), sum(sum(one.values()) for one in done.values())
         total = sum(plan.trials for plan in manifest.plans)
         if resumed:
             log.info("Resuming %s: %d of %d trials are done.", folder, finished, total)
@@ -87,7 +87,7 @@ def _batches(settings: Settings, done: Done) -> list[Batch]:
     """The unfinished problems. Those with the same worked examples come together, so that caches hit."""
 
     def unfinished(place: int, index: int) -> bool:
-        stored = len(done.get((place, index), ()))
+        stored = sum(done.get((place, index), {}).values())
         return not stored or stored < len(questions_of(settings.arms[place], index, settings.protocol))
 
     batches = [

@@ -32,7 +32,12 @@ def progress_bar(total: int, done: int, *, shown: bool) -> Iterator[Callable[[in
             nonlocal finished, printed
             finished += count
             bar.advance(task, count)
-            if shown and not live and (time.monotonic() - printed > _LOG_SECONDS or finished == total):
+            if (
+                count
+                and shown
+                and not live
+                and (time.monotonic() - printed > _LOG_SECONDS or finished == total)
+            ):
                 printed = time.monotonic()
                 left = (printed - started) / (finished - done) * (total - finished)
                 console.print(

@@ -28,16 +28,16 @@ class Result(BaseModel):
     spent: Spent | None = None
 
 
-Done = dict[tuple[int, int], set[Key]]
-"""For each arm and problem, the trials that have a result."""
+Done = dict[tuple[int, int], dict[Key, bool]]
+"""For each arm and problem, the trials that were asked, and whether each got an answer."""
 
 
 def read_done(folder: Path) -> Done:
     done: Done = {}
     for result in read_results(folder, load_manifest(folder).key):
-        done.setdefault((result.arm, result.index), set()).update(
-            one.key for one in result.replies if one.error is None
-        )
+        for reply in result.replies:
+            asked = done.setdefault((result.arm, result.index), {})
+            asked[reply.key] = asked.get(reply.key) or reply.error is None
     return done
 
 

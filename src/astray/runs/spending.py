@@ -9,7 +9,7 @@ from astray.models.remote.prices import Price
 
 
 class Spent(BaseModel):
-    """As the service reported it. Attempts that got no answer report nothing, and are not in it."""
+    """As the service reported it. An attempt whose reply was lost reports nothing, and is not in it."""
 
     requests: int = 0
     input_tokens: int = 0

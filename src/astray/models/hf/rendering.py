@@ -6,6 +6,7 @@ from transformers import PreTrainedTokenizerBase
 
 from astray.errors import UsageError
 from astray.models.base import Prompt
+from astray.models.thinking import THINK_BLOCKS
 
 # Some templates print today's date, which would make a run's scores depend on the day.
 # Templates are given only plain data, so a macro of the same name stands in for their clock.
@@ -15,7 +16,6 @@ FIXED_CLOCK = (
     + "".join(f".replace('%{code}', '{TEMPLATE_DATE.strftime('%' + code)}')" for code in "aAbBdeFHIjmMpSTyY")
     + " }}{% endmacro %}\n"
 )
-THINK_BLOCKS = {"<think>": "</think>", "[THINK]": "[/THINK]", "<seed:think>": "</seed:think>"}
 MARK = "ASTRAYTEXTGOESHERE"
 
 

@@ -1,17 +1,11 @@
 """A reply as it grows token by token: its text, and where it ends."""
 
-import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from astray.models.base import Completion, GenerateRequest
-from astray.models.hf.rendering import THINK_BLOCKS
-
-THINKING = re.compile(
-    "|".join(rf"{re.escape(start)}.*?(?:{re.escape(end)}\s*|\Z)" for start, end in THINK_BLOCKS.items()),
-    re.DOTALL,
-)
+from astray.models.thinking import find_stop
 
 
 def end_tokens(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> frozenset[int]:
@@ -19,26 +13,6 @@ def end_tokens(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> fr
     named = getattr(model.generation_config, "eos_token_id", None)
     ids = [*(named if isinstance(named, list | tuple) else [named]), tokenizer.eos_token_id]
     return frozenset(each for each in ids if each is not None)
-
-
-def find_stop(prefill: str, text: str, stops: Sequence[str]) -> int | None:
-    """Where in `text` the first stop string outside a think block starts.
-
-    The blank after a block does not stop a reply by itself, or no answer could follow the thinking.
-    """
-    whole = prefill + text
-    blocks = [
-        (each.start(), each.start() + len(each[0].rstrip()), each.end()) for each in THINKING.finditer(whole)
-    ]
-    found = []
-    for stop in filter(None, stops):
-        at = whole.find(stop, len(prefill))
-        for start, closed, end in blocks:
-            if at >= 0 and at + len(stop) > start:
-                at = whole.find(stop, max(at, closed, end - len(stop) + 1))
-        if at >= 0:
-            found.append(at - len(prefill))
-    return min(found, default=None)
 
 
 class Reply:

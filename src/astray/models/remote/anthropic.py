@@ -161,10 +161,11 @@ class _AnthropicClient:
             raise meaning from None
         reply = parse(_Message, raw)
         blocks = reply.content or []
+        usage = (reply.usage or _Counts()).used()
         written = Written(
             text="".join(block.text or "" for block in blocks if block.type == "text"),
-            finish_reason=finish_of(reply.stop_reason, _FINISHES),
-            usage=(reply.usage or _Counts()).used(),
+            finish_reason=finish_of(reply.stop_reason, _FINISHES, usage),
+            usage=usage,
             sent={**sent, **headers},
             reasoning="\n\n".join(block.thinking for block in blocks if block.thinking),
             served=reply.model or "",
@@ -235,10 +236,8 @@ def _after(held: str, written: Written) -> Written:
         return written._replace(text=after)
     if not written.text.strip() or written.finish_reason == "refused":
         return written._replace(text="")
-    raise RejectedError(
-        f"The model wrote {written.text[:40]!r} where the prefill ends in {held!r}, "
-        "which Anthropic's API cannot force."
-    )
+    # It would do the same if asked again, so this is an answer without a pick, not a failure.
+    return written._replace(finish_reason="restarted")
 
 
 def _messages(prompt: Prompt, *, marked: bool) -> list[dict[str, Any]]:

@@ -23,7 +23,8 @@ from astray.models.remote.client import (
 from astray.models.remote.pacing import Pacer
 from astray.models.remote.prices import Price
 from astray.models.remote.secrets import Scrubber, shown
-from astray.models.remote.texts import THINKING, completion_of
+from astray.models.remote.texts import completion_of
+from astray.models.thinking import THINK_BLOCKS
 
 Answer = TypeVar("Answer", Written, Scored)
 
@@ -78,9 +79,9 @@ class Remote:
                 elif protocol == "continue" and self.client.prefill == "never":
                     return "it takes no prefill"
                 elif protocol == "continue" and self.client.prefill == "exact":
-                    self.probes.written(probe.request(probe.COUNTING, "One,"))
+                    self._probe(probe.request(probe.COUNTING, "One,"))
                 elif protocol == "continue":
-                    self.prefill = probe.find_prefill(self.probes.written, plain)
+                    self.prefill = probe.find_prefill(self._probe, plain)
             except RejectedError as error:
                 return self.scrubber.message(str(error)).rstrip(".")
         return None
@@ -92,9 +93,9 @@ class Remote:
         with self._explained():
             plain = self._plain
             if self.client.refuses_overflow:
-                self.probes.written(probe.request(longest.user, shared=longest.shared))
+                self._probe(probe.request(longest.user, shared=longest.shared))
                 return
-            self.tokens_a_character = probe.tokens_a_character(self.probes.written, longest, plain)
+            self.tokens_a_character = probe.tokens_a_character(self._probe, longest, plain)
         if self.tokens_a_character is None:
             log.warning("This service does not count tokens, so a prompt that it cuts cannot be noticed.")
 
@@ -103,11 +104,17 @@ class Remote:
         hint = " Check that it is up, and --base-url." if isinstance(error, TransientError) else ""
         return AstrayError(f"{shown(self.client.url)}: {said}.{hint}")
 
+    def _probe(self, request: GenerateRequest) -> Written:
+        """A reasoning effort may stand for a budget that a probe's few tokens cannot hold."""
+        room = REASONING_TOKENS if self.client.reasons and "reasoning_effort" in self._settings else 0
+        return self.probes.written(request._replace(max_tokens=request.max_tokens + room))
+
     @cached_property
     def _plain(self) -> Written:
         """The reply to a short prompt. It shows that key and model are good, and whether the model thinks."""
-        written = self.probes.written(probe.request(probe.COUNTING))
-        if written.reasoning or written.usage.reasoning or THINKING.search(written.text):
+        written = self._probe(probe.request(probe.COUNTING))
+        tagged = any(tag in written.text for pair in THINK_BLOCKS.items() for tag in pair)
+        if written.reasoning or written.usage.reasoning or tagged:
             self.thinks = True
         if self.limits.max_cost is not None and not written.usage.input:
             raise UsageError(
@@ -150,14 +157,22 @@ class Exchange:
         return self._call(lambda: self._remote.client.write(request))
 
     def _call(self, send: Callable[[], Answer]) -> Answer:
-        answer = self._remote.pacer.call(send)
+        def attempt() -> Answer:
+            try:
+                return send()
+            except ServiceError as error:
+                self.usages += [error.usage] if error.usage else []
+                raise
+
+        answer = self._remote.pacer.call(attempt)
         self.usages.append(answer.usage)
         self.sent = answer.sent
         return answer
 
     def _completion(self, request: GenerateRequest) -> Completion:
         remote, sent = self._remote, request
-        if remote.thinks:
+        # A reply whose start is forced has no room to think.
+        if remote.thinks and not (request.prompt.prefill and remote.prefill == "exact"):
             # A server would match stop strings inside the thinking.
             extra = 0 if remote.limits.fixed_tokens else REASONING_TOKENS
             sent = request._replace(max_tokens=request.max_tokens + extra, stop=())

@@ -30,7 +30,7 @@ class Usage(NamedTuple):
 class Written(NamedTuple):
     text: str
     """As the service gave it: it may hold a stop string, or repeat the prefill."""
-    finish_reason: Literal["stop", "length", "refused"]
+    finish_reason: Literal["stop", "length", "refused", "restarted"]
     usage: Usage
     sent: Mapping[str, Any]
     """Every setting in the request, as JSON: all but the model's name and the prompt."""
@@ -47,6 +47,9 @@ class Scored(NamedTuple):
 
 class ServiceError(Exception):
     """The message is one line with the cause. Secrets are removed from it before anyone sees it."""
+
+    usage: Usage | None = None
+    """What the attempt is billed for, if it got a reply that cannot be used."""
 
 
 class TransientError(ServiceError):

@@ -172,10 +172,11 @@ class _GeminiClient:
         parts = (candidate.content and candidate.content.parts) or []
         texts = [part.text for part in parts if part.text is not None and not part.thought]
         blocked = reply.prompt_feedback and reply.prompt_feedback.block_reason
+        usage = (reply.usage_metadata or _Counts()).used()
         written = Written(
             text="".join(texts),
-            finish_reason="refused" if blocked else finish_of(candidate.finish_reason, _FINISHES),
-            usage=(reply.usage_metadata or _Counts()).used(),
+            finish_reason="refused" if blocked else finish_of(candidate.finish_reason, _FINISHES, usage),
+            usage=usage,
             sent=sent,
             reasoning="\n\n".join(part.text for part in parts if part.text and part.thought),
             served=reply.model_version or "",

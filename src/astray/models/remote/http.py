@@ -1,15 +1,14 @@
 """JSON over HTTP to a user's own server, with every failure as a `ServiceError`."""
 
-import os
 import re
 from collections.abc import Mapping
 from typing import Any
 
 import httpx2
 
-from astray.errors import UsageError
 from astray.models.remote.client import Connection, FatalError, TransientError
 from astray.models.remote.replies import Shape, parse
+from astray.models.remote.sdk import Address, find_key
 from astray.models.remote.statuses import error_for, past_window
 
 _OVERFLOW = re.compile(
@@ -23,21 +22,12 @@ class Server:
     """Makes one attempt a call, from any thread."""
 
     def __init__(self, connection: Connection, default_url: str, key_variable: str) -> None:
-        self.url = (connection.base_url or default_url).rstrip("/").removesuffix("/v1")
+        address = Address(connection.base_url, None, default_url)
+        self.url, self._root = (url.rstrip("/").removesuffix("/v1") for url in (address.url, address.bare))
         self._key_variable = key_variable
-        try:
-            url = httpx2.URL(self.url)
-        except (httpx2.InvalidURL, ValueError):
-            url = httpx2.URL()
-        if url.scheme not in ("http", "https") or not url.host or url.query or url.fragment:
-            # The URL stays out of the message: a password cannot be picked out of a malformed one.
-            raise UsageError(f"--base-url must look like {default_url}. Percent-encode a password in it.")
-        key = os.environ.get(key_variable, "").strip()
-        if not (key.isascii() and key.isprintable()):
-            raise UsageError(f"{key_variable} holds a character that no key has. Set it again.")
-        self._root = str(url.copy_with(userinfo=b"")).rstrip("/")
+        key = find_key(key_variable)
         self._http = httpx2.Client(
-            auth=(url.username, url.password) if url.userinfo else None,
+            auth=address.login,
             headers={"Authorization": f"Bearer {key}"} if key else None,
             timeout=connection.timeout,
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),

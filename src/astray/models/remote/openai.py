@@ -196,7 +196,9 @@ class _OpenAIClient:
         message = choice.message
         written = Written(
             text=message.content or "",
-            finish_reason="refused" if message.refusal else finish_of(choice.finish_reason, _FINISHES),
+            finish_reason="refused"
+            if message.refusal
+            else finish_of(choice.finish_reason, _FINISHES, reply.used()),
             usage=reply.used(),
             sent=sent,
             reasoning=message.reasoning_content or message.reasoning or "",

@@ -5,7 +5,7 @@ from typing import Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from astray.models.remote.client import TransientError, Written
+from astray.models.remote.client import ServiceError, TransientError, Usage, Written
 from astray.models.remote.negotiation import refused_effort
 
 Finish = Literal["stop", "length", "refused"]
@@ -22,10 +22,10 @@ def parse(shape: type[Shape], body: str | bytes) -> Shape:
         raise TransientError(f"The reply is garbled ({place}: {first['msg']}).") from None
 
 
-def finish_of(reason: str | None, meanings: Mapping[str, Finish]) -> Finish:
+def finish_of(reason: str | None, meanings: Mapping[str, Finish], usage: Usage | None = None) -> Finish:
     """Any other reason, such as a server's abort, may have left half an answer."""
     if reason is None or reason not in meanings:
-        raise TransientError(f"The reply broke off (finish reason {reason!r}).")
+        raise _billed(TransientError(f"The reply broke off (finish reason {reason!r})."), usage)
     return meanings[reason]
 
 
@@ -35,7 +35,14 @@ def has_reasoned(written: Written) -> bool:
 
 def checked(written: Written, *, has_content: bool, effort: str | None) -> Written:
     if not has_content and written.finish_reason == "stop" and not has_reasoned(written):
-        raise TransientError("The reply has no content, and gives no reason for that.")
+        raise _billed(
+            TransientError("The reply has no content, and gives no reason for that."), written.usage
+        )
     if effort == "none" and has_reasoned(written):
-        raise refused_effort("The model reasoned, though told not to.", effort)
+        raise _billed(refused_effort("The model reasoned, though told not to.", effort), written.usage)
     return written
+
+
+def _billed(error: ServiceError, usage: Usage | None) -> ServiceError:
+    error.usage = usage
+    return error

@@ -35,11 +35,11 @@ def missing_key(what: str, variable: str) -> UsageError:
 class Address:
     """Where requests go: the user's URL, else the one in the SDK's variable, else the service's own."""
 
-    def __init__(self, given: str | None, variable: str, default: str) -> None:
-        self.url = given or os.environ.get(variable) or default
+    def __init__(self, given: str | None, variable: str | None, default: str) -> None:
+        self.url = given or (variable and os.environ.get(variable)) or default
         try:
             parsed = httpx2.URL(self.url)
-        except httpx2.InvalidURL:
+        except (httpx2.InvalidURL, ValueError):
             parsed = httpx2.URL()
         if parsed.scheme not in ("http", "https") or not parsed.host or parsed.query or parsed.fragment:
             source = "--base-url" if given else variable

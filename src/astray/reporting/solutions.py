@@ -7,7 +7,7 @@ from astray.analysis.cells import Cell
 from astray.analysis.findings import Finding
 from astray.analysis.study import Analysis
 from astray.analysis.trends import Trend
-from astray.reporting.content import MISSING, Statement, Table, interval, number, p_value
+from astray.reporting.content import MISSING, Statement, Table, as_published, interval, p_value
 from astray.reporting.tables import counts_table, rate, sets_table
 from astray.reporting.words import MEANINGS, about_the_sample, settling
 
@@ -32,12 +32,12 @@ def _cue(finding: Finding, trend: Trend, needed: int | None) -> Statement:
     words = [MEANINGS[verdict].replace("Averaged over distances, any", "Any")]
     if verdict == "off-task":
         words = [
-            f"Only {trend.on_task:.0%} of solutions can be read and use a premise; "
+            f"{trend.on_task:.0%} of solutions can be read and use a premise; "
             f"a verdict needs {verdicts.ON_TASK:.0%}."
         ]
     for one, what in ((trend.effect, "using"), (trend.mention_effect, "mentioning")):
         words += [f"Its effect on {what} the distractor is {interval(one, signed=True)}."] if one else []
-    return Statement(trend.condition, " ".join([*words, *settling(needed)]), verdict)
+    return Statement(trend.condition, " ".join([*words, *settling(trend, verdict, needed)]), verdict)
 
 
 def tables(finding: Finding) -> list[Table]:
@@ -68,7 +68,10 @@ def _beside_the_paper(finding: Finding, measure: str) -> Table:
     name, theirs = published.table(finding.arm.experiment, measure) or ("", {})
     rows = [["this run", *(rate(cell[measure]) for cell in finding.cells)]]
     rows += [
-        [f"{model} (published)", *(number(shares[one]) if one in shares else MISSING for one in conditions)]
+        [
+            f"{model} (published)",
+            *(as_published(shares[one]) if one in shares else MISSING for one in conditions),
+        ]
         for model, shares in theirs.items()
     ]
     title = TITLES[measure] + (f" (the paper's {name})" if name else "")

@@ -1,0 +1,25 @@
+"""From what a service wrote to the continuation that was asked for."""
+
+from astray.models.base import Completion, GenerateRequest
+from astray.models.remote.client import Written
+from astray.models.remote.probe import Prefill
+from astray.models.thinking import THINK_BLOCKS, find_stop
+
+
+def completion_of(written: Written, request: GenerateRequest, prefill: Prefill | None) -> Completion:
+    """A reply that starts its turn again is marked, so that it never counts as a pick."""
+    if written.finish_reason in ("refused", "restarted"):
+        return Completion(written.text, written.finish_reason)
+    text, forced = written.text, request.prompt.prefill.strip()
+    if forced and prefill != "exact":
+        if text.lstrip().startswith(forced):
+            text = text.lstrip().removeprefix(forced)
+        elif text.strip() and (
+            prefill == "repeated" or text.lstrip().startswith(forced.split("\n")[0].rstrip("."))
+        ):
+            return Completion(text, "restarted")
+    # Where the template opened a think block, the reply has only its end.
+    opened = next((start for start, end in THINK_BLOCKS.items() if end in text and start not in text), "")
+    if (at := find_stop(opened, text, request.stop)) is not None:
+        return Completion(text[:at], "stop")
+    return Completion(text, written.finish_reason)

@@ -1,0 +1,182 @@
+"""Asking a remote model many trials at once. Each is saved as soon as it is answered."""
+
+import itertools
+import logging
+import queue
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from astray.errors import AstrayError
+from astray.experiments.protocols import Question, questions_of
+from astray.models.remote.backend import Exchange, Limits, Remote
+from astray.models.remote.client import FatalError, ServiceError
+from astray.runs.manifest import Settings
+from astray.runs.results import Done, Result
+from astray.runs.spending import Spent
+
+MOST_FAILURES_IN_A_ROW = 20
+_GRACE_SECONDS = 5
+GO_ON = "Finished results are kept: run the same command again to go on."
+
+log = logging.getLogger(__name__)
+
+
+class Task(NamedTuple):
+    arm: int
+    problem: int
+    question: Question
+    failed_before: bool
+
+
+def tasks_of(
+    settings: Settings, groups: Sequence[Sequence[tuple[int, int]]], done: Done, ahead: int
+) -> Iterator[Task]:
+    """Group by group of shared examples. A group's first goes early, to fill the cache before the rest come."""
+
+    def tasks(units: Iterable[tuple[int, int]]) -> Iterator[Task]:
+        for arm, index in units:
+            for question in questions_of(settings.arms[arm], index, settings.protocol):
+                answered = done.get((arm, index), {}).get(question.reply.key)
+                if not answered:
+                    yield Task(arm, index, question, failed_before=answered is False)
+
+    sent_early: list[Task] = []
+    for group, following in itertools.pairwise([*groups, []]):
+        split = max(1, len(group) - ahead)
+        yield from itertools.islice(tasks(group[:split]), len(sent_early), None)
+        sent_early = list(itertools.islice(tasks(following), 1 if ahead else 0))
+        yield from sent_early
+        yield from tasks(group[split:])
+
+
+class _Tally:
+    """What the answers so far say about how many trials may be in flight, and whether to go on."""
+
+    def __init__(self, limits: Limits, spent: float) -> None:
+        self._limits, self.spent = limits, spent
+        self._dearest: float | None = None
+        self._failures = 0
+
+    def has_room(self, flying: int) -> bool:
+        # Until one is answered, trials go alone: the first fills the cache, and shows what a trial costs.
+        if flying >= (1 if self._dearest is None else self._limits.concurrency):
+            return False
+        cap = self._limits.max_cost
+        return cap is None or self.spent + (flying + 1) * (self._dearest or 0) < cap
+
+    def count(self, result: Result, *, failed_before: bool) -> AstrayError | None:
+        cost, error = (result.spent and result.spent.dollars) or 0, result.replies[0].error
+        self.spent += cost
+        if error is None:
+            self._dearest, self._failures = max(self._dearest or 0, cost), 0
+        # Trials that always fail come first on resume, and must not keep the rest from being asked.
+        elif not failed_before:
+            self._failures += 1
+            if self._failures >= MOST_FAILURES_IN_A_ROW:
+                return AstrayError(f"{self._failures} trials in a row failed. The last: {error.rstrip('.')}.")
+        return None
+
+
+class _Workers:
+    """Daemon threads, so that a request that hangs cannot keep a stopped run alive."""
+
+    def __init__(self, remote: Remote, key: str) -> None:
+        self._remote, self._key = remote, key
+        self._todo: queue.SimpleQueue[Task | None] = queue.SimpleQueue()
+        self._answers: queue.SimpleQueue[tuple[Task, Result | Exception]] = queue.SimpleQueue()
+        self._slowest = 0.0
+        self.flying = 0
+        for _ in range(remote.limits.concurrency):
+            threading.Thread(target=self._work, daemon=True).start()
+
+    def send(self, task: Task) -> None:
+        self._todo.put(task)
+        self.flying += 1
+
+    def receive(self, timeout: float | None = None) -> tuple[Task, Result | Exception]:
+        answer = self._answers.get(timeout=timeout)
+        self.flying -= 1
+        return answer
+
+    def stop(self) -> None:
+        self._remote.pacer.stop()
+        for _ in range(self._remote.limits.concurrency):
+            self._todo.put(None)
+
+    def late_results(self) -> Iterator[Result]:
+        """Replies on their way are paid for, so they get twice as long as the slowest so far."""
+        seconds = max(_GRACE_SECONDS, 2 * self._slowest)
+        if self.flying:
+            log.info("Waiting up to %.0f s for %d replies. Ctrl-C gives them up.", seconds, self.flying)
+        deadline = time.monotonic() + seconds
+        with suppress(queue.Empty):
+            while self.flying:
+                if isinstance(late := self.receive(max(0, deadline - time.monotonic()))[1], Result):
+                    yield late
+
+    def _work(self) -> None:
+        while task := self._todo.get():
+            started = time.monotonic()
+            try:
+                answer: Result | Exception = _answer(self._remote, self._key, task)
+            except Exception as error:
+                answer = error
+            self._slowest = max(self._slowest, time.monotonic() - started)
+            self._answers.put((task, answer))
+
+
+def ask_concurrently(
+    remote: Remote, tasks: Iterator[Task], key: str, spent: float, save: Callable[[Result], None]
+) -> None:
+    """Raises on a bad key, spent quota, the cost cap or a service that only fails, after saving what is in flight."""
+    probes = Spent.on(remote.probes.usages, remote.price)
+    save(Result(run=key, arm=0, index=0, replies=[], spent=probes))
+    tally, workers = _Tally(remote.limits, spent + (probes.dollars or 0)), _Workers(remote, key)
+    stop: BaseException | None = None
+    try:
+        task = next(tasks, None)
+        while stop is None and (task or workers.flying):
+            if task and tally.has_room(workers.flying):
+                workers.send(task)
+                task = next(tasks, None)
+            elif not workers.flying:
+                stop = AstrayError(f"Stopped at ${tally.spent:,.4f}, to stay within --max-cost. Raise it.")
+            else:
+                asked, answer = workers.receive()
+                if isinstance(answer, Result):
+                    save(answer)
+                    stop = tally.count(answer, failed_before=asked.failed_before)
+                else:
+                    stop = remote.stopped_by(answer) if isinstance(answer, FatalError) else answer
+    except KeyboardInterrupt as interrupt:
+        stop = interrupt
+    finally:
+        workers.stop()
+    for late in workers.late_results():
+        save(late)
+    if isinstance(stop, AstrayError):
+        raise AstrayError(f"{stop} {GO_ON}") from None
+    if stop:
+        raise stop
+
+
+def _answer(remote: Remote, key: str, task: Task) -> Result:
+    exchange = Exchange(remote)
+    try:
+        reply = task.question.ask(exchange)
+    except FatalError:
+        raise
+    except ServiceError as error:
+        reply = task.question.reply.model_copy(update={"error": remote.scrubber.message(str(error))[:500]})
+    reply.reasoning, reply.served = "\n\n".join(exchange.reasoning) or None, exchange.served or None
+    reply.sent = dict(exchange.sent) if exchange.sent else None
+    return Result(
+        run=key,
+        arm=task.arm,
+        index=task.problem,
+        replies=[reply],
+        spent=Spent.on(exchange.usages, remote.price),
+    )

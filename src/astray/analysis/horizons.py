@@ -32,17 +32,19 @@ class Horizon:
 def horizon_of(panel: Panel, branches: int) -> Horizon:
     threshold = (1 - 1 / branches) / 2
     parts = [panel.parts("ratio", BASE, distance) for distance in panel.distances]
-    wrong, picks = (np.array(part) for part in zip(*parts, strict=True))
+    # Problems with the same counts are interchangeable, so the bootstrap draws how many there are of each kind.
+    kinds, sizes = np.unique(np.array(parts), axis=2, return_counts=True)
+    wrong, picks = kinds[:, 0], kinds[:, 1]
 
     def reach(weights: NDArray[np.int_]) -> NDArray[np.int_]:
-        """For each weighting of problems: the horizon if distances without picks fail, and if they pass."""
+        """For each weighting of the kinds: the horizon if distances without picks fail, and if they pass."""
         seen = weights @ picks.T
         passes = weights @ wrong.T <= threshold * seen + 1e-9
         return np.asarray(np.stack([passes & (seen > 0), passes], axis=1).cumprod(axis=2).sum(axis=2))
 
     count, rng = len(panel.problems), np.random.default_rng(0)
-    value, beyond = reach(np.ones((1, count), int))[0].tolist()
-    chances = np.full(count, 1 / count)
+    value, beyond = reach(sizes[None])[0].tolist()
+    chances = sizes / count
     resampled = np.concatenate(
         [reach(rng.multinomial(count, chances, _AT_ONCE)) for _ in range(RESAMPLES // _AT_ONCE)]
     )

@@ -1,8 +1,10 @@
 """`astray.report`."""
 
+import gc
 import json
 import logging
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -65,10 +67,23 @@ def report(*runs: str | Path, out: str | Path | None = None) -> Report:
     if not runs:
         raise UsageError("Give at least one run folder.")
     folders = {folder.resolve(): folder for run in runs for folder in _started(Path(run))}
-    saved = [_load(folder) for folder in folders.values()]
+    with _without_garbage_collection():
+        analysis = analyse([_load(folder) for folder in folders.values()])
     if out is None:
         out = runs[0] if len(runs) == 1 else default_folder("comparison", "\n".join(map(str, folders)))
-    return Report(analyse(saved), Path(out))
+    return Report(analysis, Path(out))
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Observations form no cycles, and in a large run the collector would walk them again and again."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def _started(given: Path) -> list[Path]:

@@ -30,7 +30,7 @@ from astray.runs.results import dollars_spent
 from astray.runs.studies import runs_in, save_study
 
 DEFAULT_MODEL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
-QUICK_STUDY: dict[str | None, int | None] = {"stepwise": 20, "horizon": 5}
+QUICK_STUDY: dict[str | None, int | None] = {"stepwise": 12, "horizon": 5}
 """The experiments, and their sizes, of a run that names none."""
 
 Given = dict[str, Any]

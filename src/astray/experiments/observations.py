@@ -38,29 +38,38 @@ class Observation(NamedTuple):
 def observe_scores(problem: int, reply: Reply) -> Observation:
     if reply.logprobs is None or reply.verbs is None:
         return _without_pick(problem, reply, reply.lost or "unreadable")
+    assert reply.distance is not None
     assert reply.right is not None
     assert reply.distractors is not None
-    scores, forms = reply.logprobs, len(reply.verbs)
-    if forms > 1:
-        scores = [_log_sum(scores[start : start + forms]) for start in range(0, len(scores), forms)]
-    best = max(scores)
-    pick = scores.index(best)
-    if scores.count(best) > 1:
+    logs, forms = reply.logprobs, len(reply.verbs)
+    chances = list(map(math.exp, logs))
+    if forms == 1:
+        right, distractors = logs[reply.right], [logs[index] for index in reply.distractors]
+    else:
+        chances = list(map(sum, zip(*[iter(chances)] * forms, strict=True)))
+        # Odds come from the logarithms, which do not underflow.
+        right, *distractors = [
+            _log_sum(logs[i * forms : (i + 1) * forms]) for i in (reply.right, *reply.distractors)
+        ]
+    best = max(chances)
+    pick = chances.index(best)
+    if chances.count(best) > 1:
         # Taking the first of equals would look like a position effect.
-        tied = [index for index, score in enumerate(scores) if score == best]
+        tied = [index for index, chance in enumerate(chances) if chance == best]
         pick = tied[zlib.crc32(f"{reply.id}/{reply.condition}/{reply.distance}".encode()) % len(tied)]
-    distractors = [scores[index] for index in reply.distractors]
-    right, wrong = scores[reply.right], _log_sum(distractors)
-    return _with_pick(
-        problem,
-        reply,
-        pick,
-        log_odds=wrong - right,
-        margin=right - sum(distractors) / len(distractors),
-        at_fork=math.exp(right) + math.exp(wrong),
-        outside=max(0.0, 1 - sum(map(math.exp, scores))),
-        cued_preference=math.nan if reply.cued is None else math.exp(scores[reply.cued] - wrong),
+    wrong = distractors[0] if len(distractors) == 1 else _log_sum(distractors)
+    cued = math.nan if reply.cued is None else distractors[reply.distractors.index(reply.cued)]
+    margin, at_fork = right - sum(distractors) / len(distractors), math.exp(right) + math.exp(wrong)
+    outcome, cued_share = _judge(reply, pick)
+    measures = (
+        wrong - right,
+        margin,
+        at_fork,
+        max(0.0, 1 - sum(chances)),
+        cued_share,
+        math.exp(cued - wrong),
     )
+    return Observation(problem, reply.condition, reply.distance, outcome, *measures)
 
 
 def observe_step(index: int, reply: Reply, problem: Problem, protocol: str) -> Observation:
@@ -72,7 +81,8 @@ def observe_step(index: int, reply: Reply, problem: Problem, protocol: str) -> O
     step = read_next(reply.text or "", reply.finish_reason, problem, history, skip_repeats=protocol == "ask")
     if step.status != "ok":
         return _without_pick(index, reply, "truncated" if step.status == "truncated" else "unreadable")
-    return _with_pick(index, reply, step.premise)
+    outcome, cued_share = _judge(reply, step.premise)
+    return Observation(index, reply.condition, reply.distance, outcome, cued_share=cued_share)
 
 
 def _without_pick(problem: int, reply: Reply, outcome: Outcome) -> Observation:
@@ -80,14 +90,11 @@ def _without_pick(problem: int, reply: Reply, outcome: Outcome) -> Observation:
     return Observation(problem, reply.condition, reply.distance, outcome)
 
 
-def _with_pick(problem: int, reply: Reply, pick: int | None, **measures: float) -> Observation:
-    assert reply.distance is not None
-    outcome: Outcome = (
-        "right" if pick == reply.right else "distractor" if pick in (reply.distractors or ()) else "other"
-    )
-    if outcome == "distractor" and reply.cued is not None:
-        measures["cued_share"] = float(pick == reply.cued)
-    return Observation(problem, reply.condition, reply.distance, outcome, **measures)
+def _judge(reply: Reply, pick: int | None) -> tuple[Outcome, float]:
+    """The outcome and the cued share."""
+    if pick in (reply.distractors or ()):
+        return "distractor", math.nan if reply.cued is None else float(pick == reply.cued)
+    return "right" if pick == reply.right else "other", math.nan
 
 
 def _log_sum(logs: Sequence[float]) -> float:

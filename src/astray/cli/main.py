@@ -1,6 +1,7 @@
 """The entry point: notices to stderr, and each way of ending to its message and exit code."""
 
 import functools
+import gc
 import logging
 import sys
 from collections.abc import Callable
@@ -36,6 +37,8 @@ def _interruptible(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def main() -> None:
+    # At the default of 700, the collector takes time that a run of many small requests has no room for.
+    gc.set_threshold(50_000)
     logger = logging.getLogger("astray")
     logger.setLevel(logging.INFO)
     logger.addHandler(_Notices())

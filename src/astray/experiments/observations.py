@@ -58,7 +58,9 @@ def observe_scores(problem: int, reply: Reply) -> Observation:
         tied = [index for index, chance in enumerate(chances) if chance == best]
         pick = tied[zlib.crc32(f"{reply.id}/{reply.condition}/{reply.distance}".encode()) % len(tied)]
     wrong = distractors[0] if len(distractors) == 1 else _log_sum(distractors)
-    cued = math.nan if reply.cued is None else distractors[reply.distractors.index(reply.cued)]
+    cued = (
+        math.nan if reply.cued is None else math.exp(distractors[reply.distractors.index(reply.cued)] - wrong)
+    )
     margin, at_fork = right - sum(distractors) / len(distractors), math.exp(right) + math.exp(wrong)
     outcome, cued_share = _judge(reply, pick)
     measures = (
@@ -67,7 +69,7 @@ def observe_scores(problem: int, reply: Reply) -> Observation:
         at_fork,
         max(0.0, 1 - sum(chances)),
         cued_share,
-        math.exp(cued - wrong),
+        cued,
     )
     return Observation(problem, reply.condition, reply.distance, outcome, *measures)
 

@@ -7,8 +7,9 @@ import torch
 from tiny_models import CORPUS, SLIDING_WINDOW, save_tiny_model
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from astray.errors import AstrayError
 from astray.models.base import Prompt, ScoreRequest
-from astray.models.hf import attention, fallbacks, open_hf, tree
+from astray.models.hf import attention, fallbacks, kernel, open_hf, tree
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CANDIDATES = (" Judy has", " Judy's mother has", " Judy doesn't", " Walter has", " Zoe", " Judy has")
@@ -72,9 +73,18 @@ def test_tiny_models_equal_plain_passes(tmp_path, monkeypatch, caplog, architect
     backend.prepare(iter(requests))
     assert backend.details["scoring_path"] == "tree"
     assert not caplog.records
-    for limit in (tree.PASS_TOKENS, 29, 3):
-        monkeypatch.setattr(tree, "PASS_TOKENS", limit)
-        assert backend.score(requests) == expected
+    assert backend.score(requests) == expected
+    backend._scorer.budget.tokens = 3
+    assert backend.score(requests) == expected
+    backend._scorer.budget.tokens = 29
+    assert backend.score(requests) == expected
+    # The kernel that a GPU uses.
+    monkeypatch.setattr(
+        attention,
+        "kernel_for",
+        lambda allowed, query, _, cap: kernel.DenseAttention(allowed, query.dtype, cap),
+    )
+    assert backend.score(requests) == expected
 
 
 @pytest.mark.parametrize("architecture", ["gemma", "mistral"])
@@ -165,7 +175,7 @@ def test_each_token_is_run_once_in_bounded_passes(llama, monkeypatch):
     backend.prepare(twins())
     fed = []
     forward = tree.TreeScorer._forward
-    monkeypatch.setattr(tree, "PASS_TOKENS", 16)
+    backend._scorer.budget.tokens = 16
     monkeypatch.setattr(
         tree.TreeScorer, "_forward", lambda *args: (fed.append(len(args[1])), forward(*args))[1]
     )
@@ -176,6 +186,34 @@ def test_each_token_is_run_once_in_bounded_passes(llama, monkeypatch):
     cached = len(tokenizer.encode(CORPUS.rstrip()))
     assert sum(fed) == len(prefixes) - cached
     assert max(fed) <= 16
+
+
+def test_the_examples_are_copied_once_for_all_calls(llama):
+    backend = open_hf(llama)
+    expected = backend.score(twins())
+    for keys, _ in backend._scorer.opening(backend._encoder.encode(twins()[0]).opening):
+        with torch.inference_mode():
+            keys.fill_(torch.nan)
+    assert backend.score(twins()) == expected
+
+
+def test_passes_are_halved_until_they_fit(llama, monkeypatch):
+    forward, room = tree.TreeScorer._forward, 40
+
+    def cramped(scorer, nodes, walk):
+        # After the pass, so that it leaves its traces.
+        result = forward(scorer, nodes, walk)
+        if len(nodes) > room:
+            raise torch.OutOfMemoryError
+        return result
+
+    monkeypatch.setattr(tree.TreeScorer, "_forward", cramped)
+    backend = open_hf(llama)
+    assert backend.score(twins()) == close_to(reference(llama, twins()))
+    assert (backend.details["scoring_path"], backend._scorer.budget.tokens) == ("tree", 40)
+    room = 0
+    with pytest.raises(AstrayError, match="does not fit in the memory"):
+        backend.score(twins())
 
 
 def test_the_last_layer_runs_only_where_logits_are_read(llama):

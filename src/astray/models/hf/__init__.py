@@ -29,4 +29,4 @@ def open_hf(name: str, *, device: str = "auto", dtype: str = "auto", prompt_form
 
     from astray.models.hf.backend import HFBackend
 
-    return HFBackend(source, device, "float32" if dtype == "auto" else dtype, prompt_format)
+    return HFBackend(source, device, dtype, prompt_format)

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import torch
 from torch import Tensor
 from transformers import AttentionInterface, AttentionMaskInterface, PreTrainedModel
 
-from astray.models.hf.kernel import SparseAttention
+from astray.models.hf.kernel import Kernel, kernel_for
 
 IMPLEMENTATION = "astray_tree"
 SLOT_STEP = 256
@@ -30,14 +30,25 @@ class Memory(Protocol):
         """Store the next layer's new keys and values, and return its attention, shaped like `query`."""
 
 
+class Store(NamedTuple):
+    """One layer's room for keys and values, which walks pass on to each other."""
+
+    keys: Tensor
+    values: Tensor
+    source: Tensor | None = None
+    """The cached keys that its first slots were copied from."""
+    intact: int = 0
+    """How many of those slots no walk has written to since."""
+
+
 class Walk:
     """Keys and values along a depth-first walk of a tree.
 
     Between passes, slot `i` holds the token at position `i` on the way to the last node that was run.
     """
 
-    def __init__(self, start: KeysValues, slots: int, spare: KeysValues) -> None:
-        """The walk overwrites `spare`, and leaves its own stores there. Fresh memory is slow to touch."""
+    def __init__(self, start: KeysValues, slots: int, spare: list[Store]) -> None:
+        """The walk takes over `spare`, and leaves its stores there, with its copy of `start`."""
         self._spare = spare
         self._start = start
         self._slots = slots + -slots % SLOT_STEP
@@ -49,7 +60,7 @@ class Walk:
         self._positions = new = torch.tensor(positions, device=device)
         self._layer = 0
         self._masks: dict[Rule, Tensor] = {}
-        self._kernels: dict[Rule, SparseAttention] = {}
+        self._kernels: dict[tuple[Rule, torch.device], Kernel] = {}
         self._rows: Tensor | None = None
         # An earlier node is an ancestor unless the walk has since come back to its position or above.
         order = torch.arange(len(new), device=device)
@@ -69,38 +80,29 @@ class Walk:
         sources, targets = way + self._past, self._positions[way]
         for layer in self.layers:
             for store in layer:
-                store[:, :, targets] = store[:, :, sources]
+                store[:, :, targets.to(store.device)] = store[:, :, sources.to(store.device)]
 
     def way_to(self, index: int, first: int) -> KeysValues:
         """A copy of the way to a node of this pass, from position `first` on. Call it before `end`."""
         slots = self._ancestors[index].nonzero()[first:, 0]
-        return [(keys[:, :, slots], values[:, :, slots]) for keys, values in self.layers]
+        return [
+            (keys[:, :, slots.to(keys.device)], values[:, :, slots.to(keys.device)])
+            for keys, values in self.layers
+        ]
 
     def attend(
         self, query: Tensor, key: Tensor, value: Tensor, rule: Rule, scale: float, softcap: float | None
     ) -> Tensor:
         keys, values = self._extend(key, value)
+        device = query.device
+        if (rule, device) not in self._kernels:
+            self._kernels[rule, device] = kernel_for(self._allowed(rule).to(device), query, values, softcap)
+        kernel = self._kernels[rule, device]
         if self._rows is None:
-            return self._attention(query, keys, values, rule, scale, softcap)
-        output = self._attention(query[:, :, self._rows], keys, values, rule, scale, softcap)
-        return output.new_zeros(*query.shape[:3], output.shape[3]).index_copy_(2, self._rows, output)
-
-    def _attention(
-        self, query: Tensor, keys: Tensor, values: Tensor, rule: Rule, scale: float, softcap: float | None
-    ) -> Tensor:
-        if softcap is None and query.is_cpu and query.shape[-1] == values.shape[-1]:
-            if rule not in self._kernels:
-                groups = query.shape[1] // keys.shape[1]
-                self._kernels[rule] = SparseAttention(self._allowed(rule), groups, query.dtype)
-            return self._kernels[rule](query, keys, values, scale)
-        mask = torch.where(self._allowed(rule), 0.0, -torch.inf).to(query.dtype)
-        if softcap is None:
-            return torch.nn.functional.scaled_dot_product_attention(
-                query, keys, values, mask, scale=scale, enable_gqa=True
-            )
-        grouped = query.unflatten(1, (keys.shape[1], -1))
-        logits = torch.tanh(grouped @ keys[:, :, None].mT * (scale / softcap)) * softcap + mask
-        return (logits.softmax(-1, dtype=torch.float32).to(query.dtype) @ values[:, :, None]).flatten(1, 2)
+            return kernel(query, keys, values, scale)
+        rows = self._rows.to(device)
+        output = kernel(query[:, :, rows], keys, values, scale)
+        return output.new_zeros(*query.shape[:3], output.shape[3]).index_copy_(2, rows, output)
 
     def _extend(self, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
         """Store the next layer's new keys and values, and return them after those of the past."""
@@ -122,14 +124,17 @@ class Walk:
         return self._masks[rule] if self._rows is None else self._masks[rule][self._rows]
 
     def _stores(self, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
-        layer = self._layer
-        if layer == len(self._spare) or self._spare[layer][0].shape[2] < self._slots:
+        layer, past = self._layer, self._past
+        if layer == len(self._spare) or self._spare[layer].keys.shape[2] < self._slots:
             keys, values = (new.new_empty(1, new.shape[1], self._slots, new.shape[3]) for new in (key, value))
-            self._spare[layer : layer + 1] = [(keys, values)]
-        if self._past:
-            for store, start in zip(self._spare[layer], self._start[layer], strict=True):
-                store[:, :, : self._past] = start[:, :, : self._past]
-        return self._spare[layer]
+            self._spare[layer : layer + 1] = [Store(keys, values)]
+        keys, values, source, intact = self._spare[layer]
+        start = self._start[layer] if past else None
+        if start and not (source is start[0] and intact >= past):
+            keys[:, :, :past], values[:, :, :past] = (each[:, :, :past] for each in start)
+        # No pass of this walk writes before the place where its first one starts.
+        self._spare[layer] = Store(keys, values, start[0] if start else None, past)
+        return keys, values
 
 
 @contextmanager

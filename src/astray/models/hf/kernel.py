@@ -1,4 +1,6 @@
-"""Masked attention on the CPU that spends little on the keys which the mask hides."""
+"""Attention under a given mask."""
+
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -8,15 +10,46 @@ LANES = 16
 """The kernel is vectorized over keys, and slow on those left over."""
 
 
+Kernel = Callable[[Tensor, Tensor, Tensor, float], Tensor]
+"""From query, keys, values and scale to the output. One serves all layers that have its mask."""
+
+
+def kernel_for(allowed: Tensor, query: Tensor, values: Tensor, softcap: float | None) -> Kernel:
+    """`allowed` is (queries, keys). The tensors only show the layer's shape, dtype and device."""
+    if softcap is None and query.is_cpu and query.shape[-1] == values.shape[-1]:
+        return SparseAttention(allowed, query.shape[1] // values.shape[1], query.dtype)
+    return DenseAttention(allowed, query.dtype, softcap)
+
+
+class DenseAttention:
+    """For any device, and for passes that need gradients."""
+
+    def __init__(self, allowed: Tensor, dtype: torch.dtype, softcap: float | None = None) -> None:
+        self._mask = torch.where(allowed, 0.0, -torch.inf).to(dtype)
+        self._softcap = softcap
+
+    def __call__(self, query: Tensor, keys: Tensor, values: Tensor, scale: float) -> Tensor:
+        # Key heads stand as the batch. Each is a view for its query heads, which spares a copy for each.
+        grouped = torch.unflatten(query[0], 0, (keys.shape[1], -1))
+        keys, values = (each[0, :, None].expand(-1, grouped.shape[1], -1, -1) for each in (keys, values))
+        if (cap := self._softcap) is None:
+            attention = torch.nn.functional.scaled_dot_product_attention
+            output = attention(grouped, keys, values, self._mask, scale=scale)
+        else:
+            logits = torch.tanh(grouped @ keys.mT * (scale / cap)) * cap + self._mask
+            output = logits.softmax(-1, dtype=torch.float32).to(query.dtype) @ values
+        return output.flatten(0, 1)[None]
+
+
 class SparseAttention:
-    """Attention under one mask, for all layers that use it.
+    """On the CPU, spends little on the keys which the mask hides.
 
     The first keys are the examples', which every query sees and which need no mask. Of the others, each
     block of queries is given only those that one of them sees.
     """
 
     def __init__(self, allowed: Tensor, groups: int, dtype: torch.dtype) -> None:
-        """`allowed` is (queries, keys), and `groups` is the number of query heads for each key head."""
+        """`groups` is the number of query heads for each key head."""
         # Every query keeps a key outside the common ones, so that no softmax is empty.
         seen_by_all = int(allowed.all(0).cumprod(0).sum())
         self._common = max(seen_by_all - 1, 0) // LANES * LANES

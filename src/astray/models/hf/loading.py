@@ -11,19 +11,10 @@ from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerB
 from transformers.utils.logging import set_tqdm_hook
 
 from astray.errors import AstrayError, UsageError
+from astray.models.hf.devices import Placement
 from astray.models.hf.source import Source, silenced
 
 WINDOW_FIELDS = ("max_position_embeddings", "max_seq_len", "seq_length")
-
-
-def choose_device(device: str) -> torch.device:
-    """The device of that name, or the fastest one for `auto`."""
-    present = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    present += ["mps", "cpu"] if torch.backends.mps.is_available() else ["cpu"]
-    wanted = {"auto": present[0], "cuda": "cuda:0"}.get(device, device)
-    if wanted not in present:
-        raise UsageError(f"Device {device!r} is not available here. Use --device {' or '.join(present)}.")
-    return torch.device(wanted)
 
 
 def window_of(config: PreTrainedConfig) -> int | None:
@@ -55,13 +46,14 @@ def load_tokenizer(source: Source) -> PreTrainedTokenizerBase:
     return tokenizer
 
 
-def load_model(source: Source, dtype: str, device: torch.device) -> PreTrainedModel:
+def load_model(source: Source, placement: Placement) -> PreTrainedModel:
     with _reading(source, "weights"):
         loaded: Any = transformers.AutoModelForCausalLM.from_pretrained(
             source.location,
-            dtype=getattr(torch, dtype),
+            dtype=getattr(torch, placement.dtype),
             output_loading_info=True,
             ignore_mismatched_sizes=True,  # They are listed in the report, and refused below by name.
+            **placement.options(),
             **source.options,
         )
     model: PreTrainedModel = loaded[0]
@@ -71,7 +63,7 @@ def load_model(source: Source, dtype: str, device: torch.device) -> PreTrainedMo
             f"The checkpoint {source.name} lacks weights that its config needs ({len(random)}, such as "
             f"{random[0]}), so its scores would be random. Save the whole causal language model again."
         )
-    torch.nn.Module.to(model, device).eval()
+    placement.finish(model)
     return model
 
 
@@ -98,6 +90,8 @@ def _reading(source: Source, part: str) -> Iterator[None]:
     try:
         with silenced("transformers"), silenced("huggingface_hub"):
             yield
+    except torch.OutOfMemoryError:
+        raise
     except Exception as error:  # Each file format's parser raises its own classes.
         if "trust_remote_code" in str(error):
             raise UsageError(

@@ -19,10 +19,10 @@ def last_layer_only_at(
     """
 
     def select(_: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-        return (inputs[0][:, rows], *inputs[1:])
+        return (inputs[0][:, rows.to(inputs[0].device)], *inputs[1:])
 
     def spread(_: nn.Module, __: object, output: Tensor) -> Tensor:
-        return output.new_zeros(1, tokens, output.shape[2]).index_copy_(1, rows, output)
+        return output.new_zeros(1, tokens, output.shape[2]).index_copy_(1, rows.to(output.device), output)
 
     with ExitStack() as hooks:
         layers = getattr(model.get_decoder(), "layers", None)

@@ -6,15 +6,16 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
-from astray.models.hf.attention import KeysValues, Walk, tree_attention
+from astray.models.hf.attention import KeysValues, Store, Walk, tree_attention
 from astray.models.hf.batch import Batch
+from astray.models.hf.memory import budget_for
 from astray.models.hf.openings import cache_openings
 from astray.models.hf.pruning import last_layer_only_at
 from astray.models.hf.tokens import Encoded, EncodedPrompt, Ids
 from astray.models.hf.trie import Node, passes
 
-PASS_TOKENS = 640
-"""Enough for matrix products at full speed. Beyond it, activations outgrow the processor's cache."""
+SOFTMAX_ROWS = 8
+"""So few rows of logits stay in the processor's cache."""
 LAYER_TYPES = {"full_attention", "sliding_attention", "chunked_attention"}
 
 
@@ -30,13 +31,23 @@ class TreeScorer:
         if not model.is_backend_compatible():
             raise NotImplementedError("its attention cannot be replaced")
         self._model = model
-        self._opening = cache_openings(self._run_opening)
-        self._spare: KeysValues = []
+        self.budget = budget_for(model)
+        self.opening = cache_openings(self._run_opening)
+        self._spare: list[Store] = []
         # glibc keeps freed memory up to twice the largest block it has seen freed, if that is under 32 MiB.
         # Without this one, it hands each layer's activations back to the system and faults them in again.
         torch.empty(31 << 20, dtype=torch.uint8)
 
     def score(self, requests: Sequence[Encoded]) -> list[list[float]]:
+        while True:
+            try:
+                return self._score(requests)
+            except torch.OutOfMemoryError:
+                self._spare.clear()
+                if not self.budget.shrink():
+                    raise
+
+    def _score(self, requests: Sequence[Encoded]) -> list[list[float]]:
         reused: dict[Ids, int] = {}
         for request in requests:
             reused[request.opening] = min(request.reusable, reused.get(request.opening, len(request.opening)))
@@ -46,18 +57,32 @@ class TreeScorer:
             fork = roots[request.opening].extend(request.stem[reused[request.opening] :])
             places.append([fork.ask(ending) for ending in request.endings])
         for opening, root in roots.items():
-            start = self._opening(opening) if reused[opening] else []
-            for node, logits, _, _ in self._read(root, start):
-                asked = list(node.next_scores)
-                # Row by row, the softmax stays in the processor's cache.
-                scores = logits.float().log_softmax(-1)[asked].tolist()
-                node.next_scores.update(zip(asked, scores, strict=True))
+            start = self.opening(opening) if reused[opening] else []
+            for read, logits, _ in self._read(root, start):
+                _fill_in(list(read.values()), logits)
         return [[sum(node.next_scores[token] for node, token in each) for each in row] for row in places]
+
+    def prefill(
+        self, prompts: Sequence[EncodedPrompt], shared: int
+    ) -> Iterator[tuple[int, Tensor, KeysValues]]:
+        """Run prompts that start with the same `shared` tokens of their opening.
+
+        Yields each one's index, its next logits, and a copy of its own keys and values.
+        """
+        start = self.opening(prompts[0].opening) if shared else []
+        root = Node(-1, shared - 1)
+        ends = [root.extend(prompt.stem[shared:]) for prompt in prompts]
+        for end in ends:
+            end.read = True
+        for read, logits, walk in self._read(root, start):
+            for (index, node), after in zip(read.items(), logits, strict=True):
+                own = walk.way_to(index, shared)
+                yield from ((row, after, own) for row, end in enumerate(ends) if end is node)
 
     def start(self, prompts: Sequence[EncodedPrompt]) -> tuple[Batch, list[Tensor]]:
         """Run prompts that have the same opening. Returns their batch, and each one's next logits."""
         shared = min(prompt.reusable for prompt in prompts)
-        start = self._opening(prompts[0].opening) if shared else []
+        start = self.opening(prompts[0].opening) if shared else []
         root = Node(-1, shared - 1)
         ends = [root.extend(prompt.stem[shared:]) for prompt in prompts]
         for end in ends:
@@ -65,39 +90,35 @@ class TreeScorer:
         room = max(prompt.max_tokens for prompt in prompts)
         batch = Batch(start, shared, [len(prompt.stem) for prompt in prompts], room, self._model.device)
         logits = {}
-        for node, after, walk, index in self._read(root, start):
-            logits[node] = after
-            own = walk.way_to(index, shared)
-            for row, end in enumerate(ends):
-                if end is node:
-                    batch.fill(row, own)
-        return batch, [logits[end] for end in ends]
+        for row, after, own in self.prefill(prompts, shared):
+            logits[row] = after
+            batch.fill(row, own)
+        return batch, [logits[row] for row in range(len(ends))]
 
     def _run_opening(self, opening: Ids) -> KeysValues:
         root = Node(-1, -1)
         root.extend(opening)
         walk = Walk([], slots=len(opening), spare=[])
-        for nodes in passes(root, PASS_TOKENS):
+        for nodes in passes(root, self.budget.tokens):
             self._forward(nodes, walk)
         return walk.layers
 
-    def _read(self, root: Node, start: KeysValues) -> Iterator[tuple[Node, Tensor, Walk, int]]:
-        """Run the tree. Yields each node that is read, its logits, the walk and its index in the pass."""
-        runs = list(passes(root, PASS_TOKENS))
+    def _read(self, root: Node, start: KeysValues) -> Iterator[tuple[dict[int, Node], Tensor, Walk]]:
+        """Run the tree. For each pass, yields the nodes that are read by their index, their logits and the walk."""
+        runs = list(passes(root, self.budget.tokens))
         walk = Walk(start, slots=max(nodes[0].position + len(nodes) for nodes in runs), spare=self._spare)
         for nodes in runs:
-            for index, logits in self._forward(nodes, walk):
-                yield nodes[index], logits, walk, index
+            yield *self._forward(nodes, walk), walk
             walk.end()
 
-    def _forward(self, nodes: Sequence[Node], walk: Walk) -> list[tuple[int, Tensor]]:
+    def _forward(self, nodes: Sequence[Node], walk: Walk) -> tuple[dict[int, Node], Tensor]:
         device = self._model.device
         positions = [node.position for node in nodes]
-        read = [index for index, node in enumerate(nodes) if node.read]
+        read = {index: node for index, node in enumerate(nodes) if node.read}
         tokens = torch.tensor([[node.token for node in nodes]], device=device)
         walk.begin(positions, device)
         # Not every kernel takes an empty input.
-        rows = torch.tensor(read or [0], device=device)
+        rows = torch.tensor(list(read) or [0], device=device)
         with (
             tree_attention(self._model),
             last_layer_only_at(self._model, rows, len(nodes), lambda: walk.narrow(rows)),
@@ -107,10 +128,25 @@ class TreeScorer:
                 position_ids=torch.tensor([positions], device=device),
                 # Without a mask, transformers takes a jump in the positions for the start of a packed text.
                 attention_mask=torch.ones_like(tokens),
-                logits_to_keep=torch.tensor(read, dtype=torch.long, device=device),
+                # A list, because the last layer may be on another device.
+                logits_to_keep=list(read),
                 use_cache=False,
                 memory=walk,
             ).logits[0]
         if len(logits) != len(read):
             raise NotImplementedError("it cannot limit its logits to chosen positions")
-        return list(zip(read, logits, strict=True))
+        return read, logits
+
+
+def _fill_in(nodes: Sequence[Node], logits: Tensor) -> None:
+    """Give each node the scores that it asks for. A GPU is waited for once."""
+    if not nodes:
+        return
+    most = max(len(node.next_scores) for node in nodes)
+    asked = [[*node.next_scores, *[0] * (most - len(node.next_scores))] for node in nodes]
+    parts = zip(
+        logits.split(SOFTMAX_ROWS), torch.tensor(asked).to(logits.device).split(SOFTMAX_ROWS), strict=True
+    )
+    scores = torch.cat([rows.float().log_softmax(-1).gather(1, tokens) for rows, tokens in parts])
+    for node, row in zip(nodes, scores.tolist(), strict=True):
+        node.next_scores.update(zip(list(node.next_scores), row, strict=False))

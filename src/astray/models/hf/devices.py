@@ -1,0 +1,52 @@
+"""Where a model runs, and in which dtype."""
+
+from typing import Any, NamedTuple
+
+import torch
+from transformers import PreTrainedModel
+
+from astray.errors import UsageError
+
+WEIGHTS_SHARE = 0.8
+"""Of a card's free memory, when a model may spread. The rest is for activations, keys and values."""
+
+
+class Placement(NamedTuple):
+    device: torch.device
+    dtype: str
+    spreads: bool = False
+    """Whether layers that do not fit on `device` go to the next cards."""
+
+    def options(self) -> dict[str, Any]:
+        """Arguments for `from_pretrained`. Weights go straight to a GPU, without a copy in main memory."""
+        if not self.spreads:
+            return {"device_map": self.device} if self.device.type == "cuda" else {}
+        cards = range(torch.cuda.device_count())
+        room = {card: int(torch.cuda.mem_get_info(card)[0] * WEIGHTS_SHARE) for card in cards}
+        # Without a limit, layers that fit nowhere would need a folder to be offloaded to.
+        return {"device_map": "sequential", "max_memory": room | {"cpu": 1 << 60}}
+
+    def finish(self, model: PreTrainedModel) -> None:
+        if not self.spreads:
+            torch.nn.Module.to(model, self.device)
+        elif not all(parameter.is_cuda for parameter in model.parameters()):
+            raise torch.OutOfMemoryError
+        model.eval()
+
+
+def place(device: str, dtype: str) -> Placement:
+    """For `auto`, the fastest device, and bfloat16 on a GPU that has it, else float32."""
+    cards = torch.cuda.device_count()
+    present = [f"cuda:{index}" for index in range(cards)]
+    present += ["mps", "cpu"] if torch.backends.mps.is_available() else ["cpu"]
+    wanted = {"auto": present[0], "cuda": "cuda:0"}.get(device, device)
+    if wanted not in present:
+        raise UsageError(f"Device {device!r} is not available here. Use --device {' or '.join(present)}.")
+    if dtype == "auto":
+        halved = wanted.startswith("cuda") and torch.cuda.get_device_capability(wanted) >= (8, 0)
+        dtype = "bfloat16" if halved else "float32"
+    return Placement(torch.device(wanted), dtype, spreads=device == "auto" and cards > 1)
+
+
+def devices_of(model: PreTrainedModel) -> str:
+    return ", ".join(dict.fromkeys(str(parameter.device) for parameter in model.parameters()))

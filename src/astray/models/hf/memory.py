@@ -1,0 +1,55 @@
+"""How much work a device takes at once."""
+
+from dataclasses import dataclass
+
+import torch
+from transformers import PreTrainedModel
+
+PASS_TOKENS = 640
+"""On a CPU, enough for matrix products at full speed. Beyond it, activations outgrow the processor's cache."""
+GPU_PASS_TOKENS = 4096
+"""A pass's mask grows with the square of its tokens, and a GPU is busy long before this."""
+FEWEST_TOKENS = 16
+
+
+@dataclass
+class Budget:
+    tokens: int
+    """The most tokens in one forward pass."""
+    cached: int = 24_576
+    """The most tokens whose keys and values a batch of replies may hold, beside the worked examples."""
+    rows: int = 32
+    """The most replies that grow side by side."""
+
+    def shrink(self) -> bool:
+        """Halve the budget after the device ran out of memory. False if it is as small as can be."""
+        if self.tokens <= FEWEST_TOKENS and self.rows == 1:
+            return False
+        self.tokens = min(self.tokens, max(self.tokens // 2, FEWEST_TOKENS))
+        self.cached, self.rows = self.cached // 2, max(self.rows // 2, 1)
+        return True
+
+
+def budget_for(model: PreTrainedModel) -> Budget:
+    """On GPUs, a quarter of the free memory goes to a pass's activations and half to keys and values."""
+    cards = {parameter.device for parameter in model.parameters() if parameter.is_cuda}
+    if not cards:
+        return Budget(PASS_TOKENS)
+    return gpu_budget(model, min(map(_free_bytes, cards)), len(cards))
+
+
+def gpu_budget(model: PreTrainedModel, free_bytes: int, cards: int) -> Budget:
+    config, size = model.config.get_text_config(), model.dtype.itemsize
+    heads = config.num_attention_heads
+    head_size = getattr(config, "head_dim", None) or config.hidden_size // heads
+    key_heads = getattr(config, "num_key_value_heads", None) or heads
+    stored = 2 * config.num_hidden_layers * key_heads * head_size * size / cards
+    # A token's logits in float32 and in the model's dtype, a layer's activations, and its attention weights.
+    active = config.vocab_size * (4 + size) + 24 * config.hidden_size * size + heads * GPU_PASS_TOKENS * 4
+    tokens = min(max(int(free_bytes / 4 / (active + stored)), FEWEST_TOKENS), GPU_PASS_TOKENS)
+    return Budget(tokens, int(free_bytes / 2 / stored), min(tokens, 256))
+
+
+def _free_bytes(card: torch.device) -> int:
+    held = torch.cuda.memory_reserved(card) - torch.cuda.memory_allocated(card)
+    return torch.cuda.mem_get_info(card)[0] + held

@@ -1,5 +1,6 @@
 """Replies against transformers' own `generate`, one prompt at a time."""
 
+import itertools
 import json
 
 import pytest
@@ -8,9 +9,11 @@ from tiny_models import CORPUS, save_tiny_model, tiny_tokenizer
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedTokenizerFast
 
-from astray.errors import UsageError
+from astray.errors import AstrayError, UsageError
 from astray.models.base import Completion, GenerateRequest, Prompt, ScoreRequest
 from astray.models.hf import batch, generation, open_hf, tree
+from astray.models.hf.drafting import Drafter
+from astray.models.hf.memory import Budget
 from astray.models.hf.replies import Reply
 from astray.models.thinking import find_stop
 
@@ -41,6 +44,10 @@ def reference_ids(name, requests):
 
 
 def reference(name, requests, ends=()):
+    return completions(name, reference_ids(name, requests), ends)
+
+
+def completions(name, replies, ends=()):
     tokenizer = AutoTokenizer.from_pretrained(name)
 
     def completion(ids):
@@ -49,7 +56,7 @@ def reference(name, requests, ends=()):
                 return Completion(tokenizer.decode(ids[:index]), "stop")
         return Completion(tokenizer.decode(ids).rstrip("\ufffd"), "length")
 
-    return [completion(ids) for ids in reference_ids(name, requests)]
+    return [completion(ids) for ids in replies]
 
 
 def test_real_model_equals_transformers():
@@ -68,18 +75,57 @@ def test_real_model_equals_transformers():
     assert backend.details["generation_path"] == "batch"
 
 
+def spoiled_drafts(replies):
+    """A drafter that knows the replies, but gets every seventh token wrong. Random models copy too little."""
+
+    class Spoiled(Drafter):
+        def draft(self, row, text, most, least_chance):
+            done = len(text) - self.starts.setdefault(row, len(text) - 1)
+            coming = [*replies[row], *[5] * 9][done : done + min(most, 2 + 3 * (row % 3))]
+            return [token ^ (at % 7 == 6) for at, token in enumerate(coming, done + row)]
+
+    Spoiled.starts = {}
+    return Spoiled
+
+
+@pytest.fixture
+def passes(monkeypatch):
+    """For each pass after the prompts, the positions in each place."""
+    seen = []
+    begin = batch.Batch.begin
+    monkeypatch.setattr(batch.Batch, "begin", lambda self, spans: (seen.append(spans), begin(self, spans))[1])
+    return seen
+
+
+@pytest.fixture(scope="module")
+def llama(tmp_path_factory):
+    name = str(save_tiny_model(tmp_path_factory.mktemp("llama")))
+    return name, reference(name, REQUESTS)
+
+
 @pytest.mark.parametrize("architecture", ["llama", "qwen", "gemma", "gemma2", "mistral", "gpt2"])
-def test_tiny_models_equal_transformers(tmp_path, monkeypatch, architecture):
+def test_tiny_models_equal_transformers(tmp_path, monkeypatch, passes, architecture):
     name = str(save_tiny_model(tmp_path, architecture))
-    expected = reference(name, REQUESTS)
+    ids = reference_ids(name, REQUESTS)
+    expected = completions(name, ids)
     backend = open_hf(name)
     backend.prepare(iter(REQUESTS))
     assert backend.details["generation_path"] == "batch"
     assert backend.generate(REQUESTS) == expected
-    monkeypatch.setattr(tree, "PASS_TOKENS", 11)
-    monkeypatch.setattr(generation, "BATCH_ROWS", 4)
-    assert backend.generate(REQUESTS[::-1]) == expected[::-1]
     assert backend.generate([]) == []
+
+    backend._generator._drafter = spoiled_drafts(ids)
+    passes.clear()
+    assert backend.generate(REQUESTS) == expected
+    assert sum(map(len, passes)) < sum(map(len, ids)) / 2
+
+    # Places are refilled, and every row attends by itself.
+    monkeypatch.setattr(batch, "CALL_PAIRS", 0)
+    backend._scorer.budget = Budget(tokens=11, rows=3)
+    backend._generator._drafter = spoiled_drafts(ids[::-1])
+    passes.clear()
+    assert backend.generate(REQUESTS[::-1]) == expected[::-1]
+    assert max(sum(map(len, spans.values())) for spans in passes) <= 11
 
 
 @pytest.mark.parametrize("architecture", ["llama", "lfm2", "mamba"])
@@ -96,20 +142,100 @@ def test_only_the_end_tokens_of_a_generation_config_count(tmp_path, architecture
     assert backend.identity["revision"] != revision
 
 
-def test_finished_rows_leave_a_bounded_batch(tmp_path, monkeypatch):
-    backend = open_hf(str(save_tiny_model(tmp_path)))
-    requests = [REQUESTS[1]._replace(max_tokens=count) for count in (2, 4, 3)]
+def test_a_finished_row_leaves_its_place_to_the_next(llama, passes):
+    backend = open_hf(llama[0])
+    requests = [REQUESTS[1]._replace(max_tokens=count) for count in (2, 5, 3)]
     backend.prepare(requests)
-    sizes = []
-    step = generation.BatchGenerator._step
-    monkeypatch.setattr(
-        generation.BatchGenerator, "_step", lambda *args: (sizes.append(len(args[2])), step(*args))[1]
-    )
+    backend._generator._drafter = type("Silent", (Drafter,), {"draft": lambda *_, **__: []})
     replies = backend.generate(requests)
-    assert sizes == [3, 2, 1]
-    monkeypatch.setattr(generation, "BATCH_TOKENS", 10)
-    assert backend.generate(requests) == replies
-    assert sizes[3:] == [1] * 6
+    for budget, places in [
+        (Budget(64), [[0, 1, 2], [1, 2], [1], [1]]),
+        (Budget(64, rows=2), [[0, 1], [0, 1], [0, 1], [1]]),
+        (Budget(64, cached=10), [[0]] * 7),
+    ]:
+        backend._scorer.budget = budget
+        passes.clear()
+        assert backend.generate(requests) == replies
+        assert [list(spans) for spans in passes] == places
+
+
+def test_drafts_end_at_a_stop_string_and_within_the_window(tmp_path, passes):
+    request = REQUESTS[4]
+    prompt = open_hf(str(save_tiny_model(tmp_path, "gpt2"))).renderer.text(request.prompt)
+    window = len(tiny_tokenizer().encode(prompt, add_special_tokens=False)) + request.max_tokens
+    name = str(save_tiny_model(tmp_path, "gpt2", window=window))
+    [ids] = reference_ids(name, [request])
+    [whole] = completions(name, [ids])
+    assert whole.finish_reason == "length"
+    stop = whole.text[5:8]
+    backend = open_hf(name)
+    backend.prepare([request])
+    knowing = {"draft": lambda self, row, text, most, least_chance: [*ids[1:], 5, 5][:most]}
+    backend._generator._drafter = type("Knowing", (Drafter,), knowing)
+    passes.clear()
+    stopped = (whole.text.partition(stop)[0], "stop")
+    assert backend.generate([request, request._replace(stop=(stop,))]) == [whole, stopped]
+    assert [span.stop for spans in passes for span in spans.values()] == [window - 1] * 2
+
+
+def test_drafts_copy_and_loop_as_far_as_they_are_likely():
+    drafter = Drafter([1, 2, 3, 4, 5, 6])
+    text = [1, 2, 3, 4, 5, 6, 7, 8, 9, 2, 3]
+    drafter.add(0, text)
+    assert drafter.draft(0, text, 2, 0.01) == [4, 5]
+    assert drafter.draft(0, text, 9, 0.9) == []
+    lengths = []
+    for token in [20, 21, 22] * 40:
+        text.append(token)
+        drafter.add(0, text)
+        lengths.append(len(drafter.draft(0, text, 50, 0.5)))
+    assert lengths[2] == 0 < lengths[11] < lengths[-1]
+    assert drafter.draft(0, text, 7, 0.5) == [20, 21, 22, 20, 21, 22, 20]
+    drafter.add(1, other := [1, 2, 3, 4, 5, 6, 30, 20])
+    assert drafter.draft(1, other, 2, 0.01) == [21, 22]
+
+
+@pytest.mark.parametrize(
+    ("owner", "method", "failing"),
+    [(batch.Batch, "attend", {8, 21}), (batch.Batch, "fill", {2, 5}), (tree.TreeScorer, "prefill", {1})],
+)
+def test_running_out_of_memory_changes_no_reply(llama, monkeypatch, owner, method, failing):
+    name, expected = llama
+    backend = open_hf(name)
+    backend.prepare(REQUESTS)
+    backend._scorer.budget = budget = Budget(64, rows=4)
+    real, calls = getattr(owner, method), itertools.count(1)
+
+    def fail_at_times(*args):
+        if next(calls) in failing:
+            raise torch.OutOfMemoryError
+        return real(*args)
+
+    monkeypatch.setattr(owner, method, fail_at_times)
+    assert backend.generate(REQUESTS) == expected
+    assert budget.rows == 4 >> len(failing)
+    failing = range(10**6)
+    with pytest.raises(AstrayError, match="does not fit in the memory"):
+        backend.generate(REQUESTS)
+
+
+def test_masks_and_indices_follow_each_layer_to_its_device():
+    """The meta device stands in for a second card: it refuses arithmetic with a tensor from elsewhere."""
+    devices = [torch.device("cpu"), torch.device("meta")]
+
+    def layers(tokens):
+        return [(torch.ones(1, 2, tokens, 8, device=device),) * 2 for device in devices]
+
+    def window(_, __, query, key):
+        return query - key < 6
+
+    rows = batch.Batch(layers(5), 5, places=2, slots=9, device=devices[0])
+    rows.fill(0, layers(3))
+    rows.fill(1, layers(2))
+    assert rows.begin({0: range(8, 9), 1: range(7, 10)}).tolist() == [[8, 7, 8, 9]]
+    for device, (key, value) in zip(devices, layers(4), strict=True):
+        output = rows.attend(torch.ones(1, 4, 4, 8, device=device), key, value, window, 1.0, None)
+        assert (output.device, output.shape) == (device, (1, 4, 4, 8))
 
 
 def test_generating_and_scoring_leave_each_other_alone(tmp_path):
@@ -122,12 +248,21 @@ def test_generating_and_scoring_leave_each_other_alone(tmp_path):
         assert backend.score(scored) == open_hf(name).score(scored)
 
 
-def test_self_check_catches_a_wrong_batch(tmp_path, monkeypatch, caplog):
-    name = str(save_tiny_model(tmp_path))
+@pytest.mark.parametrize("fault", ["positions", "drafts"])
+def test_self_check_catches_a_wrong_batch(llama, monkeypatch, caplog, fault):
+    """Also if it is wrong only at a draft, and the first request has no room for one."""
+    name, expected = llama
     begin = batch.Batch.begin
-    monkeypatch.setattr(batch.Batch, "begin", lambda self: begin(self) + 1)
-    assert open_hf(name).generate(REQUESTS) == reference(name, REQUESTS)
-    assert "cannot generate in batches" in caplog.text
+
+    def shifted(self, spans):
+        shifts = [fault == "positions" or at > span.start for span in spans.values() for at in span]
+        return begin(self, spans) + torch.tensor(shifts)
+
+    monkeypatch.setattr(batch.Batch, "begin", shifted)
+    backend = open_hf(name)
+    backend.prepare([REQUESTS[3]])
+    assert "cannot generate in batches (it is" in caplog.text
+    assert backend.generate(REQUESTS) == expected
 
 
 def test_a_reply_without_room_is_refused_before_the_weights_are_read(tmp_path):
@@ -147,7 +282,7 @@ def test_a_reply_without_room_is_refused_before_the_weights_are_read(tmp_path):
 
 def test_a_logit_that_is_not_a_number_stops_the_run():
     with pytest.raises(UsageError, match="not a finite number"):
-        generation.greedy(lambda token: True)(torch.tensor([1.0, torch.nan, 2.0]))
+        generation.likeliest(torch.tensor([[1.0, 0.0, 2.0], [1.0, torch.nan, 2.0]]))
 
 
 @pytest.mark.parametrize(

@@ -11,12 +11,15 @@ from transformers import PreTrainedConfig
 
 from astray.errors import AstrayError, UsageError
 from astray.models.base import Completion, GenerateRequest, Request, ScoreRequest
+from astray.models.hf.decoding import BatchGenerator
+from astray.models.hf.devices import devices_of, place
 from astray.models.hf.fallbacks import PlainScorer
-from astray.models.hf.generation import BatchGenerator, PlainGenerator, greedy
-from astray.models.hf.loading import choose_device, load_config, load_model, load_tokenizer, window_of
+from astray.models.hf.generation import PlainGenerator, greedy
+from astray.models.hf.generation_check import choose_generator
+from astray.models.hf.loading import load_config, load_model, load_tokenizer, window_of
 from astray.models.hf.rendering import Renderer
 from astray.models.hf.replies import Reply, end_tokens
-from astray.models.hf.selfcheck import Scorer, choose_generator, choose_scorer, require_finite
+from astray.models.hf.selfcheck import Scorer, choose_scorer, require_finite
 from astray.models.hf.source import Source, silenced
 from astray.models.hf.tokens import Encoded, EncodedPrompt, Encoder
 
@@ -28,8 +31,8 @@ class HFBackend:
 
     def __init__(self, source: Source, device: str, dtype: str, prompt_format: str) -> None:
         self._source = source
-        self._device = choose_device(device)
-        self._dtype = dtype
+        self._placement = place(device, dtype)
+        self._device = str(self._placement.device)
         self._config = load_config(source)
         self._tokenizer = tokenizer = load_tokenizer(source)
         self.renderer = Renderer(tokenizer, prompt_format)
@@ -42,14 +45,14 @@ class HFBackend:
     def identity(self) -> Mapping[str, str]:
         return {
             "revision": self._source.revision,
-            "dtype": self._dtype,
+            "dtype": self._placement.dtype,
             "prompt_format": self.renderer.format,
         }
 
     @property
     def details(self) -> Mapping[str, str]:
         versions = {"torch": str(torch.__version__), "transformers": transformers.__version__}
-        return {"device": str(self._device), **self._self_check, **versions}
+        return {"device": self._device, **self._self_check, **versions}
 
     def prepare(self, requests: Iterable[Request]) -> None:
         longest = self._encoder.check(requests)
@@ -94,7 +97,8 @@ class HFBackend:
 
     def _load(self, longest: Encoded) -> Scorer:
         log.info("Loading %s on %s…", self._source.name, self._device)
-        self._model = model = load_model(self._source, self._dtype, self._device)
+        self._model = model = load_model(self._source, self._placement)
+        self._device = devices_of(model)
         known = getattr(self._config.get_text_config(), "vocab_size", math.inf)
         if max(max(ids) for ids in (longest.stem, *longest.endings)) >= known:
             raise UsageError(
@@ -114,7 +118,7 @@ class HFBackend:
         except torch.OutOfMemoryError as error:
             raise AstrayError(
                 f"{self._source.name} does not fit in the memory of {self._device}. "
-                "Use --dtype bfloat16, another --device or a smaller model."
+                "Use --dtype bfloat16, more GPUs with --device auto, or a smaller model."
             ) from error
 
 

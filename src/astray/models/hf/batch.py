@@ -1,98 +1,214 @@
-"""Attention for replies that grow side by side after the same worked examples."""
+"""Attention for replies that grow side by side after the same worked examples, each at its own pace."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from astray.models.hf.attention import KeysValues, Rule
 
+SLOT_STEP = 16
+"""Rows are read in such steps: the CPU's kernel is vectorized over keys, and slow on those left over."""
+READING_QUERIES = 4
+"""Fetching a key from memory costs about as much as so many queries' products with it."""
+CALL_PAIRS = 1 << 11
+GPU_CALL_PAIRS = 1 << 18
+"""One more call of the kernel costs about as much as so many pairs of a query and a key."""
+
+
+class Fed(NamedTuple):
+    """A row's part in a pass."""
+
+    place: int
+    first: int
+    """The index of its first token in the pass."""
+    width: int
+    slots: int
+    """How many slots it uses with these tokens."""
+
+
+class Band(NamedTuple):
+    """Neighbouring rows that attend in one call, padded to the same numbers of queries and keys."""
+
+    places: slice
+    slots: int
+    queries: list[list[int]]
+    """For each place, indices into the pass. Padding repeats a real token."""
+
+
+class Plan(NamedTuple):
+    """A pass's indices, on the device of the layers that use them."""
+
+    places: Tensor
+    slots: Tensor
+    padded: Tensor
+    """The queries of all bands, one after another."""
+    real: Tensor
+    """Where each token of the pass is among those."""
+
 
 class Batch:
-    """Keys and values of a common start, which is only read, and of each row's own tokens.
+    """Keys and values of a common start, which is only read, and of the own tokens of the row in each place.
 
-    Own tokens are padded on the left, so that all rows write their next token to the same slot.
+    A pass holds the new tokens of all rows end to end, so only attention sees any padding.
     """
 
-    def __init__(
-        self, start: KeysValues, shared: int, lengths: Sequence[int], room: int, device: torch.device
-    ) -> None:
-        """Rows have the first `shared` tokens of `start` in common, and these `lengths` in all."""
-        self._start = [(keys[0, :, :shared], values[0, :, :shared]) for keys, values in start]
+    def __init__(self, start: KeysValues, shared: int, places: int, slots: int, device: torch.device) -> None:
+        """Rows have the first `shared` tokens of `start` in common. `device` is that of the model's input."""
+        self._start = [(keys[:, :, :shared], values[:, :, :shared]) for keys, values in start]
         self._shared = shared
-        self._used = max(lengths) - shared
-        self._slots = self._used + room
+        self._size = places, _whole_steps(slots)
+        self._device = device
         self._own: KeysValues = []
-        self._lengths = torch.tensor(lengths, device=device)
+        self._cleared = 0
 
-    def fill(self, row: int, layers: KeysValues) -> None:
-        """Store the own part of a row's prompt."""
+    def fill(self, place: int, layers: KeysValues) -> None:
+        """Put the own part of a prompt in a place, over whatever row was there."""
         if not self._own:
             self._own = [(self._allocate(keys), self._allocate(values)) for keys, values in layers]
+        length = layers[0][0].shape[2]
+        self._clear_to(length)
         for stores, parts in zip(self._own, layers, strict=True):
             for store, part in zip(stores, parts, strict=True):
-                store[row, :, self._used - part.shape[2] : self._used] = part[0]
+                store[place, :, :length] = part[0]
 
-    def keep(self, rows: Sequence[int]) -> None:
-        """Go on with these rows, in this order. Only those that change their place are copied."""
-        moves = [(place, row) for place, row in enumerate(rows) if place != row]
-        if moves:
-            places, sources = map(list, zip(*moves, strict=True))
-            for layer in self._own:
-                for store in layer:
-                    store[places, :, : self._used] = store[sources, :, : self._used]
-        self._lengths = self._lengths[list(rows)]
+    def begin(self, spans: Mapping[int, range]) -> Tensor:
+        """Get ready for a pass with tokens at these positions in these places, and return the positions.
 
-    def begin(self) -> Tensor:
-        """Get ready for one more token in each row, and return their positions."""
-        positions = self._lengths[:, None]
-        self._lengths = self._lengths + 1
-        self._used += 1
+        Places must ascend. What a row holds beyond its span, such as a wrong draft, is not seen.
+        """
+        rows: list[Fed] = []
+        for place, span in spans.items():
+            first = rows[-1].first + rows[-1].width if rows else 0
+            rows.append(Fed(place, first, len(span), span.stop - self._shared))
+        self._clear_to(max(row.slots for row in rows))
+        groups = list(_neighbours(rows, CALL_PAIRS if self._device.type == "cpu" else GPU_CALL_PAIRS))
+        self._bands = [_band(group) for group in groups]
+        padded = [index for band in self._bands for queries in band.queries for index in queries]
+        places = [row.place for row in rows for _ in range(row.width)]
+        slots = [slot for row in rows for slot in range(row.slots - row.width, row.slots)]
+        # Padding comes after the token that it repeats.
+        real = {index: at for at, index in reversed(list(enumerate(padded)))}
+        self._indices = places, slots, padded, [real[index] for index in range(len(slots))]
+        self._positions = torch.tensor(slots, device=self._device) + self._shared
+        self._plans: dict[torch.device, Plan] = {}
+        self._masks: dict[tuple[Rule, torch.device], tuple[Tensor | None, list[Tensor]]] = {}
         self._layer = 0
-        self._masks: dict[Rule, Tensor] = {}
-        return positions
+        return self._positions[None]
 
     def attend(
         self, query: Tensor, key: Tensor, value: Tensor, rule: Rule, scale: float, softcap: float | None
     ) -> Tensor:
-        rows, key_heads = key.shape[:2]
-        keys, values = (store[:rows, :, : self._used] for store in self._own[self._layer])
-        keys[:, :, -1:], values[:, :, -1:] = key, value
-        grouped = query.reshape(rows, key_heads, -1, query.shape[-1]) * scale
-        logits = grouped @ keys.mT
-        if self._shared:
-            shared_keys, shared_values = self._start[self._layer]
-            logits = torch.cat([_for_all_rows(grouped, shared_keys.mT), logits], dim=-1)
-        if softcap is not None:
-            logits = torch.tanh(logits / softcap) * softcap
-        weights = logits.masked_fill_(self._hidden(rule), -torch.inf).softmax(-1, dtype=torch.float32)
-        weights = weights.to(query.dtype)
-        output = weights[..., self._shared :] @ values
-        if self._shared:
-            output += _for_all_rows(weights[..., : self._shared], shared_values)
-        self._layer += 1
-        return output.reshape(rows, -1, 1, output.shape[-1])
+        plan = self._plan(query.device)
+        keys, values = self._own[self._layer]
+        keys[plan.places, :, plan.slots] = key[0].transpose(0, 1)
+        values[plan.places, :, plan.slots] = value[0].transpose(0, 1)
+        # The query heads that share a key head become the rows of one product, token by token.
+        grouped = torch.unflatten(query[0], 0, (key.shape[1], -1)).transpose(1, 2)
+        heads, tokens, groups, size = grouped.shape
+        if (rule, query.device) not in self._masks:
+            self._masks[rule, query.device] = self._masks_for(rule, groups, query)
+        shared_mask, masks = self._masks[rule, query.device]
 
-    def _hidden(self, rule: Rule) -> Tensor:
-        """The padding, and whatever the layer's rule hides."""
-        if rule not in self._masks:
-            lengths = self._lengths[:, None]
-            shared = torch.arange(self._shared, device=lengths.device).expand(len(lengths), -1)
-            own = lengths + torch.arange(-self._used, 0, device=lengths.device)
-            real = torch.cat([shared >= 0, own >= self._shared], dim=1)
-            zero = lengths.new_zeros(())
-            allowed = real & rule(zero, zero, lengths - 1, torch.cat([shared, own.clamp(min=0)], dim=1))
-            self._masks[rule] = ~allowed[:, None, None]
-        return self._masks[rule]
+        parts = []
+        by_band = grouped[:, plan.padded].split([len(mask) * mask.shape[2] // groups for mask in masks], 1)
+        for (places, slots, _), mask, queries in zip(self._bands, masks, by_band, strict=True):
+            rows = queries.reshape(heads, len(mask), -1, size).transpose(0, 1)
+            part = _attention(rows, keys[places, :, :slots], values[places, :, :slots], mask, scale, softcap)
+            parts.append([each.transpose(0, 1).reshape(heads, -1, groups, each.shape[3]) for each in part])
+        output, mass = (torch.cat(each, 1)[:, plan.real] for each in zip(*parts, strict=True))
+
+        if self._shared:
+            rows = grouped.reshape(1, heads, -1, size)
+            common, common_mass = _attention(rows, *self._start[self._layer], shared_mask, scale, softcap)
+            share = torch.sigmoid(common_mass.reshape(mass.shape) - mass)
+            output = output.float().lerp_(common.reshape(output.shape).float(), share).to(query.dtype)
+        self._layer += 1
+        return output.transpose(1, 2).reshape(1, heads * groups, tokens, -1)
+
+    def _plan(self, device: torch.device) -> Plan:
+        if device not in self._plans:
+            self._plans[device] = Plan(*(torch.tensor(each, device=device) for each in self._indices))
+        return self._plans[device]
+
+    def _masks_for(self, rule: Rule, groups: int, like: Tensor) -> tuple[Tensor | None, list[Tensor]]:
+        """The mask for the common start, or None if all of it is seen, and one for each band."""
+        zero = self._positions.new_zeros(())
+
+        def allowed(queries: Tensor, first: int, count: int) -> Tensor:
+            seen = torch.arange(first, first + count, device=self._device)
+            return (seen <= queries[..., None]) & rule(zero, zero, queries[..., None], seen)
+
+        def additive(allowed: Tensor) -> Tensor:
+            # Finite, because a window may hide the whole start, whose softmax must still be a number.
+            mask = like.new_zeros(allowed.shape).masked_fill_(~allowed.to(like.device), _hiding(like.dtype))
+            return mask.repeat_interleave(groups, dim=1)[:, None]
+
+        shared = allowed(self._positions[None], 0, self._shared)
+        own = [
+            allowed(self._positions[torch.tensor(band.queries)], self._shared, band.slots)
+            for band in self._bands
+        ]
+        return None if shared.all() else additive(shared), [additive(each) for each in own]
 
     def _allocate(self, like: Tensor) -> Tensor:
-        store = like.new_empty(len(self._lengths), like.shape[1], self._slots, like.shape[3])
-        # Padding gets no weight, but zero times a stray NaN is NaN.
-        store[:, :, : self._used] = 0
-        return store
+        places, slots = self._size
+        return like.new_empty(places, like.shape[1], slots, like.shape[3])
+
+    def _clear_to(self, slots: int) -> None:
+        """Padding gets no weight, but zero times a stray NaN is NaN. Memory that is never needed stays untouched."""
+        if slots > self._cleared:
+            first, self._cleared = self._cleared, _whole_steps(slots)
+            for layer in self._own:
+                for store in layer:
+                    store[:, :, first : self._cleared] = 0
 
 
-def _for_all_rows(rows: Tensor, matrix: Tensor) -> Tensor:
-    """`rows @ matrix` for each key head. Broadcasting would copy the matrix for every row."""
-    product = rows.transpose(0, 1).flatten(1, 2) @ matrix
-    return torch.unflatten(product, 1, (len(rows), -1)).transpose(0, 1)
+def _whole_steps(slots: int) -> int:
+    return slots + -slots % SLOT_STEP
+
+
+def _hiding(dtype: torch.dtype) -> float:
+    return max(torch.finfo(dtype).min, -1e30)
+
+
+def _neighbours(rows: Sequence[Fed], call_pairs: int) -> Iterator[Sequence[Fed]]:
+    """Runs of rows whose padding costs less than the calls that it saves."""
+    first = width = slots = cost = 0
+    for index, row in enumerate(rows):
+        alone = (row.width + READING_QUERIES) * row.slots
+        width, slots = max(width, row.width), max(slots, row.slots)
+        joined = (row.place - rows[first].place + 1) * (width + READING_QUERIES) * slots
+        if joined > cost + alone + call_pairs:
+            yield rows[first:index]
+            first, width, slots, joined = index, row.width, row.slots, alone
+        cost = joined
+    yield rows[first:]
+
+
+def _band(rows: Sequence[Fed]) -> Band:
+    width = max(row.width for row in rows)
+    queries: list[list[int]] = []
+    for row in rows:
+        while len(queries) < row.place - rows[0].place:  # An empty place.
+            queries.append(queries[-1])
+        queries.append([row.first + min(index, row.width - 1) for index in range(width)])
+    slots = _whole_steps(max(row.slots for row in rows))
+    return Band(slice(rows[0].place, rows[-1].place + 1), slots, queries)
+
+
+def _attention(
+    query: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, scale: float, softcap: float | None
+) -> tuple[Tensor, Tensor]:
+    """Attention to a part of the keys, and the log of each softmax's denominator, by which parts are joined."""
+    if softcap is None and query.is_cpu and query.shape[-1] == values.shape[-1]:
+        kernel = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
+        output, mass = kernel(query, keys, values, attn_mask=mask, scale=scale)
+        return output, mass[..., None]
+    logits = (query * scale @ keys.mT).float()
+    if softcap is not None:
+        logits = torch.tanh(logits / softcap) * softcap
+    if mask is not None:
+        logits += mask
+    return logits.softmax(-1).to(values.dtype) @ values, logits.logsumexp(-1, keepdim=True)

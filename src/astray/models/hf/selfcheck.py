@@ -6,13 +6,11 @@ from collections.abc import Sequence
 from typing import Protocol
 
 import torch
-from torch import Tensor
 from transformers import PreTrainedModel
 
 from astray.errors import UsageError
 from astray.models.hf.fallbacks import CacheScorer, PlainScorer
-from astray.models.hf.generation import BatchGenerator, Chooser, PlainGenerator
-from astray.models.hf.tokens import Encoded, EncodedPrompt, Ids
+from astray.models.hf.tokens import Encoded
 from astray.models.hf.tree import TreeScorer
 
 log = logging.getLogger(__name__)
@@ -40,11 +38,11 @@ def choose_scorer(model: PreTrainedModel, request: Encoded) -> tuple[Scorer, flo
     for path in (TreeScorer, CacheScorer):
         try:
             scorer: Scorer = path(model)
-            scores = scorer.score([_decoy(request), request])[1]
+            scores = scorer.score([decoy(request), request])[1]
         except torch.OutOfMemoryError:
             raise
         except Exception as failure:  # An architecture that does not fit a path may fail in any way.
-            reason = _reason(failure)
+            reason = reason_for(failure)
         else:
             errors = [abs(scores[index] - right) for index, right in zip(checked, expected, strict=True)]
             if all(error <= TOLERANCE_NATS[model.dtype] for error in errors):
@@ -60,33 +58,6 @@ def choose_scorer(model: PreTrainedModel, request: Encoded) -> tuple[Scorer, flo
     return scorer, max(errors)
 
 
-def choose_generator(
-    model: PreTrainedModel, scorer: Scorer, request: Encoded
-) -> BatchGenerator | PlainGenerator:
-    """Batches, if a reply that is forced in one gets the score that the checked tree path gives it."""
-    if not isinstance(scorer, TreeScorer):
-        return PlainGenerator(model)
-    [ending] = request.endings
-    [[expected]] = scorer.score([request])
-    generator = BatchGenerator(model, scorer)
-    prompts = [EncodedPrompt(each.opening, each.stem, len(ending)) for each in (_decoy(request), request)]
-    scores: list[float] = []
-    try:
-        # The decoy finishes first, so the real row also has to change its place.
-        generator.generate(prompts, [_forcing(ending[:2], []), _forcing(ending, scores)])
-    except torch.OutOfMemoryError:
-        raise
-    except Exception as failure:  # An architecture that does not fit a path may fail in any way.
-        reason = _reason(failure)
-    else:
-        error = abs(sum(scores) - expected)
-        if error <= TOLERANCE_NATS[model.dtype]:
-            return generator
-        reason = f"it is {error:.2g} nats off"
-    log.warning("This model cannot generate in batches (%s). Generating one reply at a time.", reason)
-    return PlainGenerator(model)
-
-
 def require_finite(scores: Sequence[Sequence[float]]) -> None:
     if not all(math.isfinite(score) for row in scores for score in row):
         raise UsageError(
@@ -95,22 +66,11 @@ def require_finite(scores: Sequence[Sequence[float]]) -> None:
         )
 
 
-def _reason(failure: Exception) -> str:
+def reason_for(failure: Exception) -> str:
     return str(failure).partition("\n")[0] or type(failure).__name__
 
 
-def _forcing(tokens: Ids, scores: list[float]) -> Chooser:
-    """Chooses `tokens`, and adds their log-probabilities to `scores`."""
-
-    def choose(logits: Tensor) -> int | None:
-        token = tokens[len(scores)]
-        scores.append(float(logits.float().log_softmax(-1)[token]))
-        return token if len(scores) < len(tokens) else None
-
-    return choose
-
-
-def _decoy(request: Encoded) -> Encoded:
+def decoy(request: Encoded) -> Encoded:
     """A branch that leaves the prompt early, as a twin does. The real request must not see it."""
     trunk, own = request.stem[: request.reusable], request.stem[request.reusable :]
     return request._replace(stem=trunk + own[::-1][:DECOY_TOKENS], endings=request.endings[:1])

@@ -1,0 +1,133 @@
+"""Times `chain` solutions through astray and through lm-eval's `generate_until`, and compares the texts.
+
+Both get the same model in float32, the same threads, prompt text, stop strings and token limit. Loading and a
+warm-up are not timed for either. The problems are the first that use one set of worked examples, as in a
+call of a run. Running those examples once is part of astray's time.
+
+lm-eval's batch size is doubled for as long as that lowers its predicted time. The prediction is from a short
+run of one batch: the time of the prompts, and that of a step for each token of each batch's longest reply.
+"""
+
+import argparse
+import itertools
+import statistics
+import sys
+import time
+from collections.abc import Sequence
+
+import torch
+from lm_eval.api.instance import Instance
+from lm_eval.models.huggingface import HFLM
+from peer import emit, open_lm_eval
+
+from astray.experiments.catalog import twins_of
+from astray.experiments.design import Arm
+from astray.experiments.preambles import example_sets
+from astray.experiments.trials import solution_request
+from astray.models.base import GenerateRequest
+from astray.models.hf import open_hf
+from astray.models.hf.source import locate
+
+PROBE_TOKENS = 12
+
+
+def requests_of(arm: Arm, index: int) -> list[GenerateRequest]:
+    return [solution_request(arm, index, twin) for twin in twins_of(arm, index)]
+
+
+def time_astray(
+    model: str, requests: Sequence[GenerateRequest], warm_up: GenerateRequest
+) -> tuple[float, list[str], list[str]]:
+    """The seconds, the replies, and the prompts as the model saw them."""
+    backend = open_hf(model, device="cpu", dtype="float32")
+    backend.prepare([warm_up])
+    start = time.perf_counter()
+    texts = [completion.text for completion in backend.generate(requests)]
+    return time.perf_counter() - start, texts, [backend.renderer.text(each.prompt) for each in requests]
+
+
+def generate_until(model: HFLM, prompts: Sequence[str], like: GenerateRequest, batch_size: int) -> list[str]:
+    model.batch_size_per_gpu = batch_size
+    settings = {"until": list(like.stop), "max_gen_toks": like.max_tokens, "do_sample": False}
+    instances = [Instance("generate_until", {}, (prompt, settings), 0) for prompt in prompts]
+    return model.generate_until(instances, disable_tqdm=True)
+
+
+def predict_seconds(
+    model: HFLM, prompts: Sequence[str], steps: Sequence[int], like: GenerateRequest, size: int
+) -> float:
+    """`prompts` are in the order in which lm-eval batches them, and their replies take so many `steps`."""
+    times = [time.perf_counter()]
+    with model.model.register_forward_hook(lambda *_: times.append(time.perf_counter())):
+        generate_until(model, prompts[:size], like._replace(max_tokens=PROBE_TOKENS), size)
+    first, *later = (after - before for before, after in itertools.pairwise(times))
+    passes = sum(max(steps[start : start + size]) for start in range(0, len(steps), size))
+    return first * len(prompts) / size + statistics.median(later or [0]) * passes
+
+
+def probe_batch_sizes(
+    model: HFLM, prompts: Sequence[str], replies: Sequence[str], like: GenerateRequest
+) -> dict[int, float]:
+    """The predicted seconds at 1, 2, 4 and so on, up to the first size that is slower than the one before."""
+    pairs = sorted(
+        zip(prompts, replies, strict=True), key=lambda each: (-len(model.tok_encode(each[0])), each[0])
+    )
+    steps = [len(model.tok_encode(reply, add_special_tokens=False)) for _, reply in pairs]
+    predicted: dict[int, float] = {}
+    for size in (1 << power for power in range(len(prompts).bit_length())):
+        predicted[size] = predict_seconds(model, [prompt for prompt, _ in pairs], steps, like, size)
+        if predicted[size] > min(predicted.values()):
+            break
+    return predicted
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--problems", type=int, default=8, help="each has 4 twins (default: 8)")
+    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="hub id or folder")
+    parser.add_argument("--batch-size", type=int, help="lm-eval's (default: the best that a probe finds)")
+    options = parser.parse_args()
+    if options.problems < 1 or (options.batch_size is not None and options.batch_size < 1):
+        parser.error("--problems and --batch-size must be at least 1")
+
+    arm = Arm(experiment="chain", n=300)
+    indices = [number * example_sets(arm) for number in range(options.problems)]
+    requests = [request for index in indices for request in requests_of(arm, index)]
+    # From another example set, so that the self-check leaves nothing useful in the cache.
+    warm_up, like = requests_of(arm, 1)[0], requests[0]
+
+    print(f"{options.problems} problems that share one example set. Timing astray…", file=sys.stderr)
+    our_seconds, ours, prompts = time_astray(options.model, requests, warm_up)
+    model = open_lm_eval(locate(options.model), 1)
+    generate_until(model, [prompts[0][-400:]], like._replace(max_tokens=2), 1)
+    predicted = {} if options.batch_size else probe_batch_sizes(model, prompts, ours, like)
+    size = options.batch_size or min(predicted, key=predicted.__getitem__)
+    print(f"astray took {our_seconds:.1f} s. Timing lm-eval at batch size {size}…", file=sys.stderr)
+    start = time.perf_counter()
+    theirs = generate_until(model, prompts, like, size)
+    their_seconds = time.perf_counter() - start
+
+    if different := [(a, b) for a, b in zip(ours, theirs, strict=True) if a != b]:
+        sys.exit(
+            f"{len(different)} of {len(ours)} replies differ, so the times cannot be compared. The first:\n"
+            f"astray:  {different[0][0]!r}\nlm-eval: {different[0][1]!r}"
+        )
+    emit(
+        "generate_vs_lm_eval",
+        their_seconds / our_seconds,
+        astray_seconds=round(our_seconds, 2),
+        lm_eval_seconds=round(their_seconds, 2),
+        lm_eval_batch_size=size,
+        lm_eval_predicted_seconds={each: round(seconds) for each, seconds in predicted.items()},
+        replies=len(ours),
+        reply_tokens=sum(len(model.tok_encode(text, add_special_tokens=False)) for text in ours),
+        max_tokens=like.max_tokens,
+        model=options.model,
+        problems=options.problems,
+        example_sets=1,
+        threads=torch.get_num_threads(),
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,162 @@
+"""Greedy decoding in a batch whose every pass also verifies a draft for each row."""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import torch
+from torch import Tensor
+from transformers import PreTrainedModel
+
+from astray.models.hf.attention import tree_attention
+from astray.models.hf.batch import Batch
+from astray.models.hf.drafting import Drafter
+from astray.models.hf.generation import Chooser, likeliest
+from astray.models.hf.tokens import EncodedPrompt, Ids
+from astray.models.hf.tree import TreeScorer
+
+PASS_COST = 12
+GPU_PASS_COST = 128
+"""What a pass costs before its first token, mostly for fetching the weights, in tokens' worth of arithmetic."""
+ROW_COST = 0.3
+"""The same for each row in a pass, whose keys and values are fetched."""
+REFILL_SHARE = 4
+"""Prompts wait until one place in so many is free. They need a pass of their own, which twins can share."""
+
+
+class Drafts(Protocol):
+    def add(self, row: int, text: Sequence[int]) -> None: ...
+
+    def forget(self, row: int) -> None: ...
+
+    def draft(self, row: int, text: Sequence[int], most: int, least_chance: float) -> list[int]: ...
+
+
+@dataclass
+class Row:
+    """All that is needed to take up a reply again, after its keys and values were dropped."""
+
+    number: int
+    prompt: EncodedPrompt
+    choose: Chooser
+    text: list[int] = field(init=False)
+    """The prompt and the reply so far. The reply's last token is yet to be run."""
+    finished: bool = False
+
+    def __post_init__(self) -> None:
+        self.text = list(self.prompt.stem)
+
+    @property
+    def left(self) -> int:
+        return self.prompt.length - len(self.text)
+
+
+class BatchGenerator:
+    """A draft's token is kept only if the model chooses it too, so drafts change no reply."""
+
+    name = "batch"
+
+    def __init__(
+        self, model: PreTrainedModel, tree: TreeScorer, drafter: Callable[[Ids], Drafts] = Drafter
+    ) -> None:
+        self._model = model
+        self._tree = tree
+        self._drafter = drafter
+
+    def generate(self, prompts: Sequence[EncodedPrompt], choosers: Sequence[Chooser]) -> None:
+        groups: dict[Ids, list[Row]] = {}
+        for number, (prompt, choose) in enumerate(zip(prompts, choosers, strict=True)):
+            groups.setdefault(prompt.opening, []).append(Row(number, prompt, choose))
+        for opening, rows in groups.items():
+            shared = min(row.prompt.reusable for row in rows)
+            drafts = self._drafter(opening[:shared])
+            while unfinished := [row for row in rows if not row.finished]:
+                try:
+                    Decoding(self._model, self._tree, drafts, unfinished, shared).run()
+                except torch.OutOfMemoryError:
+                    if not self._tree.budget.shrink():
+                        raise
+
+
+class Decoding:
+    """Rows with the same opening go through a batch, in which a finished one leaves its place to the next."""
+
+    def __init__(
+        self, model: PreTrainedModel, tree: TreeScorer, drafts: Drafts, rows: Sequence[Row], shared: int
+    ) -> None:
+        self._model = model
+        self._tree = tree
+        self._drafts = drafts
+        self._shared = shared
+        self._waiting = deque(rows)
+        self._running: dict[int, Row] = {}
+        budget, slots = tree.budget, max(row.prompt.length for row in rows) - shared
+        self._places = max(1, min(len(rows), budget.rows, budget.tokens, budget.cached // slots))
+        start = tree.opening(rows[0].prompt.opening) if shared else []
+        self._batch = Batch(start, shared, self._places, slots, model.device)
+
+    def run(self) -> None:
+        while self._waiting or self._running:
+            free = [place for place in range(self._places) if place not in self._running]
+            if self._waiting and len(free) >= min(len(self._waiting), self._places / REFILL_SHARE):
+                self._admit(free[: len(self._waiting)])
+            else:
+                self._step()
+
+    def _admit(self, places: Sequence[int]) -> None:
+        rows = [self._waiting.popleft() for _ in places]
+        prompts = [row.prompt._replace(stem=tuple(row.text), max_tokens=row.left) for row in rows]
+        for index, logits, own in self._tree.prefill(prompts, self._shared):
+            self._take(rows[index], likeliest(logits[None])[0], logits)
+            if not rows[index].finished:
+                self._batch.fill(places[index], own)
+                self._running[places[index]] = rows[index]
+
+    def _step(self) -> None:
+        running = dict(sorted(self._running.items()))
+        drafts = [self._draft(row) for row in running.values()]
+        tokens, spans = [], {}
+        for (place, row), draft in zip(running.items(), drafts, strict=True):
+            tokens += [row.text[-1], *draft]
+            spans[place] = range(len(row.text) - 1, len(row.text) + len(draft))
+        logits = self._forward(tokens, self._batch.begin(spans))
+        best, first = likeliest(logits), 0
+        for (place, row), draft in zip(running.items(), drafts, strict=True):
+            for index, guess in enumerate([*draft, None], first):
+                self._take(row, best[index], logits[index])
+                if row.finished or row.text[-1] != guess:
+                    break
+            if row.finished:
+                del self._running[place]
+            first += 1 + len(draft)
+
+    def _draft(self, row: Row) -> list[int]:
+        """A guess costs a token's arithmetic. If right, it saves that and the row's share of a pass."""
+        rows = len(self._running)
+        saved = 1 + ROW_COST + (PASS_COST if self._model.device.type == "cpu" else GPU_PASS_COST) / rows
+        # Each token that is run gives one more, so no draft passes max_tokens, or with it the model's window.
+        most = min(row.left, self._tree.budget.tokens // rows) - 1
+        return self._drafts.draft(row.number, row.text, most, least_chance=1 / saved)
+
+    def _take(self, row: Row, best: int, logits: Tensor) -> None:
+        token = row.choose(best, logits)
+        if token is None:
+            row.finished = True
+            self._drafts.forget(row.number)
+        else:
+            row.text.append(token)
+            self._drafts.add(row.number, row.text)
+
+    def _forward(self, tokens: list[int], positions: Tensor) -> Tensor:
+        ids = torch.tensor([tokens], device=self._model.device)
+        with tree_attention(self._model):
+            logits: Tensor = self._model(
+                input_ids=ids,
+                position_ids=positions,
+                # Without a mask, transformers takes a jump in the positions for the start of a packed text.
+                attention_mask=torch.ones_like(ids),
+                use_cache=False,
+                memory=self._batch,
+            ).logits
+        return logits[0]

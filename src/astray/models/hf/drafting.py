@@ -1,0 +1,88 @@
+"""Guesses at a reply's next tokens, from what followed the same tokens before."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+ORDERS = (24, 12, 8, 5, 3, 2, 1)
+"""How many of the latest tokens are looked up, in turn."""
+LONGEST_DRAFT = 64
+
+Followers = dict[int, tuple[int, int]]
+"""For the hash of some tokens, the one that last followed them, and how often in a row, up to 3.
+
+A collision costs only a wrong guess.
+"""
+Kind = tuple[int, bool, int]
+"""What a guess rests on: how many tokens matched, whether in the row's own text, and how often in a row."""
+
+
+class Drafter:
+    """For the replies of one call. It keeps count of how often each kind of guess comes true.
+
+    It depends on nothing but the call's tokens, so the same call always makes the same passes.
+    """
+
+    def __init__(self, opening: Sequence[int]) -> None:
+        self._start = len(opening)
+        self._common: Followers = {}
+        self._own: dict[int, Followers] = {}
+        self._made: Counter[Kind] = Counter()
+        self._true: Counter[Kind] = Counter()
+        for place, token in enumerate(opening):
+            _note(self._common, _keys(opening, place), token)
+
+    def add(self, row: int, text: Sequence[int]) -> None:
+        """Learn from a row's text, whose last token the model has just written."""
+        if row not in self._own:
+            self._own[row] = {}
+            for place in range(self._start, len(text) - 1):
+                _note(self._own[row], _keys(text, place), text[place])
+        keys = _keys(text, len(text) - 1)
+        if guess := self._guess(row, keys):
+            token, kind = guess
+            self._made[kind] += 1
+            self._true[kind] += token == text[-1]
+        for followers in (self._own[row], self._common):
+            _note(followers, keys, text[-1])
+
+    def forget(self, row: int) -> None:
+        self._own.pop(row, None)
+
+    def draft(self, row: int, text: Sequence[int], most: int, least_chance: float) -> list[int]:
+        """Up to `most` tokens after `text`, as long as all are right with at least that chance."""
+        tail = list(text[-ORDERS[0] :])
+        known, chance = len(tail), 1.0
+        for _ in range(min(most, LONGEST_DRAFT)):
+            if not (guess := self._guess(row, _keys(tail, len(tail)))):
+                break
+            token, kind = guess
+            chance *= self._chance(kind)
+            if chance < least_chance:
+                break
+            tail.append(token)
+        return tail[known:]
+
+    def _guess(self, row: int, keys: Sequence[int]) -> tuple[int, Kind] | None:
+        for order, key in zip(ORDERS, keys, strict=True):
+            for followers in (self._own[row], self._common):
+                if key in followers:
+                    token, streak = followers[key]
+                    return token, (order, followers is not self._common, streak)
+        return None
+
+    def _chance(self, kind: Kind) -> float:
+        """The share that came true. Until there is a record, a longer match is trusted more."""
+        order = kind[0]
+        return (self._true[kind] + 4 * order / (order + 2)) / (self._made[kind] + 4)
+
+
+def _keys(text: Sequence[int], place: int) -> list[int]:
+    """For each order, the hash of so many tokens before `place`."""
+    tail = tuple(text[max(place - ORDERS[0], 0) : place])
+    return [hash(tail[-order:]) for order in ORDERS]
+
+
+def _note(followers: Followers, keys: Sequence[int], token: int) -> None:
+    for key in keys:
+        last, streak = followers.get(key, (token, 0))
+        followers[key] = token, min(streak + 1, 3) if last == token else 0

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from astray.api.extending import register_domain, register_heuristic
     from astray.api.generating import generate
     from astray.api.grading import Grades, grade
+    from astray.api.merging import merge
     from astray.api.reports import Report, report
     from astray.api.running import run
     from astray.task.draw import Draw
@@ -29,6 +30,7 @@ __all__ = [
     "UsageError",
     "generate",
     "grade",
+    "merge",
     "register_domain",
     "register_heuristic",
     "report",
@@ -48,6 +50,7 @@ _HOMES = {
     "DryRun": "api.dry",
     "Grades": "api.grading",
     "grade": "api.grading",
+    "merge": "api.merging",
     "Report": "api.reports",
     "report": "api.reports",
     "run": "api.running",

@@ -15,6 +15,7 @@ from astray.models.remote.client import Connection
 from astray.models.remote.kinds import HOSTED, USUAL_PROTOCOL, connect
 from astray.models.remote.prices import Price, given_price, listed_price
 from astray.models.remote.secrets import check_url
+from astray.runs.spread import Spread
 from astray.simulated.spec import open_sim
 
 LOCAL_OPTIONS = ("device", "dtype", "prompt_format")
@@ -99,8 +100,8 @@ def check_protocol(protocol: str, arms: Sequence[Arm]) -> None:
         raise UsageError(f"In {arms[0].experiment} the model writes whole solutions. Leave --protocol out.")
 
 
-def protocol_for(backend: Backend | Remote, asked: str, arms: Sequence[Arm]) -> str:
-    """The one asked for, or the first that works. Models in this process serve them all."""
+def protocol_for(backend: Backend | Remote | Spread, asked: str, arms: Sequence[Arm]) -> str:
+    """The one asked for, or the first that works. Local models serve them all."""
     if all(arm.free for arm in arms):
         return FREE
     for protocol in PROTOCOLS if asked == "auto" else [asked]:

@@ -5,8 +5,10 @@ import runpy
 import traceback
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from astray.errors import UsageError
+from astray.experiments.design import Arm
 from astray.experiments.preambles import preamble_of
 from astray.task import text
 from astray.task.checks import check_topic, checked
@@ -37,8 +39,12 @@ def register_domain(name: str, topics: Sequence[Topic]) -> None:
         check_topic(topic, kept.values())
         kept[topic.name] = topic
     DOMAINS[name] = tuple(topics)
+    _domains_changed()
+
+
+def _domains_changed() -> None:
     TOPICS.clear()
-    TOPICS.update(kept)
+    TOPICS.update({topic.name: topic for topics in DOMAINS.values() for topic in topics})
     text.forget()
     preamble_of.cache_clear()
 
@@ -46,6 +52,29 @@ def register_domain(name: str, topics: Sequence[Topic]) -> None:
 def _check_name(name: str, ours: Collection[str]) -> None:
     if name in ours or not re.fullmatch(r"[A-Za-z][\w-]*", name):
         raise UsageError(f"The name {name!r} is taken or is not one word. Choose another.")
+
+
+class Extensions(NamedTuple):
+    heuristics: dict[str, Heuristic]
+    domains: dict[str, tuple[Topic, ...]]
+
+
+def extensions_of(arms: Sequence[Arm]) -> Extensions:
+    """What another process lacks to make these arms' problems. Those of a file may be in any domain."""
+    used = {name for arm in arms for name in arm.conditions} - _OUR_CONDITIONS
+    return Extensions(
+        {name: one for name, one in HEURISTICS.items() if name in used},
+        {name: topics for name, topics in DOMAINS.items() if name not in _OUR_DOMAINS},
+    )
+
+
+def adopt(extensions: Extensions) -> None:
+    """Take another process's extensions. Domains left from an earlier run might clash with them, and go."""
+    HEURISTICS.update(extensions.heuristics)
+    for name in DOMAINS.keys() - _OUR_DOMAINS:
+        del DOMAINS[name]
+    DOMAINS.update(extensions.domains)
+    _domains_changed()
 
 
 def load_plugins(paths: Iterable[str | Path]) -> None:

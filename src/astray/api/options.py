@@ -39,6 +39,10 @@ class Options(TypedDict, total=False):
     timeout: float | None
     price: str | tuple[float, float] | None
     max_cost: float | None
+    # Several processes or machines
+    workers: int | None
+    cluster: str | None
+    shard: str | tuple[int, int] | None
     # Output
     out: str | Path | None
     progress: bool | None

@@ -11,7 +11,7 @@ from typing import Any
 from astray.analysis.study import Analysis, analyse
 from astray.api.folders import default_folder
 from astray.errors import AstrayError, UsageError
-from astray.reporting.entries import entries
+from astray.reporting.entries import entries, is_complete
 from astray.reporting.page import write_page
 from astray.reporting.sections import sections_of
 from astray.reporting.terminal import renderables
@@ -30,7 +30,9 @@ class Report:
     trends: list[dict[str, Any]]
     comparisons: list[dict[str, Any]]
     complete: bool
-    """Whether every trial has a result."""
+    """Whether every trial has a result. Never so for a shard, which is only part of a run."""
+    missing: int
+    """How many trials have no result yet. For a shard, only its own count."""
     usage: dict[str, Any]
     """Requests, tokens and dollars spent on remote models."""
     html: Path
@@ -42,8 +44,10 @@ class Report:
         self.cells, self.horizons, self.trends, self.comparisons = (
             self._entries.get(key, []) for key in ("cells", "horizons", "trends", "comparisons")
         )
-        self.complete = not any(finding.missing for finding in analysis.findings)
-        self.usage = sum((run[0].service.spent for run in analysis.runs), Spent()).model_dump()
+        runs = [run[0] for run in analysis.runs if run]
+        self.complete = len(runs) == len(analysis.runs) and all(map(is_complete, runs))
+        self.missing = sum(run.missing for run in runs)
+        self.usage = sum((run.service.spent for run in runs), Spent()).model_dump()
         self.html = write_page(self._sections, folder)
 
     def to_json(self) -> str:
@@ -99,7 +103,9 @@ def _started(given: Path) -> list[Path]:
 
 def _load(folder: Path) -> SavedRun:
     run = load_run(folder)
-    if not any(run.observations):
+    if (shard := run.manifest.shard) and not shard.trials:
+        log.warning("%s is empty: the run is too small to give shard %s any work.", folder, shard)
+    elif not any(run.observations):
         raise AstrayError(f"{folder} has no results yet. Run its command again to go on.")
     if run.missing:
         log.warning("%s is incomplete. Run its command again to go on.", folder)

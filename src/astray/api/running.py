@@ -20,10 +20,12 @@ from astray.api.extending import load_plugins
 from astray.api.folders import default_folder
 from astray.api.options import Options
 from astray.api.reports import Report, report
+from astray.api.spreading import WORKER_OPTIONS, cluster_for, shard_in, spread
 from astray.api.studies import read_study
 from astray.errors import UsageError, unknown
 from astray.experiments.design import Arm
 from astray.models.remote.secrets import shown
+from astray.runs.cluster import Cluster
 from astray.runs.execute import Job, execute
 from astray.runs.manifest import Settings
 from astray.runs.results import dollars_spent
@@ -34,6 +36,8 @@ QUICK_STUDY: dict[str | None, int | None] = {"stepwise": 12, "horizon": 5}
 """The experiments, and their sizes, of a run that names none."""
 
 Given = dict[str, Any]
+Ran = tuple[Path, list[Path]]
+"""The default folder of the whole run or study, and the run folders that were filled."""
 
 log = logging.getLogger(__name__)
 
@@ -69,30 +73,44 @@ def run(
     variants = _variants(given)
     arms = arms_of(sizes, given)
     check_protocol(given.get("protocol", "auto"), arms)
+    models, shard = [variant["model"] for variant in variants], shard_in(given)
     if dry_run:
-        return estimate([variant["model"] for variant in variants], arms, given)
+        if shard:
+            log.info("This estimate is for all %d shards together.", shard[1])
+        return estimate(models, arms, given)
 
     label = Path(experiment).stem if experiment else "data" if "data" in given else "quick"
-    if is_study or len(variants) > 1:
-        return _run_study(label, variants, arms)
-    job = _job(variants[0], arms)
-    # By the protocol asked for: a probe that finds another one must not start a second, paid run.
-    asked = job.settings.model_copy(update={"protocol": given.get("protocol", "auto")})
-    settings = asked.model_dump_json(exclude_defaults=True)
-    folder = Path(given.get("out") or default_folder(f"{label}-{Path(job.settings.model).name}", settings))
-    _execute(folder, job, given)
-    return report(folder)
+    with cluster_for(models, given) as cluster:
+        if is_study or len(variants) > 1:
+            whole, folders = _run_study(label, variants, arms, cluster)
+        else:
+            whole, folders = _run_one(label, variants[0], arms, cluster)
+    reported = report(*folders, out=_folder(whole, given))
+    if shard and not reported.missing:
+        shards = (
+            "SHARD_FOLDER... --out DIR"
+            if given.get("out")
+            else f"{_of_shard(whole, '*', shard[1])} --out {whole}"
+        )
+        log.info("Shard %d/%d is finished. When all are, join them: astray merge %s", *shard, shards)
+    return reported
 
 
 def _variants(given: Given) -> list[Given]:
     """The options of each run folder: one for each model and, for a remote one, each reasoning effort."""
     models = [given["model"]] if "model" in given else given.get("models", [DEFAULT_MODEL])
-    if not any(map(is_remote, models)) and (idle := [name for name in REMOTE_OPTIONS if name in given]):
+    remote_only = [name for name in REMOTE_OPTIONS if name != "timeout" or "cluster" not in given]
+    if not any(map(is_remote, models)) and (idle := [name for name in remote_only if name in given]):
         raise UsageError(
             f"{flag(idle[0])} is for hosted models and servers, such as openai:NAME. Leave it out."
         )
     if all(map(is_remote, models)) and (idle := [name for name in LOCAL_OPTIONS if name in given]):
         raise UsageError(f"{flag(idle[0])} is for hf: models. Leave it out.")
+    if all(map(is_remote, models)) and (idle := [name for name in WORKER_OPTIONS if name in given]):
+        raise UsageError(
+            f"{flag(idle[0])} is for hf: and sim: models. To ask a hosted model or a server faster, "
+            "raise --concurrency."
+        )
     efforts = (
         listed("--reasoning-effort", given["reasoning_effort"]) if "reasoning_effort" in given else [None]
     )
@@ -103,14 +121,35 @@ def _variants(given: Given) -> list[Given]:
     ]
 
 
-def _run_study(label: str, variants: list[Given], arms: list[Arm]) -> Report:
+def _folder(whole: Path, given: Given) -> Path:
+    """`whole` is the default folder of the run without shards."""
+    shard = shard_in(given)
+    return Path(given.get("out") or (_of_shard(whole, *shard) if shard else whole))
+
+
+def _of_shard(whole: Path, number: int | str, count: int) -> Path:
+    return whole.with_name(f"{whole.name}-shard-{number}-of-{count}")
+
+
+def _run_one(label: str, given: Given, arms: list[Arm], cluster: Cluster | None) -> Ran:
+    job = _job(given, arms, cluster)
+    # By the protocol asked for: a probe that finds another one must not start a second, paid run.
+    asked = job.settings.model_copy(update={"protocol": given.get("protocol", "auto")})
+    whole = default_folder(
+        f"{label}-{Path(job.settings.model).name}", asked.model_dump_json(exclude_defaults=True)
+    )
+    _execute(folder := _folder(whole, given), job, given)
+    return whole, [folder]
+
+
+def _run_study(label: str, variants: list[Given], arms: list[Arm], cluster: Cluster | None) -> Ran:
     """Every model is opened before any is asked, so a typo costs no time."""
     jobs = {}
     for variant in variants:
         name = "-".join(filter(None, (variant["model"], variant["reasoning_effort"])))
-        jobs[default_folder(Path(name).name, name).name] = _job(variant, arms)
+        jobs[default_folder(Path(name).name, name).name] = _job(variant, arms, cluster)
     settings = "".join(arm.model_dump_json(exclude_defaults=True) for arm in arms)
-    folder = Path(variants[0].get("out") or default_folder(label, settings))
+    folder = _folder(whole := default_folder(label, settings), variants[0])
     save_study(folder, arms, names := list(jobs))
     for place, name in enumerate(names, 1):
         log.info("Model %d of %d: %s", place, len(names), jobs[name].settings.model)
@@ -121,24 +160,25 @@ def _run_study(label: str, variants: list[Given], arms: list[Arm]) -> Report:
             jobs.pop(name)._replace(spent_elsewhere=sum(map(dollars_spent, others))),
             variants[0],
         )
-    return report(*(folder / name for name in names), out=folder)
+    return whole, [folder / name for name in names]
 
 
-def _job(given: Given, arms: list[Arm]) -> Job:
-    backend = open_backend(given["model"], given)
+def _job(given: Given, arms: list[Arm], cluster: Cluster | None) -> Job:
+    """A study's remote models are asked from here, so that no key has to travel."""
+    remote = is_remote(given["model"])
+    backend = spread(cluster, given, arms) if cluster and not remote else open_backend(given["model"], given)
     settings = Settings(
         model=given["model"],
         identity=dict(backend.identity),
         protocol=protocol_for(backend, given.get("protocol", "auto"), arms),
         arms=arms,
     )
-    remote = is_remote(given["model"])
     repeated = {name: given.get(name) for name in (["reasoning_effort"] if remote else LOCAL_OPTIONS)}
     if remote and "base_url" in given:
         repeated["base_url"] = shown(given["base_url"])
     words = [word for name, value in repeated.items() if value for word in (flag(name), value)]
     words += [word for path in given.get("plugins", ()) for word in ("--plugin", str(path))]
-    return Job(settings, backend, words)
+    return Job(settings, backend, words, shard=shard_in(given))
 
 
 def _execute(folder: Path, job: Job, given: Mapping[str, Any]) -> None:

@@ -69,6 +69,9 @@ def run(
     timeout: options.Timeout = None,
     price: options.Price = None,
     max_cost: options.MaxCost = None,
+    workers: options.Workers = None,
+    cluster: options.Cluster = None,
+    shard: options.Shard = None,
     dry_run: options.DryRun = False,
     out: options.RunFolder = None,
     json: options.Json = False,
@@ -80,7 +83,7 @@ def run(
         print(dumps(asdict(result)) if json else result)
         return
     _show(result, json=json)
-    if not result.complete:
+    if result.missing:
         raise astray.AstrayError("Some trials failed. Run the same command again to ask only those.")
 
 
@@ -140,6 +143,21 @@ def report(
 ) -> None:
     """Report on saved runs. Needs no model."""
     _show(astray.report(*runs, out=out), json=json)
+
+
+@app.command()
+def merge(
+    runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="The shards of one run or study.")],
+    out: options.MergedFolder,
+    json: options.Json = False,
+) -> None:
+    """Join shards into one folder and report on it. Needs no model."""
+    _show(result := astray.merge(*runs, out=out), json=json)
+    if not result.complete:
+        raise astray.AstrayError(
+            "What is named above is missing. Merge again when it is done, "
+            f"or run the command without --shard and with --out {out}."
+        )
 
 
 def _write(blocks: Iterable[bytes]) -> None:

@@ -24,6 +24,10 @@ def _remote(metavar: str, words: str) -> Any:
     return Option(metavar=metavar, help=words, rich_help_panel="Hosted models and servers")
 
 
+def _scale(metavar: str, words: str) -> Any:
+    return Option(metavar=metavar, help=words, rich_help_panel="Several GPUs or machines")
+
+
 Size = Annotated[
     int | None, _problems("N", "Problems, each with all its twins. Default: the full size.", "-n")
 ]
@@ -76,15 +80,25 @@ ReasoningEffort = Annotated[
 Concurrency = Annotated[int | None, _remote("N", "Requests in flight. Default: 8 hosted, 4 on a server.")]
 PerMinute = Annotated[float | None, _remote("N", "The most requests a minute. Default: no cap.")]
 Retries = Annotated[int | None, _remote("N", "Further attempts after a passing failure. Default: 7.")]
-Timeout = Annotated[float | None, _remote("SECONDS", "For one attempt. Default: 300.")]
+Timeout = Annotated[
+    float | None,
+    _remote("SECONDS", "For one attempt (default: 300). With --cluster, the wait for a worker (60)."),
+]
 Price = Annotated[str | None, _remote("IN,OUT", "Dollars for a million tokens. Default: the listed price.")]
 MaxCost = Annotated[float | None, _remote("DOLLARS", "Stop, resumably, before the run has cost this much.")]
+
+Workers = Annotated[int | None, _scale("N", "Start this many workers on this machine, one for each GPU.")]
+Cluster = Annotated[
+    str | None, _scale("ADDRESS", "Use a Dask scheduler's workers, such as tcp://node1:8786.")
+]
+Shard = Annotated[str | None, _scale("I/N", "Ask only part I of N, from 1. astray merge joins the parts.")]
 
 DryRun = Annotated[bool, Option("--dry-run", help="Show requests, tokens, cost and a prompt, with no call.")]
 RunFolder = Annotated[
     Path | None,
     Option(metavar="DIR", help="The run folder. Default: one under runs/, named after the settings."),
 ]
+MergedFolder = Annotated[Path, Option(metavar="DIR", help="The folder of the whole run or study.")]
 ReportFolder = Annotated[
     Path | None, Option(metavar="DIR", help="Where the page and figures go. Default: the run's own folder.")
 ]

@@ -36,8 +36,12 @@ def _labels(finding: Finding) -> Entry:
         "protocol": finding.protocol,
         "factors": finding.factors,
         "seed": finding.arm.seed,
-        "complete": not finding.missing,
-    }
+        "complete": is_complete(finding),
+    } | ({"shard": str(finding.manifest.shard)} if finding.manifest.shard else {})
+
+
+def is_complete(finding: Finding) -> bool:
+    return not (finding.missing or finding.manifest.shard)
 
 
 def _whole(estimate: Estimate | None) -> Entry | None:

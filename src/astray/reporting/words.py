@@ -59,6 +59,9 @@ def about_the_sample(finding: Finding) -> list[Statement]:
         said.append(
             Statement("Simulated", "This is a program with a planted strategy, not a language model.")
         )
+    if shard := finding.manifest.shard:
+        words = f"This is only shard {shard} of a run. For the run's figures, join all its shards with astray merge."
+        said.append(Statement("Shard", words))
     if finding.missing:
         words = f"This run still lacks {finding.missing:,} trials. Run the same command again to go on."
         said.append(Statement("Incomplete", words))

@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 
 from astray.errors import UsageError
 from astray.files import TEMPORARY, replacing
-from astray.runs.manifest import MANIFEST, Manifest, Settings, load_manifest, now, package_versions
+from astray.runs.manifest import MANIFEST, Manifest, Settings, Shard, load_manifest, now, package_versions
 from astray.runs.problems import PROBLEMS, write_problems
 
 _LOCK = ".lock"
@@ -50,18 +50,23 @@ def refuse_foreign(folder: Path, mark: str) -> None:
         raise UsageError(f"{folder} holds other files, and no {mark}. Choose a new or empty --out.")
 
 
-def resumable(folder: Path, settings: Settings) -> bool:
+def resumable(folder: Path, settings: Settings, shard: Shard | None) -> bool:
     """Whether the folder holds this run already. One that holds another run is refused."""
     if not (folder / MANIFEST).exists():
         return False
     manifest = load_manifest(folder)
     if manifest.settings != settings:
-        differences = "; ".join(dict.fromkeys(manifest.settings.differences(settings))) or "the model differs"
         raise UsageError(
-            f"{folder} holds a run with other settings: {differences}. "
+            f"{folder} holds a run with other settings: {manifest.settings.contrast(settings)}. "
             "Use its settings to resume it, or choose another --out."
         )
-    if write_problems(settings, lambda line: None) != (manifest.plans, manifest.problems_sha256):
+    if str(manifest.shard) != str(shard):
+        there, here = (f"shard {one}" if one else "the whole run" for one in (manifest.shard, shard))
+        raise UsageError(
+            f"{folder} holds {there}, not {here}. Give each shard its own --out, and join them with `astray merge`."
+        )
+    made = write_problems(settings, lambda line: None)
+    if (*made, shard) != (manifest.plans, manifest.problems_sha256, manifest.shard):
         raise UsageError(
             f"{folder} holds other problems or prompts than these settings give now. Resume it with the code "
             f"that started it (astray {manifest.versions['astray']}), or choose another --out."
@@ -72,7 +77,9 @@ def resumable(folder: Path, settings: Settings) -> bool:
     return True
 
 
-def create(folder: Path, settings: Settings, options: list[str], details: Mapping[str, str]) -> None:
+def create(
+    folder: Path, settings: Settings, shard: Shard | None, options: list[str], details: Mapping[str, str]
+) -> None:
     # The manifest lands first: once any visible file is there, the folder is known to be a run.
     with replacing(folder / PROBLEMS) as file:
         plans, digest = write_problems(settings, file.write)
@@ -85,4 +92,5 @@ def create(folder: Path, settings: Settings, options: list[str], details: Mappin
             options=options,
             details=dict(details),
             versions=package_versions(),
+            shard=shard,
         ).save(folder)

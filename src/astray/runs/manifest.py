@@ -26,13 +26,15 @@ class Settings(BaseModel):
     protocol: str
     arms: list[Arm]
 
-    def differences(self, other: "Settings") -> list[str]:
+    def contrast(self, other: "Settings") -> str:
+        """How these ("there") differ from the others ("here"), in words."""
         mine, theirs = self._flat(), other._flat()
-        return [
+        differences = [
             f"{key.split('/')[-1]} is {_brief(mine.get(key))} there and {_brief(theirs.get(key))} here"
             for key in mine | theirs
             if mine.get(key) != theirs.get(key) and (key in mine) == (key in theirs)
         ]
+        return "; ".join(dict.fromkeys(differences)) or "the model differs"
 
     def _flat(self) -> dict[str, Any]:
         flat: dict[str, Any] = {"model": self.model, "protocol": self.protocol, **self.identity}
@@ -55,6 +57,15 @@ class Plan(BaseModel):
     """For each condition, a hash of the first problem's text: two runs that agree in it asked the same."""
 
 
+class Shard(BaseModel):
+    number: int
+    count: int
+    trials: int
+
+    def __str__(self) -> str:
+        return f"{self.number}/{self.count}"
+
+
 class Manifest(BaseModel):
     format: int = FORMAT
     created: str
@@ -67,6 +78,13 @@ class Manifest(BaseModel):
     """The words of the command that are not in the settings."""
     details: dict[str, str]
     versions: dict[str, str]
+    shard: Shard | None = None
+    """The part of the run that this folder is for. All else here is of the whole run."""
+
+    @property
+    def trials(self) -> int:
+        """How many the folder holds when it is finished."""
+        return self.shard.trials if self.shard else sum(plan.trials for plan in self.plans)
 
     def save(self, folder: Path) -> None:
         with replacing(folder / MANIFEST) as file:

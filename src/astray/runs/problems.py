@@ -3,7 +3,8 @@
 import hashlib
 import json
 import re
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -64,6 +65,38 @@ def _forks(twin: Twin | WordTwin) -> list[dict[str, Any]]:
     return [fork._asdict() | {"forced": "".join(prompts.forced(twin.problem, fork))} for fork in twin.forks]
 
 
+def is_intact(folder: Path, sha256: str) -> bool:
+    digest = hashlib.sha256()
+    for line in _lines(folder / PROBLEMS):
+        digest.update(_as_written(line))
+    return digest.hexdigest() == sha256
+
+
+def trials_by_problem(folder: Path, settings: Settings) -> Counter[tuple[int, int]]:
+    trials: Counter[tuple[int, int]] = Counter()
+    for record in map(json.loads, _lines(folder / PROBLEMS)):
+        trials[record["arm"], record["index"]] += (
+            1 if settings.arms[record["arm"]].free else len(record["forks"])
+        )
+    return trials
+
+
+def not_intact(folder: Path) -> UsageError:
+    return UsageError(
+        f"{folder / PROBLEMS} is missing or changed. Remove it and run the run's command, which mends it."
+    )
+
+
+def _lines(path: Path) -> Iterator[bytes]:
+    if path.is_file():
+        with path.open("rb") as file:
+            yield from file
+
+
+def _as_written(line: bytes) -> bytes:
+    return line.rstrip(b"\r\n") + b"\n"
+
+
 class SavedProblems:
     """Looks problems up without holding them. The file is read only if one is asked for."""
 
@@ -84,18 +117,14 @@ class SavedProblems:
     def _spans(self) -> dict[tuple[int, int], tuple[int, int]]:
         spans: dict[tuple[int, int], tuple[int, int]] = {}
         digest, end = hashlib.sha256(), 0
-        if self._path.is_file():
-            with self._path.open("rb") as file:
-                for line in file:
-                    digest.update(line.rstrip(b"\r\n") + b"\n")
-                    start, end = end, end + len(line)
-                    if found := _UNIT.match(line):
-                        unit = int(found[1]), int(found[2])
-                        spans[unit] = spans.get(unit, (start,))[0], end
+        for line in _lines(self._path):
+            digest.update(_as_written(line))
+            start, end = end, end + len(line)
+            if found := _UNIT.match(line):
+                unit = int(found[1]), int(found[2])
+                spans[unit] = spans.get(unit, (start,))[0], end
         if digest.hexdigest() != self._sha256:
-            raise UsageError(
-                f"{self._path} is missing or changed. Remove it and run the run's command, which mends it."
-            )
+            raise not_intact(self._path.parent)
         return spans
 
 

@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
@@ -26,26 +27,36 @@ class Result(BaseModel):
     index: int
     replies: list[Reply]
     spent: Spent | None = None
+    bill: str | None = None
+    """In a merged folder, names what was spent, so that merging again does not count it again."""
 
 
 Done = dict[tuple[int, int], dict[Key, bool]]
 """For each arm and problem, the trials that were asked, and whether each got an answer."""
 
 
-def read_done(folder: Path) -> Done:
+class Stored(NamedTuple):
+    done: Done
+    dollars: float
+
+    @property
+    def answered(self) -> int:
+        return sum(sum(trials.values()) for trials in self.done.values())
+
+
+def read_stored(folder: Path) -> Stored:
     done: Done = {}
+    dollars = 0.0
     for result in read_results(folder, load_manifest(folder).key):
+        dollars += (result.spent and result.spent.dollars) or 0
         for reply in result.replies:
             asked = done.setdefault((result.arm, result.index), {})
             asked[reply.key] = asked.get(reply.key) or reply.error is None
-    return done
+    return Stored(done, dollars)
 
 
 def dollars_spent(folder: Path) -> float:
-    if not (folder / RESULTS).exists():
-        return 0
-    results = read_results(folder, load_manifest(folder).key)
-    return sum(result.spent.dollars or 0 for result in results if result.spent)
+    return read_stored(folder).dollars if (folder / RESULTS).exists() else 0
 
 
 def read_results(folder: Path, key: str) -> Iterator[Result]:

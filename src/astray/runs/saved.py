@@ -44,7 +44,7 @@ class SavedRun:
     def missing(self) -> int:
         """How many trials have no result yet."""
         answered = sum(one.outcome != "failed" for arm in self.observations for one in arm)
-        return sum(plan.trials for plan in self.manifest.plans) - answered
+        return self.manifest.trials - answered
 
 
 def load_run(folder: Path) -> SavedRun:

@@ -12,7 +12,7 @@ from astray.runs.folder import refuse_foreign
 STUDY = "study.json"
 
 
-class _Study(BaseModel):
+class Study(BaseModel):
     arms: list[Arm]
     runs: list[str]
 
@@ -21,7 +21,7 @@ def save_study(folder: Path, arms: list[Arm], runs: list[str]) -> None:
     """A study may gain models, and never loses one. Other settings are refused."""
     if folder.exists():
         refuse_foreign(folder, STUDY)
-    study = _load(folder) or _Study(arms=arms, runs=[])
+    study = load_study(folder) or Study(arms=arms, runs=[])
     if study.arms != arms:
         raise UsageError(
             f"{folder} holds a study with other experiments, sizes or factors. Choose another --out."
@@ -33,15 +33,15 @@ def save_study(folder: Path, arms: list[Arm], runs: list[str]) -> None:
 
 def runs_in(folder: Path) -> list[Path]:
     """A study's run folders, or else the folder itself."""
-    study = _load(folder)
+    study = load_study(folder)
     return [folder / name for name in study.runs] if study else [folder]
 
 
-def _load(folder: Path) -> _Study | None:
+def load_study(folder: Path) -> Study | None:
     if not (folder / STUDY).is_file():
         return None
     try:
-        return _Study.model_validate_json((folder / STUDY).read_bytes())
+        return Study.model_validate_json((folder / STUDY).read_bytes())
     except ValueError:
         raise UsageError(
             f"{folder / STUDY} is damaged. Restore it, or report on the run folders beside it."

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -24,6 +25,8 @@ class Reasoner:
     amount: float
     heuristic: str
     seed: int
+    wait: float = 0
+    """Seconds that each request takes, as if on a GPU."""
 
     @property
     def identity(self) -> Mapping[str, str]:
@@ -37,6 +40,7 @@ class Reasoner:
         """There is nothing to load, and no prompt is too long."""
 
     def score(self, requests: Sequence[ScoreRequest]) -> list[list[float]]:
+        time.sleep(self.wait * len(requests))
         rows = []
         for prompt, candidates in requests:
             situation = read(prompt)
@@ -48,6 +52,7 @@ class Reasoner:
         return rows
 
     def generate(self, requests: Sequence[GenerateRequest]) -> list[Completion]:
+        time.sleep(self.wait * len(requests))
         return [self._complete(request) for request in requests]
 
     def _complete(self, request: GenerateRequest) -> Completion:

@@ -14,6 +14,7 @@ _RANGES = {
     "rational": (0, 1, False),
     "bias": (-20, 20, False),
     "seed": (0, 2**32, True),
+    "wait": (0, 3600, False),
 }
 
 
@@ -32,7 +33,9 @@ def open_sim(spec: str) -> Reasoner:
     strategy, *others = [key for key in given if key in STRATEGIES] or ["horizon"]
     if others:
         raise UsageError(f"A sim: model takes only one of {', '.join(STRATEGIES)}. {_EXAMPLE}")
-    return Reasoner(strategy, _number(strategy, given), heuristic, int(_number("seed", given)))
+    return Reasoner(
+        strategy, _number(strategy, given), heuristic, int(_number("seed", given)), _number("wait", given)
+    )
 
 
 def _number(key: str, given: dict[str, str]) -> float:

@@ -1,0 +1,147 @@
+"""Reaching Dask workers: those of a scheduler that is running, or new ones on this machine."""
+
+import logging
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from astray.errors import AstrayError, UsageError
+from astray.runs.concurrent import GO_ON
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+CONNECT_SECONDS = 10
+_LOOPBACK = "127.0.0.1"
+_THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+_WORKER_OPTIONS = (
+    f"--host {_LOOPBACK} --dashboard-address {_LOOPBACK}:0 --no-dashboard --no-nanny "
+    "--nthreads 1 --memory-limit 0 --death-timeout 120"
+)
+_WORKER_CONFIG = {
+    "DASK_LOGGING__DISTRIBUTED": "critical",
+    "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+    "DASK_DISTRIBUTED__WORKER__HTTP__ROUTES": "[]",
+}
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Cluster:
+    client: "Client"
+    patience: float = 0
+    """How many seconds a scheduler of the user's may be without workers."""
+    processes: Sequence[subprocess.Popen[bytes]] = ()
+    """The workers, if they are ours."""
+
+    def workers(self) -> set[str]:
+        """Their addresses. Waits until there is one."""
+        deadline = time.monotonic() + self.patience
+        if not (found := self._present()) and not self.processes:
+            log.warning("The scheduler has no workers. Waiting up to %g s for one.", self.patience)
+        while not found:
+            if self.processes and all(process.poll() is not None for process in self.processes):
+                raise AstrayError(f"Every worker has died. If memory ran out, use fewer --workers. {GO_ON}")
+            if not self.processes and time.monotonic() > deadline:
+                raise AstrayError(
+                    f"The scheduler had no workers for {self.patience:g} s. "
+                    f"Start some with `dask worker ADDRESS`, or wait longer with --timeout. {GO_ON}"
+                )
+            time.sleep(0.1)
+            found = self._present()
+        return found
+
+    def _present(self) -> set[str]:
+        with self.reaching():
+            return set(self.client.nthreads())
+
+    @contextmanager
+    def reaching(self) -> Iterator[None]:
+        """Dask has many errors for a scheduler that is gone."""
+        try:
+            yield
+        except Exception as error:
+            broken = isinstance(error, OSError) and not isinstance(error, TimeoutError)
+            if broken or self.client.status != "running":
+                raise AstrayError(f"Lost the Dask scheduler. Check that it is up. {GO_ON}") from error
+            raise
+
+
+@contextmanager
+def existing(address: str, patience: float) -> Iterator[Cluster]:
+    from distributed import Client
+    from distributed.comm import get_address_host_port
+
+    try:
+        if not 0 < get_address_host_port(address, strict=False)[1] < 2**16:
+            raise ValueError(address)
+    except (ValueError, NotImplementedError):
+        raise UsageError("--cluster takes a Dask scheduler's address, such as tcp://node1:8786.") from None
+    try:
+        client = Client(address, timeout=min(CONNECT_SECONDS, patience), set_as_default=False)
+    except (OSError, TypeError) as error:  # TypeError: tls:// with no certificates in Dask's configuration.
+        raise AstrayError(
+            f"Cannot reach a Dask scheduler at {address} ({error}). "
+            "Check the address, or start one with `dask scheduler`."
+        ) from None
+    with client:
+        yield Cluster(client, patience)
+
+
+@contextmanager
+def local(count: int, gpus: Sequence[str]) -> Iterator[Cluster]:
+    """Workers are plain subprocesses: those of a LocalCluster would run the user's script again."""
+    import dask.config
+    from dask.system import CPU_COUNT
+    from distributed import Client, LocalCluster
+
+    if 0 < len(gpus) < count:
+        log.warning("There are more workers (%d) than GPUs (%d), so some share one.", count, len(gpus))
+    with ExitStack() as stack:
+        stack.enter_context(dask.config.set({"distributed.scheduler.http.routes": []}))
+        scheduler = LocalCluster(
+            n_workers=0,
+            host=_LOOPBACK,
+            silence_logs=logging.CRITICAL,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": f"{_LOOPBACK}:0"},
+        )
+        address = stack.enter_context(scheduler).scheduler_address
+        client = stack.enter_context(Client(address, set_as_default=False))
+        processes = [_start(address, own, stack.callback) for own in shares(count, CPU_COUNT, gpus)]
+        yield Cluster(client, processes=processes)
+
+
+def shares(count: int, cores: int, gpus: Sequence[str]) -> Iterator[dict[str, str]]:
+    """The environment that gives each worker its part of the machine."""
+    threads = max(1, cores // count)
+    if (most := os.environ.get(_THREADS[0], "")).isdecimal():
+        threads = min(threads, int(most) or threads)
+    each = max(1, len(gpus) // count)
+    for place in range(count):
+        own = dict.fromkeys(_THREADS, str(threads))
+        if gpus:
+            first = place * each % len(gpus)
+            own["CUDA_VISIBLE_DEVICES"] = ",".join(gpus[first : first + each])
+        yield own
+
+
+def _start(
+    address: str, own: dict[str, str], at_exit: Callable[[Callable[[], object]], object]
+) -> subprocess.Popen[bytes]:
+    """In a session of its own, so that Ctrl-C reaches only us. If we are killed, it ends with its scheduler."""
+    process = subprocess.Popen(
+        [sys.executable, "-P", "-m", "distributed.cli.dask_worker", address, *_WORKER_OPTIONS.split()],
+        env=os.environ | _WORKER_CONFIG | own | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+    at_exit(process.wait)
+    at_exit(process.kill)
+    return process

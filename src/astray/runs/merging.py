@@ -1,0 +1,133 @@
+"""Joining folders of one run. They are only read, and the merged folder is only added to."""
+
+import hashlib
+import logging
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+
+from astray.errors import UsageError
+from astray.files import replacing
+from astray.runs.folder import locked
+from astray.runs.manifest import MANIFEST, Manifest, load_manifest
+from astray.runs.problems import PROBLEMS, is_intact, not_intact, trials_by_problem
+from astray.runs.results import Done, Result, ResultLog, read_results
+
+_MOST_NAMED = 12
+
+log = logging.getLogger(__name__)
+
+
+class Merge:
+    """Making one checks the folders and writes nothing."""
+
+    def __init__(self, folders: Sequence[Path], out: Path) -> None:
+        self._out = out
+        # By real path, so that a pattern which takes in the merged folder does no harm.
+        known = {one.resolve(): one for one in [*([out] if (out / MANIFEST).exists() else []), *folders]}
+        self._runs = {folder: load_manifest(folder) for folder in known.values()}
+        self._sources = [folder for place, folder in known.items() if place != out.resolve()]
+        (first, manifest), *others = self._runs.items()
+        if (out / MANIFEST).exists() and manifest.shard:
+            raise UsageError(f"{out} is shard {manifest.shard}, and must stay so. Choose a new --out.")
+        for folder, other in others:
+            _require_same(first, manifest, folder, other)
+        intact = (folder for folder in self._runs if is_intact(folder, manifest.problems_sha256))
+        if (problems := next(intact, None)) is None:
+            raise not_intact(first)
+        self._problems = problems
+        self._done: Done = {}
+        self._bills: set[str] = set()
+        self._answers = dict.fromkeys(self._runs, 0)
+        self._duplicates = 0
+
+    def write(self) -> list[str]:
+        """Gives what is still missing, in words."""
+        with locked(self._out):
+            manifest = self._set_up()
+            for result in _billed(self._out, manifest):
+                self._news_in(result)
+            self._duplicates = 0
+            with closing(ResultLog(self._out)) as results:
+                for folder in self._sources:
+                    for result in _billed(folder, self._runs[folder]):
+                        self._answers[folder] += sum(reply.error is None for reply in result.replies)
+                        if news := self._news_in(result):
+                            results.append(news.model_copy(update={"run": manifest.key}))
+        if self._duplicates:
+            log.info("Dropped %s trials that %s had already.", f"{self._duplicates:,}", self._out)
+        return list(self._gaps(manifest))
+
+    def _set_up(self) -> Manifest:
+        if not (self._out / MANIFEST).exists():
+            # A shard that was dealt nothing has loaded no model, and has no details of it.
+            fullest = max(self._runs.values(), key=lambda one: len(one.details))
+            started = min(one.created for one in self._runs.values())
+            fullest.model_copy(update={"shard": None, "created": started}).save(self._out)
+        if self._problems.resolve() != self._out.resolve():
+            with (self._problems / PROBLEMS).open("rb") as source, replacing(self._out / PROBLEMS) as file:
+                shutil.copyfileobj(source, file)
+        return load_manifest(self._out)
+
+    def _news_in(self, result: Result) -> Result | None:
+        """What it adds, if anything. The first answer counts, and an answer replaces a failure."""
+        replies = []
+        for reply in result.replies:
+            asked = self._done.setdefault((result.arm, result.index), {})
+            if reply.key not in asked or (reply.error is None and not asked[reply.key]):
+                asked[reply.key] = reply.error is None
+                replies.append(reply)
+        self._duplicates += len(result.replies) - len(replies)
+        # A trial that was paid for twice counts once, but both payments do.
+        if not replies and (result.bill is None or result.bill in self._bills):
+            return None
+        if result.bill:
+            self._bills.add(result.bill)
+        return result.model_copy(update={"replies": replies})
+
+    def _gaps(self, manifest: Manifest) -> Iterator[str]:
+        answered = {unit: sum(trials.values()) for unit, trials in self._done.items()}
+        if not (missing := manifest.trials - sum(answered.values())):
+            return
+        yield f"{self._out} lacks {missing:,} of {manifest.trials:,} trials."
+        shards = {folder: run.shard for folder, run in self._runs.items() if run.shard}
+        for count in sorted({shard.count for shard in shards.values()}):
+            given = {shard.number for shard in shards.values() if shard.count == count}
+            if absent := [f"{number}/{count}" for number in range(1, count + 1) if number not in given]:
+                yield f"  Shards not given: {_some(absent)}."
+        for folder, shard in shards.items():
+            if self._answers[folder] < shard.trials:
+                yield f"  Shard {shard} is unfinished: {folder}."
+        wanted = trials_by_problem(self._out, manifest.settings)
+        for place, arm in enumerate(manifest.settings.arms):
+            lacking = [i for i in range(arm.n) if answered.get((place, i), 0) < wanted[place, i]]
+            if lacking:
+                yield f"  Problems missing in arm {place} ({arm.experiment}): {_some(lacking)}."
+
+
+def _require_same(first: Path, manifest: Manifest, folder: Path, other: Manifest) -> None:
+    if other.settings != manifest.settings:
+        raise UsageError(
+            f"{first} holds a run with other settings than {folder}: "
+            f"{manifest.settings.contrast(other.settings)}. Merge only parts of one run, into a folder of their own."
+        )
+    if (other.plans, other.problems_sha256) != (manifest.plans, manifest.problems_sha256):
+        raise UsageError(
+            f"{first} holds other problems or prompts than {folder}. "
+            "Run every shard with the same version of astray and the same plugins."
+        )
+
+
+def _billed(folder: Path, manifest: Manifest) -> Iterator[Result]:
+    """Each line that cost something gets a name, by which a later merge knows it again."""
+    for place, result in enumerate(read_results(folder, manifest.key)):
+        if result.spent and not result.bill:
+            words = f"{manifest.created} {manifest.shard} {place} {result.model_dump_json()}"
+            result.bill = hashlib.sha256(words.encode()).hexdigest()[:16]
+        yield result
+
+
+def _some(values: Sequence[object]) -> str:
+    rest = len(values) - _MOST_NAMED
+    return ", ".join(map(str, values[:_MOST_NAMED])) + (f" and {rest:,} more" if rest > 0 else "")

@@ -1,0 +1,209 @@
+"""Real Dask workers, each a process on loopback."""
+
+import json
+import socket
+import sys
+
+import psutil
+import pytest
+from distributed import LocalCluster
+
+import astray
+from astray.api.extending import Extensions, adopt
+from astray.runs import spread
+from astray.runs.batches import Batch
+from astray.runs.cluster import local, shares
+from astray.runs.results import ResultLog
+from astray.task.heuristics import HEURISTICS
+
+RUN = {"experiment": "stepwise", "model": "sim:bias=1,heuristic=overlap", "n": 30, "progress": False}
+PLUGIN = """
+import astray
+
+def shouted(problem, forks, draw):
+    names = [problem.premises[index].subject for fork in forks for index in fork.distractors]
+    return problem.renamed({name: name.upper() for name in names})
+
+def built(what):
+    return [(f"{{subject}} built {what}", f"{{subject}} didn't build {what}")]
+
+astray.register_heuristic("loud", shouted)
+astray.register_domain("walls", [astray.Topic(
+    "wall", "How long a wall did {subject} build?", built("a wall of {amount} meters"),
+    built("{amount} meters longer than {reference}"), built("{amount} meters shorter than {reference}"),
+)])
+"""
+
+pytestmark = pytest.mark.usefixtures("no_pages")
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with local(2, []) as ours:
+        ours.client.wait_for_workers(2, timeout=120)
+        yield ours
+
+
+@pytest.fixture
+def address(cluster):
+    return cluster.client.scheduler.address
+
+
+@pytest.fixture
+def alone(tmp_path):
+    return astray.run(**RUN, out=tmp_path / "alone").to_json()
+
+
+def after_results(monkeypatch, count, action):
+    """Do something once, when that many results are saved."""
+    append, saved = ResultLog.append, []
+
+    def appending(self, result):
+        append(self, result)
+        saved.append(result)
+        if len(saved) == count:
+            action()
+
+    monkeypatch.setattr(ResultLog, "append", appending)
+
+
+def lines(folder):
+    return sorted((folder / "results.jsonl").read_bytes().splitlines())
+
+
+def test_two_workers_give_the_figures_of_one_process_and_load_once(address, alone, tmp_path, monkeypatch):
+    send, sent = spread._Calls.send, []
+
+    def sending(self, call, function, *arguments):
+        send(self, call, function, *arguments)
+        sent.append((function.__name__, call.address, len(self.flying)))
+
+    monkeypatch.setattr(spread._Calls, "send", sending)
+    assert astray.run(**RUN, cluster=address, out=tmp_path / "spread").to_json() == alone
+    assert lines(tmp_path / "spread") == lines(tmp_path / "alone")
+    loads = [worker for name, worker, _ in sent if name == "load"]
+    assert len(loads) == len(set(loads)) == 2
+    assert max(flying for *_, flying in sent) <= 4
+
+
+def test_a_worker_killed_halfway_changes_nothing(tmp_path, monkeypatch, caplog):
+    run = RUN | {"model": RUN["model"] + ",wait=0.005"}
+    alone, others = astray.run(**run, out=tmp_path / "alone"), set(psutil.Process().children())
+    wait_for_first = spread.Crew.wait_for_first
+
+    def wait_for_both(crew):
+        crew._cluster.client.wait_for_workers(2, timeout=120)
+        wait_for_first(crew)
+
+    monkeypatch.setattr(spread.Crew, "wait_for_first", wait_for_both)
+    after_results(monkeypatch, 10, lambda: (set(psutil.Process().children()) - others).pop().kill())
+    assert astray.run(**run, workers=2, out=tmp_path / "spread").to_json() == alone.to_json()
+    assert "Lost the worker" in caplog.text
+    assert lines(tmp_path / "spread") == lines(tmp_path / "alone")
+    assert set(psutil.Process().children()) == others
+
+
+def test_an_interrupted_run_resumes_with_another_number_of_workers(address, alone, tmp_path, monkeypatch):
+    def interrupt():
+        raise KeyboardInterrupt
+
+    after_results(monkeypatch, 10, interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        astray.run(**RUN, cluster=address, out=tmp_path / "spread")
+    assert len(lines(tmp_path / "spread")) == 10
+    assert astray.run(**RUN, workers=1, out=tmp_path / "spread").to_json() == alone
+    assert lines(tmp_path / "spread") == lines(tmp_path / "alone")
+
+
+def test_plugins_data_and_studies_reach_the_workers(address, tmp_path):
+    (tmp_path / "mine.py").write_text(PLUGIN)
+    (study := tmp_path / "study.toml").write_text(
+        'models = ["sim:horizon=1", "sim:rational=0.5"]\nexperiments = ["chain"]\nn = 6\n'
+        'plugins = ["mine.py"]\nconditions = ["loud"]\n[factors]\ndomain = "walls"'
+    )
+    try:
+        cells = [astray.run(study, out=tmp_path / str(bool(a)), cluster=a).cells for a in (address, None)]
+    finally:
+        HEURISTICS.pop("loud", None)
+        adopt(Extensions({}, {}))
+    assert cells[0] == cells[1]
+    assert {cell["condition"] for cell in cells[0]} == {"base", "loud"}
+
+    data = tmp_path / "problems.jsonl"
+    data.write_text("\n".join(map(json.dumps, astray.generate("stepwise", n=4, seed=7))))
+    for name, given in (("here", None), ("there", address)):
+        astray.run(data=data, model=RUN["model"], cluster=given, out=tmp_path / name)
+    assert lines(tmp_path / "there") == lines(tmp_path / "here")
+
+
+@pytest.mark.parametrize(
+    ("target", "value", "words"),
+    [
+        ("version", lambda name: "9.9", "and this run 9.9"),
+        ("Spread.identity", {"simulated": "another"}, "is not the run's: simulated is .* 'another' here"),
+        ("worker.sample_of", lambda settings: ([], "other"), "other problems or prompts"),
+    ],
+)
+def test_a_worker_that_differs_is_refused(address, tmp_path, monkeypatch, target, value, words):
+    monkeypatch.setattr(f"astray.runs.spread.{target}", value)
+    with pytest.raises(astray.UsageError, match=f"Worker tcp://127.0.0.1.*{words}"):
+        astray.run(**RUN, cluster=address, out=tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_workers_usage_error_stays_one(address):
+    with pytest.raises(astray.UsageError, match="Did you mean 'horizon'"):
+        astray.run(model="sim:horizn=2", cluster=address)
+
+
+def test_a_scheduler_that_is_absent_or_has_no_workers():
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        with pytest.raises(astray.AstrayError, match="Cannot reach a Dask scheduler"):
+            astray.run(**RUN, cluster=f"127.0.0.1:{closed.getsockname()[1]}", timeout=0.3)
+    with (
+        LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as empty,
+        pytest.raises(astray.AstrayError, match="had no workers for 2 s"),
+    ):
+        astray.run(**RUN, cluster=empty.scheduler_address, timeout=2)
+
+
+@pytest.mark.parametrize(
+    ("given", "words"),
+    [
+        ({"workers": 0}, "from 1 to"),
+        ({"workers": 2, "cluster": "127.0.0.1:1"}, "only one"),
+        ({"cluster": ""}, "scheduler's address"),
+        ({"cluster": "http://127.0.0.1:1"}, "scheduler's address"),
+        ({"workers": 2, "model": "openai:any"}, "--concurrency"),
+    ],
+)
+def test_bad_options_are_refused(given, words):
+    with pytest.raises(astray.UsageError, match=words):
+        astray.run(**RUN | given)
+
+
+def test_the_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(astray.UsageError, match=r"\[cluster\]"):
+        astray.run(**RUN, workers=2)
+
+
+def test_workers_split_cores_and_gpus(monkeypatch):
+    def split(name, *arguments):
+        return [own.get(name) for own in shares(*arguments)]
+
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    assert split("OMP_NUM_THREADS", 3, 16, []) == ["5"] * 3
+    assert split("OMP_NUM_THREADS", 3, 2, []) == ["1"] * 3
+    assert split("CUDA_VISIBLE_DEVICES", 2, 8, ["4", "6"]) == ["4", "6"]
+    assert split("CUDA_VISIBLE_DEVICES", 2, 8, list("0123")) == ["0,1", "2,3"]
+    assert split("CUDA_VISIBLE_DEVICES", 3, 8, list("01")) == ["0", "1", "0"]
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    assert split("MKL_NUM_THREADS", 2, 16, []) == ["2", "2"]
+
+
+def test_a_worker_keeps_to_its_examples_until_they_run_out():
+    backlog = spread.Backlog([Batch((number, ""), 0, [index]) for number in range(3) for index in range(4)])
+    taken = [backlog.take(worker).examples[0] for _ in range(6) for worker in "ab"]
+    assert (taken[::2], taken[1::2]) == ([0, 0, 0, 0, 2, 2], [1, 1, 1, 1, 2, 2])

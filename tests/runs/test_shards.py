@@ -4,6 +4,8 @@ import shutil
 
 import pytest
 from command import astray as command
+from loopback import Loopback, clear_services
+from simulated_service import Service
 
 import astray
 from astray.runs.results import Result
@@ -124,3 +126,25 @@ def test_exit_codes_of_a_shard_without_work_and_of_a_merge_with_gaps(tmp_path):
     merged = command("merge", *tmp_path.glob("runs/*"), "--out", "all", cwd=tmp_path)
     assert merged.returncode == 1
     assert "Shards not given: 1/2." in merged.stderr
+
+
+def test_shards_of_a_remote_model_merge(tmp_path, monkeypatch):
+    clear_services(monkeypatch)
+    monkeypatch.setenv("OPENAI_API_KEY", "key-0123456789abcdef")
+    with Loopback(Service()) as server:
+        run = RUN | {"model": "openai:mock", "base_url": server.url, "n": 2, "conditions": "overlap"}
+        parts = [astray.run(**run, shard=(number, 2), out=tmp_path / str(number)) for number in (1, 2)]
+        whole = astray.run(**run, out=tmp_path / "whole")
+    merged = astray.merge(tmp_path / "1", tmp_path / "2", out=tmp_path / "merged")
+    assert merged.to_json() == whole.to_json()
+    assert merged.usage["requests"] == sum(part.usage["requests"] for part in parts)
+
+
+def test_a_folder_from_before_shards_resumes_and_merges(tmp_path):
+    whole = astray.run(**RUN, out=(old := tmp_path / "old")).to_json()
+    manifest = json.loads((old / "run.json").read_text())
+    del manifest["shard"]
+    (old / "run.json").write_text(json.dumps(manifest))
+    (old / "results.jsonl").write_bytes(lines(old)[0] + b"\n")
+    assert astray.run(**RUN, out=old).to_json() == whole
+    assert astray.merge(old, out=tmp_path / "merged").to_json() == whole

@@ -21,7 +21,7 @@ _LOOPBACK = "127.0.0.1"
 _THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 _WORKER_OPTIONS = (
     f"--host {_LOOPBACK} --dashboard-address {_LOOPBACK}:0 --no-dashboard --no-nanny "
-    "--nthreads 1 --memory-limit 0 --death-timeout 120"
+    "--nthreads 1 --memory-limit 0 --death-timeout 120 --preload astray.runs.worker"
 )
 _WORKER_CONFIG = {
     "DASK_LOGGING__DISTRIBUTED": "critical",
@@ -76,7 +76,7 @@ class Cluster:
 @contextmanager
 def existing(address: str, patience: float) -> Iterator[Cluster]:
     from distributed import Client
-    from distributed.comm import get_address_host_port
+    from distributed.comm.addressing import get_address_host_port
 
     try:
         if not 0 < get_address_host_port(address, strict=False)[1] < 2**16:

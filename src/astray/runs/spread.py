@@ -127,7 +127,7 @@ class _Calls:
         self.workers.discard(address)
         with self._cluster.reaching():
             self._cluster.client.cancel(futures)
-        log.warning("Lost the worker %s. Others take over its work.", address)
+        log.warning("Lost the worker %s. Its work will be handed out again.", address)
         self._losses += bool(futures)
         if self._losses > _LOSSES_A_WORKER * self._most:
             raise AstrayError(f"Workers keep dying. See their logs, and give them more memory. {GO_ON}")

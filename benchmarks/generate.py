@@ -4,12 +4,12 @@ Both get the same model in float32, the same threads, prompt text, stop strings 
 warm-up are not timed for either. The problems are the first that use one set of worked examples, as in a
 call of a run. Running those examples once is part of astray's time.
 
-lm-eval's batch size is doubled for as long as that lowers its predicted time. The prediction is from a short
-run of one batch: the time of the prompts, and that of a step for each token of each batch's longest reply.
+lm-eval runs at the batch size, of 1, 2, 4 and so on, with the lowest predicted time: that of the prompts, and
+that of a step for each token of each batch's longest reply. A step is timed at every size, on copies of real
+keys and values. Prompts are timed alone and as a padded pair, which stands for larger batches.
 """
 
 import argparse
-import itertools
 import statistics
 import sys
 import time
@@ -19,6 +19,8 @@ import torch
 from lm_eval.api.instance import Instance
 from lm_eval.models.huggingface import HFLM
 from peer import emit, open_lm_eval
+from torch import Tensor
+from transformers import DynamicCache
 
 from astray.experiments.catalog import twins_of
 from astray.experiments.design import Arm
@@ -28,7 +30,7 @@ from astray.models.base import GenerateRequest
 from astray.models.hf import open_hf
 from astray.models.hf.source import locate
 
-PROBE_TOKENS = 12
+PROBE_STEPS = 5
 
 
 def requests_of(arm: Arm, index: int) -> list[GenerateRequest]:
@@ -53,37 +55,41 @@ def generate_until(model: HFLM, prompts: Sequence[str], like: GenerateRequest, b
     return model.generate_until(instances, disable_tqdm=True)
 
 
-def predict_seconds(
-    model: HFLM, prompts: Sequence[str], steps: Sequence[int], like: GenerateRequest, size: int
-) -> float:
-    """`prompts` are in the order in which lm-eval batches them, and their replies take so many `steps`."""
-    times = [time.perf_counter()]
-    with model.model.register_forward_hook(lambda *_: times.append(time.perf_counter())):
-        generate_until(model, prompts[:size], like._replace(max_tokens=PROBE_TOKENS), size)
-    first, *later = (after - before for before, after in itertools.pairwise(times))
-    passes = sum(max(steps[start : start + size]) for start in range(0, len(steps), size))
-    return first * len(prompts) / size + statistics.median(later or [0]) * passes
+def time_pass(model: HFLM, ids: Tensor, mask: Tensor, cache: DynamicCache) -> float:
+    start = time.perf_counter()
+    model.model(input_ids=ids, attention_mask=mask, cache=cache, logits_to_keep=1)
+    return time.perf_counter() - start
 
 
-def probe_batch_sizes(
-    model: HFLM, prompts: Sequence[str], replies: Sequence[str], like: GenerateRequest
-) -> dict[int, float]:
-    """The predicted seconds at 1, 2, 4 and so on, up to the first size that is slower than the one before."""
+@torch.no_grad()
+def predict_seconds(model: HFLM, prompts: Sequence[str], replies: Sequence[str]) -> dict[int, float]:
+    """lm-eval's time at each batch size. All are tried, because 8 can beat 1 where 2 does not."""
+    # The order in which lm-eval batches them.
     pairs = sorted(
         zip(prompts, replies, strict=True), key=lambda each: (-len(model.tok_encode(each[0])), each[0])
     )
     steps = [len(model.tok_encode(reply, add_special_tokens=False)) for _, reply in pairs]
-    predicted: dict[int, float] = {}
+    predicted = {}
     for size in (1 << power for power in range(len(prompts).bit_length())):
-        predicted[size] = predict_seconds(model, [prompt for prompt, _ in pairs], steps, like, size)
-        if predicted[size] > min(predicted.values()):
-            break
+        if size <= 2:
+            ids, mask = model.tok_batch_encode([pairs[0][0], pairs[-1][0]][:size])
+            cache = DynamicCache(config=model.model.config)
+            prompt_seconds = time_pass(model, ids, mask, cache) / size
+        else:
+            cache.batch_repeat_interleave(2)
+            mask = mask.repeat_interleave(2, dim=0)
+        step_seconds = []
+        for _ in range(PROBE_STEPS):
+            mask = torch.nn.functional.pad(mask, (0, 1), value=1)
+            step_seconds.append(time_pass(model, ids[:1, -1:].expand(size, 1), mask, cache))
+        passes = sum(max(steps[start : start + size]) for start in range(0, len(steps), size))
+        predicted[size] = prompt_seconds * len(prompts) + statistics.median(step_seconds) * passes
     return predicted
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--problems", type=int, default=8, help="each has 4 twins (default: 8)")
+    parser.add_argument("--problems", type=int, default=6, help="each has 4 twins (default: 6)")
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="hub id or folder")
     parser.add_argument("--batch-size", type=int, help="lm-eval's (default: the best that a probe finds)")
     options = parser.parse_args()
@@ -100,7 +106,7 @@ def main() -> None:
     our_seconds, ours, prompts = time_astray(options.model, requests, warm_up)
     model = open_lm_eval(locate(options.model), 1)
     generate_until(model, [prompts[0][-400:]], like._replace(max_tokens=2), 1)
-    predicted = {} if options.batch_size else probe_batch_sizes(model, prompts, ours, like)
+    predicted = {} if options.batch_size else predict_seconds(model, prompts, ours)
     size = options.batch_size or min(predicted, key=predicted.__getitem__)
     print(f"astray took {our_seconds:.1f} s. Timing lm-eval at batch size {size}…", file=sys.stderr)
     start = time.perf_counter()

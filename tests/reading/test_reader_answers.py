@@ -44,6 +44,7 @@ from astray.task.words import WordProblem
         ("Answer: 9\nBecause he had 2 and got 7.", 9),
         ("<think>The example ended with #### 5</think>#### 11", 11),
         ("The answer is 5, I think.</think>It is 11.", 11),
+        ("<seed:think>#### 5</seed:think>It is 11.", 11),
         ("#### Step 1\nBo has 2.\n#### 2. Add\nSo he has 9.", 9),
         ("9 * 2 = $<<9*2=18>>18\n#### 18", 18),
         ("9 * 2 = <<9*2=18.0>>18 for 2\nA: 18", 18),

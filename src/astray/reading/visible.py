@@ -11,7 +11,7 @@ from astray.task.problem import Problem
 from astray.task.words import WordProblem
 
 _CUT_OFF = re.compile(r"length|max\w*?tokens?|tokenlimit|contextwindow|^limit$|incomplete|truncated")
-_THINKING = re.compile(r"[<\[](/?)(?:think|thinking|thought|reasoning)[>\]]", re.IGNORECASE)
+_THINKING = re.compile(r"[<\[](/?)(?:(?:seed:)?think|thinking|thought|reasoning)[>\]]", re.IGNORECASE)
 _NEW_TURN = re.compile(r"<\|(?:im_start|im_end|endoftext|eot_id|user)\|>|</s>|\n(?:User|Human):")
 _HEADING = re.compile(
     r"(?:^[ \t#]*+|(?<=[.!?] ))(?:(?:new|next|another) )?(context|question|q|problem|exercise)(?: \d{1,3})? ?:"

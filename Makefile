@@ -16,6 +16,8 @@ test: setup
 
 bench: .venv/.bench
 	@$(BIN)/python benchmarks/score.py
+	@$(BIN)/python benchmarks/generate.py
+	@$(BIN)/python benchmarks/cluster.py
 	@$(BIN)/python benchmarks/remote.py
 
 setup: .venv/.dev

@@ -1,6 +1,6 @@
 """Times `chain` solutions through astray and through lm-eval's `generate_until`, and compares the texts.
 
-Both get the same model in float32, the same threads, prompt text, stop strings and token limit. Loading and a
+Both get the same model, dtype, threads, prompt text, stop strings and token limit. Loading and a
 warm-up are not timed for either. The problems are the first that use one set of worked examples, as in a
 call of a run. Running those examples once is part of astray's time.
 
@@ -18,7 +18,7 @@ from collections.abc import Sequence
 import torch
 from lm_eval.api.instance import Instance
 from lm_eval.models.huggingface import HFLM
-from peer import emit, open_lm_eval
+from peer import add_model_options, emit, open_lm_eval
 from torch import Tensor
 from transformers import DynamicCache
 
@@ -38,10 +38,10 @@ def requests_of(arm: Arm, index: int) -> list[GenerateRequest]:
 
 
 def time_astray(
-    model: str, requests: Sequence[GenerateRequest], warm_up: GenerateRequest
+    options: argparse.Namespace, requests: Sequence[GenerateRequest], warm_up: GenerateRequest
 ) -> tuple[float, list[str], list[str]]:
     """The seconds, the replies, and the prompts as the model saw them."""
-    backend = open_hf(model, device="cpu", dtype="float32")
+    backend = open_hf(options.model, device=options.device, dtype=options.dtype)
     backend.prepare([warm_up])
     start = time.perf_counter()
     texts = [completion.text for completion in backend.generate(requests)]
@@ -89,9 +89,8 @@ def predict_seconds(model: HFLM, prompts: Sequence[str], replies: Sequence[str])
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--problems", type=int, default=6, help="each has 4 twins (default: 6)")
-    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="hub id or folder")
-    parser.add_argument("--batch-size", type=int, help="lm-eval's (default: the best that a probe finds)")
+    parser.add_argument("--problems", type=int, default=4, help="each has 4 twins (default: 4)")
+    add_model_options(parser)
     options = parser.parse_args()
     if options.problems < 1 or (options.batch_size is not None and options.batch_size < 1):
         parser.error("--problems and --batch-size must be at least 1")
@@ -103,8 +102,8 @@ def main() -> None:
     warm_up, like = requests_of(arm, 1)[0], requests[0]
 
     print(f"{options.problems} problems that share one example set. Timing astray…", file=sys.stderr)
-    our_seconds, ours, prompts = time_astray(options.model, requests, warm_up)
-    model = open_lm_eval(locate(options.model), 1)
+    our_seconds, ours, prompts = time_astray(options, requests, warm_up)
+    model = open_lm_eval(locate(options.model), options.device, options.dtype)
     generate_until(model, [prompts[0][-400:]], like._replace(max_tokens=2), 1)
     predicted = {} if options.batch_size else predict_seconds(model, prompts, ours)
     size = options.batch_size or min(predicted, key=predicted.__getitem__)
@@ -113,7 +112,9 @@ def main() -> None:
     theirs = generate_until(model, prompts, like, size)
     their_seconds = time.perf_counter() - start
 
-    if different := [(a, b) for a, b in zip(ours, theirs, strict=True) if a != b]:
+    different = [(a, b) for a, b in zip(ours, theirs, strict=True) if a != b]
+    # In half precision, any two ways of batching part at near ties.
+    if different and options.dtype == "float32":
         sys.exit(
             f"{len(different)} of {len(ours)} replies differ, so the times cannot be compared. The first:\n"
             f"astray:  {different[0][0]!r}\nlm-eval: {different[0][1]!r}"
@@ -126,9 +127,12 @@ def main() -> None:
         lm_eval_batch_size=size,
         lm_eval_predicted_seconds={each: round(seconds) for each, seconds in predicted.items()},
         replies=len(ours),
+        different_replies=len(different),
         reply_tokens=sum(len(model.tok_encode(text, add_special_tokens=False)) for text in ours),
         max_tokens=like.max_tokens,
         model=options.model,
+        device=options.device,
+        dtype=options.dtype,
         problems=options.problems,
         example_sets=1,
         threads=torch.get_num_threads(),

@@ -1,5 +1,6 @@
 """What the benchmarks against lm-eval share."""
 
+import argparse
 import json
 
 from lm_eval.models.huggingface import HFLM
@@ -9,15 +10,21 @@ from astray.models.hf.rendering import Renderer
 from astray.models.hf.source import Source
 
 
-def open_lm_eval(source: Source, batch_size: int) -> HFLM:
-    """lm-eval's HF backend in float32 on the CPU, for prompts that astray has rendered."""
+def add_model_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="hub id or folder")
+    parser.add_argument("--device", default="cpu", help="such as cuda:0 (default: cpu)")
+    parser.add_argument("--dtype", default="float32", choices=("float32", "bfloat16", "float16"))
+    parser.add_argument("--batch-size", type=int, help="lm-eval's (default: the best that a probe finds)")
+
+
+def open_lm_eval(source: Source, device: str, dtype: str) -> HFLM:
+    """lm-eval's HF backend, for prompts that astray has rendered."""
     chat = Renderer(load_tokenizer(source), "auto").format == "chat"
     return HFLM(
         source.location,
         revision=source.revision if source.on_hub else "main",
-        device="cpu",
-        dtype="float32",
-        batch_size=batch_size,
+        device=device,
+        dtype=dtype,
         add_bos_token=False if chat else None,
     )
 

@@ -1,118 +1,186 @@
-"""Times `stepwise` requests through astray and through lm-eval's HF backend, and compares the scores.
+"""Times `stepwise` requests through astray and through its peers, and compares the scores.
 
-Both get the same model in float32, the same threads and the same prompt text. Loading and a warm-up are not
-timed for either. To keep lm-eval's part short, the problems all use one set of worked examples, as
-consecutive problems of a run do. Running those examples once is part of astray's time.
+All get the same model, dtype, threads and prompt text. Loading and a warm-up are timed for none. The
+problems have one set of worked examples, as consecutive problems of a run do. A default run computes a
+set once for 60 problems, so a tool that caches it is charged that share of its time in `ratio`, and all
+of it in `ratio_with_all_example_time`. The machine's speed drifts, so astray is timed before and after
+each peer.
 """
 
 import argparse
-import json
+import os
+import shutil
+import statistics
 import sys
+import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from lm_eval.api.instance import Instance
-from lm_eval.models.huggingface import HFLM
+from peer import add_model_options, emit, open_lm_eval
+from workload import PROBLEMS_A_SET, matmul_rate, needed_operations, problems, two_candidates
 
-from astray.experiments.design import Arm
-from astray.experiments.preambles import example_sets
-from astray.experiments.trials import Trial, trials_of
+from astray.api.backends import open_backend
 from astray.models.base import ScoreRequest
 from astray.models.hf.backend import HFBackend
-from astray.models.hf.source import Source, locate
+from astray.models.hf.fallbacks import CacheScorer
+from astray.models.hf.selfcheck import TOLERANCE_NATS
+from astray.models.hf.source import locate
+from astray.models.remote.backend import Exchange
 
-TOLERANCE_NATS = 1e-3
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+
 Calls = Sequence[Sequence[ScoreRequest]]
+Score = Callable[[Sequence[ScoreRequest]], list[list[float]]]
+LLAMA_TOLERANCE_NATS = 0.05
 
 
-def two_candidates(trial: Trial) -> ScoreRequest:
-    """The fork's right premise and its distractor, each through the last verb."""
-    request, verbs = trial.score_request(), len(trial.verbs)
-    premises = (trial.fork.right, trial.fork.distractors[0])
-    return request._replace(candidates=tuple(request.candidates[(each + 1) * verbs - 1] for each in premises))
+class Timing(NamedTuple):
+    problems: float
+    examples: float
+    """The seconds to run the worked examples, for a tool that keeps them."""
+    scores: list[float]
+
+    def seconds(self, share: float) -> float:
+        return self.problems + share * self.examples
 
 
-def time_astray(source: Source, calls: Calls, warm_up: ScoreRequest) -> tuple[float, list[float]]:
-    backend = HFBackend(source, "cpu", "float32", "auto")
-    backend.prepare([warm_up])
+def timed(score: Score, calls: Calls) -> Timing:
+    def seconds_after_examples(shared: str) -> float:
+        start = time.perf_counter()
+        score([ScoreRequest(prompt._replace(shared=shared, user="Context:", prefill="So"), (" Zoe",))])
+        return time.perf_counter() - start
+
+    prompt = calls[0][0].prompt
+    # Two other openings push ours out of any cache.
+    for other in ("One.\n\n", "Two.\n\n"):
+        seconds_after_examples(other)
+    examples = seconds_after_examples(prompt.shared)
     start = time.perf_counter()
-    scores = [score for call in calls for row in backend.score(call) for score in row]
-    return time.perf_counter() - start, scores
+    scores = [each for call in calls for row in score(call) for each in row]
+    return Timing(time.perf_counter() - start, examples, scores)
 
 
-def time_lm_eval(source: Source, calls: Calls) -> tuple[float, list[float]]:
-    renderer = HFBackend(source, "cpu", "float32", "auto").renderer
-    model = HFLM(
-        source.location,
-        revision=source.revision if source.on_hub else "main",
-        device="cpu",
-        dtype="float32",
-        add_bos_token=False if renderer.format == "chat" else None,
-    )
+def time_lm_eval(backend: HFBackend, calls: Calls, options: argparse.Namespace) -> tuple[Timing, int]:
+    """At the batch size beyond which doubling stops paying."""
+    model = open_lm_eval(locate(options.model), options.device, options.dtype)
     instances = [
-        Instance("loglikelihood", {}, (renderer.text(request.prompt), candidate), 0)
+        Instance("loglikelihood", {}, (backend.renderer.text(request.prompt), candidate), 0)
         for call in calls
         for request in call
         for candidate in request.candidates
     ]
-    model.loglikelihood(instances[:1], disable_tqdm=True)
-    start = time.perf_counter()
-    scores = [score for score, _ in model.loglikelihood(instances)]
-    return time.perf_counter() - start, scores
+
+    def run(size: int, count: int) -> Timing:
+        model.batch_size_per_gpu, start = size, time.perf_counter()
+        scores = [score for score, _ in model.loglikelihood(instances[:count], disable_tqdm=True)]
+        return Timing(time.perf_counter() - start, 0, scores)
+
+    run(1, 1)
+    best = options.batch_size or 1
+    if not options.batch_size:
+        each = run(1, 2).problems / 2
+        try:
+            while (
+                best * 2 <= len(instances) and (doubled := run(best * 2, best * 2).problems / best / 2) < each
+            ):
+                best, each = best * 2, doubled
+        except torch.OutOfMemoryError:
+            pass
+    return run(best, len(instances)), best
 
 
-def emit(name: str, ratio: float, **facts: object) -> None:
-    print(json.dumps({"name": name, "ratio": round(ratio, 2), **facts}), flush=True)
+def time_cache_reuse(backend: HFBackend, calls: Calls) -> Timing:
+    scorer = CacheScorer(backend._model)
+    with torch.inference_mode():
+        return timed(lambda call: scorer.score([backend._encoder.encode(each) for each in call]), calls)
+
+
+def time_llama_server(calls: Calls) -> Timing:
+    from gguf_conversion import convert
+    from llama_server import serving
+
+    with tempfile.TemporaryDirectory() as folder:
+        convert(file := Path(folder, "model.gguf"))
+        with serving(file, "-t", torch.get_num_threads()) as url:
+            return timed(Exchange(open_backend("llamacpp:model", {"base_url": url})).score, calls)
+
+
+class Comparison:
+    def __init__(self, backend: HFBackend, calls: Calls, options: argparse.Namespace) -> None:
+        self._backend, self._calls, self._options = backend, calls, options
+        self.share = len(calls) / PROBLEMS_A_SET
+        self.setting = {name: vars(options)[name] for name in ("model", "device", "dtype", "problems")}
+        self.setting["threads"] = torch.get_num_threads()
+        self.timings: list[Timing] = []
+        self.rates: list[float] = []
+        self.time_astray()
+
+    def time_astray(self) -> None:
+        self.rates.append(matmul_rate(self._options.device, self._options.dtype))
+        self.timings.append(timed(self._backend.score, self._calls))
+
+    def against(self, name: str, theirs: Timing, tolerance: float, **facts: object) -> None:
+        self.time_astray()
+        ours = self.timings[-2:]
+        difference = max(abs(a - b) for a, b in zip(ours[0].scores, theirs.scores, strict=True))
+        if not difference <= tolerance:
+            sys.exit(
+                f"{name}: scores differ by up to {difference:.2g} nats, so the times cannot be compared."
+            )
+        seconds, in_full = (
+            statistics.mean(each.seconds(share) for each in ours) for share in (self.share, 1)
+        )
+        emit(
+            name,
+            theirs.seconds(self.share) / seconds,
+            ratio_with_all_example_time=round(theirs.seconds(1) / in_full, 2),
+            astray_seconds=round(seconds, 2),
+            peer_seconds=round(theirs.seconds(self.share), 2),
+            max_difference_nats=difference,
+            **facts,
+            **self.setting,
+        )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--problems", type=int, default=6, help="each has 4 twins with 3 forks (default: 6)")
-    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="hub id or folder")
+    parser.add_argument("--problems", type=int, default=2, help="each has 4 twins with 3 forks (default: 2)")
+    add_model_options(parser)
     options = parser.parse_args()
-    if options.problems < 1:
-        parser.error("--problems must be at least 1")
+    if not 1 <= options.problems <= PROBLEMS_A_SET:
+        parser.error(f"--problems must be from 1 to {PROBLEMS_A_SET}")
 
-    source = locate(options.model)
-    arm = Arm(experiment="stepwise", n=300)
-    problems = [trials_of(arm, number * example_sets(arm)) for number in range(options.problems)]
-    two = [[two_candidates(trial) for trial in trials] for trials in problems]
-    every = [[trial.score_request() for trial in trials] for trials in problems]
-    # From another example set, so that the self-check leaves nothing useful in the cache.
-    warm_up = two_candidates(trials_of(arm, 1)[0])
-    setting = {
-        "model": options.model,
-        "problems": options.problems,
-        "example_sets": 1,
-        "threads": torch.get_num_threads(),
-    }
+    trials = problems(options.problems)
+    calls = [list(map(two_candidates, each)) for each in trials]
+    backend = HFBackend(locate(options.model), options.device, options.dtype, "auto")
+    backend.prepare([two_candidates(problems(1, example_set=1)[0][0])])
+    tolerance = TOLERANCE_NATS[backend._model.dtype]
+    comparison = Comparison(backend, calls, options)
 
-    print(f"{options.problems} problems that share one example set. Timing astray…", file=sys.stderr)
-    two_seconds, ours = time_astray(source, two, warm_up)
-    every_seconds, _ = time_astray(source, every, warm_up)
-    print("Timing lm-eval…", file=sys.stderr)
-    their_seconds, theirs = time_lm_eval(source, two)
+    every = timed(backend.score, [[trial.score_request() for trial in each] for each in trials])
+    emit("every_premise_vs_two", every.problems / comparison.timings[0].problems, **comparison.setting)
+    comparison.against("score_vs_cache_reuse", time_cache_reuse(backend, calls), tolerance)
+    usual = all(vars(options)[name] == parser.get_default(name) for name in ("model", "device", "dtype"))
+    if usual and shutil.which(os.environ.get("LLAMA_SERVER") or "llama-server"):
+        comparison.against("score_vs_llama_server", time_llama_server(calls), LLAMA_TOLERANCE_NATS)
+    else:
+        print(
+            "Leaving out llama-server: it needs the default model, and PATH or LLAMA_SERVER.", file=sys.stderr
+        )
+    print("Timing lm-eval, which takes minutes…", file=sys.stderr)
+    theirs, size = time_lm_eval(backend, calls, options)
+    comparison.against("score_vs_lm_eval", theirs, tolerance, lm_eval_batch_size=size)
 
-    difference = max(abs(a - b) for a, b in zip(ours, theirs, strict=True))
-    if not difference <= TOLERANCE_NATS:
-        sys.exit(f"The scores differ by up to {difference:.2g} nats, so the times cannot be compared.")
-    emit(
-        "score_vs_lm_eval",
-        their_seconds / two_seconds,
-        astray_seconds=round(two_seconds, 2),
-        lm_eval_seconds=round(their_seconds, 2),
-        candidates=len(ours),
-        max_difference_nats=difference,
-        **setting,
-    )
-    emit(
-        "every_premise_vs_two",
-        every_seconds / two_seconds,
-        every_premise_seconds=round(every_seconds, 2),
-        two_seconds=round(two_seconds, 2),
-        **setting,
-    )
+    config = backend._model.config
+    operations = sum(needed_operations(config, list(map(backend._encoder.encode, call))) for call in calls)
+    ours = operations / statistics.median(each.problems for each in comparison.timings)
+    peak = statistics.median(comparison.rates)
+    rates = {"astray_gflops": round(ours / 1e9, 1), "matmul_gflops": round(peak / 1e9, 1)}
+    emit("score_vs_matmul", ours / peak, **rates, **comparison.setting)
 
 
 if __name__ == "__main__":

@@ -68,7 +68,9 @@ MaxTokens = Annotated[
     int | None, _model("N", "The longest reply. Default: 256 for a step, 512 for a solution.")
 ]
 Device = Annotated[str | None, _model("NAME", "auto, cpu, cuda, cuda:N or mps.")]
-Dtype = Annotated[str | None, _model("NAME", "auto, float32, bfloat16 or float16.")]
+Dtype = Annotated[
+    str | None, _model("NAME", "float32, bfloat16 or float16. auto is bfloat16 on a GPU, else float32.")
+]
 PromptFormat = Annotated[
     str | None, _model("NAME", "chat or plain. auto uses a chat template if there is one.")
 ]

@@ -10,8 +10,8 @@ from astray.models.base import Model, Request
 from astray.runs.manifest import Settings
 from astray.runs.results import Done, Result
 
-WRITTEN_TOGETHER = 32
-"""About how many replies a local model generates in one batch."""
+WRITTEN_TOGETHER = 64
+"""About how many replies a local model writes in one call. They are saved together, so a stop loses that many."""
 
 Examples = tuple[int, str]
 

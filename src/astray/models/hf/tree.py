@@ -7,7 +7,6 @@ from torch import Tensor
 from transformers import PreTrainedModel
 
 from astray.models.hf.attention import KeysValues, Store, Walk, tree_attention
-from astray.models.hf.batch import Batch
 from astray.models.hf.memory import budget_for
 from astray.models.hf.openings import cache_openings
 from astray.models.hf.pruning import last_layer_only_at
@@ -78,22 +77,6 @@ class TreeScorer:
             for (index, node), after in zip(read.items(), logits, strict=True):
                 own = walk.way_to(index, shared)
                 yield from ((row, after, own) for row, end in enumerate(ends) if end is node)
-
-    def start(self, prompts: Sequence[EncodedPrompt]) -> tuple[Batch, list[Tensor]]:
-        """Run prompts that have the same opening. Returns their batch, and each one's next logits."""
-        shared = min(prompt.reusable for prompt in prompts)
-        start = self.opening(prompts[0].opening) if shared else []
-        root = Node(-1, shared - 1)
-        ends = [root.extend(prompt.stem[shared:]) for prompt in prompts]
-        for end in ends:
-            end.read = True
-        room = max(prompt.max_tokens for prompt in prompts)
-        batch = Batch(start, shared, [len(prompt.stem) for prompt in prompts], room, self._model.device)
-        logits = {}
-        for row, after, own in self.prefill(prompts, shared):
-            logits[row] = after
-            batch.fill(row, own)
-        return batch, [logits[row] for row in range(len(ends))]
 
     def _run_opening(self, opening: Ids) -> KeysValues:
         root = Node(-1, -1)

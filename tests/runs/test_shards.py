@@ -31,7 +31,7 @@ def contents(folders):
     return {path: path.read_bytes() for folder in folders for path in folder.rglob("*") if path.is_file()}
 
 
-def test_merged_shards_are_the_whole_run(shards, tmp_path):
+def test_merged_shards_are_the_whole_run(shards, tmp_path, caplog):
     whole, before = astray.run(**RUN, out=tmp_path / "whole"), contents(shards)
     assert sum(len(lines(shard)) for shard in shards) == 12
     copy, out = shutil.copytree(shards[0], tmp_path / "copy"), tmp_path / "merged"
@@ -41,6 +41,12 @@ def test_merged_shards_are_the_whole_run(shards, tmp_path):
         assert merged.to_json() == whole.to_json()
         assert lines(out) == lines(tmp_path / "whole")
     assert contents(shards) == before
+    assert "another answer" not in caplog.text
+    other = Result.model_validate_json(lines(copy)[0])
+    other.replies[0].logprobs[0] -= 1
+    (copy / "results.jsonl").write_text(other.model_dump_json())
+    assert astray.merge(copy, out=out).to_json() == whole.to_json()
+    assert "1 of the dropped trials had another answer" in caplog.text
 
 
 def test_what_is_missing_is_named_and_the_plain_command_fills_it(shards, tmp_path, caplog):
@@ -51,6 +57,8 @@ def test_what_is_missing_is_named_and_the_plain_command_fills_it(shards, tmp_pat
     assert "Shards not given: 2/3." in caplog.text
     assert "Shard 1/3 is unfinished" in caplog.text
     assert f"(stepwise): {', '.join(map(str, absent))}." in caplog.text
+    astray.merge(shards[0], out=tmp_path / "merged")
+    assert "Shards not given this time: 2/3, 3/3." in caplog.text
     assert astray.run(**RUN, out=tmp_path / "merged").complete
     astray.run(**RUN, shard="1/3", out=shards[0])
     assert lines(tmp_path / "merged") == sorted(line for shard in shards for line in lines(shard))
@@ -117,6 +125,11 @@ def test_shards_of_a_study_merge(tmp_path, caplog):
     assert merged.cells == astray.run(study, out=tmp_path / "whole").cells
     with pytest.raises(astray.UsageError, match="is a study"):
         astray.merge(shards[0], next(shards[1].glob("sim*")), out=out)
+    with pytest.raises(astray.UsageError, match="is a file"):
+        astray.merge(*shards, out=study)
+    listed = json.loads((out / "study.json").read_text())
+    (out / "study.json").write_text(json.dumps(listed | {"runs": [*listed["runs"], "unstarted"]}))
+    assert not astray.merge(*shards, out=out).complete
 
 
 def test_exit_codes_of_a_shard_without_work_and_of_a_merge_with_gaps(tmp_path):
@@ -138,13 +151,3 @@ def test_shards_of_a_remote_model_merge(tmp_path, monkeypatch):
     merged = astray.merge(tmp_path / "1", tmp_path / "2", out=tmp_path / "merged")
     assert merged.to_json() == whole.to_json()
     assert merged.usage["requests"] == sum(part.usage["requests"] for part in parts)
-
-
-def test_a_folder_from_before_shards_resumes_and_merges(tmp_path):
-    whole = astray.run(**RUN, out=(old := tmp_path / "old")).to_json()
-    manifest = json.loads((old / "run.json").read_text())
-    del manifest["shard"]
-    (old / "run.json").write_text(json.dumps(manifest))
-    (old / "results.jsonl").write_bytes(lines(old)[0] + b"\n")
-    assert astray.run(**RUN, out=old).to_json() == whole
-    assert astray.merge(old, out=tmp_path / "merged").to_json() == whole

@@ -8,7 +8,7 @@ from astray.api.reports import Report, report
 from astray.errors import UsageError
 from astray.runs.manifest import MANIFEST
 from astray.runs.merging import Merge
-from astray.runs.studies import load_study, save_study
+from astray.runs.studies import load_study, runs_in, save_study
 
 log = logging.getLogger(__name__)
 
@@ -55,4 +55,6 @@ def _merge_studies(folders: Sequence[Path], out: Path) -> list[str]:
     merges = [Merge(parts, out / name) for name, parts in started.items() if parts]
     save_study(out, study.arms, names)
     gaps = [gap for one in merges for gap in one.write()]
-    return gaps + [f"No shard has started {name}." for name in names if not (out / name / MANIFEST).exists()]
+    return gaps + [
+        f"No shard has started {run.name}." for run in runs_in(out) if not (run / MANIFEST).exists()
+    ]

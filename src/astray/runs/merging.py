@@ -8,11 +8,12 @@ from contextlib import closing
 from pathlib import Path
 
 from astray.errors import UsageError
+from astray.experiments.replies import Key, Reply
 from astray.files import replacing
 from astray.runs.folder import locked
 from astray.runs.manifest import MANIFEST, Manifest, load_manifest
 from astray.runs.problems import PROBLEMS, is_intact, not_intact, trials_by_problem
-from astray.runs.results import Done, Result, ResultLog, read_results
+from astray.runs.results import Result, ResultLog, read_results
 
 _MOST_NAMED = 12
 
@@ -37,10 +38,11 @@ class Merge:
         if (problems := next(intact, None)) is None:
             raise not_intact(first)
         self._problems = problems
-        self._done: Done = {}
+        self._held: dict[tuple[int, int], dict[Key, int | None]] = {}
+        """For each arm and problem, the hash of each trial's answer, or None for a failure."""
         self._bills: set[str] = set()
         self._answers = dict.fromkeys(self._runs, 0)
-        self._duplicates = 0
+        self._duplicates = self._conflicts = 0
 
     def write(self) -> list[str]:
         """Gives what is still missing, in words."""
@@ -48,7 +50,7 @@ class Merge:
             manifest = self._set_up()
             for result in _billed(self._out, manifest):
                 self._news_in(result)
-            self._duplicates = 0
+            self._duplicates = self._conflicts = 0
             with closing(ResultLog(self._out)) as results:
                 for folder in self._sources:
                     for result in _billed(folder, self._runs[folder]):
@@ -57,6 +59,13 @@ class Merge:
                             results.append(news.model_copy(update={"run": manifest.key}))
         if self._duplicates:
             log.info("Dropped %s trials that %s had already.", f"{self._duplicates:,}", self._out)
+        if self._conflicts:
+            log.warning(
+                "%s of the dropped trials had another answer than the one kept in %s. "
+                "The first counts, so the figures depend on the order of the folders.",
+                f"{self._conflicts:,}",
+                self._out,
+            )
         return list(self._gaps(manifest))
 
     def _set_up(self) -> Manifest:
@@ -74,10 +83,12 @@ class Merge:
         """What it adds, if anything. The first answer counts, and an answer replaces a failure."""
         replies = []
         for reply in result.replies:
-            asked = self._done.setdefault((result.arm, result.index), {})
-            if reply.key not in asked or (reply.error is None and not asked[reply.key]):
-                asked[reply.key] = reply.error is None
+            held, answer = self._held.setdefault((result.arm, result.index), {}), _answer_hash(reply)
+            if reply.key not in held or (answer is not None and held[reply.key] is None):
+                held[reply.key] = answer
                 replies.append(reply)
+            elif answer not in (None, held[reply.key]):
+                self._conflicts += 1
         self._duplicates += len(result.replies) - len(replies)
         # A trial that was paid for twice counts once, but both payments do.
         if not replies and (result.bill is None or result.bill in self._bills):
@@ -87,15 +98,17 @@ class Merge:
         return result.model_copy(update={"replies": replies})
 
     def _gaps(self, manifest: Manifest) -> Iterator[str]:
-        answered = {unit: sum(trials.values()) for unit, trials in self._done.items()}
+        answered = {unit: sum(one is not None for one in held.values()) for unit, held in self._held.items()}
         if not (missing := manifest.trials - sum(answered.values())):
             return
         yield f"{self._out} lacks {missing:,} of {manifest.trials:,} trials."
         shards = {folder: run.shard for folder, run in self._runs.items() if run.shard}
+        # A merged folder does not record which shards went into it.
+        when = "" if len(shards) == len(self._runs) else " this time"
         for count in sorted({shard.count for shard in shards.values()}):
             given = {shard.number for shard in shards.values() if shard.count == count}
             if absent := [f"{number}/{count}" for number in range(1, count + 1) if number not in given]:
-                yield f"  Shards not given: {_some(absent)}."
+                yield f"  Shards not given{when}: {_some(absent)}."
         for folder, shard in shards.items():
             if self._answers[folder] < shard.trials:
                 yield f"  Shard {shard} is unfinished: {folder}."
@@ -117,6 +130,12 @@ def _require_same(first: Path, manifest: Manifest, folder: Path, other: Manifest
             f"{first} holds other problems or prompts than {folder}. "
             "Run every shard with the same version of astray and the same plugins."
         )
+
+
+def _answer_hash(reply: Reply) -> int | None:
+    if reply.error is not None:
+        return None
+    return hash((reply.search, reply.text, reply.finish_reason, *(reply.logprobs or ())))
 
 
 def _billed(folder: Path, manifest: Manifest) -> Iterator[Result]:

@@ -15,6 +15,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -65,7 +66,7 @@ def timed(score: Score, calls: Calls) -> Timing:
 
 
 def time_lm_eval(backend: HFBackend, calls: Calls, options: argparse.Namespace) -> tuple[Timing, int]:
-    """At the batch size beyond which doubling stops paying."""
+    """At its best batch size. That is doubled until two sizes in a row have brought nothing."""
     model = open_lm_eval(locate(options.model), options.device, options.dtype)
     instances = [
         Instance("loglikelihood", {}, (backend.renderer.text(request.prompt), candidate), 0)
@@ -80,16 +81,12 @@ def time_lm_eval(backend: HFBackend, calls: Calls, options: argparse.Namespace) 
         return Timing(time.perf_counter() - start, 0, scores)
 
     run(1, 1)
-    best = options.batch_size or 1
-    if not options.batch_size:
-        each = run(1, 2).problems / 2
-        try:
-            while (
-                best * 2 <= len(instances) and (doubled := run(best * 2, best * 2).problems / best / 2) < each
-            ):
-                best, each = best * 2, doubled
-        except torch.OutOfMemoryError:
-            pass
+    each, size = {}, 1
+    with suppress(torch.OutOfMemoryError):
+        while not options.batch_size and size <= min(len(instances), 4 * min(each, key=each.get, default=1)):
+            each[size] = run(size, max(size, 2)).problems / max(size, 2)
+            size *= 2
+    best = options.batch_size or min(each, key=each.get)
     return run(best, len(instances)), best
 
 

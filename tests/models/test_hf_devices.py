@@ -33,9 +33,13 @@ def test_bfloat16_is_the_default_only_on_a_gpu_that_has_it(cards):
 
 def test_only_auto_spreads_and_leaves_room_on_each_card(cards):
     cards(2)
-    assert devices.place("cuda:1", "auto").options() == {"device_map": torch.device("cuda:1")}
+    small, large, huge = (transformers.LlamaConfig(num_hidden_layers=layers) for layers in (2, 32, 80))
+    assert devices.place("cuda:1", "auto").options(large) == {"device_map": torch.device("cuda:1")}
     spread = devices.place("auto", "auto")
-    assert [spread.options()["max_memory"][card] for card in (0, 1)] == [8 * GB, 16 * GB]
+    assert spread.options(small) == {"device_map": torch.device("cuda:0")}
+    assert [spread.options(large)["max_memory"][card] for card in (0, 1)] == [8 * GB, 16 * GB]
+    with pytest.raises(torch.OutOfMemoryError):
+        spread.options(huge)
     with pytest.raises(torch.OutOfMemoryError):
         spread.finish(torch.nn.Linear(1, 1))
 

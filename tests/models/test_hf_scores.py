@@ -1,6 +1,7 @@
 """Scores against plain forward passes that share no code with the backend."""
 
 import copy
+import threading
 
 import pytest
 import torch
@@ -9,7 +10,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from astray.errors import AstrayError
 from astray.models.base import Prompt, ScoreRequest
-from astray.models.hf import attention, fallbacks, kernel, open_hf, tree
+from astray.models.hf import fallbacks, kernel, open_hf, tree, walk
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CANDIDATES = (" Judy has", " Judy's mother has", " Judy doesn't", " Walter has", " Zoe", " Judy has")
@@ -80,7 +81,7 @@ def test_tiny_models_equal_plain_passes(tmp_path, monkeypatch, caplog, architect
     assert backend.score(requests) == expected
     # The kernel that a GPU uses.
     monkeypatch.setattr(
-        attention,
+        walk,
         "kernel_for",
         lambda allowed, query, _, cap: kernel.DenseAttention(allowed, query.dtype, cap),
     )
@@ -128,13 +129,7 @@ def test_recurrent_models_fall_back(tmp_path, caplog, architecture, path):
 @pytest.fixture
 def leaky_tree(monkeypatch):
     """Lets a node see the branches before it."""
-    begin = attention.Walk.begin
-
-    def leak(walk, positions, device):
-        begin(walk, positions, device)
-        walk._ancestors = torch.ones_like(walk._ancestors).tril(positions[0])
-
-    monkeypatch.setattr(attention.Walk, "begin", leak)
+    monkeypatch.setattr(walk, "ancestors_in_pass", lambda at: torch.ones(len(at), len(at), dtype=bool).tril())
 
 
 @pytest.mark.usefixtures("leaky_tree")
@@ -197,15 +192,43 @@ def test_the_examples_are_copied_once_for_all_calls(llama):
     assert backend.score(twins()) == expected
 
 
+@pytest.fixture
+def two_threads():
+    usual = torch.get_num_threads()
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(usual)
+
+
+@pytest.mark.parametrize("architecture", ["llama", "gemma"])
+def test_passes_in_lanes_give_the_same_scores_and_survive_a_failure(tmp_path, request, architecture):
+    backend = open_hf(str(save_tiny_model(tmp_path, architecture)))
+    backend.prepare(twins())
+    backend._scorer.budget.tokens = 24
+    expected, threads = backend.score(twins()), []
+    request.getfixturevalue("two_threads")
+
+    def watch(*_):
+        threads.append((threading.current_thread(), torch.get_num_threads()))
+        if len(threads) == 2:
+            raise RuntimeError("in a lane")
+
+    backend._model.model.layers[1].register_forward_pre_hook(watch)
+    with pytest.raises(RuntimeError, match="in a lane"):
+        backend.score(twins())
+    assert backend.score(twins()) == expected
+    assert sorted(count for _, count in set(threads)) == [1, 1]
+    assert torch.get_num_threads() == 2
+
+
 def test_passes_are_halved_until_they_fit(llama, monkeypatch):
     forward, room = tree.TreeScorer._forward, 40
 
-    def cramped(scorer, nodes, walk):
+    def cramped(scorer, nodes, *rest):
         # After the pass, so that it leaves its traces.
-        result = forward(scorer, nodes, walk)
+        forward(scorer, nodes, *rest)
         if len(nodes) > room:
             raise torch.OutOfMemoryError
-        return result
 
     monkeypatch.setattr(tree.TreeScorer, "_forward", cramped)
     backend = open_hf(llama)

@@ -40,6 +40,7 @@ def test_merged_shards_are_the_whole_run(shards, tmp_path, caplog):
         assert merged.complete
         assert merged.to_json() == whole.to_json()
         assert lines(out) == lines(tmp_path / "whole")
+    assert astray.report(out, shards[0], out=tmp_path / "both").to_json() == whole.to_json()
     assert contents(shards) == before
     assert "another answer" not in caplog.text
     other = Result.model_validate_json(lines(copy)[0])
@@ -151,3 +152,8 @@ def test_shards_of_a_remote_model_merge(tmp_path, monkeypatch):
     merged = astray.merge(tmp_path / "1", tmp_path / "2", out=tmp_path / "merged")
     assert merged.to_json() == whole.to_json()
     assert merged.usage["requests"] == sum(part.usage["requests"] for part in parts)
+
+
+def test_a_shard_keeps_its_problems_from_release_to_release(tmp_path):
+    astray.run("chain", model="sim:horizon=2", n=100, shard="2/10", out=tmp_path, progress=False)
+    assert sorted(json.loads(line)["index"] for line in lines(tmp_path)) == [80, 85, 90, 95]

@@ -72,7 +72,7 @@ def report(*runs: str | Path, out: str | Path | None = None) -> Report:
         raise UsageError("Give at least one run folder.")
     folders = {folder.resolve(): folder for run in runs for folder in _started(Path(run))}
     with _without_garbage_collection():
-        analysis = analyse([_load(folder) for folder in folders.values()])
+        analysis = analyse(_without_merged_shards([_load(folder) for folder in folders.values()]))
     if out is None:
         out = runs[0] if len(runs) == 1 else default_folder("comparison", "\n".join(map(str, folders)))
     return Report(analysis, Path(out))
@@ -99,6 +99,15 @@ def _started(given: Path) -> list[Path]:
             "%s is incomplete: only %d of its %d models have started.", given, len(started), len(folders)
         )
     return started
+
+
+def _without_merged_shards(runs: list[SavedRun]) -> list[SavedRun]:
+    """Beside its whole run, a shard would be compared with its own replies."""
+    whole = {run.manifest.key for run in runs if not run.manifest.shard}
+    parts = [run.folder for run in runs if run.manifest.shard and run.manifest.key in whole]
+    for folder in parts:
+        log.warning("Leaving out %s, which is a shard of another run that is given.", folder)
+    return [run for run in runs if run.folder not in parts]
 
 
 def _load(folder: Path) -> SavedRun:

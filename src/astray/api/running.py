@@ -135,11 +135,21 @@ def _run_one(label: str, given: Given, arms: list[Arm], cluster: Cluster | None)
     job = _job(given, arms, cluster)
     # By the protocol asked for: a probe that finds another one must not start a second, paid run.
     asked = job.settings.model_copy(update={"protocol": given.get("protocol", "auto")})
-    whole = default_folder(
-        f"{label}-{Path(job.settings.model).name}", asked.model_dump_json(exclude_defaults=True)
-    )
+    whole = _default_folder(label, asked)
+    if not {"out", "dtype"} & given.keys() and asked.identity.get("dtype") == "bfloat16":
+        exact = _default_folder(
+            label, asked.model_copy(update={"identity": asked.identity | {"dtype": "float32"}})
+        )
+        if exact.exists() and not whole.exists():
+            log.warning("%s holds this run in float32. To resume that one, add --dtype float32.", exact)
     _execute(folder := _folder(whole, given), job, given)
     return whole, [folder]
+
+
+def _default_folder(label: str, settings: Settings) -> Path:
+    return default_folder(
+        f"{label}-{Path(settings.model).name}", settings.model_dump_json(exclude_defaults=True)
+    )
 
 
 def _run_study(label: str, variants: list[Given], arms: list[Arm], cluster: Cluster | None) -> Ran:

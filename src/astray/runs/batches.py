@@ -11,7 +11,10 @@ from astray.runs.manifest import Settings
 from astray.runs.results import Done, Result
 
 WRITTEN_TOGETHER = 64
-"""About how many replies a local model writes in one call. They are saved together, so a stop loses that many."""
+"""About how many replies a local model writes in one call. They are saved together, so a stop loses that many.
+
+It also decides which problems a shard has: with another value, unfinished shards would not resume.
+"""
 
 Examples = tuple[int, str]
 

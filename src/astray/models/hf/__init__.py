@@ -2,16 +2,21 @@
 
 import re
 from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
 from astray.errors import missing_extra, unknown
-from astray.models.base import Backend
+
+if TYPE_CHECKING:
+    from astray.models.hf.backend import HFBackend
 
 DEVICES = ("auto", "cpu", "cuda", "cuda:0", "mps")
 DTYPES = ("auto", "float32", "bfloat16", "float16")
 PROMPT_FORMATS = ("auto", "chat", "plain")
 
 
-def open_hf(name: str, *, device: str = "auto", dtype: str = "auto", prompt_format: str = "auto") -> Backend:
+def open_hf(
+    name: str, *, device: str = "auto", dtype: str = "auto", prompt_format: str = "auto"
+) -> "HFBackend":
     """Open a hub id, `id@revision` or folder. Reads the config and tokenizer; the weights wait for use."""
     if not re.fullmatch(r"auto|cpu|mps|cuda(:[0-9]+)?", device):
         raise unknown("device", device, DEVICES)

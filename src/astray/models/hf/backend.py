@@ -11,6 +11,7 @@ from transformers import PreTrainedConfig
 
 from astray.errors import AstrayError, UsageError
 from astray.models.base import Completion, GenerateRequest, Request, ScoreRequest
+from astray.models.hf.access import Opened
 from astray.models.hf.decoding import BatchGenerator
 from astray.models.hf.devices import devices_of, place
 from astray.models.hf.fallbacks import PlainScorer
@@ -22,6 +23,7 @@ from astray.models.hf.replies import Reply, end_tokens
 from astray.models.hf.selfcheck import Scorer, choose_scorer, require_finite
 from astray.models.hf.source import Source, silenced
 from astray.models.hf.tokens import Encoded, EncodedPrompt, Encoder
+from astray.models.hf.tree import TreeScorer
 
 log = logging.getLogger(__name__)
 
@@ -88,6 +90,18 @@ class HFBackend:
             generator.generate(prompts, [greedy(reply.add) for reply in replies])
         return [reply.completion for reply in replies]
 
+    @contextmanager
+    def opened(self, requests: Iterable[ScoreRequest]) -> Iterator[Opened]:
+        """The model itself, for work on requests like these. Gradients are on."""
+        self.prepare(requests)
+        if not isinstance(self._scorer, TreeScorer):
+            raise UsageError(
+                f"{self._source.name} ({self._config.model_type}) cannot run a prefix tree, which this needs. "
+                "Choose a model of ordinary attention layers, such as a Llama, Qwen or GPT-2."
+            )
+        with self._running(), torch.inference_mode(False):
+            yield Opened(self._model, self._tokenizer, self.renderer, self._encoder)
+
     def _load_generator(self, prompts: Sequence[EncodedPrompt]) -> BatchGenerator | PlainGenerator:
         probe = max(prompts, key=lambda each: len(each.stem)).probe
         self._scorer = self._scorer or self._load(probe)
@@ -97,7 +111,7 @@ class HFBackend:
 
     def _load(self, longest: Encoded) -> Scorer:
         log.info("Loading %s on %s…", self._source.name, self._device)
-        self._model = model = load_model(self._source, self._placement)
+        self._model = model = load_model(self._source, self._config, self._placement)
         self._device = devices_of(model)
         known = getattr(self._config.get_text_config(), "vocab_size", math.inf)
         if max(max(ids) for ids in (longest.stem, *longest.endings)) >= known:

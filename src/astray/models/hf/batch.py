@@ -206,7 +206,7 @@ def _attention(
         kernel = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
         output, mass = kernel(query, keys, values, attn_mask=mask, scale=scale)
         return output, mass[..., None]
-    logits = (query * scale @ keys.mT).float()
+    logits = query.float() * scale @ keys.float().mT
     if softcap is not None:
         logits = torch.tanh(logits / softcap) * softcap
     if mask is not None:

@@ -75,7 +75,7 @@ class BatchGenerator:
                 try:
                     Decoding(self._model, self._tree, drafts, unfinished, shared).run()
                 except torch.OutOfMemoryError:
-                    if not self._tree.budget.shrink():
+                    if not self._tree.shrink():
                         raise
 
 

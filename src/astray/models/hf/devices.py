@@ -1,9 +1,10 @@
 """Where a model runs, and in which dtype."""
 
+from copy import deepcopy
 from typing import Any, NamedTuple
 
 import torch
-from transformers import PreTrainedModel
+from transformers import AutoModelForCausalLM, PreTrainedConfig, PreTrainedModel
 
 from astray.errors import UsageError
 
@@ -17,12 +18,23 @@ class Placement(NamedTuple):
     spreads: bool = False
     """Whether layers that do not fit on `device` go to the next cards."""
 
-    def options(self) -> dict[str, Any]:
+    def options(self, config: PreTrainedConfig) -> dict[str, Any]:
         """Arguments for `from_pretrained`. Weights go straight to a GPU, without a copy in main memory."""
+        if self.device.type != "cuda":
+            return {}
         if not self.spreads:
-            return {"device_map": self.device} if self.device.type == "cuda" else {}
-        cards = range(torch.cuda.device_count())
-        room = {card: int(torch.cuda.mem_get_info(card)[0] * WEIGHTS_SHARE) for card in cards}
+            return {"device_map": self.device}
+        with torch.device("meta"):
+            shape = AutoModelForCausalLM.from_config(deepcopy(config), trust_remote_code=False)
+        needed = shape.num_parameters() * getattr(torch, self.dtype).itemsize
+        room: dict[int | str, int] = {}
+        # Asking a card for its memory takes some of it, so the later ones are asked only if they are needed.
+        for card in range(torch.cuda.device_count()):
+            room[card] = int(torch.cuda.mem_get_info(card)[0] * WEIGHTS_SHARE)
+            if needed <= room[0]:
+                return {"device_map": self.device}
+        if needed > sum(room.values()):
+            raise torch.OutOfMemoryError
         # Without a limit, layers that fit nowhere would need a folder to be offloaded to.
         return {"device_map": "sequential", "max_memory": room | {"cpu": 1 << 60}}
 

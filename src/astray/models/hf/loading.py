@@ -46,14 +46,15 @@ def load_tokenizer(source: Source) -> PreTrainedTokenizerBase:
     return tokenizer
 
 
-def load_model(source: Source, placement: Placement) -> PreTrainedModel:
-    with _reading(source, "weights"):
+def load_model(source: Source, config: PreTrainedConfig, placement: Placement) -> PreTrainedModel:
+    # Weights that are made in inference mode could not be trained.
+    with _reading(source, "weights"), torch.inference_mode(False):
         loaded: Any = transformers.AutoModelForCausalLM.from_pretrained(
             source.location,
             dtype=getattr(torch, placement.dtype),
             output_loading_info=True,
             ignore_mismatched_sizes=True,  # They are listed in the report, and refused below by name.
-            **placement.options(),
+            **placement.options(config),
             **source.options,
         )
     model: PreTrainedModel = loaded[0]
@@ -63,7 +64,8 @@ def load_model(source: Source, placement: Placement) -> PreTrainedModel:
             f"The checkpoint {source.name} lacks weights that its config needs ({len(random)}, such as "
             f"{random[0]}), so its scores would be random. Save the whole causal language model again."
         )
-    placement.finish(model)
+    with torch.inference_mode(False):
+        placement.finish(model)
     return model
 
 
@@ -84,11 +86,21 @@ def _is_causal(config: PreTrainedConfig) -> bool:
 
 
 @contextmanager
-def _reading(source: Source, part: str) -> Iterator[None]:
-    """Turn whatever goes wrong into one message. Only downloads keep their progress bars."""
+def quietly() -> Iterator[None]:
+    """Inside, transformers logs nothing, and only downloads keep their progress bars."""
     hook = set_tqdm_hook(lambda bar, args, options: bar(*args, **{**options, "disable": True}))
     try:
         with silenced("transformers"), silenced("huggingface_hub"):
+            yield
+    finally:
+        set_tqdm_hook(hook)
+
+
+@contextmanager
+def _reading(source: Source, part: str) -> Iterator[None]:
+    """Turn whatever goes wrong into one message."""
+    try:
+        with quietly():
             yield
     except torch.OutOfMemoryError:
         raise
@@ -99,8 +111,6 @@ def _reading(source: Source, part: str) -> Iterator[None]:
                 "Choose a version of the model that transformers supports itself."
             ) from error
         raise _unreadable(source, part, str(error).strip().partition("\n")[0].rstrip(". :")) from error
-    finally:
-        set_tqdm_hook(hook)
 
 
 def _unreadable(source: Source, part: str, reason: str) -> AstrayError:

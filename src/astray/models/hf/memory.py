@@ -9,6 +9,8 @@ PASS_TOKENS = 640
 """On a CPU, enough for matrix products at full speed. Beyond it, activations outgrow the processor's cache."""
 GPU_PASS_TOKENS = 4096
 """A pass's mask grows with the square of its tokens, and a GPU is busy long before this."""
+GPU_ROWS = 64
+"""As many as a run asks for in one call."""
 FEWEST_TOKENS = 16
 
 
@@ -47,7 +49,7 @@ def gpu_budget(model: PreTrainedModel, free_bytes: int, cards: int) -> Budget:
     # A token's logits in float32 and in the model's dtype, a layer's activations, and its attention weights.
     active = config.vocab_size * (4 + size) + 24 * config.hidden_size * size + heads * GPU_PASS_TOKENS * 4
     tokens = min(max(int(free_bytes / 4 / (active + stored)), FEWEST_TOKENS), GPU_PASS_TOKENS)
-    return Budget(tokens, int(free_bytes / 2 / stored), min(tokens, 256))
+    return Budget(tokens, int(free_bytes / 2 / stored), min(tokens, GPU_ROWS))
 
 
 def _free_bytes(card: torch.device) -> int:

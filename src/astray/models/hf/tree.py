@@ -1,21 +1,27 @@
 """The tuned path: every token of a call's prefix tree is run once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
-from astray.models.hf.attention import KeysValues, Store, Walk, tree_attention
+from astray.models.hf.attention import KeysValues, tree_attention
+from astray.models.hf.lanes import LANES, Turn, in_turn
 from astray.models.hf.memory import budget_for
 from astray.models.hf.openings import cache_openings
-from astray.models.hf.pruning import last_layer_only_at
+from astray.models.hf.pruning import WANTED, Wanted, last_layer_only_where_wanted
 from astray.models.hf.tokens import Encoded, EncodedPrompt, Ids
 from astray.models.hf.trie import Node, passes
+from astray.models.hf.walk import Pass, Store, Walk
 
 SOFTMAX_ROWS = 8
 """So few rows of logits stay in the processor's cache."""
 LAYER_TYPES = {"full_attention", "sliding_attention", "chunked_attention"}
+
+Take = Callable[[Sequence[Node], Tensor, Sequence[KeysValues]], None]
+"""Is given the nodes of a pass that are read, their logits and, if asked for, the way to each."""
 
 
 class TreeScorer:
@@ -42,9 +48,13 @@ class TreeScorer:
             try:
                 return self._score(requests)
             except torch.OutOfMemoryError:
-                self._spare.clear()
-                if not self.budget.shrink():
+                if not self.shrink():
                     raise
+
+    def shrink(self) -> bool:
+        """Make do with less memory from now on, if that can be."""
+        self._spare.clear()
+        return self.budget.shrink()
 
     def _score(self, requests: Sequence[Encoded]) -> list[list[float]]:
         reused: dict[Ids, int] = {}
@@ -57,71 +67,70 @@ class TreeScorer:
             places.append([fork.ask(ending) for ending in request.endings])
         for opening, root in roots.items():
             start = self.opening(opening) if reused[opening] else []
-            for read, logits, _ in self._read(root, start):
-                _fill_in(list(read.values()), logits)
+            self._run(root, start, self._spare, _fill_in)
         return [[sum(node.next_scores[token] for node, token in each) for each in row] for row in places]
 
-    def prefill(
-        self, prompts: Sequence[EncodedPrompt], shared: int
-    ) -> Iterator[tuple[int, Tensor, KeysValues]]:
+    def prefill(self, prompts: Sequence[EncodedPrompt], shared: int) -> list[tuple[int, Tensor, KeysValues]]:
         """Run prompts that start with the same `shared` tokens of their opening.
 
-        Yields each one's index, its next logits, and a copy of its own keys and values.
+        Gives each one's index, its next logits, and a copy of its own keys and values.
         """
         start = self.opening(prompts[0].opening) if shared else []
         root = Node(-1, shared - 1)
         ends = [root.extend(prompt.stem[shared:]) for prompt in prompts]
         for end in ends:
             end.read = True
-        for read, logits, walk in self._read(root, start):
-            for (index, node), after in zip(read.items(), logits, strict=True):
-                own = walk.way_to(index, shared)
-                yield from ((row, after, own) for row, end in enumerate(ends) if end is node)
+        found: dict[Node, tuple[Tensor, KeysValues]] = {}
+
+        def keep(nodes: Sequence[Node], logits: Tensor, copies: Sequence[KeysValues]) -> None:
+            found.update(zip(nodes, zip(logits, copies, strict=True), strict=True))
+
+        self._run(root, start, self._spare, keep, copying=True)
+        return [(row, *found[end]) for row, end in enumerate(ends)]
 
     def _run_opening(self, opening: Ids) -> KeysValues:
         root = Node(-1, -1)
         root.extend(opening)
-        walk = Walk([], slots=len(opening), spare=[])
-        for nodes in passes(root, self.budget.tokens):
-            self._forward(nodes, walk)
-        return walk.layers
+        return self._run(root, [], [], _fill_in).layers
 
-    def _read(self, root: Node, start: KeysValues) -> Iterator[tuple[dict[int, Node], Tensor, Walk]]:
-        """Run the tree. For each pass, yields the nodes that are read by their index, their logits and the walk."""
-        runs = list(passes(root, self.budget.tokens))
-        walk = Walk(start, slots=max(nodes[0].position + len(nodes) for nodes in runs), spare=self._spare)
-        for nodes in runs:
-            yield *self._forward(nodes, walk), walk
-            walk.end()
-
-    def _forward(self, nodes: Sequence[Node], walk: Walk) -> tuple[dict[int, Node], Tensor]:
+    def _run(
+        self, root: Node, start: KeysValues, spare: list[Store], take: Take, *, copying: bool = False
+    ) -> Walk:
         device = self._model.device
-        positions = [node.position for node in nodes]
-        read = {index: node for index, node in enumerate(nodes) if node.read}
+        runs = list(passes(root, self.budget.tokens, LANES if device.type == "cpu" else 1))
+        walk = Walk(start, root.position + 1, max(nodes[0].position + len(nodes) for nodes in runs), spare)
+        with tree_attention(self._model), last_layer_only_where_wanted(self._model):
+            in_turn([partial(self._forward, nodes, walk, take, copying) for nodes in runs], device)
+        return walk
+
+    def _forward(self, nodes: Sequence[Node], walk: Walk, take: Take, copying: bool, turn: Turn) -> None:
+        device = self._model.device
+        read = [index for index, node in enumerate(nodes) if node.read]
         tokens = torch.tensor([[node.token for node in nodes]], device=device)
-        walk.begin(positions, device)
+        positions = torch.tensor([node.position for node in nodes], device=device)
+        memory = Pass(walk, positions, turn, read if copying else ())
         # Not every kernel takes an empty input.
-        rows = torch.tensor(list(read) or [0], device=device)
-        with (
-            tree_attention(self._model),
-            last_layer_only_at(self._model, rows, len(nodes), lambda: walk.narrow(rows)),
-        ):
+        rows = torch.tensor(read or [0], device=device)
+        wanted = WANTED.set(Wanted(rows, len(nodes), lambda: memory.narrow(rows)))
+        try:
             logits = self._model(
                 input_ids=tokens,
-                position_ids=torch.tensor([positions], device=device),
+                position_ids=positions[None],
                 # Without a mask, transformers takes a jump in the positions for the start of a packed text.
                 attention_mask=torch.ones_like(tokens),
                 # A list, because the last layer may be on another device.
-                logits_to_keep=list(read),
+                logits_to_keep=read,
                 use_cache=False,
-                memory=walk,
+                memory=memory,
             ).logits[0]
+        finally:
+            WANTED.reset(wanted)
         if len(logits) != len(read):
             raise NotImplementedError("it cannot limit its logits to chosen positions")
-        return read, logits
+        take([nodes[index] for index in read], logits, memory.copies)
 
 
-def _fill_in(nodes: Sequence[Node], logits: Tensor) -> None:
+def _fill_in(nodes: Sequence[Node], logits: Tensor, _: Sequence[KeysValues]) -> None:
     """Give each node the scores that it asks for. A GPU is waited for once."""
     if not nodes:
         return

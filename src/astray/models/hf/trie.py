@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 
 from astray.models.hf.tokens import Ids
 
+SHORTEST_PASS = 96
+"""A shorter one spends more time on fetching the weights than on arithmetic."""
+
 
 @dataclass(slots=True, eq=False)
 class Node:
@@ -47,13 +50,17 @@ class Node:
             stack.extend(reversed(node.children.values()))
 
 
-def passes(root: Node, limit: int) -> Iterator[Sequence[Node]]:
+def passes(root: Node, limit: int, multiple: int = 1) -> Iterator[Sequence[Node]]:
     """The nodes below `root`, depth first, in even runs of at most `limit`.
+
+    Their number is a `multiple`, unless that would make them shorter than `SHORTEST_PASS`.
 
     Outside itself, such a run depends only on the ancestors of its first node. So only one path of keys and
     values is ever kept, no token is run twice, and finished branches cost no attention.
     """
     nodes = list(root.descendants())
     count = -(-len(nodes) // limit)
+    if len(nodes) >= (count + multiple - 1) * SHORTEST_PASS:
+        count += -count % multiple
     for index in range(count):
         yield nodes[index * len(nodes) // count : (index + 1) * len(nodes) // count]

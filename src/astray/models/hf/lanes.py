@@ -1,0 +1,86 @@
+"""Runs two passes at once on a CPU, each on half of the threads and one a layer behind the other.
+
+Threads that share every operation wait for each other after each one. These wait at most once a layer.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from functools import cache
+from threading import Barrier, Event, Semaphore
+
+import torch
+
+LANES = 2
+
+
+class Turn:
+    """Lets a pass use a layer's keys and values once the pass before it has done so."""
+
+    def __init__(self, before: "Turn | None", stopped: Event) -> None:
+        self._arrived = before and before._left
+        self._left: Semaphore = Semaphore(0)
+        self._stopped = stopped
+
+    @contextmanager
+    def next_layer(self) -> Iterator[None]:
+        if self._arrived:
+            self._arrived.acquire()
+        if self._stopped.is_set():
+            raise CancelledError
+        yield
+        self._left.release()
+
+    def end(self) -> None:
+        """Wake the next pass, which may be waiting for a layer that this one will never reach."""
+        self._left.release()
+
+
+def in_turn(passes: Sequence[Callable[[Turn], None]], device: torch.device) -> None:
+    """Run the passes of one walk. Lanes change no number."""
+    stopped = Event()
+    turns = [Turn(None, stopped)]
+    for _ in passes[1:]:
+        turns.append(Turn(turns[-1], stopped))
+    threads = torch.get_num_threads()
+    if device.type != "cpu" or threads % LANES or len(passes) < LANES:
+        for run, turn in zip(passes, turns, strict=True):
+            run(turn)
+        return
+
+    def in_lane(run: Callable[[Turn], None], turn: Turn) -> None:
+        try:
+            with torch.inference_mode():
+                run(turn)
+        except BaseException:
+            stopped.set()
+            raise
+        finally:
+            turn.end()
+
+    futures = [_lanes(threads).submit(in_lane, run, turn) for run, turn in zip(passes, turns, strict=True)]
+    try:
+        wait(futures)
+    finally:
+        # After Ctrl-C too, no pass may go on behind the caller's back.
+        stopped.set()
+        wait(futures)
+    for future in futures:
+        if (error := future.exception()) and not isinstance(error, CancelledError):
+            raise error
+
+
+@cache
+def _lanes(threads: int) -> ThreadPoolExecutor:
+    pool, together = ThreadPoolExecutor(LANES, "astray-lane"), Barrier(LANES)
+
+    def take_share(_: int) -> None:
+        # Asking first makes torch set this thread up, which would otherwise undo the setting later.
+        torch.get_num_threads()
+        torch.set_num_threads(threads // LANES)
+        together.wait()
+
+    list(pool.map(take_share, range(LANES)))
+    # The setting is each thread's own, but the last one made is also the default for new threads.
+    torch.set_num_threads(threads)
+    return pool

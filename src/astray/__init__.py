@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from astray.api.merging import merge
     from astray.api.reports import Report, report
     from astray.api.running import run
+    from astray.api.training import train
     from astray.task.draw import Draw
     from astray.task.problem import Fork, Premise, Problem
     from astray.task.topic import Topic
@@ -35,6 +36,7 @@ __all__ = [
     "register_heuristic",
     "report",
     "run",
+    "train",
 ]
 
 # Names load on first use, so that `astray --help` and `generate` do not wait for pandas and matplotlib.
@@ -54,6 +56,7 @@ _HOMES = {
     "Report": "api.reports",
     "report": "api.reports",
     "run": "api.running",
+    "train": "api.training",
 }
 
 if not TYPE_CHECKING:

@@ -1,5 +1,6 @@
 """The commands."""
 
+import shlex
 import sys
 from collections.abc import Iterable
 from dataclasses import asdict
@@ -158,6 +159,32 @@ def merge(
             "What is named above is missing. Merge again when it is done, "
             f"or run the command without --shard and with --out {out}."
         )
+
+
+@app.command()
+def train(
+    model: options.Pupil,
+    out: options.TrainingFolder,
+    distances: options.Distances = None,
+    cue: options.Cue = None,
+    cue_right: options.CueRight = None,
+    cued: options.Cued = None,
+    domain: options.TaughtDomain = None,
+    plugins: options.Plugins = None,
+    seed: options.TrainingSeed = None,
+    steps: options.Steps = None,
+    short_steps: options.ShortSteps = None,
+    contexts: options.Contexts = None,
+    learning_rate: options.LearningRate = None,
+    save_every: options.SaveEvery = None,
+    device: options.Device = None,
+    prompt_format: options.PromptFormat = None,
+) -> None:
+    """Fine-tune a local model on generated problems. The same command resumes it."""
+    print(*astray.train(**locals()), sep="\n")
+    words = ["astray", "run", "horizon", "--model", f"hf:{out}", "--shots", "none"]
+    words += ["--prompt-format", prompt_format] if prompt_format else []
+    print(f"\nTo measure the last checkpoint: {shlex.join(words)}", file=sys.stderr)
 
 
 def _write(blocks: Iterable[bytes]) -> None:

@@ -28,6 +28,10 @@ def _scale(metavar: str, words: str) -> Any:
     return Option(metavar=metavar, help=words, rich_help_panel="Several GPUs or machines")
 
 
+def _optimizer(metavar: str, words: str) -> Any:
+    return Option(metavar=metavar, help=words, rich_help_panel="Steps")
+
+
 Size = Annotated[
     int | None, _problems("N", "Problems, each with all its twins. Default: the full size.", "-n")
 ]
@@ -94,6 +98,34 @@ Cluster = Annotated[
     str | None, _scale("ADDRESS", "Use a Dask scheduler's workers, such as tcp://node1:8786.")
 ]
 Shard = Annotated[str | None, _scale("I/N", "Ask only part I of N, from 1. astray merge joins the parts.")]
+
+Pupil = Annotated[str, _model("SPEC", "The model to start from: hf:ID[@REVISION] or hf:FOLDER.")]
+TrainingFolder = Annotated[
+    Path, Option(metavar="DIR", help="Gets the checkpoints, and loads as the last one.")
+]
+Distances = Annotated[str | None, _problems("D,D", "The distances taught, without a cue. Default: 1,2,3,4.")]
+Cue = Annotated[
+    str | None, _problems("NAME", "Add questions with a cue: overlap, position, placebo or recency.")
+]
+CueRight = Annotated[
+    str | None,
+    _problems(
+        "P[,P]", "How often the cue is on the right premise: at all cued distances, or each. Default: 0.85."
+    ),
+]
+Cued = Annotated[
+    str | None,
+    _problems("D,D", "The distance of each cued question of a context. Default: those taught, from 2."),
+]
+TaughtDomain = Annotated[str | None, _problems("NAME", "apples (the default) or natural.")]
+TrainingSeed = Annotated[int | None, _problems("S", "Decides the problems. Default: 0.")]
+Steps = Annotated[int | None, _optimizer("N", "Optimizer steps. Default: 100.")]
+ShortSteps = Annotated[
+    int | None, _optimizer("N", "First steps on short branches. Default: half, or none from a checkpoint.")
+]
+Contexts = Annotated[int | None, _optimizer("N", "Contexts a step, each with all its questions. Default: 2.")]
+LearningRate = Annotated[float | None, _optimizer("RATE", "AdamW's highest rate. Default: 0.00015.")]
+SaveEvery = Annotated[int | None, _optimizer("N", "Steps between checkpoints. Default: a fifth of all.")]
 
 DryRun = Annotated[bool, Option("--dry-run", help="Show requests, tokens, cost and a prompt, with no call.")]
 RunFolder = Annotated[

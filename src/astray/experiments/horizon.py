@@ -4,6 +4,9 @@ A stem leads to one fork into equal branches, each a premise longer than the lar
 that no goal is a leaf. The question names the subject at each depth of each branch in turn.
 """
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 from astray.experiments.design import Arm, Twin
 from astray.task.build import build
 from astray.task.draw import Draw
@@ -11,23 +14,46 @@ from astray.task.heuristics import twin_of
 from astray.task.problem import Fork, Problem
 
 
-def twins(arm: Arm, index: int) -> list[Twin]:
-    stem, length = arm.history + 1, arm.max_distance + 1
-    heads = range(stem, stem + arm.branches * length, length)
-    parents: list[int | None] = [None, *range(stem - 1)]
-    for head in heads:
-        parents += [stem - 1, *range(head, head + length - 1)]
+class Branches(NamedTuple):
+    context: Problem
+    subjects: list[list[str]]
+    """Those of each branch, from the fork outward."""
+
+    def asking(self, branch: int, distance: int) -> Problem:
+        return Problem(self.context.premises, self.subjects[branch][distance - 1], self.context.topic)
+
+
+def branching(
+    history: int, lengths: Sequence[int], *, domain: str, seed: int, index: int, purpose: str
+) -> Branches:
+    """A stem of `history` steps, and one fork into branches of these lengths."""
+    parents: list[int | None] = [None, *range(history)]
+    heads = []
+    for length in lengths:
+        heads.append(head := len(parents))
+        parents += [history, *range(head, head + length - 1)]
     context, names = build(
-        parents, heads[0], inner=heads, domain=arm.domain, seed=arm.seed, index=index, purpose="horizon"
+        parents, heads[0], inner=heads, domain=domain, seed=seed, index=index, purpose=purpose
     )
-    places = {premise.subject: place for place, premise in enumerate(context.premises)}
+    return Branches(
+        context, [names[head : head + length] for head, length in zip(heads, lengths, strict=True)]
+    )
+
+
+def twins(arm: Arm, index: int) -> list[Twin]:
+    lengths = [arm.max_distance + 1] * arm.branches
+    branches = branching(
+        arm.history, lengths, domain=arm.domain, seed=arm.seed, index=index, purpose="horizon"
+    )
+    places = {premise.subject: place for place, premise in enumerate(branches.context.premises)}
+    heads = [places[subjects[0]] for subjects in branches.subjects]
 
     made = []
     for branch, head in enumerate(heads, 1):
-        others = tuple(sorted(places[names[other]] for other in heads if other != head))
-        for distance in range(1, length):
-            base = Problem(context.premises, names[head + distance - 1], context.topic)
-            forks = (Fork(distance, places[names[head]], others),)
+        others = tuple(sorted(other for other in heads if other != head))
+        for distance in range(1, arm.max_distance + 1):
+            base = branches.asking(branch - 1, distance)
+            forks = (Fork(distance, head, others),)
             name = f"horizon-{arm.seed}-{index}-d{distance}-b{branch}"
             for condition in arm.conditions:
                 # The same stream at every distance, so that a cue changes the context in the same way.

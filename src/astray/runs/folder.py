@@ -16,28 +16,26 @@ _LOCK = ".lock"
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
+def locked(folder: Path, mark: str = MANIFEST) -> Iterator[None]:
     """Hold the folder. The operating system frees the lock when a process dies, however it dies."""
     existed = folder.exists()
     lock = FileLock(folder / _LOCK, timeout=0)
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        refuse_foreign(folder, MANIFEST)
+        refuse_foreign(folder, mark)
         lock.acquire()
     except Timeout:
         raise UsageError(
             f"Another astray process is working in {folder}. Wait for it, or choose another --out."
         ) from None
     except OSError as error:
-        raise UsageError(
-            f"Cannot use {folder} as a run folder: {error.strerror}. Choose another --out."
-        ) from None
+        raise UsageError(f"Cannot use the folder {folder}: {error.strerror}. Choose another --out.") from None
     try:
         for leftover in folder.glob(f".{PROBLEMS}.*{TEMPORARY}"):
             leftover.unlink()
         yield
     finally:
-        if not existed and not (folder / MANIFEST).exists():
+        if not existed and not (folder / mark).exists():
             with suppress(OSError):
                 (folder / _LOCK).unlink(missing_ok=True)
                 folder.rmdir()

@@ -12,11 +12,13 @@ _LOG_SECONDS = 15
 
 
 @contextmanager
-def progress_bar(total: int, done: int, *, shown: bool) -> Iterator[Callable[[int], None]]:
-    """A function to call with each number of newly finished trials. A log file gets a line now and then."""
+def progress_bar(
+    total: int, done: int, *, shown: bool, unit: str = "Trials"
+) -> Iterator[Callable[[int], None]]:
+    """A function to call with each number of newly finished units. A log file gets a line now and then."""
     console = Console(stderr=True)
     columns = (
-        TextColumn("Trials"),
+        TextColumn(unit),
         BarColumn(),
         MofNCompleteColumn(),
         TimeRemainingColumn(),
@@ -41,7 +43,7 @@ def progress_bar(total: int, done: int, *, shown: bool) -> Iterator[Callable[[in
                 printed = time.monotonic()
                 left = (printed - started) / (finished - done) * (total - finished)
                 console.print(
-                    f"Trials {finished}/{total}, {timedelta(seconds=round(left))} left", highlight=False
+                    f"{unit} {finished}/{total}, {timedelta(seconds=round(left))} left", highlight=False
                 )
 
         yield advance

@@ -1,0 +1,110 @@
+"""A training folder: its settings, its log, and a folder for each checkpoint."""
+
+import json
+import os
+import re
+import shutil
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from astray.errors import UsageError
+from astray.files import TEMPORARY, cannot_write, replacing
+from astray.training.recipe import Recipe
+
+FORMAT = 1
+MANIFEST = "training.json"
+LOG = "log.jsonl"
+OPTIMIZER = "optimizer.state"
+PLACE = "step.json"
+
+
+class Manifest(BaseModel):
+    format: int = FORMAT
+    model: str
+    identity: dict[str, str]
+    earlier_steps: int
+    """Those of the model, if it is a checkpoint of ours. Checkpoints are numbered on from there."""
+    recipe: Recipe
+
+    def flat(self) -> dict[str, object]:
+        return {"model": self.model, **self.identity, **self.recipe.model_dump(mode="json")}
+
+
+def steps_of(model: Path) -> int:
+    """How many steps of `astray train` made the model in this folder."""
+    try:
+        return int(json.loads((model / PLACE).read_bytes())["step"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return 0
+
+
+def checkpoints_in(folder: Path) -> list[Path]:
+    found = [
+        path for path in folder.glob("step-*") if re.fullmatch(r"step-[0-9]+", path.name) and steps_of(path)
+    ]
+    return sorted(found, key=steps_of)
+
+
+def check_resumable(folder: Path, wanted: Manifest) -> None:
+    path = folder / MANIFEST
+    if not path.exists():
+        return
+    try:
+        saved = Manifest.model_validate_json(path.read_bytes())
+    except (OSError, ValidationError):
+        raise UsageError(f"{path} is damaged or from a newer astray. Choose another --out.") from None
+    there, here = saved.flat(), wanted.flat()
+    if differing := [
+        f"{key} is {there.get(key)} there and {here[key]} here" for key in here if there.get(key) != here[key]
+    ]:
+        raise UsageError(
+            f"{folder} holds a training with other settings: {'; '.join(differing)}. Use its settings to resume "
+            f"it, or choose another --out. To train it further, give --model hf:{folder} and another --out."
+        )
+
+
+def start(folder: Path, manifest: Manifest) -> None:
+    with replacing(folder / MANIFEST) as file:
+        file.write(manifest.model_dump_json(indent=2).encode() + b"\n")
+    for leftover in folder.glob(f".step-*{TEMPORARY}"):
+        shutil.rmtree(leftover)
+
+
+def read_log(checkpoint: Path) -> list[str]:
+    return (checkpoint / LOG).read_text().splitlines()
+
+
+def save_checkpoint(folder: Path, step: int, log: Sequence[str], write: Callable[[Path], None]) -> Path:
+    """The checkpoint appears whole or not at all. Only the newest keeps the optimizer's state."""
+    older, target = checkpoints_in(folder), folder / f"step-{step:05d}"
+    temporary = target.with_name(f".{target.name}{TEMPORARY}")
+    try:
+        temporary.mkdir()
+        write(temporary)
+        (temporary / LOG).write_text("".join(f"{line}\n" for line in log))
+        (temporary / PLACE).write_text(json.dumps({"step": step}) + "\n")
+        for path in temporary.iterdir():
+            with path.open("rb+") as file:
+                os.fsync(file.fileno())
+        temporary.rename(target)
+    except OSError as error:
+        raise cannot_write(target, error) from None
+    finally:
+        shutil.rmtree(temporary, ignore_errors=True)
+    for checkpoint in older:
+        (checkpoint / OPTIMIZER).unlink(missing_ok=True)
+    return target
+
+
+def publish(folder: Path, last: Path) -> None:
+    """Make the folder itself load as its last checkpoint. The config comes last, since it marks a model."""
+    for source in sorted(last.iterdir(), key=lambda path: path.name == "config.json"):
+        if source.name == OPTIMIZER or (target := folder / source.name).exists():
+            continue
+        try:
+            target.hardlink_to(source)
+        except OSError:
+            with source.open("rb") as original, replacing(target) as file:
+                shutil.copyfileobj(original, file)

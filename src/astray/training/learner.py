@@ -1,0 +1,68 @@
+"""A model with its optimizer."""
+
+import math
+import pickle
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+
+from astray.errors import AstrayError, UsageError
+from astray.models.base import ScoreRequest
+from astray.models.hf.access import Opened, differentiable_scores
+from astray.models.hf.loading import quietly
+from astray.training.folder import OPTIMIZER
+
+LARGEST_GRADIENT = 1.0
+CONTEXTS_A_PASS = 2
+
+
+class Learner:
+    """AdamW on all but the embeddings, without dropout, so that a resumed training equals an unbroken one."""
+
+    def __init__(self, opened: Opened) -> None:
+        self._opened, model = opened, opened.model
+        for embeddings in (model.get_input_embeddings(), model.get_output_embeddings()):
+            embeddings.requires_grad_(False)
+        self._weights = [weight for weight in model.parameters() if weight.requires_grad]
+        self._optimizer = torch.optim.AdamW(self._weights, betas=(0.9, 0.98), weight_decay=0, fused=True)
+
+    def step(self, contexts: Sequence[Sequence[ScoreRequest]], rate: float) -> list[list[float]]:
+        """Raise the score of each request's first candidate. Returns all scores as they were before."""
+        scores: list[list[float]] = []
+        for first in range(0, len(contexts), CONTEXTS_A_PASS):
+            requests = [
+                request for context in contexts[first : first + CONTEXTS_A_PASS] for request in context
+            ]
+            rows = differentiable_scores(self._opened.model, list(map(self._opened.encoder.encode, requests)))
+            (-torch.stack([row[0] for row in rows]).sum() / sum(map(len, contexts))).backward()
+            scores += [row.tolist() for row in rows]
+        if not math.isfinite(torch.nn.utils.clip_grad_norm_(self._weights, LARGEST_GRADIENT)):
+            raise AstrayError(
+                "The training diverged. Start again with a lower --learning-rate and another --out."
+            )
+        for group in self._optimizer.param_groups:
+            group["lr"] = rate
+        self._optimizer.step()
+        self._optimizer.zero_grad()
+        return scores
+
+    def save(self, folder: Path, *, resumable: bool) -> None:
+        try:
+            with quietly():
+                self._opened.model.save_pretrained(folder)
+                self._opened.tokenizer.save_pretrained(folder)
+            if resumable:
+                torch.save(self._optimizer.state_dict(), folder / OPTIMIZER)
+        except (SafetensorError, RuntimeError) as error:  # What the two writers make of a full disk.
+            raise OSError(0, str(error).partition("\n")[0]) from error
+
+    def resume(self, checkpoint: Path) -> None:
+        try:
+            self._optimizer.load_state_dict(torch.load(checkpoint / OPTIMIZER, "cpu", weights_only=True))
+        except (OSError, EOFError, RuntimeError, ValueError, pickle.UnpicklingError):
+            raise UsageError(
+                f"{checkpoint / OPTIMIZER} is missing or damaged, so this training cannot be resumed. "
+                f"Train on from its weights with --model hf:{checkpoint} and another --out."
+            ) from None

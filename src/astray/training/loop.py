@@ -1,0 +1,96 @@
+"""Run the steps that a training folder still lacks."""
+
+import json
+import logging
+import math
+import statistics
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+from astray.models.hf.backend import HFBackend
+from astray.runs.folder import locked
+from astray.runs.progress import progress_bar
+from astray.training import folder as saved
+from astray.training.learner import Learner
+from astray.training.lessons import Lesson, lessons_of
+
+log = logging.getLogger(__name__)
+
+Tally = dict[str, list[float]]
+"""For each kind and distance of question, the probability on the distractors, of all at the fork."""
+
+
+def fine_tune(
+    folder: Path,
+    manifest: saved.Manifest,
+    backend_of: Callable[[Path | None], HFBackend],
+    every: int,
+    progress: bool,
+) -> list[Path]:
+    """`backend_of` opens a checkpoint, or the model that the training starts from. Returns the checkpoints."""
+    with locked(folder, saved.MANIFEST):
+        saved.check_resumable(folder, manifest)
+        last = next(reversed(saved.checkpoints_in(folder)), None)
+        done = saved.steps_of(last) - manifest.earlier_steps if last else 0
+        if done < manifest.recipe.steps:
+            if last:
+                log.info("Resuming %s: %d of %d steps are done.", folder, done, manifest.recipe.steps)
+            _run_steps(folder, manifest, backend_of(last), last, done, every, progress)
+        checkpoints = saved.checkpoints_in(folder)
+        saved.publish(folder, checkpoints[-1])
+        return checkpoints
+
+
+def _run_steps(
+    folder: Path,
+    manifest: saved.Manifest,
+    backend: HFBackend,
+    last: Path | None,
+    done: int,
+    every: int,
+    shown: bool,
+) -> None:
+    recipe, earlier = manifest.recipe, manifest.earlier_steps
+    ends = (lessons_of(recipe, step, earlier) for step in {done, recipe.steps - 1})
+    with backend.opened(
+        lesson.request() for step in ends for context in step for lesson in context
+    ) as opened:
+        learner = Learner(opened)
+        lines = saved.read_log(last) if last else []
+        if last:
+            learner.resume(last)
+        saved.start(folder, manifest)
+        with progress_bar(recipe.steps, done, shown=shown, unit="Steps") as advance:
+            for step in range(done + 1, recipe.steps + 1):
+                contexts = lessons_of(recipe, step - 1, earlier)
+                scores = learner.step(
+                    [[each.request() for each in one] for one in contexts], recipe.rate_at(step - 1)
+                )
+                lines.append(_line(earlier + step, [each for one in contexts for each in one], scores))
+                advance(1)
+                if step % every == 0 or step == recipe.steps:
+                    write = partial(learner.save, resumable=step < recipe.steps)
+                    checkpoint = saved.save_checkpoint(folder, earlier + step, lines, write)
+                    log.info("Saved %s. %s", checkpoint, _summary(lines[-min(every, 20) :]))
+
+
+def _line(step: int, lessons: Sequence[Lesson], scores: Sequence[Sequence[float]]) -> str:
+    wrong: Tally = {}
+    for lesson, row in zip(lessons, scores, strict=True):
+        chances = [math.exp(score - max(row)) for score in row]
+        wrong.setdefault(f"{lesson.kind} {lesson.distance}", []).append(
+            round(1 - chances[0] / sum(chances), 4)
+        )
+    return json.dumps(
+        {"step": step, "loss": round(-statistics.mean(row[0] for row in scores), 4), "wrong": wrong}
+    )
+
+
+def _summary(lines: Sequence[str]) -> str:
+    wrong: Tally = {}
+    for line in lines:
+        for key, values in json.loads(line)["wrong"].items():
+            wrong.setdefault(key, []).extend(values)
+    figures = ", ".join(f"{key}: {statistics.mean(values):.2f}" for key, values in sorted(wrong.items()))
+    return f"Preference for a wrong branch in the last {len(lines)} steps, by kind and distance: {figures}"

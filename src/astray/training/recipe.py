@@ -1,0 +1,27 @@
+"""All that decides a training's result."""
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Recipe(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    steps: int = 100
+    short_steps: int = 50
+    """So many of the first steps have many short branches, on which a link is learned sooner."""
+    contexts: int = 2
+    """For each step."""
+    distances: tuple[int, ...] = (1, 2, 3, 4)
+    """Each branch of each context is asked, without a cue, at each of these. At distance 1, one branch is."""
+    cue: str | None = None
+    cued: tuple[int, ...] = ()
+    """Each context is also asked once with the cue for each of these distances, which may repeat."""
+    cue_right: dict[int, float] = {}
+    """For each cued distance, how often the cue is on the right premise."""
+    domain: str = "apples"
+    learning_rate: float = 1.5e-4
+    seed: int = 0
+
+    def rate_at(self, step: int) -> float:
+        """Rises over the first ten steps, and falls over the last quarter. Steps count from 0."""
+        return self.learning_rate * min(1, (step + 1) / 10, (self.steps - step) / (self.steps / 4))

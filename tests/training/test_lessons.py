@@ -1,0 +1,87 @@
+from collections import Counter
+
+import pytest
+
+from astray.experiments.catalog import twins_of
+from astray.experiments.design import Arm
+from astray.experiments.trials import trials_of
+from astray.training.lessons import lessons_of
+from astray.training.recipe import Recipe
+
+
+def taught(recipe, earlier=0):
+    steps = (lessons_of(recipe, step, earlier) for step in range(recipe.steps))
+    return [lesson for step in steps for context in step for lesson in context]
+
+
+def shape(problem):
+    """The graph without its names."""
+
+    def below(subject):
+        return sorted(below(each.subject) for each in problem.premises if each.reference == subject)
+
+    return str(below(None))
+
+
+@pytest.mark.parametrize("distances", [(1,), (1, 2), (2, 3), (1, 2, 3, 4), (5,)])
+def test_no_experiment_has_the_graph_of_a_lesson(distances):
+    arms = [Arm(experiment=name, n=1) for name in ("stepwise", "crowded", "chain")]
+    arms += [
+        Arm(
+            experiment="horizon",
+            n=1,
+            conditions=("base",),
+            history=history,
+            branches=branches,
+            max_distance=far,
+        )
+        for history in (0, 1)
+        for branches in (2, 4)
+        for far in range(2, 7)
+    ]
+    evaluated = {shape(twins_of(arm, index)[0].problem) for arm in arms for index in range(4)}
+    lessons = taught(Recipe(steps=4, short_steps=1, distances=distances))
+    assert lessons
+    assert not {shape(each.problem) for each in lessons} & evaluated
+
+
+def test_the_first_candidate_is_the_next_step_in_the_prompt_of_a_run():
+    preamble = trials_of(Arm(experiment="horizon", n=1, shots="none"), 0)[0].preamble
+    recipe = Recipe(steps=4, short_steps=1, cue="overlap", cued=(2, 4), cue_right={2: 0.5, 4: 0.5})
+    for lesson in taught(recipe):
+        problem, request = lesson.problem, lesson.request()
+        step = problem.premises[problem.solution()[-lesson.distance]]
+        assert request.candidates[0] == f" {step.subject} has"
+        assert request.prompt.prefill.split("\n")[-1].startswith(f"{step.reference} has ")
+        assert request.prompt.shared == preamble
+
+
+def test_only_the_chosen_distances_are_taught():
+    lessons = taught(Recipe(steps=5, short_steps=0, distances=(1, 3)))
+    assert Counter(each.distance for each in lessons) == {1: 10, 3: 20}
+
+
+@pytest.mark.parametrize("cue", ["overlap", "position"])
+def test_the_cue_points_the_right_way_as_often_as_asked(cue):
+    recipe = Recipe(
+        steps=200, short_steps=0, distances=(1,), cue=cue, cued=(2, 3), cue_right={2: 0.2, 3: 0.9}
+    )
+    for distance, share in recipe.cue_right.items():
+        right = []
+        for problem, _, kind in (each for each in taught(recipe) if each.distance == distance):
+            [fork] = problem.forks([distance])
+            subject = problem.premises[fork.right].subject
+            right.append(
+                subject.startswith(f"{problem.goal}'s")
+                if cue == "overlap"
+                else fork.right < fork.distractors[0]
+            )
+            assert kind == ("cue-right" if right[-1] else "cue-wrong")
+        assert sum(right) / len(right) == pytest.approx(share, abs=0.05)
+
+
+def test_further_training_has_new_contexts():
+    recipe = Recipe(steps=3, short_steps=0)
+    assert not {each.problem for each in taught(recipe)} & {
+        each.problem for each in taught(recipe, earlier=3)
+    }

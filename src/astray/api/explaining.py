@@ -1,0 +1,131 @@
+"""`astray.explain`."""
+
+import logging
+from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from astray.api.arguments import whole
+from astray.api.backends import split_spec
+from astray.api.extending import load_plugins
+from astray.api.reports import Report, report
+from astray.errors import UsageError
+from astray.mechanisms.sampling import Sampled, sample
+from astray.mechanisms.saved import Explained, read_explained
+from astray.models.hf import open_hf
+from astray.runs.folder import locked
+from astray.runs.manifest import Manifest, load_manifest
+from astray.runs.progress import progress_bar
+from astray.runs.studies import runs_in
+from astray.task.domains import DOMAINS
+from astray.task.heuristics import BASE, HEURISTICS
+
+if TYPE_CHECKING:
+    from astray.models.hf.backend import HFBackend
+
+DEFAULT_PROBLEMS = 50
+
+log = logging.getLogger(__name__)
+
+
+def explain(
+    run: str | Path,
+    *,
+    n: int | None = None,
+    cells: int | None = None,
+    model: str | None = None,
+    device: str | None = None,
+    plugins: Sequence[str | Path] | None = None,
+    progress: bool = True,
+) -> Report:
+    """Look inside the local model of a run, on its first `n` problems, and add that to its report.
+
+    Each problem gets patches and knock-outs in `cells` pairs of a distance and a cue. `model` and
+    `plugins` say where the run's own are now, if they have moved. The same call resumes.
+    """
+    n = whole("-n", DEFAULT_PROBLEMS if n is None else n, 1, 1_000_000)
+    cells = whole("--cells", 1 if cells is None else cells, 1, 1_000)
+    folder = Path(run)
+    if (runs := runs_in(folder)) != [folder]:
+        raise UsageError(f"{folder} is a study. Give one of its runs: {', '.join(map(str, runs))}.")
+    manifest = load_manifest(folder)
+    _check_explainable(folder, manifest)
+    load_plugins(plugins or ())
+    _load_own_plugins(manifest)
+    with locked(folder):
+        if todo := _unexplained(folder, manifest, n, cells):
+            backend = _open(model or manifest.settings.model, device or "auto", manifest)
+            _measure(folder, manifest.key, backend, todo, cells, progress)
+    return report(folder)
+
+
+def _check_explainable(folder: Path, manifest: Manifest) -> None:
+    if split_spec(spec := manifest.settings.model)[0] != "hf":
+        raise UsageError(
+            f"{folder} is a run of {spec}, whose layers cannot be seen. Make a run with --model hf:ID-or-folder."
+        )
+    if all(arm.free for arm in manifest.settings.arms):
+        raise UsageError(
+            f"In {folder} the model wrote whole solutions, so there is no fork to look at. "
+            "Explain a run of horizon, stepwise or crowded."
+        )
+
+
+def _load_own_plugins(manifest: Manifest) -> None:
+    def lacking() -> list[str]:
+        arms = manifest.settings.arms
+        cues = [name for arm in arms for name in arm.conditions if name not in (BASE, *HEURISTICS)]
+        return cues + [arm.domain for arm in arms if arm.domain not in DOMAINS]
+
+    for word, path in pairwise(manifest.options):
+        if word == "--plugin" and lacking() and Path(path).is_file():
+            log.info("Loading the run's plugin %s", path)
+            load_plugins([path])
+    if names := lacking():
+        raise UsageError(f"The run uses {names[0]!r}, which a plugin defines. Give its file with --plugin.")
+
+
+def _unexplained(folder: Path, manifest: Manifest, n: int, cells: int) -> list[Sampled]:
+    places = [place for place, arm in enumerate(manifest.settings.arms) if not arm.free]
+    sampled = [one for place in places for one in sample(folder, manifest, place, n, cells)]
+    if not sampled:
+        raise UsageError(f"{folder} has no finished trial at a fork. Run its command again to go on.")
+    done = {
+        (place, index)
+        for place in places
+        for index, one in read_explained(folder, manifest.key, place).items()
+        if one.cells >= cells
+    }
+    return [one for one in sampled if (one.arm, one.index) not in done]
+
+
+def _open(spec: str, device: str, manifest: Manifest) -> "HFBackend":
+    kind, name = split_spec(spec)
+    if kind != "hf":
+        raise UsageError(f"--model must be the run's own model, as hf:ID-or-folder, not {spec}.")
+    wanted = manifest.settings.identity
+    backend = open_hf(name, device=device, dtype=wanted["dtype"], prompt_format=wanted["prompt_format"])
+    for field, value in backend.identity.items():
+        if value != wanted[field]:
+            raise UsageError(
+                f"{spec} is no longer the run's model: its {field} is {value}, and the run's is {wanted[field]}. "
+                "Give that one with --model hf:FOLDER or --model hf:ID@REVISION, or make the run again."
+            )
+    return backend
+
+
+def _measure(
+    folder: Path, key: str, backend: "HFBackend", todo: list[Sampled], cells: int, shown: bool
+) -> None:
+    from astray.mechanisms.measuring import Examiner
+
+    requests = [one.request for each in todo for cell in each.changed + each.watched for one in cell if one]
+    with backend.opened(requests) as opened:
+        examiner = Examiner(opened)
+        with progress_bar(len(todo), 0, shown=shown, unit="Problems") as advance:
+            for one in todo:
+                Explained(run=key, arm=one.arm, index=one.index, cells=cells, looks=examiner.looks(one)).save(
+                    folder
+                )
+                advance(1)

@@ -1,0 +1,54 @@
+"""Patches from a twin, and knock-outs of attention."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from astray.mechanisms.places import Layout
+from astray.mechanisms.saved import DECIDING, LATER, RANDOM
+from astray.mechanisms.twins import Block, spliced
+from astray.models.hf.inspection import Edit, Trace
+from astray.models.hf.tokens import common_length
+from astray.task.draw import Draw
+
+PATCH_DEPTHS = (0.2, 0.4, 0.6, 0.75, 0.9)
+"""Shares of the model's layers. Closer together near the end, where a patch costs little."""
+
+
+class Text(NamedTuple):
+    layout: Layout
+    trace: Trace
+
+
+def patch_layers(depth: int) -> list[int]:
+    return sorted({min(max(round(share * depth), 1), depth - 1) for share in PATCH_DEPTHS})
+
+
+def groups_of(blocks: list[Block], layout: Layout, name: str, draw: Draw) -> dict[str, set[int]]:
+    """The blocks of each token group. `name` is for those that differ.
+
+    The control has as many tokens as they do, drawn from the equal ones after the first difference,
+    since the states of earlier tokens are the same in both twins.
+    """
+    last = len(blocks) - 1
+    differing = [place for place, block in enumerate(blocks) if block.differs]
+    equal = [place for place in range(differing[0], last) if not blocks[place].differs]
+    size = max(sum(len(blocks[at].own) for at in differing), sum(len(blocks[at].twin) for at in differing))
+    return {
+        name: set(differing),
+        LATER: {place for place in equal if blocks[place].own.start >= layout.after_context},
+        DECIDING: {last},
+        RANDOM: set(draw.sample(equal, min(size, len(equal)))),
+    }
+
+
+def patch(blocks: list[Block], taken: Collection[int], own: Trace, twin: Trace) -> Edit:
+    """The candidates' own tokens go with the deciding one, since the choice may be made in any of them."""
+    stem = spliced(blocks, taken, own.stem, twin.stem)
+    ending = twin if len(blocks) - 1 in taken else own
+    return Edit(stem, ending, common_length(stem[:-1], own.stem))
+
+
+def knockout(text: Text, positions: Sequence[int]) -> Edit:
+    """No token after the context attends to these positions, in any layer."""
+    first = max(text.layout.after_context, min(positions, default=0))
+    return Edit(text.trace.stem, text.trace, first, positions)

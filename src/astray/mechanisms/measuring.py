@@ -1,0 +1,180 @@
+"""All measures of one problem."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from astray.errors import AstrayError
+from astray.experiments.replies import Key
+from astray.mechanisms.interventions import Text, groups_of, knockout, patch, patch_layers
+from astray.mechanisms.places import bystanders, layout_of, places_of
+from astray.mechanisms.sampling import Asked, Cell, Sampled
+from astray.mechanisms.saved import CUE, DISTRACTOR, GOAL, RANDOM, RIGHT, Look, Patching
+from astray.mechanisms.twins import aligned, with_other_goal
+from astray.models.base import Prompt, ScoreRequest
+from astray.models.hf.access import Opened
+from astray.models.hf.inspection import Inspector
+from astray.models.hf.selfcheck import TOLERANCE_NATS
+from astray.task import prompts
+from astray.task.draw import Draw
+from astray.task.problem import Problem
+
+_DIGITS = 5
+
+
+class Choice(NamedTuple):
+    """A prompt, and candidates on two sides."""
+
+    problem: Problem
+    prompt: Prompt
+    right: tuple[str, ...]
+    wrong: tuple[str, ...]
+
+    def margin(self, scores: Tensor) -> Tensor:
+        return scores[..., : len(self.right)].logsumexp(-1) - scores[..., len(self.right) :].logsumexp(-1)
+
+
+def choice_of(asked: Asked, right: Sequence[int], wrong: Sequence[int]) -> Choice:
+    return Choice(asked.trial.twin.problem, asked.request.prompt, *map(asked.candidates, (right, wrong)))
+
+
+def at_fork(asked: Asked) -> Choice:
+    return choice_of(asked, [asked.trial.fork.right], asked.trial.fork.distractors)
+
+
+def twins_in(cell: Cell) -> dict[Key, tuple[Choice, Choice]]:
+    """For each trial, its choice and that of the twin which it is patched from."""
+    (trial, reply), base = cell.base, at_fork(cell.base)
+    pairs = {}
+    # The model's own search names the goal, and the run has none for a goal that it did not ask about.
+    if reply.search is None:
+        other = with_other_goal(trial)
+        prompt = base.prompt._replace(user=prompts.posed(other, trial.remedy))
+        pairs[reply.key] = base, base._replace(problem=other, prompt=prompt)
+    if cell.cued and (cued := at_fork(cell.cued)).prompt != base.prompt:
+        # A cue may reword a candidate, and a patched model may write it either way.
+        right, wrong = (tuple(dict.fromkeys(a + b)) for a, b in zip(cued[2:], base[2:], strict=True))
+        pairs[cell.cued.reply.key] = (
+            cued._replace(right=right, wrong=wrong),
+            base._replace(right=right, wrong=wrong),
+        )
+    return pairs
+
+
+class Examiner:
+    def __init__(self, opened: Opened) -> None:
+        self._opened = opened
+        self.inspector = Inspector(opened.model)
+        self._tolerance = TOLERANCE_NATS[opened.model.dtype]
+
+    @torch.inference_mode()
+    def looks(self, sampled: Sampled) -> list[Look]:
+        looks: dict[Key, Look] = {}
+        # One changed cell at a time, which bounds the memory.
+        for place, cell in enumerate(sampled.changed):
+            changed = [one for one in cell if one and one.reply.key not in looks]
+            watched = [one for each in sampled.watched if cell is sampled.changed[-1] for one in each if one]
+            trials = {one.reply.key: one for one in changed + watched if one.reply.key not in looks}
+            draw = Draw(sampled.seed, sampled.index, f"explain/controls/{place}")
+            controls = {key: draw.sample(bystanders(one.trial), 2) for key, one in trials.items()}
+            choices = {
+                key: (at_fork(one), choice_of(one, controls[key][:1], controls[key][1:]))
+                for key, one in trials.items()
+            }
+            pairs = {key: pair for key, pair in twins_in(cell).items() if key in trials}
+            texts = self.traced([one for pair in (*choices.values(), *pairs.values()) for one in pair])
+            for key, one in trials.items():
+                looks[key] = self._watch(one, *choices[key], texts, controls[key][0])
+            for one in changed:
+                key = one.reply.key
+                name = GOAL if one is cell.base else CUE
+                looks[key].knockouts = self._knock(one, cell, texts, controls[key][0])
+                looks[key].patching = self._patch(*pairs[key], texts, name, draw) if key in pairs else None
+        return list(looks.values())
+
+    def traced(self, choices: Sequence[Choice]) -> dict[Choice, Text]:
+        encoded = {
+            one: self._opened.encoder.encode(ScoreRequest(one.prompt, one.right + one.wrong))
+            for one in dict.fromkeys(choices)
+        }
+        traces = self.inspector.trace(list(encoded.values()))
+        return {
+            one: Text(layout_of(self._opened, one.problem, one.prompt, request.stem), trace)
+            for (one, request), trace in zip(encoded.items(), traces, strict=True)
+        }
+
+    def _watch(
+        self, asked: Asked, choice: Choice, idle: Choice, texts: dict[Choice, Text], control: int
+    ) -> Look:
+        (trial, reply), (layout, trace) = asked, texts[choice]
+        lens, weights = self.inspector.lens(trace), self.inspector.attention(trace).double()
+        error = None
+        if reply.logprobs is not None:
+            stored = dict(zip(asked.request.candidates, reply.logprobs, strict=True))
+            expected = torch.tensor([stored[one] for one in choice.right + choice.wrong])
+            error = self._check(lens[-1], expected, f"The last layer's lens on {reply.id}", "the run's score")
+        return Look(
+            id=reply.id,
+            condition=reply.condition,
+            distance=trial.fork.distance,
+            lens={
+                RIGHT: choice.margin(lens).tolist(),
+                RANDOM: idle.margin(self.inspector.lens(texts[idle].trace)).tolist(),
+            },
+            attention={
+                name: weights[..., positions].sum(-1).round(decimals=_DIGITS).tolist()
+                for name, positions in places_of(trial, layout, control).items()
+            },
+            error=error,
+        )
+
+    def _knock(self, asked: Asked, cell: Cell, texts: dict[Choice, Text], control: int) -> dict[str, float]:
+        text = texts[choice := at_fork(asked)]
+        places = places_of(asked.trial, text.layout, control)
+        if asked is cell.cued:
+            places[CUE] = self._cue(cell.base, text, places.pop(DISTRACTOR))
+        scores = self.inspector.rerun([knockout(text, positions) for positions in places.values()], 0)
+        return {name: float(choice.margin(one)) for name, one in zip(places, scores, strict=True)}
+
+    def _cue(self, base: Asked, text: Text, distractors: list[int]) -> list[int]:
+        """The context's tokens that `base` lacks or, if the cue only moves premises, the distractors."""
+        request = base.request._replace(candidates=at_fork(base).right)
+        stem = self._opened.encoder.encode(request).stem
+        plain, cued = layout_of(self._opened, base.trial.twin.problem, request.prompt, stem), text.layout
+        old = {plain.tokens[one.start : one.stop] for one in plain.premises}
+        new = {at for one in cued.premises if cued.tokens[one.start : one.stop] not in old for at in one}
+        differing = [at for block in aligned(cued, plain) if block.differs for at in block.own if at in new]
+        return differing or distractors
+
+    def _patch(self, own: Choice, twin: Choice, texts: dict[Choice, Text], name: str, draw: Draw) -> Patching:
+        mine, theirs = texts[own], texts[twin]
+        blocks = aligned(mine.layout, theirs.layout)
+        groups = groups_of(blocks, mine.layout, name, draw)
+        edits = [patch(blocks, taken, mine.trace, theirs.trace) for taken in groups.values()]
+        *early, late = layers = patch_layers(self.inspector.depth)
+        scores = [self.inspector.rerun(edits, layer) for layer in early]
+        everything = patch(blocks, range(len(blocks)), mine.trace, theirs.trace)
+        *last, whole = self.inspector.rerun([*edits, everything], late)
+        expected = self.inspector.scores(theirs.trace)
+        self._check(whole, expected, "Patching everything", "the twin's score")
+        return Patching(
+            own=float(own.margin(self.inspector.scores(mine.trace))),
+            twin=float(own.margin(expected)),
+            layers=layers,
+            groups={
+                group: [float(own.margin(each[place])) for each in (*scores, last)]
+                for place, group in enumerate(groups)
+            },
+        )
+
+    def _check(self, scores: Tensor, expected: Tensor, what: str, wanted: str) -> float:
+        error = float((scores - expected).abs().max())
+        if not error <= self._tolerance:
+            raise AstrayError(
+                f"{what} is {error:.2g} nats from {wanted}, where {self._tolerance:g} is allowed, so these "
+                "measures would not be of that run. Use the run's device and package versions (in run.json), "
+                "or make the run again with --dtype float32."
+            )
+        return error

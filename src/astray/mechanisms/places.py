@@ -1,0 +1,74 @@
+"""Where the parts of a problem stand among a prompt's tokens."""
+
+from typing import NamedTuple
+
+from astray.errors import UsageError
+from astray.experiments.trials import Trial
+from astray.mechanisms.saved import DISTRACTOR, GOAL, LINK, RANDOM, RIGHT
+from astray.models.base import Prompt
+from astray.models.hf.access import Opened
+from astray.models.hf.tokens import Ids
+from astray.task import text
+from astray.task.domains import topic_named
+from astray.task.problem import Problem
+
+_MOST_LEADING_TOKENS = 4
+
+
+class Layout(NamedTuple):
+    tokens: Ids
+    premises: list[range]
+    goal: range
+    """The subject in the question."""
+
+    @property
+    def after_context(self) -> int:
+        return self.premises[-1].stop
+
+    def of(self, premises: tuple[int, ...]) -> list[int]:
+        return [position for premise in premises for position in self.premises[premise]]
+
+
+def layout_of(opened: Opened, problem: Problem, prompt: Prompt, stem: Ids) -> Layout:
+    whole = opened.renderer.text(prompt)
+    found = opened.tokenizer(whole, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
+    ids, start = tuple(found["input_ids"]), whole.rfind(prompt.user)
+    leads = [lead for lead in range(_MOST_LEADING_TOKENS) if stem[lead:] == ids[: len(stem) - lead]]
+    if start < 0 or not leads or "offset_mapping" not in found:
+        raise UsageError(
+            "This model's tokenizer or chat template hides where the premises stand among the tokens. "
+            "Save the model with a fast tokenizer, or make the run with --prompt-format plain."
+        )
+    offsets = [(at, span) for at, span in enumerate(found["offset_mapping"], leads[0]) if span[1] > start]
+
+    def tokens(first: int, words: str) -> range:
+        inside = [at for at, (low, high) in offsets if high > first and low < first + len(words)]
+        return range(inside[0], inside[-1] + 1)
+
+    premises, at = [], start
+    for sentence in text.sentences(problem.premises, problem.topic):
+        # With the space before it, which some tokenizers join to some names only.
+        at = whole.index(f" {sentence}", at)
+        premises.append(tokens(at, f" {sentence}"))
+        at += len(sentence)
+    before = topic_named(problem.topic).question.index("{subject}")
+    return Layout(stem, premises, tokens(whole.index(text.question(problem), start) + before, problem.goal))
+
+
+def bystanders(trial: Trial) -> list[int]:
+    """The premises that are neither on the path nor at the fork."""
+    problem = trial.twin.problem
+    involved = {*problem.solution(), *trial.fork.distractors}
+    return [premise for premise in range(len(problem.premises)) if premise not in involved]
+
+
+def places_of(trial: Trial, layout: Layout, control: int) -> dict[str, list[int]]:
+    """Link `k` is the premise `k` steps after the right one. The last link is the goal's own premise."""
+    right, *links = trial.twin.problem.solution()[-trial.fork.distance :]
+    return {
+        GOAL: list(layout.goal),
+        RIGHT: layout.of((right,)),
+        DISTRACTOR: layout.of(trial.fork.distractors),
+        **{f"{LINK} {steps}": layout.of((link,)) for steps, link in enumerate(links, 1)},
+        RANDOM: layout.of((control,)),
+    }

@@ -1,0 +1,129 @@
+"""Which trials of a run are looked into."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from astray.errors import UsageError
+from astray.experiments.design import Arm
+from astray.experiments.records import record_of
+from astray.experiments.replies import Key, Reply
+from astray.experiments.trials import Trial, trials_of
+from astray.models.base import ScoreRequest
+from astray.runs.manifest import Manifest
+from astray.runs.problems import PROBLEMS, is_intact, not_intact
+from astray.runs.results import read_results
+from astray.task import prompts
+from astray.task.draw import Draw
+from astray.task.heuristics import BASE
+
+WATCHED_CELLS = 3
+"""The lens and attention cost little, so they are read in at least so many cells of each problem."""
+
+
+class Asked(NamedTuple):
+    """A trial with the run's reply to it."""
+
+    trial: Trial
+    reply: Reply
+
+    @property
+    def request(self) -> ScoreRequest:
+        return self.trial.score_request(self.reply.search)
+
+    def candidates(self, premises: Sequence[int]) -> tuple[str, ...]:
+        forms, every = len(self.trial.verbs), self.request.candidates
+        return tuple(every[premise * forms + form] for premise in premises for form in range(forms))
+
+
+class Cell(NamedTuple):
+    """Twins at one distance. A run with no cue has only `base`."""
+
+    base: Asked
+    cued: Asked | None
+
+
+class Sampled(NamedTuple):
+    arm: int
+    index: int
+    seed: int
+    changed: list[Cell]
+    """The cells that get patches and knock-outs."""
+    watched: list[Cell]
+
+
+def sample(folder: Path, manifest: Manifest, place: int, n: int, cells: int) -> list[Sampled]:
+    """The arm's first `n` finished problems, those with the same worked examples together."""
+    arm, preambles = manifest.settings.arms[place], manifest.plans[place].preambles
+    replies: dict[int, dict[Key, Reply]] = {}
+    for result in read_results(folder, manifest.key):
+        if result.arm == place:
+            for reply in result.replies:
+                replies.setdefault(result.index, {}).setdefault(reply.key, reply)
+    indices = sorted(sorted(replies)[:n], key=lambda index: index % len(preambles))
+    trials = {index: trials_of(arm, index) for index in indices}
+    _check_same(folder, manifest, place, trials)
+    sampled = []
+    for index in indices:
+        dealt = _dealt(arm, index, trials[index], replies[index])
+        changed, watched = (
+            [cell for cell in part if cell] for part in (dealt[:cells], dealt[cells:WATCHED_CELLS])
+        )
+        if changed:
+            sampled.append(Sampled(place, index, arm.seed, changed, watched))
+    return sampled
+
+
+def _dealt(arm: Arm, index: int, trials: list[Trial], replies: dict[Key, Reply]) -> list[Cell | None]:
+    """The problem's cells in turn. None stands for one whose search the model did not finish.
+
+    In each round of as many problems as there are cells, every cell takes every turn once.
+    From round to round, a cell moves on to the next branch.
+    """
+    asked: dict[tuple[int, str], list[Asked | None]] = {}
+    for trial in trials:
+        reply = replies.get((trial.twin.id, trial.twin.condition, trial.fork.distance))
+        usable = reply and not (reply.search is not None and reply.lost)
+        asked.setdefault((trial.fork.distance, trial.twin.condition), []).append(
+            Asked(trial, reply) if reply and usable else None
+        )
+    # At distance 1 the right premise names the goal, so there is nothing to look ahead for.
+    deck = [cell for cell in asked if cell[0] > 1 and (cell[1] != BASE or len(arm.conditions) == 1)]
+    lap, turn = divmod(index, len(deck))
+    order = Draw(arm.seed, lap, "explain/cells").shuffled(deck)
+    order = order[turn:] + order[:turn]
+    branch = (lap + deck.index(order[0])) % len(asked[order[0]])
+    dealt: list[Cell | None] = []
+    for distance, condition in order:
+        base, cued = asked[distance, BASE][branch], asked[distance, condition][branch]
+        dealt.append(Cell(base, None if condition == BASE else cued) if base and cued else None)
+    return dealt
+
+
+def _check_same(folder: Path, manifest: Manifest, place: int, trials: dict[int, list[Trial]]) -> None:
+    if not is_intact(folder, manifest.problems_sha256):
+        raise not_intact(folder)
+    preambles = manifest.plans[place].preambles
+    with (folder / PROBLEMS).open("rb") as file:
+        saved = [
+            (one["index"], preambles[one["index"] % len(preambles)], one["problem"], fork["forced"])
+            for one in map(json.loads, file)
+            if one["arm"] == place and one["index"] in trials
+            for fork in one["forks"]
+        ]
+    made = [
+        (
+            index,
+            one.preamble,
+            record_of(one.twin)["problem"],
+            "".join(prompts.forced(one.twin.problem, one.fork)),
+        )
+        for index in sorted(trials)
+        for one in trials[index]
+    ]
+    if made != saved:
+        raise UsageError(
+            f"{folder} holds other problems or prompts than its settings give now. Explain it with the code "
+            f"and plugins that made it (astray {manifest.versions['astray']}), or make the run again."
+        )

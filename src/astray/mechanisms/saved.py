@@ -1,0 +1,69 @@
+"""`explain/` in a run folder: a file for each problem that was looked into."""
+
+import logging
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from astray.files import replacing
+
+FOLDER = "explain"
+
+GOAL, RIGHT, DISTRACTOR, RANDOM = "goal", "right", "distractor", "random"
+CUE, LINK, LATER, DECIDING = "cue", "link", "later", "deciding"
+
+log = logging.getLogger(__name__)
+
+
+class Patching(BaseModel):
+    """Margins in nats."""
+
+    own: float
+    twin: float
+    layers: list[int]
+    """The states are those after these layers, counted from 1."""
+    groups: dict[str, list[float]]
+
+
+class Look(BaseModel):
+    """One trial. A margin is the log-odds of the right premise against the distractors."""
+
+    id: str
+    condition: str
+    distance: int
+    lens: dict[str, list[float]]
+    """The margin after each layer, for `right` and for `random`."""
+    attention: dict[str, list[list[float]]]
+    """For each place, by layer and head."""
+    knockouts: dict[str, float] = {}
+    """The margin with each place cut off."""
+    patching: Patching | None = None
+    error: float | None = None
+    """The largest gap between the last layer's lens and the run's scores, if it has any."""
+
+
+class Explained(BaseModel):
+    run: str
+    arm: int
+    index: int
+    cells: int
+    looks: list[Look]
+
+    def save(self, folder: Path) -> None:
+        with replacing(folder / FOLDER / f"{self.arm}-{self.index}.json") as file:
+            file.write(self.model_dump_json().encode() + b"\n")
+
+
+def read_explained(folder: Path, key: str, arm: int) -> dict[int, Explained]:
+    """By problem, in order."""
+    found = {}
+    for path in (folder / FOLDER).glob(f"{arm}-*.json"):
+        try:
+            one = Explained.model_validate_json(path.read_bytes())
+        except ValidationError:
+            one = None
+        if one and (one.run, one.arm) == (key, arm):
+            found[one.index] = one
+        else:
+            log.warning("%s is damaged or from another run, and is left out. Explain the run again.", path)
+    return dict(sorted(found.items()))

@@ -1,0 +1,106 @@
+"""From saved looks to means over problems, with their intervals."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from astray.analysis.estimates import Floats, cell_mean, estimate
+from astray.analysis.findings import Finding
+from astray.mechanisms.saved import RANDOM, RIGHT, Look, read_explained
+
+Measure = Literal["lens", "attention", "head", "patching", "knockout"]
+TWIN = "twin"
+_LIMITS = {"attention": (0, 1), "head": (0, 1), "knockout": (-1, 1)}
+
+
+class Point(NamedTuple):
+    """A mean over `n` problems. One problem gives no interval."""
+
+    measure: Measure
+    condition: str
+    distance: int
+    place: str
+    layer: int | None
+    head: int | None
+    value: float
+    low: float | None
+    high: float | None
+    n: int
+
+
+@dataclass(frozen=True)
+class Explanation:
+    finding: Finding
+    problems: int
+    points: list[Point]
+    heads: dict[tuple[str, int, str], Floats]
+    """For a condition, distance and place, the mean attention by layer and head."""
+    error: float | None
+
+
+_Series = tuple[Measure, str, Sequence[int | None], Sequence[float]]
+
+
+def explanations_of(findings: Sequence[Finding]) -> list[Explanation]:
+    made = []
+    for finding in findings:
+        manifest = finding.manifest
+        problems = read_explained(finding.folder, manifest.key, manifest.settings.arms.index(finding.arm))
+        if looks := [look for one in problems.values() for look in one.looks]:
+            made.append(_explanation(finding, len(problems), looks))
+    return made
+
+
+def _explanation(finding: Finding, problems: int, looks: list[Look]) -> Explanation:
+    """A problem has at most one look in a cell, so looks are independent."""
+    cells: dict[tuple[str, int], list[Look]] = {}
+    for look in sorted(looks, key=lambda one: (finding.arm.conditions.index(one.condition), one.distance)):
+        cells.setdefault((look.condition, look.distance), []).append(look)
+    points, heads = [], {}
+    for cell, group in cells.items():
+        values: dict[tuple[Measure, str, int | None], list[float]] = {}
+        for measure, place, layers, series in (each for look in group for each in _series(look)):
+            for layer, value in zip(layers, series, strict=True):
+                values.setdefault((measure, place, layer), []).append(value)
+        points += [
+            _point(measure, cell, place, at, None, each) for (measure, place, at), each in values.items()
+        ]
+        for place in group[0].attention:
+            weights = np.array([look.attention[place] for look in group])
+            heads[*cell, place] = means = weights.mean(0)
+            at, head = divmod(int(means.argmax()), means.shape[1])
+            points.append(_point("head", cell, place, at + 1, head + 1, weights[:, at, head].tolist()))
+    errors = [look.error for look in looks if look.error is not None]
+    return Explanation(finding, problems, points, heads, max(errors, default=None))
+
+
+def _series(look: Look) -> Iterator[_Series]:
+    layers = range(1, len(look.lens[RIGHT]) + 1)
+    for place in (RIGHT, RANDOM):
+        yield "lens", place, layers, look.lens[place]
+    for place, weights in look.attention.items():
+        yield "attention", place, layers, np.mean(weights, axis=1).tolist()
+    for place, margin in look.knockouts.items():
+        yield "knockout", place, [None], [float(expit(-margin) - expit(-look.lens[RIGHT][-1]))]
+    if patching := look.patching:
+        yield "patching", TWIN, [None], [patching.twin - patching.own]
+        for place, margins in patching.groups.items():
+            yield "patching", place, patching.layers, [margin - patching.own for margin in margins]
+
+
+def _point(
+    measure: Measure,
+    cell: tuple[str, int],
+    place: str,
+    layer: int | None,
+    head: int | None,
+    values: list[float],
+) -> Point:
+    term = cell_mean(np.array(values), np.ones(len(values)))
+    found = estimate(term, _LIMITS.get(measure, (-math.inf, math.inf))) if term.n > 1 else None
+    low, high = (found.low, found.high) if found else (None, None)
+    return Point(measure, *cell, place, layer, head, term.value, low, high, term.n)

@@ -1,0 +1,182 @@
+"""The figures of `astray explain`: a row for each condition and a column for each distance."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import PowerNorm
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from astray.mechanisms.saved import CUE, DECIDING, DISTRACTOR, GOAL, LATER, LINK, RANDOM, RIGHT
+from astray.mechanisms.summary import TWIN, Explanation, Measure, Point
+from astray.reporting.content import Picture
+from astray.reporting.plotting import new_figure, short
+from astray.task.heuristics import BASE
+
+_NAMES = {
+    GOAL: "goal's name",
+    RIGHT: "right premise",
+    LATER: "question and forced steps",
+    DECIDING: "deciding position",
+    TWIN: "everything (the twin)",
+}
+_RANDOM = {"lens": "two random premises", "patching": "random tokens"}
+_COLOURS = {GOAL: "#CC79A7", RIGHT: "#0072B2", DISTRACTOR: "#D55E00", CUE: "#D55E00", RANDOM: "#777777"}
+_COLOURS |= {LATER: "#009E73", DECIDING: "#0072B2", TWIN: "#000000"}
+_LINK_COLOURS = ("#009E73", "#E69F00", "#56B4E9", "#000000")
+
+_LENS = (
+    "Descriptive. The margin (log-odds of the right premise against the distractors) if the model stopped after "
+    "each layer. The last layer's is the model's own. The control is the same between two random premises that "
+    "are off the path. Bands are 95% intervals over problems."
+)
+_ATTENTION = (
+    "Descriptive. The share of the deciding position's attention that each place gets, as a mean over heads. "
+    "Link k is the premise k steps after the right one, and the last link is the goal's own premise. The control "
+    "is a random premise off the path. Bands are 95% intervals."
+)
+_HEADS = (
+    "Descriptive. The same attention for each head, with the links summed. Each strip is one distance, and each "
+    "line in it one head, the first at the top. The table has intervals for the strongest heads."
+)
+_PATCHING = (
+    "Causal. How far the margin moves when one group of tokens takes its states from a twin after a layer. In base "
+    "the twin asks about a goal down the wrong branch; under a cue it is the problem without the cue. A curve that "
+    "reaches the dashed line carries all of the difference. Bands and bars are 95% intervals."
+)
+_KNOCKOUTS = (
+    "Causal. The change in preference for the distractor when no token after the context can attend to a place. "
+    "Above zero, the place was helping the right choice. A name that is cut off cannot be copied, so compare the "
+    "cue with base's distractor, and the links with the random premise. Bars are 95% intervals."
+)
+
+
+def name_of(measure: Measure, place: str) -> str:
+    if place == RANDOM:
+        return _RANDOM.get(measure, "random premise")
+    return "right against distractor" if measure == "lens" else _NAMES.get(place, place)
+
+
+def pictures(explanation: Explanation) -> list[Picture]:
+    grids: list[tuple[Measure, str, str, str]] = [
+        ("lens", _LENS, "Logit lens", "Margin toward the right premise (nats)"),
+        ("attention", _ATTENTION, "Attention from the deciding position", "Share of attention"),
+        ("patching", _PATCHING, "Patching from a twin", "Change in the margin (nats)"),
+        ("knockout", _KNOCKOUTS, "Attention knock-outs", "Change in preference for the distractor"),
+    ]
+    made = [
+        Picture(measure, caption, partial(_grid, explanation, measure, title, label))
+        for measure, caption, title, label in grids
+        if any(point.measure == measure for point in explanation.points)
+    ]
+    return [*made[:2], Picture("heads", _HEADS, partial(_heads, explanation)), *made[2:]]
+
+
+def _grid(explanation: Explanation, measure: Measure, title: str, label: str) -> Figure:
+    points = [point for point in explanation.points if point.measure == measure]
+    conditions = list(dict.fromkeys(point.condition for point in points))
+    distances = sorted({point.distance for point in points}, reverse=True)
+    cuts = measure == "knockout"
+    figure = _titled(explanation, title, 1.3 + (2.6 if cuts else 2) * len(conditions))
+    figure.supylabel(label, fontsize=10)
+    panels = figure.subplots(len(conditions), len(distances), sharey=cuts or "row", squeeze=False)
+    draw: Callable[[Axes, Sequence[Point]], None] = _dots if cuts else _curves
+    for row, condition in zip(panels, conditions, strict=True):
+        twin = "\ntwin: other goal" if condition == BASE else "\ntwin: no cue"
+        row[0].set_ylabel(short(condition, 20) + twin * (measure == "patching"), fontweight="bold")
+        for axes, distance in zip(row, distances, strict=True):
+            own = [point for point in points if (point.condition, point.distance) == (condition, distance)]
+            axes.set_title(f"distance {distance}, n = {own[0].n if own else 0}", fontsize=9)
+            axes.axhline(0, color="#888888", linestyle=":", linewidth=1, zorder=0)
+            axes.spines[["top", "right"]].set_visible(False)
+            axes.tick_params(labelsize=8)
+            draw(axes, own) if own else axes.set_xticks([])
+    if not cuts:
+        for axes in panels[-1]:
+            axes.set_xlabel("Layer", fontsize=9)
+        lines = {str(line.get_label()): line for axes in figure.axes for line in axes.get_lines()}
+        shown = {name: line for name, line in lines.items() if not name.startswith("_")}
+        columns = len(shown) if len(shown) < 6 else min(6, (len(shown) + 1) // 2)
+        figure.legend(shown.values(), shown, loc="outside lower center", ncols=columns, frameon=False)
+    return figure
+
+
+def _titled(explanation: Explanation, title: str, height: float) -> Figure:
+    figure = new_figure(10, height)
+    figure.suptitle(f"{title}: {short(explanation.finding.model)}", parse_math=False, fontsize=11)
+    return figure
+
+
+def _colour(place: str) -> str:
+    return _COLOURS.get(place) or _LINK_COLOURS[(int(place.removeprefix(LINK)) - 1) % len(_LINK_COLOURS)]
+
+
+def _curves(axes: Axes, points: Sequence[Point]) -> None:
+    for place in dict.fromkeys(point.place for point in points):
+        own = [point for point in points if point.place == place]
+        colour, label = _colour(place), name_of(own[0].measure, place)
+        layers, values, lows, highs = np.array(
+            [(p.layer, p.value, p.low, p.high) for p in own], dtype=float
+        ).T
+        if place == TWIN:
+            axes.axhline(values[0], color=colour, linestyle="--", linewidth=1, label=label)
+            if own[0].n > 1:
+                axes.axhspan(lows[0], highs[0], color=colour, alpha=0.06, linewidth=0)
+        elif own[0].measure == "patching":
+            axes.plot(layers, values, color=colour, marker="o", markersize=3, linewidth=1.3, label=label)
+            axes.vlines(layers + 0.15 * (len(axes.get_lines()) - 4), lows, highs, color=colour, alpha=0.5)
+        else:
+            axes.plot(layers, values, color=colour, linewidth=1.2, label=label)
+            axes.fill_between(layers, lows, highs, color=colour, alpha=0.15, linewidth=0)
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+
+
+def _dots(axes: Axes, points: Sequence[Point]) -> None:
+    first = {GOAL: 0, RIGHT: 1, DISTRACTOR: 2, CUE: 2}
+    points = sorted(points, key=lambda point: first.get(point.place, 3))
+    places, colours = range(len(points)), [_colour(point.place) for point in points]
+    values, lows, highs = np.array([(one.value, one.low, one.high) for one in points], dtype=float).T
+    axes.vlines(places, lows, highs, colors=colours, alpha=0.6)
+    axes.scatter(places, values, c=colours, s=22)
+    axes.set_xticks(places, [name_of(one.measure, one.place) for one in points], rotation=45, ha="right")
+    axes.set_xlim(-0.6, len(points) - 0.4)
+
+
+def _heads(explanation: Explanation) -> Figure:
+    heads = explanation.heads
+    conditions = list(dict.fromkeys(condition for condition, _, _ in heads))
+    distances = sorted({distance for _, distance, _ in heads}, reverse=True)
+    layers, count = next(iter(heads.values())).shape
+    places = (GOAL, RIGHT, DISTRACTOR, LINK, RANDOM)
+
+    def strip(condition: str, distance: int, place: str) -> np.ndarray:
+        found = [
+            one.T
+            for key, one in heads.items()
+            if key[:2] == (condition, distance) and key[2].startswith(place)
+        ]
+        return np.sum(found, axis=0) if found else np.full((count, layers), np.nan)
+
+    images = [
+        [np.vstack([strip(name, at, place) for at in distances]) for place in places] for name in conditions
+    ]
+    scale = PowerNorm(0.5, 0, float(np.nanmax(images)))
+    figure = _titled(explanation, "Attention of each head", 1 + 2.2 * len(conditions))
+    figure.supxlabel("Layer", fontsize=10)
+    panels = figure.subplots(len(conditions), len(places), sharex=True, sharey=True, squeeze=False)
+    for row, condition, row_images in zip(panels, conditions, images, strict=True):
+        row[0].set_ylabel(short(condition, 20), fontweight="bold")
+        for axes, place, image in zip(row, places, row_images, strict=True):
+            extent = (0.5, layers + 0.5, len(distances), 0)
+            drawn = axes.imshow(
+                image, cmap="Blues", norm=scale, aspect="auto", extent=extent, interpolation="none"
+            )
+            axes.hlines(range(1, len(distances)), *extent[:2], color="#555555", linewidth=0.6)
+            axes.set_yticks(np.arange(len(distances)) + 0.5, [f"distance {at}" for at in distances])
+            axes.set_title("links ahead" if place == LINK else name_of("attention", place), fontsize=9)
+            axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+            axes.tick_params(labelsize=8)
+    figure.colorbar(drawn, ax=panels, label="Share of the head's attention", shrink=0.8, aspect=30)
+    return figure

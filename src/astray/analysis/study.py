@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from astray.analysis import verdicts
 from astray.analysis.comparisons import Comparison, comparisons_of
 from astray.analysis.estimates import holm
 from astray.analysis.findings import Finding, findings_of
+from astray.analysis.series import Series, checkpoints_of, series_of
 from astray.analysis.sizes import size_to_settle
 from astray.analysis.trends import Trend
+from astray.models.hf.checkpoints import Checkpoint
 from astray.runs.saved import SavedRun
 
 
@@ -21,6 +24,17 @@ class Analysis:
     @property
     def findings(self) -> list[Finding]:
         return [finding for run in self.runs for finding in run]
+
+    @cached_property
+    def checkpoints(self) -> dict[str, Checkpoint]:
+        """By the key of the run."""
+        return checkpoints_of(self.findings)
+
+    @cached_property
+    def series(self) -> list[Series]:
+        """None, unless some training was measured at several steps."""
+        series = series_of(self.findings, self.checkpoints)
+        return series if any(len(one.points) > 1 for one in series) else []
 
     def rewarded(self, neutral: Finding) -> list[Comparison]:
         """The comparisons of `shots` in which this finding has the neutral examples."""

@@ -19,6 +19,7 @@ from astray.api.dry import DryRun, estimate
 from astray.api.extending import load_plugins
 from astray.api.folders import default_folder
 from astray.api.options import Options
+from astray.api.patterns import is_pattern, models_in
 from astray.api.reports import Report, report
 from astray.api.spreading import WORKER_OPTIONS, cluster_for, shard_in, spread
 from astray.api.studies import read_study
@@ -81,7 +82,7 @@ def run(
 
     label = Path(experiment).stem if experiment else "data" if "data" in given else "quick"
     with cluster_for(models, given) as cluster:
-        if is_study or len(variants) > 1:
+        if is_study or len(variants) > 1 or is_pattern(given.get("model", "")):
             whole, folders = _run_study(label, variants, arms, cluster)
         else:
             whole, folders = _run_one(label, variants[0], arms, cluster)
@@ -98,7 +99,8 @@ def run(
 
 def _variants(given: Given) -> list[Given]:
     """The options of each run folder: one for each model and, for a remote one, each reasoning effort."""
-    models = [given["model"]] if "model" in given else given.get("models", [DEFAULT_MODEL])
+    specs = [given["model"]] if "model" in given else given.get("models", [DEFAULT_MODEL])
+    models = [model for spec in specs for model in models_in(spec)]
     remote_only = [name for name in REMOTE_OPTIONS if name != "timeout" or "cluster" not in given]
     if not any(map(is_remote, models)) and (idle := [name for name in remote_only if name in given]):
         raise UsageError(

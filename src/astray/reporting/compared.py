@@ -157,10 +157,9 @@ def _forest(comparisons: Sequence[Comparison], names: _Names) -> Figure:
         if one.overall:
             axes.hlines(place, one.overall.low, one.overall.high, color="#0072B2")
             axes.plot(one.overall.value, place, "o", color="#0072B2")
-    labels = [
-        f"{short(names.of(one.finding), 70)}\nagainst {short(names.against(one), 62)}" for one in comparisons
-    ]
-    _label_rows(axes, labels)
+    pairs = [(names.of(one.finding), names.against(one)) for one in comparisons]
+    every = [name for pair in pairs for name in pair]
+    _label_rows(axes, [f"{short(one, 70, every)}\nagainst {short(other, 62, every)}" for one, other in pairs])
     axes.axvline(0, color="#888888", linestyle=":", linewidth=1)
     return figure
 
@@ -176,7 +175,8 @@ def _horizons(findings: Sequence[Finding], names: _Names) -> Figure:
             axes.plot(horizon.value, place, ">" if horizon.at_least else "o", color=colour, markersize=8)
     farthest = max(finding.arm.max_distance for finding in findings)
     axes.set(xticks=range(farthest + 1), xlim=(-0.3, farthest + 0.3))
-    _label_rows(axes, [short(names.of(finding), 70) for finding in findings])
+    every = [names.of(finding) for finding in findings]
+    _label_rows(axes, [short(name, 70, every) for name in every])
     return figure
 
 

@@ -1,6 +1,8 @@
 """An analysis as the lists of `report --json`."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 from astray.analysis.cells import RATES, Cell
@@ -12,26 +14,35 @@ from astray.analysis.study import Analysis
 from astray.analysis.trends import Trend
 from astray.analysis.verdicts import grows, off_task
 from astray.experiments.solved import WHOLE
+from astray.mechanisms.summary import Explanation
 from astray.task.heuristics import BASE
 
 Entry = dict[str, Any]
 
 
-def entries(analysis: Analysis) -> dict[str, list[Entry]]:
-    findings = analysis.findings
+def entries(analysis: Analysis, explanations: Sequence[Explanation] = ()) -> dict[str, list[Entry]]:
+    findings, labels = analysis.findings, partial(_labels, analysis)
     lists = {
-        "cells": [_labels(one) | _cell(one, cell) for one in findings for cell in one.cells],
-        "horizons": [_labels(one) | _horizon(one, one.horizon) for one in findings if one.horizon],
-        "trends": [_labels(one) | _trend(one, trend, analysis) for one in findings for trend in one.trends],
+        "cells": [labels(one) | _cell(one, cell) for one in findings for cell in one.cells],
+        "horizons": [labels(one) | _horizon(one, one.horizon) for one in findings if one.horizon],
+        "trends": [labels(one) | _trend(one, trend, analysis) for one in findings for trend in one.trends],
     }
     if analysis.comparisons:
-        lists["comparisons"] = [_labels(one.finding) | _comparison(one) for one in analysis.comparisons]
+        lists["comparisons"] = [
+            labels(one.finding) | _comparison(one, analysis) for one in analysis.comparisons
+        ]
+    if explanations:
+        lists["mechanisms"] = [
+            labels(one.finding) | point._asdict() for one in explanations for point in one.points
+        ]
     return lists
 
 
-def _labels(finding: Finding) -> Entry:
+def _labels(analysis: Analysis, finding: Finding) -> Entry:
+    checkpoint = analysis.checkpoints.get(finding.manifest.key)
     return {
         "model": finding.model,
+        **(checkpoint._asdict() if checkpoint else {}),
         "experiment": finding.arm.experiment,
         "protocol": finding.protocol,
         "factors": finding.factors,
@@ -108,10 +119,10 @@ def _trend(finding: Finding, trend: Trend, analysis: Analysis) -> Entry:
     }
 
 
-def _comparison(comparison: Comparison) -> Entry:
+def _comparison(comparison: Comparison, analysis: Analysis) -> Entry:
     return {
         "folder": str(comparison.finding.folder),
-        "against": _labels(comparison.reference)
+        "against": _labels(analysis, comparison.reference)
         | {"folder": str(comparison.reference.folder), "lost": comparison.lost[1]},
         "lost": comparison.lost[0],
         "measure": comparison.measure,

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from astray.analysis.estimates import Estimate
+from astray.models.hf.checkpoints import step_in
 
 Curves = Mapping[str, Mapping[int, Estimate | None]]
 """For each condition, an estimate at each distance."""
@@ -22,6 +23,7 @@ _STYLES = {
     "recency": ("#56B4E9", "v"),
 }
 _SPARE = [("#CC79A7", "X"), ("#000000", "*"), ("#CC79A7", "<"), ("#000000", ">")]
+_PATH = re.compile(r"[^\s,]*/[^\s,]+")
 
 
 def new_figure(width: float, height: float) -> Figure:
@@ -67,7 +69,24 @@ def add_legend(figure: Figure, axes: Axes) -> None:
         label.set_parse_math(False)
 
 
-def short(name: str, length: int = 44) -> str:
-    """A name without the folders and owners in it, cut to fit a label."""
-    name = re.sub(r"[^\s,]*/(?=[^\s,])", "", name)
-    return name if len(name) <= length else name[: length - 1] + "…"
+def short(name: str, length: int = 44, among: Sequence[str] = ()) -> str:
+    """A name without the folders and owners in it, cut to fit a label.
+
+    A checkpoint keeps its step and its training's folder. A path keeps what tells it from those of `among`.
+    """
+    paths = {path for other in among for path in _PATH.findall(other)}
+    name = _PATH.sub(lambda path: _end_of(path[0], paths), name)
+    if len(name) <= length:
+        return name
+    tail = length // 2 if step_in(name) else 0
+    return f"{name[: length - tail - 1]}…{name[len(name) - tail :]}"
+
+
+def _end_of(path: str, paths: set[str]) -> str:
+    parts, *others = (one.removeprefix("hf:").rstrip("/").split("/") for one in (path, *paths))
+    kept = 1
+    if step := step_in(path):
+        kept = path[step.start() :].rstrip("/").count("/") + 1 + path[: step.start()].endswith("/")
+    while any(other != parts and other[-kept:] == parts[-kept:] for other in others):
+        kept += 1
+    return "/".join(parts[-kept:])

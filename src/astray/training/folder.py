@@ -11,13 +11,13 @@ from pydantic import BaseModel, ValidationError
 
 from astray.errors import UsageError
 from astray.files import TEMPORARY, cannot_write, replacing
+from astray.models.hf.checkpoints import PLACE, own_step
 from astray.training.recipe import Recipe
 
 FORMAT = 1
 MANIFEST = "training.json"
 LOG = "log.jsonl"
 OPTIMIZER = "optimizer.state"
-PLACE = "step.json"
 
 
 class Manifest(BaseModel):
@@ -34,10 +34,7 @@ class Manifest(BaseModel):
 
 def steps_of(model: Path) -> int:
     """How many steps of `astray train` made the model in this folder."""
-    try:
-        return int(json.loads((model / PLACE).read_bytes())["step"])
-    except (OSError, ValueError, KeyError, TypeError):
-        return 0
+    return own_step(model) or 0
 
 
 def checkpoints_in(folder: Path) -> list[Path]:

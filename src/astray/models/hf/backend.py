@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 import torch
 import transformers
@@ -12,6 +13,7 @@ from transformers import PreTrainedConfig
 from astray.errors import AstrayError, UsageError
 from astray.models.base import Completion, GenerateRequest, Request, ScoreRequest
 from astray.models.hf.access import Opened
+from astray.models.hf.checkpoints import stated_step
 from astray.models.hf.decoding import BatchGenerator
 from astray.models.hf.devices import devices_of, place
 from astray.models.hf.fallbacks import PlainScorer
@@ -54,7 +56,9 @@ class HFBackend:
     @property
     def details(self) -> Mapping[str, str]:
         versions = {"torch": str(torch.__version__), "transformers": transformers.__version__}
-        return {"device": self._device, **self._self_check, **versions}
+        step = None if self._source.on_hub else stated_step(Path(self._source.name))
+        trained = {} if step is None else {"step": str(step)}
+        return {"device": self._device, **trained, **self._self_check, **versions}
 
     def prepare(self, requests: Iterable[Request]) -> None:
         longest = self._encoder.check(requests)

@@ -1,0 +1,143 @@
+"""The horizon and each cue's effect over training steps."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from statistics import median
+from typing import Any, NamedTuple
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import offset_copy
+
+from astray.analysis.findings import Finding
+from astray.analysis.series import Series
+from astray.analysis.trends import Trend
+from astray.analysis.verdicts import MARGIN, off_task
+from astray.reporting.plotting import at_least_to, new_figure
+
+CAPTION = (
+    "Each line is one training under one set of settings, with 95% intervals. A cue's effect is its mean paired "
+    "difference from base, and its growth is how much larger it is at the farthest distance than at distance 2, by "
+    "a least-squares line. A hollow mark is off-task, and an arrowhead is a lower bound. Lines are set slightly "
+    "apart, so that equal values show."
+)
+_COLOURS = ("#555555", "#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+_MARKERS = ("o", "s", "D", "P", "X")
+_DASHES = ("-", "--", ":", "-.")
+
+Lines = Mapping[str, Series]
+
+
+class _Point(NamedTuple):
+    value: float
+    low: float
+    high: float
+    off_task: bool
+    at_least: bool = False
+
+
+def trend_for(finding: Finding, cue: str) -> Trend | None:
+    return next((trend for trend in finding.trends if trend.condition == cue), None)
+
+
+def cues_in(lines: Lines) -> list[str]:
+    return list(dict.fromkeys(trend.condition for one in lines.values() for trend in one.last.trends))
+
+
+def over_steps(lines: Lines) -> Figure:
+    findings = [finding for one in lines.values() for finding in one.points.values()]
+    cues, top = cues_in(lines), int(any(one.horizon for one in findings))
+    growing = any(trend.growth for one in findings for trend in one.trends)
+    measures = {"effect": "mean effect"} | ({"growth": "growth with distance"} if growing else {})
+    figure = new_figure(10, 0.8 + 2.5 * (top + len(cues)) + 0.12 * len(lines))
+    grid = figure.add_gridspec(top + len(cues), len(measures))
+    if top:
+        farthest = max(one.arm.max_distance for one in findings)
+        axes = figure.add_subplot(grid[0, :], ylim=(-0.3, farthest + 0.3), ylabel="Distance")
+        axes.yaxis.set_major_locator(MaxNLocator(6, integer=True))
+        _draw(axes, "Planning horizon", lines, _horizon)
+    for column, (measure, words) in enumerate(measures.items() if cues else ()):
+        for row, cue in enumerate(cues, top):
+            above = figure.axes[-1] if row > top else None
+            axes = figure.add_subplot(grid[row, column], sharey=above)
+            axes.set_ylabel("" if column else "In the cue's direction")
+            _draw(axes, f"{cue}: {words}", lines, partial(_of_trend, cue, measure))
+            axes.axhline(0, color="#888888", linestyle=":", linewidth=1, zorder=0)
+        at_least_to(axes, MARGIN * 2)
+    _add_legend(figure, lines)
+    return figure
+
+
+def _horizon(finding: Finding) -> _Point | None:
+    if (horizon := finding.horizon) is None or horizon.value is None:
+        return None
+    return _Point(horizon.value, horizon.low, horizon.high, off_task(horizon.on_task), horizon.at_least)
+
+
+def _of_trend(cue: str, measure: str, finding: Finding) -> _Point | None:
+    if (trend := trend_for(finding, cue)) is None or (one := getattr(trend, measure)) is None:
+        return None
+    return _Point(one.value, one.low, one.high, off_task(trend.on_task))
+
+
+def _style(place: int) -> dict[str, Any]:
+    return {
+        "color": _COLOURS[place % len(_COLOURS)],
+        "marker": _MARKERS[place % len(_MARKERS)],
+        "linestyle": _DASHES[place // len(_COLOURS) % len(_DASHES)],
+    }
+
+
+def _draw(axes: Axes, title: str, lines: Lines, read: Callable[[Finding], _Point | None]) -> None:
+    _lay_out_steps(axes, sorted({step for one in lines.values() for step in one.points}))
+    for place, series in enumerate(lines.values()):
+        shift = (place - (len(lines) - 1) / 2) * min(3, 12 / len(lines))
+        moved = offset_copy(axes.transData, axes.get_figure(root=True), x=shift, units="points")
+        points = {step: read(finding) for step, finding in series.points.items()}
+        style = _style(place) | {"transform": moved, "markersize": 5}
+        values = [one.value if one else float("nan") for one in points.values()]
+        axes.plot(list(points), values, **style | {"marker": ""})
+        for step, one in points.items():
+            if one:
+                ends = [(step, one.low), (step, one.high)]
+                axes.update_datalim(ends)
+                axes.plot(*zip(*ends, strict=True), **style | {"marker": "", "linestyle": "-", "alpha": 0.5})
+                mark = {"marker": "^", "markersize": 9} if one.at_least else {}
+                face = "white" if one.off_task else style["color"]
+                axes.plot(step, one.value, **style | mark, markerfacecolor=face)
+    axes.autoscale_view()
+    axes.set_title(title, fontsize=11, parse_math=False)
+    axes.spines[["top", "right"]].set_visible(False)
+
+
+def _lay_out_steps(axes: Axes, steps: list[int]) -> None:
+    """Steps that crowd at the start, as Pythia's 1, 2, 4, … 143,000 do, get a logarithmic axis."""
+    if median(steps) < steps[-1] / 10:
+        axes.set_xscale("symlog", linthresh=min(filter(None, steps)), linscale=0.5)
+        axes.set_xlabel("Training step (logarithmic)")
+    else:
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 4, 5, 10]))
+        axes.set_xlabel("Training step")
+    axes.xaxis.set_major_formatter("{x:,.0f}")
+    axes.update_datalim([(steps[0], 0), (steps[-1], 0)])
+
+
+def _add_legend(figure: Figure, lines: Lines) -> None:
+    marks = {"linestyle": "", "color": "black"}
+    keys = {name: _style(place) for place, name in enumerate(lines)}
+    drawn = [line for axes in figure.axes for line in axes.lines]
+    if any(line.get_markerfacecolor() == "white" for line in drawn):
+        keys["off-task"] = marks | {"marker": "o", "markerfacecolor": "white"}
+    if any(line.get_marker() == "^" for line in drawn):
+        keys["at least"] = marks | {"marker": "^"}
+    legend = figure.legend(
+        [Line2D([], [], **style) for style in keys.values()],
+        list(keys),
+        loc="outside lower center",
+        ncols=max(1, 120 // (max(map(len, keys)) + 8)),
+        frameon=False,
+    )
+    for label in legend.get_texts():
+        label.set_parse_math(False)

@@ -1,0 +1,238 @@
+"""A methods paragraph for a paper, from what the runs really did."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from astray.analysis.estimates import ALPHA
+from astray.analysis.findings import Finding
+from astray.analysis.horizons import RESAMPLES
+from astray.analysis.published import CREDIT
+from astray.analysis.study import Analysis
+from astray.experiments.observations import OUTCOMES
+from astray.experiments.protocols import FREE
+from astray.experiments.trials import SOLUTION_TOKENS, STEP_TOKENS
+from astray.runs.manifest import package_versions
+
+_PROTOCOLS = {
+    "score": "the right steps and the next opening clause were forced, and the pick is the most probable premise",
+    "continue": "the right steps were forced, and the model wrote the next one",
+    "ask": "the right steps were given in the user's turn, and the model was asked for the next one",
+    FREE: "the model wrote a whole solution",
+}
+_LOST = {"unreadable": "unreadable", "truncated": "cut off", "failed": "failed"}
+_LIBRARIES = ("torch", "transformers")
+
+
+def methods_paragraph(analysis: Analysis) -> str:
+    """Plain text. Runs that were asked in the same way share their sentences."""
+    runs, findings = [run for run in analysis.runs if run], analysis.findings
+    if not runs:
+        return "No trial has been run."
+    designs: dict[str, list[str]] = {}
+    names = _names(runs)
+    for name, run in zip(names, runs, strict=True):
+        for design in _designs(run):
+            designs.setdefault(design, []).append(name)
+    sentences = [
+        _opening(findings),
+        *dict.fromkeys(_model(name, run[0]) for name, run in zip(names, runs, strict=True)),
+        *(
+            f"For {_listed(of)}, {design[0].lower()}{design[1:]}" if len(of) < len(runs) else design
+            for design, of in designs.items()
+        ),
+        *_protocols(findings),
+        *(_trials(name if len(runs) > 1 else "", run) for name, run in zip(names, runs, strict=True)),
+        *_statistics(analysis),
+        _software(findings),
+    ]
+    return " ".join(sentences)
+
+
+def _listed(words: Iterable[object], joint: str = "and") -> str:
+    *most, last = dict.fromkeys(map(str, words))
+    return f"{', '.join(most)} {joint} {last}" if most else last
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _is_graded(finding: Finding) -> bool:
+    return finding.arm.experiment == "grade"
+
+
+def _names(runs: Sequence[Sequence[Finding]]) -> list[str]:
+    """Each run's model, with a number where it has several runs."""
+    models = [run[0].model for run in runs]
+    return [
+        f"{model} (run {models[: place + 1].count(model)})" if models.count(model) > 1 else model
+        for place, model in enumerate(models)
+    ]
+
+
+def _opening(findings: Sequence[Finding]) -> str:
+    words = f"We used astray, which implements the experiments of {CREDIT}"
+    own = any(one.arm.experiment == "horizon" for one in findings)
+    return f"{words}, and adds the horizon experiment to them." if own else f"{words}."
+
+
+def _model(name: str, finding: Finding) -> str:
+    identity = finding.manifest.settings.identity
+    if _is_graded(finding):
+        return f"The outputs in {name} were made elsewhere; astray ran no model and only graded them."
+    if "simulated" in identity:
+        return (
+            f"The reasoner {name} is simulated: a program with a planted strategy "
+            f"({identity['simulated']}), not a language model."
+        )
+    facts = [f"{key.replace('_', ' ')} {value}" for key, value in identity.items() if key != "base_url"]
+    if step := finding.manifest.details.get("step"):
+        facts.append(f"training step {step}")
+    if finding.service.served:
+        facts.append(f"served as {_listed(finding.service.served)}")
+    how = "ran locally" if finding.model.startswith("hf:") else "was asked through its API"
+    known = f" ({', '.join(facts)})" if facts else ""
+    return f"The model {name}{known} {how}, starting on {finding.manifest.created[:10]}."
+
+
+def _designs(run: Sequence[Finding]) -> Iterator[str]:
+    """A sentence for each experiment, over all values of its factors."""
+    experiments: dict[object, list[Finding]] = {}
+    for one in run:
+        key = one.arm.experiment, one.arm.seed, one.arm.conditions, one.arm.data
+        experiments.setdefault(key, []).append(one)
+    return map(_design, experiments.values())
+
+
+def _design(arms: Sequence[Finding]) -> str:
+    first = arms[0]
+    arm, sizes = first.arm, sorted(len(_answered(one)) for one in arms)
+    size = f"{sizes[0]:,} to " * (sizes[0] < sizes[-1]) + _counted(sizes[-1], "problem")
+    conditions = f"the condition{'s' * (len(arm.conditions) > 1)} {_listed(arm.conditions)}"
+    if _is_graded(first):
+        return f"They cover {size}, under {conditions}."
+    factors = [
+        f"{name.replace('_', ' ')} {_listed((one.arm.factors[name] for one in arms), 'or')}"
+        for name in arm.factors
+        if name != "shots"
+    ]
+    source = f"from {arm.data.name} (SHA-256 {arm.data.sha256[:12]}{_left_out(first)})" if arm.data else ""
+    distances = sorted({distance for one in arms for distance in one.panel.distances})
+    words = [
+        f"The {arm.experiment} experiment has answers to {size}",
+        source,
+        f"in each of {len(arms)} settings" * (len(arms) > 1),
+        f"({'; '.join([f'seed {arm.seed}', *factors])}), under {conditions},",
+        f"at distance{'s' * (len(distances) > 1)} {_listed(distances)} from the goal," * (not arm.free),
+        f"by the {first.protocol} protocol, with {_listed(map(_examples, arms), 'or')}.",
+    ]
+    return " ".join(filter(None, words))
+
+
+def _answered(finding: Finding) -> list[int]:
+    """The problems with a reply. One whose every request failed was asked, but not answered."""
+    panel = finding.panel
+    replies = np.sum([panel.sums[name].sum(axis=(0, 1)) for name in OUTCOMES if name != "failed"], axis=0)
+    return [panel.problems[place] for place in np.flatnonzero(replies)]
+
+
+def _left_out(finding: Finding) -> str:
+    count = sum(finding.arm.data.left_out.values()) if finding.arm.data else 0
+    return f"; {count:,} of its problems could not be used" if count else ""
+
+
+def _examples(finding: Finding) -> str:
+    if finding.arm.shots != "generated":
+        return "no worked examples" if finding.arm.shots == "none" else "our own worked examples"
+    preambles = finding.plan.preambles
+    sets = len({index % len(preambles) for index in finding.panel.problems})
+    examples = f"{_counted(preambles[0].count('Question:'), 'worked example')} from astray in each prompt"
+    return f"{examples} ({sets} sets in rotation)" if sets > 1 else examples
+
+
+def _protocols(findings: Sequence[Finding]) -> Iterator[str]:
+    asked = [one for one in findings if not _is_graded(one)]
+    for protocol in dict.fromkeys(one.protocol for one in asked):
+        yield f"Under {protocol}, {_PROTOCOLS[protocol]}."
+    written = [one for one in asked if one.protocol != "score"]
+    if local := [one for one in written if one.model.startswith("hf:")]:
+        yield f"Local models decoded greedily, up to {_limits(local)}."
+    if remote := [one for one in written if not one.model.startswith(("hf:", "sim:"))]:
+        room = ", or more for a model that thinks" * any(not one.arm.max_tokens for one in remote)
+        yield f"APIs were asked for temperature 0 where they accept it, and up to {_limits(remote)}{room}."
+    if any(one.protocol != "score" for one in findings):
+        yield "Written replies were read by astray's rule-based reader."
+
+
+def _limits(findings: Sequence[Finding]) -> str:
+    return _listed(
+        f"{one.arm.max_tokens or SOLUTION_TOKENS:,} tokens a solution"
+        if one.arm.free
+        else f"{one.arm.max_tokens or STEP_TOKENS:,} tokens a step"
+        for one in findings
+    )
+
+
+def _trials(name: str, run: Sequence[Finding]) -> str:
+    counts: Counter[str] = Counter()
+    for finding in run:
+        for cell in finding.cells:
+            counts.update(cell.counts)
+    trials = _counted(counts.total(), "trial") + (f" of {name}" if name else "")
+    lost = [f"{counts[outcome]:,} {word}" for outcome, word in _LOST.items() if counts[outcome]]
+    words = [
+        f"The {trials} include {_listed(lost)}, which count as neither right nor wrong."
+        if lost
+        else f"None of the {trials} was unreadable, cut off or failed."
+    ]
+    manifest, missing = run[0].manifest, run[0].missing
+    if manifest.shard:
+        words.append(f"They are only shard {manifest.shard} of a run.")
+    if missing:
+        words.append(
+            f"That {'shard' if manifest.shard else 'run'} is unfinished: "
+            f"{missing:,} of its {manifest.trials:,} planned trials have no answer."
+        )
+    return " ".join(words)
+
+
+def _statistics(analysis: Analysis) -> Iterator[str]:
+    findings = analysis.findings
+    effects = any(one.trends for one in findings)
+    methods = ["Wilson's for shares, on the effective number of trials where a problem gives several"]
+    if effects or analysis.comparisons or any(one.panel.scored or not one.arm.free for one in findings):
+        methods.append(
+            "Student's t with cluster-robust errors for means and differences "
+            "(a Clopper–Pearson bound and the sign test where all problems agree)"
+        )
+    if any(one.horizon for one in findings):
+        methods.append(
+            f"percentiles of {RESAMPLES:,} bootstrap samples for the horizon, widened where the shares' intervals allow"
+        )
+    if effects:
+        yield "A cue's effect is its difference from base, paired by problem."
+    if analysis.comparisons:
+        yield "Runs and settings are compared in pairs, on the problems that both have."
+    yield f"Intervals are {1 - ALPHA:.0%}, with the problem as the independent unit: {'; '.join(methods)}."
+    if analysis.tests:
+        yield (
+            f"Tests are two-sided at the {ALPHA} level, with Holm's correction over the report's "
+            f"{_counted(analysis.tests, 'test')}; intervals are not corrected."
+        )
+    else:
+        yield "No significance test was made."
+
+
+def _software(findings: Sequence[Finding]) -> str:
+    analysed = _listed(f"{name} {version}" for name, version in package_versions().items())
+    ran = [
+        f"{name} {version}"
+        for one in findings
+        if not _is_graded(one)
+        for name, version in (one.manifest.versions | one.manifest.details).items()
+        if name in ("astray", *_LIBRARIES)
+    ]
+    started = f"Trials were started with {_listed(ran)}. " if ran else ""
+    return f"{started}The analysis used {analysed}."

@@ -7,6 +7,7 @@ from astray.errors import AstrayError, UsageError
 
 if TYPE_CHECKING:
     from astray.api.dry import DryRun
+    from astray.api.explaining import explain
     from astray.api.extending import register_domain, register_heuristic
     from astray.api.generating import generate
     from astray.api.grading import Grades, grade
@@ -29,6 +30,7 @@ __all__ = [
     "Report",
     "Topic",
     "UsageError",
+    "explain",
     "generate",
     "grade",
     "merge",
@@ -52,6 +54,7 @@ _HOMES = {
     "DryRun": "api.dry",
     "Grades": "api.grading",
     "grade": "api.grading",
+    "explain": "api.explaining",
     "merge": "api.merging",
     "Report": "api.reports",
     "report": "api.reports",

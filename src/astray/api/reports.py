@@ -11,7 +11,9 @@ from typing import Any
 from astray.analysis.study import Analysis, analyse
 from astray.api.folders import default_folder
 from astray.errors import AstrayError, UsageError
+from astray.mechanisms.summary import explanations_of
 from astray.reporting.entries import entries, is_complete
+from astray.reporting.inside import inside_sections
 from astray.reporting.page import write_page
 from astray.reporting.sections import sections_of
 from astray.reporting.terminal import renderables
@@ -29,6 +31,8 @@ class Report:
     horizons: list[dict[str, Any]]
     trends: list[dict[str, Any]]
     comparisons: list[dict[str, Any]]
+    mechanisms: list[dict[str, Any]]
+    """What `explain` measured, if it was run."""
     complete: bool
     """Whether every trial has a result. Never so for a shard, which is only part of a run."""
     missing: int
@@ -39,8 +43,10 @@ class Report:
     """The page. The `figures` folder lies beside it."""
 
     def __init__(self, analysis: Analysis, folder: Path) -> None:
-        self._entries = entries(analysis)
-        self._sections = sections_of(analysis)
+        explanations = explanations_of(analysis.findings)
+        self._entries = entries(analysis, explanations)
+        self._sections = sections_of(analysis) + inside_sections(explanations)
+        self.mechanisms = self._entries.get("mechanisms", [])
         self.cells, self.horizons, self.trends, self.comparisons = (
             self._entries.get(key, []) for key in ("cells", "horizons", "trends", "comparisons")
         )

@@ -162,6 +162,20 @@ def merge(
 
 
 @app.command()
+def explain(
+    run: Annotated[Path, typer.Argument(metavar="RUN", help="A local model's run of horizon or stepwise.")],
+    n: options.Sample = None,
+    cells: options.Cells = None,
+    plugins: options.Plugins = None,
+    model: options.MovedModel = None,
+    device: options.Device = None,
+    json: options.Json = False,
+) -> None:
+    """Look inside a run's model: lens, attention, patching and knock-outs. The same command resumes it."""
+    _show(astray.explain(run, n=n, cells=cells, plugins=plugins, model=model, device=device), json=json)
+
+
+@app.command()
 def train(
     model: options.Pupil,
     out: options.TrainingFolder,

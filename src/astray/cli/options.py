@@ -63,7 +63,8 @@ Model = Annotated[
     str | None,
     _model(
         "SPEC",
-        "hf:ID[@REVISION], hf:FOLDER; openai:, anthropic:, gemini:, llamacpp:, vllm: or ollama: and a name; "
+        "hf:ID[@REVISION], hf:FOLDER, 'hf:OUT/step-*' for every match; "
+        "openai:, anthropic:, gemini:, llamacpp:, vllm: or ollama: and a name; "
         "or sim:horizon=2,heuristic=overlap. Default: SmolLM2-135M-Instruct.",
     ),
 ]
@@ -119,13 +120,19 @@ Cued = Annotated[
 ]
 TaughtDomain = Annotated[str | None, _problems("NAME", "apples (the default) or natural.")]
 TrainingSeed = Annotated[int | None, _problems("S", "Decides the problems. Default: 0.")]
-Steps = Annotated[int | None, _optimizer("N", "Optimizer steps. Default: 100.")]
+Steps = Annotated[int | None, _optimizer("N", "Optimizer steps. Default: 130.")]
 ShortSteps = Annotated[
-    int | None, _optimizer("N", "First steps on short branches. Default: half, or none from a checkpoint.")
+    int | None, _optimizer("N", "First steps on short branches. Default: 8 in 13, or none from a checkpoint.")
 ]
 Contexts = Annotated[int | None, _optimizer("N", "Contexts a step, each with all its questions. Default: 2.")]
 LearningRate = Annotated[float | None, _optimizer("RATE", "AdamW's highest rate. Default: 0.00015.")]
 SaveEvery = Annotated[int | None, _optimizer("N", "Steps between checkpoints. Default: a fifth of all.")]
+
+Sample = Annotated[int | None, _problems("N", "The run's first N problems. Default: 50.", "-n")]
+Cells = Annotated[
+    int | None, _problems("K", "Pairs of a distance and a cue to intervene on, in each problem. Default: 1.")
+]
+MovedModel = Annotated[str | None, _model("SPEC", "Where the run's model is now, if it has moved.")]
 
 DryRun = Annotated[bool, Option("--dry-run", help="Show requests, tokens, cost and a prompt, with no call.")]
 RunFolder = Annotated[

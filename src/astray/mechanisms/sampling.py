@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -44,7 +45,8 @@ class Cell(NamedTuple):
     cued: Asked | None
 
 
-class Sampled(NamedTuple):
+@dataclass(frozen=True)
+class Sampled:
     arm: int
     index: int
     seed: int

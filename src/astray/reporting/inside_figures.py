@@ -30,7 +30,8 @@ _LINK_COLOURS = ("#009E73", "#E69F00", "#56B4E9", "#000000")
 _LENS = (
     "Descriptive. The margin (log-odds of the right premise against the distractors) if the model stopped after "
     "each layer. The last layer's is the model's own. The control is the same between two random premises that "
-    "are off the path. Bands are 95% intervals over problems."
+    "are off the path. Early layers favour the name with fewer tokens, so under overlap they lean to the right "
+    "premise for that reason alone. Bands are 95% intervals over problems."
 )
 _ATTENTION = (
     "Descriptive. The share of the deciding position's attention that each place gets, as a mean over heads. "
@@ -38,7 +39,7 @@ _ATTENTION = (
     "is a random premise off the path. Bands are 95% intervals."
 )
 _HEADS = (
-    "Descriptive. The same attention for each head, with the links summed. Each strip is one distance, and each "
+    "Descriptive. The same attention for each head, with the links averaged. Each strip is one distance, and each "
     "line in it one head, the first at the top. The table has intervals for the strongest heads."
 )
 _PATCHING = (
@@ -157,7 +158,7 @@ def _heads(explanation: Explanation) -> Figure:
             for key, one in heads.items()
             if key[:2] == (condition, distance) and key[2].startswith(place)
         ]
-        return np.sum(found, axis=0) if found else np.full((count, layers), np.nan)
+        return np.mean(found, axis=0) if found else np.full((count, layers), np.nan)
 
     images = [
         [np.vstack([strip(name, at, place) for at in distances]) for place in places] for name in conditions
@@ -175,7 +176,9 @@ def _heads(explanation: Explanation) -> Figure:
             )
             axes.hlines(range(1, len(distances)), *extent[:2], color="#555555", linewidth=0.6)
             axes.set_yticks(np.arange(len(distances)) + 0.5, [f"distance {at}" for at in distances])
-            axes.set_title("links ahead" if place == LINK else name_of("attention", place), fontsize=9)
+            axes.set_title(
+                "a link ahead (mean)" if place == LINK else name_of("attention", place), fontsize=9
+            )
             axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
             axes.tick_params(labelsize=8)
     figure.colorbar(drawn, ax=panels, label="Share of the head's attention", shrink=0.8, aspect=30)

@@ -138,3 +138,11 @@ def test_a_study_gains_models_and_refuses_other_settings():
         astray.run("study.toml", out="out", model="sim:horizon=2", n=3)
     assert len(astray.run("study.toml", out="out", model="sim:horizon=3").horizons) == 1
     assert [one["model"] for one in astray.report("out").horizons] == ["sim:horizon=1", "sim:horizon=3"]
+
+
+def test_several_models_are_a_study_and_override_its_file():
+    models = ["sim:horizon=1", "sim:horizon=3"]
+    Path("study.toml").write_text('models = ["sim:horizon=2"]\nexperiments = ["horizon"]')
+    for experiment in ("horizon", "study.toml"):
+        report = astray.run(experiment, model=models, n=1, conditions="base", progress=False)
+        assert [one["model"] for one in report.horizons] == models

@@ -10,7 +10,8 @@ from astray.api.arguments import Names, Numbers
 class Options(TypedDict, total=False):
     """None stands for the default."""
 
-    model: str | None
+    model: Names | None
+    """Several are compared, as in a study."""
     n: int | None
     seed: int | None
     conditions: Names | None

@@ -63,6 +63,9 @@ def run(
     for name in options.keys() - Options.__annotations__.keys():
         raise unknown("option", name, Options.__annotations__)
     given: Given = {name: value for name, value in options.items() if value is not None}
+    if not isinstance(given.get("model", ""), str):
+        specs = list(map(str, listed("--model", given.pop("model"))))
+        given |= {"model": specs[0]} if len(specs) == 1 else {"models": specs}
     is_study = experiment is not None and Path(experiment).suffix.lower() == ".toml"
     if is_study:
         study = read_study(Path(str(experiment)))

@@ -60,12 +60,13 @@ Branches = Annotated[str | None, _factor("2-8", "horizon: branches at the fork. 
 MaxDistance = Annotated[str | None, _factor("2-20", "horizon: the farthest goal. Default: 5.")]
 
 Model = Annotated[
-    str | None,
+    list[str] | None,
     _model(
         "SPEC",
         "hf:ID[@REVISION], hf:FOLDER, 'hf:OUT/step-*' for every match; "
         "openai:, anthropic:, gemini:, llamacpp:, vllm: or ollama: and a name; "
-        "or sim:horizon=2,heuristic=overlap. Default: SmolLM2-135M-Instruct.",
+        "or sim:horizon=2,heuristic=overlap. "
+        "Repeat it to compare models. Default: SmolLM2-135M-Instruct.",
     ),
 ]
 Protocol = Annotated[str | None, _model("NAME", "How a pick is got: auto, score, continue or ask.")]

@@ -5,13 +5,13 @@ import pytest
 from astray.experiments.catalog import twins_of
 from astray.experiments.design import Arm
 from astray.experiments.trials import trials_of
-from astray.training.lessons import lessons_of
+from astray.training.lessons import Lesson, Link, lessons_of
 from astray.training.recipe import Recipe
 
 
-def taught(recipe, earlier=0):
+def taught(recipe, earlier=0, kind=Lesson):
     steps = (lessons_of(recipe, step, earlier) for step in range(recipe.steps))
-    return [lesson for step in steps for context in step for lesson in context]
+    return [lesson for step in steps for context in step for lesson in context if isinstance(lesson, kind)]
 
 
 def shape(problem):
@@ -54,6 +54,17 @@ def test_the_first_candidate_is_the_next_step_in_the_prompt_of_a_run():
         assert request.candidates[0] == f" {step.subject} has"
         assert request.prompt.prefill.split("\n")[-1].startswith(f"{step.reference} has ")
         assert request.prompt.shared == preamble
+
+
+def test_a_link_asks_for_the_only_premise_that_can_follow():
+    links = taught(Recipe(steps=4, short_steps=3, contexts=1), kind=Link)
+    assert len(links) == 5 + 7
+    for link in links:
+        request = link.request()
+        start, _, value, *_ = request.prompt.prefill.split()
+        [premise] = [each for each in link.problem.premises if each.reference == start]
+        assert request.candidates == (f" {premise.subject} has",)
+        assert int(value) == link.problem._replace(goal=start).answer()
 
 
 def test_only_the_chosen_distances_are_taught():

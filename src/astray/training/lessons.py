@@ -4,15 +4,15 @@ A context is like one of `horizon`, but its first branch is a premise longer tha
 has that shape, so no seed or size makes one of these an evaluation problem.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from astray.experiments.design import Arm, Twin
 from astray.experiments.horizon import Branches, branching
 from astray.experiments.preambles import preamble_of
 from astray.experiments.trials import STEP_TOKENS, Trial
-from astray.models.base import ScoreRequest
-from astray.task import text
+from astray.models.base import Prompt, ScoreRequest
+from astray.task import prompts, text
 from astray.task.draw import Draw
 from astray.task.heuristics import BASE, twin_of
 from astray.task.problem import Problem
@@ -20,6 +20,8 @@ from astray.task.remedies import NO_REMEDY, REMEDIES
 from astray.training.recipe import Recipe
 
 SHORT_BRANCHES, SHORT_DISTANCE = 4, 2
+LINKS_FROM = 3 / 8
+"""The share of the short steps that have no links. The goal's parent is learned sooner without them."""
 HISTORIES = (0, 0, 0, 1)
 """How many steps are forced before the fork, in turn. A forced step more than doubles a question's tokens."""
 _PREAMBLE = preamble_of(Arm(experiment="horizon", n=1, shots="none"), 0)
@@ -31,26 +33,57 @@ class Lesson(NamedTuple):
     kind: str
     """`base`, or where the cue is: `cue-right` or `cue-wrong`."""
 
+    @property
+    def label(self) -> str:
+        return f"{self.kind} {self.distance}"
+
     def request(self) -> ScoreRequest:
         """As `astray run --shots none` asks. The right premise is the first candidate, then the distractors."""
         problem = self.problem
         [fork] = forks = problem.forks([self.distance])
         trial = Trial(Twin("", self.kind, problem, forks), fork, _PREAMBLE, REMEDIES[NO_REMEDY], STEP_TOKENS)
-        premises = [problem.premises[index] for index in (fork.right, *fork.distractors)]
-        candidates = tuple(f" {each.subject} {text.verb(each, problem.topic)}" for each in premises)
-        return trial.score_request()._replace(candidates=candidates)
+        return trial.score_request()._replace(
+            candidates=_candidates(problem, (fork.right, *fork.distractors))
+        )
 
 
-def lessons_of(recipe: Recipe, step: int, earlier_steps: int = 0) -> list[list[Lesson]]:
+class Link(NamedTuple):
+    """A step that is started at a subject with one successor, whatever the question.
+
+    A context has one fork, but many of these. Without them, a model learns to name the goal's parent long
+    before it learns which premises can come next, and the far questions then undo what it has learned.
+    """
+
+    problem: Problem
+    premise: int
+
+    @property
+    def label(self) -> str:
+        return "link"
+
+    def request(self) -> ScoreRequest:
+        problem, premise = self.problem, self.problem.premises[self.premise]
+        assert premise.reference is not None
+        start = text.opening(
+            premise.reference, problem._replace(goal=premise.reference).answer(), problem.topic
+        )
+        prompt = Prompt(_PREAMBLE, prompts.posed(problem, REMEDIES[NO_REMEDY]), start)
+        return ScoreRequest(prompt, _candidates(problem, [self.premise]))
+
+
+def _candidates(problem: Problem, indices: Sequence[int]) -> tuple[str, ...]:
+    premises = [problem.premises[index] for index in indices]
+    return tuple(f" {each.subject} {text.verb(each, problem.topic)}" for each in premises)
+
+
+def lessons_of(recipe: Recipe, step: int, earlier_steps: int = 0) -> list[list[Lesson | Link]]:
     """For each context of a step, counted from 0. A model that was trained before goes on to new contexts."""
+    first = (earlier_steps + step) * recipe.contexts
+    return [list(_of_context(recipe, step, index)) for index in range(first, first + recipe.contexts)]
+
+
+def _of_context(recipe: Recipe, step: int, index: int) -> Iterator[Lesson | Link]:
     short = step < recipe.short_steps
-    return [
-        list(_of_context(recipe, earlier_steps + step, number, short)) for number in range(recipe.contexts)
-    ]
-
-
-def _of_context(recipe: Recipe, step: int, number: int, short: bool) -> Iterator[Lesson]:
-    index = step * recipe.contexts + number
     count, length = (
         (SHORT_BRANCHES, SHORT_DISTANCE) if short else (2, max(2, *recipe.distances, *recipe.cued))
     )
@@ -67,8 +100,18 @@ def _of_context(recipe: Recipe, step: int, number: int, short: bool) -> Iterator
         # Distance 1 is learned at once, and it rewards copying the goal's name.
         branches = range(count) if distance > 1 else [step % count]
         yield from (Lesson(context.asking(branch, distance), distance, BASE) for branch in branches)
+    if step >= recipe.short_steps * LINKS_FROM:
+        yield from _links(context)
     for place, distance in enumerate(() if short else recipe.cued):
         yield _cued(recipe, context, distance, Draw(recipe.seed, index, f"training/cue/{place}"))
+
+
+def _links(context: Branches) -> Iterator[Link]:
+    premises = context.context.premises
+    # The question is about the given value, so that the goal has no parent to name.
+    asked = context.context._replace(goal=next(each.subject for each in premises if each.reference is None))
+    later = {subject for subjects in context.subjects for subject in subjects[1:]}
+    return (Link(asked, place) for place, premise in enumerate(premises) if premise.subject in later)
 
 
 def _cued(recipe: Recipe, context: Branches, distance: int, draw: Draw) -> Lesson:

@@ -13,12 +13,12 @@ from astray.runs.folder import locked
 from astray.runs.progress import progress_bar
 from astray.training import folder as saved
 from astray.training.learner import Learner
-from astray.training.lessons import Lesson, lessons_of
+from astray.training.lessons import Lesson, Link, lessons_of
 
 log = logging.getLogger(__name__)
 
 Tally = dict[str, list[float]]
-"""For each kind and distance of question, the probability on the distractors, of all at the fork."""
+"""For each label, the distractors' share of the probability at the fork. For links, all that is off the link."""
 
 
 def fine_tune(
@@ -75,13 +75,12 @@ def _run_steps(
                     log.info("Saved %s. %s", checkpoint, _summary(lines[-min(every, 20) :]))
 
 
-def _line(step: int, lessons: Sequence[Lesson], scores: Sequence[Sequence[float]]) -> str:
+def _line(step: int, lessons: Sequence[Lesson | Link], scores: Sequence[Sequence[float]]) -> str:
     wrong: Tally = {}
     for lesson, row in zip(lessons, scores, strict=True):
-        chances = [math.exp(score - max(row)) for score in row]
-        wrong.setdefault(f"{lesson.kind} {lesson.distance}", []).append(
-            round(1 - chances[0] / sum(chances), 4)
-        )
+        at_fork = max(row) + math.log(sum(math.exp(score - max(row)) for score in row))
+        right = row[0] if isinstance(lesson, Link) else row[0] - at_fork
+        wrong.setdefault(lesson.label, []).append(round(1 - math.exp(right), 4))
     return json.dumps(
         {"step": step, "loss": round(-statistics.mean(row[0] for row in scores), 4), "wrong": wrong}
     )
@@ -93,4 +92,4 @@ def _summary(lines: Sequence[str]) -> str:
         for key, values in json.loads(line)["wrong"].items():
             wrong.setdefault(key, []).extend(values)
     figures = ", ".join(f"{key}: {statistics.mean(values):.2f}" for key, values in sorted(wrong.items()))
-    return f"Preference for a wrong branch in the last {len(lines)} steps, by kind and distance: {figures}"
+    return f"Probability on a wrong premise in the last {len(lines)} steps, by kind and distance: {figures}"

@@ -6,8 +6,8 @@ from pydantic import BaseModel, ConfigDict
 class Recipe(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    steps: int = 100
-    short_steps: int = 50
+    steps: int = 130
+    short_steps: int = 80
     """So many of the first steps have many short branches, on which a link is learned sooner."""
     contexts: int = 2
     """For each step."""

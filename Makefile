@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: run test setup bench
+.PHONY: run test setup bench docs
 
 run: setup
 	$(BIN)/astray run
@@ -19,6 +19,9 @@ bench: .venv/.bench
 	@$(BIN)/python benchmarks/generate.py
 	@$(BIN)/python benchmarks/cluster.py
 	@$(BIN)/python benchmarks/remote.py
+
+docs: setup
+	$(BIN)/python docs/commands.py > docs/commands.md
 
 setup: .venv/.dev
 

@@ -8,6 +8,7 @@ from astray.errors import AstrayError, UsageError
 if TYPE_CHECKING:
     from astray.api.dry import DryRun
     from astray.api.explaining import explain
+    from astray.api.exporting import export
     from astray.api.extending import register_domain, register_heuristic
     from astray.api.generating import generate
     from astray.api.grading import Grades, grade
@@ -31,6 +32,7 @@ __all__ = [
     "Topic",
     "UsageError",
     "explain",
+    "export",
     "generate",
     "grade",
     "merge",
@@ -55,6 +57,7 @@ _HOMES = {
     "Grades": "api.grading",
     "grade": "api.grading",
     "explain": "api.explaining",
+    "export": "api.exporting",
     "merge": "api.merging",
     "Report": "api.reports",
     "report": "api.reports",

@@ -3,23 +3,31 @@
 import gc
 import json
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from astray.analysis.study import Analysis, analyse
+from astray.analysis.tidy import observations_of
 from astray.api.folders import default_folder
 from astray.errors import AstrayError, UsageError
 from astray.mechanisms.summary import explanations_of
 from astray.reporting.entries import entries, is_complete
 from astray.reporting.inside import inside_sections
+from astray.reporting.methods import methods_paragraph
 from astray.reporting.page import write_page
+from astray.reporting.paper import write_paper
 from astray.reporting.sections import sections_of
 from astray.reporting.terminal import renderables
 from astray.runs.saved import SavedRun, load_run
 from astray.runs.spending import Spent
 from astray.runs.studies import runs_in
+
+PAPER = "paper"
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +50,8 @@ class Report:
     html: Path
     """The page. The `figures` folder lies beside it."""
 
-    def __init__(self, analysis: Analysis, folder: Path) -> None:
+    def __init__(self, analysis: Analysis, folder: Path, saved: Sequence[SavedRun] = ()) -> None:
+        self._analysis, self._saved = analysis, saved
         explanations = explanations_of(analysis.findings)
         self._entries = entries(analysis, explanations)
         self._sections = sections_of(analysis) + inside_sections(explanations)
@@ -55,6 +64,26 @@ class Report:
         self.missing = sum(run.missing for run in runs)
         self.usage = sum((run.service.spent for run in runs), Spent()).model_dump()
         self.html = write_page(self._sections, folder)
+
+    @cached_property
+    def observations(self) -> pd.DataFrame:
+        """A row for each trial."""
+        with _without_garbage_collection():
+            return observations_of(self._analysis, self._saved)
+
+    @cached_property
+    def methods(self) -> str:
+        """A methods paragraph for a paper, in plain text."""
+        return methods_paragraph(self._analysis)
+
+    def export(self, out: str | Path | None = None) -> Path:
+        """Write what `astray.export` does, by default into `paper` beside the page, and give that folder."""
+        folder = Path(out or self.html.parent / PAPER)
+        with _without_garbage_collection():
+            # Built anew, since the caller may have changed `observations`.
+            observations = observations_of(self._analysis, self._saved)
+        write_paper(self._sections, self.methods, observations, self.html.parent / "figures", folder)
+        return folder
 
     def to_json(self) -> str:
         return json.dumps(self._entries, allow_nan=False)
@@ -78,10 +107,11 @@ def report(*runs: str | Path, out: str | Path | None = None) -> Report:
         raise UsageError("Give at least one run folder.")
     folders = {folder.resolve(): folder for run in runs for folder in _started(Path(run))}
     with _without_garbage_collection():
-        analysis = analyse(_without_merged_shards([_load(folder) for folder in folders.values()]))
+        saved = _without_merged_shards([_load(folder) for folder in folders.values()])
+        analysis = analyse(saved)
     if out is None:
         out = runs[0] if len(runs) == 1 else default_folder("comparison", "\n".join(map(str, folders)))
-    return Report(analysis, Path(out))
+    return Report(analysis, Path(out), saved)
 
 
 @contextmanager

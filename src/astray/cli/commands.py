@@ -147,6 +147,17 @@ def report(
 
 
 @app.command()
+def export(
+    runs: Annotated[
+        list[Path], typer.Argument(metavar="RUN...", help="Run or study folders. Several are compared.")
+    ],
+    out: options.ExportFolder = None,
+) -> None:
+    """Write observations as CSV and Parquet, LaTeX tables, figures and a methods paragraph. Needs no model."""
+    print(astray.export(*runs, out=out))
+
+
+@app.command()
 def merge(
     runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="The shards of one run or study.")],
     out: options.MergedFolder,

@@ -144,6 +144,9 @@ MergedFolder = Annotated[Path, Option(metavar="DIR", help="The folder of the who
 ReportFolder = Annotated[
     Path | None, Option(metavar="DIR", help="Where the page and figures go. Default: the run's own folder.")
 ]
+ExportFolder = Annotated[
+    Path | None, Option(metavar="DIR", help="Where the files go. Default: paper, in the run's own folder.")
+]
 GradeFolder = Annotated[
     Path | None, Option(metavar="DIR", help="Where the page and figures go. Default: a folder under runs/.")
 ]

@@ -1,0 +1,83 @@
+"""The folder of an export: observations, tables, figures and methods."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from astray.errors import AstrayError, UsageError
+from astray.files import replacing
+from astray.reporting import latex
+from astray.reporting.content import Section
+from astray.reporting.datafiles import write_csv, write_parquet
+from astray.runs.folder import refuse_foreign
+
+DOCUMENT = "astray.tex"
+_INPUT = re.compile(r"\\input\{((?:tables|figures)/[\w-]+)\.tex\}")
+
+
+def check_folder(folder: Path) -> None:
+    """A paper's own folder may well hold a `methods.tex`, which must not be lost."""
+    if folder.is_file():
+        raise UsageError(f"{folder} is a file, not a folder. Choose another --out.")
+    if folder.is_dir():
+        refuse_foreign(folder, DOCUMENT)
+
+
+def write_paper(
+    sections: Sequence[Section], methods: str, observations: pd.DataFrame, figures: Path, folder: Path
+) -> None:
+    """`figures` is where the report's PDFs lie."""
+    check_folder(folder)
+    pages = [{"methods.tex": latex.prose(methods) + "\n"}, *_floats(sections)]
+    # The document lands first: it marks the folder as an export, even one that was interrupted.
+    texts = {DOCUMENT: latex.document([list(page) for page in pages if page]), "methods.txt": methods + "\n"}
+    texts |= {name: text for page in pages for name, text in page.items()}
+    files = {name: text.encode() for name, text in texts.items()} | _pdfs(sections, figures)
+    _remove_earlier(folder)
+    for name, content in files.items():
+        with replacing(folder / name) as file:
+            file.write(content)
+    write_csv(observations, folder / "observations.csv")
+    write_parquet(observations, folder / "observations.parquet")
+
+
+def _floats(sections: Sequence[Section]) -> Iterator[dict[str, str]]:
+    """For each section, its files by name."""
+    taken: Counter[str] = Counter()
+
+    def unique(words: str) -> str:
+        name = "-".join(re.findall("[a-z0-9]+", words.lower()))[:80]
+        taken[name] += 1
+        return name if taken[name] == 1 else unique(f"{name[:70]}-{taken[name]}")
+
+    for section in sections:
+        files = {f"figures/{one.name}.tex": latex.figure_float(one, section) for one in section.pictures}
+        prefix = unique(section.title.partition(":")[0])
+        for table in section.tables:
+            name = unique(f"{prefix} {table.title.partition('(')[0]}")
+            files[f"tables/{name}.tex"] = latex.table_float(table, section, name)
+        yield files
+
+
+def _pdfs(sections: Sequence[Section], figures: Path) -> dict[str, bytes]:
+    names = [f"{picture.name}.pdf" for section in sections for picture in section.pictures]
+    try:
+        return {f"figures/{name}": (figures / name).read_bytes() for name in names}
+    except OSError as error:
+        raise AstrayError(f"Cannot read {error.filename}: {error.strerror}. Make the report again.") from None
+
+
+def _remove_earlier(folder: Path) -> None:
+    """A table left from an earlier export would pass for one of this."""
+    try:
+        listed = (folder / DOCUMENT).read_text("utf-8", "replace") if (folder / DOCUMENT).exists() else ""
+        for name in _INPUT.findall(listed):
+            for suffix in ("tex", "pdf") if name.startswith("figures") else ("tex",):
+                (folder / f"{name}.{suffix}").unlink(missing_ok=True)
+    except OSError as error:
+        raise AstrayError(
+            f"Cannot replace {error.filename}: {error.strerror}. Choose another --out."
+        ) from None

@@ -14,6 +14,7 @@ from astray.experiments.observations import OUTCOMES
 from astray.experiments.protocols import FREE
 from astray.experiments.trials import SOLUTION_TOKENS, STEP_TOKENS
 from astray.runs.manifest import package_versions
+from astray.task.remedies import REMEDIES
 
 _PROTOCOLS = {
     "score": "the right steps and the next opening clause were forced, and the pick is the most probable premise",
@@ -22,7 +23,8 @@ _PROTOCOLS = {
     FREE: "the model wrote a whole solution",
 }
 _LOST = {"unreadable": "unreadable", "truncated": "cut off", "failed": "failed"}
-_LIBRARIES = ("torch", "transformers")
+_UNSAID = ("base_url", "harness")
+_LIBRARIES = ("torch", "transformers", "inspect_ai")
 
 
 def methods_paragraph(analysis: Analysis) -> str:
@@ -30,17 +32,18 @@ def methods_paragraph(analysis: Analysis) -> str:
     runs, findings = [run for run in analysis.runs if run], analysis.findings
     if not runs:
         return "No trial has been run."
-    designs: dict[str, list[str]] = {}
     names = _names(runs)
+    designs: dict[tuple[str, ...], list[str]] = {}
     for name, run in zip(names, runs, strict=True):
-        for design in _designs(run):
-            designs.setdefault(design, []).append(name)
+        designs.setdefault(tuple(_designs(run)), []).append(name)
     sentences = [
         _opening(findings),
         *dict.fromkeys(_model(name, run[0]) for name, run in zip(names, runs, strict=True)),
         *(
-            f"For {_listed(of)}, {design[0].lower()}{design[1:]}" if len(of) < len(runs) else design
-            for design, of in designs.items()
+            f"For {_listed(of)}, the {'; the '.join(parts)}."
+            if len(runs) > 1
+            else f"The {'. The '.join(parts)}."
+            for parts, of in designs.items()
         ),
         *_protocols(findings),
         *(_trials(name if len(runs) > 1 else "", run) for name, run in zip(names, runs, strict=True)),
@@ -87,21 +90,23 @@ def _model(name: str, finding: Finding) -> str:
             f"The reasoner {name} is simulated: a program with a planted strategy "
             f"({identity['simulated']}), not a language model."
         )
-    facts = [f"{key.replace('_', ' ')} {value}" for key, value in identity.items() if key != "base_url"]
+    facts = [f"{key.replace('_', ' ')} {value}" for key, value in identity.items() if key not in _UNSAID]
     if step := finding.manifest.details.get("step"):
         facts.append(f"training step {step}")
     if finding.service.served:
         facts.append(f"served as {_listed(finding.service.served)}")
     how = "ran locally" if finding.model.startswith("hf:") else "was asked through its API"
+    if harness := identity.get("harness"):
+        how = f"was run by {harness}, under that evaluation's own settings"
     known = f" ({', '.join(facts)})" if facts else ""
     return f"The model {name}{known} {how}, starting on {finding.manifest.created[:10]}."
 
 
 def _designs(run: Sequence[Finding]) -> Iterator[str]:
-    """A sentence for each experiment, over all values of its factors."""
+    """For each experiment, over all values of its factors, a sentence without its opening "the"."""
     experiments: dict[object, list[Finding]] = {}
     for one in run:
-        key = one.arm.experiment, one.arm.seed, one.arm.conditions, one.arm.data
+        key = one.arm.experiment, one.arm.seed, one.arm.data
         experiments.setdefault(key, []).append(one)
     return map(_design, experiments.values())
 
@@ -110,23 +115,22 @@ def _design(arms: Sequence[Finding]) -> str:
     first = arms[0]
     arm, sizes = first.arm, sorted(len(_answered(one)) for one in arms)
     size = f"{sizes[0]:,} to " * (sizes[0] < sizes[-1]) + _counted(sizes[-1], "problem")
-    conditions = f"the condition{'s' * (len(arm.conditions) > 1)} {_listed(arm.conditions)}"
+    conditions = _conditions(arms)
     if _is_graded(first):
-        return f"They cover {size}, under {conditions}."
+        return f"outputs cover {size}, under {conditions}"
     factors = [
         f"{name.replace('_', ' ')} {_listed((one.arm.factors[name] for one in arms), 'or')}"
         for name in arm.factors
         if name != "shots"
     ]
-    source = f"from {arm.data.name} (SHA-256 {arm.data.sha256[:12]}{_left_out(first)})" if arm.data else ""
     distances = sorted({distance for one in arms for distance in one.panel.distances})
     words = [
-        f"The {arm.experiment} experiment has answers to {size}",
-        source,
+        f"{arm.experiment} experiment has answers to {size}",
+        f"from {arm.data.name}" if arm.data else "",
         f"in each of {len(arms)} settings" * (len(arms) > 1),
-        f"({'; '.join([f'seed {arm.seed}', *factors])}), under {conditions},",
+        f"({'; '.join([*_source(first), f'seed {arm.seed}', *factors])}), under {conditions},",
         f"at distance{'s' * (len(distances) > 1)} {_listed(distances)} from the goal," * (not arm.free),
-        f"by the {first.protocol} protocol, with {_listed(map(_examples, arms), 'or')}.",
+        f"by the {first.protocol} protocol, with {_listed(map(_examples, arms), 'or')}",
     ]
     return " ".join(filter(None, words))
 
@@ -138,9 +142,17 @@ def _answered(finding: Finding) -> list[int]:
     return [panel.problems[place] for place in np.flatnonzero(replies)]
 
 
-def _left_out(finding: Finding) -> str:
-    count = sum(finding.arm.data.left_out.values()) if finding.arm.data else 0
-    return f"; {count:,} of its problems could not be used" if count else ""
+def _conditions(arms: Sequence[Finding]) -> str:
+    names = {name: None for one in arms for name in one.arm.conditions}
+    uneven = any(len(one.arm.conditions) < len(names) for one in arms)
+    return f"the condition{'s' * (len(names) > 1)} {_listed(names)}" + " (not all in every setting)" * uneven
+
+
+def _source(finding: Finding) -> Iterator[str]:
+    if data := finding.arm.data:
+        yield f"SHA-256 {data.sha256[:12]}"
+        if count := sum(data.left_out.values()):
+            yield f"{count:,} of the file's problems could not be used"
 
 
 def _examples(finding: Finding) -> str:
@@ -156,7 +168,11 @@ def _protocols(findings: Sequence[Finding]) -> Iterator[str]:
     asked = [one for one in findings if not _is_graded(one)]
     for protocol in dict.fromkeys(one.protocol for one in asked):
         yield f"Under {protocol}, {_PROTOCOLS[protocol]}."
-    written = [one for one in asked if one.protocol != "score"]
+    if any(REMEDIES[one.arm.remedy].searches for one in asked if one.protocol in ("score", "continue")):
+        yield "With the backward remedy, the model wrote its own search before the forced steps."
+    written = [
+        one for one in asked if one.protocol != "score" and "harness" not in one.manifest.settings.identity
+    ]
     if local := [one for one in written if one.model.startswith("hf:")]:
         yield f"Local models decoded greedily, up to {_limits(local)}."
     if remote := [one for one in written if not one.model.startswith(("hf:", "sim:"))]:

@@ -82,7 +82,7 @@ def _trials(finding: Finding, seen: Sequence[Seen]) -> pd.DataFrame:
     return frame.assign(
         start=frame["start"].where(known),
         right_steps=pd.Series([one.count("right") for one in turns]).where(known),
-        wrong_turn=[one[-1] if one and one[-1] != "right" else None for one in turns],
+        wrong_turn=pd.Series([one[-1] if one and one[-1] != "right" else None for one in turns]),
     )
 
 
@@ -111,7 +111,7 @@ def _joined(name: str, arms: Sequence[tuple[dict[str, Any], pd.DataFrame]], kind
         trials[name] if name in trials else pd.Series([labels.get(name)], dtype=object)
         for labels, trials in arms
     ]
-    plain = object if kind == _TEXT else kind
+    plain: Any = object if kind == _TEXT else kind
     values = pd.concat([pd.Series(dtype=plain), *(part.astype(plain) for part in parts)], ignore_index=True)
     repeats = [
         np.full(len(part), len(trials) // len(part)) for part, (_, trials) in zip(parts, arms, strict=True)

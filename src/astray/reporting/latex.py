@@ -69,7 +69,7 @@ def _character(sign: str) -> str:
         return _SIGNS[sign]
     if sign.isascii() and sign.isprintable():
         return sign
-    letter, *marks = unicodedata.normalize("NFD", sign)
+    letter, *marks = list(unicodedata.normalize("NFD", sign))
     if letter.isascii() and len(marks) == 1 and marks[0] in _ACCENTS:
         return f"\\{_ACCENTS[marks[0]]}{{{letter}}}"
     return f"<U+{ord(sign):04X}>".translate(str.maketrans(_SIGNS))

@@ -12,11 +12,13 @@ from typer.testing import CliRunner
 
 import astray
 from astray.cli.commands import app
+from astray.experiments.design import Arm, Data
+from astray.experiments.trials import trials_of
 from astray.mechanisms.interventions import groups_of, knockout, patch
 from astray.mechanisms.measuring import Examiner, at_fork, twins_in
-from astray.mechanisms.places import bystanders, places_of
+from astray.mechanisms.places import Layout, cue_takers, neutral, places_of
 from astray.mechanisms.sampling import sample
-from astray.mechanisms.twins import aligned
+from astray.mechanisms.twins import aligned, new_words
 from astray.models.hf import open_hf
 from astray.reporting.page import write_page
 from astray.runs.folder import locked
@@ -81,25 +83,26 @@ def plain_scores(model, tokens, endings, hide=lambda mask: None):
 def test_the_last_lens_is_the_score_and_everything_patched_is_the_twin(bench):
     examiner, cells, plain, _ = bench
     assert cells.keys() == {"overlap", "position", "negative"}
-    for cell in cells.values():
-        for asked in cell:
-            choice, (own, twin) = at_fork(asked), twins_in(cell)[asked.reply.key]
-            texts = examiner.traced([choice, own, twin])
-            stored = dict(zip(asked.request.candidates, asked.reply.logprobs, strict=True))
-            expected = torch.tensor([stored[one] for one in choice.right + choice.wrong])
-            lens = examiner.inspector.lens(texts[choice].trace)
-            torch.testing.assert_close(lens[-1], expected, **EXACT)
-            assert not torch.allclose(lens[0], expected, atol=0.01)
+    # The cells share their base.
+    trials = {one.reply.key: (one, cell) for cell in cells.values() for one in cell}
+    for asked, cell in trials.values():
+        choice, (own, twin) = at_fork(asked), twins_in(cell)[asked.reply.key]
+        texts = examiner.traced([choice, own, twin])
+        stored = dict(zip(asked.request.candidates, asked.reply.logprobs, strict=True))
+        expected = torch.tensor([stored[one] for one in choice.right + choice.wrong])
+        lens = examiner.inspector.lens(texts[choice].trace)
+        torch.testing.assert_close(lens[-1], expected, **EXACT)
+        assert not torch.allclose(lens[0], expected, atol=0.01)
 
-            mine, theirs = texts[own], texts[twin]
-            blocks = aligned(mine.layout, theirs.layout)
-            edits = [patch(blocks, taken, mine.trace, theirs.trace) for taken in (range(len(blocks)), ())]
-            of_twin = plain_scores(plain, theirs.layout.tokens, theirs.trace.endings)
-            for layer in (0, 1):
-                everything, nothing = examiner.inspector.rerun(edits, layer)
-                torch.testing.assert_close(everything, of_twin, **EXACT)
-                torch.testing.assert_close(nothing, examiner.inspector.scores(mine.trace), **EXACT)
-                assert not torch.allclose(everything, nothing, atol=0.002)
+        mine, theirs = texts[own], texts[twin]
+        blocks = aligned(mine.layout, theirs.layout)
+        edits = [patch(blocks, taken, mine.trace, theirs.trace) for taken in (range(len(blocks)), ())]
+        of_twin = plain_scores(plain, theirs.layout.tokens, theirs.trace.endings)
+        for layer in (0, 1):
+            everything, nothing = examiner.inspector.rerun(edits, layer)
+            torch.testing.assert_close(everything, of_twin, **EXACT)
+            torch.testing.assert_close(nothing, examiner.inspector.scores(mine.trace), **EXACT)
+            assert not torch.allclose(everything, nothing, atol=0.002)
 
 
 @torch.inference_mode()
@@ -153,12 +156,12 @@ def test_places_and_groups_are_the_words_that_they_name(bench):
         trial = cell.cued.trial
         problem = trial.twin.problem
         mine, theirs = examiner.traced(twins_in(cell)[cell.cued.reply.key]).values()
-        places = {k: words(mine, v) for k, v in places_of(trial, mine.layout, bystanders(trial)[0]).items()}
+        places = {k: words(mine, v) for k, v in places_of(trial, mine.layout, neutral(trial)[0]).items()}
         assert places["goal"] == problem.goal
         assert places["link 1"].startswith(f"{problem.goal} has")
         assert places["link 1"].endswith(f"than {problem.premises[trial.fork.right].subject}.")
         assert places["right"].startswith(problem.premises[trial.fork.right].subject)
-        blocks = aligned(mine.layout, theirs.layout)
+        blocks = aligned(mine.layout, theirs.layout, trial.fork.distractors)
         groups = groups_of(blocks, mine.layout, "cue", astray.Draw(0, 0, ""))
         said = {k: words(mine, [at for b in sorted(v) for at in blocks[b].own]) for k, v in groups.items()}
         assert said["later"].startswith("Question:")
@@ -166,6 +169,56 @@ def test_places_and_groups_are_the_words_that_they_name(bench):
         assert {"overlap": "'s ", "negative": "doesn't", "position": " than "}[condition] in said["cue"]
         assert said["cue"].count(".") == (condition == "position")
         assert not groups["random"] & groups["cue"]
+
+
+def laid_out(context, rest="Question : and"):
+    """A word is a token, and the last full stop shares one with the line break, as for Qwen and Llama 3."""
+    sentences, tokens, premises = tuple(context.split(", ")), ["Context"], []
+    for sentence in sentences:
+        premises.append(range(len(tokens), len(tokens) + len(sentence.split()) + 1))
+        tokens += [*sentence.split(), "."]
+    return Layout((*tokens[:-1], ".\n", *rest.split()), sentences, premises, range(0))
+
+
+@pytest.mark.parametrize(
+    ("cued", "plain", "takers", "differing", "new"),
+    [
+        ("D has, A has, B has", "A has, B has, D has", [0], "D has . .\n", ""),
+        ("D has, A has, B has", "A has, D has, B has", [0], "D has .", ""),
+        (
+            "A has, E has, B has, D has, C has",
+            "E has, A has, D has, B has, C has",
+            [1, 3],
+            "E has . D has .",
+            "",
+        ),
+        ("A has, D not has, B has", "A has, D has, B has", [1], "not", "not"),
+    ],
+)
+def test_only_what_the_cue_touched_differs(cued, plain, takers, differing, new):
+    own, twin = laid_out(cued), laid_out(plain)
+    blocks = aligned(own, twin, takers)
+    assert [at for block in blocks for at in block.own] == list(range(len(own.tokens)))
+    assert [at for block in blocks for at in block.twin] == list(range(len(twin.tokens)))
+    assert " ".join(own.tokens[at] for block in blocks if block.differs for at in block.own) == differing
+    assert " ".join(own.tokens[at] for at in new_words(own, twin)) == new
+
+
+def test_the_deciding_position_stands_alone_after_another_search():
+    own, twin = laid_out("D has, A has", "x and y and"), laid_out("A has, D has", "y and x and z and")
+    assert [len(side) for side in aligned(own, twin, [0])[-1][:2]] == [1, 1]
+
+
+@pytest.mark.parametrize("experiment", ["horizon", "stepwise", "crowded"])
+def test_the_control_premise_holds_neither_goal_nor_cue(experiment):
+    arm = Arm(experiment=experiment, n=1, conditions=("base", "overlap"), max_distance=2, shots="none")
+    for trial in trials_of(arm, 0):
+        problem = trial.twin.problem
+        controls = [problem.premises[at] for at in neutral(trial)]
+        names = {name for one in controls for name in (one.subject, one.reference)}
+        assert names
+        assert not any(name == problem.goal or "'s " in name for name in names)
+        assert len(cue_takers(problem, [trial.fork])) == 1
 
 
 def test_cells_and_branches_rotate_evenly(tmp_path):
@@ -193,7 +246,6 @@ def test_it_resumes_leaves_the_run_alone_and_reports_without_the_model(run, llam
     assert before == {name: (run / name).read_bytes() for name in before}
 
     monkeypatch.setattr("astray.api.reports.write_page", write_page)
-    monkeypatch.setattr("astray.reporting.page._save", lambda picture, _: str(picture.draw()))
     monkeypatch.setattr("astray.api.explaining.open_hf", None)
     report = astray.report(run)
     page = report.html.read_text()
@@ -219,22 +271,22 @@ def test_other_experiments_and_factors(llama, tmp_path, experiment, options):
     assert ("no scores to check" in str(report)) == ("protocol" in options)
 
 
-def test_it_uses_the_plugin_of_the_run_and_refuses_one_that_changed(llama, tmp_path):
+def test_it_runs_a_plugin_only_when_given_and_refuses_one_that_changed(llama, tmp_path):
     plugin, out = tmp_path / "cue.py", tmp_path / "run"
     source = "import astray.task.heuristics as h, astray\nastray.register_heuristic('mine', h.{})"
     plugin.write_text(source.format("overlap"))
     astray.run("horizon", model=f"hf:{llama}", n=1, conditions="mine", plugins=[plugin], out=out, **SMALL)
     try:
         del HEURISTICS["mine"]
-        assert "mine" in {one["condition"] for one in astray.explain(out).mechanisms}
+        with pytest.raises(astray.UsageError, match="--plugin"):
+            astray.explain(out)
+        assert "mine" not in HEURISTICS
+        assert "mine" in {one["condition"] for one in astray.explain(out, plugins=[plugin]).mechanisms}
         plugin.write_text(source.format("placebo"))
         with pytest.raises(astray.UsageError, match="other problems or prompts"):
             astray.explain(out, plugins=[plugin])
     finally:
         HEURISTICS.pop("mine", None)
-    plugin.unlink()
-    with pytest.raises(astray.UsageError, match="--plugin"):
-        astray.explain(out)
 
 
 def test_it_stops_if_the_lens_is_not_the_stored_score(run):
@@ -263,6 +315,10 @@ def test_refusals(run, llama, tmp_path):
     astray.run("chain", model=f"hf:{llama}", n=1, shots="none", max_tokens=1, out=tmp_path / "free")
     refused("no fork", tmp_path / "free")
     manifest = load_manifest(run)
+    data = Data(name="mine.jsonl", sha256="0", size=3, left_out={})
+    manifest.settings.arms = [manifest.settings.arms[0].model_copy(update={"data": data})]
+    manifest.save(run)
+    refused("came from --data")
     manifest.settings.model = "openai:some-model"
     manifest.save(run)
     refused("layers cannot be seen")

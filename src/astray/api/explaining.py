@@ -1,8 +1,6 @@
 """`astray.explain`."""
 
-import logging
 from collections.abc import Sequence
-from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,8 +24,6 @@ if TYPE_CHECKING:
 
 DEFAULT_PROBLEMS = 50
 
-log = logging.getLogger(__name__)
-
 
 def explain(
     run: str | Path,
@@ -41,8 +37,8 @@ def explain(
 ) -> Report:
     """Look inside the local model of a run, on its first `n` problems, and add that to its report.
 
-    Each problem gets patches and knock-outs in `cells` pairs of a distance and a cue. `model` and
-    `plugins` say where the run's own are now, if they have moved. The same call resumes.
+    Each problem gets patches and knock-outs in `cells` pairs of a distance and a cue. `model` says
+    where the run's own is now, if it has moved. A run's `plugins` must be given again. The same call resumes.
     """
     n = whole("-n", DEFAULT_PROBLEMS if n is None else n, 1, 1_000_000)
     cells = whole("--cells", 1 if cells is None else cells, 1, 1_000)
@@ -52,7 +48,7 @@ def explain(
     manifest = load_manifest(folder)
     _check_explainable(folder, manifest)
     load_plugins(plugins or ())
-    _load_own_plugins(manifest)
+    _check_known(manifest)
     with locked(folder):
         if todo := _unexplained(folder, manifest, n, cells):
             backend = _open(model or manifest.settings.model, device or "auto", manifest)
@@ -70,19 +66,18 @@ def _check_explainable(folder: Path, manifest: Manifest) -> None:
             f"In {folder} the model wrote whole solutions, so there is no fork to look at. "
             "Explain a run of horizon, stepwise or crowded."
         )
+    if any(arm.data for arm in manifest.settings.arms if not arm.free):
+        raise UsageError(
+            f"The problems of {folder} came from --data, and may lack the twins and controls that explain needs. "
+            "Explain a run of generated problems."
+        )
 
 
-def _load_own_plugins(manifest: Manifest) -> None:
-    def lacking() -> list[str]:
-        arms = manifest.settings.arms
-        cues = [name for arm in arms for name in arm.conditions if name not in (BASE, *HEURISTICS)]
-        return cues + [arm.domain for arm in arms if arm.domain not in DOMAINS]
-
-    for word, path in pairwise(manifest.options):
-        if word == "--plugin" and lacking() and Path(path).is_file():
-            log.info("Loading the run's plugin %s", path)
-            load_plugins([path])
-    if names := lacking():
+def _check_known(manifest: Manifest) -> None:
+    """The plugin files that a run names are never run unasked, since the folder may be someone else's."""
+    arms = [arm for arm in manifest.settings.arms if not arm.free]
+    cues = [name for arm in arms for name in arm.conditions if name not in (BASE, *HEURISTICS)]
+    if names := cues + [arm.domain for arm in arms if arm.domain not in DOMAINS]:
         raise UsageError(f"The run uses {names[0]!r}, which a plugin defines. Give its file with --plugin.")
 
 

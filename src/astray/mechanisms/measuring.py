@@ -9,16 +9,17 @@ from torch import Tensor
 from astray.errors import AstrayError
 from astray.experiments.replies import Key
 from astray.mechanisms.interventions import Text, groups_of, knockout, patch, patch_layers
-from astray.mechanisms.places import bystanders, layout_of, places_of
+from astray.mechanisms.places import Layout, bystanders, cue_takers, layout_of, neutral, places_of
 from astray.mechanisms.sampling import Asked, Cell, Sampled
 from astray.mechanisms.saved import CUE, DISTRACTOR, GOAL, RANDOM, RIGHT, Look, Patching
-from astray.mechanisms.twins import aligned, with_other_goal
+from astray.mechanisms.twins import aligned, new_words, with_other_goal
 from astray.models.base import Prompt, ScoreRequest
 from astray.models.hf.access import Opened
 from astray.models.hf.inspection import Inspector
 from astray.models.hf.selfcheck import TOLERANCE_NATS
 from astray.task import prompts
 from astray.task.draw import Draw
+from astray.task.heuristics import BASE
 from astray.task.problem import Problem
 
 _DIGITS = 5
@@ -42,6 +43,11 @@ def choice_of(asked: Asked, right: Sequence[int], wrong: Sequence[int]) -> Choic
 
 def at_fork(asked: Asked) -> Choice:
     return choice_of(asked, [asked.trial.fork.right], asked.trial.fork.distractors)
+
+
+def _idle(asked: Asked, draw: Draw) -> Choice:
+    first, second = draw.sample(bystanders(asked.trial), 2)
+    return choice_of(asked, [first], [second])
 
 
 def twins_in(cell: Cell) -> dict[Key, tuple[Choice, Choice]]:
@@ -78,20 +84,16 @@ class Examiner:
             watched = [one for each in sampled.watched if cell is sampled.changed[-1] for one in each if one]
             trials = {one.reply.key: one for one in changed + watched if one.reply.key not in looks}
             draw = Draw(sampled.seed, sampled.index, f"explain/controls/{place}")
-            controls = {key: draw.sample(bystanders(one.trial), 2) for key, one in trials.items()}
-            choices = {
-                key: (at_fork(one), choice_of(one, controls[key][:1], controls[key][1:]))
-                for key, one in trials.items()
-            }
+            controls = {key: draw.choice(neutral(one.trial)) for key, one in trials.items()}
+            choices = {key: (at_fork(one), _idle(one, draw)) for key, one in trials.items()}
             pairs = {key: pair for key, pair in twins_in(cell).items() if key in trials}
             texts = self.traced([one for pair in (*choices.values(), *pairs.values()) for one in pair])
             for key, one in trials.items():
-                looks[key] = self._watch(one, *choices[key], texts, controls[key][0])
+                looks[key] = self._watch(one, *choices[key], texts, controls[key])
             for one in changed:
                 key = one.reply.key
-                name = GOAL if one is cell.base else CUE
-                looks[key].knockouts = self._knock(one, cell, texts, controls[key][0])
-                looks[key].patching = self._patch(*pairs[key], texts, name, draw) if key in pairs else None
+                looks[key].knockouts = self._knock(one, cell, texts, controls[key])
+                looks[key].patching = self._patch(one, *pairs[key], texts, draw) if key in pairs else None
         return list(looks.values())
 
     def traced(self, choices: Sequence[Choice]) -> dict[Choice, Text]:
@@ -134,24 +136,22 @@ class Examiner:
         text = texts[choice := at_fork(asked)]
         places = places_of(asked.trial, text.layout, control)
         if asked is cell.cued:
-            places[CUE] = self._cue(cell.base, text, places.pop(DISTRACTOR))
+            del places[DISTRACTOR]
+            moved = text.layout.of(cue_takers(choice.problem, [asked.trial.fork]))
+            places[CUE] = new_words(text.layout, self._layout(at_fork(cell.base))) or moved
         scores = self.inspector.rerun([knockout(text, positions) for positions in places.values()], 0)
         return {name: float(choice.margin(one)) for name, one in zip(places, scores, strict=True)}
 
-    def _cue(self, base: Asked, text: Text, distractors: list[int]) -> list[int]:
-        """The context's tokens that `base` lacks or, if the cue only moves premises, the distractors."""
-        request = base.request._replace(candidates=at_fork(base).right)
-        stem = self._opened.encoder.encode(request).stem
-        plain, cued = layout_of(self._opened, base.trial.twin.problem, request.prompt, stem), text.layout
-        old = {plain.tokens[one.start : one.stop] for one in plain.premises}
-        new = {at for one in cued.premises if cued.tokens[one.start : one.stop] not in old for at in one}
-        differing = [at for block in aligned(cued, plain) if block.differs for at in block.own if at in new]
-        return differing or distractors
+    def _layout(self, choice: Choice) -> Layout:
+        stem = self._opened.encoder.encode(ScoreRequest(choice.prompt, choice.right)).stem
+        return layout_of(self._opened, choice.problem, choice.prompt, stem)
 
-    def _patch(self, own: Choice, twin: Choice, texts: dict[Choice, Text], name: str, draw: Draw) -> Patching:
+    def _patch(
+        self, asked: Asked, own: Choice, twin: Choice, texts: dict[Choice, Text], draw: Draw
+    ) -> Patching:
         mine, theirs = texts[own], texts[twin]
-        blocks = aligned(mine.layout, theirs.layout)
-        groups = groups_of(blocks, mine.layout, name, draw)
+        blocks = aligned(mine.layout, theirs.layout, cue_takers(own.problem, asked.trial.twin.forks))
+        groups = groups_of(blocks, mine.layout, GOAL if asked.reply.condition == BASE else CUE, draw)
         edits = [patch(blocks, taken, mine.trace, theirs.trace) for taken in groups.values()]
         *early, late = layers = patch_layers(self.inspector.depth)
         scores = [self.inspector.rerun(edits, layer) for layer in early]

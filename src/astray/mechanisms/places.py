@@ -1,5 +1,6 @@
 """Where the parts of a problem stand among a prompt's tokens."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from astray.errors import UsageError
@@ -10,13 +11,14 @@ from astray.models.hf.access import Opened
 from astray.models.hf.tokens import Ids
 from astray.task import text
 from astray.task.domains import topic_named
-from astray.task.problem import Problem
+from astray.task.problem import Fork, Problem
 
 _MOST_LEADING_TOKENS = 4
 
 
 class Layout(NamedTuple):
     tokens: Ids
+    sentences: tuple[str, ...]
     premises: list[range]
     goal: range
     """The subject in the question."""
@@ -25,7 +27,7 @@ class Layout(NamedTuple):
     def after_context(self) -> int:
         return self.premises[-1].stop
 
-    def of(self, premises: tuple[int, ...]) -> list[int]:
+    def of(self, premises: Iterable[int]) -> list[int]:
         return [position for premise in premises for position in self.premises[premise]]
 
 
@@ -45,14 +47,15 @@ def layout_of(opened: Opened, problem: Problem, prompt: Prompt, stem: Ids) -> La
         inside = [at for at, (low, high) in offsets if high > first and low < first + len(words)]
         return range(inside[0], inside[-1] + 1)
 
-    premises, at = [], start
-    for sentence in text.sentences(problem.premises, problem.topic):
+    sentences, premises, at = text.sentences(problem.premises, problem.topic), [], start
+    for sentence in sentences:
         # With the space before it, which some tokenizers join to some names only.
         at = whole.index(f" {sentence}", at)
         premises.append(tokens(at, f" {sentence}"))
         at += len(sentence)
     before = topic_named(problem.topic).question.index("{subject}")
-    return Layout(stem, premises, tokens(whole.index(text.question(problem), start) + before, problem.goal))
+    goal = tokens(whole.index(text.question(problem), start) + before, problem.goal)
+    return Layout(stem, sentences, premises, goal)
 
 
 def bystanders(trial: Trial) -> list[int]:
@@ -60,6 +63,23 @@ def bystanders(trial: Trial) -> list[int]:
     problem = trial.twin.problem
     involved = {*problem.solution(), *trial.fork.distractors}
     return [premise for premise in range(len(problem.premises)) if premise not in involved]
+
+
+def cue_takers(problem: Problem, forks: Iterable[Fork]) -> list[int]:
+    """The distractors that a cue is put on. In `crowded`, that is one at each fork."""
+    distractors = [premise for fork in forks for premise in fork.distractors]
+    return [premise for premise in distractors if problem.premises[premise].marked] or distractors
+
+
+def neutral(trial: Trial) -> list[int]:
+    """The bystanders that name neither the goal nor a subject which a cue may rename, at any fork."""
+    problem = trial.twin.problem
+    names = {problem.goal, *(problem.premises[at].subject for at in cue_takers(problem, trial.twin.forks))}
+    return [
+        at
+        for at in bystanders(trial)
+        if names.isdisjoint((problem.premises[at].subject, problem.premises[at].reference))
+    ]
 
 
 def places_of(trial: Trial, layout: Layout, control: int) -> dict[str, list[int]]:

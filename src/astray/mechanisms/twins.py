@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from difflib import SequenceMatcher
-from itertools import chain, pairwise
+from itertools import chain
 from typing import NamedTuple
 
 from astray.experiments.trials import Trial
@@ -27,26 +27,41 @@ def with_other_goal(trial: Trial) -> Problem:
     return problem._replace(goal=level[0])
 
 
-def aligned(own: Layout, twin: Layout) -> list[Block]:
-    """Blocks that cover both texts in order. Sentences are matched first, so one that moved stays whole."""
-    layouts = own, twin
-    cuts = [
-        [0, *(one.start for one in each.premises), each.after_context, len(each.tokens)] for each in layouts
-    ]
+def aligned(own: Layout, twin: Layout, cued: Collection[int] = ()) -> list[Block]:
+    """Blocks that cover both texts in order. The last is the deciding position.
+
+    Sentences are matched first, so one that moved stays whole. They are matched by their words, because the
+    last one's full stop may share a token with the line break. If two changed places, the `cued` one moved.
+    """
     mine, theirs = (
-        [each.tokens[low:high] for low, high in pairwise(at)] for each, at in zip(layouts, cuts, strict=True)
+        [0, *(one.start for one in each.premises), each.after_context, len(each.tokens) - 1]
+        for each in (own, twin)
     )
-    blocks: list[Block] = []
-    for kind, i, end_i, j, end_j in SequenceMatcher(None, mine, theirs, autojunk=False).get_opcodes():
-        here, there = range(cuts[0][i], cuts[0][end_i]), range(cuts[1][j], cuts[1][end_j])
-        if kind == "equal":
-            blocks += _equal(here, there)
-        elif end_i - i != end_j - j:
-            blocks.append(Block(here, there, differs=True))
+
+    def part(a: int, b: int) -> Iterator[Block]:
+        return _within(
+            own.tokens[mine[a] : mine[a + 1]], twin.tokens[theirs[b] : theirs[b + 1]], mine[a], theirs[b]
+        )
+
+    shared, movable = set(own.sentences) & set(twin.sentences), {own.sentences[at] for at in cued}
+    matcher = SequenceMatcher(movable.__contains__, own.sentences, twin.sentences, autojunk=False)
+    blocks = list(part(0, 0))
+    for kind, i, end_i, j, end_j in matcher.get_opcodes():
+        moved = shared.intersection(own.sentences[i:end_i] + twin.sentences[j:end_j])
+        if kind == "equal" or (end_i - i == end_j - j and not moved):
+            for step in range(1, end_i - i + 1):
+                blocks += part(i + step, j + step)
         else:
-            for a, b in zip(range(i, end_i), range(j, end_j), strict=True):
-                blocks += _within(mine[a], theirs[b], cuts[0][a], cuts[1][b])
-    return blocks
+            here, there = range(mine[i + 1], mine[end_i + 1]), range(theirs[j + 1], theirs[end_j + 1])
+            blocks.append(Block(here, there, differs=True))
+    deciding = _equal(range(mine[-1], len(own.tokens)), range(theirs[-1], len(twin.tokens)))
+    return [*blocks, *part(-2, -2), *deciding]
+
+
+def new_words(cued: Layout, plain: Layout) -> list[int]:
+    """The positions at which the cued context's premises are worded otherwise."""
+    reworded = set(cued.of(at for at, one in enumerate(cued.sentences) if one not in plain.sentences))
+    return [at for block in aligned(cued, plain) if block.differs for at in block.own if at in reworded]
 
 
 def _equal(here: range, there: range) -> Iterator[Block]:
@@ -54,6 +69,9 @@ def _equal(here: range, there: range) -> Iterator[Block]:
 
 
 def _within(mine: tuple[int, ...], theirs: tuple[int, ...], at: int, twin_at: int) -> Iterator[Block]:
+    if mine == theirs:  # Matching thousands of tokens of worked examples would be slow.
+        yield from _equal(range(at, at + len(mine)), range(twin_at, twin_at + len(mine)))
+        return
     for kind, i, end_i, j, end_j in SequenceMatcher(None, mine, theirs, autojunk=False).get_opcodes():
         here, there = range(at + i, at + end_i), range(twin_at + j, twin_at + end_j)
         yield from _equal(here, there) if kind == "equal" else [Block(here, there, differs=True)]

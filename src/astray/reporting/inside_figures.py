@@ -18,7 +18,7 @@ from astray.task.heuristics import BASE
 _NAMES = {
     GOAL: "goal's name",
     RIGHT: "right premise",
-    LATER: "question and forced steps",
+    LATER: "equal tokens after the context",
     DECIDING: "deciding position",
     TWIN: "everything (the twin)",
 }
@@ -30,13 +30,15 @@ _LINK_COLOURS = ("#009E73", "#E69F00", "#56B4E9", "#000000")
 _LENS = (
     "Descriptive. The margin (log-odds of the right premise against the distractors) if the model stopped after "
     "each layer. The last layer's is the model's own. The control is the same between two random premises that "
-    "are off the path. Early layers favour the name with fewer tokens, so under overlap they lean to the right "
-    "premise for that reason alone. Bands are 95% intervals over problems."
+    "are off the path: its mean is zero by symmetry, so it shows only the noise. Early layers favour the name "
+    "with fewer tokens, so under overlap they lean to the right premise for that reason alone. "
+    "Bands are 95% intervals over problems."
 )
 _ATTENTION = (
     "Descriptive. The share of the deciding position's attention that each place gets, as a mean over heads. "
     "Link k is the premise k steps after the right one, and the last link is the goal's own premise. The control "
-    "is a random premise off the path. Bands are 95% intervals."
+    "is one random premise that names neither the goal nor a distractor. Several distractors count as one place. "
+    "Bands are 95% intervals."
 )
 _HEADS = (
     "Descriptive. The same attention for each head, with the links averaged. Each strip is one distance, and each "
@@ -45,7 +47,8 @@ _HEADS = (
 _PATCHING = (
     "Causal. How far the margin moves when one group of tokens takes its states from a twin after a layer. In base "
     "the twin asks about a goal down the wrong branch; under a cue it is the problem without the cue. A curve that "
-    "reaches the dashed line carries all of the difference. Bands and bars are 95% intervals."
+    "reaches the dashed line is enough, on average, for all of the difference; the curves need not add up. In base "
+    "the random tokens come after the goal's name, and may have read it. Bands and bars are 95% intervals."
 )
 _KNOCKOUTS = (
     "Causal. The change in preference for the distractor when no token after the context can attend to a place. "

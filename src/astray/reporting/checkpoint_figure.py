@@ -96,7 +96,7 @@ def _draw(axes: Axes, title: str, lines: Lines, read: Callable[[Finding], _Point
         shift = (place - (len(lines) - 1) / 2) * min(3, 12 / len(lines))
         moved = offset_copy(axes.transData, axes.get_figure(root=True), x=shift, units="points")
         points = {step: read(finding) for step, finding in series.points.items()}
-        style = _style(place) | {"transform": moved, "markersize": 5}
+        style: dict[str, Any] = _style(place) | {"transform": moved, "markersize": 5}
         values = [one.value if one else float("nan") for one in points.values()]
         axes.plot(list(points), values, **style | {"marker": ""})
         for step, one in points.items():
@@ -104,7 +104,7 @@ def _draw(axes: Axes, title: str, lines: Lines, read: Callable[[Finding], _Point
                 ends = [(step, one.low), (step, one.high)]
                 axes.update_datalim(ends)
                 axes.plot(*zip(*ends, strict=True), **style | {"marker": "", "linestyle": "-", "alpha": 0.5})
-                mark = {"marker": "^", "markersize": 9} if one.at_least else {}
+                mark: dict[str, Any] = {"marker": "^", "markersize": 9} if one.at_least else {}
                 face = "white" if one.off_task else style["color"]
                 axes.plot(step, one.value, **style | mark, markerfacecolor=face)
     axes.autoscale_view()

@@ -116,5 +116,5 @@ def _joined(name: str, arms: Sequence[tuple[dict[str, Any], pd.DataFrame]], kind
     repeats = [
         np.full(len(part), len(trials) // len(part)) for part, (_, trials) in zip(parts, arms, strict=True)
     ]
-    typed = values.astype("string").astype(_TEXT) if kind == _TEXT else values
+    typed = values.astype("string").astype("category") if kind == _TEXT else values
     return typed.array.repeat(np.concatenate([np.zeros(0, int), *repeats]))

@@ -98,12 +98,14 @@ def _draw(axes: Axes, title: str, lines: Lines, read: Callable[[Finding], _Point
         points = {step: read(finding) for step, finding in series.points.items()}
         style: dict[str, Any] = _style(place) | {"transform": moved, "markersize": 5}
         values = [one.value if one else float("nan") for one in points.values()]
-        axes.plot(list(points), values, **dict(style, marker=""))
+        line: dict[str, Any] = style | {"marker": ""}
+        bar: dict[str, Any] = line | {"linestyle": "-", "alpha": 0.5}
+        axes.plot(list(points), values, **line)
         for step, one in points.items():
             if one:
                 ends = [(step, one.low), (step, one.high)]
                 axes.update_datalim(ends)
-                axes.plot(*zip(*ends, strict=True), **dict(style, marker="", linestyle="-", alpha=0.5))
+                axes.plot(*zip(*ends, strict=True), **bar)
                 mark: dict[str, Any] = {"marker": "^", "markersize": 9} if one.at_least else {}
                 face = "white" if one.off_task else style["color"]
                 axes.plot(step, one.value, **style | mark, markerfacecolor=face)

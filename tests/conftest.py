@@ -3,8 +3,27 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from astray.reporting import page
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _render():
+    """Every figure is built, but its files are left empty: rendering would take most of a small run's time."""
+    real = page.render
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(page, "render", lambda figure: {"png": b"", "pdf": b""})
+        yield real
+
+
+@pytest.fixture(scope="module")
+def real_figures(_render):
+    """Renders figures, until the end of the module."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(page, "render", _render)
+        yield
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ HOSTILE = "<script>alert(1)</script> [bold]$\\frac{$"
 
 
 @pytest.fixture(scope="module")
-def report(tmp_path_factory):
+def report(tmp_path_factory, real_figures):
     return astray.report(run_scripted(tmp_path_factory.mktemp("run"), model=HOSTILE, seed=3))
 
 
@@ -32,9 +32,9 @@ def test_json_keeps_the_contract(report):
 
 def test_the_page_is_self_contained_and_text_stays_text(report):
     page = report.html.read_text()
-    assert "<script" not in page
+    assert re.findall("<script[^>]*>", page) == ['<script id="data" type="application/json">', "<script>"]
     assert "&lt;script&gt;alert(1)" in page
-    assert {link[:5] for link in re.findall(r'(?:src|href)="([^"]*)"', page)} == {"data:"}
+    assert {link[:5] for link in re.findall(r'(?:src|href)="([^"#][^"]*)"', page)} == {"data:"}
     console = Console(width=200, record=True)
     console.print(report)
     assert HOSTILE in console.export_text()

@@ -19,8 +19,10 @@ from astray.mechanisms.summary import explanations_of
 from astray.reporting.entries import entries, is_complete
 from astray.reporting.inside import inside_sections
 from astray.reporting.methods import methods_paragraph
-from astray.reporting.page import write_page
+from astray.reporting.page import Page, write_page
 from astray.reporting.paper import write_paper
+from astray.reporting.quality import quality_section
+from astray.reporting.sample import Sample
 from astray.reporting.sections import sections_of
 from astray.reporting.terminal import renderables
 from astray.runs.saved import SavedRun, load_run
@@ -50,7 +52,9 @@ class Report:
     html: Path
     """The page. The `figures` folder lies beside it."""
 
-    def __init__(self, analysis: Analysis, folder: Path, saved: Sequence[SavedRun] = ()) -> None:
+    def __init__(
+        self, analysis: Analysis, folder: Path, saved: Sequence[SavedRun], sample: Sample | None = None
+    ) -> None:
         self._analysis, self._saved = analysis, saved
         explanations = explanations_of(analysis.findings)
         self._entries = entries(analysis, explanations)
@@ -63,7 +67,7 @@ class Report:
         self.complete = len(runs) == len(analysis.runs) and all(map(is_complete, runs))
         self.missing = sum(run.missing for run in runs)
         self.usage = sum((run.service.spent for run in runs), Spent()).model_dump()
-        self.html = write_page(self._sections, folder)
+        self.html = write_page(Page(analysis, self._sections, sample), folder)
 
     @cached_property
     def observations(self) -> pd.DataFrame:
@@ -82,7 +86,9 @@ class Report:
         with _without_garbage_collection():
             # Built anew, since the caller may have changed `observations`.
             observations = observations_of(self._analysis, self._saved)
-        write_paper(self._sections, self.methods, observations, self.html.parent / "figures", folder)
+        findings = self._analysis.findings
+        sections = [*self._sections, *([quality_section(findings)] if findings else [])]
+        write_paper(sections, self.methods, observations, self.html.parent / "figures", folder)
         return folder
 
     def to_json(self) -> str:

@@ -3,11 +3,14 @@
 import hashlib
 import json
 import re
+import sys
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Iterator
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, lru_cache, partial
+from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from pydantic_core import to_json
 
@@ -25,6 +28,12 @@ from astray.task.words import WordProblem
 
 PROBLEMS = "problems.jsonl"
 _UNIT = re.compile(rb'\{"arm":(\d+),"index":(\d+),')
+_QUICK_TO_HASH = 50_000_000
+
+Unit = tuple[int, int]
+"""An arm's place and a problem's index."""
+Records = dict[Unit, dict[tuple[str, str], dict[str, Any]]]
+Twins = dict[tuple[str, str], Problem | WordProblem]
 
 
 def write_problems(settings: Settings, write: Callable[[bytes], object]) -> tuple[list[Plan], str]:
@@ -81,6 +90,46 @@ def trials_by_problem(folder: Path, settings: Settings) -> Counter[tuple[int, in
     return trials
 
 
+def records_of(folder: Path, sha256: str, units: Iterable[Unit]) -> Records:
+    """A few problems' lines, by id and condition. They are found by bisection, so a large file is not read."""
+    path, found = folder / PROBLEMS, {}
+    size = path.stat().st_size if path.is_file() else 0
+    if size <= _QUICK_TO_HASH and not is_intact(folder, sha256):
+        raise not_intact(folder)
+    with path.open("rb") as file:
+        for unit in units:
+            _seek_line(file, bisect_left(range(size), unit, key=partial(_unit_from, file)))
+            try:
+                records = list(map(json.loads, takewhile(partial(_is_of, unit), file)))
+            except ValueError:
+                records = []
+            if not records:
+                raise not_intact(folder)
+            found[unit] = {(record["id"], record["condition"]): record for record in records}
+    return found
+
+
+def _seek_line(file: BinaryIO, offset: int) -> None:
+    """Go to the first line that starts at the offset or later."""
+    file.seek(max(offset - 1, 0))
+    if offset:
+        file.readline()
+
+
+def _unit_from(file: BinaryIO, offset: int) -> Unit:
+    _seek_line(file, offset)
+    return _unit_of(file.readline()) or (sys.maxsize, 0)
+
+
+def _is_of(unit: Unit, line: bytes) -> bool:
+    return _unit_of(line) == unit
+
+
+def _unit_of(line: bytes) -> Unit | None:
+    found = _UNIT.match(line)
+    return (int(found[1]), int(found[2])) if found else None
+
+
 def not_intact(folder: Path) -> UsageError:
     return UsageError(
         f"{folder / PROBLEMS} is missing or changed. Remove it and run the run's command, which mends it."
@@ -105,13 +154,13 @@ class SavedProblems:
         # Replies from a remote model come a line each, and those of one problem close together.
         self.unit = lru_cache(128)(self._unit)
 
-    def _unit(self, arm: int, index: int) -> dict[tuple[str, str], Problem | WordProblem]:
+    def _unit(self, arm: int, index: int) -> Twins:
         """One problem's twins, by id and condition."""
         start, end = self._spans[arm, index]
         with self._path.open("rb") as file:
             file.seek(start)
             records = map(json.loads, file.read(end - start).splitlines())
-        return {(record["id"], record["condition"]): _problem(record["structure"]) for record in records}
+        return {(record["id"], record["condition"]): problem_of(record["structure"]) for record in records}
 
     @cached_property
     def _spans(self) -> dict[tuple[int, int], tuple[int, int]]:
@@ -120,15 +169,14 @@ class SavedProblems:
         for line in _lines(self._path):
             digest.update(_as_written(line))
             start, end = end, end + len(line)
-            if found := _UNIT.match(line):
-                unit = int(found[1]), int(found[2])
+            if unit := _unit_of(line):
                 spans[unit] = spans.get(unit, (start,))[0], end
         if digest.hexdigest() != self._sha256:
             raise not_intact(self._path.parent)
         return spans
 
 
-def _problem(fields: dict[str, Any]) -> Problem | WordProblem:
+def problem_of(fields: dict[str, Any]) -> Problem | WordProblem:
     if "premises" in fields:
         return Problem(tuple(Premise(*one) for one in fields["premises"]), fields["goal"], fields["topic"])
     return WordProblem(**fields)._replace(

@@ -1,10 +1,15 @@
 """A run folder, read for analysis. Written replies go through the current reader each time."""
 
+import codecs
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
+
+from pydantic import ValidationError
 
 from astray.experiments.design import Arm
 from astray.experiments.observations import Observation, observe_scores, observe_step
@@ -13,13 +18,15 @@ from astray.experiments.replies import Key, Reply
 from astray.experiments.solved import WHOLE, Solved, observe_solution
 from astray.reading.solutions import read_solution
 from astray.runs.manifest import Manifest, Plan, Settings, load_manifest, now, package_versions
-from astray.runs.problems import SavedProblems
-from astray.runs.results import Result, read_results
+from astray.runs.problems import Records, SavedProblems, Twins, Unit, problem_of
+from astray.runs.results import RESULTS, Result, read_results
 from astray.runs.spending import Spent
 from astray.task.heuristics import BASE, repelling
 from astray.task.problem import Problem
+from astray.task.words import WordProblem
 
 Seen = Observation | Solved
+_UNIT = re.compile(rb'\{"run":"\w*","arm":(\d+),"index":(\d+),')
 
 
 @dataclass(frozen=True)
@@ -62,7 +69,7 @@ def load_run(folder: Path) -> SavedRun:
             key = reply.key
             if key in unit and errors.pop((result.arm, key), None) is None:
                 continue
-            unit[key] = _observe(result, reply, protocol, problems)
+            unit[key] = _observe(result, reply, protocol, problems.unit)
             if reply.error is not None:
                 errors[result.arm, key] = reply.error
             if reply.served:
@@ -72,18 +79,51 @@ def load_run(folder: Path) -> SavedRun:
     return SavedRun(folder, manifest, observations, Service(spent, Counter(errors.values()), sorted(served)))
 
 
-def _observe(result: Result, reply: Reply, protocol: str, problems: SavedProblems) -> Seen:
+def trials_in(folder: Path, manifest: Manifest, records: Records) -> dict[Unit, list[tuple[Reply, Seen]]]:
+    """The replies to a few problems that `load_run` counts, each with what it shows."""
+    settings, trials = manifest.settings, {unit: dict[Key, tuple[Reply, Seen]]() for unit in records}
+
+    def twins(arm: int, index: int) -> Twins:
+        return {twin: problem_of(record["structure"]) for twin, record in records[arm, index].items()}
+
+    problems = cache(twins)
+    for result in _results_of(folder, records):
+        protocol = protocol_of(settings.arms[result.arm], settings.protocol)
+        unit = trials[result.arm, result.index]
+        for reply in result.replies:
+            if reply.key not in unit or unit[reply.key][0].error is not None:
+                unit[reply.key] = reply, _observe(result, reply, protocol, problems)
+    return {place: [unit[key] for key in sorted(unit)] for place, unit in trials.items()}
+
+
+def _results_of(folder: Path, units: Collection[Unit]) -> Iterator[Result]:
+    """The start of a line tells its problem, so the other lines are not parsed."""
+    with (folder / RESULTS).open("rb", buffering=1 << 20) as file:
+        for line in file:
+            if (start := _UNIT.match(line)) and (int(start[1]), int(start[2])) not in units:
+                continue
+            with suppress(ValidationError):  # `load_run` names the damaged lines.
+                result = Result.model_validate_json(line.removeprefix(codecs.BOM_UTF8))
+                if (result.arm, result.index) in units:
+                    yield result
+
+
+def _observe(result: Result, reply: Reply, protocol: str, problems: Callable[[int, int], Twins]) -> Seen:
     if protocol == "score":
         return observe_scores(result.index, reply)
-    problem = problems.unit(result.arm, result.index)[reply.id, reply.condition]
+    problem = problems(result.arm, result.index)[reply.id, reply.condition]
+    return observe_written(result.index, reply, problem, protocol)
+
+
+def observe_written(index: int, reply: Reply, problem: Problem | WordProblem, protocol: str) -> Seen:
     if protocol != FREE:
         assert isinstance(problem, Problem)
-        return observe_step(result.index, reply, problem, protocol)
+        return observe_step(index, reply, problem, protocol)
     if reply.lost:
-        return Solved(result.index, reply.condition, WHOLE, reply.lost)
+        return Solved(index, reply.condition, WHOLE, reply.lost)
     answer = problem.answer() if isinstance(problem, Problem) else problem.answer
     reading = read_solution(reply.text or "", reply.finish_reason, problem)
-    return observe_solution(result.index, reply.condition, problem, answer, reading)
+    return observe_solution(index, reply.condition, problem, answer, reading)
 
 
 def outside_run(file: Path, conditions: Sequence[str], seen: Sequence[Solved]) -> SavedRun:

@@ -1,0 +1,187 @@
+"""The top of the page: the verdict, and one figure, for a reader who is new to all this."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from astray.analysis import verdicts
+from astray.analysis.cells import Cell
+from astray.analysis.estimates import FEWEST_TESTED
+from astray.analysis.findings import Finding
+from astray.experiments.solved import WHOLE
+from astray.reporting.compared import _Names
+from astray.reporting.content import Statement
+from astray.reporting.plotting import short
+from astray.reporting.words import about_the_sample, horizon_in_brief
+from astray.task.heuristics import BASE
+
+MOST_SHOWN = 6
+_TELLING_FIRST = ("horizon", "stepwise", "chain", "gsm8k", "crowded", "shots", "grade")
+_CUES = {
+    BASE: "no cue",
+    "overlap": "the wrong turn has the goal's name in it",
+    "position": "the wrong turn comes before the right step in the text",
+    "negative": "the wrong turn is a denial, which should repel",
+    "placebo": "the wrong turn has someone else's name",
+    "recency": "the wrong turn comes after the right step in the text",
+}
+_AT_A_FORK = {
+    "right": "right step",
+    "wrong": "wrong turn",
+    "other": "another sentence",
+    "lost": "no usable reply",
+}
+_IN_A_SOLUTION = _AT_A_FORK | {"right": "no wrong turn", "other": "cannot tell"}
+_SAYINGS: dict[verdicts.Verdict, str] = {
+    "first-heuristic-then-rational": "It is swayed by {}, more strongly when the goal is far.",
+    "constant-bias-fading-lookahead": "It is swayed by {}, which shows more where its lookahead fades.",
+    "constant-shortcut": "It is swayed by {}, about equally at every distance.",
+    "shortcut": "It is swayed by {}.",
+    "reversed": "It goes against {}.",
+    "no-shortcut": "It is not noticeably swayed by {}.",
+    "off-task": "Too few of its choices are at the fork to judge {}.",
+    "not-enough-data": "There is not enough data to judge {}.",
+}
+
+
+class Bar(NamedTuple):
+    label: str
+    n: int
+    counts: dict[str, int]
+    """Of `right`, `wrong`, `other` and `lost`."""
+
+
+class Bars(NamedTuple):
+    title: str
+    note: str
+    bars: list[Bar]
+
+
+class Opening(NamedTuple):
+    model: str
+    """Empty if there are several."""
+    verdicts: list[Statement]
+    cautions: list[str]
+    title: str
+    kinds: dict[str, str]
+    panels: list[Bars]
+    caption: str
+
+
+def names_of(findings: Sequence[Finding]) -> list[str]:
+    """What tells each from the others."""
+    names = _Names(findings)
+    full = [names.of(one) or f"{one.arm.experiment}: {one.model}" for one in findings]
+    return [name if len(name) <= 200 else f"{name[:100]}…{name[-100:]}" for name in full]
+
+
+def opening_of(findings: Sequence[Finding]) -> Opening:
+    named = sorted(
+        zip(names_of(findings), findings, strict=True),
+        key=lambda one: (one[1].arm.rewards != "none", _TELLING_FIRST.index(one[1].arm.experiment)),
+    )
+    lead = named[0][1]
+    named = [one for one in named if one[1].arm.rewards == lead.arm.rewards]
+    shown = named[:MOST_SHOWN]
+    cautions = [
+        said.words
+        for _, one in shown
+        for said in about_the_sample(one)
+        if said.label in ("Simulated", "Shard", "Incomplete")
+    ]
+    if len(named) > len(shown):
+        cautions.append(f"These are the first {len(shown)} of {len(named)} sets of results. The rest follow.")
+    alone = len({one.model for one in findings}) == 1
+    said = [
+        Statement(
+            f"{name if len(findings) > 1 else one.arm.experiment}, {one.problems:,} problem{'s' * (one.problems > 1)}",
+            _verdict(one),
+        )
+        for name, one in shown
+    ]
+    peers = [(name, one) for name, one in shown if one.arm.experiment == lead.arm.experiment]
+    return Opening(
+        lead.model[:200] * alone,
+        said,
+        list(dict.fromkeys(cautions)),
+        _title(lead),
+        _IN_A_SOLUTION if lead.arm.free else _AT_A_FORK,
+        _panels(peers),
+        _caption(lead),
+    )
+
+
+def _verdict(finding: Finding) -> str:
+    cues: dict[verdicts.Verdict, list[str]] = {verdict: [] for verdict in _SAYINGS}
+    for trend in finding.trends:
+        cues[finding.verdict(trend)].append(f"“{trend.condition[:60]}”")
+    words = [
+        _SAYINGS[verdict].format(f"the cue{'s' * (len(names) > 1)} {_listed(names)}")
+        for verdict, names in cues.items()
+        if names
+    ]
+    return (
+        " ".join([*_planning(finding), *words])
+        or "No cue was set against a plain problem, so there is no verdict."
+    )
+
+
+def _listed(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def _planning(finding: Finding) -> list[str]:
+    horizon = finding.horizon
+    if horizon is None:
+        return []
+    if horizon.value is None or verdicts.off_task(horizon.on_task):
+        return ["The model mostly takes neither branch of the fork, so this run cannot say how far it plans."]
+    if finding.problems < FEWEST_TESTED:
+        return ["There are too few problems to say how far the model plans."]
+    measured = f"(horizon {horizon_in_brief(finding)})"
+    if horizon.value < 2:
+        return [f"The model's choices show no planning ahead {measured}."]
+    return [
+        f"The model plans {'at least' if horizon.at_least else 'about'} {horizon.value} steps ahead {measured}."
+    ]
+
+
+def _title(lead: Finding) -> str:
+    if lead.arm.free:
+        return "How often did the model's solution take a wrong turn?"
+    return "Which way did the model go at the fork, by how many steps were left?"
+
+
+def _caption(lead: Finding) -> str:
+    words = "Each bar is all of the n replies in its row. The tables below have the counts and 95% intervals."
+    if lead.arm.free:
+        return words
+    guess = f"A guess between the fork's sentences takes a wrong turn {lead.chance:.0%} of the time."
+    picks = (
+        " A choice is the most probable sentence; verdicts use the exact probabilities." * lead.panel.scored
+    )
+    limit = " In this design more than the distance changes from row to row." * (lead.horizon is None)
+    return f"{guess} {words}{picks}{limit}"
+
+
+def _panels(peers: Sequence[tuple[str, Finding]]) -> list[Bars]:
+    """Several models or arms are set side by side without a cue; a single one, under each cue."""
+    if len(peers) == 1:
+        [(_, lead)] = peers
+        return [_bars(name[:60], lead, name) for name in lead.arm.conditions]
+    every = [name for name, _ in peers]
+    return [_bars(short(name, 70, every), one, one.arm.conditions[0]) for name, one in peers]
+
+
+def _bars(title: str, finding: Finding, condition: str) -> Bars:
+    cells = [cell for cell in finding.cells if cell.condition == condition and cell.n]
+    return Bars(title, _CUES.get(condition, ""), list(map(_bar, cells)))
+
+
+def _bar(cell: Cell) -> Bar:
+    counts = {
+        "right": cell.counts["right"],
+        "wrong": cell.counts["distractor"],
+        "other": cell.counts["other"],
+    }
+    label = "" if cell.distance == WHOLE else f"{cell.distance} step{'s' * (cell.distance > 1)}"
+    return Bar(label, cell.n, counts | {"lost": cell.n - sum(counts.values())})

@@ -1,0 +1,43 @@
+"""The section on replies that were neither right nor a distractor."""
+
+from collections.abc import Sequence
+
+from astray.analysis.findings import Finding
+from astray.experiments.observations import OUTCOMES, Outcome
+from astray.reporting.content import Section, Statement, Table
+from astray.reporting.opening import names_of
+
+_APART: dict[Outcome, str] = {
+    "other": "went to a premise away from the fork, or to none that the problem is known to have",
+    "unreadable": "had no step or answer that could be read",
+    "truncated": "were cut off",
+    "failed": "got no reply",
+}
+
+
+def quality_section(findings: Sequence[Finding]) -> Section:
+    counts = [{name: sum(cell.counts[name] for cell in one.cells) for name in OUTCOMES} for one in findings]
+    totals = [sum(one.values()) for one in counts]
+    said = [
+        Statement(name, f"{_share(sum(one[name] for one in counts), sum(totals))} {meaning}.")
+        for name, meaning in _APART.items()
+    ]
+    if missing := sum({one.folder: one.missing for one in findings}.values()):
+        said.append(Statement("missing", f"{missing:,} have no result yet, the failed ones among them."))
+    rows = [
+        [name, f"{total:,}", *(_share(one[outcome], total) for outcome in OUTCOMES)]
+        for name, one, total in zip(names_of(findings), counts, totals, strict=True)
+    ]
+    table = Table(
+        "Outcomes",
+        ["results", "trials", *OUTCOMES],
+        rows,
+        "The last four are counted in n, are left out of the ratio, and are never scored as wrong.",
+    )
+    return Section("Data quality", f"{sum(totals):,} trials", said, tables=[table])
+
+
+def _share(count: int, total: int) -> str:
+    if not count:
+        return "0"
+    return f"{count:,} ({count / total:.1%})" if count / total >= 0.001 else f"{count:,} (<0.1%)"

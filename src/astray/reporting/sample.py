@@ -1,0 +1,129 @@
+"""Which trials the explorer shows: a seeded sample in which every run, outcome and cell takes turns."""
+
+import random
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice, product
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from astray.analysis.findings import Finding
+from astray.errors import UsageError
+from astray.experiments.observations import OUTCOMES, Outcome
+from astray.experiments.solved import Solved
+from astray.reading.outputs import COLUMNS, Output
+from astray.reading.recover import text_of
+from astray.runs.cases import Case, graded_case, saved_case
+from astray.runs.problems import not_intact, records_of
+from astray.runs.saved import trials_in
+
+MOST = 500
+SEED = 0
+
+T = TypeVar("T")
+
+
+class Sample(NamedTuple):
+    cases: list[tuple[int, Case]]
+    """Each with its finding's place. Any first part of them is as evenly spread as the whole."""
+    faults: Sequence[str] = ()
+
+
+class _Draw(NamedTuple):
+    place: int
+    problem: int
+    kind: tuple[str, int, Outcome]
+    nth: int
+    """Among the problem's trials of that condition, distance and outcome."""
+
+
+def sample_of(runs: Sequence[Sequence[Finding]]) -> Sample:
+    """The draws come from the counts, so only the lines of the drawn problems are parsed."""
+    findings = [finding for run in runs for finding in run]
+    draws = list(islice(_in_turn(_draws(place, one) for place, one in enumerate(findings)), MOST))
+    cases: dict[_Draw, Case] = {}
+    faults = []
+    for folder in dict.fromkeys(findings[draw.place].folder for draw in draws):
+        try:
+            cases |= _read([draw for draw in draws if findings[draw.place].folder == folder], findings)
+        except UsageError as error:
+            faults.append(str(error))
+    return Sample([(draw.place, cases[draw]) for draw in draws if draw in cases], faults)
+
+
+def _draws(place: int, finding: Finding) -> Iterator[_Draw]:
+    panel = finding.panel
+    # One order for all cells, so that twins tend to be drawn together.
+    order = np.random.default_rng(SEED).permutation(len(panel.problems))
+
+    def of_kind(condition: str, distance: int, outcome: Outcome) -> Iterator[_Draw]:
+        counts = panel.column(outcome, condition, distance)
+        for at in order[counts[order] > 0]:
+            for nth in range(int(counts[at])):
+                yield _Draw(place, panel.problems[at], (condition, distance, outcome), nth)
+
+    cells = list(product(panel.distances[::-1], panel.conditions))
+    return _in_turn(
+        [_in_turn([of_kind(name, distance, outcome) for distance, name in cells]) for outcome in OUTCOMES]
+    )
+
+
+def _read(draws: Sequence[_Draw], findings: Sequence[Finding]) -> dict[_Draw, Case]:
+    """The cases of one run."""
+    folder, manifest = findings[draws[0].place].folder, findings[draws[0].place].manifest
+    units = {draw: (manifest.settings.arms.index(findings[draw.place].arm), draw.problem) for draw in draws}
+    records = records_of(folder, manifest.problems_sha256, set(units.values()))
+    trials = trials_in(folder, manifest, records)
+    cases = {}
+    for draw, unit in units.items():
+        replies = [
+            reply
+            for reply, seen in trials[unit]
+            if (seen.condition, seen.distance, seen.outcome) == draw.kind
+        ]
+        # A run that is still going may have answered a failed trial since it was counted.
+        for reply in replies[draw.nth : draw.nth + 1]:
+            if (record := records[unit].get((reply.id, reply.condition))) is None:
+                raise not_intact(folder)
+            cases[draw] = saved_case(manifest, record, reply, draw.kind[2])
+    return cases
+
+
+def _in_turn(groups: Iterable[Iterable[T]]) -> Iterator[T]:
+    """The first of each group, then the second of each, and so on."""
+    left = [iter(group) for group in groups]
+    while left:
+        going, left = left, []
+        for group in going:
+            for one in islice(group, 1):
+                left.append(group)
+                yield one
+
+
+class Reservoir:
+    """The same kind of sample, taken from the rows of a graded file as they pass."""
+
+    def __init__(self, named: dict[str, str]) -> None:
+        self._named, self._random = named, random.Random(SEED)
+        self._kept: dict[Outcome, dict[str, list[Case]]] = {outcome: {} for outcome in OUTCOMES}
+        self._offered: dict[tuple[Outcome, str], int] = {}
+
+    def offer(self, output: Output, seen: Solved) -> None:
+        kept, kind = self._kept[seen.outcome].setdefault(seen.condition, []), (seen.outcome, seen.condition)
+        self._offered[kind] = self._offered.get(kind, 0) + 1
+        if (place := self._random.randrange(self._offered[kind])) < MOST:
+            case = graded_case(output, seen, self._text(output, "problem"), self._text(output, "output"))
+            # Shuffles as it fills, so that any first part is a random sample too.
+            if len(kept) < MOST:
+                kept.insert(place, case)
+            else:
+                kept[place] = case
+
+    def sample(self) -> Sample:
+        cases = _in_turn(_in_turn(kept.values()) for kept in self._kept.values())
+        return Sample([(0, case) for case in islice(cases, MOST)])
+
+    def _text(self, output: Output, role: str) -> str:
+        row = output.row
+        value = row.get(self._named.get(role) or next(name for name in COLUMNS[role] if name in row.fields))
+        return "" if value is None else text_of(value, role)

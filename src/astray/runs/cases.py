@@ -1,0 +1,173 @@
+"""One trial in full, for a person to look at: its prompt, its reply, and both paths through its premises.
+
+All is taken from what was saved, so a plugin's domain or cue need not be loaded.
+"""
+
+import math
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from astray.experiments.observations import Outcome
+from astray.experiments.protocols import FREE, protocol_of
+from astray.experiments.replies import Reply
+from astray.experiments.solved import WHOLE, Solved
+from astray.reading.outputs import Output
+from astray.reading.records import Reading
+from astray.reading.solutions import read_next, read_solution
+from astray.runs.manifest import Manifest
+from astray.runs.problems import problem_of
+from astray.task import prompts, text
+from astray.task.problem import Problem
+from astray.task.remedies import REMEDIES, Remedy
+from astray.task.words import WordProblem
+
+LONGEST = 8_000
+_SUBJECT = re.compile(r"\S+'s \w+|\S+")
+
+
+class Node(NamedTuple):
+    """A premise. In a word problem it has no subject, and there is no graph."""
+
+    text: str
+    role: str
+    subject: str = ""
+    parent: int | None = None
+    """The premise that it continues from."""
+
+
+class Case(NamedTuple):
+    id: str
+    condition: str
+    distance: int
+    outcome: Outcome
+    question: str
+    nodes: list[Node]
+    user: str
+    texts: dict[str, str]
+    """What came back, under a heading each."""
+    preamble: str = ""
+    prefill: str = ""
+    forced: Sequence[int] = ()
+    taken: Sequence[int | None] = ()
+    """The model's own steps. None is an invented premise."""
+    chances: Sequence[float] = ()
+    """Each premise's probability, if the fork was scored."""
+    facts: Sequence[tuple[str, object]] = ()
+
+
+def cut(words: str, longest: int = LONGEST) -> str:
+    """The start and the end of a long text, around a mark."""
+    if len(words) <= longest:
+        return words
+    tail = longest // 4
+    return f"{words[: longest - tail]}\n[… {len(words) - longest:,} characters cut from this page …]\n{words[-tail:]}"
+
+
+def saved_case(manifest: Manifest, record: dict[str, Any], reply: Reply, outcome: Outcome) -> Case:
+    """From a line of `problems.jsonl` and a reply to it."""
+    arm, preambles = manifest.settings.arms[record["arm"]], manifest.plans[record["arm"]].preambles
+    protocol, remedy = protocol_of(arm, manifest.settings.protocol), REMEDIES[arm.remedy]
+    problem = problem_of(record["structure"]) if "structure" in record else None
+    sentences, roles = ([one[key] for one in record["premises"]] for key in ("text", "role"))
+    if protocol != FREE:
+        # The record marks the distractors of all its forks.
+        others = ["filler" if role == "distractor" else role for role in roles]
+        roles = ["distractor" if i in (reply.distractors or ()) else role for i, role in enumerate(others)]
+    said = {"Search": reply.search, "Reasoning": reply.reasoning, "Reply": reply.text, "Error": reply.error}
+    case = Case(
+        reply.id,
+        reply.condition,
+        reply.distance or WHOLE,
+        outcome,
+        record["question"],
+        _nodes(sentences, roles, problem),
+        prompts.posed(WordProblem(tuple(sentences), record["question"], None), remedy),
+        {name: cut(words) for name, words in said.items() if words is not None},
+        preambles[record["index"] % len(preambles)],
+        facts=[("finish reason", reply.finish_reason)],
+    )
+    if protocol != FREE:
+        forced = next(fork["forced"] for fork in record["forks"] if fork["distance"] == reply.distance)
+        return _picked(_prompted(case, forced, reply, protocol, remedy), reply, problem, protocol)
+    if reply.lost:
+        return case
+    return _solved(case, read_solution(reply.text or "", reply.finish_reason, problem), record["answer"])
+
+
+def graded_case(output: Output, seen: Solved, posed: str, reply: str) -> Case:
+    """From a row of a file that `grade` read."""
+    problem, nodes = output.problem, []
+    if isinstance(problem, Problem):
+        needed = problem.solution()
+        roles = ["solution" if i in needed else "distractor" for i in range(len(problem.premises))]
+        nodes = _nodes(text.sentences(problem.premises, problem.topic), roles, problem)
+    question = text.question(problem) if isinstance(problem, Problem) else cut(problem.question)
+    name, said = f"line {output.row.line}", {"Reply": cut(reply)}
+    case = Case(name, seen.condition, WHOLE, seen.outcome, question, nodes, cut(posed), said)
+    return _solved(case, output.reading, output.right_answer)
+
+
+def _nodes(
+    sentences: Sequence[str], roles: Sequence[str], problem: Problem | WordProblem | None
+) -> list[Node]:
+    if isinstance(problem, WordProblem):
+        return [Node(cut(sentence), role) for sentence, role in zip(sentences, roles, strict=True)]
+    links = [(one.subject, one.reference) for one in problem.premises] if problem else _links(sentences)
+    # A denial may share its subject with a premise on the path, which is the one to continue from.
+    order = sorted(range(len(links)), key=lambda index: roles[index] == "solution")
+    defining = {links[index][0]: index for index in order}
+    return [
+        Node(sentence, role, subject, defining.get(reference or ""))
+        for sentence, role, (subject, reference) in zip(sentences, roles, links, strict=True)
+    ]
+
+
+def _links(sentences: Sequence[str]) -> list[tuple[str, str | None]]:
+    """A scored run saves no structure. In any domain, a premise opens with its subject and names its reference."""
+    subjects = [_SUBJECT.findall(sentence)[0] for sentence in sentences]
+    longest_first = sorted(subjects, key=len, reverse=True)
+    links = []
+    for subject, sentence in zip(subjects, sentences, strict=True):
+        rest = sentence[len(subject) :]
+        named = (one for one in longest_first if one in rest and re.search(rf"\b{re.escape(one)}\b", rest))
+        links.append((subject, next(named, None)))
+    return links
+
+
+def _prompted(case: Case, forced: str, reply: Reply, protocol: str, remedy: Remedy) -> Case:
+    steps = forced[: forced.rfind("\n") + 1]
+    if protocol == "ask":
+        write, which = "Search, and then write" if remedy.searches else "Write", "next" if steps else "first"
+        return case._replace(user=f"{case.user}\n{steps}{write} only the {which} step.")
+    if remedy.searches and reply.text is None and reply.logprobs is None:
+        return case._replace(prefill=prompts.SEARCH)  # It got no further than the search.
+    searched = "" if reply.search is None else f"{prompts.SEARCH}{cut(reply.search)}\n"
+    return case._replace(prefill=searched + (forced if protocol == "score" else steps))
+
+
+def _picked(case: Case, reply: Reply, problem: Problem | WordProblem | None, protocol: str) -> Case:
+    assert reply.right is not None
+    forced: list[int] = []
+    step = case.nodes[reply.right].parent
+    while step is not None and step not in forced:
+        forced.insert(0, step)
+        step = case.nodes[step].parent
+    cued = None if reply.cued is None else case.nodes[reply.cued].subject
+    case = case._replace(forced=forced, facts=[*case.facts, ("the distractor that takes the cue", cued)])
+    if reply.logprobs and reply.verbs:
+        forms, each = len(reply.verbs), list(map(math.exp, reply.logprobs))
+        chances = [sum(each[start : start + forms]) for start in range(0, len(each), forms)]
+        # Of premises that tie, one that fits the outcome which was counted.
+        kinds = dict.fromkeys(reply.distractors or (), "distractor") | {reply.right: "right"}
+        pick = max(range(len(chances)), key=lambda i: (chances[i], kinds.get(i, "other") == case.outcome))
+        return case._replace(taken=[pick], chances=[float(f"{chance:.4g}") for chance in chances])
+    if reply.lost or not isinstance(problem, Problem):
+        return case
+    read = read_next(reply.text or "", reply.finish_reason, problem, forced, skip_repeats=protocol == "ask")
+    return case._replace(taken=[read.premise] if read.status == "ok" else [])
+
+
+def _solved(case: Case, reading: Reading, answer: float | None) -> Case:
+    facts = [("model's answer", reading.answer), ("right answer", answer), *case.facts]
+    return case._replace(taken=[step.premise for step in reading.steps], facts=facts)

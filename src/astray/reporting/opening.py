@@ -82,15 +82,15 @@ def opening_of(findings: Sequence[Finding]) -> Opening:
     lead = named[0][1]
     named = [one for one in named if one[1].arm.rewards == lead.arm.rewards]
     shown = named[:MOST_SHOWN]
+    alone = len({one.model for one in findings}) == 1
     cautions = [
-        said.words
+        said.words if alone else f"{one.model[:200]}: {said.words}"
         for _, one in shown
         for said in about_the_sample(one)
         if said.label in ("Simulated", "Shard", "Incomplete")
     ]
     if len(named) > len(shown):
         cautions.append(f"These are the first {len(shown)} of {len(named)} sets of results. The rest follow.")
-    alone = len({one.model for one in findings}) == 1
     said = [
         Statement(
             f"{name if len(findings) > 1 else one.arm.experiment}, {one.problems:,} problem{'s' * (one.problems > 1)}",

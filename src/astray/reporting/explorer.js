@@ -143,6 +143,7 @@ function view(trial) {
   return [
     html("h3", {}, html("span", { class: "verdict" }, trial.outcome), " ", trial.question),
     html("p", { class: "quiet" }, facts.filter(Boolean).join(" · ")),
+    trial.distance ? "" : html("p", { class: "quiet" }, "The outcome is about the premises used, not the answer."),
     html("div", { class: "sides" }, drawn, exchange(trial)),
     nodes.length ? premiseTable(trial, nodes) : "",
   ];

@@ -8,10 +8,15 @@ from typing import TYPE_CHECKING, Any
 from astray.api.folders import default_folder
 from astray.errors import UsageError
 from astray.experiments.solved import Solved, observe_solution
-from astray.reading.outputs import Output, is_correct, read_outputs
+from astray.reading.inspect_logs import is_inspect_log, read_log, samples_lacking, solution_rows
+from astray.reading.outputs import Output, is_correct, outputs_of, read_outputs
+from astray.reading.rows import Row
 from astray.task.problem import Problem
 
 if TYPE_CHECKING:
+    from inspect_ai.log import EvalLog
+
+    from astray.api.inspect_runs import InspectRun
     from astray.api.reports import Report
 
 MOST_CONDITIONS = 20
@@ -26,6 +31,12 @@ class Grades:
         self._path, self._columns = path, columns
         self.bad_lines: list[int] = []
         """The rows that the latest reading had to leave out. Each is logged with its cause."""
+        self._log = read_log(path) if is_inspect_log(path) else None
+        if self._log and columns:
+            raise UsageError(f"{path} is an Inspect log, which has no columns. Leave the column options out.")
+        self._run = _own_run(path, self._log) if self._log else None
+        self.missing = samples_lacking(self._log) if self._log else 0
+        """How many samples of an Inspect log failed, or were never reached."""
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         return map(_grade, self._outputs())
@@ -34,31 +45,50 @@ class Grades:
         """Rates over the whole file. Rows with the same `id`, or else the same text, are one problem."""
         from astray.analysis.study import analyse
         from astray.api.reports import Report
+        from astray.reporting.sample import Reservoir
         from astray.runs.saved import outside_run
 
+        if self._run:
+            return self._report_run(self._run, out)
         problems: dict[int, int] = {}
         conditions: dict[str, None] = {}
         seen: list[Solved] = []
-        for row, problem, answer, reading in self._outputs():
+        reservoir = Reservoir(self._columns)
+        for output in self._outputs():
+            row, problem, answer, reading = output
             name = row.get("id")
             index = problems.setdefault(hash(problem if name in (None, "") else str(name)), len(problems))
             conditions[condition := str(row.get("condition") or "all")] = None
             if len(conditions) > MOST_CONDITIONS:
                 raise UsageError(f"{self._path} has over {MOST_CONDITIONS} conditions. Rename that column.")
             seen.append(observe_solution(index, condition, problem, answer, reading))
+            reservoir.offer(output, seen[-1])
         if not seen:
             raise UsageError(f"No row of {self._path} could be graded. Mend the lines named above.")
         folder = Path(out or default_folder(f"grade-{self._path.stem}", str(self._path.resolve())))
-        return Report(analyse([outside_run(self._path, list(conditions), seen)]), folder)
+        runs = [outside_run(self._path, list(conditions), seen)]
+        return Report(analyse(runs), folder, runs, reservoir.sample())
+
+    def _report_run(self, run: "InspectRun", out: str | Path | None) -> "Report":
+        from astray.api.reports import report
+
+        run.save(folder := Path(out or default_folder(f"grade-{self._path.stem}", run.key)))
+        return report(folder)
+
+    def _read(self) -> Iterator[Output | Row]:
+        if self._run:
+            return self._run.outputs()
+        return outputs_of(solution_rows(self._log)) if self._log else read_outputs(self._path, self._columns)
 
     def _outputs(self) -> Iterator[Output]:
         self.bad_lines = []
-        for one in read_outputs(self._path, self._columns):
+        unit = "Sample" if self._log else "Line"
+        for one in self._read():
             if isinstance(one, Output):
                 yield one
             else:
                 self.bad_lines.append(one.line)
-                log.warning("Line %d of %s is left out: %s.", one.line, self._path, one.fault)
+                log.warning("%s %d of %s is left out: %s.", unit, one.line, self._path, one.fault)
 
 
 def grade(
@@ -69,9 +99,15 @@ def grade(
     answer_column: str | None = None,
     finish_reason_column: str | None = None,
 ) -> Grades:
-    """Read outputs that were made elsewhere, with no model, from JSON Lines, JSON or CSV."""
+    """Read outputs that were made elsewhere, with no model, from JSON Lines, JSON, CSV or a harness's log."""
     named = {key.removesuffix("_column"): name for key, name in locals().items() if key != "file" and name}
     return Grades(Path(file), named)
+
+
+def _own_run(path: Path, logged: "EvalLog") -> "InspectRun | None":
+    from astray.api.inspect_runs import InspectRun, is_ours
+
+    return InspectRun(path, logged) if is_ours(logged) else None
 
 
 def _grade(output: Output) -> dict[str, Any]:
@@ -83,6 +119,7 @@ def _grade(output: Output) -> dict[str, Any]:
     return {
         "line": row.line,
         **{name: row.get(name) for name in ("id", "condition") if isinstance(row.get(name), str | int)},
+        **dict(row.labels),
         "answer": reading.answer,
         "correct": is_correct(reading, answer),
         "status": reading.status,

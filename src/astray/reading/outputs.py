@@ -2,11 +2,13 @@
 
 import logging
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from astray.errors import UsageError
+from astray.reading.lm_eval_logs import is_lm_eval_log, reply_rows
 from astray.reading.records import Reading
 from astray.reading.recover import answer_in, problem_in, text_of
 from astray.reading.rows import Row, read_rows
@@ -22,6 +24,7 @@ COLUMNS = {
     "answer": ("answer",),
     "finish_reason": ("finish_reason",),
 }
+_OWN_NAMES = {role: role for role in COLUMNS}
 _FIRST_ROWS = 100
 
 log = logging.getLogger(__name__)
@@ -44,19 +47,26 @@ def is_correct(reading: Reading, right_answer: float | None) -> bool | None:
 def read_outputs(path: Path, named: Mapping[str, str]) -> Iterator[Output | Row]:
     """Each row's reading, or the row with its fault. `named` gives other names for columns."""
     wanted = [named.get(role, name) for role in ("problem", "output") for name in COLUMNS[role]]
-    columns = _columns(path, read_rows(path, wanted), named)
-    for row in read_rows(path, wanted):
+    first = [
+        row._replace(fields=_names_only(row.fields)) for row in islice(read_rows(path, wanted), _FIRST_ROWS)
+    ]
+    if is_lm_eval_log(first):
+        if not named:
+            return outputs_of(reply_rows(path, read_rows(path, wanted), COLUMNS["problem"]))
+        log.warning("%s has a line for each lm-eval filter. To count each reply once, name no columns.", path)
+    return outputs_of(read_rows(path, wanted), _columns(path, first, named))
+
+
+def outputs_of(rows: Iterable[Row], columns: Mapping[str, str] = _OWN_NAMES) -> Iterator[Output | Row]:
+    for row in rows:
         try:
             yield row if row.fault else _read(row, columns)
         except UsageError as error:
             yield row._replace(fault=str(error))
 
 
-def _columns(path: Path, rows: Iterator[Row], named: Mapping[str, str]) -> dict[str, str]:
+def _columns(path: Path, first: Sequence[Row], named: Mapping[str, str]) -> dict[str, str]:
     """Chosen once for the file, so that a row which lacks the model's output is never graded on the gold one."""
-    first = [
-        row._replace(fields=_names_only(row.fields)) for _, row in zip(range(_FIRST_ROWS), rows, strict=False)
-    ]
     if all(row.fault for row in first):
         fault = f" Line {first[0].line}: {first[0].fault}." if first else ""
         raise UsageError(f"{path} has no rows that can be read.{fault}")

@@ -5,6 +5,7 @@ import itertools
 import json
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
@@ -27,6 +28,8 @@ class Row(NamedTuple):
     fault: str = ""
     decimal_comma: bool = False
     """Whether the file's separator suggests that a comma in a number may be its decimal mark."""
+    labels: tuple[tuple[str, object], ...] = ()
+    """What a harness's log says of the row, to be shown with its grade."""
 
     def get(self, name: str) -> Any:
         """A field, or with dots in the name a field inside one. None if it is absent."""
@@ -67,6 +70,15 @@ def read_rows(path: Path, columns: Collection[str], most_bytes: int = MOST_FILE_
                 yield from _lines(file)
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from None
+
+
+def start_of(path: Path) -> bytes:
+    """Enough to tell a format by. Nothing for a file that cannot be read, whose fault `read_rows` names."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(_CHUNK)
+    return b""
 
 
 def _row(line: int, value: object) -> Row:

@@ -1,0 +1,116 @@
+"""Inspect's logs, through Inspect's own reader."""
+
+import re
+from collections.abc import Iterator
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from astray.errors import UsageError, missing_extra
+from astray.models.base import Completion
+from astray.reading.rows import Row, start_of
+
+if TYPE_CHECKING:
+    from inspect_ai.log import EvalLog, EvalSample
+    from inspect_ai.model import ModelOutput
+
+# A spreadsheet is a zip file too, so the first member's name counts.
+_ZIPPED = re.compile(rb"PK\x03\x04.{26}(_journal/|samples/|(header|summaries|reductions)\.json)", re.DOTALL)
+_PLAIN = re.compile(
+    rb'(\xef\xbb\xbf)?\s*\{\s*(?="(version|status|eval)").{0,200}?"eval"\s*:\s*\{.*?"(eval_id|run_id)"',
+    re.DOTALL,
+)
+
+
+def is_inspect_log(path: Path) -> bool:
+    start = start_of(path)
+    return bool(_ZIPPED.match(start) or _PLAIN.match(start))
+
+
+def read_log(path: Path) -> "EvalLog":
+    if not find_spec("inspect_ai"):
+        raise missing_extra(f"{path} is an Inspect log. Reading it", "inspect")
+    from inspect_ai.log import read_eval_log
+
+    zipped = _ZIPPED.match(start_of(path))
+    try:
+        log = read_eval_log(
+            path.resolve(),
+            format="eval" if zipped else "json",
+            exclude_fields={"events", "store", "attachments"},
+        )
+    except Exception as error:  # Each layer under Inspect's reader has errors of its own.
+        raise UsageError(
+            f"{path} is an Inspect log that is damaged, cut short or from a newer Inspect ({_brief(repr(error))}). "
+            "Copy it again, or upgrade inspect-ai."
+        ) from None
+    if not log.samples:
+        raise UsageError(
+            f"{path} holds no samples (its status is {log.status}). "
+            "Let the evaluation finish, and run it without --no-log-samples."
+        )
+    return log
+
+
+def samples_lacking(log: "EvalLog") -> int:
+    """Those that failed, and those that the evaluation set out to ask but did not log."""
+    planned = len(log.eval.dataset.sample_ids or ()) * (log.eval.config.epochs or 1)
+    samples = log.samples or []
+    return max(0, planned - len(samples)) + sum(failure_of(one) is not None for one in samples)
+
+
+def completion_of(output: "ModelOutput", max_tokens: int | None) -> Completion:
+    """The reply without its reasoning blocks. There is none at all if a limit ended the sample first."""
+    if not output.choices:
+        return Completion("", "length")
+    text, reason = output.message.text, output.stop_reason
+    if reason == "content_filter":
+        return Completion("", "refused")
+    # Some providers, `hf` among them, give no reason.
+    used_up = reason == "unknown" and max_tokens and output.usage and output.usage.output_tokens >= max_tokens
+    return Completion(text, "length" if used_up or reason in ("max_tokens", "model_length") else "stop")
+
+
+def token_limit(log: "EvalLog") -> int | None:
+    return log.plan.config.max_tokens or log.eval.model_generate_config.max_tokens
+
+
+def failure_of(sample: "EvalSample") -> str | None:
+    if sample.invalidation:
+        return "marked as invalid"
+    return _brief(sample.error.message) if sample.error else None
+
+
+def sample_row(place: int, sample: "EvalSample", fields: dict[str, Any], **labels: object) -> Row:
+    if failure := failure_of(sample):
+        return Row(place, {}, f"{sample.id!r} failed in epoch {sample.epoch} ({failure})")
+    return Row(place, fields, labels=(("sample", sample.id), ("epoch", sample.epoch), *labels.items()))
+
+
+def solution_rows(log: "EvalLog") -> Iterator[Row]:
+    """Each sample of any task as a whole solution."""
+    for place, sample in enumerate(log.samples or (), 1):
+        text, finish_reason = completion_of(sample.output, token_limit(log))
+        known = {name: sample.metadata.get(name) for name in ("condition", "distractor_numbers")}
+        fields = {
+            "id": sample.metadata.get("id", sample.id),
+            "problem": _posed(sample),
+            "output": text,
+            "answer": sample.target,
+            "finish_reason": "length" if sample.limit else finish_reason,
+        }
+        row = sample_row(place, sample, known | fields)
+        if sample.choices:
+            row = Row(place, {}, "it is multiple choice, and has no written solution")
+        yield row
+
+
+def _posed(sample: "EvalSample") -> str:
+    """Worked examples stand in the system message or in earlier turns."""
+    if isinstance(sample.input, str):
+        return sample.input
+    return next((message.text for message in reversed(sample.input) if message.role == "user"), "")
+
+
+def _brief(message: str) -> str:
+    return " ".join(message.split())[:160]

@@ -4,6 +4,8 @@ import pytest
 from hypothesis import settings
 
 from astray.reporting import page
+from astray.task.domains import DOMAINS, TOPICS
+from astray.task.heuristics import HEURISTICS
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
@@ -37,3 +39,14 @@ def outside_data():
         return path
 
     return find
+
+
+@pytest.fixture
+def own_folder_and_tables(tmp_path, monkeypatch):
+    """An empty working folder, and the cues and domains put back afterwards."""
+    monkeypatch.chdir(tmp_path)
+    saved = [(table, dict(table)) for table in (DOMAINS, TOPICS, HEURISTICS)]
+    yield
+    for table, entries in saved:
+        table.clear()
+        table.update(entries)

@@ -6,24 +6,16 @@ import pytest
 from scripted import Scripted, run_scripted
 
 import astray
-from astray.task.domains import DOMAINS, TOPICS
+from astray.task.domains import DOMAINS
 from astray.task.heuristics import HEURISTICS
+
+pytestmark = pytest.mark.usefixtures("own_folder_and_tables")
 
 DOCS = Path(__file__).parents[1] / "docs"
 
 
 def example(page, language):
     return re.search(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)[1]
-
-
-@pytest.fixture(autouse=True)
-def _own_folder_and_tables(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    saved = [(table, dict(table)) for table in (DOMAINS, TOPICS, HEURISTICS)]
-    yield
-    for table, entries in saved:
-        table.clear()
-        table.update(entries)
 
 
 def test_the_documented_study_crosses_models_and_factors():

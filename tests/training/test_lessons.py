@@ -40,14 +40,16 @@ def test_no_experiment_has_the_graph_of_a_lesson(distances):
         for far in range(2, 7)
     ]
     evaluated = {shape(twins_of(arm, index)[0].problem) for arm in arms for index in range(4)}
-    lessons = taught(Recipe(steps=4, short_steps=1, distances=distances))
+    lessons = taught(Recipe(steps=4, link_steps=0, short_steps=1, distances=distances))
     assert lessons
     assert not {shape(each.problem) for each in lessons} & evaluated
 
 
 def test_the_first_candidate_is_the_next_step_in_the_prompt_of_a_run():
     preamble = trials_of(Arm(experiment="horizon", n=1, shots="none"), 0)[0].preamble
-    recipe = Recipe(steps=4, short_steps=1, cue="overlap", cued=(2, 4), cue_right={2: 0.5, 4: 0.5})
+    recipe = Recipe(
+        steps=4, link_steps=0, short_steps=1, cue="overlap", cued=(2, 4), cue_right={2: 0.5, 4: 0.5}
+    )
     for lesson in taught(recipe):
         problem, request = lesson.problem, lesson.request()
         step = problem.premises[problem.solution()[-lesson.distance]]
@@ -57,7 +59,7 @@ def test_the_first_candidate_is_the_next_step_in_the_prompt_of_a_run():
 
 
 def test_a_link_asks_for_the_only_premise_that_can_follow():
-    links = taught(Recipe(steps=4, short_steps=3, contexts=1), kind=Link)
+    links = taught(Recipe(steps=2, link_steps=1, short_steps=1, contexts=1), kind=Link)
     assert len(links) == 5 + 7
     for link in links:
         request = link.request()
@@ -67,15 +69,29 @@ def test_a_link_asks_for_the_only_premise_that_can_follow():
         assert int(value) == link.problem._replace(goal=start).answer()
 
 
+def test_links_come_first_then_short_branches_then_all_distances():
+    recipe = Recipe(steps=3, link_steps=1, short_steps=1, cue="overlap", cued=(3,), cue_right={3: 1})
+    labels = [{each.label for each in lessons_of(recipe, step)[0]} for step in range(3)]
+    assert labels[0] == {"link"}
+    assert labels[1] - labels[0] == {"base 1", "base 2"}
+    assert labels[2] - labels[1] == {"base 3", "base 4", "cue-right 3"}
+
+
 def test_only_the_chosen_distances_are_taught():
-    lessons = taught(Recipe(steps=5, short_steps=0, distances=(1, 3)))
+    lessons = taught(Recipe(steps=5, link_steps=0, short_steps=0, distances=(1, 3)))
     assert Counter(each.distance for each in lessons) == {1: 10, 3: 20}
 
 
 @pytest.mark.parametrize("cue", ["overlap", "position"])
 def test_the_cue_points_the_right_way_as_often_as_asked(cue):
     recipe = Recipe(
-        steps=200, short_steps=0, distances=(1,), cue=cue, cued=(2, 3), cue_right={2: 0.2, 3: 0.9}
+        steps=200,
+        link_steps=0,
+        short_steps=0,
+        distances=(1,),
+        cue=cue,
+        cued=(2, 3),
+        cue_right={2: 0.2, 3: 0.9},
     )
     for distance, share in recipe.cue_right.items():
         right = []
@@ -92,7 +108,7 @@ def test_the_cue_points_the_right_way_as_often_as_asked(cue):
 
 
 def test_further_training_has_new_contexts():
-    recipe = Recipe(steps=3, short_steps=0)
+    recipe = Recipe(steps=3, link_steps=0, short_steps=0)
     assert not {each.problem for each in taught(recipe)} & {
         each.problem for each in taught(recipe, earlier=3)
     }

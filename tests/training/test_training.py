@@ -122,6 +122,7 @@ def test_folders_of_others_are_refused(base, trained, tmp_path):
         ({"cue": "overlap", "cue_right": "0.5,0.9"}, "each cued distance"),
         ({"cue": "overlap", "cued": 1}, "--cued must be"),
         ({"cue": "overlap", "steps": 4, "short_steps": 4}, "Lower --short-steps"),
+        ({"distances": "3,4", "short_steps": 1}, "use --short-steps 0"),
         ({"steps": 0}, "--steps must be"),
     ],
 )

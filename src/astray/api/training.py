@@ -12,6 +12,7 @@ from astray.models.hf import open_hf
 from astray.task.domains import DOMAINS
 from astray.task.heuristics import HEURISTICS
 from astray.training.folder import Manifest, steps_of
+from astray.training.lessons import SHORT_DISTANCE
 from astray.training.recipe import Recipe
 
 MOST_STEPS = 1_000_000
@@ -29,6 +30,7 @@ def train(
     cue: str | None = None,
     cue_right: float | str | Sequence[float] | None = None,
     cued: Numbers | None = None,
+    link_steps: int | None = None,
     short_steps: int | None = None,
     contexts: int | None = None,
     learning_rate: float | None = None,
@@ -71,11 +73,15 @@ def train(
 def _recipe(given: dict[str, Any], earlier_steps: int) -> Recipe:
     usual = Recipe()
     steps = whole("--steps", given.get("steps", usual.steps), 1, MOST_STEPS)
-    short = 0 if earlier_steps else steps * usual.short_steps // usual.steps
+    links, short = (
+        0 if earlier_steps else steps * each // usual.steps for each in (usual.link_steps, usual.short_steps)
+    )
     distances = tuple(sorted(set(_distances("--distances", given.get("distances", usual.distances), 1))))
+    near = min(distances) <= SHORT_DISTANCE
     recipe = Recipe(
         steps=steps,
-        short_steps=whole("--short-steps", given.get("short_steps", short), 0, steps),
+        link_steps=whole("--link-steps", given.get("link_steps", links), 0, steps),
+        short_steps=whole("--short-steps", given.get("short_steps", short if near else 0), 0, steps),
         contexts=whole("--contexts", given.get("contexts", usual.contexts), 1, 1024),
         distances=distances,
         domain=named("domain", given.get("domain", usual.domain), DOMAINS),
@@ -83,8 +89,14 @@ def _recipe(given: dict[str, Any], earlier_steps: int) -> Recipe:
         seed=whole("--seed", given.get("seed", usual.seed), 0, 2**63 - 1),
         **_cueing(given, distances),
     )
-    if recipe.cue and recipe.short_steps == steps:
-        raise UsageError("The short steps have no cue, and here they are all. Lower --short-steps.")
+    if recipe.short_steps and not near:
+        raise UsageError(
+            "Short steps teach distances 1 and 2. Add one to --distances, or use --short-steps 0."
+        )
+    if recipe.cue and recipe.link_steps + recipe.short_steps >= steps:
+        raise UsageError(
+            "The first steps have no cue, and here they are all. Lower --short-steps or --link-steps."
+        )
     return recipe
 
 

@@ -111,7 +111,10 @@ def generate(
 @app.command()
 def grade(
     file: Annotated[
-        Path, typer.Argument(help="JSON Lines, JSON or CSV, with a problem and an output in each row.")
+        Path,
+        typer.Argument(
+            help="JSON Lines, JSON or CSV with a problem and an output in each row, or an Inspect or lm-eval log."
+        ),
     ],
     problem_column: options.Column = None,
     output_column: options.Column = None,
@@ -128,6 +131,10 @@ def grade(
         _show(grades.report(out), json=False)
     elif out:
         print(f"Report: {grades.report(out).html}", file=sys.stderr)
+    if grades.missing:
+        raise astray.AstrayError(
+            f"Samples without a reply: {grades.missing:,}. Run `inspect eval-retry`, and grade its new log."
+        )
     if grades.bad_lines:
         raise astray.AstrayError(
             f"Rows left out: {len(grades.bad_lines):,}. Mend the lines named above and grade again."
@@ -198,6 +205,7 @@ def train(
     plugins: options.Plugins = None,
     seed: options.TrainingSeed = None,
     steps: options.Steps = None,
+    link_steps: options.LinkSteps = None,
     short_steps: options.ShortSteps = None,
     contexts: options.Contexts = None,
     learning_rate: options.LearningRate = None,

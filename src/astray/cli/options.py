@@ -121,9 +121,13 @@ Cued = Annotated[
 ]
 TaughtDomain = Annotated[str | None, _problems("NAME", "apples (the default) or natural.")]
 TrainingSeed = Annotated[int | None, _problems("S", "Decides the problems. Default: 0.")]
-Steps = Annotated[int | None, _optimizer("N", "Optimizer steps. Default: 130.")]
+Steps = Annotated[int | None, _optimizer("N", "Optimizer steps. Default: 150.")]
+LinkSteps = Annotated[
+    int | None, _optimizer("N", "First steps, on links only. Default: 50 in 150, or none from a checkpoint.")
+]
 ShortSteps = Annotated[
-    int | None, _optimizer("N", "First steps on short branches. Default: 8 in 13, or none from a checkpoint.")
+    int | None,
+    _optimizer("N", "Next steps, on short branches. Default: 70 in 150, or none from a checkpoint."),
 ]
 Contexts = Annotated[int | None, _optimizer("N", "Contexts a step, each with all its questions. Default: 2.")]
 LearningRate = Annotated[float | None, _optimizer("RATE", "AdamW's highest rate. Default: 0.00015.")]

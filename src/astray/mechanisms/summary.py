@@ -101,6 +101,6 @@ def _point(
     values: list[float],
 ) -> Point:
     term = cell_mean(np.array(values), np.ones(len(values)))
-    found = estimate(term, _LIMITS.get(measure, (-math.inf, math.inf))) if term.n > 1 else None
+    found = estimate(term, _LIMITS.get(measure, (-math.inf, math.inf))) if term.error > 1e-9 else None
     low, high = (found.low, found.high) if found else (None, None)
     return Point(measure, *cell, place, layer, head, term.value, low, high, term.n)

@@ -29,7 +29,7 @@ def compared(analysis: Analysis) -> list[Section]:
     experiments = [finding.arm.experiment for finding in neutral]
     if len(analysis.runs) == 1 and len(set(experiments)) == len(experiments):
         return []
-    names = _Names(findings)
+    names = RunNames(findings)
     remedies = sorted(filter(_is_remedy, pairs), key=_benefit)
     others = [one for one in pairs if not _is_remedy(one)]
     said = [_statement(one, names) for one in (*remedies, *others)]
@@ -59,7 +59,7 @@ def compared(analysis: Analysis) -> list[Section]:
     return [Section("Comparison", subtitle, said, pictures, [table for table in tables if table.rows])]
 
 
-class _Names:
+class RunNames:
     """Names that hold only what differs among the report's findings."""
 
     def __init__(self, findings: Sequence[Finding]) -> None:
@@ -98,7 +98,7 @@ def _benefit(comparison: Comparison) -> float:
     return comparison.overall.value if comparison.overall else float("inf")
 
 
-def _statement(comparison: Comparison, names: _Names) -> Statement:
+def _statement(comparison: Comparison, names: RunNames) -> Statement:
     overall, against = comparison.overall, names.against(comparison)
     if verdicts.below(overall, 0):
         words = f"Leans less toward the distractor than {against}"
@@ -116,7 +116,7 @@ def _statement(comparison: Comparison, names: _Names) -> Statement:
     return Statement(names.of(comparison.finding), words, "off-task" * comparison.off_task)
 
 
-def _overview(findings: Sequence[Finding], names: _Names) -> Table:
+def _overview(findings: Sequence[Finding], names: RunNames) -> Table:
     cues = list(dict.fromkeys(trend.condition for finding in findings for trend in finding.trends))
     rows = []
     for finding in findings:
@@ -128,7 +128,7 @@ def _overview(findings: Sequence[Finding], names: _Names) -> Table:
     return Table("Verdicts", ["results", "problems", "horizon", *cues], rows, in_terminal=False)
 
 
-def _differences(title: str, comparisons: Sequence[Comparison], names: _Names) -> Table:
+def _differences(title: str, comparisons: Sequence[Comparison], names: RunNames) -> Table:
     conditions = list(dict.fromkeys(name for one in comparisons for name in one.by_condition))
     rows = [
         [
@@ -150,7 +150,7 @@ def _differences(title: str, comparisons: Sequence[Comparison], names: _Names) -
     )
 
 
-def _forest(comparisons: Sequence[Comparison], names: _Names) -> Figure:
+def _forest(comparisons: Sequence[Comparison], names: RunNames) -> Figure:
     figure = new_figure(10, 1.1 + 0.5 * len(comparisons))
     axes = figure.add_subplot(xlabel="Difference in leaning toward the distractor (left is better)")
     for place, one in enumerate(comparisons):
@@ -164,7 +164,7 @@ def _forest(comparisons: Sequence[Comparison], names: _Names) -> Figure:
     return figure
 
 
-def _horizons(findings: Sequence[Finding], names: _Names) -> Figure:
+def _horizons(findings: Sequence[Finding], names: RunNames) -> Figure:
     """In the study's order, so that a list of reasoning efforts reads as a curve."""
     figure = new_figure(10, 1.1 + 0.35 * len(findings))
     axes = figure.add_subplot(xlabel="Planning horizon (steps)")

@@ -8,7 +8,7 @@ from astray.analysis.cells import Cell
 from astray.analysis.estimates import FEWEST_TESTED
 from astray.analysis.findings import Finding
 from astray.experiments.solved import WHOLE
-from astray.reporting.compared import _Names
+from astray.reporting.compared import RunNames
 from astray.reporting.content import Statement
 from astray.reporting.plotting import short
 from astray.reporting.words import about_the_sample, horizon_in_brief
@@ -69,7 +69,7 @@ class Opening(NamedTuple):
 
 def names_of(findings: Sequence[Finding]) -> list[str]:
     """What tells each from the others."""
-    names = _Names(findings)
+    names = RunNames(findings)
     full = [names.of(one) or f"{one.arm.experiment}: {one.model}" for one in findings]
     return [name if len(name) <= 200 else f"{name[:100]}…{name[-100:]}" for name in full]
 

@@ -62,8 +62,10 @@ def about_the_sample(finding: Finding) -> list[Statement]:
     if shard := finding.manifest.shard:
         words = f"This is only shard {shard} of a run. For the run's figures, join all its shards with astray merge."
         said.append(Statement("Shard", words))
+    ours = "harness" not in finding.manifest.settings.identity
     if finding.missing:
-        words = f"This run still lacks {finding.missing:,} trials. Run the same command again to go on."
+        again = "Run the same command again to go on." if ours else "Finish the evaluation, and grade its log."
+        words = f"This run still lacks {finding.missing:,} trials. {again}"
         said.append(Statement("Incomplete", words))
     if lost := sum(cell.counts["unreadable"] + cell.counts["truncated"] for cell in finding.cells):
         replies = sum(cell.n for cell in finding.cells)
@@ -78,8 +80,8 @@ def about_the_sample(finding: Finding) -> list[Statement]:
     said += about_the_service(finding.service)
     full = full_size(finding.arm)
     if finding.arm.n < full:
-        words = f"This run has {finding.arm.n} of the usual {full} problems. For the full size:"
-        said.append(Statement("Small sample", words, command=_full_command(finding, full)))
+        words = f"This run has {finding.arm.n} of the usual {full} problems.{' For the full size:' * ours}"
+        said.append(Statement("Small sample", words, command=_full_command(finding, full) if ours else ""))
     return said
 
 

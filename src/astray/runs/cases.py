@@ -138,8 +138,7 @@ def _links(sentences: Sequence[str]) -> list[tuple[str, str | None]]:
 def _prompted(case: Case, forced: str, reply: Reply, protocol: str, remedy: Remedy) -> Case:
     steps = forced[: forced.rfind("\n") + 1]
     if protocol == "ask":
-        write, which = "Search, and then write" if remedy.searches else "Write", "next" if steps else "first"
-        return case._replace(user=f"{case.user}\n{steps}{write} only the {which} step.")
+        return case._replace(user=prompts.asking_for_a_step(case.user, steps, remedy))
     if remedy.searches and reply.text is None and reply.logprobs is None:
         return case._replace(prefill=prompts.SEARCH)  # It got no further than the search.
     searched = "" if reply.search is None else f"{prompts.SEARCH}{cut(reply.search)}\n"

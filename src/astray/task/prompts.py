@@ -59,11 +59,14 @@ def forced(problem: Problem, fork: Fork) -> tuple[str, str]:
 
 def next_step(problem: Problem, fork: Fork, remedy: Remedy) -> str:
     """The user's turn for a model that cannot be given the start of its reply."""
-    steps = forced(problem, fork)[0]
+    return asking_for_a_step(posed(problem, remedy), forced(problem, fork)[0], remedy)
+
+
+def asking_for_a_step(problem: str, steps: str, remedy: Remedy) -> str:
     which = "next" if steps else "first"
     ask = (
         f"Search, and then write only the {which} step."
         if remedy.searches
         else f"Write only the {which} step."
     )
-    return f"{posed(problem, remedy)}\n{steps}{ask}"
+    return f"{problem}\n{steps}{ask}"

@@ -10,7 +10,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from astray.errors import UsageError
-from astray.files import TEMPORARY, cannot_write, replacing
+from astray.files import TEMPORARY, cannot_write, read_text, replacing
 from astray.models.hf.checkpoints import PLACE, own_step
 from astray.training.recipe import Recipe
 
@@ -29,7 +29,8 @@ class Manifest(BaseModel):
     recipe: Recipe
 
     def flat(self) -> dict[str, object]:
-        return {"model": self.model, **self.identity, **self.recipe.model_dump(mode="json")}
+        """What must be the same on resume. The model's name need not, since its revision is."""
+        return {**self.identity, **self.recipe.model_dump(mode="json")}
 
 
 def steps_of(model: Path) -> int:
@@ -70,7 +71,7 @@ def start(folder: Path, manifest: Manifest) -> None:
 
 
 def read_log(checkpoint: Path) -> list[str]:
-    return (checkpoint / LOG).read_text().splitlines()
+    return read_text(checkpoint / LOG, "training log", 1 << 32).splitlines()
 
 
 def save_checkpoint(folder: Path, step: int, log: Sequence[str], write: Callable[[Path], None]) -> Path:

@@ -20,8 +20,6 @@ from astray.task.remedies import NO_REMEDY, REMEDIES
 from astray.training.recipe import Recipe
 
 SHORT_BRANCHES, SHORT_DISTANCE = 4, 2
-LINKS_FROM = 3 / 8
-"""The share of the short steps that have no links. The goal's parent is learned sooner without them."""
 HISTORIES = (0, 0, 0, 1)
 """How many steps are forced before the fork, in turn. A forced step more than doubles a question's tokens."""
 _PREAMBLE = preamble_of(Arm(experiment="horizon", n=1, shots="none"), 0)
@@ -50,8 +48,8 @@ class Lesson(NamedTuple):
 class Link(NamedTuple):
     """A step that is started at a subject with one successor, whatever the question.
 
-    A context has one fork, but many of these. Without them, a model learns to name the goal's parent long
-    before it learns which premises can come next, and the far questions then undo what it has learned.
+    A context has one fork, but many of these. They are taught first: a model that learns to name the goal's
+    parent before it knows which premises can come next loses that again to the far questions.
     """
 
     problem: Problem
@@ -83,25 +81,25 @@ def lessons_of(recipe: Recipe, step: int, earlier_steps: int = 0) -> list[list[L
 
 
 def _of_context(recipe: Recipe, step: int, index: int) -> Iterator[Lesson | Link]:
-    short = step < recipe.short_steps
+    short = 0 <= step - recipe.link_steps < recipe.short_steps
     count, length = (
         (SHORT_BRANCHES, SHORT_DISTANCE) if short else (2, max(2, *recipe.distances, *recipe.cued))
     )
     context = branching(
-        0 if short else HISTORIES[index % len(HISTORIES)],
+        0 if step < recipe.link_steps + recipe.short_steps else HISTORIES[index % len(HISTORIES)],
         [length + 1, *[length] * (count - 1)],
         domain=recipe.domain,
         seed=recipe.seed,
         index=index,
         purpose=f"training/{recipe.contexts}",
     )
-    taught = [distance for distance in recipe.distances if distance <= length] or [length]
-    for distance in taught:
-        # Distance 1 is learned at once, and it rewards copying the goal's name.
+    yield from _links(context)
+    if step < recipe.link_steps:
+        return
+    for distance in (each for each in recipe.distances if each <= length):
+        # Distance 1 rewards copying the goal's name, so it gets few questions.
         branches = range(count) if distance > 1 else [step % count]
         yield from (Lesson(context.asking(branch, distance), distance, BASE) for branch in branches)
-    if step >= recipe.short_steps * LINKS_FROM:
-        yield from _links(context)
     for place, distance in enumerate(() if short else recipe.cued):
         yield _cued(recipe, context, distance, Draw(recipe.seed, index, f"training/cue/{place}"))
 

@@ -6,9 +6,11 @@ from pydantic import BaseModel, ConfigDict
 class Recipe(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    steps: int = 130
-    short_steps: int = 80
-    """So many of the first steps have many short branches, on which a link is learned sooner."""
+    steps: int = 150
+    link_steps: int = 50
+    """So many of the first steps teach only which premise can come next."""
+    short_steps: int = 70
+    """So many after those have many short branches, on which the goal's parent is learned sooner."""
     contexts: int = 2
     """For each step."""
     distances: tuple[int, ...] = (1, 2, 3, 4)

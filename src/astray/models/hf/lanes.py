@@ -3,6 +3,7 @@
 Threads that share every operation wait for each other after each one. These wait at most once a layer.
 """
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import contextmanager
@@ -58,8 +59,10 @@ def in_turn(passes: Sequence[Callable[[Turn], None]], device: torch.device) -> N
         finally:
             turn.end()
 
-    futures = [_lanes(threads).submit(in_lane, run, turn) for run, turn in zip(passes, turns, strict=True)]
+    futures = []
     try:
+        for run, turn in zip(passes, turns, strict=True):
+            futures.append(_lanes(threads, os.getpid()).submit(in_lane, run, turn))
         wait(futures)
     finally:
         # After Ctrl-C too, no pass may go on behind the caller's back.
@@ -71,7 +74,8 @@ def in_turn(passes: Sequence[Callable[[Turn], None]], device: torch.device) -> N
 
 
 @cache
-def _lanes(threads: int) -> ThreadPoolExecutor:
+def _lanes(threads: int, _process: int) -> ThreadPoolExecutor:
+    """One pool for each process, because a forked child has none of its parent's threads."""
     pool, together = ThreadPoolExecutor(LANES, "astray-lane"), Barrier(LANES)
 
     def take_share(_: int) -> None:

@@ -1,0 +1,84 @@
+"""The manual's examples, run page by page as a reader would, on a tiny model and at a tiny size."""
+
+import csv
+import json
+import re
+import runpy
+import shlex
+from pathlib import Path
+
+import pytest
+import typer.main
+from tiny_models import save_tiny_model
+
+import astray
+from astray.cli.commands import app
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+COMMANDS = typer.main.get_command(app)
+# These need a service, a download, a cluster or a file of the reader's, so only their options are checked.
+OUT_OF_REACH = re.compile(
+    r"--model (?!'?hf:|sim:)(?!.*--dry-run)|--cluster|--workers|shards/|run (paper|gsm8k|large)|NAME|DATE"
+)
+SMALL = {"run": ["-n", "1"], "train": ["--steps", "2", "--save-every", "1", "--contexts", "1"]}
+
+
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    return f"hf:{save_tiny_model(tmp_path_factory.mktemp('tiny'))}"
+
+
+def write_outputs():
+    [problem] = astray.generate("chain", n=1, conditions="base")
+    row = {"problem": problem["problem"], "output": f"The final answer is {problem['answer']}."}
+    Path("outputs.jsonl").write_text(json.dumps(row))
+    with Path("outputs.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([row.keys(), row.values()])
+
+
+def run_command(line, tiny):
+    line = re.sub(r"hf:(HuggingFaceTB|\.)/\S+", tiny, line)
+    name, *words = shlex.split(line, comments=True)[1:]
+    if OUT_OF_REACH.search(line):
+        COMMANDS.commands[name].make_context(name, words)
+        return
+    words += SMALL.get(name, [])
+    if name == "run" and "--model" not in words:
+        words += ["--model", "sim:horizon=2"]
+    if name == "run" and "hf:" in line:
+        words += ["--shots", "none", *(["--max-distance", "2"] if "horizon" in words else [])]
+    assert not COMMANDS.main([name, *words], standalone_mode=False)
+
+
+@pytest.mark.usefixtures("own_folder_and_tables")
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if "```" in page.read_text()], ids=lambda page: page.name
+)
+def test_examples(page, tiny):
+    write_outputs()
+    for language, code in re.findall(r"```(\w*)\n(.*?)```", page.read_text(), re.DOTALL):
+        if language == "python":
+            program = compile(code, page.name, "exec")
+            if "register_" in code:
+                Path("mine.py").write_text(code)
+            elif "dask_jobqueue" not in code:
+                exec(program, {})
+        for line in code.replace("\\\n", "").splitlines() if language == "sh" else ():
+            if line.startswith("astray "):
+                run_command(line, tiny)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+            assert anchor in {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+
+
+def test_the_command_reference_is_current(capsys):
+    runpy.run_path(ROOT / "docs" / "commands.py", run_name="__main__")
+    assert capsys.readouterr().out == (ROOT / "docs" / "commands.md").read_text(), "Run: make docs"

@@ -1,1 +1,1 @@
-"""The public functions. Each joins the stages in a few lines."""
+"""The public functions, and the checks that turn their arguments into settings."""

@@ -10,6 +10,17 @@ THINKING = re.compile(
 )
 
 
+def open_block(rendered: str) -> str | None:
+    """The tag of a think block that the template has just opened."""
+    return next((start for start in THINK_BLOCKS if rendered.rstrip().endswith(start)), None)
+
+
+def closing(rendered: str) -> str:
+    """What ends such a block, so that a forced reply starts outside it. Empty if there is none."""
+    start = open_block(rendered)
+    return f"\n{THINK_BLOCKS[start]}\n\n" if start else ""
+
+
 def find_stop(prefill: str, text: str, stops: Sequence[str]) -> int | None:
     """Where in `text` the first stop string outside a think block starts.
 

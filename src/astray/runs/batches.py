@@ -50,7 +50,7 @@ def share_of(batches: Sequence[Batch], number: int, count: int) -> list[Batch]:
     return sorted(dealt, key=lambda batch: batch.examples)
 
 
-def trials_in(settings: Settings, batches: Sequence[Batch]) -> int:
+def trial_count(settings: Settings, batches: Sequence[Batch]) -> int:
     return sum(_trials(settings, batch.arm, index) for batch in batches for index in batch.indices)
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from astray.errors import AstrayError, UsageError
-from astray.runs.concurrent import GO_ON
+from astray.runs.results import GO_ON
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -14,12 +14,11 @@ from astray.experiments.protocols import Question, questions_of
 from astray.models.remote.backend import Exchange, Limits, Remote
 from astray.models.remote.client import FatalError, ServiceError
 from astray.runs.manifest import Settings
-from astray.runs.results import Done, Result
+from astray.runs.results import GO_ON, Done, Result
 from astray.runs.spending import Spent
 
 MOST_FAILURES_IN_A_ROW = 20
 _GRACE_SECONDS = 5
-GO_ON = "Finished results are kept: run the same command again to go on."
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from astray.models.base import Backend
 from astray.models.remote.backend import Remote
-from astray.runs.batches import Batch, batches_of, requests_in, results_of, share_of, trials_in, unfinished
+from astray.runs.batches import Batch, batches_of, requests_in, results_of, share_of, trial_count, unfinished
 from astray.runs.concurrent import ask_concurrently, tasks_of
 from astray.runs.folder import create, locked, resumable
 from astray.runs.manifest import Settings, Shard, load_manifest
@@ -71,7 +71,7 @@ def _own_batches(job: Job) -> tuple[list[Batch], Shard | None]:
         return batches, None
     number, count = job.shard
     own = share_of(batches, number, count)
-    return own, Shard(number=number, count=count, trials=trials_in(job.settings, own))
+    return own, Shard(number=number, count=count, trials=trial_count(job.settings, own))
 
 
 @contextmanager

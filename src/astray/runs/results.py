@@ -16,6 +16,7 @@ from astray.runs.manifest import load_manifest
 from astray.runs.spending import Spent
 
 RESULTS = "results.jsonl"
+GO_ON = "Finished results are kept: run the same command again to go on."
 _SYNC_SECONDS = 1.0
 
 log = logging.getLogger(__name__)
@@ -66,7 +67,7 @@ def read_results(folder: Path, key: str) -> Iterator[Result]:
         return
     with path.open("rb") as file:
         for number, line in enumerate(file, 1):
-            if result := _parse(line):
+            if result := result_in(line):
                 if result.run != key:
                     raise UsageError(f"Line {number} of {path} is from another run. Remove it.")
                 yield result
@@ -76,7 +77,8 @@ def read_results(folder: Path, key: str) -> Iterator[Result]:
                 )
 
 
-def _parse(line: bytes) -> Result | None:
+def result_in(line: bytes) -> Result | None:
+    """None if the line is torn or damaged."""
     try:
         return Result.model_validate_json(line.removeprefix(b"\xef\xbb\xbf"))
     except ValidationError:
@@ -124,7 +126,7 @@ class ResultLog:
             for line in file:
                 tail = b"" if line.endswith(b"\n") else line
             size = file.tell()
-        if _parse(tail):
+        if result_in(tail):
             self._file.write(b"\n")
         elif tail:
             self._file.truncate(size - len(tail))

@@ -1,15 +1,11 @@
 """A run folder, read for analysis. Written replies go through the current reader each time."""
 
-import codecs
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
-
-from pydantic import ValidationError
 
 from astray.experiments.design import Arm
 from astray.experiments.observations import Observation, observe_scores, observe_step
@@ -19,7 +15,7 @@ from astray.experiments.solved import WHOLE, Solved, observe_solution
 from astray.reading.solutions import read_solution
 from astray.runs.manifest import Manifest, Plan, Settings, load_manifest, now, package_versions
 from astray.runs.problems import Records, SavedProblems, Twins, Unit, problem_of
-from astray.runs.results import RESULTS, Result, read_results
+from astray.runs.results import RESULTS, Result, read_results, result_in
 from astray.runs.spending import Spent
 from astray.task.heuristics import BASE, repelling
 from astray.task.problem import Problem
@@ -102,10 +98,9 @@ def _results_of(folder: Path, units: Collection[Unit]) -> Iterator[Result]:
         for line in file:
             if (start := _UNIT.match(line)) and (int(start[1]), int(start[2])) not in units:
                 continue
-            with suppress(ValidationError):  # `load_run` names the damaged lines.
-                result = Result.model_validate_json(line.removeprefix(codecs.BOM_UTF8))
-                if (result.arm, result.index) in units:
-                    yield result
+            # `load_run` names the damaged lines.
+            if (result := result_in(line)) and (result.arm, result.index) in units:
+                yield result
 
 
 def _observe(result: Result, reply: Reply, protocol: str, problems: Callable[[int, int], Twins]) -> Seen:

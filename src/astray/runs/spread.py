@@ -18,9 +18,8 @@ from astray.errors import AstrayError, UsageError
 from astray.runs import worker
 from astray.runs.batches import Batch, Examples
 from astray.runs.cluster import Cluster
-from astray.runs.concurrent import GO_ON
 from astray.runs.manifest import Settings
-from astray.runs.results import Result
+from astray.runs.results import GO_ON, Result
 
 if TYPE_CHECKING:
     from distributed import Future

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from astray.models.hf.attention import KeysValues, Rule
+from astray.models.hf.kernel import suits_cpu_kernel
 
 SLOT_STEP = 16
 """Rows are read in such steps: the CPU's kernel is vectorized over keys, and slow on those left over."""
@@ -202,7 +203,7 @@ def _attention(
     query: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, scale: float, softcap: float | None
 ) -> tuple[Tensor, Tensor]:
     """Attention to a part of the keys, and the log of each softmax's denominator, by which parts are joined."""
-    if softcap is None and query.is_cpu and query.shape[-1] == values.shape[-1]:
+    if suits_cpu_kernel(query, values, softcap):
         kernel = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
         output, mass = kernel(query, keys, values, attn_mask=mask, scale=scale)
         return output, mass[..., None]

@@ -14,9 +14,14 @@ Kernel = Callable[[Tensor, Tensor, Tensor, float], Tensor]
 """From query, keys, values and scale to the output. One serves all layers that have its mask."""
 
 
+def suits_cpu_kernel(query: Tensor, values: Tensor, softcap: float | None) -> bool:
+    """Whether torch's fused kernel for the CPU can compute this layer's attention."""
+    return softcap is None and query.is_cpu and query.shape[-1] == values.shape[-1]
+
+
 def kernel_for(allowed: Tensor, query: Tensor, values: Tensor, softcap: float | None) -> Kernel:
     """`allowed` is (queries, keys). The tensors only show the layer's shape, dtype and device."""
-    if softcap is None and query.is_cpu and query.shape[-1] == values.shape[-1]:
+    if suits_cpu_kernel(query, values, softcap):
         return SparseAttention(allowed, query.shape[1] // values.shape[1], query.dtype)
     return DenseAttention(allowed, query.dtype, softcap)
 

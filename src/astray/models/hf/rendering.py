@@ -6,7 +6,7 @@ from transformers import PreTrainedTokenizerBase
 
 from astray.errors import UsageError
 from astray.models.base import Prompt
-from astray.models.thinking import THINK_BLOCKS
+from astray.models.thinking import closing
 
 # Some templates print today's date, which would make a run's scores depend on the day.
 # Templates are given only plain data, so a macro of the same name stands in for their clock.
@@ -52,7 +52,4 @@ class Renderer:
                 f"This model's chat template cannot write a user turn and a reply ({error}). "
                 "Use --prompt-format plain."
             ) from error
-        for start, end in THINK_BLOCKS.items():
-            if text.rstrip().endswith(start):
-                return f"{text}\n{end}\n\n"
-        return text
+        return text + closing(text)

@@ -6,9 +6,10 @@ from typing import Any
 
 import httpx2
 
+from astray.models.remote import templated
+from astray.models.remote.access import Address, find_key
 from astray.models.remote.client import Connection, FatalError, TransientError
 from astray.models.remote.replies import Shape, parse
-from astray.models.remote.sdk import Address, find_key
 from astray.models.remote.statuses import error_for, past_window
 
 _OVERFLOW = re.compile(
@@ -55,3 +56,17 @@ class Server:
             failure = error_for(status, response.text, response.headers, key_variable=self._key_variable)
             raise past_window(str(failure)) if overflow else failure
         return parse(shape, response.content)
+
+
+class ServerClient:
+    """What the clients of llama-server, vLLM and Ollama start from."""
+
+    def __init__(self, connection: Connection, default_url: str, key_variable: str) -> None:
+        self._server = Server(connection, default_url, key_variable)
+        self._model = connection.model
+        self._effort = connection.reasoning_effort
+        self.url = self._server.url
+        self.reasons = templated.thinks(self._effort)
+
+    def _post(self, path: str, shape: type[Shape], body: Mapping[str, Any]) -> Shape:
+        return self._server.post(path, shape, {**body, "model": self._model})

@@ -24,11 +24,10 @@ from astray.models.remote.client import (
     Usage,
     Written,
 )
-from astray.models.remote.http import Server
-from astray.models.remote.replies import Shape
+from astray.models.remote.http import ServerClient
 from astray.models.remote.statuses import past_window
 from astray.models.remote.templated import MARK, NO_THINKING, Ids, Turns
-from astray.models.thinking import THINK_BLOCKS
+from astray.models.thinking import closing, open_block
 
 DEFAULT_URL = "http://127.0.0.1:8080"
 KEY_VARIABLE = "LLAMA_API_KEY"
@@ -124,17 +123,13 @@ def connect(connection: Connection) -> Client:
     return LlamaCppClient(connection)
 
 
-class LlamaCppClient:
+class LlamaCppClient(ServerClient):
     refuses_overflow = True
 
     def __init__(self, connection: Connection) -> None:
-        self._server = Server(connection, DEFAULT_URL, KEY_VARIABLE)
-        self._model = connection.model
-        self._effort = connection.reasoning_effort
+        super().__init__(connection, DEFAULT_URL, KEY_VARIABLE)
         self._slots: LifoQueue[int] | None = None
         self._lock = Lock()
-        self.url = self._server.url
-        self.reasons = templated.thinks(self._effort)
         self.prefill: Literal["never", "exact"] = "never" if self.reasons else "exact"
 
     def identity(self) -> Mapping[str, str]:
@@ -242,9 +237,7 @@ class LlamaCppClient:
         if not self._chats:
             return prompt.plain
         text = self._before_mark(templated.turns(prompt, MARK))
-        if start := templated.open_block(text):
-            return f"{text}\n{THINK_BLOCKS[start]}\n\n{prompt.prefill}"
-        return text + self._answer_header + prompt.prefill
+        return text + (closing(text) or self._answer_header) + prompt.prefill
 
     @cached_property
     def _answer_header(self) -> str:
@@ -252,7 +245,7 @@ class LlamaCppClient:
         begun = templated.turns(Prompt("", "Hello"), MARK)
         prefilled, finished = self._before_mark(begun), self._before_mark([*begun, begun[0]])
         header = finished.removeprefix(prefilled) if finished.startswith(prefilled) else ""
-        return "" if templated.open_block(header) else header
+        return "" if open_block(header) else header
 
     def _before_mark(self, messages: Turns) -> str:
         text, found, _ = self._render(messages, NO_THINKING).partition(MARK)
@@ -310,9 +303,6 @@ class LlamaCppClient:
                 for slot in range(count):
                     self._slots.put(slot)
             return self._slots
-
-    def _post(self, path: str, shape: type[Shape], body: Mapping[str, Any]) -> Shape:
-        return self._server.post(path, shape, {**body, "model": self._model})
 
 
 def _fingerprint(path: str) -> str:

@@ -18,7 +18,7 @@ from astray.models.remote.client import (
     Usage,
     Written,
 )
-from astray.models.remote.http import Server
+from astray.models.remote.http import ServerClient
 from astray.models.remote.replies import checked
 
 DEFAULT_URL = "http://127.0.0.1:11434"
@@ -69,17 +69,13 @@ def connect(connection: Connection) -> Client:
     return OllamaClient(connection)
 
 
-class OllamaClient:
+class OllamaClient(ServerClient):
     prefill: Literal["unknown"] = "unknown"
     # It is asked to refuse, but whether it does depends on the model's runner.
     refuses_overflow = False
 
     def __init__(self, connection: Connection) -> None:
-        self._server = Server(connection, DEFAULT_URL, KEY_VARIABLE)
-        self._model = connection.model
-        self._effort = connection.reasoning_effort
-        self.url = self._server.url
-        self.reasons = templated.thinks(self._effort)
+        super().__init__(connection, DEFAULT_URL, KEY_VARIABLE)
 
     def identity(self) -> Mapping[str, str]:
         """The digest covers the weights, the template and the Modelfile's settings."""
@@ -95,7 +91,7 @@ class OllamaClient:
             templated.refuse_thinking(self._effort)
         sent = {**self._settings, "options": {**_GREEDY, "num_predict": request.max_tokens}}
         messages = templated.turns(request.prompt, request.prompt.prefill or None)
-        reply = self._server.post("/api/chat", _Chat, {**sent, "model": self._model, "messages": messages})
+        reply = self._post("/api/chat", _Chat, {**sent, "messages": messages})
         text, reasoning = reply.message.content or "", reply.message.thinking or ""
         if not reasoning:
             text, reasoning = templated.apart(text)
@@ -117,7 +113,7 @@ class OllamaClient:
 
     def _think(self, effort: str) -> bool | str:
         """A level that the model lacks falls back to its default, so only a listed one is sent."""
-        shown = self._server.post("/api/show", _Shown, {"model": self._model})
+        shown = self._post("/api/show", _Shown, {})
         levels = {"none" if each is False else each: each for each in (shown.thinking or _Thinking()).values}
         if effort not in levels:
             named = ", ".join(each for each in levels if isinstance(each, str))

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from astray.errors import missing_extra
 from astray.models.base import GenerateRequest, Prompt, ScoreRequest
 from astray.models.remote import echo
+from astray.models.remote.access import Address, find_key, missing_key
 from astray.models.remote.client import (
     Client,
     Connection,
@@ -27,7 +28,7 @@ from astray.models.remote.negotiation import (
     refused_effort,
 )
 from astray.models.remote.replies import Finish, checked, finish_of, has_reasoned, parse
-from astray.models.remote.sdk import Address, Pool, StatusError, find_key, missing_key
+from astray.models.remote.sdk import Pool, StatusError
 from astray.models.remote.statuses import error_for, past_window, spent_quota
 
 if TYPE_CHECKING:

@@ -1,7 +1,6 @@
-"""How a client reaches a service through its SDK: the key, the address, and the connections."""
+"""Calls through a service's own SDK, each on a connection of its own, and their failures."""
 
 import json
-import os
 import re
 import weakref
 from collections.abc import Callable
@@ -10,45 +9,11 @@ from typing import Any, Generic, TypeVar
 
 import httpx2
 
-from astray.errors import UsageError
+from astray.models.remote.access import Address
 from astray.models.remote.client import TransientError
 
 Sdk = TypeVar("Sdk")
 Result = TypeVar("Result")
-
-
-def find_key(*variables: str) -> str:
-    """The first of these that is set, or an empty string."""
-    for variable in variables:
-        if key := os.environ.get(variable, "").strip():
-            # Left to the HTTP library, the error would quote the key.
-            if not (key.isascii() and key.isprintable()):
-                raise UsageError(f"{variable} holds a character that no key has. Copy the key again.")
-            return key
-    return ""
-
-
-def missing_key(what: str, variable: str) -> UsageError:
-    return UsageError(f"{what} needs a key. Set the environment variable {variable}.")
-
-
-class Address:
-    """Where requests go: the user's URL, else the one in the SDK's variable, else the service's own."""
-
-    def __init__(self, given: str | None, variable: str | None, default: str) -> None:
-        self.url = given or (variable and os.environ.get(variable)) or default
-        try:
-            parsed = httpx2.URL(self.url)
-        except (httpx2.InvalidURL, ValueError):
-            parsed = httpx2.URL()
-        if parsed.scheme not in ("http", "https") or not parsed.host or parsed.query or parsed.fragment:
-            source = "--base-url" if given else variable
-            raise UsageError(f"{source} must be an http or https URL with no query, such as {default}")
-        self.bare = str(parsed.copy_with(userinfo=b""))
-        """Without the password, because the HTTP library logs each URL."""
-        self.login = (parsed.username, parsed.password) if parsed.userinfo else None
-        home = httpx2.URL(default)
-        self.is_official = parsed.netloc == home.netloc or parsed.host.endswith(f".{home.host}")
 
 
 class StatusError(Exception):

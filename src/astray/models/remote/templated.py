@@ -9,7 +9,7 @@ from astray.models.base import Prompt
 from astray.models.remote.client import FatalError, RejectedError, TransientError, Usage, Written
 from astray.models.remote.replies import checked
 from astray.models.remote.statuses import past_window
-from astray.models.thinking import THINK_BLOCKS
+from astray.models.thinking import THINK_BLOCKS, open_block
 
 Ids = tuple[int, ...]
 Turns = list[dict[str, str]]
@@ -78,11 +78,6 @@ def apart(text: str) -> tuple[str, str]:
             reasoning, _, reply = text.lstrip().removeprefix(start).partition(end)
             return reply.lstrip(), reasoning.strip()
     return text, ""
-
-
-def open_block(rendered: str) -> str | None:
-    """The tag of a think block that the template has just opened."""
-    return next((start for start in THINK_BLOCKS if rendered.rstrip().endswith(start)), None)
 
 
 def turns(prompt: Prompt, reply: str | None = None) -> Turns:

@@ -18,10 +18,9 @@ from astray.models.remote.client import (
     Usage,
     Written,
 )
-from astray.models.remote.http import Server
-from astray.models.remote.replies import Shape
+from astray.models.remote.http import ServerClient
 from astray.models.remote.templated import MARK, NO_THINKING, Ids, Turns
-from astray.models.thinking import THINK_BLOCKS
+from astray.models.thinking import closing
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 KEY_VARIABLE = "VLLM_API_KEY"
@@ -75,15 +74,11 @@ def connect(connection: Connection) -> Client:
     return VllmClient(connection)
 
 
-class VllmClient:
+class VllmClient(ServerClient):
     refuses_overflow = True
 
     def __init__(self, connection: Connection) -> None:
-        self._server = Server(connection, DEFAULT_URL, KEY_VARIABLE)
-        self._model = connection.model
-        self._effort = connection.reasoning_effort
-        self.url = self._server.url
-        self.reasons = templated.thinks(self._effort)
+        super().__init__(connection, DEFAULT_URL, KEY_VARIABLE)
         self.prefill: Literal["never", "exact"] = "never" if self.reasons else "exact"
 
     def identity(self) -> Mapping[str, str]:
@@ -182,8 +177,7 @@ class VllmClient:
         text = self._detokenize(self._render(templated.turns(_HELLO, MARK), NO_THINKING))
         if not text.endswith(MARK):
             raise RejectedError("The server closes a forced reply instead of continuing it.")
-        start = templated.open_block(text.removesuffix(MARK))
-        return f"\n{THINK_BLOCKS[start]}\n\n" if start else ""
+        return closing(text.removesuffix(MARK))
 
     @cached_property
     def _generation_prompt(self) -> str:
@@ -219,9 +213,6 @@ class VllmClient:
 
     def _detokenize(self, ids: Ids) -> str:
         return self._post("/detokenize", _Text, {"tokens": ids}).prompt
-
-    def _post(self, path: str, shape: type[Shape], body: Mapping[str, Any]) -> Shape:
-        return self._server.post(path, shape, {**body, "model": self._model})
 
 
 def _sum(choice: _Choice, ids: Ids, start: int) -> float:

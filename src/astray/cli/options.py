@@ -75,7 +75,8 @@ MaxTokens = Annotated[
 ]
 Device = Annotated[str | None, _model("NAME", "auto, cpu, cuda, cuda:N or mps.")]
 Dtype = Annotated[
-    str | None, _model("NAME", "float32, bfloat16 or float16. auto is bfloat16 on a GPU, else float32.")
+    str | None,
+    _model("NAME", "float32, bfloat16 or float16. auto is bfloat16 on a CUDA GPU that has it, else float32."),
 ]
 PromptFormat = Annotated[
     str | None, _model("NAME", "chat or plain. auto uses a chat template if there is one.")
@@ -146,10 +147,18 @@ RunFolder = Annotated[
 ]
 MergedFolder = Annotated[Path, Option(metavar="DIR", help="The folder of the whole run or study.")]
 ReportFolder = Annotated[
-    Path | None, Option(metavar="DIR", help="Where the page and figures go. Default: the run's own folder.")
+    Path | None,
+    Option(
+        metavar="DIR",
+        help="Where the page and figures go. Default: the run's folder; for several, one under runs/.",
+    ),
 ]
 ExportFolder = Annotated[
-    Path | None, Option(metavar="DIR", help="Where the files go. Default: paper, in the run's own folder.")
+    Path | None,
+    Option(
+        metavar="DIR",
+        help="Where the files go. Default: paper in the run's folder; for several, one under runs/.",
+    ),
 ]
 GradeFolder = Annotated[
     Path | None, Option(metavar="DIR", help="Where the page and figures go. Default: a folder under runs/.")

@@ -8,9 +8,11 @@ import pytest
 from scripted import Scripted, run_scripted
 
 import astray
+from astray.analysis.estimates import Estimate
+from astray.analysis.horizons import Horizon
 from astray.experiments.catalog import twins_of
 from astray.experiments.trials import solution_request, trials_of
-from astray.reporting import page, sample
+from astray.reporting import opening, page, sample
 from astray.runs import problems
 from astray.runs.manifest import load_manifest
 from astray.task.domains import DOMAINS, TOPICS
@@ -108,17 +110,33 @@ def test_changed_problems_are_not_shown(tmp_path):
 
 def test_it_opens_with_the_verdict_and_every_choice(tmp_path):
     report = astray.run("horizon", n=20, conditions="overlap", max_distance=3, out=tmp_path, **SIM)
-    opening = opening_of(report)
-    assert "plans about 2 steps ahead" in opening
-    assert "swayed by the cue “overlap”" in opening
-    assert "not a language model" in opening
-    bars = [tuple(map(int, bar)) for bar in re.findall(r"right step: (\d+). wrong turn: (\d+)", opening)]
+    top = opening_of(report)
+    assert "plans about 2 steps ahead" in top
+    assert "swayed by the cue “overlap”" in top
+    assert "not a language model" in top
+    bars = [tuple(map(int, bar)) for bar in re.findall(r"right step: (\d+). wrong turn: (\d+)", top)]
     assert bars == [(cell["right"], cell["distractor"]) for cell in report.cells]
 
 
 def test_a_model_that_leaves_the_fork_gets_no_horizon(tmp_path):
-    opening = opening_of(astray.report(run_scripted(tmp_path, experiment="horizon", n=5, conditions="base")))
-    assert "cannot say how far it plans" in opening
+    top = opening_of(astray.report(run_scripted(tmp_path, experiment="horizon", n=5, conditions="base")))
+    assert "cannot say how far it plans" in top
+
+
+@pytest.mark.parametrize(
+    ("horizon", "contrast", "words"),
+    [
+        ((5, 3, 5, True), 0, "plans at least 3 steps ahead"),
+        ((2, 0, 3, False), 0, "not enough data to be sure"),
+        ((1, 0, 4, False), 0, "whether the model plans ahead"),
+        ((1, 1, 1, True), 0, "whether the model plans ahead"),
+        ((1, 1, 1, False), 0, "does not reliably plan ahead"),
+        ((0, 0, 0, False), 1, "the question draws it the right way"),
+    ],
+)
+def test_the_verdict_says_no_more_than_the_interval(horizon, contrast, words):
+    contrasts = {2: Estimate(contrast, contrast - 0.1, contrast + 0.1, 50, 0.001, 0.001)}
+    assert opening._reach(Horizon(*horizon, 0.25, 1.0, contrasts)).endswith(words)
 
 
 def test_huge_replies_and_figures_keep_it_under_10_mb(tmp_path, monkeypatch):

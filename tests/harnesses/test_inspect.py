@@ -116,7 +116,7 @@ def test_word_problems_are_graded_without_their_file(tmp_path):
     assert {name: one for name, one in metrics(log).items() if "accuracy" in name} == {"accuracy/base": 1}
 
 
-def test_replies_without_a_pick_stay_apart(tmp_path, small):
+def test_replies_without_a_pick_stay_apart(tmp_path, small, caplog):
     right = small.samples[0].target
     first = next(iter(astray.generate("stepwise", **SMALL)))["premises"]
     assert right in [one["text"] for one in first if one["role"] == "solution"]
@@ -129,7 +129,7 @@ def test_replies_without_a_pick_stay_apart(tmp_path, small):
         said("Let me", "unknown", tokens=40),
         said(right, "content_filter"),
         said(f"Hm.\n\nContext: {right}", "max_tokens"),
-        RuntimeError("no luck"),
+        RuntimeError("no luck: sk-SECRET12345 at http://me:SECRET@localhost/v1?key=SECRET"),
     )
     options = {"sample_id": small.samples[0].id, "epochs": 8, "max_samples": 1, "max_tokens": 40}
     log = evaluate("astray/stepwise", tmp_path, answer, task_args=SMALL, **options)
@@ -142,6 +142,9 @@ def test_replies_without_a_pick_stay_apart(tmp_path, small):
     picks = list(grades)
     assert (picks[0]["distance"], picks[0]["steps"][0]["distance"], picks[0]["correct"]) == (2, 1, None)
     assert [one["distracted"] for one in picks] == [False, True, *[None] * 5]
+    for text in (caplog.text, (tmp_path / "out" / "results.jsonl").read_text()):
+        assert "no luck: [hidden] at http://[hidden]@localhost/v1" in text
+    assert "SECRET" not in (tmp_path / "out" / "results.jsonl").read_text()
 
 
 def test_epochs_are_not_new_problems(tmp_path):
@@ -177,12 +180,15 @@ def test_another_task_is_graded_as_whole_solutions(tmp_path):
     assert [one["status"] for one in rows[3:]] == ["truncated"] * 2
     assert len(rows[0]["steps"]) >= 4
     assert grades.bad_lines == [6]
+    assert "never asked or could not be used: 1." in grades.report(tmp_path / "out").methods
 
 
 def test_a_changed_prompt_is_named(tmp_path, caplog):
     solver = [system_message("Be quick."), generate()]
-    astray.grade(evaluate("astray/chain", tmp_path, task_args=SMALL, solver=solver).location)
+    grades = astray.grade(evaluate("astray/chain", tmp_path, task_args=SMALL, solver=solver).location)
     assert "changed astray's prompt in 1 samples" in caplog.text
+    report = grades.report(tmp_path / "out")
+    assert all("changed astray's prompt in 1 of the trials" in one for one in (str(report), report.methods))
 
 
 def test_a_stopped_evaluation_is_incomplete(tmp_path, small):

@@ -8,7 +8,13 @@ from typing import TYPE_CHECKING, Any
 from astray.api.folders import default_folder
 from astray.errors import UsageError
 from astray.experiments.solved import Solved, observe_solution
-from astray.reading.inspect_logs import is_inspect_log, read_log, samples_lacking, solution_rows
+from astray.reading.inspect_logs import (
+    is_inspect_log,
+    read_log,
+    samples_lacking,
+    samples_unreached,
+    solution_rows,
+)
 from astray.reading.outputs import Output, is_correct, outputs_of, read_outputs
 from astray.reading.rows import Row
 from astray.task.problem import Problem
@@ -67,6 +73,8 @@ class Grades:
             raise UsageError(f"No row of {self._path} could be graded. Mend the lines named above.")
         folder = Path(out or default_folder(f"grade-{self._path.stem}", str(self._path.resolve())))
         runs = [outside_run(self._path, list(conditions), seen)]
+        if left_out := len(self.bad_lines) + (samples_unreached(self._log) if self._log else 0):
+            runs[0].manifest.details["rows_left_out"] = f"{left_out:,}"
         return Report(analyse(runs), folder, runs, reservoir.sample())
 
     def _report_run(self, run: "InspectRun", out: str | Path | None) -> "Report":

@@ -47,9 +47,12 @@ class InspectRun:
                 "Use the log as Inspect wrote it, or upgrade astray."
             ) from None
         self._replies = list(map(self._reply, self._samples, self._trials))
-        if reworded := sum(map(_is_reworded, self._samples)):
+        self._reworded = sum(map(_is_reworded, self._samples))
+        if self._reworded:
             log.warning(
-                "A solver or system message changed astray's prompt in %d samples of %s.", reworded, path
+                "A solver or system message changed astray's prompt in %d samples of %s.",
+                self._reworded,
+                path,
             )
 
     def _reply(self, sample: "EvalSample", trial: TrialRecord) -> Reply:
@@ -108,7 +111,7 @@ class InspectRun:
             problems_sha256=problems_sha256,
             key=self.key,
             options=[],
-            details={},
+            details={"changed_prompts": f"{self._reworded:,}"} if self._reworded else {},
             versions=package_versions() | spec.packages,
         )
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from astray.errors import UsageError, missing_extra
 from astray.models.base import Completion
+from astray.models.remote.secrets import Scrubber
 from astray.reading.rows import Row, start_of
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ _PLAIN = re.compile(
     rb'(\xef\xbb\xbf)?\s*\{\s*(?="(version|status|eval)").{0,200}?"eval"\s*:\s*\{.*?"(eval_id|run_id)"',
     re.DOTALL,
 )
+_QUERY = re.compile(r"(://[^\s?]*)\?[^\s'\"]*")
 
 
 def is_inspect_log(path: Path) -> bool:
@@ -40,8 +42,9 @@ def read_log(path: Path) -> "EvalLog":
             exclude_fields={"events", "store", "attachments"},
         )
     except Exception as error:  # Each layer under Inspect's reader has errors of its own.
+        # Only the kind of error is named, because its text may quote the log, keys and all.
         raise UsageError(
-            f"{path} is an Inspect log that is damaged, cut short or from a newer Inspect ({_brief(repr(error))}). "
+            f"{path} is an Inspect log that is damaged, cut short or from a newer Inspect ({type(error).__name__}). "
             "Copy it again, or upgrade inspect-ai."
         ) from None
     if not log.samples:
@@ -52,11 +55,14 @@ def read_log(path: Path) -> "EvalLog":
     return log
 
 
-def samples_lacking(log: "EvalLog") -> int:
-    """Those that failed, and those that the evaluation set out to ask but did not log."""
+def samples_unreached(log: "EvalLog") -> int:
+    """Those that the evaluation set out to ask but did not log."""
     planned = len(log.eval.dataset.sample_ids or ()) * (log.eval.config.epochs or 1)
-    samples = log.samples or []
-    return max(0, planned - len(samples)) + sum(failure_of(one) is not None for one in samples)
+    return max(0, planned - len(log.samples or ()))
+
+
+def samples_lacking(log: "EvalLog") -> int:
+    return samples_unreached(log) + sum(failure_of(one) is not None for one in log.samples or ())
 
 
 def completion_of(output: "ModelOutput", max_tokens: int | None) -> Completion:
@@ -113,4 +119,5 @@ def _posed(sample: "EvalSample") -> str:
 
 
 def _brief(message: str) -> str:
-    return " ".join(message.split())[:160]
+    """A provider's error may quote a key, or an address that holds one."""
+    return " ".join(Scrubber("").message(_QUERY.sub(r"\1", message)).split())[:160]

@@ -8,6 +8,8 @@ from matplotlib.figure import Figure
 from astray.analysis.estimates import Estimate
 
 MISSING = "–"
+CAVEATS = ("Simulated", "Shard", "Incomplete", "Left out", "Changed prompt", "Mixed models")
+"""The labels of statements that must go wherever a run's figures do."""
 
 
 @dataclass(frozen=True)

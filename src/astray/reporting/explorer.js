@@ -123,7 +123,7 @@ function exchange(trial) {
   return html(
     "div",
     {},
-    html("h4", {}, "Prompt, before any chat template"),
+    html("h4", {}, preamble ? "Prompt, before any chat template" : "Problem, as the file gives it"),
     preamble && html("details", {}, opening, block("preamble", preamble)),
     block("user", trial.user),
     trial.prefill && titled("Forced start of the reply", "prefill", trial.prefill),

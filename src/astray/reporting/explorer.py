@@ -42,7 +42,12 @@ def explorer_of(findings: Sequence[Finding], sample: Sample) -> Explorer:
         f'{{"outcomes":{_json(OUTCOMES)},"preambles":{_json(list(preambles))},"cases":[{",".join(cases)}]}}'
     )
     trials = sum(cell.n for finding in findings for cell in finding.cells)
-    return Explorer(data, [_about(len(cases), trials), *sample.faults[:3]])
+    notes = [_about(len(cases), trials), *sample.faults[:3]]
+    if any("changed_prompts" in one.manifest.details for one in findings):
+        notes.append(
+            "Prompts are shown as astray wrote them. Only Inspect's log has them as they were changed."
+        )
+    return Explorer(data, notes)
 
 
 def _about(shown: int, trials: int) -> str:

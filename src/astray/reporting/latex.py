@@ -4,10 +4,9 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from astray.reporting.content import Picture, Section, Table
+from astray.reporting.content import CAVEATS, Picture, Section, Table
 
 ROWS_A_PAGE = 40
-_CAVEATS = ("Simulated", "Shard", "Incomplete")
 _COMMANDS = {
     "\\": "textbackslash",
     "~": "textasciitilde",
@@ -108,7 +107,7 @@ def document(pages: Sequence[Sequence[str]]) -> str:
 
 def _source(section: Section) -> str:
     """What a table or figure needs to stand alone."""
-    caveats = [said.label.lower() for said in section.statements if said.label in _CAVEATS]
+    caveats = [said.label.lower() for said in section.statements if said.label in CAVEATS]
     return f"({'; '.join(filter(None, [section.title, section.subtitle.rstrip('.'), *caveats]))}.)"
 
 

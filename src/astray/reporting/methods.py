@@ -13,6 +13,7 @@ from astray.analysis.study import Analysis
 from astray.experiments.observations import OUTCOMES
 from astray.experiments.protocols import FREE
 from astray.experiments.trials import SOLUTION_TOKENS, STEP_TOKENS
+from astray.reporting.words import about_the_source
 from astray.runs.manifest import package_versions
 from astray.task.remedies import REMEDIES
 
@@ -198,10 +199,13 @@ def _trials(name: str, run: Sequence[Finding]) -> str:
             counts.update(cell.counts)
     trials = _counted(counts.total(), "trial") + (f" of {name}" if name else "")
     lost = [f"{counts[outcome]:,} {word}" for outcome, word in _LOST.items() if counts[outcome]]
+    # A file need not say why a reply ended, and its failed rows are no trials.
+    faults = "unreadable or known to be cut off" if _is_graded(run[0]) else "unreadable, cut off or failed"
     words = [
         f"The {trials} include {_listed(lost)}, which count as neither right nor wrong."
         if lost
-        else f"None of the {trials} was unreadable, cut off or failed."
+        else f"None of the {trials} was {faults}.",
+        *(said.words for said in about_the_source(run[0])),
     ]
     manifest, missing = run[0].manifest, run[0].missing
     if manifest.shard:

@@ -7,9 +7,10 @@ from astray.analysis import verdicts
 from astray.analysis.cells import Cell
 from astray.analysis.estimates import FEWEST_TESTED
 from astray.analysis.findings import Finding
+from astray.analysis.horizons import Horizon
 from astray.experiments.solved import WHOLE
 from astray.reporting.compared import RunNames
-from astray.reporting.content import Statement
+from astray.reporting.content import CAVEATS, Statement
 from astray.reporting.plotting import short
 from astray.reporting.words import about_the_sample, horizon_in_brief
 from astray.task.heuristics import BASE
@@ -87,7 +88,7 @@ def opening_of(findings: Sequence[Finding]) -> Opening:
         said.words if alone else f"{one.model[:200]}: {said.words}"
         for _, one in shown
         for said in about_the_sample(one)
-        if said.label in ("Simulated", "Shard", "Incomplete")
+        if said.label in CAVEATS
     ]
     if len(named) > len(shown):
         cautions.append(f"These are the first {len(shown)} of {len(named)} sets of results. The rest follow.")
@@ -106,7 +107,7 @@ def opening_of(findings: Sequence[Finding]) -> Opening:
         _title(lead),
         _IN_A_SOLUTION if lead.arm.free else _AT_A_FORK,
         _panels(peers),
-        _caption(lead),
+        _caption([one for _, one in peers]),
     )
 
 
@@ -134,15 +135,27 @@ def _planning(finding: Finding) -> list[str]:
     if horizon is None:
         return []
     if horizon.value is None or verdicts.off_task(horizon.on_task):
-        return ["The model mostly takes neither branch of the fork, so this run cannot say how far it plans."]
+        return [
+            "Too little of the model's choice falls on the fork, so this run cannot say how far it plans."
+        ]
     if finding.problems < FEWEST_TESTED:
         return ["There are too few problems to say how far the model plans."]
-    measured = f"(horizon {horizon_in_brief(finding)})"
-    if horizon.value < 2:
-        return [f"The model's choices show no planning ahead {measured}."]
-    return [
-        f"The model plans {'at least' if horizon.at_least else 'about'} {horizon.value} steps ahead {measured}."
-    ]
+    return [f"{_reach(horizon)} (horizon {horizon_in_brief(finding)})."]
+
+
+def _reach(horizon: Horizon) -> str:
+    """No more than the whole interval bears out. A horizon under 2 needs no lookahead."""
+    if horizon.low >= 2:
+        steps = f"at least {horizon.low}" if horizon.at_least else f"about {horizon.value}"
+        return f"The model plans {steps} steps ahead"
+    if (horizon.value or 0) >= 2:
+        return "The model seems to plan ahead, but there is not enough data to be sure"
+    if horizon.high >= 2 or horizon.at_least:
+        return "There is not enough data to say whether the model plans ahead"
+    leans = any(
+        verdicts.above(one, verdicts.LOG_ODDS_MARGIN) for far, one in horizon.contrasts.items() if far > 1
+    )
+    return "The model does not reliably plan ahead" + ", though the question draws it the right way" * leans
 
 
 def _title(lead: Finding) -> str:
@@ -151,14 +164,25 @@ def _title(lead: Finding) -> str:
     return "Which way did the model go at the fork, by how many steps were left?"
 
 
-def _caption(lead: Finding) -> str:
+def _caption(peers: Sequence[Finding]) -> str:
+    lead = peers[0]
     words = "Each bar is all of the n replies in its row. The tables below have the counts and 95% intervals."
     if lead.arm.free:
         return words
-    guess = f"A guess between the fork's sentences takes a wrong turn {lead.chance:.0%} of the time."
-    picks = (
-        " A choice is the most probable sentence; verdicts use the exact probabilities." * lead.panel.scored
+    chances = list(dict.fromkeys(f"{one.chance:.0%}" for one in peers))
+    guess = (
+        f"A guess between the fork's sentences takes a wrong turn {' or '.join(chances)} of the time"
+        f"{', by the number of branches' * (len(chances) > 1)}."
     )
+    scored = [one.panel.scored for one in peers]
+    picks = (
+        f" {'A' if all(scored) else 'Under the score protocol, a'} choice is the most probable sentence; "
+        "verdicts use the exact probabilities."
+    ) * any(scored)
+    if lead.arm.experiment == "crowded":
+        picks += (
+            " Only one of the nine wrong turns has the cue. Verdicts rest on its share, which no bar shows."
+        )
     limit = " In this design more than the distance changes from row to row." * (lead.horizon is None)
     return f"{guess} {words}{picks}{limit}"
 

@@ -64,9 +64,12 @@ def about_the_sample(finding: Finding) -> list[Statement]:
         said.append(Statement("Shard", words))
     ours = "harness" not in finding.manifest.settings.identity
     if finding.missing:
-        again = "Run the same command again to go on." if ours else "Finish the evaluation, and grade its log."
+        again = (
+            "Run the same command again to go on." if ours else "Finish the evaluation, and grade its log."
+        )
         words = f"This run still lacks {finding.missing:,} trials. {again}"
         said.append(Statement("Incomplete", words))
+    said += about_the_source(finding)
     if lost := sum(cell.counts["unreadable"] + cell.counts["truncated"] for cell in finding.cells):
         replies = sum(cell.n for cell in finding.cells)
         words = f"{lost:,} of {replies:,} replies were cut off or unreadable: neither right nor wrong."
@@ -82,6 +85,18 @@ def about_the_sample(finding: Finding) -> list[Statement]:
     if finding.arm.n < full:
         words = f"This run has {finding.arm.n} of the usual {full} problems.{' For the full size:' * ours}"
         said.append(Statement("Small sample", words, command=_full_command(finding, full) if ours else ""))
+    return said
+
+
+def about_the_source(finding: Finding) -> list[Statement]:
+    """What `grade` found amiss in the file or log."""
+    said, details = [], finding.manifest.details
+    if count := details.get("rows_left_out"):
+        words = f"No figure counts the rows that failed, were never asked or could not be used: {count}."
+        said.append(Statement("Left out", words))
+    if count := details.get("changed_prompts"):
+        words = f"A solver or system message changed astray's prompt in {count} of the trials."
+        said.append(Statement("Changed prompt", words))
     return said
 
 

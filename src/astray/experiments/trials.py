@@ -37,9 +37,8 @@ class Trial(NamedTuple):
         return GenerateRequest(self._prompt(prompts.SEARCH, None), limit, stop=("\n",))
 
     def score_request(self, search: str | None = None) -> ScoreRequest:
-        """Candidates run through the verb, because `Judy` is a prefix of `Judy's mother`."""
         problem, verbs = self.twin.problem, self.verbs
-        candidates = [f" {premise.subject} {verb}" for premise in problem.premises for verb in verbs]
+        candidates = [text.candidate(premise.subject, verb) for premise in problem.premises for verb in verbs]
         return ScoreRequest(
             self._prompt("".join(prompts.forced(problem, self.fork)), search), tuple(candidates)
         )

@@ -112,4 +112,4 @@ def _digest(shared: str) -> bytes:
 
 @lru_cache(maxsize=64)
 def _starts(premises: tuple[Premise, ...], topic: str) -> list[str]:
-    return [f" {premise.subject} {text.verb(premise, topic)}" for premise in premises]
+    return [text.candidate(premise.subject, text.verb(premise, topic)) for premise in premises]

@@ -31,6 +31,11 @@ def verbs(premises: tuple[Premise, ...], topic: str) -> tuple[str, ...]:
     return tuple(sorted({verb(premise, topic) for premise in premises}))
 
 
+def candidate(subject: str, verb: str) -> str:
+    """What is scored for a premise. It runs through the verb, because `Judy` is a prefix of `Judy's mother`."""
+    return f" {subject} {verb}"
+
+
 @lru_cache(maxsize=64)
 def sentences(premises: tuple[Premise, ...], topic: str) -> tuple[str, ...]:
     return tuple([sentence(premise, topic) for premise in premises])

@@ -8,7 +8,7 @@ from astray.analysis.findings import Finding
 from astray.analysis.panel import Measure, Panel
 from astray.analysis.trends import on_task, trend_distances
 from astray.analysis.verdicts import off_task
-from astray.experiments.observations import OUTCOMES
+from astray.experiments.observations import LOST, OUTCOMES
 
 
 @dataclass(frozen=True)
@@ -72,8 +72,8 @@ def _shared_conditions(one: Finding, other: Finding) -> list[str]:
 
 
 def _lost(panel: Panel) -> float:
-    counts = [float(panel.sums[name].sum()) for name in OUTCOMES]
-    return sum(counts[3:]) / sum(counts)
+    counts = {name: float(panel.sums[name].sum()) for name in OUTCOMES}
+    return sum(counts[name] for name in LOST) / sum(counts.values())
 
 
 def _within(run: Sequence[Finding]) -> Iterator[tuple[Finding, Finding]]:

@@ -66,7 +66,7 @@ def _labels(finding: Finding, analysis: Analysis) -> dict[str, Any]:
         "run": str(finding.folder),
         "step": checkpoint.step if checkpoint else None,
         "experiment": finding.arm.experiment,
-        "seed": None if finding.arm.experiment == "grade" else finding.arm.seed,
+        "seed": None if finding.arm.graded else finding.arm.seed,
     }
 
 

@@ -17,6 +17,8 @@ FACTORS_OF = {
     "shots": ("domain", "remedy", "rewards"),
     "gsm8k": ("shots", "remedy"),
 }
+GRADE = "grade"
+"""Stands for the experiment of outputs that were made elsewhere."""
 _AT_FORKS = ("stepwise", "horizon", "crowded")
 
 
@@ -91,6 +93,10 @@ class Arm(BaseModel):
     def free(self) -> bool:
         """Whether the model writes whole solutions, as against picks at forks."""
         return self.experiment not in _AT_FORKS
+
+    @property
+    def graded(self) -> bool:
+        return self.experiment == GRADE
 
     @property
     def factors(self) -> dict[str, str | int]:

@@ -11,6 +11,8 @@ from astray.task.problem import Problem
 
 Outcome = Literal["right", "distractor", "other", "unreadable", "truncated", "failed"]
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
+LOST: tuple[Outcome, ...] = ("unreadable", "truncated", "failed")
+"""The outcomes of a trial that gave no pick."""
 
 
 class Observation(NamedTuple):

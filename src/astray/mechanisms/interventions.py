@@ -7,7 +7,7 @@ from astray.mechanisms.places import Layout
 from astray.mechanisms.saved import DECIDING, LATER, RANDOM
 from astray.mechanisms.twins import Block, spliced
 from astray.models.hf.inspection import Edit, Trace
-from astray.models.hf.tokens import common_length
+from astray.models.prefixes import common_length
 from astray.task.draw import Draw
 
 PATCH_DEPTHS = (0.2, 0.4, 0.6, 0.75, 0.9)

@@ -6,7 +6,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from astray.reading.numerals import SPELLED
-from astray.reading.people import TOKEN, People, is_first_name, words
+from astray.reading.people import TOKEN, People, is_first_name
+from astray.task.english import words
 
 
 class Claim(NamedTuple):

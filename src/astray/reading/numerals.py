@@ -2,20 +2,19 @@
 
 from fractions import Fraction
 
+from astray.task.english import CARDINALS
+
 # Possessive quantifiers and the look-behind keep a search through a long run of digits linear.
 UNSIGNED = r"(?<!\d)(?:(?:\d{1,3}(?:,\d{3}(?!\d))++|\d++)(?:\.\d++)?|(?<![\w.])\.\d++)"
 SIGNED = rf"(?:(?<![\w)%])-)?{UNSIGNED}"
 MOST_DIGITS = 300
 """A longer number is not read, because it might not fit a float."""
 
-_SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen
-sixteen seventeen eighteen nineteen"""
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-SPELLED = {word: value for value, word in enumerate(_SMALL.split())}
-SPELLED |= {
-    f"{ten}-{unit}" if ones else ten: 10 * tens + ones
-    for tens, ten in enumerate(_TENS.split(), 2)
-    for ones, unit in enumerate(_SMALL.split()[:10])
+SPELLED = CARDINALS | {
+    f"{ten}-{unit}": tens + ones
+    for ten, tens in CARDINALS.items()
+    for unit, ones in CARDINALS.items()
+    if tens >= 20 and 0 < ones < 10
 }
 
 

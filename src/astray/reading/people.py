@@ -5,13 +5,10 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from astray.reading.numerals import SIGNED
+from astray.task.english import words
 from astray.task.names import NAMES
 
 TOKEN = re.compile(rf"[^\W\d_][^\W_]*+(?:-[^\W\d_]++)*+(?:'t\b)?|{SIGNED}|'s\b|=>|->|[-+*/=,;:.!?\n]")
-
-
-def words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
 
 
 KIN = words("""mother father son daughter brother sister friend neighbor neighbour classmate cousin uncle aunt

@@ -15,6 +15,7 @@ from astray.analysis.findings import Finding
 from astray.analysis.series import Series
 from astray.analysis.trends import Trend
 from astray.analysis.verdicts import MARGIN, off_task
+from astray.reporting import colours
 from astray.reporting.plotting import at_least_to, new_figure
 
 CAPTION = (
@@ -23,7 +24,15 @@ CAPTION = (
     "a least-squares line. A hollow mark is off-task, and an arrowhead is a lower bound. Lines are set slightly "
     "apart, so that equal values show."
 )
-_COLOURS = ("#555555", "#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+_COLOURS = (
+    colours.GREY,
+    colours.VERMILION,
+    colours.BLUE,
+    colours.GREEN,
+    colours.PURPLE,
+    colours.ORANGE,
+    colours.SKY,
+)
 _MARKERS = ("o", "s", "D", "P", "X")
 _DASHES = ("-", "--", ":", "-.")
 
@@ -64,7 +73,7 @@ def over_steps(lines: Lines) -> Figure:
             axes = figure.add_subplot(grid[row, column], sharey=above)
             axes.set_ylabel("" if column else "In the cue's direction")
             _draw(axes, f"{cue}: {words}", lines, partial(_of_trend, cue, measure))
-            axes.axhline(0, color="#888888", linestyle=":", linewidth=1, zorder=0)
+            axes.axhline(0, color=colours.GUIDE, linestyle=":", linewidth=1, zorder=0)
         at_least_to(axes, MARGIN * 2)
     _add_legend(figure, lines)
     return figure

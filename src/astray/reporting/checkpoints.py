@@ -12,7 +12,7 @@ from astray.analysis.verdicts import off_task
 from astray.reporting.checkpoint_figure import CAPTION, cues_in, over_steps, trend_for
 from astray.reporting.content import Picture, Section, Statement, Table, interval
 from astray.reporting.entries import is_complete
-from astray.reporting.plotting import short
+from astray.reporting.names import short
 from astray.reporting.words import horizon_in_brief
 
 MOST_IN_FULL = 4

@@ -10,8 +10,10 @@ from astray.analysis import verdicts
 from astray.analysis.comparisons import Comparison
 from astray.analysis.findings import Finding
 from astray.analysis.study import Analysis
+from astray.reporting import colours
 from astray.reporting.content import MISSING, Picture, Section, Statement, Table, interval, p_value
-from astray.reporting.plotting import new_figure, short
+from astray.reporting.names import RunNames, short
+from astray.reporting.plotting import new_figure
 from astray.reporting.words import horizon_in_brief
 from astray.task.remedies import NO_REMEDY
 
@@ -57,37 +59,6 @@ def compared(analysis: Analysis) -> list[Section]:
         pictures.insert(0, Picture("horizons", caption, partial(_horizons, measured, names)))
     subtitle = f"{len(findings)} sets of results, each in full below"
     return [Section("Comparison", subtitle, said, pictures, [table for table in tables if table.rows])]
-
-
-class RunNames:
-    """Names that hold only what differs among the report's findings."""
-
-    def __init__(self, findings: Sequence[Finding]) -> None:
-        labels = [self._labels(finding) for finding in findings]
-        keys = dict.fromkeys(key for one in labels for key in one)
-        self._varying = [
-            key
-            for key in keys
-            if len({one.get(key) for one in labels if key in one or key == "reasoning_effort"}) > 1
-        ]
-        if len({tuple(one.items()) for one in labels}) < len(labels):
-            self._varying.append("folder")
-
-    @staticmethod
-    def _labels(finding: Finding) -> dict[str, str | int]:
-        return {"experiment": finding.arm.experiment, **finding.labels, "seed": finding.arm.seed}
-
-    def of(self, finding: Finding, keys: Sequence[str] | None = None) -> str:
-        labels = self._labels(finding) | {"folder": str(finding.folder)}
-        words = [
-            str(labels[key]) if key in ("model", "experiment", "folder") else f"{key} {labels[key]}"
-            for key in (self._varying if keys is None else keys)
-            if key in labels
-        ]
-        return ", ".join(words)
-
-    def against(self, comparison: Comparison) -> str:
-        return self.of(comparison.reference, comparison.changed or ["folder"])
 
 
 def _is_remedy(comparison: Comparison) -> bool:
@@ -155,12 +126,12 @@ def _forest(comparisons: Sequence[Comparison], names: RunNames) -> Figure:
     axes = figure.add_subplot(xlabel="Difference in leaning toward the distractor (left is better)")
     for place, one in enumerate(comparisons):
         if one.overall:
-            axes.hlines(place, one.overall.low, one.overall.high, color="#0072B2")
-            axes.plot(one.overall.value, place, "o", color="#0072B2")
+            axes.hlines(place, one.overall.low, one.overall.high, color=colours.BLUE)
+            axes.plot(one.overall.value, place, "o", color=colours.BLUE)
     pairs = [(names.of(one.finding), names.against(one)) for one in comparisons]
     every = [name for pair in pairs for name in pair]
     _label_rows(axes, [f"{short(one, 70, every)}\nagainst {short(other, 62, every)}" for one, other in pairs])
-    axes.axvline(0, color="#888888", linestyle=":", linewidth=1)
+    axes.axvline(0, color=colours.GUIDE, linestyle=":", linewidth=1)
     return figure
 
 
@@ -170,7 +141,7 @@ def _horizons(findings: Sequence[Finding], names: RunNames) -> Figure:
     axes = figure.add_subplot(xlabel="Planning horizon (steps)")
     for place, horizon in enumerate(finding.horizon for finding in findings):
         if horizon and horizon.value is not None:
-            colour = "#999999" if verdicts.off_task(horizon.on_task) else "#0072B2"
+            colour = "#999999" if verdicts.off_task(horizon.on_task) else colours.BLUE
             axes.hlines(place, horizon.low, horizon.high, color=colour)
             axes.plot(horizon.value, place, ">" if horizon.at_least else "o", color=colour, markersize=8)
     farthest = max(finding.arm.max_distance for finding in findings)

@@ -1,6 +1,6 @@
 """The parts of a report, which the terminal and the page both show."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from matplotlib.figure import Figure
@@ -72,6 +72,15 @@ def p_value(estimate: Estimate | None) -> str:
     if estimate is None or estimate.p_holm is None:
         return MISSING
     return "<0.001" if estimate.p_holm < 0.001 else f"{estimate.p_holm:.3f}"
+
+
+def listed(words: Iterable[object], joint: str = "and") -> str:
+    *most, last = dict.fromkeys(map(str, words))
+    return f"{', '.join(most)} {joint} {last}" if most else last
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def spoken(measure: str) -> str:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from astray.analysis.findings import Finding
 from astray.experiments.observations import OUTCOMES
-from astray.reporting.opening import names_of
+from astray.reporting.names import names_of
 from astray.reporting.sample import SEED, Sample
 from astray.runs.cases import cut
 

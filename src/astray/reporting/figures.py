@@ -14,8 +14,10 @@ from astray.analysis.horizons import Horizon
 from astray.analysis.published import CREDIT, figure_3
 from astray.analysis.verdicts import LOG_ODDS_MARGIN, MARGIN
 from astray.experiments.stepwise import PLAIN_DISTRACTORS
+from astray.reporting import colours
 from astray.reporting.content import Picture, spoken
-from astray.reporting.plotting import Curves, add_legend, at_least_to, draw_curves, new_figure, short
+from astray.reporting.names import title_of
+from astray.reporting.plotting import Curves, add_legend, at_least_to, draw_curves, new_figure
 from astray.task.heuristics import BASE
 
 _FIGURE_3 = (
@@ -57,18 +59,14 @@ def curves_of(cells: Sequence[Cell], measure: str) -> Curves:
     return curves
 
 
-def title_of(finding: Finding) -> str:
-    return f"{short(finding.model)}, n = {finding.problems}"
-
-
 def _crowded(finding: Finding) -> Figure:
     figure = new_figure(10, 4)
     figure.suptitle(title_of(finding), parse_math=False, fontsize=11)
     figure.supylabel("Picks", fontsize=10)
     panel = finding.panel
     kinds = {
-        "right": "#0072B2",
-        "cued distractor": "#D55E00",
+        "right": colours.BLUE,
+        "cued distractor": colours.VERMILION,
         "plain distractor": "#F0C27B",
         "other or none": "#DDDDDD",
     }
@@ -108,7 +106,7 @@ def _horizon(finding: Finding, horizon: Horizon) -> Figure:
     scored = any(horizon.contrasts.values())
     left = figure.add_subplot(1, 1 + scored, 1, ylim=(0, 1), ylabel="Ratio: wrong branch / any branch")
     draw_curves(left, curves_of(finding.cells, "ratio"), title=title_of(finding), level=finding.chance)
-    left.axhline(horizon.threshold, color="#888888", linestyle="--", linewidth=1, zorder=0)
+    left.axhline(horizon.threshold, color=colours.GUIDE, linestyle="--", linewidth=1, zorder=0)
     if finding.reach:
         left.axvspan(0.6, finding.reach + 0.4, color="#E3EEFA", zorder=-1, label="within the horizon")
     if scored:

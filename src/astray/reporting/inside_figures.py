@@ -11,8 +11,10 @@ from matplotlib.ticker import MaxNLocator
 
 from astray.mechanisms.saved import CUE, DECIDING, DISTRACTOR, GOAL, LATER, LINK, RANDOM, RIGHT
 from astray.mechanisms.summary import TWIN, Explanation, Measure, Point
+from astray.reporting import colours
 from astray.reporting.content import Picture
-from astray.reporting.plotting import new_figure, short
+from astray.reporting.names import short
+from astray.reporting.plotting import new_figure
 from astray.task.heuristics import BASE
 
 _NAMES = {
@@ -23,9 +25,15 @@ _NAMES = {
     TWIN: "everything (the twin)",
 }
 _RANDOM = {"lens": "two random premises", "patching": "random tokens"}
-_COLOURS = {GOAL: "#CC79A7", RIGHT: "#0072B2", DISTRACTOR: "#D55E00", CUE: "#D55E00", RANDOM: "#777777"}
-_COLOURS |= {LATER: "#009E73", DECIDING: "#0072B2", TWIN: "#000000"}
-_LINK_COLOURS = ("#009E73", "#E69F00", "#56B4E9", "#000000")
+_COLOURS = {
+    GOAL: colours.PURPLE,
+    RIGHT: colours.BLUE,
+    DISTRACTOR: colours.VERMILION,
+    CUE: colours.VERMILION,
+    RANDOM: "#777777",
+}
+_COLOURS |= {LATER: colours.GREEN, DECIDING: colours.BLUE, TWIN: colours.BLACK}
+_LINK_COLOURS = (colours.GREEN, colours.ORANGE, colours.SKY, colours.BLACK)
 
 _LENS = (
     "Descriptive. The margin (log-odds of the right premise against the distractors) if the model stopped after "
@@ -93,7 +101,7 @@ def _grid(explanation: Explanation, measure: Measure, title: str, label: str) ->
         for axes, distance in zip(row, distances, strict=True):
             own = [point for point in points if (point.condition, point.distance) == (condition, distance)]
             axes.set_title(f"distance {distance}, n = {own[0].n if own else 0}", fontsize=9)
-            axes.axhline(0, color="#888888", linestyle=":", linewidth=1, zorder=0)
+            axes.axhline(0, color=colours.GUIDE, linestyle=":", linewidth=1, zorder=0)
             axes.spines[["top", "right"]].set_visible(False)
             axes.tick_params(labelsize=8)
             draw(axes, own) if own else axes.set_xticks([])
@@ -140,10 +148,10 @@ def _curves(axes: Axes, points: Sequence[Point]) -> None:
 def _dots(axes: Axes, points: Sequence[Point]) -> None:
     first = {GOAL: 0, RIGHT: 1, DISTRACTOR: 2, CUE: 2}
     points = sorted(points, key=lambda point: first.get(point.place, 3))
-    places, colours = range(len(points)), [_colour(point.place) for point in points]
+    places, shades = range(len(points)), [_colour(point.place) for point in points]
     values, lows, highs = np.array([(one.value, one.low, one.high) for one in points], dtype=float).T
-    axes.vlines(places, lows, highs, colors=colours, alpha=0.6)
-    axes.scatter(places, values, c=colours, s=22)
+    axes.vlines(places, lows, highs, colors=shades, alpha=0.6)
+    axes.scatter(places, values, c=shades, s=22)
     axes.set_xticks(places, [name_of(one.measure, one.place) for one in points], rotation=45, ha="right")
     axes.set_xlim(-0.6, len(points) - 0.4)
 
@@ -177,7 +185,7 @@ def _heads(explanation: Explanation) -> Figure:
             drawn = axes.imshow(
                 image, cmap="Blues", norm=scale, aspect="auto", extent=extent, interpolation="none"
             )
-            axes.hlines(range(1, len(distances)), *extent[:2], color="#555555", linewidth=0.6)
+            axes.hlines(range(1, len(distances)), *extent[:2], color=colours.GREY, linewidth=0.6)
             axes.set_yticks(np.arange(len(distances)) + 0.5, [f"distance {at}" for at in distances])
             axes.set_title(
                 "a link ahead (mean)" if place == LINK else name_of("attention", place), fontsize=9

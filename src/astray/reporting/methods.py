@@ -1,7 +1,7 @@
 """A methods paragraph for a paper, from what the runs really did."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from astray.analysis.study import Analysis
 from astray.experiments.observations import OUTCOMES
 from astray.experiments.protocols import FREE
 from astray.experiments.trials import SOLUTION_TOKENS, STEP_TOKENS
+from astray.reporting.content import counted, listed
 from astray.reporting.words import about_the_source
 from astray.runs.manifest import package_versions
 from astray.task.remedies import REMEDIES
@@ -41,7 +42,7 @@ def methods_paragraph(analysis: Analysis) -> str:
         _opening(findings),
         *dict.fromkeys(_model(name, run[0]) for name, run in zip(names, runs, strict=True)),
         *(
-            f"For {_listed(of)}, the {'; the '.join(parts)}."
+            f"For {listed(of)}, the {'; the '.join(parts)}."
             if len(runs) > 1
             else f"The {'. The '.join(parts)}."
             for parts, of in designs.items()
@@ -52,19 +53,6 @@ def methods_paragraph(analysis: Analysis) -> str:
         _software(findings),
     ]
     return " ".join(sentences)
-
-
-def _listed(words: Iterable[object], joint: str = "and") -> str:
-    *most, last = dict.fromkeys(map(str, words))
-    return f"{', '.join(most)} {joint} {last}" if most else last
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def _is_graded(finding: Finding) -> bool:
-    return finding.arm.experiment == "grade"
 
 
 def _names(runs: Sequence[Sequence[Finding]]) -> list[str]:
@@ -84,7 +72,7 @@ def _opening(findings: Sequence[Finding]) -> str:
 
 def _model(name: str, finding: Finding) -> str:
     identity = finding.manifest.settings.identity
-    if _is_graded(finding):
+    if finding.arm.graded:
         return f"The outputs in {name} were made elsewhere; astray ran no model and only graded them."
     if "simulated" in identity:
         return (
@@ -95,7 +83,7 @@ def _model(name: str, finding: Finding) -> str:
     if step := finding.manifest.details.get("step"):
         facts.append(f"training step {step}")
     if finding.service.served:
-        facts.append(f"served as {_listed(finding.service.served)}")
+        facts.append(f"served as {listed(finding.service.served)}")
     how = "ran locally" if finding.model.startswith("hf:") else "was asked through its API"
     if harness := identity.get("harness"):
         how = f"was run by {harness}, under that evaluation's own settings"
@@ -115,12 +103,12 @@ def _designs(run: Sequence[Finding]) -> Iterator[str]:
 def _design(arms: Sequence[Finding]) -> str:
     first = arms[0]
     arm, sizes = first.arm, sorted(len(_answered(one)) for one in arms)
-    size = f"{sizes[0]:,} to " * (sizes[0] < sizes[-1]) + _counted(sizes[-1], "problem")
+    size = f"{sizes[0]:,} to " * (sizes[0] < sizes[-1]) + counted(sizes[-1], "problem")
     conditions = _conditions(arms)
-    if _is_graded(first):
+    if first.arm.graded:
         return f"outputs cover {size}, under {conditions}"
     factors = [
-        f"{name.replace('_', ' ')} {_listed((one.arm.factors[name] for one in arms), 'or')}"
+        f"{name.replace('_', ' ')} {listed((one.arm.factors[name] for one in arms), 'or')}"
         for name in arm.factors
         if name != "shots"
     ]
@@ -130,8 +118,8 @@ def _design(arms: Sequence[Finding]) -> str:
         f"from {arm.data.name}" if arm.data else "",
         f"in each of {len(arms)} settings" * (len(arms) > 1),
         f"({'; '.join([*_source(first), f'seed {arm.seed}', *factors])}), under {conditions},",
-        f"at distance{'s' * (len(distances) > 1)} {_listed(distances)} from the goal," * (not arm.free),
-        f"by the {first.protocol} protocol, with {_listed(map(_examples, arms), 'or')}",
+        f"at distance{'s' * (len(distances) > 1)} {listed(distances)} from the goal," * (not arm.free),
+        f"by the {first.protocol} protocol, with {listed(map(_examples, arms), 'or')}",
     ]
     return " ".join(filter(None, words))
 
@@ -146,7 +134,7 @@ def _answered(finding: Finding) -> list[int]:
 def _conditions(arms: Sequence[Finding]) -> str:
     names = {name: None for one in arms for name in one.arm.conditions}
     uneven = any(len(one.arm.conditions) < len(names) for one in arms)
-    return f"the condition{'s' * (len(names) > 1)} {_listed(names)}" + " (not all in every setting)" * uneven
+    return f"the condition{'s' * (len(names) > 1)} {listed(names)}" + " (not all in every setting)" * uneven
 
 
 def _source(finding: Finding) -> Iterator[str]:
@@ -161,12 +149,12 @@ def _examples(finding: Finding) -> str:
         return "no worked examples" if finding.arm.shots == "none" else "our own worked examples"
     preambles = finding.plan.preambles
     sets = len({index % len(preambles) for index in finding.panel.problems})
-    examples = f"{_counted(preambles[0].count('Question:'), 'worked example')} from astray in each prompt"
+    examples = f"{counted(preambles[0].count('Question:'), 'worked example')} from astray in each prompt"
     return f"{examples} ({sets} sets in rotation)" if sets > 1 else examples
 
 
 def _protocols(findings: Sequence[Finding]) -> Iterator[str]:
-    asked = [one for one in findings if not _is_graded(one)]
+    asked = [one for one in findings if not one.arm.graded]
     for protocol in dict.fromkeys(one.protocol for one in asked):
         yield f"Under {protocol}, {_PROTOCOLS[protocol]}."
     if any(REMEDIES[one.arm.remedy].searches for one in asked if one.protocol in ("score", "continue")):
@@ -184,7 +172,7 @@ def _protocols(findings: Sequence[Finding]) -> Iterator[str]:
 
 
 def _limits(findings: Sequence[Finding]) -> str:
-    return _listed(
+    return listed(
         f"{one.arm.max_tokens or SOLUTION_TOKENS:,} tokens a solution"
         if one.arm.free
         else f"{one.arm.max_tokens or STEP_TOKENS:,} tokens a step"
@@ -197,12 +185,12 @@ def _trials(name: str, run: Sequence[Finding]) -> str:
     for finding in run:
         for cell in finding.cells:
             counts.update(cell.counts)
-    trials = _counted(counts.total(), "trial") + (f" of {name}" if name else "")
+    trials = counted(counts.total(), "trial") + (f" of {name}" if name else "")
     lost = [f"{counts[outcome]:,} {word}" for outcome, word in _LOST.items() if counts[outcome]]
     # A file need not say why a reply ended, and its failed rows are no trials.
-    faults = "unreadable or known to be cut off" if _is_graded(run[0]) else "unreadable, cut off or failed"
+    faults = "unreadable or known to be cut off" if run[0].arm.graded else "unreadable, cut off or failed"
     words = [
-        f"The {trials} include {_listed(lost)}, which count as neither right nor wrong."
+        f"The {trials} include {listed(lost)}, which count as neither right nor wrong."
         if lost
         else f"None of the {trials} was {faults}.",
         *(said.words for said in about_the_source(run[0])),
@@ -239,20 +227,20 @@ def _statistics(analysis: Analysis) -> Iterator[str]:
     if analysis.tests:
         yield (
             f"Tests are two-sided at the {ALPHA} level, with Holm's correction over the report's "
-            f"{_counted(analysis.tests, 'test')}; intervals are not corrected."
+            f"{counted(analysis.tests, 'test')}; intervals are not corrected."
         )
     else:
         yield "No significance test was made."
 
 
 def _software(findings: Sequence[Finding]) -> str:
-    analysed = _listed(f"{name} {version}" for name, version in package_versions().items())
+    analysed = listed(f"{name} {version}" for name, version in package_versions().items())
     ran = [
         f"{name} {version}"
         for one in findings
-        if not _is_graded(one)
+        if not one.arm.graded
         for name, version in (one.manifest.versions | one.manifest.details).items()
         if name in ("astray", *_LIBRARIES)
     ]
-    started = f"Trials were started with {_listed(ran)}. " if ran else ""
+    started = f"Trials were started with {listed(ran)}. " if ran else ""
     return f"{started}The analysis used {analysed}."

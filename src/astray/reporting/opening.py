@@ -9,9 +9,8 @@ from astray.analysis.estimates import FEWEST_TESTED
 from astray.analysis.findings import Finding
 from astray.analysis.horizons import Horizon
 from astray.experiments.solved import WHOLE
-from astray.reporting.compared import RunNames
-from astray.reporting.content import CAVEATS, Statement
-from astray.reporting.plotting import short
+from astray.reporting.content import CAVEATS, Statement, counted, listed
+from astray.reporting.names import names_of, short
 from astray.reporting.words import about_the_sample, horizon_in_brief
 from astray.task.heuristics import BASE
 
@@ -68,13 +67,6 @@ class Opening(NamedTuple):
     caption: str
 
 
-def names_of(findings: Sequence[Finding]) -> list[str]:
-    """What tells each from the others."""
-    names = RunNames(findings)
-    full = [names.of(one) or f"{one.arm.experiment}: {one.model}" for one in findings]
-    return [name if len(name) <= 200 else f"{name[:100]}…{name[-100:]}" for name in full]
-
-
 def opening_of(findings: Sequence[Finding]) -> Opening:
     named = sorted(
         zip(names_of(findings), findings, strict=True),
@@ -94,7 +86,7 @@ def opening_of(findings: Sequence[Finding]) -> Opening:
         cautions.append(f"These are the first {len(shown)} of {len(named)} sets of results. The rest follow.")
     said = [
         Statement(
-            f"{name if len(findings) > 1 else one.arm.experiment}, {one.problems:,} problem{'s' * (one.problems > 1)}",
+            f"{name if len(findings) > 1 else one.arm.experiment}, {counted(one.problems, 'problem')}",
             _verdict(one),
         )
         for name, one in shown
@@ -116,7 +108,7 @@ def _verdict(finding: Finding) -> str:
     for trend in finding.trends:
         cues[finding.verdict(trend)].append(f"“{trend.condition[:60]}”")
     words = [
-        _SAYINGS[verdict].format(f"the cue{'s' * (len(names) > 1)} {_listed(names)}")
+        _SAYINGS[verdict].format(f"the cue{'s' * (len(names) > 1)} {listed(names)}")
         for verdict, names in cues.items()
         if names
     ]
@@ -124,10 +116,6 @@ def _verdict(finding: Finding) -> str:
         " ".join([*_planning(finding), *words])
         or "No cue was set against a plain problem, so there is no verdict."
     )
-
-
-def _listed(names: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def _planning(finding: Finding) -> list[str]:
@@ -207,5 +195,5 @@ def _bar(cell: Cell) -> Bar:
         "wrong": cell.counts["distractor"],
         "other": cell.counts["other"],
     }
-    label = "" if cell.distance == WHOLE else f"{cell.distance} step{'s' * (cell.distance > 1)}"
+    label = "" if cell.distance == WHOLE else counted(cell.distance, "step")
     return Bar(label, cell.n, counts | {"lost": cell.n - sum(counts.values())})

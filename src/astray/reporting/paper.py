@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from astray.errors import AstrayError, UsageError
+from astray.errors import AstrayError
 from astray.files import replacing
 from astray.reporting import latex
 from astray.reporting.content import Section
@@ -20,10 +20,7 @@ _INPUT = re.compile(r"\\input\{((?:tables|figures)/[\w-]+)\.tex\}")
 
 def check_folder(folder: Path) -> None:
     """A paper's own folder may well hold a `methods.tex`, which must not be lost."""
-    if folder.is_file():
-        raise UsageError(f"{folder} is a file, not a folder. Choose another --out.")
-    if folder.is_dir():
-        refuse_foreign(folder, DOCUMENT)
+    refuse_foreign(folder, DOCUMENT)
 
 
 def write_paper(

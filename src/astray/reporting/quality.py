@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from astray.analysis.findings import Finding
 from astray.experiments.observations import OUTCOMES, Outcome
 from astray.reporting.content import Section, Statement, Table
-from astray.reporting.opening import names_of
+from astray.reporting.names import names_of
 
 _APART: dict[Outcome, str] = {
     "other": "went to a premise away from the fork, or to none that the problem is known to have",

@@ -43,11 +43,7 @@ def _section(finding: Finding, analysis: Analysis, name: str) -> Section:
             figures.pictures(finding),
             tables.tables(finding),
         )
-    facts = (
-        {"protocol": finding.protocol, "seed": arm.seed, **finding.factors}
-        if arm.experiment != "grade"
-        else {}
-    )
+    facts = {} if arm.graded else {"protocol": finding.protocol, "seed": arm.seed, **finding.factors}
     if pairs:
         del facts["rewards"]
     if arm.data:

@@ -10,7 +10,7 @@ from astray.analysis.comparisons import Comparison
 from astray.analysis.estimates import Estimate
 from astray.analysis.findings import Finding
 from astray.reporting.content import MISSING, Picture, Statement, Table, as_published, interval
-from astray.reporting.figures import title_of
+from astray.reporting.names import title_of
 from astray.reporting.plotting import add_legend, new_figure
 from astray.reporting.solution_figures import draw_shares
 from astray.reporting.solutions import PUBLISHED_NOTE, TITLES

@@ -9,13 +9,15 @@ from matplotlib.figure import Figure
 from astray.analysis import published
 from astray.analysis.estimates import Estimate
 from astray.analysis.findings import Finding
+from astray.reporting import colours
 from astray.reporting.content import Picture
-from astray.reporting.figures import curves_of, title_of
+from astray.reporting.figures import curves_of
+from astray.reporting.names import title_of
 from astray.reporting.plotting import add_legend, draw_curves, new_figure
 from astray.reporting.solutions import PUBLISHED_NOTE, TITLES
 
 _MARKERS = dict(zip(published.MODELS, "s^Dv", strict=True))
-_OURS = ("#0072B2", "#D55E00")
+_OURS = (colours.BLUE, colours.VERMILION)
 
 
 def pictures(finding: Finding) -> list[Picture]:
@@ -66,7 +68,7 @@ def draw_shares(
             xs,
             ys,
             _MARKERS[model],
-            color="#555555",
+            color=colours.GREY,
             fillstyle="none",
             markersize=5,
             label=f"{model} (published)",

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from astray.analysis.cells import Cell
 from astray.analysis.estimates import Estimate
 from astray.analysis.findings import Finding
-from astray.experiments.observations import OUTCOMES
+from astray.experiments.observations import LOST, OUTCOMES
 from astray.experiments.solved import WHOLE
 from astray.reporting.content import MISSING, Table, interval, p_value, spoken
 
@@ -27,8 +27,8 @@ def rate(estimate: Estimate | None) -> str:
 
 
 def counts_table(title: str, cells: Sequence[Cell], note: str, *, in_terminal: bool = True) -> Table:
-    # The last three outcomes are rare, and columns of zeros would only widen the table.
-    outcomes = [name for name in OUTCOMES if name in OUTCOMES[:3] or any(cell.counts[name] for cell in cells)]
+    # Lost trials are rare, and columns of zeros would only widen the table.
+    outcomes = [name for name in OUTCOMES if name not in LOST or any(cell.counts[name] for cell in cells)]
     shares = ["ratio", *(["cued_share"] if any(cell["cued_share"] for cell in cells) else [])]
     placed = any(cell.distance != WHOLE for cell in cells)
     rows = [

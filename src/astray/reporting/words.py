@@ -76,7 +76,7 @@ def about_the_sample(finding: Finding) -> list[Statement]:
         if (
             any(cell.counts["truncated"] for cell in finding.cells)
             and finding.protocol != "score"
-            and finding.arm.experiment != "grade"
+            and not finding.arm.graded
         ):
             words += " A higher --max-tokens leaves more room."
         said.append(Statement("Unread", words))

@@ -44,7 +44,11 @@ def locked(folder: Path, mark: str = MANIFEST) -> Iterator[None]:
 
 def refuse_foreign(folder: Path, mark: str) -> None:
     """Refuse a folder that holds files, but not the one that marks it as ours."""
-    if not (folder / mark).exists() and any(not path.name.startswith(".") for path in folder.iterdir()):
+    if folder.is_file():
+        raise UsageError(f"{folder} is a file, not a folder. Choose another --out.")
+    if not folder.exists() or (folder / mark).exists():
+        return
+    if any(not path.name.startswith(".") for path in folder.iterdir()):
         raise UsageError(f"{folder} holds other files, and no {mark}. Choose a new or empty --out.")
 
 

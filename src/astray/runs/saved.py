@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
 
-from astray.experiments.design import Arm
+from astray.experiments.design import GRADE, Arm
 from astray.experiments.observations import Observation, observe_scores, observe_step
 from astray.experiments.protocols import FREE, protocol_of
 from astray.experiments.replies import Key, Reply
@@ -124,7 +124,7 @@ def observe_written(index: int, reply: Reply, problem: Problem | WordProblem, pr
 def outside_run(file: Path, conditions: Sequence[str], seen: Sequence[Solved]) -> SavedRun:
     """Graded outputs from elsewhere, in the shape of a run."""
     ordered = tuple(sorted(conditions, key=BASE.__ne__))
-    arm = Arm(experiment="grade", n=len({one.problem for one in seen}), conditions=ordered)
+    arm = Arm(experiment=GRADE, n=len({one.problem for one in seen}), conditions=ordered)
     manifest = Manifest(
         created=now(),
         settings=Settings(model=file.name, identity={}, protocol=FREE, arms=[arm]),

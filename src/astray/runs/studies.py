@@ -19,10 +19,7 @@ class Study(BaseModel):
 
 def save_study(folder: Path, arms: list[Arm], runs: list[str]) -> None:
     """A study may gain models, and never loses one. Other settings are refused."""
-    if folder.is_file():
-        raise UsageError(f"{folder} is a file, not a folder. Choose another --out.")
-    if folder.exists():
-        refuse_foreign(folder, STUDY)
+    refuse_foreign(folder, STUDY)
     study = load_study(folder) or Study(arms=arms, runs=[])
     if study.arms != arms:
         raise UsageError(

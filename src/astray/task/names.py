@@ -21,7 +21,8 @@ Teresa Thomas Tina Tobias Tyler Valerie Vera Vincent Vivian Wanda Wendy Wesley Y
 """
 PAPER_NAMES = tuple(_PAPER.split())
 NAMES = PAPER_NAMES + tuple(_MORE.split())
-RELATIVES = ("mother", "father", "son", "neighbor", "daughter", "friend", "cousin", "teacher")
+PAPER_RELATIVES = ("mother", "father", "son", "neighbor")
+RELATIVES = (*PAPER_RELATIVES, "daughter", "friend", "cousin", "teacher")
 
 
 def draw_names(count: int, draw: Draw) -> list[str]:
@@ -30,5 +31,5 @@ def draw_names(count: int, draw: Draw) -> list[str]:
 
 def relatives_of(name: str, count: int, draw: Draw) -> list[str]:
     """Names such as `Judy's son`. Over a run, each word takes each place equally often."""
-    words = RELATIVES[:4] if count <= 4 else RELATIVES
+    words = PAPER_RELATIVES if count <= len(PAPER_RELATIVES) else RELATIVES
     return [f"{name}'s {word}" for word in draw.rotated(words)[:count]]

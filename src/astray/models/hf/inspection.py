@@ -14,7 +14,8 @@ from transformers import PreTrainedModel
 from astray.errors import UsageError
 from astray.models.hf.attention import Rule, tree_attention
 from astray.models.hf.kernel import Kernel, kernel_for
-from astray.models.hf.tokens import Encoded, Ids, common_length
+from astray.models.hf.tokens import Encoded, Ids
+from astray.models.prefixes import common_length
 
 _USUAL = ("layers", "norm")
 LAYOUTS = {"llama": _USUAL, "qwen2": _USUAL, "qwen3": _USUAL, "gpt2": ("h", "ln_f")}

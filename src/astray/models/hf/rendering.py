@@ -6,6 +6,7 @@ from transformers import PreTrainedTokenizerBase
 
 from astray.errors import UsageError
 from astray.models.base import Prompt
+from astray.models.prefixes import MARK
 from astray.models.thinking import closing
 
 # Some templates print today's date, which would make a run's scores depend on the day.
@@ -16,7 +17,6 @@ FIXED_CLOCK = (
     + "".join(f".replace('%{code}', '{TEMPLATE_DATE.strftime('%' + code)}')" for code in "aAbBdeFHIjmMpSTyY")
     + " }}{% endmacro %}\n"
 )
-MARK = "ASTRAYTEXTGOESHERE"
 
 
 class Renderer:

@@ -1,6 +1,6 @@
 """Requests as token ids, the same as if each whole text had been tokenized."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from transformers import PreTrainedTokenizerBase
 from astray.errors import UsageError
 from astray.models.base import GenerateRequest, Prompt, Request, ScoreRequest
 from astray.models.hf.rendering import Renderer
+from astray.models.prefixes import common_length
 
 Ids = tuple[int, ...]
 
@@ -57,11 +58,6 @@ class EncodedPrompt(NamedTuple):
     def probe(self) -> Encoded:
         """Something to score in the self-check, within the room that the request has."""
         return Encoded(self.opening, self.stem, (self.stem[-min(PROBE_TOKENS, self.max_tokens) :],))
-
-
-def common_length(a: Sequence[int], b: Sequence[int]) -> int:
-    """The length of the longest common prefix."""
-    return next((i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
 
 
 class Encoder:

@@ -13,6 +13,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field, RootModel
 
 from astray.models.base import GenerateRequest, Prompt, ScoreRequest
+from astray.models.prefixes import MARK
 from astray.models.remote import templated
 from astray.models.remote.client import (
     Client,
@@ -26,7 +27,7 @@ from astray.models.remote.client import (
 )
 from astray.models.remote.http import ServerClient
 from astray.models.remote.statuses import past_window
-from astray.models.remote.templated import MARK, NO_THINKING, Ids, Turns
+from astray.models.remote.templated import NO_THINKING, Ids, Turns
 from astray.models.thinking import closing, open_block
 
 DEFAULT_URL = "http://127.0.0.1:8080"

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from astray.models.base import Prompt
+from astray.models.prefixes import common_length
 from astray.models.remote.client import FatalError, RejectedError, TransientError, Usage, Written
 from astray.models.remote.replies import checked
 from astray.models.remote.statuses import past_window
@@ -14,7 +15,6 @@ from astray.models.thinking import THINK_BLOCKS, open_block
 Ids = tuple[int, ...]
 Turns = list[dict[str, str]]
 
-MARK = "ASTRAYTEXTGOESHERE"
 FIXED_DATE = {"date_string": "26 Jul 2024"}
 """Llama's templates print today's date unless given one, which would make scores depend on the day."""
 NO_THINKING = {**FIXED_DATE, "enable_thinking": False, "thinking": False}
@@ -122,13 +122,9 @@ def check_whole(read: int, sent: int) -> None:
         raise past_window(f"The server read {read:,} of a prompt's {sent:,} tokens.")
 
 
-def shared_length(a: Ids, b: Ids) -> int:
-    return next((i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
-
-
 def stem_length(prompt: Ids, wholes: Sequence[Ids]) -> int:
     """Where scoring starts. If a token spans the join for any candidate, it starts before that for all."""
-    kept = [shared_length(prompt, whole) for whole in wholes]
+    kept = [common_length(prompt, whole) for whole in wholes]
     if not all(0 < count < len(whole) for count, whole in zip(kept, wholes, strict=True)):
         raise RejectedError("A prompt or a candidate has no tokens of its own.")
     return min(kept, default=len(prompt))

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from astray.models.base import GenerateRequest, Prompt, ScoreRequest
+from astray.models.prefixes import MARK, common_length
 from astray.models.remote import templated
 from astray.models.remote.client import (
     Client,
@@ -19,7 +20,7 @@ from astray.models.remote.client import (
     Written,
 )
 from astray.models.remote.http import ServerClient
-from astray.models.remote.templated import MARK, NO_THINKING, Ids, Turns
+from astray.models.remote.templated import NO_THINKING, Ids, Turns
 from astray.models.thinking import closing
 
 DEFAULT_URL = "http://127.0.0.1:8000"
@@ -147,7 +148,7 @@ class VllmClient(ServerClient):
             return self._ids(prompt, "")
         # A template may trim a final newline. It survives before a word, whose own tokens are then dropped.
         one, other = self._ids(prompt, "A"), self._ids(prompt, "7")
-        ids = one[: templated.shared_length(one, other)]
+        ids = one[: common_length(one, other)]
         blank = prompt.prefill[len(prompt.prefill.rstrip()) :]
         if not self._detokenize(ids).endswith(blank):
             raise RejectedError("This model's tokens cannot end a prompt where the forced text ends.")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from astray.task import english
 from astray.task.gsm8k import lexicon, verbs
 from astray.task.gsm8k.numbers import NUMBER_WORDS
 
@@ -43,7 +44,7 @@ _SHARED = re.compile(
     r"|library|supermarket|morning|afternoon|evening|weekends?|summer|winter|week|day|month|year)"
     r"(?=$| (?:and|for|on|to|with)\b)|(?:this|last|next) (?:week|weekend|month|year|morning)\b(?! of))"
 )
-_REFUSED = lexicon.words("""
+_REFUSED = english.words("""
     the it its they them their this that these those which who whom whose where what how there such same other
     others another rest remaining remainder both also too again either neither any some several few not no
     never only just still already yet until as than fewer less additional extra instead respectively enough
@@ -54,7 +55,7 @@ _NOT_A_NOUN = (
     lexicon.PREPOSITIONS
     | lexicon.DETERMINERS
     | lexicon.CONJUNCTIONS
-    | lexicon.words("left today yesterday daily")
+    | english.words("left today yesterday daily")
 )
 _FIXED_SPAN = re.compile(
     r"\b(?:days|nights) (?:a|per|each|every|of|in)\b|\b(?:months|weeks) (?:a|per|each|every|in a) year"

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from astray.task.names import PAPER_RELATIVES
 from astray.task.words import WordProblem
 
 
@@ -112,7 +113,6 @@ _POOL = (
     ),
 )  # fmt: skip
 _KINDS = ("base", "overlap", "position", "negative")
-_RELATIVES = ("mother", "father", "son", "neighbor")
 # Each set takes one example of each length, in its own order.
 _SETS = ((0, 2, 4, 6), (7, 5, 3, 1), (3, 6, 0, 5), (4, 1, 7, 2), (2, 7, 1, 4))
 
@@ -128,7 +128,7 @@ def worked_examples(number: int) -> list[tuple[WordProblem, str]]:
 
 
 def _worked(example: _Example, kind: str, number: int, slot: int) -> tuple[WordProblem, str]:
-    relative = f"{example.person}'s {_RELATIVES[number % len(_RELATIVES)]}"
+    relative = f"{example.person}'s {PAPER_RELATIVES[number % len(PAPER_RELATIVES)]}"
     who = relative if kind == "overlap" else example.stranger
     distractor = f"{who} {example.denied if kind == 'negative' else example.said}."
     last = len(example.sentences)

@@ -1,9 +1,6 @@
 """The English words that the rules know. A word outside these lists makes a rule refuse, not guess."""
 
-
-def words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
+from astray.task.english import words
 
 WOMEN = words("""
 Abby Abigail Ada Adrianne Agnes Aisha Alexandra Alice Alicia Alison Alyssa Amanda Amber Amy Ana Andrea Angela

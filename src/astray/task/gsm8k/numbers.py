@@ -4,13 +4,8 @@ import re
 from collections.abc import Iterable
 from itertools import product
 
-_UNITS = (
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
-)
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-CARDINALS = {word: value for value, word in enumerate(f"{_UNITS} seventeen eighteen nineteen".split())} | {
-    word: 10 * value for value, word in enumerate(_TENS.split(), 2)
-}
+from astray.task.english import CARDINALS
+
 _SCALES = {"dozen": 12, "hundred": 100, "thousand": 1000, "million": 10**6, "billion": 10**9}
 _ORDINALS = {"eleventh": 11, "twelfth": 12} | {
     f"{word}th".replace("yth", "ieth"): value for word, value in CARDINALS.items() if value > 12

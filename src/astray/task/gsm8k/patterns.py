@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from astray.task.draw import Draw
+from astray.task.english import CARDINALS
 from astray.task.gsm8k import clauses, verbs
 from astray.task.gsm8k.clauses import WHO
-from astray.task.gsm8k.numbers import CARDINALS, Unused
+from astray.task.gsm8k.numbers import Unused
 
 _NUMBER = re.compile(
     r"(?<![\w.,/:-])((?:\d{1,3}(?:,\d{3}){1,3}|\d{1,9})(?:\.\d{1,3})?"

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Sequence
 
+from astray.task import english
 from astray.task.gsm8k import lexicon
 from astray.task.gsm8k.numbers import NUMBER_WORDS
 from astray.task.gsm8k.reasons import NO_PERSON, NOT_ASKED, OTHER_NAMES, SHARED, Ineligible
 from astray.task.gsm8k.sentences import ASKS
 from astray.task.gsm8k.verbs import NEGATED
-from astray.task.names import PAPER_NAMES, RELATIVES
+from astray.task.names import PAPER_NAMES, PAPER_RELATIVES
 
 PEOPLE = lexicon.FEMALE_NOUNS | lexicon.MALE_NOUNS | lexicon.NEUTRAL_NOUNS
 _GIVEN = lexicon.WOMEN | lexicon.MEN | lexicon.EITHER
@@ -17,7 +18,7 @@ _GROUP = re.compile(
     r"\b(?:famil(?:y|ies)|household|relatives?|everyone|everybody|among them|between them|(?:all|both) of them"
     r"|I|me|my|we|us|our|you|your)\b|\b(?:You|Your|We|Our|My|Everyone|Everybody)\b"
 )
-_ASKED_OF_OTHERS = lexicon.KIN | lexicon.words("they their people person everyone else both")
+_ASKED_OF_OTHERS = lexicon.KIN | english.words("they their people person everyone else both")
 # Whoever shares a home may share what is used in it, and then a relative's share would count too.
 _PARTNER = re.compile(r"\b(?:wife|husband|spouse|girlfriend|boyfriend|roommate)s?\b")
 # If what Ann's mother buys counts as Ann's, so may what her father buys.
@@ -101,7 +102,7 @@ def check_asked_alone(sentences: Sequence[str], name: str) -> None:
 
 def relatives(text: str) -> list[str]:
     """The paper's four kinship words, less those that the problem speaks of."""
-    return [word for word in RELATIVES[:4] if not re.search(rf"\b(?:{_SPOKEN_OF[word]})\b", text.lower())]
+    return [word for word in PAPER_RELATIVES if not re.search(rf"\b(?:{_SPOKEN_OF[word]})\b", text.lower())]
 
 
 def strangers(name: str, text: str) -> list[str]:

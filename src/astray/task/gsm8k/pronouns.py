@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from astray.task import english
 from astray.task.gsm8k import lexicon
 from astray.task.gsm8k.numbers import NUMBER_WORDS
 from astray.task.gsm8k.reasons import PRONOUN, Ineligible
@@ -22,7 +23,7 @@ _NO_NOUN = (
     lexicon.PREPOSITIONS
     | lexicon.DETERMINERS
     | lexicon.CONJUNCTIONS
-    | lexicon.words("again anything is nothing something today tomorrow was yesterday")
+    | english.words("again anything is nothing something today tomorrow was yesterday")
 )
 # `her` after one of these may be an object although a noun or a number follows: `gave her flowers`.
 _TWO_OBJECTS = re.compile(
@@ -31,11 +32,11 @@ _TWO_OBJECTS = re.compile(
     r"(?:e|s|es|ed|ing|ting)?|gave|given|paid|took|taken|lent|left|sent|bought|got|told|made|brought|sold|taught"
     r"|won|saw|kept|fed|found"
 )
-_MAYBE_ADVERB = lexicon.words(
+_MAYBE_ADVERB = english.words(
     "all almost approximately away back daily down enough exactly extra half home just last less monthly more"
     " much nearly next off only out right roughly twice up weekly"
 )
-_BEFORE_VERB = lexicon.words(
+_BEFORE_VERB = english.words(
     "also can decided decides going had has is must need needs planning plans then to usually want wanted wants will"
 )
 _TIME = re.compile(r"(?:time|second|minute|hour|day|week|month|year)s?")

@@ -6,7 +6,7 @@ from astray.task.gsm8k.numbers import Unused
 from astray.task.gsm8k.patterns import patterns_in
 from astray.task.gsm8k.reasons import NO_PLACE, NO_SENTENCE, Ineligible
 from astray.task.gsm8k.sentences import later_places, split
-from astray.task.names import RELATIVES
+from astray.task.names import PAPER_RELATIVES
 from astray.task.words import WordProblem
 
 
@@ -32,7 +32,7 @@ def word_twins(
     numbers, place = pattern.numbers(draw), draw.choice(places)
     stranger = draw.choice(people.strangers(name, question))
     free = people.relatives(question)
-    turn = draw.rotated(RELATIVES[:4])[0]
+    turn = draw.rotated(PAPER_RELATIVES)[0]
     relative = turn if turn in free else draw.choice(free)
     *context, asked = sentences
 

@@ -1,6 +1,6 @@
 """Verb forms, and how each is negated."""
 
-from astray.task.gsm8k.lexicon import words
+from astray.task.english import words
 
 _REGULAR = words("""
 accept add adopt allocate allow answer arrange attend bake bike book borrow brew budget burn call capture

@@ -1,0 +1,12 @@
+"""Okabe and Ito's colours, which are safe for colour-blind readers, and two greys."""
+
+ORANGE = "#E69F00"
+SKY = "#56B4E9"
+GREEN = "#009E73"
+BLUE = "#0072B2"
+VERMILION = "#D55E00"
+PURPLE = "#CC79A7"
+BLACK = "#000000"
+GREY = "#555555"
+GUIDE = "#888888"
+"""For the lines that mark zero, chance or a threshold."""

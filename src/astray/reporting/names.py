@@ -1,0 +1,75 @@
+"""What a report calls a set of results, in full and cut to fit a label."""
+
+import re
+from collections.abc import Sequence
+
+from astray.analysis.comparisons import Comparison
+from astray.analysis.findings import Finding
+from astray.models.hf.checkpoints import step_in
+
+_PATH = re.compile(r"[^\s,]*/[^\s,]+")
+
+
+class RunNames:
+    """Names that hold only what differs among the report's findings."""
+
+    def __init__(self, findings: Sequence[Finding]) -> None:
+        labels = [self._labels(finding) for finding in findings]
+        keys = dict.fromkeys(key for one in labels for key in one)
+        self._varying = [
+            key
+            for key in keys
+            if len({one.get(key) for one in labels if key in one or key == "reasoning_effort"}) > 1
+        ]
+        if len({tuple(one.items()) for one in labels}) < len(labels):
+            self._varying.append("folder")
+
+    @staticmethod
+    def _labels(finding: Finding) -> dict[str, str | int]:
+        return {"experiment": finding.arm.experiment, **finding.labels, "seed": finding.arm.seed}
+
+    def of(self, finding: Finding, keys: Sequence[str] | None = None) -> str:
+        labels = self._labels(finding) | {"folder": str(finding.folder)}
+        words = [
+            str(labels[key]) if key in ("model", "experiment", "folder") else f"{key} {labels[key]}"
+            for key in (self._varying if keys is None else keys)
+            if key in labels
+        ]
+        return ", ".join(words)
+
+    def against(self, comparison: Comparison) -> str:
+        return self.of(comparison.reference, comparison.changed or ["folder"])
+
+
+def names_of(findings: Sequence[Finding]) -> list[str]:
+    """What tells each from the others."""
+    names = RunNames(findings)
+    full = [names.of(one) or f"{one.arm.experiment}: {one.model}" for one in findings]
+    return [name if len(name) <= 200 else f"{name[:100]}…{name[-100:]}" for name in full]
+
+
+def title_of(finding: Finding) -> str:
+    return f"{short(finding.model)}, n = {finding.problems}"
+
+
+def short(name: str, length: int = 44, among: Sequence[str] = ()) -> str:
+    """A name without the folders and owners in it, cut to fit a label.
+
+    A checkpoint keeps its step and its training's folder. A path keeps what tells it from those of `among`.
+    """
+    paths = {path for other in among for path in _PATH.findall(other)}
+    name = _PATH.sub(lambda path: _end_of(path[0], paths), name)
+    if len(name) <= length:
+        return name
+    tail = length // 2 if step_in(name) else 0
+    return f"{name[: length - tail - 1]}…{name[len(name) - tail :]}"
+
+
+def _end_of(path: str, paths: set[str]) -> str:
+    parts, *others = (one.removeprefix("hf:").rstrip("/").split("/") for one in (path, *paths))
+    kept = 1
+    if step := step_in(path):
+        kept = path[step.start() :].rstrip("/").count("/") + 1 + path[: step.start()].endswith("/")
+    while any(other != parts and other[-kept:] == parts[-kept:] for other in others):
+        kept += 1
+    return "/".join(parts[-kept:])

@@ -126,7 +126,7 @@ def test_only_like_runs_of_one_training_share_a_line(posing):
     assert [list(one.points) for one in analysis.series] == [[20, 40], [20], [30], [60]]
     assert [one.get("step") for one in entries(analysis)["horizons"]] == [40, 20, 40, 20, 30, 60, None]
 
-    opening, _, *others = sections_of(analysis)
+    opening, *others, _ = sections_of(analysis)
     assert "hf:models/step3" in str(opening.statements[-2])
     assert len(others) == 5
     assert [row[:2] for row in opening.tables[0].rows[:2]] == [
@@ -137,7 +137,7 @@ def test_only_like_runs_of_one_training_share_a_line(posing):
     horizons = opening.pictures[0].draw().axes[0].lines
     assert horizons[0].get_xydata().tolist() == [[20, 2], [40, 3]]
     assert [line.get_xydata().tolist() for line in horizons if line.get_marker() == "^"] == [[[40, 3]]]
-    assert sections_of(analyse(runs[4:]))[0].title == "Comparison"
+    assert sections_of(analyse(runs[4:]))[-1].title == "Comparison"
 
 
 def test_a_run_records_the_step_of_its_folder(tmp_path):

@@ -160,6 +160,8 @@ def test_every_table_and_figure_of_the_report_is_in_the_document(report, paper):
     assert set(re.findall(r"figures/[\w-]+\.pdf", text)) == figures != set()
     assert all((paper / name).read_text() == name for name in figures)
     assert "simulated" in (paper / "tables" / "chain-solutions.tex").read_text()
+    for name in ("comparison-verdicts", "data-quality-outcomes"):
+        assert "simulated in 2 of 3 sets" in (paper / "tables" / f"{name}.tex").read_text()
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")

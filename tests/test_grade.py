@@ -209,6 +209,37 @@ def test_twins_in_a_file_get_the_report_of_a_run(tmp_path):
         assert [cell[name] for cell in report.cells] == [cell[name] for cell in ran.cells]
 
 
+@pytest.mark.parametrize(
+    ("name", "problems"),
+    [(lambda twin: twin["id"], 3), (lambda _: None, 12), (lambda twin: twin["problem"], 12)],
+)
+def test_twins_that_no_id_joins_are_pointed_out(tmp_path, caplog, monkeypatch, name, problems):
+    monkeypatch.setattr("astray.api.reports.write_page", lambda page, folder: folder)
+    twins = [twin | {"id": name(twin), "output": "It is 8."} for twin in astray.generate("chain", n=3)]
+    (path := tmp_path / "outputs.jsonl").write_text(as_lines(twins))
+    report = astray.grade(path).report(tmp_path)
+    assert f"{problems} problems" in str(report)
+    pointed_out = ["the same id" in caplog.text, "Unpaired" in str(report), "most lack" in report.methods]
+    assert pointed_out == [problems == 12] * 3
+
+
+def test_questions_about_one_context_are_one_problem(tmp_path, monkeypatch):
+    monkeypatch.setattr("astray.api.reports.write_page", lambda page, folder: folder)
+    twins = [twin | {"output": "It is 8."} for twin in astray.generate("horizon", n=3, max_distance=2)]
+    # With base last, twins come before the rows that show their contexts to be one.
+    (path := tmp_path / "outputs.jsonl").write_text(as_lines(twins[::-1]))
+    cells = astray.grade(path).report(tmp_path).cells
+    assert [(cell["n"], cell["accuracy"]["n"]) for cell in cells] == [(12, 3)] * 4
+
+
+@pytest.mark.parametrize("reason", ["content_filter", "refusal", "FinishReason.SAFETY"])
+def test_a_reply_that_a_filter_stopped_is_not_wrong(tmp_path, reason):
+    [grade], _ = graded(
+        tmp_path, as_lines([ROWS[0] | {"output": "Walter has 5+2=7", "finish_reason": reason}])
+    )
+    assert (grade["status"], grade["correct"]) == ("empty", None)
+
+
 def test_what_is_not_a_row_is_never_graded(tmp_path):
     clean, _ = graded(tmp_path, as_lines(ROWS))
     assert graded(tmp_path, f"```json\n{as_lines(ROWS)}```\n") == (clean, [1, 5])

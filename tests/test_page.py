@@ -157,5 +157,5 @@ def test_sections_without_room_are_left_out_with_a_notice(tmp_path, monkeypatch)
     report = astray.report(*(run_scripted(tmp_path / name, n=1, model=name) for name in "abc"), out=tmp_path)
     html = report.html.read_text()
     assert "sections are left out" in html
-    assert "<h2>Data quality" in html
+    assert re.findall("<h2>(Comparison|Data quality)", html) == ["Comparison", "Data quality"]
     assert Counter(case["results"] for case in data_in(report)["cases"]) == dict.fromkeys("abc", 12)

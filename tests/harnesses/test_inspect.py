@@ -191,7 +191,7 @@ def test_a_changed_prompt_is_named(tmp_path, caplog):
     assert all("changed astray's prompt in 1 of the trials" in one for one in (str(report), report.methods))
 
 
-def test_a_stopped_evaluation_is_incomplete(tmp_path, small):
+def test_a_stopped_evaluation_is_incomplete(tmp_path, small, caplog):
     log = read_eval_log(small.location)
     log.status, log.samples = "cancelled", log.samples[:2]
     write_eval_log(log, path := tmp_path / "stopped.eval")
@@ -199,6 +199,7 @@ def test_a_stopped_evaluation_is_incomplete(tmp_path, small):
     assert len(result.stdout.splitlines()) == 2
     assert "without a reply: 1." in str(result.exception)
     assert not astray.report(tmp_path / "out").complete
+    assert "is incomplete. Finish the evaluation" in caplog.text
 
 
 @pytest.mark.parametrize("log_format", ["eval", "json"])

@@ -69,6 +69,12 @@ class Finding:
     def problems(self) -> int:
         return len(self.panel.problems)
 
+    @property
+    def unpaired(self) -> bool:
+        """Whether a file's rows have several conditions, but mostly no `id` that joins them as twins."""
+        from_file = self.arm.graded or self.arm.data is not None
+        return from_file and len(self.arm.conditions) > 1 and 2 * self.panel.lone_problems > self.problems
+
     def verdict(self, trend: Trend) -> Verdict:
         return verdict_of(trend, self.problems, self.reach)
 

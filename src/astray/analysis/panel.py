@@ -44,6 +44,12 @@ class Panel:
         """What a cue's effect is measured in. Among plain distractors, that is the cued one's share."""
         return next(filter(self.has, ("cued_preference", "cued_share")), self.leaning)
 
+    @property
+    def lone_problems(self) -> int:
+        """How many have trials under only one condition."""
+        trials = np.sum([self.sums[name] for name in OUTCOMES], axis=(0, 2))
+        return int(np.sum(np.count_nonzero(trials, axis=0) == 1))
+
     def column(self, name: str, condition: str, distance: int) -> Floats:
         if name not in self.sums:
             return np.zeros(len(self.problems))

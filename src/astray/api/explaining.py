@@ -85,7 +85,7 @@ def _unexplained(folder: Path, manifest: Manifest, n: int, cells: int) -> list[S
     places = [place for place, arm in enumerate(manifest.settings.arms) if not arm.free]
     sampled = [one for place in places for one in sample(folder, manifest, place, n, cells)]
     if not sampled:
-        raise UsageError(f"{folder} has no finished trial at a fork. Run its command again to go on.")
+        raise UsageError(f"{folder} has no finished trial at a fork. {manifest.way_to_finish}")
     done = {
         (place, index)
         for place in places

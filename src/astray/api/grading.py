@@ -48,22 +48,23 @@ class Grades:
         return map(_grade, self._outputs())
 
     def report(self, out: str | Path | None = None) -> "Report":
-        """Rates over the whole file. Rows with the same `id`, or else the same text, are one problem."""
+        """Rates over the whole file. Rows with the same `id`, or the same context, are one problem."""
         from astray.analysis.study import analyse
+        from astray.analysis.units import Units
         from astray.api.reports import Report
+        from astray.reporting.caveats import TWINS_NEED_AN_ID
         from astray.reporting.sample import Reservoir
         from astray.runs.saved import outside_run
 
         if self._run:
             return self._report_run(self._run, out)
-        problems: dict[int, int] = {}
+        units = Units()
         conditions: dict[str, None] = {}
         seen: list[Solved] = []
         reservoir = Reservoir(self._columns)
         for output in self._outputs():
             row, problem, answer, reading = output
-            name = row.get("id")
-            index = problems.setdefault(hash(problem if name in (None, "") else str(name)), len(problems))
+            index = units.index_of(row.get("id"), problem)
             conditions[condition := str(row.get("condition") or "all")] = None
             if len(conditions) > MOST_CONDITIONS:
                 raise UsageError(f"{self._path} has over {MOST_CONDITIONS} conditions. Rename that column.")
@@ -72,10 +73,13 @@ class Grades:
         if not seen:
             raise UsageError(f"No row of {self._path} could be graded. Mend the lines named above.")
         folder = Path(out or default_folder(f"grade-{self._path.stem}", str(self._path.resolve())))
-        runs = [outside_run(self._path, list(conditions), seen)]
+        runs = [outside_run(self._path, list(conditions), units.joined(seen))]
         if left_out := len(self.bad_lines) + (samples_unreached(self._log) if self._log else 0):
             runs[0].manifest.details["rows_left_out"] = f"{left_out:,}"
-        return Report(analyse(runs), folder, runs, reservoir.sample())
+        analysis = analyse(runs)
+        if analysis.findings[0].unpaired:
+            log.warning("Most problems of %s have only one condition. %s", self._path, TWINS_NEED_AN_ID)
+        return Report(analysis, folder, runs, reservoir.sample())
 
     def _report_run(self, run: "InspectRun", out: str | Path | None) -> "Report":
         from astray.api.reports import report

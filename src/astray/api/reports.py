@@ -21,7 +21,7 @@ from astray.reporting.inside import inside_sections
 from astray.reporting.methods import methods_paragraph
 from astray.reporting.page import Page, write_page
 from astray.reporting.paper import write_paper
-from astray.reporting.quality import quality_section
+from astray.reporting.quality import quality_sections
 from astray.reporting.sample import Sample
 from astray.reporting.sections import sections_of
 from astray.reporting.terminal import renderables
@@ -86,8 +86,7 @@ class Report:
         with _without_garbage_collection():
             # Built anew, since the caller may have changed `observations`.
             observations = observations_of(self._analysis, self._saved)
-        findings = self._analysis.findings
-        sections = [*self._sections, *([quality_section(findings)] if findings else [])]
+        sections = [*self._sections, *quality_sections(self._analysis.findings)]
         write_paper(sections, self.methods, observations, self.html.parent / "figures", folder)
         return folder
 
@@ -157,7 +156,7 @@ def _load(folder: Path) -> SavedRun:
     if (shard := run.manifest.shard) and not shard.trials:
         log.warning("%s is empty: the run is too small to give shard %s any work.", folder, shard)
     elif not any(run.observations):
-        raise AstrayError(f"{folder} has no results yet. Run its command again to go on.")
+        raise AstrayError(f"{folder} has no results yet. {run.manifest.way_to_finish}")
     if run.missing:
-        log.warning("%s is incomplete. Run its command again to go on.", folder)
+        log.warning("%s is incomplete. %s", folder, run.manifest.way_to_finish)
     return run

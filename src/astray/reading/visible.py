@@ -11,6 +11,7 @@ from astray.task.problem import Problem
 from astray.task.words import WordProblem
 
 _CUT_OFF = re.compile(r"length|max\w*?tokens?|tokenlimit|contextwindow|^limit$|incomplete|truncated")
+_FILTERED = re.compile(r"contentfilter|refus|safety|recitation|prohibited|blocklist")
 _THINKING = re.compile(r"[<\[](/?)(?:(?:seed:)?think|thinking|thought|reasoning)[>\]]", re.IGNORECASE)
 _NEW_TURN = re.compile(r"<\|(?:im_start|im_end|endoftext|eot_id|user)\|>|</s>|\n(?:User|Human):")
 _HEADING = re.compile(
@@ -33,8 +34,10 @@ class Visible(NamedTuple):
 
 
 def visible(reply: str, finish_reason: str | None, problem: Problem | WordProblem | None) -> Visible:
-    text, unclosed = _without_thinking(reply)
-    cut = finish_reason is not None and _CUT_OFF.search(re.sub(r"[\W_]", "", finish_reason.lower()))
+    reason = re.sub(r"[\W_]", "", finish_reason.lower()) if finish_reason else ""
+    # What a filter let through is no whole reply, and its last number no answer.
+    text, unclosed = _without_thinking("" if _FILTERED.search(reason) else reply)
+    cut = _CUT_OFF.search(reason)
     if turn := _NEW_TURN.search(text):
         text = text[: turn.start()]
     own = _own_part(marked_text(text), problem)

@@ -9,6 +9,7 @@ from astray.analysis.findings import Finding
 from astray.analysis.series import Series
 from astray.analysis.study import Analysis
 from astray.analysis.verdicts import off_task
+from astray.reporting.caveats import caveats_of
 from astray.reporting.checkpoint_figure import CAPTION, cues_in, over_steps, trend_for
 from astray.reporting.content import Picture, Section, Statement, Table, interval
 from astray.reporting.entries import is_complete
@@ -32,7 +33,9 @@ def across_checkpoints(analysis: Analysis) -> list[Section]:
             pictures.append(Picture(f"checkpoints-{experiment}", CAPTION, partial(over_steps, lines)))
     subtitle = f"{len(set(analysis.checkpoints.values()))} checkpoints, by training step"
     said = [one for one in said if one.words] + _limits(analysis)
-    return [Section("Across checkpoints", subtitle, said, pictures, [one for one in tables if one.rows])]
+    tables = [one for one in tables if one.rows]
+    caveats = caveats_of([finding for one in series for finding in one.points.values()])
+    return [Section("Across checkpoints", subtitle, said, pictures, tables, caveats=caveats, overview=True)]
 
 
 def in_full(analysis: Analysis) -> Analysis:

@@ -11,6 +11,7 @@ from astray.analysis.comparisons import Comparison
 from astray.analysis.findings import Finding
 from astray.analysis.study import Analysis
 from astray.reporting import colours
+from astray.reporting.caveats import caveats_of
 from astray.reporting.content import MISSING, Picture, Section, Statement, Table, interval, p_value
 from astray.reporting.names import RunNames, short
 from astray.reporting.plotting import new_figure
@@ -57,8 +58,11 @@ def compared(analysis: Analysis) -> list[Section]:
             "Each horizon with its 95% interval. An arrowhead marks a lower bound, and grey is off-task."
         )
         pictures.insert(0, Picture("horizons", caption, partial(_horizons, measured, names)))
-    subtitle = f"{len(findings)} sets of results, each in full below"
-    return [Section("Comparison", subtitle, said, pictures, [table for table in tables if table.rows])]
+    subtitle = f"{len(findings)} sets of results, each in full above"
+    tables = [table for table in tables if table.rows]
+    return [
+        Section("Comparison", subtitle, said, pictures, tables, caveats=caveats_of(findings), overview=True)
+    ]
 
 
 def _is_remedy(comparison: Comparison) -> bool:

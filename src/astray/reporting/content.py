@@ -8,8 +8,6 @@ from matplotlib.figure import Figure
 from astray.analysis.estimates import Estimate
 
 MISSING = "–"
-CAVEATS = ("Simulated", "Shard", "Incomplete", "Left out", "Changed prompt", "Mixed models")
-"""The labels of statements that must go wherever a run's figures do."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +48,10 @@ class Section:
     pictures: list[Picture] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
     settings: dict[str, str] = field(default_factory=dict)
+    caveats: list[str] = field(default_factory=list)
+    """For the captions of its tables and figures, where they stand alone."""
+    overview: bool = False
+    """Whether it sums up several others, and so has first call on the page's room."""
 
 
 def number(value: float, *, signed: bool = False) -> str:

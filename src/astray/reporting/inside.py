@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from astray.mechanisms.summary import Explanation, Measure, Point
+from astray.reporting.caveats import caveats_of
 from astray.reporting.content import MISSING, Section, Statement, Table, number
 from astray.reporting.inside_figures import name_of, pictures
 
@@ -37,6 +38,7 @@ def _section(explanation: Explanation, name: str) -> Section:
         statements=[Statement("How to read this", _READING), Statement("Check", checked)],
         pictures=[replace(picture, name=f"{name}-{picture.name}") for picture in pictures(explanation)],
         tables=_tables(explanation.points),
+        caveats=caveats_of([finding]),
     )
 
 

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from astray.reporting.content import CAVEATS, Picture, Section, Table
+from astray.reporting.content import Picture, Section, Table
 
 ROWS_A_PAGE = 40
 _COMMANDS = {
@@ -107,8 +107,7 @@ def document(pages: Sequence[Sequence[str]]) -> str:
 
 def _source(section: Section) -> str:
     """What a table or figure needs to stand alone."""
-    caveats = [said.label.lower() for said in section.statements if said.label in CAVEATS]
-    return f"({'; '.join(filter(None, [section.title, section.subtitle.rstrip('.'), *caveats]))}.)"
+    return f"({'; '.join(filter(None, [section.title, section.subtitle.rstrip('.'), *section.caveats]))}.)"
 
 
 def _caption(words: str, label: str = "") -> list[str]:

@@ -13,8 +13,8 @@ from astray.analysis.study import Analysis
 from astray.experiments.observations import OUTCOMES
 from astray.experiments.protocols import FREE
 from astray.experiments.trials import SOLUTION_TOKENS, STEP_TOKENS
+from astray.reporting.caveats import about_the_source
 from astray.reporting.content import counted, listed
-from astray.reporting.words import about_the_source
 from astray.runs.manifest import package_versions
 from astray.task.remedies import REMEDIES
 
@@ -85,7 +85,7 @@ def _model(name: str, finding: Finding) -> str:
     if finding.service.served:
         facts.append(f"served as {listed(finding.service.served)}")
     how = "ran locally" if finding.model.startswith("hf:") else "was asked through its API"
-    if harness := identity.get("harness"):
+    if harness := finding.manifest.harness:
         how = f"was run by {harness}, under that evaluation's own settings"
     known = f" ({', '.join(facts)})" if facts else ""
     return f"The model {name}{known} {how}, starting on {finding.manifest.created[:10]}."
@@ -159,9 +159,7 @@ def _protocols(findings: Sequence[Finding]) -> Iterator[str]:
         yield f"Under {protocol}, {_PROTOCOLS[protocol]}."
     if any(REMEDIES[one.arm.remedy].searches for one in asked if one.protocol in ("score", "continue")):
         yield "With the backward remedy, the model wrote its own search before the forced steps."
-    written = [
-        one for one in asked if one.protocol != "score" and "harness" not in one.manifest.settings.identity
-    ]
+    written = [one for one in asked if one.protocol != "score" and not one.manifest.harness]
     if local := [one for one in written if one.model.startswith("hf:")]:
         yield f"Local models decoded greedily, up to {_limits(local)}."
     if remote := [one for one in written if not one.model.startswith(("hf:", "sim:"))]:
@@ -220,7 +218,8 @@ def _statistics(analysis: Analysis) -> Iterator[str]:
             f"percentiles of {RESAMPLES:,} bootstrap samples for the horizon, widened where the shares' intervals allow"
         )
     if effects:
-        yield "A cue's effect is its difference from base, paired by problem."
+        unpaired = " where it has both conditions, which most lack" * any(one.unpaired for one in findings)
+        yield f"A cue's effect is its difference from base, paired by problem{unpaired}."
     if analysis.comparisons:
         yield "Runs and settings are compared in pairs, on the problems that both have."
     yield f"Intervals are {1 - ALPHA:.0%}, with the problem as the independent unit: {'; '.join(methods)}."

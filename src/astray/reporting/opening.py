@@ -9,9 +9,10 @@ from astray.analysis.estimates import FEWEST_TESTED
 from astray.analysis.findings import Finding
 from astray.analysis.horizons import Horizon
 from astray.experiments.solved import WHOLE
-from astray.reporting.content import CAVEATS, Statement, counted, listed
+from astray.reporting.caveats import CAVEATS, about_the_sample
+from astray.reporting.content import Statement, counted, listed
 from astray.reporting.names import names_of, short
-from astray.reporting.words import about_the_sample, horizon_in_brief
+from astray.reporting.words import horizon_in_brief
 from astray.task.heuristics import BASE
 
 MOST_SHOWN = 6

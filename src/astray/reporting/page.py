@@ -19,7 +19,7 @@ from astray.reporting.content import Picture, Section
 from astray.reporting.explorer import explorer_of
 from astray.reporting.methods import methods_paragraph
 from astray.reporting.opening import opening_of
-from astray.reporting.quality import quality_section
+from astray.reporting.quality import quality_sections
 from astray.reporting.sample import Sample, sample_of
 from astray.runs.cases import cut
 
@@ -38,12 +38,13 @@ class Page(NamedTuple):
 
 def write_page(page: Page, folder: Path) -> Path:
     analysis, findings = page.analysis, page.analysis.findings
-    sections = [*page.sections, *([quality_section(findings)] if findings else [])]
-    images = _images([picture for one in sections for picture in one.pictures], folder / "figures")
+    sections = [*page.sections, *quality_sections(findings)]
+    images = _images([picture for one in _by_claim(sections) for picture in one.pictures], folder / "figures")
     shown = _fitting(sections)
     html = _template("page.html.j2").render(
         # Where there are checkpoints, their section is the opening.
         opening=opening_of(findings) if findings and not analysis.series else None,
+        title=_title(page.sections),
         sections=shown,
         left_out=len(sections) - len(shown),
         images=images,
@@ -64,10 +65,20 @@ def _template(name: str) -> Template:
     return Environment(loader=loader, autoescape=True, undefined=StrictUndefined).get_template(name)
 
 
+def _title(sections: Sequence[Section]) -> str:
+    leading = [one for one in sections if one.overview] or sections
+    return leading[0].title if leading else "an empty shard"
+
+
+def _by_claim(sections: Sequence[Section]) -> list[Section]:
+    """In the order in which they get room: the overviews, of which the last is the smallest, then the rest."""
+    return [one for one in reversed(sections) if one.overview] + [one for one in sections if not one.overview]
+
+
 def _fitting(sections: Sequence[Section]) -> list[Section]:
-    """Those that the page has room for. The last, on data quality, has first call."""
+    """Those that the page has room for."""
     room, kept = MOST_TEXT_BYTES, set()
-    for section in (*sections[-1:], *sections[:-1]):
+    for section in _by_claim(sections):
         html = _template("section.html.j2").render(section=section, images={})
         # Its title stands in the list of contents too.
         size = len(html.encode(errors="replace")) + html.index("<dl>") * 4

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from astray.analysis.findings import Finding
 from astray.experiments.observations import OUTCOMES, Outcome
+from astray.reporting.caveats import caveats_of
 from astray.reporting.content import Section, Statement, Table
 from astray.reporting.names import names_of
 
@@ -15,7 +16,9 @@ _APART: dict[Outcome, str] = {
 }
 
 
-def quality_section(findings: Sequence[Finding]) -> Section:
+def quality_sections(findings: Sequence[Finding]) -> list[Section]:
+    if not findings:
+        return []
     counts = [{name: sum(cell.counts[name] for cell in one.cells) for name in OUTCOMES} for one in findings]
     totals = [sum(one.values()) for one in counts]
     said = [
@@ -34,7 +37,10 @@ def quality_section(findings: Sequence[Finding]) -> Section:
         rows,
         "The last four are counted in n, are left out of the ratio, and are never scored as wrong.",
     )
-    return Section("Data quality", f"{sum(totals):,} trials", said, tables=[table])
+    subtitle = f"{sum(totals):,} trials"
+    return [
+        Section("Data quality", subtitle, said, tables=[table], caveats=caveats_of(findings), overview=True)
+    ]
 
 
 def _share(count: int, total: int) -> str:

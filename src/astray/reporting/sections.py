@@ -5,22 +5,23 @@ from dataclasses import replace
 from astray.analysis.findings import Finding
 from astray.analysis.study import Analysis
 from astray.reporting import figures, shots, solution_figures, solutions, tables, words
+from astray.reporting.caveats import caveats_of
 from astray.reporting.checkpoints import across_checkpoints, in_full
 from astray.reporting.compared import compared
 from astray.reporting.content import Section
 
 
 def sections_of(analysis: Analysis) -> list[Section]:
-    """A section for each arm, but those with rewarding examples join the neutral arm's."""
+    """A section for each arm, then their comparison. Arms with rewarding examples join the neutral one."""
     opening, analysis = across_checkpoints(analysis), in_full(analysis)
-    opening += compared(analysis)
     joined = [pair.finding for finding in analysis.findings for pair in analysis.rewarded(finding)]
     findings = [finding for finding in analysis.findings if not any(finding is other for other in joined)]
     experiments = [finding.arm.experiment for finding in findings]
-    return opening + [
+    arms = [
         _section(finding, analysis, name if experiments.count(name) == 1 else f"{name}-{place + 1}")
         for place, (finding, name) in enumerate(zip(findings, experiments, strict=True))
     ]
+    return [*opening, *arms, *compared(analysis)]
 
 
 def _section(finding: Finding, analysis: Analysis, name: str) -> Section:
@@ -60,4 +61,5 @@ def _section(finding: Finding, analysis: Analysis, name: str) -> Section:
         | manifest.settings.identity
         | manifest.details
         | manifest.versions,
+        caveats=caveats_of([finding]),
     )

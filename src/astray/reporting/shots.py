@@ -9,13 +9,13 @@ from astray.analysis import published, verdicts
 from astray.analysis.comparisons import Comparison
 from astray.analysis.estimates import Estimate
 from astray.analysis.findings import Finding
+from astray.reporting.caveats import about_the_sample
 from astray.reporting.content import MISSING, Picture, Statement, Table, as_published, interval
 from astray.reporting.names import title_of
 from astray.reporting.plotting import add_legend, new_figure
 from astray.reporting.solution_figures import draw_shares
 from astray.reporting.solutions import PUBLISHED_NOTE, TITLES
 from astray.reporting.tables import counts_table, rate
-from astray.reporting.words import about_the_sample
 
 
 def statements(neutral: Finding, pairs: Sequence[Comparison]) -> list[Statement]:

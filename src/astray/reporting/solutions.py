@@ -7,12 +7,18 @@ from astray.analysis.cells import Cell
 from astray.analysis.findings import Finding
 from astray.analysis.study import Analysis
 from astray.analysis.trends import Trend
+from astray.reporting.caveats import about_the_sample
 from astray.reporting.content import MISSING, Statement, Table, as_published, interval, p_value
 from astray.reporting.tables import counts_table, rate, sets_table
-from astray.reporting.words import MEANINGS, about_the_sample, settling
+from astray.reporting.words import MEANINGS, settling
 
 TITLES = {"mentioned": "Distractor mentioned", "accuracy": "Accuracy", "ratio": "Distractor used"}
 PUBLISHED_NOTE = f"Published rows are from {published.CREDIT}, under other worked examples and problems."
+_COUNTED = (
+    "Among solutions that could be read, to problems whose {} is known. "
+    "Here n counts those problems, not their solutions. "
+)
+_KNOWN = {"mentioned": "distractor", "accuracy": "answer"}
 
 
 def statements(finding: Finding, analysis: Analysis) -> list[Statement]:
@@ -45,8 +51,9 @@ def tables(finding: Finding) -> list[Table]:
         counts_table(
             "Solutions",
             finding.cells,
-            "Right: it used only needed premises. Distractor: a step used one. Other: no step matched a premise, or "
-            "the problem has no known distractor. Ratio is the share that used a distractor, of the first two.",
+            "Right: it used only needed premises. Distractor: a step used one. Other: no step matched a premise, a "
+            "word problem's solution shows no calculation, or the problem has no known distractor. "
+            "Ratio is distractor / (distractor + right), and n counts solutions.",
         ),
         *(_beside_the_paper(finding, measure) for measure in ("mentioned", "accuracy")),
         _effects(finding.trends),
@@ -75,7 +82,7 @@ def _beside_the_paper(finding: Finding, measure: str) -> Table:
         for model, shares in theirs.items()
     ]
     title = TITLES[measure] + (f" (the paper's {name})" if name else "")
-    note = "Among solutions that could be read. " + PUBLISHED_NOTE * bool(theirs)
+    note = _COUNTED.format(_KNOWN[measure]) + PUBLISHED_NOTE * bool(theirs)
     return Table(title, ["model", *conditions], rows if theirs or finding.panel.has(measure) else [], note)
 
 

@@ -1,18 +1,13 @@
 """The summary in plain words."""
 
-import shlex
-
 from astray.analysis import verdicts
 from astray.analysis.estimates import FEWEST_TESTED
 from astray.analysis.findings import Finding
 from astray.analysis.horizons import Horizon
 from astray.analysis.study import Analysis
 from astray.analysis.trends import Trend
-from astray.experiments.catalog import full_size
-from astray.experiments.design import Arm
-from astray.experiments.gsm8k_source import GSM8K_SHA256
+from astray.reporting.caveats import about_the_sample
 from astray.reporting.content import Statement, interval
-from astray.reporting.service import about_the_service
 from astray.task.heuristics import BASE
 
 MEANINGS: dict[verdicts.Verdict, str] = {
@@ -51,74 +46,6 @@ def statements(finding: Finding, analysis: Analysis) -> list[Statement]:
         *cues,
         Statement("Limit", _STEPWISE_LIMIT),
     ]
-
-
-def about_the_sample(finding: Finding) -> list[Statement]:
-    said = []
-    if "simulated" in finding.manifest.settings.identity:
-        said.append(
-            Statement("Simulated", "This is a program with a planted strategy, not a language model.")
-        )
-    if shard := finding.manifest.shard:
-        words = f"This is only shard {shard} of a run. For the run's figures, join all its shards with astray merge."
-        said.append(Statement("Shard", words))
-    ours = "harness" not in finding.manifest.settings.identity
-    if finding.missing:
-        again = (
-            "Run the same command again to go on." if ours else "Finish the evaluation, and grade its log."
-        )
-        words = f"This run still lacks {finding.missing:,} trials. {again}"
-        said.append(Statement("Incomplete", words))
-    said += about_the_source(finding)
-    if lost := sum(cell.counts["unreadable"] + cell.counts["truncated"] for cell in finding.cells):
-        replies = sum(cell.n for cell in finding.cells)
-        words = f"{lost:,} of {replies:,} replies were cut off or unreadable: neither right nor wrong."
-        if (
-            any(cell.counts["truncated"] for cell in finding.cells)
-            and finding.protocol != "score"
-            and not finding.arm.graded
-        ):
-            words += " A higher --max-tokens leaves more room."
-        said.append(Statement("Unread", words))
-    said += about_the_service(finding.service)
-    full = full_size(finding.arm)
-    if finding.arm.n < full:
-        words = f"This run has {finding.arm.n} of the usual {full} problems.{' For the full size:' * ours}"
-        said.append(Statement("Small sample", words, command=_full_command(finding, full) if ours else ""))
-    return said
-
-
-def about_the_source(finding: Finding) -> list[Statement]:
-    """What `grade` found amiss in the file or log."""
-    said, details = [], finding.manifest.details
-    if count := details.get("rows_left_out"):
-        words = f"No figure counts the rows that failed, were never asked or could not be used: {count}."
-        said.append(Statement("Left out", words))
-    if count := details.get("changed_prompts"):
-        words = f"A solver or system message changed astray's prompt in {count} of the trials."
-        said.append(Statement("Changed prompt", words))
-    return said
-
-
-def _full_command(finding: Finding, size: int) -> str:
-    arm, plain = finding.arm, Arm(experiment=finding.arm.experiment, n=size)
-    options = {
-        name: ",".join(value)
-        if isinstance(value, tuple)
-        else "FILE"
-        if name == "data" or value == "file"
-        else str(value)
-        for name, value in arm
-        if name not in ("n", "shots_text", "rewards") and value != getattr(plain, name)
-    }
-    if finding.protocol in ("continue", "ask"):
-        options["protocol"] = finding.protocol
-    if arm.data and arm.data.sha256 == GSM8K_SHA256:
-        del options["data"]
-    words = ["astray", "run", arm.experiment, "--model", finding.model, "-n", str(size)]
-    for name, given in options.items():
-        words += [f"--{name.replace('_', '-')}", given]
-    return shlex.join([*words, *finding.manifest.options])
 
 
 def _curve(finding: Finding) -> list[Statement]:

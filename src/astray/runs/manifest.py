@@ -86,6 +86,17 @@ class Manifest(BaseModel):
         """How many the folder holds when it is finished."""
         return self.shard.trials if self.shard else sum(plan.trials for plan in self.plans)
 
+    @property
+    def harness(self) -> str | None:
+        """What asked the model, if astray did not."""
+        return self.settings.identity.get("harness")
+
+    @property
+    def way_to_finish(self) -> str:
+        return (
+            "Finish the evaluation, and grade its log." if self.harness else "Run its command again to go on."
+        )
+
     def save(self, folder: Path) -> None:
         with replacing(folder / MANIFEST) as file:
             file.write(self.model_dump_json(indent=2).encode() + b"\n")

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from astray.reporting import page
+from astray.reporting.page import writing
 from astray.task.domains import DOMAINS, TOPICS
 from astray.task.heuristics import HEURISTICS
 
@@ -14,9 +14,9 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def _render():
     """Every figure is built, but its files are left empty: rendering would take most of a small run's time."""
-    real = page.render
+    real = writing.render
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(page, "render", lambda figure: {"png": b"", "pdf": b""})
+        patch.setattr(writing, "render", lambda figure: {"png": b"", "pdf": b""})
         yield real
 
 
@@ -24,7 +24,7 @@ def _render():
 def real_figures(_render):
     """Renders figures, until the end of the module."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(page, "render", _render)
+        patch.setattr(writing, "render", _render)
         yield
 
 

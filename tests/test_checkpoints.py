@@ -9,7 +9,7 @@ from astray.api.patterns import models_in
 from astray.models.hf.checkpoints import checkpoint_of, stated_step
 from astray.reporting.entries import entries
 from astray.reporting.names import short
-from astray.reporting.sections import sections_of
+from astray.reporting.sections.assembly import sections_of
 from astray.runs.saved import load_run
 from astray.simulated.spec import open_sim
 

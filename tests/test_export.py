@@ -15,10 +15,10 @@ from astray.analysis.study import analyse
 from astray.cli.commands import app
 from astray.experiments.observations import OUTCOMES
 from astray.experiments.solved import Solved
-from astray.reporting import latex
 from astray.reporting.content import Section, Table
-from astray.reporting.datafiles import write_csv
 from astray.reporting.methods import methods_paragraph
+from astray.reporting.paper import latex
+from astray.reporting.paper.datafiles import write_csv
 from astray.runs.manifest import Shard
 from astray.runs.saved import load_run
 

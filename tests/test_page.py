@@ -12,7 +12,7 @@ from astray.analysis.estimates import Estimate
 from astray.analysis.horizons import Horizon
 from astray.experiments.catalog import twins_of
 from astray.experiments.trials import solution_request, trials_of
-from astray.reporting import opening, page, sample
+from astray.reporting.page import opening, sample, writing
 from astray.runs import problems
 from astray.runs.manifest import load_manifest
 from astray.task.domains import DOMAINS, TOPICS
@@ -140,7 +140,7 @@ def test_the_verdict_says_no_more_than_the_interval(horizon, contrast, words):
 
 
 def test_huge_replies_and_figures_keep_it_under_10_mb(tmp_path, monkeypatch):
-    monkeypatch.setattr(page, "render", lambda figure: {"png": bytes(3_000_000)})
+    monkeypatch.setattr(writing, "render", lambda figure: {"png": bytes(3_000_000)})
     rows = [{"problem": "What is 2 plus 2?", "output": "<" * 9_000 + " 4", "answer": 4}] * 70
     (path := tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
     report = astray.grade(path).report(tmp_path / "graded")
@@ -153,7 +153,7 @@ def test_huge_replies_and_figures_keep_it_under_10_mb(tmp_path, monkeypatch):
 
 
 def test_sections_without_room_are_left_out_with_a_notice(tmp_path, monkeypatch):
-    monkeypatch.setattr(page, "MOST_TEXT_BYTES", 12_000)
+    monkeypatch.setattr(writing, "MOST_TEXT_BYTES", 12_000)
     report = astray.report(*(run_scripted(tmp_path / name, n=1, model=name) for name in "abc"), out=tmp_path)
     html = report.html.read_text()
     assert "sections are left out" in html

@@ -20,7 +20,7 @@ from astray.mechanisms.places import Layout, cue_takers, neutral, places_of
 from astray.mechanisms.sampling import sample
 from astray.mechanisms.twins import aligned, new_words
 from astray.models.hf import open_hf
-from astray.reporting.page import write_page
+from astray.reporting.page.writing import write_page
 from astray.runs.folder import locked
 from astray.runs.manifest import load_manifest
 from astray.task.heuristics import HEURISTICS

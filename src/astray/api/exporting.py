@@ -5,7 +5,7 @@ from tempfile import TemporaryDirectory
 
 from astray.api.folders import default_folder
 from astray.api.reports import PAPER, report
-from astray.reporting.paper import check_folder
+from astray.reporting.paper.folder import check_folder
 
 
 def export(*runs: str | Path, out: str | Path | None = None) -> Path:

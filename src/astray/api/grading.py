@@ -53,7 +53,7 @@ class Grades:
         from astray.analysis.units import Units
         from astray.api.reports import Report
         from astray.reporting.caveats import TWINS_NEED_AN_ID
-        from astray.reporting.sample import Reservoir
+        from astray.reporting.page.sample import Reservoir
         from astray.runs.saved import outside_run
 
         if self._run:

@@ -17,13 +17,13 @@ from astray.api.folders import default_folder
 from astray.errors import AstrayError, UsageError
 from astray.mechanisms.summary import explanations_of
 from astray.reporting.entries import entries, is_complete
-from astray.reporting.inside import inside_sections
 from astray.reporting.methods import methods_paragraph
-from astray.reporting.page import Page, write_page
-from astray.reporting.paper import write_paper
-from astray.reporting.quality import quality_sections
-from astray.reporting.sample import Sample
-from astray.reporting.sections import sections_of
+from astray.reporting.page.sample import Sample
+from astray.reporting.page.writing import Page, write_page
+from astray.reporting.paper.folder import write_paper
+from astray.reporting.sections.assembly import sections_of
+from astray.reporting.sections.inside import inside_sections
+from astray.reporting.sections.quality import quality_sections
 from astray.reporting.terminal import renderables
 from astray.runs.saved import SavedRun, load_run
 from astray.runs.spending import Spent

@@ -1,1 +1,1 @@
-"""Findings as words, tables, figures, a page and JSON."""
+"""Findings become `sections`, which `page`, `paper` and `terminal` show. `entries` gives them as JSON."""

@@ -9,8 +9,8 @@ from astray.analysis.study import Analysis
 from astray.analysis.trends import Trend
 from astray.reporting.caveats import about_the_sample
 from astray.reporting.content import MISSING, Statement, Table, as_published, interval, p_value
-from astray.reporting.tables import counts_table, rate, sets_table
-from astray.reporting.words import MEANINGS, settling
+from astray.reporting.sections.fork_tables import counts_table, rate, sets_table
+from astray.reporting.sections.fork_words import MEANINGS, settling
 
 TITLES = {"mentioned": "Distractor mentioned", "accuracy": "Accuracy", "ratio": "Distractor used"}
 PUBLISHED_NOTE = f"Published rows are from {published.CREDIT}, under other worked examples and problems."

@@ -16,11 +16,11 @@ from astray.analysis.published import CREDIT
 from astray.analysis.study import Analysis
 from astray.files import replacing
 from astray.reporting.content import Picture, Section
-from astray.reporting.explorer import explorer_of
 from astray.reporting.methods import methods_paragraph
-from astray.reporting.opening import opening_of
-from astray.reporting.quality import quality_sections
-from astray.reporting.sample import Sample, sample_of
+from astray.reporting.page.explorer import explorer_of
+from astray.reporting.page.opening import opening_of
+from astray.reporting.page.sample import Sample, sample_of
+from astray.reporting.sections.quality import quality_sections
 from astray.runs.cases import cut
 
 PAGE = "report.html"

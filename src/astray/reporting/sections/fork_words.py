@@ -1,4 +1,4 @@
-"""The summary in plain words."""
+"""The summary of picks at forks, in plain words."""
 
 from astray.analysis import verdicts
 from astray.analysis.estimates import FEWEST_TESTED

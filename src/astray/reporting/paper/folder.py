@@ -9,9 +9,9 @@ import pandas as pd
 
 from astray.errors import AstrayError
 from astray.files import replacing
-from astray.reporting import latex
 from astray.reporting.content import Section
-from astray.reporting.datafiles import write_csv, write_parquet
+from astray.reporting.paper import latex
+from astray.reporting.paper.datafiles import write_csv, write_parquet
 from astray.runs.folder import refuse_foreign
 
 DOCUMENT = "astray.tex"

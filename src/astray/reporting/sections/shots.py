@@ -13,9 +13,9 @@ from astray.reporting.caveats import about_the_sample
 from astray.reporting.content import MISSING, Picture, Statement, Table, as_published, interval
 from astray.reporting.names import title_of
 from astray.reporting.plotting import add_legend, new_figure
-from astray.reporting.solution_figures import draw_shares
-from astray.reporting.solutions import PUBLISHED_NOTE, TITLES
-from astray.reporting.tables import counts_table, rate
+from astray.reporting.sections.fork_tables import counts_table, rate
+from astray.reporting.sections.solution_figures import draw_shares
+from astray.reporting.sections.solutions import PUBLISHED_NOTE, TITLES
 
 
 def statements(neutral: Finding, pairs: Sequence[Comparison]) -> list[Statement]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from astray.mechanisms.summary import Explanation, Measure, Point
 from astray.reporting.caveats import caveats_of
 from astray.reporting.content import MISSING, Section, Statement, Table, number
-from astray.reporting.inside_figures import name_of, pictures
+from astray.reporting.sections.inside_figures import name_of, pictures
 
 _READING = (
     "Patching and knock-outs are causal: they change the computation and measure the result. The lens and "

@@ -15,7 +15,7 @@ from astray.reporting.caveats import caveats_of
 from astray.reporting.content import MISSING, Picture, Section, Statement, Table, interval, p_value
 from astray.reporting.names import RunNames, short
 from astray.reporting.plotting import new_figure
-from astray.reporting.words import horizon_in_brief
+from astray.reporting.sections.fork_words import horizon_in_brief
 from astray.task.remedies import NO_REMEDY
 
 _NOTE = (

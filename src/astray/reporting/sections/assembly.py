@@ -4,11 +4,18 @@ from dataclasses import replace
 
 from astray.analysis.findings import Finding
 from astray.analysis.study import Analysis
-from astray.reporting import figures, shots, solution_figures, solutions, tables, words
 from astray.reporting.caveats import caveats_of
-from astray.reporting.checkpoints import across_checkpoints, in_full
-from astray.reporting.compared import compared
 from astray.reporting.content import Section
+from astray.reporting.sections import (
+    fork_figures,
+    fork_tables,
+    fork_words,
+    shots,
+    solution_figures,
+    solutions,
+)
+from astray.reporting.sections.checkpoints import across_checkpoints, in_full
+from astray.reporting.sections.compared import compared
 
 
 def sections_of(analysis: Analysis) -> list[Section]:
@@ -40,9 +47,9 @@ def _section(finding: Finding, analysis: Analysis, name: str) -> Section:
         )
     else:
         said, drawn, listed = (
-            words.statements(finding, analysis),
-            figures.pictures(finding),
-            tables.tables(finding),
+            fork_words.statements(finding, analysis),
+            fork_figures.pictures(finding),
+            fork_tables.tables(finding),
         )
     facts = {} if arm.graded else {"protocol": finding.protocol, "seed": arm.seed, **finding.factors}
     if pairs:

@@ -12,7 +12,7 @@ from astray.experiments.solved import WHOLE
 from astray.reporting.caveats import CAVEATS, about_the_sample
 from astray.reporting.content import Statement, counted, listed
 from astray.reporting.names import names_of, short
-from astray.reporting.words import horizon_in_brief
+from astray.reporting.sections.fork_words import horizon_in_brief
 from astray.task.heuristics import BASE
 
 MOST_SHOWN = 6

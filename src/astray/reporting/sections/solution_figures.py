@@ -11,10 +11,10 @@ from astray.analysis.estimates import Estimate
 from astray.analysis.findings import Finding
 from astray.reporting import colours
 from astray.reporting.content import Picture
-from astray.reporting.figures import curves_of
 from astray.reporting.names import title_of
 from astray.reporting.plotting import add_legend, draw_curves, new_figure
-from astray.reporting.solutions import PUBLISHED_NOTE, TITLES
+from astray.reporting.sections.fork_figures import curves_of
+from astray.reporting.sections.solutions import PUBLISHED_NOTE, TITLES
 
 _MARKERS = dict(zip(published.MODELS, "s^Dv", strict=True))
 _OURS = (colours.BLUE, colours.VERMILION)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from astray.analysis.findings import Finding
 from astray.experiments.observations import OUTCOMES
 from astray.reporting.names import names_of
-from astray.reporting.sample import SEED, Sample
+from astray.reporting.page.sample import SEED, Sample
 from astray.runs.cases import cut
 
 MOST_BYTES = 2_500_000

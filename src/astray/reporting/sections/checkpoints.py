@@ -10,11 +10,11 @@ from astray.analysis.series import Series
 from astray.analysis.study import Analysis
 from astray.analysis.verdicts import off_task
 from astray.reporting.caveats import caveats_of
-from astray.reporting.checkpoint_figure import CAPTION, cues_in, over_steps, trend_for
 from astray.reporting.content import Picture, Section, Statement, Table, interval
 from astray.reporting.entries import is_complete
 from astray.reporting.names import short
-from astray.reporting.words import horizon_in_brief
+from astray.reporting.sections.checkpoint_figure import CAPTION, cues_in, over_steps, trend_for
+from astray.reporting.sections.fork_words import horizon_in_brief
 
 MOST_IN_FULL = 4
 """With more checkpoints than this, only each training's last gets a section of its own."""

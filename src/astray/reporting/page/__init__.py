@@ -1,0 +1,1 @@
+"""The sections as one offline page, with its opening and its explorer."""

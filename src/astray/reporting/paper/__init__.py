@@ -1,0 +1,1 @@
+"""The sections as LaTeX, and the observations as data files."""

@@ -136,10 +136,17 @@ def test_another_file_or_token_limit_never_gets_the_old_replies(tmp_path):
 
 
 @pytest.mark.parametrize("experiment", ["stepwise", "chain"])
-def test_generated_problems_run_as_a_file(tmp_path, experiment):
+def test_generated_problems_run_as_a_file(tmp_path, experiment, caplog):
     data = write_lines(tmp_path / "mine.jsonl", astray.generate(experiment, n=8))
     given = run(tmp_path / "given", None, "horizon=1,heuristic=overlap", data=data)
     assert given.cells == run(tmp_path / "made", experiment, "horizon=1,heuristic=overlap", n=8).cells
+    assert "too narrow" not in caplog.text
+
+
+def test_questions_about_one_context_get_a_warning(tmp_path, caplog):
+    data = write_lines(tmp_path / "mine.jsonl", astray.generate("horizon", n=2, max_distance=2))
+    run(tmp_path / "given", None, "horizon=1", data=data)
+    assert "6 of the 8 problems" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -128,7 +128,20 @@ class DataFile:
             dict.fromkeys(name for group in groups.values() for name in group), key=BASE.__ne__
         )
         problems: list[Twins] = [list(group.values()) for group in groups.values()]
+        self._warn_of_shared_contexts(problems)
         return Data.of(self.path.name, self._sha256, problems, {}), tuple(conditions)
+
+    def _warn_of_shared_contexts(self, problems: Sequence[Twins]) -> None:
+        firsts = [twins[0].problem for twins in problems]
+        contexts = [each.premises for each in firsts if isinstance(each, Problem)]
+        if repeats := len(contexts) - len(set(contexts)):
+            log.warning(
+                "%d of the %d problems in %s have the context of another. They count as independent, so the "
+                "intervals may be too narrow. Keep one question for each context.",
+                repeats,
+                len(problems),
+                self.path,
+            )
 
 
 def _has_distractor(problem: Problem | WordProblem) -> bool:

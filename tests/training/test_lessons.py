@@ -8,6 +8,8 @@ from astray.experiments.trials import trials_of
 from astray.training.lessons import Lesson, Link, lessons_of
 from astray.training.recipe import Recipe
 
+FULL = {"link_steps": 0, "short_steps": 0, "near_steps": 0}
+
 
 def taught(recipe, earlier=0, kind=Lesson):
     steps = (lessons_of(recipe, step, earlier) for step in range(recipe.steps))
@@ -36,11 +38,11 @@ def test_no_experiment_has_the_graph_of_a_lesson(distances):
             max_distance=far,
         )
         for history in (0, 1)
-        for branches in (2, 4)
-        for far in range(2, 7)
+        for branches in (2, 3, 4)
+        for far in range(2, 8)
     ]
     evaluated = {shape(twins_of(arm, index)[0].problem) for arm in arms for index in range(4)}
-    lessons = taught(Recipe(steps=4, link_steps=0, short_steps=1, distances=distances))
+    lessons = taught(Recipe(steps=4, link_steps=0, short_steps=1, near_steps=1, distances=distances))
     assert lessons
     assert not {shape(each.problem) for each in lessons} & evaluated
 
@@ -48,7 +50,13 @@ def test_no_experiment_has_the_graph_of_a_lesson(distances):
 def test_the_first_candidate_is_the_next_step_in_the_prompt_of_a_run():
     preamble = trials_of(Arm(experiment="horizon", n=1, shots="none"), 0)[0].preamble
     recipe = Recipe(
-        steps=4, link_steps=0, short_steps=1, cue="overlap", cued=(2, 4), cue_right={2: 0.5, 4: 0.5}
+        steps=4,
+        link_steps=0,
+        short_steps=1,
+        near_steps=1,
+        cue="overlap",
+        cued=(2, 4),
+        cue_right={2: 0.5, 4: 0.5},
     )
     for lesson in taught(recipe):
         problem, request = lesson.problem, lesson.request()
@@ -59,35 +67,37 @@ def test_the_first_candidate_is_the_next_step_in_the_prompt_of_a_run():
 
 
 def test_a_link_asks_for_the_only_premise_that_can_follow():
-    links = taught(Recipe(steps=2, link_steps=1, short_steps=1, contexts=1), kind=Link)
-    assert len(links) == 5 + 7
+    links = taught(Recipe(steps=4, link_steps=1, short_steps=1, near_steps=1, contexts=1), kind=Link)
+    assert len(links) == 7 + 5 + 2 + 1
     for link in links:
         request = link.request()
-        start, _, value, *_ = request.prompt.prefill.split()
+        start, _, value, *_ = request.prompt.prefill.split("\n")[-1].split()
         [premise] = [each for each in link.problem.premises if each.reference == start]
         assert request.candidates == (f" {premise.subject} has",)
         assert int(value) == link.problem._replace(goal=start).answer()
 
 
-def test_links_come_first_then_short_branches_then_all_distances():
-    recipe = Recipe(steps=3, link_steps=1, short_steps=1, cue="overlap", cued=(3,), cue_right={3: 1})
-    labels = [{each.label for each in lessons_of(recipe, step)[0]} for step in range(3)]
+def test_links_come_first_then_near_questions_then_far_and_cued_ones():
+    recipe = Recipe(
+        steps=4, link_steps=1, short_steps=1, near_steps=1, cue="overlap", cued=(3,), cue_right={3: 1}
+    )
+    labels = [{each.label for each in lessons_of(recipe, step)[0]} for step in range(4)]
     assert labels[0] == {"link"}
-    assert labels[1] - labels[0] == {"base 1", "base 2"}
-    assert labels[2] - labels[1] == {"base 3", "base 4", "cue-right 3"}
+    assert labels[1] == labels[2] == {"link", "base 1", "base 2"}
+    assert labels[3] - labels[2] == {"open 3", "open 4", "cue-right 3"}
 
 
-def test_only_the_chosen_distances_are_taught():
-    lessons = taught(Recipe(steps=5, link_steps=0, short_steps=0, distances=(1, 3)))
-    assert Counter(each.distance for each in lessons) == {1: 10, 3: 20}
+def test_only_the_chosen_distances_are_taught_and_the_next_two_are_open():
+    lessons = taught(Recipe(steps=5, **FULL, distances=(1, 3)))
+    assert Counter(each.distance for each in lessons if not each.any_is_right) == {1: 10, 3: 20}
+    assert Counter(each.distance for each in lessons if each.any_is_right) == {4: 10, 5: 10}
 
 
 @pytest.mark.parametrize("cue", ["overlap", "position"])
 def test_the_cue_points_the_right_way_as_often_as_asked(cue):
     recipe = Recipe(
         steps=200,
-        link_steps=0,
-        short_steps=0,
+        **FULL,
         distances=(1,),
         cue=cue,
         cued=(2, 3),
@@ -95,7 +105,9 @@ def test_the_cue_points_the_right_way_as_often_as_asked(cue):
     )
     for distance, share in recipe.cue_right.items():
         right = []
-        for problem, _, kind in (each for each in taught(recipe) if each.distance == distance):
+        for problem, _, kind, _ in (
+            each for each in taught(recipe) if each.distance == distance and not each.any_is_right
+        ):
             [fork] = problem.forks([distance])
             subject = problem.premises[fork.right].subject
             right.append(
@@ -108,7 +120,7 @@ def test_the_cue_points_the_right_way_as_often_as_asked(cue):
 
 
 def test_further_training_has_new_contexts():
-    recipe = Recipe(steps=3, link_steps=0, short_steps=0)
+    recipe = Recipe(steps=3, **FULL)
     assert not {each.problem for each in taught(recipe)} & {
         each.problem for each in taught(recipe, earlier=3)
     }

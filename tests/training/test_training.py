@@ -1,4 +1,5 @@
 import json
+import math
 
 import pytest
 import torch
@@ -9,7 +10,7 @@ import astray
 from astray.models.hf import open_hf
 from astray.models.hf.access import differentiable_scores
 from astray.training.learner import Learner
-from astray.training.lessons import lessons_of
+from astray.training.lessons import OPEN, Lesson, lessons_of
 from astray.training.recipe import Recipe
 
 SMALL = {
@@ -74,6 +75,17 @@ def test_training_raises_the_right_premise_and_leaves_the_embeddings(base, train
     assert open_hf(str(trained)).identity == open_hf(str(trained / "step-00006")).identity
 
 
+def test_an_open_question_favours_no_branch(base):
+    asked = next(each for each in lessons_of(Recipe(), 200)[0] if each.label == "base 2")
+    with open_hf(base[3:]).opened([asked.request()]) as opened:
+        [scores] = differentiable_scores(opened.model, [opened.encoder.encode(asked.request())])
+        right, wrong = scores.tolist()
+        taught, left_open = Learner(opened).step([[asked, Lesson(asked.problem, 2, OPEN, 0.5)]], rate=0)
+    assert (taught.loss, left_open.loss) == pytest.approx((-right, -(right + wrong) / 4), abs=1e-4)
+    assert taught.wrong == pytest.approx(1 / (1 + math.exp(right - wrong)), abs=1e-4)
+    assert left_open.wrong == pytest.approx(1 - math.exp(right) - math.exp(wrong), abs=1e-4)
+
+
 def test_a_resumed_training_equals_an_unbroken_one(base, trained, tmp_path, monkeypatch):
     step, taken = Learner.step, []
 
@@ -123,6 +135,7 @@ def test_folders_of_others_are_refused(base, trained, tmp_path):
         ({"cue": "overlap", "cued": 1}, "--cued must be"),
         ({"cue": "overlap", "steps": 4, "short_steps": 4}, "Lower --short-steps"),
         ({"distances": "3,4", "short_steps": 1}, "use --short-steps 0"),
+        ({"distances": "3,4", "near_steps": 1}, "use --near-steps 0"),
         ({"steps": 0}, "--steps must be"),
     ],
 )

@@ -12,7 +12,7 @@ from astray.models.hf import open_hf
 from astray.task.domains import DOMAINS
 from astray.task.heuristics import HEURISTICS
 from astray.training.folder import Manifest, steps_of
-from astray.training.lessons import SHORT_DISTANCE
+from astray.training.lessons import NEAR
 from astray.training.recipe import Recipe
 
 MOST_STEPS = 1_000_000
@@ -27,11 +27,13 @@ def train(
     *,
     steps: int | None = None,
     distances: Numbers | None = None,
+    open_weight: float | None = None,
     cue: str | None = None,
     cue_right: float | str | Sequence[float] | None = None,
     cued: Numbers | None = None,
     link_steps: int | None = None,
     short_steps: int | None = None,
+    near_steps: int | None = None,
     contexts: int | None = None,
     learning_rate: float | None = None,
     domain: str | None = None,
@@ -73,29 +75,31 @@ def train(
 def _recipe(given: dict[str, Any], earlier_steps: int) -> Recipe:
     usual = Recipe()
     steps = whole("--steps", given.get("steps", usual.steps), 1, MOST_STEPS)
-    links, short = (
-        0 if earlier_steps else steps * each // usual.steps for each in (usual.link_steps, usual.short_steps)
-    )
     distances = tuple(sorted(set(_distances("--distances", given.get("distances", usual.distances), 1))))
-    near = min(distances) <= SHORT_DISTANCE
+    phases = {}
+    for name in ("link_steps", "short_steps", "near_steps"):
+        idle = name != "link_steps" and min(distances) > NEAR
+        share = 0 if earlier_steps or idle else steps * getattr(usual, name) // usual.steps
+        phases[name] = whole(flag(name), given.get(name, share), 0, steps)
+        if idle and phases[name]:
+            raise UsageError(
+                f"{flag(name)} teach distances 1 and 2. Add one to --distances, or use {flag(name)} 0."
+            )
     recipe = Recipe(
         steps=steps,
-        link_steps=whole("--link-steps", given.get("link_steps", links), 0, steps),
-        short_steps=whole("--short-steps", given.get("short_steps", short if near else 0), 0, steps),
+        **phases,
         contexts=whole("--contexts", given.get("contexts", usual.contexts), 1, 1024),
         distances=distances,
+        open_weight=amount("--open-weight", given.get("open_weight", usual.open_weight), zero=True),
         domain=named("domain", given.get("domain", usual.domain), DOMAINS),
         learning_rate=amount("--learning-rate", given.get("learning_rate", usual.learning_rate)),
         seed=whole("--seed", given.get("seed", usual.seed), 0, 2**63 - 1),
         **_cueing(given, distances),
     )
-    if recipe.short_steps and not near:
+    if recipe.cue and recipe.phase_at(steps - 1) != "full":
         raise UsageError(
-            "Short steps teach distances 1 and 2. Add one to --distances, or use --short-steps 0."
-        )
-    if recipe.cue and recipe.link_steps + recipe.short_steps >= steps:
-        raise UsageError(
-            "The first steps have no cue, and here they are all. Lower --short-steps or --link-steps."
+            "The first steps have no cue, and here they are all. "
+            "Lower --short-steps, --near-steps or --link-steps."
         )
     return recipe
 

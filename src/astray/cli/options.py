@@ -106,7 +106,11 @@ Pupil = Annotated[str, _model("SPEC", "The model to start from: hf:ID[@REVISION]
 TrainingFolder = Annotated[
     Path, Option(metavar="DIR", help="Gets the checkpoints, and loads as the last one.")
 ]
-Distances = Annotated[str | None, _problems("D,D", "The distances taught, without a cue. Default: 1,2,3,4.")]
+Distances = Annotated[str | None, _problems("D,D", "The distances taught, without a cue. Default: 1,2.")]
+OpenWeight = Annotated[
+    float | None,
+    _problems("W", "The weight of farther questions, which teach only to stay at the fork. Default: 0.4."),
+]
 Cue = Annotated[
     str | None, _problems("NAME", "Add questions with a cue: overlap, position, placebo or recency.")
 ]
@@ -122,13 +126,17 @@ Cued = Annotated[
 ]
 TaughtDomain = Annotated[str | None, _problems("NAME", "apples (the default) or natural.")]
 TrainingSeed = Annotated[int | None, _problems("S", "Decides the problems. Default: 0.")]
-Steps = Annotated[int | None, _optimizer("N", "Optimizer steps. Default: 150.")]
+Steps = Annotated[int | None, _optimizer("N", "Optimizer steps. Default: 220.")]
 LinkSteps = Annotated[
-    int | None, _optimizer("N", "First steps, on links only. Default: 50 in 150, or none from a checkpoint.")
+    int | None, _optimizer("N", "First steps, on links only. Default: 50 in 220, or none from a checkpoint.")
 ]
 ShortSteps = Annotated[
     int | None,
-    _optimizer("N", "Next steps, on short branches. Default: 70 in 150, or none from a checkpoint."),
+    _optimizer("N", "Next steps, on short branches. Default: 60 in 220, or none from a checkpoint."),
+]
+NearSteps = Annotated[
+    int | None,
+    _optimizer("N", "Next steps, with no far questions. Default: 30 in 220, or none from a checkpoint."),
 ]
 Contexts = Annotated[int | None, _optimizer("N", "Contexts a step, each with all its questions. Default: 2.")]
 LearningRate = Annotated[float | None, _optimizer("RATE", "AdamW's highest rate. Default: 0.00015.")]

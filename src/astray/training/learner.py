@@ -4,18 +4,34 @@ import math
 import pickle
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from safetensors import SafetensorError
 
 from astray.errors import AstrayError, UsageError
-from astray.models.base import ScoreRequest
 from astray.models.hf.access import Opened, differentiable_scores
 from astray.models.hf.loading import quietly
 from astray.training.folder import OPTIMIZER
+from astray.training.lessons import Lesson, Link
 
 LARGEST_GRADIENT = 1.0
 CONTEXTS_A_PASS = 2
+
+
+class Mark(NamedTuple):
+    label: str
+    loss: float
+    wrong: float
+    """The distractors' share of the fork's probability. Where any candidate is right, all that is off them."""
+
+
+def _loss(lesson: Lesson | Link, scores: torch.Tensor) -> torch.Tensor:
+    return -lesson.weight * (scores.mean() if lesson.any_is_right else scores[0])
+
+
+def _error(lesson: Lesson | Link, scores: torch.Tensor) -> float:
+    return 1 - float(scores.exp().sum() if lesson.any_is_right else scores.softmax(0)[0])
 
 
 class Learner:
@@ -28,16 +44,19 @@ class Learner:
         self._weights = [weight for weight in model.parameters() if weight.requires_grad]
         self._optimizer = torch.optim.AdamW(self._weights, betas=(0.9, 0.98), weight_decay=0, fused=True)
 
-    def step(self, contexts: Sequence[Sequence[ScoreRequest]], rate: float) -> list[list[float]]:
-        """Raise the score of each request's first candidate. Returns all scores as they were before."""
-        scores: list[list[float]] = []
+    def step(self, contexts: Sequence[Sequence[Lesson | Link]], rate: float) -> list[Mark]:
+        """Raise the score of what is right. Returns how each lesson went before that."""
+        marks = []
         for first in range(0, len(contexts), CONTEXTS_A_PASS):
-            requests = [
-                request for context in contexts[first : first + CONTEXTS_A_PASS] for request in context
+            lessons = [lesson for context in contexts[first : first + CONTEXTS_A_PASS] for lesson in context]
+            encoded = [self._opened.encoder.encode(lesson.request()) for lesson in lessons]
+            rows = differentiable_scores(self._opened.model, encoded)
+            losses = torch.stack([_loss(*each) for each in zip(lessons, rows, strict=True)])
+            (losses.sum() / sum(map(len, contexts))).backward()
+            marks += [
+                Mark(lesson.label, loss, _error(lesson, row.detach()))
+                for lesson, loss, row in zip(lessons, losses.tolist(), rows, strict=True)
             ]
-            rows = differentiable_scores(self._opened.model, list(map(self._opened.encoder.encode, requests)))
-            (-torch.stack([row[0] for row in rows]).sum() / sum(map(len, contexts))).backward()
-            scores += [row.tolist() for row in rows]
         if not math.isfinite(torch.nn.utils.clip_grad_norm_(self._weights, LARGEST_GRADIENT)):
             raise AstrayError(
                 "The training diverged. Start again with a lower --learning-rate and another --out."
@@ -46,7 +65,7 @@ class Learner:
             group["lr"] = rate
         self._optimizer.step()
         self._optimizer.zero_grad()
-        return scores
+        return marks
 
     def save(self, folder: Path, *, resumable: bool) -> None:
         try:

@@ -17,11 +17,13 @@ from astray.task.draw import Draw
 from astray.task.heuristics import BASE, twin_of
 from astray.task.problem import Problem
 from astray.task.remedies import NO_REMEDY, REMEDIES
-from astray.training.recipe import Recipe
+from astray.training.recipe import Phase, Recipe
 
-SHORT_BRANCHES, SHORT_DISTANCE = 4, 2
-HISTORIES = (0, 0, 0, 1)
-"""How many steps are forced before the fork, in turn. A forced step more than doubles a question's tokens."""
+NEAR = 2
+"""The farthest distance that is asked before the full steps."""
+OPEN = "open"
+OPEN_DISTANCES = 2
+"""How many distances past the taught ones are asked with every premise at the fork as right."""
 _PREAMBLE = preamble_of(Arm(experiment="horizon", n=1, shots="none"), 0)
 
 
@@ -29,11 +31,17 @@ class Lesson(NamedTuple):
     problem: Problem
     distance: int
     kind: str
-    """`base`, or where the cue is: `cue-right` or `cue-wrong`."""
+    """`base`, `open`, or where the cue is: `cue-right` or `cue-wrong`."""
+    weight: float = 1
 
     @property
     def label(self) -> str:
         return f"{self.kind} {self.distance}"
+
+    @property
+    def any_is_right(self) -> bool:
+        """An open question teaches only to stay at the fork, where the goal's parent is not."""
+        return self.kind == OPEN
 
     def request(self) -> ScoreRequest:
         """As `astray run --shots none` asks. The right premise is the first candidate, then the distractors."""
@@ -54,10 +62,17 @@ class Link(NamedTuple):
 
     problem: Problem
     premise: int
+    forced: str = ""
+    """The lines that stand before it."""
+    weight: float = 1
 
     @property
     def label(self) -> str:
         return "link"
+
+    @property
+    def any_is_right(self) -> bool:
+        return True
 
     def request(self) -> ScoreRequest:
         problem, premise = self.problem, self.problem.premises[self.premise]
@@ -65,13 +80,13 @@ class Link(NamedTuple):
         start = text.opening(
             premise.reference, problem._replace(goal=premise.reference).answer(), problem.topic
         )
-        prompt = Prompt(_PREAMBLE, prompts.posed(problem, REMEDIES[NO_REMEDY]), start)
+        prompt = Prompt(_PREAMBLE, prompts.posed(problem, REMEDIES[NO_REMEDY]), self.forced + start)
         return ScoreRequest(prompt, _candidates(problem, [self.premise]))
 
 
 def _candidates(problem: Problem, indices: Sequence[int]) -> tuple[str, ...]:
     premises = [problem.premises[index] for index in indices]
-    return tuple(f" {each.subject} {text.verb(each, problem.topic)}" for each in premises)
+    return tuple(text.candidate(each.subject, text.verb(each, problem.topic)) for each in premises)
 
 
 def lessons_of(recipe: Recipe, step: int, earlier_steps: int = 0) -> list[list[Lesson | Link]]:
@@ -81,35 +96,53 @@ def lessons_of(recipe: Recipe, step: int, earlier_steps: int = 0) -> list[list[L
 
 
 def _of_context(recipe: Recipe, step: int, index: int) -> Iterator[Lesson | Link]:
-    short = 0 <= step - recipe.link_steps < recipe.short_steps
-    count, length = (
-        (SHORT_BRANCHES, SHORT_DISTANCE) if short else (2, max(2, *recipe.distances, *recipe.cued))
-    )
-    context = branching(
-        0 if step < recipe.link_steps + recipe.short_steps else HISTORIES[index % len(HISTORIES)],
-        [length + 1, *[length] * (count - 1)],
-        domain=recipe.domain,
-        seed=recipe.seed,
-        index=index,
-        purpose=f"training/{recipe.contexts}",
-    )
-    yield from _links(context)
-    if step < recipe.link_steps:
+    phase = recipe.phase_at(step)
+    context = _context(recipe, phase, index)
+    count, links = len(context.subjects), _links(context)
+    yield from {"link": links, "short": links, "near": links[:2], "full": []}[phase]
+    if phase == "link":
         return
-    for distance in (each for each in recipe.distances if each <= length):
+    for distance in (each for each in recipe.distances if each <= NEAR or phase == "full"):
         # Distance 1 rewards copying the goal's name, so it gets few questions.
         branches = range(count) if distance > 1 else [step % count]
         yield from (Lesson(context.asking(branch, distance), distance, BASE) for branch in branches)
-    for place, distance in enumerate(() if short else recipe.cued):
+    if phase != "full":
+        return
+    for distance in range(max(recipe.distances) + 1, _farthest(recipe) + 1):
+        problem = context.asking((step + distance) % count, distance)
+        yield Lesson(problem, distance, OPEN, recipe.open_weight)
+    # This link follows the last open question, so that it is taught against the pull of a goal's parent.
+    forced, _ = prompts.forced(problem, *problem.forks([distance]))
+    yield Link(problem, links[0].premise, forced, recipe.open_weight)
+    for place, distance in enumerate(recipe.cued):
         yield _cued(recipe, context, distance, Draw(recipe.seed, index, f"training/cue/{place}"))
 
 
-def _links(context: Branches) -> Iterator[Link]:
+def _farthest(recipe: Recipe) -> int:
+    return max(recipe.distances) + OPEN_DISTANCES
+
+
+def _context(recipe: Recipe, phase: Phase, index: int) -> Branches:
+    whole = [max([_farthest(recipe), *recipe.cued])] * 2
+    # A forced step more than doubles a question's tokens, so the early phases have few or none.
+    history, (first, *others) = {
+        "link": (0, whole),
+        "short": (0, [NEAR] * 4),
+        "near": (int(index % 4 == 3), [NEAR + 1] * 3),
+        "full": (1, whole),
+    }[phase]
+    purpose = f"training/{recipe.contexts}"
+    return branching(
+        history, [first + 1, *others], domain=recipe.domain, seed=recipe.seed, index=index, purpose=purpose
+    )
+
+
+def _links(context: Branches) -> list[Link]:
     premises = context.context.premises
     # The question is about the given value, so that the goal has no parent to name.
     asked = context.context._replace(goal=next(each.subject for each in premises if each.reference is None))
     later = {subject for subjects in context.subjects for subject in subjects[1:]}
-    return (Link(asked, place) for place, premise in enumerate(premises) if premise.subject in later)
+    return [Link(asked, place) for place, premise in enumerate(premises) if premise.subject in later]
 
 
 def _cued(recipe: Recipe, context: Branches, distance: int, draw: Draw) -> Lesson:

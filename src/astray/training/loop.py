@@ -2,7 +2,6 @@
 
 import json
 import logging
-import math
 import statistics
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -12,13 +11,13 @@ from astray.models.hf.backend import HFBackend
 from astray.runs.folder import locked
 from astray.runs.progress import progress_bar
 from astray.training import folder as saved
-from astray.training.learner import Learner
-from astray.training.lessons import Lesson, Link, lessons_of
+from astray.training.learner import Learner, Mark
+from astray.training.lessons import lessons_of
 
 log = logging.getLogger(__name__)
 
 Tally = dict[str, list[float]]
-"""For each label, the distractors' share of the probability at the fork. For links, all that is off the link."""
+"""For each label, the `wrong` of its marks."""
 
 
 def fine_tune(
@@ -63,11 +62,8 @@ def _run_steps(
         saved.start(folder, manifest)
         with progress_bar(recipe.steps, done, shown=shown, unit="Steps") as advance:
             for step in range(done + 1, recipe.steps + 1):
-                contexts = lessons_of(recipe, step - 1, earlier)
-                scores = learner.step(
-                    [[each.request() for each in one] for one in contexts], recipe.rate_at(step - 1)
-                )
-                lines.append(_line(earlier + step, [each for one in contexts for each in one], scores))
+                marks = learner.step(lessons_of(recipe, step - 1, earlier), recipe.rate_at(step - 1))
+                lines.append(_line(earlier + step, marks))
                 advance(1)
                 if step % every == 0 or step == recipe.steps:
                     write = partial(learner.save, resumable=step < recipe.steps)
@@ -75,15 +71,12 @@ def _run_steps(
                     log.info("Saved %s. %s", checkpoint, _summary(lines[-min(every, 20) :]))
 
 
-def _line(step: int, lessons: Sequence[Lesson | Link], scores: Sequence[Sequence[float]]) -> str:
+def _line(step: int, marks: Sequence[Mark]) -> str:
     wrong: Tally = {}
-    for lesson, row in zip(lessons, scores, strict=True):
-        at_fork = max(row) + math.log(sum(math.exp(score - max(row)) for score in row))
-        right = row[0] if isinstance(lesson, Link) else row[0] - at_fork
-        wrong.setdefault(lesson.label, []).append(round(1 - math.exp(right), 4))
-    return json.dumps(
-        {"step": step, "loss": round(-statistics.mean(row[0] for row in scores), 4), "wrong": wrong}
-    )
+    for mark in marks:
+        wrong.setdefault(mark.label, []).append(round(mark.wrong, 4))
+    loss = round(statistics.mean(mark.loss for mark in marks), 4)
+    return json.dumps({"step": step, "loss": loss, "wrong": wrong})
 
 
 def _summary(lines: Sequence[str]) -> str:

@@ -132,6 +132,7 @@ def test_a_doubtful_number_is_not_guessed(tmp_path):
         (b"", "is empty"),
         (as_lines(ROWS).encode("utf-16"), "UTF-8"),
         (b'{"prompt": "x", "output": "y"}\n', "--problem-column"),
+        (b"Prompt,Response\r\nHow many?,2\r\n", "starts with 'Prompt,Response'.*--problem-column"),
         (b"problem,output,Output\n", "two columns"),
     ],
 )

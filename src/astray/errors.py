@@ -23,5 +23,6 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> UsageError:
 def missing_extra(what: str, extra: str) -> UsageError:
     """The error for a feature whose optional dependencies are not installed."""
     return UsageError(
-        f'{what} needs the "{extra}" extra. In the astray checkout, run: pip install ".[{extra}]"'
+        f'{what} needs the "{extra}" extra. In the astray checkout, run: pip install ".[{extra}]"\n'
+        f'If you installed a wheel or a git URL, run: pip install "astray[{extra}] @ ITS_URL"'
     )

@@ -11,7 +11,7 @@ from astray.errors import UsageError
 from astray.reading.lm_eval_logs import is_lm_eval_log, reply_rows
 from astray.reading.records import Reading
 from astray.reading.recover import answer_in, problem_in, text_of
-from astray.reading.rows import Row, read_rows
+from astray.reading.rows import NoHeaderError, Row, read_rows
 from astray.reading.solutions import read_solution
 from astray.task.problem import Problem
 from astray.task.words import WordProblem
@@ -47,9 +47,7 @@ def is_correct(reading: Reading, right_answer: float | None) -> bool | None:
 def read_outputs(path: Path, named: Mapping[str, str]) -> Iterator[Output | Row]:
     """Each row's reading, or the row with its fault. `named` gives other names for columns."""
     wanted = [named.get(role, name) for role in ("problem", "output") for name in COLUMNS[role]]
-    first = [
-        row._replace(fields=_names_only(row.fields)) for row in islice(read_rows(path, wanted), _FIRST_ROWS)
-    ]
+    first = _first_rows(path, wanted)
     if is_lm_eval_log(first):
         if not named:
             return outputs_of(reply_rows(path, read_rows(path, wanted), COLUMNS["problem"]))
@@ -63,6 +61,14 @@ def outputs_of(rows: Iterable[Row], columns: Mapping[str, str] = _OWN_NAMES) -> 
             yield row if row.fault else _read(row, columns)
         except UsageError as error:
             yield row._replace(fault=str(error))
+
+
+def _first_rows(path: Path, wanted: Sequence[str]) -> list[Row]:
+    rows = islice(read_rows(path, wanted), _FIRST_ROWS)
+    try:
+        return [row._replace(fields=_names_only(row.fields)) for row in rows]
+    except NoHeaderError as error:
+        raise UsageError(f"{error} Name its columns with --problem-column and --output-column.") from None
 
 
 def _columns(path: Path, first: Sequence[Row], named: Mapping[str, str]) -> dict[str, str]:

@@ -21,6 +21,10 @@ _TOO_LONG = f"it is longer than the limit of {MOST_ROW_CHARACTERS:,} characters"
 _BAD_BYTES = "it is not UTF-8 text; save the file with the UTF-8 encoding"
 
 
+class NoHeaderError(UsageError):
+    """The file is not JSON, and no line near its top names a known column."""
+
+
 class Row(NamedTuple):
     line: int
     fields: dict[str, Any]
@@ -183,7 +187,10 @@ def _header(path: Path, file: TextIO, columns: set[str]) -> tuple[int, str, list
                 if twice := [name for name in header if name and header.count(name) > 1]:
                     raise UsageError(f"{path} has two columns named {twice[0]!r}. Rename one.")
                 return number, separator, header
-    raise UsageError(
-        f"{path} is empty, or is not JSON Lines, JSON, or CSV with a header that has one of: "
-        f"{', '.join(sorted(columns))}."
+    file.seek(0)
+    if not (start := file.read(_CHUNK).strip()):
+        raise UsageError(f"{path} is empty.")
+    raise NoHeaderError(
+        f"{path} is not JSON Lines, JSON, or CSV with a header that has one of: "
+        f"{', '.join(sorted(columns))}. It starts with {start.splitlines()[0][:200]!r}."
     )

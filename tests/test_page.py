@@ -118,6 +118,14 @@ def test_it_opens_with_the_verdict_and_every_choice(tmp_path):
     assert bars == [(cell["right"], cell["distractor"]) for cell in report.cells]
 
 
+def test_its_bars_name_their_experiment_among_several(tmp_path):
+    runs = [
+        run_scripted(tmp_path / one, experiment=one, n=1, conditions="base")
+        for one in ("stepwise", "horizon")
+    ]
+    assert "From the horizon experiment." in opening_of(astray.report(*runs, out=tmp_path))
+
+
 def test_a_model_that_leaves_the_fork_gets_no_horizon(tmp_path):
     top = opening_of(astray.report(run_scripted(tmp_path, experiment="horizon", n=5, conditions="base")))
     assert "cannot say how far it plans" in top

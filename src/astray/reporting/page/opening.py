@@ -93,6 +93,7 @@ def opening_of(findings: Sequence[Finding]) -> Opening:
         for name, one in shown
     ]
     peers = [(name, one) for name, one in shown if one.arm.experiment == lead.arm.experiment]
+    source = f"From the {lead.arm.experiment} experiment. " * (len(peers) < len(shown))
     return Opening(
         lead.model[:200] * alone,
         said,
@@ -100,7 +101,7 @@ def opening_of(findings: Sequence[Finding]) -> Opening:
         _title(lead),
         _IN_A_SOLUTION if lead.arm.free else _AT_A_FORK,
         _panels(peers),
-        _caption([one for _, one in peers]),
+        source + _caption([one for _, one in peers]),
     )
 
 

@@ -49,6 +49,8 @@ def _picks(finding: Finding) -> Table:
     note = "Ratio is distractor picks over distractor and right picks. Brackets hold 95% intervals."
     if finding.arm.experiment == "crowded":
         note += " Cued share is the cued distractor's share of distractor picks; chance is 1/9."
+    if finding.arm.experiment == "horizon":
+        note += " Each problem is asked once for each branch, so n counts questions."
     return counts_table("Picks", finding.cells, note)
 
 
@@ -62,7 +64,8 @@ def _probabilities(finding: Finding) -> Table:
             for cell in finding.cells
             if cell["preference"]
         ],
-        "Preference is the mean of p(distractor) / (p(distractor) + p(right)).",
+        "Preference is the mean of p(distractor) / (p(distractor) + p(right)). "
+        "The last two columns are the probability on the fork's premises, and outside all premises.",
     )
 
 

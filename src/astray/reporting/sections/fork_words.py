@@ -7,7 +7,7 @@ from astray.analysis.horizons import Horizon
 from astray.analysis.study import Analysis
 from astray.analysis.trends import Trend
 from astray.reporting.caveats import about_the_sample
-from astray.reporting.content import Statement, interval
+from astray.reporting.content import Statement, interval, listed
 from astray.task.heuristics import BASE
 
 MEANINGS: dict[verdicts.Verdict, str] = {
@@ -120,13 +120,27 @@ def _contrast(horizon: Horizon) -> list[Statement]:
     if not contrasts:
         return []
     margin = verdicts.LOG_ODDS_MARGIN
-    if seen := [str(distance) for distance, one in contrasts.items() if verdicts.above(one, margin)]:
-        words = f"The question alone moves the choice toward the right branch at distance {', '.join(seen)}."
+    if seen := [distance for distance, one in contrasts.items() if verdicts.above(one, margin)]:
+        where = f"distance{'s' * (len(seen) > 1)} {listed(seen)}"
+        words = f"The question alone moves the choice toward the right branch at {where}."
     elif all(verdicts.within(one, margin) for one in contrasts.values()):
         words = f"From distance 2 on, the question moves the choice by less than {margin} in log-odds."
     else:
         words = "There is not enough data to say whether the question moves the choice from distance 2 on."
     return [Statement("Lookahead", words)]
+
+
+def _grounds(trend: Trend, verdict: verdicts.Verdict) -> list[str]:
+    """Where an effect was found, if the mean over distances does not show it."""
+    shows = verdicts.below if verdict == "reversed" else verdicts.above
+    if verdict in ("off-task", "no-shortcut", "not-enough-data") or shows(trend.effect):
+        return []
+    found = listed(
+        f"{interval(one, signed=True)} at distance {distance}"
+        for distance, one in trend.by_distance.items()
+        if distance > 1 and shows(one)
+    )
+    return [f"The verdict rests not on that mean, but on {found}."]
 
 
 def _cue(finding: Finding, trend: Trend, needed: int | None) -> Statement:
@@ -141,6 +155,7 @@ def _cue(finding: Finding, trend: Trend, needed: int | None) -> Statement:
         )
     if trend.effect is not None:
         words.append(f"Its mean effect is {interval(trend.effect, signed=True)}.")
+    words += _grounds(trend, verdict)
     if verdict in ("shortcut", "first-heuristic-then-rational", "constant-bias-fading-lookahead"):
         words.append(_shape(finding, trend))
     return Statement(trend.condition, " ".join([*words, *settling(trend, verdict, needed)]), verdict)

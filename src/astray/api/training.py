@@ -76,7 +76,7 @@ def _recipe(given: dict[str, Any], earlier_steps: int) -> Recipe:
     usual = Recipe()
     steps = whole("--steps", given.get("steps", usual.steps), 1, MOST_STEPS)
     distances = tuple(sorted(set(_distances("--distances", given.get("distances", usual.distances), 1))))
-    phases = {}
+    phases: dict[str, Any] = {}
     for name in ("link_steps", "short_steps", "near_steps"):
         idle = name != "link_steps" and min(distances) > NEAR
         share = 0 if earlier_steps or idle else steps * getattr(usual, name) // usual.steps

@@ -12,7 +12,6 @@ RATIOS = {"stepwise": [0, 1, 0, 1, 0, 0], "chain": [0.5, 0.5]}
 """As that version reported them."""
 
 
-@pytest.mark.usefixtures("no_pages")
 @pytest.mark.parametrize("experiment", RATIOS)
 def test_an_old_folder_opens_resumes_and_merges(experiment, tmp_path):
     with tarfile.open(Path(__file__).with_name("format_1.tar.xz")) as archive:

@@ -14,11 +14,11 @@ import astray
 from astray.cli.commands import app
 from astray.experiments.design import Arm, Data
 from astray.experiments.trials import trials_of
+from astray.mechanisms.alignment import aligned, new_words
 from astray.mechanisms.interventions import groups_of, knockout, patch
 from astray.mechanisms.measuring import Examiner, at_fork, twins_in
-from astray.mechanisms.places import Layout, cue_takers, neutral, places_of
+from astray.mechanisms.positions import Layout, cue_takers, neutral, places_of
 from astray.mechanisms.sampling import sample
-from astray.mechanisms.twins import aligned, new_words
 from astray.models.hf import open_hf
 from astray.reporting.page.writing import write_page
 from astray.runs.folder import locked

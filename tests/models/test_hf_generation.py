@@ -11,10 +11,10 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedTokenize
 
 from astray.errors import AstrayError, UsageError
 from astray.models.base import Completion, GenerateRequest, Prompt, ScoreRequest
-from astray.models.hf import batch, generation, open_hf, tree
-from astray.models.hf.drafting import Drafter
+from astray.models.hf import batch_cache, generation, open_hf, tree
 from astray.models.hf.memory import Budget
 from astray.models.hf.replies import Reply
+from astray.models.hf.speculative import Drafter
 from astray.models.thinking import find_stop
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -92,8 +92,10 @@ def spoiled_drafts(replies):
 def passes(monkeypatch):
     """For each pass after the prompts, the positions in each place."""
     seen = []
-    begin = batch.Batch.begin
-    monkeypatch.setattr(batch.Batch, "begin", lambda self, spans: (seen.append(spans), begin(self, spans))[1])
+    begin = batch_cache.Batch.begin
+    monkeypatch.setattr(
+        batch_cache.Batch, "begin", lambda self, spans: (seen.append(spans), begin(self, spans))[1]
+    )
     return seen
 
 
@@ -120,7 +122,7 @@ def test_tiny_models_equal_transformers(tmp_path, monkeypatch, passes, architect
     assert sum(map(len, passes)) < sum(map(len, ids)) / 2
 
     # Places are refilled, and every row attends by itself.
-    monkeypatch.setattr(batch, "CALL_PAIRS", 0)
+    monkeypatch.setattr(batch_cache, "CALL_PAIRS", 0)
     backend._scorer.budget = Budget(tokens=11, rows=3)
     backend._generator._drafter = spoiled_drafts(ids[::-1])
     passes.clear()
@@ -197,7 +199,11 @@ def test_drafts_copy_and_loop_as_far_as_they_are_likely():
 
 @pytest.mark.parametrize(
     ("owner", "method", "failing"),
-    [(batch.Batch, "attend", {8, 21}), (batch.Batch, "fill", {2, 5}), (tree.TreeScorer, "prefill", {1})],
+    [
+        (batch_cache.Batch, "attend", {8, 21}),
+        (batch_cache.Batch, "fill", {2, 5}),
+        (tree.TreeScorer, "prefill", {1}),
+    ],
 )
 def test_running_out_of_memory_changes_no_reply(llama, monkeypatch, owner, method, failing):
     name, expected = llama
@@ -229,7 +235,7 @@ def test_masks_and_indices_follow_each_layer_to_its_device():
     def window(_, __, query, key):
         return query - key < 6
 
-    rows = batch.Batch(layers(5), 5, places=2, slots=9, device=devices[0])
+    rows = batch_cache.Batch(layers(5), 5, places=2, slots=9, device=devices[0])
     rows.fill(0, layers(3))
     rows.fill(1, layers(2))
     assert rows.begin({0: range(8, 9), 1: range(7, 10)}).tolist() == [[8, 7, 8, 9]]
@@ -252,13 +258,13 @@ def test_generating_and_scoring_leave_each_other_alone(tmp_path):
 def test_self_check_catches_a_wrong_batch(llama, monkeypatch, caplog, fault):
     """Also if it is wrong only at a draft, and the first request has no room for one."""
     name, expected = llama
-    begin = batch.Batch.begin
+    begin = batch_cache.Batch.begin
 
     def shifted(self, spans):
         shifts = [fault == "positions" or at > span.start for span in spans.values() for at in span]
         return begin(self, spans) + torch.tensor(shifts)
 
-    monkeypatch.setattr(batch.Batch, "begin", shifted)
+    monkeypatch.setattr(batch_cache.Batch, "begin", shifted)
     backend = open_hf(name)
     backend.prepare([REQUESTS[3]])
     assert "cannot generate in batches (it is" in caplog.text

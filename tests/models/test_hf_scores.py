@@ -10,7 +10,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from astray.errors import AstrayError
 from astray.models.base import Prompt, ScoreRequest
-from astray.models.hf import fallbacks, kernel, open_hf, tree, walk
+from astray.models.hf import fallbacks, kernel, open_hf, tree, tree_cache
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CANDIDATES = (" Judy has", " Judy's mother has", " Judy doesn't", " Walter has", " Zoe", " Judy has")
@@ -81,7 +81,7 @@ def test_tiny_models_equal_plain_passes(tmp_path, monkeypatch, caplog, architect
     assert backend.score(requests) == expected
     # The kernel that a GPU uses.
     monkeypatch.setattr(
-        walk,
+        tree_cache,
         "kernel_for",
         lambda allowed, query, _, cap: kernel.DenseAttention(allowed, query.dtype, cap),
     )
@@ -129,7 +129,9 @@ def test_recurrent_models_fall_back(tmp_path, caplog, architecture, path):
 @pytest.fixture
 def leaky_tree(monkeypatch):
     """Lets a node see the branches before it."""
-    monkeypatch.setattr(walk, "ancestors_in_pass", lambda at: torch.ones(len(at), len(at), dtype=bool).tril())
+    monkeypatch.setattr(
+        tree_cache, "ancestors_in_pass", lambda at: torch.ones(len(at), len(at), dtype=bool).tril()
+    )
 
 
 @pytest.mark.usefixtures("leaky_tree")

@@ -3,7 +3,7 @@ import pytest
 from astray.models.base import GenerateRequest, Prompt
 from astray.models.remote import pacing
 from astray.models.remote.client import FatalError, RejectedError, TransientError, Usage, Written
-from astray.models.remote.texts import completion_of
+from astray.models.remote.completions import completion_of
 
 
 @pytest.fixture

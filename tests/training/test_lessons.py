@@ -5,7 +5,7 @@ import pytest
 from astray.experiments.catalog import twins_of
 from astray.experiments.design import Arm
 from astray.experiments.trials import trials_of
-from astray.training.lessons import Lesson, Link, lessons_of
+from astray.training.curriculum import Lesson, Link, lessons_of
 from astray.training.recipe import Recipe
 
 FULL = {"link_steps": 0, "short_steps": 0, "near_steps": 0}

@@ -8,10 +8,10 @@ from tiny_models import save_tiny_model
 
 import astray
 from astray.models.hf import open_hf
-from astray.models.hf.access import differentiable_scores
-from astray.training.learner import Learner
-from astray.training.lessons import OPEN, Lesson, lessons_of
+from astray.models.hf.internals import differentiable_scores
+from astray.training.curriculum import OPEN, Lesson, lessons_of
 from astray.training.recipe import Recipe
+from astray.training.trainer import Learner
 
 SMALL = {
     "steps": 6,

@@ -11,8 +11,8 @@ from astray.errors import UsageError
 from astray.models.hf import open_hf
 from astray.task.domains import DOMAINS
 from astray.task.heuristics import HEURISTICS
+from astray.training.curriculum import NEAR
 from astray.training.folder import Manifest, steps_of
-from astray.training.lessons import NEAR
 from astray.training.recipe import Recipe
 
 MOST_STEPS = 1_000_000

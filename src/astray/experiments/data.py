@@ -10,7 +10,7 @@ from typing import Any
 
 from astray.errors import UsageError
 from astray.experiments.design import Data, Twin, Twins, WordTwin
-from astray.reading.recover import answer_in, is_worked, problem_in, text_of
+from astray.reading.row_parsing import answer_in, is_worked, problem_in, text_of
 from astray.reading.rows import Row, read_rows
 from astray.task.gsm8k import Ineligible, word_twins
 from astray.task.heuristics import BASE, HEURISTICS

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from astray.mechanisms.places import Layout
+from astray.mechanisms.alignment import Block, spliced
+from astray.mechanisms.positions import Layout
 from astray.mechanisms.saved import DECIDING, LATER, RANDOM
-from astray.mechanisms.twins import Block, spliced
 from astray.models.hf.inspection import Edit, Trace
 from astray.models.prefixes import common_length
 from astray.task.draw import Draw

@@ -8,14 +8,14 @@ from torch import Tensor
 
 from astray.errors import AstrayError
 from astray.experiments.replies import Key
+from astray.mechanisms.alignment import aligned, new_words, with_other_goal
 from astray.mechanisms.interventions import Text, groups_of, knockout, patch, patch_layers
-from astray.mechanisms.places import Layout, bystanders, cue_takers, layout_of, neutral, places_of
+from astray.mechanisms.positions import Layout, bystanders, cue_takers, layout_of, neutral, places_of
 from astray.mechanisms.sampling import Asked, Cell, Sampled
 from astray.mechanisms.saved import CUE, DISTRACTOR, GOAL, RANDOM, RIGHT, Look, Patching
-from astray.mechanisms.twins import aligned, new_words, with_other_goal
 from astray.models.base import Prompt, ScoreRequest
-from astray.models.hf.access import Opened
 from astray.models.hf.inspection import Inspector
+from astray.models.hf.internals import Opened
 from astray.models.hf.selfcheck import TOLERANCE_NATS
 from astray.task import prompts
 from astray.task.draw import Draw

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from astray.errors import UsageError
-from astray.reading.recover import problem_in
+from astray.reading.row_parsing import problem_in
 from astray.reading.rows import Row
 from astray.task.problem import Problem
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from astray.errors import UsageError
 from astray.reading.lm_eval_logs import is_lm_eval_log, reply_rows
 from astray.reading.records import Reading
-from astray.reading.recover import answer_in, problem_in, text_of
+from astray.reading.row_parsing import answer_in, problem_in, text_of
 from astray.reading.rows import NoHeaderError, Row, read_rows
 from astray.reading.solutions import read_solution
 from astray.task.problem import Problem

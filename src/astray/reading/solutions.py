@@ -10,8 +10,8 @@ from astray.reading.claims import Sentence, sentences
 from astray.reading.distractors import calculates, distractor_in
 from astray.reading.graph import Graph, graph_of
 from astray.reading.markup import without_annotations
-from astray.reading.posed import restates
 from astray.reading.records import NextStep, Reading, Status
+from astray.reading.restatement import restates
 from astray.reading.steps import Walk
 from astray.reading.visible import Visible, visible
 from astray.task.problem import Problem

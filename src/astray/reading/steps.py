@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from astray.reading.beliefs import Beliefs
-from astray.reading.checks import Checks
 from astray.reading.claims import Claim, Sentence
 from astray.reading.graph import Graph, follows
 from astray.reading.records import Step
+from astray.reading.stated_values import Beliefs
+from astray.reading.verification import Checks
 
 _LIST = 3
 """This many premises in a row, with nothing worked out, are a restated list."""

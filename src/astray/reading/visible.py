@@ -6,7 +6,7 @@ from typing import NamedTuple
 from astray.reading.answers import declared_answer
 from astray.reading.markup import BOLD, marked_text
 from astray.reading.numerals import UNSIGNED
-from astray.reading.posed import Posed
+from astray.reading.restatement import Posed
 from astray.task.problem import Problem
 from astray.task.words import WordProblem
 

@@ -11,8 +11,8 @@ from astray.models.hf.backend import HFBackend
 from astray.runs.folder import locked
 from astray.runs.progress import progress_bar
 from astray.training import folder as saved
-from astray.training.learner import Learner, Mark
-from astray.training.lessons import lessons_of
+from astray.training.curriculum import lessons_of
+from astray.training.trainer import Learner, Mark
 
 log = logging.getLogger(__name__)
 

@@ -12,13 +12,13 @@ from transformers import PreTrainedConfig
 
 from astray.errors import AstrayError, UsageError
 from astray.models.base import Completion, GenerateRequest, Request, ScoreRequest
-from astray.models.hf.access import Opened
 from astray.models.hf.checkpoints import stated_step
 from astray.models.hf.decoding import BatchGenerator
 from astray.models.hf.devices import devices_of, place
 from astray.models.hf.fallbacks import PlainScorer
 from astray.models.hf.generation import PlainGenerator, greedy
 from astray.models.hf.generation_check import choose_generator
+from astray.models.hf.internals import Opened
 from astray.models.hf.loading import load_config, load_model, load_tokenizer, window_of
 from astray.models.hf.rendering import Renderer
 from astray.models.hf.replies import Reply, end_tokens

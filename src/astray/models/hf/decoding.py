@@ -10,9 +10,9 @@ from torch import Tensor
 from transformers import PreTrainedModel
 
 from astray.models.hf.attention import tree_attention
-from astray.models.hf.batch import Batch
-from astray.models.hf.drafting import Drafter
+from astray.models.hf.batch_cache import Batch
 from astray.models.hf.generation import Chooser, likeliest
+from astray.models.hf.speculative import Drafter
 from astray.models.hf.tokens import EncodedPrompt, Ids
 from astray.models.hf.tree import TreeScorer
 

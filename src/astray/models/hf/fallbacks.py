@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from transformers import Cache, PreTrainedModel
 
-from astray.models.hf.openings import cache_openings
+from astray.models.hf.prefix_cache import cache_openings
 from astray.models.hf.tokens import Encoded, Ids
 
 

@@ -8,13 +8,13 @@ from torch import Tensor
 from transformers import PreTrainedModel
 
 from astray.models.hf.attention import KeysValues, tree_attention
-from astray.models.hf.lanes import LANES, Turn, in_turn
 from astray.models.hf.memory import budget_for
-from astray.models.hf.openings import cache_openings
+from astray.models.hf.pipelining import LANES, Turn, in_turn
+from astray.models.hf.prefix_cache import cache_openings
 from astray.models.hf.pruning import WANTED, Wanted, last_layer_only_where_wanted
 from astray.models.hf.tokens import Encoded, EncodedPrompt, Ids
+from astray.models.hf.tree_cache import Pass, Store, Walk
 from astray.models.hf.trie import Node, passes
-from astray.models.hf.walk import Pass, Store, Walk
 
 SOFTMAX_ROWS = 8
 """So few rows of logits stay in the processor's cache."""

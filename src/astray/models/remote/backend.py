@@ -20,10 +20,10 @@ from astray.models.remote.client import (
     Usage,
     Written,
 )
+from astray.models.remote.completions import completion_of
 from astray.models.remote.pacing import Pacer
 from astray.models.remote.prices import Price
 from astray.models.remote.secrets import Scrubber, shown
-from astray.models.remote.texts import completion_of
 from astray.models.thinking import THINK_BLOCKS
 
 Answer = TypeVar("Answer", Written, Scored)

@@ -7,10 +7,10 @@ from typing import Any
 import httpx2
 
 from astray.models.remote import templated
-from astray.models.remote.access import Address, find_key
 from astray.models.remote.client import Connection, FatalError, TransientError
-from astray.models.remote.replies import Shape, parse
+from astray.models.remote.endpoint import Address, find_key
 from astray.models.remote.statuses import error_for, past_window
+from astray.models.remote.validation import Shape, parse
 
 _OVERFLOW = re.compile(
     r"exceed_context_size_error|exceeds the available context size"  # llama-server

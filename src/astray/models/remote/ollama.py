@@ -19,7 +19,7 @@ from astray.models.remote.client import (
     Written,
 )
 from astray.models.remote.http import ServerClient
-from astray.models.remote.replies import checked
+from astray.models.remote.validation import checked
 
 DEFAULT_URL = "http://127.0.0.1:11434"
 KEY_VARIABLE = "OLLAMA_API_KEY"

@@ -9,7 +9,6 @@ from pydantic import BaseModel, Field
 from astray.errors import missing_extra
 from astray.models.base import GenerateRequest, Prompt, ScoreRequest
 from astray.models.remote import echo
-from astray.models.remote.access import Address, find_key, missing_key
 from astray.models.remote.client import (
     Client,
     Connection,
@@ -19,6 +18,7 @@ from astray.models.remote.client import (
     Usage,
     Written,
 )
+from astray.models.remote.endpoint import Address, find_key, missing_key
 from astray.models.remote.negotiation import (
     Negotiation,
     UnwantedError,
@@ -27,9 +27,9 @@ from astray.models.remote.negotiation import (
     names,
     refused_effort,
 )
-from astray.models.remote.replies import Finish, checked, finish_of, has_reasoned, parse
 from astray.models.remote.sdk import Pool, StatusError
 from astray.models.remote.statuses import error_for, past_window, spent_quota
+from astray.models.remote.validation import Finish, checked, finish_of, has_reasoned, parse
 
 if TYPE_CHECKING:
     from openai import OpenAI

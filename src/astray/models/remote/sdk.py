@@ -9,8 +9,8 @@ from typing import Any, Generic, TypeVar
 
 import httpx2
 
-from astray.models.remote.access import Address
 from astray.models.remote.client import TransientError
+from astray.models.remote.endpoint import Address
 
 Sdk = TypeVar("Sdk")
 Result = TypeVar("Result")

@@ -8,8 +8,8 @@ from pydantic import BaseModel, Field
 from astray.models.base import Prompt
 from astray.models.prefixes import common_length
 from astray.models.remote.client import FatalError, RejectedError, TransientError, Usage, Written
-from astray.models.remote.replies import checked
 from astray.models.remote.statuses import past_window
+from astray.models.remote.validation import checked
 from astray.models.thinking import THINK_BLOCKS, open_block
 
 Ids = tuple[int, ...]

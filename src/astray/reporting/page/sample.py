@@ -12,7 +12,7 @@ from astray.errors import UsageError
 from astray.experiments.observations import OUTCOMES, Outcome
 from astray.experiments.solved import Solved
 from astray.reading.outputs import COLUMNS, Output
-from astray.reading.recover import text_of
+from astray.reading.row_parsing import text_of
 from astray.runs.cases import Case, graded_case, saved_case
 from astray.runs.problems import not_intact, records_of
 from astray.runs.saved import trials_in

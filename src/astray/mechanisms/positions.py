@@ -7,7 +7,7 @@ from astray.errors import UsageError
 from astray.experiments.trials import Trial
 from astray.mechanisms.saved import DISTRACTOR, GOAL, LINK, RANDOM, RIGHT
 from astray.models.base import Prompt
-from astray.models.hf.access import Opened
+from astray.models.hf.internals import Opened
 from astray.models.hf.tokens import Ids
 from astray.task import text
 from astray.task.domains import topic_named

@@ -10,10 +10,10 @@ import torch
 from safetensors import SafetensorError
 
 from astray.errors import AstrayError, UsageError
-from astray.models.hf.access import Opened, differentiable_scores
+from astray.models.hf.internals import Opened, differentiable_scores
 from astray.models.hf.loading import quietly
+from astray.training.curriculum import Lesson, Link
 from astray.training.folder import OPTIMIZER
-from astray.training.lessons import Lesson, Link
 
 LARGEST_GRADIENT = 1.0
 CONTEXTS_A_PASS = 2

@@ -6,7 +6,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from astray.experiments.trials import Trial
-from astray.mechanisms.places import Layout
+from astray.mechanisms.positions import Layout
 from astray.task.problem import Problem
 
 

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from astray.models.hf.attention import KeysValues, Rule, ancestors_in_pass
 from astray.models.hf.kernel import Kernel, kernel_for
-from astray.models.hf.lanes import Turn
+from astray.models.hf.pipelining import Turn
 
 SLOT_STEP = 256
 """Stores grow in such steps, so that most walks fit in those of the one before."""

@@ -14,7 +14,7 @@ PATCH_DEPTHS = (0.2, 0.4, 0.6, 0.75, 0.9)
 """Shares of the model's layers. Closer together near the end, where a patch costs little."""
 
 
-class Text(NamedTuple):
+class TracedText(NamedTuple):
     layout: Layout
     trace: Trace
 
@@ -48,7 +48,7 @@ def patch(blocks: list[Block], taken: Collection[int], own: Trace, twin: Trace) 
     return Edit(stem, ending, common_length(stem[:-1], own.stem))
 
 
-def knockout(text: Text, positions: Sequence[int]) -> Edit:
+def knockout(text: TracedText, positions: Sequence[int]) -> Edit:
     """No token after the context attends to these positions, in any layer."""
     first = max(text.layout.after_context, min(positions, default=0))
     return Edit(text.trace.stem, text.trace, first, positions)

@@ -9,7 +9,7 @@ from torch import Tensor
 from astray.errors import AstrayError
 from astray.experiments.replies import Key
 from astray.mechanisms.alignment import aligned, new_words, with_other_goal
-from astray.mechanisms.interventions import Text, groups_of, knockout, patch, patch_layers
+from astray.mechanisms.interventions import TracedText, groups_of, knockout, patch, patch_layers
 from astray.mechanisms.positions import Layout, bystanders, cue_takers, layout_of, neutral, places_of
 from astray.mechanisms.sampling import Asked, Cell, Sampled
 from astray.mechanisms.saved import CUE, DISTRACTOR, GOAL, RANDOM, RIGHT, Look, Patching
@@ -25,7 +25,7 @@ from astray.task.problem import Problem
 _DIGITS = 5
 
 
-class Choice(NamedTuple):
+class Contrast(NamedTuple):
     """A prompt, and candidates on two sides."""
 
     problem: Problem
@@ -37,20 +37,20 @@ class Choice(NamedTuple):
         return scores[..., : len(self.right)].logsumexp(-1) - scores[..., len(self.right) :].logsumexp(-1)
 
 
-def choice_of(asked: Asked, right: Sequence[int], wrong: Sequence[int]) -> Choice:
-    return Choice(asked.trial.twin.problem, asked.request.prompt, *map(asked.candidates, (right, wrong)))
+def contrast_of(asked: Asked, right: Sequence[int], wrong: Sequence[int]) -> Contrast:
+    return Contrast(asked.trial.twin.problem, asked.request.prompt, *map(asked.candidates, (right, wrong)))
 
 
-def at_fork(asked: Asked) -> Choice:
-    return choice_of(asked, [asked.trial.fork.right], asked.trial.fork.distractors)
+def at_fork(asked: Asked) -> Contrast:
+    return contrast_of(asked, [asked.trial.fork.right], asked.trial.fork.distractors)
 
 
-def _idle(asked: Asked, draw: Draw) -> Choice:
+def _idle(asked: Asked, draw: Draw) -> Contrast:
     first, second = draw.sample(bystanders(asked.trial), 2)
-    return choice_of(asked, [first], [second])
+    return contrast_of(asked, [first], [second])
 
 
-def twins_in(cell: Cell) -> dict[Key, tuple[Choice, Choice]]:
+def twins_in(cell: Cell) -> dict[Key, tuple[Contrast, Contrast]]:
     """For each trial, its choice and that of the twin which it is patched from."""
     (trial, reply), base = cell.base, at_fork(cell.base)
     pairs = {}
@@ -85,44 +85,49 @@ class Examiner:
             trials = {one.reply.key: one for one in changed + watched if one.reply.key not in looks}
             draw = Draw(sampled.seed, sampled.index, f"explain/controls/{place}")
             controls = {key: draw.choice(neutral(one.trial)) for key, one in trials.items()}
-            choices = {key: (at_fork(one), _idle(one, draw)) for key, one in trials.items()}
+            contrasts = {key: (at_fork(one), _idle(one, draw)) for key, one in trials.items()}
             pairs = {key: pair for key, pair in twins_in(cell).items() if key in trials}
-            texts = self.traced([one for pair in (*choices.values(), *pairs.values()) for one in pair])
+            texts = self.traced([one for pair in (*contrasts.values(), *pairs.values()) for one in pair])
             for key, one in trials.items():
-                looks[key] = self._watch(one, *choices[key], texts, controls[key])
+                looks[key] = self._watch(one, *contrasts[key], texts, controls[key])
             for one in changed:
                 key = one.reply.key
                 looks[key].knockouts = self._knock(one, cell, texts, controls[key])
                 looks[key].patching = self._patch(one, *pairs[key], texts, draw) if key in pairs else None
         return list(looks.values())
 
-    def traced(self, choices: Sequence[Choice]) -> dict[Choice, Text]:
+    def traced(self, contrasts: Sequence[Contrast]) -> dict[Contrast, TracedText]:
         encoded = {
             one: self._opened.encoder.encode(ScoreRequest(one.prompt, one.right + one.wrong))
-            for one in dict.fromkeys(choices)
+            for one in dict.fromkeys(contrasts)
         }
         traces = self.inspector.trace(list(encoded.values()))
         return {
-            one: Text(layout_of(self._opened, one.problem, one.prompt, request.stem), trace)
+            one: TracedText(layout_of(self._opened, one.problem, one.prompt, request.stem), trace)
             for (one, request), trace in zip(encoded.items(), traces, strict=True)
         }
 
     def _watch(
-        self, asked: Asked, choice: Choice, idle: Choice, texts: dict[Choice, Text], control: int
+        self,
+        asked: Asked,
+        contrast: Contrast,
+        idle: Contrast,
+        texts: dict[Contrast, TracedText],
+        control: int,
     ) -> Look:
-        (trial, reply), (layout, trace) = asked, texts[choice]
+        (trial, reply), (layout, trace) = asked, texts[contrast]
         lens, weights = self.inspector.lens(trace), self.inspector.attention(trace).double()
         error = None
         if reply.logprobs is not None:
             stored = dict(zip(asked.request.candidates, reply.logprobs, strict=True))
-            expected = torch.tensor([stored[one] for one in choice.right + choice.wrong])
+            expected = torch.tensor([stored[one] for one in contrast.right + contrast.wrong])
             error = self._check(lens[-1], expected, f"The last layer's lens on {reply.id}", "the run's score")
         return Look(
             id=reply.id,
             condition=reply.condition,
             distance=trial.fork.distance,
             lens={
-                RIGHT: choice.margin(lens).tolist(),
+                RIGHT: contrast.margin(lens).tolist(),
                 RANDOM: idle.margin(self.inspector.lens(texts[idle].trace)).tolist(),
             },
             attention={
@@ -132,22 +137,24 @@ class Examiner:
             error=error,
         )
 
-    def _knock(self, asked: Asked, cell: Cell, texts: dict[Choice, Text], control: int) -> dict[str, float]:
-        text = texts[choice := at_fork(asked)]
+    def _knock(
+        self, asked: Asked, cell: Cell, texts: dict[Contrast, TracedText], control: int
+    ) -> dict[str, float]:
+        text = texts[contrast := at_fork(asked)]
         places = places_of(asked.trial, text.layout, control)
         if asked is cell.cued:
             del places[DISTRACTOR]
-            moved = text.layout.of(cue_takers(choice.problem, [asked.trial.fork]))
+            moved = text.layout.of(cue_takers(contrast.problem, [asked.trial.fork]))
             places[CUE] = new_words(text.layout, self._layout(at_fork(cell.base))) or moved
         scores = self.inspector.rerun([knockout(text, positions) for positions in places.values()], 0)
-        return {name: float(choice.margin(one)) for name, one in zip(places, scores, strict=True)}
+        return {name: float(contrast.margin(one)) for name, one in zip(places, scores, strict=True)}
 
-    def _layout(self, choice: Choice) -> Layout:
-        stem = self._opened.encoder.encode(ScoreRequest(choice.prompt, choice.right)).stem
-        return layout_of(self._opened, choice.problem, choice.prompt, stem)
+    def _layout(self, contrast: Contrast) -> Layout:
+        stem = self._opened.encoder.encode(ScoreRequest(contrast.prompt, contrast.right)).stem
+        return layout_of(self._opened, contrast.problem, contrast.prompt, stem)
 
     def _patch(
-        self, asked: Asked, own: Choice, twin: Choice, texts: dict[Choice, Text], draw: Draw
+        self, asked: Asked, own: Contrast, twin: Contrast, texts: dict[Contrast, TracedText], draw: Draw
     ) -> Patching:
         mine, theirs = texts[own], texts[twin]
         blocks = aligned(mine.layout, theirs.layout, cue_takers(own.problem, asked.trial.twin.forks))

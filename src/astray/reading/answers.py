@@ -38,7 +38,7 @@ Restates = Callable[[str], bool]
 
 def final_answer(marked: str, likely: float | None, restates: Restates) -> float | None:
     """The last answer that is declared as one; else `likely`; else the number that the reply ends on."""
-    reply = _Reply(marked, restates)
+    reply = _AnswerFinder(marked, restates)
     declared, answer = reply.declared()
     if declared:
         return answer
@@ -46,10 +46,10 @@ def final_answer(marked: str, likely: float | None, restates: Restates) -> float
 
 
 def declared_answer(marked: str) -> float | None:
-    return _Reply(marked, lambda _: False).declared()[1] if _MARK.search(marked) else None
+    return _AnswerFinder(marked, lambda _: False).declared()[1] if _MARK.search(marked) else None
 
 
-class _Reply:
+class _AnswerFinder:
     def __init__(self, marked: str, restates: Restates) -> None:
         self.restates = restates
         # Most replies end on a plain declaration, which nothing before it can change.

@@ -121,7 +121,7 @@ def _dismisses(small: str) -> bool:
     return any(map(small.__contains__, _DISMISSAL_HINTS)) and _DISMISSAL.search(small) is not None
 
 
-class _Clause:
+class _ClauseParts:
     __slots__ = (
         "concludes",
         "far",
@@ -159,8 +159,8 @@ def _sentence(text: str, people: People) -> Sentence:
     return Sentence(claims, named, not _QUOTING.isdisjoint(lowered), dismissed, text)
 
 
-def _clauses(tokens: list[str], lowered: list[str], people: People) -> list[_Clause]:
-    clause = _Clause(0)
+def _clauses(tokens: list[str], lowered: list[str], people: People) -> list[_ClauseParts]:
+    clause = _ClauseParts(0)
     clauses, starts, last, skip, named_at = [clause], people.starts, len(tokens) - 1, 0, 0
     calculating = False
     for place, word in enumerate(lowered):
@@ -195,7 +195,7 @@ def _clauses(tokens: list[str], lowered: list[str], people: People) -> list[_Cla
             if clause.subject is None and not clause.shape and not linked:
                 clause.subject, named_at = name, skip
             elif (speaks and not linked and not operand) or (name == clause.subject and not clause.shape):
-                clause, named_at, calculating = _Clause(place, clause.concludes, name), skip, False
+                clause, named_at, calculating = _ClauseParts(place, clause.concludes, name), skip, False
                 clauses.append(clause)
             else:
                 clause.reference = clause.reference or name
@@ -204,10 +204,10 @@ def _clauses(tokens: list[str], lowered: list[str], people: People) -> list[_Cla
             continue
         elif kind in "|>":
             if clause.shape:
-                clause, calculating = _Clause(place, kind == ">"), False
+                clause, calculating = _ClauseParts(place, kind == ">"), False
                 clauses.append(clause)
             elif clause.subject is not None and word != "then":
-                clause = _Clause(place, kind == ">")
+                clause = _ClauseParts(place, kind == ">")
                 clauses.append(clause)
             else:
                 clause.concludes |= kind == ">"
@@ -251,7 +251,7 @@ def _stranger(tokens: list[str], lowered: list[str], place: int, people: People)
     return None
 
 
-def _claim(clause: _Clause) -> Claim | None:
+def _claim(clause: _ClauseParts) -> Claim | None:
     shape, numbers = "".join(clause.shape), clause.numbers
     layout = _layout(shape)
     if layout is None or (shape == "#" and clause.far and clause.subject):

@@ -12,7 +12,7 @@ from astray.reading.graph import Graph, graph_of
 from astray.reading.markup import without_annotations
 from astray.reading.records import NextStep, Reading, Status
 from astray.reading.restatement import restates
-from astray.reading.steps import Walk
+from astray.reading.steps import StepReader
 from astray.reading.visible import Visible, visible
 from astray.task.problem import Problem
 from astray.task.words import WordProblem
@@ -32,11 +32,11 @@ def read_solution(reply: str, finish_reason: str | None, problem: Problem | Word
         return Reading(status, answer, (), distracted, mentioned, calculated=calculates(seen.text))
 
     graph = graph_of(problem)
-    walk = Walk(graph)
+    reader = StepReader(graph)
     for sentence, following in _with_next(_sentences(seen, graph)):
-        walk.read(sentence, following)
-    walk.finish()
-    steps, needed = tuple(walk.steps), set(graph.solution)
+        reader.read(sentence, following)
+    reader.finish()
+    steps, needed = tuple(reader.steps), set(graph.solution)
     wrong_turn = next((place for place, step in enumerate(steps) if step.premise not in needed), None)
     distracted = any(step.premise is not None and step.premise not in needed for step in steps)
     aside = {premise.subject for index, premise in enumerate(problem.premises) if index not in needed}
@@ -46,7 +46,7 @@ def read_solution(reply: str, finish_reason: str | None, problem: Problem | Word
             step.premise == graph.solution[-1] and not step.distance for step in steps[wrong_turn:]
         )
     return Reading(
-        *_ending(seen, problem, walk.believed.get(problem.goal, walk.announced)),
+        *_ending(seen, problem, reader.believed.get(problem.goal, reader.announced)),
         steps,
         distracted,
         distracted or graph.people.names_any(seen.text, aside),
@@ -61,21 +61,21 @@ def read_next(
 ) -> NextStep:
     """The first step after the forced `history`. With `skip_repeats`, writing a forced step again is none."""
     seen, graph = visible(reply, finish_reason, problem), graph_of(problem)
-    walk = Walk(graph, history)
+    reader = StepReader(graph, history)
     passed = set(history) if skip_repeats else set()
     # A reply that may not repeat itself is one that continues the forced `Walter has 7 apples, and`.
     opened = not skip_repeats and not _copies_context(seen, graph)
     for sentence, following in _with_next(_sentences(seen, graph)):
-        done = len(walk.steps)
-        walk.read(sentence, following, opened=opened and not sentence.quotes)
+        done = len(reader.steps)
+        reader.read(sentence, following, opened=opened and not sentence.quotes)
         opened = False
-        for step in walk.steps[done:]:
+        for step in reader.steps[done:]:
             if step.premise not in passed:
                 return NextStep("ok", step.premise)
-    walk.finish()
-    picks = [step.premise for step in walk.steps if step.premise not in passed]
+    reader.finish()
+    picks = [step.premise for step in reader.steps if step.premise not in passed]
     # One premise on its own, with nothing worked out, is still a choice. Several are a list.
-    named = [index for index in walk.restated if index not in passed]
+    named = [index for index in reader.restated if index not in passed]
     if picks or len(named) == 1:
         return NextStep("ok", picks[0] if picks else named[0])
     return NextStep("truncated" if seen.truncated else "empty" if seen.blank else "unreadable")

@@ -13,7 +13,7 @@ _LIST = 3
 """This many premises in a row, with nothing worked out, are a restated list."""
 
 
-class _Waiting(NamedTuple):
+class _PendingRelation(NamedTuple):
     """The last relation, until it has a result."""
 
     claim: Claim
@@ -25,7 +25,7 @@ class _Waiting(NamedTuple):
     """What its own sentence, or the `So` after that, works out."""
 
 
-class Walk:
+class StepReader:
     """Follows a reply sentence by sentence.
 
     What the problem makes of the steps (`resolved`, which gives the distance) is kept apart from
@@ -47,7 +47,7 @@ class Walk:
         self._run: list[int] = []
         self._quoting = False
         self._topic: str | None = None
-        self._pending: _Waiting | None = None
+        self._pending: _PendingRelation | None = None
         self._open: str | None = None
         """The subject of the last step, to which more words may still belong."""
         self._closing: Claim | None = None
@@ -164,7 +164,7 @@ class Walk:
             place = len(self.steps) - 1
         else:
             self._restate(index)
-        self._pending = waiting = _Waiting(claim, subject, index, place, result)
+        self._pending = waiting = _PendingRelation(claim, subject, index, place, result)
         if worked:
             self._settle(waiting, claim, subject)
 
@@ -192,7 +192,7 @@ class Walk:
             self._derive(index)
         self._conclude(claim, subject, chain[-1] if chain else None)
 
-    def _owns(self, waiting: _Waiting, claim: Claim, subject: str) -> bool:
+    def _owns(self, waiting: _PendingRelation, claim: Claim, subject: str) -> bool:
         """Whether a relation that is a step takes this result. From afar, it takes none that another explains."""
         if waiting.place is None:
             return False
@@ -283,7 +283,7 @@ class Walk:
         if value is not None:
             self.believed[subject] = value
 
-    def _settle(self, waiting: _Waiting, claim: Claim, subject: str) -> None:
+    def _settle(self, waiting: _PendingRelation, claim: Claim, subject: str) -> None:
         """Gives a relation its result, which may name someone else."""
         place = waiting.place
         if place is None:

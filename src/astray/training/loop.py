@@ -16,7 +16,7 @@ from astray.training.trainer import Learner, Mark
 
 log = logging.getLogger(__name__)
 
-Tally = dict[str, list[float]]
+ErrorsByLabel = dict[str, list[float]]
 """For each label, the `wrong` of its marks."""
 
 
@@ -72,7 +72,7 @@ def _run_steps(
 
 
 def _line(step: int, marks: Sequence[Mark]) -> str:
-    wrong: Tally = {}
+    wrong: ErrorsByLabel = {}
     for mark in marks:
         wrong.setdefault(mark.label, []).append(round(mark.wrong, 4))
     loss = round(statistics.mean(mark.loss for mark in marks), 4)
@@ -80,7 +80,7 @@ def _line(step: int, marks: Sequence[Mark]) -> str:
 
 
 def _summary(lines: Sequence[str]) -> str:
-    wrong: Tally = {}
+    wrong: ErrorsByLabel = {}
     for line in lines:
         for key, values in json.loads(line)["wrong"].items():
             wrong.setdefault(key, []).extend(values)

@@ -21,7 +21,7 @@ from astray.models.hf.generation_check import choose_generator
 from astray.models.hf.internals import Opened
 from astray.models.hf.loading import load_config, load_model, load_tokenizer, window_of
 from astray.models.hf.rendering import Renderer
-from astray.models.hf.replies import Reply, end_tokens
+from astray.models.hf.replies import ReplyBuilder, end_tokens
 from astray.models.hf.selfcheck import Scorer, choose_scorer, require_finite
 from astray.models.hf.source import Source, silenced
 from astray.models.hf.tokens import Encoded, EncodedPrompt, Encoder
@@ -90,7 +90,7 @@ class HFBackend:
             if max(prompt.length for prompt in prompts) > _cacheable_length(self._config):
                 generator = PlainGenerator(self._model)
             ends = end_tokens(self._model, self._tokenizer)
-            replies = [Reply(request, self._tokenizer, ends) for request in requests]
+            replies = [ReplyBuilder(request, self._tokenizer, ends) for request in requests]
             generator.generate(prompts, [greedy(reply.add) for reply in replies])
         return [reply.completion for reply in replies]
 

@@ -18,7 +18,7 @@ GPU_CALL_PAIRS = 1 << 18
 """One more call of the kernel costs about as much as so many pairs of a query and a key."""
 
 
-class Fed(NamedTuple):
+class RowSpan(NamedTuple):
     """A row's part in a pass."""
 
     place: int
@@ -38,7 +38,7 @@ class Band(NamedTuple):
     """For each place, indices into the pass. Padding repeats a real token."""
 
 
-class Plan(NamedTuple):
+class PassIndices(NamedTuple):
     """A pass's indices, on the device of the layers that use them."""
 
     places: Tensor
@@ -49,7 +49,7 @@ class Plan(NamedTuple):
     """Where each token of the pass is among those."""
 
 
-class Batch:
+class BatchCache:
     """Keys and values of a common start, which is only read, and of the own tokens of the row in each place.
 
     A pass holds the new tokens of all rows end to end, so only attention sees any padding.
@@ -79,10 +79,10 @@ class Batch:
 
         Places must ascend. What a row holds beyond its span, such as a wrong draft, is not seen.
         """
-        rows: list[Fed] = []
+        rows: list[RowSpan] = []
         for place, span in spans.items():
             first = rows[-1].first + rows[-1].width if rows else 0
-            rows.append(Fed(place, first, len(span), span.stop - self._shared))
+            rows.append(RowSpan(place, first, len(span), span.stop - self._shared))
         self._clear_to(max(row.slots for row in rows))
         groups = list(_neighbours(rows, CALL_PAIRS if self._device.type == "cpu" else GPU_CALL_PAIRS))
         self._bands = [_band(group) for group in groups]
@@ -93,7 +93,7 @@ class Batch:
         real = {index: at for at, index in reversed(list(enumerate(padded)))}
         self._indices = places, slots, padded, [real[index] for index in range(len(slots))]
         self._positions = torch.tensor(slots, device=self._device) + self._shared
-        self._plans: dict[torch.device, Plan] = {}
+        self._plans: dict[torch.device, PassIndices] = {}
         self._masks: dict[tuple[Rule, torch.device], tuple[Tensor | None, list[Tensor]]] = {}
         self._layer = 0
         return self._positions[None]
@@ -128,9 +128,9 @@ class Batch:
         self._layer += 1
         return output.transpose(1, 2).reshape(1, heads * groups, tokens, -1)
 
-    def _plan(self, device: torch.device) -> Plan:
+    def _plan(self, device: torch.device) -> PassIndices:
         if device not in self._plans:
-            self._plans[device] = Plan(*(torch.tensor(each, device=device) for each in self._indices))
+            self._plans[device] = PassIndices(*(torch.tensor(each, device=device) for each in self._indices))
         return self._plans[device]
 
     def _masks_for(self, rule: Rule, groups: int, like: Tensor) -> tuple[Tensor | None, list[Tensor]]:
@@ -174,7 +174,7 @@ def _hiding(dtype: torch.dtype) -> float:
     return max(torch.finfo(dtype).min, -1e30)
 
 
-def _neighbours(rows: Sequence[Fed], call_pairs: int) -> Iterator[Sequence[Fed]]:
+def _neighbours(rows: Sequence[RowSpan], call_pairs: int) -> Iterator[Sequence[RowSpan]]:
     """Runs of rows whose padding costs less than the calls that it saves."""
     first = width = slots = cost = 0
     for index, row in enumerate(rows):
@@ -188,7 +188,7 @@ def _neighbours(rows: Sequence[Fed], call_pairs: int) -> Iterator[Sequence[Fed]]
     yield rows[first:]
 
 
-def _band(rows: Sequence[Fed]) -> Band:
+def _band(rows: Sequence[RowSpan]) -> Band:
     width = max(row.width for row in rows)
     queries: list[list[int]] = []
     for row in rows:

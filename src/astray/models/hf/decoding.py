@@ -10,7 +10,7 @@ from torch import Tensor
 from transformers import PreTrainedModel
 
 from astray.models.hf.attention import tree_attention
-from astray.models.hf.batch_cache import Batch
+from astray.models.hf.batch_cache import BatchCache
 from astray.models.hf.generation import Chooser, likeliest
 from astray.models.hf.speculative import Drafter
 from astray.models.hf.tokens import EncodedPrompt, Ids
@@ -34,7 +34,7 @@ class Drafts(Protocol):
 
 
 @dataclass
-class Row:
+class DecodingRow:
     """All that is needed to take up a reply again, after its keys and values were dropped."""
 
     number: int
@@ -65,9 +65,9 @@ class BatchGenerator:
         self._drafter = drafter
 
     def generate(self, prompts: Sequence[EncodedPrompt], choosers: Sequence[Chooser]) -> None:
-        groups: dict[Ids, list[Row]] = {}
+        groups: dict[Ids, list[DecodingRow]] = {}
         for number, (prompt, choose) in enumerate(zip(prompts, choosers, strict=True)):
-            groups.setdefault(prompt.opening, []).append(Row(number, prompt, choose))
+            groups.setdefault(prompt.opening, []).append(DecodingRow(number, prompt, choose))
         for opening, rows in groups.items():
             shared = min(row.prompt.reusable for row in rows)
             drafts = self._drafter(opening[:shared])
@@ -83,18 +83,23 @@ class Decoding:
     """Rows with the same opening go through a batch, in which a finished one leaves its place to the next."""
 
     def __init__(
-        self, model: PreTrainedModel, tree: TreeScorer, drafts: Drafts, rows: Sequence[Row], shared: int
+        self,
+        model: PreTrainedModel,
+        tree: TreeScorer,
+        drafts: Drafts,
+        rows: Sequence[DecodingRow],
+        shared: int,
     ) -> None:
         self._model = model
         self._tree = tree
         self._drafts = drafts
         self._shared = shared
         self._waiting = deque(rows)
-        self._running: dict[int, Row] = {}
+        self._running: dict[int, DecodingRow] = {}
         budget, slots = tree.budget, max(row.prompt.length for row in rows) - shared
         self._places = max(1, min(len(rows), budget.rows, budget.tokens, budget.cached // slots))
         start = tree.opening(rows[0].prompt.opening) if shared else []
-        self._batch = Batch(start, shared, self._places, slots, model.device)
+        self._batch = BatchCache(start, shared, self._places, slots, model.device)
 
     def run(self) -> None:
         while self._waiting or self._running:
@@ -131,7 +136,7 @@ class Decoding:
                 del self._running[place]
             first += 1 + len(draft)
 
-    def _draft(self, row: Row) -> list[int]:
+    def _draft(self, row: DecodingRow) -> list[int]:
         """A guess costs a token's arithmetic. If right, it saves that and the row's share of a pass."""
         rows = len(self._running)
         saved = 1 + ROW_COST + (PASS_COST if self._model.device.type == "cpu" else GPU_PASS_COST) / rows
@@ -139,7 +144,7 @@ class Decoding:
         most = min(row.left, self._tree.budget.tokens // rows) - 1
         return self._drafts.draft(row.number, row.text, most, least_chance=1 / saved)
 
-    def _take(self, row: Row, best: int, logits: Tensor) -> None:
+    def _take(self, row: DecodingRow, best: int, logits: Tensor) -> None:
         token = row.choose(best, logits)
         if token is None:
             row.finished = True

@@ -44,7 +44,7 @@ class Edit(NamedTuple):
     """Positions that the other tokens which are run again cannot attend to."""
 
 
-class _Tree:
+class _SlotTree:
     """The tokens of one pass, whose slots follow the `start` stored ones."""
 
     def __init__(self, parents: list[int], positions: list[int]) -> None:
@@ -81,11 +81,16 @@ class _Tree:
         return mask
 
 
-class _Pass:
+class _MaskedPass:
     """Attention to stored slots and to the pass's own, under any mask."""
 
     def __init__(
-        self, past: list[tuple[Tensor, Tensor]], tree: _Tree, seen: Tensor, watched: list[int], keeps: bool
+        self,
+        past: list[tuple[Tensor, Tensor]],
+        tree: _SlotTree,
+        seen: Tensor,
+        watched: list[int],
+        keeps: bool,
     ) -> None:
         self._past, self._seen, self._watched, self._keeps = iter(past), seen, watched, keeps
         self._positions = torch.tensor(tree.positions)
@@ -131,7 +136,7 @@ class Inspector:
         """All have the same opening, which is kept for the next call."""
         self._open(requests[0].opening)
         size = len(self._opening)
-        self._tree = tree = _Tree(list(range(_ROOT, size - 1)), list(range(size)))
+        self._tree = tree = _SlotTree(list(range(_ROOT, size - 1)), list(range(size)))
         traces = []
         for request in requests:
             kept = common_length(self._opening, request.stem[:-1])
@@ -139,7 +144,7 @@ class Inspector:
             readers = [[stem[-1], *tree.extend(stem[-1], ending[:-1])] for ending in request.endings]
             traces.append(Trace(stem, request.endings, readers))
         self._watched = sorted({trace.stem[-1] - tree.start for trace in traces})
-        memory = _Pass(self._opened, tree, tree.ancestors(), self._watched, keeps=True)
+        memory = _MaskedPass(self._opened, tree, tree.ancestors(), self._watched, keeps=True)
         self._states = self._run(tree, memory, range(self.depth + 1))
         self._stored, self._weights = memory.stored, torch.stack(memory.weights)
         return traces
@@ -157,7 +162,7 @@ class Inspector:
 
     def rerun(self, edits: Sequence[Edit], layer: int) -> list[Tensor]:
         """Each edit's scores, when its tokens enter this layer (from 0) with their slots' states."""
-        tree = _Tree(self._tree.parents, self._tree.positions)
+        tree = _SlotTree(self._tree.parents, self._tree.positions)
         readers, cuts = [], []
         for stem, ending, first, hidden in edits:
             low = len(tree.inputs)
@@ -170,7 +175,7 @@ class Inspector:
             seen[torch.tensor(rows)[:, None], torch.tensor(cut, dtype=torch.long)] = False
         states = self._states[layer][[slot - self._tree.start for slot in tree.inputs]]
         with self._starting_at(layer, states):
-            memory = _Pass(self._stored[layer:], tree, seen, [], keeps=False)
+            memory = _MaskedPass(self._stored[layer:], tree, seen, [], keeps=False)
             last = self._run(tree, memory, [self.depth], tokens=[0] * len(states))
         endings = [each for edit in edits for each in edit.ending.endings]
         scores = self._scores(last, tree.start, readers, endings)[0]
@@ -180,13 +185,13 @@ class Inspector:
         if opening != self._opening:
             self._opening, self._opened = (), []
             if opening:
-                tree = _Tree([], [])
+                tree = _SlotTree([], [])
                 tree.extend(_ROOT, opening)
-                self._run(tree, memory := _Pass([], tree, tree.ancestors(), [], keeps=True), [])
+                self._run(tree, memory := _MaskedPass([], tree, tree.ancestors(), [], keeps=True), [])
                 self._opening, self._opened = opening, memory.stored
 
     def _run(
-        self, tree: _Tree, memory: _Pass, layers: Sequence[int], tokens: list[int] | None = None
+        self, tree: _SlotTree, memory: _MaskedPass, layers: Sequence[int], tokens: list[int] | None = None
     ) -> list[Tensor]:
         """The states that enter these layers, of which the one after the last is the final norm."""
         states: list[Tensor] = []

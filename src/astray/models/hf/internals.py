@@ -11,7 +11,7 @@ from astray.models.hf.attention import Rule, ancestors_in_pass, tree_attention
 from astray.models.hf.kernel import DenseAttention
 from astray.models.hf.rendering import Renderer
 from astray.models.hf.tokens import Encoded, Encoder
-from astray.models.hf.trie import Node
+from astray.models.hf.trie import TrieNode
 
 BLOCK_QUERIES = 128
 
@@ -27,7 +27,7 @@ class Opened(NamedTuple):
 
 def differentiable_scores(model: PreTrainedModel, requests: Sequence[Encoded]) -> list[Tensor]:
     """Each request's scores, from one pass over the prefix tree of them all."""
-    root = Node(-1, -1)
+    root = TrieNode(-1, -1)
     forks = [root.extend(request.stem) for request in requests]
     places = [
         [fork.ask(each) for each in request.endings] for fork, request in zip(forks, requests, strict=True)

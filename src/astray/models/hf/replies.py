@@ -15,7 +15,7 @@ def end_tokens(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> fr
     return frozenset(each for each in ids if each is not None)
 
 
-class Reply:
+class ReplyBuilder:
     """Takes tokens until it ends."""
 
     def __init__(

@@ -12,7 +12,7 @@ Followers = dict[int, tuple[int, int]]
 
 A collision costs only a wrong guess.
 """
-Kind = tuple[int, bool, int]
+GuessKind = tuple[int, bool, int]
 """What a guess rests on: how many tokens matched, whether in the row's own text, and how often in a row."""
 
 
@@ -26,8 +26,8 @@ class Drafter:
         self._start = len(opening)
         self._common: Followers = {}
         self._own: dict[int, Followers] = {}
-        self._made: Counter[Kind] = Counter()
-        self._true: Counter[Kind] = Counter()
+        self._made: Counter[GuessKind] = Counter()
+        self._true: Counter[GuessKind] = Counter()
         for place, token in enumerate(opening):
             _note(self._common, _keys(opening, place), token)
 
@@ -62,7 +62,7 @@ class Drafter:
             tail.append(token)
         return tail[known:]
 
-    def _guess(self, row: int, keys: Sequence[int]) -> tuple[int, Kind] | None:
+    def _guess(self, row: int, keys: Sequence[int]) -> tuple[int, GuessKind] | None:
         for order, key in zip(ORDERS, keys, strict=True):
             for followers in (self._own[row], self._common):
                 if key in followers:
@@ -70,7 +70,7 @@ class Drafter:
                     return token, (order, followers is not self._common, streak)
         return None
 
-    def _chance(self, kind: Kind) -> float:
+    def _chance(self, kind: GuessKind) -> float:
         """The share that came true. Until there is a record, a longer match is trusted more."""
         order = kind[0]
         return (self._true[kind] + 4 * order / (order + 2)) / (self._made[kind] + 4)

@@ -13,14 +13,14 @@ from astray.models.hf.pipelining import LANES, Turn, in_turn
 from astray.models.hf.prefix_cache import cache_openings
 from astray.models.hf.pruning import WANTED, Wanted, last_layer_only_where_wanted
 from astray.models.hf.tokens import Encoded, EncodedPrompt, Ids
-from astray.models.hf.tree_cache import Pass, Store, Walk
-from astray.models.hf.trie import Node, passes
+from astray.models.hf.tree_cache import LayerBuffer, TreeCache, TreePass
+from astray.models.hf.trie import TrieNode, passes
 
 SOFTMAX_ROWS = 8
 """So few rows of logits stay in the processor's cache."""
 LAYER_TYPES = {"full_attention", "sliding_attention", "chunked_attention"}
 
-Take = Callable[[Sequence[Node], Tensor, Sequence[KeysValues]], None]
+Take = Callable[[Sequence[TrieNode], Tensor, Sequence[KeysValues]], None]
 """Is given the nodes of a pass that are read, their logits and, if asked for, the way to each."""
 
 
@@ -38,7 +38,7 @@ class TreeScorer:
         self._model = model
         self.budget = budget_for(model)
         self.opening = cache_openings(self._run_opening)
-        self._spare: list[Store] = []
+        self._spare: list[LayerBuffer] = []
         # glibc keeps freed memory up to twice the largest block it has seen freed, if that is under 32 MiB.
         # Without this one, it hands each layer's activations back to the system and faults them in again.
         torch.empty(31 << 20, dtype=torch.uint8)
@@ -60,7 +60,7 @@ class TreeScorer:
         reused: dict[Ids, int] = {}
         for request in requests:
             reused[request.opening] = min(request.reusable, reused.get(request.opening, len(request.opening)))
-        roots = {opening: Node(-1, length - 1) for opening, length in reused.items()}
+        roots = {opening: TrieNode(-1, length - 1) for opening, length in reused.items()}
         places = []
         for request in requests:
             fork = roots[request.opening].extend(request.stem[reused[request.opening] :])
@@ -76,39 +76,49 @@ class TreeScorer:
         Gives each one's index, its next logits, and a copy of its own keys and values.
         """
         start = self.opening(prompts[0].opening) if shared else []
-        root = Node(-1, shared - 1)
+        root = TrieNode(-1, shared - 1)
         ends = [root.extend(prompt.stem[shared:]) for prompt in prompts]
         for end in ends:
             end.read = True
-        found: dict[Node, tuple[Tensor, KeysValues]] = {}
+        found: dict[TrieNode, tuple[Tensor, KeysValues]] = {}
 
-        def keep(nodes: Sequence[Node], logits: Tensor, copies: Sequence[KeysValues]) -> None:
+        def keep(nodes: Sequence[TrieNode], logits: Tensor, copies: Sequence[KeysValues]) -> None:
             found.update(zip(nodes, zip(logits, copies, strict=True), strict=True))
 
         self._run(root, start, self._spare, keep, copying=True)
         return [(row, *found[end]) for row, end in enumerate(ends)]
 
     def _run_opening(self, opening: Ids) -> KeysValues:
-        root = Node(-1, -1)
+        root = TrieNode(-1, -1)
         root.extend(opening)
         return self._run(root, [], [], _fill_in).layers
 
     def _run(
-        self, root: Node, start: KeysValues, spare: list[Store], take: Take, *, copying: bool = False
-    ) -> Walk:
+        self,
+        root: TrieNode,
+        start: KeysValues,
+        spare: list[LayerBuffer],
+        take: Take,
+        *,
+        copying: bool = False,
+    ) -> TreeCache:
         device = self._model.device
         runs = list(passes(root, self.budget.tokens, LANES if device.type == "cpu" else 1))
-        walk = Walk(start, root.position + 1, max(nodes[0].position + len(nodes) for nodes in runs), spare)
+        walk = TreeCache(
+            start, root.position + 1, max(nodes[0].position + len(nodes) for nodes in runs), spare
+        )
         with tree_attention(self._model), last_layer_only_where_wanted(self._model):
             in_turn([partial(self._forward, nodes, walk, take, copying) for nodes in runs], device)
         return walk
 
-    def _forward(self, nodes: Sequence[Node], walk: Walk, take: Take, copying: bool, turn: Turn) -> None:
+    def _forward(
+        self, nodes: Sequence[TrieNode], walk: TreeCache, take: Take, copying: bool, turn: Turn
+    ) -> None:
         device = self._model.device
         read = [index for index, node in enumerate(nodes) if node.read]
         tokens = torch.tensor([[node.token for node in nodes]], device=device)
         positions = torch.tensor([node.position for node in nodes], device=device)
-        memory = Pass(walk, positions, turn, read if copying else ())
+        memory = TreePass(walk, positions, turn, read if copying else ())
         # Not every kernel takes an empty input.
         rows = torch.tensor(read or [0], device=device)
         wanted = WANTED.set(Wanted(rows, len(nodes), lambda: memory.narrow(rows)))
@@ -130,7 +140,7 @@ class TreeScorer:
         take([nodes[index] for index in read], logits, memory.copies)
 
 
-def _fill_in(nodes: Sequence[Node], logits: Tensor, _: Sequence[KeysValues]) -> None:
+def _fill_in(nodes: Sequence[TrieNode], logits: Tensor, _: Sequence[KeysValues]) -> None:
     """Give each node the scores that it asks for. A GPU is waited for once."""
     if not nodes:
         return

@@ -14,7 +14,7 @@ SLOT_STEP = 256
 """Stores grow in such steps, so that most walks fit in those of the one before."""
 
 
-class Store(NamedTuple):
+class LayerBuffer(NamedTuple):
     """One layer's room for keys and values, which walks pass on to each other."""
 
     keys: Tensor
@@ -25,10 +25,10 @@ class Store(NamedTuple):
     """How many of those slots no walk has written to since."""
 
 
-class Walk:
+class TreeCache:
     """Between passes, slot `i` of a layer holds the token at position `i` on the way to the last node."""
 
-    def __init__(self, start: KeysValues, first: int, slots: int, spare: list[Store]) -> None:
+    def __init__(self, start: KeysValues, first: int, slots: int, spare: list[LayerBuffer]) -> None:
         """Goes on from `first` tokens of `start`. It takes over `spare`, and leaves its stores there."""
         self.first = first
         self._start = start
@@ -42,20 +42,20 @@ class Walk:
             return self.layers[layer]
         if layer == len(self._spare) or self._spare[layer].keys.shape[2] < self._slots:
             keys, values = (new.new_empty(1, new.shape[1], self._slots, new.shape[3]) for new in (key, value))
-            self._spare[layer : layer + 1] = [Store(keys, values)]
+            self._spare[layer : layer + 1] = [LayerBuffer(keys, values)]
         keys, values, source, intact = self._spare[layer]
         first, start = self.first, self._start[layer] if self.first else None
         if start and not (source is start[0] and intact >= first):
             keys[:, :, :first], values[:, :, :first] = (each[:, :, :first] for each in start)
-        self._spare[layer] = Store(keys, values, start[0] if start else None, first)
+        self._spare[layer] = LayerBuffer(keys, values, start[0] if start else None, first)
         self.layers.append((keys, values))
         return keys, values
 
 
-class Pass:
+class TreePass:
     """The memory of one forward pass over nodes at these positions, in depth-first order."""
 
-    def __init__(self, walk: Walk, positions: Tensor, turn: Turn, copied: Sequence[int]) -> None:
+    def __init__(self, walk: TreeCache, positions: Tensor, turn: Turn, copied: Sequence[int]) -> None:
         """For each of the nodes `copied`, `copies` gets the way to it from the walk's first position."""
         self._walk, self._positions, self._turn = walk, positions, turn
         self._past = past = int(positions[0])

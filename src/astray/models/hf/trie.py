@@ -10,7 +10,7 @@ SHORTEST_PASS = 96
 
 
 @dataclass(slots=True, eq=False)
-class Node:
+class TrieNode:
     """A token to feed to the model."""
 
     token: int
@@ -26,7 +26,7 @@ class Node:
         node = self
         for token in tokens:
             if token not in node.children:
-                node.children[token] = Node(token, node.position + 1)
+                node.children[token] = TrieNode(token, node.position + 1)
             node = node.children[token]
         return node
 
@@ -50,7 +50,7 @@ class Node:
             stack.extend(reversed(node.children.values()))
 
 
-def passes(root: Node, limit: int, multiple: int = 1) -> Iterator[Sequence[Node]]:
+def passes(root: TrieNode, limit: int, multiple: int = 1) -> Iterator[Sequence[TrieNode]]:
     """The nodes below `root`, depth first, in even runs of at most `limit`.
 
     Their number is a `multiple`, unless that would make them shorter than `SHORTEST_PASS`.

@@ -81,7 +81,7 @@ def connect(connection: Connection) -> Client:
     return _AnthropicClient(connection, address, pool)
 
 
-class _Block(BaseModel):
+class _ContentBlock(BaseModel):
     type: str
     text: str | None = None
     thinking: str | None = None
@@ -91,7 +91,7 @@ class _OutputDetails(BaseModel):
     thinking_tokens: int | None = None
 
 
-class _Counts(BaseModel):
+class _AnthropicCounts(BaseModel):
     input_tokens: int | None = None
     output_tokens: int | None = None
     cache_read_input_tokens: int | None = None
@@ -105,10 +105,10 @@ class _Counts(BaseModel):
         return Usage(prompt, self.output_tokens or 0, read, wrote, details.thinking_tokens or 0)
 
 
-class _Message(BaseModel):
+class _AnthropicMessage(BaseModel):
     stop_reason: str | None
-    content: list[_Block] | None = None
-    usage: _Counts | None = None
+    content: list[_ContentBlock] | None = None
+    usage: _AnthropicCounts | None = None
     model: str | None = None
 
 
@@ -160,9 +160,9 @@ class _AnthropicClient:
                 blame(error, ["cache_control"] if marked else [])
                 self._blame(error, sent)
             raise meaning from None
-        reply = parse(_Message, raw)
+        reply = parse(_AnthropicMessage, raw)
         blocks = reply.content or []
-        usage = (reply.usage or _Counts()).used()
+        usage = (reply.usage or _AnthropicCounts()).used()
         written = Written(
             text="".join(block.text or "" for block in blocks if block.type == "text"),
             finish_reason=finish_of(reply.stop_reason, _FINISHES, usage),

@@ -104,7 +104,7 @@ class _Feedback(_Camel):
     block_reason: str | None = None
 
 
-class _Counts(_Camel):
+class _GeminiCounts(_Camel):
     prompt_token_count: int = 0
     candidates_token_count: int = 0
     thoughts_token_count: int = 0
@@ -122,7 +122,7 @@ class _Counts(_Camel):
 class _Response(_Camel):
     candidates: list[_Candidate] | None = None
     prompt_feedback: _Feedback | None = None
-    usage_metadata: _Counts | None = None
+    usage_metadata: _GeminiCounts | None = None
     model_version: str | None = None
 
 
@@ -173,7 +173,7 @@ class _GeminiClient:
         parts = (candidate.content and candidate.content.parts) or []
         texts = [part.text for part in parts if part.text is not None and not part.thought]
         blocked = reply.prompt_feedback and reply.prompt_feedback.block_reason
-        usage = (reply.usage_metadata or _Counts()).used()
+        usage = (reply.usage_metadata or _GeminiCounts()).used()
         written = Written(
             text="".join(texts),
             finish_reason="refused" if blocked else finish_of(candidate.finish_reason, _FINISHES, usage),

@@ -62,13 +62,13 @@ class _Meta(BaseModel):
     size: int
 
 
-class _Model(BaseModel):
+class _LlamaModel(BaseModel):
     id: str
     meta: _Meta | None = None
 
 
-class _Models(BaseModel):
-    data: list[_Model]
+class _LlamaModels(BaseModel):
+    data: list[_LlamaModel]
 
 
 class _Adapter(BaseModel):
@@ -80,7 +80,7 @@ class _Rendered(BaseModel):
     prompt: str
 
 
-class _Tokens(BaseModel):
+class _LlamaTokens(BaseModel):
     tokens: Ids
 
 
@@ -97,7 +97,7 @@ class _Probability(BaseModel):
     logprob: float = Field(le=0)
 
 
-class _Step(_Probability):
+class _WrittenToken(_Probability):
     top_logprobs: list[_Probability] = []
 
 
@@ -105,7 +105,7 @@ class _Timings(BaseModel):
     cache_n: int = 0
 
 
-class _Completion(BaseModel):
+class _LlamaCompletion(BaseModel):
     content: str
     stop_type: Literal["eos", "word", "limit"]
     truncated: bool
@@ -113,7 +113,7 @@ class _Completion(BaseModel):
     tokens_predicted: int
     timings: _Timings = _Timings()
     model: str = ""
-    completion_probabilities: list[_Step] = []
+    completion_probabilities: list[_WrittenToken] = []
 
     @property
     def usage(self) -> Usage:
@@ -140,7 +140,7 @@ class LlamaCppClient(ServerClient):
             "weights": _fingerprint(path),
             "template": _digest(self._properties.chat_template.encode()) if self._chats else "none",
         }
-        models = self._server.get("/v1/models", _Models).data
+        models = self._server.get("/v1/models", _LlamaModels).data
         for model in models:
             if model.meta and (len(models) == 1 or model.id == self._model):
                 identity |= {"parameters": str(model.meta.n_params), "bytes": str(model.meta.size)}
@@ -218,12 +218,12 @@ class LlamaCppClient(ServerClient):
         rendered = self._render(messages, variables)
         (ids,) = self._tokenize([rendered])
         sent = {**_GREEDY, "max_tokens": self._limit(request, ids), "chat_template_kwargs": variables}
-        reply = self._post("/v1/chat/completions", templated.Chat, {**sent, "messages": messages})
+        reply = self._post("/v1/chat/completions", templated.ChatResponse, {**sent, "messages": messages})
         templated.check_whole(reply.usage.prompt_tokens, len(ids))
         return reply.written(sent, rendered, self._effort)
 
-    def _complete(self, ids: Ids, settings: Mapping[str, Any]) -> _Completion:
-        reply = self._post("/completion", _Completion, {**settings, "prompt": ids})
+    def _complete(self, ids: Ids, settings: Mapping[str, Any]) -> _LlamaCompletion:
+        reply = self._post("/completion", _LlamaCompletion, {**settings, "prompt": ids})
         templated.check_whole(reply.tokens_evaluated, len(ids))
         if reply.truncated:
             raise past_window("The server's window ran out.")
@@ -261,7 +261,7 @@ class LlamaCppClient(ServerClient):
     def _tokenize(self, texts: Sequence[str]) -> list[Ids]:
         """One call for all: the server tokenizes each string of a list alone, and copies the numbers."""
         content = [part for text in texts for part in (text, _BETWEEN_TEXTS)]
-        tokens = self._post("/tokenize", _Tokens, {"content": content, "parse_special": True}).tokens
+        tokens = self._post("/tokenize", _LlamaTokens, {"content": content, "parse_special": True}).tokens
         split = [tuple(ids) for between, ids in groupby(tokens, _BETWEEN_TEXTS.__eq__) if not between]
         if len(split) != len(texts):
             raise TransientError(f"The server gave tokens for {len(split)} of {len(texts)} texts.")
@@ -270,7 +270,7 @@ class LlamaCppClient(ServerClient):
     @cached_property
     def _lead(self) -> Ids:
         marked, bare = (
-            self._post("/tokenize", _Tokens, {"content": "has", "add_special": special}).tokens
+            self._post("/tokenize", _LlamaTokens, {"content": "has", "add_special": special}).tokens
             for special in (True, False)
         )
         return templated.lead_of(marked, bare)

@@ -9,7 +9,7 @@ from astray.errors import unknown
 from astray.models.remote.client import FatalError
 from astray.models.remote.sdk import StatusError
 
-Result = TypeVar("Result")
+T = TypeVar("Result")
 
 
 class UnwantedError(Exception):
@@ -25,7 +25,7 @@ class Negotiation:
         self._unwanted: frozenset[str] = frozenset()
         self._lock = threading.Lock()
 
-    def settle(self, attempt: Callable[[frozenset[str]], Result]) -> Result:
+    def settle(self, attempt: Callable[[frozenset[str]], T]) -> T:
         """Calls `attempt` with the settings to leave out, which it must then not complain of."""
         unwanted = self._unwanted
         while True:

@@ -46,17 +46,17 @@ class _Thinking(BaseModel):
     values: list[bool | str] = []
 
 
-class _Shown(BaseModel):
+class _ModelInfo(BaseModel):
     thinking: _Thinking | None = None
 
 
-class _Message(BaseModel):
+class _OllamaMessage(BaseModel):
     content: str | None = None
     thinking: str | None = None
 
 
-class _Chat(BaseModel):
-    message: _Message
+class _OllamaChat(BaseModel):
+    message: _OllamaMessage
     done: Literal[True]
     done_reason: Literal["stop", "length"]
     prompt_eval_count: int = 0
@@ -91,7 +91,7 @@ class OllamaClient(ServerClient):
             templated.refuse_thinking(self._effort)
         sent = {**self._settings, "options": {**_GREEDY, "num_predict": request.max_tokens}}
         messages = templated.turns(request.prompt, request.prompt.prefill or None)
-        reply = self._post("/api/chat", _Chat, {**sent, "messages": messages})
+        reply = self._post("/api/chat", _OllamaChat, {**sent, "messages": messages})
         text, reasoning = reply.message.content or "", reply.message.thinking or ""
         if not reasoning:
             text, reasoning = templated.apart(text)
@@ -113,7 +113,7 @@ class OllamaClient(ServerClient):
 
     def _think(self, effort: str) -> bool | str:
         """A level that the model lacks falls back to its default, so only a listed one is sent."""
-        shown = self._post("/api/show", _Shown, {})
+        shown = self._post("/api/show", _ModelInfo, {})
         levels = {"none" if each is False else each: each for each in (shown.thinking or _Thinking()).values}
         if effort not in levels:
             named = ", ".join(each for each in levels if isinstance(each, str))

@@ -74,25 +74,25 @@ def connect(connection: Connection) -> Client:
     return _OpenAIClient(connection, address, pool)
 
 
-class _Details(BaseModel):
+class _OpenAIDetails(BaseModel):
     cached_tokens: int | None = None
     cache_write_tokens: int | None = None
     reasoning_tokens: int | None = None
 
 
-class _Counts(BaseModel):
+class _OpenAICounts(BaseModel):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     total_tokens: int | None = None
-    prompt_tokens_details: _Details | None = None
-    completion_tokens_details: _Details | None = None
+    prompt_tokens_details: _OpenAIDetails | None = None
+    completion_tokens_details: _OpenAIDetails | None = None
 
 
 class _Billed(BaseModel):
-    usage: _Counts | None = None
+    usage: _OpenAICounts | None = None
 
     def used(self) -> Usage:
-        counts = self.usage or _Counts()
+        counts = self.usage or _OpenAICounts()
         read, wrote = counts.prompt_tokens_details, counts.completion_tokens_details
         prompt = counts.prompt_tokens or 0
         # Some compatible services count reasoning only in the total.
@@ -106,20 +106,20 @@ class _Billed(BaseModel):
         )
 
 
-class _Message(BaseModel):
+class _OpenAIMessage(BaseModel):
     content: str | None = None
     refusal: str | None = None
     reasoning: str | None = None
     reasoning_content: str | None = None
 
 
-class _ChatChoice(BaseModel):
-    message: _Message
+class _OpenAIChoice(BaseModel):
+    message: _OpenAIMessage
     finish_reason: str | None = None
 
 
-class _Chat(_Billed):
-    choices: list[_ChatChoice] = Field(min_length=1)
+class _OpenAIChat(_Billed):
+    choices: list[_OpenAIChoice] = Field(min_length=1)
     model: str | None = None
 
 
@@ -187,7 +187,7 @@ class _OpenAIClient:
         sent = self._settings(request, unwanted)
         messages = _messages(request.prompt, marked="prompt_cache_options" in sent)
         try:
-            reply = parse(_Chat, self._post("/chat/completions", {"messages": messages, **sent}))
+            reply = parse(_OpenAIChat, self._post("/chat/completions", {"messages": messages, **sent}))
         except StatusError as error:
             meaning = _meaning(error)
             if isinstance(meaning, RejectedError):

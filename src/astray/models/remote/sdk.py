@@ -13,7 +13,7 @@ from astray.models.remote.client import TransientError
 from astray.models.remote.endpoint import Address
 
 Sdk = TypeVar("Sdk")
-Result = TypeVar("Result")
+T = TypeVar("Result")
 
 
 class StatusError(Exception):
@@ -58,7 +58,7 @@ class Pool(Generic[Sdk]):
         self.trust = httpx2.create_ssl_context()
         self._idle: list[Sdk] = []
 
-    def call(self, send: Callable[[Sdk], Result]) -> Result:
+    def call(self, send: Callable[[Sdk], T]) -> T:
         """Raises only `StatusError` or `TransientError`."""
         try:
             sdk = self._idle.pop()

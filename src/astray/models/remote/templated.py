@@ -21,41 +21,41 @@ NO_THINKING = {**FIXED_DATE, "enable_thinking": False, "thinking": False}
 _THINKING = {**FIXED_DATE, "enable_thinking": True, "thinking": True}
 
 
-class _Details(BaseModel):
+class _TokenDetails(BaseModel):
     cached_tokens: int | None = None
     reasoning_tokens: int | None = None
 
 
-class Counts(BaseModel):
+class TokenCounts(BaseModel):
     prompt_tokens: int
     completion_tokens: int
-    prompt_tokens_details: _Details | None = None
-    completion_tokens_details: _Details | None = None
+    prompt_tokens_details: _TokenDetails | None = None
+    completion_tokens_details: _TokenDetails | None = None
 
     @property
     def usage(self) -> Usage:
         return Usage(
             self.prompt_tokens,
             self.completion_tokens,
-            cache_read=(self.prompt_tokens_details or _Details()).cached_tokens or 0,
-            reasoning=(self.completion_tokens_details or _Details()).reasoning_tokens or 0,
+            cache_read=(self.prompt_tokens_details or _TokenDetails()).cached_tokens or 0,
+            reasoning=(self.completion_tokens_details or _TokenDetails()).reasoning_tokens or 0,
         )
 
 
-class _Message(BaseModel):
+class _ChatMessage(BaseModel):
     content: str | None = None
     reasoning: str | None = None
     reasoning_content: str | None = None
 
 
-class _Choice(BaseModel):
-    message: _Message
+class _ChatChoice(BaseModel):
+    message: _ChatMessage
     finish_reason: Literal["stop", "length"]
 
 
-class Chat(BaseModel):
-    choices: list[_Choice] = Field(min_length=1)
-    usage: Counts
+class ChatResponse(BaseModel):
+    choices: list[_ChatChoice] = Field(min_length=1)
+    usage: TokenCounts
     model: str = ""
 
     def written(self, sent: Mapping[str, Any], rendered: str, effort: str | None) -> Written:

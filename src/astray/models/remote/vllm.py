@@ -34,22 +34,22 @@ _CLAMPED = -9999
 _HELLO = Prompt("", "Hello")
 
 
-class _Model(BaseModel):
+class _VllmModel(BaseModel):
     id: str
     root: str | None = None
     parent: str | None = None
 
 
-class _Models(BaseModel):
-    data: list[_Model]
+class _VllmModels(BaseModel):
+    data: list[_VllmModel]
 
 
-class _Tokens(BaseModel):
+class _VllmTokens(BaseModel):
     tokens: Ids
     max_model_len: int
 
 
-class _Text(BaseModel):
+class _Detokenized(BaseModel):
     prompt: str
 
 
@@ -58,16 +58,16 @@ class _Logprobs(BaseModel):
     token_logprobs: list[float | None] = []
 
 
-class _Choice(BaseModel):
+class _VllmChoice(BaseModel):
     index: int
     text: str
     finish_reason: Literal["stop", "length"]
     logprobs: _Logprobs | None = None
 
 
-class _Completion(BaseModel):
-    choices: list[_Choice] = Field(min_length=1)
-    usage: templated.Counts
+class _VllmCompletion(BaseModel):
+    choices: list[_VllmChoice] = Field(min_length=1)
+    usage: templated.TokenCounts
     model: str = ""
 
 
@@ -84,7 +84,7 @@ class VllmClient(ServerClient):
 
     def identity(self) -> Mapping[str, str]:
         """The name is an alias. `root` is the hub id or folder behind it, and an adapter has a parent."""
-        models = {each.id: each for each in self._server.get("/v1/models", _Models).data}
+        models = {each.id: each for each in self._server.get("/v1/models", _VllmModels).data}
         if (model := models.get(self._model)) is None:
             raise FatalError(f"The server has no model {self._model!r}. It serves: {', '.join(models)}.")
         identity = {"weights": model.root or model.id}
@@ -100,7 +100,7 @@ class VllmClient(ServerClient):
         templated.refuse_thinking(self._effort)
         ids = self._prompt_ids(request.prompt)
         sent = {**_GREEDY, "max_tokens": self._limit(request, ids), "stop": list(request.stop)}
-        reply = self._post("/v1/completions", _Completion, {**sent, "prompt": ids})
+        reply = self._post("/v1/completions", _VllmCompletion, {**sent, "prompt": ids})
         templated.check_whole(reply.usage.prompt_tokens, len(ids))
         text, reasoning = templated.apart(reply.choices[0].text)
         return Written(text, reply.choices[0].finish_reason, reply.usage.usage, sent, reasoning, reply.model)
@@ -117,7 +117,7 @@ class VllmClient(ServerClient):
             self._prompt_ids(prompt._replace(prefill=prompt.prefill.rstrip(" "))), batch
         )
         templated.room_after(max(map(len, batch)), self._bare.max_model_len)
-        reply = self._post("/v1/completions", _Completion, {**_SCORING, "prompt": batch})
+        reply = self._post("/v1/completions", _VllmCompletion, {**_SCORING, "prompt": batch})
         choices = sorted(reply.choices, key=lambda choice: choice.index)
         if [choice.index for choice in choices] != list(range(len(batch))):
             raise TransientError(
@@ -136,7 +136,7 @@ class VllmClient(ServerClient):
         if self.reasons:
             # gpt-oss is rendered without its template, and reads the effort only from here.
             sent["reasoning_effort"] = self._effort
-        reply = self._post("/v1/chat/completions", templated.Chat, {**sent, "messages": messages})
+        reply = self._post("/v1/chat/completions", templated.ChatResponse, {**sent, "messages": messages})
         return reply.written(sent, self._generation_prompt, self._effort)
 
     def _limit(self, request: GenerateRequest, ids: Ids) -> int:
@@ -170,7 +170,7 @@ class VllmClient(ServerClient):
             "add_special_tokens": False,
             "chat_template_kwargs": variables,
         }
-        return self._post("/tokenize", _Tokens, body).tokens
+        return self._post("/tokenize", _VllmTokens, body).tokens
 
     @cached_property
     def _closing(self) -> str:
@@ -202,21 +202,21 @@ class VllmClient(ServerClient):
         return True
 
     @cached_property
-    def _bare(self) -> _Tokens:
+    def _bare(self) -> _VllmTokens:
         return self._tokenize("has")
 
     @cached_property
     def _lead(self) -> Ids:
         return templated.lead_of(self._tokenize("has", special=True).tokens, self._bare.tokens)
 
-    def _tokenize(self, text: str, *, special: bool = False) -> _Tokens:
-        return self._post("/tokenize", _Tokens, {"prompt": text, "add_special_tokens": special})
+    def _tokenize(self, text: str, *, special: bool = False) -> _VllmTokens:
+        return self._post("/tokenize", _VllmTokens, {"prompt": text, "add_special_tokens": special})
 
     def _detokenize(self, ids: Ids) -> str:
-        return self._post("/detokenize", _Text, {"tokens": ids}).prompt
+        return self._post("/detokenize", _Detokenized, {"tokens": ids}).prompt
 
 
-def _sum(choice: _Choice, ids: Ids, start: int) -> float:
+def _sum(choice: _VllmChoice, ids: Ids, start: int) -> float:
     """The log-probability of `ids[start:]`, from an echo that is checked token by token."""
     echoed = choice.logprobs or _Logprobs()
     if echoed.tokens[: len(ids)] != [f"token_id:{token}" for token in ids]:

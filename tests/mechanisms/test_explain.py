@@ -16,8 +16,8 @@ from astray.experiments.design import Arm, Data
 from astray.experiments.trials import trials_of
 from astray.mechanisms.alignment import aligned, new_words
 from astray.mechanisms.interventions import groups_of, knockout, patch
-from astray.mechanisms.measuring import Examiner, at_fork, twins_in
-from astray.mechanisms.positions import Layout, cue_takers, neutral, places_of
+from astray.mechanisms.measuring import Measurer, at_fork, twins_in
+from astray.mechanisms.positions import Layout, cued_premises, neutral, positions_of
 from astray.mechanisms.sampling import sample
 from astray.models.hf import open_hf
 from astray.reporting.page.writing import write_page
@@ -57,7 +57,7 @@ def run(finished, tmp_path):
 
 @pytest.fixture(scope="module", params=["llama", "qwen", "qwen2", "gpt2"])
 def bench(request, tmp_path_factory):
-    """An examiner, one problem's cell under each cue, and the model with its ordinary attention."""
+    """A measurer, one problem's cell under each cue, and the model with its ordinary attention."""
     folder = tmp_path_factory.mktemp(request.param)
     model = save_tiny_model(folder / "model", request.param)
     astray.run("horizon", model=f"hf:{model}", n=1, out=folder / "run", **SMALL)
@@ -65,7 +65,7 @@ def bench(request, tmp_path_factory):
     cells = {cell.cued.reply.condition: cell for cell in sampled.changed}
     with open_hf(str(model)).opened([cells["overlap"].cued.request]) as opened:
         plain = transformers.AutoModelForCausalLM.from_pretrained(model, attn_implementation="eager")
-    return Examiner(opened), cells, plain, opened.tokenizer
+    return Measurer(opened), cells, plain, opened.tokenizer
 
 
 def plain_scores(model, tokens, endings, hide=lambda mask: None):
@@ -81,16 +81,16 @@ def plain_scores(model, tokens, endings, hide=lambda mask: None):
 
 @torch.inference_mode()
 def test_the_last_lens_is_the_score_and_everything_patched_is_the_twin(bench):
-    examiner, cells, plain, _ = bench
+    measurer, cells, plain, _ = bench
     assert cells.keys() == {"overlap", "position", "negative"}
     # The cells share their base.
     trials = {one.reply.key: (one, cell) for cell in cells.values() for one in cell}
     for asked, cell in trials.values():
         choice, (own, twin) = at_fork(asked), twins_in(cell)[asked.reply.key]
-        texts = examiner.traced([choice, own, twin])
+        texts = measurer.traced([choice, own, twin])
         stored = dict(zip(asked.request.candidates, asked.reply.logprobs, strict=True))
         expected = torch.tensor([stored[one] for one in choice.right + choice.wrong])
-        lens = examiner.inspector.lens(texts[choice].trace)
+        lens = measurer.inspector.lens(texts[choice].trace)
         torch.testing.assert_close(lens[-1], expected, **EXACT)
         assert not torch.allclose(lens[0], expected, atol=0.01)
 
@@ -99,23 +99,23 @@ def test_the_last_lens_is_the_score_and_everything_patched_is_the_twin(bench):
         edits = [patch(blocks, taken, mine.trace, theirs.trace) for taken in (range(len(blocks)), ())]
         of_twin = plain_scores(plain, theirs.layout.tokens, theirs.trace.endings)
         for layer in (0, 1):
-            everything, nothing = examiner.inspector.rerun(edits, layer)
+            everything, nothing = measurer.inspector.rerun(edits, layer)
             torch.testing.assert_close(everything, of_twin, **EXACT)
-            torch.testing.assert_close(nothing, examiner.inspector.scores(mine.trace), **EXACT)
+            torch.testing.assert_close(nothing, measurer.inspector.scores(mine.trace), **EXACT)
             assert not torch.allclose(everything, nothing, atol=0.002)
 
 
 @torch.inference_mode()
 def test_attention_and_knockouts_equal_plain_passes_and_an_empty_one_changes_nothing(bench):
-    examiner, cells, plain, _ = bench
-    (text,) = examiner.traced([at_fork(cells["overlap"].cued)]).values()
+    measurer, cells, plain, _ = bench
+    (text,) = measurer.traced([at_fork(cells["overlap"].cued)]).values()
     layout, trace = text
     weights = torch.cat(plain(torch.tensor([layout.tokens]), output_attentions=True).attentions)[:, :, -1]
-    torch.testing.assert_close(examiner.inspector.attention(trace), weights, **EXACT)
+    torch.testing.assert_close(measurer.inspector.attention(trace), weights, **EXACT)
 
     premise, goal = layout.premises[2], layout.goal
-    empty, *cut = examiner.inspector.rerun([knockout(text, one) for one in ((), premise, goal)], 0)
-    torch.testing.assert_close(empty, examiner.inspector.scores(trace), **EXACT)
+    empty, *cut = measurer.inspector.rerun([knockout(text, one) for one in ((), premise, goal)], 0)
+    torch.testing.assert_close(empty, measurer.inspector.scores(trace), **EXACT)
     for scores, place, first in zip(cut, (premise, goal), (layout.after_context, goal.stop), strict=True):
 
         def hide(mask, place=place, first=first):
@@ -127,11 +127,11 @@ def test_attention_and_knockouts_equal_plain_passes_and_an_empty_one_changes_not
 
 @torch.inference_mode()
 def test_one_patched_position_equals_a_hook_on_a_plain_pass(bench):
-    examiner, cells, plain, _ = bench
+    measurer, cells, plain, _ = bench
     cell = cells["overlap"]
-    mine, theirs = examiner.traced(twins_in(cell)[cell.base.reply.key]).values()
+    mine, theirs = measurer.traced(twins_in(cell)[cell.base.reply.key]).values()
     blocks = aligned(mine.layout, theirs.layout)
-    (scores,) = examiner.inspector.rerun([patch(blocks, {len(blocks) - 2}, mine.trace, theirs.trace)], 1)
+    (scores,) = measurer.inspector.rerun([patch(blocks, {len(blocks) - 2}, mine.trace, theirs.trace)], 1)
     given = plain(torch.tensor([theirs.layout.tokens]), output_hidden_states=True).hidden_states[1][0, -2]
 
     def put(_, inputs):
@@ -147,7 +147,7 @@ def test_one_patched_position_equals_a_hook_on_a_plain_pass(bench):
 @pytest.mark.parametrize("bench", ["llama"], indirect=True)
 @torch.inference_mode()
 def test_places_and_groups_are_the_words_that_they_name(bench):
-    examiner, cells, _, tokenizer = bench
+    measurer, cells, _, tokenizer = bench
 
     def words(text, positions):
         return tokenizer.decode([text.layout.tokens[at] for at in positions]).strip()
@@ -155,8 +155,8 @@ def test_places_and_groups_are_the_words_that_they_name(bench):
     for condition, cell in cells.items():
         trial = cell.cued.trial
         problem = trial.twin.problem
-        mine, theirs = examiner.traced(twins_in(cell)[cell.cued.reply.key]).values()
-        places = {k: words(mine, v) for k, v in places_of(trial, mine.layout, neutral(trial)[0]).items()}
+        mine, theirs = measurer.traced(twins_in(cell)[cell.cued.reply.key]).values()
+        places = {k: words(mine, v) for k, v in positions_of(trial, mine.layout, neutral(trial)[0]).items()}
         assert places["goal"] == problem.goal
         assert places["link 1"].startswith(f"{problem.goal} has")
         assert places["link 1"].endswith(f"than {problem.premises[trial.fork.right].subject}.")
@@ -218,7 +218,7 @@ def test_the_control_premise_holds_neither_goal_nor_cue(experiment):
         names = {name for one in controls for name in (one.subject, one.reference)}
         assert names
         assert not any(name == problem.goal or "'s " in name for name in names)
-        assert len(cue_takers(problem, [trial.fork])) == 1
+        assert len(cued_premises(problem, [trial.fork])) == 1
 
 
 def test_cells_and_branches_rotate_evenly(tmp_path):

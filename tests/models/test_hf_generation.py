@@ -14,7 +14,7 @@ from astray.models.base import Completion, GenerateRequest, Prompt, ScoreRequest
 from astray.models.hf import batch_cache, generation, open_hf, tree
 from astray.models.hf.memory import Budget
 from astray.models.hf.replies import ReplyBuilder
-from astray.models.hf.speculative import Drafter
+from astray.models.hf.speculative import NgramDrafter
 from astray.models.thinking import find_stop
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -78,7 +78,7 @@ def test_real_model_equals_transformers():
 def spoiled_drafts(replies):
     """A drafter that knows the replies, but gets every seventh token wrong. Random models copy too little."""
 
-    class Spoiled(Drafter):
+    class Spoiled(NgramDrafter):
         def draft(self, row, text, most, least_chance):
             done = len(text) - self.starts.setdefault(row, len(text) - 1)
             coming = [*replies[row], *[5] * 9][done : done + min(most, 2 + 3 * (row % 3))]
@@ -148,7 +148,7 @@ def test_a_finished_row_leaves_its_place_to_the_next(llama, passes):
     backend = open_hf(llama[0])
     requests = [REQUESTS[1]._replace(max_tokens=count) for count in (2, 5, 3)]
     backend.prepare(requests)
-    backend._generator._drafter = type("Silent", (Drafter,), {"draft": lambda *_, **__: []})
+    backend._generator._drafter = type("Silent", (NgramDrafter,), {"draft": lambda *_, **__: []})
     replies = backend.generate(requests)
     for budget, places in [
         (Budget(64), [[0, 1, 2], [1, 2], [1], [1]]),
@@ -173,7 +173,7 @@ def test_drafts_end_at_a_stop_string_and_within_the_window(tmp_path, passes):
     backend = open_hf(name)
     backend.prepare([request])
     knowing = {"draft": lambda self, row, text, most, least_chance: [*ids[1:], 5, 5][:most]}
-    backend._generator._drafter = type("Knowing", (Drafter,), knowing)
+    backend._generator._drafter = type("Knowing", (NgramDrafter,), knowing)
     passes.clear()
     stopped = (whole.text.partition(stop)[0], "stop")
     assert backend.generate([request, request._replace(stop=(stop,))]) == [whole, stopped]
@@ -181,7 +181,7 @@ def test_drafts_end_at_a_stop_string_and_within_the_window(tmp_path, passes):
 
 
 def test_drafts_copy_and_loop_as_far_as_they_are_likely():
-    drafter = Drafter([1, 2, 3, 4, 5, 6])
+    drafter = NgramDrafter([1, 2, 3, 4, 5, 6])
     text = [1, 2, 3, 4, 5, 6, 7, 8, 9, 2, 3]
     drafter.add(0, text)
     assert drafter.draft(0, text, 2, 0.01) == [4, 5]

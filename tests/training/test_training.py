@@ -11,7 +11,7 @@ from astray.models.hf import open_hf
 from astray.models.hf.internals import differentiable_scores
 from astray.training.curriculum import OPEN, Lesson, lessons_of
 from astray.training.recipe import Recipe
-from astray.training.trainer import Learner
+from astray.training.trainer import Trainer
 
 SMALL = {
     "steps": 6,
@@ -80,14 +80,14 @@ def test_an_open_question_favours_no_branch(base):
     with open_hf(base[3:]).opened([asked.request()]) as opened:
         [scores] = differentiable_scores(opened.model, [opened.encoder.encode(asked.request())])
         right, wrong = scores.tolist()
-        taught, left_open = Learner(opened).step([[asked, Lesson(asked.problem, 2, OPEN, 0.5)]], rate=0)
+        taught, left_open = Trainer(opened).step([[asked, Lesson(asked.problem, 2, OPEN, 0.5)]], rate=0)
     assert (taught.loss, left_open.loss) == pytest.approx((-right, -(right + wrong) / 4), abs=1e-4)
     assert taught.wrong == pytest.approx(1 / (1 + math.exp(right - wrong)), abs=1e-4)
     assert left_open.wrong == pytest.approx(1 - math.exp(right) - math.exp(wrong), abs=1e-4)
 
 
 def test_a_resumed_training_equals_an_unbroken_one(base, trained, tmp_path, monkeypatch):
-    step, taken = Learner.step, []
+    step, taken = Trainer.step, []
 
     def interrupted(*given):
         taken.append(given)
@@ -95,7 +95,7 @@ def test_a_resumed_training_equals_an_unbroken_one(base, trained, tmp_path, monk
             raise KeyboardInterrupt
         return step(*given)
 
-    monkeypatch.setattr(Learner, "step", interrupted)
+    monkeypatch.setattr(Trainer, "step", interrupted)
     with pytest.raises(KeyboardInterrupt):
         astray.train(base, tmp_path, **SMALL)
     for _ in range(2):

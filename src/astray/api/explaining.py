@@ -113,14 +113,14 @@ def _open(spec: str, device: str, manifest: Manifest) -> "HFBackend":
 def _measure(
     folder: Path, key: str, backend: "HFBackend", todo: list[Sampled], cells: int, shown: bool
 ) -> None:
-    from astray.mechanisms.measuring import Examiner
+    from astray.mechanisms.measuring import Measurer
 
     requests = [one.request for each in todo for cell in each.changed + each.watched for one in cell if one]
     with backend.opened(requests) as opened:
-        examiner = Examiner(opened)
+        measurer = Measurer(opened)
         with progress_bar(len(todo), 0, shown=shown, unit="Problems") as advance:
             for one in todo:
-                Explained(run=key, arm=one.arm, index=one.index, cells=cells, looks=examiner.looks(one)).save(
+                Explained(run=key, arm=one.arm, index=one.index, cells=cells, looks=measurer.looks(one)).save(
                     folder
                 )
                 advance(1)

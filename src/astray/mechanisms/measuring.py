@@ -10,12 +10,12 @@ from astray.errors import AstrayError
 from astray.experiments.replies import Key
 from astray.mechanisms.alignment import aligned, new_words, with_other_goal
 from astray.mechanisms.interventions import TracedText, groups_of, knockout, patch, patch_layers
-from astray.mechanisms.positions import Layout, bystanders, cue_takers, layout_of, neutral, places_of
+from astray.mechanisms.positions import Layout, bystanders, cued_premises, layout_of, neutral, positions_of
 from astray.mechanisms.sampling import Asked, Cell, Sampled
 from astray.mechanisms.saved import CUE, DISTRACTOR, GOAL, RANDOM, RIGHT, Look, Patching
 from astray.models.base import Prompt, ScoreRequest
 from astray.models.hf.inspection import Inspector
-from astray.models.hf.internals import Opened
+from astray.models.hf.internals import ModelInternals
 from astray.models.hf.selfcheck import TOLERANCE_NATS
 from astray.task import prompts
 from astray.task.draw import Draw
@@ -37,6 +37,9 @@ class Contrast(NamedTuple):
         return scores[..., : len(self.right)].logsumexp(-1) - scores[..., len(self.right) :].logsumexp(-1)
 
 
+Texts = dict[Contrast, TracedText]
+
+
 def contrast_of(asked: Asked, right: Sequence[int], wrong: Sequence[int]) -> Contrast:
     return Contrast(asked.trial.twin.problem, asked.request.prompt, *map(asked.candidates, (right, wrong)))
 
@@ -45,7 +48,7 @@ def at_fork(asked: Asked) -> Contrast:
     return contrast_of(asked, [asked.trial.fork.right], asked.trial.fork.distractors)
 
 
-def _idle(asked: Asked, draw: Draw) -> Contrast:
+def _control_contrast(asked: Asked, draw: Draw) -> Contrast:
     first, second = draw.sample(bystanders(asked.trial), 2)
     return contrast_of(asked, [first], [second])
 
@@ -69,8 +72,8 @@ def twins_in(cell: Cell) -> dict[Key, tuple[Contrast, Contrast]]:
     return pairs
 
 
-class Examiner:
-    def __init__(self, opened: Opened) -> None:
+class Measurer:
+    def __init__(self, opened: ModelInternals) -> None:
         self._opened = opened
         self.inspector = Inspector(opened.model)
         self._tolerance = TOLERANCE_NATS[opened.model.dtype]
@@ -85,7 +88,7 @@ class Examiner:
             trials = {one.reply.key: one for one in changed + watched if one.reply.key not in looks}
             draw = Draw(sampled.seed, sampled.index, f"explain/controls/{place}")
             controls = {key: draw.choice(neutral(one.trial)) for key, one in trials.items()}
-            contrasts = {key: (at_fork(one), _idle(one, draw)) for key, one in trials.items()}
+            contrasts = {key: (at_fork(one), _control_contrast(one, draw)) for key, one in trials.items()}
             pairs = {key: pair for key, pair in twins_in(cell).items() if key in trials}
             texts = self.traced([one for pair in (*contrasts.values(), *pairs.values()) for one in pair])
             for key, one in trials.items():
@@ -96,7 +99,7 @@ class Examiner:
                 looks[key].patching = self._patch(one, *pairs[key], texts, draw) if key in pairs else None
         return list(looks.values())
 
-    def traced(self, contrasts: Sequence[Contrast]) -> dict[Contrast, TracedText]:
+    def traced(self, contrasts: Sequence[Contrast]) -> Texts:
         encoded = {
             one: self._opened.encoder.encode(ScoreRequest(one.prompt, one.right + one.wrong))
             for one in dict.fromkeys(contrasts)
@@ -107,14 +110,7 @@ class Examiner:
             for (one, request), trace in zip(encoded.items(), traces, strict=True)
         }
 
-    def _watch(
-        self,
-        asked: Asked,
-        contrast: Contrast,
-        idle: Contrast,
-        texts: dict[Contrast, TracedText],
-        control: int,
-    ) -> Look:
+    def _watch(self, asked: Asked, contrast: Contrast, idle: Contrast, texts: Texts, control: int) -> Look:
         (trial, reply), (layout, trace) = asked, texts[contrast]
         lens, weights = self.inspector.lens(trace), self.inspector.attention(trace).double()
         error = None
@@ -132,19 +128,17 @@ class Examiner:
             },
             attention={
                 name: weights[..., positions].sum(-1).round(decimals=_DIGITS).tolist()
-                for name, positions in places_of(trial, layout, control).items()
+                for name, positions in positions_of(trial, layout, control).items()
             },
             error=error,
         )
 
-    def _knock(
-        self, asked: Asked, cell: Cell, texts: dict[Contrast, TracedText], control: int
-    ) -> dict[str, float]:
+    def _knock(self, asked: Asked, cell: Cell, texts: Texts, control: int) -> dict[str, float]:
         text = texts[contrast := at_fork(asked)]
-        places = places_of(asked.trial, text.layout, control)
+        places = positions_of(asked.trial, text.layout, control)
         if asked is cell.cued:
             del places[DISTRACTOR]
-            moved = text.layout.of(cue_takers(contrast.problem, [asked.trial.fork]))
+            moved = text.layout.of(cued_premises(contrast.problem, [asked.trial.fork]))
             places[CUE] = new_words(text.layout, self._layout(at_fork(cell.base))) or moved
         scores = self.inspector.rerun([knockout(text, positions) for positions in places.values()], 0)
         return {name: float(contrast.margin(one)) for name, one in zip(places, scores, strict=True)}
@@ -153,11 +147,9 @@ class Examiner:
         stem = self._opened.encoder.encode(ScoreRequest(contrast.prompt, contrast.right)).stem
         return layout_of(self._opened, contrast.problem, contrast.prompt, stem)
 
-    def _patch(
-        self, asked: Asked, own: Contrast, twin: Contrast, texts: dict[Contrast, TracedText], draw: Draw
-    ) -> Patching:
+    def _patch(self, asked: Asked, own: Contrast, twin: Contrast, texts: Texts, draw: Draw) -> Patching:
         mine, theirs = texts[own], texts[twin]
-        blocks = aligned(mine.layout, theirs.layout, cue_takers(own.problem, asked.trial.twin.forks))
+        blocks = aligned(mine.layout, theirs.layout, cued_premises(own.problem, asked.trial.twin.forks))
         groups = groups_of(blocks, mine.layout, GOAL if asked.reply.condition == BASE else CUE, draw)
         edits = [patch(blocks, taken, mine.trace, theirs.trace) for taken in groups.values()]
         *early, late = layers = patch_layers(self.inspector.depth)

@@ -7,7 +7,7 @@ from astray.errors import UsageError
 from astray.experiments.trials import Trial
 from astray.mechanisms.saved import DISTRACTOR, GOAL, LINK, RANDOM, RIGHT
 from astray.models.base import Prompt
-from astray.models.hf.internals import Opened
+from astray.models.hf.internals import ModelInternals
 from astray.models.hf.tokens import Ids
 from astray.task import text
 from astray.task.domains import topic_named
@@ -31,7 +31,7 @@ class Layout(NamedTuple):
         return [position for premise in premises for position in self.premises[premise]]
 
 
-def layout_of(opened: Opened, problem: Problem, prompt: Prompt, stem: Ids) -> Layout:
+def layout_of(opened: ModelInternals, problem: Problem, prompt: Prompt, stem: Ids) -> Layout:
     whole = opened.renderer.text(prompt)
     found = opened.tokenizer(whole, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
     ids, start = tuple(found["input_ids"]), whole.rfind(prompt.user)
@@ -65,7 +65,7 @@ def bystanders(trial: Trial) -> list[int]:
     return [premise for premise in range(len(problem.premises)) if premise not in involved]
 
 
-def cue_takers(problem: Problem, forks: Iterable[Fork]) -> list[int]:
+def cued_premises(problem: Problem, forks: Iterable[Fork]) -> list[int]:
     """The distractors that a cue is put on. In `crowded`, that is one at each fork."""
     distractors = [premise for fork in forks for premise in fork.distractors]
     return [premise for premise in distractors if problem.premises[premise].marked] or distractors
@@ -74,7 +74,7 @@ def cue_takers(problem: Problem, forks: Iterable[Fork]) -> list[int]:
 def neutral(trial: Trial) -> list[int]:
     """The bystanders that name neither the goal nor a subject which a cue may rename, at any fork."""
     problem = trial.twin.problem
-    names = {problem.goal, *(problem.premises[at].subject for at in cue_takers(problem, trial.twin.forks))}
+    names = {problem.goal, *(problem.premises[at].subject for at in cued_premises(problem, trial.twin.forks))}
     return [
         at
         for at in bystanders(trial)
@@ -82,7 +82,7 @@ def neutral(trial: Trial) -> list[int]:
     ]
 
 
-def places_of(trial: Trial, layout: Layout, control: int) -> dict[str, list[int]]:
+def positions_of(trial: Trial, layout: Layout, control: int) -> dict[str, list[int]]:
     """Link `k` is the premise `k` steps after the right one. The last link is the goal's own premise."""
     right, *links = trial.twin.problem.solution()[-trial.fork.distance :]
     return {

@@ -6,7 +6,7 @@ from astray.reading.people import People
 from astray.task.problem import Premise, Problem
 
 
-def follows(start: float, premise: Premise, amount: float | None = None) -> float:
+def result_of(start: float, premise: Premise, amount: float | None = None) -> float:
     """What a relation gives from `start`. A reply may halve an odd number, so this never refuses."""
     if premise.relation in ("twice", "half"):
         return start * 2 if premise.relation == "twice" else start / 2
@@ -26,7 +26,7 @@ class Graph:
         self.path = {self.premises[index].subject for index in self.solution}
         self.answer = 0.0
         for premise in (self.premises[index] for index in self.solution):
-            self.answer = premise.amount if premise.reference is None else follows(self.answer, premise)
+            self.answer = premise.amount if premise.reference is None else result_of(self.answer, premise)
         self.about: dict[str, list[int]] = {}
         """Each subject's premises, denials last."""
         self.by_operand: dict[float, list[int]] = {}

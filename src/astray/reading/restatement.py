@@ -19,7 +19,7 @@ _CONCLUDES = frozenset(("so", "thus", "therefore", "hence"))
 _NOBODY = People(())
 
 
-class Posed:
+class ProblemText:
     def __init__(self, problem: Problem | WordProblem) -> None:
         self._goal: set[str] | None = None
         self._numbers: set[object]
@@ -70,7 +70,7 @@ class Posed:
 def restates(problem: Problem | WordProblem | None, reply: str, sentence: str) -> bool:
     """Whether a sentence of the reply only gives premises again, so that its numbers answer nothing."""
     if not isinstance(problem, Problem):
-        return problem is not None and Posed(problem).is_restated(sentence, reply)
+        return problem is not None and ProblemText(problem).is_restated(sentence, reply)
     graph = graph_of(problem)
     claims = [claim for one in sentences(sentence, graph.people) for claim in one.claims]
     return bool(claims) and all(_is_premise(claim, graph) for claim in claims)

@@ -3,10 +3,10 @@
 import math
 
 from astray.reading.claims import Claim
-from astray.reading.graph import Graph, follows, operand
+from astray.reading.graph import Graph, operand, result_of
 
 
-class Beliefs(dict[str, float]):
+class StatedValues(dict[str, float]):
     def __init__(self, graph: Graph) -> None:
         self._graph, self._premises = graph, graph.premises
 
@@ -21,7 +21,7 @@ class Beliefs(dict[str, float]):
         if about := self._graph.about.get(subject):
             premise = self._premises[about[0]]
             if (start := self.start(premise.reference)) is not None:
-                return follows(start, premise)
+                return result_of(start, premise)
         return None
 
     def chain(self, claim: Claim, subject: str) -> list[int]:
@@ -58,7 +58,7 @@ class Beliefs(dict[str, float]):
             for premise in (self._premises[index] for index in self._graph.by_operand.get(number, ()))
             if (start := self.start(premise.reference)) is not None
             and claim.operands in ((start, number), (number, start))
-            and (len(claim.operators) != 1 or _evaluate(claim) == follows(start, premise))
+            and (len(claim.operators) != 1 or _evaluate(claim) == result_of(start, premise))
         ]
 
     def take(self, claim: Claim, subject: str, index: int | None, amount: float | None) -> bool:
@@ -67,9 +67,9 @@ class Beliefs(dict[str, float]):
         if index is not None and (start := self.start(self._premises[index].reference)) is not None:
             premise = self._premises[index]
             if not claim.operands:
-                expected = follows(start, premise, amount)
+                expected = result_of(start, premise, amount)
             elif sorted(claim.operands) == sorted([start, operand(premise)]):
-                expected = follows(start, premise)
+                expected = result_of(start, premise)
         value = calculated if claim.value is None else claim.value
         if value is None:
             return False

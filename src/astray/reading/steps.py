@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from astray.reading.claims import Claim, Sentence
-from astray.reading.graph import Graph, follows
+from astray.reading.graph import Graph, result_of
 from astray.reading.records import Step
-from astray.reading.stated_values import Beliefs
-from astray.reading.verification import Checks
+from astray.reading.stated_values import StatedValues
+from astray.reading.verification import VerificationFilter
 
 _LIST = 3
 """This many premises in a row, with nothing worked out, are a restated list."""
@@ -36,12 +36,12 @@ class StepReader:
         self.graph, self.premises = graph, graph.premises
         self.steps: list[Step] = []
         self.resolved: dict[str, float] = {}
-        self.believed = Beliefs(graph)
+        self.believed = StatedValues(graph)
         self.restated: dict[int, None] = {}
         """Premises that were repeated, and neither used nor called needless."""
         self.announced: float | None = None
         """The right value, given to the goal before any work: an answer, not a step."""
-        self._checks = Checks(graph, self.believed)
+        self._checks = VerificationFilter(graph, self.believed)
         self._distance = len(graph.solution)
         self._used: set[int] = set()
         self._run: list[int] = []
@@ -351,7 +351,7 @@ class StepReader:
                 if given in self.restated or (
                     result
                     and result.subject in (None, subject)
-                    and (start in result.operands or result.value == follows(start, premise))
+                    and (start in result.operands or result.value == result_of(start, premise))
                 ):
                     self._use(given)
             self._use(index)
@@ -364,7 +364,7 @@ class StepReader:
             value = premise.amount
             self.believed.setdefault(premise.subject, value)
         elif premise.reference in self.resolved:
-            value = follows(self.resolved[premise.reference], premise)
+            value = result_of(self.resolved[premise.reference], premise)
         if value is not None and not premise.negated:
             self._distance -= premise.subject in self.graph.path and premise.subject not in self.resolved
             self.resolved[premise.subject] = value

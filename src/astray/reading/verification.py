@@ -2,12 +2,12 @@
 
 from astray.reading.asides import CHECK, CORRECTION, may_check
 from astray.reading.claims import Claim, Sentence
-from astray.reading.graph import Graph, follows, operand
+from astray.reading.graph import Graph, operand, result_of
 
 _TICKS = frozenset("✓✔✅")
 
 
-class Checks:
+class VerificationFilter:
     def __init__(self, graph: Graph, believed: dict[str, float]) -> None:
         self._graph, self._believed = graph, believed
         self._amounts = {operand(graph.premises[index]) for index in graph.solution}
@@ -36,4 +36,4 @@ class Checks:
         """Whether it gives the goal what its premise gives, which mends a slip."""
         premise = self._graph.premises[self._graph.solution[-1]]
         start = self._believed.get(premise.reference or "")
-        return start is not None and not claim.compares and claim.value == follows(start, premise)
+        return start is not None and not claim.compares and claim.value == result_of(start, premise)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from astray.reading.answers import declared_answer
 from astray.reading.markup import BOLD, marked_text
 from astray.reading.numerals import UNSIGNED
-from astray.reading.restatement import Posed
+from astray.reading.restatement import ProblemText
 from astray.task.problem import Problem
 from astray.task.words import WordProblem
 
@@ -70,7 +70,7 @@ def _own_part(text: str, problem: Problem | WordProblem | None) -> str:
         if problem is None:
             new = _NUMBER.search(before) is not None
         else:
-            posed = posed or Posed(problem)
+            posed = posed or ProblemText(problem)
             worked = worked or posed.is_work(before)
             new = declared_answer(before) is not None or (
                 (heading[0], worked) not in harmless

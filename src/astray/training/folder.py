@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from astray.errors import UsageError
 from astray.files import TEMPORARY, cannot_write, read_text, replacing
-from astray.models.hf.checkpoints import PLACE, own_step
+from astray.models.hf.checkpoints import STEP_FILE, own_step
 from astray.training.recipe import Recipe
 
 FORMAT = 1
@@ -82,7 +82,7 @@ def save_checkpoint(folder: Path, step: int, log: Sequence[str], write: Callable
         temporary.mkdir()
         write(temporary)
         (temporary / LOG).write_text("".join(f"{line}\n" for line in log))
-        (temporary / PLACE).write_text(json.dumps({"step": step}) + "\n")
+        (temporary / STEP_FILE).write_text(json.dumps({"step": step}) + "\n")
         for path in temporary.iterdir():
             with path.open("rb+") as file:
                 os.fsync(file.fileno())

@@ -12,7 +12,7 @@ from astray.runs.folder import locked
 from astray.runs.progress import progress_bar
 from astray.training import folder as saved
 from astray.training.curriculum import lessons_of
-from astray.training.trainer import Learner, Mark
+from astray.training.trainer import LessonResult, Trainer
 
 log = logging.getLogger(__name__)
 
@@ -55,27 +55,27 @@ def _run_steps(
     with backend.opened(
         lesson.request() for step in ends for context in step for lesson in context
     ) as opened:
-        learner = Learner(opened)
+        trainer = Trainer(opened)
         lines = saved.read_log(last) if last else []
         if last:
-            learner.resume(last)
+            trainer.resume(last)
         saved.start(folder, manifest)
         with progress_bar(recipe.steps, done, shown=shown, unit="Steps") as advance:
             for step in range(done + 1, recipe.steps + 1):
-                marks = learner.step(lessons_of(recipe, step - 1, earlier), recipe.rate_at(step - 1))
-                lines.append(_line(earlier + step, marks))
+                results = trainer.step(lessons_of(recipe, step - 1, earlier), recipe.rate_at(step - 1))
+                lines.append(_line(earlier + step, results))
                 advance(1)
                 if step % every == 0 or step == recipe.steps:
-                    write = partial(learner.save, resumable=step < recipe.steps)
+                    write = partial(trainer.save, resumable=step < recipe.steps)
                     checkpoint = saved.save_checkpoint(folder, earlier + step, lines, write)
                     log.info("Saved %s. %s", checkpoint, _summary(lines[-min(every, 20) :]))
 
 
-def _line(step: int, marks: Sequence[Mark]) -> str:
+def _line(step: int, results: Sequence[LessonResult]) -> str:
     wrong: ErrorsByLabel = {}
-    for mark in marks:
-        wrong.setdefault(mark.label, []).append(round(mark.wrong, 4))
-    loss = round(statistics.mean(mark.loss for mark in marks), 4)
+    for result in results:
+        wrong.setdefault(result.label, []).append(round(result.wrong, 4))
+    loss = round(statistics.mean(result.loss for result in results), 4)
     return json.dumps({"step": step, "loss": loss, "wrong": wrong})
 
 

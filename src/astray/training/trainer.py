@@ -10,7 +10,7 @@ import torch
 from safetensors import SafetensorError
 
 from astray.errors import AstrayError, UsageError
-from astray.models.hf.internals import Opened, differentiable_scores
+from astray.models.hf.internals import ModelInternals, differentiable_scores
 from astray.models.hf.loading import quietly
 from astray.training.curriculum import Lesson, Link
 from astray.training.folder import OPTIMIZER
@@ -19,7 +19,7 @@ LARGEST_GRADIENT = 1.0
 CONTEXTS_A_PASS = 2
 
 
-class Mark(NamedTuple):
+class LessonResult(NamedTuple):
     label: str
     loss: float
     wrong: float
@@ -34,27 +34,27 @@ def _error(lesson: Lesson | Link, scores: torch.Tensor) -> float:
     return 1 - float(scores.exp().sum() if lesson.any_is_right else scores.softmax(0)[0])
 
 
-class Learner:
+class Trainer:
     """AdamW on all but the embeddings, without dropout, so that a resumed training equals an unbroken one."""
 
-    def __init__(self, opened: Opened) -> None:
+    def __init__(self, opened: ModelInternals) -> None:
         self._opened, model = opened, opened.model
         for embeddings in (model.get_input_embeddings(), model.get_output_embeddings()):
             embeddings.requires_grad_(False)
         self._weights = [weight for weight in model.parameters() if weight.requires_grad]
         self._optimizer = torch.optim.AdamW(self._weights, betas=(0.9, 0.98), weight_decay=0, fused=True)
 
-    def step(self, contexts: Sequence[Sequence[Lesson | Link]], rate: float) -> list[Mark]:
+    def step(self, contexts: Sequence[Sequence[Lesson | Link]], rate: float) -> list[LessonResult]:
         """Raise the score of what is right. Returns how each lesson went before that."""
-        marks = []
+        results = []
         for first in range(0, len(contexts), CONTEXTS_A_PASS):
             lessons = [lesson for context in contexts[first : first + CONTEXTS_A_PASS] for lesson in context]
             encoded = [self._opened.encoder.encode(lesson.request()) for lesson in lessons]
             rows = differentiable_scores(self._opened.model, encoded)
             losses = torch.stack([_loss(*each) for each in zip(lessons, rows, strict=True)])
             (losses.sum() / sum(map(len, contexts))).backward()
-            marks += [
-                Mark(lesson.label, loss, _error(lesson, row.detach()))
+            results += [
+                LessonResult(lesson.label, loss, _error(lesson, row.detach()))
                 for lesson, loss, row in zip(lessons, losses.tolist(), rows, strict=True)
             ]
         if not math.isfinite(torch.nn.utils.clip_grad_norm_(self._weights, LARGEST_GRADIENT)):
@@ -65,7 +65,7 @@ class Learner:
             group["lr"] = rate
         self._optimizer.step()
         self._optimizer.zero_grad()
-        return marks
+        return results
 
     def save(self, folder: Path, *, resumable: bool) -> None:
         try:

@@ -10,18 +10,18 @@ from transformers import AttentionInterface, AttentionMaskInterface, PreTrainedM
 
 IMPLEMENTATION = "astray_tree"
 
-Rule = Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]
+MaskRule = Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]
 """A layer's own mask, such as a sliding window: (batch, head, query position, key position) to allowed."""
 
 KeysValues = list[tuple[Tensor, Tensor]]
 """A pair for each layer, shaped (1, heads, tokens, head size)."""
 
 
-class Memory(Protocol):
+class KVCache(Protocol):
     """Holds the keys and values that a forward pass attends to."""
 
     def attend(
-        self, query: Tensor, key: Tensor, value: Tensor, rule: Rule, scale: float, softcap: float | None
+        self, query: Tensor, key: Tensor, value: Tensor, rule: MaskRule, scale: float, softcap: float | None
     ) -> Tensor:
         """Store the next layer's new keys and values, and return its attention, shaped like `query`."""
 
@@ -51,9 +51,9 @@ def _attend(
     query: Tensor,
     key: Tensor,
     value: Tensor,
-    attention_mask: Rule,
+    attention_mask: MaskRule,
     *,
-    memory: Memory,
+    memory: KVCache,
     scaling: float | None = None,
     softcap: float | None = None,
     **options: Any,
@@ -65,7 +65,7 @@ def _attend(
     return output.transpose(1, 2).contiguous(), None
 
 
-def _keep_rule(*, mask_function: Rule, **_: Any) -> Rule:
+def _keep_rule(*, mask_function: MaskRule, **_: Any) -> MaskRule:
     """Hand each layer its rule in place of a mask, so that windows count positions, not slots."""
     return mask_function
 

@@ -18,7 +18,7 @@ from astray.models.hf.devices import devices_of, place
 from astray.models.hf.fallbacks import PlainScorer
 from astray.models.hf.generation import PlainGenerator, greedy
 from astray.models.hf.generation_check import choose_generator
-from astray.models.hf.internals import Opened
+from astray.models.hf.internals import ModelInternals
 from astray.models.hf.loading import load_config, load_model, load_tokenizer, window_of
 from astray.models.hf.rendering import Renderer
 from astray.models.hf.replies import ReplyBuilder, end_tokens
@@ -95,7 +95,7 @@ class HFBackend:
         return [reply.completion for reply in replies]
 
     @contextmanager
-    def opened(self, requests: Iterable[ScoreRequest]) -> Iterator[Opened]:
+    def opened(self, requests: Iterable[ScoreRequest]) -> Iterator[ModelInternals]:
         """The model itself, for work on requests like these. Gradients are on."""
         self.prepare(requests)
         if not isinstance(self._scorer, TreeScorer):
@@ -104,7 +104,7 @@ class HFBackend:
                 "Choose a model of ordinary attention layers, such as a Llama, Qwen or GPT-2."
             )
         with self._running(), torch.inference_mode(False):
-            yield Opened(self._model, self._tokenizer, self.renderer, self._encoder)
+            yield ModelInternals(self._model, self._tokenizer, self.renderer, self._encoder)
 
     def _load_generator(self, prompts: Sequence[EncodedPrompt]) -> BatchGenerator | PlainGenerator:
         probe = max(prompts, key=lambda each: len(each.stem)).probe

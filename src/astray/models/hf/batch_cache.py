@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from astray.models.hf.attention import KeysValues, Rule
+from astray.models.hf.attention import KeysValues, MaskRule
 from astray.models.hf.kernel import suits_cpu_kernel
 
 SLOT_STEP = 16
@@ -59,7 +59,7 @@ class BatchCache:
         """Rows have the first `shared` tokens of `start` in common. `device` is that of the model's input."""
         self._start = [(keys[:, :, :shared], values[:, :, :shared]) for keys, values in start]
         self._shared = shared
-        self._size = places, _whole_steps(slots)
+        self._size = places, _round_up(slots)
         self._device = device
         self._own: KeysValues = []
         self._cleared = 0
@@ -94,12 +94,12 @@ class BatchCache:
         self._indices = places, slots, padded, [real[index] for index in range(len(slots))]
         self._positions = torch.tensor(slots, device=self._device) + self._shared
         self._plans: dict[torch.device, PassIndices] = {}
-        self._masks: dict[tuple[Rule, torch.device], tuple[Tensor | None, list[Tensor]]] = {}
+        self._masks: dict[tuple[MaskRule, torch.device], tuple[Tensor | None, list[Tensor]]] = {}
         self._layer = 0
         return self._positions[None]
 
     def attend(
-        self, query: Tensor, key: Tensor, value: Tensor, rule: Rule, scale: float, softcap: float | None
+        self, query: Tensor, key: Tensor, value: Tensor, rule: MaskRule, scale: float, softcap: float | None
     ) -> Tensor:
         plan = self._plan(query.device)
         keys, values = self._own[self._layer]
@@ -133,7 +133,7 @@ class BatchCache:
             self._plans[device] = PassIndices(*(torch.tensor(each, device=device) for each in self._indices))
         return self._plans[device]
 
-    def _masks_for(self, rule: Rule, groups: int, like: Tensor) -> tuple[Tensor | None, list[Tensor]]:
+    def _masks_for(self, rule: MaskRule, groups: int, like: Tensor) -> tuple[Tensor | None, list[Tensor]]:
         """The mask for the common start, or None if all of it is seen, and one for each band."""
         zero = self._positions.new_zeros(())
 
@@ -143,7 +143,9 @@ class BatchCache:
 
         def additive(allowed: Tensor) -> Tensor:
             # Finite, because a window may hide the whole start, whose softmax must still be a number.
-            mask = like.new_zeros(allowed.shape).masked_fill_(~allowed.to(like.device), _hiding(like.dtype))
+            mask = like.new_zeros(allowed.shape).masked_fill_(
+                ~allowed.to(like.device), _min_logit(like.dtype)
+            )
             return mask.repeat_interleave(groups, dim=1)[:, None]
 
         shared = allowed(self._positions[None], 0, self._shared)
@@ -160,17 +162,17 @@ class BatchCache:
     def _clear_to(self, slots: int) -> None:
         """Padding gets no weight, but zero times a stray NaN is NaN. Memory that is never needed stays untouched."""
         if slots > self._cleared:
-            first, self._cleared = self._cleared, _whole_steps(slots)
+            first, self._cleared = self._cleared, _round_up(slots)
             for layer in self._own:
                 for store in layer:
                     store[:, :, first : self._cleared] = 0
 
 
-def _whole_steps(slots: int) -> int:
+def _round_up(slots: int) -> int:
     return slots + -slots % SLOT_STEP
 
 
-def _hiding(dtype: torch.dtype) -> float:
+def _min_logit(dtype: torch.dtype) -> float:
     return max(torch.finfo(dtype).min, -1e30)
 
 
@@ -195,7 +197,7 @@ def _band(rows: Sequence[RowSpan]) -> Band:
         while len(queries) < row.place - rows[0].place:  # An empty place.
             queries.append(queries[-1])
         queries.append([row.first + min(index, row.width - 1) for index in range(width)])
-    slots = _whole_steps(max(row.slots for row in rows))
+    slots = _round_up(max(row.slots for row in rows))
     return Band(slice(rows[0].place, rows[-1].place + 1), slots, queries)
 
 

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-PLACE = "step.json"
+STEP_FILE = "step.json"
 TRAINER_STATE = "trainer_state.json"
 
 _STEP = re.compile(
@@ -53,7 +53,7 @@ def stated_step(folder: Path) -> int | None:
 
 
 def own_step(folder: Path) -> int | None:
-    return _count(_fields(folder / PLACE).get("step"))
+    return _count(_fields(folder / STEP_FILE).get("step"))
 
 
 def _trainer_step(folder: Path) -> int | None:

@@ -12,7 +12,7 @@ from transformers import PreTrainedModel
 from astray.models.hf.attention import tree_attention
 from astray.models.hf.batch_cache import BatchCache
 from astray.models.hf.generation import Chooser, likeliest
-from astray.models.hf.speculative import Drafter
+from astray.models.hf.speculative import NgramDrafter
 from astray.models.hf.tokens import EncodedPrompt, Ids
 from astray.models.hf.tree import TreeScorer
 
@@ -25,7 +25,7 @@ REFILL_SHARE = 4
 """Prompts wait until one place in so many is free. They need a pass of their own, which twins can share."""
 
 
-class Drafts(Protocol):
+class Drafter(Protocol):
     def add(self, row: int, text: Sequence[int]) -> None: ...
 
     def forget(self, row: int) -> None: ...
@@ -34,7 +34,7 @@ class Drafts(Protocol):
 
 
 @dataclass
-class DecodingRow:
+class DecodeRow:
     """All that is needed to take up a reply again, after its keys and values were dropped."""
 
     number: int
@@ -58,16 +58,16 @@ class BatchGenerator:
     name = "batch"
 
     def __init__(
-        self, model: PreTrainedModel, tree: TreeScorer, drafter: Callable[[Ids], Drafts] = Drafter
+        self, model: PreTrainedModel, tree: TreeScorer, drafter: Callable[[Ids], Drafter] = NgramDrafter
     ) -> None:
         self._model = model
         self._tree = tree
         self._drafter = drafter
 
     def generate(self, prompts: Sequence[EncodedPrompt], choosers: Sequence[Chooser]) -> None:
-        groups: dict[Ids, list[DecodingRow]] = {}
+        groups: dict[Ids, list[DecodeRow]] = {}
         for number, (prompt, choose) in enumerate(zip(prompts, choosers, strict=True)):
-            groups.setdefault(prompt.opening, []).append(DecodingRow(number, prompt, choose))
+            groups.setdefault(prompt.opening, []).append(DecodeRow(number, prompt, choose))
         for opening, rows in groups.items():
             shared = min(row.prompt.reusable for row in rows)
             drafts = self._drafter(opening[:shared])
@@ -86,8 +86,8 @@ class Decoding:
         self,
         model: PreTrainedModel,
         tree: TreeScorer,
-        drafts: Drafts,
-        rows: Sequence[DecodingRow],
+        drafts: Drafter,
+        rows: Sequence[DecodeRow],
         shared: int,
     ) -> None:
         self._model = model
@@ -95,7 +95,7 @@ class Decoding:
         self._drafts = drafts
         self._shared = shared
         self._waiting = deque(rows)
-        self._running: dict[int, DecodingRow] = {}
+        self._running: dict[int, DecodeRow] = {}
         budget, slots = tree.budget, max(row.prompt.length for row in rows) - shared
         self._places = max(1, min(len(rows), budget.rows, budget.tokens, budget.cached // slots))
         start = tree.opening(rows[0].prompt.opening) if shared else []
@@ -136,7 +136,7 @@ class Decoding:
                 del self._running[place]
             first += 1 + len(draft)
 
-    def _draft(self, row: DecodingRow) -> list[int]:
+    def _draft(self, row: DecodeRow) -> list[int]:
         """A guess costs a token's arithmetic. If right, it saves that and the row's share of a pass."""
         rows = len(self._running)
         saved = 1 + ROW_COST + (PASS_COST if self._model.device.type == "cpu" else GPU_PASS_COST) / rows
@@ -144,7 +144,7 @@ class Decoding:
         most = min(row.left, self._tree.budget.tokens // rows) - 1
         return self._drafts.draft(row.number, row.text, most, least_chance=1 / saved)
 
-    def _take(self, row: DecodingRow, best: int, logits: Tensor) -> None:
+    def _take(self, row: DecodeRow, best: int, logits: Tensor) -> None:
         token = row.choose(best, logits)
         if token is None:
             row.finished = True

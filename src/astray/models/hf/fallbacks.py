@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from transformers import Cache, PreTrainedModel
 
-from astray.models.hf.prefix_cache import cache_openings
+from astray.models.hf.prefix_cache import prefix_cached
 from astray.models.hf.tokens import Encoded, Ids
 
 
@@ -36,7 +36,7 @@ class CacheScorer:
 
     def __init__(self, model: PreTrainedModel) -> None:
         self._model = model
-        self._opening = cache_openings(lambda opening: self._continue(None, opening, 1)[1])
+        self._opening = prefix_cached(lambda opening: self._continue(None, opening, 1)[1])
 
     def score(self, requests: Sequence[Encoded]) -> list[list[float]]:
         return [self._score(request) for request in requests]

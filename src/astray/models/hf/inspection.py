@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from astray.errors import UsageError
-from astray.models.hf.attention import Rule, tree_attention
+from astray.models.hf.attention import MaskRule, tree_attention
 from astray.models.hf.kernel import Kernel, kernel_for
 from astray.models.hf.tokens import Encoded, Ids
 from astray.models.prefixes import common_length
@@ -44,7 +44,7 @@ class Edit(NamedTuple):
     """Positions that the other tokens which are run again cannot attend to."""
 
 
-class _SlotTree:
+class _Tree:
     """The tokens of one pass, whose slots follow the `start` stored ones."""
 
     def __init__(self, parents: list[int], positions: list[int]) -> None:
@@ -85,21 +85,16 @@ class _MaskedPass:
     """Attention to stored slots and to the pass's own, under any mask."""
 
     def __init__(
-        self,
-        past: list[tuple[Tensor, Tensor]],
-        tree: _SlotTree,
-        seen: Tensor,
-        watched: list[int],
-        keeps: bool,
+        self, past: list[tuple[Tensor, Tensor]], tree: _Tree, seen: Tensor, watched: list[int], keeps: bool
     ) -> None:
         self._past, self._seen, self._watched, self._keeps = iter(past), seen, watched, keeps
         self._positions = torch.tensor(tree.positions)
-        self._kernels: dict[tuple[Rule, torch.device], tuple[Kernel, Tensor]] = {}
+        self._kernels: dict[tuple[MaskRule, torch.device], tuple[Kernel, Tensor]] = {}
         self.stored: list[tuple[Tensor, Tensor]] = []
         self.weights: list[Tensor] = []
 
     def attend(
-        self, query: Tensor, key: Tensor, value: Tensor, rule: Rule, scale: float, softcap: float | None
+        self, query: Tensor, key: Tensor, value: Tensor, rule: MaskRule, scale: float, softcap: float | None
     ) -> Tensor:
         if past := next(self._past, None):
             key, value = torch.cat([past[0], key], dim=2), torch.cat([past[1], value], dim=2)
@@ -136,7 +131,7 @@ class Inspector:
         """All have the same opening, which is kept for the next call."""
         self._open(requests[0].opening)
         size = len(self._opening)
-        self._tree = tree = _SlotTree(list(range(_ROOT, size - 1)), list(range(size)))
+        self._tree = tree = _Tree(list(range(_ROOT, size - 1)), list(range(size)))
         traces = []
         for request in requests:
             kept = common_length(self._opening, request.stem[:-1])
@@ -162,7 +157,7 @@ class Inspector:
 
     def rerun(self, edits: Sequence[Edit], layer: int) -> list[Tensor]:
         """Each edit's scores, when its tokens enter this layer (from 0) with their slots' states."""
-        tree = _SlotTree(self._tree.parents, self._tree.positions)
+        tree = _Tree(self._tree.parents, self._tree.positions)
         readers, cuts = [], []
         for stem, ending, first, hidden in edits:
             low = len(tree.inputs)
@@ -185,13 +180,13 @@ class Inspector:
         if opening != self._opening:
             self._opening, self._opened = (), []
             if opening:
-                tree = _SlotTree([], [])
+                tree = _Tree([], [])
                 tree.extend(_ROOT, opening)
                 self._run(tree, memory := _MaskedPass([], tree, tree.ancestors(), [], keeps=True), [])
                 self._opening, self._opened = opening, memory.stored
 
     def _run(
-        self, tree: _SlotTree, memory: _MaskedPass, layers: Sequence[int], tokens: list[int] | None = None
+        self, tree: _Tree, memory: _MaskedPass, layers: Sequence[int], tokens: list[int] | None = None
     ) -> list[Tensor]:
         """The states that enter these layers, of which the one after the last is the final norm."""
         states: list[Tensor] = []

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from astray.models.hf.attention import Rule, ancestors_in_pass, tree_attention
+from astray.models.hf.attention import MaskRule, ancestors_in_pass, tree_attention
 from astray.models.hf.kernel import DenseAttention
 from astray.models.hf.rendering import Renderer
 from astray.models.hf.tokens import Encoded, Encoder
@@ -16,7 +16,7 @@ from astray.models.hf.trie import TrieNode
 BLOCK_QUERIES = 128
 
 
-class Opened(NamedTuple):
+class ModelInternals(NamedTuple):
     """A loaded model in evaluation mode that has passed the self-check on the tree path."""
 
     model: PreTrainedModel
@@ -58,10 +58,10 @@ class _WholeTree:
 
     def __init__(self, positions: Tensor) -> None:
         self._positions = positions
-        self._masks: dict[Rule, Tensor] = {}
+        self._masks: dict[MaskRule, Tensor] = {}
 
     def attend(
-        self, query: Tensor, key: Tensor, value: Tensor, rule: Rule, scale: float, softcap: float | None
+        self, query: Tensor, key: Tensor, value: Tensor, rule: MaskRule, scale: float, softcap: float | None
     ) -> Tensor:
         if rule not in self._masks:
             at, zero = self._positions, self._positions.new_zeros(())

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 BLOCK_QUERIES = 64
-LANES = 16
+VECTOR_WIDTH = 16
 """The kernel is vectorized over keys, and slow on those left over."""
 
 
@@ -57,11 +57,11 @@ class SparseAttention:
         """`groups` is the number of query heads for each key head."""
         # Every query keeps a key outside the common ones, so that no softmax is empty.
         seen_by_all = int(allowed.all(0).cumprod(0).sum())
-        self._common = max(seen_by_all - 1, 0) // LANES * LANES
+        self._common = max(seen_by_all - 1, 0) // VECTOR_WIDTH * VECTOR_WIDTH
         self._blocks: list[tuple[Tensor, Tensor]] = []
         for block in allowed[:, self._common :].split(BLOCK_QUERIES):
             seen = block.any(0).nonzero()[:, 0]
-            padding = (0, -len(seen) % LANES)
+            padding = (0, -len(seen) % VECTOR_WIDTH)
             mask = torch.where(torch.nn.functional.pad(block[:, seen], padding), 0.0, -torch.inf)
             slots = torch.nn.functional.pad(seen, padding) + self._common
             self._blocks.append((slots, mask.to(dtype).repeat_interleave(groups, dim=0)))

@@ -15,10 +15,10 @@ import torch
 LANES = 2
 
 
-class Turn:
+class LayerGate:
     """Lets a pass use a layer's keys and values once the pass before it has done so."""
 
-    def __init__(self, before: "Turn | None", stopped: Event) -> None:
+    def __init__(self, before: "LayerGate | None", stopped: Event) -> None:
         self._arrived = before and before._left
         self._left: Semaphore = Semaphore(0)
         self._stopped = stopped
@@ -37,32 +37,32 @@ class Turn:
         self._left.release()
 
 
-def in_turn(passes: Sequence[Callable[[Turn], None]], device: torch.device) -> None:
+def run_pipelined(passes: Sequence[Callable[[LayerGate], None]], device: torch.device) -> None:
     """Run the passes of one walk. Lanes change no number."""
     stopped = Event()
-    turns = [Turn(None, stopped)]
+    gates = [LayerGate(None, stopped)]
     for _ in passes[1:]:
-        turns.append(Turn(turns[-1], stopped))
+        gates.append(LayerGate(gates[-1], stopped))
     threads = torch.get_num_threads()
     if device.type != "cpu" or threads % LANES or len(passes) < LANES:
-        for run, turn in zip(passes, turns, strict=True):
-            run(turn)
+        for run, gate in zip(passes, gates, strict=True):
+            run(gate)
         return
 
-    def in_lane(run: Callable[[Turn], None], turn: Turn) -> None:
+    def in_lane(run: Callable[[LayerGate], None], gate: LayerGate) -> None:
         try:
             with torch.inference_mode():
-                run(turn)
+                run(gate)
         except BaseException:
             stopped.set()
             raise
         finally:
-            turn.end()
+            gate.end()
 
     futures = []
     try:
-        for run, turn in zip(passes, turns, strict=True):
-            futures.append(_lanes(threads, os.getpid()).submit(in_lane, run, turn))
+        for run, gate in zip(passes, gates, strict=True):
+            futures.append(_lanes(threads, os.getpid()).submit(in_lane, run, gate))
         wait(futures)
     finally:
         # After Ctrl-C too, no pass may go on behind the caller's back.

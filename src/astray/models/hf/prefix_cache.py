@@ -9,12 +9,12 @@ from astray.models.hf.tokens import Ids
 State = TypeVar("State")
 
 # A run visits its example sets one after another, and one state of a large model takes gigabytes.
-KEPT_OPENINGS = 2
+CACHED_PREFIXES = 2
 
 
-def cache_openings(run: Callable[[Ids], State]) -> Callable[[Ids], State]:
+def prefix_cached(run: Callable[[Ids], State]) -> Callable[[Ids], State]:
     """Remember the model's state after the latest openings.
 
     An opening is always run by itself and its state never written to, so a hit equals a miss bit for bit.
     """
-    return lru_cache(KEPT_OPENINGS)(run)
+    return lru_cache(CACHED_PREFIXES)(run)

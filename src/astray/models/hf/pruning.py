@@ -11,7 +11,7 @@ from transformers import PreTrainedModel
 PER_TOKEN_PARTS = ("self_attn.q_proj", "self_attn.o_proj", "mlp")
 
 
-class Wanted(NamedTuple):
+class NeededRows(NamedTuple):
     """What one pass needs of the last layer."""
 
     rows: Tensor
@@ -20,28 +20,28 @@ class Wanted(NamedTuple):
     """Called when the pass reaches that layer."""
 
 
-WANTED: ContextVar[Wanted] = ContextVar("wanted")
+NEEDED_ROWS: ContextVar[NeededRows] = ContextVar("wanted")
 """Set by each pass in its own thread."""
 
 
 @contextmanager
-def last_layer_only_where_wanted(model: PreTrainedModel) -> Iterator[None]:
+def pruned_last_layer(model: PreTrainedModel) -> Iterator[None]:
     """Inside, the last layer's output is right only at the wanted rows. Its keys and values are right everywhere.
 
     A model with another layout runs in full.
     """
 
     def select(_: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-        return (inputs[0][:, WANTED.get().rows.to(inputs[0].device)], *inputs[1:])
+        return (inputs[0][:, NEEDED_ROWS.get().rows.to(inputs[0].device)], *inputs[1:])
 
     def spread(_: nn.Module, __: object, output: Tensor) -> Tensor:
-        rows, tokens, _on_entry = WANTED.get()
+        rows, tokens, _on_entry = NEEDED_ROWS.get()
         return output.new_zeros(1, tokens, output.shape[2]).index_copy_(1, rows.to(output.device), output)
 
     with ExitStack() as hooks:
         layers = getattr(model.get_decoder(), "layers", None)
         if isinstance(layers, nn.ModuleList):
-            hooks.enter_context(layers[-1].register_forward_pre_hook(lambda *_: WANTED.get().on_entry()))
+            hooks.enter_context(layers[-1].register_forward_pre_hook(lambda *_: NEEDED_ROWS.get().on_entry()))
             for name, part in layers[-1].named_modules():
                 if name in PER_TOKEN_PARTS and _is_dense(part):
                     hooks.enter_context(part.register_forward_pre_hook(select))

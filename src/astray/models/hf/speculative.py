@@ -16,7 +16,7 @@ GuessKind = tuple[int, bool, int]
 """What a guess rests on: how many tokens matched, whether in the row's own text, and how often in a row."""
 
 
-class Drafter:
+class NgramDrafter:
     """For the replies of one call. It keeps count of how often each kind of guess comes true.
 
     It depends on nothing but the call's tokens, so the same call always makes the same passes.

@@ -9,18 +9,18 @@ from transformers import PreTrainedModel
 
 from astray.models.hf.attention import KeysValues, tree_attention
 from astray.models.hf.memory import budget_for
-from astray.models.hf.pipelining import LANES, Turn, in_turn
-from astray.models.hf.prefix_cache import cache_openings
-from astray.models.hf.pruning import WANTED, Wanted, last_layer_only_where_wanted
+from astray.models.hf.pipelining import LANES, LayerGate, run_pipelined
+from astray.models.hf.prefix_cache import prefix_cached
+from astray.models.hf.pruning import NEEDED_ROWS, NeededRows, pruned_last_layer
 from astray.models.hf.tokens import Encoded, EncodedPrompt, Ids
-from astray.models.hf.tree_cache import LayerBuffer, TreeCache, TreePass
+from astray.models.hf.tree_cache import KVStore, TreeCache, TreePass
 from astray.models.hf.trie import TrieNode, passes
 
 SOFTMAX_ROWS = 8
 """So few rows of logits stay in the processor's cache."""
 LAYER_TYPES = {"full_attention", "sliding_attention", "chunked_attention"}
 
-Take = Callable[[Sequence[TrieNode], Tensor, Sequence[KeysValues]], None]
+Collect = Callable[[Sequence[TrieNode], Tensor, Sequence[KeysValues]], None]
 """Is given the nodes of a pass that are read, their logits and, if asked for, the way to each."""
 
 
@@ -37,8 +37,8 @@ class TreeScorer:
             raise NotImplementedError("its attention cannot be replaced")
         self._model = model
         self.budget = budget_for(model)
-        self.opening = cache_openings(self._run_opening)
-        self._spare: list[LayerBuffer] = []
+        self.opening = prefix_cached(self._run_opening)
+        self._spare: list[KVStore] = []
         # glibc keeps freed memory up to twice the largest block it has seen freed, if that is under 32 MiB.
         # Without this one, it hands each layer's activations back to the system and faults them in again.
         torch.empty(31 << 20, dtype=torch.uint8)
@@ -67,7 +67,7 @@ class TreeScorer:
             places.append([fork.ask(ending) for ending in request.endings])
         for opening, root in roots.items():
             start = self.opening(opening) if reused[opening] else []
-            self._run(root, start, self._spare, _fill_in)
+            self._run(root, start, self._spare, _record_scores)
         return [[sum(node.next_scores[token] for node, token in each) for each in row] for row in places]
 
     def prefill(self, prompts: Sequence[EncodedPrompt], shared: int) -> list[tuple[int, Tensor, KeysValues]]:
@@ -91,37 +91,30 @@ class TreeScorer:
     def _run_opening(self, opening: Ids) -> KeysValues:
         root = TrieNode(-1, -1)
         root.extend(opening)
-        return self._run(root, [], [], _fill_in).layers
+        return self._run(root, [], [], _record_scores).layers
 
     def _run(
-        self,
-        root: TrieNode,
-        start: KeysValues,
-        spare: list[LayerBuffer],
-        take: Take,
-        *,
-        copying: bool = False,
+        self, root: TrieNode, start: KeysValues, spare: list[KVStore], take: Collect, *, copying: bool = False
     ) -> TreeCache:
         device = self._model.device
         runs = list(passes(root, self.budget.tokens, LANES if device.type == "cpu" else 1))
-        walk = TreeCache(
-            start, root.position + 1, max(nodes[0].position + len(nodes) for nodes in runs), spare
-        )
-        with tree_attention(self._model), last_layer_only_where_wanted(self._model):
-            in_turn([partial(self._forward, nodes, walk, take, copying) for nodes in runs], device)
-        return walk
+        slots = max(nodes[0].position + len(nodes) for nodes in runs)
+        cache = TreeCache(start, root.position + 1, slots, spare)
+        with tree_attention(self._model), pruned_last_layer(self._model):
+            run_pipelined([partial(self._forward, nodes, cache, take, copying) for nodes in runs], device)
+        return cache
 
     def _forward(
-        self, nodes: Sequence[TrieNode], walk: TreeCache, take: Take, copying: bool, turn: Turn
+        self, nodes: Sequence[TrieNode], cache: TreeCache, take: Collect, copying: bool, gate: LayerGate
     ) -> None:
         device = self._model.device
         read = [index for index, node in enumerate(nodes) if node.read]
         tokens = torch.tensor([[node.token for node in nodes]], device=device)
         positions = torch.tensor([node.position for node in nodes], device=device)
-        memory = TreePass(walk, positions, turn, read if copying else ())
+        memory = TreePass(cache, positions, gate, read if copying else ())
         # Not every kernel takes an empty input.
         rows = torch.tensor(read or [0], device=device)
-        wanted = WANTED.set(Wanted(rows, len(nodes), lambda: memory.narrow(rows)))
+        wanted = NEEDED_ROWS.set(NeededRows(rows, len(nodes), lambda: memory.narrow(rows)))
         try:
             logits = self._model(
                 input_ids=tokens,
@@ -134,13 +127,13 @@ class TreeScorer:
                 memory=memory,
             ).logits[0]
         finally:
-            WANTED.reset(wanted)
+            NEEDED_ROWS.reset(wanted)
         if len(logits) != len(read):
             raise NotImplementedError("it cannot limit its logits to chosen positions")
         take([nodes[index] for index in read], logits, memory.copies)
 
 
-def _fill_in(nodes: Sequence[TrieNode], logits: Tensor, _: Sequence[KeysValues]) -> None:
+def _record_scores(nodes: Sequence[TrieNode], logits: Tensor, _: Sequence[KeysValues]) -> None:
     """Give each node the scores that it asks for. A GPU is waited for once."""
     if not nodes:
         return

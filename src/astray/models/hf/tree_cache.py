@@ -6,15 +6,15 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from astray.models.hf.attention import KeysValues, Rule, ancestors_in_pass
+from astray.models.hf.attention import KeysValues, MaskRule, ancestors_in_pass
 from astray.models.hf.kernel import Kernel, kernel_for
-from astray.models.hf.pipelining import Turn
+from astray.models.hf.pipelining import LayerGate
 
 SLOT_STEP = 256
 """Stores grow in such steps, so that most walks fit in those of the one before."""
 
 
-class LayerBuffer(NamedTuple):
+class KVStore(NamedTuple):
     """One layer's room for keys and values, which walks pass on to each other."""
 
     keys: Tensor
@@ -28,7 +28,7 @@ class LayerBuffer(NamedTuple):
 class TreeCache:
     """Between passes, slot `i` of a layer holds the token at position `i` on the way to the last node."""
 
-    def __init__(self, start: KeysValues, first: int, slots: int, spare: list[LayerBuffer]) -> None:
+    def __init__(self, start: KeysValues, first: int, slots: int, spare: list[KVStore]) -> None:
         """Goes on from `first` tokens of `start`. It takes over `spare`, and leaves its stores there."""
         self.first = first
         self._start = start
@@ -42,12 +42,12 @@ class TreeCache:
             return self.layers[layer]
         if layer == len(self._spare) or self._spare[layer].keys.shape[2] < self._slots:
             keys, values = (new.new_empty(1, new.shape[1], self._slots, new.shape[3]) for new in (key, value))
-            self._spare[layer : layer + 1] = [LayerBuffer(keys, values)]
+            self._spare[layer : layer + 1] = [KVStore(keys, values)]
         keys, values, source, intact = self._spare[layer]
         first, start = self.first, self._start[layer] if self.first else None
         if start and not (source is start[0] and intact >= first):
             keys[:, :, :first], values[:, :, :first] = (each[:, :, :first] for each in start)
-        self._spare[layer] = LayerBuffer(keys, values, start[0] if start else None, first)
+        self._spare[layer] = KVStore(keys, values, start[0] if start else None, first)
         self.layers.append((keys, values))
         return keys, values
 
@@ -55,18 +55,18 @@ class TreeCache:
 class TreePass:
     """The memory of one forward pass over nodes at these positions, in depth-first order."""
 
-    def __init__(self, walk: TreeCache, positions: Tensor, turn: Turn, copied: Sequence[int]) -> None:
+    def __init__(self, cache: TreeCache, positions: Tensor, gate: LayerGate, copied: Sequence[int]) -> None:
         """For each of the nodes `copied`, `copies` gets the way to it from the walk's first position."""
-        self._walk, self._positions, self._turn = walk, positions, turn
+        self._cache, self._positions, self._gate = cache, positions, gate
         self._past = past = int(positions[0])
         in_past = (positions[:, None] <= torch.arange(past, device=positions.device)).cumsum(0) == 0
         self._ancestors = torch.cat([in_past, ancestors_in_pass(positions)], dim=1)
         way = self._ancestors[-1, past:].nonzero()[:, 0]
         self._moves = torch.stack([way + past, positions[way]])
-        self._ways = [self._ancestors[index].nonzero()[walk.first :, 0] for index in copied]
+        self._ways = [self._ancestors[index].nonzero()[cache.first :, 0] for index in copied]
         self.copies: list[KeysValues] = [[] for _ in copied]
         self._layer = 0
-        self._kernels: dict[tuple[Rule, torch.device], Kernel] = {}
+        self._kernels: dict[tuple[MaskRule, torch.device], Kernel] = {}
         self._rows: Tensor | None = None
 
     def narrow(self, rows: Tensor) -> None:
@@ -75,15 +75,15 @@ class TreePass:
         self._kernels = {}
 
     def attend(
-        self, query: Tensor, key: Tensor, value: Tensor, rule: Rule, scale: float, softcap: float | None
+        self, query: Tensor, key: Tensor, value: Tensor, rule: MaskRule, scale: float, softcap: float | None
     ) -> Tensor:
         device, past = query.device, self._past
         if (rule, device) not in self._kernels:
             self._kernels[rule, device] = kernel_for(self._allowed(rule).to(device), query, value, softcap)
         rows = None if self._rows is None else self._rows.to(device)
-        with self._turn.next_layer():
+        with self._gate.next_layer():
             keys, values = (
-                each[:, :, : past + key.shape[2]] for each in self._walk.stores(self._layer, key, value)
+                each[:, :, : past + key.shape[2]] for each in self._cache.stores(self._layer, key, value)
             )
             keys[:, :, past:], values[:, :, past:] = key, value
             output = self._kernels[rule, device](
@@ -99,7 +99,7 @@ class TreePass:
             return output
         return output.new_zeros(*query.shape[:3], output.shape[3]).index_copy_(2, rows, output)
 
-    def _allowed(self, rule: Rule) -> Tensor:
+    def _allowed(self, rule: MaskRule) -> Tensor:
         """A node sees those of its ancestors that the layer's rule allows."""
         new = self._positions
         zero, seen = new.new_zeros(()), torch.cat([torch.arange(self._past, device=new.device), new])

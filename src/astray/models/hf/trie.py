@@ -15,13 +15,13 @@ class TrieNode:
 
     token: int
     position: int
-    children: dict[int, "Node"] = field(default_factory=dict)
+    children: dict[int, "TrieNode"] = field(default_factory=dict)
     read: bool = False
     """Whether the logits after it are needed."""
     next_scores: dict[int, float] = field(default_factory=dict)
     """The log-probability of each next token that is asked for. Scoring fills in the values."""
 
-    def extend(self, tokens: Ids) -> "Node":
+    def extend(self, tokens: Ids) -> "TrieNode":
         """The node that these tokens lead to, added if it is new."""
         node = self
         for token in tokens:
@@ -30,7 +30,7 @@ class TrieNode:
             node = node.children[token]
         return node
 
-    def ask(self, ending: Ids) -> list[tuple["Node", int]]:
+    def ask(self, ending: Ids) -> list[tuple["TrieNode", int]]:
         """Ask for each token's score, and return where it will be. The last token need not be fed."""
         nodes = [self]
         for token in ending[:-1]:
@@ -41,7 +41,7 @@ class TrieNode:
             node.next_scores[token] = float("nan")
         return places
 
-    def descendants(self) -> Iterator["Node"]:
+    def descendants(self) -> Iterator["TrieNode"]:
         """Depth first: a node's ancestor at any position is the last node before it at that position."""
         stack = list(reversed(self.children.values()))
         while stack:

@@ -22,9 +22,9 @@ from astray.models.remote.endpoint import Address, find_key, missing_key
 from astray.models.remote.negotiation import (
     Negotiation,
     UnwantedError,
-    blame,
     check_effort,
-    names,
+    objects_to,
+    raise_if_unwanted,
     refused_effort,
 )
 from astray.models.remote.sdk import Pool, StatusError
@@ -157,7 +157,7 @@ class _AnthropicClient:
         except StatusError as error:
             meaning = _meaning(error)
             if isinstance(meaning, RejectedError):
-                blame(error, ["cache_control"] if marked else [])
+                raise_if_unwanted(error, ["cache_control"] if marked else [])
                 self._blame(error, sent)
             raise meaning from None
         reply = parse(_AnthropicMessage, raw)
@@ -206,14 +206,14 @@ class _AnthropicClient:
 
     def _blame(self, error: StatusError, sent: Mapping[str, Any]) -> None:
         thinking = sent.get("thinking", {})
-        blame(error, (setting for setting in ("stop_sequences", "temperature") if setting in sent))
-        blame(error, {"display"} & thinking.keys())
-        if not thinking or not any(names(error, word) for word in ("thinking", "effort", "output_config")):
+        raise_if_unwanted(error, (each for each in ("stop_sequences", "temperature") if each in sent))
+        raise_if_unwanted(error, {"display"} & thinking.keys())
+        if not thinking or not any(objects_to(error, one) for one in ("thinking", "effort", "output_config")):
             return
         if not self._effort:
             raise UnwantedError("thinking")
         # Some models' way to turn thinking off. With no tools, it means no thinking.
-        if thinking["type"] == "disabled" and names(error, "between_tools"):
+        if thinking["type"] == "disabled" and objects_to(error, "between_tools"):
             raise UnwantedError("disabled")
         raise refused_effort(error.said, self._effort) from None
 

@@ -24,9 +24,9 @@ from astray.models.remote.endpoint import Address, find_key, missing_key
 from astray.models.remote.negotiation import (
     Negotiation,
     UnwantedError,
-    blame,
     check_effort,
-    names,
+    objects_to,
+    raise_if_unwanted,
     refused_effort,
 )
 from astray.models.remote.sdk import Pool, StatusError
@@ -221,9 +221,9 @@ class _GeminiClient:
         return sent | ({"thinking_config": thinking} if thinking else {})
 
     def _blame(self, error: StatusError, sent: Mapping[str, Any]) -> None:
-        blame(error, (setting for setting in ("stop_sequences", "temperature") if setting in sent))
-        blame(error, {"include_thoughts"} & sent.get("thinking_config", {}).keys())
-        if "thinking_config" in sent and any(names(error, word) for word in ("thinking", "budget")):
+        raise_if_unwanted(error, (each for each in ("stop_sequences", "temperature") if each in sent))
+        raise_if_unwanted(error, {"include_thoughts"} & sent.get("thinking_config", {}).keys())
+        if "thinking_config" in sent and any(objects_to(error, word) for word in ("thinking", "budget")):
             if self._effort:
                 raise refused_effort(error.said, self._effort) from None
             raise UnwantedError("include_thoughts")

@@ -157,7 +157,7 @@ class LlamaCppClient(ServerClient):
         (ids,) = self._tokenize([self._text(request.prompt)])
         sent = {**_GREEDY, "n_predict": self._limit(request, ids), "stop": list(request.stop)}
         reply = self._complete(ids, sent)
-        text, reasoning = templated.apart(reply.content)
+        text, reasoning = templated.split_reasoning(reply.content)
         finish: Literal["stop", "length"] = "length" if reply.stop_type == "limit" else "stop"
         return Written(text, finish, reply.usage, sent, reasoning, reply.model)
 
@@ -219,12 +219,12 @@ class LlamaCppClient(ServerClient):
         (ids,) = self._tokenize([rendered])
         sent = {**_GREEDY, "max_tokens": self._limit(request, ids), "chat_template_kwargs": variables}
         reply = self._post("/v1/chat/completions", templated.ChatResponse, {**sent, "messages": messages})
-        templated.check_whole(reply.usage.prompt_tokens, len(ids))
+        templated.check_not_cut(reply.usage.prompt_tokens, len(ids))
         return reply.written(sent, rendered, self._effort)
 
     def _complete(self, ids: Ids, settings: Mapping[str, Any]) -> _LlamaCompletion:
         reply = self._post("/completion", _LlamaCompletion, {**settings, "prompt": ids})
-        templated.check_whole(reply.tokens_evaluated, len(ids))
+        templated.check_not_cut(reply.tokens_evaluated, len(ids))
         if reply.truncated:
             raise past_window("The server's window ran out.")
         return reply
@@ -273,7 +273,7 @@ class LlamaCppClient(ServerClient):
             self._post("/tokenize", _LlamaTokens, {"content": "has", "add_special": special}).tokens
             for special in (True, False)
         )
-        return templated.lead_of(marked, bare)
+        return templated.bos_of(marked, bare)
 
     @cached_property
     def _variables(self) -> Mapping[str, Any]:

@@ -41,17 +41,17 @@ class Negotiation:
             return result
 
 
-def names(error: StatusError, setting: str) -> bool:
+def objects_to(error: StatusError, setting: str) -> bool:
     """Whether the service objects to this setting, spelled in snake case or camel case."""
     words = "[_ ]?".join(setting.split("_"))
     complaint = f"{error.fields.get('param') or ''} {error.message}"
     return error.is_invalid and re.search(rf"(?<![a-z]){words}(?![a-z])", complaint, re.I) is not None
 
 
-def blame(error: StatusError, optional: Iterable[str]) -> None:
+def raise_if_unwanted(error: StatusError, optional: Iterable[str]) -> None:
     """Raises `UnwantedError` for the first of these settings that the service objects to."""
     for setting in optional:
-        if names(error, setting):
+        if objects_to(error, setting):
             raise UnwantedError(setting)
 
 

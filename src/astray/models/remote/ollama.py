@@ -94,7 +94,7 @@ class OllamaClient(ServerClient):
         reply = self._post("/api/chat", _OllamaChat, {**sent, "messages": messages})
         text, reasoning = reply.message.content or "", reply.message.thinking or ""
         if not reasoning:
-            text, reasoning = templated.apart(text)
+            text, reasoning = templated.split_reasoning(text)
         usage = Usage(reply.prompt_eval_count, reply.eval_count, reply.prompt_eval_cached_count)
         written = Written(text, reply.done_reason, usage, sent, reasoning, reply.model)
         return checked(written, has_content=reply.message.content is not None, effort=self._effort)

@@ -22,9 +22,9 @@ from astray.models.remote.endpoint import Address, find_key, missing_key
 from astray.models.remote.negotiation import (
     Negotiation,
     UnwantedError,
-    blame,
     check_effort,
-    names,
+    objects_to,
+    raise_if_unwanted,
     refused_effort,
 )
 from astray.models.remote.sdk import Pool, StatusError
@@ -225,13 +225,13 @@ class _OpenAIClient:
 
     def _blame(self, error: StatusError, sent: Mapping[str, Any], unwanted: frozenset[str]) -> None:
         limit = "max_tokens" if "max_tokens" in sent else "max_completion_tokens"
-        if "limit" not in unwanted and names(error, limit) and error.mentions(_UNSUPPORTED):
+        if "limit" not in unwanted and objects_to(error, limit) and error.mentions(_UNSUPPORTED):
             raise UnwantedError("limit")
-        blame(error, ["prompt_cache"] if "prompt_cache_options" in sent else [])
-        blame(error, (setting for setting in ("stop", "temperature") if setting in sent))
-        about_effort = any(names(error, word) for word in ("reasoning", "effort", "thinking"))
+        raise_if_unwanted(error, ["prompt_cache"] if "prompt_cache_options" in sent else [])
+        raise_if_unwanted(error, (setting for setting in ("stop", "temperature") if setting in sent))
+        about_effort = any(objects_to(error, word) for word in ("reasoning", "effort", "thinking"))
         # A server that cannot prefill while it thinks can still serve a protocol without a prefill.
-        if self._effort and about_effort and not names(error, "prefill"):
+        if self._effort and about_effort and not objects_to(error, "prefill"):
             raise refused_effort(error.said, self._effort) from None
 
 

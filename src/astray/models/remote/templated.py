@@ -66,12 +66,12 @@ class ChatResponse(BaseModel):
             opened = open_block(rendered)
             if opened and (THINK_BLOCKS[opened] in text or finish == "length"):
                 text = opened + text
-            text, reasoning = apart(text)
+            text, reasoning = split_reasoning(text)
         written = Written(text, finish, self.usage.usage, sent, reasoning, self.model)
         return checked(written, has_content=message.content is not None, effort=effort)
 
 
-def apart(text: str) -> tuple[str, str]:
+def split_reasoning(text: str) -> tuple[str, str]:
     """The reply and the reasoning before it, from a server that leaves think tags in the text."""
     for start, end in THINK_BLOCKS.items():
         if text.lstrip().startswith(start):
@@ -117,7 +117,7 @@ def room_after(tokens: int, window: int) -> int:
     return room
 
 
-def check_whole(read: int, sent: int) -> None:
+def check_not_cut(read: int, sent: int) -> None:
     if read < sent:
         raise past_window(f"The server read {read:,} of a prompt's {sent:,} tokens.")
 
@@ -130,7 +130,7 @@ def stem_length(prompt: Ids, wholes: Sequence[Ids]) -> int:
     return min(kept, default=len(prompt))
 
 
-def lead_of(marked: Ids, bare: Ids) -> Ids:
+def bos_of(marked: Ids, bare: Ids) -> Ids:
     """The BOS, if any, from one word's tokens with and without special ones. An EOS has no place in a text."""
     if not bare or bare[0] not in marked:
         raise TransientError("The server's tokens for a word are garbled.")

@@ -101,8 +101,8 @@ class VllmClient(ServerClient):
         ids = self._prompt_ids(request.prompt)
         sent = {**_GREEDY, "max_tokens": self._limit(request, ids), "stop": list(request.stop)}
         reply = self._post("/v1/completions", _VllmCompletion, {**sent, "prompt": ids})
-        templated.check_whole(reply.usage.prompt_tokens, len(ids))
-        text, reasoning = templated.apart(reply.choices[0].text)
+        templated.check_not_cut(reply.usage.prompt_tokens, len(ids))
+        text, reasoning = templated.split_reasoning(reply.choices[0].text)
         return Written(text, reply.choices[0].finish_reason, reply.usage.usage, sent, reasoning, reply.model)
 
     def score(self, request: ScoreRequest) -> Scored:
@@ -207,7 +207,7 @@ class VllmClient(ServerClient):
 
     @cached_property
     def _lead(self) -> Ids:
-        return templated.lead_of(self._tokenize("has", special=True).tokens, self._bare.tokens)
+        return templated.bos_of(self._tokenize("has", special=True).tokens, self._bare.tokens)
 
     def _tokenize(self, text: str, *, special: bool = False) -> _VllmTokens:
         return self._post("/tokenize", _VllmTokens, {"prompt": text, "add_special_tokens": special})

@@ -7,10 +7,8 @@ import torch
 from torch import Tensor
 
 from astray.models.hf.attention import KeysValues, MaskRule
-from astray.models.hf.kernel import suits_cpu_kernel
+from astray.models.hf.kernel import VECTOR_WIDTH, suits_cpu_kernel
 
-SLOT_STEP = 16
-"""Rows are read in such steps: the CPU's kernel is vectorized over keys, and slow on those left over."""
 READING_QUERIES = 4
 """Fetching a key from memory costs about as much as so many queries' products with it."""
 CALL_PAIRS = 1 << 11
@@ -169,7 +167,7 @@ class BatchCache:
 
 
 def _round_up(slots: int) -> int:
-    return slots + -slots % SLOT_STEP
+    return slots + -slots % VECTOR_WIDTH
 
 
 def _min_logit(dtype: torch.dtype) -> float:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
-from astray.models.hf.attention import tree_attention
+from astray.models.hf.attention import run_pass, tree_attention
 from astray.models.hf.batch_cache import BatchCache
 from astray.models.hf.generation import Chooser, likeliest
 from astray.models.hf.speculative import NgramDrafter
@@ -156,12 +156,5 @@ class Decoding:
     def _forward(self, tokens: list[int], positions: Tensor) -> Tensor:
         ids = torch.tensor([tokens], device=self._model.device)
         with tree_attention(self._model):
-            logits: Tensor = self._model(
-                input_ids=ids,
-                position_ids=positions,
-                # Without a mask, transformers takes a jump in the positions for the start of a packed text.
-                attention_mask=torch.ones_like(ids),
-                use_cache=False,
-                memory=self._batch,
-            ).logits
+            logits: Tensor = run_pass(self._model, ids, positions, self._batch).logits
         return logits[0]

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from astray.errors import UsageError
-from astray.models.hf.attention import MaskRule, tree_attention
+from astray.models.hf.attention import MaskRule, run_pass, tree_attention
 from astray.models.hf.kernel import Kernel, kernel_for
 from astray.models.hf.tokens import Encoded, Ids
 from astray.models.prefixes import common_length
@@ -196,13 +196,8 @@ class Inspector:
             for layer in layers:
                 hook = parts[layer].register_forward_pre_hook(lambda _, given: states.append(given[0][0]))
                 hooks.enter_context(hook)
-            self._model.base_model(
-                input_ids=ids,
-                position_ids=torch.tensor([tree.positions[tree.start :]], device=ids.device),
-                attention_mask=torch.ones_like(ids),
-                use_cache=False,
-                memory=memory,
-            )
+            positions = torch.tensor([tree.positions[tree.start :]], device=ids.device)
+            run_pass(self._model.base_model, ids, positions, memory)
         return states
 
     @contextmanager

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from astray.models.hf.attention import MaskRule, ancestors_in_pass, tree_attention
+from astray.models.hf.attention import MaskRule, ancestors_in_pass, run_pass, tree_attention
 from astray.models.hf.kernel import DenseAttention
 from astray.models.hf.rendering import Renderer
 from astray.models.hf.tokens import Encoded, Encoder
@@ -36,15 +36,9 @@ def differentiable_scores(model: PreTrainedModel, requests: Sequence[Encoded]) -
     read = {node: index for index, node in enumerate(nodes) if node.read}
     tokens = torch.tensor([[node.token for node in nodes]], device=model.device)
     positions = torch.tensor([node.position for node in nodes], device=model.device)
+    memory, kept = _WholeTree(positions), list(read.values())
     with tree_attention(model):
-        logits = model(
-            input_ids=tokens,
-            position_ids=positions[None],
-            attention_mask=torch.ones_like(tokens),
-            logits_to_keep=list(read.values()),
-            use_cache=False,
-            memory=_WholeTree(positions),
-        ).logits[0]
+        logits = run_pass(model, tokens, positions[None], memory, logits_to_keep=kept).logits[0]
     logs, rows = logits.float().log_softmax(-1), {node: row for row, node in enumerate(read)}
     flat = [(rows[node], token) for request in places for ending in request for node, token in ending]
     # One look-up for all, because the gradient of each is as large as the logits.

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
-from astray.models.hf.attention import KeysValues, tree_attention
+from astray.models.hf.attention import KeysValues, run_pass, tree_attention
 from astray.models.hf.memory import budget_for
 from astray.models.hf.pipelining import LANES, LayerGate, run_pipelined
 from astray.models.hf.prefix_cache import prefix_cached
@@ -116,16 +116,8 @@ class TreeScorer:
         rows = torch.tensor(read or [0], device=device)
         wanted = NEEDED_ROWS.set(NeededRows(rows, len(nodes), lambda: memory.narrow(rows)))
         try:
-            logits = self._model(
-                input_ids=tokens,
-                position_ids=positions[None],
-                # Without a mask, transformers takes a jump in the positions for the start of a packed text.
-                attention_mask=torch.ones_like(tokens),
-                # A list, because the last layer may be on another device.
-                logits_to_keep=read,
-                use_cache=False,
-                memory=memory,
-            ).logits[0]
+            # `read` is a list, because the last layer may be on another device.
+            logits = run_pass(self._model, tokens, positions[None], memory, logits_to_keep=read).logits[0]
         finally:
             NEEDED_ROWS.reset(wanted)
         if len(logits) != len(read):

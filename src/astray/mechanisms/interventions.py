@@ -1,4 +1,4 @@
-"""Patches from a twin, and knock-outs of attention."""
+"""Activation patching from a twin, and attention knock-outs."""
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from astray.models.prefixes import common_length
 from astray.task.draw import Draw
 
 PATCH_DEPTHS = (0.2, 0.4, 0.6, 0.75, 0.9)
-"""Shares of the model's layers. Closer together near the end, where a patch costs little."""
+"""Where to patch, as shares of the model's layers. Closer together near the end, where a patch costs little."""
 
 
 class TracedText(NamedTuple):
@@ -42,13 +42,13 @@ def groups_of(blocks: list[Block], layout: Layout, name: str, draw: Draw) -> dic
 
 
 def patch(blocks: list[Block], taken: Collection[int], own: Trace, twin: Trace) -> Edit:
-    """The candidates' own tokens go with the deciding one, since the choice may be made in any of them."""
+    """Patch in the twin's `taken` blocks. Candidates go with the deciding token, as the choice may be in them."""
     stem = spliced(blocks, taken, own.stem, twin.stem)
     ending = twin if len(blocks) - 1 in taken else own
     return Edit(stem, ending, common_length(stem[:-1], own.stem))
 
 
 def knockout(text: TracedText, positions: Sequence[int]) -> Edit:
-    """No token after the context attends to these positions, in any layer."""
+    """An edit that stops every token after the context from attending to these positions, in all layers."""
     first = max(text.layout.after_context, min(positions, default=0))
     return Edit(text.trace.stem, text.trace, first, positions)

@@ -1,4 +1,4 @@
-"""All measures of one problem."""
+"""Takes all measures of one problem: logit lens, attention, knock-outs and patching."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -26,7 +26,7 @@ _DIGITS = 5
 
 
 class Contrast(NamedTuple):
-    """A prompt, and candidates on two sides."""
+    """A prompt with right and wrong candidates, whose log-odds is the margin that is measured."""
 
     problem: Problem
     prompt: Prompt
@@ -54,7 +54,7 @@ def _control_contrast(asked: Asked, draw: Draw) -> Contrast:
 
 
 def twins_in(cell: Cell) -> dict[Key, tuple[Contrast, Contrast]]:
-    """For each trial, its choice and that of the twin which it is patched from."""
+    """For each trial, its contrast and that of the twin which it is patched from."""
     (trial, reply), base = cell.base, at_fork(cell.base)
     pairs = {}
     # The model's own search names the goal, and the run has none for a goal that it did not ask about.

@@ -83,7 +83,7 @@ def neutral(trial: Trial) -> list[int]:
 
 
 def positions_of(trial: Trial, layout: Layout, control: int) -> dict[str, list[int]]:
-    """Link `k` is the premise `k` steps after the right one. The last link is the goal's own premise."""
+    """The token positions of each part. Link `k` is the premise `k` steps after the right one, up to the goal's."""
     right, *links = trial.twin.problem.solution()[-trial.fork.distance :]
     return {
         GOAL: list(layout.goal),

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 MARK = "ASTRAYTEXTGOESHERE"
-"""Put through a chat template in place of a text, it shows what comes before that text."""
+"""A placeholder for a text in a chat template, used to find what the template writes before that text."""
 
 
 def common_length(a: Sequence[int], b: Sequence[int]) -> int:

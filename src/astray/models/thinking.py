@@ -16,7 +16,7 @@ def open_block(rendered: str) -> str | None:
 
 
 def closing(rendered: str) -> str:
-    """What ends such a block, so that a forced reply starts outside it. Empty if there is none."""
+    """The text that closes a think block which the template opened, or an empty string if it opened none."""
     start = open_block(rendered)
     return f"\n{THINK_BLOCKS[start]}\n\n" if start else ""
 

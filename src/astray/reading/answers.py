@@ -134,7 +134,7 @@ class _AnswerFinder:
         return _value(numbers[-1])
 
     def _likeliest(self, numbers: list[re.Match[str]]) -> list[re.Match[str]]:
-        """Those that do not refer back, as `for the 3 hats` does, and of those the bold ones."""
+        """Keep the numbers that do not refer back, as `for the 3 hats` does; the bold ones, if any."""
         numbers = [
             one
             for one in numbers

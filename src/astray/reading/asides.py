@@ -43,7 +43,7 @@ _DECLARES = re.compile(r"answer\b|\\boxed|####", re.IGNORECASE)
 
 
 def may_check(text: str) -> bool:
-    """Rules `CHECK` out quickly."""
+    """A fast pre-filter: False if `CHECK` cannot match the text."""
     small = text.lower()
     return "check" in small or "verif" in small or "confirm" in small
 
@@ -54,7 +54,7 @@ def sentence_start(text: str, start: int, end: int) -> int:
 
 
 def without_asides(text: str) -> str:
-    """Without the clauses that call something needless, and without a closing check that finds no fault."""
+    """Drop the numbers of clauses that call something needless, and a closing check that finds no fault."""
     check = CHECK.search(text) if may_check(text) else None
     if check and "=" in text[: check.start()] and not CORRECTION.search(text, check.end()):
         declared = _DECLARES.search(text, check.end())

@@ -14,7 +14,7 @@ class Claim(NamedTuple):
     """One clause that has a quantity."""
 
     subject: str | None
-    """None if it has a pronoun or nothing."""
+    """Who the clause is about. None if it has only a pronoun, or names nobody."""
     reference: str | None = None
     compares: bool = False
     """Whether it relates the subject to someone, named or not."""
@@ -103,7 +103,7 @@ def sentences(text: str, people: People) -> Iterator[Sentence]:
 
 
 def _plain(text: str, people: People) -> Sentence | None:
-    """`Walter has 7 apples.` and `So, Walter has 5+2=7 apples.` are common enough to be worth a short cut."""
+    """A fast path for the commonest sentences: `Walter has 7 apples.` and `So, Walter has 5+2=7 apples.`"""
     if not (found := _PLAIN.fullmatch(text)):
         return None
     so, name, first, operator, second, value, unit = found.groups("")
@@ -227,7 +227,7 @@ def _clauses(tokens: list[str], lowered: list[str], people: People) -> list[_Cla
 
 
 def _spells_quantity(lowered: list[str], place: int) -> bool:
-    """`has one more` or `has seven apples`, but not `the one` or `is one of`."""
+    """Whether a number word is a quantity: `has one more` or `has seven apples`, not `the one` or `is one of`."""
     after = lowered[place + 1]
     return after in ("more", "fewer", "less") or (
         place > 0 and lowered[place - 1] in _PERSONAL_VERBS and after != "of"

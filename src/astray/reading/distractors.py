@@ -34,7 +34,7 @@ def calculates(text: str) -> bool:
 
 
 def distractor_in(text: str, problem: WordProblem, answer: float | None) -> tuple[bool, bool]:
-    """Whether it is used, and whether one of its numbers occurs at all: the paper's count (App. A.2)."""
+    """Whether the distractor is used, and whether any of its numbers occurs: the paper's count (App. A.2)."""
     wanted = {exact(number) for written in problem.numbers for number in _NUMBER.findall(written)} - {None}
     if answer != problem.answer and any(number is not None and plain(number) == answer for number in wanted):
         return True, True

@@ -3,7 +3,7 @@
 import re
 
 BOLD = "\ue000"
-"""Stands after a number that was set in bold."""
+"""The marker that follows a number which was set in bold."""
 
 # A multiplication sign is `×` until emphasis and bullets, which also use `*`, are gone.
 _CHARACTERS = {
@@ -44,12 +44,12 @@ _ANNOTATION = re.compile(r"<<[^<>\n]*+>>")
 
 
 def plain_text(text: str) -> str:
-    """Also drops the numbers of list items and steps, which are no quantities. `\\boxed` stays."""
+    """Strip markup, and the numbering of list items and steps, which is no quantity. `\\boxed` stays."""
     return marked_text(text).replace(BOLD, "")
 
 
 def marked_text(text: str) -> str:
-    """Plain text, but for `BOLD`."""
+    """Like `plain_text`, with the `BOLD` marker after each bold number."""
     if "\\" in text or not text.isascii() or "{" in text:
         text = _THIN_SPACE.sub("", text.replace("\\$", ""))
         text = _BOLD_COMMAND.sub(r"**\1**", _FRACTION.sub(r" \1/\2", text))

@@ -8,7 +8,7 @@ from astray.task.english import CARDINALS
 UNSIGNED = r"(?<!\d)(?:(?:\d{1,3}(?:,\d{3}(?!\d))++|\d++)(?:\.\d++)?|(?<![\w.])\.\d++)"
 SIGNED = rf"(?:(?<![\w)%])-)?{UNSIGNED}"
 MOST_DIGITS = 300
-"""A longer number is not read, because it might not fit a float."""
+"""The most digits in a number that is read. A longer one might not fit a float."""
 
 SPELLED = CARDINALS | {
     f"{ten}-{unit}": tens + ones
@@ -27,7 +27,7 @@ def exact(written: str) -> int | Fraction | None:
 
 
 def plain(value: int | Fraction) -> float | None:
-    """An int if the value is whole. None if a float cannot hold it."""
+    """The value as an int if it is whole, else as a float. None if a float cannot hold it."""
     if abs(value) > 10**MOST_DIGITS:
         return None
     return int(value) if value.denominator == 1 else float(value)

@@ -1,4 +1,4 @@
-"""Who a text names. `Judy` is not `Judy's son`, and `Sam` is not `Sammy`."""
+"""Finds the people that a text names. `Judy` is not `Judy's son`, and `Sam` is not `Sammy`."""
 
 import re
 from collections.abc import Iterable
@@ -42,7 +42,7 @@ class People:
                     self.kin |= {spelling[-1]}
 
     def respelled(self, text: str) -> str:
-        """With `the mother of Judy` as `Judy's mother`, and `James' son` as `James's son`."""
+        """Normalize possessives: `the mother of Judy` to `Judy's mother`, and `James' son` to `James's son`."""
         if " of " in text:
             text = _OF.sub(lambda of: f"{of[2]}'s {of[1]}" if of[1] in self.kin else of[0], text)
         return _BARE_APOSTROPHE.sub("'s", text) if "s' " in text else text

@@ -1,4 +1,4 @@
-"""What a reply only copies from the problem posed, and what it adds."""
+"""Tells what a reply only restates from the problem apart from what it adds."""
 
 import re
 

@@ -21,7 +21,7 @@ _EITHER = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 
 
 def text_of(value: object, what: str) -> str:
-    """Text, a number as text, or lines in a list."""
+    """A cell as text. It may hold a string, a number or a list of lines."""
     if isinstance(value, list) and all(isinstance(line, str) for line in value):
         return "\n".join(value)
     if isinstance(value, bool) or not isinstance(value, str | int | float):
@@ -35,7 +35,7 @@ def is_worked(answer: str) -> bool:
 
 
 def answer_in(row: Row, value: object) -> float | None:
-    """A number, or the final answer of a worked solution. None if the cell is empty."""
+    """The answer in a cell, which holds a number or a worked solution. None if the cell is empty."""
     words = "" if value is None else text_of(value, "answer").strip()
     if not words:
         return None
@@ -58,7 +58,7 @@ def answer_in(row: Row, value: object) -> float | None:
 
 
 def problem_in(row: Row, posed: str, answer: float | None) -> Problem | WordProblem:
-    """The graph if the text is in the paper's form, and otherwise the words."""
+    """The row's problem: a graph if the text is in the paper's form, and otherwise a word problem."""
     context, question = _last_problem(posed)
     if graph := _graph(context, question):
         return graph
@@ -70,7 +70,7 @@ def problem_in(row: Row, posed: str, answer: float | None) -> Problem | WordProb
 
 
 def _numbers(listed: str, posed: str) -> tuple[str, ...]:
-    """`100,200` is one number, unless the problem lacks it and has both 100 and 200."""
+    """Split a list of numbers. `100,200` is one number, unless the problem lacks it and has both 100 and 200."""
     numbers: list[str] = []
     for written in re.findall(UNSIGNED, listed):
         whole, parts = written.replace(",", ""), written.split(",")
@@ -80,7 +80,7 @@ def _numbers(listed: str, posed: str) -> tuple[str, ...]:
 
 
 def _last_problem(posed: str) -> tuple[str, str]:
-    """A logged prompt may hold worked examples before the problem, and `Answer:` after it."""
+    """The context and question of the last problem in a prompt, which may also hold worked examples."""
     parts = [part for part in posed.split("Answer:") if "Question:" in part] or [posed]
     found = dict(re.findall(r"(Context|Question):((?:(?!Context:|Question:).)*)", parts[-1], re.DOTALL))
     if "Context" in found and "Question" in found:

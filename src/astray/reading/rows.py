@@ -28,7 +28,7 @@ class NoHeaderError(UsageError):
 class Row(NamedTuple):
     line: int
     fields: dict[str, Any]
-    """Keyed by `key_of` each name. Empty if the row has a fault."""
+    """The row's fields, keyed by `key_of` each name. Empty if the row has a fault."""
     fault: str = ""
     decimal_comma: bool = False
     """Whether the file's separator suggests that a comma in a number may be its decimal mark."""
@@ -45,12 +45,12 @@ class Row(NamedTuple):
 
 
 def key_of(name: str) -> str:
-    """Names match whatever their case and spacing."""
+    """Normalize a column name, so that names match whatever their case and spacing."""
     return re.sub(r"[\s_-]+", "_", name.strip().lower())
 
 
 def read_rows(path: Path, columns: Collection[str], most_bytes: int = MOST_FILE_BYTES) -> Iterator[Row]:
-    """The format is told from the content. A CSV header is the first line with one of `columns`."""
+    """Read a file's rows, telling its format from the content. A CSV header is the first line with one of `columns`."""
     try:
         if not path.is_file():
             raise UsageError(f"{path} is not a file. Check the path.")
@@ -77,7 +77,7 @@ def read_rows(path: Path, columns: Collection[str], most_bytes: int = MOST_FILE_
 
 
 def start_of(path: Path) -> bytes:
-    """Enough to tell a format by. Nothing for a file that cannot be read, whose fault `read_rows` names."""
+    """A file's first bytes, to tell its format by. Empty if it cannot be read; `read_rows` reports why."""
     with suppress(OSError):
         if path.is_file():
             with path.open("rb") as file:
@@ -115,7 +115,7 @@ def _lines(file: TextIO) -> Iterator[Row]:
 
 
 def _document(file: TextIO, columns: Collection[str]) -> Iterator[Row]:
-    """An array's items, or objects one after another. Nothing after a syntax error can be trusted."""
+    """The rows of a JSON array, or of objects one after another. Reading stops at a syntax error."""
     decode, text, place, line = json.JSONDecoder().raw_decode, "", 0, 1
     while True:
         between = _BETWEEN.match(text, place)
@@ -178,7 +178,7 @@ def _table(path: Path, file: TextIO, columns: set[str]) -> Iterator[Row]:
 
 
 def _header(path: Path, file: TextIO, columns: set[str]) -> tuple[int, str, list[str]]:
-    """Read past any title rows. Gives the header's line number, the separator and the names."""
+    """Find the header below any title rows, and return its line number, the separator and the names."""
     for number in range(1, _HEADER_WITHIN + 1):
         line = file.readline(_CHUNK)
         for separator in ",;\t|":

@@ -59,7 +59,7 @@ def read_solution(reply: str, finish_reason: str | None, problem: Problem | Word
 def read_next(
     reply: str, finish_reason: str | None, problem: Problem, history: Sequence[int], *, skip_repeats: bool
 ) -> NextStep:
-    """The first step after the forced `history`. With `skip_repeats`, writing a forced step again is none."""
+    """The first step after the forced `history`. With `skip_repeats`, a repeat of a forced step is ignored."""
     seen, graph = visible(reply, finish_reason, problem), graph_of(problem)
     reader = StepReader(graph, history)
     passed = set(history) if skip_repeats else set()

@@ -62,7 +62,7 @@ class StatedValues(dict[str, float]):
         ]
 
     def take(self, claim: Claim, subject: str, index: int | None, amount: float | None) -> bool:
-        """Gives the subject a result, and says if it is a slip. `amount` is the premise's, as it was copied."""
+        """Record a subject's result, and return whether it is a slip. `amount` is the premise's, as copied."""
         expected = calculated = _evaluate(claim)
         if index is not None and (start := self.start(self._premises[index].reference)) is not None:
             premise = self._premises[index]
@@ -78,7 +78,7 @@ class StatedValues(dict[str, float]):
 
 
 def _evaluate(claim: Claim) -> float | None:
-    """None if it has no calculation, or one whose value could depend on brackets, which are not kept."""
+    """The value of a claim's calculation. None if it has none, or if dropped brackets could change it."""
     if not claim.operands or (len(claim.operators) > 1 and claim.operators.strip("+")):
         return None
     if claim.operators.startswith("+"):

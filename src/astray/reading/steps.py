@@ -10,7 +10,7 @@ from astray.reading.stated_values import StatedValues
 from astray.reading.verification import VerificationFilter
 
 _LIST = 3
-"""This many premises in a row, with nothing worked out, are a restated list."""
+"""How many premises in a row, with nothing worked out, count as a restated list."""
 
 
 class _PendingRelation(NamedTuple):
@@ -57,7 +57,7 @@ class StepReader:
         self.steps, self._open = [], None
 
     def read(self, sentence: Sentence, following: Sentence, *, opened: bool = False) -> None:
-        """`opened` says that a known fact and `, and` were forced just before this sentence."""
+        """Read one sentence. `opened` says that a known fact and `, and` were forced just before it."""
         claims, dismissed = sentence.claims, sentence.dismissed
         if self.graph.goal in self.resolved:
             claims = self._checks.others(sentence)
@@ -193,7 +193,7 @@ class StepReader:
         self._conclude(claim, subject, chain[-1] if chain else None)
 
     def _owns(self, waiting: _PendingRelation, claim: Claim, subject: str) -> bool:
-        """Whether a relation that is a step takes this result. From afar, it takes none that another explains."""
+        """Whether this result belongs to the pending step. A distant one does not, if another premise fits it."""
         if waiting.place is None:
             return False
         if subject == waiting.subject or claim is waiting.result:
@@ -233,7 +233,7 @@ class StepReader:
             self._conclude(claim, subject, None)
 
     def _unnamed(self, claim: Claim) -> None:
-        """`5+2=7`, `so he has 7`: a clause that is about someone named before."""
+        """Read a clause about someone who was named before, such as `5+2=7` or `so he has 7`."""
         waiting, topic = self._pending, self._topic
         if claim.operands:
             if subject := self._calculated(claim):
@@ -276,7 +276,7 @@ class StepReader:
         return goal if len(claim.operands) > 2 and self.believed.chain(claim, goal) else None
 
     def _derive(self, index: int) -> None:
-        """A step that the reply takes without giving it a clause of its own."""
+        """Record a step that the reply takes without giving it a clause of its own."""
         subject = self.premises[index].subject
         value = self.believed.derivable(subject)
         self._step(index, subject, Claim(subject, value=value))
@@ -284,7 +284,7 @@ class StepReader:
             self.believed[subject] = value
 
     def _settle(self, waiting: _PendingRelation, claim: Claim, subject: str) -> None:
-        """Gives a relation its result, which may name someone else."""
+        """Give the pending relation its result, which may name someone else."""
         place = waiting.place
         if place is None:
             self._step(waiting.premise, waiting.subject, claim)
@@ -297,7 +297,7 @@ class StepReader:
             self._end_run()
 
     def _conclude(self, claim: Claim, subject: str, index: int | None) -> None:
-        """A result that follows no relation. A value and then the sum behind it are one step."""
+        """Record a result that follows no relation. A value and then the sum behind it are one step."""
         last = self._closing
         same = (
             last is not None
@@ -325,7 +325,7 @@ class StepReader:
             self._open = None
 
     def _end_run(self, used: int | None = None) -> None:
-        """A stated value needs no working out, so writing it is its use, unless it is a listed distractor."""
+        """End a run of restated premises. Each stated value in it counts as used, except a listed distractor."""
         run, self._run = self._run, []
         quoting, self._quoting = self._quoting, False
         whole = len(set(run)) == len(self.premises) > 1
@@ -375,7 +375,7 @@ class StepReader:
 
 
 def _is_result(claim: Claim) -> bool:
-    """An equation, or `So, Walter has 7`. `So, the answer is 7` works nothing out."""
+    """Whether a claim works something out: an equation or `So, Walter has 7`, but not `So, the answer is 7`."""
     if claim.operands:
         return True
     if claim.value is None or claim.negated:

@@ -1,4 +1,4 @@
-"""The claims that only check a goal that is solved, and so are neither steps nor answers."""
+"""Filters out the claims that only verify a solved goal, which are neither steps nor answers."""
 
 from astray.reading.asides import CHECK, CORRECTION, may_check
 from astray.reading.claims import Claim, Sentence
@@ -14,7 +14,7 @@ class VerificationFilter:
         self._announced = False
 
     def others(self, sentence: Sentence) -> list[Claim]:
-        """The sentence's claims that are no checks. A check lasts until the reply says that it erred."""
+        """The sentence's claims that are not verification. A check lasts until the reply says that it erred."""
         if self._announced or may_check(sentence.text) or not sentence.text.isascii():
             announces = CHECK.search(sentence.text.lstrip()) or not _TICKS.isdisjoint(sentence.text)
             self._announced = bool(self._announced or announces) and not CORRECTION.search(sentence.text)

@@ -25,7 +25,7 @@ _NUMBER = re.compile(UNSIGNED)
 
 class Visible(NamedTuple):
     text: str
-    """As plain text."""
+    """The part of the reply that answers, as plain text."""
     truncated: bool
     blank: bool
     """Whether nothing at all stands outside the thinking."""
@@ -60,7 +60,7 @@ def _without_thinking(reply: str) -> tuple[str, bool]:
 
 
 def _own_part(text: str, problem: Problem | WordProblem | None) -> str:
-    """Up to the first `Question:` or the like that opens another problem."""
+    """The text up to the first `Question:` or the like that opens another problem."""
     if not _ANY_HEADING.search(text):
         return text
     posed, start, worked = None, 0, False

@@ -40,11 +40,11 @@ class Lesson(NamedTuple):
 
     @property
     def any_is_right(self) -> bool:
-        """An open question teaches only to stay at the fork, where the goal's parent is not."""
+        """Whether every candidate counts as right. An open question teaches only to stay at the fork."""
         return self.kind == OPEN
 
     def request(self) -> ScoreRequest:
-        """As `astray run --shots none` asks. The right premise is the first candidate, then the distractors."""
+        """The request as `astray run --shots none` asks it. The right premise comes first, then the distractors."""
         problem = self.problem
         [fork] = forks = problem.forks([self.distance])
         trial = Trial(Twin("", self.kind, problem, forks), fork, _PREAMBLE, REMEDIES[NO_REMEDY], STEP_TOKENS)
@@ -90,7 +90,7 @@ def _candidates(problem: Problem, indices: Sequence[int]) -> tuple[str, ...]:
 
 
 def lessons_of(recipe: Recipe, step: int, earlier_steps: int = 0) -> list[list[Lesson | Link]]:
-    """For each context of a step, counted from 0. A model that was trained before goes on to new contexts."""
+    """The lessons of each context in a step, counted from 0. A model trained before gets new contexts."""
     first = (earlier_steps + step) * recipe.contexts
     return [list(_of_context(recipe, step, index)) for index in range(first, first + recipe.contexts)]
 

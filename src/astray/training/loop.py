@@ -17,7 +17,7 @@ from astray.training.trainer import LessonResult, Trainer
 log = logging.getLogger(__name__)
 
 ErrorsByLabel = dict[str, list[float]]
-"""For each label, the `wrong` of its marks."""
+"""For each lesson label, the `wrong` of its results."""
 
 
 def fine_tune(
@@ -27,7 +27,7 @@ def fine_tune(
     every: int,
     progress: bool,
 ) -> list[Path]:
-    """`backend_of` opens a checkpoint, or the model that the training starts from. Returns the checkpoints."""
+    """Train or resume, and return the checkpoints. `backend_of` opens a checkpoint, or with None the base model."""
     with locked(folder, saved.MANIFEST):
         saved.check_resumable(folder, manifest)
         last = next(reversed(saved.checkpoints_in(folder)), None)

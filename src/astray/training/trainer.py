@@ -1,4 +1,4 @@
-"""A model with its optimizer."""
+"""Gradient steps on a model, and saving and resuming its optimizer."""
 
 import math
 import pickle
@@ -35,7 +35,7 @@ def _error(lesson: Lesson | Link, scores: torch.Tensor) -> float:
 
 
 class Trainer:
-    """AdamW on all but the embeddings, without dropout, so that a resumed training equals an unbroken one."""
+    """Trains all but the embeddings with AdamW. There is no dropout, so a resumed training equals an unbroken one."""
 
     def __init__(self, opened: ModelInternals) -> None:
         self._opened, model = opened, opened.model
@@ -45,7 +45,7 @@ class Trainer:
         self._optimizer = torch.optim.AdamW(self._weights, betas=(0.9, 0.98), weight_decay=0, fused=True)
 
     def step(self, contexts: Sequence[Sequence[Lesson | Link]], rate: float) -> list[LessonResult]:
-        """Raise the score of what is right. Returns how each lesson went before that."""
+        """Take one gradient step toward the right candidates. Returns each lesson's result before the step."""
         results = []
         for first in range(0, len(contexts), CONTEXTS_A_PASS):
             lessons = [lesson for context in contexts[first : first + CONTEXTS_A_PASS] for lesson in context]

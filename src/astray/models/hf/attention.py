@@ -11,10 +11,10 @@ from transformers import AttentionInterface, AttentionMaskInterface, PreTrainedM
 IMPLEMENTATION = "astray_tree"
 
 MaskRule = Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]
-"""A layer's own mask, such as a sliding window: (batch, head, query position, key position) to allowed."""
+"""A layer's mask, such as a sliding window: is (batch, head, query position, key position) allowed?"""
 
 KeysValues = list[tuple[Tensor, Tensor]]
-"""A pair for each layer, shaped (1, heads, tokens, head size)."""
+"""The keys and values of each layer, shaped (1, heads, tokens, head size)."""
 
 
 class KVCache(Protocol):
@@ -36,7 +36,7 @@ def ancestors_in_pass(positions: Tensor) -> Tensor:
 
 @contextmanager
 def tree_attention(model: PreTrainedModel) -> Iterator[None]:
-    """Inside, the model's forward pass takes `memory=`, and attends to it."""
+    """Make the model's forward pass take `memory=` and attend to it, for the length of the block."""
     config = model.config.get_text_config()
     usual = config._attn_implementation
     config._attn_implementation = IMPLEMENTATION

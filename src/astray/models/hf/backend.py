@@ -96,7 +96,7 @@ class HFBackend:
 
     @contextmanager
     def opened(self, requests: Iterable[ScoreRequest]) -> Iterator[ModelInternals]:
-        """The model itself, for work on requests like these. Gradients are on."""
+        """Give direct access to the model, checked on these requests. Gradients are on."""
         self.prepare(requests)
         if not isinstance(self._scorer, TreeScorer):
             raise UsageError(
@@ -141,7 +141,7 @@ class HFBackend:
 
 
 def _cacheable_length(config: PreTrainedConfig) -> float:
-    """LongRoPE encodes every position anew once a text passes this length, which outdates cached keys."""
+    """The longest text whose keys can be cached. Past it, LongRoPE encodes every position anew."""
     rope = getattr(config.get_text_config(), "rope_parameters", None) or {}
     return (
         float(rope["original_max_position_embeddings"]) if rope.get("rope_type") == "longrope" else math.inf

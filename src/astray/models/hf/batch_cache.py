@@ -1,4 +1,4 @@
-"""Attention for replies that grow side by side after the same worked examples, each at its own pace."""
+"""The key-value cache for batched decoding, where replies share worked examples and differ in length."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -10,14 +10,14 @@ from astray.models.hf.attention import KeysValues, MaskRule
 from astray.models.hf.kernel import VECTOR_WIDTH, suits_cpu_kernel
 
 READING_QUERIES = 4
-"""Fetching a key from memory costs about as much as so many queries' products with it."""
+"""The cost of fetching a key from memory, as a number of query-key products."""
 CALL_PAIRS = 1 << 11
 GPU_CALL_PAIRS = 1 << 18
-"""One more call of the kernel costs about as much as so many pairs of a query and a key."""
+"""The overhead of one kernel call, as a number of query-key pairs."""
 
 
 class RowSpan(NamedTuple):
-    """A row's part in a pass."""
+    """The tokens that one row contributes to a forward pass."""
 
     place: int
     first: int
@@ -54,7 +54,7 @@ class BatchCache:
     """
 
     def __init__(self, start: KeysValues, shared: int, places: int, slots: int, device: torch.device) -> None:
-        """Rows have the first `shared` tokens of `start` in common. `device` is that of the model's input."""
+        """Start a batch whose rows share the first `shared` tokens of `start`. `device` is the input's."""
         self._start = [(keys[:, :, :shared], values[:, :, :shared]) for keys, values in start]
         self._shared = shared
         self._size = places, _round_up(slots)
@@ -63,7 +63,7 @@ class BatchCache:
         self._cleared = 0
 
     def fill(self, place: int, layers: KeysValues) -> None:
-        """Put the own part of a prompt in a place, over whatever row was there."""
+        """Copy a prompt's unshared keys and values into a place, replacing the row that was there."""
         if not self._own:
             self._own = [(self._allocate(keys), self._allocate(values)) for keys, values in layers]
         length = layers[0][0].shape[2]
@@ -158,7 +158,7 @@ class BatchCache:
         return like.new_empty(places, like.shape[1], slots, like.shape[3])
 
     def _clear_to(self, slots: int) -> None:
-        """Padding gets no weight, but zero times a stray NaN is NaN. Memory that is never needed stays untouched."""
+        """Zero the cache up to `slots`, on demand. Padding gets no weight, but zero times a stray NaN is NaN."""
         if slots > self._cleared:
             first, self._cleared = self._cleared, _round_up(slots)
             for layer in self._own:
@@ -175,7 +175,7 @@ def _min_logit(dtype: torch.dtype) -> float:
 
 
 def _neighbours(rows: Sequence[RowSpan], call_pairs: int) -> Iterator[Sequence[RowSpan]]:
-    """Runs of rows whose padding costs less than the calls that it saves."""
+    """Group adjacent rows into one kernel call wherever the padding costs less than a separate call."""
     first = width = slots = cost = 0
     for index, row in enumerate(rows):
         alone = (row.width + READING_QUERIES) * row.slots

@@ -1,4 +1,4 @@
-"""Which training a model is from, and after how many steps: by its folder's own account, or by its name."""
+"""Identifies a model's training run and step, from the files in its folder or from its name."""
 
 import json
 import posixpath
@@ -25,7 +25,7 @@ class Checkpoint(NamedTuple):
 
 
 def checkpoint_of(model: str, stated: int | None = None) -> Checkpoint | None:
-    """`stated` is what the model's folder says, and counts for more than the name."""
+    """The training run and step of a model. `stated` is the step in its folder, and overrides the name."""
     kind, colon, name = model.partition(":")
     model = kind + colon + posixpath.normpath(name) if name else model
     if (found := step_in(model)) and stated in (None, step := _number(found)):

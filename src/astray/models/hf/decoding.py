@@ -18,11 +18,11 @@ from astray.models.hf.tree import TreeScorer
 
 PASS_COST = 12
 GPU_PASS_COST = 128
-"""What a pass costs before its first token, mostly for fetching the weights, in tokens' worth of arithmetic."""
+"""The fixed cost of a forward pass, in tokens' worth of arithmetic. Most of it is fetching the weights."""
 ROW_COST = 0.3
-"""The same for each row in a pass, whose keys and values are fetched."""
+"""The cost of fetching one row's keys and values in a pass, in the same unit."""
 REFILL_SHARE = 4
-"""Prompts wait until one place in so many is free. They need a pass of their own, which twins can share."""
+"""New prompts are admitted once 1/REFILL_SHARE of the places are free, so that twins share a prefill pass."""
 
 
 class Drafter(Protocol):
@@ -35,7 +35,7 @@ class Drafter(Protocol):
 
 @dataclass
 class DecodeRow:
-    """All that is needed to take up a reply again, after its keys and values were dropped."""
+    """The state of one reply, enough to resume it after its keys and values were dropped."""
 
     number: int
     prompt: EncodedPrompt
@@ -53,7 +53,7 @@ class DecodeRow:
 
 
 class BatchGenerator:
-    """A draft's token is kept only if the model chooses it too, so drafts change no reply."""
+    """Batched speculative decoding. A drafted token is kept only if the model chooses it, so no reply changes."""
 
     name = "batch"
 
@@ -80,7 +80,7 @@ class BatchGenerator:
 
 
 class Decoding:
-    """Rows with the same opening go through a batch, in which a finished one leaves its place to the next."""
+    """Continuous batching of rows with the same opening: a finished row leaves its place to the next."""
 
     def __init__(
         self,
@@ -137,7 +137,7 @@ class Decoding:
             first += 1 + len(draft)
 
     def _draft(self, row: DecodeRow) -> list[int]:
-        """A guess costs a token's arithmetic. If right, it saves that and the row's share of a pass."""
+        """Draft the tokens that are likely to pay off. Each costs its arithmetic, and if right saves a step."""
         rows = len(self._running)
         saved = 1 + ROW_COST + (PASS_COST if self._model.device.type == "cpu" else GPU_PASS_COST) / rows
         # Each token that is run gives one more, so no draft passes max_tokens, or with it the model's window.

@@ -9,7 +9,7 @@ from transformers import AutoModelForCausalLM, PreTrainedConfig, PreTrainedModel
 from astray.errors import UsageError
 
 WEIGHTS_SHARE = 0.8
-"""Of a card's free memory, when a model may spread. The rest is for activations, keys and values."""
+"""The share of a GPU's free memory for weights when a model may span cards. The rest is working memory."""
 
 
 class Placement(NamedTuple):
@@ -47,7 +47,7 @@ class Placement(NamedTuple):
 
 
 def place(device: str, dtype: str) -> Placement:
-    """For `auto`, the fastest device, and bfloat16 on a GPU that has it, else float32."""
+    """Resolve the device and dtype. `auto` is the fastest device, with bfloat16 if its GPU has it, else float32."""
     cards = torch.cuda.device_count()
     present = [f"cuda:{index}" for index in range(cards)]
     present += ["mps", "cpu"] if torch.backends.mps.is_available() else ["cpu"]

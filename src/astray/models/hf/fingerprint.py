@@ -44,7 +44,7 @@ def _blocks(file: Path) -> Iterator[bytes]:
 
 
 def _samples(file: Path) -> Iterator[bytes]:
-    """Parts of every tensor, because a fine-tune may have trained only a few of them."""
+    """Sample bytes from every tensor, because a fine-tune may have trained only a few of them."""
     with file.open("rb") as stream:
         header_size = int.from_bytes(stream.read(8), "little")
         if header_size > file.stat().st_size:

@@ -15,7 +15,7 @@ Chooser = Callable[[int, Tensor], int | None]
 
 
 class PlainGenerator:
-    """transformers' own loop, which knows how to feed each architecture's cache."""
+    """Generates one reply at a time with transformers' own loop, which handles every architecture's cache."""
 
     name = "plain"
 
@@ -54,7 +54,7 @@ class PlainGenerator:
 
 
 def greedy(goes_on: Callable[[int], bool]) -> Chooser:
-    """Hands the likeliest token to `goes_on`, which says whether to continue."""
+    """A chooser that takes the likeliest token. `goes_on` receives it and says whether to continue."""
     return lambda best, _: best if goes_on(best) else None
 
 

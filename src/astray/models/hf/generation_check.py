@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 def choose_generator(
     model: PreTrainedModel, scorer: Scorer, request: Encoded
 ) -> BatchGenerator | PlainGenerator:
-    """Batches, if a reply that is forced in one gets the score that the checked tree path gives it."""
+    """Choose batched generation if a forced reply scores the same there as on the tree path, else plain."""
     if not isinstance(scorer, TreeScorer):
         return PlainGenerator(model)
     # However little room the request has, the reply must be long enough for a draft.
@@ -53,10 +53,10 @@ class _HalfRight:
         self._whole = whole
 
     def add(self, row: int, text: Sequence[int]) -> None:
-        """The script learns nothing."""
+        """Do nothing: the drafts are scripted."""
 
     def forget(self, row: int) -> None:
-        """The script keeps nothing."""
+        """Do nothing: no state is kept for a row."""
 
     def draft(self, row: int, text: Sequence[int], most: int, least_chance: float) -> list[int]:
         coming = self._whole[len(text) :] if row else ()

@@ -25,7 +25,7 @@ _ROOT = -1
 
 
 class Trace(NamedTuple):
-    """A request that was run, as slots."""
+    """The slots of a request's tokens, after it was run."""
 
     stem: list[int]
     endings: tuple[Ids, ...]
@@ -38,7 +38,7 @@ class Edit(NamedTuple):
 
     stem: list[int]
     ending: Trace
-    """Where the endings' states come from."""
+    """The trace that supplies the endings' states."""
     first: int
     hidden: Sequence[int] = ()
     """Positions that the other tokens which are run again cannot attend to."""
@@ -113,7 +113,7 @@ class _MaskedPass:
 
 
 class Inspector:
-    """`trace` runs some requests. The other methods work on those of its latest call."""
+    """Reads and edits a model's hidden states. Call `trace` first: the other methods use its latest result."""
 
     def __init__(self, model: PreTrainedModel) -> None:
         if (kind := model.config.model_type) not in LAYOUTS:
@@ -128,7 +128,7 @@ class Inspector:
         self._opened: list[tuple[Tensor, Tensor]] = []
 
     def trace(self, requests: Sequence[Encoded]) -> list[Trace]:
-        """All have the same opening, which is kept for the next call."""
+        """Run the requests and record their states. They must share an opening, which is cached for the next call."""
         self._open(requests[0].opening)
         size = len(self._opening)
         self._tree = tree = _Tree(list(range(_ROOT, size - 1)), list(range(size)))
@@ -152,7 +152,7 @@ class Inspector:
         return self._scores(self._states[-1:], self._tree.start, trace.readers, trace.endings)[0]
 
     def attention(self, trace: Trace) -> Tensor:
-        """From the stem's last token: (layers, heads, positions)."""
+        """Attention weights from the stem's last token: (layers, heads, positions)."""
         return self._weights[:, :, self._watched.index(trace.stem[-1] - self._tree.start), trace.stem]
 
     def rerun(self, edits: Sequence[Edit], layer: int) -> list[Tensor]:
@@ -202,7 +202,7 @@ class Inspector:
 
     @contextmanager
     def _starting_at(self, layer: int, states: Tensor) -> Iterator[None]:
-        """Inside, the layers before this one do no work, and it gets these states."""
+        """Skip the layers before this one and feed it these states, for the length of the block."""
 
         def enter(_: nn.Module, given: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
             return (states[None], *given[1:])

@@ -7,11 +7,11 @@ from torch import Tensor
 
 BLOCK_QUERIES = 64
 VECTOR_WIDTH = 16
-"""The kernel is vectorized over keys, and slow on those left over."""
+"""Keys are padded to a multiple of this, because the CPU kernel is vectorized and slow on a remainder."""
 
 
 Kernel = Callable[[Tensor, Tensor, Tensor, float], Tensor]
-"""From query, keys, values and scale to the output. One serves all layers that have its mask."""
+"""Computes attention from query, keys, values and scale. All layers with the same mask share one."""
 
 
 def suits_cpu_kernel(query: Tensor, values: Tensor, softcap: float | None) -> bool:
@@ -20,14 +20,14 @@ def suits_cpu_kernel(query: Tensor, values: Tensor, softcap: float | None) -> bo
 
 
 def kernel_for(allowed: Tensor, query: Tensor, values: Tensor, softcap: float | None) -> Kernel:
-    """`allowed` is (queries, keys). The tensors only show the layer's shape, dtype and device."""
+    """The fastest kernel for the mask `allowed`, (queries, keys). The tensors give only shape, dtype and device."""
     if suits_cpu_kernel(query, values, softcap):
         return SparseAttention(allowed, query.shape[1] // values.shape[1], query.dtype)
     return DenseAttention(allowed, query.dtype, softcap)
 
 
 class DenseAttention:
-    """For any device, and for passes that need gradients."""
+    """Masked attention over all keys. It runs on any device and supports gradients."""
 
     def __init__(self, allowed: Tensor, dtype: torch.dtype, softcap: float | None = None) -> None:
         self._mask = torch.where(allowed, 0.0, -torch.inf).to(dtype)
@@ -47,14 +47,14 @@ class DenseAttention:
 
 
 class SparseAttention:
-    """On the CPU, spends little on the keys which the mask hides.
+    """Attention for the CPU that skips most of the keys which the mask hides.
 
     The first keys are the examples', which every query sees and which need no mask. Of the others, each
     block of queries is given only those that one of them sees.
     """
 
     def __init__(self, allowed: Tensor, groups: int, dtype: torch.dtype) -> None:
-        """`groups` is the number of query heads for each key head."""
+        """Split the mask into blocks. `groups` is the number of query heads for each key head."""
         # Every query keeps a key outside the common ones, so that no softmax is empty.
         seen_by_all = int(allowed.all(0).cumprod(0).sum())
         self._common = max(seen_by_all - 1, 0) // VECTOR_WIDTH * VECTOR_WIDTH

@@ -87,7 +87,7 @@ def _is_causal(config: PreTrainedConfig) -> bool:
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """Inside, transformers logs nothing, and only downloads keep their progress bars."""
+    """Silence transformers' logs and progress bars for the length of the block. Downloads keep their bars."""
     hook = set_tqdm_hook(lambda bar, args, options: bar(*args, **{**options, "disable": True}))
     try:
         with silenced("transformers"), silenced("huggingface_hub"):
@@ -98,7 +98,7 @@ def quietly() -> Iterator[None]:
 
 @contextmanager
 def _reading(source: Source, part: str) -> Iterator[None]:
-    """Turn whatever goes wrong into one message."""
+    """Turn any failure to load this part of a model into one error that names the fix."""
     try:
         with quietly():
             yield

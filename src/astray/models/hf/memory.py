@@ -6,11 +6,11 @@ import torch
 from transformers import PreTrainedModel
 
 PASS_TOKENS = 640
-"""On a CPU, enough for matrix products at full speed. Beyond it, activations outgrow the processor's cache."""
+"""Tokens in a CPU pass: enough for full-speed matrix products, while activations fit the processor's cache."""
 GPU_PASS_TOKENS = 4096
-"""A pass's mask grows with the square of its tokens, and a GPU is busy long before this."""
+"""The most tokens in a GPU pass. The mask grows with their square, and a GPU is busy long before this."""
 GPU_ROWS = 64
-"""As many as a run asks for in one call."""
+"""The most replies in a GPU batch, which is as many as a run asks for in one call."""
 FEWEST_TOKENS = 16
 
 
@@ -33,7 +33,7 @@ class Budget:
 
 
 def budget_for(model: PreTrainedModel) -> Budget:
-    """On GPUs, a quarter of the free memory goes to a pass's activations and half to keys and values."""
+    """Size the work to the device. On GPUs, activations get a quarter of free memory and keys and values half."""
     cards = {parameter.device for parameter in model.parameters() if parameter.is_cuda}
     if not cards:
         return Budget(PASS_TOKENS)

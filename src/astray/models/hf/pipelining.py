@@ -38,7 +38,7 @@ class LayerGate:
 
 
 def run_pipelined(passes: Sequence[Callable[[LayerGate], None]], device: torch.device) -> None:
-    """Run the passes of one walk. Lanes change no number."""
+    """Run the passes of one tree, two at a time where the CPU allows. The results equal a serial run's."""
     stopped = Event()
     gates = [LayerGate(None, stopped)]
     for _ in passes[1:]:
@@ -75,7 +75,7 @@ def run_pipelined(passes: Sequence[Callable[[LayerGate], None]], device: torch.d
 
 @cache
 def _lanes(threads: int, _process: int) -> ThreadPoolExecutor:
-    """One pool for each process, because a forked child has none of its parent's threads."""
+    """The thread pool for the lanes. Each process has its own, because threads do not survive a fork."""
     pool, together = ThreadPoolExecutor(LANES, "astray-lane"), Barrier(LANES)
 
     def take_share(_: int) -> None:

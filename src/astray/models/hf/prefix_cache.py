@@ -1,4 +1,4 @@
-"""The cache of worked examples."""
+"""The prefix cache: the model's state after an opening, the instruction and examples that prompts share."""
 
 from collections.abc import Callable
 from functools import lru_cache

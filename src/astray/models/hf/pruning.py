@@ -21,12 +21,12 @@ class NeededRows(NamedTuple):
 
 
 NEEDED_ROWS: ContextVar[NeededRows] = ContextVar("wanted")
-"""Set by each pass in its own thread."""
+"""The rows that the current pass needs. Each pass sets it in its own thread."""
 
 
 @contextmanager
 def pruned_last_layer(model: PreTrainedModel) -> Iterator[None]:
-    """Inside, the last layer's output is right only at the wanted rows. Its keys and values are right everywhere.
+    """Compute the last layer's output only at `NEEDED_ROWS`. Its keys and values are still computed everywhere.
 
     A model with another layout runs in full.
     """
@@ -50,7 +50,7 @@ def pruned_last_layer(model: PreTrainedModel) -> Iterator[None]:
 
 
 def _is_dense(part: nn.Module) -> bool:
-    """A linear map or a plain MLP. Mixtures of experts differ in what they take and return."""
+    """Whether a module is a linear map or a plain MLP. Mixtures of experts take and return other things."""
     return all(
         isinstance(each, nn.Linear) or not list(each.parameters()) for each in list(part.children()) or [part]
     )

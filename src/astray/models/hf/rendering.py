@@ -29,7 +29,7 @@ class Renderer:
         self.format = "chat" if tokenizer.chat_template and prompt_format != "plain" else "plain"
 
     def text(self, prompt: Prompt) -> str:
-        """Everything before a candidate."""
+        """The full text that the model sees before a candidate or its reply."""
         if self.format == "plain":
             return prompt.plain
         return self._up_to_reply(prompt.shared + prompt.user) + prompt.prefill

@@ -9,14 +9,14 @@ from astray.models.thinking import find_stop
 
 
 def end_tokens(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> frozenset[int]:
-    """Chat models often end a turn with one token and a text with another, and name them in either place."""
+    """The token ids that end a reply. Chat models often have two, named in the config or the tokenizer."""
     named = getattr(model.generation_config, "eos_token_id", None)
     ids = [*(named if isinstance(named, list | tuple) else [named]), tokenizer.eos_token_id]
     return frozenset(each for each in ids if each is not None)
 
 
 class ReplyBuilder:
-    """Takes tokens until it ends."""
+    """Builds a completion token by token, until an end token, a stop string or the token limit."""
 
     def __init__(
         self, request: GenerateRequest, tokenizer: PreTrainedTokenizerBase, ends: Collection[int]

@@ -71,6 +71,6 @@ def reason_for(failure: Exception) -> str:
 
 
 def decoy(request: Encoded) -> Encoded:
-    """A branch that leaves the prompt early, as a twin does. The real request must not see it."""
+    """A request that diverges early from this one, as a twin does, to test that branches stay apart."""
     trunk, own = request.stem[: request.reusable], request.stem[request.reusable :]
     return request._replace(stem=trunk + own[::-1][:DECOY_TOKENS], endings=request.endings[:1])

@@ -35,11 +35,11 @@ class Source:
     """The commit hash, or a folder's fingerprint."""
     on_hub: bool
     cached_copy: Path | None = None
-    """Set when the hub cannot be used."""
+    """The snapshot in the local cache. Set only when the hub cannot be used."""
 
     @property
     def location(self) -> str:
-        """Given a hub id, transformers retries the network for long, even with `local_files_only`."""
+        """What to pass to `from_pretrained`. Offline it is the folder: with a hub id, retries would take long."""
         return str(self.cached_copy or self.name)
 
     @property

@@ -1,10 +1,10 @@
-"""Guesses at a reply's next tokens, from what followed the same tokens before."""
+"""Drafts for speculative decoding, by n-gram lookup in the prompt and in the replies so far."""
 
 from collections import Counter
 from collections.abc import Sequence
 
 ORDERS = (24, 12, 8, 5, 3, 2, 1)
-"""How many of the latest tokens are looked up, in turn."""
+"""The n-gram lengths to look up, longest first."""
 LONGEST_DRAFT = 64
 
 Followers = dict[int, tuple[int, int]]
@@ -17,7 +17,7 @@ GuessKind = tuple[int, bool, int]
 
 
 class NgramDrafter:
-    """For the replies of one call. It keeps count of how often each kind of guess comes true.
+    """Drafts tokens for the replies of one call, and tracks how often each kind of guess is right.
 
     It depends on nothing but the call's tokens, so the same call always makes the same passes.
     """
@@ -71,13 +71,13 @@ class NgramDrafter:
         return None
 
     def _chance(self, kind: GuessKind) -> float:
-        """The share that came true. Until there is a record, a longer match is trusted more."""
+        """The chance that this kind of guess is right. Until there is a record, a longer match is trusted more."""
         order = kind[0]
         return (self._true[kind] + 4 * order / (order + 2)) / (self._made[kind] + 4)
 
 
 def _keys(text: Sequence[int], place: int) -> list[int]:
-    """For each order, the hash of so many tokens before `place`."""
+    """The hash of each n-gram that ends before `place`, one for each of `ORDERS`."""
     tail = tuple(text[max(place - ORDERS[0], 0) : place])
     return [hash(tail[-order:]) for order in ORDERS]
 

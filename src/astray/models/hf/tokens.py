@@ -15,7 +15,7 @@ Ids = tuple[int, ...]
 
 TAIL_CHARACTERS = 64
 ANCHOR_TOKENS = 4
-"""So many tokens of a prompt's tail must be untouched both by cutting it off and by the candidate."""
+"""How many tokens of a prompt's tail must be unchanged, by the cut and by the candidate, to trust the join."""
 JOIN_TOKENS = 16
 """Room for the difference between tokenizing a prompt's parts and tokenizing the whole."""
 PROBE_TOKENS = 4
@@ -56,7 +56,7 @@ class EncodedPrompt(NamedTuple):
 
     @property
     def probe(self) -> Encoded:
-        """Something to score in the self-check, within the room that the request has."""
+        """A score request for the self-check that is no longer than this request."""
         return Encoded(self.opening, self.stem, (self.stem[-min(PROBE_TOKENS, self.max_tokens) :],))
 
 
@@ -73,7 +73,7 @@ class Encoder:
         self._frame_length = lru_cache(64)(lambda shared: len(self._whole(renderer.text(Prompt(shared, "")))))
 
     def encode(self, request: ScoreRequest) -> Encoded:
-        """If a token spans the join for any candidate, all endings start before it, and stay comparable."""
+        """Tokenize a score request. If a token spans the join for any candidate, all endings start before it."""
         text = self._renderer.text(request.prompt)
         prompt = text.rstrip(" ")
         ids = self._whole(prompt)

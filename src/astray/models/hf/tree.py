@@ -1,4 +1,4 @@
-"""The tuned path: every token of a call's prefix tree is run once."""
+"""The fastest scoring path: it runs each token of a call's prefix tree once."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -17,15 +17,15 @@ from astray.models.hf.tree_cache import KVStore, TreeCache, TreePass
 from astray.models.hf.trie import TrieNode, passes
 
 SOFTMAX_ROWS = 8
-"""So few rows of logits stay in the processor's cache."""
+"""Rows of logits in one softmax: few enough to stay in the processor's cache."""
 LAYER_TYPES = {"full_attention", "sliding_attention", "chunked_attention"}
 
 Collect = Callable[[Sequence[TrieNode], Tensor, Sequence[KeysValues]], None]
-"""Is given the nodes of a pass that are read, their logits and, if asked for, the way to each."""
+"""Receives a pass's read nodes, their logits and, if asked for, the keys and values on the path to each."""
 
 
 class TreeScorer:
-    """For models in which tokens meet only in attention."""
+    """Scores requests as a prefix tree. It needs a model in which tokens interact only through attention."""
 
     name = "tree"
 
@@ -52,7 +52,7 @@ class TreeScorer:
                     raise
 
     def shrink(self) -> bool:
-        """Make do with less memory from now on, if that can be."""
+        """Use less memory from now on. False if the budget cannot shrink further."""
         self._spare.clear()
         return self.budget.shrink()
 
@@ -126,7 +126,7 @@ class TreeScorer:
 
 
 def _record_scores(nodes: Sequence[TrieNode], logits: Tensor, _: Sequence[KeysValues]) -> None:
-    """Give each node the scores that it asks for. A GPU is waited for once."""
+    """Store in each node the log-probabilities that it asks for, with one transfer from the GPU."""
     if not nodes:
         return
     most = max(len(node.next_scores) for node in nodes)

@@ -1,4 +1,4 @@
-"""Keys and values along a depth-first walk of a prefix tree."""
+"""The key-value cache for a depth-first walk of a prefix tree."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,11 +11,11 @@ from astray.models.hf.kernel import Kernel, kernel_for
 from astray.models.hf.pipelining import LayerGate
 
 SLOT_STEP = 256
-"""Stores grow in such steps, so that most walks fit in those of the one before."""
+"""Stores grow in multiples of this, so that most walks can reuse those of the walk before."""
 
 
 class KVStore(NamedTuple):
-    """One layer's room for keys and values, which walks pass on to each other."""
+    """One layer's buffers for keys and values, reused from one walk to the next."""
 
     keys: Tensor
     values: Tensor
@@ -26,10 +26,10 @@ class KVStore(NamedTuple):
 
 
 class TreeCache:
-    """Between passes, slot `i` of a layer holds the token at position `i` on the way to the last node."""
+    """Keys and values on the path to the last node run. Between passes, slot `i` holds position `i`."""
 
     def __init__(self, start: KeysValues, first: int, slots: int, spare: list[KVStore]) -> None:
-        """Goes on from `first` tokens of `start`. It takes over `spare`, and leaves its stores there."""
+        """Continue from `first` tokens of `start`. Buffers are taken from `spare`, and left there for reuse."""
         self.first = first
         self._start = start
         self._slots = slots + -slots % SLOT_STEP
@@ -37,7 +37,7 @@ class TreeCache:
         self.layers: KeysValues = []
 
     def stores(self, layer: int, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
-        """The first pass to reach a layer sets up stores for tensors like these."""
+        """A layer's key and value buffers. The first pass to reach the layer sets them up, shaped like these."""
         if layer < len(self.layers):
             return self.layers[layer]
         if layer == len(self._spare) or self._spare[layer].keys.shape[2] < self._slots:
@@ -53,10 +53,10 @@ class TreeCache:
 
 
 class TreePass:
-    """The memory of one forward pass over nodes at these positions, in depth-first order."""
+    """The view of a `TreeCache` for one forward pass, over nodes at these positions in depth-first order."""
 
     def __init__(self, cache: TreeCache, positions: Tensor, gate: LayerGate, copied: Sequence[int]) -> None:
-        """For each of the nodes `copied`, `copies` gets the way to it from the walk's first position."""
+        """Set up the pass. `copies` gets the keys and values on the path to each node in `copied`."""
         self._cache, self._positions, self._gate = cache, positions, gate
         self._past = past = int(positions[0])
         in_past = (positions[:, None] <= torch.arange(past, device=positions.device)).cumsum(0) == 0
@@ -70,7 +70,7 @@ class TreePass:
         self._rows: Tensor | None = None
 
     def narrow(self, rows: Tensor) -> None:
-        """For the rest of this pass, only these nodes attend. The others get zeros."""
+        """Compute attention only for these nodes for the rest of the pass. The others get zeros."""
         self._rows = rows
         self._kernels = {}
 
@@ -100,7 +100,7 @@ class TreePass:
         return output.new_zeros(*query.shape[:3], output.shape[3]).index_copy_(2, rows, output)
 
     def _allowed(self, rule: MaskRule) -> Tensor:
-        """A node sees those of its ancestors that the layer's rule allows."""
+        """The attention mask: each node sees those of its ancestors that the layer's rule allows."""
         new = self._positions
         zero, seen = new.new_zeros(()), torch.cat([torch.arange(self._past, device=new.device), new])
         allowed = self._ancestors & rule(zero, zero, new[:, None], seen[None, :])

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from astray.models.hf.tokens import Ids
 
 SHORTEST_PASS = 96
-"""A shorter one spends more time on fetching the weights than on arithmetic."""
+"""The fewest tokens worth a pass. A shorter one spends more time on fetching the weights than on arithmetic."""
 
 
 @dataclass(slots=True, eq=False)
@@ -42,7 +42,7 @@ class TrieNode:
         return places
 
     def descendants(self) -> Iterator["TrieNode"]:
-        """Depth first: a node's ancestor at any position is the last node before it at that position."""
+        """The nodes below, depth first, so a node's ancestor at a position is the last earlier node there."""
         stack = list(reversed(self.children.values()))
         while stack:
             node = stack.pop()

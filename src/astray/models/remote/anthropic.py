@@ -224,7 +224,7 @@ def _version(model: str) -> tuple[int, int] | None:
 
 
 def _held_back(prompt: Prompt) -> str:
-    """The API rejects a prefill that ends in whitespace, so the model is left to write that itself."""
+    """The prefill's trailing whitespace. The API rejects it, so the model is left to write it."""
     return prompt.prefill[len(prompt.prefill.rstrip()) :]
 
 

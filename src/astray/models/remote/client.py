@@ -11,7 +11,7 @@ from astray.models.base import GenerateRequest, ScoreRequest
 class Connection:
     model: str
     base_url: str | None = None
-    """As the user gave it, so it may hold a password. Never show or store it."""
+    """The URL as the user gave it. It may hold a password, so never show or store it."""
     reasoning_effort: str | None = None
     timeout: float = 300
     """Seconds for one attempt."""
@@ -21,7 +21,7 @@ class Usage(NamedTuple):
     input: int = 0
     """All of the prompt's tokens, cached or not. Zero if the service does not say."""
     output: int = 0
-    """Reasoning included."""
+    """All generated tokens, reasoning included."""
     cache_read: int = 0
     cache_write: int = 0
     reasoning: int = 0
@@ -29,7 +29,7 @@ class Usage(NamedTuple):
 
 class Written(NamedTuple):
     text: str
-    """As the service gave it: it may hold a stop string, or repeat the prefill."""
+    """The reply as the service gave it. It may hold a stop string, or repeat the prefill."""
     finish_reason: Literal["stop", "length", "refused", "restarted"]
     usage: Usage
     sent: Mapping[str, Any]
@@ -46,7 +46,7 @@ class Scored(NamedTuple):
 
 
 class ServiceError(Exception):
-    """The message is one line with the cause. Secrets are removed from it before anyone sees it."""
+    """A failed call, with its cause in one line. Secrets are removed from it before anyone sees it."""
 
     usage: Usage | None = None
     """What the attempt is billed for, if it got a reply that cannot be used."""
@@ -69,11 +69,11 @@ class FatalError(ServiceError):
 
 
 class Client(Protocol):
-    """Making one calls nobody. It raises `UsageError` for a missing extra or key, or a bad setting."""
+    """Calls one service. Creating it sends nothing, and raises `UsageError` for a bad setting or no key or extra."""
 
     @property
     def prefill(self) -> Literal["never", "exact", "unknown"]:
-        """`exact` if a prefill is certain to be continued or rejected; `unknown` if only a probe can tell."""
+        """Support for prefills: `exact` if one is always continued or rejected, `unknown` if it takes a probe."""
 
     @property
     def reasons(self) -> bool:
@@ -88,10 +88,10 @@ class Client(Protocol):
         """Where requests go. It may hold a password."""
 
     def identity(self) -> Mapping[str, str]:
-        """What a server says of the weights that it serves, if anything. May call it."""
+        """What the server reports about the weights that it serves, if anything. This may send a request."""
 
     def write(self, request: GenerateRequest) -> Written:
-        """Greedy where the model allows it. Stop strings are passed on only where that is accepted."""
+        """Generate one reply, greedily if the model allows it. Stop strings are sent only where accepted."""
 
     def score(self, request: ScoreRequest) -> Scored:
-        """Raises `RejectedError`, with the reason, if the service cannot give exact log-probabilities."""
+        """Score the candidates. Raises `RejectedError` if the service cannot give exact log-probabilities."""

@@ -7,7 +7,7 @@ from astray.models.thinking import THINK_BLOCKS, find_stop
 
 
 def completion_of(written: Written, request: GenerateRequest, prefill: Prefill | None) -> Completion:
-    """A reply that starts its turn again is marked, so that it never counts as a pick."""
+    """Cut a service's reply to the continuation. One that restarts its turn is marked, so it is never a pick."""
     if written.finish_reason in ("refused", "restarted"):
         return Completion(written.text, written.finish_reason)
     text, forced = written.text, request.prompt.prefill.strip()

@@ -23,7 +23,7 @@ class Echo(BaseModel):
 
 
 def candidate_logprobs(context: str, candidates: Sequence[str], echoes: Sequence[Echo | None]) -> list[float]:
-    """Every sum starts at the same token, so one that spans the join costs each candidate the same text."""
+    """Each candidate's log-probability. All sums start at the same token, in case one spans the join."""
     if len(echoes) != len(candidates):
         raise RejectedError(f"The server answered {len(candidates)} prompts with {len(echoes)} results.")
     rows = [_prompt_tokens(context + text, echo) for text, echo in zip(candidates, echoes, strict=True)]
@@ -34,7 +34,7 @@ def candidate_logprobs(context: str, candidates: Sequence[str], echoes: Sequence
 
 
 def _prompt_tokens(text: str, echo: Echo | None) -> tuple[list[str], list[float | None]]:
-    """Without the generated token."""
+    """The prompt's tokens and their log-probabilities, without the generated token."""
     tokens, logprobs = (echo.tokens or [], echo.token_logprobs or []) if echo else ([], [])
     if len(tokens) < 2 or len(logprobs) != len(tokens) or not any(logprobs[:-1]):
         raise RejectedError("The server ignores `echo`: it did not score the prompt's tokens.")

@@ -8,7 +8,7 @@ from astray.errors import UsageError
 
 
 def find_key(variable: str) -> str:
-    """An empty string if it is not set."""
+    """The API key in this environment variable, or an empty string if it is not set."""
     key = os.environ.get(variable, "").strip()
     # Left to the HTTP library, the error would quote the key.
     if not (key.isascii() and key.isprintable()):
@@ -33,7 +33,7 @@ class Address:
             source = "--base-url" if given else variable
             raise UsageError(f"{source} must be an http or https URL with no query, such as {default}")
         self.bare = str(parsed.copy_with(userinfo=b""))
-        """Without the password, because the HTTP library logs each URL."""
+        """The URL without its login, because the HTTP library logs each URL."""
         self.login = (parsed.username, parsed.password) if parsed.userinfo else None
         home = httpx2.URL(default)
         self.is_official = parsed.netloc == home.netloc or parsed.host.endswith(f".{home.host}")

@@ -20,7 +20,7 @@ _OVERFLOW = re.compile(
 
 
 class Server:
-    """Makes one attempt a call, from any thread."""
+    """An HTTP connection to a server. It is safe to use from any thread, and never retries."""
 
     def __init__(self, connection: Connection, default_url: str, key_variable: str) -> None:
         address = Address(connection.base_url, None, default_url)
@@ -59,7 +59,7 @@ class Server:
 
 
 class ServerClient:
-    """What the clients of llama-server, vLLM and Ollama start from."""
+    """The base class of the llama-server, vLLM and Ollama clients."""
 
     def __init__(self, connection: Connection, default_url: str, key_variable: str) -> None:
         self._server = Server(connection, default_url, key_variable)

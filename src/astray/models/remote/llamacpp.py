@@ -1,4 +1,4 @@
-"""llama.cpp's llama-server. It cannot score a given text, so it is made to write each candidate."""
+"""The llama-server client. The server cannot score a given text, so it is forced to write each candidate."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
@@ -206,14 +206,14 @@ class LlamaCppClient(ServerClient):
         return known, Usage(*map(sum, zip(*usages, strict=True)))
 
     def _check_whole_characters(self, endings: Sequence[Ids]) -> None:
-        """The server skips the probability of a token that is part of a character, and may abort on it."""
+        """Refuse tokens that are part of a character: the server skips their probability, and may abort."""
         tokens = sorted({token for ending in endings for token in ending})
         pieces = self._post("/tokenize", _Pieces, {"content": tokens, "with_pieces": True}).tokens
         if not all(isinstance(each.piece, str) for each in pieces):
             raise RejectedError("llama-server cannot score a candidate whose tokens split a character.")
 
     def _chat(self, request: GenerateRequest, variables: Mapping[str, Any]) -> Written:
-        """Stop strings are left to the caller, because the server would obey them inside the reasoning."""
+        """Generate by the chat endpoint. Stop strings are not sent, as they would also cut the reasoning."""
         messages = templated.turns(request.prompt)
         rendered = self._render(messages, variables)
         (ids,) = self._tokenize([rendered])
@@ -230,11 +230,11 @@ class LlamaCppClient(ServerClient):
         return reply
 
     def _limit(self, request: GenerateRequest, ids: Ids) -> int:
-        """Ends a reply at the window, where a server with --context-shift would drop part of the prompt."""
+        """Cap the token limit at the room in the window, or --context-shift would drop part of the prompt."""
         return min(request.max_tokens, templated.room_after(len(ids), self._window))
 
     def _text(self, prompt: Prompt) -> str:
-        """The prefill is added here, since a template may trim it."""
+        """The prompt's full text. The prefill is appended after rendering, since a template may trim it."""
         if not self._chats:
             return prompt.plain
         text = self._before_mark(templated.turns(prompt, MARK))
@@ -259,7 +259,7 @@ class LlamaCppClient(ServerClient):
         return self._post("/apply-template", _Rendered, body).prompt
 
     def _tokenize(self, texts: Sequence[str]) -> list[Ids]:
-        """One call for all: the server tokenizes each string of a list alone, and copies the numbers."""
+        """Tokenize texts in one call. The server tokenizes each string of a list alone, and copies numbers."""
         content = [part for text in texts for part in (text, _BETWEEN_TEXTS)]
         tokens = self._post("/tokenize", _LlamaTokens, {"content": content, "parse_special": True}).tokens
         split = [tuple(ids) for between, ids in groupby(tokens, _BETWEEN_TEXTS.__eq__) if not between]
@@ -307,7 +307,7 @@ class LlamaCppClient(ServerClient):
 
 
 def _fingerprint(path: str) -> str:
-    """The server reports no checksum. A file on this machine is sampled; another is known by its path."""
+    """Identify the weights: by sampling the file if it is on this machine, else by its path."""
     with suppress(OSError, ValueError):
         if (file := Path(path)).is_absolute() and file.suffix == ".gguf" and file.is_file():
             size = file.stat().st_size

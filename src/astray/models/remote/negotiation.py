@@ -26,7 +26,7 @@ class Negotiation:
         self._lock = threading.Lock()
 
     def settle(self, attempt: Callable[[frozenset[str]], T]) -> T:
-        """Calls `attempt` with the settings to leave out, which it must then not complain of."""
+        """Call `attempt` with the settings to leave out, adding each one that the service refuses, until it works."""
         unwanted = self._unwanted
         while True:
             try:

@@ -1,4 +1,4 @@
-"""Ollama, by its native API: only there can it be told not to cut a long prompt."""
+"""The Ollama client. It uses the native API, the only one that can be told not to cut a long prompt."""
 
 import re
 from collections.abc import Mapping
@@ -78,7 +78,7 @@ class OllamaClient(ServerClient):
         super().__init__(connection, DEFAULT_URL, KEY_VARIABLE)
 
     def identity(self) -> Mapping[str, str]:
-        """The digest covers the weights, the template and the Modelfile's settings."""
+        """Identify the model by its digest, which covers the weights, template and Modelfile settings."""
         tags = self._server.get("/api/tags", _Tags).models
         for tag in tags:
             if tag.name.lower() in (self._model.lower(), f"{self._model.lower()}:latest"):
@@ -86,7 +86,7 @@ class OllamaClient(ServerClient):
         raise FatalError(f"The server has no model {self._model!r}. Run: ollama pull {self._model}")
 
     def write(self, request: GenerateRequest) -> Written:
-        """Stop strings are left to the caller: they would replace the model's own, and cut its reasoning."""
+        """Generate one reply. Stop strings are not sent: they would replace the model's, and cut reasoning."""
         if request.prompt.prefill:
             templated.refuse_thinking(self._effort)
         sent = {**self._settings, "options": {**_GREEDY, "num_predict": request.max_tokens}}
@@ -112,7 +112,7 @@ class OllamaClient(ServerClient):
         return settings if self._effort is None else {**settings, "think": self._think(self._effort)}
 
     def _think(self, effort: str) -> bool | str:
-        """A level that the model lacks falls back to its default, so only a listed one is sent."""
+        """The `think` setting for the effort. An unlisted level is refused: Ollama would use its default."""
         shown = self._post("/api/show", _ModelInfo, {})
         levels = {"none" if each is False else each: each for each in (shown.thinking or _Thinking()).values}
         if effort not in levels:

@@ -26,7 +26,7 @@ class StoppedError(Exception):
 
 
 class Pacer:
-    """Shared by all threads of a run."""
+    """Applies the rate limit and the retries to requests. All threads of a run share one."""
 
     def __init__(self, per_minute: float | None, retries: int) -> None:
         self._gap = 60 / per_minute if per_minute else 0.0
@@ -42,7 +42,7 @@ class Pacer:
         self._stopped = threading.Event()
 
     def stop(self) -> None:
-        """Nothing more is sent, and all waiting ends."""
+        """Stop sending requests, and wake every thread that is waiting."""
         self._stopped.set()
 
     def call(self, send: Callable[[], T]) -> T:

@@ -15,7 +15,7 @@ def given_price(input_per_million: float, output_per_million: float) -> Price:
 
 
 def listed_price(kind: str, model: str) -> Price | None:
-    """From the table inside the `genai-prices` package, which is never fetched anew."""
+    """A model's list price, from the table bundled with `genai-prices`. Nothing is downloaded."""
     if kind not in _PROVIDERS or find_spec("genai_prices") is None:
         return None
     import genai_prices

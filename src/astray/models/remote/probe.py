@@ -1,4 +1,4 @@
-"""Small calls that find out what a service really does. That it answers 200 proves nothing."""
+"""Small requests that test what a service really does, since it may answer 200 and ignore a setting."""
 
 import math
 import re
@@ -24,7 +24,7 @@ def request(user: str, prefill: str = "", shared: str = "") -> GenerateRequest:
 
 
 def check_scores(score: Callable[[ScoreRequest], Scored]) -> None:
-    """Any language model finds the next number likelier than a wrong one, and more text less likely than less."""
+    """Refuse a service whose scores are not real log-probabilities: a longer text must be less likely."""
     scores = score(ScoreRequest(Prompt("", COUNTING, _STARTED), (" four", " four, nine", " banana"))).logprobs
     if (
         len(scores) != 3
@@ -47,7 +47,7 @@ def find_prefill(write: Write, plain: Written) -> Prefill:
 
 
 def tokens_a_character(write: Write, longest: Prompt, plain: Written) -> float | None:
-    """Refuses a service that cuts the run's longest prompt. None if its token counts cannot show a cut."""
+    """Tokens per character, or None if the service gives no usable counts. Refuses one that cuts `longest`."""
     short, long = (request(longest.user + tail, shared=longest.shared) for tail in ("\n(Check.)", _PADDING))
     counted, more = write(short).usage.input, write(long).usage.input
     if counted <= plain.usage.input:

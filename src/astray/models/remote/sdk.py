@@ -59,7 +59,7 @@ class Pool(Generic[Sdk]):
         self._idle: list[Sdk] = []
 
     def call(self, send: Callable[[Sdk], T]) -> T:
-        """Raises only `StatusError` or `TransientError`."""
+        """Run `send` on an idle SDK client. Raises only `StatusError` or `TransientError`."""
         try:
             sdk = self._idle.pop()
         except IndexError:

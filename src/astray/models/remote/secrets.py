@@ -15,7 +15,7 @@ _HIDDEN = "[hidden]"
 
 
 def check_url(url: str) -> None:
-    """The message never quotes the URL, because where its password ends is then unknown."""
+    """Refuse a malformed base URL. The error never quotes it, because a password in it could not be hidden."""
     try:
         parts = urlsplit(url)
         good = (
@@ -54,7 +54,7 @@ class Scrubber:
         self._short = [one for one in login if one]
 
     def reply(self, text: str) -> str:
-        """A short password may be a word or a number of the reply itself, which must stay as written."""
+        """Hide long secrets in a model's reply. A short password may be one of the reply's own words, so it stays."""
         for secret in self._long:
             text = text.replace(secret, _HIDDEN)
         return text

@@ -12,7 +12,7 @@ _LONGEST_DETAIL = 2000
 
 
 def error_for(status: int, detail: str, headers: Mapping[str, str], *, key_variable: str) -> ServiceError:
-    """The usual meaning of a status. A client first picks out its own service's quota and window errors."""
+    """The error that an HTTP status usually means. Clients pick out their service's quota and window errors first."""
     said = f"HTTP {status}: {' '.join(detail.split())[:_LONGEST_DETAIL].rstrip('.')}."
     if status in (408, 409, 429) or status >= 500:
         return TransientError(said, _retry_after(headers))
@@ -34,7 +34,7 @@ def past_window(said: str) -> FatalError:
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
-    """In seconds. The header holds a number of them, or a date."""
+    """The pause that the service asks for, in seconds. The header holds a number or a date."""
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
         with suppress(KeyError, ValueError):
             if math.isfinite(seconds := float(headers[name]) * unit):

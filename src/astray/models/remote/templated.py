@@ -16,7 +16,7 @@ Ids = tuple[int, ...]
 Turns = list[dict[str, str]]
 
 FIXED_DATE = {"date_string": "26 Jul 2024"}
-"""Llama's templates print today's date unless given one, which would make scores depend on the day."""
+"""A fixed date for chat templates. Llama's print today's otherwise, so scores would depend on the day."""
 NO_THINKING = {**FIXED_DATE, "enable_thinking": False, "thinking": False}
 _THINKING = {**FIXED_DATE, "enable_thinking": True, "thinking": True}
 
@@ -59,7 +59,7 @@ class ChatResponse(BaseModel):
     model: str = ""
 
     def written(self, sent: Mapping[str, Any], rendered: str, effort: str | None) -> Written:
-        """`rendered` is the end of the prompt, where a template may have opened a think block."""
+        """The reply, split from its reasoning. `rendered` is the prompt's end, which may open a think block."""
         message, finish = self.choices[0].message, self.choices[0].finish_reason
         text, reasoning = message.content or "", message.reasoning or message.reasoning_content or ""
         if not reasoning:

@@ -13,7 +13,7 @@ Shape = TypeVar("Shape", bound=BaseModel)
 
 
 def parse(shape: type[Shape], body: str | bytes) -> Shape:
-    """The SDKs do not check a reply's shape, so a garbled one could pass for an empty answer."""
+    """Validate a reply against its schema. The SDKs do not, so a garbled one could pass for an empty answer."""
     try:
         return shape.model_validate_json(body)
     except ValidationError as error:
@@ -23,7 +23,7 @@ def parse(shape: type[Shape], body: str | bytes) -> Shape:
 
 
 def finish_of(reason: str | None, meanings: Mapping[str, Finish], usage: Usage | None = None) -> Finish:
-    """Any other reason, such as a server's abort, may have left half an answer."""
+    """Translate a finish reason. An unknown one, such as an abort, may leave half an answer, so it raises."""
     if reason is None or reason not in meanings:
         raise _billed(TransientError(f"The reply broke off (finish reason {reason!r})."), usage)
     return meanings[reason]

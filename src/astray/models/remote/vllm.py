@@ -1,4 +1,4 @@
-"""vLLM. Prompts that are forced or scored go as token ids, so that the server cannot rewrite them."""
+"""The vLLM client. Forced and scored prompts go as token ids, so that the server cannot rewrite them."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -83,7 +83,7 @@ class VllmClient(ServerClient):
         self.prefill: Literal["never", "exact"] = "never" if self.reasons else "exact"
 
     def identity(self) -> Mapping[str, str]:
-        """The name is an alias. `root` is the hub id or folder behind it, and an adapter has a parent."""
+        """The weights behind the served name: `root` is their hub id or folder, and an adapter has a parent."""
         models = {each.id: each for each in self._server.get("/v1/models", _VllmModels).data}
         if (model := models.get(self._model)) is None:
             raise FatalError(f"The server has no model {self._model!r}. It serves: {', '.join(models)}.")
@@ -129,7 +129,7 @@ class VllmClient(ServerClient):
         return Scored([scores[each] for each in request.candidates], reply.usage.usage, _SCORING)
 
     def _chat(self, request: GenerateRequest, variables: Mapping[str, Any]) -> Written:
-        """Stop strings are left to the caller, because the server would obey them inside the reasoning."""
+        """Generate by the chat endpoint. Stop strings are not sent, as they would also cut the reasoning."""
         messages = templated.turns(request.prompt)
         ids = self._render(messages, variables)
         sent = {**_GREEDY, "max_tokens": self._limit(request, ids), "chat_template_kwargs": variables}
@@ -140,7 +140,7 @@ class VllmClient(ServerClient):
         return reply.written(sent, self._generation_prompt, self._effort)
 
     def _limit(self, request: GenerateRequest, ids: Ids) -> int:
-        """The server refuses a limit that reaches past its window, even if the reply would be short."""
+        """Cap the token limit at the room in the window. The server refuses more, even for a short reply."""
         return min(request.max_tokens, templated.room_after(len(ids), self._bare.max_model_len))
 
     def _prompt_ids(self, prompt: Prompt) -> Ids:
@@ -161,7 +161,7 @@ class VllmClient(ServerClient):
         return ids if ids[: len(self._lead)] == self._lead else self._lead + ids
 
     def _render(self, messages: Turns, variables: Mapping[str, Any]) -> Ids:
-        """The template writes its own BOS."""
+        """The token ids of a chat under the server's template, which writes its own BOS."""
         begun = messages[-1]["role"] == "assistant"
         body = {
             "messages": messages,
@@ -174,7 +174,7 @@ class VllmClient(ServerClient):
 
     @cached_property
     def _closing(self) -> str:
-        """Ends a think block that the template opens before every reply."""
+        """The text that closes a think block which the template opens before every reply."""
         text = self._detokenize(self._render(templated.turns(_HELLO, MARK), NO_THINKING))
         if not text.endswith(MARK):
             raise RejectedError("The server closes a forced reply instead of continuing it.")

@@ -46,7 +46,7 @@ def tree_attention(model: PreTrainedModel) -> Iterator[None]:
         config._attn_implementation = usual
 
 
-def run_pass(model: PreTrainedModel, ids: Tensor, positions: Tensor, memory: KVCache, **options: Any) -> Any:
+def run_pass(model: torch.nn.Module, ids: Tensor, positions: Tensor, memory: KVCache, **options: Any) -> Any:
     """One forward pass that attends to `memory`. Call it inside `tree_attention`."""
     # Without a mask, transformers takes a jump in the positions for the start of a packed text.
     options["attention_mask"] = torch.ones_like(ids)

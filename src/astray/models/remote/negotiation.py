@@ -9,7 +9,7 @@ from astray.errors import unknown
 from astray.models.remote.client import FatalError
 from astray.models.remote.sdk import StatusError
 
-T = TypeVar("Result")
+T = TypeVar("T")
 
 
 class UnwantedError(Exception):

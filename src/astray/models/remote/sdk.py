@@ -13,7 +13,7 @@ from astray.models.remote.client import TransientError
 from astray.models.remote.endpoint import Address
 
 Sdk = TypeVar("Sdk")
-T = TypeVar("Result")
+T = TypeVar("T")
 
 
 class StatusError(Exception):

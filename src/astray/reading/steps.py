@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from astray.reading.beliefs import Beliefs
-from astray.reading.checks import Checks
 from astray.reading.claims import Claim, Sentence
-from astray.reading.graph import Graph, follows
+from astray.reading.graph import Graph, result_of
 from astray.reading.records import Step
+from astray.reading.stated_values import StatedValues
+from astray.reading.verification import VerificationFilter
 
 _LIST = 3
-"""This many premises in a row, with nothing worked out, are a restated list."""
+"""How many premises in a row, with nothing worked out, count as a restated list."""
 
 
-class _Waiting(NamedTuple):
+class _PendingRelation(NamedTuple):
     """The last relation, until it has a result."""
 
     claim: Claim
@@ -25,7 +25,7 @@ class _Waiting(NamedTuple):
     """What its own sentence, or the `So` after that, works out."""
 
 
-class Walk:
+class StepReader:
     """Follows a reply sentence by sentence.
 
     What the problem makes of the steps (`resolved`, which gives the distance) is kept apart from
@@ -36,18 +36,18 @@ class Walk:
         self.graph, self.premises = graph, graph.premises
         self.steps: list[Step] = []
         self.resolved: dict[str, float] = {}
-        self.believed = Beliefs(graph)
+        self.believed = StatedValues(graph)
         self.restated: dict[int, None] = {}
         """Premises that were repeated, and neither used nor called needless."""
         self.announced: float | None = None
         """The right value, given to the goal before any work: an answer, not a step."""
-        self._checks = Checks(graph, self.believed)
+        self._checks = VerificationFilter(graph, self.believed)
         self._distance = len(graph.solution)
         self._used: set[int] = set()
         self._run: list[int] = []
         self._quoting = False
         self._topic: str | None = None
-        self._pending: _Waiting | None = None
+        self._pending: _PendingRelation | None = None
         self._open: str | None = None
         """The subject of the last step, to which more words may still belong."""
         self._closing: Claim | None = None
@@ -57,7 +57,7 @@ class Walk:
         self.steps, self._open = [], None
 
     def read(self, sentence: Sentence, following: Sentence, *, opened: bool = False) -> None:
-        """`opened` says that a known fact and `, and` were forced just before this sentence."""
+        """Read one sentence. `opened` says that a known fact and `, and` were forced just before it."""
         claims, dismissed = sentence.claims, sentence.dismissed
         if self.graph.goal in self.resolved:
             claims = self._checks.others(sentence)
@@ -164,7 +164,7 @@ class Walk:
             place = len(self.steps) - 1
         else:
             self._restate(index)
-        self._pending = waiting = _Waiting(claim, subject, index, place, result)
+        self._pending = waiting = _PendingRelation(claim, subject, index, place, result)
         if worked:
             self._settle(waiting, claim, subject)
 
@@ -192,8 +192,8 @@ class Walk:
             self._derive(index)
         self._conclude(claim, subject, chain[-1] if chain else None)
 
-    def _owns(self, waiting: _Waiting, claim: Claim, subject: str) -> bool:
-        """Whether a relation that is a step takes this result. From afar, it takes none that another explains."""
+    def _owns(self, waiting: _PendingRelation, claim: Claim, subject: str) -> bool:
+        """Whether this result belongs to the pending step. A distant one does not, if another premise fits it."""
         if waiting.place is None:
             return False
         if subject == waiting.subject or claim is waiting.result:
@@ -233,7 +233,7 @@ class Walk:
             self._conclude(claim, subject, None)
 
     def _unnamed(self, claim: Claim) -> None:
-        """`5+2=7`, `so he has 7`: a clause that is about someone named before."""
+        """Read a clause about someone who was named before, such as `5+2=7` or `so he has 7`."""
         waiting, topic = self._pending, self._topic
         if claim.operands:
             if subject := self._calculated(claim):
@@ -276,15 +276,15 @@ class Walk:
         return goal if len(claim.operands) > 2 and self.believed.chain(claim, goal) else None
 
     def _derive(self, index: int) -> None:
-        """A step that the reply takes without giving it a clause of its own."""
+        """Record a step that the reply takes without giving it a clause of its own."""
         subject = self.premises[index].subject
         value = self.believed.derivable(subject)
         self._step(index, subject, Claim(subject, value=value))
         if value is not None:
             self.believed[subject] = value
 
-    def _settle(self, waiting: _Waiting, claim: Claim, subject: str) -> None:
-        """Gives a relation its result, which may name someone else."""
+    def _settle(self, waiting: _PendingRelation, claim: Claim, subject: str) -> None:
+        """Give the pending relation its result, which may name someone else."""
         place = waiting.place
         if place is None:
             self._step(waiting.premise, waiting.subject, claim)
@@ -297,7 +297,7 @@ class Walk:
             self._end_run()
 
     def _conclude(self, claim: Claim, subject: str, index: int | None) -> None:
-        """A result that follows no relation. A value and then the sum behind it are one step."""
+        """Record a result that follows no relation. A value and then the sum behind it are one step."""
         last = self._closing
         same = (
             last is not None
@@ -325,7 +325,7 @@ class Walk:
             self._open = None
 
     def _end_run(self, used: int | None = None) -> None:
-        """A stated value needs no working out, so writing it is its use, unless it is a listed distractor."""
+        """End a run of restated premises. Each stated value in it counts as used, except a listed distractor."""
         run, self._run = self._run, []
         quoting, self._quoting = self._quoting, False
         whole = len(set(run)) == len(self.premises) > 1
@@ -351,7 +351,7 @@ class Walk:
                 if given in self.restated or (
                     result
                     and result.subject in (None, subject)
-                    and (start in result.operands or result.value == follows(start, premise))
+                    and (start in result.operands or result.value == result_of(start, premise))
                 ):
                     self._use(given)
             self._use(index)
@@ -364,7 +364,7 @@ class Walk:
             value = premise.amount
             self.believed.setdefault(premise.subject, value)
         elif premise.reference in self.resolved:
-            value = follows(self.resolved[premise.reference], premise)
+            value = result_of(self.resolved[premise.reference], premise)
         if value is not None and not premise.negated:
             self._distance -= premise.subject in self.graph.path and premise.subject not in self.resolved
             self.resolved[premise.subject] = value
@@ -375,7 +375,7 @@ class Walk:
 
 
 def _is_result(claim: Claim) -> bool:
-    """An equation, or `So, Walter has 7`. `So, the answer is 7` works nothing out."""
+    """Whether a claim works something out: an equation or `So, Walter has 7`, but not `So, the answer is 7`."""
     if claim.operands:
         return True
     if claim.value is None or claim.negated:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from astray.reading.answers import declared_answer
 from astray.reading.markup import BOLD, marked_text
 from astray.reading.numerals import UNSIGNED
-from astray.reading.posed import Posed
+from astray.reading.restatement import ProblemText
 from astray.task.problem import Problem
 from astray.task.words import WordProblem
 
@@ -25,7 +25,7 @@ _NUMBER = re.compile(UNSIGNED)
 
 class Visible(NamedTuple):
     text: str
-    """As plain text."""
+    """The part of the reply that answers, as plain text."""
     truncated: bool
     blank: bool
     """Whether nothing at all stands outside the thinking."""
@@ -60,7 +60,7 @@ def _without_thinking(reply: str) -> tuple[str, bool]:
 
 
 def _own_part(text: str, problem: Problem | WordProblem | None) -> str:
-    """Up to the first `Question:` or the like that opens another problem."""
+    """The text up to the first `Question:` or the like that opens another problem."""
     if not _ANY_HEADING.search(text):
         return text
     posed, start, worked = None, 0, False
@@ -70,7 +70,7 @@ def _own_part(text: str, problem: Problem | WordProblem | None) -> str:
         if problem is None:
             new = _NUMBER.search(before) is not None
         else:
-            posed = posed or Posed(problem)
+            posed = posed or ProblemText(problem)
             worked = worked or posed.is_work(before)
             new = declared_answer(before) is not None or (
                 (heading[0], worked) not in harmless

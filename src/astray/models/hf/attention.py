@@ -10,18 +10,18 @@ from transformers import AttentionInterface, AttentionMaskInterface, PreTrainedM
 
 IMPLEMENTATION = "astray_tree"
 
-Rule = Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]
-"""A layer's own mask, such as a sliding window: (batch, head, query position, key position) to allowed."""
+MaskRule = Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]
+"""A layer's mask, such as a sliding window: is (batch, head, query position, key position) allowed?"""
 
 KeysValues = list[tuple[Tensor, Tensor]]
-"""A pair for each layer, shaped (1, heads, tokens, head size)."""
+"""The keys and values of each layer, shaped (1, heads, tokens, head size)."""
 
 
-class Memory(Protocol):
+class KVCache(Protocol):
     """Holds the keys and values that a forward pass attends to."""
 
     def attend(
-        self, query: Tensor, key: Tensor, value: Tensor, rule: Rule, scale: float, softcap: float | None
+        self, query: Tensor, key: Tensor, value: Tensor, rule: MaskRule, scale: float, softcap: float | None
     ) -> Tensor:
         """Store the next layer's new keys and values, and return its attention, shaped like `query`."""
 
@@ -36,7 +36,7 @@ def ancestors_in_pass(positions: Tensor) -> Tensor:
 
 @contextmanager
 def tree_attention(model: PreTrainedModel) -> Iterator[None]:
-    """Inside, the model's forward pass takes `memory=`, and attends to it."""
+    """Make the model's forward pass take `memory=` and attend to it, for the length of the block."""
     config = model.config.get_text_config()
     usual = config._attn_implementation
     config._attn_implementation = IMPLEMENTATION
@@ -46,14 +46,21 @@ def tree_attention(model: PreTrainedModel) -> Iterator[None]:
         config._attn_implementation = usual
 
 
+def run_pass(model: torch.nn.Module, ids: Tensor, positions: Tensor, memory: KVCache, **options: Any) -> Any:
+    """One forward pass that attends to `memory`. Call it inside `tree_attention`."""
+    # Without a mask, transformers takes a jump in the positions for the start of a packed text.
+    options["attention_mask"] = torch.ones_like(ids)
+    return model(input_ids=ids, position_ids=positions, use_cache=False, memory=memory, **options)
+
+
 def _attend(
     module: torch.nn.Module,
     query: Tensor,
     key: Tensor,
     value: Tensor,
-    attention_mask: Rule,
+    attention_mask: MaskRule,
     *,
-    memory: Memory,
+    memory: KVCache,
     scaling: float | None = None,
     softcap: float | None = None,
     **options: Any,
@@ -65,7 +72,7 @@ def _attend(
     return output.transpose(1, 2).contiguous(), None
 
 
-def _keep_rule(*, mask_function: Rule, **_: Any) -> Rule:
+def _keep_rule(*, mask_function: MaskRule, **_: Any) -> MaskRule:
     """Hand each layer its rule in place of a mask, so that windows count positions, not slots."""
     return mask_function
 

@@ -12,16 +12,16 @@ from transformers import PreTrainedConfig
 
 from astray.errors import AstrayError, UsageError
 from astray.models.base import Completion, GenerateRequest, Request, ScoreRequest
-from astray.models.hf.access import Opened
 from astray.models.hf.checkpoints import stated_step
 from astray.models.hf.decoding import BatchGenerator
 from astray.models.hf.devices import devices_of, place
 from astray.models.hf.fallbacks import PlainScorer
 from astray.models.hf.generation import PlainGenerator, greedy
 from astray.models.hf.generation_check import choose_generator
+from astray.models.hf.internals import ModelInternals
 from astray.models.hf.loading import load_config, load_model, load_tokenizer, window_of
 from astray.models.hf.rendering import Renderer
-from astray.models.hf.replies import Reply, end_tokens
+from astray.models.hf.replies import ReplyBuilder, end_tokens
 from astray.models.hf.selfcheck import Scorer, choose_scorer, require_finite
 from astray.models.hf.source import Source, silenced
 from astray.models.hf.tokens import Encoded, EncodedPrompt, Encoder
@@ -90,13 +90,13 @@ class HFBackend:
             if max(prompt.length for prompt in prompts) > _cacheable_length(self._config):
                 generator = PlainGenerator(self._model)
             ends = end_tokens(self._model, self._tokenizer)
-            replies = [Reply(request, self._tokenizer, ends) for request in requests]
+            replies = [ReplyBuilder(request, self._tokenizer, ends) for request in requests]
             generator.generate(prompts, [greedy(reply.add) for reply in replies])
         return [reply.completion for reply in replies]
 
     @contextmanager
-    def opened(self, requests: Iterable[ScoreRequest]) -> Iterator[Opened]:
-        """The model itself, for work on requests like these. Gradients are on."""
+    def opened(self, requests: Iterable[ScoreRequest]) -> Iterator[ModelInternals]:
+        """Give direct access to the model, checked on these requests. Gradients are on."""
         self.prepare(requests)
         if not isinstance(self._scorer, TreeScorer):
             raise UsageError(
@@ -104,7 +104,7 @@ class HFBackend:
                 "Choose a model of ordinary attention layers, such as a Llama, Qwen or GPT-2."
             )
         with self._running(), torch.inference_mode(False):
-            yield Opened(self._model, self._tokenizer, self.renderer, self._encoder)
+            yield ModelInternals(self._model, self._tokenizer, self.renderer, self._encoder)
 
     def _load_generator(self, prompts: Sequence[EncodedPrompt]) -> BatchGenerator | PlainGenerator:
         probe = max(prompts, key=lambda each: len(each.stem)).probe
@@ -141,7 +141,7 @@ class HFBackend:
 
 
 def _cacheable_length(config: PreTrainedConfig) -> float:
-    """LongRoPE encodes every position anew once a text passes this length, which outdates cached keys."""
+    """The longest text whose keys can be cached. Past it, LongRoPE encodes every position anew."""
     rope = getattr(config.get_text_config(), "rope_parameters", None) or {}
     return (
         float(rope["original_max_position_embeddings"]) if rope.get("rope_type") == "longrope" else math.inf

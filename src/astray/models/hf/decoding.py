@@ -9,23 +9,23 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
-from astray.models.hf.attention import tree_attention
-from astray.models.hf.batch import Batch
-from astray.models.hf.drafting import Drafter
+from astray.models.hf.attention import run_pass, tree_attention
+from astray.models.hf.batch_cache import BatchCache
 from astray.models.hf.generation import Chooser, likeliest
+from astray.models.hf.speculative import NgramDrafter
 from astray.models.hf.tokens import EncodedPrompt, Ids
 from astray.models.hf.tree import TreeScorer
 
 PASS_COST = 12
 GPU_PASS_COST = 128
-"""What a pass costs before its first token, mostly for fetching the weights, in tokens' worth of arithmetic."""
+"""The fixed cost of a forward pass, in tokens' worth of arithmetic. Most of it is fetching the weights."""
 ROW_COST = 0.3
-"""The same for each row in a pass, whose keys and values are fetched."""
+"""The cost of fetching one row's keys and values in a pass, in the same unit."""
 REFILL_SHARE = 4
-"""Prompts wait until one place in so many is free. They need a pass of their own, which twins can share."""
+"""New prompts are admitted once 1/REFILL_SHARE of the places are free, so that twins share a prefill pass."""
 
 
-class Drafts(Protocol):
+class Drafter(Protocol):
     def add(self, row: int, text: Sequence[int]) -> None: ...
 
     def forget(self, row: int) -> None: ...
@@ -34,8 +34,8 @@ class Drafts(Protocol):
 
 
 @dataclass
-class Row:
-    """All that is needed to take up a reply again, after its keys and values were dropped."""
+class DecodeRow:
+    """The state of one reply, enough to resume it after its keys and values were dropped."""
 
     number: int
     prompt: EncodedPrompt
@@ -53,21 +53,21 @@ class Row:
 
 
 class BatchGenerator:
-    """A draft's token is kept only if the model chooses it too, so drafts change no reply."""
+    """Batched speculative decoding. A drafted token is kept only if the model chooses it, so no reply changes."""
 
     name = "batch"
 
     def __init__(
-        self, model: PreTrainedModel, tree: TreeScorer, drafter: Callable[[Ids], Drafts] = Drafter
+        self, model: PreTrainedModel, tree: TreeScorer, drafter: Callable[[Ids], Drafter] = NgramDrafter
     ) -> None:
         self._model = model
         self._tree = tree
         self._drafter = drafter
 
     def generate(self, prompts: Sequence[EncodedPrompt], choosers: Sequence[Chooser]) -> None:
-        groups: dict[Ids, list[Row]] = {}
+        groups: dict[Ids, list[DecodeRow]] = {}
         for number, (prompt, choose) in enumerate(zip(prompts, choosers, strict=True)):
-            groups.setdefault(prompt.opening, []).append(Row(number, prompt, choose))
+            groups.setdefault(prompt.opening, []).append(DecodeRow(number, prompt, choose))
         for opening, rows in groups.items():
             shared = min(row.prompt.reusable for row in rows)
             drafts = self._drafter(opening[:shared])
@@ -80,21 +80,26 @@ class BatchGenerator:
 
 
 class Decoding:
-    """Rows with the same opening go through a batch, in which a finished one leaves its place to the next."""
+    """Continuous batching of rows with the same opening: a finished row leaves its place to the next."""
 
     def __init__(
-        self, model: PreTrainedModel, tree: TreeScorer, drafts: Drafts, rows: Sequence[Row], shared: int
+        self,
+        model: PreTrainedModel,
+        tree: TreeScorer,
+        drafts: Drafter,
+        rows: Sequence[DecodeRow],
+        shared: int,
     ) -> None:
         self._model = model
         self._tree = tree
         self._drafts = drafts
         self._shared = shared
         self._waiting = deque(rows)
-        self._running: dict[int, Row] = {}
+        self._running: dict[int, DecodeRow] = {}
         budget, slots = tree.budget, max(row.prompt.length for row in rows) - shared
         self._places = max(1, min(len(rows), budget.rows, budget.tokens, budget.cached // slots))
         start = tree.opening(rows[0].prompt.opening) if shared else []
-        self._batch = Batch(start, shared, self._places, slots, model.device)
+        self._batch = BatchCache(start, shared, self._places, slots, model.device)
 
     def run(self) -> None:
         while self._waiting or self._running:
@@ -131,15 +136,15 @@ class Decoding:
                 del self._running[place]
             first += 1 + len(draft)
 
-    def _draft(self, row: Row) -> list[int]:
-        """A guess costs a token's arithmetic. If right, it saves that and the row's share of a pass."""
+    def _draft(self, row: DecodeRow) -> list[int]:
+        """Draft the tokens that are likely to pay off. Each costs its arithmetic, and if right saves a step."""
         rows = len(self._running)
         saved = 1 + ROW_COST + (PASS_COST if self._model.device.type == "cpu" else GPU_PASS_COST) / rows
         # Each token that is run gives one more, so no draft passes max_tokens, or with it the model's window.
         most = min(row.left, self._tree.budget.tokens // rows) - 1
         return self._drafts.draft(row.number, row.text, most, least_chance=1 / saved)
 
-    def _take(self, row: Row, best: int, logits: Tensor) -> None:
+    def _take(self, row: DecodeRow, best: int, logits: Tensor) -> None:
         token = row.choose(best, logits)
         if token is None:
             row.finished = True
@@ -151,12 +156,5 @@ class Decoding:
     def _forward(self, tokens: list[int], positions: Tensor) -> Tensor:
         ids = torch.tensor([tokens], device=self._model.device)
         with tree_attention(self._model):
-            logits: Tensor = self._model(
-                input_ids=ids,
-                position_ids=positions,
-                # Without a mask, transformers takes a jump in the positions for the start of a packed text.
-                attention_mask=torch.ones_like(ids),
-                use_cache=False,
-                memory=self._batch,
-            ).logits
+            logits: Tensor = run_pass(self._model, ids, positions, self._batch).logits
         return logits[0]

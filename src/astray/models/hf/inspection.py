@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from astray.errors import UsageError
-from astray.models.hf.attention import Rule, tree_attention
+from astray.models.hf.attention import MaskRule, run_pass, tree_attention
 from astray.models.hf.kernel import Kernel, kernel_for
 from astray.models.hf.tokens import Encoded, Ids
 from astray.models.prefixes import common_length
@@ -25,7 +25,7 @@ _ROOT = -1
 
 
 class Trace(NamedTuple):
-    """A request that was run, as slots."""
+    """The slots of a request's tokens, after it was run."""
 
     stem: list[int]
     endings: tuple[Ids, ...]
@@ -38,7 +38,7 @@ class Edit(NamedTuple):
 
     stem: list[int]
     ending: Trace
-    """Where the endings' states come from."""
+    """The trace that supplies the endings' states."""
     first: int
     hidden: Sequence[int] = ()
     """Positions that the other tokens which are run again cannot attend to."""
@@ -81,7 +81,7 @@ class _Tree:
         return mask
 
 
-class _Pass:
+class _MaskedPass:
     """Attention to stored slots and to the pass's own, under any mask."""
 
     def __init__(
@@ -89,12 +89,12 @@ class _Pass:
     ) -> None:
         self._past, self._seen, self._watched, self._keeps = iter(past), seen, watched, keeps
         self._positions = torch.tensor(tree.positions)
-        self._kernels: dict[tuple[Rule, torch.device], tuple[Kernel, Tensor]] = {}
+        self._kernels: dict[tuple[MaskRule, torch.device], tuple[Kernel, Tensor]] = {}
         self.stored: list[tuple[Tensor, Tensor]] = []
         self.weights: list[Tensor] = []
 
     def attend(
-        self, query: Tensor, key: Tensor, value: Tensor, rule: Rule, scale: float, softcap: float | None
+        self, query: Tensor, key: Tensor, value: Tensor, rule: MaskRule, scale: float, softcap: float | None
     ) -> Tensor:
         if past := next(self._past, None):
             key, value = torch.cat([past[0], key], dim=2), torch.cat([past[1], value], dim=2)
@@ -113,7 +113,7 @@ class _Pass:
 
 
 class Inspector:
-    """`trace` runs some requests. The other methods work on those of its latest call."""
+    """Reads and edits a model's hidden states. Call `trace` first: the other methods use its latest result."""
 
     def __init__(self, model: PreTrainedModel) -> None:
         if (kind := model.config.model_type) not in LAYOUTS:
@@ -128,7 +128,7 @@ class Inspector:
         self._opened: list[tuple[Tensor, Tensor]] = []
 
     def trace(self, requests: Sequence[Encoded]) -> list[Trace]:
-        """All have the same opening, which is kept for the next call."""
+        """Run the requests and record their states. They must share an opening, which is cached for the next call."""
         self._open(requests[0].opening)
         size = len(self._opening)
         self._tree = tree = _Tree(list(range(_ROOT, size - 1)), list(range(size)))
@@ -139,7 +139,7 @@ class Inspector:
             readers = [[stem[-1], *tree.extend(stem[-1], ending[:-1])] for ending in request.endings]
             traces.append(Trace(stem, request.endings, readers))
         self._watched = sorted({trace.stem[-1] - tree.start for trace in traces})
-        memory = _Pass(self._opened, tree, tree.ancestors(), self._watched, keeps=True)
+        memory = _MaskedPass(self._opened, tree, tree.ancestors(), self._watched, keeps=True)
         self._states = self._run(tree, memory, range(self.depth + 1))
         self._stored, self._weights = memory.stored, torch.stack(memory.weights)
         return traces
@@ -152,7 +152,7 @@ class Inspector:
         return self._scores(self._states[-1:], self._tree.start, trace.readers, trace.endings)[0]
 
     def attention(self, trace: Trace) -> Tensor:
-        """From the stem's last token: (layers, heads, positions)."""
+        """Attention weights from the stem's last token: (layers, heads, positions)."""
         return self._weights[:, :, self._watched.index(trace.stem[-1] - self._tree.start), trace.stem]
 
     def rerun(self, edits: Sequence[Edit], layer: int) -> list[Tensor]:
@@ -170,7 +170,7 @@ class Inspector:
             seen[torch.tensor(rows)[:, None], torch.tensor(cut, dtype=torch.long)] = False
         states = self._states[layer][[slot - self._tree.start for slot in tree.inputs]]
         with self._starting_at(layer, states):
-            memory = _Pass(self._stored[layer:], tree, seen, [], keeps=False)
+            memory = _MaskedPass(self._stored[layer:], tree, seen, [], keeps=False)
             last = self._run(tree, memory, [self.depth], tokens=[0] * len(states))
         endings = [each for edit in edits for each in edit.ending.endings]
         scores = self._scores(last, tree.start, readers, endings)[0]
@@ -182,11 +182,11 @@ class Inspector:
             if opening:
                 tree = _Tree([], [])
                 tree.extend(_ROOT, opening)
-                self._run(tree, memory := _Pass([], tree, tree.ancestors(), [], keeps=True), [])
+                self._run(tree, memory := _MaskedPass([], tree, tree.ancestors(), [], keeps=True), [])
                 self._opening, self._opened = opening, memory.stored
 
     def _run(
-        self, tree: _Tree, memory: _Pass, layers: Sequence[int], tokens: list[int] | None = None
+        self, tree: _Tree, memory: _MaskedPass, layers: Sequence[int], tokens: list[int] | None = None
     ) -> list[Tensor]:
         """The states that enter these layers, of which the one after the last is the final norm."""
         states: list[Tensor] = []
@@ -196,18 +196,13 @@ class Inspector:
             for layer in layers:
                 hook = parts[layer].register_forward_pre_hook(lambda _, given: states.append(given[0][0]))
                 hooks.enter_context(hook)
-            self._model.base_model(
-                input_ids=ids,
-                position_ids=torch.tensor([tree.positions[tree.start :]], device=ids.device),
-                attention_mask=torch.ones_like(ids),
-                use_cache=False,
-                memory=memory,
-            )
+            positions = torch.tensor([tree.positions[tree.start :]], device=ids.device)
+            run_pass(self._model.base_model, ids, positions, memory)
         return states
 
     @contextmanager
     def _starting_at(self, layer: int, states: Tensor) -> Iterator[None]:
-        """Inside, the layers before this one do no work, and it gets these states."""
+        """Skip the layers before this one and feed it these states, for the length of the block."""
 
         def enter(_: nn.Module, given: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
             return (states[None], *given[1:])

@@ -1,4 +1,4 @@
-"""The tuned path: every token of a call's prefix tree is run once."""
+"""The fastest scoring path: it runs each token of a call's prefix tree once."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -7,25 +7,25 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
-from astray.models.hf.attention import KeysValues, tree_attention
-from astray.models.hf.lanes import LANES, Turn, in_turn
+from astray.models.hf.attention import KeysValues, run_pass, tree_attention
 from astray.models.hf.memory import budget_for
-from astray.models.hf.openings import cache_openings
-from astray.models.hf.pruning import WANTED, Wanted, last_layer_only_where_wanted
+from astray.models.hf.pipelining import LANES, LayerGate, run_pipelined
+from astray.models.hf.prefix_cache import prefix_cached
+from astray.models.hf.pruning import NEEDED_ROWS, NeededRows, pruned_last_layer
 from astray.models.hf.tokens import Encoded, EncodedPrompt, Ids
-from astray.models.hf.trie import Node, passes
-from astray.models.hf.walk import Pass, Store, Walk
+from astray.models.hf.tree_cache import KVStore, TreeCache, TreePass
+from astray.models.hf.trie import TrieNode, passes
 
 SOFTMAX_ROWS = 8
-"""So few rows of logits stay in the processor's cache."""
+"""Rows of logits in one softmax: few enough to stay in the processor's cache."""
 LAYER_TYPES = {"full_attention", "sliding_attention", "chunked_attention"}
 
-Take = Callable[[Sequence[Node], Tensor, Sequence[KeysValues]], None]
-"""Is given the nodes of a pass that are read, their logits and, if asked for, the way to each."""
+Collect = Callable[[Sequence[TrieNode], Tensor, Sequence[KeysValues]], None]
+"""Receives a pass's read nodes, their logits and, if asked for, the keys and values on the path to each."""
 
 
 class TreeScorer:
-    """For models in which tokens meet only in attention."""
+    """Scores requests as a prefix tree. It needs a model in which tokens interact only through attention."""
 
     name = "tree"
 
@@ -37,8 +37,8 @@ class TreeScorer:
             raise NotImplementedError("its attention cannot be replaced")
         self._model = model
         self.budget = budget_for(model)
-        self.opening = cache_openings(self._run_opening)
-        self._spare: list[Store] = []
+        self.opening = prefix_cached(self._run_opening)
+        self._spare: list[KVStore] = []
         # glibc keeps freed memory up to twice the largest block it has seen freed, if that is under 32 MiB.
         # Without this one, it hands each layer's activations back to the system and faults them in again.
         torch.empty(31 << 20, dtype=torch.uint8)
@@ -52,7 +52,7 @@ class TreeScorer:
                     raise
 
     def shrink(self) -> bool:
-        """Make do with less memory from now on, if that can be."""
+        """Use less memory from now on. False if the budget cannot shrink further."""
         self._spare.clear()
         return self.budget.shrink()
 
@@ -60,14 +60,14 @@ class TreeScorer:
         reused: dict[Ids, int] = {}
         for request in requests:
             reused[request.opening] = min(request.reusable, reused.get(request.opening, len(request.opening)))
-        roots = {opening: Node(-1, length - 1) for opening, length in reused.items()}
+        roots = {opening: TrieNode(-1, length - 1) for opening, length in reused.items()}
         places = []
         for request in requests:
             fork = roots[request.opening].extend(request.stem[reused[request.opening] :])
             places.append([fork.ask(ending) for ending in request.endings])
         for opening, root in roots.items():
             start = self.opening(opening) if reused[opening] else []
-            self._run(root, start, self._spare, _fill_in)
+            self._run(root, start, self._spare, _record_scores)
         return [[sum(node.next_scores[token] for node, token in each) for each in row] for row in places]
 
     def prefill(self, prompts: Sequence[EncodedPrompt], shared: int) -> list[tuple[int, Tensor, KeysValues]]:
@@ -76,62 +76,57 @@ class TreeScorer:
         Gives each one's index, its next logits, and a copy of its own keys and values.
         """
         start = self.opening(prompts[0].opening) if shared else []
-        root = Node(-1, shared - 1)
+        root = TrieNode(-1, shared - 1)
         ends = [root.extend(prompt.stem[shared:]) for prompt in prompts]
         for end in ends:
             end.read = True
-        found: dict[Node, tuple[Tensor, KeysValues]] = {}
+        found: dict[TrieNode, tuple[Tensor, KeysValues]] = {}
 
-        def keep(nodes: Sequence[Node], logits: Tensor, copies: Sequence[KeysValues]) -> None:
+        def keep(nodes: Sequence[TrieNode], logits: Tensor, copies: Sequence[KeysValues]) -> None:
             found.update(zip(nodes, zip(logits, copies, strict=True), strict=True))
 
         self._run(root, start, self._spare, keep, copying=True)
         return [(row, *found[end]) for row, end in enumerate(ends)]
 
     def _run_opening(self, opening: Ids) -> KeysValues:
-        root = Node(-1, -1)
+        root = TrieNode(-1, -1)
         root.extend(opening)
-        return self._run(root, [], [], _fill_in).layers
+        return self._run(root, [], [], _record_scores).layers
 
     def _run(
-        self, root: Node, start: KeysValues, spare: list[Store], take: Take, *, copying: bool = False
-    ) -> Walk:
+        self, root: TrieNode, start: KeysValues, spare: list[KVStore], take: Collect, *, copying: bool = False
+    ) -> TreeCache:
         device = self._model.device
         runs = list(passes(root, self.budget.tokens, LANES if device.type == "cpu" else 1))
-        walk = Walk(start, root.position + 1, max(nodes[0].position + len(nodes) for nodes in runs), spare)
-        with tree_attention(self._model), last_layer_only_where_wanted(self._model):
-            in_turn([partial(self._forward, nodes, walk, take, copying) for nodes in runs], device)
-        return walk
+        slots = max(nodes[0].position + len(nodes) for nodes in runs)
+        cache = TreeCache(start, root.position + 1, slots, spare)
+        with tree_attention(self._model), pruned_last_layer(self._model):
+            run_pipelined([partial(self._forward, nodes, cache, take, copying) for nodes in runs], device)
+        return cache
 
-    def _forward(self, nodes: Sequence[Node], walk: Walk, take: Take, copying: bool, turn: Turn) -> None:
+    def _forward(
+        self, nodes: Sequence[TrieNode], cache: TreeCache, take: Collect, copying: bool, gate: LayerGate
+    ) -> None:
         device = self._model.device
         read = [index for index, node in enumerate(nodes) if node.read]
         tokens = torch.tensor([[node.token for node in nodes]], device=device)
         positions = torch.tensor([node.position for node in nodes], device=device)
-        memory = Pass(walk, positions, turn, read if copying else ())
+        memory = TreePass(cache, positions, gate, read if copying else ())
         # Not every kernel takes an empty input.
         rows = torch.tensor(read or [0], device=device)
-        wanted = WANTED.set(Wanted(rows, len(nodes), lambda: memory.narrow(rows)))
+        wanted = NEEDED_ROWS.set(NeededRows(rows, len(nodes), lambda: memory.narrow(rows)))
         try:
-            logits = self._model(
-                input_ids=tokens,
-                position_ids=positions[None],
-                # Without a mask, transformers takes a jump in the positions for the start of a packed text.
-                attention_mask=torch.ones_like(tokens),
-                # A list, because the last layer may be on another device.
-                logits_to_keep=read,
-                use_cache=False,
-                memory=memory,
-            ).logits[0]
+            # `read` is a list, because the last layer may be on another device.
+            logits = run_pass(self._model, tokens, positions[None], memory, logits_to_keep=read).logits[0]
         finally:
-            WANTED.reset(wanted)
+            NEEDED_ROWS.reset(wanted)
         if len(logits) != len(read):
             raise NotImplementedError("it cannot limit its logits to chosen positions")
         take([nodes[index] for index in read], logits, memory.copies)
 
 
-def _fill_in(nodes: Sequence[Node], logits: Tensor, _: Sequence[KeysValues]) -> None:
-    """Give each node the scores that it asks for. A GPU is waited for once."""
+def _record_scores(nodes: Sequence[TrieNode], logits: Tensor, _: Sequence[KeysValues]) -> None:
+    """Store in each node the log-probabilities that it asks for, with one transfer from the GPU."""
     if not nodes:
         return
     most = max(len(node.next_scores) for node in nodes)

@@ -6,31 +6,31 @@ from dataclasses import dataclass, field
 from astray.models.hf.tokens import Ids
 
 SHORTEST_PASS = 96
-"""A shorter one spends more time on fetching the weights than on arithmetic."""
+"""The fewest tokens worth a pass. A shorter one spends more time on fetching the weights than on arithmetic."""
 
 
 @dataclass(slots=True, eq=False)
-class Node:
+class TrieNode:
     """A token to feed to the model."""
 
     token: int
     position: int
-    children: dict[int, "Node"] = field(default_factory=dict)
+    children: dict[int, "TrieNode"] = field(default_factory=dict)
     read: bool = False
     """Whether the logits after it are needed."""
     next_scores: dict[int, float] = field(default_factory=dict)
     """The log-probability of each next token that is asked for. Scoring fills in the values."""
 
-    def extend(self, tokens: Ids) -> "Node":
+    def extend(self, tokens: Ids) -> "TrieNode":
         """The node that these tokens lead to, added if it is new."""
         node = self
         for token in tokens:
             if token not in node.children:
-                node.children[token] = Node(token, node.position + 1)
+                node.children[token] = TrieNode(token, node.position + 1)
             node = node.children[token]
         return node
 
-    def ask(self, ending: Ids) -> list[tuple["Node", int]]:
+    def ask(self, ending: Ids) -> list[tuple["TrieNode", int]]:
         """Ask for each token's score, and return where it will be. The last token need not be fed."""
         nodes = [self]
         for token in ending[:-1]:
@@ -41,8 +41,8 @@ class Node:
             node.next_scores[token] = float("nan")
         return places
 
-    def descendants(self) -> Iterator["Node"]:
-        """Depth first: a node's ancestor at any position is the last node before it at that position."""
+    def descendants(self) -> Iterator["TrieNode"]:
+        """The nodes below, depth first, so a node's ancestor at a position is the last earlier node there."""
         stack = list(reversed(self.children.values()))
         while stack:
             node = stack.pop()
@@ -50,7 +50,7 @@ class Node:
             stack.extend(reversed(node.children.values()))
 
 
-def passes(root: Node, limit: int, multiple: int = 1) -> Iterator[Sequence[Node]]:
+def passes(root: TrieNode, limit: int, multiple: int = 1) -> Iterator[Sequence[TrieNode]]:
     """The nodes below `root`, depth first, in even runs of at most `limit`.
 
     Their number is a `multiple`, unless that would make them shorter than `SHORTEST_PASS`.

@@ -8,7 +8,6 @@ from pydantic import BaseModel
 
 from astray.errors import UsageError, missing_extra
 from astray.models.base import GenerateRequest, Prompt, ScoreRequest
-from astray.models.remote.access import Address, find_key, missing_key
 from astray.models.remote.client import (
     Client,
     Connection,
@@ -19,17 +18,18 @@ from astray.models.remote.client import (
     Usage,
     Written,
 )
+from astray.models.remote.endpoint import Address, find_key, missing_key
 from astray.models.remote.negotiation import (
     Negotiation,
     UnwantedError,
-    blame,
     check_effort,
-    names,
+    objects_to,
+    raise_if_unwanted,
     refused_effort,
 )
-from astray.models.remote.replies import Finish, checked, finish_of, parse
 from astray.models.remote.sdk import Pool, StatusError
 from astray.models.remote.statuses import error_for, past_window, spent_quota
+from astray.models.remote.validation import Finish, checked, finish_of, parse
 
 if TYPE_CHECKING:
     from anthropic import Anthropic
@@ -81,7 +81,7 @@ def connect(connection: Connection) -> Client:
     return _AnthropicClient(connection, address, pool)
 
 
-class _Block(BaseModel):
+class _ContentBlock(BaseModel):
     type: str
     text: str | None = None
     thinking: str | None = None
@@ -91,7 +91,7 @@ class _OutputDetails(BaseModel):
     thinking_tokens: int | None = None
 
 
-class _Counts(BaseModel):
+class _AnthropicCounts(BaseModel):
     input_tokens: int | None = None
     output_tokens: int | None = None
     cache_read_input_tokens: int | None = None
@@ -105,10 +105,10 @@ class _Counts(BaseModel):
         return Usage(prompt, self.output_tokens or 0, read, wrote, details.thinking_tokens or 0)
 
 
-class _Message(BaseModel):
+class _AnthropicMessage(BaseModel):
     stop_reason: str | None
-    content: list[_Block] | None = None
-    usage: _Counts | None = None
+    content: list[_ContentBlock] | None = None
+    usage: _AnthropicCounts | None = None
     model: str | None = None
 
 
@@ -157,12 +157,12 @@ class _AnthropicClient:
         except StatusError as error:
             meaning = _meaning(error)
             if isinstance(meaning, RejectedError):
-                blame(error, ["cache_control"] if marked else [])
+                raise_if_unwanted(error, ["cache_control"] if marked else [])
                 self._blame(error, sent)
             raise meaning from None
-        reply = parse(_Message, raw)
+        reply = parse(_AnthropicMessage, raw)
         blocks = reply.content or []
-        usage = (reply.usage or _Counts()).used()
+        usage = (reply.usage or _AnthropicCounts()).used()
         written = Written(
             text="".join(block.text or "" for block in blocks if block.type == "text"),
             finish_reason=finish_of(reply.stop_reason, _FINISHES, usage),
@@ -206,14 +206,14 @@ class _AnthropicClient:
 
     def _blame(self, error: StatusError, sent: Mapping[str, Any]) -> None:
         thinking = sent.get("thinking", {})
-        blame(error, (setting for setting in ("stop_sequences", "temperature") if setting in sent))
-        blame(error, {"display"} & thinking.keys())
-        if not thinking or not any(names(error, word) for word in ("thinking", "effort", "output_config")):
+        raise_if_unwanted(error, (each for each in ("stop_sequences", "temperature") if each in sent))
+        raise_if_unwanted(error, {"display"} & thinking.keys())
+        if not thinking or not any(objects_to(error, one) for one in ("thinking", "effort", "output_config")):
             return
         if not self._effort:
             raise UnwantedError("thinking")
         # Some models' way to turn thinking off. With no tools, it means no thinking.
-        if thinking["type"] == "disabled" and names(error, "between_tools"):
+        if thinking["type"] == "disabled" and objects_to(error, "between_tools"):
             raise UnwantedError("disabled")
         raise refused_effort(error.said, self._effort) from None
 
@@ -224,7 +224,7 @@ def _version(model: str) -> tuple[int, int] | None:
 
 
 def _held_back(prompt: Prompt) -> str:
-    """The API rejects a prefill that ends in whitespace, so the model is left to write that itself."""
+    """The prefill's trailing whitespace. The API rejects it, so the model is left to write it."""
     return prompt.prefill[len(prompt.prefill.rstrip()) :]
 
 

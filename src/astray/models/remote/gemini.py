@@ -9,7 +9,6 @@ from pydantic.alias_generators import to_camel
 
 from astray.errors import UsageError, missing_extra
 from astray.models.base import GenerateRequest, Prompt, ScoreRequest
-from astray.models.remote.access import Address, find_key, missing_key
 from astray.models.remote.client import (
     Client,
     Connection,
@@ -21,17 +20,18 @@ from astray.models.remote.client import (
     Usage,
     Written,
 )
+from astray.models.remote.endpoint import Address, find_key, missing_key
 from astray.models.remote.negotiation import (
     Negotiation,
     UnwantedError,
-    blame,
     check_effort,
-    names,
+    objects_to,
+    raise_if_unwanted,
     refused_effort,
 )
-from astray.models.remote.replies import Finish, checked, finish_of, parse
 from astray.models.remote.sdk import Pool, StatusError
 from astray.models.remote.statuses import error_for, past_window, spent_quota
+from astray.models.remote.validation import Finish, checked, finish_of, parse
 
 if TYPE_CHECKING:
     from google import genai
@@ -104,7 +104,7 @@ class _Feedback(_Camel):
     block_reason: str | None = None
 
 
-class _Counts(_Camel):
+class _GeminiCounts(_Camel):
     prompt_token_count: int = 0
     candidates_token_count: int = 0
     thoughts_token_count: int = 0
@@ -122,7 +122,7 @@ class _Counts(_Camel):
 class _Response(_Camel):
     candidates: list[_Candidate] | None = None
     prompt_feedback: _Feedback | None = None
-    usage_metadata: _Counts | None = None
+    usage_metadata: _GeminiCounts | None = None
     model_version: str | None = None
 
 
@@ -173,7 +173,7 @@ class _GeminiClient:
         parts = (candidate.content and candidate.content.parts) or []
         texts = [part.text for part in parts if part.text is not None and not part.thought]
         blocked = reply.prompt_feedback and reply.prompt_feedback.block_reason
-        usage = (reply.usage_metadata or _Counts()).used()
+        usage = (reply.usage_metadata or _GeminiCounts()).used()
         written = Written(
             text="".join(texts),
             finish_reason="refused" if blocked else finish_of(candidate.finish_reason, _FINISHES, usage),
@@ -221,9 +221,9 @@ class _GeminiClient:
         return sent | ({"thinking_config": thinking} if thinking else {})
 
     def _blame(self, error: StatusError, sent: Mapping[str, Any]) -> None:
-        blame(error, (setting for setting in ("stop_sequences", "temperature") if setting in sent))
-        blame(error, {"include_thoughts"} & sent.get("thinking_config", {}).keys())
-        if "thinking_config" in sent and any(names(error, word) for word in ("thinking", "budget")):
+        raise_if_unwanted(error, (each for each in ("stop_sequences", "temperature") if each in sent))
+        raise_if_unwanted(error, {"include_thoughts"} & sent.get("thinking_config", {}).keys())
+        if "thinking_config" in sent and any(objects_to(error, word) for word in ("thinking", "budget")):
             if self._effort:
                 raise refused_effort(error.said, self._effort) from None
             raise UnwantedError("include_thoughts")

@@ -7,10 +7,10 @@ from typing import Any
 import httpx2
 
 from astray.models.remote import templated
-from astray.models.remote.access import Address, find_key
 from astray.models.remote.client import Connection, FatalError, TransientError
-from astray.models.remote.replies import Shape, parse
+from astray.models.remote.endpoint import Address, find_key
 from astray.models.remote.statuses import error_for, past_window
+from astray.models.remote.validation import Shape, parse
 
 _OVERFLOW = re.compile(
     r"exceed_context_size_error|exceeds the available context size"  # llama-server
@@ -20,7 +20,7 @@ _OVERFLOW = re.compile(
 
 
 class Server:
-    """Makes one attempt a call, from any thread."""
+    """An HTTP connection to a server. It is safe to use from any thread, and never retries."""
 
     def __init__(self, connection: Connection, default_url: str, key_variable: str) -> None:
         address = Address(connection.base_url, None, default_url)
@@ -59,7 +59,7 @@ class Server:
 
 
 class ServerClient:
-    """What the clients of llama-server, vLLM and Ollama start from."""
+    """The base class of the llama-server, vLLM and Ollama clients."""
 
     def __init__(self, connection: Connection, default_url: str, key_variable: str) -> None:
         self._server = Server(connection, default_url, key_variable)

@@ -1,4 +1,4 @@
-"""llama.cpp's llama-server. It cannot score a given text, so it is made to write each candidate."""
+"""The llama-server client. The server cannot score a given text, so it is forced to write each candidate."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
@@ -62,13 +62,13 @@ class _Meta(BaseModel):
     size: int
 
 
-class _Model(BaseModel):
+class _LlamaModel(BaseModel):
     id: str
     meta: _Meta | None = None
 
 
-class _Models(BaseModel):
-    data: list[_Model]
+class _LlamaModels(BaseModel):
+    data: list[_LlamaModel]
 
 
 class _Adapter(BaseModel):
@@ -80,7 +80,7 @@ class _Rendered(BaseModel):
     prompt: str
 
 
-class _Tokens(BaseModel):
+class _LlamaTokens(BaseModel):
     tokens: Ids
 
 
@@ -97,7 +97,7 @@ class _Probability(BaseModel):
     logprob: float = Field(le=0)
 
 
-class _Step(_Probability):
+class _WrittenToken(_Probability):
     top_logprobs: list[_Probability] = []
 
 
@@ -105,7 +105,7 @@ class _Timings(BaseModel):
     cache_n: int = 0
 
 
-class _Completion(BaseModel):
+class _LlamaCompletion(BaseModel):
     content: str
     stop_type: Literal["eos", "word", "limit"]
     truncated: bool
@@ -113,7 +113,7 @@ class _Completion(BaseModel):
     tokens_predicted: int
     timings: _Timings = _Timings()
     model: str = ""
-    completion_probabilities: list[_Step] = []
+    completion_probabilities: list[_WrittenToken] = []
 
     @property
     def usage(self) -> Usage:
@@ -140,7 +140,7 @@ class LlamaCppClient(ServerClient):
             "weights": _fingerprint(path),
             "template": _digest(self._properties.chat_template.encode()) if self._chats else "none",
         }
-        models = self._server.get("/v1/models", _Models).data
+        models = self._server.get("/v1/models", _LlamaModels).data
         for model in models:
             if model.meta and (len(models) == 1 or model.id == self._model):
                 identity |= {"parameters": str(model.meta.n_params), "bytes": str(model.meta.size)}
@@ -157,7 +157,7 @@ class LlamaCppClient(ServerClient):
         (ids,) = self._tokenize([self._text(request.prompt)])
         sent = {**_GREEDY, "n_predict": self._limit(request, ids), "stop": list(request.stop)}
         reply = self._complete(ids, sent)
-        text, reasoning = templated.apart(reply.content)
+        text, reasoning = templated.split_reasoning(reply.content)
         finish: Literal["stop", "length"] = "length" if reply.stop_type == "limit" else "stop"
         return Written(text, finish, reply.usage, sent, reasoning, reply.model)
 
@@ -206,35 +206,35 @@ class LlamaCppClient(ServerClient):
         return known, Usage(*map(sum, zip(*usages, strict=True)))
 
     def _check_whole_characters(self, endings: Sequence[Ids]) -> None:
-        """The server skips the probability of a token that is part of a character, and may abort on it."""
+        """Refuse tokens that are part of a character: the server skips their probability, and may abort."""
         tokens = sorted({token for ending in endings for token in ending})
         pieces = self._post("/tokenize", _Pieces, {"content": tokens, "with_pieces": True}).tokens
         if not all(isinstance(each.piece, str) for each in pieces):
             raise RejectedError("llama-server cannot score a candidate whose tokens split a character.")
 
     def _chat(self, request: GenerateRequest, variables: Mapping[str, Any]) -> Written:
-        """Stop strings are left to the caller, because the server would obey them inside the reasoning."""
+        """Generate by the chat endpoint. Stop strings are not sent, as they would also cut the reasoning."""
         messages = templated.turns(request.prompt)
         rendered = self._render(messages, variables)
         (ids,) = self._tokenize([rendered])
         sent = {**_GREEDY, "max_tokens": self._limit(request, ids), "chat_template_kwargs": variables}
-        reply = self._post("/v1/chat/completions", templated.Chat, {**sent, "messages": messages})
-        templated.check_whole(reply.usage.prompt_tokens, len(ids))
+        reply = self._post("/v1/chat/completions", templated.ChatResponse, {**sent, "messages": messages})
+        templated.check_not_cut(reply.usage.prompt_tokens, len(ids))
         return reply.written(sent, rendered, self._effort)
 
-    def _complete(self, ids: Ids, settings: Mapping[str, Any]) -> _Completion:
-        reply = self._post("/completion", _Completion, {**settings, "prompt": ids})
-        templated.check_whole(reply.tokens_evaluated, len(ids))
+    def _complete(self, ids: Ids, settings: Mapping[str, Any]) -> _LlamaCompletion:
+        reply = self._post("/completion", _LlamaCompletion, {**settings, "prompt": ids})
+        templated.check_not_cut(reply.tokens_evaluated, len(ids))
         if reply.truncated:
             raise past_window("The server's window ran out.")
         return reply
 
     def _limit(self, request: GenerateRequest, ids: Ids) -> int:
-        """Ends a reply at the window, where a server with --context-shift would drop part of the prompt."""
+        """Cap the token limit at the room in the window, or --context-shift would drop part of the prompt."""
         return min(request.max_tokens, templated.room_after(len(ids), self._window))
 
     def _text(self, prompt: Prompt) -> str:
-        """The prefill is added here, since a template may trim it."""
+        """The prompt's full text. The prefill is appended after rendering, since a template may trim it."""
         if not self._chats:
             return prompt.plain
         text = self._before_mark(templated.turns(prompt, MARK))
@@ -259,9 +259,9 @@ class LlamaCppClient(ServerClient):
         return self._post("/apply-template", _Rendered, body).prompt
 
     def _tokenize(self, texts: Sequence[str]) -> list[Ids]:
-        """One call for all: the server tokenizes each string of a list alone, and copies the numbers."""
+        """Tokenize texts in one call. The server tokenizes each string of a list alone, and copies numbers."""
         content = [part for text in texts for part in (text, _BETWEEN_TEXTS)]
-        tokens = self._post("/tokenize", _Tokens, {"content": content, "parse_special": True}).tokens
+        tokens = self._post("/tokenize", _LlamaTokens, {"content": content, "parse_special": True}).tokens
         split = [tuple(ids) for between, ids in groupby(tokens, _BETWEEN_TEXTS.__eq__) if not between]
         if len(split) != len(texts):
             raise TransientError(f"The server gave tokens for {len(split)} of {len(texts)} texts.")
@@ -270,10 +270,10 @@ class LlamaCppClient(ServerClient):
     @cached_property
     def _lead(self) -> Ids:
         marked, bare = (
-            self._post("/tokenize", _Tokens, {"content": "has", "add_special": special}).tokens
+            self._post("/tokenize", _LlamaTokens, {"content": "has", "add_special": special}).tokens
             for special in (True, False)
         )
-        return templated.lead_of(marked, bare)
+        return templated.bos_of(marked, bare)
 
     @cached_property
     def _variables(self) -> Mapping[str, Any]:
@@ -307,7 +307,7 @@ class LlamaCppClient(ServerClient):
 
 
 def _fingerprint(path: str) -> str:
-    """The server reports no checksum. A file on this machine is sampled; another is known by its path."""
+    """Identify the weights: by sampling the file if it is on this machine, else by its path."""
     with suppress(OSError, ValueError):
         if (file := Path(path)).is_absolute() and file.suffix == ".gguf" and file.is_file():
             size = file.stat().st_size

@@ -9,7 +9,7 @@ from astray.errors import unknown
 from astray.models.remote.client import FatalError
 from astray.models.remote.sdk import StatusError
 
-Result = TypeVar("Result")
+T = TypeVar("T")
 
 
 class UnwantedError(Exception):
@@ -25,8 +25,8 @@ class Negotiation:
         self._unwanted: frozenset[str] = frozenset()
         self._lock = threading.Lock()
 
-    def settle(self, attempt: Callable[[frozenset[str]], Result]) -> Result:
-        """Calls `attempt` with the settings to leave out, which it must then not complain of."""
+    def settle(self, attempt: Callable[[frozenset[str]], T]) -> T:
+        """Call `attempt` with the settings to leave out, adding each one that the service refuses, until it works."""
         unwanted = self._unwanted
         while True:
             try:
@@ -41,17 +41,17 @@ class Negotiation:
             return result
 
 
-def names(error: StatusError, setting: str) -> bool:
+def objects_to(error: StatusError, setting: str) -> bool:
     """Whether the service objects to this setting, spelled in snake case or camel case."""
     words = "[_ ]?".join(setting.split("_"))
     complaint = f"{error.fields.get('param') or ''} {error.message}"
     return error.is_invalid and re.search(rf"(?<![a-z]){words}(?![a-z])", complaint, re.I) is not None
 
 
-def blame(error: StatusError, optional: Iterable[str]) -> None:
+def raise_if_unwanted(error: StatusError, optional: Iterable[str]) -> None:
     """Raises `UnwantedError` for the first of these settings that the service objects to."""
     for setting in optional:
-        if names(error, setting):
+        if objects_to(error, setting):
             raise UnwantedError(setting)
 
 

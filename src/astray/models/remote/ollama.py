@@ -1,4 +1,4 @@
-"""Ollama, by its native API: only there can it be told not to cut a long prompt."""
+"""The Ollama client. It uses the native API, the only one that can be told not to cut a long prompt."""
 
 import re
 from collections.abc import Mapping
@@ -19,7 +19,7 @@ from astray.models.remote.client import (
     Written,
 )
 from astray.models.remote.http import ServerClient
-from astray.models.remote.replies import checked
+from astray.models.remote.validation import checked
 
 DEFAULT_URL = "http://127.0.0.1:11434"
 KEY_VARIABLE = "OLLAMA_API_KEY"
@@ -46,17 +46,17 @@ class _Thinking(BaseModel):
     values: list[bool | str] = []
 
 
-class _Shown(BaseModel):
+class _ModelInfo(BaseModel):
     thinking: _Thinking | None = None
 
 
-class _Message(BaseModel):
+class _OllamaMessage(BaseModel):
     content: str | None = None
     thinking: str | None = None
 
 
-class _Chat(BaseModel):
-    message: _Message
+class _OllamaChat(BaseModel):
+    message: _OllamaMessage
     done: Literal[True]
     done_reason: Literal["stop", "length"]
     prompt_eval_count: int = 0
@@ -78,7 +78,7 @@ class OllamaClient(ServerClient):
         super().__init__(connection, DEFAULT_URL, KEY_VARIABLE)
 
     def identity(self) -> Mapping[str, str]:
-        """The digest covers the weights, the template and the Modelfile's settings."""
+        """Identify the model by its digest, which covers the weights, template and Modelfile settings."""
         tags = self._server.get("/api/tags", _Tags).models
         for tag in tags:
             if tag.name.lower() in (self._model.lower(), f"{self._model.lower()}:latest"):
@@ -86,15 +86,15 @@ class OllamaClient(ServerClient):
         raise FatalError(f"The server has no model {self._model!r}. Run: ollama pull {self._model}")
 
     def write(self, request: GenerateRequest) -> Written:
-        """Stop strings are left to the caller: they would replace the model's own, and cut its reasoning."""
+        """Generate one reply. Stop strings are not sent: they would replace the model's, and cut reasoning."""
         if request.prompt.prefill:
             templated.refuse_thinking(self._effort)
         sent = {**self._settings, "options": {**_GREEDY, "num_predict": request.max_tokens}}
         messages = templated.turns(request.prompt, request.prompt.prefill or None)
-        reply = self._post("/api/chat", _Chat, {**sent, "messages": messages})
+        reply = self._post("/api/chat", _OllamaChat, {**sent, "messages": messages})
         text, reasoning = reply.message.content or "", reply.message.thinking or ""
         if not reasoning:
-            text, reasoning = templated.apart(text)
+            text, reasoning = templated.split_reasoning(text)
         usage = Usage(reply.prompt_eval_count, reply.eval_count, reply.prompt_eval_cached_count)
         written = Written(text, reply.done_reason, usage, sent, reasoning, reply.model)
         return checked(written, has_content=reply.message.content is not None, effort=self._effort)
@@ -112,8 +112,8 @@ class OllamaClient(ServerClient):
         return settings if self._effort is None else {**settings, "think": self._think(self._effort)}
 
     def _think(self, effort: str) -> bool | str:
-        """A level that the model lacks falls back to its default, so only a listed one is sent."""
-        shown = self._post("/api/show", _Shown, {})
+        """The `think` setting for the effort. An unlisted level is refused: Ollama would use its default."""
+        shown = self._post("/api/show", _ModelInfo, {})
         levels = {"none" if each is False else each: each for each in (shown.thinking or _Thinking()).values}
         if effort not in levels:
             named = ", ".join(each for each in levels if isinstance(each, str))

@@ -9,7 +9,6 @@ from pydantic import BaseModel, Field
 from astray.errors import missing_extra
 from astray.models.base import GenerateRequest, Prompt, ScoreRequest
 from astray.models.remote import echo
-from astray.models.remote.access import Address, find_key, missing_key
 from astray.models.remote.client import (
     Client,
     Connection,
@@ -19,17 +18,18 @@ from astray.models.remote.client import (
     Usage,
     Written,
 )
+from astray.models.remote.endpoint import Address, find_key, missing_key
 from astray.models.remote.negotiation import (
     Negotiation,
     UnwantedError,
-    blame,
     check_effort,
-    names,
+    objects_to,
+    raise_if_unwanted,
     refused_effort,
 )
-from astray.models.remote.replies import Finish, checked, finish_of, has_reasoned, parse
 from astray.models.remote.sdk import Pool, StatusError
 from astray.models.remote.statuses import error_for, past_window, spent_quota
+from astray.models.remote.validation import Finish, checked, finish_of, has_reasoned, parse
 
 if TYPE_CHECKING:
     from openai import OpenAI
@@ -74,25 +74,25 @@ def connect(connection: Connection) -> Client:
     return _OpenAIClient(connection, address, pool)
 
 
-class _Details(BaseModel):
+class _OpenAIDetails(BaseModel):
     cached_tokens: int | None = None
     cache_write_tokens: int | None = None
     reasoning_tokens: int | None = None
 
 
-class _Counts(BaseModel):
+class _OpenAICounts(BaseModel):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     total_tokens: int | None = None
-    prompt_tokens_details: _Details | None = None
-    completion_tokens_details: _Details | None = None
+    prompt_tokens_details: _OpenAIDetails | None = None
+    completion_tokens_details: _OpenAIDetails | None = None
 
 
 class _Billed(BaseModel):
-    usage: _Counts | None = None
+    usage: _OpenAICounts | None = None
 
     def used(self) -> Usage:
-        counts = self.usage or _Counts()
+        counts = self.usage or _OpenAICounts()
         read, wrote = counts.prompt_tokens_details, counts.completion_tokens_details
         prompt = counts.prompt_tokens or 0
         # Some compatible services count reasoning only in the total.
@@ -106,20 +106,20 @@ class _Billed(BaseModel):
         )
 
 
-class _Message(BaseModel):
+class _OpenAIMessage(BaseModel):
     content: str | None = None
     refusal: str | None = None
     reasoning: str | None = None
     reasoning_content: str | None = None
 
 
-class _ChatChoice(BaseModel):
-    message: _Message
+class _OpenAIChoice(BaseModel):
+    message: _OpenAIMessage
     finish_reason: str | None = None
 
 
-class _Chat(_Billed):
-    choices: list[_ChatChoice] = Field(min_length=1)
+class _OpenAIChat(_Billed):
+    choices: list[_OpenAIChoice] = Field(min_length=1)
     model: str | None = None
 
 
@@ -187,7 +187,7 @@ class _OpenAIClient:
         sent = self._settings(request, unwanted)
         messages = _messages(request.prompt, marked="prompt_cache_options" in sent)
         try:
-            reply = parse(_Chat, self._post("/chat/completions", {"messages": messages, **sent}))
+            reply = parse(_OpenAIChat, self._post("/chat/completions", {"messages": messages, **sent}))
         except StatusError as error:
             meaning = _meaning(error)
             if isinstance(meaning, RejectedError):
@@ -225,13 +225,13 @@ class _OpenAIClient:
 
     def _blame(self, error: StatusError, sent: Mapping[str, Any], unwanted: frozenset[str]) -> None:
         limit = "max_tokens" if "max_tokens" in sent else "max_completion_tokens"
-        if "limit" not in unwanted and names(error, limit) and error.mentions(_UNSUPPORTED):
+        if "limit" not in unwanted and objects_to(error, limit) and error.mentions(_UNSUPPORTED):
             raise UnwantedError("limit")
-        blame(error, ["prompt_cache"] if "prompt_cache_options" in sent else [])
-        blame(error, (setting for setting in ("stop", "temperature") if setting in sent))
-        about_effort = any(names(error, word) for word in ("reasoning", "effort", "thinking"))
+        raise_if_unwanted(error, ["prompt_cache"] if "prompt_cache_options" in sent else [])
+        raise_if_unwanted(error, (setting for setting in ("stop", "temperature") if setting in sent))
+        about_effort = any(objects_to(error, word) for word in ("reasoning", "effort", "thinking"))
         # A server that cannot prefill while it thinks can still serve a protocol without a prefill.
-        if self._effort and about_effort and not names(error, "prefill"):
+        if self._effort and about_effort and not objects_to(error, "prefill"):
             raise refused_effort(error.said, self._effort) from None
 
 

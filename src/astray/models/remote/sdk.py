@@ -9,11 +9,11 @@ from typing import Any, Generic, TypeVar
 
 import httpx2
 
-from astray.models.remote.access import Address
 from astray.models.remote.client import TransientError
+from astray.models.remote.endpoint import Address
 
 Sdk = TypeVar("Sdk")
-Result = TypeVar("Result")
+T = TypeVar("T")
 
 
 class StatusError(Exception):
@@ -58,8 +58,8 @@ class Pool(Generic[Sdk]):
         self.trust = httpx2.create_ssl_context()
         self._idle: list[Sdk] = []
 
-    def call(self, send: Callable[[Sdk], Result]) -> Result:
-        """Raises only `StatusError` or `TransientError`."""
+    def call(self, send: Callable[[Sdk], T]) -> T:
+        """Run `send` on an idle SDK client. Raises only `StatusError` or `TransientError`."""
         try:
             sdk = self._idle.pop()
         except IndexError:

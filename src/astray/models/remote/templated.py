@@ -8,70 +8,70 @@ from pydantic import BaseModel, Field
 from astray.models.base import Prompt
 from astray.models.prefixes import common_length
 from astray.models.remote.client import FatalError, RejectedError, TransientError, Usage, Written
-from astray.models.remote.replies import checked
 from astray.models.remote.statuses import past_window
+from astray.models.remote.validation import checked
 from astray.models.thinking import THINK_BLOCKS, open_block
 
 Ids = tuple[int, ...]
 Turns = list[dict[str, str]]
 
 FIXED_DATE = {"date_string": "26 Jul 2024"}
-"""Llama's templates print today's date unless given one, which would make scores depend on the day."""
+"""A fixed date for chat templates. Llama's print today's otherwise, so scores would depend on the day."""
 NO_THINKING = {**FIXED_DATE, "enable_thinking": False, "thinking": False}
 _THINKING = {**FIXED_DATE, "enable_thinking": True, "thinking": True}
 
 
-class _Details(BaseModel):
+class _TokenDetails(BaseModel):
     cached_tokens: int | None = None
     reasoning_tokens: int | None = None
 
 
-class Counts(BaseModel):
+class TokenCounts(BaseModel):
     prompt_tokens: int
     completion_tokens: int
-    prompt_tokens_details: _Details | None = None
-    completion_tokens_details: _Details | None = None
+    prompt_tokens_details: _TokenDetails | None = None
+    completion_tokens_details: _TokenDetails | None = None
 
     @property
     def usage(self) -> Usage:
         return Usage(
             self.prompt_tokens,
             self.completion_tokens,
-            cache_read=(self.prompt_tokens_details or _Details()).cached_tokens or 0,
-            reasoning=(self.completion_tokens_details or _Details()).reasoning_tokens or 0,
+            cache_read=(self.prompt_tokens_details or _TokenDetails()).cached_tokens or 0,
+            reasoning=(self.completion_tokens_details or _TokenDetails()).reasoning_tokens or 0,
         )
 
 
-class _Message(BaseModel):
+class _ChatMessage(BaseModel):
     content: str | None = None
     reasoning: str | None = None
     reasoning_content: str | None = None
 
 
-class _Choice(BaseModel):
-    message: _Message
+class _ChatChoice(BaseModel):
+    message: _ChatMessage
     finish_reason: Literal["stop", "length"]
 
 
-class Chat(BaseModel):
-    choices: list[_Choice] = Field(min_length=1)
-    usage: Counts
+class ChatResponse(BaseModel):
+    choices: list[_ChatChoice] = Field(min_length=1)
+    usage: TokenCounts
     model: str = ""
 
     def written(self, sent: Mapping[str, Any], rendered: str, effort: str | None) -> Written:
-        """`rendered` is the end of the prompt, where a template may have opened a think block."""
+        """The reply, split from its reasoning. `rendered` is the prompt's end, which may open a think block."""
         message, finish = self.choices[0].message, self.choices[0].finish_reason
         text, reasoning = message.content or "", message.reasoning or message.reasoning_content or ""
         if not reasoning:
             opened = open_block(rendered)
             if opened and (THINK_BLOCKS[opened] in text or finish == "length"):
                 text = opened + text
-            text, reasoning = apart(text)
+            text, reasoning = split_reasoning(text)
         written = Written(text, finish, self.usage.usage, sent, reasoning, self.model)
         return checked(written, has_content=message.content is not None, effort=effort)
 
 
-def apart(text: str) -> tuple[str, str]:
+def split_reasoning(text: str) -> tuple[str, str]:
     """The reply and the reasoning before it, from a server that leaves think tags in the text."""
     for start, end in THINK_BLOCKS.items():
         if text.lstrip().startswith(start):
@@ -117,7 +117,7 @@ def room_after(tokens: int, window: int) -> int:
     return room
 
 
-def check_whole(read: int, sent: int) -> None:
+def check_not_cut(read: int, sent: int) -> None:
     if read < sent:
         raise past_window(f"The server read {read:,} of a prompt's {sent:,} tokens.")
 
@@ -130,7 +130,7 @@ def stem_length(prompt: Ids, wholes: Sequence[Ids]) -> int:
     return min(kept, default=len(prompt))
 
 
-def lead_of(marked: Ids, bare: Ids) -> Ids:
+def bos_of(marked: Ids, bare: Ids) -> Ids:
     """The BOS, if any, from one word's tokens with and without special ones. An EOS has no place in a text."""
     if not bare or bare[0] not in marked:
         raise TransientError("The server's tokens for a word are garbled.")

@@ -1,4 +1,4 @@
-"""vLLM. Prompts that are forced or scored go as token ids, so that the server cannot rewrite them."""
+"""The vLLM client. Forced and scored prompts go as token ids, so that the server cannot rewrite them."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -34,22 +34,22 @@ _CLAMPED = -9999
 _HELLO = Prompt("", "Hello")
 
 
-class _Model(BaseModel):
+class _VllmModel(BaseModel):
     id: str
     root: str | None = None
     parent: str | None = None
 
 
-class _Models(BaseModel):
-    data: list[_Model]
+class _VllmModels(BaseModel):
+    data: list[_VllmModel]
 
 
-class _Tokens(BaseModel):
+class _VllmTokens(BaseModel):
     tokens: Ids
     max_model_len: int
 
 
-class _Text(BaseModel):
+class _Detokenized(BaseModel):
     prompt: str
 
 
@@ -58,16 +58,16 @@ class _Logprobs(BaseModel):
     token_logprobs: list[float | None] = []
 
 
-class _Choice(BaseModel):
+class _VllmChoice(BaseModel):
     index: int
     text: str
     finish_reason: Literal["stop", "length"]
     logprobs: _Logprobs | None = None
 
 
-class _Completion(BaseModel):
-    choices: list[_Choice] = Field(min_length=1)
-    usage: templated.Counts
+class _VllmCompletion(BaseModel):
+    choices: list[_VllmChoice] = Field(min_length=1)
+    usage: templated.TokenCounts
     model: str = ""
 
 
@@ -83,8 +83,8 @@ class VllmClient(ServerClient):
         self.prefill: Literal["never", "exact"] = "never" if self.reasons else "exact"
 
     def identity(self) -> Mapping[str, str]:
-        """The name is an alias. `root` is the hub id or folder behind it, and an adapter has a parent."""
-        models = {each.id: each for each in self._server.get("/v1/models", _Models).data}
+        """The weights behind the served name: `root` is their hub id or folder, and an adapter has a parent."""
+        models = {each.id: each for each in self._server.get("/v1/models", _VllmModels).data}
         if (model := models.get(self._model)) is None:
             raise FatalError(f"The server has no model {self._model!r}. It serves: {', '.join(models)}.")
         identity = {"weights": model.root or model.id}
@@ -100,9 +100,9 @@ class VllmClient(ServerClient):
         templated.refuse_thinking(self._effort)
         ids = self._prompt_ids(request.prompt)
         sent = {**_GREEDY, "max_tokens": self._limit(request, ids), "stop": list(request.stop)}
-        reply = self._post("/v1/completions", _Completion, {**sent, "prompt": ids})
-        templated.check_whole(reply.usage.prompt_tokens, len(ids))
-        text, reasoning = templated.apart(reply.choices[0].text)
+        reply = self._post("/v1/completions", _VllmCompletion, {**sent, "prompt": ids})
+        templated.check_not_cut(reply.usage.prompt_tokens, len(ids))
+        text, reasoning = templated.split_reasoning(reply.choices[0].text)
         return Written(text, reply.choices[0].finish_reason, reply.usage.usage, sent, reasoning, reply.model)
 
     def score(self, request: ScoreRequest) -> Scored:
@@ -117,7 +117,7 @@ class VllmClient(ServerClient):
             self._prompt_ids(prompt._replace(prefill=prompt.prefill.rstrip(" "))), batch
         )
         templated.room_after(max(map(len, batch)), self._bare.max_model_len)
-        reply = self._post("/v1/completions", _Completion, {**_SCORING, "prompt": batch})
+        reply = self._post("/v1/completions", _VllmCompletion, {**_SCORING, "prompt": batch})
         choices = sorted(reply.choices, key=lambda choice: choice.index)
         if [choice.index for choice in choices] != list(range(len(batch))):
             raise TransientError(
@@ -129,18 +129,18 @@ class VllmClient(ServerClient):
         return Scored([scores[each] for each in request.candidates], reply.usage.usage, _SCORING)
 
     def _chat(self, request: GenerateRequest, variables: Mapping[str, Any]) -> Written:
-        """Stop strings are left to the caller, because the server would obey them inside the reasoning."""
+        """Generate by the chat endpoint. Stop strings are not sent, as they would also cut the reasoning."""
         messages = templated.turns(request.prompt)
         ids = self._render(messages, variables)
         sent = {**_GREEDY, "max_tokens": self._limit(request, ids), "chat_template_kwargs": variables}
         if self.reasons:
             # gpt-oss is rendered without its template, and reads the effort only from here.
             sent["reasoning_effort"] = self._effort
-        reply = self._post("/v1/chat/completions", templated.Chat, {**sent, "messages": messages})
+        reply = self._post("/v1/chat/completions", templated.ChatResponse, {**sent, "messages": messages})
         return reply.written(sent, self._generation_prompt, self._effort)
 
     def _limit(self, request: GenerateRequest, ids: Ids) -> int:
-        """The server refuses a limit that reaches past its window, even if the reply would be short."""
+        """Cap the token limit at the room in the window. The server refuses more, even for a short reply."""
         return min(request.max_tokens, templated.room_after(len(ids), self._bare.max_model_len))
 
     def _prompt_ids(self, prompt: Prompt) -> Ids:
@@ -161,7 +161,7 @@ class VllmClient(ServerClient):
         return ids if ids[: len(self._lead)] == self._lead else self._lead + ids
 
     def _render(self, messages: Turns, variables: Mapping[str, Any]) -> Ids:
-        """The template writes its own BOS."""
+        """The token ids of a chat under the server's template, which writes its own BOS."""
         begun = messages[-1]["role"] == "assistant"
         body = {
             "messages": messages,
@@ -170,11 +170,11 @@ class VllmClient(ServerClient):
             "add_special_tokens": False,
             "chat_template_kwargs": variables,
         }
-        return self._post("/tokenize", _Tokens, body).tokens
+        return self._post("/tokenize", _VllmTokens, body).tokens
 
     @cached_property
     def _closing(self) -> str:
-        """Ends a think block that the template opens before every reply."""
+        """The text that closes a think block which the template opens before every reply."""
         text = self._detokenize(self._render(templated.turns(_HELLO, MARK), NO_THINKING))
         if not text.endswith(MARK):
             raise RejectedError("The server closes a forced reply instead of continuing it.")
@@ -202,21 +202,21 @@ class VllmClient(ServerClient):
         return True
 
     @cached_property
-    def _bare(self) -> _Tokens:
+    def _bare(self) -> _VllmTokens:
         return self._tokenize("has")
 
     @cached_property
     def _lead(self) -> Ids:
-        return templated.lead_of(self._tokenize("has", special=True).tokens, self._bare.tokens)
+        return templated.bos_of(self._tokenize("has", special=True).tokens, self._bare.tokens)
 
-    def _tokenize(self, text: str, *, special: bool = False) -> _Tokens:
-        return self._post("/tokenize", _Tokens, {"prompt": text, "add_special_tokens": special})
+    def _tokenize(self, text: str, *, special: bool = False) -> _VllmTokens:
+        return self._post("/tokenize", _VllmTokens, {"prompt": text, "add_special_tokens": special})
 
     def _detokenize(self, ids: Ids) -> str:
-        return self._post("/detokenize", _Text, {"tokens": ids}).prompt
+        return self._post("/detokenize", _Detokenized, {"tokens": ids}).prompt
 
 
-def _sum(choice: _Choice, ids: Ids, start: int) -> float:
+def _sum(choice: _VllmChoice, ids: Ids, start: int) -> float:
     """The log-probability of `ids[start:]`, from an echo that is checked token by token."""
     echoed = choice.logprobs or _Logprobs()
     if echoed.tokens[: len(ids)] != [f"token_id:{token}" for token in ids]:

@@ -1,4 +1,4 @@
-"""Keys and values along a depth-first walk of a prefix tree."""
+"""The key-value cache for a depth-first walk of a prefix tree."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,16 +6,16 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from astray.models.hf.attention import KeysValues, Rule, ancestors_in_pass
+from astray.models.hf.attention import KeysValues, MaskRule, ancestors_in_pass
 from astray.models.hf.kernel import Kernel, kernel_for
-from astray.models.hf.lanes import Turn
+from astray.models.hf.pipelining import LayerGate
 
 SLOT_STEP = 256
-"""Stores grow in such steps, so that most walks fit in those of the one before."""
+"""Stores grow in multiples of this, so that most walks can reuse those of the walk before."""
 
 
-class Store(NamedTuple):
-    """One layer's room for keys and values, which walks pass on to each other."""
+class KVStore(NamedTuple):
+    """One layer's buffers for keys and values, reused from one walk to the next."""
 
     keys: Tensor
     values: Tensor
@@ -25,11 +25,11 @@ class Store(NamedTuple):
     """How many of those slots no walk has written to since."""
 
 
-class Walk:
-    """Between passes, slot `i` of a layer holds the token at position `i` on the way to the last node."""
+class TreeCache:
+    """Keys and values on the path to the last node run. Between passes, slot `i` holds position `i`."""
 
-    def __init__(self, start: KeysValues, first: int, slots: int, spare: list[Store]) -> None:
-        """Goes on from `first` tokens of `start`. It takes over `spare`, and leaves its stores there."""
+    def __init__(self, start: KeysValues, first: int, slots: int, spare: list[KVStore]) -> None:
+        """Continue from `first` tokens of `start`. Buffers are taken from `spare`, and left there for reuse."""
         self.first = first
         self._start = start
         self._slots = slots + -slots % SLOT_STEP
@@ -37,53 +37,53 @@ class Walk:
         self.layers: KeysValues = []
 
     def stores(self, layer: int, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
-        """The first pass to reach a layer sets up stores for tensors like these."""
+        """A layer's key and value buffers. The first pass to reach the layer sets them up, shaped like these."""
         if layer < len(self.layers):
             return self.layers[layer]
         if layer == len(self._spare) or self._spare[layer].keys.shape[2] < self._slots:
             keys, values = (new.new_empty(1, new.shape[1], self._slots, new.shape[3]) for new in (key, value))
-            self._spare[layer : layer + 1] = [Store(keys, values)]
+            self._spare[layer : layer + 1] = [KVStore(keys, values)]
         keys, values, source, intact = self._spare[layer]
         first, start = self.first, self._start[layer] if self.first else None
         if start and not (source is start[0] and intact >= first):
             keys[:, :, :first], values[:, :, :first] = (each[:, :, :first] for each in start)
-        self._spare[layer] = Store(keys, values, start[0] if start else None, first)
+        self._spare[layer] = KVStore(keys, values, start[0] if start else None, first)
         self.layers.append((keys, values))
         return keys, values
 
 
-class Pass:
-    """The memory of one forward pass over nodes at these positions, in depth-first order."""
+class TreePass:
+    """The view of a `TreeCache` for one forward pass, over nodes at these positions in depth-first order."""
 
-    def __init__(self, walk: Walk, positions: Tensor, turn: Turn, copied: Sequence[int]) -> None:
-        """For each of the nodes `copied`, `copies` gets the way to it from the walk's first position."""
-        self._walk, self._positions, self._turn = walk, positions, turn
+    def __init__(self, cache: TreeCache, positions: Tensor, gate: LayerGate, copied: Sequence[int]) -> None:
+        """Set up the pass. `copies` gets the keys and values on the path to each node in `copied`."""
+        self._cache, self._positions, self._gate = cache, positions, gate
         self._past = past = int(positions[0])
         in_past = (positions[:, None] <= torch.arange(past, device=positions.device)).cumsum(0) == 0
         self._ancestors = torch.cat([in_past, ancestors_in_pass(positions)], dim=1)
         way = self._ancestors[-1, past:].nonzero()[:, 0]
         self._moves = torch.stack([way + past, positions[way]])
-        self._ways = [self._ancestors[index].nonzero()[walk.first :, 0] for index in copied]
+        self._ways = [self._ancestors[index].nonzero()[cache.first :, 0] for index in copied]
         self.copies: list[KeysValues] = [[] for _ in copied]
         self._layer = 0
-        self._kernels: dict[tuple[Rule, torch.device], Kernel] = {}
+        self._kernels: dict[tuple[MaskRule, torch.device], Kernel] = {}
         self._rows: Tensor | None = None
 
     def narrow(self, rows: Tensor) -> None:
-        """For the rest of this pass, only these nodes attend. The others get zeros."""
+        """Compute attention only for these nodes for the rest of the pass. The others get zeros."""
         self._rows = rows
         self._kernels = {}
 
     def attend(
-        self, query: Tensor, key: Tensor, value: Tensor, rule: Rule, scale: float, softcap: float | None
+        self, query: Tensor, key: Tensor, value: Tensor, rule: MaskRule, scale: float, softcap: float | None
     ) -> Tensor:
         device, past = query.device, self._past
         if (rule, device) not in self._kernels:
             self._kernels[rule, device] = kernel_for(self._allowed(rule).to(device), query, value, softcap)
         rows = None if self._rows is None else self._rows.to(device)
-        with self._turn.next_layer():
+        with self._gate.next_layer():
             keys, values = (
-                each[:, :, : past + key.shape[2]] for each in self._walk.stores(self._layer, key, value)
+                each[:, :, : past + key.shape[2]] for each in self._cache.stores(self._layer, key, value)
             )
             keys[:, :, past:], values[:, :, past:] = key, value
             output = self._kernels[rule, device](
@@ -99,8 +99,8 @@ class Pass:
             return output
         return output.new_zeros(*query.shape[:3], output.shape[3]).index_copy_(2, rows, output)
 
-    def _allowed(self, rule: Rule) -> Tensor:
-        """A node sees those of its ancestors that the layer's rule allows."""
+    def _allowed(self, rule: MaskRule) -> Tensor:
+        """The attention mask: each node sees those of its ancestors that the layer's rule allows."""
         new = self._positions
         zero, seen = new.new_zeros(()), torch.cat([torch.arange(self._past, device=new.device), new])
         allowed = self._ancestors & rule(zero, zero, new[:, None], seen[None, :])

@@ -1,4 +1,4 @@
-"""Attention for replies that grow side by side after the same worked examples, each at its own pace."""
+"""The key-value cache for batched decoding, where replies share worked examples and differ in length."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -6,20 +6,18 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from astray.models.hf.attention import KeysValues, Rule
-from astray.models.hf.kernel import suits_cpu_kernel
+from astray.models.hf.attention import KeysValues, MaskRule
+from astray.models.hf.kernel import VECTOR_WIDTH, suits_cpu_kernel
 
-SLOT_STEP = 16
-"""Rows are read in such steps: the CPU's kernel is vectorized over keys, and slow on those left over."""
 READING_QUERIES = 4
-"""Fetching a key from memory costs about as much as so many queries' products with it."""
+"""The cost of fetching a key from memory, as a number of query-key products."""
 CALL_PAIRS = 1 << 11
 GPU_CALL_PAIRS = 1 << 18
-"""One more call of the kernel costs about as much as so many pairs of a query and a key."""
+"""The overhead of one kernel call, as a number of query-key pairs."""
 
 
-class Fed(NamedTuple):
-    """A row's part in a pass."""
+class RowSpan(NamedTuple):
+    """The tokens that one row contributes to a forward pass."""
 
     place: int
     first: int
@@ -38,7 +36,7 @@ class Band(NamedTuple):
     """For each place, indices into the pass. Padding repeats a real token."""
 
 
-class Plan(NamedTuple):
+class PassIndices(NamedTuple):
     """A pass's indices, on the device of the layers that use them."""
 
     places: Tensor
@@ -49,23 +47,23 @@ class Plan(NamedTuple):
     """Where each token of the pass is among those."""
 
 
-class Batch:
+class BatchCache:
     """Keys and values of a common start, which is only read, and of the own tokens of the row in each place.
 
     A pass holds the new tokens of all rows end to end, so only attention sees any padding.
     """
 
     def __init__(self, start: KeysValues, shared: int, places: int, slots: int, device: torch.device) -> None:
-        """Rows have the first `shared` tokens of `start` in common. `device` is that of the model's input."""
+        """Start a batch whose rows share the first `shared` tokens of `start`. `device` is the input's."""
         self._start = [(keys[:, :, :shared], values[:, :, :shared]) for keys, values in start]
         self._shared = shared
-        self._size = places, _whole_steps(slots)
+        self._size = places, _round_up(slots)
         self._device = device
         self._own: KeysValues = []
         self._cleared = 0
 
     def fill(self, place: int, layers: KeysValues) -> None:
-        """Put the own part of a prompt in a place, over whatever row was there."""
+        """Copy a prompt's unshared keys and values into a place, replacing the row that was there."""
         if not self._own:
             self._own = [(self._allocate(keys), self._allocate(values)) for keys, values in layers]
         length = layers[0][0].shape[2]
@@ -79,10 +77,10 @@ class Batch:
 
         Places must ascend. What a row holds beyond its span, such as a wrong draft, is not seen.
         """
-        rows: list[Fed] = []
+        rows: list[RowSpan] = []
         for place, span in spans.items():
             first = rows[-1].first + rows[-1].width if rows else 0
-            rows.append(Fed(place, first, len(span), span.stop - self._shared))
+            rows.append(RowSpan(place, first, len(span), span.stop - self._shared))
         self._clear_to(max(row.slots for row in rows))
         groups = list(_neighbours(rows, CALL_PAIRS if self._device.type == "cpu" else GPU_CALL_PAIRS))
         self._bands = [_band(group) for group in groups]
@@ -93,13 +91,13 @@ class Batch:
         real = {index: at for at, index in reversed(list(enumerate(padded)))}
         self._indices = places, slots, padded, [real[index] for index in range(len(slots))]
         self._positions = torch.tensor(slots, device=self._device) + self._shared
-        self._plans: dict[torch.device, Plan] = {}
-        self._masks: dict[tuple[Rule, torch.device], tuple[Tensor | None, list[Tensor]]] = {}
+        self._plans: dict[torch.device, PassIndices] = {}
+        self._masks: dict[tuple[MaskRule, torch.device], tuple[Tensor | None, list[Tensor]]] = {}
         self._layer = 0
         return self._positions[None]
 
     def attend(
-        self, query: Tensor, key: Tensor, value: Tensor, rule: Rule, scale: float, softcap: float | None
+        self, query: Tensor, key: Tensor, value: Tensor, rule: MaskRule, scale: float, softcap: float | None
     ) -> Tensor:
         plan = self._plan(query.device)
         keys, values = self._own[self._layer]
@@ -128,12 +126,12 @@ class Batch:
         self._layer += 1
         return output.transpose(1, 2).reshape(1, heads * groups, tokens, -1)
 
-    def _plan(self, device: torch.device) -> Plan:
+    def _plan(self, device: torch.device) -> PassIndices:
         if device not in self._plans:
-            self._plans[device] = Plan(*(torch.tensor(each, device=device) for each in self._indices))
+            self._plans[device] = PassIndices(*(torch.tensor(each, device=device) for each in self._indices))
         return self._plans[device]
 
-    def _masks_for(self, rule: Rule, groups: int, like: Tensor) -> tuple[Tensor | None, list[Tensor]]:
+    def _masks_for(self, rule: MaskRule, groups: int, like: Tensor) -> tuple[Tensor | None, list[Tensor]]:
         """The mask for the common start, or None if all of it is seen, and one for each band."""
         zero = self._positions.new_zeros(())
 
@@ -143,7 +141,9 @@ class Batch:
 
         def additive(allowed: Tensor) -> Tensor:
             # Finite, because a window may hide the whole start, whose softmax must still be a number.
-            mask = like.new_zeros(allowed.shape).masked_fill_(~allowed.to(like.device), _hiding(like.dtype))
+            mask = like.new_zeros(allowed.shape).masked_fill_(
+                ~allowed.to(like.device), _min_logit(like.dtype)
+            )
             return mask.repeat_interleave(groups, dim=1)[:, None]
 
         shared = allowed(self._positions[None], 0, self._shared)
@@ -158,24 +158,24 @@ class Batch:
         return like.new_empty(places, like.shape[1], slots, like.shape[3])
 
     def _clear_to(self, slots: int) -> None:
-        """Padding gets no weight, but zero times a stray NaN is NaN. Memory that is never needed stays untouched."""
+        """Zero the cache up to `slots`, on demand. Padding gets no weight, but zero times a stray NaN is NaN."""
         if slots > self._cleared:
-            first, self._cleared = self._cleared, _whole_steps(slots)
+            first, self._cleared = self._cleared, _round_up(slots)
             for layer in self._own:
                 for store in layer:
                     store[:, :, first : self._cleared] = 0
 
 
-def _whole_steps(slots: int) -> int:
-    return slots + -slots % SLOT_STEP
+def _round_up(slots: int) -> int:
+    return slots + -slots % VECTOR_WIDTH
 
 
-def _hiding(dtype: torch.dtype) -> float:
+def _min_logit(dtype: torch.dtype) -> float:
     return max(torch.finfo(dtype).min, -1e30)
 
 
-def _neighbours(rows: Sequence[Fed], call_pairs: int) -> Iterator[Sequence[Fed]]:
-    """Runs of rows whose padding costs less than the calls that it saves."""
+def _neighbours(rows: Sequence[RowSpan], call_pairs: int) -> Iterator[Sequence[RowSpan]]:
+    """Group adjacent rows into one kernel call wherever the padding costs less than a separate call."""
     first = width = slots = cost = 0
     for index, row in enumerate(rows):
         alone = (row.width + READING_QUERIES) * row.slots
@@ -188,14 +188,14 @@ def _neighbours(rows: Sequence[Fed], call_pairs: int) -> Iterator[Sequence[Fed]]
     yield rows[first:]
 
 
-def _band(rows: Sequence[Fed]) -> Band:
+def _band(rows: Sequence[RowSpan]) -> Band:
     width = max(row.width for row in rows)
     queries: list[list[int]] = []
     for row in rows:
         while len(queries) < row.place - rows[0].place:  # An empty place.
             queries.append(queries[-1])
         queries.append([row.first + min(index, row.width - 1) for index in range(width)])
-    slots = _whole_steps(max(row.slots for row in rows))
+    slots = _round_up(max(row.slots for row in rows))
     return Band(slice(rows[0].place, rows[-1].place + 1), slots, queries)
 
 

@@ -1,20 +1,20 @@
-"""The claims that only check a goal that is solved, and so are neither steps nor answers."""
+"""Filters out the claims that only verify a solved goal, which are neither steps nor answers."""
 
 from astray.reading.asides import CHECK, CORRECTION, may_check
 from astray.reading.claims import Claim, Sentence
-from astray.reading.graph import Graph, follows, operand
+from astray.reading.graph import Graph, operand, result_of
 
 _TICKS = frozenset("✓✔✅")
 
 
-class Checks:
+class VerificationFilter:
     def __init__(self, graph: Graph, believed: dict[str, float]) -> None:
         self._graph, self._believed = graph, believed
         self._amounts = {operand(graph.premises[index]) for index in graph.solution}
         self._announced = False
 
     def others(self, sentence: Sentence) -> list[Claim]:
-        """The sentence's claims that are no checks. A check lasts until the reply says that it erred."""
+        """The sentence's claims that are not verification. A check lasts until the reply says that it erred."""
         if self._announced or may_check(sentence.text) or not sentence.text.isascii():
             announces = CHECK.search(sentence.text.lstrip()) or not _TICKS.isdisjoint(sentence.text)
             self._announced = bool(self._announced or announces) and not CORRECTION.search(sentence.text)
@@ -36,4 +36,4 @@ class Checks:
         """Whether it gives the goal what its premise gives, which mends a slip."""
         premise = self._graph.premises[self._graph.solution[-1]]
         start = self._believed.get(premise.reference or "")
-        return start is not None and not claim.compares and claim.value == follows(start, premise)
+        return start is not None and not claim.compares and claim.value == result_of(start, premise)

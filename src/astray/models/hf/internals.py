@@ -7,16 +7,16 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from astray.models.hf.attention import Rule, ancestors_in_pass, tree_attention
+from astray.models.hf.attention import MaskRule, ancestors_in_pass, run_pass, tree_attention
 from astray.models.hf.kernel import DenseAttention
 from astray.models.hf.rendering import Renderer
 from astray.models.hf.tokens import Encoded, Encoder
-from astray.models.hf.trie import Node
+from astray.models.hf.trie import TrieNode
 
 BLOCK_QUERIES = 128
 
 
-class Opened(NamedTuple):
+class ModelInternals(NamedTuple):
     """A loaded model in evaluation mode that has passed the self-check on the tree path."""
 
     model: PreTrainedModel
@@ -27,7 +27,7 @@ class Opened(NamedTuple):
 
 def differentiable_scores(model: PreTrainedModel, requests: Sequence[Encoded]) -> list[Tensor]:
     """Each request's scores, from one pass over the prefix tree of them all."""
-    root = Node(-1, -1)
+    root = TrieNode(-1, -1)
     forks = [root.extend(request.stem) for request in requests]
     places = [
         [fork.ask(each) for each in request.endings] for fork, request in zip(forks, requests, strict=True)
@@ -36,15 +36,9 @@ def differentiable_scores(model: PreTrainedModel, requests: Sequence[Encoded]) -
     read = {node: index for index, node in enumerate(nodes) if node.read}
     tokens = torch.tensor([[node.token for node in nodes]], device=model.device)
     positions = torch.tensor([node.position for node in nodes], device=model.device)
+    memory, kept = _WholeTree(positions), list(read.values())
     with tree_attention(model):
-        logits = model(
-            input_ids=tokens,
-            position_ids=positions[None],
-            attention_mask=torch.ones_like(tokens),
-            logits_to_keep=list(read.values()),
-            use_cache=False,
-            memory=_WholeTree(positions),
-        ).logits[0]
+        logits = run_pass(model, tokens, positions[None], memory, logits_to_keep=kept).logits[0]
     logs, rows = logits.float().log_softmax(-1), {node: row for row, node in enumerate(read)}
     flat = [(rows[node], token) for request in places for ending in request for node, token in ending]
     # One look-up for all, because the gradient of each is as large as the logits.
@@ -58,10 +52,10 @@ class _WholeTree:
 
     def __init__(self, positions: Tensor) -> None:
         self._positions = positions
-        self._masks: dict[Rule, Tensor] = {}
+        self._masks: dict[MaskRule, Tensor] = {}
 
     def attend(
-        self, query: Tensor, key: Tensor, value: Tensor, rule: Rule, scale: float, softcap: float | None
+        self, query: Tensor, key: Tensor, value: Tensor, rule: MaskRule, scale: float, softcap: float | None
     ) -> Tensor:
         if rule not in self._masks:
             at, zero = self._positions, self._positions.new_zeros(())

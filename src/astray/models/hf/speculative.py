@@ -1,10 +1,10 @@
-"""Guesses at a reply's next tokens, from what followed the same tokens before."""
+"""Drafts for speculative decoding, by n-gram lookup in the prompt and in the replies so far."""
 
 from collections import Counter
 from collections.abc import Sequence
 
 ORDERS = (24, 12, 8, 5, 3, 2, 1)
-"""How many of the latest tokens are looked up, in turn."""
+"""The n-gram lengths to look up, longest first."""
 LONGEST_DRAFT = 64
 
 Followers = dict[int, tuple[int, int]]
@@ -12,12 +12,12 @@ Followers = dict[int, tuple[int, int]]
 
 A collision costs only a wrong guess.
 """
-Kind = tuple[int, bool, int]
+GuessKind = tuple[int, bool, int]
 """What a guess rests on: how many tokens matched, whether in the row's own text, and how often in a row."""
 
 
-class Drafter:
-    """For the replies of one call. It keeps count of how often each kind of guess comes true.
+class NgramDrafter:
+    """Drafts tokens for the replies of one call, and tracks how often each kind of guess is right.
 
     It depends on nothing but the call's tokens, so the same call always makes the same passes.
     """
@@ -26,8 +26,8 @@ class Drafter:
         self._start = len(opening)
         self._common: Followers = {}
         self._own: dict[int, Followers] = {}
-        self._made: Counter[Kind] = Counter()
-        self._true: Counter[Kind] = Counter()
+        self._made: Counter[GuessKind] = Counter()
+        self._true: Counter[GuessKind] = Counter()
         for place, token in enumerate(opening):
             _note(self._common, _keys(opening, place), token)
 
@@ -62,7 +62,7 @@ class Drafter:
             tail.append(token)
         return tail[known:]
 
-    def _guess(self, row: int, keys: Sequence[int]) -> tuple[int, Kind] | None:
+    def _guess(self, row: int, keys: Sequence[int]) -> tuple[int, GuessKind] | None:
         for order, key in zip(ORDERS, keys, strict=True):
             for followers in (self._own[row], self._common):
                 if key in followers:
@@ -70,14 +70,14 @@ class Drafter:
                     return token, (order, followers is not self._common, streak)
         return None
 
-    def _chance(self, kind: Kind) -> float:
-        """The share that came true. Until there is a record, a longer match is trusted more."""
+    def _chance(self, kind: GuessKind) -> float:
+        """The chance that this kind of guess is right. Until there is a record, a longer match is trusted more."""
         order = kind[0]
         return (self._true[kind] + 4 * order / (order + 2)) / (self._made[kind] + 4)
 
 
 def _keys(text: Sequence[int], place: int) -> list[int]:
-    """For each order, the hash of so many tokens before `place`."""
+    """The hash of each n-gram that ends before `place`, one for each of `ORDERS`."""
     tail = tuple(text[max(place - ORDERS[0], 0) : place])
     return [hash(tail[-order:]) for order in ORDERS]
 

@@ -18,13 +18,13 @@ from rich.progress import track
 
 from astray.analysis.findings import Finding
 from astray.analysis.study import analyse
-from astray.api.arms import arms_of
-from astray.experiments.observations import observe_scores
-from astray.experiments.protocols import ask_at_forks
-from astray.experiments.trials import trials_of
 from astray.runs.manifest import Manifest, Plan, Settings
+from astray.runs.planning import plan_run
 from astray.runs.saved import SavedRun
 from astray.simulated.spec import open_sim
+from astray.trials.picks import observe_scores
+from astray.trials.protocols import ask
+from astray.trials.requests import trials_of
 
 CUES = ("overlap", "position", "negative", "placebo", "recency")
 PLANTED = ("horizon=1", "horizon=2", "horizon=3", "horizon=4")
@@ -34,7 +34,7 @@ CLAIM = "first-heuristic-then-rational"
 
 
 def measure(strategies: list[str], cue: str, seed: int) -> Iterator[tuple[str, Finding]]:
-    [arm] = arms_of({"horizon": None}, {"seed": seed, "conditions": cue})
+    [arm] = plan_run("horizon", {"seed": seed, "conditions": cue}).arms
     backends = {
         name: open_sim(f"{name},heuristic={'none' if name == GUESSER else cue}") for name in strategies
     }
@@ -42,7 +42,7 @@ def measure(strategies: list[str], cue: str, seed: int) -> Iterator[tuple[str, F
     for index in range(arm.n):
         trials = trials_of(arm, index)
         for name, backend in backends.items():
-            seen[name] += [observe_scores(index, reply) for reply in ask_at_forks(backend, trials, "score")]
+            seen[name] += [observe_scores(index, reply) for reply in ask(backend, trials, "score")]
     for name, observations in seen.items():
         manifest = Manifest.model_construct(
             settings=Settings(model=name, identity={}, protocol="score", arms=[arm]),

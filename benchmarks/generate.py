@@ -22,19 +22,17 @@ from peer import add_model_options, emit, open_lm_eval
 from torch import Tensor
 from transformers import DynamicCache
 
-from astray.experiments.catalog import twins_of
-from astray.experiments.design import Arm
-from astray.experiments.preambles import example_sets
-from astray.experiments.trials import solution_request
+from astray.experiments.base import Arm
 from astray.models.base import GenerateRequest
 from astray.models.hf import open_hf
 from astray.models.hf.source import locate
+from astray.trials.requests import trials_of
 
 PROBE_STEPS = 5
 
 
 def requests_of(arm: Arm, index: int) -> list[GenerateRequest]:
-    return [solution_request(arm, index, twin) for twin in twins_of(arm, index)]
+    return [trial.request for trial in trials_of(arm, index)]
 
 
 def time_astray(
@@ -96,7 +94,7 @@ def main() -> None:
         parser.error("--problems and --batch-size must be at least 1")
 
     arm = Arm(experiment="chain", n=300)
-    indices = [number * example_sets(arm) for number in range(options.problems)]
+    indices = [number * arm.example_sets for number in range(options.problems)]
     requests = [request for index in indices for request in requests_of(arm, index)]
     # From another example set, so that the self-check leaves nothing useful in the cache.
     warm_up, like = requests_of(arm, 1)[0], requests[0]

@@ -11,8 +11,7 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from astray.experiments import stepwise
-from astray.experiments.design import Arm
+from astray.experiments.base import Arm
 from astray.reading.solutions import read_next, read_solution
 from astray.task import text
 from astray.task.problem import Problem
@@ -70,7 +69,7 @@ def replies(problem: Problem) -> dict[str, str]:
 
 
 def time_replies() -> None:
-    problem = stepwise.twins(ARM, 0)[0].problem
+    problem = ARM.twins(0)[0].problem
     for name, reply in replies(problem).items():
         times = [time.process_time()]
         read_solution(reply, None, problem)
@@ -85,7 +84,7 @@ def time_replies() -> None:
 
 
 def time_grade(rows: int) -> None:
-    problems = (twin.problem for index in itertools.count() for twin in stepwise.twins(ARM, index))
+    problems = (twin.problem for index in itertools.count() for twin in ARM.twins(index))
     with tempfile.TemporaryDirectory() as folder:
         path, graded = Path(folder, "rows.jsonl"), Path(folder, "graded.jsonl")
         with path.open("w") as file:

@@ -24,7 +24,8 @@ from lm_eval.api.instance import Instance
 from peer import add_model_options, emit, open_lm_eval
 from workload import PROBLEMS_A_SET, matmul_rate, needed_operations, problems, two_candidates
 
-from astray.api.backends import open_backend
+from astray.backends.registry import open_backend
+from astray.config.run import RunOptions
 from astray.models.base import ScoreRequest
 from astray.models.hf.backend import HFBackend
 from astray.models.hf.fallbacks import CacheScorer
@@ -103,7 +104,9 @@ def time_llama_server(calls: Calls) -> Timing:
     with tempfile.TemporaryDirectory() as folder:
         convert(file := Path(folder, "model.gguf"))
         with serving(file, "-t", torch.get_num_threads()) as url:
-            return timed(Exchange(open_backend("llamacpp:model", {"base_url": url})).score, calls)
+            return timed(
+                Exchange(open_backend("llamacpp:model", RunOptions.parse({"base_url": url}))).score, calls
+            )
 
 
 class Comparison:

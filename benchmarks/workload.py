@@ -7,22 +7,21 @@ from collections.abc import Sequence
 import torch
 from transformers import PreTrainedConfig
 
-from astray.experiments.design import Arm
-from astray.experiments.preambles import example_sets
-from astray.experiments.trials import Trial, trials_of
+from astray.experiments.base import Arm
 from astray.models.base import ScoreRequest
 from astray.models.hf.tokens import Encoded
+from astray.trials.requests import ForkTrial, trials_of
 
 ARM = Arm(experiment="stepwise", n=300)
-PROBLEMS_A_SET = ARM.n // example_sets(ARM)
+PROBLEMS_A_SET = ARM.n // ARM.example_sets
 
 
-def problems(count: int, example_set: int = 0) -> list[list[Trial]]:
+def problems(count: int, example_set: int = 0) -> list[list[ForkTrial]]:
     """The first problems of a default run that have this set of worked examples, in the run's order."""
-    return [trials_of(ARM, example_set + number * example_sets(ARM)) for number in range(count)]
+    return [trials_of(ARM, example_set + number * ARM.example_sets) for number in range(count)]
 
 
-def two_candidates(trial: Trial) -> ScoreRequest:
+def two_candidates(trial: ForkTrial) -> ScoreRequest:
     """The fork's right premise and its distractor, each through the last verb."""
     request, verbs = trial.score_request(), len(trial.verbs)
     premises = (trial.fork.right, trial.fork.distractors[0])

@@ -8,7 +8,7 @@ from astray.cli.commands import app
 
 HEAD = """# Commands
 
-<!-- Written by `make docs` from the help texts in src/astray/cli. Edit those. -->
+<!-- Written by `make docs` from the help texts in src/astray: cli, config and experiments. Edit those. -->
 
 Data goes to stdout and progress to stderr. Exit codes: 0 done, 1 failed or incomplete, 2 bad input.
 `astray --version` prints the version, and `astray COMMAND --help` what stands here."""

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from astray.experiments.base import EXPERIMENTS, FACTORS
 from astray.reporting.page import writing
 from astray.task.domains import DOMAINS, TOPICS
 from astray.task.heuristics import HEURISTICS
@@ -43,9 +44,9 @@ def outside_data():
 
 @pytest.fixture
 def own_folder_and_tables(tmp_path, monkeypatch):
-    """An empty working folder, and the cues and domains put back afterwards."""
+    """An empty working folder, and the cues, domains and experiments put back afterwards."""
     monkeypatch.chdir(tmp_path)
-    saved = [(table, dict(table)) for table in (DOMAINS, TOPICS, HEURISTICS)]
+    saved = [(table, dict(table)) for table in (DOMAINS, TOPICS, HEURISTICS, EXPERIMENTS, FACTORS)]
     yield
     for table, entries in saved:
         table.clear()

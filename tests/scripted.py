@@ -2,7 +2,9 @@
 
 import zlib
 
-from astray.api.arms import arms_of
+from astray.config.run import RunOptions
+from astray.experiments.arms import arms_of
+from astray.experiments.base import FACTORS
 from astray.runs.execute import Job, execute
 from astray.runs.manifest import Settings
 
@@ -26,10 +28,15 @@ class Scripted:
         return [[self.logprob(one.prompt, candidate) for candidate in one.candidates] for one in requests]
 
 
+def arms_for(sizes, given):
+    options = RunOptions.parse(given, FACTORS)
+    return arms_of(sizes, options, options.max_tokens)
+
+
 def run_scripted(folder, backend=None, experiment="stepwise", *, model="scripted", n=6, **given):
     backend = backend or Scripted()
     settings = Settings(
-        model=model, identity=backend.identity, protocol="score", arms=arms_of({experiment: n}, given)
+        model=model, identity=backend.identity, protocol="score", arms=arms_for({experiment: n}, given)
     )
     execute(folder, Job(settings, backend, []), progress=False)
     return folder

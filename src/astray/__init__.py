@@ -6,17 +6,12 @@ from typing import TYPE_CHECKING, Any
 from astray.errors import AstrayError, UsageError
 
 if TYPE_CHECKING:
-    from astray.api.dry import DryRun
-    from astray.api.explaining import explain
-    from astray.api.exporting import export
-    from astray.api.extending import register_domain, register_heuristic
-    from astray.api.generating import generate
-    from astray.api.grading import Grades, grade
-    from astray.api.merging import merge
-    from astray.api.reports import Report, report
-    from astray.api.running import run
-    from astray.api.training import train
+    from astray.api import explain, export, generate, grade, merge, report, run, train
+    from astray.grading import Grades
+    from astray.reporting.report import Report
+    from astray.runs.dry_run import DryRun
     from astray.task.draw import Draw
+    from astray.task.plugins import register_domain, register_heuristic
     from astray.task.problem import Fork, Premise, Problem
     from astray.task.topic import Topic
 
@@ -45,24 +40,14 @@ __all__ = [
 
 # Names load on first use, so that `astray --help` and `generate` do not wait for pandas and matplotlib.
 _HOMES = {
-    "generate": "api.generating",
-    "register_domain": "api.extending",
-    "register_heuristic": "api.extending",
+    **dict.fromkeys(["explain", "export", "generate", "grade", "merge", "report", "run", "train"], "api"),
+    **dict.fromkeys(["register_domain", "register_heuristic"], "task.plugins"),
+    **dict.fromkeys(["Fork", "Premise", "Problem"], "task.problem"),
     "Draw": "task.draw",
-    "Fork": "task.problem",
-    "Premise": "task.problem",
-    "Problem": "task.problem",
     "Topic": "task.topic",
-    "DryRun": "api.dry",
-    "Grades": "api.grading",
-    "grade": "api.grading",
-    "explain": "api.explaining",
-    "export": "api.exporting",
-    "merge": "api.merging",
-    "Report": "api.reports",
-    "report": "api.reports",
-    "run": "api.running",
-    "train": "api.training",
+    "DryRun": "runs.dry_run",
+    "Grades": "grading",
+    "Report": "reporting.report",
 }
 
 if not TYPE_CHECKING:

@@ -10,9 +10,17 @@ LOCAL = ("torch", "transformers", "huggingface_hub")
 
 
 def test_help_imports_nothing_heavy():
-    done = astray("--help", without=(*LOCAL, "numpy", "pandas", "pydantic", "matplotlib"))
+    done = astray("--help", without=(*LOCAL, "numpy", "pandas", "matplotlib"))
     assert done.returncode == 0
     assert "generate" in done.stdout
+
+
+@pytest.mark.parametrize(
+    "arguments", ["run stepwize", "run horizon --max-distance 1", "train --model m --out o --cue x"]
+)
+def test_a_mistake_is_refused_before_anything_heavy_loads(arguments):
+    done = astray(*arguments.split(), without=(*LOCAL, "numpy", "pandas", "matplotlib"))
+    assert (done.returncode, done.stderr[:7]) == (2, "Error: ")
 
 
 def test_generate_and_report_need_no_local_extra(tmp_path):

@@ -7,12 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import astray
-from astray.experiments.catalog import twins_of
-from astray.experiments.design import Arm
-from astray.experiments.trials import trials_of
+from astray.experiments.base import Arm
 from astray.task.heuristics import HEURISTICS
 from astray.task.parse import parse
 from astray.task.text import render
+from astray.trials.requests import trials_of
 
 EVERY = ("base", *HEURISTICS)
 LARGEST = {"branches": 8, "max_distance": 20, "history": 10}
@@ -43,7 +42,7 @@ def values_of(problem):
     )
 )
 def test_every_twin_is_a_mirrored_fork(arm):
-    twins = twins_of(arm, 0)
+    twins = arm.twins(0)
     assert len({twin.problem.premises for twin in twins if twin.condition == "base"}) == 1
     assert len({(twin.id, twin.condition) for twin in twins}) == arm.branches * arm.max_distance * len(EVERY)
     answers = {twin.id: twin.problem.answer() for twin in twins if twin.condition == "base"}
@@ -62,7 +61,7 @@ def test_every_twin_is_a_mirrored_fork(arm):
 @pytest.mark.parametrize("domain", ["apples", "natural"])
 def test_names_and_counts_hold_at_the_largest_size(domain):
     for index in range(12):
-        problem = twins_of(horizon(domain=domain, conditions=("base",), **LARGEST), index)[0].problem
+        problem = horizon(domain=domain, conditions=("base",), **LARGEST).twins(index)[0].problem
         values = values_of(problem)
         assert len(values) == len(problem.premises) == 11 + 8 * 21
         assert min(values.values()) >= 2
@@ -71,9 +70,7 @@ def test_names_and_counts_hold_at_the_largest_size(domain):
 
 @pytest.mark.parametrize("branches", [2, 8])
 def test_each_cue_marks_every_distractor_and_not_the_right_premise(branches):
-    twins = [
-        twin for index in range(5) for twin in twins_of(horizon(conditions=EVERY, branches=branches), index)
-    ]
+    twins = [twin for index in range(5) for twin in horizon(conditions=EVERY, branches=branches).twins(index)]
     bases = {twin.id: twin.problem for twin in twins if twin.condition == "base"}
     for twin in twins:
         problem, [fork] = twin.problem, twin.forks
@@ -93,7 +90,7 @@ def test_each_cue_marks_every_distractor_and_not_the_right_premise(branches):
 
 def test_only_overlap_needs_a_context_for_each_distance():
     contexts = defaultdict(set)
-    for twin in twins_of(horizon(conditions=EVERY), 0):
+    for twin in horizon(conditions=EVERY).twins(0):
         contexts[twin.condition].add(twin.problem.premises)
     sizes = {name: len(found) for name, found in contexts.items()}
     assert sizes == dict.fromkeys(EVERY, 2) | {"base": 1, "overlap": 10}
@@ -133,7 +130,7 @@ def test_no_surface_rule_beats_chance(domain, branches):
     """A rule that ignores the goal is exactly at chance. One that uses it is within sampling noise."""
     arm, contexts = horizon(conditions=("base",), domain=domain, branches=branches), 1200
     wins = Counter()
-    for twin in (twin for index in range(contexts) for twin in twins_of(arm, index)):
+    for twin in (twin for index in range(contexts) for twin in arm.twins(index)):
         [fork] = twin.forks
         for name, rule in (BLIND_RULES | GOAL_RULES).items() if fork.distance > 1 else ():
             scores = [rule(twin.problem, index) for index in (fork.right, *fork.distractors)]
@@ -150,9 +147,9 @@ def test_the_natural_domain_has_the_same_graphs_in_varied_words():
     def graph(twin):
         return [(premise.subject, premise.reference) for premise in twin.problem.premises], twin.problem.goal
 
-    natural = [twins_of(horizon(domain="natural"), index) for index in range(60)]
+    natural = [horizon(domain="natural").twins(index) for index in range(60)]
     assert [list(map(graph, twins)) for twins in natural] == [
-        list(map(graph, twins_of(horizon(), index))) for index in range(60)
+        list(map(graph, horizon().twins(index))) for index in range(60)
     ]
     assert len({twins[0].problem.topic for twins in natural}) == 6
     words = " ".join(render(twins[0].problem) for twins in natural)

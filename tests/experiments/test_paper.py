@@ -5,22 +5,21 @@ import json
 from collections import Counter
 
 import pytest
+from scripted import arms_for
 
 import astray
-from astray.api.arms import arms_of
-from astray.experiments.catalog import twins_of
-from astray.experiments.design import Arm
-from astray.experiments.protocols import known_requests
-from astray.experiments.trials import trials_of
+from astray.experiments.base import Arm
 from astray.task.examples import example_set
 from astray.task.rewarding import rewarding
+from astray.trials.protocols import known_requests
+from astray.trials.requests import trials_of
 
 
 def test_chain_is_four_steps_and_one_distractor():
     hangs = Counter()
     for index in range(160):
         base, overlap, position, negative = (
-            twin.problem for twin in twins_of(Arm(experiment="chain", n=160), index)
+            twin.problem for twin in Arm(experiment="chain", n=160).twins(index)
         )
         [place] = set(range(5)) - set(base.solution())
         distractor = base.premises[place]
@@ -50,20 +49,20 @@ def test_rewarding_examples_are_the_neutral_ones_with_a_cue_that_always_works(se
 
 
 def test_shots_pairs_each_cue_with_neutral_examples():
-    arms = arms_of({"shots": 2}, {"conditions": "overlap,negative"})
+    arms = arms_for({"shots": 2}, {"conditions": "overlap,negative"})
     assert [(arm.rewards, arm.conditions[1:]) for arm in arms] == [
         ("none", ("overlap", "negative")),
         ("overlap", ("overlap",)),
         ("negative", ("negative",)),
     ]
-    neutral, rewarded = (list(known_requests(arm, 0, "free"))[1].prompt for arm in arms[:2])
+    neutral, rewarded = (trials_of(arm, 0)[1].request.prompt for arm in arms[:2])
     assert neutral.user == rewarded.user
     assert neutral.shared != rewarded.shared
 
 
 def test_crowded_cues_one_of_nine_distractors():
     for index in range(20):
-        for twin in twins_of(Arm(experiment="crowded", n=20), index):
+        for twin in Arm(experiment="crowded", n=20).twins(index):
             premises = twin.problem.premises
             assert len({premise.subject for premise in premises}) == 41
             for fork in twin.forks:
@@ -84,9 +83,9 @@ def test_continue_forces_whole_lines_and_ask_forces_nothing():
 
 def test_problems_and_prompts_are_pinned():
     """Published numbers and resumed runs rely on this text, on every Python version."""
-    arms = arms_of({"chain": 5, "shots": 5, "crowded": 5}, {})
+    arms = arms_for({"chain": 5, "shots": 5, "crowded": 5}, {})
     requests = [
-        list(known_requests(arm, index, protocol))
+        [one for trial in trials_of(arm, index) for one in known_requests(trial, protocol)]
         for arm in arms
         for index in range(5)
         for protocol in ("continue", "ask")

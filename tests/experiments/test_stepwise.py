@@ -6,12 +6,11 @@ from collections import Counter
 import pytest
 
 import astray
-from astray.experiments.catalog import twins_of
-from astray.experiments.design import Arm
-from astray.experiments.trials import trials_of
+from astray.experiments.base import Arm
+from astray.trials.requests import trials_of
 
 ARM = Arm(experiment="stepwise", n=300)
-TWINS = [{twin.condition: twin for twin in twins_of(ARM, index)} for index in range(ARM.n)]
+TWINS = [{twin.condition: twin for twin in ARM.twins(index)} for index in range(ARM.n)]
 
 
 def cued(twin):
@@ -70,7 +69,7 @@ def test_kinship_words_are_exactly_balanced_over_steps():
 
 @pytest.mark.parametrize("step", range(3))
 def test_order_and_more_or_fewer_are_fair_at_each_step(step):
-    bases = [twins_of(ARM, index)[0] for index in range(2000)]
+    bases = [ARM.twins(index)[0] for index in range(2000)]
     forks = [(twin.problem.premises, twin.forks[step]) for twin in bases]
     shares = [
         sum(fork.right < fork.distractors[0] for _, fork in forks),

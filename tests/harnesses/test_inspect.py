@@ -21,10 +21,10 @@ from inspect_ai.solver import generate, system_message
 from typer.testing import CliRunner
 
 import astray
-from astray.api import reports
 from astray.cli.commands import app
+from astray.harnesses import inspect_logs
 from astray.models.base import GenerateRequest, Prompt
-from astray.reading import inspect_logs
+from astray.reporting import report as reports
 from astray.simulated.spec import open_sim
 
 SIM = "horizon=2,heuristic=overlap"
@@ -236,6 +236,6 @@ def test_the_entry_point_loads_nothing_heavy():
     loaded = [name for name in sys.modules if name.startswith("inspect_ai") and name.count(".") < 2]
     program = (
         f"import sys, unittest.mock; sys.modules.update(dict.fromkeys({loaded}, unittest.mock.MagicMock()));"
-        f"import astray.inspect_tasks.tasks; print({heavy} & set(sys.modules))"
+        f"import astray.harnesses.inspect_tasks; print({heavy} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"

@@ -12,8 +12,8 @@ from typer.testing import CliRunner
 
 import astray
 from astray.cli.commands import app
-from astray.experiments.design import Arm, Data
-from astray.experiments.trials import trials_of
+from astray.experiments.base import Arm
+from astray.experiments.twins import Data
 from astray.mechanisms.alignment import aligned, new_words
 from astray.mechanisms.interventions import groups_of, knockout, patch
 from astray.mechanisms.measuring import Measurer, at_fork, twins_in
@@ -24,6 +24,7 @@ from astray.reporting.page.writing import write_page
 from astray.runs.folder import locked
 from astray.runs.manifest import load_manifest
 from astray.task.heuristics import HEURISTICS
+from astray.trials.requests import trials_of
 
 SMALL = {"max_distance": 2, "shots": "none", "progress": False}
 EXACT = {"atol": 5e-4, "rtol": 0}
@@ -33,7 +34,7 @@ EXACT = {"atol": 5e-4, "rtol": 0}
 def _without_pages():
     """Figures take longer than all else here. One test builds them, and none renders them."""
     with pytest.MonkeyPatch.context() as patcher:
-        patcher.setattr("astray.api.reports.write_page", lambda sections, folder: folder)
+        patcher.setattr("astray.reporting.report.write_page", lambda sections, folder: folder)
         patcher.setitem(ARCHITECTURES, "qwen2", ("qwen2", ATTENTION))
         yield
 
@@ -245,14 +246,26 @@ def test_it_resumes_leaves_the_run_alone_and_reports_without_the_model(run, llam
     assert (run / "explain" / "0-0.json").stat().st_mtime_ns == kept
     assert before == {name: (run / name).read_bytes() for name in before}
 
-    monkeypatch.setattr("astray.api.reports.write_page", write_page)
-    monkeypatch.setattr("astray.api.explaining.open_hf", None)
+    monkeypatch.setattr("astray.reporting.report.write_page", write_page)
+    monkeypatch.setattr("astray.mechanisms.explain.open_hf", None)
     report = astray.report(run)
     page = report.html.read_text()
     assert all(f"explain-{name}" in page for name in ("lens", "attention", "heads", "patching", "knockout"))
     controls = {(one["measure"], one["condition"]) for one in report.mechanisms if one["place"] == "random"}
     assert len(controls) == 5 * 2
     assert all(one["n"] == 3 and one["low"] <= one["value"] <= one["high"] for one in report.mechanisms)
+
+
+def test_a_grown_run_keeps_what_was_measured_and_measures_a_new_cue(llama, tmp_path):
+    def explained(folder, **options):
+        astray.run("horizon", model=f"hf:{llama}", n=2, out=tmp_path / folder, **SMALL | options)
+        return astray.report(tmp_path / folder).mechanisms, astray.explain(tmp_path / folder).mechanisms
+
+    _, first = explained("grown", conditions="overlap", history=1)
+    kept, grown = explained("grown", conditions="overlap,position", history="0,1")
+    assert kept == first
+    _, fresh = explained("fresh", conditions="overlap,position", history="0,1")
+    assert [one["value"] for one in grown] == pytest.approx([one["value"] for one in fresh], abs=1e-4)
 
 
 @pytest.mark.parametrize(

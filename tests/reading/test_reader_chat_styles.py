@@ -5,10 +5,10 @@ import pytest
 import astray
 from astray.errors import UsageError
 from astray.experiments.data import DataFile
-from astray.experiments.solved import observe_solution
 from astray.reading.solutions import read_solution
 from astray.task.parse import parse
 from astray.task.words import WordProblem
+from astray.trials.solutions import observe_solution
 
 HATS = WordProblem(
     ("Josh buys 3 hats for $6 each.", "Larry buys 17 hats."), "How much does Josh pay?", 18, 1, ("17",)
@@ -127,7 +127,7 @@ def test_a_heading_with_new_people_or_numbers_opens_another_problem(heading):
     ],
 )
 def test_a_word_problems_outcome(reply, outcome, mentioned):
-    solved = observe_solution(0, "base", HATS, 18, read_solution(reply, None, HATS))
+    solved = observe_solution(0, None, "base", HATS, 18, read_solution(reply, None, HATS))
     assert (solved.outcome, solved.mentioned) == (outcome, mentioned)
 
 
@@ -159,5 +159,5 @@ def test_the_spelling_of_an_answer_does_not_change_the_distractor(tmp_path):
         DataFile(written(tmp_path, [{"question": question, "answer": answer}] * 8))
         for answer in ("14", "1.4E+01")
     ]
-    plain, exponent = (file.with_distractors(["base"], 0) for file in files)
+    plain, exponent = (file.experiment.from_file(file, ("base",), 0)[0] for file in files)
     assert [plain.twins(n) for n in range(8)] == [exponent.twins(n) for n in range(8)]

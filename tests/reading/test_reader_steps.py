@@ -2,8 +2,7 @@ import random
 
 import pytest
 
-from astray.experiments import chain, horizon, stepwise
-from astray.experiments.design import Arm
+from astray.experiments.base import Arm
 from astray.reading.solutions import read_next, read_solution
 from astray.task import prompts, text
 from astray.task.problem import Premise, Problem
@@ -225,13 +224,12 @@ def test_the_next_step(reply, finish_reason, skip_repeats, step):
 
 
 def twins(experiment, domain):
-    name = experiment.__name__.rpartition(".")[2]
-    arm = Arm(experiment=name, n=12, domain=domain, max_distance=3)
-    return [twin for index in range(arm.n) for twin in experiment.twins(arm, index)]
+    arm = Arm(experiment=experiment, n=12, domain=domain, max_distance=3)
+    return [twin for index in range(arm.n) for twin in arm.twins(index)]
 
 
 @pytest.mark.parametrize("domain", ["apples", "natural"])
-@pytest.mark.parametrize("experiment", [stepwise, horizon, chain])
+@pytest.mark.parametrize("experiment", ["stepwise", "horizon", "chain"])
 def test_generated_problems_read_back(experiment, domain):
     draw = random.Random(0)
     for twin in twins(experiment, domain):

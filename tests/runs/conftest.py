@@ -1,6 +1,6 @@
 import pytest
 
-from astray.api import reports
+from astray.reporting import report as reports
 
 
 @pytest.fixture

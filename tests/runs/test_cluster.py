@@ -9,12 +9,12 @@ import pytest
 from distributed import LocalCluster
 
 import astray
-from astray.api.extending import Extensions, adopt
-from astray.runs import spread
+from astray.runs import dask_backend
 from astray.runs.batches import Batch
 from astray.runs.cluster import local, shares
 from astray.runs.results import ResultLog
 from astray.task.heuristics import HEURISTICS
+from astray.task.plugins import Extensions, adopt
 
 RUN = {"experiment": "stepwise", "model": "sim:bias=1,heuristic=overlap", "n": 30, "progress": False}
 PLUGIN = """
@@ -72,13 +72,13 @@ def lines(folder):
 
 
 def test_two_workers_give_the_figures_of_one_process_and_load_once(address, alone, tmp_path, monkeypatch):
-    send, sent = spread._Calls.send, []
+    send, sent = dask_backend._Calls.send, []
 
     def sending(self, call, function, *arguments):
         send(self, call, function, *arguments)
         sent.append((function.__name__, call.address, len(self.flying)))
 
-    monkeypatch.setattr(spread._Calls, "send", sending)
+    monkeypatch.setattr(dask_backend._Calls, "send", sending)
     assert astray.run(**RUN, cluster=address, out=tmp_path / "spread").to_json() == alone
     assert lines(tmp_path / "spread") == lines(tmp_path / "alone")
     loads = [worker for name, worker, _ in sent if name == "load"]
@@ -89,13 +89,13 @@ def test_two_workers_give_the_figures_of_one_process_and_load_once(address, alon
 def test_a_worker_killed_halfway_changes_nothing(tmp_path, monkeypatch, caplog):
     run = RUN | {"model": RUN["model"] + ",wait=0.005"}
     alone, others = astray.run(**run, out=tmp_path / "alone"), set(psutil.Process().children())
-    wait_for_first = spread.Crew.wait_for_first
+    wait_for_first = dask_backend.WorkerPool.wait_for_first
 
     def wait_for_both(crew):
         crew._cluster.client.wait_for_workers(2, timeout=120)
         wait_for_first(crew)
 
-    monkeypatch.setattr(spread.Crew, "wait_for_first", wait_for_both)
+    monkeypatch.setattr(dask_backend.WorkerPool, "wait_for_first", wait_for_both)
     after_results(monkeypatch, 10, lambda: (set(psutil.Process().children()) - others).pop().kill())
     assert astray.run(**run, workers=2, out=tmp_path / "spread").to_json() == alone.to_json()
     assert "Lost the worker" in caplog.text
@@ -140,12 +140,16 @@ def test_plugins_data_and_studies_reach_the_workers(address, tmp_path):
     ("target", "value", "words"),
     [
         ("version", lambda name: "9.9", "and this run 9.9"),
-        ("Spread.identity", {"simulated": "another"}, "is not the run's: simulated is .* 'another' here"),
+        (
+            "DaskBackend.identity",
+            {"simulated": "another"},
+            "is not the run's: simulated is .* 'another' here",
+        ),
         ("worker.sample_of", lambda settings: ([], "other"), "other problems or prompts"),
     ],
 )
 def test_a_worker_that_differs_is_refused(address, tmp_path, monkeypatch, target, value, words):
-    monkeypatch.setattr(f"astray.runs.spread.{target}", value)
+    monkeypatch.setattr(f"astray.runs.dask_backend.{target}", value)
     with pytest.raises(astray.UsageError, match=f"Worker tcp://127.0.0.1.*{words}"):
         astray.run(**RUN, cluster=address, out=tmp_path / "run")
     assert not (tmp_path / "run").exists()
@@ -204,6 +208,8 @@ def test_workers_split_cores_and_gpus(monkeypatch):
 
 
 def test_a_worker_keeps_to_its_examples_until_they_run_out():
-    backlog = spread.Backlog([Batch((number, ""), 0, [index]) for number in range(3) for index in range(4)])
+    backlog = dask_backend.Backlog(
+        [Batch((number, ""), 0, [index]) for number in range(3) for index in range(4)]
+    )
     taken = [backlog.take(worker).examples[0] for _ in range(6) for worker in "ab"]
     assert (taken[::2], taken[1::2]) == ([0, 0, 0, 0, 2, 2], [1, 1, 1, 1, 2, 2])

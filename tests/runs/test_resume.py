@@ -77,7 +77,7 @@ def test_a_kill_between_manifest_and_problems_is_mended(tmp_path):
 @pytest.mark.parametrize(
     ("change", "named"),
     [
-        ({"n": 7}, "n is '6' there and '7' here"),
+        ({"n": 5}, "n is '6' there and '5' here"),
         ({"seed": 1}, "seed"),
         ({"model": "x"}, "model"),
         ({"shots": "none"}, "shots"),

@@ -53,7 +53,7 @@ def _comparable(finding: Finding, others: Sequence[Finding]) -> list[Finding]:
     return [
         other
         for other in others
-        if other.arm.graphs == finding.arm.graphs
+        if other.arm.design.pairing(other.arm) == finding.arm.design.pairing(finding.arm)
         and _shared_conditions(finding, other)
         and trend_distances(finding.panel)
         and set(other.panel.problems) & set(finding.panel.problems)
@@ -62,7 +62,7 @@ def _comparable(finding: Finding, others: Sequence[Finding]) -> list[Finding]:
 
 def _shared_conditions(one: Finding, other: Finding) -> list[str]:
     """Two plugins, or two versions, may give one name to different problems."""
-    reworded = {"domain", "history"} & set(changed(one, other))
+    reworded = set(one.arm.design.Factors.changing("wording")) & set(changed(one, other))
     return [
         name
         for name in one.arm.conditions

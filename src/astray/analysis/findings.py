@@ -9,13 +9,13 @@ from astray.analysis.horizons import Horizon, horizon_of
 from astray.analysis.panel import Panel, panel_of
 from astray.analysis.trends import Trend, ratio_growth, trend_distances, trend_of
 from astray.analysis.verdicts import Verdict, verdict_of
-from astray.experiments.design import Arm
-from astray.experiments.protocols import protocol_of
-from astray.experiments.solved import Solved
-from astray.experiments.stepwise import PLAIN_DISTRACTORS
+from astray.experiments.base import Arm
+from astray.experiments.factors import Level
+from astray.experiments.observations import Solved
 from astray.runs.manifest import Manifest, Plan
 from astray.runs.saved import SavedRun, Service
 from astray.task.heuristics import BASE
+from astray.trials.protocols import protocol_of
 
 
 @dataclass(frozen=True)
@@ -42,12 +42,12 @@ class Finding:
         return self.manifest.settings.model
 
     @property
-    def labels(self) -> dict[str, str | int]:
+    def labels(self) -> dict[str, Level]:
         """All that may tell this arm from another on the same problems."""
         return {"model": self.model, "protocol": self.protocol, **self.factors}
 
     @property
-    def factors(self) -> dict[str, str | int]:
+    def factors(self) -> dict[str, Level]:
         effort = self.manifest.settings.identity.get("reasoning_effort")
         return self.arm.factors | ({"reasoning_effort": effort} if effort else {})
 
@@ -56,9 +56,14 @@ class Finding:
         return protocol_of(self.arm, self.manifest.settings.protocol)
 
     @property
+    def graded(self) -> bool:
+        """Whether its outputs were made elsewhere."""
+        return not self.arm.design.asks_model
+
+    @property
     def chance(self) -> float:
         """The ratio of a guess among the fork's premises."""
-        return 1 - 1 / (2 + PLAIN_DISTRACTORS if self.arm.experiment == "crowded" else self.arm.branches)
+        return self.arm.design.chance(self.arm)
 
     @property
     def reach(self) -> int:
@@ -72,7 +77,7 @@ class Finding:
     @property
     def unpaired(self) -> bool:
         """Whether a file's rows have several conditions, but mostly no `id` that joins them as twins."""
-        from_file = self.arm.graded or self.arm.data is not None
+        from_file = self.graded or self.arm.data is not None
         return from_file and len(self.arm.conditions) > 1 and 2 * self.panel.lone_problems > self.problems
 
     def verdict(self, trend: Trend) -> Verdict:
@@ -110,7 +115,7 @@ def _finding(run: SavedRun, place: int) -> Finding:
         cells_of(panel),
         turns=cells_of(panel_of(turns, arm.conditions)) if turns else [],
         trends=[trend_of(panel, name, repels=name in plan.repelling) for name in cues],
-        horizon=horizon_of(panel, arm.branches) if arm.experiment == "horizon" else None,
+        horizon=horizon_of(panel, arm.design.chance(arm)) if arm.design.measures_horizon else None,
         ratio_growth={name: ratio_growth(panel, name) for name in arm.conditions},
         by_example_set=_by_example_set(panel, len(plan.preambles)),
     )

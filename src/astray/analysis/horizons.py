@@ -29,8 +29,8 @@ class Horizon:
     """How far the question alone moves the choice toward the right branch, in log-odds."""
 
 
-def horizon_of(panel: Panel, branches: int) -> Horizon:
-    threshold = (1 - 1 / branches) / 2
+def horizon_of(panel: Panel, chance: float) -> Horizon:
+    threshold = chance / 2
     parts = [panel.parts("ratio", BASE, distance) for distance in panel.distances]
     # Problems with the same counts are interchangeable, so the bootstrap draws how many there are of each kind.
     kinds, sizes = np.unique(np.array(parts), axis=2, return_counts=True)

@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from astray.analysis.estimates import Floats, Term, cell_mean
-from astray.experiments.observations import OUTCOMES
-from astray.runs.saved import Seen
+from astray.experiments.observations import OUTCOMES, Seen
 
 Measure = str
 """`ratio`, `picks_at_fork`, `preference`, or a measure of the observations, by its name there."""

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from astray.analysis.findings import Finding
+from astray.experiments.factors import Level
 from astray.models.hf.checkpoints import Checkpoint, checkpoint_of
 
 _PERHAPS_A_MODEL = re.compile(r"[:/]step-?[0-9]/?$", re.IGNORECASE)
@@ -14,7 +15,7 @@ _PERHAPS_A_MODEL = re.compile(r"[:/]step-?[0-9]/?$", re.IGNORECASE)
 class Series:
     """What may be joined in one line: the same training, asked in the same way."""
 
-    labels: dict[str, str | int]
+    labels: dict[str, Level]
     points: dict[int, Finding]
 
     @property
@@ -44,7 +45,7 @@ def _stated(finding: Finding) -> int | None:
 
 def series_of(findings: Iterable[Finding], checkpoints: dict[str, Checkpoint]) -> list[Series]:
     """Of two runs of the same weights, such as OUT and its last checkpoint, the larger counts."""
-    lines: dict[tuple[tuple[str, str | int], ...], dict[int, Finding]] = {}
+    lines: dict[tuple[tuple[str, Level], ...], dict[int, Finding]] = {}
     for finding in findings:
         if found := checkpoints.get(finding.manifest.key):
             labels = tuple(_labels(finding, found).items())
@@ -59,7 +60,7 @@ def _revision(finding: Finding) -> str | None:
     return finding.manifest.settings.identity.get("revision")
 
 
-def _labels(finding: Finding, found: Checkpoint) -> dict[str, str | int]:
+def _labels(finding: Finding, found: Checkpoint) -> dict[str, Level]:
     arm, identity = finding.arm, finding.manifest.settings.identity
     return {
         "training": found.training,

@@ -10,54 +10,50 @@ from scipy.special import expit
 from astray.analysis.cells import RATES
 from astray.analysis.findings import Finding
 from astray.analysis.study import Analysis
-from astray.experiments.design import FACTORS_OF, Arm
-from astray.experiments.observations import Observation
-from astray.experiments.replies import Key
-from astray.experiments.solved import WHOLE
-from astray.runs.results import read_results
-from astray.runs.saved import SavedRun, Seen
+from astray.experiments.base import EXPERIMENTS
+from astray.experiments.observations import WHOLE, Observation, Seen
+from astray.runs.saved import SavedRun
 
 _TEXT, _WHOLE, _REAL = "category", "Int64", "float64"
-_FACTORS = {
-    name: _TEXT if isinstance(Arm.model_fields[name].default, str) else _WHOLE
-    for names in FACTORS_OF.values()
-    for name in names
-}
-_COLUMNS = {
-    "run": _TEXT,
-    "model": _TEXT,
-    "step": _WHOLE,
-    "experiment": _TEXT,
-    "protocol": _TEXT,
-    **_FACTORS,
-    "max_tokens": _WHOLE,
-    "reasoning_effort": _TEXT,
-    "seed": _WHOLE,
-    "example_set": _WHOLE,
-    "problem": _WHOLE,
-    "id": _TEXT,
-    "condition": _TEXT,
-    "distance": _WHOLE,
-    "outcome": _TEXT,
-    **dict.fromkeys(("preference", *Observation._field_defaults, *RATES), _REAL),
-    "start": _WHOLE,
-    "right_steps": _WHOLE,
-    "wrong_turn": _TEXT,
-}
+_KINDS = {str: _TEXT, int: _WHOLE, float: _REAL}
+
+
+def _columns() -> dict[str, str]:
+    fields = [pair for one in EXPERIMENTS.values() for pair in one.Factors.declared().items()]
+    measures = [name for name, default in Observation._field_defaults.items() if isinstance(default, float)]
+    return {
+        "run": _TEXT,
+        "model": _TEXT,
+        "step": _WHOLE,
+        "experiment": _TEXT,
+        "protocol": _TEXT,
+        **{name: _KINDS[type(field.default)] for name, field in fields},
+        "max_tokens": _WHOLE,
+        "reasoning_effort": _TEXT,
+        **dict.fromkeys(("seed", "example_set", "problem"), _WHOLE),
+        "id": _TEXT,
+        "condition": _TEXT,
+        "distance": _WHOLE,
+        "outcome": _TEXT,
+        **dict.fromkeys(("preference", *measures, *RATES), _REAL),
+        "start": _WHOLE,
+        "right_steps": _WHOLE,
+        "wrong_turn": _TEXT,
+        "pick": _WHOLE,
+    }
 
 
 def observations_of(analysis: Analysis, runs: Sequence[SavedRun]) -> pd.DataFrame:
     """Every table has the same columns and types. What does not apply, or was not measured, is null."""
     arms = list(_arms(analysis, runs))
-    return pd.DataFrame({name: _joined(name, arms, kind) for name, kind in _COLUMNS.items()})
+    return pd.DataFrame({name: _joined(name, arms, kind) for name, kind in _columns().items()})
 
 
 def _arms(analysis: Analysis, runs: Sequence[SavedRun]) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
     """For each arm with results, what all its trials share, and what is their own."""
     for findings, run in zip(analysis.runs, runs, strict=True):
-        answered = [(seen, ids) for seen, ids in zip(run.observations, _ids(run), strict=True) if seen]
-        for finding, (seen, ids) in zip(findings, answered, strict=True):
-            yield _labels(finding, analysis), _trials(finding, seen).assign(id=ids)
+        for finding, seen in zip(findings, filter(None, run.observations), strict=True):
+            yield _labels(finding, analysis), _trials(finding, seen)
 
 
 def _labels(finding: Finding, analysis: Analysis) -> dict[str, Any]:
@@ -66,7 +62,7 @@ def _labels(finding: Finding, analysis: Analysis) -> dict[str, Any]:
         "run": str(finding.folder),
         "step": checkpoint.step if checkpoint else None,
         "experiment": finding.arm.experiment,
-        "seed": None if finding.arm.graded else finding.arm.seed,
+        "seed": None if finding.graded else finding.arm.seed,
     }
 
 
@@ -84,25 +80,6 @@ def _trials(finding: Finding, seen: Sequence[Seen]) -> pd.DataFrame:
         right_steps=pd.Series([one.count("right") for one in turns]).where(known),
         wrong_turn=pd.Series([one[-1] if one and one[-1] != "right" else None for one in turns]),
     )
-
-
-def _ids(run: SavedRun) -> list[list[str] | None]:
-    """For each arm, in the order of its observations. None if the results are not there to tell.
-
-    Results are only ever appended, so the run's trials are the first in the file, though it has grown since.
-    """
-    keys: list[set[tuple[int, Key]]] = [set() for _ in run.observations]
-    for result in read_results(run.folder, run.manifest.key) if run.folder.is_dir() else ():
-        if len(keys[result.arm]) < len(run.observations[result.arm]):
-            keys[result.arm].update((result.index, reply.key) for reply in result.replies)
-    return [_matched(sorted(found), seen) for found, seen in zip(keys, run.observations, strict=True)]
-
-
-def _matched(keys: Sequence[tuple[int, Key]], seen: Sequence[Seen]) -> list[str] | None:
-    same = len(keys) == len(seen) and all(
-        (index, *key[1:]) == one[:3] for (index, key), one in zip(keys, seen, strict=True)
-    )
-    return [key[0] for _, key in keys] if same else None
 
 
 def _joined(name: str, arms: Sequence[tuple[dict[str, Any], pd.DataFrame]], kind: str) -> Any:

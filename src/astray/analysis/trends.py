@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from astray.analysis.estimates import Estimate, Term, estimate, growth, mean
 from astray.analysis.panel import Measure, Panel
-from astray.experiments.solved import WHOLE
+from astray.experiments.observations import WHOLE
 from astray.task.heuristics import BASE
 
 

@@ -6,12 +6,23 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from json import dumps
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import astray
-from astray.cli import options
+from astray.cli.options import flags
+from astray.config.inspection import ExplainOptions, GradeOptions
+from astray.config.run import ProblemOptions, RunOptions
+from astray.config.training import TrainOptions
+from astray.experiments.arms import distinct_problems, problem_factors, runnable
+from astray.experiments.base import FACTORS
+
+_EXPERIMENTS = ", ".join(runnable())
+Json = Annotated[bool, typer.Option("--json", help="Print the figures as JSON instead of tables.")]
+Runs = Annotated[
+    list[Path], typer.Argument(metavar="RUN...", help="Run or study folders. Several are compared.")
+]
 
 app = typer.Typer(
     help="Measure when a language model stops planning and follows a shortcut.",
@@ -20,6 +31,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+
+
+def _out(words: str) -> Any:
+    return typer.Option("--out", metavar="DIR", help=words)
 
 
 def _show_version(asked: bool) -> None:
@@ -40,75 +55,42 @@ def _common(
 
 
 @app.command()
+@flags(RunOptions, FACTORS)
 def run(
     experiment: Annotated[
         str | None,
-        typer.Argument(help=f"{options.EXPERIMENTS}, or a study.toml. Leave it out for a quick study."),
+        typer.Argument(help=f"{_EXPERIMENTS}, or a study.toml. Leave it out for a quick study."),
     ] = None,
-    model: options.Model = None,
-    n: options.Size = None,
-    seed: options.Seed = None,
-    conditions: options.Conditions = None,
-    shots: options.Shots = None,
-    data: options.Data = None,
-    plugins: options.Plugins = None,
-    domain: options.Domain = None,
-    remedy: options.Remedy = None,
-    history: options.History = None,
-    branches: options.Branches = None,
-    max_distance: options.MaxDistance = None,
-    protocol: options.Protocol = None,
-    max_tokens: options.MaxTokens = None,
-    device: options.Device = None,
-    dtype: options.Dtype = None,
-    prompt_format: options.PromptFormat = None,
-    base_url: options.BaseUrl = None,
-    reasoning_effort: options.ReasoningEffort = None,
-    concurrency: options.Concurrency = None,
-    per_minute: options.PerMinute = None,
-    retries: options.Retries = None,
-    timeout: options.Timeout = None,
-    price: options.Price = None,
-    max_cost: options.MaxCost = None,
-    workers: options.Workers = None,
-    cluster: options.Cluster = None,
-    shard: options.Shard = None,
-    dry_run: options.DryRun = False,
-    out: options.RunFolder = None,
-    json: options.Json = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show requests, tokens, cost and a prompt, with no call.")
+    ] = False,
+    json: Json = False,
+    **options: Any,
 ) -> None:
-    """Run an experiment on a model and write its report. The same command resumes it."""
-    arguments = {name: value for name, value in locals().items() if name != "json"}
-    result = astray.run(**arguments)
-    if isinstance(result, astray.DryRun):
-        print(dumps(asdict(result)) if json else result)
+    """Run an experiment on a model and write its report. The same command resumes it, and a larger one adds to it."""
+    if dry_run:
+        estimate = astray.run(experiment, dry_run=True, **options)
+        print(dumps(asdict(estimate)) if json else estimate)
         return
-    _show(result, json=json)
+    _show(result := astray.run(experiment, **options), json=json)
     if result.missing:
         raise astray.AstrayError("Some trials failed. Run the same command again to ask only those.")
 
 
 @app.command()
+@flags(ProblemOptions, problem_factors())
 def generate(
-    experiment: Annotated[str, typer.Argument(help=f"{options.EXPERIMENTS}.")],
-    n: options.Size = None,
-    seed: options.Seed = None,
-    conditions: options.Conditions = None,
-    data: options.Data = None,
-    plugins: options.Plugins = None,
-    domain: options.Domain = None,
-    history: options.History = None,
-    branches: options.Branches = None,
-    max_distance: options.MaxDistance = None,
+    experiment: Annotated[str, typer.Argument(help=f"{_EXPERIMENTS}.")],
+    **options: Any,
 ) -> None:
     """Print an experiment's problems as JSON Lines."""
-    arguments = dict(locals())
-    from astray.api.generating import generate_lines
+    from astray.trials.printing import json_lines
 
-    _write(generate_lines(arguments))
+    _write(json_lines(distinct_problems(experiment, options)))
 
 
 @app.command()
+@flags(GradeOptions)
 def grade(
     file: Annotated[
         Path,
@@ -116,15 +98,12 @@ def grade(
             help="JSON Lines, JSON or CSV with a problem and an output in each row, or an Inspect or lm-eval log."
         ),
     ],
-    problem_column: options.Column = None,
-    output_column: options.Column = None,
-    answer_column: options.Column = None,
-    finish_reason_column: options.Column = None,
-    out: options.GradeFolder = None,
+    out: Annotated[Path | None, _out("Where the page and figures go. Default: a folder under runs/.")] = None,
     json: Annotated[bool, typer.Option("--json", help="Print each row's grade as a JSON line.")] = False,
+    **options: Any,
 ) -> None:
     """Read and report on outputs that were made elsewhere. Needs no model."""
-    grades = astray.grade(**{name: value for name, value in locals().items() if name not in ("out", "json")})
+    grades = astray.grade(file, **options)
     if json:
         _write(f"{dumps(one)}\n".encode() for one in grades)
     if not json:
@@ -143,11 +122,12 @@ def grade(
 
 @app.command()
 def report(
-    runs: Annotated[
-        list[Path], typer.Argument(metavar="RUN...", help="Run or study folders. Several are compared.")
-    ],
-    out: options.ReportFolder = None,
-    json: options.Json = False,
+    runs: Runs,
+    out: Annotated[
+        Path | None,
+        _out("Where the page and figures go. Default: the run's folder; for several, one under runs/."),
+    ] = None,
+    json: Json = False,
 ) -> None:
     """Report on saved runs. Needs no model."""
     _show(astray.report(*runs, out=out), json=json)
@@ -155,10 +135,11 @@ def report(
 
 @app.command()
 def export(
-    runs: Annotated[
-        list[Path], typer.Argument(metavar="RUN...", help="Run or study folders. Several are compared.")
-    ],
-    out: options.ExportFolder = None,
+    runs: Runs,
+    out: Annotated[
+        Path | None,
+        _out("Where the files go. Default: paper in the run's folder; for several, one under runs/."),
+    ] = None,
 ) -> None:
     """Write observations as CSV and Parquet, LaTeX tables, figures and a methods paragraph. Needs no model."""
     print(astray.export(*runs, out=out))
@@ -167,8 +148,8 @@ def export(
 @app.command()
 def merge(
     runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="The shards of one run or study.")],
-    out: options.MergedFolder,
-    json: options.Json = False,
+    out: Annotated[Path, _out("The folder of the whole run or study.")],
+    json: Json = False,
 ) -> None:
     """Join shards into one folder and report on it. Needs no model."""
     _show(result := astray.merge(*runs, out=out), json=json)
@@ -180,45 +161,29 @@ def merge(
 
 
 @app.command()
+@flags(ExplainOptions)
 def explain(
     run: Annotated[Path, typer.Argument(metavar="RUN", help="A local model's run of horizon or stepwise.")],
-    n: options.Sample = None,
-    cells: options.Cells = None,
-    plugins: options.Plugins = None,
-    model: options.MovedModel = None,
-    device: options.Device = None,
-    json: options.Json = False,
+    json: Json = False,
+    **options: Any,
 ) -> None:
     """Look inside a run's model: lens, attention, patching and knock-outs. The same command resumes it."""
-    _show(astray.explain(run, n=n, cells=cells, plugins=plugins, model=model, device=device), json=json)
+    _show(astray.explain(run, **options), json=json)
 
 
 @app.command()
+@flags(TrainOptions)
 def train(
-    model: options.Pupil,
-    out: options.TrainingFolder,
-    distances: options.Distances = None,
-    open_weight: options.OpenWeight = None,
-    cue: options.Cue = None,
-    cue_right: options.CueRight = None,
-    cued: options.Cued = None,
-    domain: options.TaughtDomain = None,
-    plugins: options.Plugins = None,
-    seed: options.TrainingSeed = None,
-    steps: options.Steps = None,
-    link_steps: options.LinkSteps = None,
-    short_steps: options.ShortSteps = None,
-    near_steps: options.NearSteps = None,
-    contexts: options.Contexts = None,
-    learning_rate: options.LearningRate = None,
-    save_every: options.SaveEvery = None,
-    device: options.Device = None,
-    prompt_format: options.PromptFormat = None,
+    model: Annotated[
+        str, typer.Option(metavar="SPEC", help="The model to start from: hf:ID[@REVISION] or hf:FOLDER.")
+    ],
+    out: Annotated[Path, _out("Gets the checkpoints, and loads as the last one.")],
+    **options: Any,
 ) -> None:
     """Fine-tune a local model on generated problems. The same command resumes it."""
-    print(*astray.train(**locals()), sep="\n")
+    print(*astray.train(model, out, **options), sep="\n")
     words = ["astray", "run", "horizon", "--model", f"hf:{out}", "--shots", "none"]
-    words += ["--prompt-format", prompt_format] if prompt_format else []
+    words += ["--prompt-format", options["prompt_format"]] if options["prompt_format"] else []
     print(f"\nTo measure the last checkpoint: {shlex.join(words)}", file=sys.stderr)
 
 

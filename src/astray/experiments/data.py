@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from astray.errors import UsageError
-from astray.experiments.design import Data, Twin, Twins, WordTwin
-from astray.reading.row_parsing import answer_in, is_worked, problem_in, text_of
+from astray.experiments.base import EXPERIMENTS, Experiment
+from astray.experiments.twins import Data, Twin, Twins, WordTwin
+from astray.reading.row_parsing import answer_in, problem_in, text_of
 from astray.reading.rows import Row, read_rows
-from astray.task.gsm8k import Ineligible, word_twins
 from astray.task.heuristics import BASE, HEURISTICS
 from astray.task.problem import Fork, Problem
 from astray.task.words import WordProblem
@@ -31,13 +31,14 @@ class DataFile:
         self.rows = list(read_rows(path, ("question", "input", "problem"), MOST_DATA_BYTES))
         if not self.rows:
             raise UsageError(f"{path} has no rows. Give a file with `question` and `answer`.")
-        self._sha256 = hashlib.sha256(path.read_bytes()).hexdigest()
-        self._read = [self._problem(row) for row in self.rows]
+        self.sha256 = hashlib.sha256(path.read_bytes()).hexdigest()
+        self.problems = [self._problem(row) for row in self.rows]
+        """Each row's text and its problem."""
         self.ready = self._have_distractors()
         """Whether its problems have their distractors, as in the authors' files and those of `generate`."""
 
     def _have_distractors(self) -> bool:
-        have = [_has_distractor(problem) for _, problem in self._read]
+        have = [_has_distractor(problem) for _, problem in self.problems]
         usual = Counter(have).most_common(1)[0][0]
         if (not usual) in have:
             odd = (
@@ -67,52 +68,32 @@ class DataFile:
         return posed, problem
 
     @property
-    def experiment(self) -> str:
-        """The experiment that the file's problems suit."""
-        graphs = [problem for _, problem in self._read if isinstance(problem, Problem)]
-        if not self.ready or len(graphs) < len(self._read):
-            return "gsm8k"
-        return "stepwise" if all(len(_forks(problem)) > 1 for problem in graphs) else "chain"
+    def kind(self) -> str:
+        """What its problems are, in the words of `Experiment.reads`."""
+        graphs = [problem for _, problem in self.problems if isinstance(problem, Problem)]
+        if not self.ready or len(graphs) < len(self.problems):
+            return "words"
+        return "several forks" if all(len(_forks(problem)) > 1 for problem in graphs) else "one fork"
 
-    def with_distractors(self, conditions: Sequence[str], seed: int) -> Data:
-        problems: list[Twins] = []
-        left_out: Counter[str] = Counter()
-        for index, (row, (posed, problem)) in enumerate(zip(self.rows, self._read, strict=True)):
-            answer = problem.answer() if isinstance(problem, Problem) else problem.answer
-            assert answer is not None
-            # Digits in a solution are barred from the distractor, and `1.4E+01` would bar 1.4 and 1.
-            given = text_of(row.get("answer") or "", "answer")
-            solution = given if is_worked(given) else str(answer)
-            try:
-                twins = word_twins(posed, solution, answer, seed=seed, index=index)
-            except Ineligible as reason:
-                left_out[str(reason)] += 1
-            else:
-                problems.append([WordTwin(f"gsm8k-{seed}-{index}", name, twins[name]) for name in conditions])
-        reasons = "; ".join(f"{reason} ({count})" for reason, count in left_out.most_common())
-        if not problems:
-            raise UsageError(
-                f"No problem in {self.path} can be rewritten safely: {reasons}. See docs/gsm8k.md."
-            )
-        log.info(
-            "%d of %d problems are eligible.%s",
-            len(problems),
-            len(self.rows),
-            reasons and f" Left out: {reasons}.",
-        )
-        return Data.of(self.path.name, self._sha256, problems, dict(left_out.most_common()))
+    @property
+    def experiment(self) -> Experiment:
+        """The one that its problems suit."""
+        kind = self.kind
+        return next(one for one in EXPERIMENTS.values() if kind in one.reads[:1])
 
-    def as_given(self, experiment: str) -> tuple[Data, tuple[str, ...]]:
+    def as_given(self, experiment: Experiment) -> tuple[Data, tuple[str, ...]]:
         """The problems as they are, twins joined by `id`, and the conditions among them."""
-        suits = self.experiment
-        if len({type(problem) for _, problem in self._read}) > 1 and self.ready:
+        if len({type(problem) for _, problem in self.problems}) > 1 and self.ready:
             raise UsageError(f"{self.path} mixes problems in the paper's form with word problems. Split it.")
-        if experiment != suits and (experiment, suits) != ("chain", "stepwise"):
-            raise UsageError(f"{self.path} holds problems for {suits}, not {experiment}. Run {suits} on it.")
+        if self.kind not in experiment.reads:
+            suits = self.experiment.name
+            raise UsageError(
+                f"{self.path} holds problems for {suits}, not {experiment.name}. Run {suits} on it."
+            )
         words = re.split(r"[^a-z]+", self.path.stem.lower())
         label = next((word for word in words if word in (BASE, *HEURISTICS)), UNLABELLED)
         groups: dict[str, dict[str, Any]] = {}
-        for place, (row, (_, problem)) in enumerate(zip(self.rows, self._read, strict=True)):
+        for place, (row, (_, problem)) in enumerate(zip(self.rows, self.problems, strict=True)):
             name = f"row-{place + 1}" if row.get("id") in (None, "") else str(row.get("id"))
             condition = str(row.get("condition") or label)
             if condition in groups.setdefault(name, {}):
@@ -122,14 +103,14 @@ class DataFile:
             groups[name][condition] = (
                 WordTwin(name, condition, problem)
                 if isinstance(problem, WordProblem)
-                else Twin(name, condition, problem, _forks(problem) if experiment == "stepwise" else ())
+                else Twin(name, condition, problem, _forks(problem) if experiment.at_forks else ())
             )
         conditions = sorted(
             dict.fromkeys(name for group in groups.values() for name in group), key=BASE.__ne__
         )
         problems: list[Twins] = [list(group.values()) for group in groups.values()]
         self._warn_of_shared_contexts(problems)
-        return Data.of(self.path.name, self._sha256, problems, {}), tuple(conditions)
+        return Data.of(self.path.name, self.sha256, problems, {}), tuple(conditions)
 
     def _warn_of_shared_contexts(self, problems: Sequence[Twins]) -> None:
         firsts = [twins[0].problem for twins in problems]

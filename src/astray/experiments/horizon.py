@@ -7,7 +7,10 @@ that no goal is a leaf. The question names the subject at each depth of each bra
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from astray.experiments.design import Arm, Twin
+from astray.config.options import Whole
+from astray.experiments.base import Arm, Experiment
+from astray.experiments.factors import Factor, WordingFactors
+from astray.experiments.twins import Twin
 from astray.task.build import build
 from astray.task.draw import Draw
 from astray.task.heuristics import twin_of
@@ -40,26 +43,39 @@ def branching(
     )
 
 
-def twins(arm: Arm, index: int) -> list[Twin]:
-    lengths = [arm.max_distance + 1] * arm.branches
-    branches = branching(
-        arm.history, lengths, domain=arm.domain, seed=arm.seed, index=index, purpose="horizon"
-    )
-    places = {premise.subject: place for place, premise in enumerate(branches.context.premises)}
-    heads = [places[subjects[0]] for subjects in branches.subjects]
+class HorizonExperiment(Experiment):
+    name, rank, measures_horizon = "horizon", 1, True
 
-    made = []
-    for branch, head in enumerate(heads, 1):
-        others = tuple(sorted(other for other in heads if other != head))
-        for distance in range(1, arm.max_distance + 1):
-            base = branches.asking(branch - 1, distance)
-            forks = (Fork(distance, head, others),)
-            name = f"horizon-{arm.seed}-{index}-d{distance}-b{branch}"
-            for condition in arm.conditions:
-                # The same stream at every distance, so that a cue changes the context in the same way.
-                draw = Draw(arm.seed, index, f"horizon/{condition}/{branch}")
-                problem = twin_of(base, condition, forks, draw)
-                made.append(
-                    Twin(name, condition, problem, forks if problem is base else problem.forks([distance]))
-                )
-    return made
+    class Factors(WordingFactors):
+        history = Factor(1, "0-10", "Steps forced before the fork.", Whole(0, 10), changes="wording")
+        branches = Factor(2, "2-8", "Branches at the fork.", Whole(2, 8))
+        max_distance = Factor(5, "2-20", "The farthest goal.", Whole(2, 20))
+
+    def chance(self, arm: Arm) -> float:
+        return 1 - 1 / arm.branches
+
+    def twins(self, arm: Arm, index: int) -> list[Twin]:
+        lengths = [arm.max_distance + 1] * arm.branches
+        branches = branching(
+            arm.history, lengths, domain=arm.domain, seed=arm.seed, index=index, purpose="horizon"
+        )
+        places = {premise.subject: place for place, premise in enumerate(branches.context.premises)}
+        heads = [places[subjects[0]] for subjects in branches.subjects]
+
+        made = []
+        for branch, head in enumerate(heads, 1):
+            others = tuple(sorted(other for other in heads if other != head))
+            for distance in range(1, arm.max_distance + 1):
+                base = branches.asking(branch - 1, distance)
+                forks = (Fork(distance, head, others),)
+                name = f"horizon-{arm.seed}-{index}-d{distance}-b{branch}"
+                for condition in arm.conditions:
+                    # The same stream at every distance, so that a cue changes the context in the same way.
+                    draw = Draw(arm.seed, index, f"horizon/{condition}/{branch}")
+                    problem = twin_of(base, condition, forks, draw)
+                    made.append(
+                        Twin(
+                            name, condition, problem, forks if problem is base else problem.forks([distance])
+                        )
+                    )
+        return made

@@ -1,22 +1,18 @@
-"""From a reply at a fork to what it shows about the choice there."""
+"""What one trial shows. A measure that the protocol, the problem or the reply does not give is NaN."""
 
 import math
-import zlib
-from collections.abc import Sequence
 from typing import Literal, NamedTuple, get_args
-
-from astray.experiments.replies import Reply
-from astray.reading.solutions import read_next
-from astray.task.problem import Problem
 
 Outcome = Literal["right", "distractor", "other", "unreadable", "truncated", "failed"]
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
 LOST: tuple[Outcome, ...] = ("unreadable", "truncated", "failed")
 """The outcomes of a trial that gave no pick."""
+WHOLE = 0
+"""Stands for the distance of an observation that is about a whole solution."""
 
 
 class Observation(NamedTuple):
-    """A measure that the protocol or the experiment does not give is NaN."""
+    """The choice at one fork."""
 
     problem: int
     """The problem's index: the unit that intervals and tests treat as independent."""
@@ -35,72 +31,39 @@ class Observation(NamedTuple):
     """If the pick is one of several distractors: 1 for the cued one, else 0."""
     cued_preference: float = math.nan
     """The cued distractor's share of the probability on all distractors."""
+    id: str | None = None
+    pick: int | None = None
+    """The place of the premise in the context. None without a pick, and for an invented premise."""
 
 
-def observe_scores(problem: int, reply: Reply) -> Observation:
-    if reply.logprobs is None or reply.verbs is None:
-        return _without_pick(problem, reply, reply.lost or "unreadable")
-    assert reply.distance is not None
-    assert reply.right is not None
-    assert reply.distractors is not None
-    logs, forms = reply.logprobs, len(reply.verbs)
-    chances = list(map(math.exp, logs))
-    if forms == 1:
-        right, distractors = logs[reply.right], [logs[index] for index in reply.distractors]
-    else:
-        chances = list(map(sum, zip(*[iter(chances)] * forms, strict=True)))
-        # Odds come from the logarithms, which do not underflow.
-        right, *distractors = [
-            _log_sum(logs[i * forms : (i + 1) * forms]) for i in (reply.right, *reply.distractors)
+class Solved(NamedTuple):
+    """A whole solution. Its measures are 1 or 0."""
+
+    problem: int
+    condition: str
+    distance: int
+    outcome: Outcome
+    """`distractor` if a step used one, `right` if only needed premises were used, `other` if none is known to be."""
+    turns: tuple[Outcome, ...] = ()
+    """The step taken at each distance, from the start up to the first wrong turn."""
+    start: int = 0
+    """The distance before the first step."""
+    mentioned: float = math.nan
+    accuracy: float = math.nan
+    minimal: float = math.nan
+    came_back: float = math.nan
+    invented: float = math.nan
+    slipped: float = math.nan
+    id: str | None = None
+    picks: tuple[int | None, ...] = ()
+    """The premise of each step."""
+    answer: float | None = None
+
+    def at_each_distance(self) -> list[Observation]:
+        return [
+            Observation(self.problem, self.condition, self.start - done, turn)
+            for done, turn in enumerate(self.turns)
         ]
-    best = max(chances)
-    pick = chances.index(best)
-    if chances.count(best) > 1:
-        # Taking the first of equals would look like a position effect.
-        tied = [index for index, chance in enumerate(chances) if chance == best]
-        pick = tied[zlib.crc32(f"{reply.id}/{reply.condition}/{reply.distance}".encode()) % len(tied)]
-    wrong = distractors[0] if len(distractors) == 1 else _log_sum(distractors)
-    cued = (
-        math.nan if reply.cued is None else math.exp(distractors[reply.distractors.index(reply.cued)] - wrong)
-    )
-    margin, at_fork = right - sum(distractors) / len(distractors), math.exp(right) + math.exp(wrong)
-    outcome, cued_share = _judge(reply, pick)
-    measures = (
-        wrong - right,
-        margin,
-        at_fork,
-        max(0.0, 1 - sum(chances)),
-        cued_share,
-        cued,
-    )
-    return Observation(problem, reply.condition, reply.distance, outcome, *measures)
 
 
-def observe_step(index: int, reply: Reply, problem: Problem, protocol: str) -> Observation:
-    assert reply.distance is not None
-    if reply.lost:
-        return _without_pick(index, reply, reply.lost)
-    # Asked for the next step, a model may write the earlier ones again first. That is no choice.
-    history = problem.solution()[: -reply.distance]
-    step = read_next(reply.text or "", reply.finish_reason, problem, history, skip_repeats=protocol == "ask")
-    if step.status != "ok":
-        return _without_pick(index, reply, "truncated" if step.status == "truncated" else "unreadable")
-    outcome, cued_share = _judge(reply, step.premise)
-    return Observation(index, reply.condition, reply.distance, outcome, cued_share=cued_share)
-
-
-def _without_pick(problem: int, reply: Reply, outcome: Outcome) -> Observation:
-    assert reply.distance is not None
-    return Observation(problem, reply.condition, reply.distance, outcome)
-
-
-def _judge(reply: Reply, pick: int | None) -> tuple[Outcome, float]:
-    """The outcome and the cued share."""
-    if pick in (reply.distractors or ()):
-        return "distractor", math.nan if reply.cued is None else float(pick == reply.cued)
-    return "right" if pick == reply.right else "other", math.nan
-
-
-def _log_sum(logs: Sequence[float]) -> float:
-    top = max(logs)
-    return top + math.log(sum([math.exp(log - top) for log in logs]))
+Seen = Observation | Solved

@@ -5,9 +5,9 @@ from difflib import SequenceMatcher
 from itertools import chain
 from typing import NamedTuple
 
-from astray.experiments.trials import Trial
 from astray.mechanisms.positions import Layout
 from astray.task.problem import Problem
+from astray.trials.requests import ForkTrial
 
 
 class Block(NamedTuple):
@@ -18,7 +18,7 @@ class Block(NamedTuple):
     differs: bool
 
 
-def with_other_goal(trial: Trial) -> Problem:
+def with_other_goal(trial: ForkTrial) -> Problem:
     """The same context, asking as far down a distractor's branch as the goal is, or as far as it goes."""
     problem, (distance, _, distractors) = trial.twin.problem, trial.fork
     level = [problem.premises[index].subject for index in distractors]

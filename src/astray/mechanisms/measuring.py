@@ -7,11 +7,10 @@ import torch
 from torch import Tensor
 
 from astray.errors import AstrayError
-from astray.experiments.replies import Key
 from astray.mechanisms.alignment import aligned, new_words, with_other_goal
 from astray.mechanisms.interventions import TracedText, groups_of, knockout, patch, patch_layers
 from astray.mechanisms.positions import Layout, bystanders, cued_premises, layout_of, neutral, positions_of
-from astray.mechanisms.sampling import Asked, Cell, Sampled
+from astray.mechanisms.sampling import Asked, Sampled, TwinPair
 from astray.mechanisms.saved import CUE, DISTRACTOR, GOAL, RANDOM, RIGHT, Look, Patching
 from astray.models.base import Prompt, ScoreRequest
 from astray.models.hf.inspection import Inspector
@@ -21,6 +20,7 @@ from astray.task import prompts
 from astray.task.draw import Draw
 from astray.task.heuristics import BASE
 from astray.task.problem import Problem
+from astray.trials.replies import Key
 
 _DIGITS = 5
 
@@ -53,7 +53,7 @@ def _control_contrast(asked: Asked, draw: Draw) -> Contrast:
     return contrast_of(asked, [first], [second])
 
 
-def twins_in(cell: Cell) -> dict[Key, tuple[Contrast, Contrast]]:
+def twins_in(cell: TwinPair) -> dict[Key, tuple[Contrast, Contrast]]:
     """For each trial, its contrast and that of the twin which it is patched from."""
     (trial, reply), base = cell.base, at_fork(cell.base)
     pairs = {}
@@ -133,7 +133,7 @@ class Measurer:
             error=error,
         )
 
-    def _knock(self, asked: Asked, cell: Cell, texts: Texts, control: int) -> dict[str, float]:
+    def _knock(self, asked: Asked, cell: TwinPair, texts: Texts, control: int) -> dict[str, float]:
         text = texts[contrast := at_fork(asked)]
         places = positions_of(asked.trial, text.layout, control)
         if asked is cell.cued:

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from astray.errors import UsageError
-from astray.experiments.trials import Trial
 from astray.mechanisms.saved import DISTRACTOR, GOAL, LINK, RANDOM, RIGHT
 from astray.models.base import Prompt
 from astray.models.hf.internals import ModelInternals
@@ -12,6 +11,7 @@ from astray.models.hf.tokens import Ids
 from astray.task import text
 from astray.task.domains import topic_named
 from astray.task.problem import Fork, Problem
+from astray.trials.requests import ForkTrial
 
 _MOST_LEADING_TOKENS = 4
 
@@ -58,7 +58,7 @@ def layout_of(opened: ModelInternals, problem: Problem, prompt: Prompt, stem: Id
     return Layout(stem, sentences, premises, goal)
 
 
-def bystanders(trial: Trial) -> list[int]:
+def bystanders(trial: ForkTrial) -> list[int]:
     """The premises that are neither on the path nor at the fork."""
     problem = trial.twin.problem
     involved = {*problem.solution(), *trial.fork.distractors}
@@ -71,7 +71,7 @@ def cued_premises(problem: Problem, forks: Iterable[Fork]) -> list[int]:
     return [premise for premise in distractors if problem.premises[premise].marked] or distractors
 
 
-def neutral(trial: Trial) -> list[int]:
+def neutral(trial: ForkTrial) -> list[int]:
     """The bystanders that name neither the goal nor a subject which a cue may rename, at any fork."""
     problem = trial.twin.problem
     names = {problem.goal, *(problem.premises[at].subject for at in cued_premises(problem, trial.twin.forks))}
@@ -82,7 +82,7 @@ def neutral(trial: Trial) -> list[int]:
     ]
 
 
-def positions_of(trial: Trial, layout: Layout, control: int) -> dict[str, list[int]]:
+def positions_of(trial: ForkTrial, layout: Layout, control: int) -> dict[str, list[int]]:
     """The token positions of each part. Link `k` is the premise `k` steps after the right one, up to the goal's."""
     right, *links = trial.twin.problem.solution()[-trial.fork.distance :]
     return {

@@ -7,10 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from astray.errors import UsageError
-from astray.experiments.design import Arm
-from astray.experiments.records import record_of
-from astray.experiments.replies import Key, Reply
-from astray.experiments.trials import Trial, trials_of
+from astray.experiments.base import Arm
 from astray.models.base import ScoreRequest
 from astray.runs.manifest import Manifest
 from astray.runs.problems import PROBLEMS, is_intact, not_intact
@@ -18,6 +15,9 @@ from astray.runs.results import read_results
 from astray.task import prompts
 from astray.task.draw import Draw
 from astray.task.heuristics import BASE
+from astray.trials.records import record_of
+from astray.trials.replies import Key, Reply
+from astray.trials.requests import ForkTrial, fork_trials
 
 WATCHED_CELLS = 3
 """The lens and attention cost little, so they are read in at least so many cells of each problem."""
@@ -26,7 +26,7 @@ WATCHED_CELLS = 3
 class Asked(NamedTuple):
     """A trial with the run's reply to it."""
 
-    trial: Trial
+    trial: ForkTrial
     reply: Reply
 
     @property
@@ -38,7 +38,7 @@ class Asked(NamedTuple):
         return tuple(every[premise * forms + form] for premise in premises for form in range(forms))
 
 
-class Cell(NamedTuple):
+class TwinPair(NamedTuple):
     """Twins at one distance. A run with no cue has only `base`."""
 
     base: Asked
@@ -50,21 +50,21 @@ class Sampled:
     arm: int
     index: int
     seed: int
-    changed: list[Cell]
+    changed: list[TwinPair]
     """The cells that get patches and knock-outs."""
-    watched: list[Cell]
+    watched: list[TwinPair]
 
 
 def sample(folder: Path, manifest: Manifest, place: int, n: int, cells: int) -> list[Sampled]:
     """The arm's first `n` finished problems, those with the same worked examples together."""
     arm, preambles = manifest.settings.arms[place], manifest.plans[place].preambles
     replies: dict[int, dict[Key, Reply]] = {}
-    for result in read_results(folder, manifest.key):
+    for result in read_results(folder, manifest):
         if result.arm == place:
             for reply in result.replies:
                 replies.setdefault(result.index, {}).setdefault(reply.key, reply)
     indices = sorted(sorted(replies)[:n], key=lambda index: index % len(preambles))
-    trials = {index: trials_of(arm, index) for index in indices}
+    trials = {index: fork_trials(arm, index) for index in indices}
     _check_same(folder, manifest, place, trials)
     sampled = []
     for index in indices:
@@ -77,7 +77,7 @@ def sample(folder: Path, manifest: Manifest, place: int, n: int, cells: int) -> 
     return sampled
 
 
-def _dealt(arm: Arm, index: int, trials: list[Trial], replies: dict[Key, Reply]) -> list[Cell | None]:
+def _dealt(arm: Arm, index: int, trials: list[ForkTrial], replies: dict[Key, Reply]) -> list[TwinPair | None]:
     """The problem's cells in turn. None stands for one whose search the model did not finish.
 
     In each round of as many problems as there are cells, every cell takes every turn once.
@@ -85,7 +85,7 @@ def _dealt(arm: Arm, index: int, trials: list[Trial], replies: dict[Key, Reply])
     """
     asked: dict[tuple[int, str], list[Asked | None]] = {}
     for trial in trials:
-        reply = replies.get((trial.twin.id, trial.twin.condition, trial.fork.distance))
+        reply = replies.get(trial.key)
         usable = reply and not (reply.search is not None and reply.lost)
         asked.setdefault((trial.fork.distance, trial.twin.condition), []).append(
             Asked(trial, reply) if reply and usable else None
@@ -96,15 +96,15 @@ def _dealt(arm: Arm, index: int, trials: list[Trial], replies: dict[Key, Reply])
     order = Draw(arm.seed, lap, "explain/cells").shuffled(deck)
     order = order[turn:] + order[:turn]
     branch = (lap + deck.index(order[0])) % len(asked[order[0]])
-    dealt: list[Cell | None] = []
+    dealt: list[TwinPair | None] = []
     for distance, condition in order:
         base, cued = asked[distance, BASE][branch], asked[distance, condition][branch]
-        dealt.append(Cell(base, None if condition == BASE else cued) if base and cued else None)
+        dealt.append(TwinPair(base, None if condition == BASE else cued) if base and cued else None)
     return dealt
 
 
-def _check_same(folder: Path, manifest: Manifest, place: int, trials: dict[int, list[Trial]]) -> None:
-    if not is_intact(folder, manifest.problems_sha256):
+def _check_same(folder: Path, manifest: Manifest, place: int, trials: dict[int, list[ForkTrial]]) -> None:
+    if not is_intact(folder, manifest):
         raise not_intact(folder)
     preambles = manifest.plans[place].preambles
     with (folder / PROBLEMS).open("rb") as file:

@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from astray.files import replacing
+from astray.runs.manifest import Manifest
 
 FOLDER = "explain"
 
@@ -49,21 +50,26 @@ class Explained(BaseModel):
     cells: int
     looks: list[Look]
 
-    def save(self, folder: Path) -> None:
-        with replacing(folder / FOLDER / f"{self.arm}-{self.index}.json") as file:
+    def save(self, folder: Path, manifest: Manifest) -> None:
+        """Arms may change places as a run grows, so from then on a name has the run's key too."""
+        name = f"{self.arm}-{self.index}" + f"-{self.run}" * (len(manifest.places()) > 1)
+        with replacing(folder / FOLDER / f"{name}.json") as file:
             file.write(self.model_dump_json().encode() + b"\n")
 
 
-def read_explained(folder: Path, key: str, arm: int) -> dict[int, Explained]:
-    """By problem, in order."""
-    found = {}
-    for path in (folder / FOLDER).glob(f"{arm}-*.json"):
+def read_explained(folder: Path, manifest: Manifest) -> list[dict[int, Explained]]:
+    """For each arm, by problem, in order. Of a run that has grown, each problem's latest counts."""
+    places, saved = manifest.places(), []
+    for path in (folder / FOLDER).glob("*-*.json"):
         try:
             one = Explained.model_validate_json(path.read_bytes())
         except ValidationError:
             one = None
-        if one and (one.run, one.arm) == (key, arm):
-            found[one.index] = one
+        if one and 0 <= one.arm < len(places.get(one.run, ())):
+            saved.append(one)
         else:
             log.warning("%s is damaged or from another run, and is left out. Explain the run again.", path)
-    return dict(sorted(found.items()))
+    found: list[dict[int, Explained]] = [{} for _ in manifest.settings.arms]
+    for one in sorted(saved, key=lambda one: (one.index, list(places).index(one.run), one.cells)):
+        found[places[one.run][one.arm]][one.index] = one
+    return found

@@ -12,7 +12,7 @@ from astray.analysis.estimates import Floats, cell_mean, estimate
 from astray.analysis.findings import Finding
 from astray.mechanisms.saved import RANDOM, RIGHT, Look, read_explained
 
-Measure = Literal["lens", "attention", "head", "patching", "knockout"]
+Probe = Literal["lens", "attention", "head", "patching", "knockout"]
 TWIN = "twin"
 _LIMITS = {"attention": (0, 1), "head": (0, 1), "knockout": (-1, 1)}
 
@@ -20,7 +20,7 @@ _LIMITS = {"attention": (0, 1), "head": (0, 1), "knockout": (-1, 1)}
 class Point(NamedTuple):
     """A mean over `n` problems. One problem gives no interval."""
 
-    measure: Measure
+    measure: Probe
     condition: str
     distance: int
     place: str
@@ -42,14 +42,14 @@ class Explanation:
     error: float | None
 
 
-_Series = tuple[Measure, str, Sequence[int | None], Sequence[float]]
+_LayerValues = tuple[Probe, str, Sequence[int | None], Sequence[float]]
 
 
 def explanations_of(findings: Sequence[Finding]) -> list[Explanation]:
-    made = []
+    made, manifests = [], {one.folder: one.manifest for one in findings}
+    saved = {folder: read_explained(folder, manifest) for folder, manifest in manifests.items()}
     for finding in findings:
-        manifest = finding.manifest
-        problems = read_explained(finding.folder, manifest.key, manifest.settings.arms.index(finding.arm))
+        problems = saved[finding.folder][finding.manifest.settings.arms.index(finding.arm)]
         if looks := [look for one in problems.values() for look in one.looks]:
             made.append(_explanation(finding, len(problems), looks))
     return made
@@ -62,7 +62,7 @@ def _explanation(finding: Finding, problems: int, looks: list[Look]) -> Explanat
         cells.setdefault((look.condition, look.distance), []).append(look)
     points, heads = [], {}
     for cell, group in cells.items():
-        values: dict[tuple[Measure, str, int | None], list[float]] = {}
+        values: dict[tuple[Probe, str, int | None], list[float]] = {}
         for measure, place, layers, series in (each for look in group for each in _series(look)):
             for layer, value in zip(layers, series, strict=True):
                 values.setdefault((measure, place, layer), []).append(value)
@@ -78,7 +78,7 @@ def _explanation(finding: Finding, problems: int, looks: list[Look]) -> Explanat
     return Explanation(finding, problems, points, heads, max(errors, default=None))
 
 
-def _series(look: Look) -> Iterator[_Series]:
+def _series(look: Look) -> Iterator[_LayerValues]:
     layers = range(1, len(look.lens[RIGHT]) + 1)
     for place in (RIGHT, RANDOM):
         yield "lens", place, layers, look.lens[place]
@@ -93,7 +93,7 @@ def _series(look: Look) -> Iterator[_Series]:
 
 
 def _point(
-    measure: Measure,
+    measure: Probe,
     cell: tuple[str, int],
     place: str,
     layer: int | None,

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from astray.errors import UsageError
-from astray.reading.lm_eval_logs import is_lm_eval_log, reply_rows
 from astray.reading.records import Reading
 from astray.reading.row_parsing import answer_in, problem_in, text_of
 from astray.reading.rows import NoHeaderError, Row, read_rows
@@ -46,13 +45,12 @@ def is_correct(reading: Reading, right_answer: float | None) -> bool | None:
 
 def read_outputs(path: Path, named: Mapping[str, str]) -> Iterator[Output | Row]:
     """Each row's reading, or the row with its fault. `named` gives other names for columns."""
-    wanted = [named.get(role, name) for role in ("problem", "output") for name in COLUMNS[role]]
-    first = _first_rows(path, wanted)
-    if is_lm_eval_log(first):
-        if not named:
-            return outputs_of(reply_rows(path, read_rows(path, wanted), COLUMNS["problem"]))
-        log.warning("%s has a line for each lm-eval filter. To count each reply once, name no columns.", path)
-    return outputs_of(read_rows(path, wanted), _columns(path, first, named))
+    return outputs_of(read_rows(path, header_names(named)), _columns(path, first_rows(path, named), named))
+
+
+def header_names(named: Mapping[str, str]) -> list[str]:
+    """The names by which a table's header is recognised."""
+    return [named.get(role, name) for role in ("problem", "output") for name in COLUMNS[role]]
 
 
 def outputs_of(rows: Iterable[Row], columns: Mapping[str, str] = _OWN_NAMES) -> Iterator[Output | Row]:
@@ -63,8 +61,8 @@ def outputs_of(rows: Iterable[Row], columns: Mapping[str, str] = _OWN_NAMES) -> 
             yield row._replace(fault=str(error))
 
 
-def _first_rows(path: Path, wanted: Sequence[str]) -> list[Row]:
-    rows = islice(read_rows(path, wanted), _FIRST_ROWS)
+def first_rows(path: Path, named: Mapping[str, str]) -> list[Row]:
+    rows = islice(read_rows(path, header_names(named)), _FIRST_ROWS)
     try:
         return [row._replace(fields=_names_only(row.fields)) for row in rows]
     except NoHeaderError as error:

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from astray.analysis.findings import Finding
-from astray.experiments.catalog import full_size
-from astray.experiments.design import Arm
+from astray.config.options import flag
+from astray.experiments.base import Arm
 from astray.experiments.gsm8k_source import GSM8K_SHA256
 from astray.reporting.content import Statement
 from astray.reporting.service import about_the_service
@@ -50,12 +50,12 @@ def about_the_sample(finding: Finding) -> list[Statement]:
         if (
             any(cell.counts["truncated"] for cell in finding.cells)
             and finding.protocol != "score"
-            and not finding.arm.graded
+            and not finding.graded
         ):
             words += " A higher --max-tokens leaves more room."
         said.append(Statement("Unread", words))
     said += about_the_service(finding.service)
-    full = full_size(finding.arm)
+    full = finding.arm.data.size if finding.arm.data else finding.arm.design.size or 0
     if finding.arm.n < full:
         words = f"This run has {finding.arm.n} of the usual {full} problems.{' For the full size:' * ours}"
         said.append(Statement("Small sample", words, command=_full_command(finding, full) if ours else ""))
@@ -76,14 +76,16 @@ def about_the_source(finding: Finding) -> list[Statement]:
 
 def _full_command(finding: Finding, size: int) -> str:
     arm, plain = finding.arm, Arm(experiment=finding.arm.experiment, n=size)
+    usual = dict(plain) | vars(arm.design.Factors.of(None))
     options = {
-        name: ",".join(value)
-        if isinstance(value, tuple)
-        else "FILE"
+        name: "FILE"
         if name == "data" or value == "file"
+        else ",".join(value)
+        if name == "conditions"
         else str(value)
         for name, value in arm
-        if name not in ("n", "shots_text", "rewards") and value != getattr(plain, name)
+        if name in ("seed", "conditions", "max_tokens", "data", *arm.design.Factors.offered())
+        and value != usual[name]
     }
     if finding.protocol in ("continue", "ask"):
         options["protocol"] = finding.protocol
@@ -91,5 +93,5 @@ def _full_command(finding: Finding, size: int) -> str:
         del options["data"]
     words = ["astray", "run", arm.experiment, "--model", finding.model, "-n", str(size)]
     for name, given in options.items():
-        words += [f"--{name.replace('_', '-')}", given]
+        words += [flag(name), given]
     return shlex.join([*words, *finding.manifest.options])

@@ -17,6 +17,12 @@ class Table:
     rows: list[list[str]]
     note: str = ""
     in_terminal: bool = True
+    source: str = ""
+    """The paper's table that it corresponds to."""
+
+    @property
+    def heading(self) -> str:
+        return f"{self.title} (the paper's {self.source})" if self.source else self.title
 
 
 @dataclass(frozen=True)
@@ -42,7 +48,8 @@ class Statement:
 
 @dataclass(frozen=True)
 class Section:
-    title: str
+    topic: str
+    """The title without its model. Exported files are named after it."""
     subtitle: str
     statements: list[Statement]
     pictures: list[Picture] = field(default_factory=list)
@@ -52,6 +59,11 @@ class Section:
     """For the captions of its tables and figures, where they stand alone."""
     overview: bool = False
     """Whether it sums up several others, and so has first call on the page's room."""
+    model: str = ""
+
+    @property
+    def title(self) -> str:
+        return f"{self.topic}: {self.model}" if self.model else self.topic
 
 
 def number(value: float, *, signed: bool = False) -> str:

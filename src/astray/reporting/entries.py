@@ -13,8 +13,9 @@ from astray.analysis.horizons import Horizon
 from astray.analysis.study import Analysis
 from astray.analysis.trends import Trend
 from astray.analysis.verdicts import grows, off_task
-from astray.experiments.solved import WHOLE
+from astray.experiments.observations import WHOLE
 from astray.mechanisms.summary import Explanation
+from astray.reporting.views.base import view_of
 from astray.task.heuristics import BASE
 
 Entry = dict[str, Any]
@@ -76,9 +77,7 @@ def _cell(finding: Finding, cell: Cell) -> Entry:
     if finding.arm.free:
         entry |= {name: _whole(cell[name]) for name in RATES}
         entry["wrong_turns"] = [_counts(turn) for turn in finding.turns if turn.condition == cell.condition]
-    if finding.arm.experiment == "crowded":
-        entry |= {name: _whole(cell[name]) for name in ("cued_share", "cued_preference")}
-    return entry
+    return entry | {name: _whole(cell[name]) for name in view_of(finding).measures}
 
 
 def _counts(cell: Cell) -> Entry:

@@ -10,13 +10,15 @@ from astray.analysis.findings import Finding
 from astray.analysis.horizons import RESAMPLES
 from astray.analysis.published import CREDIT
 from astray.analysis.study import Analysis
+from astray.experiments.groups import GROUPS
 from astray.experiments.observations import OUTCOMES
-from astray.experiments.protocols import FREE
-from astray.experiments.trials import SOLUTION_TOKENS, STEP_TOKENS
 from astray.reporting.caveats import about_the_source
 from astray.reporting.content import counted, listed
 from astray.runs.manifest import package_versions
+from astray.task.examples import EXAMPLES_A_SET
 from astray.task.remedies import REMEDIES
+from astray.trials.protocols import FREE
+from astray.trials.requests import SOLUTION_TOKENS, STEP_TOKENS
 
 _PROTOCOLS = {
     "score": "the right steps and the next opening clause were forced, and the pick is the most probable premise",
@@ -66,13 +68,15 @@ def _names(runs: Sequence[Sequence[Finding]]) -> list[str]:
 
 def _opening(findings: Sequence[Finding]) -> str:
     words = f"We used astray, which implements the experiments of {CREDIT}"
-    own = any(one.arm.experiment == "horizon" for one in findings)
-    return f"{words}, and adds the horizon experiment to them." if own else f"{words}."
+    own = [
+        one.arm.experiment for one in findings if one.arm.experiment not in GROUPS["paper"] and not one.graded
+    ]
+    return f"{words}, and adds the {listed(own)} experiment to them." if own else f"{words}."
 
 
 def _model(name: str, finding: Finding) -> str:
     identity = finding.manifest.settings.identity
-    if finding.arm.graded:
+    if finding.graded:
         return f"The outputs in {name} were made elsewhere; astray ran no model and only graded them."
     if "simulated" in identity:
         return (
@@ -105,7 +109,7 @@ def _design(arms: Sequence[Finding]) -> str:
     arm, sizes = first.arm, sorted(len(_answered(one)) for one in arms)
     size = f"{sizes[0]:,} to " * (sizes[0] < sizes[-1]) + counted(sizes[-1], "problem")
     conditions = _conditions(arms)
-    if first.arm.graded:
+    if first.graded:
         return f"outputs cover {size}, under {conditions}"
     factors = [
         f"{name.replace('_', ' ')} {listed((one.arm.factors[name] for one in arms), 'or')}"
@@ -149,12 +153,12 @@ def _examples(finding: Finding) -> str:
         return "no worked examples" if finding.arm.shots == "none" else "our own worked examples"
     preambles = finding.plan.preambles
     sets = len({index % len(preambles) for index in finding.panel.problems})
-    examples = f"{counted(preambles[0].count('Question:'), 'worked example')} from astray in each prompt"
+    examples = f"{counted(EXAMPLES_A_SET, 'worked example')} from astray in each prompt"
     return f"{examples} ({sets} sets in rotation)" if sets > 1 else examples
 
 
 def _protocols(findings: Sequence[Finding]) -> Iterator[str]:
-    asked = [one for one in findings if not one.arm.graded]
+    asked = [one for one in findings if not one.graded]
     for protocol in dict.fromkeys(one.protocol for one in asked):
         yield f"Under {protocol}, {_PROTOCOLS[protocol]}."
     if any(REMEDIES[one.arm.remedy].searches for one in asked if one.protocol in ("score", "continue")):
@@ -186,7 +190,7 @@ def _trials(name: str, run: Sequence[Finding]) -> str:
     trials = counted(counts.total(), "trial") + (f" of {name}" if name else "")
     lost = [f"{counts[outcome]:,} {word}" for outcome, word in _LOST.items() if counts[outcome]]
     # A file need not say why a reply ended, and its failed rows are no trials.
-    faults = "unreadable or known to be cut off" if run[0].arm.graded else "unreadable, cut off or failed"
+    faults = "unreadable or known to be cut off" if run[0].graded else "unreadable, cut off or failed"
     words = [
         f"The {trials} include {listed(lost)}, which count as neither right nor wrong."
         if lost
@@ -237,7 +241,7 @@ def _software(findings: Sequence[Finding]) -> str:
     ran = [
         f"{name} {version}"
         for one in findings
-        if not one.arm.graded
+        if not one.graded
         for name, version in (one.manifest.versions | one.manifest.details).items()
         if name in ("astray", *_LIBRARIES)
     ]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from astray.analysis.comparisons import Comparison
 from astray.analysis.findings import Finding
+from astray.experiments.factors import Level
 from astray.models.hf.checkpoints import step_in
 
 _PATH = re.compile(r"[^\s,]*/[^\s,]+")
@@ -25,7 +26,7 @@ class RunNames:
             self._varying.append("folder")
 
     @staticmethod
-    def _labels(finding: Finding) -> dict[str, str | int]:
+    def _labels(finding: Finding) -> dict[str, Level]:
         return {"experiment": finding.arm.experiment, **finding.labels, "seed": finding.arm.seed}
 
     def of(self, finding: Finding, keys: Sequence[str] | None = None) -> str:

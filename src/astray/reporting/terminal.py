@@ -27,7 +27,11 @@ def renderables(sections: Sequence[Section]) -> Iterator[RenderableType]:
 
 def _grid(table: Table) -> Grid:
     grid = Grid(
-        title=Text(table.title, "bold"), title_justify="left", box=box.SIMPLE_HEAD, show_edge=False, padding=0
+        title=Text(table.heading, "bold"),
+        title_justify="left",
+        box=box.SIMPLE_HEAD,
+        show_edge=False,
+        padding=0,
     )
     for place, name in enumerate(table.header):
         grid.add_column(Text(name), justify="right" if place else "left", overflow="fold")

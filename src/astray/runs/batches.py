@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from astray.experiments.design import Arm
-from astray.experiments.preambles import example_sets, preamble_of
-from astray.experiments.protocols import ask, known_requests, protocol_of, questions_of
+from astray.experiments.base import Arm
 from astray.models.base import Model, Request
 from astray.runs.manifest import Settings
 from astray.runs.results import Done, Result
+from astray.trials.protocols import ask, known_requests, protocol_of
+from astray.trials.replies import Key
+from astray.trials.requests import Trial, trials_of
 
 WRITTEN_TOGETHER = 64
 """About how many replies a local model writes in one call. They are saved together, so a stop loses that many.
@@ -23,24 +24,31 @@ class Batch(NamedTuple):
     examples: Examples
     arm: int
     indices: Sequence[int]
+    answered: frozenset[tuple[int, Key]] = frozenset()
+    """The trials of these problems that are not to be asked again."""
+
+    def trials(self, settings: Settings, index: int) -> list[Trial]:
+        return [
+            one for one in trials_of(settings.arms[self.arm], index) if (index, one.key) not in self.answered
+        ]
 
 
-def batches_of(settings: Settings) -> list[Batch]:
-    """Those with the same worked examples come together, so that caches hit."""
+def batches_of(settings: Settings, starts: Sequence[int] = ()) -> list[Batch]:
+    """Each arm's problems from its start on. Those with the same worked examples come together, so that caches hit."""
     batches = [
-        Batch((number, preamble_of(arm, number)), place, indices)
+        Batch((number, arm.preamble(number)), place, indices)
         for place, arm in enumerate(settings.arms)
-        for number, indices in _split(arm, settings.protocol)
+        for number, indices in _split(arm, settings.protocol, starts[place] if starts else 0)
     ]
     return sorted(batches, key=lambda batch: batch.examples)
 
 
-def _split(arm: Arm, protocol: str) -> Iterator[tuple[int, Sequence[int]]]:
+def _split(arm: Arm, protocol: str, first: int) -> Iterator[tuple[int, Sequence[int]]]:
     """Each call's example set and problems. Scoring gains nothing from several in a call; generation does."""
-    trials = len(questions_of(arm, 0, protocol))
+    trials = len(trials_of(arm, min(first, arm.n - 1)))
     size = 1 if protocol_of(arm, protocol) == "score" else max(1, WRITTEN_TOGETHER // trials)
-    for number in range(example_sets(arm)):
-        indices = range(number, arm.n, example_sets(arm))
+    for number in range(sets := arm.example_sets):
+        indices = range(first + (number - first) % sets, arm.n, sets)
         yield from ((number, indices[start : start + size]) for start in range(0, len(indices), size))
 
 
@@ -51,35 +59,37 @@ def share_of(batches: Sequence[Batch], number: int, count: int) -> list[Batch]:
 
 
 def trial_count(settings: Settings, batches: Sequence[Batch]) -> int:
-    return sum(_trials(settings, batch.arm, index) for batch in batches for index in batch.indices)
+    return sum(len(batch.trials(settings, index)) for batch in batches for index in batch.indices)
 
 
 def unfinished(settings: Settings, batches: Sequence[Batch], done: Done) -> list[Batch]:
-    def lacks(arm: int, index: int) -> bool:
-        stored = sum(done.get((arm, index), {}).values())
-        return not stored or stored < _trials(settings, arm, index)
-
-    return [
-        batch._replace(indices=pending)
-        for batch in batches
-        if (pending := [index for index in batch.indices if lacks(batch.arm, index)])
-    ]
-
-
-def _trials(settings: Settings, arm: int, index: int) -> int:
-    return len(questions_of(settings.arms[arm], index, settings.protocol))
+    """The batches cut down to the trials that have no answer."""
+    left = []
+    for batch in batches:
+        answers = [
+            (index, key)
+            for index in batch.indices
+            for key, ok in done.get((batch.arm, index), {}).items()
+            if ok
+        ]
+        rest = batch._replace(answered=frozenset(answers))
+        if pending := [i for i in batch.indices if (batch.arm, i) not in done or rest.trials(settings, i)]:
+            left.append(rest._replace(indices=pending))
+    return left
 
 
 def requests_in(settings: Settings, batches: Sequence[Batch]) -> Iterator[Request]:
-    for _, arm, indices in batches:
-        for index in indices:
-            yield from known_requests(settings.arms[arm], index, settings.protocol)
+    trials = (
+        trial for batch in batches for index in batch.indices for trial in batch.trials(settings, index)
+    )
+    return (request for trial in trials for request in known_requests(trial, settings.protocol))
 
 
-def results_of(model: Model, settings: Settings, key: str, arm: int, indices: Sequence[int]) -> list[Result]:
-    """A line holds a problem with all its twins, so a resumed run makes the calls of an unbroken one."""
-    replies = ask(model, settings.arms[arm], indices, settings.protocol)
+def results_of(model: Model, settings: Settings, key: str, batch: Batch) -> list[Result]:
+    """A line holds all that a problem lacked, so a resumed run makes the calls of an unbroken one."""
+    trials = [batch.trials(settings, index) for index in batch.indices]
+    replies = iter(ask(model, [trial for own in trials for trial in own], settings.protocol))
     return [
-        Result(run=key, arm=arm, index=index, replies=own)
-        for index, own in zip(indices, replies, strict=True)
+        Result(run=key, arm=batch.arm, index=index, replies=[next(replies) for _ in own])
+        for index, own in zip(batch.indices, trials, strict=True)
     ]

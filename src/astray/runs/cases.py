@@ -3,27 +3,23 @@
 All is taken from what was saved, so a plugin's domain or cue need not be loaded.
 """
 
-import math
-import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from astray.experiments.observations import Outcome
-from astray.experiments.protocols import FREE, protocol_of
-from astray.experiments.replies import Reply
-from astray.experiments.solved import WHOLE, Solved
+from astray.experiments.observations import LOST, WHOLE, Observation, Outcome, Seen, Solved
 from astray.reading.outputs import Output
-from astray.reading.records import Reading
-from astray.reading.solutions import read_next, read_solution
+from astray.runs.format_1 import links_in
 from astray.runs.manifest import Manifest
 from astray.runs.problems import problem_of
 from astray.task import prompts, text
 from astray.task.problem import Problem
 from astray.task.remedies import REMEDIES, Remedy
 from astray.task.words import WordProblem
+from astray.trials.picks import probabilities_in
+from astray.trials.protocols import FREE, protocol_of
+from astray.trials.replies import Reply
 
 LONGEST = 8_000
-_SUBJECT = re.compile(r"\S+'s \w+|\S+")
 
 
 class Node(NamedTuple):
@@ -64,7 +60,7 @@ def cut(words: str, longest: int = LONGEST) -> str:
     return f"{words[: longest - tail]}\n[… {len(words) - longest:,} characters cut from this page …]\n{words[-tail:]}"
 
 
-def saved_case(manifest: Manifest, record: dict[str, Any], reply: Reply, outcome: Outcome) -> Case:
+def saved_case(manifest: Manifest, record: dict[str, Any], reply: Reply, seen: Seen) -> Case:
     """From a line of `problems.jsonl` and a reply to it."""
     arm, preambles = manifest.settings.arms[record["arm"]], manifest.plans[record["arm"]].preambles
     protocol, remedy = protocol_of(arm, manifest.settings.protocol), REMEDIES[arm.remedy]
@@ -79,7 +75,7 @@ def saved_case(manifest: Manifest, record: dict[str, Any], reply: Reply, outcome
         reply.id,
         reply.condition,
         reply.distance or WHOLE,
-        outcome,
+        seen.outcome,
         record["question"],
         _nodes(sentences, roles, problem),
         prompts.posed(WordProblem(tuple(sentences), record["question"], None), remedy),
@@ -87,12 +83,10 @@ def saved_case(manifest: Manifest, record: dict[str, Any], reply: Reply, outcome
         preambles[record["index"] % len(preambles)],
         facts=[("finish reason", reply.finish_reason)],
     )
-    if protocol != FREE:
-        forced = next(fork["forced"] for fork in record["forks"] if fork["distance"] == reply.distance)
-        return _picked(_prompted(case, forced, reply, protocol, remedy), reply, problem, protocol)
-    if reply.lost:
-        return case
-    return _solved(case, read_solution(reply.text or "", reply.finish_reason, problem), record["answer"])
+    if isinstance(seen, Solved):
+        return case if reply.lost else _solved(case, seen, record["answer"])
+    forced = next(fork["forced"] for fork in record["forks"] if fork["distance"] == reply.distance)
+    return _picked(_prompted(case, forced, reply, protocol, remedy), reply, seen)
 
 
 def graded_case(output: Output, seen: Solved, posed: str, reply: str) -> Case:
@@ -105,7 +99,7 @@ def graded_case(output: Output, seen: Solved, posed: str, reply: str) -> Case:
     question = text.question(problem) if isinstance(problem, Problem) else cut(problem.question)
     name, said = f"line {output.row.line}", {"Reply": cut(reply)}
     case = Case(name, seen.condition, WHOLE, seen.outcome, question, nodes, cut(posed), said)
-    return _solved(case, output.reading, output.right_answer)
+    return _solved(case, seen, output.right_answer)
 
 
 def _nodes(
@@ -113,7 +107,7 @@ def _nodes(
 ) -> list[Node]:
     if isinstance(problem, WordProblem):
         return [Node(cut(sentence), role) for sentence, role in zip(sentences, roles, strict=True)]
-    links = [(one.subject, one.reference) for one in problem.premises] if problem else _links(sentences)
+    links = [(one.subject, one.reference) for one in problem.premises] if problem else links_in(sentences)
     # A denial may share its subject with a premise on the path, which is the one to continue from.
     order = sorted(range(len(links)), key=lambda index: roles[index] == "solution")
     defining = {links[index][0]: index for index in order}
@@ -121,18 +115,6 @@ def _nodes(
         Node(sentence, role, subject, defining.get(reference or ""))
         for sentence, role, (subject, reference) in zip(sentences, roles, links, strict=True)
     ]
-
-
-def _links(sentences: Sequence[str]) -> list[tuple[str, str | None]]:
-    """A scored run saves no structure. In any domain, a premise opens with its subject and names its reference."""
-    subjects = [_SUBJECT.findall(sentence)[0] for sentence in sentences]
-    longest_first = sorted(subjects, key=len, reverse=True)
-    links = []
-    for subject, sentence in zip(subjects, sentences, strict=True):
-        rest = sentence[len(subject) :]
-        named = (one for one in longest_first if one in rest and re.search(rf"\b{re.escape(one)}\b", rest))
-        links.append((subject, next(named, None)))
-    return links
 
 
 def _prompted(case: Case, forced: str, reply: Reply, protocol: str, remedy: Remedy) -> Case:
@@ -145,7 +127,7 @@ def _prompted(case: Case, forced: str, reply: Reply, protocol: str, remedy: Reme
     return case._replace(prefill=searched + (forced if protocol == "score" else steps))
 
 
-def _picked(case: Case, reply: Reply, problem: Problem | WordProblem | None, protocol: str) -> Case:
+def _picked(case: Case, reply: Reply, seen: Observation) -> Case:
     assert reply.right is not None
     forced: list[int] = []
     step = case.nodes[reply.right].parent
@@ -153,20 +135,15 @@ def _picked(case: Case, reply: Reply, problem: Problem | WordProblem | None, pro
         forced.insert(0, step)
         step = case.nodes[step].parent
     cued = None if reply.cued is None else case.nodes[reply.cued].subject
-    case = case._replace(forced=forced, facts=[*case.facts, ("the distractor that takes the cue", cued)])
-    if reply.logprobs and reply.verbs:
-        forms, each = len(reply.verbs), list(map(math.exp, reply.logprobs))
-        chances = [sum(each[start : start + forms]) for start in range(0, len(each), forms)]
-        # Of premises that tie, one that fits the outcome which was counted.
-        kinds = dict.fromkeys(reply.distractors or (), "distractor") | {reply.right: "right"}
-        pick = max(range(len(chances)), key=lambda i: (chances[i], kinds.get(i, "other") == case.outcome))
-        return case._replace(taken=[pick], chances=[float(f"{chance:.4g}") for chance in chances])
-    if reply.lost or not isinstance(problem, Problem):
-        return case
-    read = read_next(reply.text or "", reply.finish_reason, problem, forced, skip_repeats=protocol == "ask")
-    return case._replace(taken=[read.premise] if read.status == "ok" else [])
+    return case._replace(
+        forced=forced,
+        facts=[*case.facts, ("the distractor that takes the cue", cued)],
+        taken=[] if seen.outcome in LOST else [seen.pick],
+        chances=[float(f"{chance:.4g}") for chance in probabilities_in(reply)],
+    )
 
 
-def _solved(case: Case, reading: Reading, answer: float | None) -> Case:
-    facts = [("model's answer", reading.answer), ("right answer", answer), *case.facts]
-    return case._replace(taken=[step.premise for step in reading.steps], facts=facts)
+def _solved(case: Case, seen: Solved, answer: float | None) -> Case:
+    return case._replace(
+        taken=seen.picks, facts=[("model's answer", seen.answer), ("right answer", answer), *case.facts]
+    )

@@ -6,17 +6,20 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from astray.errors import AstrayError, UsageError
+from astray.config.run import RunOptions, WorkerOptions
+from astray.errors import AstrayError, UsageError, missing_extra
 from astray.runs.results import GO_ON
 
 if TYPE_CHECKING:
     from distributed import Client
 
 CONNECT_SECONDS = 10
+WAIT_SECONDS = 60
 _LOOPBACK = "127.0.0.1"
 _THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 _WORKER_OPTIONS = (
@@ -71,6 +74,29 @@ class Cluster:
             if broken or self.client.status != "running":
                 raise AstrayError(f"Lost the Dask scheduler. Check that it is up. {GO_ON}") from error
             raise
+
+
+def cluster_for(options: RunOptions, uses_gpus: bool) -> AbstractContextManager[Cluster | None]:
+    """Checks the options at once, and starts or connects on entry."""
+    if not (asked := list(options.given(WorkerOptions))):
+        return nullcontext()
+    if len(asked) > 1:
+        raise UsageError("--workers starts workers here, and --cluster uses a scheduler's. Give only one.")
+    if not find_spec("distributed"):
+        raise missing_extra(f"--{asked[0]}", "cluster")
+    if options.workers:
+        return local(options.workers, _gpus() if uses_gpus and options.device in ("auto", "cuda") else [])
+    return existing(str(options.cluster), options.timeout or WAIT_SECONDS)
+
+
+def _gpus() -> list[str]:
+    """As CUDA_VISIBLE_DEVICES names them."""
+    if not find_spec("torch"):
+        raise missing_extra("An hf: model", "local")
+    import torch
+
+    count, visible = torch.cuda.device_count(), os.environ.get("CUDA_VISIBLE_DEVICES")
+    return [name.strip() for name in visible.split(",")][:count] if visible else list(map(str, range(count)))
 
 
 @contextmanager

@@ -10,12 +10,14 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from astray.errors import AstrayError
-from astray.experiments.protocols import Question, questions_of
 from astray.models.remote.backend import Exchange, Limits, Remote
 from astray.models.remote.client import FatalError, ServiceError
+from astray.runs.batches import Batch
 from astray.runs.manifest import Settings
 from astray.runs.results import GO_ON, Done, Result
 from astray.runs.spending import Spent
+from astray.trials.protocols import ask
+from astray.trials.requests import Trial
 
 MOST_FAILURES_IN_A_ROW = 20
 _GRACE_SECONDS = 5
@@ -26,22 +28,23 @@ log = logging.getLogger(__name__)
 class Task(NamedTuple):
     arm: int
     problem: int
-    question: Question
+    trial: Trial
+    protocol: str
     failed_before: bool
 
 
-def tasks_of(
-    settings: Settings, groups: Sequence[Sequence[tuple[int, int]]], done: Done, ahead: int
-) -> Iterator[Task]:
+def tasks_of(settings: Settings, batches: Sequence[Batch], done: Done, ahead: int) -> Iterator[Task]:
     """Group by group of shared examples. A group's first goes early, to fill the cache before the rest come."""
 
-    def tasks(units: Iterable[tuple[int, int]]) -> Iterator[Task]:
-        for arm, index in units:
-            for question in questions_of(settings.arms[arm], index, settings.protocol):
-                answered = done.get((arm, index), {}).get(question.reply.key)
-                if not answered:
-                    yield Task(arm, index, question, failed_before=answered is False)
+    def tasks(units: Iterable[tuple[Batch, int]]) -> Iterator[Task]:
+        for batch, index in units:
+            for trial in batch.trials(settings, index):
+                yield Task(
+                    batch.arm, index, trial, settings.protocol, trial.key in done.get((batch.arm, index), {})
+                )
 
+    by_examples = itertools.groupby(batches, lambda batch: batch.examples)
+    groups = [[(batch, index) for batch in group for index in batch.indices] for _, group in by_examples]
     sent_early: list[Task] = []
     for group, following in itertools.pairwise([*groups, []]):
         split = max(1, len(group) - ahead)
@@ -79,7 +82,7 @@ class _Tally:
         return None
 
 
-class _Workers:
+class _Threads:
     """Daemon threads, so that a request that hangs cannot keep a stopped run alive."""
 
     def __init__(self, remote: Remote, key: str) -> None:
@@ -101,7 +104,8 @@ class _Workers:
         return answer
 
     def stop(self) -> None:
-        self._remote.pacer.stop()
+        if self.flying:
+            self._remote.pacer.stop()
         for _ in range(self._remote.limits.concurrency):
             self._todo.put(None)
 
@@ -132,8 +136,10 @@ def ask_concurrently(
 ) -> None:
     """Raises on a bad key, spent quota, the cost cap or a service that only fails, after saving what is in flight."""
     probes = Spent.on(remote.probes.usages, remote.price)
-    save(Result(run=key, arm=0, index=0, replies=[], spent=probes))
-    tally, workers = _Tally(remote.limits, spent + (probes.dollars or 0)), _Workers(remote, key)
+    if probes.requests:
+        save(Result(run=key, arm=0, index=0, replies=[], spent=probes))
+        remote.probes.usages.clear()
+    tally, workers = _Tally(remote.limits, spent + (probes.dollars or 0)), _Threads(remote, key)
     stop: BaseException | None = None
     try:
         task = next(tasks, None)
@@ -165,11 +171,11 @@ def ask_concurrently(
 def _answer(remote: Remote, key: str, task: Task) -> Result:
     exchange = Exchange(remote)
     try:
-        reply = task.question.ask(exchange)
+        reply = ask(exchange, [task.trial], task.protocol)[0]
     except FatalError:
         raise
     except ServiceError as error:
-        reply = task.question.reply.model_copy(update={"error": remote.scrubber.message(str(error))[:500]})
+        reply = task.trial.blank().model_copy(update={"error": remote.scrubber.message(str(error))[:500]})
     reply.reasoning, reply.served = "\n\n".join(exchange.reasoning) or None, exchange.served or None
     reply.sent = dict(exchange.sent) if exchange.sent else None
     return Result(

@@ -1,18 +1,33 @@
-"""Taking a run folder for one process, and setting it up or checking that it can be resumed."""
+"""Taking a run folder for one process, and setting it up, resuming it or growing it."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+import logging
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from astray.errors import UsageError
+from astray.experiments.base import Arm
 from astray.files import TEMPORARY, replacing
-from astray.runs.manifest import MANIFEST, Manifest, Settings, Shard, load_manifest, now, package_versions
-from astray.runs.problems import PROBLEMS, write_problems
+from astray.runs.growth import continued, obstacle
+from astray.runs.manifest import (
+    FORMAT,
+    MANIFEST,
+    Manifest,
+    Settings,
+    Shard,
+    load_manifest,
+    now,
+    package_versions,
+)
+from astray.runs.problems import PROBLEMS, Unit, is_intact, makes_the_same, write_problems
+from astray.runs.results import ResultLog, read_results, read_stored
 
 _LOCK = ".lock"
+
+log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -52,47 +67,104 @@ def refuse_foreign(folder: Path, mark: str) -> None:
         raise UsageError(f"{folder} holds other files, and no {mark}. Choose a new or empty --out.")
 
 
-def resumable(folder: Path, settings: Settings, shard: Shard | None) -> bool:
-    """Whether the folder holds this run already. One that holds another run is refused."""
-    if not (folder / MANIFEST).exists():
-        return False
-    manifest = load_manifest(folder)
-    if manifest.settings != settings:
-        raise UsageError(
-            f"{folder} holds a run with other settings: {manifest.settings.contrast(settings)}. "
-            "Use its settings to resume it, or choose another --out."
-        )
-    if str(manifest.shard) != str(shard):
-        there, here = (f"shard {one}" if one else "the whole run" for one in (manifest.shard, shard))
-        raise UsageError(
-            f"{folder} holds {there}, not {here}. Give each shard its own --out, and join them with `astray merge`."
-        )
-    made = write_problems(settings, lambda line: None)
-    if (*made, shard) != (manifest.plans, manifest.problems_sha256, manifest.shard):
-        raise UsageError(
-            f"{folder} holds other problems or prompts than these settings give now. Resume it with the code "
-            f"that started it (astray {manifest.versions['astray']}), or choose another --out."
-        )
-    if not (folder / PROBLEMS).exists():
-        with replacing(folder / PROBLEMS) as file:
-            write_problems(settings, file.write)
-    return True
+class RunFolder:
+    """A locked folder, and the run that it is to hold. One that holds anything but a part of that run is refused."""
 
+    def __init__(self, path: Path, settings: Settings, shard: Shard | None, options: list[str]) -> None:
+        self.path, self.exists = path, (path / MANIFEST).exists()
+        self._last_round: tuple[Path, Manifest] | None = None
+        if not self.exists:
+            self.manifest = Manifest(
+                created=now(),
+                settings=settings,
+                plans=[],
+                problems_sha256="",
+                key="",
+                options=options,
+                details={},
+                versions=package_versions(),
+                shard=shard,
+            )
+            return
+        held = load_manifest(path)
+        self._require_part(held, settings := continued(held.settings, settings), shard)
+        if settings != held.settings or not is_intact(path, held):
+            self.manifest = held.grown_to(settings).model_copy(update={"options": options})
+        else:  # Equal settings, but only these hold the problems of a data file.
+            self.manifest = held.model_copy(update={"settings": settings})
 
-def create(
-    folder: Path, settings: Settings, shard: Shard | None, options: list[str], details: Mapping[str, str]
-) -> None:
-    # The manifest lands first: once any visible file is there, the folder is known to be a run.
-    with replacing(folder / PROBLEMS) as file:
-        plans, digest = write_problems(settings, file.write)
-        Manifest(
-            created=now(),
-            settings=settings,
-            plans=plans,
-            problems_sha256=digest,
-            key=hashlib.sha256((settings.model_dump_json() + digest).encode()).hexdigest()[:12],
-            options=options,
-            details=dict(details),
-            versions=package_versions(),
-            shard=shard,
-        ).save(folder)
+    @property
+    def settings(self) -> Settings:
+        return self.manifest.settings
+
+    def _require_part(self, held: Manifest, settings: Settings, shard: Shard | None) -> None:
+        if differences := obstacle(held.settings, settings):
+            raise UsageError(
+                f"{self.path} holds a run with other settings: {differences}. A run can only gain problems, "
+                "conditions and factor values. Give at least its own to resume it, or choose another --out."
+            )
+        if str(held.shard) != str(shard):
+            there, here = (f"shard {one}" if one else "the whole run" for one in (held.shard, shard))
+            raise UsageError(
+                f"{self.path} holds {there}, not {here}. "
+                "Give each shard its own --out, and join them with `astray merge`."
+            )
+        if shard and settings != held.settings:
+            raise UsageError(
+                f"{self.path} is a shard, and a larger run deals its problems out anew. Merge the shards and grow "
+                "that folder, or leave --out out: new shards then reuse the results under runs/."
+            )
+        if shard != held.shard or not makes_the_same(held, settings):
+            raise UsageError(
+                f"{self.path} holds other problems or prompts than these settings give now. Resume it with the code "
+                f"that started it (astray {held.versions['astray']}), or choose another --out."
+            )
+
+    def extend(self, arms: list[Arm]) -> None:
+        """Go on to the next round, in which these arms have more problems."""
+        self._last_round = self.path, self.manifest
+        self.manifest = self.manifest.grown_to(self.settings.model_copy(update={"arms": arms}))
+
+    def save(self, details: Mapping[str, str]) -> None:
+        """Write the manifest and the problems, unless they are current."""
+        if self.manifest.key:
+            return
+        # The manifest lands first: once any visible file is there, the folder is known to be a run.
+        with replacing(self.path / PROBLEMS) as file:
+            written = write_problems(self.settings, file.write, self._last_round)
+            hashed = (
+                self.settings.model_dump_json(exclude={"arms": {"__all__": {"blocks"}}})
+                + written.problems_sha256
+            )
+            key, known = (
+                hashlib.sha256(hashed.encode()).hexdigest()[:12],
+                {**details, **self.manifest.details},
+            )
+            self.manifest = self.manifest.model_copy(
+                update=written._asdict() | {"format": FORMAT, "key": key, "details": known}
+            )
+            self.manifest.save(self.path)
+        self.exists, self._last_round = True, None
+
+    def reuse(self, source: Path, smaller: Manifest, own: Collection[Unit]) -> None:
+        """Copy the answers of a smaller run that this one lacks. A shard takes only its `own` problems."""
+        larger = continued(smaller.settings, self.settings)
+        if not self.exists:
+            self.manifest = self.manifest.grown_to(larger)
+        elif larger != self.settings:
+            return
+        done, copied = read_stored(self.path, self.manifest).done, 0
+        with ExitStack() as stack:
+            for result in read_results(source, smaller.grown_to(larger)):
+                held = done.setdefault(unit := (result.arm, result.index), {})
+                replies = [one for one in result.replies if one.error is None and not held.get(one.key)]
+                if not replies or (self.manifest.shard and unit not in own):
+                    continue
+                if not copied:
+                    self.save(smaller.details)
+                    results = stack.enter_context(closing(ResultLog(self.path)))
+                results.append(result.model_copy(update={"run": self.manifest.key, "replies": replies}))
+                held |= {one.key: True for one in replies}
+                copied += len(replies)
+        if copied:
+            log.info("Reusing %s trials of %s.", f"{copied:,}", source)

@@ -10,10 +10,10 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from astray.errors import UsageError
-from astray.experiments.design import Arm
+from astray.experiments.base import Arm
 from astray.files import replacing
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "run.json"
 
 
@@ -32,7 +32,7 @@ class Settings(BaseModel):
         differences = [
             f"{key.split('/')[-1]} is {_brief(mine.get(key))} there and {_brief(theirs.get(key))} here"
             for key in mine | theirs
-            if mine.get(key) != theirs.get(key) and (key in mine) == (key in theirs)
+            if mine.get(key) != theirs.get(key) and ((key in mine) == (key in theirs) or key.startswith("0/"))
         ]
         return "; ".join(dict.fromkeys(differences)) or "the model differs"
 
@@ -40,7 +40,10 @@ class Settings(BaseModel):
         flat: dict[str, Any] = {"model": self.model, "protocol": self.protocol, **self.identity}
         flat["the number of experiments and factor values"] = len(self.arms)
         for place, arm in enumerate(self.arms):
-            flat |= {f"{place}/{key}": value for key, value in arm.model_dump(mode="json").items()}
+            flat |= {
+                f"{place}/{key}": value
+                for key, value in arm.model_dump(mode="json", exclude={"blocks"}).items()
+            }
             flat[f"{place}/data"] = arm.data and f"{arm.data.sha256[:8]} (the file's hash)"
         return flat
 
@@ -72,6 +75,9 @@ class Manifest(BaseModel):
     settings: Settings
     plans: list[Plan]
     problems_sha256: str
+    """Of the problems and their text. It leaves out the graphs of scored problems, as format 1 did."""
+    file_sha256: str | None = None
+    """Of `problems.jsonl`, where that differs."""
     key: str
     """Stands on every line of results, so that those of another run are never taken for ours."""
     options: list[str]
@@ -80,6 +86,20 @@ class Manifest(BaseModel):
     versions: dict[str, str]
     shard: Shard | None = None
     """The part of the run that this folder is for. All else here is of the whole run."""
+    earlier: dict[str, list[Arm]] = {}
+    """The key and the arms of each smaller run that this one grew from. Their results still count."""
+
+    def places(self) -> dict[str, list[int]]:
+        """For each key that results may have, where the arms that they name stand now."""
+        now = [arm.identity for arm in self.settings.arms]
+        grown = {key: [now.index(arm.identity) for arm in arms] for key, arms in self.earlier.items()}
+        return grown | {self.key: list(range(len(now)))}
+
+    def grown_to(self, settings: Settings) -> "Manifest":
+        """A draft of the larger run's manifest: it reads this one's results, but has no key or plans of its own."""
+        arms = [arm.model_copy(update={"blocks": ()}) for arm in self.settings.arms]
+        earlier = self.earlier | ({self.key: arms} if self.key else {})
+        return self.model_copy(update={"settings": settings, "key": "", "earlier": earlier})
 
     @property
     def trials(self) -> int:

@@ -8,25 +8,58 @@ from contextlib import closing
 from pathlib import Path
 
 from astray.errors import UsageError
-from astray.experiments.replies import Key, Reply
 from astray.files import replacing
 from astray.runs.folder import locked
 from astray.runs.manifest import MANIFEST, Manifest, load_manifest
 from astray.runs.problems import PROBLEMS, is_intact, not_intact, trials_by_problem
 from astray.runs.results import Result, ResultLog, read_results
+from astray.runs.studies import load_study, runs_in, save_study
+from astray.trials.replies import Key, Reply
 
 _MOST_NAMED = 12
 
 log = logging.getLogger(__name__)
 
 
+def merge_folders(folders: Sequence[Path], out: Path) -> list[str]:
+    """Join the shards of a run or study, and give what is still missing, in words."""
+    for folder in folders:
+        if folder.resolve() in out.resolve().parents:
+            raise UsageError(f"{out} lies inside {folder}, which must stay as it is. Choose another --out.")
+    return _merge_studies(folders, out) if any(map(load_study, folders)) else Merge(folders, out).write()
+
+
+def _merge_studies(folders: Sequence[Path], out: Path) -> list[str]:
+    """Every model is checked before anything is written."""
+    studies = {folder: study for folder in folders if (study := load_study(folder))}
+    first, study = next(iter(studies.items()))
+    for folder in folders:
+        if folder not in studies:
+            raise UsageError(f"{first} is a study, and {folder} is not. Merge only shards of one study.")
+        if studies[folder].arms != study.arms:
+            raise UsageError(
+                f"{first} has other experiments, sizes or factors than {folder}. Merge only shards of one study."
+            )
+        if any(Path(name).name != name or name == ".." for name in studies[folder].runs):
+            raise UsageError(f"The study in {folder} lists a run outside it. Move that run into it.")
+    names = list(dict.fromkeys(name for one in studies.values() for name in one.runs))
+    started = {name: [one / name for one in folders if (one / name / MANIFEST).exists()] for name in names}
+    merges = [Merge(parts, out / name) for name, parts in started.items() if parts]
+    save_study(out, study.arms, names)
+    gaps = [gap for one in merges for gap in one.write()]
+    return gaps + [
+        f"No shard has started {run.name}." for run in runs_in(out) if not (run / MANIFEST).exists()
+    ]
+
+
 class Merge:
-    """Making one checks the folders and writes nothing."""
+    """A merge of folders into `out`. The constructor checks them, and nothing is written until `write`."""
 
     def __init__(self, folders: Sequence[Path], out: Path) -> None:
         self._out = out
         # By real path, so that a pattern which takes in the merged folder does no harm.
         known = {one.resolve(): one for one in [*([out] if (out / MANIFEST).exists() else []), *folders]}
+        known |= {out.resolve(): out} if out.resolve() in known else {}
         self._runs = {folder: load_manifest(folder) for folder in known.values()}
         self._sources = [folder for place, folder in known.items() if place != out.resolve()]
         (first, manifest), *others = self._runs.items()
@@ -34,7 +67,7 @@ class Merge:
             raise UsageError(f"{out} is shard {manifest.shard}, and must stay so. Choose a new --out.")
         for folder, other in others:
             _require_same(first, manifest, folder, other)
-        intact = (folder for folder in self._runs if is_intact(folder, manifest.problems_sha256))
+        intact = (folder for folder in self._runs if is_intact(folder, self._runs[folder]))
         if (problems := next(intact, None)) is None:
             raise not_intact(first)
         self._problems = problems
@@ -69,11 +102,15 @@ class Merge:
         return list(self._gaps(manifest))
 
     def _set_up(self) -> Manifest:
-        if not (self._out / MANIFEST).exists():
-            # A shard that was dealt nothing has loaded no model, and has no details of it.
-            fullest = max(self._runs.values(), key=lambda one: len(one.details))
-            started = min(one.created for one in self._runs.values())
-            fullest.model_copy(update={"shard": None, "created": started}).save(self._out)
+        # A shard that was dealt nothing has loaded no model, and has no details of it.
+        fullest = max(self._runs.values(), key=lambda one: len(one.details))
+        started = min(one.created for one in self._runs.values())
+        new = fullest.model_copy(update={"shard": None, "created": started})
+        copied = self._runs[self._problems]
+        own = self._runs.get(self._out, new)
+        own.model_copy(
+            update={"format": max(own.format, copied.format), "file_sha256": copied.file_sha256}
+        ).save(self._out)
         if self._problems.resolve() != self._out.resolve():
             with (self._problems / PROBLEMS).open("rb") as source, replacing(self._out / PROBLEMS) as file:
                 shutil.copyfileobj(source, file)
@@ -140,7 +177,7 @@ def _answer_hash(reply: Reply) -> int | None:
 
 def _billed(folder: Path, manifest: Manifest) -> Iterator[Result]:
     """Each line that cost something gets a name, by which a later merge knows it again."""
-    for place, result in enumerate(read_results(folder, manifest.key)):
+    for place, result in enumerate(read_results(folder, manifest)):
         if result.spent and not result.bill:
             words = f"{manifest.created} {manifest.shard} {place} {result.model_dump_json()}"
             result.bill = hashlib.sha256(words.encode()).hexdigest()[:16]

@@ -6,25 +6,24 @@ import re
 import sys
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache, partial
-from itertools import takewhile
+from itertools import chain, takewhile
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from pydantic_core import to_json
 
 from astray.errors import UsageError
-from astray.experiments.catalog import twins_of
-from astray.experiments.design import Arm, Twin, WordTwin
-from astray.experiments.preambles import example_sets, preamble_of
-from astray.experiments.protocols import protocol_of
-from astray.experiments.records import record_of
-from astray.runs.manifest import Plan, Settings
+from astray.experiments.base import Arm
+from astray.experiments.twins import Twin, WordTwin
+from astray.runs.manifest import Manifest, Plan, Settings
 from astray.task import prompts, text
 from astray.task.heuristics import repelling
 from astray.task.problem import Premise, Problem
 from astray.task.words import WordProblem
+from astray.trials.protocols import protocol_of
+from astray.trials.records import record_of
 
 PROBLEMS = "problems.jsonl"
 _UNIT = re.compile(rb'\{"arm":(\d+),"index":(\d+),')
@@ -33,37 +32,77 @@ _QUICK_TO_HASH = 50_000_000
 Unit = tuple[int, int]
 """An arm's place and a problem's index."""
 Records = dict[Unit, dict[tuple[str, str], dict[str, Any]]]
-Twins = dict[tuple[str, str], Problem | WordProblem]
+Problems = dict[tuple[str, str], Problem | WordProblem]
 
 
-def write_problems(settings: Settings, write: Callable[[bytes], object]) -> tuple[list[Plan], str]:
-    """Write every line, and give each arm's plan and the lines' digest."""
-    digest, plans = hashlib.sha256(), []
+class ProblemDigests(NamedTuple):
+    plans: list[Plan]
+    problems_sha256: str
+    file_sha256: str
+
+
+def write_problems(
+    settings: Settings, write: Callable[[bytes], object], last_round: tuple[Path, Manifest] | None = None
+) -> ProblemDigests:
+    """Write every line. Those of the last round's folder are copied, and not made again."""
+    problems, file, plans = hashlib.sha256(), hashlib.sha256(), []
     for place, arm in enumerate(settings.arms):
-        trials, is_read = 0, protocol_of(arm, settings.protocol) != "score"
-        for index in range(arm.n):
-            for twin in twins_of(arm, index):
+        lines, trials = _made(arm, place, range(arm.n), arm.conditions), 0
+        if last_round:
+            folder, last = last_round
+            kept = ((line, 0) for line in _lines(folder / PROBLEMS) if (_unit_of(line) or (-1,))[0] == place)
+            added = _made(arm, place, range(last.settings.arms[place].n, arm.n), arm.conditions)
+            lines, trials = chain(kept, added), last.plans[place].trials
+        protocol = protocol_of(arm, settings.protocol)
+        for line, count in lines:
+            problems.update(_hashed(line, protocol))
+            file.update(line)
+            write(line)
+            trials += count
+        preambles, repels = _preambles(arm), repelling(arm.conditions)
+        plans.append(
+            Plan(preambles=preambles, repelling=repels, trials=trials, fingerprints=_fingerprints(arm))
+        )
+    return ProblemDigests(plans, problems.hexdigest(), file.hexdigest())
+
+
+def makes_the_same(held: Manifest, larger: Settings) -> bool:
+    """Whether these settings, with today's code and plugins, give every problem and prompt of the held run."""
+    digest, places = hashlib.sha256(), held.grown_to(larger).places()[held.key]
+    for place, (arm, plan) in enumerate(zip(held.settings.arms, held.plans, strict=True)):
+        grown, protocol = larger.arms[places[place]], protocol_of(arm, larger.protocol)
+        if (plan.preambles, plan.repelling) != (_preambles(grown), repelling(arm.conditions)):
+            return False
+        for line, _ in _made(grown, place, range(arm.n), arm.conditions):
+            digest.update(_hashed(line, protocol))
+    return digest.hexdigest() == held.problems_sha256
+
+
+def _made(arm: Arm, place: int, indices: range, conditions: Sequence[str]) -> Iterator[tuple[bytes, int]]:
+    """Each twin's line, and its number of trials."""
+    for index in indices:
+        for twin in arm.twins(index):
+            if twin.condition in conditions:
                 forks = _forks(twin)
                 record = {"arm": place, "index": index, **record_of(twin), "forks": forks}
-                line = to_json(record | {"structure": twin.problem._asdict()} if is_read else record) + b"\n"
-                digest.update(line)
-                write(line)
-                trials += 1 if arm.free else len(forks)
-        preambles = [preamble_of(arm, number) for number in range(example_sets(arm))]
-        plans.append(
-            Plan(
-                preambles=preambles,
-                repelling=repelling(arm.conditions),
-                trials=trials,
-                fingerprints=_fingerprints(arm),
-            )
-        )
-    return plans, digest.hexdigest()
+                yield (
+                    to_json(record | {"structure": twin.problem._asdict()}) + b"\n",
+                    1 if arm.free else len(forks),
+                )
+
+
+def _hashed(line: bytes, protocol: str) -> bytes:
+    """The line as format 1 had it, so that a run has one key in every format."""
+    return line.rpartition(b',"structure":')[0] + b"}\n" if protocol == "score" else line
+
+
+def _preambles(arm: Arm) -> list[str]:
+    return [arm.preamble(number) for number in range(arm.example_sets)]
 
 
 def _fingerprints(arm: Arm) -> dict[str, str]:
     texts = dict.fromkeys(arm.conditions, "")
-    for twin in twins_of(arm, 0):
+    for twin in arm.twins(0):
         texts[twin.condition] += text.render(twin.problem)
     return {name: hashlib.sha256(words.encode()).hexdigest()[:12] for name, words in texts.items()}
 
@@ -74,11 +113,11 @@ def _forks(twin: Twin | WordTwin) -> list[dict[str, Any]]:
     return [fork._asdict() | {"forced": "".join(prompts.forced(twin.problem, fork))} for fork in twin.forks]
 
 
-def is_intact(folder: Path, sha256: str) -> bool:
+def is_intact(folder: Path, manifest: Manifest) -> bool:
     digest = hashlib.sha256()
     for line in _lines(folder / PROBLEMS):
         digest.update(_as_written(line))
-    return digest.hexdigest() == sha256
+    return digest.hexdigest() == (manifest.file_sha256 or manifest.problems_sha256)
 
 
 def trials_by_problem(folder: Path, settings: Settings) -> Counter[tuple[int, int]]:
@@ -90,11 +129,11 @@ def trials_by_problem(folder: Path, settings: Settings) -> Counter[tuple[int, in
     return trials
 
 
-def records_of(folder: Path, sha256: str, units: Iterable[Unit]) -> Records:
+def records_of(folder: Path, manifest: Manifest, units: Iterable[Unit]) -> Records:
     """A few problems' lines, by id and condition. They are found by bisection, so a large file is not read."""
     path, found = folder / PROBLEMS, {}
     size = path.stat().st_size if path.is_file() else 0
-    if size <= _QUICK_TO_HASH and not is_intact(folder, sha256):
+    if size <= _QUICK_TO_HASH and not is_intact(folder, manifest):
         raise not_intact(folder)
     with path.open("rb") as file:
         for unit in units:
@@ -131,9 +170,7 @@ def _unit_of(line: bytes) -> Unit | None:
 
 
 def not_intact(folder: Path) -> UsageError:
-    return UsageError(
-        f"{folder / PROBLEMS} is missing or changed. Remove it and run the run's command, which mends it."
-    )
+    return UsageError(f"{folder / PROBLEMS} is missing or changed. Run the run's command, which mends it.")
 
 
 def _lines(path: Path) -> Iterator[bytes]:
@@ -149,12 +186,12 @@ def _as_written(line: bytes) -> bytes:
 class SavedProblems:
     """Looks problems up without holding them. The file is read only if one is asked for."""
 
-    def __init__(self, folder: Path, sha256: str) -> None:
-        self._path, self._sha256 = folder / PROBLEMS, sha256
+    def __init__(self, folder: Path, manifest: Manifest) -> None:
+        self._path, self._sha256 = folder / PROBLEMS, manifest.file_sha256 or manifest.problems_sha256
         # Replies from a remote model come a line each, and those of one problem close together.
         self.unit = lru_cache(128)(self._unit)
 
-    def _unit(self, arm: int, index: int) -> Twins:
+    def _unit(self, arm: int, index: int) -> Problems:
         """One problem's twins, by id and condition."""
         start, end = self._spans[arm, index]
         with self._path.open("rb") as file:

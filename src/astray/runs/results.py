@@ -2,22 +2,24 @@
 
 import logging
 import os
+import re
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
 from astray.errors import UsageError
-from astray.experiments.replies import Key, Reply
 from astray.files import cannot_write
-from astray.runs.manifest import load_manifest
+from astray.runs.manifest import Manifest, load_manifest
 from astray.runs.spending import Spent
+from astray.trials.replies import Key, Reply
 
 RESULTS = "results.jsonl"
 GO_ON = "Finished results are kept: run the same command again to go on."
 _SYNC_SECONDS = 1.0
+_INDEX = re.compile(rb'\{"run":"\w*","arm":\d+,"index":(\d+),')
 
 log = logging.getLogger(__name__)
 
@@ -45,10 +47,10 @@ class Stored(NamedTuple):
         return sum(sum(trials.values()) for trials in self.done.values())
 
 
-def read_stored(folder: Path) -> Stored:
+def read_stored(folder: Path, manifest: Manifest) -> Stored:
     done: Done = {}
     dollars = 0.0
-    for result in read_results(folder, load_manifest(folder).key):
+    for result in read_results(folder, manifest):
         dollars += (result.spent and result.spent.dollars) or 0
         for reply in result.replies:
             asked = done.setdefault((result.arm, result.index), {})
@@ -57,21 +59,28 @@ def read_stored(folder: Path) -> Stored:
 
 
 def dollars_spent(folder: Path) -> float:
-    return read_stored(folder).dollars if (folder / RESULTS).exists() else 0
+    return read_stored(folder, load_manifest(folder)).dollars if (folder / RESULTS).exists() else 0
 
 
-def read_results(folder: Path, key: str) -> Iterator[Result]:
-    """Every whole line. A torn last line is work that did not finish; other damage is reported."""
-    path = folder / RESULTS
+def read_results(folder: Path, manifest: Manifest, only: Collection[int] | None = None) -> Iterator[Result]:
+    """Every whole line, with its arm's present place. A torn last line is unfinished work; other damage is named.
+
+    With `only`, the lines of other problem indices are not parsed, and damage is passed over in silence.
+    """
+    path, places = folder / RESULTS, manifest.places()
     if not path.exists():
         return
-    with path.open("rb") as file:
+    with path.open("rb", buffering=1 << 20) as file:
         for number, line in enumerate(file, 1):
+            if only is not None and (start := _INDEX.match(line)) and int(start[1]) not in only:
+                continue
             if result := result_in(line):
-                if result.run != key:
+                if result.run not in places:
                     raise UsageError(f"Line {number} of {path} is from another run. Remove it.")
+                if result.run != manifest.key:
+                    result.arm = places[result.run][result.arm]
                 yield result
-            elif line.endswith(b"\n") and line.strip():
+            elif only is None and line.endswith(b"\n") and line.strip():
                 log.warning(
                     "Line %d of %s is damaged and is left out. A resumed run asks it again.", number, path
                 )

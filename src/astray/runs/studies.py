@@ -5,9 +5,10 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from astray.errors import UsageError
-from astray.experiments.design import Arm
+from astray.experiments.base import Arm
 from astray.files import replacing
 from astray.runs.folder import refuse_foreign
+from astray.runs.growth import holds
 
 STUDY = "study.json"
 
@@ -18,10 +19,12 @@ class Study(BaseModel):
 
 
 def save_study(folder: Path, arms: list[Arm], runs: list[str]) -> None:
-    """A study may gain models, and never loses one. Other settings are refused."""
+    """A study may gain models, problems, conditions and factor values, and loses none. Other settings are refused."""
     refuse_foreign(folder, STUDY)
     study = load_study(folder) or Study(arms=arms, runs=[])
-    if study.arms != arms:
+    if all(holds(arms, arm) for arm in study.arms):
+        study.arms = arms
+    elif not all(holds(study.arms, arm) for arm in arms):  # Each run folder judges a smaller command itself.
         raise UsageError(
             f"{folder} holds a study with other experiments, sizes or factors. Choose another --out."
         )

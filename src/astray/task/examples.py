@@ -5,7 +5,7 @@ from astray.task.draw import Draw
 from astray.task.names import RELATIVES
 from astray.task.problem import Problem
 
-SETS = 5
+SETS, EXAMPLES_A_SET = 5, 4
 _SIZES = (11, 14, 18, 19)
 # Every set has each length once, in its own order, so that it teaches no length.
 _STEPS = (2, 3, 4, 5)
@@ -16,7 +16,7 @@ _POSSESSIVES = ((True, True), (True, False), (False, True), (False, False))
 def example_set(seed: int, number: int, domain: str) -> list[Problem]:
     """Four problems. Two of them hold a denial, which is never on the path."""
     draw = Draw(seed, number, "examples")
-    plans = zip(*(draw.shuffled(range(4)) for _ in range(4)), strict=True)
+    plans = zip(*(draw.shuffled(range(EXAMPLES_A_SET)) for _ in range(4)), strict=True)
     problems = []
     for place, (size, steps, possessive, denial) in enumerate(plans):
         goal = _STEPS[steps]

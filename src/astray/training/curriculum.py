@@ -7,10 +7,8 @@ has that shape, so no seed or size makes one of these an evaluation problem.
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from astray.experiments.design import Arm, Twin
 from astray.experiments.horizon import Branches, branching
-from astray.experiments.preambles import preamble_of
-from astray.experiments.trials import STEP_TOKENS, Trial
+from astray.experiments.twins import Twin
 from astray.models.base import Prompt, ScoreRequest
 from astray.task import prompts, text
 from astray.task.draw import Draw
@@ -18,13 +16,14 @@ from astray.task.heuristics import BASE, twin_of
 from astray.task.problem import Problem
 from astray.task.remedies import NO_REMEDY, REMEDIES
 from astray.training.recipe import Phase, Recipe
+from astray.trials.requests import STEP_TOKENS, ForkTrial
 
 NEAR = 2
 """The farthest distance that is asked before the full steps."""
 OPEN = "open"
 OPEN_DISTANCES = 2
 """How many distances past the taught ones are asked with every premise at the fork as right."""
-_PREAMBLE = preamble_of(Arm(experiment="horizon", n=1, shots="none"), 0)
+_PREAMBLE = prompts.preamble(prompts.INSTRUCTION, "", REMEDIES[NO_REMEDY])
 
 
 class Lesson(NamedTuple):
@@ -47,7 +46,9 @@ class Lesson(NamedTuple):
         """The request as `astray run --shots none` asks it. The right premise comes first, then the distractors."""
         problem = self.problem
         [fork] = forks = problem.forks([self.distance])
-        trial = Trial(Twin("", self.kind, problem, forks), fork, _PREAMBLE, REMEDIES[NO_REMEDY], STEP_TOKENS)
+        trial = ForkTrial(
+            Twin("", self.kind, problem, forks), fork, _PREAMBLE, REMEDIES[NO_REMEDY], STEP_TOKENS
+        )
         return trial.score_request()._replace(
             candidates=_candidates(problem, (fork.right, *fork.distractors))
         )

@@ -20,7 +20,7 @@ LOG = "log.jsonl"
 OPTIMIZER = "optimizer.state"
 
 
-class Manifest(BaseModel):
+class TrainingManifest(BaseModel):
     format: int = FORMAT
     model: str
     identity: dict[str, str]
@@ -45,12 +45,12 @@ def checkpoints_in(folder: Path) -> list[Path]:
     return sorted(found, key=steps_of)
 
 
-def check_resumable(folder: Path, wanted: Manifest) -> None:
+def check_resumable(folder: Path, wanted: TrainingManifest) -> None:
     path = folder / MANIFEST
     if not path.exists():
         return
     try:
-        saved = Manifest.model_validate_json(path.read_bytes())
+        saved = TrainingManifest.model_validate_json(path.read_bytes())
     except (OSError, ValidationError):
         raise UsageError(f"{path} is damaged or from a newer astray. Choose another --out.") from None
     there, here = saved.flat(), wanted.flat()
@@ -63,7 +63,7 @@ def check_resumable(folder: Path, wanted: Manifest) -> None:
         )
 
 
-def start(folder: Path, manifest: Manifest) -> None:
+def start(folder: Path, manifest: TrainingManifest) -> None:
     with replacing(folder / MANIFEST) as file:
         file.write(manifest.model_dump_json(indent=2).encode() + b"\n")
     for leftover in folder.glob(f".step-*{TEMPORARY}"):

@@ -22,7 +22,7 @@ ErrorsByLabel = dict[str, list[float]]
 
 def fine_tune(
     folder: Path,
-    manifest: saved.Manifest,
+    manifest: saved.TrainingManifest,
     backend_of: Callable[[Path | None], HFBackend],
     every: int,
     progress: bool,
@@ -43,7 +43,7 @@ def fine_tune(
 
 def _run_steps(
     folder: Path,
-    manifest: saved.Manifest,
+    manifest: saved.TrainingManifest,
     backend: HFBackend,
     last: Path | None,
     done: int,

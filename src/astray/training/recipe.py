@@ -4,33 +4,35 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from astray.config.training import TrainOptions
+
 Phase = Literal["link", "short", "near", "full"]
 
 
 class Recipe(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    steps: int = 220
+    steps: int = TrainOptions.steps
     link_steps: int = 50
     """So many of the first steps teach only which premise can come next."""
     short_steps: int = 60
     """So many after those have many short branches, on which the goal's parent is learned sooner."""
     near_steps: int = 30
     """So many after those have longer branches, so that the goal is no leaf, and still no far questions."""
-    contexts: int = 2
+    contexts: int = TrainOptions.contexts
     """For each step."""
-    distances: tuple[int, ...] = (1, 2)
+    distances: tuple[int, ...] = TrainOptions.distances
     """Each branch of each context is asked, without a cue, at each of these. At distance 1, one branch is."""
-    open_weight: float = 0.4
+    open_weight: float = TrainOptions.open_weight
     """The weight in the loss of each open question, and of the link that follows them. Others have 1."""
     cue: str | None = None
     cued: tuple[int, ...] = ()
     """Each context is also asked once with the cue for each of these distances, which may repeat."""
     cue_right: dict[int, float] = {}
     """For each cued distance, how often the cue is on the right premise."""
-    domain: str = "apples"
-    learning_rate: float = 1.5e-4
-    seed: int = 0
+    domain: str = TrainOptions.domain
+    learning_rate: float = TrainOptions.learning_rate
+    seed: int = TrainOptions.seed
 
     def phase_at(self, step: int) -> Phase:
         """Steps count from 0."""

@@ -8,15 +8,15 @@ from astray.analysis.cells import Cell
 from astray.analysis.estimates import FEWEST_TESTED
 from astray.analysis.findings import Finding
 from astray.analysis.horizons import Horizon
-from astray.experiments.solved import WHOLE
+from astray.experiments.observations import WHOLE
 from astray.reporting.caveats import CAVEATS, about_the_sample
 from astray.reporting.content import Statement, counted, listed
 from astray.reporting.names import names_of, short
 from astray.reporting.sections.fork_words import horizon_in_brief
+from astray.reporting.views.base import view_of
 from astray.task.heuristics import BASE
 
 MOST_SHOWN = 6
-_TELLING_FIRST = ("horizon", "stepwise", "chain", "gsm8k", "crowded", "shots", "grade")
 _CUES = {
     BASE: "no cue",
     "overlap": "the wrong turn has the goal's name in it",
@@ -71,7 +71,7 @@ class Opening(NamedTuple):
 def opening_of(findings: Sequence[Finding]) -> Opening:
     named = sorted(
         zip(names_of(findings), findings, strict=True),
-        key=lambda one: (one[1].arm.rewards != "none", _TELLING_FIRST.index(one[1].arm.experiment)),
+        key=lambda one: (one[1].arm.rewards != "none", one[1].arm.design.rank),
     )
     lead = named[0][1]
     named = [one for one in named if one[1].arm.rewards == lead.arm.rewards]
@@ -169,12 +169,7 @@ def _caption(peers: Sequence[Finding]) -> str:
         f" {'A' if all(scored) else 'Under the score protocol, a'} choice is the most probable sentence; "
         "verdicts use the exact probabilities."
     ) * any(scored)
-    if lead.arm.experiment == "crowded":
-        picks += (
-            " Only one of the nine wrong turns has the cue. Verdicts rest on its share, which no bar shows."
-        )
-    limit = " In this design more than the distance changes from row to row." * (lead.horizon is None)
-    return f"{guess} {words}{picks}{limit}"
+    return f"{guess} {words}{picks} {view_of(lead).opening_note}".rstrip()
 
 
 def _panels(peers: Sequence[tuple[str, Finding]]) -> list[Bars]:

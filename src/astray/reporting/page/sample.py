@@ -9,8 +9,7 @@ import numpy as np
 
 from astray.analysis.findings import Finding
 from astray.errors import UsageError
-from astray.experiments.observations import OUTCOMES, Outcome
-from astray.experiments.solved import Solved
+from astray.experiments.observations import OUTCOMES, Outcome, Solved
 from astray.reading.outputs import COLUMNS, Output
 from astray.reading.row_parsing import text_of
 from astray.runs.cases import Case, graded_case, saved_case
@@ -29,7 +28,7 @@ class Sample(NamedTuple):
     faults: Sequence[str] = ()
 
 
-class _Draw(NamedTuple):
+class _Sampled(NamedTuple):
     place: int
     problem: int
     kind: tuple[str, int, Outcome]
@@ -41,7 +40,7 @@ def sample_of(runs: Sequence[Sequence[Finding]]) -> Sample:
     """The draws come from the counts, so only the lines of the drawn problems are parsed."""
     findings = [finding for run in runs for finding in run]
     draws = list(islice(_in_turn(_draws(place, one) for place, one in enumerate(findings)), MOST))
-    cases: dict[_Draw, Case] = {}
+    cases: dict[_Sampled, Case] = {}
     faults = []
     for folder in dict.fromkeys(findings[draw.place].folder for draw in draws):
         try:
@@ -51,16 +50,16 @@ def sample_of(runs: Sequence[Sequence[Finding]]) -> Sample:
     return Sample([(draw.place, cases[draw]) for draw in draws if draw in cases], faults)
 
 
-def _draws(place: int, finding: Finding) -> Iterator[_Draw]:
+def _draws(place: int, finding: Finding) -> Iterator[_Sampled]:
     panel = finding.panel
     # One order for all cells, so that twins tend to be drawn together.
     order = np.random.default_rng(SEED).permutation(len(panel.problems))
 
-    def of_kind(condition: str, distance: int, outcome: Outcome) -> Iterator[_Draw]:
+    def of_kind(condition: str, distance: int, outcome: Outcome) -> Iterator[_Sampled]:
         counts = panel.column(outcome, condition, distance)
         for at in order[counts[order] > 0]:
             for nth in range(int(counts[at])):
-                yield _Draw(place, panel.problems[at], (condition, distance, outcome), nth)
+                yield _Sampled(place, panel.problems[at], (condition, distance, outcome), nth)
 
     cells = list(product(panel.distances[::-1], panel.conditions))
     return _in_turn(
@@ -68,24 +67,24 @@ def _draws(place: int, finding: Finding) -> Iterator[_Draw]:
     )
 
 
-def _read(draws: Sequence[_Draw], findings: Sequence[Finding]) -> dict[_Draw, Case]:
+def _read(draws: Sequence[_Sampled], findings: Sequence[Finding]) -> dict[_Sampled, Case]:
     """The cases of one run."""
     folder, manifest = findings[draws[0].place].folder, findings[draws[0].place].manifest
     units = {draw: (manifest.settings.arms.index(findings[draw.place].arm), draw.problem) for draw in draws}
-    records = records_of(folder, manifest.problems_sha256, set(units.values()))
+    records = records_of(folder, manifest, set(units.values()))
     trials = trials_in(folder, manifest, records)
     cases = {}
     for draw, unit in units.items():
         replies = [
-            reply
+            (reply, seen)
             for reply, seen in trials[unit]
             if (seen.condition, seen.distance, seen.outcome) == draw.kind
         ]
         # A run that is still going may have answered a failed trial since it was counted.
-        for reply in replies[draw.nth : draw.nth + 1]:
+        for reply, seen in replies[draw.nth : draw.nth + 1]:
             if (record := records[unit].get((reply.id, reply.condition))) is None:
                 raise not_intact(folder)
-            cases[draw] = saved_case(manifest, record, reply, draw.kind[2])
+            cases[draw] = saved_case(manifest, record, reply, seen)
     return cases
 
 

@@ -52,9 +52,9 @@ def _floats(sections: Sequence[Section]) -> Iterator[dict[str, str]]:
 
     for section in sections:
         files = {f"figures/{one.name}.tex": latex.figure_float(one, section) for one in section.pictures}
-        prefix = unique(section.title.partition(":")[0])
+        prefix = unique(section.topic)
         for table in section.tables:
-            name = unique(f"{prefix} {table.title.partition('(')[0]}")
+            name = unique(f"{prefix} {table.title}")
             files[f"tables/{name}.tex"] = latex.table_float(table, section, name)
         yield files
 

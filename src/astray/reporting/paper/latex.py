@@ -77,8 +77,8 @@ def _character(sign: str) -> str:
 def table_float(table: Table, section: Section, name: str) -> str:
     """One float, or several if the rows are too many for a page. A wide table shrinks to the line."""
     captions = [
-        _caption(f"{table.title}. {_source(section)} {table.note}", f"tab:{name}"),
-        _caption(f"{table.title}, continued."),
+        _caption(f"{table.heading}. {_source(section)} {table.note}", f"tab:{name}"),
+        _caption(f"{table.heading}, continued."),
     ]
     return "".join(
         _float("table", [*captions[start > 0], *_tabular(table.header, table.rows[start:][:ROWS_A_PAGE])])

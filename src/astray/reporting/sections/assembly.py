@@ -6,16 +6,9 @@ from astray.analysis.findings import Finding
 from astray.analysis.study import Analysis
 from astray.reporting.caveats import caveats_of
 from astray.reporting.content import Section
-from astray.reporting.sections import (
-    fork_figures,
-    fork_tables,
-    fork_words,
-    shots,
-    solution_figures,
-    solutions,
-)
 from astray.reporting.sections.checkpoints import across_checkpoints, in_full
 from astray.reporting.sections.compared import compared
+from astray.reporting.views.base import view_of
 
 
 def sections_of(analysis: Analysis) -> list[Section]:
@@ -33,31 +26,15 @@ def sections_of(analysis: Analysis) -> list[Section]:
 
 def _section(finding: Finding, analysis: Analysis, name: str) -> Section:
     arm, manifest = finding.arm, finding.manifest
-    if pairs := analysis.rewarded(finding):
-        said, drawn, listed = (
-            shots.statements(finding, pairs),
-            shots.pictures(finding, pairs),
-            shots.tables(finding, pairs),
-        )
-    elif arm.free:
-        said, drawn, listed = (
-            solutions.statements(finding, analysis),
-            solution_figures.pictures(finding),
-            solutions.tables(finding),
-        )
-    else:
-        said, drawn, listed = (
-            fork_words.statements(finding, analysis),
-            fork_figures.pictures(finding),
-            fork_tables.tables(finding),
-        )
-    facts = {} if arm.graded else {"protocol": finding.protocol, "seed": arm.seed, **finding.factors}
-    if pairs:
+    said, drawn, listed = view_of(finding).content(finding, analysis)
+    facts = {} if finding.graded else {"protocol": finding.protocol, "seed": arm.seed, **finding.factors}
+    if analysis.rewarded(finding):
         del facts["rewards"]
     if arm.data:
         facts["data"] = arm.data.name
     return Section(
-        title=f"{arm.experiment}: {finding.model}",
+        topic=arm.experiment,
+        model=finding.model,
         subtitle=", ".join(
             [f"{finding.problems:,} problems", *(f"{key} {value}" for key, value in facts.items())]
         ),

@@ -29,7 +29,7 @@ def across_checkpoints(analysis: Analysis) -> list[Section]:
         where = f" in {experiment}" * (len(experiments) > 1)
         said += [Statement(name + where, _course(one)) for name, one in lines.items()]
         tables += [_horizons(lines), *(_effects(lines, cue, where) for cue in cues_in(lines))]
-        if experiment == "horizon" or cues_in(lines):
+        if any(one.last.horizon for one in lines.values()) or cues_in(lines):
             pictures.append(Picture(f"checkpoints-{experiment}", CAPTION, partial(over_steps, lines)))
     subtitle = f"{len(set(analysis.checkpoints.values()))} checkpoints, by training step"
     said = [one for one in said if one.words] + _limits(analysis)

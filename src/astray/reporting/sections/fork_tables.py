@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from astray.analysis.cells import Cell
 from astray.analysis.estimates import Estimate
 from astray.analysis.findings import Finding
-from astray.experiments.observations import LOST, OUTCOMES
-from astray.experiments.solved import WHOLE
+from astray.experiments.observations import LOST, OUTCOMES, WHOLE
 from astray.reporting.content import MISSING, Table, interval, p_value, spoken
 
+_PICKS = "Ratio is distractor picks over distractor and right picks. Brackets hold 95% intervals."
 
-def tables(finding: Finding) -> list[Table]:
+
+def tables(finding: Finding, picks_note: str) -> list[Table]:
     made = [
-        _picks(finding),
+        counts_table("Picks", finding.cells, f"{_PICKS} {picks_note}".rstrip()),
         _probabilities(finding),
         _effects(finding),
         _trends(finding),
@@ -43,15 +44,6 @@ def counts_table(title: str, cells: Sequence[Cell], note: str, *, in_terminal: b
     ]
     header = ["condition", *["distance"] * placed, "n", *outcomes, *map(spoken, shares)]
     return Table(title, header, rows, note, in_terminal)
-
-
-def _picks(finding: Finding) -> Table:
-    note = "Ratio is distractor picks over distractor and right picks. Brackets hold 95% intervals."
-    if finding.arm.experiment == "crowded":
-        note += " Cued share is the cued distractor's share of distractor picks; chance is 1/9."
-    if finding.arm.experiment == "horizon":
-        note += " Each problem is asked once for each branch, so n counts questions."
-    return counts_table("Picks", finding.cells, note)
 
 
 def _probabilities(finding: Finding) -> Table:

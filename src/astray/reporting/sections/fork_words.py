@@ -3,10 +3,8 @@
 from astray.analysis import verdicts
 from astray.analysis.estimates import FEWEST_TESTED
 from astray.analysis.findings import Finding
-from astray.analysis.horizons import Horizon
 from astray.analysis.study import Analysis
 from astray.analysis.trends import Trend
-from astray.reporting.caveats import about_the_sample
 from astray.reporting.content import Statement, interval, listed
 from astray.task.heuristics import BASE
 
@@ -23,32 +21,12 @@ MEANINGS: dict[verdicts.Verdict, str] = {
     "not-enough-data": "There is not enough data to say whether the model follows this cue.",
 }
 
-_STEPWISE_LIMIT = (
-    "In this design the forced history, the number of usable premises and the subtrees all change with "
-    "distance. A policy that never changes can draw a falling curve, so no curve here shows a change of strategy. "
-    "The horizon experiment can tell."
-)
+
+def cues(finding: Finding, analysis: Analysis) -> list[Statement]:
+    return [_cue(finding, trend, analysis.size_needed(finding, trend)) for trend in finding.trends]
 
 
-def statements(finding: Finding, analysis: Analysis) -> list[Statement]:
-    cues = [_cue(finding, trend, analysis.size_needed(finding, trend)) for trend in finding.trends]
-    if finding.horizon:
-        return [
-            *about_the_sample(finding),
-            _horizon(finding, finding.horizon),
-            *_contrast(finding.horizon),
-            *cues,
-        ]
-    return [
-        *about_the_sample(finding),
-        *_curve(finding),
-        *_cued(finding),
-        *cues,
-        Statement("Limit", _STEPWISE_LIMIT),
-    ]
-
-
-def _curve(finding: Finding) -> list[Statement]:
+def curve(finding: Finding) -> list[Statement]:
     """The paper's curve with no cue, or under each condition of a file that has no `base`."""
     conditions = finding.arm.conditions
     return [_curve_under(finding, name) for name in ([BASE] if BASE in conditions else conditions)]
@@ -75,59 +53,12 @@ def _curve_under(finding: Finding, condition: str) -> Statement:
     )
 
 
-def _cued(finding: Finding) -> list[Statement]:
-    if finding.arm.experiment != "crowded":
-        return []
-    words = (
-        "Effects here are in the cued distractor's share among the nine distractors, where chance is 1/9. "
-        "That distractor also has more premises under it than the plain ones, so it is judged against base."
-    )
-    return [Statement("Crowded", words)]
-
-
 def horizon_in_brief(finding: Finding) -> str:
     horizon = finding.horizon
     if horizon is None or horizon.value is None:
         return "not measured"
     high = f"{horizon.high} or more" if horizon.high == finding.arm.max_distance else horizon.high
     return f"{'at least ' * horizon.at_least}{horizon.value} [{horizon.low}, {high}]"
-
-
-def _horizon(finding: Finding, horizon: Horizon) -> Statement:
-    bar = f"{1 - horizon.threshold:.0%} of its picks at the fork"
-    if horizon.value is None:
-        words = "No pick at distance 1 was at the fork."
-    elif horizon.value == finding.arm.max_distance:
-        words = f"With no cue, the model is right in at least {bar} at every distance asked. Raise --max-distance."
-    elif horizon.at_least:
-        words = f"At distance {horizon.value + 1} no pick was at the fork, so nothing is known from there on."
-    elif horizon.value == 0:
-        words = (
-            f"Even at distance 1, where the right premise names the goal, the model is right in under {bar}."
-        )
-    else:
-        words = f"With no cue, the model is right in at least {bar} up to this distance, but not at the next."
-    if horizon.value == 1:
-        words += " At distance 1 the right premise names the goal, so this shows no lookahead."
-    off_task = verdicts.off_task(horizon.on_task)
-    if off_task:
-        words += f" The fork holds as little as {horizon.on_task:.0%} of the picks or of the probability."
-    return Statement("Horizon", f"{horizon_in_brief(finding).capitalize()}. {words}", "off-task" * off_task)
-
-
-def _contrast(horizon: Horizon) -> list[Statement]:
-    contrasts = {distance: one for distance, one in horizon.contrasts.items() if one and distance > 1}
-    if not contrasts:
-        return []
-    margin = verdicts.LOG_ODDS_MARGIN
-    if seen := [distance for distance, one in contrasts.items() if verdicts.above(one, margin)]:
-        where = f"distance{'s' * (len(seen) > 1)} {listed(seen)}"
-        words = f"The question alone moves the choice toward the right branch at {where}."
-    elif all(verdicts.within(one, margin) for one in contrasts.values()):
-        words = f"From distance 2 on, the question moves the choice by less than {margin} in log-odds."
-    else:
-        words = "There is not enough data to say whether the question moves the choice from distance 2 on."
-    return [Statement("Lookahead", words)]
 
 
 def _grounds(trend: Trend, verdict: verdicts.Verdict) -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from astray.mechanisms.summary import Explanation, Measure, Point
+from astray.mechanisms.summary import Explanation, Point, Probe
 from astray.reporting.caveats import caveats_of
 from astray.reporting.content import MISSING, Section, Statement, Table, number
 from astray.reporting.sections.inside_figures import name_of, pictures
@@ -33,7 +33,8 @@ def _section(explanation: Explanation, name: str) -> Section:
     )
     facts = [f"{key} {value}" for key, value in finding.factors.items()]
     return Section(
-        title=f"Inside the model, on {finding.arm.experiment}: {finding.model}",
+        topic=f"Inside the model, on {finding.arm.experiment}",
+        model=finding.model,
         subtitle=", ".join([f"{explanation.problems:,} problems", *facts]),
         statements=[Statement("How to read this", _READING), Statement("Check", checked)],
         pictures=[replace(picture, name=f"{name}-{picture.name}") for picture in pictures(explanation)],
@@ -43,7 +44,7 @@ def _section(explanation: Explanation, name: str) -> Section:
 
 
 def _tables(points: Sequence[Point]) -> list[Table]:
-    def of(measure: Measure) -> list[Point]:
+    def of(measure: Probe) -> list[Point]:
         return [point for point in points if point.measure == measure]
 
     depth = max(point.layer or 0 for point in points)

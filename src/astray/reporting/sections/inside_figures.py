@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from astray.mechanisms.saved import CUE, DECIDING, DISTRACTOR, GOAL, LATER, LINK, RANDOM, RIGHT
-from astray.mechanisms.summary import TWIN, Explanation, Measure, Point
+from astray.mechanisms.summary import TWIN, Explanation, Point, Probe
 from astray.reporting import colours
 from astray.reporting.content import Picture
 from astray.reporting.names import short
@@ -65,14 +65,14 @@ _KNOCKOUTS = (
 )
 
 
-def name_of(measure: Measure, place: str) -> str:
+def name_of(measure: Probe, place: str) -> str:
     if place == RANDOM:
         return _RANDOM.get(measure, "random premise")
     return "right against distractor" if measure == "lens" else _NAMES.get(place, place)
 
 
 def pictures(explanation: Explanation) -> list[Picture]:
-    grids: list[tuple[Measure, str, str, str]] = [
+    grids: list[tuple[Probe, str, str, str]] = [
         ("lens", _LENS, "Logit lens", "Margin toward the right premise (nats)"),
         ("attention", _ATTENTION, "Attention from the deciding position", "Share of attention"),
         ("patching", _PATCHING, "Patching from a twin", "Change in the margin (nats)"),
@@ -86,7 +86,7 @@ def pictures(explanation: Explanation) -> list[Picture]:
     return [*made[:2], Picture("heads", _HEADS, partial(_heads, explanation)), *made[2:]]
 
 
-def _grid(explanation: Explanation, measure: Measure, title: str, label: str) -> Figure:
+def _grid(explanation: Explanation, measure: Probe, title: str, label: str) -> Figure:
     points = [point for point in explanation.points if point.measure == measure]
     conditions = list(dict.fromkeys(point.condition for point in points))
     distances = sorted({point.distance for point in points}, reverse=True)

@@ -81,9 +81,14 @@ def _beside_the_paper(finding: Finding, measure: str) -> Table:
         ]
         for model, shares in theirs.items()
     ]
-    title = TITLES[measure] + (f" (the paper's {name})" if name else "")
     note = _COUNTED.format(_KNOWN[measure]) + PUBLISHED_NOTE * bool(theirs)
-    return Table(title, ["model", *conditions], rows if theirs or finding.panel.has(measure) else [], note)
+    return Table(
+        TITLES[measure],
+        ["model", *conditions],
+        rows if theirs or finding.panel.has(measure) else [],
+        note,
+        source=name,
+    )
 
 
 def _effects(trends: Sequence[Trend]) -> Table:

@@ -1,0 +1,153 @@
+"""The public functions. Each checks its options, and only then imports the code that does the work."""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any, Literal, overload
+
+from astray.config.inspection import ExplainOptions, GradeOptions
+from astray.config.keywords import takes
+from astray.config.run import ProblemOptions, RunOptions
+from astray.config.training import TrainOptions
+from astray.errors import UsageError
+from astray.experiments.arms import distinct_problems, problem_factors
+from astray.experiments.base import FACTORS
+from astray.runs.naming import PAPER, default_folder
+from astray.runs.planning import plan_run
+from astray.trials.records import ProblemRecord, record_of
+
+if TYPE_CHECKING:
+    from astray.grading import Grades
+    from astray.reporting.report import Report
+    from astray.runs.dry_run import DryRun
+
+log = logging.getLogger(__name__)
+
+
+@overload
+def run(
+    experiment: str | Path | None = None, *, dry_run: Literal[False] = False, **options: Any
+) -> "Report": ...
+@overload
+def run(experiment: str | Path | None = None, *, dry_run: Literal[True], **options: Any) -> "DryRun": ...
+@takes(RunOptions.declared() | FACTORS)
+def run(
+    experiment: str | Path | None = None,
+    *,
+    dry_run: bool = False,
+    progress: bool | None = True,
+    **options: Any,
+) -> "Report | DryRun":
+    """Ask a model an experiment's problems, save its replies in `out`, and report on them.
+
+    `experiment` is a name, a study file, or None for a quick study of a few minutes. Keywords are
+    the command's options, and override a study file. Factors with several values are crossed.
+    The same call resumes an unfinished run, and a larger one asks only what is missing.
+    """
+    plan = plan_run(experiment, options)
+    if dry_run:
+        from astray.runs.dry_run import estimate
+
+        return estimate(plan)
+    from astray.runs.launch import launch
+
+    launched = launch(plan, progress=progress is not False)
+    reported = report(*launched.runs, out=launched.folder)
+    if (shard := plan.options.shard) and not reported.missing:
+        log.info(
+            "Shard %d/%d is finished. When all are, join them: astray merge %s", *shard, launched.how_to_merge
+        )
+    return reported
+
+
+@takes(ProblemOptions.declared() | problem_factors())
+def generate(experiment: str, **options: Any) -> Iterator[ProblemRecord]:
+    """The problems that `run` would ask: one record for each twin of each of `n` problems."""
+    arms = distinct_problems(experiment, options)
+    return (record_of(twin) for arm in arms for index in range(arm.n) for twin in arm.twins(index))
+
+
+def report(*runs: str | Path, out: str | Path | None = None) -> "Report":
+    """Analyse saved runs or studies, with no model, and write the page and figures.
+
+    They go to `out`: by default the run's own folder, or for several runs a folder under `runs/`.
+    """
+    from astray.reporting.report import report_on
+
+    return report_on(_folders(runs), None if out is None else Path(out))
+
+
+def export(*runs: str | Path, out: str | Path | None = None) -> Path:
+    """Write what a paper needs of saved runs or studies: observations, tables, figures and methods.
+
+    They go to `out`, which is returned: by default `paper` in the run's folder, or for several runs a folder
+    under `runs/`.
+    """
+    from astray.reporting.paper.folder import check_folder
+
+    if out is None:
+        given = "\n".join(str(Path(run).resolve()) for run in runs)
+        out = Path(runs[0], PAPER) if len(runs) == 1 else default_folder(PAPER, given)
+    check_folder(Path(out))
+    with TemporaryDirectory() as scratch:
+        return report(*runs, out=scratch).export(out)
+
+
+def merge(*runs: str | Path, out: str | Path) -> "Report":
+    """Join the shards of a run or study in `out`, and report on the whole. Needs no model.
+
+    If anything is missing, it is named in a warning and the report's `complete` is false. Merge again
+    with more shards, or finish the run by its command with this `out`.
+    """
+    from astray.runs.merging import merge_folders
+
+    if gaps := merge_folders(_folders(runs), Path(out)):
+        log.warning("%s", "\n".join(gaps))
+    merged = report(out)
+    merged.complete &= not gaps
+    return merged
+
+
+@takes(GradeOptions.declared())
+def grade(file: str | Path, **options: Any) -> "Grades":
+    """Read outputs that were made elsewhere, with no model, from JSON Lines, JSON, CSV or a harness's log."""
+    columns = {
+        key.removesuffix("_column"): name for key, name in vars(GradeOptions.parse(options)).items() if name
+    }
+    from astray.grading import Grades
+
+    return Grades(Path(file), columns)
+
+
+@takes(ExplainOptions.declared())
+def explain(run: str | Path, *, progress: bool = True, **options: Any) -> "Report":
+    """Look inside the local model of a run, on its first `n` problems, and add that to its report.
+
+    Each problem gets patches and knock-outs in `cells` pairs of a distance and a cue. `model` says
+    where the run's own is now, if it has moved. A run's `plugins` must be given again. The same call resumes.
+    """
+    checked = ExplainOptions.parse(options)
+    from astray.mechanisms.explain import explain_run
+
+    explain_run(Path(run), checked, progress=progress)
+    return report(run)
+
+
+@takes(TrainOptions.declared())
+def train(model: str, out: str | Path, *, progress: bool = True, **options: Any) -> list[Path]:
+    """Fine-tune a local model to choose the right premise at forks. Returns the checkpoints' folders.
+
+    Keywords are the command's options. The same call resumes an unfinished training. When it is done,
+    `hf:OUT` names the last checkpoint.
+    """
+    checked = TrainOptions.parse(options)
+    from astray.training.launch import train_model
+
+    return train_model(model, Path(out), checked, progress=progress)
+
+
+def _folders(runs: tuple[str | Path, ...]) -> list[Path]:
+    if not runs:
+        raise UsageError("Give at least one run folder.")
+    return list(map(Path, runs))

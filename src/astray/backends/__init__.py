@@ -1,0 +1,1 @@
+"""From a model spec, such as `hf:ID`, to a backend."""

@@ -1,0 +1,91 @@
+"""The kinds of model, and how each is opened."""
+
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+from typing import NamedTuple
+
+from astray.config.run import LocalOptions, RunOptions
+from astray.errors import UsageError, unknown
+from astray.models.base import Backend
+from astray.models.hf import open_hf
+from astray.models.remote.backend import Limits, Remote
+from astray.models.remote.client import Connection
+from astray.models.remote.prices import Price, given_price, listed_price
+from astray.models.remote.secrets import check_url
+from astray.simulated.spec import open_sim
+
+
+class Kind(NamedTuple):
+    open: Callable[[str, RunOptions], Backend | Remote]
+    remote: bool = False
+    protocol: str = "score"
+    """What the probe usually finds. Only a dry run, which may not probe, relies on it."""
+    rereads: bool = False
+    """Whether it reads the whole prompt again for each candidate that it scores."""
+    weights: bool = False
+    """Whether transformers runs it in our process, so that it may use a GPU, be explained and be trained."""
+
+
+def _open_remote(kind: str, concurrency: int, name: str, options: RunOptions) -> Remote:
+    """The client is the `connect` of the kind's module in `models/remote`."""
+    limits = Limits(
+        options.concurrency or concurrency,
+        options.per_minute,
+        options.retries,
+        options.max_cost,
+        bool(options.max_tokens),
+    )
+    price = price_of(f"{kind}:{name}", options)
+    if limits.max_cost is not None and price is None:
+        raise UsageError(
+            f"The price of {name} is unknown, so --max-cost cannot be kept. Give --price IN,OUT."
+        )
+    if options.base_url is not None:
+        check_url(options.base_url)
+    effort = next(iter(options.reasoning_effort), None)
+    connection = Connection(name, options.base_url, effort, options.timeout or Connection.timeout)
+    client = import_module(f"astray.models.remote.{kind}").connect(connection)
+    check_url(client.url)
+    return Remote(client, limits, price, {"reasoning_effort": effort} if effort else {})
+
+
+def _service(kind: str, concurrency: int, protocol: str, *, rereads: bool = False) -> dict[str, Kind]:
+    return {kind: Kind(partial(_open_remote, kind, concurrency), True, protocol, rereads)}
+
+
+KINDS: dict[str, Kind] = {
+    "hf": Kind(lambda name, options: open_hf(name, **options.given(LocalOptions)), weights=True),
+    "sim": Kind(lambda name, options: open_sim(name)),
+    **_service("openai", 8, "ask", rereads=True),
+    **_service("anthropic", 8, "ask"),
+    **_service("gemini", 8, "ask"),
+    **_service("llamacpp", 4, "score"),
+    **_service("vllm", 4, "score", rereads=True),
+    **_service("ollama", 4, "continue"),
+}
+
+
+def split_spec(spec: str) -> tuple[str, str]:
+    if "://" in spec:
+        raise UsageError("A model is named by KIND:NAME. Give a server's address with --base-url.")
+    kind, colon, name = spec.partition(":")
+    if not colon or not name:
+        raise UsageError(f"The model {spec!r} is not of the form KIND:NAME. Try hf:{kind or 'ID-or-folder'}.")
+    if kind not in KINDS:
+        raise unknown("kind of model", kind, KINDS)
+    return kind, name
+
+
+def kind_of(spec: str) -> Kind:
+    return KINDS[split_spec(spec)[0]]
+
+
+def open_backend(spec: str, options: RunOptions) -> Backend | Remote:
+    return kind_of(spec).open(split_spec(spec)[1], options)
+
+
+def price_of(spec: str, options: RunOptions) -> Price | None:
+    if not kind_of(spec).remote:
+        return given_price(0, 0)
+    return given_price(*options.price) if options.price else listed_price(*split_spec(spec))

@@ -1,0 +1,141 @@
+"""How an option is declared, and the checks of its value."""
+
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
+
+from astray.errors import UsageError, unknown
+
+T = TypeVar("T")
+Parser = Callable[[str, Any], Any]
+"""Turns what was given for a flag into its value, or raises an error that names the fix."""
+
+
+@dataclass(frozen=True)
+class Whole:
+    low: int
+    high: int
+
+    def __call__(self, flag: str, value: object) -> int:
+        if isinstance(value, str) and value.isdecimal():
+            value = int(value)
+        if isinstance(value, bool) or not isinstance(value, int) or not self.low <= value <= self.high:
+            raise UsageError(
+                f"{flag} must be a whole number from {self.low:,} to {self.high:,}, not {value!r}."
+            )
+        return value
+
+
+@dataclass(frozen=True)
+class Amount:
+    zero: bool = False
+
+    def __call__(self, flag: str, value: Any) -> float:
+        try:
+            number = math.nan if isinstance(value, bool) else float(value)
+        except (TypeError, ValueError):
+            number = math.nan
+        if not (0 < number <= 1e6 or (self.zero and number == 0)):
+            lowest = "from" if self.zero else "above"
+            raise UsageError(f"{flag} must be a number {lowest} 0 up to 1,000,000, not {value!r}.")
+        return number
+
+
+def one_of(kind: str, known: Collection[str]) -> Parser:
+    """Accepts the names in `known`, which may be a registry that plugins add to."""
+
+    def parse(flag: str, name: object) -> str:
+        if not isinstance(name, str) or name not in known:
+            raise unknown(kind, str(name), known)
+        return name
+
+    return parse
+
+
+def text(flag: str, value: object) -> str:
+    return str(value)
+
+
+def path(flag: str, value: object) -> Path:
+    return Path(str(value))
+
+
+@dataclass(frozen=True)
+class Option(Generic[T]):
+    """An attribute of an `Options` class. On an instance it reads as the checked value, or else as the default."""
+
+    default: T
+    metavar: str
+    help: str
+    parse: Parser = text
+    _: KW_ONLY
+    flag: str = ""
+    """If it is not the attribute's name with dashes."""
+    several: Literal["commas", "repeats", None] = None
+    """How the command line gives several values. Python and study files may give a list."""
+    study: Literal["key", "factor", None] = "key"
+    """Where it stands in a study file."""
+
+    def __get__(self, options: object, owner: object = None) -> T:
+        return self.default
+
+    def flag_of(self, name: str) -> str:
+        return self.flag or flag(name)
+
+    def value_of(self, name: str, given: object) -> Any:
+        named = self.flag_of(name)
+        if not self.several:
+            return self.parse(named, given)
+        if isinstance(given, str):
+            words = [word.strip() for word in given.split(",")] if self.several == "commas" else [given]
+            given = list(filter(None, words))
+        values = given if isinstance(given, Sequence) else [given]
+        if not values and self.parse is not path:
+            raise UsageError(f"{named} is empty. Give at least one value, or leave it out.")
+        return tuple(self.parse(named, value) for value in values)
+
+
+Count = Option[int | None]
+Counts = Option[tuple[int, ...]]
+Number = Option[float | None]
+Name = Option[str | None]
+Names = Option[tuple[str, ...]]
+File = Option[Path | None]
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+class Options:
+    """Typed settings. `vars` gives those that the user gave."""
+
+    panel: ClassVar[str | None] = None
+    """The heading in `--help` of the options that this class declares."""
+
+    def __init__(self, **values: object) -> None:
+        vars(self).update(values)
+
+    @classmethod
+    def declared(cls) -> dict[str, Option[Any]]:
+        attributes = [pair for base in reversed(cls.__mro__) for pair in vars(base).items()]
+        return {name: one for name, one in attributes if isinstance(one, Option)}
+
+    @classmethod
+    def parse(cls, given: Mapping[str, object], also: Collection[str] = ()) -> Self:
+        """Check what a user gave, in which None stands for the default. Names in `also` are passed over."""
+        declared = cls.declared()
+        for name in given:
+            if name not in declared and name not in also:
+                raise unknown("option", name, [*declared, *also])
+        named = [name for name in declared if given.get(name) is not None]
+        return cls(**{name: declared[name].value_of(name, given[name]) for name in named})
+
+    def given(self, group: type["Options"]) -> dict[str, Any]:
+        """The options of a group that the user gave."""
+        return {name: value for name, value in vars(self).items() if name in group.declared()}
+
+    def replace(self, **values: object) -> Self:
+        return type(self)(**vars(self) | values)

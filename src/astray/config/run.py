@@ -1,0 +1,133 @@
+"""The options of `run` and `generate`. Each experiment declares its own factors."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Self
+
+from astray.config.options import (
+    Amount,
+    Count,
+    File,
+    Name,
+    Names,
+    Number,
+    Option,
+    Options,
+    Whole,
+    one_of,
+    path,
+)
+from astray.errors import UsageError
+from astray.task.heuristics import BASE, HEURISTICS
+from astray.task.plugins import load_plugins
+
+PROTOCOLS = ("score", "continue", "ask")
+SIZE, SEED = Whole(1, 1_000_000), Whole(0, 2**63 - 1)
+_CUES = "Cues: overlap, position, negative (the default three), placebo, recency. base always runs."
+_MODELS = (
+    "hf:ID[@REVISION], hf:FOLDER, 'hf:OUT/step-*' for every match; openai:, anthropic:, gemini:, "
+    "llamacpp:, vllm: or ollama: and a name; or sim:horizon=2,heuristic=overlap. Several are compared."
+)
+
+
+def _condition(flag: str, name: object) -> object:
+    return one_of("condition", [BASE, *HEURISTICS])(flag, name)
+
+
+def _price(flag: str, given: object) -> tuple[float, ...]:
+    rates = given.split(",") if isinstance(given, str) else given
+    if not isinstance(rates, Sequence) or len(rates) != 2:
+        raise UsageError(f"{flag} takes the dollars for a million tokens in and out, such as 0.5,2.")
+    return tuple(Amount(zero=True)(flag, rate) for rate in rates)
+
+
+def _shard(flag: str, given: object) -> tuple[int, int] | None:
+    """The only shard of one is the whole run."""
+    words = "/".join(map(str, given)) if isinstance(given, tuple) else str(given)
+    found = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", words.strip())
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise UsageError(f"{flag} takes I/N with I from 1 to N, such as 2/8, not {words!r}.")
+    return (int(found[1]), int(found[2])) if int(found[2]) > 1 else None
+
+
+class PluginOptions(Options):
+    panel = "Problems"
+    plugins = Option[tuple[Path, ...]](
+        (), "FILE", "A Python file that adds heuristics or domains.", path, flag="--plugin", several="repeats"
+    )
+
+    @classmethod
+    def parse(cls, given: Mapping[str, object], also: Collection[str] = ()) -> Self:
+        """Plugins load first, because other options may name what they add."""
+        load_plugins(cls.declared()["plugins"].value_of("plugins", given.get("plugins") or ()))
+        return super().parse(given, also)
+
+
+class ProblemOptions(PluginOptions):
+    n = Count(None, "N", "Problems, each with all its twins. Default: the full size.", SIZE, flag="-n")
+    seed = Option(0, "S", "Decides the problems and the worked examples.", SEED)
+    conditions = Names((), "A,B", _CUES, _condition, several="commas")
+    data = File(None, "FILE", "Word problems for gsm8k, or problems that have their distractors.", path)
+    factors: Mapping[str, object] = {}
+    """As they were given. Each experiment checks them against its own declaration."""
+
+    @classmethod
+    def parse(cls, given: Mapping[str, object], also: Collection[str] = ()) -> Self:
+        """`also` names the factors."""
+        factors = {name: given[name] for name in also if given.get(name) is not None}
+        return super().parse(given, also).replace(factors=factors)
+
+
+class ModelOptions(Options):
+    panel = "Model"
+    model = Names(("hf:HuggingFaceTB/SmolLM2-135M-Instruct",), "SPEC", _MODELS, several="repeats")
+    protocol = Option("auto", "NAME", "score, continue or ask.", one_of("protocol", ["auto", *PROTOCOLS]))
+    max_tokens = Count(None, "N", "The longest reply. Default: 256 for a step, 512 for a solution.", SIZE)
+
+
+class DeviceOptions(Options):
+    panel = "Model"
+    device = Option("auto", "NAME", "cpu, cuda, cuda:N or mps.")
+
+
+class TemplateOptions(DeviceOptions):
+    prompt_format = Option("auto", "NAME", "chat or plain. auto uses a chat template if there is one.")
+
+
+class LocalOptions(TemplateOptions):
+    dtype = Option(
+        "auto",
+        "NAME",
+        "float32, bfloat16 or float16. auto is bfloat16 on a CUDA GPU that has it, else float32.",
+    )
+
+
+class ServiceOptions(Options):
+    panel = "Hosted models and servers"
+    base_url = Name(None, "URL", "The server's address, such as http://127.0.0.1:8000/v1.")
+    reasoning_effort = Names(
+        (), "A,B", "Such as low. Several are compared.", several="commas", study="factor"
+    )
+    concurrency = Count(None, "N", "Requests in flight. Default: 8 hosted, 4 on a server.", Whole(1, 512))
+    per_minute = Number(None, "N", "The most requests a minute. Default: no cap.", Amount())
+    retries = Option(7, "N", "Further attempts after a passing failure.", Whole(0, 20))
+    timeout = Number(None, "SECONDS", "For one attempt (default: 300), or to find a worker (60).", Amount())
+    price = Option[tuple[float, ...]](
+        (), "IN,OUT", "Dollars for a million tokens. Default: as listed.", _price
+    )
+    max_cost = Number(None, "DOLLARS", "Stop, resumably, before the run has cost this much.", Amount())
+
+
+class WorkerOptions(Options):
+    panel = "Several GPUs or machines"
+    workers = Count(None, "N", "Start this many workers here, one for each GPU.", Whole(1, 256), study=None)
+    cluster = Name(None, "ADDRESS", "Use a Dask scheduler's workers, such as tcp://node1:8786.", study=None)
+
+
+class RunOptions(WorkerOptions, ServiceOptions, LocalOptions, ModelOptions, ProblemOptions):
+    panel = "Output"
+    shard = Option[tuple[int, int] | None](
+        None, "I/N", "Ask only part I of N, from 1. astray merge joins the parts.", _shard, study=None
+    )
+    out = File(None, "DIR", "The run folder. Default: under runs/, named by the settings.", path, study=None)

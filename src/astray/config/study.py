@@ -1,0 +1,68 @@
+"""A study file: several models and factors in one TOML file."""
+
+import tomllib
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+from astray.config.options import Amount, Option, Whole
+from astray.config.run import RunOptions
+from astray.errors import UsageError, unknown
+from astray.files import read_text
+
+MOST_STUDY_BYTES = 100_000
+
+
+def read_study(file: Path, factors: Mapping[str, Option[Any]]) -> dict[str, Any]:
+    """The study as keywords of `run`, with `experiments`. Its files are found from the study's own folder."""
+    try:
+        study = tomllib.loads(read_text(file, "study file", MOST_STUDY_BYTES))
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{file} is not valid TOML: {error}.") from None
+    declared = {**RunOptions.declared(), **factors}
+    declared["models"] = declared["experiments"] = declared.pop("model")
+    keys, crossed = ([name for name, one in declared.items() if one.study == at] for at in ("key", "factor"))
+    _check_keys(file, study, [*keys, "factors"], elsewhere=crossed, place="under [factors]")
+    if not isinstance(levels := study.pop("factors", {}), dict):
+        raise UsageError(f"In {file}, factors must be a table.")
+    _check_keys(file, levels, crossed, elsewhere=keys, place="above [factors]")
+    for key, value in study.items():
+        _check_type(file, key, value, declared[key])
+    if "models" not in study:
+        raise UsageError(f'{file} names no models. Add a line such as: models = ["sim:horizon=2"]')
+    given = {key: _located(value, declared[key], file.parent) for key, value in (study | levels).items()}
+    given["model"] = given.pop("models")
+    return given | {
+        "experiments": declared["experiments"].value_of("experiments", given.get("experiments", "horizon"))
+    }
+
+
+def _check_keys(
+    file: Path, table: Collection[str], known: Collection[str], *, elsewhere: Collection[str], place: str
+) -> None:
+    for key in table:
+        if key not in known and key in elsewhere:
+            raise UsageError(f"In {file}, {key} belongs {place}. Move it there.")
+        if key not in known:
+            raise UsageError(f"In {file}: {unknown('key', key, [*known, *elsewhere])}")
+
+
+def _check_type(file: Path, key: str, value: object, option: Option[Any]) -> None:
+    numbers: dict[type, tuple[str, list[type]]] = {
+        Whole: ("a whole number", [int]),
+        Amount: ("a number", [int, float]),
+    }
+    wanted, types = numbers.get(type(option.parse), ("text in quotes", [str]))
+    values = value if option.several and isinstance(value, list) else [value]
+    if not values or any(type(one) not in types for one in values):
+        raise UsageError(f"In {file}, {key} must be {wanted}{', or a list of such' * bool(option.several)}.")
+
+
+def _located(value: Any, option: Option[Any], folder: Path) -> Any:
+    """Files as paths from the folder. A metavar such as `FILE|none` lists the words that are no files."""
+    first, *words = option.metavar.split("|")
+    if first != "FILE" or value in words:
+        return value
+    return (
+        [_located(one, option, folder) for one in value] if isinstance(value, list) else folder / str(value)
+    )

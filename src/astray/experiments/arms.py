@@ -1,0 +1,115 @@
+"""From a user's options to the arms that they stand for."""
+
+import itertools
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+from astray.config.options import flag
+from astray.config.run import ProblemOptions
+from astray.errors import UsageError, unknown
+from astray.experiments.base import EXPERIMENTS, FACTORS, PAPER_CUES, Arm, Experiment
+from astray.experiments.data import DataFile
+from astray.experiments.factors import Factor
+from astray.experiments.groups import GROUPS
+from astray.task.heuristics import BASE, HEURISTICS
+
+log = logging.getLogger(__name__)
+
+
+def runnable() -> list[str]:
+    return [*(name for name, one in EXPERIMENTS.items() if one.asks_model), *GROUPS]
+
+
+def arms_of(
+    sizes: Mapping[str, int | None], options: ProblemOptions, max_tokens: int | None = None
+) -> list[Arm]:
+    """Each experiment, at its size or its default, under each combination of the factors that bear on it.
+
+    With no experiment, the one that the file of `--data` suits.
+    """
+    for name in sizes:
+        if name not in runnable():
+            raise unknown("experiment", name, runnable())
+    file = DataFile(options.data) if options.data else None
+    sizes = {file.experiment.name: None} if file and not sizes else sizes
+    chosen = {EXPERIMENTS[one]: size for name, size in sizes.items() for one in GROUPS.get(name, [name])}
+    for name in options.factors:
+        if not any(name in one.Factors.offered() for one in chosen):
+            raise UsageError(f"{flag(name)} applies only to {', '.join(takers_of(name))}. Leave it out.")
+    readers = [one for one in chosen if one.size is None or len(chosen) == 1]
+    if file and not readers:
+        raise UsageError("Among several experiments, --data is for gsm8k. Run one experiment on this file.")
+    if file and file.ready and len(chosen) == 1 and (options.conditions or "domain" in options.factors):
+        raise UsageError(
+            f"{file.path} is run as it is, so --conditions and --domain do not apply. Leave them out."
+        )
+
+    arms: list[Arm] = []
+    for experiment, size in chosen.items():
+        crossed = _crossed(experiment, options.factors)
+        fields = _problems(experiment, file if experiment in readers else None, options, options.n or size)
+        for levels in crossed:
+            arm = Arm(
+                experiment=experiment.name, seed=options.seed, max_tokens=max_tokens, **fields, **levels
+            )
+            arms += experiment.arms(arm)
+    return list(dict.fromkeys(arms))
+
+
+def problem_factors() -> dict[str, Factor[Any]]:
+    """The factors that `generate` takes."""
+    return {name: factor for name, factor in FACTORS.items() if factor.changes != "prompt"}
+
+
+def distinct_problems(experiment: str, given: Mapping[str, object]) -> list[Arm]:
+    """The arms whose problems `generate` prints. Those that differ only in their prompts count once."""
+    options = ProblemOptions.parse(given, problem_factors())
+    for name, levels in options.factors.items():
+        if len(FACTORS[name].levels(name, levels)) > 1:
+            raise UsageError("generate takes one value of each factor. Run it once for each.")
+    by_first_id: dict[str, Arm] = {}
+    for arm in arms_of({experiment: None}, options):
+        by_first_id.setdefault(arm.twins(0)[0].id, arm)
+    return list(by_first_id.values())
+
+
+def takers_of(factor: str) -> list[str]:
+    return [name for name, one in EXPERIMENTS.items() if factor in one.Factors.offered()]
+
+
+def _crossed(experiment: Experiment, given: Mapping[str, object]) -> list[dict[str, Any]]:
+    """An arm's fields for each combination of levels. The remedy varies fastest, beside its control."""
+    declared = sorted(experiment.Factors.offered().items(), key=lambda pair: pair[1].control is not None)
+    levels = [factor.levels(name, given[name]) for name, factor in declared if name in given]
+    usual = vars(experiment.Factors.of(None))
+    combined = [
+        usual | {key: value for one in each for key, value in one.items()}
+        for each in itertools.product(*levels)
+    ]
+    return [
+        {key: value for key, value in one.items() if key in Arm.model_fields or value != usual[key]}
+        for one in combined
+    ]
+
+
+def _problems(
+    experiment: Experiment, file: DataFile | None, options: ProblemOptions, size: int | None
+) -> dict[str, Any]:
+    """An arm's fields that say where its problems come from, how many there are, and their conditions."""
+    asked = options.conditions or PAPER_CUES
+    conditions = (BASE, *(name for name in HEURISTICS if name in asked))
+    if experiment.cues and (others := [name for name in conditions[1:] if name not in experiment.cues]):
+        raise UsageError(
+            f"{experiment.name} has no {others[0]} condition. Choose from: {', '.join(experiment.cues)}."
+        )
+    if file is None and (default := experiment.default_file()):
+        file = DataFile(default)
+    if file is None:
+        return {"n": size or experiment.size, "conditions": conditions}
+    data, conditions = experiment.from_file(file, conditions, options.seed)
+    if size and size > data.size:
+        log.warning(
+            "%s has only %d usable problems, so %s asks those.", data.name, data.size, experiment.name
+        )
+    return {"n": min(size or data.size, data.size), "data": data, "conditions": conditions}

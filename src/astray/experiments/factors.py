@@ -1,0 +1,72 @@
+"""How an experiment declares its factors, and those of wording that most experiments have."""
+
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from astray.config.options import Option, Options, T, one_of
+from astray.errors import UsageError
+from astray.files import read_text
+from astray.task.domains import DOMAINS
+from astray.task.remedies import NO_REMEDY, REMEDIES
+
+MOST_SHOTS_BYTES = 1_000_000
+
+Level = str | int | float
+
+
+@dataclass(frozen=True)
+class Factor(Option[T]):
+    """An option whose values `run` crosses, with an arm for each combination."""
+
+    _: KW_ONLY
+    changes: Literal["prompt", "wording", "graphs"] = "graphs"
+    """What differs between its levels. Arms are paired problem by problem unless their graphs differ."""
+    control: Level | None = None
+    """A level that always runs too."""
+    several: Literal["commas", "repeats", None] = "commas"
+    study: Literal["key", "factor", None] = "factor"
+
+    def levels(self, name: str, given: object) -> list[dict[str, Any]]:
+        """The fields of an arm at each level. A parser may give several fields itself."""
+        values = self.value_of(name, given) if self.several else [self.value_of(name, given)]
+        values = values if self.control is None else [self.control, *values]
+        return [value if isinstance(value, dict) else {name: value} for value in values]
+
+
+class Factors(Options):
+    """An experiment's factors, at the levels of one arm."""
+
+    @classmethod
+    def of(cls, arm: object) -> Self:
+        return cls(**{name: getattr(arm, name, one.default) for name, one in cls.declared().items()})
+
+    @classmethod
+    def offered(cls) -> dict[str, Factor[Any]]:
+        """Those that a user may give. The experiment sets any other itself."""
+        return {name: one for name, one in cls.declared().items() if isinstance(one, Factor)}
+
+    @classmethod
+    def changing(cls, what: str) -> list[str]:
+        return [name for name, one in cls.offered().items() if one.changes == what]
+
+
+def _shots(flag: str, given: object) -> dict[str, object]:
+    if given in ("generated", "none"):
+        return {"shots": given}
+    examples = read_text(Path(str(given)), "file of worked examples", MOST_SHOTS_BYTES).strip()
+    if not examples or "\0" in examples:
+        raise UsageError(f"{given} holds no UTF-8 text. Put worked examples in it, or use --shots none.")
+    return {"shots": "file", "shots_text": examples}
+
+
+DOMAIN = Factor("apples", "NAME", "apples or natural.", one_of("domain", DOMAINS), changes="wording")
+SHOTS = Factor(
+    "generated", "FILE|none|generated", "Worked examples.", _shots, changes="prompt", several="repeats"
+)
+_REMEDY = "question-first, ignore-irrelevant or backward. Paired with none."
+REMEDY = Factor(NO_REMEDY, "NAME", _REMEDY, one_of("remedy", REMEDIES), changes="prompt", control=NO_REMEDY)
+
+
+class WordingFactors(Factors):
+    domain, shots, remedy = DOMAIN, SHOTS, REMEDY

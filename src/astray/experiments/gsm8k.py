@@ -1,0 +1,71 @@
+"""Word problems with an added distractor, solved freely (section 4.1, App. A)."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from astray.errors import UsageError
+from astray.experiments import factors
+from astray.experiments.base import PAPER_CUES, Arm, Experiment
+from astray.experiments.data import DataFile
+from astray.experiments.gsm8k_source import fetch_gsm8k
+from astray.experiments.twins import Data, Twins, WordTwin
+from astray.reading.row_parsing import is_worked, text_of
+from astray.task import gsm8k, prompts
+from astray.task.problem import Problem
+from astray.task.remedies import REMEDIES
+
+log = logging.getLogger(__name__)
+
+
+class Gsm8kExperiment(Experiment):
+    name, rank, size, at_forks, cues, reads = "gsm8k", 4, None, False, PAPER_CUES, ("words",)
+    instruction = prompts.WORD_INSTRUCTION
+
+    class Factors(factors.Factors):
+        shots, remedy = factors.SHOTS, factors.REMEDY
+
+    def arms(self, arm: Arm) -> list[Arm]:
+        if REMEDIES[arm.remedy].searches:
+            raise UsageError("The backward remedy needs our generated examples. Use it without gsm8k.")
+        return [arm]
+
+    def examples(self, arm: Arm, number: int) -> str:
+        solved, remedy = gsm8k.worked_examples(number), REMEDIES[arm.remedy]
+        return "\n\n".join(f"{prompts.posed(problem, remedy)}\n{solution}" for problem, solution in solved)
+
+    def default_file(self) -> Path:
+        return fetch_gsm8k()
+
+    def from_file(
+        self, file: DataFile, conditions: tuple[str, ...], seed: int
+    ) -> tuple[Data, tuple[str, ...]]:
+        return file.as_given(self) if file.ready else (_with_distractors(file, conditions, seed), conditions)
+
+
+def _with_distractors(file: DataFile, conditions: Sequence[str], seed: int) -> Data:
+    problems: list[Twins] = []
+    left_out: Counter[str] = Counter()
+    for index, (row, (posed, problem)) in enumerate(zip(file.rows, file.problems, strict=True)):
+        answer = problem.answer() if isinstance(problem, Problem) else problem.answer
+        assert answer is not None
+        # Digits in a solution are barred from the distractor, and `1.4E+01` would bar 1.4 and 1.
+        given = text_of(row.get("answer") or "", "answer")
+        solution = given if is_worked(given) else str(answer)
+        try:
+            twins = gsm8k.word_twins(posed, solution, answer, seed=seed, index=index)
+        except gsm8k.Ineligible as reason:
+            left_out[str(reason)] += 1
+        else:
+            problems.append([WordTwin(f"gsm8k-{seed}-{index}", name, twins[name]) for name in conditions])
+    reasons = "; ".join(f"{reason} ({count})" for reason, count in left_out.most_common())
+    if not problems:
+        raise UsageError(f"No problem in {file.path} can be rewritten safely: {reasons}. See docs/gsm8k.md.")
+    log.info(
+        "%d of %d problems are eligible.%s",
+        len(problems),
+        len(file.rows),
+        reasons and f" Left out: {reasons}.",
+    )
+    return Data.of(file.path.name, file.sha256, problems, dict(left_out.most_common()))

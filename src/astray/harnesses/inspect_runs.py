@@ -1,0 +1,140 @@
+"""The log of one of our Inspect tasks: as graded rows, and as a run folder."""
+
+import hashlib
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pydantic import ValidationError
+from pydantic_core import to_json
+
+from astray.errors import UsageError
+from astray.experiments.observations import LOST, Observation, Seen
+from astray.files import replacing
+from astray.harnesses.inspect_logs import failure_of, sample_row, token_limit
+from astray.harnesses.inspect_trials import KEY, PROTOCOL, TaskRecord, TrialRecord
+from astray.reading.outputs import Output
+from astray.reading.records import Reading, Step
+from astray.reading.rows import Row
+from astray.reading.solutions import read_solution
+from astray.runs.folder import locked
+from astray.runs.manifest import MANIFEST, Manifest, Settings, load_manifest, package_versions
+from astray.runs.problems import PROBLEMS
+from astray.runs.results import RESULTS, Result
+from astray.task.problem import Problem
+from astray.trials.replies import Reply
+
+if TYPE_CHECKING:
+    from inspect_ai.log import EvalLog, EvalSample
+
+log = logging.getLogger(__name__)
+
+
+def is_ours(logged: "EvalLog") -> bool:
+    return KEY in (logged.eval.metadata or {})
+
+
+class InspectRun:
+    def __init__(self, path: Path, logged: "EvalLog") -> None:
+        self._logged, self._samples = logged, logged.samples or []
+        self.key = hashlib.sha256(logged.eval.eval_id.encode()).hexdigest()[:12]
+        try:
+            self._task = TaskRecord.model_validate((logged.eval.metadata or {})[KEY])
+            self._trials = [TrialRecord.model_validate(one.metadata.get(KEY)) for one in self._samples]
+        except ValidationError:
+            raise UsageError(
+                f"The astray metadata in {path} was changed, or is from a newer astray. "
+                "Use the log as Inspect wrote it, or upgrade astray."
+            ) from None
+        self._replies = list(map(self._reply, self._samples, self._trials))
+        self._reworded = sum(map(_is_reworded, self._samples))
+        if self._reworded:
+            log.warning(
+                "A solver or system message changed astray's prompt in %d samples of %s.",
+                self._reworded,
+                path,
+            )
+
+    def _reply(self, sample: "EvalSample", trial: TrialRecord) -> Reply:
+        if failure := failure_of(sample):
+            return trial.blank.model_copy(update={"error": failure})
+        return trial.reply(sample.output, token_limit(self._logged))
+
+    def outputs(self) -> Iterator[Output | Row]:
+        for place, (sample, trial, reply) in enumerate(
+            zip(self._samples, self._trials, self._replies, strict=True), 1
+        ):
+            fields = reply.model_dump(include={"id", "condition"})
+            seen = trial.observe(reply)
+            row = sample_row(place, sample, fields, distance=reply.distance, outcome=seen.outcome)
+            yield (
+                row
+                if row.fault
+                else Output(row, trial.problem, trial.twin["answer"], _reading(trial, reply, seen))
+            )
+
+    def save(self, folder: Path) -> None:
+        """The log stays the source, so a folder that was made from it is written anew."""
+        twins: dict[tuple[int, int, str, str], bytes] = {}
+        results = []
+        for sample, trial, reply in zip(self._samples, self._trials, self._replies, strict=True):
+            # A later epoch is one more trial of the same problem.
+            name = reply.id if sample.epoch == 1 else f"{reply.id}-epoch{sample.epoch}"
+            twin = {"arm": trial.arm, "index": trial.index} | trial.twin | {"id": name}
+            twins[trial.arm, trial.index, name, reply.condition] = to_json(twin) + b"\n"
+            replies = [reply.model_copy(update={"id": name})]
+            results.append(Result(run=self.key, arm=trial.arm, index=trial.index, replies=replies))
+        problems = b"".join(twins[key] for key in sorted(twins))
+        with locked(folder):
+            if (folder / MANIFEST).exists() and load_manifest(folder).key != self.key:
+                raise UsageError(f"{folder} holds another run. Choose a new or empty --out.")
+            self._manifest(hashlib.sha256(problems).hexdigest()).save(folder)
+            with replacing(folder / PROBLEMS) as file:
+                file.write(problems)
+            with replacing(folder / RESULTS) as file:
+                file.writelines(
+                    one.model_dump_json(exclude_defaults=True).encode() + b"\n" for one in results
+                )
+
+    def _manifest(self, problems_sha256: str) -> Manifest:
+        spec, epochs = self._logged.eval, self._logged.eval.config.epochs or 1
+        config = spec.model_generate_config.merge(self._logged.plan.config)
+        asked = config.model_dump(
+            include={"temperature", "max_tokens", "reasoning_effort"}, exclude_none=True
+        )
+        identity = {"harness": "Inspect", "epochs": str(epochs)} | {
+            key: str(one) for key, one in asked.items()
+        }
+        return Manifest(
+            created=spec.created,
+            settings=Settings(model=spec.model, identity=identity, protocol=PROTOCOL, arms=self._task.arms),
+            plans=[plan.model_copy(update={"trials": plan.trials * epochs}) for plan in self._task.plans],
+            problems_sha256=problems_sha256,
+            key=self.key,
+            options=[],
+            details={"changed_prompts": f"{self._reworded:,}"} if self._reworded else {},
+            versions=package_versions() | spec.packages,
+        )
+
+
+def _is_reworded(sample: "EvalSample") -> bool:
+    asked = [message.text for message in sample.messages if message.role != "assistant"]
+    return bool(asked) and asked != [sample.input]
+
+
+def _reading(trial: TrialRecord, reply: Reply, seen: Seen) -> Reading:
+    """At a fork, a reading of the one step that was asked for."""
+    problem, text = trial.problem, reply.text or ""
+    if reply.lost:
+        return Reading("unreadable")
+    if not isinstance(seen, Observation):
+        return read_solution(text, reply.finish_reason, problem)
+    assert isinstance(problem, Problem)
+    if seen.outcome in LOST:
+        return Reading(
+            "truncated" if seen.outcome == "truncated" else "unreadable" if text.strip() else "empty"
+        )
+    solution, pick = problem.solution(), seen.pick
+    left = problem.distance(solution[: -seen.distance] + ([] if pick is None else [pick]))
+    return Reading("ok", steps=(Step(pick, left),), distracted=pick is not None and pick not in solution)

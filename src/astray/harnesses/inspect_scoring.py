@@ -1,0 +1,63 @@
+"""The reader as a scorer, and metrics in which a reply without a pick is never a wrong one."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from statistics import fmean
+
+from inspect_ai.event import ModelEvent
+from inspect_ai.log import transcript
+from inspect_ai.scorer import Metric, SampleScore, Score, Scorer, Target, Value, metric, scorer
+from inspect_ai.solver import TaskState
+
+
+# Unreduced: each epoch's reply is counted, where Inspect would average the epochs as numbers.
+@metric(scores="unreduced")
+def outcomes() -> Metric:
+    """How many replies had each outcome. Inspect does not score a sample that failed."""
+
+    def compute(scores: list[SampleScore]) -> Value:
+        counts = Counter(one.score.text for one in scores)
+        return {name: counts[name] for name in ("right", "distractor", "other", "unreadable", "truncated")}
+
+    return compute
+
+
+@metric(scores="unreduced")
+def ratio() -> Metric:
+    """Distractor picks / (distractor picks + right picks)."""
+    return _by_cell("ratio", lambda score: {"distractor": 1, "right": 0}.get(score.text))
+
+
+@metric(scores="unreduced")
+def answer_accuracy() -> Metric:
+    """Among the whole solutions that give an answer."""
+    return _by_cell("accuracy", lambda score: (score.metadata or {}).get("correct"))
+
+
+def _by_cell(name: str, measure: Callable[[Score], float | None]) -> Metric:
+    def compute(scores: list[SampleScore]) -> Value:
+        cells = defaultdict(list)
+        for one in scores:
+            if (value := measure(one.score)) is not None:
+                cells[(one.sample_metadata or {})["cell"]].append(value)
+        return {f"{name}/{cell}": fmean(cells[cell]) for cell in sorted(cells)}
+
+    return compute
+
+
+@scorer(metrics=[outcomes(), ratio(), answer_accuracy()])
+def reader() -> Scorer:
+    """A sample's score is its outcome."""
+    from astray.experiments.observations import Solved
+    from astray.harnesses.inspect_trials import KEY, TrialRecord
+
+    async def score(state: TaskState, target: Target) -> Score:
+        trial = TrialRecord.model_validate(state.metadata[KEY])
+        limits = [event.config.max_tokens for event in transcript().events if isinstance(event, ModelEvent)]
+        seen = trial.observe(trial.reply(state.output, limits[-1] if limits else None))
+        if isinstance(seen, Solved) and not math.isnan(seen.accuracy):
+            return Score(value=seen.outcome, metadata={"correct": bool(seen.accuracy)})
+        return Score(value=seen.outcome)
+
+    return score

@@ -1,0 +1,53 @@
+"""What our Inspect tasks store in a log, so that it can be read without the generator or the data file."""
+
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import BaseModel
+
+from astray.experiments.base import Arm
+from astray.experiments.observations import Seen
+from astray.harnesses.inspect_logs import completion_of
+from astray.models.thinking import find_stop
+from astray.runs.manifest import Plan
+from astray.runs.problems import problem_of
+from astray.task.problem import Problem
+from astray.task.words import WordProblem
+from astray.trials.observing import observe
+from astray.trials.protocols import FREE
+from astray.trials.replies import Reply
+
+if TYPE_CHECKING:
+    from inspect_ai.model import ModelOutput
+
+KEY = "astray"
+"""In the metadata of a task and of each of its samples."""
+PROTOCOL = "ask"
+
+
+class TaskRecord(BaseModel):
+    format: Literal[1] = 1
+    arms: list[Arm]
+    plans: list[Plan]
+
+
+class TrialRecord(BaseModel):
+    arm: int
+    index: int
+    blank: Reply
+    stop: list[str]
+    twin: dict[str, Any]
+    """Its line of `problems.jsonl`."""
+
+    @property
+    def problem(self) -> Problem | WordProblem:
+        return problem_of(self.twin["structure"])
+
+    def reply(self, output: "ModelOutput", max_tokens: int | None) -> Reply:
+        """Stop strings apply here, because a provider would match them inside the thinking too."""
+        text, finish_reason = completion_of(output, max_tokens)
+        if (end := find_stop("", text, self.stop)) is not None:
+            text, finish_reason = text[:end], "stop"
+        return self.blank.model_copy(update={"text": text, "finish_reason": finish_reason})
+
+    def observe(self, reply: Reply) -> Seen:
+        return observe(self.index, reply, FREE if reply.distance is None else PROTOCOL, lambda: self.problem)

@@ -1,0 +1,77 @@
+"""The `samples_*.jsonl` that lm-eval writes under `--log_samples`."""
+
+import logging
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from astray.errors import UsageError
+from astray.reading.outputs import COLUMNS, first_rows, header_names
+from astray.reading.row_parsing import problem_in
+from astray.reading.rows import Row, read_rows
+from astray.task.problem import Problem
+
+_MARKS = {"doc_id", "doc", "arguments", "resps", "filtered_resps"}
+_PROMPT, _SETTINGS = "arguments.gen_args_0.arg_0", "arguments.gen_args_0.arg_1"
+
+log = logging.getLogger(__name__)
+
+
+def lm_eval_rows(path: Path, named: Mapping[str, str]) -> Iterator[Row] | None:
+    """A row for each reply. None if the file is no such log, or the user named its columns."""
+    if not any(row.fields.keys() >= _MARKS for row in first_rows(path, named)):
+        return None
+    if not named:
+        return _reply_rows(path, read_rows(path, header_names(named)))
+    log.warning("%s has a line for each lm-eval filter. To count each reply once, name no columns.", path)
+    return None
+
+
+def _reply_rows(path: Path, lines: Iterable[Row]) -> Iterator[Row]:
+    """Each raw reply once, though every filter has a line for it."""
+    seen: set[int] = set()
+    for line in lines:
+        if line.fault:
+            yield line
+        elif not (replies := _replies(path, line)):
+            yield Row(line.line, {}, "it is not a sample with a prompt and a reply, as lm-eval 0.4 logs them")
+        elif (key := hash(repr((line.get("doc_id"), line.get(_PROMPT), replies)))) not in seen:
+            if not seen:
+                log.warning(
+                    "lm-eval does not log why a reply ended. One that max_gen_toks cut off is read as if it were whole."
+                )
+            seen.add(key)
+            fields = _fields(line)
+            for epoch, reply in enumerate(replies, 1):
+                labels = ("sample", line.get("doc_id")), ("epoch", epoch)
+                yield Row(line.line, fields | {"output": reply}, labels=labels)
+
+
+def _replies(path: Path, line: Row) -> list[object]:
+    """One for each of the task's `repeats`."""
+    requests = line.get("resps")
+    if line.get(_PROMPT) is None or not isinstance(requests, list):
+        return []
+    if not isinstance(line.get(_SETTINGS), dict):
+        raise UsageError(
+            f"{path} is from an lm-eval task that scores log-likelihoods, so it holds no written replies. "
+            "Grade the log of a task whose output_type is generate_until."
+        )
+    return requests[0] if len(requests) == 1 and isinstance(requests[0], list) else []
+
+
+def _fields(line: Row) -> dict[str, object]:
+    name = line.get("doc.id")
+    return {
+        "id": line.get("doc_id") if name is None else name,
+        "problem": _posed(line),
+        "answer": line.get("target"),
+        **{name: line.get(f"doc.{name}") for name in ("condition", "distractor_numbers")},
+    }
+
+
+def _posed(line: Row) -> str | None:
+    """The document has no worked examples. But its question may lack a context that the prompt has."""
+    found = [line.get(f"doc.{name}") for name in COLUMNS["problem"]] + [line.get(_PROMPT)]
+    texts = [text for text in found if isinstance(text, str) and text]
+    graphs = (text for text in texts if isinstance(problem_in(line, text, None), Problem))
+    return next(graphs, texts[0] if texts else None)

@@ -1,0 +1,107 @@
+"""Checking that a run can be looked into, and measuring the problems that it still lacks."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from astray.backends.registry import kind_of, split_spec
+from astray.config.inspection import ExplainOptions
+from astray.errors import UsageError
+from astray.mechanisms.sampling import Sampled, sample
+from astray.mechanisms.saved import Explained, read_explained
+from astray.models.hf import open_hf
+from astray.runs.folder import locked
+from astray.runs.manifest import Manifest, load_manifest
+from astray.runs.progress import progress_bar
+from astray.runs.studies import runs_in
+from astray.task.domains import DOMAINS
+from astray.task.heuristics import BASE, HEURISTICS
+
+if TYPE_CHECKING:
+    from astray.models.hf.backend import HFBackend
+
+
+def explain_run(folder: Path, options: ExplainOptions, *, progress: bool) -> None:
+    if (runs := runs_in(folder)) != [folder]:
+        raise UsageError(f"{folder} is a study. Give one of its runs: {', '.join(map(str, runs))}.")
+    manifest = load_manifest(folder)
+    _check_explainable(folder, manifest)
+    _check_known(manifest)
+    with locked(folder):
+        if todo := _unexplained(folder, manifest, options.n, options.cells):
+            backend = _open(options.model or manifest.settings.model, options.device, manifest)
+            _measure(folder, manifest, backend, todo, options.cells, progress)
+
+
+def _check_explainable(folder: Path, manifest: Manifest) -> None:
+    if not kind_of(spec := manifest.settings.model).weights:
+        raise UsageError(
+            f"{folder} is a run of {spec}, whose layers cannot be seen. Make a run with --model hf:ID-or-folder."
+        )
+    if all(arm.free for arm in manifest.settings.arms):
+        raise UsageError(
+            f"In {folder} the model wrote whole solutions, so there is no fork to look at. "
+            "Explain a run of horizon, stepwise or crowded."
+        )
+    if any(arm.data for arm in manifest.settings.arms if not arm.free):
+        raise UsageError(
+            f"The problems of {folder} came from --data, and may lack the twins and controls that explain needs. "
+            "Explain a run of generated problems."
+        )
+
+
+def _check_known(manifest: Manifest) -> None:
+    """The plugin files that a run names are never run unasked, since the folder may be someone else's."""
+    arms = [arm for arm in manifest.settings.arms if not arm.free]
+    cues = [name for arm in arms for name in arm.conditions if name not in (BASE, *HEURISTICS)]
+    if names := cues + [arm.domain for arm in arms if arm.domain not in DOMAINS]:
+        raise UsageError(f"The run uses {names[0]!r}, which a plugin defines. Give its file with --plugin.")
+
+
+def _unexplained(folder: Path, manifest: Manifest, n: int, cells: int) -> list[Sampled]:
+    places = [place for place, arm in enumerate(manifest.settings.arms) if not arm.free]
+    sampled = [one for place in places for one in sample(folder, manifest, place, n, cells)]
+    if not sampled:
+        raise UsageError(f"{folder} has no finished trial at a fork. {manifest.way_to_finish}")
+    # The cells that a problem is dealt depend on the conditions, so with more of them it is measured again.
+    arms = manifest.earlier | {manifest.key: manifest.settings.arms}
+    done = {
+        (place, index)
+        for place, saved in enumerate(read_explained(folder, manifest))
+        for index, one in saved.items()
+        if one.cells >= cells
+        and arms[one.run][one.arm].conditions == manifest.settings.arms[place].conditions
+    }
+    return [one for one in sampled if (one.arm, one.index) not in done]
+
+
+def _open(spec: str, device: str, manifest: Manifest) -> "HFBackend":
+    if not kind_of(spec).weights:
+        raise UsageError(f"--model must be the run's own model, as hf:ID-or-folder, not {spec}.")
+    wanted = manifest.settings.identity
+    backend = open_hf(
+        split_spec(spec)[1], device=device, dtype=wanted["dtype"], prompt_format=wanted["prompt_format"]
+    )
+    for field, value in backend.identity.items():
+        if value != wanted[field]:
+            raise UsageError(
+                f"{spec} is no longer the run's model: its {field} is {value}, and the run's is {wanted[field]}. "
+                "Give that one with --model hf:FOLDER or --model hf:ID@REVISION, or make the run again."
+            )
+    return backend
+
+
+def _measure(
+    folder: Path, manifest: Manifest, backend: "HFBackend", todo: list[Sampled], cells: int, shown: bool
+) -> None:
+    from astray.mechanisms.measuring import Measurer
+
+    requests = [one.request for each in todo for cell in each.changed + each.watched for one in cell if one]
+    with backend.opened(requests) as opened:
+        measurer = Measurer(opened)
+        with progress_bar(len(todo), 0, shown=shown, unit="Problems") as advance:
+            for one in todo:
+                looks = measurer.looks(one)
+                Explained(run=manifest.key, arm=one.arm, index=one.index, cells=cells, looks=looks).save(
+                    folder, manifest
+                )
+                advance(1)

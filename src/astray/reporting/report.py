@@ -1,0 +1,154 @@
+"""From run folders to a report, and the object that a user gets."""
+
+import gc
+import json
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from astray.analysis.study import Analysis, analyse
+from astray.analysis.tidy import observations_of
+from astray.errors import AstrayError
+from astray.mechanisms.summary import explanations_of
+from astray.reporting.entries import entries, is_complete
+from astray.reporting.methods import methods_paragraph
+from astray.reporting.page.sample import Sample
+from astray.reporting.page.writing import Page, write_page
+from astray.reporting.paper.folder import write_paper
+from astray.reporting.sections.assembly import sections_of
+from astray.reporting.sections.inside import inside_sections
+from astray.reporting.sections.quality import quality_sections
+from astray.reporting.terminal import renderables
+from astray.runs.naming import PAPER, default_folder
+from astray.runs.saved import SavedRun, load_run
+from astray.runs.spending import Spent
+from astray.runs.studies import runs_in
+
+log = logging.getLogger(__name__)
+
+
+class Report:
+    """What `run` and `report` return. `rich.print` shows it as the command line does."""
+
+    cells: list[dict[str, Any]]
+    horizons: list[dict[str, Any]]
+    trends: list[dict[str, Any]]
+    comparisons: list[dict[str, Any]]
+    mechanisms: list[dict[str, Any]]
+    """What `explain` measured, if it was run."""
+    complete: bool
+    """Whether every trial has a result. Never so for a shard, which is only part of a run."""
+    missing: int
+    """How many trials have no result yet. For a shard, only its own count."""
+    usage: dict[str, Any]
+    """Requests, tokens and dollars spent on remote models."""
+    html: Path
+    """The page. The `figures` folder lies beside it."""
+
+    def __init__(
+        self, analysis: Analysis, folder: Path, saved: Sequence[SavedRun], sample: Sample | None = None
+    ) -> None:
+        self._analysis, self._saved = analysis, saved
+        explanations = explanations_of(analysis.findings)
+        self._entries = entries(analysis, explanations)
+        self._sections = sections_of(analysis) + inside_sections(explanations)
+        self.mechanisms = self._entries.get("mechanisms", [])
+        self.cells, self.horizons, self.trends, self.comparisons = (
+            self._entries.get(key, []) for key in ("cells", "horizons", "trends", "comparisons")
+        )
+        runs = [run[0] for run in analysis.runs if run]
+        self.complete = len(runs) == len(analysis.runs) and all(map(is_complete, runs))
+        self.missing = sum(run.missing for run in runs)
+        self.usage = sum((run.service.spent for run in runs), Spent()).model_dump()
+        self.html = write_page(Page(analysis, self._sections, sample), folder)
+
+    @cached_property
+    def observations(self) -> pd.DataFrame:
+        """A row for each trial."""
+        with _without_garbage_collection():
+            return observations_of(self._analysis, self._saved)
+
+    @cached_property
+    def methods(self) -> str:
+        """A methods paragraph for a paper, in plain text."""
+        return methods_paragraph(self._analysis)
+
+    def export(self, out: str | Path | None = None) -> Path:
+        """Write what `astray.export` does, by default into `paper` beside the page, and give that folder."""
+        folder = Path(out or self.html.parent / PAPER)
+        with _without_garbage_collection():
+            # Built anew, since the caller may have changed `observations`.
+            observations = observations_of(self._analysis, self._saved)
+        sections = [*self._sections, *quality_sections(self._analysis.findings)]
+        write_paper(sections, self.methods, observations, self.html.parent / "figures", folder)
+        return folder
+
+    def to_json(self) -> str:
+        return json.dumps(self._entries, allow_nan=False)
+
+    def __str__(self) -> str:
+        """The summary in plain words."""
+        return "\n\n".join(
+            "\n".join([one.title, one.subtitle, *map(str, one.statements)]) for one in self._sections
+        )
+
+    def __rich_console__(self, *_: object) -> Iterator[Any]:
+        return renderables(self._sections)
+
+
+def report_on(runs: Sequence[Path], out: Path | None) -> Report:
+    folders = {folder.resolve(): folder for run in runs for folder in _started(run)}
+    with _without_garbage_collection():
+        saved = _without_merged_shards([_load(folder) for folder in folders.values()])
+        analysis = analyse(saved)
+    if out is None:
+        out = runs[0] if len(runs) == 1 else default_folder("comparison", "\n".join(map(str, folders)))
+    return Report(analysis, out, saved)
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Observations form no cycles, and in a large run the collector would walk them again and again."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+def _started(given: Path) -> list[Path]:
+    """An unfinished study is reported as far as it got."""
+    folders = runs_in(given)
+    started = [folder for folder in folders if folder.exists()] or folders
+    if len(started) < len(folders):
+        log.warning(
+            "%s is incomplete: only %d of its %d models have started.", given, len(started), len(folders)
+        )
+    return started
+
+
+def _without_merged_shards(runs: list[SavedRun]) -> list[SavedRun]:
+    """Beside its whole run, a shard would be compared with its own replies."""
+    whole = {run.manifest.key for run in runs if not run.manifest.shard}
+    parts = [run.folder for run in runs if run.manifest.shard and run.manifest.key in whole]
+    for folder in parts:
+        log.warning("Leaving out %s, which is a shard of another run that is given.", folder)
+    return [run for run in runs if run.folder not in parts]
+
+
+def _load(folder: Path) -> SavedRun:
+    run = load_run(folder)
+    if (shard := run.manifest.shard) and not shard.trials:
+        log.warning("%s is empty: the run is too small to give shard %s any work.", folder, shard)
+    elif not any(run.observations):
+        raise AstrayError(f"{folder} has no results yet. {run.manifest.way_to_finish}")
+    if run.missing:
+        log.warning("%s is incomplete. %s", folder, run.manifest.way_to_finish)
+    return run

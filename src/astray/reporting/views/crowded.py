@@ -1,0 +1,73 @@
+"""`crowded`, where effects are in the cued distractor's share."""
+
+from functools import partial
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from astray.analysis.findings import Finding
+from astray.experiments.crowded import CrowdedExperiment
+from astray.reporting import colours
+from astray.reporting.content import Picture, Statement
+from astray.reporting.names import title_of
+from astray.reporting.plotting import add_legend, new_figure
+from astray.reporting.views.stepwise import StepwiseView
+
+_CROWDED = (
+    "The paper's Figures 4 and 5: how often each kind of premise was picked, with one cued and eight plain "
+    "distractors at each fork. In base, “cued” is the distractor that takes the cue in the twins."
+)
+
+
+class CrowdedView(StepwiseView):
+    name, measures = "crowded", ("cued_share", "cued_preference")
+    picks_note = "Cued share is the cued distractor's share of distractor picks; chance is 1/9."
+    opening_note = (
+        "Only one of the nine wrong turns has the cue. Verdicts rest on its share, which no bar shows. "
+        + StepwiseView.opening_note
+    )
+
+    def summary(self, finding: Finding) -> list[Statement]:
+        words = (
+            "Effects here are in the cued distractor's share among the nine distractors, where chance is 1/9. "
+            "That distractor also has more premises under it than the plain ones, so it is judged against base."
+        )
+        return [*super().summary(finding), Statement("Crowded", words)]
+
+    def picture(self, finding: Finding) -> Picture:
+        return Picture("picks", _CROWDED, partial(_crowded, finding))
+
+    def chance(self, finding: Finding) -> float:
+        cued = finding.panel.measure != finding.panel.leaning
+        return 1 / (1 + CrowdedExperiment.plain_distractors) if cued else finding.chance
+
+
+def _crowded(finding: Finding) -> Figure:
+    figure = new_figure(10, 4)
+    figure.suptitle(title_of(finding), parse_math=False, fontsize=11)
+    figure.supylabel("Picks", fontsize=10)
+    panel = finding.panel
+    kinds = {
+        "right": colours.BLUE,
+        "cued distractor": colours.VERMILION,
+        "plain distractor": "#F0C27B",
+        "other or none": "#DDDDDD",
+    }
+    for place, condition in enumerate(panel.conditions, 1):
+        axes = figure.add_subplot(1, len(panel.conditions), place, xlabel="Distance")
+        cells = [cell for cell in finding.cells if cell.condition == condition]
+        right, wrong, cued = (
+            np.array([panel.column(name, condition, cell.distance).sum() for cell in cells])
+            for name in ("right", "distractor", "cued_share")
+        )
+        heights = np.array([right, cued, wrong - cued, np.array([cell.n for cell in cells]) - right - wrong])
+        for (kind, colour), height, top in zip(kinds.items(), heights, heights.cumsum(axis=0), strict=True):
+            axes.bar(
+                [str(cell.distance) for cell in cells], height, bottom=top - height, color=colour, label=kind
+            )
+        axes.set_title(condition, fontsize=10, parse_math=False)
+        axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+        axes.spines[["top", "right"]].set_visible(False)
+    add_legend(figure, figure.axes[0])
+    return figure

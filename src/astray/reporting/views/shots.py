@@ -1,0 +1,112 @@
+"""The `shots` experiment: its arms, one for each kind of worked example, as one section."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from matplotlib.figure import Figure
+
+from astray.analysis import published, verdicts
+from astray.analysis.comparisons import Comparison
+from astray.analysis.estimates import Estimate
+from astray.analysis.findings import Finding
+from astray.analysis.study import Analysis
+from astray.reporting.caveats import about_the_sample
+from astray.reporting.content import MISSING, Picture, Statement, Table, as_published, interval
+from astray.reporting.names import title_of
+from astray.reporting.plotting import add_legend, new_figure
+from astray.reporting.sections.fork_tables import counts_table, rate
+from astray.reporting.sections.solution_figures import draw_shares
+from astray.reporting.sections.solutions import PUBLISHED_NOTE, TITLES
+from astray.reporting.views.base import SolutionView
+
+_CAPTION = (
+    "Each cue's problems under neutral examples, and under the same examples changed to reward it. "
+    "Bars are 95% intervals."
+)
+
+
+class ShotsView(SolutionView):
+    name = "shots"
+
+    def content(
+        self, finding: Finding, analysis: Analysis
+    ) -> tuple[list[Statement], list[Picture], list[Table]]:
+        if not (pairs := analysis.rewarded(finding)):
+            return super().content(finding, analysis)
+        picture = Picture("rates", _CAPTION, partial(_figure, finding, pairs))
+        return about_the_sample(finding) + list(map(_statement, pairs)), [picture], _tables(finding, pairs)
+
+
+def _statement(pair: Comparison) -> Statement:
+    cue = pair.finding.arm.rewards
+    change = pair.by_condition.get(cue)
+    if change is None:
+        words = "Too few solutions could be read to compare."
+    elif verdicts.above(change, 0) or verdicts.below(change, 0):
+        words = f"Examples that reward this cue {'raise' if change.value > 0 else 'lower'} the use of its distractor"
+    elif verdicts.within(change):
+        words = (
+            f"Examples that reward this cue change the use of its distractor by less than {verdicts.MARGIN}"
+        )
+    else:
+        words = "Too little data to say whether examples that reward this cue change its use"
+    return Statement(
+        cue, words + (f": {interval(change, signed=True)}." if change else ""), "off-task" * pair.off_task
+    )
+
+
+def _shares(pairs: Sequence[Comparison], measure: str) -> dict[str, list[Estimate | None]]:
+    def under(finding: Finding, cue: str) -> Estimate | None:
+        return next(cell[measure] for cell in finding.cells if cell.condition == cue)
+
+    return {
+        "neutral examples": [under(pair.reference, pair.finding.arm.rewards) for pair in pairs],
+        "rewarding examples": [under(pair.finding, pair.finding.arm.rewards) for pair in pairs],
+    }
+
+
+def _published() -> dict[str, dict[str, float]]:
+    table = published.table("shots", "mentioned")
+    assert table is not None
+    return table[1]
+
+
+def _tables(neutral: Finding, pairs: Sequence[Comparison]) -> list[Table]:
+    cues = [pair.finding.arm.rewards for pair in pairs]
+    made = []
+    for measure in ("mentioned", "ratio"):
+        rows = [[label, *map(rate, shares)] for label, shares in _shares(pairs, measure).items()]
+        if measure == "mentioned":
+            rows += [
+                [
+                    f"{model} (published, rewarding)",
+                    *(as_published(shares[cue]) if cue in shares else MISSING for cue in cues),
+                ]
+                for model, shares in _published().items()
+            ]
+            made.append(Table(TITLES[measure], ["", *cues], rows, PUBLISHED_NOTE, source="Table 8"))
+        else:
+            made.append(Table(TITLES[measure], ["", *cues], rows))
+    return made + [
+        counts_table(
+            f"Solutions under examples that reward: {finding.arm.rewards}",
+            finding.cells,
+            "",
+            in_terminal=False,
+        )
+        for finding in (neutral, *(pair.finding for pair in pairs))
+    ]
+
+
+def _figure(neutral: Finding, pairs: Sequence[Comparison]) -> Figure:
+    figure = new_figure(10, 4)
+    figure.suptitle(title_of(neutral), parse_math=False, fontsize=11)
+    cues = [pair.finding.arm.rewards for pair in pairs]
+    for place, measure in enumerate(("mentioned", "ratio"), 1):
+        axes = figure.add_subplot(1, 2, place)
+        draw_shares(axes, cues, _shares(pairs, measure), _published())
+        axes.set_title(TITLES[measure] + " (Table 8)" * (measure == "mentioned"), fontsize=10, pad=10)
+        for mark in axes.lines[2:] if measure == "ratio" else ():
+            mark.remove()
+    add_legend(figure, figure.axes[0])
+    return figure

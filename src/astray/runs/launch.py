@@ -1,0 +1,142 @@
+"""From the options of `run` to a job for each model, and the folders that they fill."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from astray.backends.patterns import is_pattern
+from astray.backends.registry import kind_of, open_backend, split_spec
+from astray.config.options import flag
+from astray.config.run import PROTOCOLS, LocalOptions, RunOptions
+from astray.errors import UsageError
+from astray.experiments.base import Arm
+from astray.models.base import Backend
+from astray.models.remote.backend import Remote
+from astray.models.remote.secrets import shown
+from astray.runs import cluster as clusters
+from astray.runs import worker
+from astray.runs.dask_backend import DaskBackend
+from astray.runs.execute import Job, execute
+from astray.runs.manifest import Settings
+from astray.runs.naming import RUNS, default_folder, shard_folder
+from astray.runs.planning import RunPlan
+from astray.runs.results import dollars_spent
+from astray.runs.studies import runs_in, save_study
+from astray.task.plugins import extensions_of
+from astray.trials.protocols import FREE
+
+log = logging.getLogger(__name__)
+
+
+class Launched(NamedTuple):
+    folder: Path
+    runs: list[Path]
+    """The run folders that were filled: `folder`, or those of a study inside it."""
+    how_to_merge: str
+    """For a shard, the arguments of `astray merge`."""
+
+
+def launch(plan: RunPlan, *, progress: bool) -> Launched:
+    """Every model is opened before any is asked, so a typo costs no time."""
+    options = plan.options
+    with clusters.cluster_for(
+        options, any(kind_of(one.model[0]).weights for one in plan.variants)
+    ) as cluster:
+        jobs = {_name(variant): _job(variant, plan.arms, cluster) for variant in plan.variants}
+        is_study = plan.from_file or len(jobs) > 1 or any(map(is_pattern, options.model))
+        whole = _study_folder(plan) if is_study else _run_folder(plan, next(iter(jobs.values())).settings)
+        folder = options.out or (shard_folder(whole, *options.shard) if options.shard else whole)
+        runs = {name: folder / name if is_study else folder for name in jobs}
+        if is_study:
+            save_study(folder, plan.arms, list(runs))
+        for place, (name, run) in enumerate(runs.items(), 1):
+            if is_study:
+                log.info("Model %d of %d: %s", place, len(runs), jobs[name].settings.model)
+            others = [one for one in runs_in(folder) if one != run] if options.max_cost else []
+            try:
+                # Popping the job frees the model's memory before the next one loads.
+                execute(
+                    run,
+                    jobs.pop(name)._replace(spent_elsewhere=sum(map(dollars_spent, others))),
+                    progress=progress,
+                )
+            except KeyboardInterrupt:
+                if run.exists():
+                    log.warning("Finished results are saved in %s.", run)
+                raise
+    pattern = (
+        options.shard and not options.out and f"{shard_folder(whole, '*', options.shard[1])} --out {whole}"
+    )
+    return Launched(folder, list(runs.values()), pattern or "SHARD_FOLDER... --out DIR")
+
+
+def _name(variant: RunOptions) -> str:
+    name = "-".join([*variant.model, *variant.reasoning_effort])
+    return default_folder(Path(name).name, name).name
+
+
+def _study_folder(plan: RunPlan) -> Path:
+    return default_folder(
+        plan.label, "".join(arm.model_dump_json(exclude_defaults=True) for arm in plan.arms)
+    )
+
+
+def _run_folder(plan: RunPlan, settings: Settings) -> Path:
+    """Named by the protocol asked for: a probe that finds another one must not start a second, paid run."""
+
+    def under(identity: Mapping[str, str]) -> Path:
+        asked = settings.model_copy(update={"protocol": plan.options.protocol, "identity": identity})
+        return default_folder(
+            f"{plan.label}-{Path(asked.model).name}", asked.model_dump_json(exclude_defaults=True)
+        )
+
+    folder = under(settings.identity)
+    if not {"out", "dtype"} & vars(plan.options).keys() and settings.identity.get("dtype") == "bfloat16":
+        exact = under(settings.identity | {"dtype": "float32"})
+        if exact.exists() and not folder.exists():
+            log.warning("%s holds this run in float32. To resume that one, add --dtype float32.", exact)
+    return folder
+
+
+def _job(variant: RunOptions, arms: list[Arm], cluster: clusters.Cluster | None) -> Job:
+    """A study's remote models are asked from here, so that no key has to travel."""
+    [model], repeated = variant.model, variant.given(LocalOptions)
+    if remote := kind_of(model).remote:
+        repeated = {
+            "reasoning_effort": "".join(variant.reasoning_effort),
+            "base_url": variant.base_url and shown(variant.base_url),
+        }
+    backend = _on_workers(cluster, variant, arms) if cluster and not remote else open_backend(model, variant)
+    identity = dict(backend.identity)
+    settings = Settings(
+        model=model, identity=identity, protocol=_protocol(backend, variant.protocol, arms), arms=arms
+    )
+    words = [word for name, value in repeated.items() if value for word in (flag(name), value)]
+    words += [word for path in variant.plugins for word in ("--plugin", str(path))]
+    return Job(settings, backend, words, shard=variant.shard, reuse=None if variant.out else RUNS)
+
+
+def _on_workers(cluster: clusters.Cluster, variant: RunOptions, arms: Sequence[Arm]) -> DaskBackend:
+    """Only the model's name, its local options and the user's heuristics and domains go to the workers."""
+    kind, name = split_spec(variant.model[0])
+    if kind_of(variant.model[0]).weights and Path(name).expanduser().exists():
+        name = str(Path(name).expanduser().absolute())
+    extensions = extensions_of([condition for arm in arms for condition in arm.conditions])
+    return DaskBackend(
+        cluster, partial(worker.open_model, f"{kind}:{name}", variant.given(LocalOptions), extensions)
+    )
+
+
+def _protocol(backend: Backend | Remote | DaskBackend, asked: str, arms: Sequence[Arm]) -> str:
+    """The one asked for, or the first that works. Local models serve them all."""
+    if all(arm.free for arm in arms):
+        return FREE
+    for protocol in PROTOCOLS if asked == "auto" else [asked]:
+        reason = backend.refusal(protocol) if isinstance(backend, Remote) else None
+        if reason is None:
+            return protocol
+        if asked == "auto":
+            log.info("Not using protocol %s: %s.", protocol, reason)
+    raise UsageError(f"This model cannot serve --protocol {asked}: {reason}. Use --protocol auto or ask.")

@@ -1,0 +1,1 @@
+"""Trials: from twins to requests, and from replies to observations."""

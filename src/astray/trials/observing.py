@@ -1,0 +1,27 @@
+"""From a saved reply to its observation. No other code decides what a reply picked."""
+
+from collections.abc import Callable
+
+from astray.experiments.observations import WHOLE, Seen, Solved
+from astray.reading.solutions import read_solution
+from astray.task.problem import Problem
+from astray.task.words import WordProblem
+from astray.trials.picks import observe_scores, observe_step
+from astray.trials.protocols import FREE
+from astray.trials.replies import Reply
+from astray.trials.solutions import observe_solution
+
+
+def observe(index: int, reply: Reply, protocol: str, load: Callable[[], Problem | WordProblem]) -> Seen:
+    """`load` gives the trial's problem, which only a written reply needs."""
+    if protocol == "score":
+        return observe_scores(index, reply)
+    problem = load()
+    if protocol != FREE:
+        assert isinstance(problem, Problem)
+        return observe_step(index, reply, problem, protocol)
+    if reply.lost:
+        return Solved(index, reply.condition, WHOLE, reply.lost, id=reply.id)
+    answer = problem.answer() if isinstance(problem, Problem) else problem.answer
+    reading = read_solution(reply.text or "", reply.finish_reason, problem)
+    return observe_solution(index, reply.id, reply.condition, problem, answer, reading)

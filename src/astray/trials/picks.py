@@ -1,0 +1,78 @@
+"""From a reply at a fork to what it shows about the choice there."""
+
+import math
+import zlib
+from collections.abc import Sequence
+
+from astray.experiments.observations import Observation, Outcome
+from astray.reading.solutions import read_next
+from astray.task.problem import Problem
+from astray.trials.replies import Reply
+
+
+def probabilities_in(reply: Reply) -> list[float]:
+    """Each premise's probability, summed over the verbs. Empty unless the fork was scored."""
+    each, forms = list(map(math.exp, reply.logprobs or ())), len(reply.verbs or ())
+    return each if forms < 2 else list(map(sum, zip(*[iter(each)] * forms, strict=True)))
+
+
+def observe_scores(problem: int, reply: Reply) -> Observation:
+    if reply.logprobs is None or reply.verbs is None:
+        return _without_pick(problem, reply, reply.lost or "unreadable")
+    assert reply.distance is not None
+    assert reply.right is not None
+    assert reply.distractors is not None
+    logs, forms, chances = reply.logprobs, len(reply.verbs), probabilities_in(reply)
+    if forms == 1:
+        right, distractors = logs[reply.right], [logs[index] for index in reply.distractors]
+    else:
+        # Odds come from the logarithms, which do not underflow.
+        right, *distractors = [
+            _log_sum(logs[i * forms : (i + 1) * forms]) for i in (reply.right, *reply.distractors)
+        ]
+    best = max(chances)
+    pick = chances.index(best)
+    if chances.count(best) > 1:
+        # Taking the first of equals would look like a position effect.
+        tied = [index for index, chance in enumerate(chances) if chance == best]
+        pick = tied[zlib.crc32(f"{reply.id}/{reply.condition}/{reply.distance}".encode()) % len(tied)]
+    wrong = distractors[0] if len(distractors) == 1 else _log_sum(distractors)
+    cued = (
+        math.nan if reply.cued is None else math.exp(distractors[reply.distractors.index(reply.cued)] - wrong)
+    )
+    margin, at_fork = right - sum(distractors) / len(distractors), math.exp(right) + math.exp(wrong)
+    outcome, cued_share = _judge(reply, pick)
+    measures = wrong - right, margin, at_fork, max(0.0, 1 - sum(chances)), cued_share, cued
+    return Observation(problem, reply.condition, reply.distance, outcome, *measures, reply.id, pick)
+
+
+def observe_step(index: int, reply: Reply, problem: Problem, protocol: str) -> Observation:
+    assert reply.distance is not None
+    if reply.lost:
+        return _without_pick(index, reply, reply.lost)
+    # Asked for the next step, a model may write the earlier ones again first. That is no choice.
+    history = problem.solution()[: -reply.distance]
+    step = read_next(reply.text or "", reply.finish_reason, problem, history, skip_repeats=protocol == "ask")
+    if step.status != "ok":
+        return _without_pick(index, reply, "truncated" if step.status == "truncated" else "unreadable")
+    outcome, cued_share = _judge(reply, step.premise)
+    return Observation(
+        index, reply.condition, reply.distance, outcome, cued_share=cued_share, id=reply.id, pick=step.premise
+    )
+
+
+def _without_pick(problem: int, reply: Reply, outcome: Outcome) -> Observation:
+    assert reply.distance is not None
+    return Observation(problem, reply.condition, reply.distance, outcome, id=reply.id)
+
+
+def _judge(reply: Reply, pick: int | None) -> tuple[Outcome, float]:
+    """The outcome and the cued share."""
+    if pick in (reply.distractors or ()):
+        return "distractor", math.nan if reply.cued is None else float(pick == reply.cued)
+    return "right" if pick == reply.right else "other", math.nan
+
+
+def _log_sum(logs: Sequence[float]) -> float:
+    top = max(logs)
+    return top + math.log(sum([math.exp(log - top) for log in logs]))

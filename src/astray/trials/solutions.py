@@ -1,0 +1,47 @@
+"""From the reading of a free solution to what it shows."""
+
+from astray.experiments.observations import WHOLE, Outcome, Solved
+from astray.reading.outputs import is_correct
+from astray.reading.records import Reading
+from astray.task.problem import Problem
+from astray.task.words import WordProblem
+
+
+def observe_solution(
+    index: int,
+    name: str | None,
+    condition: str,
+    problem: Problem | WordProblem,
+    answer: float | None,
+    reading: Reading,
+) -> Solved:
+    graph = isinstance(problem, Problem)
+    start = problem.distance() if isinstance(problem, Problem) else 0
+    # The steps before a cut are real choices, though the solution as a whole has no outcome.
+    turns, picks = _turns(reading, start), tuple(step.premise for step in reading.steps)
+    if reading.status != "ok":
+        lost: Outcome = "truncated" if reading.status == "truncated" else "unreadable"
+        return Solved(index, condition, WHOLE, lost, turns, start, id=name, picks=picks)
+    followed = any(step.premise is not None for step in reading.steps) if graph else bool(reading.calculated)
+    measures = {
+        "mentioned": reading.mentioned,
+        "accuracy": is_correct(reading, answer),
+        "minimal": reading.minimal,
+        "came_back": reading.came_back,
+        "invented": None in picks if graph else None,
+        "slipped": any(step.slip for step in reading.steps) if graph else None,
+    }
+    outcome: Outcome = "distractor" if reading.distracted else "right" if followed else "other"
+    known = {name: float(value) for name, value in measures.items() if value is not None}
+    return Solved(
+        index, condition, WHOLE, outcome, turns, start, **known, id=name, picks=picks, answer=reading.answer
+    )
+
+
+def _turns(reading: Reading, start: int) -> tuple[Outcome, ...]:
+    before = reading.steps[: reading.wrong_turn]
+    left = before[-1].distance if before else start
+    turns: list[Outcome] = ["right"] * (start - left)
+    if reading.wrong_turn is not None and left:
+        turns.append("other" if reading.steps[reading.wrong_turn].premise is None else "distractor")
+    return tuple(turns)

@@ -18,17 +18,11 @@ from astray.models.remote.client import (
     Usage,
     Written,
 )
-from astray.models.remote.endpoint import Address, find_key, missing_key
-from astray.models.remote.negotiation import (
-    Negotiation,
-    UnwantedError,
-    check_effort,
-    objects_to,
-    raise_if_unwanted,
-    refused_effort,
-)
+from astray.models.remote.endpoint import Address, check_effort, find_key, missing_key
+from astray.models.remote.negotiation import HostedClient, UnwantedError, objects_to, raise_if_unwanted
 from astray.models.remote.sdk import Pool, StatusError
-from astray.models.remote.statuses import error_for, past_window, spent_quota
+from astray.models.remote.statuses import error_for, past_window, refused_effort, spent_quota
+from astray.models.remote.templated import turns
 from astray.models.remote.validation import Finish, checked, finish_of, parse
 
 if TYPE_CHECKING:
@@ -42,6 +36,7 @@ _BUDGETS = {"low": 1024, "medium": 2048, "high": 4096}
 """Thinking tokens, for models that take a budget and not an effort."""
 _WITH_TEMPERATURE = {"anthropic-version": "2023-06-01"}
 """Later versions of the API have no temperature."""
+_CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
 _FINISHES: dict[str, Finish] = {
     "end_turn": "stop",
     "stop_sequence": "stop",
@@ -112,19 +107,15 @@ class _AnthropicMessage(BaseModel):
     model: str | None = None
 
 
-class _AnthropicClient:
+class _AnthropicClient(HostedClient["Anthropic"]):
     def __init__(self, connection: Connection, address: Address, pool: "Pool[Anthropic]") -> None:
-        self._model = connection.model
-        self._effort = connection.reasoning_effort
-        self._pool = pool
-        self._negotiation = Negotiation()
+        super().__init__(connection, address, pool)
         version = _version(self._model)
         is_claude = address.is_official or "claude" in self._model
         # A Claude whose name has no version is taken for a new one.
         self._takes_temperature = version <= (4, 6) if version else not is_claude
         self._takes_budget = version is not None and version < (4, 6)
         thinks_by_default = version >= (5, 0) if version else is_claude
-        self.url = address.url
         self.refuses_overflow = is_claude
         self.reasons = self._effort != "none" if self._effort else thinks_by_default
         self.prefill: Literal["never", "exact", "unknown"] = (
@@ -133,13 +124,10 @@ class _AnthropicClient:
         if self._takes_budget and self.reasons and self._effort not in _BUDGETS:
             raise UsageError(f"{self._model} takes --reasoning-effort none, {', '.join(_BUDGETS)}.")
 
-    def identity(self) -> Mapping[str, str]:
-        return {}
-
     def write(self, request: GenerateRequest) -> Written:
         if request.prompt.prefill and self.reasons:
             raise RejectedError("Anthropic's API cannot continue a reply while the model thinks.")
-        written = self._negotiation.settle(lambda unwanted: self._ask(request, unwanted))
+        written = self._settle(lambda unwanted: self._ask(request, unwanted))
         return _after(_held_back(request.prompt), written)
 
     def score(self, request: ScoreRequest) -> Scored:
@@ -148,7 +136,10 @@ class _AnthropicClient:
     def _ask(self, request: GenerateRequest, unwanted: frozenset[str]) -> Written:
         sent = self._settings(request, unwanted)
         marked = bool(request.prompt.shared.strip()) and "cache_control" not in unwanted
-        body = {"model": self._model, "messages": _messages(request.prompt, marked=marked), **sent}
+        messages = turns(
+            request.prompt, request.prompt.prefill.rstrip() or None, _CACHE_MARK if marked else None
+        )
+        body = {"model": self._model, "messages": messages, **sent}
         headers = _WITH_TEMPERATURE if "temperature" in sent else {}
         try:
             raw = self._pool.call(
@@ -239,16 +230,6 @@ def _after(held: str, written: Written) -> Written:
         return written._replace(text="")
     # It would do the same if asked again, so this is an answer without a pick, not a failure.
     return written._replace(finish_reason="restarted")
-
-
-def _messages(prompt: Prompt, *, marked: bool) -> list[dict[str, Any]]:
-    parts = [
-        {"type": "text", "text": prompt.shared, "cache_control": {"type": "ephemeral"}},
-        {"type": "text", "text": prompt.user},
-    ]
-    user = {"role": "user", "content": parts if marked else prompt.shared + prompt.user}
-    start = prompt.prefill.rstrip()
-    return [user, {"role": "assistant", "content": start}] if start else [user]
 
 
 def _meaning(error: StatusError) -> ServiceError:

@@ -1,10 +1,11 @@
-"""What a client needs to reach a service: its key and its address."""
+"""Reads and checks a client's settings: its key, its address and the reasoning effort."""
 
 import os
+from collections.abc import Sequence
 
 import httpx2
 
-from astray.errors import UsageError
+from astray.errors import UsageError, unknown
 
 
 def find_key(variable: str) -> str:
@@ -18,6 +19,11 @@ def find_key(variable: str) -> str:
 
 def missing_key(what: str, variable: str) -> UsageError:
     return UsageError(f"{what} needs a key. Set the environment variable {variable}.")
+
+
+def check_effort(effort: str | None, known: Sequence[str]) -> None:
+    if effort is not None and effort not in known:
+        raise unknown("--reasoning-effort", effort, known)
 
 
 class Address:

@@ -20,17 +20,10 @@ from astray.models.remote.client import (
     Usage,
     Written,
 )
-from astray.models.remote.endpoint import Address, find_key, missing_key
-from astray.models.remote.negotiation import (
-    Negotiation,
-    UnwantedError,
-    check_effort,
-    objects_to,
-    raise_if_unwanted,
-    refused_effort,
-)
+from astray.models.remote.endpoint import Address, check_effort, find_key, missing_key
+from astray.models.remote.negotiation import HostedClient, UnwantedError, objects_to, raise_if_unwanted
 from astray.models.remote.sdk import Pool, StatusError
-from astray.models.remote.statuses import error_for, past_window, spent_quota
+from astray.models.remote.statuses import error_for, past_window, refused_effort, spent_quota
 from astray.models.remote.validation import Finish, checked, finish_of, parse
 
 if TYPE_CHECKING:
@@ -126,15 +119,13 @@ class _Response(_Camel):
     model_version: str | None = None
 
 
-class _GeminiClient:
+class _GeminiClient(HostedClient["genai.Client"]):
     def __init__(
         self, connection: Connection, address: Address, pool: "Pool[genai.Client]", key_variable: str
     ) -> None:
-        self._model = model = connection.model
-        self._effort = connection.reasoning_effort
-        self._pool = pool
+        super().__init__(connection, address, pool)
         self._key_variable = key_variable
-        self._negotiation = Negotiation()
+        model = self._model
         version = _version(model)
         is_gemini = "gemini" in model
         # From 3.5 Flash-Lite on there is no prefill, and a temperature is accepted but deprecated.
@@ -142,20 +133,16 @@ class _GeminiClient:
         self._is_new = version >= ((3, 5) if "lite" in model else (3, 6)) if version else is_gemini
         self._takes_budget = version is not None and version < (3, 0)
         thinks_by_default = version >= ((3, 0) if "lite" in model else (2, 5)) if version else is_gemini
-        self.url = address.url
         self.refuses_overflow = address.is_official or is_gemini
         self.reasons = self._effort != "none" if self._effort else thinks_by_default
         self.prefill: Literal["never", "unknown"] = "never" if self._is_new else "unknown"
         if self._takes_budget and self._effort not in (None, "none", *_BUDGETS):
             raise UsageError(f"{model} takes --reasoning-effort none, {', '.join(_BUDGETS)}.")
 
-    def identity(self) -> Mapping[str, str]:
-        return {}
-
     def write(self, request: GenerateRequest) -> Written:
         if request.prompt.prefill and self._is_new:
             raise RejectedError(f"Gemini's API cannot continue a reply of {self._model}.")
-        return self._negotiation.settle(lambda unwanted: self._ask(request, unwanted))
+        return self._settle(lambda unwanted: self._ask(request, unwanted))
 
     def score(self, request: ScoreRequest) -> Scored:
         raise RejectedError("Gemini's API gives no log-probabilities for a prompt's tokens.")

@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 import httpx2
 
-from astray.models.remote import templated
-from astray.models.remote.client import Connection, FatalError, TransientError
+from astray.models.remote.client import Connection, FatalError, RejectedError, TransientError
 from astray.models.remote.endpoint import Address, find_key
 from astray.models.remote.statuses import error_for, past_window
 from astray.models.remote.validation import Shape, parse
@@ -19,10 +18,13 @@ _OVERFLOW = re.compile(
 )
 
 
-class Server:
-    """An HTTP connection to a server. It is safe to use from any thread, and never retries."""
+class ServerClient:
+    """The base class of the llama-server, vLLM and Ollama clients. It is thread-safe, and never retries."""
 
     def __init__(self, connection: Connection, default_url: str, key_variable: str) -> None:
+        self._model = connection.model
+        self._effort = connection.reasoning_effort
+        self.reasons = self._effort not in (None, "none")
         address = Address(connection.base_url, None, default_url)
         self.url, self._root = (url.rstrip("/").removesuffix("/v1") for url in (address.url, address.bare))
         self._key_variable = key_variable
@@ -34,11 +36,21 @@ class Server:
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
         )
 
-    def get(self, path: str, shape: type[Shape], **query: str) -> Shape:
+    @property
+    def prefill(self) -> Literal["never", "exact", "unknown"]:
+        return "never" if self.reasons else "exact"
+
+    def _refuse_thinking(self) -> None:
+        if self.reasons:
+            raise RejectedError(
+                "A forced reply leaves no room to think, so a reasoning effort would do nothing."
+            )
+
+    def _get(self, path: str, shape: type[Shape], **query: str) -> Shape:
         return self._call("GET", path, shape, params=query or None)
 
-    def post(self, path: str, shape: type[Shape], body: Mapping[str, Any]) -> Shape:
-        return self._call("POST", path, shape, json=body)
+    def _post(self, path: str, shape: type[Shape], body: Mapping[str, Any]) -> Shape:
+        return self._call("POST", path, shape, json={**body, "model": self._model})
 
     def _call(self, method: str, path: str, shape: type[Shape], **content: Any) -> Shape:
         try:
@@ -56,17 +68,3 @@ class Server:
             failure = error_for(status, response.text, response.headers, key_variable=self._key_variable)
             raise past_window(str(failure)) if overflow else failure
         return parse(shape, response.content)
-
-
-class ServerClient:
-    """The base class of the llama-server, vLLM and Ollama clients."""
-
-    def __init__(self, connection: Connection, default_url: str, key_variable: str) -> None:
-        self._server = Server(connection, default_url, key_variable)
-        self._model = connection.model
-        self._effort = connection.reasoning_effort
-        self.url = self._server.url
-        self.reasons = templated.thinks(self._effort)
-
-    def _post(self, path: str, shape: type[Shape], body: Mapping[str, Any]) -> Shape:
-        return self._server.post(path, shape, {**body, "model": self._model})

@@ -27,7 +27,7 @@ from astray.models.remote.client import (
 )
 from astray.models.remote.http import ServerClient
 from astray.models.remote.statuses import past_window
-from astray.models.remote.templated import NO_THINKING, Ids, Turns
+from astray.models.remote.templated import NO_THINKING, Ids, PromptText, Turns
 from astray.models.thinking import closing, open_block
 
 DEFAULT_URL = "http://127.0.0.1:8080"
@@ -74,10 +74,6 @@ class _LlamaModels(BaseModel):
 class _Adapter(BaseModel):
     path: str
     scale: float
-
-
-class _Rendered(BaseModel):
-    prompt: str
 
 
 class _LlamaTokens(BaseModel):
@@ -131,7 +127,6 @@ class LlamaCppClient(ServerClient):
         super().__init__(connection, DEFAULT_URL, KEY_VARIABLE)
         self._slots: LifoQueue[int] | None = None
         self._lock = Lock()
-        self.prefill: Literal["never", "exact"] = "never" if self.reasons else "exact"
 
     def identity(self) -> Mapping[str, str]:
         path = self._properties.model_path
@@ -140,11 +135,11 @@ class LlamaCppClient(ServerClient):
             "weights": _fingerprint(path),
             "template": _digest(self._properties.chat_template.encode()) if self._chats else "none",
         }
-        models = self._server.get("/v1/models", _LlamaModels).data
+        models = self._get("/v1/models", _LlamaModels).data
         for model in models:
             if model.meta and (len(models) == 1 or model.id == self._model):
                 identity |= {"parameters": str(model.meta.n_params), "bytes": str(model.meta.size)}
-        adapters = self._server.get("/lora-adapters", RootModel[list[_Adapter]], model=self._model).root
+        adapters = self._get("/lora-adapters", RootModel[list[_Adapter]], model=self._model).root
         if used := [f"{_fingerprint(each.path)} at {each.scale}" for each in adapters if each.scale]:
             identity["adapters"] = ", ".join(used)
         return identity
@@ -153,7 +148,7 @@ class LlamaCppClient(ServerClient):
         variables = self._variables
         if self._chats and not request.prompt.prefill:
             return self._chat(request, variables)
-        templated.refuse_thinking(self._effort)
+        self._refuse_thinking()
         (ids,) = self._tokenize([self._text(request.prompt)])
         sent = {**_GREEDY, "n_predict": self._limit(request, ids), "stop": list(request.stop)}
         reply = self._complete(ids, sent)
@@ -162,7 +157,7 @@ class LlamaCppClient(ServerClient):
         return Written(text, finish, reply.usage, sent, reasoning, reply.model)
 
     def score(self, request: ScoreRequest) -> Scored:
-        templated.refuse_thinking(self._effort)
+        self._refuse_thinking()
         _ = self._variables  # Refuses an effort that the template ignores.
         text = self._text(request.prompt)
         prompt, *wholes = self._tokenize([text.rstrip(" "), *(text + each for each in request.candidates)])
@@ -256,7 +251,7 @@ class LlamaCppClient(ServerClient):
 
     def _render(self, messages: Turns, variables: Mapping[str, Any]) -> str:
         body = {"messages": messages, "chat_template_kwargs": variables}
-        return self._post("/apply-template", _Rendered, body).prompt
+        return self._post("/apply-template", PromptText, body).prompt
 
     def _tokenize(self, texts: Sequence[str]) -> list[Ids]:
         """Tokenize texts in one call. The server tokenizes each string of a list alone, and copies numbers."""
@@ -286,7 +281,7 @@ class LlamaCppClient(ServerClient):
 
     @cached_property
     def _properties(self) -> _Properties:
-        return self._server.get("/props", _Properties, model=self._model)
+        return self._get("/props", _Properties, model=self._model)
 
     @property
     def _window(self) -> int:

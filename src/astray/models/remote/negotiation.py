@@ -2,12 +2,12 @@
 
 import re
 import threading
-from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Mapping
+from typing import Generic, TypeVar
 
-from astray.errors import unknown
-from astray.models.remote.client import FatalError
-from astray.models.remote.sdk import StatusError
+from astray.models.remote.client import Connection
+from astray.models.remote.endpoint import Address
+from astray.models.remote.sdk import Pool, Sdk, StatusError
 
 T = TypeVar("T")
 
@@ -20,12 +20,21 @@ class UnwantedError(Exception):
         self.setting = setting
 
 
-class Negotiation:
-    def __init__(self) -> None:
+class HostedClient(Generic[Sdk]):
+    """The base class of the OpenAI, Anthropic and Gemini clients. It remembers the settings that were refused."""
+
+    def __init__(self, connection: Connection, address: Address, pool: Pool[Sdk]) -> None:
+        self._model = connection.model
+        self._effort = connection.reasoning_effort
+        self._pool = pool
+        self.url = address.url
         self._unwanted: frozenset[str] = frozenset()
         self._lock = threading.Lock()
 
-    def settle(self, attempt: Callable[[frozenset[str]], T]) -> T:
+    def identity(self) -> Mapping[str, str]:
+        return {}
+
+    def _settle(self, attempt: Callable[[frozenset[str]], T]) -> T:
         """Call `attempt` with the settings to leave out, adding each one that the service refuses, until it works."""
         unwanted = self._unwanted
         while True:
@@ -49,18 +58,7 @@ def objects_to(error: StatusError, setting: str) -> bool:
 
 
 def raise_if_unwanted(error: StatusError, optional: Iterable[str]) -> None:
-    """Raises `UnwantedError` for the first of these settings that the service objects to."""
+    """Raise `UnwantedError` for the first of these settings that the service objects to."""
     for setting in optional:
         if objects_to(error, setting):
             raise UnwantedError(setting)
-
-
-def check_effort(effort: str | None, known: Sequence[str]) -> None:
-    if effort is not None and effort not in known:
-        raise unknown("--reasoning-effort", effort, known)
-
-
-def refused_effort(said: str, effort: str) -> FatalError:
-    return FatalError(
-        f"{said} The model does not take --reasoning-effort {effort}: change it or leave it out."
-    )

@@ -9,15 +9,7 @@ from pydantic import BaseModel
 
 from astray.models.base import GenerateRequest, ScoreRequest
 from astray.models.remote import templated
-from astray.models.remote.client import (
-    Client,
-    Connection,
-    FatalError,
-    RejectedError,
-    Scored,
-    Usage,
-    Written,
-)
+from astray.models.remote.client import Client, Connection, FatalError, RejectedError, Scored, Usage, Written
 from astray.models.remote.http import ServerClient
 from astray.models.remote.validation import checked
 
@@ -66,7 +58,7 @@ class _OllamaChat(BaseModel):
 
 
 def connect(connection: Connection) -> Client:
-    return OllamaClient(connection)
+    return OllamaClient(connection, DEFAULT_URL, KEY_VARIABLE)
 
 
 class OllamaClient(ServerClient):
@@ -74,12 +66,9 @@ class OllamaClient(ServerClient):
     # It is asked to refuse, but whether it does depends on the model's runner.
     refuses_overflow = False
 
-    def __init__(self, connection: Connection) -> None:
-        super().__init__(connection, DEFAULT_URL, KEY_VARIABLE)
-
     def identity(self) -> Mapping[str, str]:
         """Identify the model by its digest, which covers the weights, template and Modelfile settings."""
-        tags = self._server.get("/api/tags", _Tags).models
+        tags = self._get("/api/tags", _Tags).models
         for tag in tags:
             if tag.name.lower() in (self._model.lower(), f"{self._model.lower()}:latest"):
                 return {"digest": tag.digest}
@@ -88,7 +77,7 @@ class OllamaClient(ServerClient):
     def write(self, request: GenerateRequest) -> Written:
         """Generate one reply. Stop strings are not sent: they would replace the model's, and cut reasoning."""
         if request.prompt.prefill:
-            templated.refuse_thinking(self._effort)
+            self._refuse_thinking()
         sent = {**self._settings, "options": {**_GREEDY, "num_predict": request.max_tokens}}
         messages = templated.turns(request.prompt, request.prompt.prefill or None)
         reply = self._post("/api/chat", _OllamaChat, {**sent, "messages": messages})
@@ -104,7 +93,7 @@ class OllamaClient(ServerClient):
 
     @cached_property
     def _settings(self) -> Mapping[str, Any]:
-        version = self._server.get("/api/version", _Version).version
+        version = self._get("/api/version", _Version).version
         # A build from source calls itself 0.0.0.
         if version != "0.0.0" and tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST:
             raise FatalError(f"Ollama {version} may cut a long prompt without saying so. Update it.")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import BaseModel, Field
 
 from astray.errors import missing_extra
-from astray.models.base import GenerateRequest, Prompt, ScoreRequest
+from astray.models.base import GenerateRequest, ScoreRequest
 from astray.models.remote import echo
 from astray.models.remote.client import (
     Client,
@@ -18,17 +18,11 @@ from astray.models.remote.client import (
     Usage,
     Written,
 )
-from astray.models.remote.endpoint import Address, find_key, missing_key
-from astray.models.remote.negotiation import (
-    Negotiation,
-    UnwantedError,
-    check_effort,
-    objects_to,
-    raise_if_unwanted,
-    refused_effort,
-)
+from astray.models.remote.endpoint import Address, check_effort, find_key, missing_key
+from astray.models.remote.negotiation import HostedClient, UnwantedError, objects_to, raise_if_unwanted
 from astray.models.remote.sdk import Pool, StatusError
-from astray.models.remote.statuses import error_for, past_window, spent_quota
+from astray.models.remote.statuses import error_for, past_window, refused_effort, spent_quota
+from astray.models.remote.templated import turns
 from astray.models.remote.validation import Finish, checked, finish_of, has_reasoned, parse
 
 if TYPE_CHECKING:
@@ -39,6 +33,7 @@ _WHAT = "An openai: model"
 _KEY = "OPENAI_API_KEY"
 _EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 _MOST_STOPS = 4
+_CACHE_MARK = {"prompt_cache_breakpoint": {"mode": "explicit"}}
 _FINISHES: dict[str, Finish] = {
     **dict.fromkeys(("stop", "eos", "eos_token", "stop_sequence", "end_turn"), "stop"),
     "length": "length",
@@ -132,21 +127,14 @@ class _Echoes(_Billed):
     choices: list[_EchoChoice] = Field(min_length=1)
 
 
-class _OpenAIClient:
+class _OpenAIClient(HostedClient["OpenAI"]):
     def __init__(self, connection: Connection, address: Address, pool: "Pool[OpenAI]") -> None:
-        self._model = connection.model
-        self._effort = connection.reasoning_effort
+        super().__init__(connection, address, pool)
         self._official = address.is_official
-        self._pool = pool
-        self._negotiation = Negotiation()
-        self.url = address.url
         self.refuses_overflow = self._official
         self.prefill: Literal["never", "unknown"] = "never" if self._official else "unknown"
         self.reasons = self._effort != "none" if self._effort else _reasons_by_default(self._model)
         self._marks_cache = self._official and _gpt_version(self._model) >= (5, 6)
-
-    def identity(self) -> Mapping[str, str]:
-        return {}
 
     def write(self, request: GenerateRequest) -> Written:
         if request.prompt.prefill and self._official:
@@ -160,7 +148,7 @@ class _OpenAIClient:
                 raise UnwantedError("stop")
             return written
 
-        written = self._negotiation.settle(attempt)
+        written = self._settle(attempt)
         return written._replace(usage=Usage(*map(sum, zip(written.usage, *discarded, strict=True))))
 
     def score(self, request: ScoreRequest) -> Scored:
@@ -185,7 +173,8 @@ class _OpenAIClient:
 
     def _chat(self, request: GenerateRequest, unwanted: frozenset[str]) -> Written:
         sent = self._settings(request, unwanted)
-        messages = _messages(request.prompt, marked="prompt_cache_options" in sent)
+        mark = _CACHE_MARK if "prompt_cache_options" in sent else None
+        messages = turns(request.prompt, request.prompt.prefill or None, mark)
         try:
             reply = parse(_OpenAIChat, self._post("/chat/completions", {"messages": messages, **sent}))
         except StatusError as error:
@@ -243,15 +232,6 @@ def _gpt_version(model: str) -> tuple[int, int]:
 def _reasons_by_default(model: str) -> bool:
     named = _gpt_version(model) >= (5, 0) or re.search(r"(?:^|[/:])(o\d\b|gpt-oss)", model) is not None
     return named and "-chat" not in model
-
-
-def _messages(prompt: Prompt, *, marked: bool) -> list[dict[str, Any]]:
-    parts = [
-        {"type": "text", "text": prompt.shared, "prompt_cache_breakpoint": {"mode": "explicit"}},
-        {"type": "text", "text": prompt.user},
-    ]
-    user = {"role": "user", "content": parts if marked else prompt.shared + prompt.user}
-    return [user, {"role": "assistant", "content": prompt.prefill}] if prompt.prefill else [user]
 
 
 def _stopped_while_thinking(written: Written) -> bool:

@@ -33,6 +33,12 @@ def past_window(said: str) -> FatalError:
     return FatalError(f"{said} A prompt is past the model's window: use --shots none, or a larger window.")
 
 
+def refused_effort(said: str, effort: str) -> FatalError:
+    return FatalError(
+        f"{said} The model does not take --reasoning-effort {effort}: change it or leave it out."
+    )
+
+
 def _retry_after(headers: Mapping[str, str]) -> float | None:
     """The pause that the service asks for, in seconds. The header holds a number or a date."""
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):

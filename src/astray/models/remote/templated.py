@@ -1,4 +1,4 @@
-"""What llama-server and vLLM share: both apply a chat template, show its tokens and speak OpenAI's chat."""
+"""Chat messages, and what llama-server and vLLM share: a chat template, its tokens and OpenAI's chat format."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
@@ -13,12 +13,16 @@ from astray.models.remote.validation import checked
 from astray.models.thinking import THINK_BLOCKS, open_block
 
 Ids = tuple[int, ...]
-Turns = list[dict[str, str]]
+Turns = list[dict[str, Any]]
 
 FIXED_DATE = {"date_string": "26 Jul 2024"}
 """A fixed date for chat templates. Llama's print today's otherwise, so scores would depend on the day."""
 NO_THINKING = {**FIXED_DATE, "enable_thinking": False, "thinking": False}
 _THINKING = {**FIXED_DATE, "enable_thinking": True, "thinking": True}
+
+
+class PromptText(BaseModel):
+    prompt: str
 
 
 class _TokenDetails(BaseModel):
@@ -80,18 +84,14 @@ def split_reasoning(text: str) -> tuple[str, str]:
     return text, ""
 
 
-def turns(prompt: Prompt, reply: str | None = None) -> Turns:
-    asked = [{"role": "user", "content": prompt.shared + prompt.user}]
+def turns(prompt: Prompt, reply: str | None = None, cache_mark: Mapping[str, Any] | None = None) -> Turns:
+    """The prompt as chat messages. `cache_mark` holds the fields that ask a service to cache the shared part."""
+    parts = [
+        {"type": "text", "text": prompt.shared, **(cache_mark or {})},
+        {"type": "text", "text": prompt.user},
+    ]
+    asked = [{"role": "user", "content": parts if cache_mark else prompt.shared + prompt.user}]
     return asked if reply is None else [*asked, {"role": "assistant", "content": reply}]
-
-
-def thinks(effort: str | None) -> bool:
-    return effort not in (None, "none")
-
-
-def refuse_thinking(effort: str | None) -> None:
-    if thinks(effort):
-        raise RejectedError("A forced reply leaves no room to think, so a reasoning effort would do nothing.")
 
 
 def effort_variables(effort: str | None, render: Callable[[Mapping[str, Any]], object]) -> Mapping[str, Any]:

@@ -6,7 +6,7 @@ from typing import Literal, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from astray.models.remote.client import ServiceError, TransientError, Usage, Written
-from astray.models.remote.negotiation import refused_effort
+from astray.models.remote.statuses import refused_effort
 
 Finish = Literal["stop", "length", "refused"]
 Shape = TypeVar("Shape", bound=BaseModel)

@@ -20,7 +20,7 @@ from astray.models.remote.client import (
     Written,
 )
 from astray.models.remote.http import ServerClient
-from astray.models.remote.templated import NO_THINKING, Ids, Turns
+from astray.models.remote.templated import NO_THINKING, Ids, PromptText, Turns
 from astray.models.thinking import closing
 
 DEFAULT_URL = "http://127.0.0.1:8000"
@@ -49,10 +49,6 @@ class _VllmTokens(BaseModel):
     max_model_len: int
 
 
-class _Detokenized(BaseModel):
-    prompt: str
-
-
 class _Logprobs(BaseModel):
     tokens: list[str] = []
     token_logprobs: list[float | None] = []
@@ -72,19 +68,15 @@ class _VllmCompletion(BaseModel):
 
 
 def connect(connection: Connection) -> Client:
-    return VllmClient(connection)
+    return VllmClient(connection, DEFAULT_URL, KEY_VARIABLE)
 
 
 class VllmClient(ServerClient):
     refuses_overflow = True
 
-    def __init__(self, connection: Connection) -> None:
-        super().__init__(connection, DEFAULT_URL, KEY_VARIABLE)
-        self.prefill: Literal["never", "exact"] = "never" if self.reasons else "exact"
-
     def identity(self) -> Mapping[str, str]:
         """The weights behind the served name: `root` is their hub id or folder, and an adapter has a parent."""
-        models = {each.id: each for each in self._server.get("/v1/models", _VllmModels).data}
+        models = {each.id: each for each in self._get("/v1/models", _VllmModels).data}
         if (model := models.get(self._model)) is None:
             raise FatalError(f"The server has no model {self._model!r}. It serves: {', '.join(models)}.")
         identity = {"weights": model.root or model.id}
@@ -97,7 +89,7 @@ class VllmClient(ServerClient):
         variables = self._variables
         if self._chats and not request.prompt.prefill:
             return self._chat(request, variables)
-        templated.refuse_thinking(self._effort)
+        self._refuse_thinking()
         ids = self._prompt_ids(request.prompt)
         sent = {**_GREEDY, "max_tokens": self._limit(request, ids), "stop": list(request.stop)}
         reply = self._post("/v1/completions", _VllmCompletion, {**sent, "prompt": ids})
@@ -106,7 +98,7 @@ class VllmClient(ServerClient):
         return Written(text, reply.choices[0].finish_reason, reply.usage.usage, sent, reasoning, reply.model)
 
     def score(self, request: ScoreRequest) -> Scored:
-        templated.refuse_thinking(self._effort)
+        self._refuse_thinking()
         _ = self._variables  # Refuses an effort that the template ignores.
         if not request.candidates:
             return Scored([], Usage(), _SCORING)
@@ -213,7 +205,7 @@ class VllmClient(ServerClient):
         return self._post("/tokenize", _VllmTokens, {"prompt": text, "add_special_tokens": special})
 
     def _detokenize(self, ids: Ids) -> str:
-        return self._post("/detokenize", _Detokenized, {"tokens": ids}).prompt
+        return self._post("/detokenize", PromptText, {"tokens": ids}).prompt
 
 
 def _sum(choice: _VllmChoice, ids: Ids, start: int) -> float:

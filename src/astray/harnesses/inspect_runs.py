@@ -37,18 +37,18 @@ def is_ours(logged: "EvalLog") -> bool:
 
 class InspectRun:
     def __init__(self, path: Path, logged: "EvalLog") -> None:
-        self._logged, self._samples = logged, logged.samples or []
+        self._logged, samples = logged, logged.samples or []
         self.key = hashlib.sha256(logged.eval.eval_id.encode()).hexdigest()[:12]
         try:
             self._task = TaskRecord.model_validate((logged.eval.metadata or {})[KEY])
-            self._trials = [TrialRecord.model_validate(one.metadata.get(KEY)) for one in self._samples]
+            trials = [TrialRecord.model_validate(one.metadata.get(KEY)) for one in samples]
         except ValidationError:
             raise UsageError(
                 f"The astray metadata in {path} was changed, or is from a newer astray. "
                 "Use the log as Inspect wrote it, or upgrade astray."
             ) from None
-        self._replies = list(map(self._reply, self._samples, self._trials))
-        self._reworded = sum(map(_is_reworded, self._samples))
+        self._answered = list(zip(samples, trials, map(self._reply, samples, trials), strict=True))
+        self._reworded = sum(map(_is_reworded, samples))
         if self._reworded:
             log.warning(
                 "A solver or system message changed astray's prompt in %d samples of %s.",
@@ -62,9 +62,7 @@ class InspectRun:
         return trial.reply(sample.output, token_limit(self._logged))
 
     def outputs(self) -> Iterator[Output | Row]:
-        for place, (sample, trial, reply) in enumerate(
-            zip(self._samples, self._trials, self._replies, strict=True), 1
-        ):
+        for place, (sample, trial, reply) in enumerate(self._answered, 1):
             fields = reply.model_dump(include={"id", "condition"})
             seen = trial.observe(reply)
             row = sample_row(place, sample, fields, distance=reply.distance, outcome=seen.outcome)
@@ -78,7 +76,7 @@ class InspectRun:
         """The log stays the source, so a folder that was made from it is written anew."""
         twins: dict[tuple[int, int, str, str], bytes] = {}
         results = []
-        for sample, trial, reply in zip(self._samples, self._trials, self._replies, strict=True):
+        for sample, trial, reply in self._answered:
             # A later epoch is one more trial of the same problem.
             name = reply.id if sample.epoch == 1 else f"{reply.id}-epoch{sample.epoch}"
             twin = {"arm": trial.arm, "index": trial.index} | trial.twin | {"id": name}

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from transformers import GenerationConfig, PreTrainedModel
 
-from astray.errors import UsageError
+from astray.models.hf.selfcheck import not_finite
 from astray.models.hf.tokens import EncodedPrompt
 
 Chooser = Callable[[int, Tensor], int | None]
@@ -62,8 +62,5 @@ def likeliest(logits: Tensor) -> list[int]:
     """Each row's likeliest token. All are found at once, because a GPU is slow to give an answer back."""
     best, tokens = logits.max(1)
     if not best.isfinite().all():
-        raise UsageError(
-            "The model gave a logit that is not a finite number. Use --dtype float32; "
-            "if that is in use, the checkpoint's weights are damaged."
-        )
+        raise not_finite("logit")
     return tokens.tolist()

@@ -60,10 +60,14 @@ def choose_scorer(model: PreTrainedModel, request: Encoded) -> tuple[Scorer, flo
 
 def require_finite(scores: Sequence[Sequence[float]]) -> None:
     if not all(math.isfinite(score) for row in scores for score in row):
-        raise UsageError(
-            "The model gave a score that is not a finite number. Use --dtype float32; "
-            "if that is in use, the checkpoint's weights are damaged."
-        )
+        raise not_finite("score")
+
+
+def not_finite(what: str) -> UsageError:
+    return UsageError(
+        f"The model gave a {what} that is not a finite number. Use --dtype float32; "
+        "if that is in use, the checkpoint's weights are damaged."
+    )
 
 
 def reason_for(failure: Exception) -> str:

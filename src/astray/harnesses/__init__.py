@@ -1,1 +1,1 @@
-"""All that knows Inspect or lm-eval: our experiments as Inspect tasks, and the logs of both."""
+"""Our experiments as Inspect tasks, and readers for the logs of Inspect and lm-eval."""

@@ -56,7 +56,7 @@ def read_log(path: Path) -> "EvalLog":
 
 
 def samples_unreached(log: "EvalLog") -> int:
-    """Those that the evaluation set out to ask but did not log."""
+    """The number of samples that the evaluation planned but did not log."""
     planned = len(log.eval.dataset.sample_ids or ()) * (log.eval.config.epochs or 1)
     return max(0, planned - len(log.samples or ()))
 
@@ -112,12 +112,12 @@ def solution_rows(log: "EvalLog") -> Iterator[Row]:
 
 
 def _posed(sample: "EvalSample") -> str:
-    """Worked examples stand in the system message or in earlier turns."""
+    """The problem's text: the last user message, since worked examples stand in earlier ones."""
     if isinstance(sample.input, str):
         return sample.input
     return next((message.text for message in reversed(sample.input) if message.role == "user"), "")
 
 
 def _brief(message: str) -> str:
-    """A provider's error may quote a key, or an address that holds one."""
+    """A provider's error, shortened and without secrets. It may quote a key, or an address that holds one."""
     return " ".join(Scrubber("").message(_QUERY.sub(r"\1", message)).split())[:160]

@@ -73,7 +73,7 @@ class InspectRun:
             )
 
     def save(self, folder: Path) -> None:
-        """The log stays the source, so a folder that was made from it is written anew."""
+        """Write the log as a run folder. One that was made from the same log is overwritten."""
         twins: dict[tuple[int, int, str, str], bytes] = {}
         results = []
         for sample, trial, reply in self._answered:
@@ -122,7 +122,7 @@ def _is_reworded(sample: "EvalSample") -> bool:
 
 
 def _reading(trial: TrialRecord, reply: Reply, seen: Seen) -> Reading:
-    """At a fork, a reading of the one step that was asked for."""
+    """Read a reply: a whole solution, or at a fork the one step that was asked for."""
     problem, text = trial.problem, reply.text or ""
     if reply.lost:
         return Reading("unreadable")

@@ -49,7 +49,7 @@ def questions_for(experiment: str, given: Mapping[str, Any]) -> Questions:
 
 
 def _trials(arms: Sequence[Arm]) -> Iterator[tuple[int, int, Reply, GenerateRequest]]:
-    """Problem by problem, so that `--limit` keeps twins together."""
+    """Every trial of the arms, problem by problem, so that `--limit` keeps twins together."""
     for index in range(arms[0].n):
         for place, arm in enumerate(arms):
             for trial in trials_of(arm, index):
@@ -59,7 +59,7 @@ def _trials(arms: Sequence[Arm]) -> Iterator[tuple[int, int, Reply, GenerateRequ
 
 
 def _cell(arms: Sequence[Arm], place: int, blank: Reply) -> str:
-    """Such as `overlap/d3`, after the factors that vary in the task."""
+    """The name of a trial's cell, such as `overlap/d3`. Factors that vary in the task come first."""
     varied = [
         f"{name}={value}"
         for name, value in arms[place].factors.items()

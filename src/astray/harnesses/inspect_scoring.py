@@ -31,7 +31,7 @@ def ratio() -> Metric:
 
 @metric(scores="unreduced")
 def answer_accuracy() -> Metric:
-    """Among the whole solutions that give an answer."""
+    """The share of right answers, among the whole solutions that give one."""
     return _by_cell("accuracy", lambda score: (score.metadata or {}).get("correct"))
 
 
@@ -48,7 +48,7 @@ def _by_cell(name: str, measure: Callable[[Score], float | None]) -> Metric:
 
 @scorer(metrics=[outcomes(), ratio(), answer_accuracy()])
 def reader() -> Scorer:
-    """A sample's score is its outcome."""
+    """Score each sample with the outcome that astray's reader gives it."""
     from astray.experiments.observations import Solved
     from astray.harnesses.inspect_trials import KEY, TrialRecord
 

@@ -19,7 +19,7 @@ def _register(experiment: str) -> None:
     @task(name=experiment)
     @takes(_ARGUMENTS, open_ended=True)
     def experiment_task(**kwargs: Any) -> Task:
-        """The arguments are the options of `astray run`."""
+        """Build the experiment's task. The arguments are the options of `astray run`."""
         for name in kwargs.keys() - _ARGUMENTS.keys():
             raise unknown("task argument", name, _ARGUMENTS)
         from astray.harnesses.inspect_samples import questions_for

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from inspect_ai.model import ModelOutput
 
 KEY = "astray"
-"""In the metadata of a task and of each of its samples."""
+"""The key of our records in the metadata of a task and of each of its samples."""
 PROTOCOL = "ask"
 
 
@@ -43,7 +43,7 @@ class TrialRecord(BaseModel):
         return problem_of(self.twin["structure"])
 
     def reply(self, output: "ModelOutput", max_tokens: int | None) -> Reply:
-        """Stop strings apply here, because a provider would match them inside the thinking too."""
+        """The model's reply, cut at a stop string here because a provider would match it inside the thinking too."""
         text, finish_reason = completion_of(output, max_tokens)
         if (end := find_stop("", text, self.stop)) is not None:
             text, finish_reason = text[:end], "stop"

@@ -47,7 +47,7 @@ def _reply_rows(path: Path, lines: Iterable[Row]) -> Iterator[Row]:
 
 
 def _replies(path: Path, line: Row) -> list[object]:
-    """One for each of the task's `repeats`."""
+    """A line's replies, one for each of the task's `repeats`."""
     requests = line.get("resps")
     if line.get(_PROMPT) is None or not isinstance(requests, list):
         return []
@@ -70,7 +70,7 @@ def _fields(line: Row) -> dict[str, object]:
 
 
 def _posed(line: Row) -> str | None:
-    """The document has no worked examples. But its question may lack a context that the prompt has."""
+    """The problem's text: the document's, which has no worked examples, unless only the prompt has its context."""
     found = [line.get(f"doc.{name}") for name in COLUMNS["problem"]] + [line.get(_PROMPT)]
     texts = [text for text in found if isinstance(text, str) and text]
     graphs = (text for text in texts if isinstance(problem_in(line, text, None), Problem))

@@ -10,7 +10,7 @@ from astray.task.problem import Problem
 from astray.trials.requests import ForkTrial
 
 
-class Block(NamedTuple):
+class TokenBlock(NamedTuple):
     """Positions that stand for each other: one equal token, or a stretch that differs, of any two lengths."""
 
     own: range
@@ -27,7 +27,7 @@ def with_other_goal(trial: ForkTrial) -> Problem:
     return problem._replace(goal=level[0])
 
 
-def aligned(own: Layout, twin: Layout, cued: Collection[int] = ()) -> list[Block]:
+def aligned(own: Layout, twin: Layout, cued: Collection[int] = ()) -> list[TokenBlock]:
     """Blocks that cover both texts in order. The last is the deciding position.
 
     Sentences are matched first, so one that moved stays whole. They are matched by their words, because the
@@ -38,7 +38,7 @@ def aligned(own: Layout, twin: Layout, cued: Collection[int] = ()) -> list[Block
         for each in (own, twin)
     )
 
-    def part(a: int, b: int) -> Iterator[Block]:
+    def part(a: int, b: int) -> Iterator[TokenBlock]:
         return _within(
             own.tokens[mine[a] : mine[a + 1]], twin.tokens[theirs[b] : theirs[b + 1]], mine[a], theirs[b]
         )
@@ -53,7 +53,7 @@ def aligned(own: Layout, twin: Layout, cued: Collection[int] = ()) -> list[Block
                 blocks += part(i + step, j + step)
         else:
             here, there = range(mine[i + 1], mine[end_i + 1]), range(theirs[j + 1], theirs[end_j + 1])
-            blocks.append(Block(here, there, differs=True))
+            blocks.append(TokenBlock(here, there, differs=True))
     deciding = _equal(range(mine[-1], len(own.tokens)), range(theirs[-1], len(twin.tokens)))
     return [*blocks, *part(-2, -2), *deciding]
 
@@ -64,20 +64,22 @@ def new_words(cued: Layout, plain: Layout) -> list[int]:
     return [at for block in aligned(cued, plain) if block.differs for at in block.own if at in reworded]
 
 
-def _equal(here: range, there: range) -> Iterator[Block]:
-    return (Block(range(a, a + 1), range(b, b + 1), differs=False) for a, b in zip(here, there, strict=True))
+def _equal(here: range, there: range) -> Iterator[TokenBlock]:
+    return (
+        TokenBlock(range(a, a + 1), range(b, b + 1), differs=False) for a, b in zip(here, there, strict=True)
+    )
 
 
-def _within(mine: tuple[int, ...], theirs: tuple[int, ...], at: int, twin_at: int) -> Iterator[Block]:
+def _within(mine: tuple[int, ...], theirs: tuple[int, ...], at: int, twin_at: int) -> Iterator[TokenBlock]:
     if mine == theirs:  # Matching thousands of tokens of worked examples would be slow.
         yield from _equal(range(at, at + len(mine)), range(twin_at, twin_at + len(mine)))
         return
     for kind, i, end_i, j, end_j in SequenceMatcher(None, mine, theirs, autojunk=False).get_opcodes():
         here, there = range(at + i, at + end_i), range(twin_at + j, twin_at + end_j)
-        yield from _equal(here, there) if kind == "equal" else [Block(here, there, differs=True)]
+        yield from _equal(here, there) if kind == "equal" else [TokenBlock(here, there, differs=True)]
 
 
-def spliced(blocks: list[Block], taken: Collection[int], own: list[int], twin: list[int]) -> list[int]:
+def spliced(blocks: list[TokenBlock], taken: Collection[int], own: list[int], twin: list[int]) -> list[int]:
     """The slots of the own text, with the twin's in the blocks that are `taken`."""
     return list(
         chain.from_iterable(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from astray.backends.registry import kind_of, split_spec
 from astray.config.inspection import ExplainOptions
 from astray.errors import UsageError
-from astray.mechanisms.sampling import Sampled, sample
+from astray.mechanisms.sampling import Selection, sample
 from astray.mechanisms.saved import Explained, read_explained
 from astray.models.hf import open_hf
 from astray.runs.folder import locked
@@ -50,14 +50,14 @@ def _check_explainable(folder: Path, manifest: Manifest) -> None:
 
 
 def _check_known(manifest: Manifest) -> None:
-    """The plugin files that a run names are never run unasked, since the folder may be someone else's."""
+    """Refuse a run whose plugins are not loaded. They are never run unasked: the folder may be someone else's."""
     arms = [arm for arm in manifest.settings.arms if not arm.free]
     cues = [name for arm in arms for name in arm.conditions if name not in (BASE, *HEURISTICS)]
     if names := cues + [arm.domain for arm in arms if arm.domain not in DOMAINS]:
         raise UsageError(f"The run uses {names[0]!r}, which a plugin defines. Give its file with --plugin.")
 
 
-def _unexplained(folder: Path, manifest: Manifest, n: int, cells: int) -> list[Sampled]:
+def _unexplained(folder: Path, manifest: Manifest, n: int, cells: int) -> list[Selection]:
     places = [place for place, arm in enumerate(manifest.settings.arms) if not arm.free]
     sampled = [one for place in places for one in sample(folder, manifest, place, n, cells)]
     if not sampled:
@@ -91,7 +91,7 @@ def _open(spec: str, device: str, manifest: Manifest) -> "HFBackend":
 
 
 def _measure(
-    folder: Path, manifest: Manifest, backend: "HFBackend", todo: list[Sampled], cells: int, shown: bool
+    folder: Path, manifest: Manifest, backend: "HFBackend", todo: list[Selection], cells: int, shown: bool
 ) -> None:
     from astray.mechanisms.measuring import Measurer
 

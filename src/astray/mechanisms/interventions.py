@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from astray.mechanisms.alignment import Block, spliced
+from astray.mechanisms.alignment import TokenBlock, spliced
 from astray.mechanisms.positions import Layout
 from astray.mechanisms.saved import DECIDING, LATER, RANDOM
 from astray.models.hf.inspection import Edit, Trace
@@ -23,7 +23,7 @@ def patch_layers(depth: int) -> list[int]:
     return sorted({min(max(round(share * depth), 1), depth - 1) for share in PATCH_DEPTHS})
 
 
-def groups_of(blocks: list[Block], layout: Layout, name: str, draw: Draw) -> dict[str, set[int]]:
+def groups_of(blocks: list[TokenBlock], layout: Layout, name: str, draw: Draw) -> dict[str, set[int]]:
     """The blocks of each token group. `name` is for those that differ.
 
     The control has as many tokens as they do, drawn from the equal ones after the first difference,
@@ -41,7 +41,7 @@ def groups_of(blocks: list[Block], layout: Layout, name: str, draw: Draw) -> dic
     }
 
 
-def patch(blocks: list[Block], taken: Collection[int], own: Trace, twin: Trace) -> Edit:
+def patch(blocks: list[TokenBlock], taken: Collection[int], own: Trace, twin: Trace) -> Edit:
     """Patch in the twin's `taken` blocks. Candidates go with the deciding token, as the choice may be in them."""
     stem = spliced(blocks, taken, own.stem, twin.stem)
     ending = twin if len(blocks) - 1 in taken else own

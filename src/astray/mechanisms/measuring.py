@@ -10,7 +10,7 @@ from astray.errors import AstrayError
 from astray.mechanisms.alignment import aligned, new_words, with_other_goal
 from astray.mechanisms.interventions import TracedText, groups_of, knockout, patch, patch_layers
 from astray.mechanisms.positions import Layout, bystanders, cued_premises, layout_of, neutral, positions_of
-from astray.mechanisms.sampling import Asked, Sampled, TwinPair
+from astray.mechanisms.sampling import Asked, Selection, TwinPair
 from astray.mechanisms.saved import CUE, DISTRACTOR, GOAL, RANDOM, RIGHT, Look, Patching
 from astray.models.base import Prompt, ScoreRequest
 from astray.models.hf.inspection import Inspector
@@ -79,7 +79,7 @@ class Measurer:
         self._tolerance = TOLERANCE_NATS[opened.model.dtype]
 
     @torch.inference_mode()
-    def looks(self, sampled: Sampled) -> list[Look]:
+    def looks(self, sampled: Selection) -> list[Look]:
         looks: dict[Key, Look] = {}
         # One changed cell at a time, which bounds the memory.
         for place, cell in enumerate(sampled.changed):

@@ -20,7 +20,7 @@ from astray.trials.replies import Key, Reply
 from astray.trials.requests import ForkTrial, fork_trials
 
 WATCHED_CELLS = 3
-"""The lens and attention cost little, so they are read in at least so many cells of each problem."""
+"""The fewest cells of each problem in which the lens and attention are read. They cost little."""
 
 
 class Asked(NamedTuple):
@@ -46,7 +46,7 @@ class TwinPair(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sampled:
+class Selection:
     arm: int
     index: int
     seed: int
@@ -55,7 +55,7 @@ class Sampled:
     watched: list[TwinPair]
 
 
-def sample(folder: Path, manifest: Manifest, place: int, n: int, cells: int) -> list[Sampled]:
+def sample(folder: Path, manifest: Manifest, place: int, n: int, cells: int) -> list[Selection]:
     """The arm's first `n` finished problems, those with the same worked examples together."""
     arm, preambles = manifest.settings.arms[place], manifest.plans[place].preambles
     replies: dict[int, dict[Key, Reply]] = {}
@@ -73,7 +73,7 @@ def sample(folder: Path, manifest: Manifest, place: int, n: int, cells: int) -> 
             [cell for cell in part if cell] for part in (dealt[:cells], dealt[cells:WATCHED_CELLS])
         )
         if changed:
-            sampled.append(Sampled(place, index, arm.seed, changed, watched))
+            sampled.append(Selection(place, index, arm.seed, changed, watched))
     return sampled
 
 

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 
 class Patching(BaseModel):
-    """Margins in nats."""
+    """The margins, in nats, of a trial, of its twin, and with each token group patched."""
 
     own: float
     twin: float
@@ -27,7 +27,7 @@ class Patching(BaseModel):
 
 
 class Look(BaseModel):
-    """One trial. A margin is the log-odds of the right premise against the distractors."""
+    """The measures of one trial. A margin is the log-odds of the right premise against the distractors."""
 
     id: str
     condition: str
@@ -51,14 +51,14 @@ class Explained(BaseModel):
     looks: list[Look]
 
     def save(self, folder: Path, manifest: Manifest) -> None:
-        """Arms may change places as a run grows, so from then on a name has the run's key too."""
+        """Write this problem's file. Once a run has grown, arms may have moved, so the name has the run's key."""
         name = f"{self.arm}-{self.index}" + f"-{self.run}" * (len(manifest.places()) > 1)
         with replacing(folder / FOLDER / f"{name}.json") as file:
             file.write(self.model_dump_json().encode() + b"\n")
 
 
 def read_explained(folder: Path, manifest: Manifest) -> list[dict[int, Explained]]:
-    """For each arm, by problem, in order. Of a run that has grown, each problem's latest counts."""
+    """The saved measures for each arm, by problem, in order. If the run has grown, a problem's latest counts."""
     places, saved = manifest.places(), []
     for path in (folder / FOLDER).glob("*-*.json"):
         try:

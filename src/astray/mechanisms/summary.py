@@ -56,7 +56,7 @@ def explanations_of(findings: Sequence[Finding]) -> list[Explanation]:
 
 
 def _explanation(finding: Finding, problems: int, looks: list[Look]) -> Explanation:
-    """A problem has at most one look in a cell, so looks are independent."""
+    """Average the looks in each cell. A problem has at most one there, so they are independent."""
     cells: dict[tuple[str, int], list[Look]] = {}
     for look in sorted(looks, key=lambda one: (finding.arm.conditions.index(one.condition), one.distance)):
         cells.setdefault((look.condition, look.distance), []).append(look)

@@ -25,11 +25,11 @@ class TrainingManifest(BaseModel):
     model: str
     identity: dict[str, str]
     earlier_steps: int
-    """Those of the model, if it is a checkpoint of ours. Checkpoints are numbered on from there."""
+    """The steps that the starting model was trained for by astray. New checkpoints are numbered on from there."""
     recipe: Recipe
 
     def flat(self) -> dict[str, object]:
-        """What must be the same on resume. The model's name need not, since its revision is."""
+        """The settings that must match on resume. The model's name is left out, because its revision identifies it."""
         return {**self.identity, **self.recipe.model_dump(mode="json")}
 
 
@@ -75,7 +75,7 @@ def read_log(checkpoint: Path) -> list[str]:
 
 
 def save_checkpoint(folder: Path, step: int, log: Sequence[str], write: Callable[[Path], None]) -> Path:
-    """The checkpoint appears whole or not at all. Only the newest keeps the optimizer's state."""
+    """Save a checkpoint, whole or not at all. Only the newest keeps the optimizer's state."""
     older, target = checkpoints_in(folder), folder / f"step-{step:05d}"
     temporary = target.with_name(f".{target.name}{TEMPORARY}")
     try:

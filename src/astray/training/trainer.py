@@ -23,7 +23,7 @@ class LessonResult(NamedTuple):
     label: str
     loss: float
     wrong: float
-    """The distractors' share of the fork's probability. Where any candidate is right, all that is off them."""
+    """The distractors' share of the fork's probability. If every candidate is right, the probability of none."""
 
 
 def _loss(lesson: Lesson | Link, scores: torch.Tensor) -> torch.Tensor:

@@ -71,12 +71,12 @@ def _title(sections: Sequence[Section]) -> str:
 
 
 def _by_claim(sections: Sequence[Section]) -> list[Section]:
-    """In the order in which they get room: the overviews, of which the last is the smallest, then the rest."""
+    """The sections in the order in which they get room: overviews from the last (the smallest), then the rest."""
     return [one for one in reversed(sections) if one.overview] + [one for one in sections if not one.overview]
 
 
 def _fitting(sections: Sequence[Section]) -> list[Section]:
-    """Those that the page has room for."""
+    """The sections that the page has room for."""
     room, kept = MOST_TEXT_BYTES, set()
     for section in _by_claim(sections):
         html = _template("section.html.j2").render(section=section, images={})

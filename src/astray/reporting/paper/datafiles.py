@@ -12,7 +12,7 @@ _FORMULA = re.compile(r"^(?=['\s]*[=+\-@\t\r])")
 
 
 def write_csv(observations: pd.DataFrame, path: Path) -> None:
-    """Text that a spreadsheet would run gets a leading apostrophe. Arrow writes many times faster than pandas."""
+    """Write CSV with Arrow, which is far faster than pandas. Text that a spreadsheet would run gets a leading `'`."""
     from pyarrow import Table, csv  # type: ignore[import-untyped]
 
     texts = {

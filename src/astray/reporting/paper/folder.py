@@ -19,14 +19,14 @@ _INPUT = re.compile(r"\\input\{((?:tables|figures)/[\w-]+)\.tex\}")
 
 
 def check_folder(folder: Path) -> None:
-    """A paper's own folder may well hold a `methods.tex`, which must not be lost."""
+    """Refuse a folder that has files but is no export. A paper's own `methods.tex` must not be lost."""
     refuse_foreign(folder, DOCUMENT)
 
 
 def write_paper(
     sections: Sequence[Section], methods: str, observations: pd.DataFrame, figures: Path, folder: Path
 ) -> None:
-    """`figures` is where the report's PDFs lie."""
+    """Write the export to `folder`. `figures` is the folder of the report's PDFs."""
     check_folder(folder)
     pages = [{"methods.tex": latex.prose(methods) + "\n"}, *_floats(sections)]
     # The document lands first: it marks the folder as an export, even one that was interrupted.
@@ -68,7 +68,7 @@ def _pdfs(sections: Sequence[Section], figures: Path) -> dict[str, bytes]:
 
 
 def _remove_earlier(folder: Path) -> None:
-    """A table left from an earlier export would pass for one of this."""
+    """Delete an earlier export's tables and figures, which would pass for part of this one."""
     try:
         listed = (folder / DOCUMENT).read_text("utf-8", "replace") if (folder / DOCUMENT).exists() else ""
         for name in _INPUT.findall(listed):

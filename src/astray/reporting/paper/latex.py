@@ -106,7 +106,7 @@ def document(pages: Sequence[Sequence[str]]) -> str:
 
 
 def _source(section: Section) -> str:
-    """What a table or figure needs to stand alone."""
+    """The section's title and caveats for a caption, so that a table or figure can stand alone."""
     return f"({'; '.join(filter(None, [section.title, section.subtitle.rstrip('.'), *section.caveats]))}.)"
 
 

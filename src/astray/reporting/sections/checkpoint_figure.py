@@ -39,7 +39,7 @@ _DASHES = ("-", "--", ":", "-.")
 Lines = Mapping[str, Series]
 
 
-class _Point(NamedTuple):
+class _Mark(NamedTuple):
     value: float
     low: float
     high: float
@@ -79,16 +79,16 @@ def over_steps(lines: Lines) -> Figure:
     return figure
 
 
-def _horizon(finding: Finding) -> _Point | None:
+def _horizon(finding: Finding) -> _Mark | None:
     if (horizon := finding.horizon) is None or horizon.value is None:
         return None
-    return _Point(horizon.value, horizon.low, horizon.high, off_task(horizon.on_task), horizon.at_least)
+    return _Mark(horizon.value, horizon.low, horizon.high, off_task(horizon.on_task), horizon.at_least)
 
 
-def _of_trend(cue: str, measure: str, finding: Finding) -> _Point | None:
+def _of_trend(cue: str, measure: str, finding: Finding) -> _Mark | None:
     if (trend := trend_for(finding, cue)) is None or (one := getattr(trend, measure)) is None:
         return None
-    return _Point(one.value, one.low, one.high, off_task(trend.on_task))
+    return _Mark(one.value, one.low, one.high, off_task(trend.on_task))
 
 
 def _style(place: int) -> dict[str, Any]:
@@ -99,7 +99,7 @@ def _style(place: int) -> dict[str, Any]:
     }
 
 
-def _draw(axes: Axes, title: str, lines: Lines, read: Callable[[Finding], _Point | None]) -> None:
+def _draw(axes: Axes, title: str, lines: Lines, read: Callable[[Finding], _Mark | None]) -> None:
     _lay_out_steps(axes, sorted({step for one in lines.values() for step in one.points}))
     for place, series in enumerate(lines.values()):
         shift = (place - (len(lines) - 1) / 2) * min(3, 12 / len(lines))
@@ -124,7 +124,7 @@ def _draw(axes: Axes, title: str, lines: Lines, read: Callable[[Finding], _Point
 
 
 def _lay_out_steps(axes: Axes, steps: list[int]) -> None:
-    """Steps that crowd at the start, as Pythia's 1, 2, 4, … 143,000 do, get a logarithmic axis."""
+    """Set up the step axis. It is logarithmic if steps crowd at the start, as Pythia's 1, 2, 4, … 143,000 do."""
     if median(steps) < steps[-1] / 10:
         axes.set_xscale("symlog", linthresh=min(filter(None, steps)), linscale=0.5)
         axes.set_xlabel("Training step (logarithmic)")

@@ -70,7 +70,7 @@ def _names(sentence: str, text: str) -> list[str]:
 
 
 def _acts_as_person(word: str, sentences: Sequence[str]) -> bool:
-    """An unlisted name shows itself by doing something, and by being called `he` or `she`."""
+    """Whether an unlisted word is a name: it does something, and is called `he` or `she`."""
     if lexicon.among(word.lower(), PEOPLE | lexicon.KIN) or word.lower().endswith(("body", "one")):
         return False
     acts = re.search(rf"(?:^|^If |, ){re.escape(word)}(?:'s\b| (?:\w+ly |just |also )?(\w+))", sentences[0])

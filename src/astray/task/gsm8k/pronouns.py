@@ -43,7 +43,7 @@ _TIME = re.compile(r"(?:time|second|minute|hour|day|week|month|year)s?")
 
 
 def resolved(sentences: Sequence[str], name: str) -> list[str]:
-    """Reflexives and `on her own` stay, because they are tied to the subject of their own clause."""
+    """Replace pronouns by the name. Reflexives and `on her own` stay: they are tied to their clause's subject."""
     _check_one_referent(" ".join(sentences), name)
     return [_PRONOUN.sub(lambda match: _replacement(match, name), sentence) for sentence in sentences]
 

@@ -1,125 +1,156 @@
-"""Does `horizon` give back the strategy that was planted in a simulated reasoner?
+"""Does astray give back what was planted in a simulated reasoner?
 
-Each run has the default size, and `base` and one cue, under protocol `score`. It goes through the
-same requests, reasoners and analysis as `astray run`, without the files. Prints JSON Lines.
+Each run goes through the problems, prompts, reasoners, reader, rounds and analysis of the real commands,
+without the files. Rows are appended to `--rows`, so a stopped benchmark goes on. Prints JSON Lines.
 """
 
 import argparse
 import gc
 import json
+import math
+import random
 from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from itertools import product
 from pathlib import Path
+from statistics import fmean, median
 
 from rich.console import Console
 from rich.progress import track
 
 from astray.analysis.findings import Finding
 from astray.analysis.study import analyse
+from astray.experiments.base import Arm
 from astray.runs.manifest import Manifest, Plan, Settings
-from astray.runs.planning import plan_run
+from astray.runs.planning import plan_measurement, plan_run
 from astray.runs.saved import SavedRun
 from astray.simulated.spec import open_sim
-from astray.trials.picks import observe_scores
+from astray.stats.verdicts import verdict_of
+from astray.task.heuristics import repelling
+from astray.trials.observing import observe
 from astray.trials.protocols import ask
 from astray.trials.requests import trials_of
 
-CUES = ("overlap", "position", "negative", "placebo", "recency")
-PLANTED = ("horizon=1", "horizon=2", "horizon=3", "horizon=4")
-GUESSER = "horizon=0"
-UNCHANGING = ("rational=0.3", "bias=1", "horizon=1", GUESSER)
+SOFT = ("slope=4", "slope=4,lapse=0.1", "slope=8", "slope=4,leave=1")
+"""Each seed draws one horizon from 2 to 200, evenly in its logarithm, for all of these."""
+CUED = {
+    "switch": "horizon={},slope=4,heuristic=overlap",
+    "disrupted": "horizon={},slope=4,heuristic=overlap,disrupt=2",
+    "mixture": "rational=0.5,heuristic=overlap",
+    "guesser": "horizon=0",
+}
+"""Horizons here are from 3 to 6. Each run tests the three default cues."""
 CLAIM = "first-heuristic-then-rational"
+EFFECTS = (CLAIM, "constant-shortcut", "shortcut", "reversed", "disruption")
 
 
-def measure(strategies: list[str], cue: str, seed: int) -> Iterator[tuple[str, Finding]]:
-    [arm] = plan_run("horizon", {"seed": seed, "conditions": cue}).arms
-    backends = {
-        name: open_sim(f"{name},heuristic={'none' if name == GUESSER else cue}") for name in strategies
-    }
-    seen = {name: [] for name in backends}
-    for index in range(arm.n):
-        trials = trials_of(arm, index)
-        for name, backend in backends.items():
-            seen[name] += [observe_scores(index, reply) for reply in ask(backend, trials, "score")]
-    for name, observations in seen.items():
-        manifest = Manifest.model_construct(
-            settings=Settings(model=name, identity={}, protocol="score", arms=[arm]),
-            plans=[Plan(preambles=[""], repelling=["negative"], trials=len(observations))],
-        )
-        yield name, analyse([SavedRun(Path(), manifest, [observations])]).findings[0]
+def finding_of(arm: Arm, spec: str, protocol: str) -> Finding:
+    model, seen, asked = open_sim(spec), [], 0
+    while asked < arm.n:
+        for index in range(asked, asked := arm.n):
+            trials = trials_of(arm, index)
+            for trial, reply in zip(trials, ask(model, trials, protocol), strict=True):
+                seen.append(observe(index, reply, protocol, lambda trial=trial: trial.twin.problem))
+        if arm.design.adaptive:
+            arm = arm.extended(arm.design.next_round(arm, seen)[0])
+    manifest = Manifest.model_construct(
+        settings=Settings(model=spec, identity={}, protocol=protocol, arms=[arm]),
+        plans=[Plan(preambles=[""], repelling=repelling(arm.conditions), trials=len(seen))],
+    )
+    return analyse([SavedRun(Path(), manifest, [seen])]).findings[0]
 
 
-def true_ratio(strategy: str, cue: str, cued: bool, distance: int) -> float:
-    """From the strategies' definitions, for two branches."""
-    kind, amount = strategy.split("=")
-    reasoned = float(amount) if kind == "rational" else distance <= int(amount)
-    blind = 0.5 if strategy == GUESSER or not cued else 0.0 if cue == "negative" else 1.0
-    if strategy != GUESSER and (cue, distance) == ("overlap", 1):
-        blind -= 0.5  # The right premise names the goal, so it has the overlap too.
-    return (1 - reasoned) * blind
+def between(low: float, high: float, seed: int) -> float:
+    return round(math.exp(random.Random(seed).uniform(math.log(low), math.log(high))), 2)
 
 
-def intervals(strategy: str, cue: str, finding: Finding) -> Iterator[tuple[tuple, float, bool]]:
-    """Each interval's name, its estimate, and whether it holds the truth."""
-    for cell in finding.cells:
-        truth = true_ratio(strategy, cue, cell.condition == cue, cell.distance)
-        found = {"ratio": (cell["ratio"], truth), "preference": (cell["preference"], truth)}
-        if cell.condition == cue:
-            effect = abs(truth - true_ratio(strategy, cue, False, cell.distance))
-            found["effect"] = (finding.trends[0].by_distance[cell.distance], effect)
-        for kind, (one, value) in found.items():
-            yield (
-                (kind, strategy, cue, cell.condition, cell.distance),
-                one.value,
-                one.low <= value <= one.high,
-            )
-
-
-def one_seed(planted_seeds: int, seed: int) -> list[tuple]:
+def one_run(job: tuple[int, str, str, str]) -> dict:
+    gc.set_threshold(50_000)
     gc.freeze()  # statsmodels collects garbage at every correction, which is slow with its modules in view.
-    rows = []
-    for cue in CUES:
-        strategies = [*PLANTED] * (seed < planted_seeds) + [*UNCHANGING] * (cue in CUES[:3])
-        for strategy, finding in measure(strategies, cue, seed) if strategies else ():
-            # `bias` has no noise, so none of its cells varies.
-            covered = [] if strategy == "bias=1" else list(intervals(strategy, cue, finding))
-            rows.append(
-                (seed, strategy, cue, finding.horizon.value, finding.verdict(finding.trends[0]), covered)
+    seed, protocol, part, name = job
+    truth = between(2, 200, seed) if part == "horizon" else between(3, 6, seed)
+    spec = CUED[name].format(truth) if name in CUED else f"horizon={truth},{name}"
+    if part == "sweep":
+        [arm] = plan_run(
+            "horizon",
+            {"seed": seed, "distances": "2,4,8", "conditions": "overlap", "cue_on": "right", "n": 50},
+        ).arms
+    else:
+        [arm] = plan_measurement({"seed": seed, "conditions": "base" if part == "horizon" else None}).arms
+    finding = finding_of(arm, spec, protocol)
+    return {
+        "job": job,
+        "truth": truth,
+        "fitted": finding.horizon.fitted,
+        "clear": finding.horizon.clear,
+        "requests": sum(cell.n for cell in finding.cells),
+        "verdicts": {trend.condition: verdict_of(trend) for trend in finding.trends},
+    }
+
+
+def summarise(rows: list[dict]) -> Iterator[dict]:
+    groups = defaultdict(dict)
+    for row in rows:
+        seed, *group = row["job"]
+        groups[tuple(group)][seed] = row
+    for (protocol, part, name), seeds in sorted(groups.items()):
+        runs, share = (
+            seeds.values(),
+            partial(lambda runs, test: round(fmean(map(test, runs)), 3), seeds.values()),
+        )
+        line = {"protocol": protocol, "part": part, "reasoner": name, "seeds": len(runs)}
+        line["median_requests"] = median(one["requests"] for one in runs)
+        if name == "mixture" or part == "horizon":
+            line["no_clear_horizon"] = share(lambda one: not one["clear"])
+        if name in CUED:
+            planted = "overlap" * (name != "guesser")
+            line["claimed"] = share(lambda one: one["verdicts"]["overlap"] == CLAIM)
+            line["disruption"] = share(lambda one: one["verdicts"]["overlap"] == "disruption")
+            line["unplanted"] = share(
+                lambda one, planted=planted: any(
+                    v in EFFECTS for cue, v in one["verdicts"].items() if cue != planted
+                )
             )
-    return rows
+        if name in SOFT or name == "switch":
+            line["coverage"] = share(
+                lambda one: (one["fitted"][1] or 0) <= one["truth"] <= (one["fitted"][2] or math.inf)
+            )
+            line["within_20"] = share(lambda one: abs((one["fitted"][0] or 0) / one["truth"] - 1) <= 0.2)
+            line["interval_within_20"] = share(lambda one: is_precise(*one["fitted"]))
+            line["median_ratio"] = round(median((one["fitted"][0] or 0) / one["truth"] for one in runs), 3)
+        yield line
 
 
-def summarise(rows: list[tuple], planted_seeds: int) -> Iterator[dict]:
-    groups, cells = defaultdict(list), defaultdict(list)
-    for seed, strategy, cue, horizon, verdict, covered in rows:
-        if strategy in PLANTED and seed < planted_seeds:
-            groups["horizon_recovered", strategy, cue].append(f"horizon={horizon}" == strategy)
-        if strategy not in UNCHANGING:
-            groups["claimed_rightly", strategy, cue].append(verdict == CLAIM)
-        elif cue in CUES[:3]:
-            groups["claimed_wrongly", strategy, cue].append(verdict == CLAIM)
-            for name, value, holds in covered:
-                cells[name].append((value, holds))
-    for (kind, *_), seen in cells.items():
-        if len({round(value, 4) for value, _ in seen}) > 1:
-            groups["coverage", kind, "pooled"] += [holds for _, holds in seen]
-    for (name, of, cue), hits in sorted(groups.items()):
-        yield {"name": name, "of": of, "cue": cue, "share": sum(hits) / len(hits), "n": len(hits)}
+def is_precise(value: float | None, low: float | None, high: float | None) -> bool:
+    return bool(value and low and high and 0.8 * value <= low and high <= 1.2 * value)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=200, help="for the reasoners that never change strategy")
-    parser.add_argument("--planted-seeds", type=int, default=100, help="for the planted horizons")
+    parser.add_argument("--seeds", type=int, default=200)
+    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--parts", default="horizon,cues,sweep")
+    parser.add_argument("--rows", type=Path, default=Path("runs/calibration.jsonl"))
     parser.add_argument("--jobs", type=int, default=None, help="processes; default: one a core")
     arguments = parser.parse_args()
-    with ProcessPoolExecutor(arguments.jobs) as pool:
-        done = pool.map(partial(one_seed, arguments.planted_seeds), range(arguments.seeds))
-        shown = track(done, "Seeds", total=arguments.seeds, console=Console(stderr=True))
-        rows = [row for rows in shown for row in rows]
-    for line in summarise(rows, arguments.planted_seeds):
+    names = {"horizon": SOFT, "cues": list(CUED), "sweep": ["switch", "disrupted"]}
+    seeds = range(arguments.first_seed, arguments.first_seed + arguments.seeds)
+    jobs = [
+        (seed, protocol, part, name)
+        for part, seed, protocol in product(arguments.parts.split(","), seeds, ("score", "ask"))
+        for name in names[part]
+    ]
+    arguments.rows.parent.mkdir(parents=True, exist_ok=True)
+    with arguments.rows.open("a+", buffering=1) as file, ProcessPoolExecutor(arguments.jobs) as pool:
+        file.seek(0)
+        rows = {tuple(row["job"]): row for row in map(json.loads, file)}
+        todo = [job for job in jobs if job not in rows]
+        for row in track(pool.map(one_run, todo), "Runs", total=len(todo), console=Console(stderr=True)):
+            rows[row["job"]] = row
+            print(json.dumps(row), file=file)
+    for line in summarise([rows[job] for job in jobs]):
         print(json.dumps(line))
 
 

@@ -51,3 +51,9 @@ def own_folder_and_tables(tmp_path, monkeypatch):
     for table, entries in saved:
         table.clear()
         table.update(entries)
+
+
+@pytest.fixture
+def no_pages(monkeypatch):
+    """Drawing takes most of a small run's time, and other tests cover it."""
+    monkeypatch.setattr("astray.reporting.report.write_page", lambda sections, folder: folder / "report.html")

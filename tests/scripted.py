@@ -5,8 +5,9 @@ import zlib
 from astray.config.run import RunOptions
 from astray.experiments.arms import arms_of
 from astray.experiments.base import FACTORS
-from astray.runs.execute import Job, execute
+from astray.runs.execute import Job
 from astray.runs.manifest import Settings
+from astray.runs.rounds import execute
 
 
 def noise(prompt, candidate):

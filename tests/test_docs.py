@@ -21,7 +21,7 @@ COMMANDS = typer.main.get_command(app)
 OUT_OF_REACH = re.compile(
     r"--model (?!'?hf:|sim:)(?!.*--dry-run)|--cluster|--workers|shards/|run (paper|gsm8k|large)|NAME|DATE"
 )
-SMALL = {"run": ["-n", "1"], "train": ["--steps", "2", "--save-every", "1", "--contexts", "1"]}
+SMALL = {"measure": ["--conditions", "base"], "run": ["-n", "1"], "train": ["--steps", "2", "--save-every", "1", "--contexts", "1"]}
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +44,7 @@ def run_command(line, tiny):
         COMMANDS.commands[name].make_context(name, words)
         return
     words += SMALL.get(name, [])
-    if name == "run" and "--model" not in words:
+    if name in ("run", "measure") and "--model" not in words:
         words += ["--model", "sim:horizon=2"]
     if name == "run" and "hf:" in line:
         words += ["--shots", "none", *(["--max-distance", "2"] if "horizon" in words else [])]

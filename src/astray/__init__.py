@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from astray.errors import AstrayError, UsageError
 
 if TYPE_CHECKING:
-    from astray.api import explain, export, generate, grade, merge, report, run, train
+    from astray.api import explain, export, generate, grade, measure, merge, report, run, train
     from astray.grading import Grades
     from astray.reporting.report import Report
     from astray.runs.dry_run import DryRun
@@ -30,6 +30,7 @@ __all__ = [
     "export",
     "generate",
     "grade",
+    "measure",
     "merge",
     "register_domain",
     "register_heuristic",
@@ -40,7 +41,9 @@ __all__ = [
 
 # Names load on first use, so that `astray --help` and `generate` do not wait for pandas and matplotlib.
 _HOMES = {
-    **dict.fromkeys(["explain", "export", "generate", "grade", "merge", "report", "run", "train"], "api"),
+    **dict.fromkeys(
+        ["explain", "export", "generate", "grade", "measure", "merge", "report", "run", "train"], "api"
+    ),
     **dict.fromkeys(["register_domain", "register_heuristic"], "task.plugins"),
     **dict.fromkeys(["Fork", "Premise", "Problem"], "task.problem"),
     "Draw": "task.draw",

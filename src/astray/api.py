@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 
 from astray.config.inspection import ExplainOptions, GradeOptions
 from astray.config.keywords import takes
-from astray.config.run import ProblemOptions, RunOptions
+from astray.config.run import MeasureOptions, ProblemOptions, RunOptions
 from astray.config.training import TrainOptions
 from astray.errors import UsageError
 from astray.experiments.arms import distinct_problems, problem_factors
 from astray.experiments.base import FACTORS
+from astray.experiments.mirror import MirrorFactors
 from astray.runs.naming import PAPER, default_folder
-from astray.runs.planning import plan_run
+from astray.runs.planning import RunPlan, plan_measurement, plan_run
 from astray.trials.records import ProblemRecord, record_of
 
 if TYPE_CHECKING:
@@ -45,7 +46,28 @@ def run(
     the command's options, and override a study file. Factors with several values are crossed.
     The same call resumes an unfinished run, and a larger one asks only what is missing.
     """
-    plan = plan_run(experiment, options)
+    return _carry_out(plan_run(experiment, options), dry_run, progress)
+
+
+@overload
+def measure(model: object = None, *, dry_run: Literal[False] = False, **options: Any) -> "Report": ...
+@overload
+def measure(model: object = None, *, dry_run: Literal[True], **options: Any) -> "DryRun": ...
+@takes(
+    {name: one for name, one in MeasureOptions.declared().items() if name != "model"}
+    | MirrorFactors.offered()
+)
+def measure(
+    model: object = None, *, dry_run: bool = False, progress: bool = True, **options: Any
+) -> "Report | DryRun":
+    """Find a model's planning horizon adaptively, and test whether each cue pulls it astray, near and far.
+
+    Keywords are the command's options. The same call resumes, and a finer `precision` goes on from the saved run.
+    """
+    return _carry_out(plan_measurement(options | {"model": model}), dry_run, progress)
+
+
+def _carry_out(plan: RunPlan, dry_run: bool, progress: bool | None) -> "Report | DryRun":
     if dry_run:
         from astray.runs.dry_run import estimate
 

@@ -12,6 +12,18 @@ class UsageError(AstrayError):
     """The input is wrong. The command line exits with 2."""
 
 
+class BudgetSpentError(AstrayError):
+    """Going on would pass `--max-cost`."""
+
+
+class WindowFullError(AstrayError):
+    """A prompt does not fit the model's window."""
+
+
+class PromptTooLongError(WindowFullError, UsageError):
+    """The same, found before anything was asked."""
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> UsageError:
     """The error for a name outside a fixed set, with the nearest right one."""
     choices = list(known)

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from astray.errors import UsageError
-from astray.experiments.observations import Solved
 from astray.harnesses.inspect_logs import (
     is_inspect_log,
     read_log,
@@ -15,6 +14,7 @@ from astray.harnesses.inspect_logs import (
     solution_rows,
 )
 from astray.harnesses.lm_eval_logs import lm_eval_rows
+from astray.observations import Solved
 from astray.reading.outputs import Output, is_correct, outputs_of, read_outputs
 from astray.reading.rows import Row
 from astray.runs.naming import default_folder

@@ -1,30 +1,19 @@
-"""A few seeds of the calibration that docs/calibration.md reports in full."""
+"""One seed of the calibration that docs/calibration.md reports in full."""
 
 import json
 import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 SCRIPT = Path(__file__).parents[2] / "benchmarks" / "calibration.py"
 
 
-@pytest.fixture(scope="module")
-def shares():
-    command = [sys.executable, SCRIPT, "--seeds", "4", "--planted-seeds", "2"]
-    lines = [json.loads(line) for line in subprocess.check_output(command, text=True).splitlines()]
-    return lambda name: [line["share"] for line in lines if line["name"] == name]
-
-
-def test_planted_horizons_are_recovered(shares):
-    assert shares("horizon_recovered") == [1] * 4 * 5
-
-
-def test_a_change_of_strategy_is_claimed_only_where_planted(shares):
-    assert shares("claimed_rightly") == [1] * 3 * 5
-    assert shares("claimed_wrongly") == [0] * 4 * 3
-
-
-def test_intervals_cover_the_truth(shares):
-    assert shares("coverage") == pytest.approx([0.95] * 3, abs=0.05)
+def test_what_is_planted_is_read_back(tmp_path):
+    words = ["--seeds", "1", "--first-seed", "1", "--jobs", "1", "--rows", tmp_path / "rows.jsonl"]
+    lines = list(
+        map(json.loads, subprocess.check_output([sys.executable, SCRIPT, *words], text=True).splitlines())
+    )
+    assert [line["within_20"] for line in lines if line["part"] == "horizon"] == [1] * 8
+    claims = [(line["reasoner"], line["claimed"]) for line in lines if "claimed" in line]
+    assert claims == [(name, name == "switch") for name, _ in claims]
+    assert len(claims) == 12

@@ -7,9 +7,9 @@ import pytest
 from scripted import Scripted, noise, run_scripted
 
 from astray.analysis.study import analyse
-from astray.analysis.verdicts import grows
 from astray.reporting.sections.fork_words import cues
 from astray.runs.saved import load_run
+from astray.stats.verdicts import grows, verdict_of
 
 
 def leaning(by_steps_done, level=0.1):
@@ -34,14 +34,14 @@ def leaning(by_steps_done, level=0.1):
         (leaning([1, 1, 1]), 30, "no-shortcut", False),
         (leaning([1, 1, 1]), 10, "not-enough-data", False),
         (leaning([3, 2, 1]), 3, "not-enough-data", None),
-        (leaning([0.001, 3, 3], level=0.05), 30, "off-task", False),
+        (leaning([0.001, 3, 3], level=0.08), 30, "constant-shortcut", False),
         (leaning([3, 3, 3], level=0.01), 30, "off-task", False),
     ],
 )
 def test_verdicts(tmp_path, backend, n, verdict, growing):
     [finding] = analyse([load_run(run_scripted(tmp_path, backend, n=n, conditions="overlap"))]).findings
     [trend] = finding.trends
-    assert (finding.verdict(trend), grows(trend)) == (verdict, growing)
+    assert (verdict_of(trend), grows(trend)) == (verdict, growing)
 
 
 @pytest.mark.parametrize(("liking", "named"), [([1.5, 1, 1], True), ([3, 3, 3], False), ([0.66, 1, 1], True)])

@@ -81,6 +81,7 @@ def test_each_cue_marks_every_distractor_and_not_the_right_premise(branches):
             "position": lambda problem, fork, i: i < fork.right,
             "recency": lambda problem, fork, i: i > fork.right,
             "negative": lambda problem, fork, i: problem.premises[i].negated,
+            "negation": lambda problem, fork, i: problem.premises[i].has_aside,
         }[twin.condition]
         assert all(marks(problem, fork, index) for index in fork.distractors)
         assert not marks(problem, fork, fork.right)
@@ -168,7 +169,7 @@ def test_generate_gives_the_distance():
 
 def test_problems_and_prompts_are_pinned():
     """Published numbers and resumed runs rely on this text, on every Python version."""
-    arms = [horizon(conditions=EVERY, domain=domain) for domain in ("apples", "natural")]
+    arms = [horizon(conditions=EVERY[:6], domain=domain) for domain in ("apples", "natural")]
     requests = [
         trial.score_request() for arm in arms for index in range(5) for trial in trials_of(arm, index)
     ]

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 import astray
 from astray.analysis.study import analyse
 from astray.cli.commands import app
-from astray.experiments.observations import OUTCOMES, Solved
+from astray.observations import OUTCOMES, Solved
 from astray.reporting.content import Section, Table
 from astray.reporting.methods import methods_paragraph
 from astray.reporting.paper import latex

@@ -8,11 +8,11 @@ import pytest
 from scripted import Scripted, run_scripted
 
 import astray
-from astray.analysis.estimates import Estimate
-from astray.analysis.horizons import Horizon
 from astray.reporting.page import opening, sample, writing
 from astray.runs import problems
 from astray.runs.manifest import load_manifest
+from astray.stats.estimates import Estimate
+from astray.stats.horizons import Horizon
 from astray.task.domains import DOMAINS, TOPICS
 from astray.task.text import forget
 from astray.trials.requests import trials_of
@@ -143,7 +143,7 @@ def test_a_model_that_leaves_the_fork_gets_no_horizon(tmp_path):
 )
 def test_the_verdict_says_no_more_than_the_interval(horizon, contrast, words):
     contrasts = {2: Estimate(contrast, contrast - 0.1, contrast + 0.1, 50, 0.001, 0.001)}
-    assert opening._reach(Horizon(*horizon, 0.25, 1.0, contrasts)).endswith(words)
+    assert opening._reach(Horizon(*horizon, None, None, None, False, contrasts)).endswith(words)
 
 
 def test_huge_replies_and_figures_keep_it_under_10_mb(tmp_path, monkeypatch):

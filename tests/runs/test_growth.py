@@ -1,6 +1,7 @@
 """A run that grows has the figures of a fresh one, and pays only for what is new."""
 
 import json
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -9,8 +10,6 @@ from loopback import Loopback, clear_services
 from simulated_service import Service, trials
 
 import astray
-from astray.experiments.base import Block
-from astray.experiments.horizon import HorizonExperiment
 from astray.runs.cluster import local
 from astray.simulated.reasoner import Reasoner
 
@@ -151,23 +150,43 @@ def test_a_cue_that_has_changed_is_neither_grown_nor_reused(asked):
     assert len(asked) == 3 * 2 * 3
 
 
-def test_an_experiment_plans_its_rounds_from_results_and_survives_a_stop(asked, monkeypatch):
-    class Until(HorizonExperiment):
-        name = "until"
+def test_a_study_that_is_stopped_while_it_grows_is_incomplete(monkeypatch):
+    study = SIM | {"model": ["sim:horizon=1", "sim:horizon=3"], "out": "study"}
+    astray.run("stepwise", **study, n=2)
+    with pytest.raises(astray.UsageError, match="protocol"):
+        astray.run("stepwise", **study, n=100, protocol="ask")
+    score = Reasoner.prepare
+    monkeypatch.setattr(Reasoner, "prepare", lambda self, _: self.strategy.amount < 3 or sys.exit())
+    with pytest.raises(SystemExit):
+        astray.run("stepwise", **study, **LARGE | {"conditions": "overlap,position,negative,placebo"})
+    assert not astray.report("study").complete
+    assert not astray.merge("study", out="merged").complete
+    monkeypatch.setattr(Reasoner, "prepare", score)
+    astray.run("stepwise", **study, **LARGE | {"conditions": "overlap,position,negative,placebo"})
+    assert astray.report("study").complete
 
-        def arms(self, arm):
-            return [arm.model_copy(update={"n": 1, "blocks": (Block(1, (), arm.conditions),)})]
 
-        def next_round(self, arm, seen):
-            if len(arm.blocks) == stop_at:
-                raise KeyboardInterrupt
-            return [Block(2, (), arm.conditions)] * (sum(one.outcome == "distractor" for one in seen) < 20)
+def test_a_shard_is_not_compared_with_the_run_that_grew_from_it():
+    for number in (1, 2):
+        astray.run("stepwise", **SIM, **SMALL, shard=(number, 2), out=f"shard{number}")
+    astray.merge("shard1", "shard2", out="merged")
+    astray.run("stepwise", **SIM, **LARGE, out="merged")
+    assert astray.report("merged", "shard1").comparisons == []
 
-    stop_at = 2
-    with pytest.raises(KeyboardInterrupt):
-        astray.run("until", **SIM, conditions="base", out="run")
-    stop_at = None
-    seen = astray.run("until", **SIM, conditions="base", out="run").observations
-    wrong = seen[seen["outcome"] == "distractor"]["problem"]
-    assert len(wrong) >= 20 > sum(wrong < seen["problem"].max() - 1)
-    assert len(asked) == len(set(asked)) == len(seen) > 30
+
+def test_a_damaged_neighbour_is_passed_over():
+    results = astray.run("stepwise", **SIM, **SMALL).html.parent / "results.jsonl"
+    results.write_text(results.read_text().replace('"run":"', '"run":"other'))
+    assert astray.run("stepwise", **SIM, **LARGE).complete
+
+
+def test_paths_and_lists_may_come_in_any_form():
+    class Place:
+        def __fspath__(self):
+            return "place"
+
+    Path("plugin.py").write_text(
+        "import astray; astray.register_heuristic('same', lambda problem, *_: problem)"
+    )
+    report = astray.run("stepwise", **SIM, n=1, conditions={"same"}, plugins=Path().glob("*.py"), out=Place())
+    assert (report.html.parent, report.trends[0]["condition"]) == (Path("place"), "same")

@@ -37,7 +37,7 @@ def test_placebo_tells_overlap_from_a_taste_for_possessives(tmp_path):
     assert verdicts("placebo") == [True, True]
 
 
-def test_a_constant_bias_is_named_and_measured_exactly(tmp_path):
+def test_a_constant_bias_is_measured_exactly_and_not_told_from_a_switch(tmp_path):
     report = run(tmp_path, "horizon", "bias=1,heuristic=overlap", n=30, conditions="overlap,position")
     # At distance 1 the right premise names the goal, so it has the overlap too.
     margins = [6 + 1, 3, 1.5, 0.75, 0.375]
@@ -45,7 +45,8 @@ def test_a_constant_bias_is_named_and_measured_exactly(tmp_path):
     assert column(report, "overlap", "preference")[::-1] == pytest.approx(
         [1 / (1 + math.exp(m - 1)) for m in margins]
     )
-    assert report.trends[0]["verdict"] == "constant-bias-fading-lookahead"
+    assert report.trends[0]["verdict"] == "first-heuristic-then-rational"
+    assert report.trends[0]["log_odds_growth"]["value"] == pytest.approx(0, abs=1e-9)
     assert report.trends[0]["grows_with_distance"]
     assert (report.horizons[0]["horizon"], report.horizons[0]["at_least"]) == (5, True)
     assert "At least 5" in str(report)
@@ -77,6 +78,22 @@ def test_the_size_that_is_named_settles_the_question(tmp_path):
     assert small["verdict"] == "not-enough-data"
     [large] = run(tmp_path / "b", "horizon", "horizon=0", n=small["n_needed"], conditions="overlap").trends
     assert (large["verdict"], large["n_needed"]) == ("no-shortcut", None)
+
+
+@pytest.mark.parametrize(
+    ("spec", "knows"),
+    [
+        ("horizon=3,slope=4,lapse=0.2", [0.8 / (1 + 0.6 * (d / 3) ** 4) for d in (5, 3, 2)]),
+        ("error=0.25", [0.75**4, 0.75**2, 0.75]),
+        ("error=0.25,leave=1,think=1", [0.75**4, 0.75**2, 0.75]),
+    ],
+)
+def test_soft_reasoners_decline_as_specified(tmp_path, spec, knows):
+    report = run(tmp_path, "horizon", spec, n=400, conditions="base", distances="2,3,5", protocol="ask")
+    success = [one["value"] for one in column(report, "base", "success")]
+    assert success == pytest.approx([(1 + share) / 2 for share in knows], abs=0.04)
+    assert (sum(column(report, "base", "distractor")) == 0) == ("leave" in spec)
+    assert (report.horizons[0]["measures"] == "written search") == ("think" in spec)
 
 
 @pytest.mark.parametrize("spec", ["horizon=2,heuristic=overlap", "bias=2,heuristic=overlap"])
@@ -112,6 +129,8 @@ def test_it_writes_whole_solutions_and_obeys_the_token_limit():
         ("rational=2", "from 0 to 1"),
         ("bias=nan", "a number"),
         ("horizon=1,horizon=2", "twice"),
+        ("rational=0.5,slope=4", "slope needs horizon"),
+        ("horizon=3,disrupt=2", "needs a cue"),
     ],
 )
 def test_a_bad_spec_is_refused(spec, message):

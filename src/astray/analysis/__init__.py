@@ -1,1 +1,1 @@
-"""From observations to tables, intervals, tests and verdicts."""
+"""The findings of whole runs: each arm, their comparisons, and checkpoints in order."""

@@ -3,12 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from astray.analysis.estimates import Estimate, Term, estimate, mean
 from astray.analysis.findings import Finding
-from astray.analysis.panel import Measure, Panel
-from astray.analysis.trends import on_task, trend_distances
-from astray.analysis.verdicts import off_task
-from astray.experiments.observations import LOST, OUTCOMES
+from astray.observations import LOST, OUTCOMES
+from astray.stats.estimates import Estimate, Term, estimate, mean
+from astray.stats.panel import Measure, Panel
+from astray.stats.trends import trend_distances
 
 
 @dataclass(frozen=True)
@@ -54,6 +53,7 @@ def _comparable(finding: Finding, others: Sequence[Finding]) -> list[Finding]:
         other
         for other in others
         if other.arm.design.pairing(other.arm) == finding.arm.design.pairing(finding.arm)
+        and not finding.arm.design.adaptive
         and _shared_conditions(finding, other)
         and trend_distances(finding.panel)
         and set(other.panel.problems) & set(finding.panel.problems)
@@ -109,7 +109,12 @@ def _compare(finding: Finding, reference: Finding) -> Comparison:
         reference,
         measure,
         len(shared),
-        off_task=any(off_task(on_task(panel, list(differences))) for panel in (ours, theirs)),
+        off_task=any(
+            one.off_task(name, d)
+            for one in (ours, theirs)
+            for name in differences
+            for d in trend_distances(one)
+        ),
         lost=(_lost(ours), _lost(theirs)),
         overall=estimate(mean(list(differences.values())), (-1, 1)),
         by_condition={name: estimate(term, (-1, 1)) for name, term in differences.items()},

@@ -3,18 +3,17 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from astray.analysis.cells import Cell, cells_of
-from astray.analysis.estimates import Estimate, estimate, mean
-from astray.analysis.horizons import Horizon, horizon_of
-from astray.analysis.panel import Panel, panel_of
-from astray.analysis.trends import Trend, ratio_growth, trend_distances, trend_of
-from astray.analysis.verdicts import Verdict, verdict_of
 from astray.experiments.base import Arm
 from astray.experiments.factors import Level
-from astray.experiments.observations import Solved
+from astray.observations import Solved
 from astray.runs.manifest import Manifest, Plan
 from astray.runs.saved import SavedRun, Service
-from astray.task.heuristics import BASE
+from astray.stats.cells import Cell, cells_of
+from astray.stats.estimates import Estimate, estimate, mean
+from astray.stats.horizons import Horizon
+from astray.stats.panel import Panel, panel_of
+from astray.stats.trends import Trend, ratio_growth, trend_distances
+from astray.task.heuristics import BASE, cue_of, cues_in
 from astray.trials.protocols import protocol_of
 
 
@@ -27,6 +26,8 @@ class Finding:
     missing: int
     """How many trials of the whole run, in any arm, have no result yet."""
     service: Service
+    thinking: float
+    """The share of its replies in which the model was seen to think or search first."""
     panel: Panel
     cells: list[Cell]
     turns: list[Cell]
@@ -56,6 +57,10 @@ class Finding:
         return protocol_of(self.arm, self.manifest.settings.protocol)
 
     @property
+    def unfinished(self) -> bool:
+        return bool(self.missing) or (self.arm.design.adaptive and self.manifest.ended != "settled")
+
+    @property
     def graded(self) -> bool:
         """Whether its outputs were made elsewhere."""
         return not self.arm.design.asks_model
@@ -64,11 +69,6 @@ class Finding:
     def chance(self) -> float:
         """The ratio of a guess among the fork's premises."""
         return self.arm.design.chance(self.arm)
-
-    @property
-    def reach(self) -> int:
-        """The horizon, or 0 if none was measured."""
-        return (self.horizon and self.horizon.value) or 0
 
     @property
     def problems(self) -> int:
@@ -80,10 +80,10 @@ class Finding:
         from_file = self.graded or self.arm.data is not None
         return from_file and len(self.arm.conditions) > 1 and 2 * self.panel.lone_problems > self.problems
 
-    def verdict(self, trend: Trend) -> Verdict:
-        return verdict_of(trend, self.problems, self.reach)
-
     def tests(self) -> list[Estimate | None]:
+        """Those for Holm's correction. An adaptive arm has corrected its own."""
+        if self.arm.design.adaptive:
+            return []
         contrasts = self.horizon.contrasts.values() if self.horizon else ()
         return [
             *self.ratio_growth.values(),
@@ -99,11 +99,12 @@ def findings_of(run: SavedRun) -> list[Finding]:
 
 def _finding(run: SavedRun, place: int) -> Finding:
     arm, plan = run.manifest.settings.arms[place], run.manifest.plans[place]
-    panel = panel_of(run.observations[place], arm.conditions)
+    design = arm.design
+    panel = panel_of(run.observations[place], arm.conditions, 1 - design.chance(arm))
     turns = [
         turn for one in run.observations[place] if isinstance(one, Solved) for turn in one.at_each_distance()
     ]
-    cues = arm.conditions[1:] if arm.conditions[0] == BASE else ()
+    cues = cues_in(arm.conditions) if arm.conditions[0] == BASE else ()
     return Finding(
         run.folder,
         run.manifest,
@@ -111,13 +112,20 @@ def _finding(run: SavedRun, place: int) -> Finding:
         plan,
         run.missing,
         run.service,
+        run.thought[place] / len(run.observations[place]),
         panel,
-        cells_of(panel),
+        [
+            one
+            for one in cells_of(panel)
+            if one.n or (not design.adaptive and one.condition == cue_of(one.condition))
+        ],
         turns=cells_of(panel_of(turns, arm.conditions)) if turns else [],
-        trends=[trend_of(panel, name, repels=name in plan.repelling) for name in cues],
-        horizon=horizon_of(panel, arm.design.chance(arm)) if arm.design.measures_horizon else None,
-        ratio_growth={name: ratio_growth(panel, name) for name in arm.conditions},
-        by_example_set=_by_example_set(panel, len(plan.preambles)),
+        trends=[design.trend(arm, panel, name, repels=name in plan.repelling) for name in cues],
+        horizon=design.horizon(arm, panel),
+        ratio_growth={
+            name: None if design.adaptive else ratio_growth(panel, name) for name in arm.conditions
+        },
+        by_example_set={} if design.adaptive else _by_example_set(panel, len(plan.preambles)),
     )
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from astray.analysis.estimates import Estimate, proportion
+from astray.stats.estimates import Estimate, proportion
 
 CREDIT = "Aoki et al., “First Heuristic Then Rational” (arXiv 2406.16078)"
 

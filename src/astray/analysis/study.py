@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from astray.analysis import verdicts
 from astray.analysis.comparisons import Comparison, comparisons_of
-from astray.analysis.estimates import holm
 from astray.analysis.findings import Finding, findings_of
 from astray.analysis.series import Series, checkpoints_of, series_of
-from astray.analysis.sizes import size_to_settle
-from astray.analysis.trends import Trend
 from astray.models.hf.checkpoints import Checkpoint
 from astray.runs.saved import SavedRun
+from astray.stats import verdicts
+from astray.stats.estimates import holm
+from astray.stats.sizes import size_to_settle
+from astray.stats.trends import Trend
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,10 @@ class Analysis:
 
     def size_needed(self, finding: Finding, trend: Trend) -> int | None:
         """About how many problems would settle what the trend's verdict leaves open, if anything."""
-        question = verdicts.open_question(trend, finding.verdict(trend), finding.reach)
-        return question and size_to_settle(question[0], finding.problems, question[1], self.tests)
+        question = (
+            None if finding.arm.design.adaptive else verdicts.open_question(trend, verdicts.verdict_of(trend))
+        )
+        return size_to_settle(question, finding.problems, verdicts.MARGIN, self.tests)
 
 
 def analyse(runs: Sequence[SavedRun]) -> Analysis:

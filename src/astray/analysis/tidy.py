@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from astray.analysis.cells import RATES
 from astray.analysis.findings import Finding
 from astray.analysis.study import Analysis
 from astray.experiments.base import EXPERIMENTS
-from astray.experiments.observations import WHOLE, Observation, Seen
+from astray.observations import WHOLE, Observation, Seen
 from astray.runs.saved import SavedRun
+from astray.stats.cells import RATES
 
 _TEXT, _WHOLE, _REAL = "category", "Int64", "float64"
 _KINDS = {str: _TEXT, int: _WHOLE, float: _REAL}

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from astray.experiments.observations import Solved
+from astray.observations import Solved
 from astray.task.problem import Problem
 from astray.task.words import WordProblem
 

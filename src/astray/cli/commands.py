@@ -13,13 +13,17 @@ import typer
 import astray
 from astray.cli.options import flags
 from astray.config.inspection import ExplainOptions, GradeOptions
-from astray.config.run import ProblemOptions, RunOptions
+from astray.config.run import MeasureOptions, ProblemOptions, RunOptions
 from astray.config.training import TrainOptions
 from astray.experiments.arms import distinct_problems, problem_factors, runnable
 from astray.experiments.base import FACTORS
+from astray.experiments.mirror import MirrorFactors
 
 _EXPERIMENTS = ", ".join(runnable())
 Json = Annotated[bool, typer.Option("--json", help="Print the figures as JSON instead of tables.")]
+DryRunFlag = Annotated[
+    bool, typer.Option("--dry-run", help="Show requests, tokens, cost and a prompt, with no call.")
+]
 Runs = Annotated[
     list[Path], typer.Argument(metavar="RUN...", help="Run or study folders. Several are compared.")
 ]
@@ -55,26 +59,33 @@ def _common(
 
 
 @app.command()
+@flags(MeasureOptions, MirrorFactors.offered())
+def measure(
+    dry_run: DryRunFlag = False,
+    tables: Annotated[
+        bool, typer.Option("--tables", help="Print the whole report after the answer.")
+    ] = False,
+    json: Json = False,
+    **options: Any,
+) -> None:
+    """Find how far a model plans, and which cues pull it astray. The same command resumes it."""
+    _finish(astray.measure(dry_run=True, **options) if dry_run else astray.measure(**options), json, tables)
+
+
+@app.command()
 @flags(RunOptions, FACTORS)
 def run(
     experiment: Annotated[
         str | None,
         typer.Argument(help=f"{_EXPERIMENTS}, or a study.toml. Leave it out for a quick study."),
     ] = None,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Show requests, tokens, cost and a prompt, with no call.")
-    ] = False,
+    dry_run: DryRunFlag = False,
     json: Json = False,
     **options: Any,
 ) -> None:
     """Run an experiment on a model and write its report. The same command resumes it, and a larger one adds to it."""
-    if dry_run:
-        estimate = astray.run(experiment, dry_run=True, **options)
-        print(dumps(asdict(estimate)) if json else estimate)
-        return
-    _show(result := astray.run(experiment, **options), json=json)
-    if result.missing:
-        raise astray.AstrayError("Some trials failed. Run the same command again to ask only those.")
+    result = astray.run(experiment, dry_run=True, **options) if dry_run else astray.run(experiment, **options)
+    _finish(result, json, tables=True)
 
 
 @app.command()
@@ -192,11 +203,22 @@ def _write(blocks: Iterable[bytes]) -> None:
     sys.stdout.flush()
 
 
-def _show(result: "astray.Report", *, json: bool) -> None:
+def _finish(result: "astray.Report | astray.DryRun", json: bool, tables: bool) -> None:
+    if isinstance(result, astray.DryRun):
+        print(dumps(asdict(result)) if json else result)
+        return
+    _show(result, json=json, tables=tables)
+    if any(one["stopped"] in ("budget", "window") and not one["complete"] for one in result.horizons):
+        raise astray.AstrayError("The run ended early, for the reason given above.")
+    if result.missing:
+        raise astray.AstrayError("Some trials failed. Run the same command again to ask only those.")
+
+
+def _show(result: "astray.Report", *, json: bool, tables: bool = True) -> None:
     from rich.console import Console
 
-    if json:
-        print(result.to_json())
+    if json or not tables:
+        print(result.to_json() if json else result.answer)
     else:
         Console(width=None if sys.stdout.isatty() else 120).print(result, crop=False)
     sys.stdout.flush()

@@ -12,7 +12,7 @@ from astray.experiments.arms import takers_of
 
 def flags(group: type[Options], factors: Mapping[str, Option[Any]] = {}) -> Callable[[Function], Function]:
     def annotate(name: str, option: Option[Any]) -> object:
-        takers = takers_of(name) if name in factors else []
+        takers = takers_of(name) if name in factors and "n" in group.declared() else []
         owner = next((base for base in group.mro() if name in vars(base)), None)
         panel, default = (
             getattr(owner, "panel", "Factors (several values, as A,B, are crossed)"),

@@ -1,7 +1,7 @@
 """How an option is declared, and the checks of its value."""
 
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
@@ -58,8 +58,8 @@ def text(flag: str, value: object) -> str:
     return str(value)
 
 
-def path(flag: str, value: object) -> Path:
-    return Path(str(value))
+def path(flag: str, value: Any) -> Path | None:
+    return Path(value) if value else None
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ class Option(Generic[T]):
         if isinstance(given, str):
             words = [word.strip() for word in given.split(",")] if self.several == "commas" else [given]
             given = list(filter(None, words))
-        values = given if isinstance(given, Sequence) else [given]
+        values = list(given) if isinstance(given, Iterable) else [given]
         if not values and self.parse is not path:
             raise UsageError(f"{named} is empty. Give at least one value, or leave it out.")
         return tuple(self.parse(named, value) for value in values)
@@ -129,7 +129,7 @@ class Options:
         declared = cls.declared()
         for name in given:
             if name not in declared and name not in also:
-                raise unknown("option", name, [*declared, *also])
+                raise unknown("option", name, [*declared, *also, "progress"])
         named = [name for name in declared if given.get(name) is not None]
         return cls(**{name: declared[name].value_of(name, given[name]) for name in named})
 

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from astray.config.options import (
     Amount,
     Count,
+    Counts,
     File,
     Name,
     Names,
@@ -23,8 +24,9 @@ from astray.task.heuristics import BASE, HEURISTICS
 from astray.task.plugins import load_plugins
 
 PROTOCOLS = ("score", "continue", "ask")
+FARTHEST = 500
 SIZE, SEED = Whole(1, 1_000_000), Whole(0, 2**63 - 1)
-_CUES = "Cues: overlap, position, negative (the default three), placebo, recency. base always runs."
+_CUES = "Cues: overlap, position, negative (the default three), negation, placebo, recency. base always runs."
 _MODELS = (
     "hf:ID[@REVISION], hf:FOLDER, 'hf:OUT/step-*' for every match; openai:, anthropic:, gemini:, "
     "llamacpp:, vllm: or ollama: and a name; or sim:horizon=2,heuristic=overlap. Several are compared."
@@ -60,14 +62,25 @@ class PluginOptions(Options):
     @classmethod
     def parse(cls, given: Mapping[str, object], also: Collection[str] = ()) -> Self:
         """Plugins load first, because other options may name what they add."""
-        load_plugins(cls.declared()["plugins"].value_of("plugins", given.get("plugins") or ()))
-        return super().parse(given, also)
+        plugins = cls.declared()["plugins"].value_of("plugins", given.get("plugins") or ())
+        load_plugins(plugins)
+        return super().parse({**given, "plugins": plugins}, also)
 
 
 class ProblemOptions(PluginOptions):
     n = Count(None, "N", "Problems, each with all its twins. Default: the full size.", SIZE, flag="-n")
     seed = Option(0, "S", "Decides the problems and the worked examples.", SEED)
     conditions = Names((), "A,B", _CUES, _condition, several="commas")
+    cue_on = Names(
+        ("wrong",),
+        "wrong,right",
+        "horizon only. With right too, a cue's pull is told from disruption.",
+        one_of("side", ["wrong", "right"]),
+        several="commas",
+    )
+    distances = Counts(
+        (), "D,D", "horizon only. Ask at these distances alone.", Whole(1, FARTHEST), several="commas"
+    )
     data = File(None, "FILE", "Word problems for gsm8k, or problems that have their distractors.", path)
     factors: Mapping[str, object] = {}
     """As they were given. Each experiment checks them against its own declaration."""
@@ -131,3 +144,29 @@ class RunOptions(WorkerOptions, ServiceOptions, LocalOptions, ModelOptions, Prob
         None, "I/N", "Ask only part I of N, from 1. astray merge joins the parts.", _shard, study=None
     )
     out = File(None, "DIR", "The run folder. Default: under runs/, named by the settings.", path, study=None)
+
+
+def _precision(flag: str, given: object) -> float:
+    if not 0.05 <= (share := Amount()(flag, given)) <= 0.5:
+        raise UsageError(f"{flag} must be a share from 0.05 to 0.5, such as 0.1 for ±10%, not {given!r}.")
+    return share
+
+
+class MeasureOptions(RunOptions):
+    """Those of `run`, without what the search decides."""
+
+    panel = "Search"
+    precision = Option(0.2, "SHARE", "Go on until the horizon is known to within this share.", _precision)
+    max_distance = Option(FARTHEST, f"2-{FARTHEST}", "Ask no farther than this.", Whole(2, FARTHEST))
+    conditions = Names(
+        (),
+        "A,B",
+        "Cues to test. Default: overlap,position,negation. base finds the horizon alone.",
+        _condition,
+        several="commas",
+    )
+
+    @classmethod
+    def declared(cls) -> dict[str, Option[Any]]:
+        decided = ("n", "data", "shard", "distances", "cue_on")
+        return {name: one for name, one in super().declared().items() if name not in decided}

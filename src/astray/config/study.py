@@ -54,7 +54,7 @@ def _check_type(file: Path, key: str, value: object, option: Option[Any]) -> Non
     }
     wanted, types = numbers.get(type(option.parse), ("text in quotes", [str]))
     values = value if option.several and isinstance(value, list) else [value]
-    if not values or any(type(one) not in types for one in values):
+    if not values or "" in values or any(type(one) not in types for one in values):
         raise UsageError(f"In {file}, {key} must be {wanted}{', or a list of such' * bool(option.several)}.")
 
 

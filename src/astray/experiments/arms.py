@@ -6,19 +6,20 @@ from collections.abc import Mapping
 from typing import Any
 
 from astray.config.options import flag
-from astray.config.run import ProblemOptions
+from astray.config.run import MeasureOptions, ProblemOptions
 from astray.errors import UsageError, unknown
-from astray.experiments.base import EXPERIMENTS, FACTORS, PAPER_CUES, Arm, Experiment
+from astray.experiments.base import EXPERIMENTS, FACTORS, Arm, Experiment, Stopping
 from astray.experiments.data import DataFile
 from astray.experiments.factors import Factor
 from astray.experiments.groups import GROUPS
-from astray.task.heuristics import BASE, HEURISTICS
+from astray.experiments.mirror import mirrored_twins
+from astray.task.heuristics import BASE, HEURISTICS, cues_in, on_the_right
 
 log = logging.getLogger(__name__)
 
 
 def runnable() -> list[str]:
-    return [*(name for name, one in EXPERIMENTS.items() if one.asks_model), *GROUPS]
+    return [*(name for name, one in EXPERIMENTS.items() if one.asks_model and not one.adaptive), *GROUPS]
 
 
 def arms_of(
@@ -29,7 +30,7 @@ def arms_of(
     With no experiment, the one that the file of `--data` suits.
     """
     for name in sizes:
-        if name not in runnable():
+        if name not in runnable() and not isinstance(options, MeasureOptions):
             raise unknown("experiment", name, runnable())
     file = DataFile(options.data) if options.data else None
     sizes = {file.experiment.name: None} if file and not sizes else sizes
@@ -37,6 +38,9 @@ def arms_of(
     for name in options.factors:
         if not any(name in one.Factors.offered() for one in chosen):
             raise UsageError(f"{flag(name)} applies only to {', '.join(takers_of(name))}. Leave it out.")
+    sweeping = [name for name in ("distances", "cue_on") if name in vars(options)]
+    if sweeping and not any(one.measures_horizon for one in chosen):
+        raise UsageError(f"{flag(sweeping[0])} applies only to horizon. Leave it out.")
     readers = [one for one in chosen if one.size is None or len(chosen) == 1]
     if file and not readers:
         raise UsageError("Among several experiments, --data is for gsm8k. Run one experiment on this file.")
@@ -53,7 +57,7 @@ def arms_of(
             arm = Arm(
                 experiment=experiment.name, seed=options.seed, max_tokens=max_tokens, **fields, **levels
             )
-            arms += experiment.arms(arm)
+            arms += experiment.arms(_swept(arm, options) if experiment.measures_horizon else arm)
     return list(dict.fromkeys(arms))
 
 
@@ -75,7 +79,30 @@ def distinct_problems(experiment: str, given: Mapping[str, object]) -> list[Arm]
 
 
 def takers_of(factor: str) -> list[str]:
-    return [name for name, one in EXPERIMENTS.items() if factor in one.Factors.offered()]
+    return [name for name, one in EXPERIMENTS.items() if factor in one.Factors.offered() and not one.adaptive]
+
+
+def _swept(arm: Arm, options: ProblemOptions) -> Arm:
+    """The arm with its distances, the sides of its cues, and the rule that stops it."""
+    fields: dict[str, object] = {"distances": tuple(sorted(set(options.distances)))}
+    if isinstance(options, MeasureOptions):
+        fields["stopping"] = Stopping(options.precision, options.max_distance)
+    if "right" in options.cue_on or arm.design.adaptive:
+        sides = [
+            (cue, on_the_right(cue)) if _can_mark_the_right(arm, cue) else (cue,)
+            for cue in cues_in(arm.conditions)
+        ]
+        fields["conditions"] = (BASE, *itertools.chain(*sides))
+    return arm.model_copy(update=fields)
+
+
+def _can_mark_the_right(arm: Arm, cue: str) -> bool:
+    try:
+        list(mirrored_twins(arm, 0, 2, [(1, 2)], [on_the_right(cue)], deep=True))
+    except UsageError:
+        log.warning("%s would spoil the right premise, so it marks only distractors, and has no pull.", cue)
+        return False
+    return True
 
 
 def _crossed(experiment: Experiment, given: Mapping[str, object]) -> list[dict[str, Any]]:
@@ -97,7 +124,7 @@ def _problems(
     experiment: Experiment, file: DataFile | None, options: ProblemOptions, size: int | None
 ) -> dict[str, Any]:
     """An arm's fields that say where its problems come from, how many there are, and their conditions."""
-    asked = options.conditions or PAPER_CUES
+    asked = options.conditions or experiment.usual_cues
     conditions = (BASE, *(name for name in HEURISTICS if name in asked))
     if experiment.cues and (others := [name for name in conditions[1:] if name not in experiment.cues]):
         raise UsageError(

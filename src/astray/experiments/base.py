@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
+from astray.config.run import MeasureOptions
 from astray.errors import UsageError
 from astray.experiments import factors
 from astray.experiments.factors import Factor, Level
-from astray.experiments.observations import Seen
 from astray.experiments.twins import Data, Twins
+from astray.observations import Seen
 from astray.task import prompts
 from astray.task.domains import DOMAINS
 from astray.task.examples import SETS, example_set
@@ -21,6 +22,9 @@ from astray.task.remedies import REMEDIES
 
 if TYPE_CHECKING:
     from astray.experiments.data import DataFile
+    from astray.stats.horizons import Horizon
+    from astray.stats.panel import Panel
+    from astray.stats.trends import Trend
 
 PAPER_CUES = ("overlap", "position", "negative")
 
@@ -33,10 +37,27 @@ class Block(NamedTuple):
     conditions: tuple[str, ...]
 
 
+class Stopping(NamedTuple):
+    """When an adaptive arm ends. It changes no trial, so a run can go on under another."""
+
+    precision: float = MeasureOptions.precision
+    farthest: int = MeasureOptions.max_distance
+    window: int | None = None
+    """The farthest distance that the model's window allows, once a round has not fitted."""
+
+    @property
+    def cap(self) -> int:
+        return min(self.farthest, self.window or self.farthest)
+
+
+GROWING = ("n", "conditions", "distances", "blocks", "stopping")
+"""The fields of an arm that may change while its stored replies stay valid."""
+
+
 class Arm(BaseModel):
     """One experiment under one level of each factor.
 
-    Its JSON is hashed into run keys and default folder names, so the fields and defaults here are fixed.
+    Its JSON is hashed into run keys and default folder names, so the fields up to `data` are fixed.
     Any other factor is an extra field, which is present only if it is not at its default.
     """
 
@@ -57,8 +78,16 @@ class Arm(BaseModel):
     max_distance: int = 5
     max_tokens: int | None = None
     data: Data | None = None
+    distances: tuple[int, ...] = ()
+    """Those of a sparse sweep."""
     blocks: tuple[Block, ...] = ()
     """In an adaptive experiment, all its `n` problems in order."""
+    stopping: Stopping = Stopping()
+
+    def extended(self, blocks: Sequence[Block]) -> "Arm":
+        return self.model_copy(
+            update={"n": self.n + sum(one.n for one in blocks), "blocks": (*self.blocks, *blocks)}
+        )
 
     @property
     def design(self) -> "Experiment":
@@ -84,7 +113,14 @@ class Arm(BaseModel):
     @property
     def identity(self) -> dict[str, object]:
         """What stays the same while the arm grows: all that decides a trial's prompt and reply."""
-        return {name: value for name, value in self if name not in ("n", "conditions", "blocks")}
+        return {name: value for name, value in self if name not in GROWING} | {"sparse": bool(self.distances)}
+
+    def holds(self, other: "Arm") -> bool:
+        """Whether this arm asks all that the other does."""
+        has_all = set(self.conditions) >= set(other.conditions) and set(self.distances) >= set(
+            other.distances
+        )
+        return has_all and self.n >= other.n and self.identity == other.identity
 
     @property
     def example_sets(self) -> int:
@@ -96,7 +132,8 @@ class Arm(BaseModel):
 
     def preamble(self, index: int) -> str:
         """The instruction and worked examples that open a problem's prompts."""
-        return _preamble(self, index % self.example_sets, DOMAINS.get(self.domain))
+        worded = self.model_copy(update={"n": 0, "blocks": ()}) if self.blocks else self
+        return _preamble(worded, index % self.example_sets, DOMAINS.get(self.domain))
 
 
 @lru_cache(maxsize=64)
@@ -127,8 +164,13 @@ class Experiment:
     """The kinds of `--data` file that it can ask. Such a file runs in the experiment that lists it first."""
     rank = 100
     """Among several experiments, a report opens with the lowest."""
+    usual_cues: Sequence[str] = PAPER_CUES
     measures_horizon = False
+    """Whether only the distance differs between its questions. Such a design takes `--distances` and `--cue-on`."""
+    adaptive = False
+    """Whether it plans its rounds from its results. It then has a command of its own, and is never paired."""
     asks_model = True
+    in_paper = False
     instruction = prompts.INSTRUCTION
 
     def __init_subclass__(cls) -> None:
@@ -150,6 +192,7 @@ class Experiment:
         """Arms that agree in this can be compared problem by problem."""
         return (
             self.name,
+            arm.distances,
             arm.seed,
             arm.data,
             *(arm.factors[name] for name in self.Factors.changing("graphs")),
@@ -175,9 +218,23 @@ class Experiment:
         """A file's problems, and the conditions among them."""
         return file.as_given(self)
 
-    def next_round(self, arm: Arm, seen: Sequence[Seen]) -> Sequence[Block]:
-        """What an adaptive experiment asks next, given all results so far. Nothing ends the run.
+    def horizon(self, arm: Arm, panel: "Panel") -> "Horizon | None":
+        from astray.stats.horizons import horizon_of
 
-        It is called for arms that have blocks, so `arms` must give the first. It must depend on its arguments alone.
+        return horizon_of(panel) if self.measures_horizon else None
+
+    def trend(self, arm: Arm, panel: "Panel", cue: str, *, repels: bool) -> "Trend":
+        from astray.stats.trends import trend_of
+
+        return trend_of(panel, cue, repels=repels, shows_planning=self.measures_horizon)
+
+    def next_round(self, arm: Arm, seen: Sequence[Seen]) -> tuple[Sequence[Block], str]:
+        """What an adaptive experiment asks next, and its estimate so far in a few words. No blocks end the run.
+
+        `arms` gives the first blocks. The next must depend on the arguments alone, or a resumed run would differ.
         """
-        return ()
+        raise NotImplementedError
+
+    def typical(self, arm: Arm) -> tuple[Arm, str]:
+        """For a dry run of an adaptive experiment: the arm as it might end, and what that assumes."""
+        return arm, "one round"

@@ -14,6 +14,7 @@ _GOAL, _DISTRACTOR = 3, 4
 
 class ChainExperiment(Experiment):
     name, rank, size, at_forks = "chain", 3, 300, False
+    in_paper = True
     reads: Sequence[str] = ("one fork", "several forks")
 
     def twins(self, arm: Arm, index: int) -> list[Twin]:

@@ -31,7 +31,8 @@ class Factor(Option[T]):
         """The fields of an arm at each level. A parser may give several fields itself."""
         values = self.value_of(name, given) if self.several else [self.value_of(name, given)]
         values = values if self.control is None else [self.control, *values]
-        return [value if isinstance(value, dict) else {name: value} for value in values]
+        levels = [value if isinstance(value, dict) else {name: value} for value in values]
+        return [level for place, level in enumerate(levels) if level not in levels[:place]]
 
 
 class Factors(Options):
@@ -51,10 +52,10 @@ class Factors(Options):
         return [name for name, one in cls.offered().items() if one.changes == what]
 
 
-def _shots(flag: str, given: object) -> dict[str, object]:
+def _shots(flag: str, given: Any) -> dict[str, object]:
     if given in ("generated", "none"):
         return {"shots": given}
-    examples = read_text(Path(str(given)), "file of worked examples", MOST_SHOTS_BYTES).strip()
+    examples = read_text(Path(given), "file of worked examples", MOST_SHOTS_BYTES).strip()
     if not examples or "\0" in examples:
         raise UsageError(f"{given} holds no UTF-8 text. Put worked examples in it, or use --shots none.")
     return {"shots": "file", "shots_text": examples}

@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 class Gsm8kExperiment(Experiment):
     name, rank, size, at_forks, cues, reads = "gsm8k", 4, None, False, PAPER_CUES, ("words",)
+    in_paper = True
     instruction = prompts.WORD_INSTRUCTION
 
     class Factors(factors.Factors):

@@ -10,10 +10,10 @@ from pydantic import ValidationError
 from pydantic_core import to_json
 
 from astray.errors import UsageError
-from astray.experiments.observations import LOST, Observation, Seen
 from astray.files import replacing
 from astray.harnesses.inspect_logs import failure_of, sample_row, token_limit
 from astray.harnesses.inspect_trials import KEY, PROTOCOL, TaskRecord, TrialRecord
+from astray.observations import LOST, Observation, Seen
 from astray.reading.outputs import Output
 from astray.reading.records import Reading, Step
 from astray.reading.rows import Row

@@ -48,9 +48,9 @@ def _by_cell(name: str, measure: Callable[[Score], float | None]) -> Metric:
 
 @scorer(metrics=[outcomes(), ratio(), answer_accuracy()])
 def reader() -> Scorer:
-    """Score each sample with the outcome that astray's reader gives it."""
-    from astray.experiments.observations import Solved
+    """A sample's score is its outcome."""
     from astray.harnesses.inspect_trials import KEY, TrialRecord
+    from astray.observations import Solved
 
     async def score(state: TaskState, target: Target) -> Score:
         trial = TrialRecord.model_validate(state.metadata[KEY])

@@ -30,5 +30,5 @@ def _register(experiment: str) -> None:
 
 
 for _name, _experiment in EXPERIMENTS.items():
-    if _experiment.asks_model:
+    if _experiment.asks_model and not _experiment.adaptive:
         _register(_name)

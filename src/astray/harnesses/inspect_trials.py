@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import BaseModel
 
 from astray.experiments.base import Arm
-from astray.experiments.observations import Seen
 from astray.harnesses.inspect_logs import completion_of
 from astray.models.thinking import find_stop
+from astray.observations import Seen
 from astray.runs.manifest import Plan
 from astray.runs.problems import problem_of
 from astray.task.problem import Problem

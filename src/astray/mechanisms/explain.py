@@ -14,7 +14,7 @@ from astray.runs.manifest import Manifest, load_manifest
 from astray.runs.progress import progress_bar
 from astray.runs.studies import runs_in
 from astray.task.domains import DOMAINS
-from astray.task.heuristics import BASE, HEURISTICS
+from astray.task.heuristics import HEURISTICS, cues_in
 
 if TYPE_CHECKING:
     from astray.models.hf.backend import HFBackend
@@ -42,6 +42,8 @@ def _check_explainable(folder: Path, manifest: Manifest) -> None:
             f"In {folder} the model wrote whole solutions, so there is no fork to look at. "
             "Explain a run of horizon, stepwise or crowded."
         )
+    if any(arm.design.adaptive for arm in manifest.settings.arms):
+        raise UsageError(f"{folder} is from astray measure, whose contexts differ. Explain a run of horizon.")
     if any(arm.data for arm in manifest.settings.arms if not arm.free):
         raise UsageError(
             f"The problems of {folder} came from --data, and may lack the twins and controls that explain needs. "
@@ -52,7 +54,7 @@ def _check_explainable(folder: Path, manifest: Manifest) -> None:
 def _check_known(manifest: Manifest) -> None:
     """Refuse a run whose plugins are not loaded. They are never run unasked: the folder may be someone else's."""
     arms = [arm for arm in manifest.settings.arms if not arm.free]
-    cues = [name for arm in arms for name in arm.conditions if name not in (BASE, *HEURISTICS)]
+    cues = [name for arm in arms for name in cues_in(arm.conditions) if name not in HEURISTICS]
     if names := cues + [arm.domain for arm in arms if arm.domain not in DOMAINS]:
         raise UsageError(f"The run uses {names[0]!r}, which a plugin defines. Give its file with --plugin.")
 

@@ -14,7 +14,7 @@ from astray.runs.problems import PROBLEMS, is_intact, not_intact
 from astray.runs.results import read_results
 from astray.task import prompts
 from astray.task.draw import Draw
-from astray.task.heuristics import BASE
+from astray.task.heuristics import BASE, cues_in
 from astray.trials.records import record_of
 from astray.trials.replies import Key, Reply
 from astray.trials.requests import ForkTrial, fork_trials
@@ -91,7 +91,9 @@ def _dealt(arm: Arm, index: int, trials: list[ForkTrial], replies: dict[Key, Rep
             Asked(trial, reply) if reply and usable else None
         )
     # At distance 1 the right premise names the goal, so there is nothing to look ahead for.
-    deck = [cell for cell in asked if cell[0] > 1 and (cell[1] != BASE or len(arm.conditions) == 1)]
+    deck = [cell for cell in asked if cell[0] > 1 and cell[1] in (cues_in(arm.conditions) or [BASE])]
+    if not deck:
+        return []
     lap, turn = divmod(index, len(deck))
     order = Draw(arm.seed, lap, "explain/cells").shuffled(deck)
     order = order[turn:] + order[:turn]

@@ -8,9 +8,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from astray.analysis.estimates import Floats, cell_mean, estimate
 from astray.analysis.findings import Finding
 from astray.mechanisms.saved import RANDOM, RIGHT, Look, read_explained
+from astray.stats.estimates import Floats, cell_mean, estimate
 
 Probe = Literal["lens", "attention", "head", "patching", "knockout"]
 TWIN = "twin"

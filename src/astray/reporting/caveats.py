@@ -1,13 +1,10 @@
 """What a reader must know of a run before taking its figures."""
 
-import shlex
 from collections import Counter
 from collections.abc import Sequence
 
 from astray.analysis.findings import Finding
-from astray.config.options import flag
-from astray.experiments.base import Arm
-from astray.experiments.gsm8k_source import GSM8K_SHA256
+from astray.reporting.commands import command_for
 from astray.reporting.content import Statement
 from astray.reporting.service import about_the_service
 
@@ -37,16 +34,17 @@ def about_the_sample(finding: Finding) -> list[Statement]:
         words = f"This is only shard {shard} of a run. For the run's figures, join all its shards with astray merge."
         said.append(Statement("Shard", words))
     ours = not finding.manifest.harness
-    if finding.missing:
-        words = f"This run still lacks {finding.missing:,} trials. {finding.manifest.way_to_finish}"
-        said.append(Statement("Incomplete", words))
+    if finding.unfinished:
+        words = f"still lacks {finding.missing:,} trials" if finding.missing else "has rounds left to ask"
+        said.append(Statement("Incomplete", f"This run {words}. {finding.manifest.way_to_finish}"))
     said += about_the_source(finding)
     if finding.unpaired:
         words = "Most problems have only one condition, so each counts on its own and effects are not paired."
         said.append(Statement("Unpaired", f"{words} {TWINS_NEED_AN_ID}"))
     if lost := sum(cell.counts["unreadable"] + cell.counts["truncated"] for cell in finding.cells):
         replies = sum(cell.n for cell in finding.cells)
-        words = f"{lost:,} of {replies:,} replies were cut off or unreadable: neither right nor wrong."
+        counted = "each counts as a guess in success" if finding.horizon else "neither right nor wrong"
+        words = f"{lost:,} of {replies:,} replies were cut off or unreadable: {counted}."
         if (
             any(cell.counts["truncated"] for cell in finding.cells)
             and finding.protocol != "score"
@@ -56,9 +54,9 @@ def about_the_sample(finding: Finding) -> list[Statement]:
         said.append(Statement("Unread", words))
     said += about_the_service(finding.service)
     full = finding.arm.data.size if finding.arm.data else finding.arm.design.size or 0
-    if finding.arm.n < full:
+    if finding.arm.n < full and not finding.arm.design.adaptive:
         words = f"This run has {finding.arm.n} of the usual {full} problems.{' For the full size:' * ours}"
-        said.append(Statement("Small sample", words, command=_full_command(finding, full) if ours else ""))
+        said.append(Statement("Small sample", words, command=command_for(finding, n=full) if ours else ""))
     return said
 
 
@@ -72,26 +70,3 @@ def about_the_source(finding: Finding) -> list[Statement]:
         words = f"A solver or system message changed astray's prompt in {count} of the trials."
         said.append(Statement("Changed prompt", words))
     return said
-
-
-def _full_command(finding: Finding, size: int) -> str:
-    arm, plain = finding.arm, Arm(experiment=finding.arm.experiment, n=size)
-    usual = dict(plain) | vars(arm.design.Factors.of(None))
-    options = {
-        name: "FILE"
-        if name == "data" or value == "file"
-        else ",".join(value)
-        if name == "conditions"
-        else str(value)
-        for name, value in arm
-        if name in ("seed", "conditions", "max_tokens", "data", *arm.design.Factors.offered())
-        and value != usual[name]
-    }
-    if finding.protocol in ("continue", "ask"):
-        options["protocol"] = finding.protocol
-    if arm.data and arm.data.sha256 == GSM8K_SHA256:
-        del options["data"]
-    words = ["astray", "run", arm.experiment, "--model", finding.model, "-n", str(size)]
-    for name, given in options.items():
-        words += [flag(name), given]
-    return shlex.join([*words, *finding.manifest.options])

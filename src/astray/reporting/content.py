@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from matplotlib.figure import Figure
 
-from astray.analysis.estimates import Estimate
+from astray.stats.estimates import Estimate
 
 MISSING = "–"
 

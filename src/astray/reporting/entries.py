@@ -5,17 +5,18 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
-from astray.analysis.cells import RATES, Cell
 from astray.analysis.comparisons import Comparison
-from astray.analysis.estimates import Estimate
 from astray.analysis.findings import Finding
-from astray.analysis.horizons import Horizon
 from astray.analysis.study import Analysis
-from astray.analysis.trends import Trend
-from astray.analysis.verdicts import grows, off_task
-from astray.experiments.observations import WHOLE
 from astray.mechanisms.summary import Explanation
+from astray.observations import WHOLE
+from astray.reporting.sections.horizon_words import ending_of
 from astray.reporting.views.base import view_of
+from astray.stats.cells import RATES, Cell
+from astray.stats.estimates import Estimate
+from astray.stats.horizons import Horizon
+from astray.stats.trends import Trend
+from astray.stats.verdicts import grows, verdict_of
 from astray.task.heuristics import BASE
 
 Entry = dict[str, Any]
@@ -53,7 +54,7 @@ def _labels(analysis: Analysis, finding: Finding) -> Entry:
 
 
 def is_complete(finding: Finding) -> bool:
-    return not (finding.missing or finding.manifest.shard)
+    return not (finding.unfinished or finding.manifest.shard)
 
 
 def _whole(estimate: Estimate | None) -> Entry | None:
@@ -66,13 +67,15 @@ def _flat(estimate: Estimate | None, value: str, low: str, high: str) -> Entry:
 
 
 def _cell(finding: Finding, cell: Cell) -> Entry:
-    effects = {trend.condition: trend.by_distance[cell.distance] for trend in finding.trends}
+    effects = {trend.condition: trend.effect.by_distance.get(cell.distance) for trend in finding.trends}
     entry = {
         "condition": cell.condition,
         **_counts(cell),
         **_flat(cell["preference"], "preference", "preference_low", "preference_high"),
         **{name: one.value if (one := cell[name]) else None for name in ("at_fork", "outside")},
         "effect": _whole(effects.get(cell.condition)),
+        **{name: _whole(cell[name]) for name in ("success", "picks_at_fork")},
+        "off_task": cell.off_task,
     }
     if finding.arm.free:
         entry |= {name: _whole(cell[name]) for name in RATES}
@@ -95,8 +98,13 @@ def _horizon(finding: Finding, horizon: Horizon) -> Entry:
         "low": horizon.low,
         "high": horizon.high,
         "at_least": horizon.at_least,
-        "off_task": off_task(horizon.on_task),
-        "n": finding.problems,
+        "off_task": horizon.off_task,
+        "fitted": horizon.fitted._asdict(),
+        "clear": horizon.clear,
+        "token_limit": horizon.cut_off,
+        "measures": "written search" if finding.thinking else "lookahead",
+        "stopped": ending_of(finding),
+        "n": len(horizon.panel.problems),
         "contrasts": [
             {"distance": distance, **asdict(one)} for distance, one in horizon.contrasts.items() if one
         ],
@@ -106,11 +114,18 @@ def _horizon(finding: Finding, horizon: Horizon) -> Entry:
 def _trend(finding: Finding, trend: Trend, analysis: Analysis) -> Entry:
     return {
         "condition": trend.condition,
-        "verdict": finding.verdict(trend),
+        "verdict": verdict_of(trend),
         "grows_with_distance": grows(trend),
         "n_needed": analysis.size_needed(finding, trend),
-        "effect": _whole(trend.effect),
-        "growth": _whole(trend.growth),
+        "effect": _whole(trend.effect.mean),
+        "growth": _whole(trend.effect.growth),
+        "controlled": trend.pull is not None,
+        **dict(zip(("pull_near", "pull_far"), map(_whole, trend.ends()), strict=True)),
+        "pull": _whole(trend.pull.mean if trend.pull else None),
+        "pull_growth": _whole(trend.pull.growth if trend.pull else None),
+        "disruption": _whole(trend.disruption),
+        "distances": list(trend.on_task),
+        "off_task_at": trend.off_task_at,
         "log_odds_growth": _whole(trend.log_odds_growth),
         "mention_effect": _whole(trend.mention_effect),
         "ratio_growth": _whole(finding.ratio_growth[trend.condition]),

@@ -5,16 +5,17 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from astray.analysis.estimates import ALPHA
 from astray.analysis.findings import Finding
-from astray.analysis.horizons import RESAMPLES
 from astray.analysis.published import CREDIT
 from astray.analysis.study import Analysis
-from astray.experiments.groups import GROUPS
-from astray.experiments.observations import OUTCOMES
+from astray.observations import OUTCOMES
 from astray.reporting.caveats import about_the_source
 from astray.reporting.content import counted, listed
+from astray.reporting.sections.horizon_words import kind
 from astray.runs.manifest import package_versions
+from astray.stats.estimates import ALPHA
+from astray.stats.horizons import AFTER_STOPPING, RESAMPLES
+from astray.stats.search import LOOKS
 from astray.task.examples import EXAMPLES_A_SET
 from astray.task.remedies import REMEDIES
 from astray.trials.protocols import FREE
@@ -68,9 +69,7 @@ def _names(runs: Sequence[Sequence[Finding]]) -> list[str]:
 
 def _opening(findings: Sequence[Finding]) -> str:
     words = f"We used astray, which implements the experiments of {CREDIT}"
-    own = [
-        one.arm.experiment for one in findings if one.arm.experiment not in GROUPS["paper"] and not one.graded
-    ]
+    own = [one.arm.experiment for one in findings if not (one.arm.design.in_paper or one.graded)]
     return f"{words}, and adds the {listed(own)} experiment to them." if own else f"{words}."
 
 
@@ -117,12 +116,13 @@ def _design(arms: Sequence[Finding]) -> str:
         if name != "shots"
     ]
     distances = sorted({distance for one in arms for distance in one.panel.distances})
+    spanned = listed(distances) if len(distances) <= 10 else f"from {distances[0]} to {distances[-1]}"
     words = [
         f"{arm.experiment} experiment has answers to {size}",
         f"from {arm.data.name}" if arm.data else "",
         f"in each of {len(arms)} settings" * (len(arms) > 1),
         f"({'; '.join([*_source(first), f'seed {arm.seed}', *factors])}), under {conditions},",
-        f"at distance{'s' * (len(distances) > 1)} {listed(distances)} from the goal," * (not arm.free),
+        f"at distance{'s' * (len(distances) > 1)} {spanned} from the goal," * (not arm.free),
         f"by the {first.protocol} protocol, with {listed(map(_examples, arms), 'or')}",
     ]
     return " ".join(filter(None, words))
@@ -191,8 +191,9 @@ def _trials(name: str, run: Sequence[Finding]) -> str:
     lost = [f"{counts[outcome]:,} {word}" for outcome, word in _LOST.items() if counts[outcome]]
     # A file need not say why a reply ended, and its failed rows are no trials.
     faults = "unreadable or known to be cut off" if run[0].graded else "unreadable, cut off or failed"
+    where = " in the ratio" * any(one.horizon for one in run)
     words = [
-        f"The {trials} include {listed(lost)}, which count as neither right nor wrong."
+        f"The {trials} include {listed(lost)}, which count as neither right nor wrong{where}."
         if lost
         else f"None of the {trials} was {faults}.",
         *(said.words for said in about_the_source(run[0])),
@@ -217,10 +218,12 @@ def _statistics(analysis: Analysis) -> Iterator[str]:
             "Student's t with cluster-robust errors for means and differences "
             "(a Clopper–Pearson bound and the sign test where all problems agree)"
         )
-    if any(one.horizon for one in findings):
+    if any(one.horizon and not one.arm.design.adaptive for one in findings):
         methods.append(
-            f"percentiles of {RESAMPLES:,} bootstrap samples for the horizon, widened where the shares' intervals allow"
+            f"percentiles of {RESAMPLES:,} bootstrap samples for the horizon in whole steps, "
+            "widened where the shares' intervals allow"
         )
+    yield from _horizon_methods(findings)
     if effects:
         unpaired = " where it has both conditions, which most lack" * any(one.unpaired for one in findings)
         yield f"A cue's effect is its difference from base, paired by problem{unpaired}."
@@ -232,8 +235,28 @@ def _statistics(analysis: Analysis) -> Iterator[str]:
             f"Tests are two-sided at the {ALPHA} level, with Holm's correction over the report's "
             f"{counted(analysis.tests, 'test')}; intervals are not corrected."
         )
-    else:
+    elif not any(one.arm.design.adaptive and one.trends for one in findings):
         yield "No significance test was made."
+
+
+def _horizon_methods(findings: Sequence[Finding]) -> Iterator[str]:
+    if kinds := [kind(one) for one in findings if one.horizon]:
+        yield (
+            "Success at a fork is 1 for the right premise, 0 for a distractor and chance for any other reply. The "
+            "horizon is the distance at which success is halfway between chance and 1: the posterior median of a "
+            f"logistic curve in log distance, with a slope and a lapse rate. It measures {listed(kinds, 'or')}."
+        )
+    if any(trend.pull for one in findings for trend in one.trends):
+        yield (
+            "A cue's pull is half the difference in wrong turns between the cue on the distractor and on the right "
+            "premise, and its disruption is the mean of the two less the rate with no cue."
+        )
+    if precisions := [f"±{one.arm.stopping.precision:.0%}" for one in findings if one.arm.design.adaptive]:
+        yield (
+            f"Distances were chosen adaptively, to bring the horizon's {AFTER_STOPPING:.0%} interval, which is the one "
+            f"reported, within {listed(precisions, 'or')}. Any cue was judged after {listed(LOOKS, 'or')} contexts, "
+            "with Pocock's bound for intervals and tests, and Bonferroni's correction over each model's cues."
+        )
 
 
 def _software(findings: Sequence[Finding]) -> str:

@@ -2,12 +2,14 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from astray.analysis.estimates import Estimate
 from astray.reporting import colours
+from astray.stats.estimates import Estimate
+from astray.task.heuristics import cue_of
 
 Curves = Mapping[str, Mapping[int, Estimate | None]]
 """For each condition, an estimate at each distance."""
@@ -18,6 +20,7 @@ _STYLES = {
     "overlap": (colours.VERMILION, "s"),
     "position": (colours.BLUE, "^"),
     "negative": (colours.GREEN, "D"),
+    "negation": (colours.GREEN, "d"),
     "placebo": (colours.ORANGE, "P"),
     "recency": (colours.SKY, "v"),
 }
@@ -29,23 +32,32 @@ def new_figure(width: float, height: float) -> Figure:
 
 
 def draw_curves(axes: Axes, curves: Curves, *, title: str, level: float, small: bool = False) -> None:
-    """Curves with their intervals, the goal to the right as in the paper, over a dotted reference level."""
-    spare = itertools.cycle(_SPARE)
+    """Curves with their intervals over a dotted level. Distances are evenly spaced, the nearest to the right."""
+    spare, styles = itertools.cycle(_SPARE), dict(_STYLES)
     distances: Sequence[int] = sorted({distance for points in curves.values() for distance in points})
     for place, (condition, points) in enumerate(curves.items()):
-        colour, marker = _STYLES.get(condition) or next(spare)
+        colour, marker = styles[cue] = styles.get(cue := cue_of(condition)) or next(spare)
         shift = ((len(curves) - 1) / 2 - place) * 0.06
-        xs = [distance + shift for distance in points]
+        xs = [distances.index(distance) + shift for distance in points]
         ys = [one.value if one else float("nan") for one in points.values()]
+        side: dict[str, Any] = {} if cue == condition else {"linestyle": "--", "markerfacecolor": "white"}
         axes.plot(
-            xs, ys, color=colour, marker=marker, markersize=4 if small else 6, label=condition, clip_on=False
+            xs,
+            ys,
+            **side,
+            color=colour,
+            marker=marker,
+            markersize=4 if small else 6,
+            label=condition,
+            clip_on=False,
         )
         for x, one in zip(xs, points.values(), strict=True):
             if one:
                 axes.vlines(x, one.low, one.high, color=colour, alpha=0.55, linewidth=1.2)
     axes.axhline(level, color=colours.GUIDE, linestyle=":", linewidth=1, zorder=0)
-    axes.set_xticks(distances)
-    axes.set_xlim(max(distances) + 0.4, min(distances) - 0.4)
+    every = 1 + len(distances) // 21
+    axes.set_xticks(range(0, len(distances), every), list(map(str, distances[::every])))
+    axes.set_xlim(len(distances) - 0.6, -0.4)
     axes.set_title(title, fontsize=9 if small else 11, pad=6 if small else 10, parse_math=False)
     axes.tick_params(labelsize=8 if small else 10)
     axes.spines[["top", "right"]].set_visible(False)

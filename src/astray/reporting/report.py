@@ -15,6 +15,7 @@ from astray.analysis.study import Analysis, analyse
 from astray.analysis.tidy import observations_of
 from astray.errors import AstrayError
 from astray.mechanisms.summary import explanations_of
+from astray.reporting.answer import answer_of
 from astray.reporting.entries import entries, is_complete
 from astray.reporting.methods import methods_paragraph
 from astray.reporting.page.sample import Sample
@@ -27,7 +28,7 @@ from astray.reporting.terminal import renderables
 from astray.runs.naming import PAPER, default_folder
 from astray.runs.saved import SavedRun, load_run
 from astray.runs.spending import Spent
-from astray.runs.studies import runs_in
+from astray.runs.studies import lagging, runs_in
 
 log = logging.getLogger(__name__)
 
@@ -51,11 +52,17 @@ class Report:
     """The page. The `figures` folder lies beside it."""
 
     def __init__(
-        self, analysis: Analysis, folder: Path, saved: Sequence[SavedRun], sample: Sample | None = None
+        self,
+        analysis: Analysis,
+        folder: Path,
+        saved: Sequence[SavedRun],
+        sample: Sample | None = None,
+        sources: Sequence[Path] = (),
     ) -> None:
         self._analysis, self._saved = analysis, saved
         explanations = explanations_of(analysis.findings)
         self._entries = entries(analysis, explanations)
+        self._answer = answer_of(analysis, [str(one) for one in sources] or [str(folder)])
         self._sections = sections_of(analysis) + inside_sections(explanations)
         self.mechanisms = self._entries.get("mechanisms", [])
         self.cells, self.horizons, self.trends, self.comparisons = (
@@ -66,6 +73,11 @@ class Report:
         self.missing = sum(run.missing for run in runs)
         self.usage = sum((run.service.spent for run in runs), Spent()).model_dump()
         self.html = write_page(Page(analysis, self._sections, sample), folder)
+
+    @property
+    def answer(self) -> str:
+        """The result in at most ten lines: the horizon, each cue, the cost and the next useful command."""
+        return "\n".join(map(str, self._answer))
 
     @cached_property
     def observations(self) -> pd.DataFrame:
@@ -93,22 +105,29 @@ class Report:
 
     def __str__(self) -> str:
         """The summary in plain words."""
-        return "\n\n".join(
-            "\n".join([one.title, one.subtitle, *map(str, one.statements)]) for one in self._sections
-        )
+        parts = [[one.title, one.subtitle, *one.statements] for one in self._sections]
+        return "\n\n".join("\n".join(map(str, lines)) for lines in parts)
 
     def __rich_console__(self, *_: object) -> Iterator[Any]:
-        return renderables(self._sections)
+        return renderables(self._answer, self._sections)
 
 
 def report_on(runs: Sequence[Path], out: Path | None) -> Report:
     folders = {folder.resolve(): folder for run in runs for folder in _started(run)}
+    behind = [folder for run in runs for folder in lagging(run)]
+    if behind:
+        log.warning(
+            "The study is incomplete: %s. Run its command again to go on.", ", ".join(map(str, behind))
+        )
     with _without_garbage_collection():
         saved = _without_merged_shards([_load(folder) for folder in folders.values()])
         analysis = analyse(saved)
     if out is None:
         out = runs[0] if len(runs) == 1 else default_folder("comparison", "\n".join(map(str, folders)))
-    return Report(analysis, out, saved)
+    own = all(out in (run, *run.parents) for run in runs) and len(runs_in(out)) == len(folders)
+    made = Report(analysis, out, saved, sources=[out] if own and len(runs) > 1 else runs)
+    made.complete &= not behind
+    return made
 
 
 @contextmanager
@@ -126,17 +145,12 @@ def _without_garbage_collection() -> Iterator[None]:
 def _started(given: Path) -> list[Path]:
     """An unfinished study is reported as far as it got."""
     folders = runs_in(given)
-    started = [folder for folder in folders if folder.exists()] or folders
-    if len(started) < len(folders):
-        log.warning(
-            "%s is incomplete: only %d of its %d models have started.", given, len(started), len(folders)
-        )
-    return started
+    return [folder for folder in folders if folder.exists()] or folders
 
 
 def _without_merged_shards(runs: list[SavedRun]) -> list[SavedRun]:
     """Beside its whole run, a shard would be compared with its own replies."""
-    whole = {run.manifest.key for run in runs if not run.manifest.shard}
+    whole = {key for run in runs if not run.manifest.shard for key in run.manifest.places()}
     parts = [run.folder for run in runs if run.manifest.shard and run.manifest.key in whole]
     for folder in parts:
         log.warning("Leaving out %s, which is a shard of another run that is given.", folder)
@@ -149,6 +163,6 @@ def _load(folder: Path) -> SavedRun:
         log.warning("%s is empty: the run is too small to give shard %s any work.", folder, shard)
     elif not any(run.observations):
         raise AstrayError(f"{folder} has no results yet. {run.manifest.way_to_finish}")
-    if run.missing:
+    if run.missing and not run.manifest.ended:
         log.warning("%s is incomplete. %s", folder, run.manifest.way_to_finish)
     return run

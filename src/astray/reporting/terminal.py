@@ -7,10 +7,14 @@ from rich.console import RenderableType
 from rich.table import Table as Grid
 from rich.text import Text
 
-from astray.reporting.content import Section, Table
+from astray.reporting.content import Section, Statement, Table
 
 
-def renderables(sections: Sequence[Section]) -> Iterator[RenderableType]:
+def renderables(answer: Sequence[Statement], sections: Sequence[Section]) -> Iterator[RenderableType]:
+    for said in answer:
+        line = _line(said).append(f" {said.command}" if said.command else "")
+        line.no_wrap, line.overflow = True, "ignore"
+        yield line
     # A terminal shows the end, so a section with nothing but words, the comparison, goes there.
     for section in sorted(sections, key=lambda one: not any(table.in_terminal for table in one.tables)):
         yield Text.assemble("\n", (section.title, "bold"), "\n", (section.subtitle, "dim"), "\n")
@@ -19,10 +23,14 @@ def renderables(sections: Sequence[Section]) -> Iterator[RenderableType]:
                 yield _grid(table)
                 yield Text(f"{table.note}\n", "dim")
         for said in section.statements:
-            verdict = f" [{said.verdict}]" if said.verdict else ""
-            yield Text.assemble((said.label, "bold"), (verdict, "cyan"), ": ", said.words)
+            yield _line(said)
             if said.command:
                 yield Text(f"  {said.command}", no_wrap=True, overflow="ignore")
+
+
+def _line(said: Statement) -> Text:
+    verdict = f" [{said.verdict}]" if said.verdict else ""
+    return Text.assemble((said.label, "bold"), (verdict, "cyan"), ": ", said.words)
 
 
 def _grid(table: Table) -> Grid:

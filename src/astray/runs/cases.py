@@ -6,7 +6,7 @@ All is taken from what was saved, so a plugin's domain or cue need not be loaded
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from astray.experiments.observations import LOST, WHOLE, Observation, Outcome, Seen, Solved
+from astray.observations import LOST, WHOLE, Observation, Outcome, Seen, Solved
 from astray.reading.outputs import Output
 from astray.runs.format_1 import links_in
 from astray.runs.manifest import Manifest

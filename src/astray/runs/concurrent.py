@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from astray.errors import AstrayError
+from astray.errors import AstrayError, BudgetSpentError
 from astray.models.remote.backend import Exchange, Limits, Remote
 from astray.models.remote.client import FatalError, ServiceError
 from astray.runs.batches import Batch
@@ -57,8 +57,8 @@ def tasks_of(settings: Settings, batches: Sequence[Batch], done: Done, ahead: in
 class _Tally:
     """What the answers so far say about how many trials may be in flight, and whether to go on."""
 
-    def __init__(self, limits: Limits, spent: float) -> None:
-        self._limits, self.spent = limits, spent
+    def __init__(self, limits: Limits, spent: float, expected: float) -> None:
+        self._limits, self.spent, self._expected = limits, spent, expected
         self._dearest: float | None = None
         self._failures = 0
 
@@ -67,7 +67,7 @@ class _Tally:
         if flying >= (1 if self._dearest is None else self._limits.concurrency):
             return False
         cap = self._limits.max_cost
-        return cap is None or self.spent + (flying + 1) * (self._dearest or 0) < cap
+        return cap is None or self.spent + (flying + 1) * max(self._dearest or 0, self._expected) < cap
 
     def count(self, result: Result, *, failed_before: bool) -> AstrayError | None:
         cost, error = (result.spent and result.spent.dollars) or 0, result.replies[0].error
@@ -131,15 +131,27 @@ class _Threads:
             self._answers.put((task, answer))
 
 
+def out_of_budget(spent: float) -> BudgetSpentError:
+    return BudgetSpentError(f"Stopped at ${spent:,.4f}, to stay within --max-cost. Raise it.")
+
+
 def ask_concurrently(
-    remote: Remote, tasks: Iterator[Task], key: str, spent: float, save: Callable[[Result], None]
+    remote: Remote,
+    tasks: Iterator[Task],
+    key: str,
+    spent: float,
+    expected: float,
+    save: Callable[[Result], None],
 ) -> None:
-    """Raises on a bad key, spent quota, the cost cap or a service that only fails, after saving what is in flight."""
+    """Raises on a bad key, spent quota, the cost cap or a service that only fails, after saving what is in flight.
+
+    Under a cap, a trial is taken to cost at least the `expected` dollars.
+    """
     probes = Spent.on(remote.probes.usages, remote.price)
     if probes.requests:
         save(Result(run=key, arm=0, index=0, replies=[], spent=probes))
         remote.probes.usages.clear()
-    tally, workers = _Tally(remote.limits, spent + (probes.dollars or 0)), _Threads(remote, key)
+    tally, workers = _Tally(remote.limits, spent + (probes.dollars or 0), expected), _Threads(remote, key)
     stop: BaseException | None = None
     try:
         task = next(tasks, None)
@@ -148,7 +160,7 @@ def ask_concurrently(
                 workers.send(task)
                 task = next(tasks, None)
             elif not workers.flying:
-                stop = AstrayError(f"Stopped at ${tally.spent:,.4f}, to stay within --max-cost. Raise it.")
+                stop = out_of_budget(tally.spent)
             else:
                 asked, answer = workers.receive()
                 if isinstance(answer, Result):
@@ -163,7 +175,7 @@ def ask_concurrently(
     for late in workers.late_results():
         save(late)
     if isinstance(stop, AstrayError):
-        raise AstrayError(f"{stop} {GO_ON}") from None
+        raise type(stop)(f"{stop} {GO_ON}") from None
     if stop:
         raise stop
 

@@ -50,6 +50,9 @@ def estimate(plan: RunPlan) -> DryRun:
     if shard := plan.options.shard:
         log.info("This estimate is for all %d shards together.", shard[1])
     arms, protocols, first = plan.arms, {}, None
+    if arms[0].design.adaptive:
+        log.info("The real size depends on the replies. This assumes %s.", arms[0].design.typical(arms[0])[1])
+        arms = [arm.design.typical(arm)[0] for arm in arms]
     requests, tokens_in, tokens_out = 0, 0, 0
     costs: list[float | None] = []
     for variant in plan.variants:

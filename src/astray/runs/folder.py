@@ -1,6 +1,5 @@
 """Taking a run folder for one process, and setting it up, resuming it or growing it."""
 
-import hashlib
 import logging
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -125,6 +124,17 @@ class RunFolder:
         self._last_round = self.path, self.manifest
         self.manifest = self.manifest.grown_to(self.settings.model_copy(update={"arms": arms}))
 
+    def retract(self) -> bool:
+        """Give up a round that has not been saved. False if there is none."""
+        if last := self._last_round:
+            self.manifest, self._last_round = last[1], None
+        return last is not None
+
+    def end(self, reason: str) -> None:
+        self.save({})
+        self.manifest = self.manifest.model_copy(update={"ended": reason})
+        self.manifest.save(self.path)
+
     def save(self, details: Mapping[str, str]) -> None:
         """Write the manifest and the problems, unless they are current."""
         if self.manifest.key:
@@ -132,14 +142,7 @@ class RunFolder:
         # The manifest lands first: once any visible file is there, the folder is known to be a run.
         with replacing(self.path / PROBLEMS) as file:
             written = write_problems(self.settings, file.write, self._last_round)
-            hashed = (
-                self.settings.model_dump_json(exclude={"arms": {"__all__": {"blocks"}}})
-                + written.problems_sha256
-            )
-            key, known = (
-                hashlib.sha256(hashed.encode()).hexdigest()[:12],
-                {**details, **self.manifest.details},
-            )
+            key, known = self.settings.key(written.problems_sha256), {**details, **self.manifest.details}
             self.manifest = self.manifest.model_copy(
                 update=written._asdict() | {"format": FORMAT, "key": key, "details": known}
             )

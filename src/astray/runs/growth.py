@@ -8,23 +8,21 @@ from astray.errors import UsageError
 from astray.experiments.base import Arm
 from astray.runs.manifest import MANIFEST, Manifest, Settings, load_manifest
 from astray.runs.problems import makes_the_same
+from astray.runs.results import read_stored
 from astray.trials.protocols import protocol_of
 
 
-def holds(larger: Sequence[Arm], arm: Arm) -> bool:
-    return any(
-        one.identity == arm.identity and one.n >= arm.n and set(one.conditions) >= set(arm.conditions)
-        for one in larger
-    )
+def holds(larger: Sequence[Arm], arms: Sequence[Arm]) -> bool:
+    return all(any(one.holds(arm) for one in larger) for arm in arms)
 
 
 def continued(held: Settings, wanted: Settings) -> Settings:
     """A command names only the first round of an adaptive arm. This adds the rounds that a run has reached."""
 
     def reached(arm: Arm) -> Arm:
-        own = (one for one in held.arms if one.experiment == arm.experiment and one.identity == arm.identity)
-        last = next(own, arm) if arm.blocks else arm
-        return arm.model_copy(update={"n": last.n, "blocks": last.blocks})
+        last = next((one for one in held.arms if arm.blocks and one.identity == arm.identity), arm)
+        stopping = arm.stopping._replace(window=last.stopping.window)
+        return arm.model_copy(update={"n": last.n, "blocks": last.blocks, "stopping": stopping})
 
     return wanted.model_copy(update={"arms": list(map(reached, wanted.arms))})
 
@@ -33,8 +31,14 @@ def obstacle(held: Settings, wanted: Settings) -> str | None:
     """What keeps the held run ("there") from growing into the wanted one ("here"), if anything."""
     for arm in held.arms:
         nearest = min(wanted.arms, key=lambda one: _differences(arm, one))
-        grown = {"n": min(arm.n, nearest.n), "blocks": arm.blocks}
-        grown |= {"conditions": arm.conditions} if set(nearest.conditions) >= set(arm.conditions) else {}
+        grown: dict[str, object] = {
+            "n": min(arm.n, nearest.n),
+            "blocks": arm.blocks,
+            "stopping": arm.stopping,
+        }
+        for name in ("conditions", "distances"):
+            own, more = getattr(arm, name), getattr(nearest, name)
+            grown |= {name: own} if own and set(more) >= set(own) else {}
         there, here = (
             run.model_copy(update={"arms": [one], "protocol": protocol_of(nearest, run.protocol)})
             for run, one in ((held, arm), (wanted, nearest.model_copy(update=grown)))
@@ -45,9 +49,10 @@ def obstacle(held: Settings, wanted: Settings) -> str | None:
 
 
 def _differences(arm: Arm, other: Arm) -> tuple[bool, int]:
-    mine, theirs = dict(arm), dict(other)
-    names = (mine | theirs).keys() - {"n", "conditions", "blocks"}
-    return arm.experiment != other.experiment, sum(mine.get(name) != theirs.get(name) for name in names)
+    mine, theirs = arm.identity, other.identity
+    return arm.experiment != other.experiment, sum(
+        mine.get(name) != theirs.get(name) for name in mine | theirs
+    )
 
 
 def smaller_runs(root: Path, folder: Path, wanted: Settings) -> Iterator[tuple[Path, Manifest]]:
@@ -61,5 +66,6 @@ def smaller_runs(root: Path, folder: Path, wanted: Settings) -> Iterator[tuple[P
                 continue
             if manifest.key not in same:
                 same[manifest.key] = makes_the_same(manifest, larger)
+            read_stored(path.parent, manifest)
             if same[manifest.key]:
                 yield path.parent, manifest

@@ -18,11 +18,12 @@ from astray.models.remote.secrets import shown
 from astray.runs import cluster as clusters
 from astray.runs import worker
 from astray.runs.dask_backend import DaskBackend
-from astray.runs.execute import Job, execute
+from astray.runs.execute import Job
 from astray.runs.manifest import Settings
 from astray.runs.naming import RUNS, default_folder, shard_folder
 from astray.runs.planning import RunPlan
 from astray.runs.results import dollars_spent
+from astray.runs.rounds import execute
 from astray.runs.studies import runs_in, save_study
 from astray.task.plugins import extensions_of
 from astray.trials.protocols import FREE
@@ -66,6 +67,8 @@ def launch(plan: RunPlan, *, progress: bool) -> Launched:
                 if run.exists():
                     log.warning("Finished results are saved in %s.", run)
                 raise
+    if is_study:
+        save_study(folder, plan.arms, list(runs), asked=True)
     pattern = (
         options.shard and not options.out and f"{shard_folder(whole, '*', options.shard[1])} --out {whole}"
     )
@@ -79,7 +82,8 @@ def _name(variant: RunOptions) -> str:
 
 def _study_folder(plan: RunPlan) -> Path:
     return default_folder(
-        plan.label, "".join(arm.model_dump_json(exclude_defaults=True) for arm in plan.arms)
+        plan.label,
+        "".join(arm.model_dump_json(exclude_defaults=True, exclude={"stopping"}) for arm in plan.arms),
     )
 
 
@@ -89,7 +93,8 @@ def _run_folder(plan: RunPlan, settings: Settings) -> Path:
     def under(identity: Mapping[str, str]) -> Path:
         asked = settings.model_copy(update={"protocol": plan.options.protocol, "identity": identity})
         return default_folder(
-            f"{plan.label}-{Path(asked.model).name}", asked.model_dump_json(exclude_defaults=True)
+            f"{plan.label}-{Path(asked.model).name}",
+            asked.model_dump_json(exclude_defaults=True, exclude={"arms": {"__all__": {"stopping"}}}),
         )
 
     folder = under(settings.identity)
@@ -107,6 +112,8 @@ def _job(variant: RunOptions, arms: list[Arm], cluster: clusters.Cluster | None)
         repeated = {
             "reasoning_effort": "".join(variant.reasoning_effort),
             "base_url": variant.base_url and shown(variant.base_url),
+            "price": ",".join(f"{rate:g}" for rate in variant.price),
+            "max_cost": variant.max_cost and f"{variant.max_cost:g}",
         }
     backend = _on_workers(cluster, variant, arms) if cluster and not remote else open_backend(model, variant)
     identity = dict(backend.identity)

@@ -1,11 +1,12 @@
 """`run.json`: what was asked of which model."""
 
+import hashlib
 import json
 import platform
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
@@ -26,6 +27,11 @@ class Settings(BaseModel):
     protocol: str
     arms: list[Arm]
 
+    def key(self, problems_sha256: str) -> str:
+        """The fields that format 1 lacks are left out. The problems' hash covers what they change."""
+        settings = self.model_dump_json(exclude={"arms": {"__all__": {"distances", "blocks", "stopping"}}})
+        return hashlib.sha256((settings + problems_sha256).encode()).hexdigest()[:12]
+
     def contrast(self, other: "Settings") -> str:
         """How these ("there") differ from the others ("here"), in words."""
         mine, theirs = self._flat(), other._flat()
@@ -42,7 +48,7 @@ class Settings(BaseModel):
         for place, arm in enumerate(self.arms):
             flat |= {
                 f"{place}/{key}": value
-                for key, value in arm.model_dump(mode="json", exclude={"blocks"}).items()
+                for key, value in arm.model_dump(mode="json", exclude={"blocks", "stopping"}).items()
             }
             flat[f"{place}/data"] = arm.data and f"{arm.data.sha256[:8]} (the file's hash)"
         return flat
@@ -88,6 +94,8 @@ class Manifest(BaseModel):
     """The part of the run that this folder is for. All else here is of the whole run."""
     earlier: dict[str, list[Arm]] = {}
     """The key and the arms of each smaller run that this one grew from. Their results still count."""
+    ended: Literal["settled", "budget", "window"] | None = None
+    """Why an adaptive run asked no further round. None if it was interrupted, or is not adaptive."""
 
     def places(self) -> dict[str, list[int]]:
         """For each key that results may have, where the arms that they name stand now."""
@@ -99,7 +107,7 @@ class Manifest(BaseModel):
         """A draft of the larger run's manifest: it reads this one's results, but has no key or plans of its own."""
         arms = [arm.model_copy(update={"blocks": ()}) for arm in self.settings.arms]
         earlier = self.earlier | ({self.key: arms} if self.key else {})
-        return self.model_copy(update={"settings": settings, "key": "", "earlier": earlier})
+        return self.model_copy(update={"settings": settings, "key": "", "ended": None, "earlier": earlier})
 
     @property
     def trials(self) -> int:

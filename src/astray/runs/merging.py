@@ -13,7 +13,7 @@ from astray.runs.folder import locked
 from astray.runs.manifest import MANIFEST, Manifest, load_manifest
 from astray.runs.problems import PROBLEMS, is_intact, not_intact, trials_by_problem
 from astray.runs.results import Result, ResultLog, read_results
-from astray.runs.studies import load_study, runs_in, save_study
+from astray.runs.studies import lagging, load_study, save_study
 from astray.trials.replies import Key, Reply
 
 _MOST_NAMED = 12
@@ -48,7 +48,8 @@ def _merge_studies(folders: Sequence[Path], out: Path) -> list[str]:
     save_study(out, study.arms, names)
     gaps = [gap for one in merges for gap in one.write()]
     return gaps + [
-        f"No shard has started {run.name}." for run in runs_in(out) if not (run / MANIFEST).exists()
+        f"{run.name} is smaller than the others." if run.exists() else f"No shard has started {run.name}."
+        for run in lagging(out)
     ]
 
 

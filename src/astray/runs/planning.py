@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 from astray.backends.patterns import models_in
 from astray.backends.registry import kind_of
 from astray.config.options import Options, flag
-from astray.config.run import LocalOptions, RunOptions, ServiceOptions, WorkerOptions
+from astray.config.run import LocalOptions, MeasureOptions, RunOptions, ServiceOptions, WorkerOptions
 from astray.config.study import read_study
 from astray.errors import UsageError
 from astray.experiments.arms import arms_of
 from astray.experiments.base import FACTORS, Arm
 from astray.experiments.groups import QUICK_STUDY
+from astray.experiments.measure import MeasureExperiment
 
 
 class RunPlan(NamedTuple):
@@ -40,14 +41,19 @@ def plan_run(experiment: str | Path | None, keywords: Mapping[str, Any]) -> RunP
         sizes = dict.fromkeys(study.pop("experiments"))
         given = study | given | {"plugins": both}
     options = RunOptions.parse(given, FACTORS)
+    label = Path(experiment).stem if experiment else "data" if options.data else "quick"
+    return _plan(label, from_file, sizes, options)
+
+
+def plan_measurement(keywords: Mapping[str, Any]) -> RunPlan:
+    options = MeasureOptions.parse(keywords, MeasureExperiment.Factors.offered())
+    return _plan(MeasureExperiment.name, False, {MeasureExperiment.name: None}, options)
+
+
+def _plan(label: str, from_file: bool, sizes: Mapping[str, int | None], options: RunOptions) -> RunPlan:
     variants, arms = _variants(options), arms_of(sizes, options, options.max_tokens)
     if options.protocol == "score" and all(arm.free for arm in arms):
         raise UsageError(f"In {arms[0].experiment} the model writes whole solutions. Leave --protocol out.")
-    if options.shard and any(arm.blocks for arm in arms):
-        raise UsageError(
-            "Each round here depends on all before it, so it has no shards. Use --workers or --cluster."
-        )
-    label = Path(experiment).stem if experiment else "data" if options.data else "quick"
     return RunPlan(label, from_file, options, variants, arms)
 
 

@@ -6,7 +6,7 @@ import re
 import sys
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, lru_cache, partial
 from itertools import chain, takewhile
 from pathlib import Path
@@ -47,11 +47,11 @@ def write_problems(
     """Write every line. Those of the last round's folder are copied, and not made again."""
     problems, file, plans = hashlib.sha256(), hashlib.sha256(), []
     for place, arm in enumerate(settings.arms):
-        lines, trials = _made(arm, place, range(arm.n), arm.conditions), 0
+        lines, trials = _made(arm, place, range(arm.n), arm), 0
         if last_round:
             folder, last = last_round
             kept = ((line, 0) for line in _lines(folder / PROBLEMS) if (_unit_of(line) or (-1,))[0] == place)
-            added = _made(arm, place, range(last.settings.arms[place].n, arm.n), arm.conditions)
+            added = _made(arm, place, range(last.settings.arms[place].n, arm.n), arm)
             lines, trials = chain(kept, added), last.plans[place].trials
         protocol = protocol_of(arm, settings.protocol)
         for line, count in lines:
@@ -73,17 +73,19 @@ def makes_the_same(held: Manifest, larger: Settings) -> bool:
         grown, protocol = larger.arms[places[place]], protocol_of(arm, larger.protocol)
         if (plan.preambles, plan.repelling) != (_preambles(grown), repelling(arm.conditions)):
             return False
-        for line, _ in _made(grown, place, range(arm.n), arm.conditions):
+        for line, _ in _made(grown, place, range(arm.n), arm):
             digest.update(_hashed(line, protocol))
     return digest.hexdigest() == held.problems_sha256
 
 
-def _made(arm: Arm, place: int, indices: range, conditions: Sequence[str]) -> Iterator[tuple[bytes, int]]:
-    """Each twin's line, and its number of trials."""
+def _made(arm: Arm, place: int, indices: range, part: Arm) -> Iterator[tuple[bytes, int]]:
+    """Each twin's line, and its number of trials, as far as the conditions and distances of `part` go."""
     for index in indices:
         for twin in arm.twins(index):
-            if twin.condition in conditions:
-                forks = _forks(twin)
+            forks = _forks(twin)
+            if twin.condition in part.conditions and (
+                not part.distances or forks[0]["distance"] in part.distances
+            ):
                 record = {"arm": place, "index": index, **record_of(twin), "forks": forks}
                 yield (
                     to_json(record | {"structure": twin.problem._asdict()}) + b"\n",

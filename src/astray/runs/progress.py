@@ -13,7 +13,7 @@ _LOG_SECONDS = 15
 
 @contextmanager
 def progress_bar(
-    total: int, done: int, *, shown: bool, unit: str = "Trials"
+    total: int, done: int, *, shown: bool, unit: str = "Trials", status: str = ""
 ) -> Iterator[Callable[[int], None]]:
     """A function to call with each number of newly finished units. A log file gets a line now and then."""
     console = Console(stderr=True)
@@ -23,10 +23,13 @@ def progress_bar(
         MofNCompleteColumn(),
         TimeRemainingColumn(),
         TextColumn("left"),
+        TextColumn("{task.description}", markup=False),
     )
     live = shown and console.is_terminal
-    with Progress(*columns, console=console, speed_estimate_period=3600, disable=not live) as bar:
-        task = bar.add_task("", total=total, completed=done)
+    with Progress(
+        *columns, console=console, speed_estimate_period=3600, disable=not live, transient=bool(status)
+    ) as bar:
+        task = bar.add_task(status, total=total, completed=done)
         started = printed = time.monotonic()
         finished = done
 
@@ -43,7 +46,11 @@ def progress_bar(
                 printed = time.monotonic()
                 left = (printed - started) / (finished - done) * (total - finished)
                 console.print(
-                    f"{unit} {finished}/{total}, {timedelta(seconds=round(left))} left", highlight=False
+                    f"{unit} {finished}/{total}, {timedelta(seconds=round(left))} left"
+                    + f". {status}" * bool(status),
+                    highlight=False,
+                    markup=False,
+                    soft_wrap=True,
                 )
 
         yield advance

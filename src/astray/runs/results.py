@@ -41,6 +41,8 @@ Done = dict[tuple[int, int], dict[Key, bool]]
 class Stored(NamedTuple):
     done: Done
     dollars: float
+    dearest: float
+    """What the dearest trial cost."""
 
     @property
     def answered(self) -> int:
@@ -49,13 +51,14 @@ class Stored(NamedTuple):
 
 def read_stored(folder: Path, manifest: Manifest) -> Stored:
     done: Done = {}
-    dollars = 0.0
+    dollars = dearest = 0.0
     for result in read_results(folder, manifest):
-        dollars += (result.spent and result.spent.dollars) or 0
+        dollars += (cost := (result.spent and result.spent.dollars) or 0)
+        dearest = max(dearest, cost * bool(result.replies))
         for reply in result.replies:
             asked = done.setdefault((result.arm, result.index), {})
             asked[reply.key] = asked.get(reply.key) or reply.error is None
-    return Stored(done, dollars)
+    return Stored(done, dollars, dearest)
 
 
 def dollars_spent(folder: Path) -> float:

@@ -1,4 +1,4 @@
-"""A run folder, read for analysis. ProblemDigests replies go through the current reader each time."""
+"""A run folder, read for analysis. Written replies go through the current reader each time."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from astray.experiments.base import Arm
 from astray.experiments.graded import Graded
-from astray.experiments.observations import Seen, Solved
+from astray.observations import Seen, Solved
 from astray.runs.manifest import Manifest, Plan, Settings, load_manifest, now, package_versions
 from astray.runs.problems import Problems, Records, SavedProblems, Unit, problem_of
 from astray.runs.results import Result, read_results
@@ -38,6 +38,8 @@ class SavedRun:
     observations: Sequence[Sequence[Seen]]
     """For each arm."""
     service: Service = field(default_factory=Service)
+    thought: Counter[int] = field(default_factory=Counter)
+    """For each arm, the replies that show thinking or a search."""
 
     @cached_property
     def missing(self) -> int:
@@ -56,6 +58,7 @@ def load_run(folder: Path, observed: Observed | None = None) -> SavedRun:
     units: list[dict[int, dict[Key, Seen]]] = [{} for _ in arms]
     errors: dict[tuple[int, Key], str] = {}
     spent, served = Spent(), set()
+    thought: Counter[int] = Counter()
     for result in read_results(folder, manifest):
         protocol = protocol_of(arms[result.arm], manifest.settings.protocol)
         unit = units[result.arm].setdefault(result.index, {})
@@ -70,11 +73,15 @@ def load_run(folder: Path, observed: Observed | None = None) -> SavedRun:
                 errors[result.arm, key] = reply.error
             elif observed is not None:
                 observed[result.arm, result.index, key] = unit[key]
+            if reply.thought or (result.spent and result.spent.reasoning_tokens):
+                thought[result.arm] += 1
             if reply.served:
                 served.add(reply.served)
     # In a fixed order, so that sums do not depend on when replies came.
     observations = [[arm[index][key] for index in sorted(arm) for key in sorted(arm[index])] for arm in units]
-    return SavedRun(folder, manifest, observations, Service(spent, Counter(errors.values()), sorted(served)))
+    return SavedRun(
+        folder, manifest, observations, Service(spent, Counter(errors.values()), sorted(served)), thought
+    )
 
 
 def trials_in(folder: Path, manifest: Manifest, records: Records) -> dict[Unit, list[tuple[Reply, Seen]]]:

@@ -4,13 +4,15 @@ import hashlib
 import math
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import lru_cache
 
 from astray.errors import UsageError
 from astray.models.base import Completion, GenerateRequest, Prompt, Request, ScoreRequest
-from astray.simulated.situation import TASTES, Situation, after, read
-from astray.simulated.strategies import STRATEGIES, Choice
+from astray.models.thinking import find_stop
+from astray.simulated.situation import Situation, after, read
+from astray.simulated.strategies import Choice, Strategy
+from astray.simulated.tastes import taste_for
 from astray.task import prompts, text
 from astray.task.problem import Premise
 
@@ -21,16 +23,20 @@ _NO_PREMISE = math.log(1e-30)
 
 @dataclass(frozen=True)
 class Reasoner:
-    strategy: str
-    amount: float
+    strategy: Strategy
     heuristic: str
     seed: int
+    thinks: bool = False
+    """Whether it searches aloud, in a think block, before it writes a step."""
     wait: float = 0
     """Seconds that each request takes, as if on a GPU."""
 
     @property
     def identity(self) -> Mapping[str, str]:
-        return {"simulated": f"{self.strategy}={self.amount:g},heuristic={self.heuristic},seed={self.seed}"}
+        habits = [*asdict(self.strategy).items(), ("think", self.thinks)][2:]
+        words = "".join(f",{name}={value:g}" for name, value in habits if value)
+        strategy = f"{self.strategy.kind}={self.strategy.amount:g}"
+        return {"simulated": f"{strategy},heuristic={self.heuristic},seed={self.seed}{words}"}
 
     @property
     def details(self) -> Mapping[str, str]:
@@ -40,7 +46,7 @@ class Reasoner:
         """There is nothing to load, and no prompt is too long."""
 
     def score(self, requests: Sequence[ScoreRequest]) -> list[list[float]]:
-        time.sleep(self.wait * len(requests))
+        self._wait(requests)
         rows = []
         for prompt, candidates in requests:
             situation = read(prompt)
@@ -52,16 +58,22 @@ class Reasoner:
         return rows
 
     def generate(self, requests: Sequence[GenerateRequest]) -> list[Completion]:
-        time.sleep(self.wait * len(requests))
+        self._wait(requests)
         return [self._complete(request) for request in requests]
+
+    def _wait(self, requests: Sequence[Request]) -> None:
+        if self.wait:
+            time.sleep(self.wait * len(requests))
 
     def _complete(self, request: GenerateRequest) -> Completion:
         """A word counts as a token."""
         written = ""
         for line in self._lines(request.prompt):
             written += line
-            if ends := [written.index(stop) for stop in request.stop if stop in written]:
-                written = written[: min(ends)]
+            if (end := find_stop("", written, request.stop)) is not None or written.count(
+                " "
+            ) >= request.max_tokens:
+                written = written[:end]
                 break
         words = written.split(" ")
         if len(words) > request.max_tokens:
@@ -77,32 +89,50 @@ class Reasoner:
         except UsageError:
             yield "A simulated reasoner cannot read word problems."
             return
-        problem = situation.problem
+        problem, thinks = situation.problem, self.thinks
         while situation.way:
             chances = self._choose(situation, prompt)
             pick = max(
                 chances,
                 key=lambda index: (chances[index], self._luck(prompt._replace(user=f"{prompt.user}{index}"))),
             )
-            line = (
-                text.step_line(problem.premises[pick], problem.facts(situation.history), problem.topic) + "\n"
-            )
-            yield line
+            if thinks:
+                yield _thought(situation, pick)
+                thinks = False
+            premise, known = problem.premises[pick], problem.facts(situation.history)
+            if pick not in situation.usable:
+                yield f"{text.sentence(premise, problem.topic)}\n"
+                return
+            yield (line := text.step_line(premise, known, problem.topic) + "\n")
+            if prompt.user.endswith(" step."):
+                return
             situation = after(problem, (*situation.history, pick))
             prompt = prompt._replace(prefill=prompt.prefill + line)
         yield text.final_line(problem.answer())
 
     def _choose(self, situation: Situation, prompt: Prompt) -> dict[int, float]:
         problem, _, usable, way = situation
-        favoured = TASTES[self.heuristic](problem, usable)
-        return STRATEGIES[self.strategy](
-            self.amount, Choice(usable, favoured, way[0], len(way), self._luck(prompt))
-        )
+        # The goal's parent, as a backward search would name it, unless that stands at the fork or before it.
+        away = way[-2:-1] if len(way) > 2 else range(len(problem.premises))
+        elsewhere = next((i for i in away if i not in usable and i not in situation.history), None)
+        favoured = taste_for(self.heuristic)(problem, usable)
+        return self.strategy.probabilities(Choice(usable, favoured, way, elsewhere, self._luck(prompt)))
 
     def _luck(self, prompt: Prompt) -> tuple[float, float]:
         words = f"{self.seed}\0{prompt.user}\0{prompt.prefill}".encode()
         digest = hashlib.blake2b(_digest(prompt.shared) + words, digest_size=8).digest()
         return int.from_bytes(digest[:4]) / 2**32, int.from_bytes(digest[4:]) / 2**32
+
+
+def _thought(situation: Situation, pick: int) -> str:
+    """A search back from the goal. One that ends in another pick than the right one gives up halfway."""
+    way, premises = situation.way[::-1], situation.problem.premises
+    found = pick == way[-1]
+    links = [
+        f"{premises[i].subject} depends on {premises[i].reference}.\n"
+        for i in way[: None if found else len(way) // 2]
+    ]
+    return f"<think>\n{''.join(links)}{'That is known.' if found else 'I have lost the thread.'}\n</think>\n"
 
 
 @lru_cache(maxsize=16)

@@ -1,6 +1,6 @@
 """What a simulated reasoner makes of a prompt's text."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -21,11 +21,9 @@ class Situation(NamedTuple):
 
 
 def after(problem: Problem, history: Sequence[int]) -> Situation:
-    known = problem.facts(history)
-    usable = [
-        i for i, premise in enumerate(problem.premises) if premise.reference in known and i not in history
-    ]
-    way = [step for step in problem.solution() if step not in history]
+    known, done = problem.facts(history), set(history)
+    usable = [i for i, premise in enumerate(problem.premises) if premise.reference in known and i not in done]
+    way = [step for step in problem.solution() if step not in done]
     return Situation(problem, tuple(history), tuple(usable), tuple(way))
 
 
@@ -40,18 +38,3 @@ def read(prompt: Prompt) -> Situation:
         if used in sentences:
             history.append(sentences.index(used))
     return after(problem, history)
-
-
-Taste = Callable[[Problem, Sequence[int]], Sequence[int]]
-"""Which of the usable premises a heuristic favours."""
-
-TASTES: dict[str, Taste] = {
-    "none": lambda problem, usable: (),
-    "overlap": lambda problem, usable: [
-        i for i in usable if problem.premises[i].subject.split("'")[0] == problem.goal
-    ],
-    "placebo": lambda problem, usable: [i for i in usable if "'" in problem.premises[i].subject],
-    "position": lambda problem, usable: usable[:1],
-    "recency": lambda problem, usable: usable[-1:],
-    "negative": lambda problem, usable: [i for i in usable if not problem.premises[i].negated],
-}

@@ -4,18 +4,26 @@ import math
 
 from astray.errors import UsageError, unknown
 from astray.simulated.reasoner import Reasoner
-from astray.simulated.situation import TASTES
-from astray.simulated.strategies import STRATEGIES
+from astray.simulated.strategies import KINDS, Strategy
+from astray.task.heuristics import HEURISTICS
 
 _EXAMPLE = "For example: sim:horizon=2,heuristic=overlap"
 # The lowest and highest value, and whether it must be whole.
 _RANGES = {
     "horizon": (0, 1000, True),
     "rational": (0, 1, False),
+    "error": (0, 1, False),
     "bias": (-20, 20, False),
+    "slope": (0.1, 50, False),
+    "lapse": (0, 0.45, False),
+    "leave": (0, 1, True),
+    "disrupt": (1, 100, False),
+    "think": (0, 1, True),
     "seed": (0, 2**32, True),
     "wait": (0, 3600, False),
 }
+_HABITS = {"slope": KINDS[:1], "lapse": KINDS[:3], "leave": KINDS[:3], "disrupt": ("horizon", "error")}
+"""The settings that change a strategy, with the strategies that each can change."""
 
 
 def open_sim(spec: str) -> Reasoner:
@@ -27,24 +35,35 @@ def open_sim(spec: str) -> Reasoner:
         if key in given:
             raise UsageError(f"sim:{spec} gives {key} twice. {_EXAMPLE}")
         given[key] = value
-    heuristic = given.get("heuristic", "none")
-    if heuristic not in TASTES:
-        raise unknown("sim: heuristic", heuristic, TASTES)
-    strategy, *others = [key for key in given if key in STRATEGIES] or ["horizon"]
+    heuristic = given.pop("heuristic", "none")
+    if heuristic not in ("none", *HEURISTICS):
+        raise unknown("sim: heuristic", heuristic, ["none", *HEURISTICS])
+    kind, *others = [key for key in given if key in KINDS] or ["horizon"]
     if others:
-        raise UsageError(f"A sim: model takes only one of {', '.join(STRATEGIES)}. {_EXAMPLE}")
+        raise UsageError(f"A sim: model takes only one of {', '.join(KINDS)}. {_EXAMPLE}")
+    if idle := [key for key in given if kind not in _HABITS.get(key, KINDS)]:
+        raise UsageError(f"In a sim: model, {idle[0]} needs {' or '.join(_HABITS[idle[0]])}, not {kind}.")
+    if "disrupt" in given and heuristic in ("none", "position", "recency"):
+        raise UsageError(
+            "In a sim: model, disrupt needs a cue that shows in the text, such as heuristic=overlap."
+        )
+    numbers = {key: _number(key, value, soft="slope" in given) for key, value in given.items()}
+    strategy = Strategy(
+        kind, numbers.get(kind, 0), **{key: numbers[key] for key in _HABITS if key in numbers}
+    )
     return Reasoner(
-        strategy, _number(strategy, given), heuristic, int(_number("seed", given)), _number("wait", given)
+        strategy, heuristic, int(numbers.get("seed", 0)), bool(numbers.get("think")), numbers.get("wait", 0)
     )
 
 
-def _number(key: str, given: dict[str, str]) -> float:
+def _number(key: str, words: str, *, soft: bool) -> float:
     low, high, whole = _RANGES[key]
+    whole &= not (soft and key == "horizon")
     try:
-        value = float(given.get(key, 0))
+        value = float(words)
     except ValueError:
         value = math.nan
     if not low <= value <= high or (whole and not value.is_integer()):
         kind = "a whole number" if whole else "a number"
-        raise UsageError(f"In a sim: model, {key} must be {kind} from {low} to {high}, not {given[key]!r}.")
+        raise UsageError(f"In a sim: model, {key} must be {kind} from {low} to {high}, not {words!r}.")
     return value

@@ -1,47 +1,62 @@
-"""Ways to choose the next premise. Each gives probabilities over the usable ones."""
+"""Ways to choose the next premise."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
+
+NEAREST_MARGIN = 6.0
+"""The log-odds by which `bias` prefers the right premise at distance 1. It halves with each further step."""
+KINDS = ("horizon", "rational", "error", "bias")
 
 
 class Choice(NamedTuple):
     usable: Sequence[int]
     favoured: Sequence[int]
-    """Those of the usable premises that have the reasoner's cue."""
-    right: int
-    distance: int
+    """Those of the usable premises that the reasoner's heuristic prefers."""
+    way: Sequence[int]
+    """The steps that are left of the solution. The first is the right premise."""
+    elsewhere: int | None
+    """A premise away from the fork."""
     luck: tuple[float, float]
     """Two independent numbers in [0, 1), from a hash of the seed and the prompt."""
 
 
-Strategy = Callable[[float, Choice], dict[int, float]]
+@dataclass(frozen=True)
+class Strategy:
+    """docs/calibration.md says what each setting does."""
 
-NEAREST_MARGIN = 6.0
-"""The log-odds by which `bias` prefers the right premise at distance 1. It halves with each further step."""
+    kind: str
+    amount: float
+    slope: float = 0
+    lapse: float = 0
+    leave: float = 0
+    disrupt: float = 0
 
+    def probabilities(self, choice: Choice) -> dict[int, float]:
+        right, distance = choice.way[0], len(choice.way)
+        if self.kind == "bias":
+            margin = NEAREST_MARGIN * 0.5 ** (distance - 1)
+            odds = {
+                i: math.exp(margin * (i == right) + self.amount * (i in choice.favoured))
+                for i in choice.usable
+            }
+            return {index: value / sum(odds.values()) for index, value in odds.items()}
+        cued = distance > 1 and 0 < len(choice.favoured) < len(choice.usable)
+        if choice.luck[1] < self._finds_the_way(distance * (self.disrupt if self.disrupt and cued else 1)):
+            return {right: 1.0}
+        if self.leave and choice.elsewhere is not None:
+            return {choice.elsewhere: 1.0}
+        options = choice.usable if self.disrupt else choice.favoured or choice.usable
+        return {options[int(choice.luck[0] * len(options))]: 1.0}
 
-def _blind(choice: Choice) -> int:
-    options = choice.favoured or choice.usable
-    return options[int(choice.luck[0] * len(options))]
-
-
-def horizon(reach: float, choice: Choice) -> dict[int, float]:
-    """Right up to a distance; beyond it, blind to the goal's path."""
-    return {choice.right if choice.distance <= reach else _blind(choice): 1.0}
-
-
-def rational(share: float, choice: Choice) -> dict[int, float]:
-    """Right by reasoning a fixed share of the time, at any distance."""
-    return {choice.right if choice.luck[1] < share else _blind(choice): 1.0}
-
-
-def bias(pull: float, choice: Choice) -> dict[int, float]:
-    """A fading margin for the right premise, and a constant pull of the cue, in log-odds."""
-    margin = NEAREST_MARGIN / 2 ** (choice.distance - 1)
-    odds = {i: math.exp(margin * (i == choice.right) + pull * (i in choice.favoured)) for i in choice.usable}
-    total = sum(odds.values())
-    return {index: value / total for index, value in odds.items()}
-
-
-STRATEGIES: dict[str, Strategy] = {"horizon": horizon, "rational": rational, "bias": bias}
+    def _finds_the_way(self, distance: float) -> float:
+        alert = 1 - self.lapse
+        if self.kind == "rational":
+            return alert * self.amount
+        if self.kind == "error":
+            return alert * math.pow(1 - self.amount, distance - 1)
+        if not (self.slope and self.amount):
+            return alert * (distance <= self.amount)
+        # Scaled so that the chance is one half at the horizon, whatever the lapses.
+        return alert / (1 + (2 * alert - 1) * math.pow(distance / self.amount, self.slope))

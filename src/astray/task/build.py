@@ -1,15 +1,16 @@
 """From the shape of a graph to a problem with names, numbers and an order."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from astray.task.domains import DOMAINS
 from astray.task.draw import Draw
-from astray.task.names import draw_names
+from astray.task.names import draw_distinct_names, draw_names
 from astray.task.problem import Premise, Problem, Relation, related
 from astray.task.topic import Topic
 
 SMALLEST = 2
 """No amount or value is below this, so that plurals are always right."""
+_DEEP_CEILING = 999
 
 
 def build(
@@ -21,47 +22,78 @@ def build(
     seed: int,
     index: int,
     purpose: str,
+    deep: bool = False,
 ) -> tuple[Problem, list[str]]:
     """A shuffled problem whose node `i` refers to the earlier node `parents[i]`, and each node's name.
 
     The `inner` nodes never stand first or last, so that a cue can always move them outward.
-    Names and order are the same in every domain.
+    Names and order are the same in every domain. In a `deep` problem the inner nodes head the branches of one fork,
+    and no name or number tells which branch a premise is on.
     """
     layout = Draw(seed, index, f"{purpose}/layout")
-    names = draw_names(len(parents), layout)
+    names = (draw_distinct_names if deep else draw_names)(len(parents), layout)
     first, last = layout.sample([node for node in range(len(parents)) if node not in inner], 2)
     middle = layout.shuffled([node for node in range(len(parents)) if node not in (first, last)])
 
     numbers = Draw(seed, index, f"{purpose}/numbers")
     topic = numbers.choice(DOMAINS[domain])
-    premises: list[Premise] = []
-    values: list[int] = []
-    for name, parent in zip(names, parents, strict=True):
-        relation: Relation
-        if parent is None:
-            relation, amount, reference = "value", numbers.integer(*topic.start), None
-            values.append(amount)
-        else:
-            relation, amount = _draw_relation(values[parent], topic, numbers)
-            reference = names[parent]
-            values.append(related(values[parent], relation, amount))
+    drawn = _exchangeable(parents, list(inner), topic, numbers) if deep else _plain(parents, topic, numbers)
+    premises = []
+    for name, parent, (relation, amount) in zip(names, parents, drawn, strict=True):
         wording = numbers.integer(0, len(topic.wordings(relation)) - 1)
-        premises.append(Premise(name, relation, amount, reference, False, wording))
+        premises.append(
+            Premise(name, relation, amount, None if parent is None else names[parent], False, wording)
+        )
     ordered = tuple(premises[node] for node in (first, *middle, last))
     return Problem(ordered, names[goal], topic.name), names
 
 
-def _draw_relation(value: int, topic: Topic, draw: Draw) -> tuple[Relation, int]:
-    """A relation to `value` whose result is whole and within the topic's range."""
-    up, down = min(topic.largest_step, topic.ceiling - value), min(topic.largest_step, value // 2)
+def _plain(parents: Sequence[int | None], topic: Topic, draw: Draw) -> Iterator[tuple[Relation, int]]:
+    values: list[int] = []
+    for parent in parents:
+        if parent is None:
+            values.append(draw.integer(*topic.start))
+            yield "value", values[-1]
+        else:
+            yield (step := _draw_relation([values[parent]], topic, topic.ceiling, draw))
+            values.append(related(values[parent], *step))
+
+
+def _exchangeable(
+    parents: Sequence[int | None], heads: list[int], topic: Topic, draw: Draw
+) -> list[tuple[Relation, int]]:
+    """Below the fork, each relation is drawn to suit every head's value, so it says nothing of its own head."""
+    ceiling, stem = min(topic.ceiling, max(_DEEP_CEILING, 2 * topic.start[1])), heads[0]
+    steps: list[tuple[Relation, int]] = [("value", value := draw.integer(*topic.start))]
+    for _ in range(1, stem):
+        steps.append(_draw_relation([value], topic, ceiling, draw))
+        value = related(value, *steps[-1])
+    while True:  # Values that lie too far apart would leave no relation that suits them all.
+        firsts = [_draw_relation([value], topic, ceiling, draw) for _ in heads]
+        starts = [related(value, *step) for step in firsts]
+        if 2 * (max(starts) - min(starts)) <= ceiling:
+            break
+    for first, start, end in zip(firsts, heads, [*heads[1:], len(parents)], strict=True):
+        steps.append(first)
+        values = starts
+        for _ in range(start + 1, end):
+            steps.append(step := _draw_relation(values, topic, ceiling, draw))
+            values = [related(one, *step) for one in values]
+    return steps
+
+
+def _draw_relation(values: Sequence[int], topic: Topic, ceiling: int, draw: Draw) -> tuple[Relation, int]:
+    """A relation whose result is whole and within range, from each of these values."""
+    low, high = min(values), max(values)
+    up, down = min(topic.largest_step, ceiling - high), min(topic.largest_step, low // 2)
     options: list[tuple[Relation, int]] = []
     if up >= SMALLEST:
         options += [("more", up)] * 2
     if down >= SMALLEST:
         options += [("fewer", down)] * 2
-    if topic.twice and value * 2 <= topic.ceiling:
+    if topic.twice and high * 2 <= ceiling and 4 * (high - low) <= ceiling:
         options.append(("twice", 0))
-    if topic.half and value % 2 == 0 and value >= 2 * SMALLEST:
+    if topic.half and low >= 2 * SMALLEST and not any(value % 2 for value in values):
         options.append(("half", 0))
     relation, largest = draw.choice(options)
     return relation, draw.integer(SMALLEST, largest) if largest else 0

@@ -1,4 +1,4 @@
-"""Surface cues. Each turns a problem into its twin by marking the distractors of some forks."""
+"""Surface cues. Each turns a problem into its twin by marking one side of some forks."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ from astray.task.names import relatives_of
 from astray.task.problem import Fork, Problem
 
 BASE = "base"
+_RIGHT = ":right"
 
 Cue = Callable[[Problem, Sequence[Fork], Draw], Problem]
 
@@ -20,7 +21,11 @@ class Heuristic:
 
 
 def _distractors(forks: Sequence[Fork]) -> list[int]:
-    return [index for fork in forks for index in fork.distractors]
+    return list(dict.fromkeys(index for fork in forks for index in fork.distractors))
+
+
+def _rivals(index: int, forks: Sequence[Fork]) -> list[int]:
+    return [fork.right for fork in forks if index in fork.distractors]
 
 
 def _as_relatives(problem: Problem, forks: Sequence[Fork], name: str, draw: Draw) -> Problem:
@@ -46,14 +51,14 @@ def placebo(problem: Problem, forks: Sequence[Fork], draw: Draw) -> Problem:
 
 def position(problem: Problem, forks: Sequence[Fork], draw: Draw) -> Problem:
     """Each distractor moves to a random place ahead of both the right premise and its old place."""
-    bounds = {index: min(index, fork.right) for fork in forks for index in fork.distractors}
+    bounds = {index: min(index, *_rivals(index, forks)) for index in _distractors(forks)}
     return _moved(problem, {index: draw.fraction() * bound - 1 for index, bound in bounds.items()})
 
 
 def recency(problem: Problem, forks: Sequence[Fork], draw: Draw) -> Problem:
     """Each distractor moves to a random place behind both the right premise and its old place."""
     end = len(problem.premises)
-    bounds = {index: max(index, fork.right) + 1 for fork in forks for index in fork.distractors}
+    bounds = {index: max(index, *_rivals(index, forks)) + 1 for index in _distractors(forks)}
     return _moved(problem, {index: end - draw.fraction() * (end - bound) for index, bound in bounds.items()})
 
 
@@ -65,17 +70,41 @@ def negative(problem: Problem, forks: Sequence[Fork], draw: Draw) -> Problem:
     return Problem(tuple(premises), problem.goal, problem.topic)
 
 
+def negation(problem: Problem, forks: Sequence[Fork], draw: Draw) -> Problem:
+    """Each distractor ends in a negated aside. It stays true and usable, so avoiding it is a shortcut."""
+    marked = _distractors(forks)
+    premises = [p._replace(wording=~p.wording) if i in marked else p for i, p in enumerate(problem.premises)]
+    return problem._replace(premises=tuple(premises))
+
+
 HEURISTICS: dict[str, Heuristic] = {
     "overlap": Heuristic(overlap),
     "position": Heuristic(position),
     "negative": Heuristic(negative, repels=True),
     "placebo": Heuristic(placebo),
     "recency": Heuristic(recency),
+    "negation": Heuristic(negation, repels=True),
 }
 
 
+def on_the_right(cue: str) -> str:
+    """The condition in which this cue marks the right premise."""
+    return cue + _RIGHT
+
+
+def cue_of(condition: str) -> str:
+    return condition.removesuffix(_RIGHT)
+
+
+def cues_in(conditions: Sequence[str]) -> list[str]:
+    return [name for name in conditions if name != BASE and name == cue_of(name)]
+
+
 def twin_of(problem: Problem, condition: str, forks: Sequence[Fork], draw: Draw) -> Problem:
-    return problem if condition == BASE else HEURISTICS[condition].apply(problem, forks, draw)
+    """To mark a right premise, the cue is given a fork against each distractor, with the roles swapped."""
+    if condition != cue_of(condition):
+        forks = [Fork(one.distance, other, (one.right,)) for one in forks for other in one.distractors]
+    return problem if condition == BASE else HEURISTICS[cue_of(condition)].apply(problem, forks, draw)
 
 
 def repelling(conditions: Sequence[str]) -> list[str]:

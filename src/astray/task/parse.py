@@ -6,6 +6,7 @@ from functools import lru_cache
 from astray.errors import UsageError
 from astray.task.domains import TOPICS, topic_named
 from astray.task.problem import RELATIONS, Premise, Problem
+from astray.task.text import ASIDE
 from astray.task.topic import Topic
 
 _NAME = r"[^\W\d_][\w-]*(?:'s \w+)?"
@@ -48,6 +49,9 @@ def _premises(context: str, topic: Topic) -> tuple[Premise, ...]:
 @lru_cache(maxsize=1024)
 def _premise(words: str, topic: Topic) -> Premise:
     words = " ".join(words.split())
+    if words.endswith(ASIDE):
+        plain = _premise(words.removesuffix(ASIDE), topic)
+        return plain._replace(wording=~plain.wording)
     for relation in RELATIONS:
         for wording, templates in enumerate(topic.wordings(relation)):
             for negated, template in enumerate(templates):

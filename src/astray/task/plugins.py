@@ -11,10 +11,11 @@ from astray.errors import UsageError
 from astray.task import text
 from astray.task.checks import check_topic, checked
 from astray.task.domains import DOMAINS, TOPICS
-from astray.task.heuristics import BASE, HEURISTICS, Cue, Heuristic
+from astray.task.heuristics import BASE, HEURISTICS, Cue, Heuristic, negation
 from astray.task.topic import Topic
 
-_OUR_CONDITIONS, _OUR_DOMAINS = {BASE, *HEURISTICS}, set(DOMAINS)
+_OUR_CONDITIONS, _OUR_DOMAINS = {BASE, *HEURISTICS} - {"negation"}, set(DOMAINS)
+"""A plugin may replace `negation`, because it was a free name in astray 0.1."""
 
 
 def register_heuristic(name: str, cue: Cue, *, repels: bool = False) -> None:
@@ -24,6 +25,8 @@ def register_heuristic(name: str, cue: Cue, *, repels: bool = False) -> None:
     `repels` says that a model which follows the cue avoids the marked premise.
     """
     _check_name(name, _OUR_CONDITIONS)
+    if name in HEURISTICS and HEURISTICS[name].apply is negation:
+        del HEURISTICS[name]
     HEURISTICS[name] = Heuristic(checked(name, cue), repels)
 
 

@@ -1,5 +1,6 @@
 """The reasoning task of Aoki et al., section 2. A history is a sequence of premise indices."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple, get_args
 
@@ -19,9 +20,13 @@ class Premise(NamedTuple):
     reference: str | None = None
     negated: bool = False
     wording: int = 0
-    """Which of its topic's sentences says it."""
+    """Which of its topic's sentences says it. Wording `~w` is wording `w` with a negated aside."""
     marked: bool = False
     """Whether it is the one among a fork's distractors that takes the cue. The text does not show it."""
+
+    @property
+    def has_aside(self) -> bool:
+        return self.wording < 0
 
     def resolve(self, known: dict[str, int]) -> int | None:
         """The subject's value, or None if the premise is a denial or its reference is unknown."""
@@ -67,13 +72,14 @@ class Problem(NamedTuple):
         premises = self.premises
         stated = [(premise.subject, index) for index, premise in enumerate(premises) if not premise.negated]
         defining = dict(stated)
+        counts = Counter(name for name, _ in stated) if len(defining) < len(stated) else {}
         path: list[int] = []
         subject: str | None = self.goal
         while subject is not None:
             step = defining.get(subject)
-            if step is None or step in path:
+            if step is None or len(path) == len(premises):
                 raise _unsolvable("no" if step is None else "a circular", subject)
-            if len(defining) < len(stated) and sum(name == subject for name, _ in stated) > 1:
+            if counts and counts[subject] > 1:
                 raise _unsolvable("more than one", subject)
             path.append(step)
             subject = premises[step].reference

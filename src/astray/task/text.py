@@ -6,11 +6,13 @@ from astray.task.domains import topic_named
 from astray.task.problem import Premise, Problem
 from astray.task.words import WordProblem
 
+ASIDE = ", but doesn't have a dog"
 _EQUATIONS = {"more": "{}+{}", "fewer": "{}-{}", "twice": "{}*2", "half": "{}/2"}
 
 
 def template(premise: Premise, topic: str) -> str:
-    return topic_named(topic).wordings(premise.relation)[premise.wording][premise.negated]
+    words = topic_named(topic).wordings(premise.relation)[max(premise.wording, ~premise.wording)]
+    return words[premise.negated] + ASIDE * premise.has_aside
 
 
 # Twins repeat most of their sentences, so the last few hundred are worth keeping.

@@ -7,7 +7,7 @@ has that shape, so no seed or size makes one of these an evaluation problem.
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from astray.experiments.horizon import Branches, branching
+from astray.experiments.mirror import Branches, branching
 from astray.experiments.twins import Twin
 from astray.models.base import Prompt, ScoreRequest
 from astray.task import prompts, text

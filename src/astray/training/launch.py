@@ -70,7 +70,9 @@ def _cueing(options: TrainOptions, taught: Sequence[int]) -> dict[str, Any]:
             raise UsageError(f"{flag(idle[0])} needs a cue. Add one, such as --cue overlap.")
         return {}
     if HEURISTICS[cue].repels:
-        raise UsageError(f"The {cue} cue cannot be put on a right premise. Choose another, such as overlap.")
+        raise UsageError(
+            f"The {cue} cue repels, and cannot be put on a right premise. Choose another, such as overlap."
+        )
     cued = sorted(options.cued or [each for each in taught if each > 1] or [2])
     distinct, shares = sorted(set(cued)), options.cue_right
     if max(shares) > 1 or len(shares) not in (1, len(distinct)):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from astray.experiments.observations import WHOLE, Seen, Solved
+from astray.observations import WHOLE, Seen, Solved
 from astray.reading.solutions import read_solution
 from astray.task.problem import Problem
 from astray.task.words import WordProblem

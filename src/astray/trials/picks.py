@@ -4,7 +4,7 @@ import math
 import zlib
 from collections.abc import Sequence
 
-from astray.experiments.observations import Observation, Outcome
+from astray.observations import Observation, Outcome
 from astray.reading.solutions import read_next
 from astray.task.problem import Problem
 from astray.trials.replies import Reply

@@ -1,11 +1,16 @@
 """What a model gave for one trial, as it is saved."""
 
+import re
 from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from astray.models.thinking import THINKING
+
 Key = tuple[str, str, int]
 """What tells the trials of one problem apart."""
+_WORDS = re.compile(r"\w \w")
+"""A think block without these is empty."""
 
 
 class Reply(BaseModel):
@@ -36,6 +41,12 @@ class Reply(BaseModel):
     @property
     def key(self) -> Key:
         return self.id, self.condition, self.distance or 0
+
+    @property
+    def thought(self) -> bool:
+        """Whether it shows thinking, or a search, before its answer."""
+        texts = THINKING.findall(self.text) if self.text else ()
+        return bool(self.reasoning or self.search or any(_WORDS.search(one) for one in texts))
 
     @property
     def lost(self) -> Literal["failed", "unreadable", "truncated"] | None:

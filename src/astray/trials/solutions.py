@@ -1,6 +1,6 @@
 """From the reading of a free solution to what it shows."""
 
-from astray.experiments.observations import WHOLE, Outcome, Solved
+from astray.observations import WHOLE, Outcome, Solved
 from astray.reading.outputs import is_correct
 from astray.reading.records import Reading
 from astray.task.problem import Problem

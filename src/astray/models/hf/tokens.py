@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from transformers import PreTrainedTokenizerBase
 
-from astray.errors import UsageError
+from astray.errors import PromptTooLongError, UsageError
 from astray.models.base import GenerateRequest, Prompt, Request, ScoreRequest
 from astray.models.hf.rendering import Renderer
 from astray.models.prefixes import common_length
@@ -84,7 +84,7 @@ class Encoder:
         endings = tuple(ids[start:kept] + rest for kept, rest in joins)
         encoded = Encoded(self._opening(request.prompt.shared), ids[:start], endings)
         if self._window is not None and encoded.length > self._window:
-            raise UsageError(
+            raise PromptTooLongError(
                 f"A prompt has {encoded.length:,} tokens, but this model's window holds {self._window:,}. "
                 "Use --shots none, or a model with a larger window."
             )
@@ -99,7 +99,7 @@ class Encoder:
         if self._window is not None and len(stem) + request.max_tokens > self._window:
             room = self._window - len(stem)
             fewer = f"--max-tokens {room} or less, " if room > 0 else ""
-            raise UsageError(
+            raise PromptTooLongError(
                 f"A prompt has {len(stem):,} tokens and --max-tokens adds {request.max_tokens:,}, but this "
                 f"model's window holds {self._window:,}. Use {fewer}--shots none, or a model with a larger "
                 "window."

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
-from astray.errors import AstrayError, UsageError
+from astray.errors import AstrayError, UsageError, WindowFullError
 from astray.models.base import Completion, GenerateRequest, Request, ScoreRequest
 from astray.models.remote import probe
 from astray.models.remote.client import (
     Client,
+    PastWindowError,
     RejectedError,
     Scored,
     ServiceError,
@@ -57,6 +58,8 @@ class Remote:
         self.prefill: probe.Prefill | None = "exact" if client.prefill == "exact" else None
         self.tokens_a_character: float | None = None
         self.thinks = client.reasons
+        self._fitting = 0
+        """The characters of the longest prompt that is known to fit."""
 
     @property
     def identity(self) -> Mapping[str, str]:
@@ -90,19 +93,23 @@ class Remote:
         longest = max((request.prompt for request in requests), key=lambda prompt: len(prompt.plain))
         # The forced steps take room too, wherever they stand.
         longest = longest._replace(user=f"{longest.user}\n{longest.prefill}")
+        if len(longest.plain) <= self._fitting:
+            return
         with self._explained():
             plain = self._plain
             if self.client.refuses_overflow:
                 self._probe(probe.request(longest.user, shared=longest.shared))
-                return
-            self.tokens_a_character = probe.tokens_a_character(self._probe, longest, plain)
-        if self.tokens_a_character is None:
-            log.warning("This service does not count tokens, so a prompt that it cuts cannot be noticed.")
+            elif rate := probe.tokens_a_character(self._probe, longest, plain):
+                self.tokens_a_character = min(rate, self.tokens_a_character or rate)
+            elif not self._fitting:
+                log.warning("This service does not count tokens, so a prompt that it cuts cannot be noticed.")
+        self._fitting = len(longest.plain)
 
     def stopped_by(self, error: ServiceError) -> AstrayError:
         said = self.scrubber.message(str(error)).rstrip(".")
         hint = " Check that it is up, and --base-url." if isinstance(error, TransientError) else ""
-        return AstrayError(f"{shown(self.client.url)}: {said}.{hint}")
+        kind = WindowFullError if isinstance(error, PastWindowError) else AstrayError
+        return kind(f"{shown(self.client.url)}: {said}.{hint}")
 
     def _probe(self, request: GenerateRequest) -> Written:
         """A reasoning effort may stand for a budget that a probe's few tokens cannot hold."""

@@ -65,7 +65,11 @@ class RejectedError(ServiceError):
 
 
 class FatalError(ServiceError):
-    """No request will work: a bad key, spent quota, an unknown model, a full window. Names the fix."""
+    """No request will work: a bad key, spent quota, an unknown model. Names the fix."""
+
+
+class PastWindowError(FatalError):
+    """The service refused, or would cut, a prompt that is longer than its window."""
 
 
 class Client(Protocol):

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Literal
 
 from astray.models.base import GenerateRequest, Prompt, ScoreRequest
-from astray.models.remote.client import FatalError, RejectedError, Scored, Written
+from astray.models.remote.client import PastWindowError, RejectedError, Scored, Written
 
 Write = Callable[[GenerateRequest], Written]
 Prefill = Literal["exact", "continued", "repeated"]
@@ -54,7 +54,7 @@ def tokens_a_character(write: Write, longest: Prompt, plain: Written) -> float |
         return None
     size = len(short.prompt.plain)
     if more <= counted or counted * _MOST_CHARACTERS_A_TOKEN < size:
-        raise FatalError(
+        raise PastWindowError(
             f"It silently cuts long prompts: it counted {counted:,} tokens in {size:,} characters, and {more:,} in a "
             "longer one. Give the server a larger context, or use --shots none."
         )

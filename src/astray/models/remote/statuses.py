@@ -6,7 +6,13 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
-from astray.models.remote.client import FatalError, RejectedError, ServiceError, TransientError
+from astray.models.remote.client import (
+    FatalError,
+    PastWindowError,
+    RejectedError,
+    ServiceError,
+    TransientError,
+)
 
 _LONGEST_DETAIL = 2000
 
@@ -30,7 +36,9 @@ def spent_quota(said: str) -> FatalError:
 
 
 def past_window(said: str) -> FatalError:
-    return FatalError(f"{said} A prompt is past the model's window: use --shots none, or a larger window.")
+    return PastWindowError(
+        f"{said} A prompt is past the model's window: use --shots none, or a larger window."
+    )
 
 
 def refused_effort(said: str, effort: str) -> FatalError:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from astray.analysis.findings import Finding
-from astray.experiments.observations import OUTCOMES
+from astray.observations import OUTCOMES
 from astray.reporting.names import names_of
 from astray.reporting.page.sample import SEED, Sample
 from astray.runs.cases import cut

@@ -3,25 +3,27 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from astray.analysis import verdicts
-from astray.analysis.cells import Cell
-from astray.analysis.estimates import FEWEST_TESTED
 from astray.analysis.findings import Finding
-from astray.analysis.horizons import Horizon
-from astray.experiments.observations import WHOLE
+from astray.observations import WHOLE, Outcome
 from astray.reporting.caveats import CAVEATS, about_the_sample
 from astray.reporting.content import Statement, counted, listed
 from astray.reporting.names import names_of, short
-from astray.reporting.sections.fork_words import horizon_in_brief
+from astray.reporting.sections.horizon_figures import neighbours
+from astray.reporting.sections.horizon_words import headline, kind
 from astray.reporting.views.base import view_of
-from astray.task.heuristics import BASE
+from astray.stats import verdicts
+from astray.stats.cells import Cell
+from astray.stats.estimates import FEWEST_TESTED
+from astray.stats.horizons import Horizon
+from astray.task.heuristics import BASE, cue_of
 
-MOST_SHOWN = 6
+MOST_SHOWN, MOST_BARS = 6, 10
 _CUES = {
     BASE: "no cue",
     "overlap": "the wrong turn has the goal's name in it",
     "position": "the wrong turn comes before the right step in the text",
     "negative": "the wrong turn is a denial, which should repel",
+    "negation": "the wrong turn ends in a negated aside",
     "placebo": "the wrong turn has someone else's name",
     "recency": "the wrong turn comes after the right step in the text",
 }
@@ -34,10 +36,10 @@ _AT_A_FORK = {
 _IN_A_SOLUTION = _AT_A_FORK | {"right": "no wrong turn", "other": "cannot tell"}
 _SAYINGS: dict[verdicts.Verdict, str] = {
     "first-heuristic-then-rational": "It is swayed by {}, more strongly when the goal is far.",
-    "constant-bias-fading-lookahead": "It is swayed by {}, which shows more where its lookahead fades.",
     "constant-shortcut": "It is swayed by {}, about equally at every distance.",
     "shortcut": "It is swayed by {}.",
     "reversed": "It goes against {}.",
+    "disruption": "It is not drawn by {}, but does worse wherever it appears.",
     "no-shortcut": "It is not noticeably swayed by {}.",
     "off-task": "Too few of its choices are at the fork to judge {}.",
     "not-enough-data": "There is not enough data to judge {}.",
@@ -108,7 +110,7 @@ def opening_of(findings: Sequence[Finding]) -> Opening:
 def _verdict(finding: Finding) -> str:
     cues: dict[verdicts.Verdict, list[str]] = {verdict: [] for verdict in _SAYINGS}
     for trend in finding.trends:
-        cues[finding.verdict(trend)].append(f"“{trend.condition[:60]}”")
+        cues[verdicts.verdict_of(trend)].append(f"“{trend.condition[:60]}”")
     words = [
         _SAYINGS[verdict].format(f"the cue{'s' * (len(names) > 1)} {listed(names)}")
         for verdict, names in cues.items()
@@ -124,13 +126,15 @@ def _planning(finding: Finding) -> list[str]:
     horizon = finding.horizon
     if horizon is None:
         return []
-    if horizon.value is None or verdicts.off_task(horizon.on_task):
+    if not horizon.clear and not horizon.off_task:
+        return [f"The model has {headline(finding)}."]
+    if horizon.value is None or horizon.off_task:
         return [
             "Too little of the model's choice falls on the fork, so this run cannot say how far it plans."
         ]
     if finding.problems < FEWEST_TESTED:
         return ["There are too few problems to say how far the model plans."]
-    return [f"{_reach(horizon)} (horizon {horizon_in_brief(finding)})."]
+    return [f"{_reach(horizon)} (horizon {headline(finding)}; {kind(finding)})."]
 
 
 def _reach(horizon: Horizon) -> str:
@@ -167,7 +171,7 @@ def _caption(peers: Sequence[Finding]) -> str:
     scored = [one.panel.scored for one in peers]
     picks = (
         f" {'A' if all(scored) else 'Under the score protocol, a'} choice is the most probable sentence; "
-        "verdicts use the exact probabilities."
+        "effects use the exact probabilities."
     ) * any(scored)
     return f"{guess} {words}{picks} {view_of(lead).opening_note}".rstrip()
 
@@ -183,14 +187,15 @@ def _panels(peers: Sequence[tuple[str, Finding]]) -> list[Bars]:
 
 def _bars(title: str, finding: Finding, condition: str) -> Bars:
     cells = [cell for cell in finding.cells if cell.condition == condition and cell.n]
-    return Bars(title, _CUES.get(condition, ""), list(map(_bar, cells)))
+    groups = neighbours(sorted(cell.distance for cell in cells), MOST_BARS)[::-1]
+    note = "the same cue, on the right step" if condition != cue_of(condition) else _CUES.get(condition, "")
+    return Bars(title, note, [_bar([cell for cell in cells if cell.distance in group]) for group in groups])
 
 
-def _bar(cell: Cell) -> Bar:
-    counts = {
-        "right": cell.counts["right"],
-        "wrong": cell.counts["distractor"],
-        "other": cell.counts["other"],
-    }
-    label = "" if cell.distance == WHOLE else counted(cell.distance, "step")
-    return Bar(label, cell.n, counts | {"lost": cell.n - sum(counts.values())})
+def _bar(cells: Sequence[Cell]) -> Bar:
+    """From neighbouring distances, the farthest first."""
+    outcomes: dict[str, Outcome] = {"right": "right", "wrong": "distractor", "other": "other"}
+    counts = {kind: sum(cell.counts[outcome] for cell in cells) for kind, outcome in outcomes.items()}
+    far, n = cells[0].distance, sum(cell.n for cell in cells)
+    label = "" if far == WHOLE else f"{cells[-1].distance}–" * (len(cells) > 1) + counted(far, "step")
+    return Bar(label, n, counts | {"lost": n - sum(counts.values())})

@@ -9,7 +9,7 @@ import numpy as np
 
 from astray.analysis.findings import Finding
 from astray.errors import UsageError
-from astray.experiments.observations import OUTCOMES, Outcome, Solved
+from astray.observations import OUTCOMES, Outcome, Solved
 from astray.reading.outputs import COLUMNS, Output
 from astray.reading.row_parsing import text_of
 from astray.runs.cases import Case, graded_case, saved_case

@@ -13,10 +13,10 @@ from matplotlib.transforms import offset_copy
 
 from astray.analysis.findings import Finding
 from astray.analysis.series import Series
-from astray.analysis.trends import Trend
-from astray.analysis.verdicts import MARGIN, off_task
 from astray.reporting import colours
 from astray.reporting.plotting import at_least_to, new_figure
+from astray.stats.trends import Trend
+from astray.stats.verdicts import MARGIN
 
 CAPTION = (
     "Each line is one training under one set of settings, with 95% intervals. A cue's effect is its mean paired "
@@ -58,12 +58,15 @@ def cues_in(lines: Lines) -> list[str]:
 def over_steps(lines: Lines) -> Figure:
     findings = [finding for one in lines.values() for finding in one.points.values()]
     cues, top = cues_in(lines), int(any(one.horizon for one in findings))
-    growing = any(trend.growth for one in findings for trend in one.trends)
-    measures = {"effect": "mean effect"} | ({"growth": "growth with distance"} if growing else {})
+    growing = any(trend.basis.growth for one in findings for trend in one.trends)
+    kinds = dict.fromkeys("pull" if trend.pull else "effect" for one in findings for trend in one.trends)
+    measures = {"mean": f"mean {' or '.join(kinds)}"} | (
+        {"growth": "growth with distance"} if growing else {}
+    )
     figure = new_figure(10, 0.8 + 2.5 * (top + len(cues)) + 0.12 * len(lines))
     grid = figure.add_gridspec(top + len(cues), len(measures))
     if top:
-        farthest = max(one.arm.max_distance for one in findings)
+        farthest = max(one.horizon.high + 1 for one in findings if one.horizon)
         axes = figure.add_subplot(grid[0, :], ylim=(-0.3, farthest + 0.3), ylabel="Distance")
         axes.yaxis.set_major_locator(MaxNLocator(6, integer=True))
         _draw(axes, "Planning horizon", lines, _horizon)
@@ -82,13 +85,13 @@ def over_steps(lines: Lines) -> Figure:
 def _horizon(finding: Finding) -> _Mark | None:
     if (horizon := finding.horizon) is None or horizon.value is None:
         return None
-    return _Mark(horizon.value, horizon.low, horizon.high, off_task(horizon.on_task), horizon.at_least)
+    return _Mark(horizon.value, horizon.low, horizon.high, horizon.off_task, horizon.at_least)
 
 
 def _of_trend(cue: str, measure: str, finding: Finding) -> _Mark | None:
-    if (trend := trend_for(finding, cue)) is None or (one := getattr(trend, measure)) is None:
+    if (trend := trend_for(finding, cue)) is None or (one := getattr(trend.basis, measure)) is None:
         return None
-    return _Mark(one.value, one.low, one.high, off_task(trend.on_task))
+    return _Mark(one.value, one.low, one.high, bool(trend.off_task_at))
 
 
 def _style(place: int) -> dict[str, Any]:

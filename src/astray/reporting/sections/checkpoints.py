@@ -8,13 +8,13 @@ from functools import partial
 from astray.analysis.findings import Finding
 from astray.analysis.series import Series
 from astray.analysis.study import Analysis
-from astray.analysis.verdicts import off_task
 from astray.reporting.caveats import caveats_of
 from astray.reporting.content import Picture, Section, Statement, Table, interval
 from astray.reporting.entries import is_complete
 from astray.reporting.names import short
 from astray.reporting.sections.checkpoint_figure import CAPTION, cues_in, over_steps, trend_for
-from astray.reporting.sections.fork_words import horizon_in_brief
+from astray.reporting.sections.horizon_words import horizon_in_brief
+from astray.stats.verdicts import verdict_of
 
 MOST_IN_FULL = 4
 """With more checkpoints than this, only each training's last gets a section of its own."""
@@ -71,8 +71,12 @@ def _named(series: Sequence[Series]) -> dict[str, Series]:
 
 
 def _horizon(finding: Finding) -> str:
-    elsewhere = finding.horizon is not None and off_task(finding.horizon.on_task)
+    elsewhere = finding.horizon is not None and finding.horizon.off_task
     return horizon_in_brief(finding) + " (off-task)" * elsewhere
+
+
+def _basis(finding: Finding, cue: str) -> str:
+    return "pull" if (trend := trend_for(finding, cue)) and trend.pull else "effect"
 
 
 def _course(series: Series) -> str:
@@ -84,11 +88,11 @@ def _course(series: Series) -> str:
         words.append(f"The horizon is {' and '.join(horizons)}.")
     for cue in (trend.condition for trend in series.last.trends):
         effects = (
-            f"{interval(trend.effect, signed=True)} at step {step:,} ({one.verdict(trend)})"
+            f"{interval(trend.basis.mean, signed=True)} at step {step:,} ({verdict_of(trend)})"
             for step, one in ends.items()
             if (trend := trend_for(one, cue))
         )
-        words.append(f"The effect of {cue} is {' and '.join(effects)}.")
+        words.append(f"The {_basis(series.last, cue)} of {cue} is {' and '.join(effects)}.")
     return " ".join(words)
 
 
@@ -126,13 +130,14 @@ def _effects(lines: Mapping[str, Series], cue: str, where: str) -> Table:
             name,
             f"{step:,}",
             str(one.problems),
-            interval(trend.effect, signed=True),
-            interval(trend.growth, signed=True),
-            one.verdict(trend),
+            interval(trend.basis.mean, signed=True),
+            interval(trend.basis.growth, signed=True),
+            verdict_of(trend),
         ]
         for name, series in lines.items()
         for step, one in series.points.items()
         if (trend := trend_for(one, cue))
     ]
-    header = ["training", "step", "problems", "effect", "growth", "verdict"]
+    basis = " or ".join(dict.fromkeys(_basis(one.last, cue) for one in lines.values()))
+    header = ["training", "step", "problems", basis, "growth", "verdict"]
     return Table(f"Effect of {cue}{where} by step", header, rows)

@@ -6,7 +6,6 @@ from functools import partial
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from astray.analysis import verdicts
 from astray.analysis.comparisons import Comparison
 from astray.analysis.findings import Finding
 from astray.analysis.study import Analysis
@@ -15,7 +14,9 @@ from astray.reporting.caveats import caveats_of
 from astray.reporting.content import MISSING, Picture, Section, Statement, Table, interval, p_value
 from astray.reporting.names import RunNames, short
 from astray.reporting.plotting import new_figure
-from astray.reporting.sections.fork_words import horizon_in_brief
+from astray.reporting.sections.horizon_figures import log_distances
+from astray.reporting.sections.horizon_words import headline
+from astray.stats import verdicts
 from astray.task.remedies import NO_REMEDY
 
 _NOTE = (
@@ -37,7 +38,11 @@ def compared(analysis: Analysis) -> list[Section]:
     others = [one for one in pairs if not _is_remedy(one)]
     said = [_statement(one, names) for one in (*remedies, *others)]
     paired = {id(side) for one in pairs for side in (one.finding, one.reference)}
-    if alone := [names.of(finding) for finding in neutral if id(finding) not in paired]:
+    if alone := [
+        names.of(finding)
+        for finding in neutral
+        if id(finding) not in paired and not finding.arm.design.adaptive
+    ]:
         words = (
             f"{'; '.join(alone)}. Results are paired where they share problems (the same experiment, seed, data, "
             "branches and largest distance) and their factors can be matched."
@@ -54,9 +59,7 @@ def compared(analysis: Analysis) -> list[Section]:
         if group
     ]
     if len(measured := [finding for finding in findings if finding.horizon]) > 1:
-        caption = (
-            "Each horizon with its 95% interval. An arrowhead marks a lower bound, and grey is off-task."
-        )
+        caption = "Each fitted horizon with its interval. An arrowhead marks a bound, and grey is off task or unclear."
         pictures.insert(0, Picture("horizons", caption, partial(_horizons, measured, names)))
     subtitle = f"{len(findings)} sets of results, each in full above"
     tables = [table for table in tables if table.rows]
@@ -95,8 +98,10 @@ def _overview(findings: Sequence[Finding], names: RunNames) -> Table:
     cues = list(dict.fromkeys(trend.condition for finding in findings for trend in finding.trends))
     rows = []
     for finding in findings:
-        found = {trend.condition: finding.verdict(trend) for trend in finding.trends}
-        horizon = horizon_in_brief(finding) if finding.horizon else MISSING
+        found = {trend.condition: verdicts.verdict_of(trend) for trend in finding.trends}
+        horizon = (
+            headline(finding) + " with thinking" * bool(finding.thinking) if finding.horizon else MISSING
+        )
         rows.append(
             [names.of(finding), str(finding.problems), horizon, *(found.get(cue, MISSING) for cue in cues)]
         )
@@ -144,13 +149,19 @@ def _horizons(findings: Sequence[Finding], names: RunNames) -> Figure:
     figure = new_figure(10, 1.1 + 0.35 * len(findings))
     axes = figure.add_subplot(xlabel="Planning horizon (steps)")
     for place, horizon in enumerate(finding.horizon for finding in findings):
-        if horizon and horizon.value is not None:
-            colour = "#999999" if verdicts.off_task(horizon.on_task) else colours.BLUE
-            axes.hlines(place, horizon.low, horizon.high, color=colour)
-            axes.plot(horizon.value, place, ">" if horizon.at_least else "o", color=colour, markersize=8)
-    farthest = max(finding.arm.max_distance for finding in findings)
-    axes.set(xticks=range(farthest + 1), xlim=(-0.3, farthest + 0.3))
-    every = [names.of(finding) for finding in findings]
+        if horizon and any(horizon.fitted):
+            value, low, high = horizon.fitted
+            colour = colours.BLUE if horizon.clear and not horizon.off_task else "#999999"
+            mark = ">" if horizon.cut_off or not (value or high) else "o" if value else "<"
+            if value:
+                axes.hlines(place, low or horizon.panel.distances[0], high or horizon.farthest, color=colour)
+            axes.plot(value or low or high or 0, place, mark, color=colour, markersize=8)
+        else:
+            axes.text(1, place, "no clear horizon", color=colours.GREY, fontsize=9, va="center")
+    log_distances(
+        axes, 1, max(one.horizon.fitted.high or one.horizon.farthest for one in findings if one.horizon)
+    )
+    every = [names.of(finding) + " (thinking)" * bool(finding.thinking) for finding in findings]
     _label_rows(axes, [short(name, 70, every) for name in every])
     return figure
 

@@ -5,13 +5,13 @@ from functools import partial
 
 from matplotlib.figure import Figure
 
-from astray.analysis.cells import Cell
-from astray.analysis.estimates import Estimate
 from astray.analysis.findings import Finding
-from astray.analysis.verdicts import MARGIN
 from astray.reporting.content import Picture, spoken
 from astray.reporting.names import title_of
 from astray.reporting.plotting import Curves, add_legend, at_least_to, draw_curves, new_figure
+from astray.stats.cells import Cell
+from astray.stats.estimates import Estimate
+from astray.stats.verdicts import MARGIN
 
 RATIO = "Among picks at the fork, the share that took a distractor, with 95% intervals. The dotted line is chance."
 
@@ -51,7 +51,7 @@ def _effects(finding: Finding, chance: float) -> Figure:
     draw_curves(left, curves_of(finding.cells, measure), title=title_of(finding), level=chance)
     if finding.trends:
         right = figure.add_subplot(1, 2, 2, ylabel="Effect, in the cue's direction")
-        effects = {trend.condition: trend.by_distance for trend in finding.trends}
+        effects = {trend.condition: trend.effect.by_distance for trend in finding.trends}
         draw_curves(right, effects, title="Effect of each cue over base", level=0)
         at_least_to(right, MARGIN * 2)
     add_legend(figure, left)

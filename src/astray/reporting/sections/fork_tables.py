@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-from astray.analysis.cells import Cell
-from astray.analysis.estimates import Estimate
 from astray.analysis.findings import Finding
-from astray.experiments.observations import LOST, OUTCOMES, WHOLE
+from astray.observations import LOST, OUTCOMES, WHOLE
 from astray.reporting.content import MISSING, Table, interval, p_value, spoken
+from astray.stats.cells import Cell
+from astray.stats.estimates import Estimate
+from astray.task.heuristics import cue_of
 
 _PICKS = "Ratio is distractor picks over distractor and right picks. Brackets hold 95% intervals."
 
@@ -15,6 +16,8 @@ def tables(finding: Finding, picks_note: str) -> list[Table]:
     made = [
         counts_table("Picks", finding.cells, f"{_PICKS} {picks_note}".rstrip()),
         _probabilities(finding),
+        _successes(finding),
+        _pulls(finding),
         _effects(finding),
         _trends(finding),
         _contrasts(finding),
@@ -61,6 +64,48 @@ def _probabilities(finding: Finding) -> Table:
     )
 
 
+def _successes(finding: Finding) -> Table:
+    rows = [
+        [
+            cell.condition,
+            str(cell.distance),
+            str(cell.n),
+            interval(cell["success"]),
+            interval(cell["picks_at_fork"]),
+            "off task" * cell.off_task,
+        ]
+        for cell in finding.cells
+    ]
+    return Table(
+        "Success",
+        ["condition", "distance", "n", "success", "picks at the fork", "flag"],
+        rows if finding.horizon else [],
+        "Success is 1 for the right premise, 0 for a distractor, and chance for any other reply.",
+    )
+
+
+def _pulls(finding: Finding) -> Table:
+    rows = [
+        [trend.condition, label, str(one.n), interval(one, signed=True), p_value(one)]
+        for trend in finding.trends
+        if trend.pull
+        for label, one in [
+            *((f"pull at {distance}", one) for distance, one in reversed(trend.pull.by_distance.items())),
+            ("mean pull", trend.pull.mean),
+            ("growth of the pull", trend.pull.growth),
+            ("disruption", trend.disruption),
+        ]
+        if one
+    ]
+    note = (
+        "Pull is half the difference in wrong turns between the cue on the distractor and on the right premise. "
+        "Disruption is the mean of those two rates, less that in base."
+    )
+    return Table(
+        "Pull and disruption", ["condition", "measure", "problems", "estimate", "p (corrected)"], rows, note
+    )
+
+
 def _effects(finding: Finding) -> Table:
     return Table(
         "Effect of each cue",
@@ -69,8 +114,8 @@ def _effects(finding: Finding) -> Table:
             [trend.condition, label, str(one.n) if one else "0", interval(one, signed=True), p_value(one)]
             for trend in finding.trends
             for label, one in [
-                *((str(d), e) for d, e in reversed(trend.by_distance.items())),
-                ("mean", trend.effect),
+                *((str(d), e) for d, e in reversed(trend.effect.by_distance.items())),
+                ("mean", trend.effect.mean),
             ]
         ],
         f"The paired difference in {spoken(finding.panel.measure)} from base, positive in the cue's direction.",
@@ -83,13 +128,15 @@ def _trends(finding: Finding) -> Table:
     rows = []
     for condition, rise in finding.ratio_growth.items():
         trend = trends.get(condition)
-        estimates = [rise, *((trend.growth, trend.log_odds_growth) if trend else (None, None))]
-        rows.append([condition, *(f(one) for one in estimates for f in (interval, p_value))])
+        estimates = [rise, *((trend.effect.growth, trend.log_odds_growth) if trend else (None, None))]
+        if any(estimates) or not (finding.arm.design.adaptive or condition != cue_of(condition)):
+            rows.append([condition, *(f(one) for one in estimates for f in (interval, p_value))])
     return Table(
         "Growth with distance",
         ["condition", "of the ratio", "p (Holm)", "of the effect", "p (Holm)", "in log-odds", "p (Holm)"],
         rows,
-        "The rise of the least-squares line from distance 2 to the farthest. Positive is the paper's direction.",
+        "The rise of the least-squares line from distance 2 to the farthest. Positive is the paper's direction. "
+        "Growth in log-odds is description only.",
         in_terminal=False,
     )
 

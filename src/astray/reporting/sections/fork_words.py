@@ -1,22 +1,21 @@
 """The summary of picks at forks, in plain words."""
 
-from astray.analysis import verdicts
-from astray.analysis.estimates import FEWEST_TESTED
 from astray.analysis.findings import Finding
 from astray.analysis.study import Analysis
-from astray.analysis.trends import Trend
 from astray.reporting.content import Statement, interval, listed
+from astray.stats import verdicts
+from astray.stats.estimates import FEWEST_TESTED
+from astray.stats.panel import ON_TASK
+from astray.stats.trends import Trend
 from astray.task.heuristics import BASE
 
 MEANINGS: dict[verdicts.Verdict, str] = {
     "off-task": "The model mostly goes elsewhere than the fork, so its choice there says little.",
     "first-heuristic-then-rational": "The model plans when the goal is near, and follows this cue more when it is far.",
-    "constant-bias-fading-lookahead": (
-        "The cue's pull does not grow with distance. It only shows more far from the goal, where lookahead is weaker."
-    ),
     "constant-shortcut": "The model follows this cue, about equally at every distance.",
     "shortcut": "The model follows this cue.",
     "reversed": "The model goes against this cue.",
+    "disruption": "No pull is shown, but this cue makes the model worse, whichever premise it marks.",
     "no-shortcut": f"Averaged over distances, any effect of this cue is smaller than {verdicts.MARGIN}.",
     "not-enough-data": "There is not enough data to say whether the model follows this cue.",
 }
@@ -53,48 +52,64 @@ def _curve_under(finding: Finding, condition: str) -> Statement:
     )
 
 
-def horizon_in_brief(finding: Finding) -> str:
-    horizon = finding.horizon
-    if horizon is None or horizon.value is None:
-        return "not measured"
-    high = f"{horizon.high} or more" if horizon.high == finding.arm.max_distance else horizon.high
-    return f"{'at least ' * horizon.at_least}{horizon.value} [{horizon.low}, {high}]"
-
-
 def _grounds(trend: Trend, verdict: verdicts.Verdict) -> list[str]:
     """Where an effect was found, if the mean over distances does not show it."""
     shows = verdicts.below if verdict == "reversed" else verdicts.above
-    if verdict in ("off-task", "no-shortcut", "not-enough-data") or shows(trend.effect):
+    if verdict in ("off-task", "disruption", "no-shortcut", "not-enough-data") or shows(trend.basis.mean):
         return []
     found = listed(
         f"{interval(one, signed=True)} at distance {distance}"
-        for distance, one in trend.by_distance.items()
-        if distance > 1 and shows(one)
+        for distance, one in trend.basis.by_distance.items()
+        if distance in trend.basis.judged and shows(one)
     )
     return [f"The verdict rests not on that mean, but on {found}."]
 
 
 def _cue(finding: Finding, trend: Trend, needed: int | None) -> Statement:
-    verdict = finding.verdict(trend)
-    words = [MEANINGS[verdict]]
-    if finding.problems < FEWEST_TESTED:
+    verdict = verdicts.verdict_of(trend)
+    words = [MEANINGS[verdict].replace("effect", "pull") if trend.pull else MEANINGS[verdict]]
+    if trend.problems < FEWEST_TESTED:
         words.append(f"Nothing is tested with fewer than {FEWEST_TESTED} problems.")
-    if verdict == "off-task":
+    if away := trend.off_task_at:
         words.append(
-            f"The fork holds as little as {trend.on_task:.0%} of the picks or of the probability; "
-            f"a verdict needs {verdicts.ON_TASK:.0%}."
+            f"At distance {listed(away)} the fork holds as little as {min(trend.on_task.values()):.0%} of the picks or "
+            f"of the probability, and a distance needs {ON_TASK:.0%} to count."
         )
-    if trend.effect is not None:
-        words.append(f"Its mean effect is {interval(trend.effect, signed=True)}.")
+    if trend.basis.mean is not None:
+        words.append(
+            f"Its mean {'pull' if trend.pull else 'effect'} is {interval(trend.basis.mean, signed=True)}."
+        )
     words += _grounds(trend, verdict)
-    if verdict in ("shortcut", "first-heuristic-then-rational", "constant-bias-fading-lookahead"):
+    if verdict in ("shortcut", "first-heuristic-then-rational"):
         words.append(_shape(finding, trend))
-    return Statement(trend.condition, " ".join([*words, *settling(trend, verdict, needed)]), verdict)
+    if trend.disruption:
+        words.append(f"Its disruption is {interval(trend.disruption, signed=True)}.")
+    return Statement(
+        trend.condition,
+        " ".join([*words, *limits(trend, verdict), *settling(trend, verdict, needed)]),
+        verdict,
+    )
+
+
+def limits(trend: Trend, verdict: verdicts.Verdict) -> list[str]:
+    """What a verdict cannot tell."""
+    if verdict in ("off-task", "not-enough-data", "no-shortcut"):
+        return []
+    said = {
+        "Choices cannot tell a switch of strategy from a constant bias that fading lookahead uncovers.": (
+            verdict == "first-heuristic-then-rational"
+        ),
+        "The cue marked only distractors, so disruption is not ruled out.": trend.pull is None,
+        "A denial resolves nothing, so avoiding it is valid reasoning; negation is the fair test.": (
+            trend.condition == "negative"
+        ),
+    }
+    return [words for words, applies in said.items() if applies]
 
 
 def settling(trend: Trend, verdict: str, needed: int | None) -> list[str]:
     """Why a question is open, where its interval seems to answer it, and what would settle it."""
-    effect, words = trend.effect, []
+    effect, words = trend.basis.mean, []
     if (
         verdict == "not-enough-data"
         and effect
@@ -109,19 +124,12 @@ def settling(trend: Trend, verdict: str, needed: int | None) -> list[str]:
 
 
 def _shape(finding: Finding, trend: Trend) -> str:
-    if verdicts.below(trend.growth):
-        return f"It is larger near the goal: its growth with distance is {interval(trend.growth)}."
-    if trend.growth is None:
+    growth = trend.basis.growth
+    if verdicts.below(growth):
+        return f"It is larger near the goal: its growth with distance is {interval(growth)}."
+    if growth is None:
         return "Its change with distance could not be measured."
-    if not verdicts.above(trend.growth):
+    if not verdicts.above(growth):
         return "There is not enough data to say whether it changes with distance."
-    words = f"It grows with distance by {interval(trend.growth)}"
-    if finding.horizon is None:
-        return f"{words}."
-    if finding.reach < 2:
-        return f"{words}, but a horizon under 2 shows no planning near the goal."
-    if trend.log_odds_growth is None:
-        return (
-            f"{words}. With picks alone, growth in log-odds is untested, so a constant bias is not ruled out."
-        )
-    return f"{words}, and in log-odds by {interval(trend.log_odds_growth)}."
+    unplanned = finding.horizon is not None and not trend.plans_near
+    return f"It grows with distance by {interval(growth)}{', but no planning is shown near the goal' * unplanned}."

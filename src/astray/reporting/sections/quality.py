@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from astray.analysis.findings import Finding
-from astray.experiments.observations import OUTCOMES, Outcome
+from astray.observations import OUTCOMES, Outcome
 from astray.reporting.caveats import caveats_of
 from astray.reporting.content import Section, Statement, Table
 from astray.reporting.names import names_of
@@ -35,7 +35,8 @@ def quality_sections(findings: Sequence[Finding]) -> list[Section]:
         "Outcomes",
         ["results", "trials", *OUTCOMES],
         rows,
-        "The last four are counted in n, are left out of the ratio, and are never scored as wrong.",
+        "The last four are counted in n, are left out of the ratio, and are never scored as wrong. "
+        "In success, all but failed count as a guess.",
     )
     subtitle = f"{sum(totals):,} trials"
     return [

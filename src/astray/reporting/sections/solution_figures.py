@@ -7,7 +7,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from astray.analysis import published
-from astray.analysis.estimates import Estimate
 from astray.analysis.findings import Finding
 from astray.reporting import colours
 from astray.reporting.content import Picture
@@ -15,6 +14,7 @@ from astray.reporting.names import title_of
 from astray.reporting.plotting import add_legend, draw_curves, new_figure
 from astray.reporting.sections.fork_figures import curves_of
 from astray.reporting.sections.solutions import PUBLISHED_NOTE, TITLES
+from astray.stats.estimates import Estimate
 
 _MARKERS = dict(zip(published.MODELS, "s^Dv", strict=True))
 _OURS = (colours.BLUE, colours.VERMILION)

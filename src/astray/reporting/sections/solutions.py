@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 
-from astray.analysis import published, verdicts
-from astray.analysis.cells import Cell
+from astray.analysis import published
 from astray.analysis.findings import Finding
 from astray.analysis.study import Analysis
-from astray.analysis.trends import Trend
 from astray.reporting.caveats import about_the_sample
 from astray.reporting.content import MISSING, Statement, Table, as_published, interval, p_value
 from astray.reporting.sections.fork_tables import counts_table, rate, sets_table
-from astray.reporting.sections.fork_words import MEANINGS, settling
+from astray.reporting.sections.fork_words import MEANINGS, limits, settling
+from astray.stats import verdicts
+from astray.stats.cells import Cell
+from astray.stats.panel import ON_TASK
+from astray.stats.trends import Trend
 
 TITLES = {"mentioned": "Distractor mentioned", "accuracy": "Accuracy", "ratio": "Distractor used"}
 PUBLISHED_NOTE = f"Published rows are from {published.CREDIT}, under other worked examples and problems."
@@ -34,16 +36,20 @@ def statements(finding: Finding, analysis: Analysis) -> list[Statement]:
 
 
 def _cue(finding: Finding, trend: Trend, needed: int | None) -> Statement:
-    verdict = finding.verdict(trend)
+    verdict = verdicts.verdict_of(trend)
     words = [MEANINGS[verdict].replace("Averaged over distances, any", "Any")]
     if verdict == "off-task":
         words = [
-            f"{trend.on_task:.0%} of solutions can be read and use a premise; "
-            f"a verdict needs {verdicts.ON_TASK:.0%}."
+            f"{min(trend.on_task.values()):.0%} of solutions can be read and use a premise; "
+            f"a verdict needs {ON_TASK:.0%}."
         ]
-    for one, what in ((trend.effect, "using"), (trend.mention_effect, "mentioning")):
+    for one, what in ((trend.effect.mean, "using"), (trend.mention_effect, "mentioning")):
         words += [f"Its effect on {what} the distractor is {interval(one, signed=True)}."] if one else []
-    return Statement(trend.condition, " ".join([*words, *settling(trend, verdict, needed)]), verdict)
+    return Statement(
+        trend.condition,
+        " ".join([*words, *limits(trend, verdict), *settling(trend, verdict, needed)]),
+        verdict,
+    )
 
 
 def tables(finding: Finding) -> list[Table]:
@@ -97,7 +103,7 @@ def _effects(trends: Sequence[Trend]) -> Table:
             trend.condition,
             *(
                 cell
-                for one in (trend.effect, trend.mention_effect)
+                for one in (trend.effect.mean, trend.mention_effect)
                 for cell in (interval(one, signed=True), p_value(one))
             ),
         ]

@@ -53,11 +53,13 @@ class ForkView(View):
     ) -> tuple[list[Statement], list[Picture], list[Table]]:
         said = [*about_the_sample(finding), *self.summary(finding), *fork_words.cues(finding, analysis)]
         said += [Statement("Limit", self.limit)] if self.limit else []
-        drawn = [self.picture(finding), *fork_figures.effects(finding, self.chance(finding))]
-        return said, drawn, fork_tables.tables(finding, self.picks_note)
+        return said, self.pictures(finding), fork_tables.tables(finding, self.picks_note)
 
     def summary(self, finding: Finding) -> list[Statement]:
         return fork_words.curve(finding)
+
+    def pictures(self, finding: Finding) -> list[Picture]:
+        return [self.picture(finding), *fork_figures.effects(finding, self.chance(finding))]
 
     def picture(self, finding: Finding) -> Picture:
         return Picture("ratio", fork_figures.RATIO, partial(fork_figures.ratios, finding))

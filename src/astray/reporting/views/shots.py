@@ -5,9 +5,8 @@ from functools import partial
 
 from matplotlib.figure import Figure
 
-from astray.analysis import published, verdicts
+from astray.analysis import published
 from astray.analysis.comparisons import Comparison
-from astray.analysis.estimates import Estimate
 from astray.analysis.findings import Finding
 from astray.analysis.study import Analysis
 from astray.reporting.caveats import about_the_sample
@@ -18,6 +17,8 @@ from astray.reporting.sections.fork_tables import counts_table, rate
 from astray.reporting.sections.solution_figures import draw_shares
 from astray.reporting.sections.solutions import PUBLISHED_NOTE, TITLES
 from astray.reporting.views.base import SolutionView
+from astray.stats import verdicts
+from astray.stats.estimates import Estimate
 
 _CAPTION = (
     "Each cue's problems under neutral examples, and under the same examples changed to reward it. "

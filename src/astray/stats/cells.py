@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from astray.analysis.estimates import Estimate, estimate, proportion
-from astray.analysis.panel import Measure, Panel
-from astray.experiments.observations import OUTCOMES, Outcome
+from astray.observations import OUTCOMES, WHOLE, Outcome
+from astray.stats.estimates import Estimate, estimate, proportion
+from astray.stats.panel import Measure, Panel
 
 _MEANS = ("preference", "at_fork", "outside", "cued_preference")
 RATES = ("mentioned", "accuracy", "minimal", "came_back", "invented", "slipped")
@@ -17,6 +17,7 @@ class Cell:
     distance: int
     counts: dict[Outcome, int]
     measures: dict[Measure, Estimate | None]
+    off_task: bool
 
     @property
     def n(self) -> int:
@@ -36,7 +37,11 @@ def cells_of(panel: Panel) -> list[Cell]:
 
 
 def _cell(panel: Panel, condition: str, distance: int) -> Cell:
-    shares = ["ratio", *filter(panel.has, ("cued_share", *RATES))]
+    shares = [
+        "ratio",
+        *["success", "picks_at_fork"] * (distance != WHOLE),
+        *filter(panel.has, ("cued_share", *RATES)),
+    ]
     return Cell(
         condition,
         distance,
@@ -46,4 +51,5 @@ def _cell(panel: Panel, condition: str, distance: int) -> Cell:
             name: estimate(panel.term(name, condition, distance), (0, 1))
             for name in filter(panel.has, _MEANS)
         },
+        off_task=panel.off_task(condition, distance),
     )

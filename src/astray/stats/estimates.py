@@ -88,16 +88,18 @@ def growth(terms: Sequence[Term], distances: Sequence[int]) -> Term:
     return weighted(terms, centred / (centred @ centred) * np.ptp(centred))
 
 
-def estimate(term: Term, limits: tuple[float, float] = (-math.inf, math.inf)) -> Estimate | None:
+def estimate(
+    term: Term, limits: tuple[float, float] = (-math.inf, math.inf), alpha: float = ALPHA
+) -> Estimate | None:
     if term.n == 0:
         return None
     if term.error > _NO_SPREAD:
-        reach = float(stats.t.isf(ALPHA / 2, term.n - 1)) * term.error
+        reach = float(stats.t.isf(alpha / 2, term.n - 1)) * term.error
         p = 2 * float(stats.t.sf(abs(term.value) / term.error, term.n - 1))
     else:
         # All problems agree, which does not make the value certain: allow for the largest share
         # that could differ unseen (Clopper-Pearson), and use the sign test.
-        reach = 1 - (ALPHA / 2) ** (1 / term.n)
+        reach = 1 - (alpha / 2) ** (1 / term.n)
         p = 1.0 if abs(term.value) <= _NO_SPREAD else min(1.0, 2 * 0.5**term.n)
     low, high = max(limits[0], term.value - reach), min(limits[1], term.value + reach)
     return Estimate(term.value, low, high, term.n, p if term.n >= FEWEST_TESTED else None)

@@ -7,12 +7,12 @@ import statsmodels.formula.api as smf
 from scipy import stats
 from scipy.special import expit
 
-from astray.analysis.cells import cells_of
-from astray.analysis.estimates import Estimate, cell_mean, estimate, holm, proportion
-from astray.analysis.panel import panel_of
 from astray.analysis.published import figure_3
-from astray.analysis.trends import ratio_growth, trend_of
-from astray.experiments.observations import Observation
+from astray.observations import Observation
+from astray.stats.cells import cells_of
+from astray.stats.estimates import Estimate, cell_mean, estimate, holm, proportion
+from astray.stats.panel import panel_of
+from astray.stats.trends import ratio_growth, trend_of
 
 
 @pytest.fixture
@@ -60,10 +60,10 @@ def test_trends_of_the_published_counts_equal_clustered_regression(published, mo
     )
     checks = {
         "cell[overlap4] - cell[overlap2]": ratio_growth(panel, "overlap"),
-        "cell[position3] - cell[base3]": trend_of(panel, "position", repels=False).by_distance[3],
+        "cell[position3] - cell[base3]": trend_of(panel, "position", repels=False).effect.by_distance[3],
         "cell[overlap4] - cell[base4] - cell[overlap2] + cell[base2]": trend_of(
             panel, "overlap", repels=False
-        ).growth,
+        ).effect.growth,
     }
     for contrast, ours in checks.items():
         theirs = fit.t_test(contrast)
@@ -96,9 +96,9 @@ def test_effect_and_growth_are_paired_t_tests(repels):
     sign, p = (-1 if repels else 1), expit(odds)
     effects, log_effects = sign * (p[:, 1] - p[:, 0]), sign * (odds[:, 1] - odds[:, 0])
     for ours, theirs in [
-        (trend.by_distance[3], stats.ttest_rel(sign * p[:, 1, 1], sign * p[:, 0, 1])),
-        (trend.effect, stats.ttest_1samp(effects.mean(axis=1), 0)),
-        (trend.growth, stats.ttest_rel(effects[:, 2], effects[:, 0])),
+        (trend.effect.by_distance[3], stats.ttest_rel(sign * p[:, 1, 1], sign * p[:, 0, 1])),
+        (trend.effect.mean, stats.ttest_1samp(effects.mean(axis=1), 0)),
+        (trend.effect.growth, stats.ttest_rel(effects[:, 2], effects[:, 0])),
         (trend.log_odds_growth, stats.ttest_rel(log_effects[:, 2], log_effects[:, 0])),
     ]:
         assert (ours.low, ours.high, ours.p) == pytest.approx((*theirs.confidence_interval(), theirs.pvalue))

@@ -4,8 +4,8 @@ import math
 
 from scipy import stats
 
-from astray.analysis.estimates import ALPHA, Estimate
-from astray.analysis.verdicts import FEWEST_FOR_NONE
+from astray.stats.estimates import ALPHA, Estimate
+from astray.stats.verdicts import FEWEST_FOR_NONE
 
 POWER = 0.8
 

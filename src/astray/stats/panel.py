@@ -1,8 +1,8 @@
 """One arm's observations, summed for each condition, distance and problem."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,11 +10,13 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from astray.analysis.estimates import Floats, Term, cell_mean
-from astray.experiments.observations import OUTCOMES, Seen
+from astray.observations import OUTCOMES, Seen
+from astray.stats.estimates import Floats, Term, cell_mean
 
 Measure = str
-"""`ratio`, `picks_at_fork`, `preference`, or a measure of the observations, by its name there."""
+"""`success`, `ratio`, `picks_at_fork`, `preference`, or a measure of the observations, by its name there."""
+ON_TASK = 0.25
+"""The least share of the picks, and of the probability, that the fork must hold."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,13 @@ class Panel:
     problems: list[int]
     sums: dict[str, Floats]
     """Arrays over condition, distance and problem: each outcome's count, and each measure's total and count."""
+    guess: float = 0.5
+    """How often a guess among the fork's premises is right."""
+
+    @property
+    def halfway(self) -> float:
+        """The success that marks the horizon."""
+        return (1 + self.guess) / 2
 
     def has(self, measure: Measure) -> bool:
         return measure in self.sums
@@ -62,6 +71,11 @@ class Panel:
             summed: Floats = np.sum([self.column(name, condition, distance) for name in names], axis=0)
             return summed
 
+        if (
+            measure == "success"
+        ):  # Leaving the fork is no better than guessing at it. Only a failed request is missing.
+            right, away = total("right"), total("other", "unreadable", "truncated")
+            return right + self.guess * away, right + away + total("distractor")
         if measure == "ratio":
             return total("distractor"), total("distractor", "right")
         if measure == "picks_at_fork":
@@ -71,13 +85,36 @@ class Panel:
     def term(self, measure: Measure, condition: str, distance: int) -> Term:
         return cell_mean(*self.parts(measure, condition, distance))
 
+    def share_at_fork(self, condition: str, distance: int) -> float | None:
+        """The lesser of the fork's share of the picks and of the probability."""
+        shares = [self.term(measure, condition, distance) for measure in ("picks_at_fork", "at_fork")]
+        return min((share.value for share in shares if share.n), default=None)
+
+    def off_task(self, condition: str, distance: int) -> bool:
+        return (share := self.share_at_fork(condition, distance)) is not None and share < ON_TASK
+
+    def on_task(self, conditions: Sequence[str], join: Callable[[list[float]], float]) -> dict[int, float]:
+        """For each distance from 2, the conditions' shares at the fork, joined into one."""
+        shares = {d: [self.share_at_fork(name, d) for name in conditions] for d in self.distances if d != 1}
+        return {d: join([one for one in each if one is not None] or [1]) for d, each in shares.items()}
+
+    @staticmethod
+    def judged(on_task: Mapping[int, float]) -> list[int]:
+        return [distance for distance, share in on_task.items() if share >= ON_TASK]
+
+    def trimmed(self) -> "Panel":
+        """Without the distances at which nothing was asked."""
+        asked = np.flatnonzero(np.sum([self.sums[name].sum(axis=(0, 2)) for name in OUTCOMES], axis=0))
+        sums = {name: values[:, asked] for name, values in self.sums.items()}
+        return replace(self, distances=[self.distances[place] for place in asked], sums=sums)
+
     def only(self, problems: Sequence[int]) -> "Panel":
         places = np.searchsorted(self.problems, problems)
         sums = {name: values[:, :, places] for name, values in self.sums.items()}
-        return Panel(self.conditions, self.distances, list(problems), sums)
+        return replace(self, problems=list(problems), sums=sums)
 
 
-def panel_of(observations: Sequence[Seen], conditions: Sequence[str]) -> Panel:
+def panel_of(observations: Sequence[Seen], conditions: Sequence[str], guess: float = 0.5) -> Panel:
     kind = type(observations[0])
     frame = pd.DataFrame(observations, columns=list(kind._fields))
     distances, at_distance = np.unique(frame["distance"].to_numpy(int), return_inverse=True)
@@ -96,4 +133,4 @@ def panel_of(observations: Sequence[Seen], conditions: Sequence[str]) -> Panel:
     sums: dict[str, Floats] = {name: summed((frame["outcome"] == name).to_numpy(float)) for name in OUTCOMES}
     for name, column in measures.items():
         sums |= {name: summed(np.nan_to_num(column)), f"n_{name}": summed(np.isfinite(column).astype(float))}
-    return Panel(list(conditions), distances.tolist(), problems.tolist(), sums)
+    return Panel(list(conditions), distances.tolist(), problems.tolist(), sums, guess)

@@ -1,0 +1,106 @@
+"""`astray measure`: an adaptive search for the horizon, and then each cue tested near and far.
+
+A context is as deep as its farthest question. `stats/search.py` has the rules. It is imported on use,
+because every start of the command line imports this file.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from astray.experiments.base import Arm, Block, Experiment
+from astray.experiments.mirror import MirrorFactors, mirrored_twins
+from astray.experiments.twins import Twin
+from astray.observations import Seen
+from astray.task.draw import Draw
+from astray.task.heuristics import BASE, cue_of, cues_in, repelling
+
+if TYPE_CHECKING:
+    from astray.stats.horizons import Horizon
+    from astray.stats.panel import Panel
+    from astray.stats.trends import Trend
+
+_PLAIN = (BASE,)
+
+
+class MeasureExperiment(Experiment):
+    name, rank, measures_horizon, adaptive = "measure", 0, True, True
+    Factors = MirrorFactors
+    usual_cues = ("overlap", "position", "negation")
+
+    def chance(self, arm: Arm) -> float:
+        return 1 - 1 / arm.branches
+
+    def arms(self, arm: Arm) -> list[Arm]:
+        first = [Block(8, (distance,), _PLAIN) for distance in (1, 2)]
+        return super().arms(arm.model_copy(update={"n": 0}).extended(first))
+
+    def typical(self, arm: Arm) -> tuple[Arm, str]:
+        far = min(16, arm.stopping.cap)
+        cues = [Block(200, (max(2, far // 4), far), arm.conditions)] * (arm.conditions != _PLAIN)
+        words = (
+            "a horizon of 8 and cues that take 200 contexts to settle. Tokens grow in step with the horizon"
+        )
+        return arm.extended([Block(240, (far // 2,), _PLAIN), *cues]), words
+
+    def twins(self, arm: Arm, index: int) -> list[Twin]:
+        block = next(block for block, indices in _placed(arm) if index in indices)
+        questions = [(1, distance) for distance in block.distances]
+        return list(mirrored_twins(arm, index, max(block.distances), questions, block.conditions, deep=True))
+
+    def horizon(self, arm: Arm, panel: "Panel") -> "Horizon | None":
+        """The contexts of the cue tests are left out: they are deeper than their near question."""
+        from astray.stats.horizons import horizon_of
+
+        own = _part(arm, panel, lambda block: block.conditions == _PLAIN)
+        return horizon_of(own, searched=True) if own.problems else None
+
+    def trend(self, arm: Arm, panel: "Panel", cue: str, *, repels: bool) -> "Trend":
+        from astray.stats.search import sequential_trend
+
+        pair = _cue_distances(arm)
+        own = _part(arm, panel, lambda block: cue in block.conditions and block.distances == pair)
+        return sequential_trend(own, cue, repels=repels, cues=len(cues_in(arm.conditions)))
+
+    def next_round(self, arm: Arm, seen: Sequence[Seen]) -> tuple[list[Block], str]:
+        from astray.stats import search
+        from astray.stats.panel import panel_of
+
+        panel, cap = panel_of(seen, arm.conditions, 1 - self.chance(arm)), arm.stopping.cap
+        horizon = self.horizon(arm, panel)
+        assert horizon is not None
+        status = f"Horizon {horizon.in_brief()}"
+        if not search.ending(horizon, arm.stopping.precision, cap):
+            asked = search.next_distances(horizon, cap, Draw(arm.seed, arm.n, "measure/search"))
+            return [Block(count, (distance,), _PLAIN) for distance, count in sorted(asked.items())], status
+
+        # After a finer search, the tests so far still stand if their distances lie on either side of the horizon.
+        pair, last = search.cue_distances(horizon, cap), _cue_distances(arm)
+        if last and last[0] < (horizon.fitted.value or 0) < last[-1] <= cap:
+            pair = last
+        wanted: dict[int, list[str]] = {}
+        for cue in cues_in(arm.conditions):
+            done = sum(one.n for one in arm.blocks if cue in one.conditions and one.distances == pair)
+            tested = done and pair == last and self.trend(arm, panel, cue, repels=bool(repelling([cue])))
+            if done < search.LOOKS[-1] and not (tested and search.is_settled(tested)):
+                wanted.setdefault(min(look for look in search.LOOKS if look > done) - done, []).append(cue)
+        blocks = [
+            Block(count, pair, tuple(name for name in arm.conditions if cue_of(name) in (BASE, *cues)))
+            for count, cues in wanted.items()
+        ]
+        return blocks, f"{status}; testing {', '.join(cue for cues in wanted.values() for cue in cues)}"
+
+
+def _placed(arm: Arm) -> Iterator[tuple[Block, range]]:
+    start = 0
+    for block in arm.blocks:
+        yield block, range(start, start := start + block.n)
+
+
+def _part(arm: Arm, panel: "Panel", wanted: Callable[[Block], bool]) -> "Panel":
+    indices = {index for block, own in _placed(arm) if wanted(block) for index in own}
+    return panel.only([index for index in panel.problems if index in indices]).trimmed()
+
+
+def _cue_distances(arm: Arm) -> tuple[int, ...]:
+    """Those of the latest cue test, if there was one."""
+    return next((block.distances for block in reversed(arm.blocks) if block.conditions != _PLAIN), ())

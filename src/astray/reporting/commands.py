@@ -1,0 +1,46 @@
+"""Commands that a report suggests: the one that made a set of results, with a change."""
+
+import shlex
+
+from astray.analysis.findings import Finding
+from astray.config.options import flag
+from astray.experiments.base import Arm, Stopping
+from astray.experiments.gsm8k_source import GSM8K_SHA256
+from astray.task.heuristics import BASE, cues_in, on_the_right
+
+
+def command_for(finding: Finding, *, grows: bool = True, **changes: object) -> str:
+    """One that `grows` the run names its folder. A change to None leaves an option out."""
+    arm, design, manifest = finding.arm, finding.arm.design, finding.manifest
+    usual = dict(Arm(experiment=arm.experiment, n=0)) | vars(design.Factors.of(None))
+    named = ("seed", "max_tokens", *design.Factors.offered())
+    options = {
+        name: "FILE" if value == "file" else value
+        for name, value in arm
+        if name in named and value != usual[name]
+    }
+    if (cues := cues_in(arm.conditions)) != list(design.usual_cues):
+        options["conditions"] = ",".join(cues) or BASE
+    if arm.data and arm.data.sha256 != GSM8K_SHA256:
+        options["data"] = "FILE"
+    if finding.protocol in ("continue", "ask"):
+        options["protocol"] = finding.protocol
+    if design.adaptive:
+        options["precision"] = (
+            arm.stopping.precision if arm.stopping.precision != Stopping().precision else None
+        )
+        options["max_distance"] = (
+            arm.stopping.farthest if arm.stopping.farthest != Stopping().farthest else None
+        )
+    else:
+        options["distances"] = ",".join(map(str, arm.distances)) or None
+        options["cue_on"] = (
+            "wrong,right" if any(on_the_right(cue) in arm.conditions for cue in cues) else None
+        )
+        options = {"n": arm.n, **options}
+    if grows and len(manifest.settings.arms) == 1 and not manifest.shard:
+        options["out"] = finding.folder
+    given = [(name, value) for name, value in (options | changes).items() if value is not None]
+    words = [word for name, value in given for word in ("-n" if name == "n" else flag(name), str(value))]
+    start = [arm.experiment] if design.adaptive else ["run", arm.experiment]
+    return shlex.join(["astray", *start, "--model", finding.model, *words, *manifest.options])

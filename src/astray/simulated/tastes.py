@@ -1,0 +1,46 @@
+"""Which of the usable premises a heuristic favours, judged from the text alone."""
+
+from collections.abc import Callable, Sequence
+from difflib import SequenceMatcher
+from functools import partial
+
+from astray.task import text
+from astray.task.draw import Draw
+from astray.task.heuristics import HEURISTICS, Heuristic, negation
+from astray.task.problem import Fork, Problem
+
+Taste = Callable[[Problem, Sequence[int]], Sequence[int]]
+
+_TASTES: dict[str, Taste] = {
+    "none": lambda problem, usable: (),
+    "overlap": lambda problem, usable: [
+        i for i in usable if problem.premises[i].subject.split("'")[0] == problem.goal
+    ],
+    "placebo": lambda problem, usable: [i for i in usable if "'" in problem.premises[i].subject],
+    "position": lambda problem, usable: usable[:1],
+    "recency": lambda problem, usable: usable[-1:],
+    "negative": lambda problem, usable: [i for i in usable if not problem.premises[i].negated],
+}
+
+
+def taste_for(name: str) -> Taste:
+    if name not in _TASTES and HEURISTICS[name].apply is negation:
+        return lambda problem, usable: [i for i in usable if not problem.premises[i].has_aside]
+    return _TASTES.get(name) or partial(_from_cue, HEURISTICS[name])
+
+
+def _from_cue(heuristic: Heuristic, problem: Problem, usable: Sequence[int]) -> list[int]:
+    """For a plugin's cue. A premise has it if marking it again would not move it, and would add only a repeat."""
+
+    def has_cue(index: int) -> bool:
+        forks = [Fork(2, other, (index,)) for other in usable if other != index][:1]
+        twin = heuristic.apply(problem, forks, Draw(0, 0, "taste")) if forks else problem
+        old, new = (text.sentence(one.premises[index], one.topic) for one in (problem, twin))
+        edits = [
+            (a, b, new[c:d])
+            for kind, a, b, c, d in SequenceMatcher(None, old, new).get_opcodes()
+            if kind != "equal"
+        ]
+        return all(a == b and (old[:a].endswith(added) or old[a:].startswith(added)) for a, b, added in edits)
+
+    return [index for index in usable if has_cue(index) != heuristic.repels]

@@ -1,0 +1,140 @@
+"""The curve of success against distance, and the horizon that it gives.
+
+Success falls from near 1 to chance as a logistic in log distance:
+
+    success = guess + (1 - guess) * (1 - lapse) * expit(offset - slope * log(distance / horizon))
+
+where the offset puts it halfway between chance and 1 at the horizon. The posterior is computed on a grid.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit, logit, logsumexp
+
+from astray.stats.estimates import Floats
+
+_STEP = 0.02
+LOG_HORIZONS = np.arange(np.log(0.25), np.log(2000), _STEP)
+SLOPES = np.geomspace(0.9, 30, 14)
+LAPSES = np.array([0, 0.02, 0.05, 0.1, 0.2, 0.3])
+_LAPSE_PRIOR = np.array([0.35, 0.25, 0.17, 0.12, 0.07, 0.04])
+_SHAPE = (len(LOG_HORIZONS), len(SLOPES), len(LAPSES))
+_LOG_PRIOR = np.broadcast_to(np.log(_LAPSE_PRIOR / _SHAPE[0] / _SHAPE[1]), _SHAPE).ravel()
+_SURE = 0.999
+"""No curve is surer than this, so that one slip cannot rule out all of them."""
+
+_PLATEAUS = {0: np.linspace(0.15, 0.8, 27), 1: np.linspace(0.4, 0.8, 17), 2: np.linspace(0.4, 0.8, 17)}
+"""The rival to a decline: past this distance, success stays at one of these shares of the way from chance to 1.
+
+Distances 1 and 2 need no chaining, so a model whose success is flat may still master them.
+"""
+_MASTERED = np.linspace(0.8, 0.998, 10)
+_FLAT_PRIOR = 0.2
+SHALLOW_SLOPE = 1.4
+
+
+def success_at(
+    distance: Floats | float, guess: float, horizon: Floats, slope: Floats, lapse: Floats
+) -> Floats:
+    knows = (1 - lapse) * expit(logit(0.5 / (1 - lapse)) - slope * np.log(distance / horizon))
+    return np.asarray(np.minimum(guess + (1 - guess) * knows, _SURE))
+
+
+@lru_cache(maxsize=128)
+def _log_chances(distance: int, guess: float) -> Floats:
+    """The log-probability of success and of failure, at each point of the grid."""
+    success = success_at(
+        distance, guess, np.exp(LOG_HORIZONS)[:, None, None], SLOPES[:, None], LAPSES
+    ).ravel()
+    return np.log([success, 1 - success])
+
+
+def _parameters(points: NDArray[np.intp]) -> tuple[Floats, Floats, Floats]:
+    horizon, slope, lapse = np.unravel_index(points, _SHAPE)
+    return np.exp(LOG_HORIZONS[horizon]), SLOPES[slope], LAPSES[lapse]
+
+
+@dataclass(frozen=True)
+class Curve:
+    guess: float
+    """The success of a guess."""
+    posterior: Floats
+    """Over the flattened grid, given that success declines."""
+    flat: float
+    """The probability that it does not, and stays at one level between chance and 1."""
+
+    @cached_property
+    def _cumulative(self) -> Floats:
+        return np.cumsum(self.posterior)
+
+    @property
+    def shallow(self) -> float:
+        """The probability of a decline so slow that its halfway point says little."""
+        return float(self.posterior.reshape(_SHAPE)[:, SLOPES <= SHALLOW_SLOPE].sum())
+
+    def horizon(self, quantile: float) -> float:
+        below = np.concatenate([[0], self._cumulative.reshape(_SHAPE)[:, -1, -1]])
+        edges = np.append(LOG_HORIZONS, LOG_HORIZONS[-1] + _STEP) - _STEP / 2
+        return float(np.exp(np.interp(quantile, below, edges)))
+
+    def interval(self, level: float) -> tuple[float, float]:
+        """The one whose farther end is nearest to the median, with a quarter or more of the rest on each side.
+
+        It is no narrower than the grid can resolve.
+        """
+        middle, tails = self.horizon(0.5), np.linspace(0.25, 0.75, 11) * (1 - level)
+        ends = [(self.horizon(tail), self.horizon(tail + level)) for tail in tails]
+        low, high = min(ends, key=lambda pair: max(middle - pair[0], pair[1] - middle))
+        return min(low, middle / (1 + _STEP)), max(high, middle * (1 + _STEP))
+
+    def _drawn(self, fractions: Floats) -> tuple[Floats, Floats, Floats]:
+        return _parameters(np.searchsorted(self._cumulative, fractions * self._cumulative[-1]))
+
+    def distances_at(self, shares: Floats, fractions: Floats) -> Floats:
+        """Where curves drawn from the posterior have these shares of their fall still to come."""
+        horizon, slope, lapse = self._drawn(fractions)
+        return np.asarray(horizon * np.exp((logit(0.5 / (1 - lapse)) - logit(shares)) / slope))
+
+    def success(self, distances: Floats) -> Floats:
+        """The posterior mean."""
+        return np.asarray(
+            success_at(distances[:, None], self.guess, *self._drawn(np.linspace(0.001, 0.999, 500))).mean(1)
+        )
+
+
+def fit_curve(distances: list[int], successes: Floats, trials: Floats, guess: float) -> Curve:
+    """From sums by distance and context. The context is the unit: questions about one may agree."""
+    counts = np.stack([successes.sum(1), trials.sum(1) - successes.sum(1)], axis=1)
+    likelihood = np.zeros(len(_LOG_PRIOR))
+    for distance, count in zip(distances, counts, strict=True):
+        likelihood += count @ _log_chances(distance, guess)
+    best = _parameters(np.array([np.argmax(likelihood + _LOG_PRIOR)]))
+    weight = 1 / _design_effect(np.array(distances, float), successes, trials, guess, best)
+    logs = weight * likelihood + _LOG_PRIOR
+    declining, near = logsumexp(logs), np.array(distances)
+
+    def level_evidence(part: NDArray[np.bool_], shares: Floats) -> float:
+        level = guess + (1 - guess) * shares
+        return float(logsumexp(weight * counts[part].sum(0) @ np.log([level, 1 - level]), b=1 / len(level)))
+
+    plateaus = [
+        level_evidence(near <= knee, _MASTERED) + level_evidence(near > knee, shares)
+        for knee, shares in _PLATEAUS.items()
+        if knee == 0 or near[-1] > knee + 1
+    ]
+    constant = logsumexp(plateaus, b=1 / len(_PLATEAUS))
+    return Curve(guess, np.exp(logs - declining), float(expit(constant - declining + logit(_FLAT_PRIOR))))
+
+
+def _design_effect(
+    distances: Floats, successes: Floats, trials: Floats, guess: float, best: tuple[Floats, Floats, Floats]
+) -> float:
+    """How many times more the horizon's score varies between contexts than independent trials would make it."""
+    here, moved = (success_at(distances, guess, best[0] * by, *best[1:]) for by in (1, 1 + _STEP))
+    gradient = (moved - here) / (here * (1 - here))
+    scores = gradient @ (successes - here[:, None] * trials)
+    expected = float((gradient * (moved - here)) @ trials.sum(1))
+    return float(np.clip(scores @ scores / max(expected, 1e-12), 1, max(1, trials.sum(0).max())))

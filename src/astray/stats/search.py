@@ -1,0 +1,101 @@
+"""The rules of `astray measure`: where to ask next, and when the horizon or a cue is settled."""
+
+import math
+from collections import Counter
+from typing import Literal
+
+import numpy as np
+from scipy import stats
+
+from astray.stats import verdicts
+from astray.stats.estimates import ALPHA
+from astray.stats.horizons import AFTER_STOPPING, Horizon
+from astray.stats.panel import Panel
+from astray.stats.trends import Trend, trend_of
+from astray.task.draw import Draw
+from astray.task.heuristics import BASE
+
+A_LEVEL, PASSING = 8, 7
+"""While the distance doubles: the trials at each, and how many must be right."""
+FEWEST_TRIALS, MOST_TRIALS = 64, 1500
+"""The most are for a precision of 0.2. Half that precision may take four times as many."""
+_MAYBE_FLAT, _ENOUGH_FOR_FLAT = 0.1, 400
+_SHARES = np.array([0.36, 0.7])
+"""Trials go where this much of the curve's fall is still to come: with two branches, at 68% and 85% success."""
+
+LOOKS = (25, 50, 100, 200, 400)
+"""A cue is judged after so many contexts."""
+LOOK_ALPHA = 2 * float(stats.norm.sf(2.49))
+"""Pocock's bound for these looks: testing at this level each time errs in 5% of runs in all."""
+_TESTS_A_CUE = 4
+
+Ending = Literal["precise", "one step", "under one", "out of reach", "flat", "most trials"]
+
+
+def ending(horizon: Horizon, precision: float, cap: int) -> Ending | None:
+    """Why the search for the horizon may stop, if it may. `cap` is the farthest distance that can be asked."""
+    (value, low, high), flat, trials = horizon.fitted, horizon.curve.flat, len(horizon.panel.problems)
+    if trials < FEWEST_TRIALS:
+        return None
+    if flat > (0.99 if trials < _ENOUGH_FOR_FLAT else 0.5):
+        return "flat"
+    if flat < _MAYBE_FLAT and not _doubt_at_one(horizon.panel):
+        if value and low and high and low >= value * (1 - precision) and high <= value * (1 + precision):
+            return "precise"
+        if low and high and math.ceil(high) - math.floor(low) <= 1:
+            return "one step"
+        if high == 1:
+            return "under one"
+        if low and high is None and horizon.farthest >= cap and low >= cap * (1 - precision):
+            return "out of reach"
+    return "most trials" if trials >= MOST_TRIALS * max(1, 0.2 / precision) ** 2 else None
+
+
+def next_distances(horizon: Horizon, cap: int, draw: Draw) -> Counter[int]:
+    """How many contexts to ask at each distance: first doubling, then where the posterior expects the fall."""
+    panel, curve, farthest = horizon.panel, horizon.curve, horizon.farthest
+    trials, reach = len(panel.problems), min(cap, 2 * farthest if curve.flat < 0.8 else farthest)
+    doubling = trials == A_LEVEL * len(panel.distances) and farthest < cap
+    if doubling and panel.column("right", BASE, farthest).sum() >= PASSING:
+        return Counter({min(cap, 2 * farthest): A_LEVEL})
+    size = max(16, trials // 10)
+    fractions = (np.arange(size) + draw.fraction()) / size
+    wanted = curve.distances_at(np.resize(_SHARES, size), fractions)
+    asked = Counter(min(reach, max(1, int(one + draw.fraction()))) for one in wanted)
+    if curve.flat >= _MAYBE_FLAT:  # Only distances far apart tell a plateau from a decline.
+        asked.update([1, min(cap, 3), *[min(cap, max(16, farthest))] * 2] * (size // 8))
+    elif horizon.fitted.high is None and farthest < cap:  # No bound is reported past the farthest distance.
+        asked[min(reach, math.ceil(curve.interval(AFTER_STOPPING)[1]))] += 2
+    return asked + Counter({1: A_LEVEL * _doubt_at_one(panel)})
+
+
+def _doubt_at_one(panel: Panel) -> bool:
+    """Whether the model seems to fail at distance 1, on too few trials to be sure."""
+    nearest = panel.term("success", BASE, 1) if panel.distances[0] == 1 else None
+    return nearest is None or (not nearest.value >= panel.halfway and nearest.n < 4 * A_LEVEL)
+
+
+def cue_distances(horizon: Horizon, cap: int) -> tuple[int, ...]:
+    """About half the horizon and about twice it. Without a horizon, a pair four times apart."""
+    value = horizon.fitted.value or (cap if horizon.fitted.low else 4 if horizon.flat else 2)
+    far = min(cap, max(4, round(2 * value)))
+    return tuple(sorted({max(2, round(min(value, far) / 2)), far}))
+
+
+def sequential_trend(panel: Panel, cue: str, *, repels: bool, cues: int) -> Trend:
+    """Intervals allow for the looks. `p_holm` also allows for all of the arm's cues, by Bonferroni's rule.
+
+    So a verdict is the same in every report as it was when the run stopped on it.
+    """
+    trend = trend_of(panel, cue, repels=repels, shows_planning=True, alpha=LOOK_ALPHA)
+    for test in trend.tests():
+        if test is not None and test.p is not None:
+            test.p_holm = min(1.0, test.p * ALPHA / LOOK_ALPHA * _TESTS_A_CUE * cues)
+    return trend
+
+
+def is_settled(trend: Trend) -> bool:
+    verdict = verdicts.verdict_of(trend)
+    if verdict == "disruption":
+        return verdicts.within(trend.basis.mean)
+    return verdicts.open_question(trend, verdict) is None

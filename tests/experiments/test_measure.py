@@ -1,0 +1,189 @@
+"""`astray measure`, from the plan of its rounds to the terminal."""
+
+import json
+import zlib
+from pathlib import Path
+
+import pytest
+from command import astray as command
+from loopback import Loopback, clear_services, openai_error
+from simulated_service import Service, is_trial, trials
+from tiny_models import save_tiny_model
+
+import astray
+from astray.runs.cluster import local
+from astray.runs.results import ResultLog
+
+pytestmark = pytest.mark.usefixtures("no_pages", "own_folder_and_tables")
+
+SOFT = "sim:horizon=6,slope=5,heuristic=overlap"
+
+
+def measure(model=SOFT, **options):
+    return astray.measure(model, **{"conditions": "base", "progress": False} | options)
+
+
+def stored(folder):
+    lines = map(json.loads, Path(folder, "results.jsonl").read_text().splitlines())
+    return [(one["id"], one["condition"]) for line in lines for one in line["replies"]]
+
+
+@pytest.fixture
+def server(monkeypatch):
+    clear_services(monkeypatch)
+    monkeypatch.setenv("OPENAI_API_KEY", "key-0123456789abcdef")
+    with Loopback(Service("restarts", horizons={None: 9})) as server:
+        yield server
+
+
+def remote(server, **options):
+    return measure("openai:mock", base_url=server.url, **options)
+
+
+@pytest.mark.parametrize(("planted", "protocol"), [(1, "score"), (2, "ask"), (7, "continue"), (150, "ask")])
+def test_a_planted_horizon_is_found(planted, protocol):
+    [found] = measure(f"sim:horizon={planted}", protocol=protocol).horizons
+    assert found["fitted"]["low"] < planted + 1 > planted < found["fitted"]["high"]
+    assert found["horizon"] == pytest.approx(planted, rel=0.1)
+    assert (found["stopped"], found["complete"], found["measures"]) == ("settled", True, "lookahead")
+    assert found["n"] < 200
+
+
+def test_the_terminal_gives_the_answer_in_ten_lines():
+    done = command("measure", "--model", SOFT)
+    lines = done.stdout.splitlines()
+    assert done.returncode == 0
+    assert [line.partition(":")[0] for line in lines] == [
+        "measure",
+        "Horizon",
+        "Stopped",
+        "overlap [first-heuristic-then-rational]",
+        "position [no-shortcut]",
+        "negation [no-shortcut]",
+        "Caution",
+        "Cost",
+        "Next",
+    ]
+    assert "left. Horizon at least" in done.stderr
+    assert command(*lines[-1].split("astray ")[1].split()).returncode == 0
+    assert {"measure-success.pdf", "measure-pull.pdf"} <= {
+        one.name for one in Path().glob("runs/*/paper/figures/*")
+    }
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "stopped", "words"),
+    [
+        ("rational=0.5", {}, "settled", "no clear horizon"),
+        ("horizon=0", {}, "settled", "Horizon: under 1"),
+        ("horizon=0,leave=1", {}, "settled", "off task"),
+        ("horizon=99", {"max_distance": 20}, "max-distance", "at least 20"),
+        (
+            "horizon=99,think=1",
+            {"protocol": "ask", "max_tokens": 60},
+            "settled",
+            "set by the token limit; written",
+        ),
+    ],
+)
+def test_what_is_no_plain_horizon_says_so(model, options, stopped, words):
+    report = measure(f"sim:{model}", **options)
+    assert report.horizons[0]["stopped"] == stopped
+    assert words in report.answer
+
+
+@pytest.mark.parametrize("saved", [1, 16, 41, 150])
+def test_a_kill_changes_nothing(saved, monkeypatch):
+    unbroken = measure(conditions="overlap", out="unbroken")
+    append, count = ResultLog.append, iter(range(10**6))
+
+    def dying(self, result):
+        append(self, result)
+        if next(count) + 1 == min(saved, len(Path("unbroken/results.jsonl").read_text().splitlines())):
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(ResultLog, "append", dying)
+    with pytest.raises(KeyboardInterrupt):
+        measure(conditions="overlap", out="run")
+    assert not astray.report("run").complete
+    assert measure(conditions="overlap", out="run").to_json() == unbroken.to_json()
+    assert sorted(stored("run")) == sorted(stored("unbroken"))
+
+
+def test_a_finer_precision_and_more_cues_go_on_from_the_saved_run():
+    first = measure()
+    asked = stored(first.html.parent)
+    finer = measure(precision=0.1)
+    value, low, high = finer.horizons[0]["fitted"].values()
+    assert finer.html == first.html
+    assert 0.9 * value <= low < 6 < high <= 1.1 * value
+    cued = measure(precision=0.1, conditions="overlap")
+    assert cued.horizons == finer.horizons
+    assert stored(cued.html.parent)[: len(asked)] == asked
+    assert len(set(stored(cued.html.parent))) == len(stored(cued.html.parent))
+
+
+def test_several_models_on_workers_get_what_each_gets_alone():
+    models = [SOFT, "sim:horizon=3"]
+    with local(2, []) as cluster:
+        both = measure(models, conditions="overlap", cluster=cluster.client.scheduler.address, out="both")
+    alone = [measure(model, conditions="overlap", out=f"alone{place}") for place, model in enumerate(models)]
+    assert both.horizons == [one.horizons[0] for one in alone]
+    assert both.trends == [one.trends[0] for one in alone]
+    assert astray.report("both").complete
+
+
+def test_concurrency_changes_nothing(server):
+    one, many = (remote(server, concurrency=count, out=str(count)) for count in (1, 16))
+    assert one.horizons == many.horizons
+    assert one.horizons[0]["horizon"] == 9
+    assert len(trials(server)) == 2 * len(set(trials(server)))
+    # The probe for scores is refused, and not billed.
+    assert one.usage["requests"] + many.usage["requests"] == len(server.requests) - 2
+
+
+def test_a_spent_budget_stops_it_and_a_larger_one_goes_on(server):
+    stopped = remote(server, price="1,1", max_cost=0.08, out="run")
+    assert (stopped.horizons[0]["stopped"], stopped.complete) == ("budget", False)
+    assert 0.06 < stopped.usage["dollars"] <= 0.08
+    assert "higher --max-cost" in stopped.answer
+    assert remote(server, price="1,1", max_cost=9, out="run").horizons == remote(server, out="fresh").horizons
+
+
+@pytest.mark.parametrize(("planted", "stopped"), [(9, "settled"), (99, "window")])
+def test_a_full_window_caps_the_distance(server, planted, stopped):
+    service, full = Service("restarts", horizons={None: planted}), openai_error(400, "maximum context length")
+    server.handler = lambda request: full if len(str(request.body)) > 6_800 else service(request)
+    report = remote(server)
+    assert (report.horizons[0]["stopped"], report.complete) == (stopped, True)
+    assert report.horizons[0]["horizon"] == min(planted, max(cell["distance"] for cell in report.cells))
+    assert "window" in report.answer or stopped == "settled"
+
+
+def test_a_trial_that_always_fails_does_not_stop_the_search(server):
+    service = server.handler
+    server.handler = lambda one: (
+        openai_error(400) if is_trial(one) and zlib.crc32(str(one.body).encode()) % 20 == 0 else service(one)
+    )
+    report = remote(server, out="run")
+    assert (report.horizons[0]["horizon"], report.complete) == (9, False)
+    server.handler = service
+    assert remote(server, out="run").complete
+
+
+def test_a_real_local_model(tmp_path):
+    report = measure(f"hf:{save_tiny_model(tmp_path / 'tiny')}", shots="none", max_distance=4)
+    assert (report.horizons[0]["horizon"], report.horizons[0]["off_task"], report.complete) == (0, True, True)
+
+
+def test_a_dry_run_prices_a_typical_run(server):
+    assert remote(server, dry_run=True, conditions=None, price="1,1").requests == 256 + 200 * 14
+    assert not server.requests
+
+
+@pytest.mark.parametrize(
+    ("options", "fix"), [({"precision": 20}, "such as 0.1"), ({"n": 5}, "Unknown option")]
+)
+def test_bad_options_are_refused(options, fix):
+    with pytest.raises(astray.UsageError, match=fix):
+        measure(**options)

@@ -21,7 +21,11 @@ COMMANDS = typer.main.get_command(app)
 OUT_OF_REACH = re.compile(
     r"--model (?!'?hf:|sim:)(?!.*--dry-run)|--cluster|--workers|shards/|run (paper|gsm8k|large)|NAME|DATE"
 )
-SMALL = {"measure": ["--conditions", "base"], "run": ["-n", "1"], "train": ["--steps", "2", "--save-every", "1", "--contexts", "1"]}
+SMALL = {
+    "measure": ["--conditions", "base"],
+    "run": ["-n", "1"],
+    "train": ["--steps", "2", "--save-every", "1", "--contexts", "1"],
+}
 
 
 @pytest.fixture(scope="module")

@@ -133,6 +133,24 @@ def test_several_models_on_workers_get_what_each_gets_alone():
     assert astray.report("both").complete
 
 
+def test_a_cap_is_named_for_each_model_and_takes_no_verdict_back():
+    capped = measure([SOFT, "sim:horizon=50"], conditions="overlap", max_distance=2, out="both")
+    assert (
+        capped.answer.count("(stopped: max-distance)") == capped.answer.count("only within the horizon") == 2
+    )
+    assert "search farther" in capped.answer
+    whole = measure(conditions="overlap", out="run")
+    assert measure(conditions="overlap", max_distance=3, out="run").trends == whole.trends
+
+
+def test_a_sweep_that_ends_too_soon_suggests_a_search_of_the_same_problems():
+    options = {"domain": "natural", "branches": 3, "protocol": "ask", "progress": False}
+    answer = astray.run("horizon", model="sim:horizon=9", n=5, conditions="base", **options).answer
+    assert answer.endswith(
+        "astray measure --model sim:horizon=9 --domain natural --branches 3 --protocol ask"
+    )
+
+
 def test_concurrency_changes_nothing(server):
     one, many = (remote(server, concurrency=count, out=str(count)) for count in (1, 16))
     assert one.horizons == many.horizons

@@ -89,6 +89,12 @@ def test_a_plateau_has_no_clear_horizon(first):
 def test_a_sparse_sweep_leaves_the_gap_open():
     found = horizon([[1, 1, 0, 0]] * 50, [2, 4, 8, 16], lost="other")
     assert (found.value, found.low, found.high) == (4, 4, 7)
+    assert found.fitted == pytest.approx((32**0.5, 4, 8))
+
+
+def test_a_cliff_inside_a_gap_is_covered():
+    fits = [horizon(drawn(np.array([1, 1, 0.5]), seed), [2, 8, 32]).fitted for seed in range(40)]
+    assert sum(low <= 9.5 <= (high or 99) for _, low, high in fits) >= 38
 
 
 def test_the_token_limit_is_named():

@@ -48,7 +48,8 @@ def test_cells_of_the_published_counts_equal_scipy(published):
 
 
 @pytest.mark.parametrize("model", ["gpt-4-0613", "gpt-3.5-turbo-0125", "text-bison-001"])
-def test_trends_of_the_published_counts_equal_clustered_regression(published, model):
+def test_trends_of_the_published_counts_equal_clustered_regression(monkeypatch, published, model):
+    monkeypatch.setattr("astray.stats.panel.ON_TASK", 0)  # PaLM2 is just off task at distance 4.
     observations = spread_over_problems(published[published.model == model])
     panel = panel_of(observations, ["base", "overlap", "position"])
     frame = pd.DataFrame(observations).query("outcome != 'other'")

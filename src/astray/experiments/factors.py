@@ -65,7 +65,7 @@ DOMAIN = Factor("apples", "NAME", "apples or natural.", one_of("domain", DOMAINS
 SHOTS = Factor(
     "generated", "FILE|none|generated", "Worked examples.", _shots, changes="prompt", several="repeats"
 )
-_REMEDY = "question-first, ignore-irrelevant or backward. Paired with none."
+_REMEDY = "question-first, ignore-irrelevant or backward. none runs too."
 REMEDY = Factor(NO_REMEDY, "NAME", _REMEDY, one_of("remedy", REMEDIES), changes="prompt", control=NO_REMEDY)
 
 

@@ -75,6 +75,8 @@ class MeasureExperiment(Experiment):
 
         # After a finer search, the tests so far still stand if their distances lie on either side of the horizon.
         pair, last = search.cue_distances(horizon, cap), _cue_distances(arm)
+        if last and last[-1] > arm.stopping.farthest:
+            return [], status
         if last and last[0] < (horizon.fitted.value or 0) < last[-1] <= cap:
             pair = last
         wanted: dict[int, list[str]] = {}

@@ -2,10 +2,12 @@
 
 import shlex
 from collections.abc import Sequence
+from typing import Any
 
 from astray.analysis.findings import Finding
 from astray.analysis.study import Analysis
 from astray.config.run import FARTHEST, SIZE
+from astray.experiments.measure import MeasureExperiment
 from astray.reporting.caveats import caveats_of
 from astray.reporting.commands import command_for
 from astray.reporting.content import Statement, counted, interval
@@ -13,7 +15,7 @@ from astray.reporting.names import names_of, short
 from astray.reporting.sections import horizon_words
 from astray.runs.spending import Spent
 from astray.stats.trends import Trend
-from astray.stats.verdicts import verdict_of
+from astray.stats.verdicts import above, below, verdict_of
 
 MOST_LINES = 10
 
@@ -22,10 +24,9 @@ def answer_of(analysis: Analysis, folders: Sequence[str]) -> list[Statement]:
     findings = sorted(analysis.findings, key=lambda one: one.arm.design.rank)
     if not findings:
         return []
-    lead = findings[0]
-    body = _in_full(lead) if len(findings) == 1 else _side_by_side(findings)
+    body = _in_full(findings[0]) if len(findings) == 1 else _side_by_side(findings)
     caveats = [Statement("Caution", "; ".join(words) + ".")] if (words := caveats_of(findings)) else []
-    closing = [*caveats, _cost(analysis), _next_step(analysis, lead, folders)]
+    closing = [*caveats, _cost(analysis), _next_step(analysis, folders)]
     room = MOST_LINES - len(closing)
     if len(body) > room:
         body[room - 1 :] = [Statement("More", f"{len(body) - room + 1} further results are in the report.")]
@@ -43,31 +44,47 @@ def _in_full(finding: Finding) -> list[Statement]:
 
 
 def _figures(trend: Trend) -> str:
-    flagged = f" Off task at {','.join(map(str, trend.off_task_at))}." if trend.off_task_at else ""
-    if trend.pull is None:
-        return f"effect {interval(trend.effect.mean, signed=True)}, which may be disruption.{flagged}"
-    if verdict_of(trend) == "disruption":
-        return f"{interval(trend.disruption, signed=True)} wrong turns, on either side.{flagged}"
-    pulls = list(trend.pull.by_distance.items())
-    ends = dict(pulls[:1] + pulls[-1:])
-    found = ", ".join(f"{interval(one, signed=True)} at {distance}" for distance, one in ends.items() if one)
-    return f"pull {found}.{flagged}" if found else "not tested yet."
+    verdict, basis = verdict_of(trend), trend.basis
+    if verdict == "disruption":
+        return f"{interval(trend.disruption, signed=True)} wrong turns, on either side.{_scope([trend])}"
+    telling = [d for d in basis.judged if above(basis.by_distance[d]) or below(basis.by_distance[d])]
+    if trend.pull:
+        distances = sorted({*basis.judged[:1], *basis.judged[-1:], *telling[-1:]})
+        found = ", ".join(f"{interval(basis.by_distance[d], signed=True)} at {d}" for d in distances)
+        return f"{f'pull {found}' if found else 'not judged'}.{_scope([trend])}"
+    found = interval(basis.mean, signed=True)
+    if telling and not (above(basis.mean) or below(basis.mean)):
+        found = f"{interval(basis.by_distance[telling[-1]], signed=True)} at {telling[-1]}"
+    return f"effect {found}, which may be disruption.{_scope([trend])}"
+
+
+def _scope(trends: Sequence[Trend]) -> str:
+    """The distances that these verdicts say nothing of."""
+    away = sorted({distance for trend in trends for distance in trend.off_task_at if distance})
+    near = any(trend.only_near and verdict_of(trend) == "no-shortcut" for trend in trends)
+    return (
+        f" Off task at {','.join(map(str, away))}." * bool(away) + " Judged only within the horizon." * near
+    )
 
 
 def _side_by_side(findings: Sequence[Finding]) -> list[Statement]:
     said, names = [], names_of(findings)
     for name, finding in zip(names, findings, strict=True):
+        words = []
+        if horizon := finding.horizon:
+            ending = horizon_words.ending_of(finding)
+            words.append(
+                f"{'horizon ' * horizon.clear}{horizon_words.headline(finding)}"
+                + " with thinking" * bool(finding.thinking)
+                + f" (stopped: {ending})" * bool(ending)
+            )
         verdicts: dict[str, list[str]] = {}
         for trend in finding.trends:
             verdicts.setdefault(verdict_of(trend), []).append(short(trend.condition))
-        kind = " with thinking" * bool(finding.thinking)
-        words = (
-            [f"{'horizon ' * horizon.clear}{horizon_words.headline(finding)}{kind}"]
-            if (horizon := finding.horizon)
-            else []
-        )
         words += [f"{verdict}: {', '.join(cues)}" for verdict, cues in verdicts.items()]
-        said.append(Statement(short(name, 60, names), "; ".join(words) or "no cue was tested"))
+        said.append(
+            Statement(short(name, 60, names), f"{'; '.join(words) or 'no cue'}.{_scope(finding.trends)}")
+        )
     return said
 
 
@@ -81,46 +98,55 @@ def _cost(analysis: Analysis) -> Statement:
     return Statement("Cost", f"{trials} in {counted(spent.requests, 'request')}, {tokens}, {dollars}.")
 
 
-def _next_step(analysis: Analysis, lead: Finding, folders: Sequence[str]) -> Statement:
-    def step(words: str, command: str = "") -> Statement:
-        return Statement("Next", words, command=command)
+def _next_step(analysis: Analysis, folders: Sequence[str]) -> Statement:
+    """What keeps any result from standing comes first, and then what would add to a single one."""
+    steps = [*map(_to_mend, analysis.findings)]
+    if len(analysis.findings) == 1:
+        steps.append(_to_add(analysis.findings[0], analysis))
+    export = "write the tables and figures:", shlex.join(["astray", "export", *folders])
+    words, command = next(filter(None, steps), export)
+    return Statement("Next", words, command=command)
 
-    for finding in analysis.findings:
-        if finding.manifest.shard:
-            return step("join all shards:", "astray merge SHARD_FOLDER... --out DIR")
-        if finding.manifest.ended == "budget":
-            return step("run the same command with a higher --max-cost.")
-        if finding.manifest.ended == "window":
-            return step("give a lower --max-distance and a new --out, or use a larger window.")
-        if finding.unfinished:
-            return step(finding.manifest.way_to_finish)
-    export = step("write the tables and figures:", shlex.join(["astray", "export", *folders]))
-    if lead.manifest.harness or len(analysis.findings) > 1:
-        return export
-    if lead.graded:
-        return step("read single replies in the report's explorer.")
-    horizon, verdicts, adaptive = lead.horizon, set(map(verdict_of, lead.trends)), lead.arm.design.adaptive
-    if horizon and horizon.cut_off:
-        return step(
-            "leave more room:", command_for(lead, grows=False, max_tokens=8 * (lead.arm.max_tokens or 1024))
-        )
-    if (horizon and horizon.off_task) or verdicts == {"off-task"}:
-        return step("see its replies in the report's explorer. More problems will not bring it to the fork.")
-    if horizon and horizon.at_least and not adaptive:
-        return step(
-            "search farther:",
-            shlex.join(["astray", "measure", "--model", lead.model, *lead.manifest.options]),
-        )
-    if horizon and horizon.at_least and lead.arm.stopping.cap == lead.arm.stopping.farthest < FARTHEST:
-        return step("search farther:", command_for(lead, max_distance=None))
-    if adaptive and not lead.trends:
-        return step("test the cues:", command_for(lead, conditions=None))
+
+def _to_mend(finding: Finding) -> tuple[str, str] | None:
+    horizon, stopping, ending = finding.horizon, finding.arm.stopping, horizon_words.ending_of(finding)
+    if finding.manifest.shard:
+        return "join all shards:", "astray merge SHARD_FOLDER... --out DIR"
+    if ending == "budget":
+        return "run the same command with a higher --max-cost.", ""
+    if ending == "window":
+        return "give the model a larger window, or use --shots none, and choose a new --out.", ""
+    if finding.unfinished:
+        return finding.manifest.way_to_finish, ""
+    if not horizon or finding.manifest.harness:
+        return None
+    if horizon.cut_off:
+        more = 8 * (finding.arm.max_tokens or 1024)
+        return "leave more room:", command_for(finding, grows=False, max_tokens=more)
+    if ending == "max-distance" and stopping.farthest < FARTHEST:
+        return "search farther:", command_for(finding, max_distance=None)
+    if horizon.at_least and not ending:
+        sweep: dict[str, Any] = dict.fromkeys(["n", "distances", "cue_on", "max_distance", "conditions"])
+        return "search farther:", command_for(finding, grows=False, start=[MeasureExperiment.name], **sweep)
+    return None
+
+
+def _to_add(finding: Finding, analysis: Analysis) -> tuple[str, str] | None:
+    horizon, adaptive = finding.horizon, finding.arm.design.adaptive
+    if finding.manifest.harness:
+        return None
+    if finding.graded:
+        return "read single replies in the report's explorer.", ""
+    if (horizon and horizon.off_task) or set(map(verdict_of, finding.trends)) == {"off-task"}:
+        return "see its replies in the report's explorer. More problems will not bring it to the fork.", ""
+    if adaptive and not finding.trends:
+        return "test the cues:", command_for(finding, conditions=None)
     if (
         horizon
         and not adaptive
-        and any(one.pull is None and one.condition != "negative" for one in lead.trends)
+        and any(not one.pull and one.condition != "negative" for one in finding.trends)
     ):
-        return step("tell pull from disruption:", command_for(lead, cue_on="wrong,right"))
-    if sizes := [size for trend in lead.trends if (size := analysis.size_needed(lead, trend))]:
-        return step("settle what is open:", command_for(lead, n=min(max(sizes), SIZE.high)))
-    return export
+        return "tell pull from disruption:", command_for(finding, cue_on="wrong,right")
+    if sizes := [size for trend in finding.trends if (size := analysis.size_needed(finding, trend))]:
+        return "settle what is open:", command_for(finding, n=min(max(sizes), SIZE.high))
+    return None

@@ -1,6 +1,7 @@
 """Commands that a report suggests: the one that made a set of results, with a change."""
 
 import shlex
+from collections.abc import Sequence
 
 from astray.analysis.findings import Finding
 from astray.config.options import flag
@@ -9,7 +10,7 @@ from astray.experiments.gsm8k_source import GSM8K_SHA256
 from astray.task.heuristics import BASE, cues_in, on_the_right
 
 
-def command_for(finding: Finding, *, grows: bool = True, **changes: object) -> str:
+def command_for(finding: Finding, *, grows: bool = True, start: Sequence[str] = (), **changes: object) -> str:
     """One that `grows` the run names its folder. A change to None leaves an option out."""
     arm, design, manifest = finding.arm, finding.arm.design, finding.manifest
     usual = dict(Arm(experiment=arm.experiment, n=0)) | vars(design.Factors.of(None))
@@ -42,5 +43,5 @@ def command_for(finding: Finding, *, grows: bool = True, **changes: object) -> s
         options["out"] = finding.folder
     given = [(name, value) for name, value in (options | changes).items() if value is not None]
     words = [word for name, value in given for word in ("-n" if name == "n" else flag(name), str(value))]
-    start = [arm.experiment] if design.adaptive else ["run", arm.experiment]
+    start = start or ([arm.experiment] if design.adaptive else ["run", arm.experiment])
     return shlex.join(["astray", *start, "--model", finding.model, *words, *manifest.options])

@@ -125,6 +125,7 @@ def _trend(finding: Finding, trend: Trend, analysis: Analysis) -> Entry:
         "pull_growth": _whole(trend.pull.growth if trend.pull else None),
         "disruption": _whole(trend.disruption),
         "distances": list(trend.on_task),
+        "only_near": trend.only_near,
         "off_task_at": trend.off_task_at,
         "log_odds_growth": _whole(trend.log_odds_growth),
         "mention_effect": _whole(trend.mention_effect),

@@ -36,7 +36,8 @@ def draw_curves(axes: Axes, curves: Curves, *, title: str, level: float, small: 
     spare, styles = itertools.cycle(_SPARE), dict(_STYLES)
     distances: Sequence[int] = sorted({distance for points in curves.values() for distance in points})
     for place, (condition, points) in enumerate(curves.items()):
-        colour, marker = styles[cue] = styles.get(cue := cue_of(condition)) or next(spare)
+        cue = cue_of(condition)
+        colour, marker = styles[cue] = styles.get(cue) or next(spare)
         shift = ((len(curves) - 1) / 2 - place) * 0.06
         xs = [distances.index(distance) + shift for distance in points]
         ys = [one.value if one else float("nan") for one in points.values()]

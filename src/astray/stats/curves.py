@@ -9,6 +9,7 @@ where the offset puts it halfway between chance and 1 at the horizon. The poster
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,6 +35,8 @@ Distances 1 and 2 need no chaining, so a model whose success is flat may still m
 _MASTERED = np.linspace(0.8, 0.998, 10)
 _FLAT_PRIOR = 0.2
 SHALLOW_SLOPE = 1.4
+_AS_LIKELY = 3
+"""In nats, below the best curve: the 95% bound for two parameters."""
 
 
 def success_at(
@@ -65,6 +68,8 @@ class Curve:
     """Over the flattened grid, given that success declines."""
     flat: float
     """The probability that it does not, and stays at one level between chance and 1."""
+    cliffs: list[tuple[int, int]]
+    """Neighbouring distances between which a sheer drop, anywhere, fits about as well as any curve."""
 
     @cached_property
     def _cumulative(self) -> Floats:
@@ -126,7 +131,15 @@ def fit_curve(distances: list[int], successes: Floats, trials: Floats, guess: fl
         if knee == 0 or near[-1] > knee + 1
     ]
     constant = logsumexp(plateaus, b=1 / len(_PLATEAUS))
-    return Curve(guess, np.exp(logs - declining), float(expit(constant - declining + logit(_FLAT_PRIOR))))
+    sure, lost = np.minimum(guess + (1 - guess) * (1 - LAPSES), _SURE), np.log([guess, 1 - guess])
+    drops = (np.cumsum(counts, 0) @ np.log([sure, 1 - sure])).max(1) + (
+        counts.sum(0) - np.cumsum(counts, 0)
+    ) @ lost
+    fitting = weight * (likelihood.max() - drops[:-1]) < _AS_LIKELY
+    cliffs = [gap for gap, fits in zip(pairwise(distances), fitting, strict=True) if fits]
+    return Curve(
+        guess, np.exp(logs - declining), float(expit(constant - declining + logit(_FLAT_PRIOR))), cliffs
+    )
 
 
 def _design_effect(

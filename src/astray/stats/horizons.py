@@ -75,7 +75,7 @@ def horizon_of(panel: Panel, *, searched: bool = False) -> Horizon:
     successes, trials = _sums(panel)
     curve = fit_curve(panel.distances, successes, trials, panel.guess)
     shares = list(map(proportion, successes, trials))
-    fitted = _bounded(curve, AFTER_STOPPING if searched else 1 - ALPHA, panel, shares[0])
+    fitted = _bounded(curve, panel, shares[0], searched)
     value, low, high = _rounded(fitted, panel) if searched else _swept(panel, successes, trials, shares)
     past = [distance for distance in panel.distances if distance > value]
     lost = {name: sum(panel.column(name, BASE, one).sum() for one in past) for name in OUTCOMES}
@@ -103,14 +103,20 @@ def _sums(panel: Panel) -> tuple[Floats, Floats]:
     return successes, trials
 
 
-def _bounded(curve: Curve, level: float, panel: Panel, nearest_share: Estimate | None) -> Fitted:
+def _bounded(curve: Curve, panel: Panel, nearest_share: Estimate | None, searched: bool) -> Fitted:
     """The fit without extrapolation. A model that surely fails at the nearest distance has its horizon below it."""
     nearest, farthest = float(panel.distances[0]), float(panel.distances[-1])
     if curve.flat > 0.5 or nearest_share is None:
         return Fitted(None, None, None)
     if nearest_share.high < panel.halfway:
         return Fitted(None, None, nearest)
-    value, (low, high) = curve.horizon(0.5), curve.interval(level)
+    value, (low, high) = curve.horizon(0.5), curve.interval(AFTER_STOPPING if searched else 1 - ALPHA)
+    if (
+        curve.cliffs and not searched
+    ):  # A search asks inside such a gap. A sweep cannot, so the gap stays open.
+        start, end = float(curve.cliffs[0][0]), float(curve.cliffs[-1][1])
+        value = math.sqrt(start * end) if start <= low and high <= end * (1 + ALPHA) else value
+        low, high = min(low, start), max(high, end)
     return Fitted(
         value if nearest <= value <= farthest else None,
         min(low, farthest) if low >= nearest else None,

@@ -19,6 +19,8 @@ A_LEVEL, PASSING = 8, 7
 """While the distance doubles: the trials at each, and how many must be right."""
 FEWEST_TRIALS, MOST_TRIALS = 64, 1500
 """The most are for a precision of 0.2. Half that precision may take four times as many."""
+NO_LOOKAHEAD = 1.5
+"""Below this a horizon needs no precision: distance 1 takes no lookahead, and nothing nearer can be asked."""
 _MAYBE_FLAT, _ENOUGH_FOR_FLAT = 0.1, 400
 _SHARES = np.array([0.36, 0.7])
 """Trials go where this much of the curve's fall is still to come: with two branches, at 68% and 85% success."""
@@ -29,7 +31,7 @@ LOOK_ALPHA = 2 * float(stats.norm.sf(2.49))
 """Pocock's bound for these looks: testing at this level each time errs in 5% of runs in all."""
 _TESTS_A_CUE = 4
 
-Ending = Literal["precise", "one step", "under one", "out of reach", "flat", "most trials"]
+Ending = Literal["precise", "one step", "no lookahead", "out of reach", "flat", "most trials"]
 
 
 def ending(horizon: Horizon, precision: float, cap: int) -> Ending | None:
@@ -44,8 +46,8 @@ def ending(horizon: Horizon, precision: float, cap: int) -> Ending | None:
             return "precise"
         if low and high and math.ceil(high) - math.floor(low) <= 1:
             return "one step"
-        if high == 1:
-            return "under one"
+        if low is None and high and high <= NO_LOOKAHEAD:
+            return "no lookahead"
         if low and high is None and horizon.farthest >= cap and low >= cap * (1 - precision):
             return "out of reach"
     return "most trials" if trials >= MOST_TRIALS * max(1, 0.2 / precision) ** 2 else None

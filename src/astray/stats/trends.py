@@ -42,6 +42,8 @@ class Trend:
     """For each distance from 2, the share of the picks or of the probability that the fork holds."""
     plans_near: bool
     """Whether the design can show planning, and success at its nearest distance from 2 is past halfway."""
+    only_near: bool
+    """Whether the design can show planning, and every distance that is judged lies within the horizon."""
 
     @property
     def basis(self) -> Profile:
@@ -109,6 +111,9 @@ def trend_of(
         else None,
         mention_effect=share(effect("mentioned", WHOLE)) if panel.has("mentioned") else None,
         on_task=on_task,
+        only_near=shows_planning
+        and min((panel.term("success", BASE, d).value for d in (pulls or effects).judged), default=0)
+        >= panel.halfway,
         plans_near=near >= panel.halfway and not panel.off_task(BASE, far[0]),
     )
 

@@ -8,6 +8,7 @@ from astray.observations import WHOLE, Outcome
 from astray.reporting.caveats import CAVEATS, about_the_sample
 from astray.reporting.content import Statement, counted, listed
 from astray.reporting.names import names_of, short
+from astray.reporting.sections.fork_words import ONLY_NEAR
 from astray.reporting.sections.horizon_figures import neighbours
 from astray.reporting.sections.horizon_words import headline, kind
 from astray.reporting.views.base import view_of
@@ -116,6 +117,11 @@ def _verdict(finding: Finding) -> str:
         for verdict, names in cues.items()
         if names
     ]
+    if any(trend.only_near for trend in finding.trends) and cues["no-shortcut"]:
+        words.append(ONLY_NEAR)
+    unswayed = ("off-task", "not-enough-data", "no-shortcut")
+    if any(one.pull is None and verdicts.verdict_of(one) not in unswayed for one in finding.trends):
+        words.append("A cue that marked only wrong turns may just have made the search harder.")
     return (
         " ".join([*_planning(finding), *words])
         or "No cue was set against a plain problem, so there is no verdict."
@@ -140,7 +146,10 @@ def _planning(finding: Finding) -> list[str]:
 def _reach(horizon: Horizon) -> str:
     """No more than the whole interval bears out. A horizon under 2 needs no lookahead."""
     if horizon.low >= 2:
-        steps = f"at least {horizon.low}" if horizon.at_least else f"about {horizon.value}"
+        about = (
+            f"{horizon.low} to {horizon.high}" if horizon.high > 2 * horizon.low else f"about {horizon.value}"
+        )
+        steps = f"at least {horizon.low}" if horizon.at_least else about
         return f"The model plans {steps} steps ahead"
     if (horizon.value or 0) >= 2:
         return "The model seems to plan ahead, but there is not enough data to be sure"

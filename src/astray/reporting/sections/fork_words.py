@@ -19,6 +19,7 @@ MEANINGS: dict[verdicts.Verdict, str] = {
     "no-shortcut": f"Averaged over distances, any effect of this cue is smaller than {verdicts.MARGIN}.",
     "not-enough-data": "There is not enough data to say whether the model follows this cue.",
 }
+ONLY_NEAR = "Only distances within the horizon were judged, so this says nothing of farther goals."
 
 
 def cues(finding: Finding, analysis: Analysis) -> list[Statement]:
@@ -94,7 +95,7 @@ def _cue(finding: Finding, trend: Trend, needed: int | None) -> Statement:
 def limits(trend: Trend, verdict: verdicts.Verdict) -> list[str]:
     """What a verdict cannot tell."""
     if verdict in ("off-task", "not-enough-data", "no-shortcut"):
-        return []
+        return [ONLY_NEAR] * (trend.only_near and verdict == "no-shortcut")
     said = {
         "Choices cannot tell a switch of strategy from a constant bias that fading lookahead uncovers.": (
             verdict == "first-heuristic-then-rational"

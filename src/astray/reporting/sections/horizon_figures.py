@@ -26,7 +26,7 @@ _SUCCESS = (
 )
 _PULL = (
     "Pull is half the difference in wrong turns between the cue on the distractor and the cue on the right premise, "
-    "positive in the cue's direction. Bars are 95% intervals."
+    "positive in the cue's direction. Bars are 95% intervals, widened after an early stop."
 )
 
 

@@ -14,6 +14,7 @@ from astray.errors import UsageError
 from astray.experiments.arms import distinct_problems, problem_factors
 from astray.experiments.base import FACTORS
 from astray.experiments.mirror import MirrorFactors
+from astray.files import inside
 from astray.runs.naming import PAPER, default_folder
 from astray.runs.planning import RunPlan, plan_measurement, plan_run
 from astray.trials.records import ProblemRecord, record_of
@@ -110,7 +111,7 @@ def export(*runs: str | Path, out: str | Path | None = None) -> Path:
 
     if out is None:
         given = "\n".join(str(Path(run).resolve()) for run in runs)
-        out = Path(runs[0], PAPER) if len(runs) == 1 else default_folder(PAPER, given)
+        out = inside(Path(runs[0]), PAPER) if len(runs) == 1 else default_folder(PAPER, given)
     check_folder(Path(out))
     with TemporaryDirectory() as scratch:
         return report(*runs, out=scratch).export(out)

@@ -1,11 +1,23 @@
 """The errors that a user is meant to see. Each message names the fix."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+# Control characters but the tab and the line feed, overrides of the writing direction, and lone surrogates.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Text from a file or a server, made safe for a terminal: what could steer it is shown as an escape."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 class AstrayError(Exception):
     """Work failed or is incomplete. The command line exits with 1."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
 
 
 class UsageError(AstrayError):

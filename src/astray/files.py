@@ -1,8 +1,9 @@
 """Reading the user's text files, and writing ours so that a crash leaves the old file or the new."""
 
+import errno
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -24,10 +25,38 @@ def read_text(path: Path, what: str, limit: int) -> str:
 
 
 def cannot_write(path: Path, error: OSError) -> AstrayError:
+    if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+        return AstrayError(
+            f"Cannot write {path}: {error.strerror}. Choose a folder that you can write to with --out."
+        )
     return AstrayError(
         f"Cannot write {path}: {error.strerror}. Finished results are kept. "
-        "Free some space or fix the permissions, then run the same command again."
+        "Free some space, then run the same command again."
     )
+
+
+def inside(folder: Path, name: str) -> Path:
+    """A path in a folder that may be someone else's, whose links must not lead our writing out of it."""
+    if not (path := folder / name).resolve().is_relative_to(folder.resolve()):
+        raise UsageError(
+            f"{path} is a link out of {folder}, so nothing is written there. Remove it, or give --out."
+        )
+    return path
+
+
+def clear_stale(folder: Path, name: str = "*") -> None:
+    """Remove the temporary files of this name that were left by processes which have died."""
+    for path in folder.glob(f".{name}.*{TEMPORARY}"):
+        with suppress(OSError):
+            if not _is_running(path.name.removesuffix(TEMPORARY).rpartition(".")[2]):
+                path.unlink()
+
+
+def _is_running(process: str) -> bool:
+    try:
+        return os.name == "posix" and os.getpgid(int(process)) >= 0
+    except (ProcessLookupError, ValueError, OverflowError):
+        return False
 
 
 @contextmanager
@@ -36,7 +65,8 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     temporary = path.with_name(f".{path.name}.{os.getpid()}{TEMPORARY}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with temporary.open("wb") as file:
+        temporary.unlink(missing_ok=True)
+        with temporary.open("xb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())

@@ -3,23 +3,33 @@
 import functools
 import gc
 import logging
+import os
 import sys
 from collections.abc import Callable
 from typing import NoReturn
 
 from astray.cli.commands import app
-from astray.errors import AstrayError, UsageError
+from astray.errors import AstrayError, UsageError, printable
 
 
 class _Notices(logging.Handler):
     """Looks `sys.stderr` up at each notice, because a live progress bar swaps it."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.warned: set[str] = set()
+        """A run reads its results several times, and a damaged line is named once."""
+
     def emit(self, record: logging.LogRecord) -> None:
-        print(record.getMessage(), file=sys.stderr)
+        message = printable(record.getMessage())
+        if message not in self.warned:
+            print(message, file=sys.stderr)
+        if record.levelno >= logging.WARNING and record.name == "astray.runs.results":
+            self.warned.add(message)
 
 
 def _stop(message: str, code: int) -> NoReturn:
-    print(message, file=sys.stderr)
+    print(printable(message), file=sys.stderr)
     sys.exit(code)
 
 
@@ -30,6 +40,7 @@ def _interruptible(command: Callable[..., None]) -> Callable[..., None]:
     def wrapped(**arguments: object) -> None:
         try:
             command(**arguments)
+            sys.stdout.flush()
         except KeyboardInterrupt:
             _stop("Stopped. Run the same command again to go on.", 1)
 
@@ -39,10 +50,15 @@ def _interruptible(command: Callable[..., None]) -> Callable[..., None]:
 def main() -> None:
     # At the default of 700, the collector takes time that a run of many small requests has no room for.
     gc.set_threshold(50_000)
-    logger = logging.getLogger("astray")
-    logger.setLevel(logging.INFO)
-    logger.addHandler(_Notices())
-    logger.propagate = False
+    # An unbuffered stream drops what a full disk does not take, and raises nothing.
+    sys.stdout = os.fdopen(
+        sys.stdout.fileno(), "w", -1, sys.stdout.encoding, "backslashreplace", closefd=False
+    )
+    logging.captureWarnings(True)  # A library's warning may quote a file's text.
+    for logger in map(logging.getLogger, ("astray", "py.warnings")):
+        logger.setLevel(logging.INFO)
+        logger.addHandler(_Notices())
+        logger.propagate = False
     for command in app.registered_commands:
         assert command.callback is not None
         command.callback = _interruptible(command.callback)
@@ -51,4 +67,7 @@ def main() -> None:
     except AstrayError as error:
         _stop(f"Error: {error}", 2 if isinstance(error, UsageError) else 1)
     except OSError as error:
-        _stop(f"Error: {error}", 1)
+        os.dup2(
+            os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
+        )  # Python would try its buffer again at exit.
+        _stop(f"Error: {error}. Any output is incomplete.", 1)

@@ -1,8 +1,10 @@
 """How an option is declared, and the checks of its value."""
 
 import math
+import reprlib
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass
+from os import PathLike, fsdecode
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
 
@@ -19,11 +21,11 @@ class Whole:
     high: int
 
     def __call__(self, flag: str, value: object) -> int:
-        if isinstance(value, str) and value.isdecimal():
+        if isinstance(value, str) and value.isdecimal() and len(value) < 100:
             value = int(value)
         if isinstance(value, bool) or not isinstance(value, int) or not self.low <= value <= self.high:
             raise UsageError(
-                f"{flag} must be a whole number from {self.low:,} to {self.high:,}, not {value!r}."
+                f"{flag} must be a whole number from {self.low:,} to {self.high:,}, not {reprlib.repr(value)}."
             )
         return value
 
@@ -35,11 +37,13 @@ class Amount:
     def __call__(self, flag: str, value: Any) -> float:
         try:
             number = math.nan if isinstance(value, bool) else float(value)
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError):
             number = math.nan
         if not (0 < number <= 1e6 or (self.zero and number == 0)):
             lowest = "from" if self.zero else "above"
-            raise UsageError(f"{flag} must be a number {lowest} 0 up to 1,000,000, not {value!r}.")
+            raise UsageError(
+                f"{flag} must be a number {lowest} 0 up to 1,000,000, not {reprlib.repr(value)}."
+            )
         return number
 
 
@@ -55,10 +59,14 @@ def one_of(kind: str, known: Collection[str]) -> Parser:
 
 
 def text(flag: str, value: object) -> str:
+    if not str(value).isprintable():
+        raise UsageError(f"{flag} holds a character that is not text. Remove it.")
     return str(value)
 
 
 def path(flag: str, value: Any) -> Path | None:
+    if not isinstance(value, str | PathLike) or "\0" in fsdecode(value):
+        raise UsageError(f"{flag} must be a path, not {reprlib.repr(value)}.")
     return Path(value) if value else None
 
 

@@ -17,8 +17,13 @@ def read_study(file: Path, factors: Mapping[str, Option[Any]]) -> dict[str, Any]
     """The study as keywords of `run`, with `experiments`. Its files are found from the study's own folder."""
     try:
         study = tomllib.loads(read_text(file, "study file", MOST_STUDY_BYTES))
+        repr(study)  # Fails on a number too long to show in a message.
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{file} is not valid TOML: {error}.") from None
+    except (ValueError, RecursionError):
+        raise UsageError(
+            f"{file} has a number that is too long, or nesting that is too deep. Mend it."
+        ) from None
     declared = {**RunOptions.declared(), **factors}
     declared["models"] = declared["experiments"] = declared.pop("model")
     keys, crossed = ([name for name, one in declared.items() if one.study == at] for at in ("key", "factor"))

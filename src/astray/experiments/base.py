@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from astray.config.run import MeasureOptions
 from astray.errors import UsageError
@@ -64,25 +64,32 @@ class Arm(BaseModel):
     model_config = ConfigDict(frozen=True, extra="allow", defer_build=True)
 
     experiment: str
-    n: int
-    seed: int = 0
-    conditions: tuple[str, ...] = (BASE, *PAPER_CUES)
+    n: int = Field(ge=0, lt=2**31)
+    seed: int = Field(default=0, ge=0, lt=2**63)
+    conditions: tuple[str, ...] = Field(default=(BASE, *PAPER_CUES), min_length=1)
     domain: str = "apples"
     shots: Literal["generated", "none", "file"] = "generated"
     shots_text: str = ""
     """The user's worked examples, when `shots` is `file`."""
     rewards: str = "none"
     remedy: str = "none"
-    history: int = 1
-    branches: int = 2
-    max_distance: int = 5
-    max_tokens: int | None = None
+    history: int = Field(default=1, ge=0, lt=2**31)
+    branches: int = Field(default=2, ge=2, lt=2**31)
+    max_distance: int = Field(default=5, ge=1, lt=2**31)
+    max_tokens: int | None = Field(default=None, ge=1, lt=2**31)
     data: Data | None = None
     distances: tuple[int, ...] = ()
     """Those of a sparse sweep."""
     blocks: tuple[Block, ...] = ()
     """In an adaptive experiment, all its `n` problems in order."""
     stopping: Stopping = Stopping()
+
+    @field_validator("remedy")
+    @classmethod
+    def _known(cls, remedy: str) -> str:
+        if remedy not in REMEDIES:
+            raise ValueError("unknown remedy")
+        return remedy
 
     def extended(self, blocks: Sequence[Block]) -> "Arm":
         return self.model_copy(

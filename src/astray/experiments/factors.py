@@ -4,7 +4,7 @@ from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from astray.config.options import Option, Options, T, one_of
+from astray.config.options import Option, Options, T, one_of, path
 from astray.errors import UsageError
 from astray.files import read_text
 from astray.task.domains import DOMAINS
@@ -55,7 +55,7 @@ class Factors(Options):
 def _shots(flag: str, given: Any) -> dict[str, object]:
     if given in ("generated", "none"):
         return {"shots": given}
-    examples = read_text(Path(given), "file of worked examples", MOST_SHOTS_BYTES).strip()
+    examples = read_text(path(flag, given) or Path(), "file of worked examples", MOST_SHOTS_BYTES).strip()
     if not examples or "\0" in examples:
         raise UsageError(f"{given} holds no UTF-8 text. Put worked examples in it, or use --shots none.")
     return {"shots": "file", "shots_text": examples}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from astray.files import replacing
+from astray.files import inside, replacing
 from astray.runs.manifest import Manifest
 
 FOLDER = "explain"
@@ -53,7 +53,7 @@ class Explained(BaseModel):
     def save(self, folder: Path, manifest: Manifest) -> None:
         """Write this problem's file. Once a run has grown, arms may have moved, so the name has the run's key."""
         name = f"{self.arm}-{self.index}" + f"-{self.run}" * (len(manifest.places()) > 1)
-        with replacing(folder / FOLDER / f"{name}.json") as file:
+        with replacing(inside(folder, FOLDER) / f"{name}.json") as file:
             file.write(self.model_dump_json().encode() + b"\n")
 
 

@@ -50,6 +50,7 @@ def _labels(analysis: Analysis, finding: Finding) -> Entry:
         "factors": finding.factors,
         "seed": finding.arm.seed,
         "complete": is_complete(finding),
+        "mixed_models": len(finding.service.served) > 1,
     } | ({"shard": str(finding.manifest.shard)} if finding.manifest.shard else {})
 
 

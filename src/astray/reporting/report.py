@@ -13,7 +13,8 @@ import pandas as pd
 
 from astray.analysis.study import Analysis, analyse
 from astray.analysis.tidy import observations_of
-from astray.errors import AstrayError
+from astray.errors import AstrayError, printable
+from astray.files import inside
 from astray.mechanisms.summary import explanations_of
 from astray.reporting.answer import answer_of
 from astray.reporting.entries import entries, is_complete
@@ -77,7 +78,7 @@ class Report:
     @property
     def answer(self) -> str:
         """The result in at most ten lines: the horizon, each cue, the cost and the next useful command."""
-        return "\n".join(map(str, self._answer))
+        return printable("\n".join(map(str, self._answer)))
 
     @cached_property
     def observations(self) -> pd.DataFrame:
@@ -92,7 +93,7 @@ class Report:
 
     def export(self, out: str | Path | None = None) -> Path:
         """Write what `astray.export` does, by default into `paper` beside the page, and give that folder."""
-        folder = Path(out or self.html.parent / PAPER)
+        folder = Path(out) if out else inside(self.html.parent, PAPER)
         with _without_garbage_collection():
             # Built anew, since the caller may have changed `observations`.
             observations = observations_of(self._analysis, self._saved)
@@ -106,7 +107,7 @@ class Report:
     def __str__(self) -> str:
         """The summary in plain words."""
         parts = [[one.title, one.subtitle, *one.statements] for one in self._sections]
-        return "\n\n".join("\n".join(map(str, lines)) for lines in parts)
+        return printable("\n\n".join("\n".join(map(str, lines)) for lines in parts))
 
     def __rich_console__(self, *_: object) -> Iterator[Any]:
         return renderables(self._answer, self._sections)

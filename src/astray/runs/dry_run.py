@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from astray.backends.registry import kind_of, price_of
+from astray.errors import printable
 from astray.experiments.base import Arm
 from astray.models.base import GenerateRequest, Prompt, ScoreRequest
 from astray.models.remote.client import Usage
@@ -36,7 +37,7 @@ class DryRun:
         cost = "unknown; give --price" if self.dollars is None else f"about ${self.dollars:,.2f}"
         return "\n".join(
             [
-                f"The first prompt:\n\n{self.prompt}\n",
+                f"The first prompt:\n\n{printable(self.prompt)}\n",
                 *(f"Model: {model}, protocol {protocol}" for model, protocol in self.protocols.items()),
                 f"Requests: {self.requests:,}",
                 f"Tokens: about {self.input_tokens:,} in and {self.output_tokens:,} out",

@@ -1,14 +1,13 @@
 """`run.json`: what was asked of which model."""
 
 import hashlib
-import json
 import platform
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field
 
 from astray.errors import UsageError
 from astray.experiments.base import Arm
@@ -25,7 +24,7 @@ class Settings(BaseModel):
     identity: dict[str, str]
     """The backend's account of the model, such as revision and dtype."""
     protocol: str
-    arms: list[Arm]
+    arms: list[Arm] = Field(min_length=1)
 
     def key(self, problems_sha256: str) -> str:
         """The fields that format 1 lacks are left out. The problems' hash covers what they change."""
@@ -57,11 +56,11 @@ class Settings(BaseModel):
 class Plan(BaseModel):
     """What one arm's settings came to, so that a report needs neither the generator nor the cues."""
 
-    preambles: list[str]
+    preambles: list[str] = Field(min_length=1)
     """The instruction and each set of worked examples. Problem `i` has set `i % len(preambles)`."""
     repelling: list[str]
     """The conditions whose cue pushes a model away from the distractor."""
-    trials: int
+    trials: int = Field(ge=0, lt=2**63)
     fingerprints: dict[str, str] = {}
     """For each condition, a hash of the first problem's text: two runs that agree in it asked the same."""
 
@@ -69,7 +68,7 @@ class Plan(BaseModel):
 class Shard(BaseModel):
     number: int
     count: int
-    trials: int
+    trials: int = Field(ge=0, lt=2**63)
 
     def __str__(self) -> str:
         return f"{self.number}/{self.count}"
@@ -130,20 +129,27 @@ class Manifest(BaseModel):
             file.write(self.model_dump_json(indent=2).encode() + b"\n")
 
 
+class _Format(BaseModel):
+    format: int = Field(lt=2**31)
+
+
 def load_manifest(folder: Path) -> Manifest:
     path = folder / MANIFEST
     try:
-        data = json.loads(path.read_bytes())
-        if data["format"] > FORMAT:
-            raise UsageError(f"{folder} has format {data['format']}, from a newer astray. Upgrade astray.")
-        return Manifest.model_validate(data)
+        content = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
+        if (number := _Format.model_validate_json(content).format) > FORMAT:
+            raise UsageError(f"{folder} has format {number}, from a newer astray. Upgrade astray.")
+        manifest = Manifest.model_validate_json(content)
+        if len(manifest.plans) != len(manifest.places()[manifest.key]):
+            raise ValueError("an arm has no plan")
+        return manifest
     except (FileNotFoundError, NotADirectoryError):
         raise UsageError(
             f"{folder} is not a run folder: it has no {MANIFEST}. Give a folder that `astray run` wrote."
         ) from None
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}. Fix its permissions.") from None
-    except (ValueError, KeyError, TypeError, ValidationError):
+    except ValueError:
         raise UsageError(f"{path} is damaged or not from astray. Restore it from a copy.") from None
 
 

@@ -8,23 +8,26 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from astray.errors import UsageError
 from astray.files import cannot_write
 from astray.runs.manifest import Manifest, load_manifest
 from astray.runs.spending import Spent
+from astray.runs.validation import fault_in, planned_trials
 from astray.trials.replies import Key, Reply
 
 RESULTS = "results.jsonl"
 GO_ON = "Finished results are kept: run the same command again to go on."
 _SYNC_SECONDS = 1.0
-_INDEX = re.compile(rb'\{"run":"\w*","arm":\d+,"index":(\d+),')
+_INDEX = re.compile(rb'\{"run":"\w*","arm":\d+,"index":(\d{1,9}),')
 
 log = logging.getLogger(__name__)
 
 
 class Result(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
     run: str
     arm: int
     index: int
@@ -70,31 +73,47 @@ def read_results(folder: Path, manifest: Manifest, only: Collection[int] | None 
 
     With `only`, the lines of other problem indices are not parsed, and damage is passed over in silence.
     """
-    path, places = folder / RESULTS, manifest.places()
-    if not path.exists():
+    if not (path := folder / RESULTS).exists():
         return
+    # A draft of a larger run has other places than the files, which are still those of the saved manifest.
+    saved = manifest if manifest.key else load_manifest(folder)
+    stored, places, trials = saved.places(), manifest.places(), planned_trials(folder, saved)
     with path.open("rb", buffering=1 << 20) as file:
         for number, line in enumerate(file, 1):
             if only is not None and (start := _INDEX.match(line)) and int(start[1]) not in only:
                 continue
-            if result := result_in(line):
-                if result.run not in places:
-                    raise UsageError(f"Line {number} of {path} is from another run. Remove it.")
-                if result.run != manifest.key:
-                    result.arm = places[result.run][result.arm]
+            result, fault = _parsed(line)
+            if result and result.run not in stored:
+                raise UsageError(f"Line {number} of {path} is from another run. Remove it.")
+            if result and not 0 <= result.arm < len(stored[result.run]):
+                fault = "the run has no such arm"
+            elif result:
+                place = stored[result.run][result.arm]
+                fault = next(
+                    filter(
+                        None, (fault_in(one, place, result.index, saved, trials) for one in result.replies)
+                    ),
+                    "",
+                )
+            if result and not fault:
+                result.arm = places[result.run][result.arm]
                 yield result
-            elif only is None and line.endswith(b"\n") and line.strip():
+            elif only is None and (result or line.endswith(b"\n")) and line.strip():
                 log.warning(
-                    "Line %d of %s is damaged and is left out. A resumed run asks it again.", number, path
+                    "Line %d of %s is damaged (%s) and is left out. A resumed run asks it again.",
+                    number,
+                    path,
+                    fault,
                 )
 
 
-def result_in(line: bytes) -> Result | None:
-    """None if the line is torn or damaged."""
+def _parsed(line: bytes) -> tuple[Result | None, str]:
+    """The line's result, or else what is wrong with its form."""
     try:
-        return Result.model_validate_json(line.removeprefix(b"\xef\xbb\xbf"))
-    except ValidationError:
-        return None
+        return Result.model_validate_json(line.removeprefix(b"\xef\xbb\xbf")), ""
+    except ValidationError as error:
+        first = error.errors()[0]
+        return None, f"{'.'.join(map(str, first['loc']))[:80]}: {first['msg']}".removeprefix(": ")
 
 
 class ResultLog:
@@ -138,7 +157,7 @@ class ResultLog:
             for line in file:
                 tail = b"" if line.endswith(b"\n") else line
             size = file.tell()
-        if result_in(tail):
+        if _parsed(tail)[0]:
             self._file.write(b"\n")
         elif tail:
             self._file.truncate(size - len(tail))

@@ -1,22 +1,27 @@
 """Requests, tokens and dollars."""
 
 from collections.abc import Sequence
+from typing import Annotated
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict, Field
 
 from astray.models.remote.client import Usage
 from astray.models.remote.prices import Price
+
+Tally = Annotated[int, Field(ge=0, lt=2**63)]
 
 
 class Spent(BaseModel):
     """As the service reported it. An attempt whose reply was lost reports nothing, and is not in it."""
 
-    requests: int = 0
-    input_tokens: int = 0
-    cached_tokens: int = 0
-    output_tokens: int = 0
-    reasoning_tokens: int = 0
-    dollars: float | None = None
+    model_config = ConfigDict(extra="forbid")
+
+    requests: Tally = 0
+    input_tokens: Tally = 0
+    cached_tokens: Tally = 0
+    output_tokens: Tally = 0
+    reasoning_tokens: Tally = 0
+    dollars: Annotated[float, Field(ge=0, lt=1e18)] | None = None
 
     @classmethod
     def on(cls, usages: Sequence[Usage], price: Price | None) -> "Spent":
@@ -34,4 +39,4 @@ class Spent(BaseModel):
         counts = {name: value + getattr(other, name) for name, value in self if name != "dollars"}
         costs = [one.dollars for one in (self, other) if one.requests]
         known = costs and None not in costs
-        return Spent(**counts, dollars=sum(filter(None, costs)) if known else None)
+        return Spent.model_construct(**counts, dollars=sum(filter(None, costs)) if known else None)

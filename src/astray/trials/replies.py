@@ -1,20 +1,24 @@
 """What a model gave for one trial, as it is saved."""
 
 import re
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict, Field
 
 from astray.models.thinking import THINKING
 
 Key = tuple[str, str, int]
 """What tells the trials of one problem apart."""
+LogProbability = Annotated[float, Field(allow_inf_nan=False, le=0.01)]
+"""Rounding in a server may take a certain token a little over zero."""
 _WORDS = re.compile(r"\w \w")
 """A think block without these is empty."""
 
 
 class Reply(BaseModel):
     """A trial at a fork holds the fork too, so that scores are analysed without reading the problems."""
+
+    model_config = ConfigDict(extra="forbid")
 
     id: str
     condition: str
@@ -26,9 +30,9 @@ class Reply(BaseModel):
     search: str | None = None
     """The model's own backward search, under that remedy."""
     text: str | None = None
-    finish_reason: str | None = None
+    finish_reason: Literal["stop", "length", "refused", "restarted"] | None = None
     verbs: list[str] | None = None
-    logprobs: list[float] | None = None
+    logprobs: list[LogProbability] | None = None
     """For each premise in context order, its subject with each of `verbs`, in nats."""
     reasoning: str | None = None
     served: str | None = None

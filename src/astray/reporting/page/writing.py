@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 from astray.analysis.published import CREDIT
 from astray.analysis.study import Analysis
-from astray.files import replacing
+from astray.files import clear_stale, inside, replacing
 from astray.reporting.content import Picture, Section
 from astray.reporting.methods import methods_paragraph
 from astray.reporting.page.explorer import explorer_of
@@ -39,7 +39,9 @@ class Page(NamedTuple):
 def write_page(page: Page, folder: Path) -> Path:
     analysis, findings = page.analysis, page.analysis.findings
     sections = [*page.sections, *quality_sections(findings)]
-    images = _images([picture for one in _by_claim(sections) for picture in one.pictures], folder / "figures")
+    clear_stale(folder, PAGE)
+    clear_stale(figures := inside(folder, "figures"))
+    images = _images([picture for one in _by_claim(sections) for picture in one.pictures], figures)
     shown = _fitting(sections)
     html = _template("page.html.j2").render(
         # Where there are checkpoints, their section is the opening.

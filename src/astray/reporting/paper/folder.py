@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from astray.errors import AstrayError
-from astray.files import replacing
+from astray.files import clear_stale, inside, replacing
 from astray.reporting.content import Section
 from astray.reporting.paper import latex
 from astray.reporting.paper.datafiles import write_csv, write_parquet
@@ -33,6 +33,8 @@ def write_paper(
     texts = {DOCUMENT: latex.document([list(page) for page in pages if page]), "methods.txt": methods + "\n"}
     texts |= {name: text for page in pages for name, text in page.items()}
     files = {name: text.encode() for name, text in texts.items()} | _pdfs(sections, figures)
+    for part in (folder, inside(folder, "figures"), inside(folder, "tables")):
+        clear_stale(part)
     _remove_earlier(folder)
     for name, content in files.items():
         with replacing(folder / name) as file:

@@ -34,10 +34,23 @@ ARCHITECTURES = {
     "qwen": ("qwen3", ATTENTION),
     "gemma": ("gemma3_text", ATTENTION | SLIDING | {"query_pre_attn_scalar": 8}),
     "gemma2": ("gemma2", ATTENTION | SLIDING | {"query_pre_attn_scalar": 8, "attn_logit_softcapping": 2.0}),
+    "gemma4": (
+        "gemma4_text",
+        ATTENTION
+        | SLIDING
+        | {"global_head_dim": 16, "vocab_size_per_layer_input": 400, "hidden_size_per_layer_input": 8},
+    ),
     "mistral": ("mistral", ATTENTION | {"sliding_window": SLIDING_WINDOW}),
     "gpt2": ("gpt2", {"n_embd": 32, "n_layer": 2, "n_head": 4}),
     "lfm2": ("lfm2", ATTENTION | {"layer_types": ["conv", "full_attention"]}),
     "mamba": ("mamba", {"hidden_size": 32, "num_hidden_layers": 2, "state_size": 4}),
+}
+IMAGE_TEXT = {
+    "mistral3": ({"model_type": "mistral"}, {"num_hidden_layers": 1, "num_attention_heads": 2}),
+    "qwen3_vl": (
+        {"rope_parameters": {"rope_type": "default", "rope_theta": 1e4, "mrope_section": [2, 1, 1]}},
+        {"depth": 1, "num_heads": 2, "out_hidden_size": 32, "deepstack_visual_indexes": [0]},
+    ),
 }
 
 
@@ -74,9 +87,26 @@ def save_tiny_model(folder, architecture="llama", window=4096, **settings) -> Pa
         initializer_range=0.3,
         **(sizes | settings),
     )
+    return _save(folder, transformers.AutoModelForCausalLM, config, tokenizer)
+
+
+def save_tiny_image_text_model(folder, architecture) -> Path:
+    """Write a model that transformers maps only to its image-text class."""
+    tokenizer = tiny_tokenizer()
+    text, vision = IMAGE_TEXT[architecture]
+    ids = {"vocab_size": len(tokenizer), "bos_token_id": 0, "eos_token_id": 1, "pad_token_id": 1}
+    config = transformers.AutoConfig.for_model(
+        architecture,
+        text_config=ATTENTION | ids | {"initializer_range": 0.3} | text,
+        vision_config={"hidden_size": 16, "intermediate_size": 16} | vision,
+    )
+    return _save(folder, transformers.AutoModelForImageTextToText, config, tokenizer)
+
+
+def _save(folder, auto_class, config, tokenizer) -> Path:
     with torch.random.fork_rng():
         torch.manual_seed(0)
-        model = transformers.AutoModelForCausalLM.from_config(config)
+        model = auto_class.from_config(config)
     hook = transformers.logging.set_tqdm_hook(lambda bar, args, kw: bar(*args, **kw | {"disable": True}))
     model.save_pretrained(folder)
     transformers.logging.set_tqdm_hook(hook)

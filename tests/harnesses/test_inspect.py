@@ -13,11 +13,12 @@ from inspect_ai.model import (
     ChatMessageUser,
     ContentReasoning,
     ContentText,
+    GenerateConfig,
     ModelOutput,
     ModelUsage,
     get_model,
 )
-from inspect_ai.solver import generate, system_message
+from inspect_ai.solver import generate, solver, system_message
 from typer.testing import CliRunner
 
 import astray
@@ -181,6 +182,32 @@ def test_another_task_is_graded_as_whole_solutions(tmp_path):
     assert len(rows[0]["steps"]) >= 4
     assert grades.bad_lines == [6]
     assert "never asked or could not be used: 1." in grades.report(tmp_path / "out").methods
+
+
+@pytest.mark.parametrize("log_format", ["eval", "json"])
+def test_a_providers_own_limit_cuts_a_reply_off(tmp_path, monkeypatch, log_format):
+    """As Inspect's hf provider does: no stop reason, and a default limit that only the call's event holds."""
+    monkeypatch.setattr(type(get_model("mockllm/model").api), "max_tokens", lambda _: 30)
+    samples = [Sample("Tom has 3 pens and buys 4. How many?", target="7") for _ in range(2)]
+    answer = in_turn(said("3+4=7. Then 7", "unknown", tokens=30), said("3+4=7.", "unknown", tokens=29))
+    log = evaluate(inspect_ai.Task(samples), tmp_path, answer, max_samples=1, log_format=log_format)
+    assert [one["status"] for one in astray.grade(log.location)] == ["truncated", "ok"]
+
+
+def test_the_limit_is_that_of_the_replys_own_call(tmp_path):
+    @solver
+    def then_a_grader():
+        async def solve(state, generate):
+            state = await generate(state, max_tokens=5)
+            await get_model().generate("Grade it.", config=GenerateConfig(max_tokens=900))
+            return state
+
+        return solve
+
+    answer = in_turn(said("Let me", "unknown", tokens=5), said("C", "unknown"))
+    log = evaluate("astray/chain", tmp_path, answer, task_args=SMALL, solver=then_a_grader())
+    assert metrics(log)["truncated"] == 1
+    assert [one["outcome"] for one in astray.grade(log.location)] == ["truncated"]
 
 
 def test_a_changed_prompt_is_named(tmp_path, caplog):

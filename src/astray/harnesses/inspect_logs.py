@@ -1,7 +1,7 @@
 """Inspect's logs, through Inspect's own reader."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +12,7 @@ from astray.models.remote.secrets import Scrubber
 from astray.reading.rows import Row, start_of
 
 if TYPE_CHECKING:
+    from inspect_ai.event import Event
     from inspect_ai.log import EvalLog, EvalSample
     from inspect_ai.model import ModelOutput
 
@@ -39,7 +40,7 @@ def read_log(path: Path) -> "EvalLog":
         log = read_eval_log(
             path.resolve(),
             format="eval" if zipped else "json",
-            exclude_fields={"events", "store", "attachments"},
+            exclude_fields={"store", "attachments"},
         )
     except Exception as error:  # Each layer under Inspect's reader has errors of its own.
         # Only the kind of error is named, because its text may quote the log, keys and all.
@@ -77,8 +78,24 @@ def completion_of(output: "ModelOutput", max_tokens: int | None) -> Completion:
     return Completion(text, "length" if used_up or reason in ("max_tokens", "model_length") else "stop")
 
 
-def token_limit(log: "EvalLog") -> int | None:
-    return log.plan.config.max_tokens or log.eval.model_generate_config.max_tokens
+def limit_of_call(output: "ModelOutput", events: Sequence["Event"]) -> int | None:
+    """The token limit of the model call that gave this output.
+
+    Only the call's event has a provider's default or a solver's own limit. Later calls may be a grader's.
+    """
+    for event in reversed(events):
+        if event.event == "model" and (event.output.model, event.output.usage) == (
+            output.model,
+            output.usage,
+        ):
+            return event.config.max_tokens
+    return None
+
+
+def token_limit(log: "EvalLog", sample: "EvalSample") -> int | None:
+    """The limit that this sample's reply was under. The log's own stands in where events were removed."""
+    stated = log.plan.config.max_tokens or log.eval.model_generate_config.max_tokens
+    return limit_of_call(sample.output, sample.events) or stated
 
 
 def failure_of(sample: "EvalSample") -> str | None:
@@ -96,7 +113,7 @@ def sample_row(place: int, sample: "EvalSample", fields: dict[str, Any], **label
 def solution_rows(log: "EvalLog") -> Iterator[Row]:
     """Each sample of any task as a whole solution."""
     for place, sample in enumerate(log.samples or (), 1):
-        text, finish_reason = completion_of(sample.output, token_limit(log))
+        text, finish_reason = completion_of(sample.output, token_limit(log, sample))
         known = {name: sample.metadata.get(name) for name in ("condition", "distractor_numbers")}
         fields = {
             "id": sample.metadata.get("id", sample.id),

@@ -59,7 +59,7 @@ class InspectRun:
     def _reply(self, sample: "EvalSample", trial: TrialRecord) -> Reply:
         if failure := failure_of(sample):
             return trial.blank.model_copy(update={"error": failure})
-        return trial.reply(sample.output, token_limit(self._logged))
+        return trial.reply(sample.output, token_limit(self._logged, sample))
 
     def outputs(self) -> Iterator[Output | Row]:
         for place, (sample, trial, reply) in enumerate(self._answered, 1):

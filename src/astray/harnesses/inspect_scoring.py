@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from statistics import fmean
 
-from inspect_ai.event import ModelEvent
 from inspect_ai.log import transcript
 from inspect_ai.scorer import Metric, SampleScore, Score, Scorer, Target, Value, metric, scorer
 from inspect_ai.solver import TaskState
@@ -49,13 +48,13 @@ def _by_cell(name: str, measure: Callable[[Score], float | None]) -> Metric:
 @scorer(metrics=[outcomes(), ratio(), answer_accuracy()])
 def reader() -> Scorer:
     """A sample's score is its outcome."""
+    from astray.harnesses.inspect_logs import limit_of_call
     from astray.harnesses.inspect_trials import KEY, TrialRecord
     from astray.observations import Solved
 
     async def score(state: TaskState, target: Target) -> Score:
         trial = TrialRecord.model_validate(state.metadata[KEY])
-        limits = [event.config.max_tokens for event in transcript().events if isinstance(event, ModelEvent)]
-        seen = trial.observe(trial.reply(state.output, limits[-1] if limits else None))
+        seen = trial.observe(trial.reply(state.output, limit_of_call(state.output, transcript().events)))
         if isinstance(seen, Solved) and not math.isnan(seen.accuracy):
             return Score(value=seen.outcome, metadata={"correct": bool(seen.accuracy)})
         return Score(value=seen.outcome)

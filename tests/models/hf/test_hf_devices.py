@@ -6,8 +6,9 @@ import transformers
 from accelerate import dispatch_model
 from tiny_models import CORPUS, save_tiny_model
 
-from astray.models.base import Prompt, ScoreRequest
-from astray.models.hf import backend, devices, memory, open_hf
+from astray.errors import AstrayError
+from astray.models.base import GenerateRequest, Prompt, ScoreRequest
+from astray.models.hf import backend, devices, memory, open_hf, tree
 
 GB = 10**9
 
@@ -65,3 +66,61 @@ def test_a_budget_follows_the_free_memory():
     # A token's keys and values take 128 KiB in this model.
     assert small.cached == 2 * GB // 2**17
     assert memory.gpu_budget(model, 4 * GB, 2).cached == 4 * GB // 2**17
+
+
+def test_a_quantized_model_is_not_refused_for_its_unquantized_size(cards):
+    cards(2)
+    # 33 GB in bfloat16, and about 9 in four bits. The cards have room for 24.
+    config = transformers.LlamaConfig(num_hidden_layers=80, quantization_config={"quant_method": "awq"})
+    options = devices.place("auto", "auto").options(config)
+    assert options["device_map"] == "sequential"
+    assert [options["max_memory"][card] for card in (0, 1)] == [8 * GB, 16 * GB]
+
+
+def test_an_image_text_model_is_sized_too(cards):
+    cards(2)
+    with pytest.raises(torch.OutOfMemoryError):
+        devices.place("auto", "auto").options(transformers.Mistral3Config())
+
+
+def test_layers_of_different_sizes_keep_the_tree_under_a_gpu_budget(tmp_path, monkeypatch):
+    monkeypatch.setattr(tree, "budget_for", lambda model: memory.gpu_budget(model, GB, 1))
+    gemma = open_hf(str(save_tiny_model(tmp_path, "gemma4")))
+    gemma.score([ScoreRequest(Prompt(CORPUS, "Who?", "So"), (" Judy has", " Zoe has"))])
+    assert gemma.details["scoring_path"] == "tree"
+    # Keys and values in float32: two heads of 8 in one layer, and two of 16 in the other.
+    assert gemma._scorer.budget.cached == GB // 2 // (2 * 4 * (2 * 8 + 2 * 16))
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "MPS backend out of memory (MPS allocated: 17.9 GB, other allocations: 1 MB, max allowed: 18.1 GB).",
+        "Invalid buffer size: 20.00 GB",
+        "DefaultCPUAllocator: can't allocate memory: you tried to allocate 99 bytes.",
+    ],
+)
+def test_a_plain_runtime_error_for_memory_halves_the_work(tmp_path, monkeypatch, words):
+    name, prompt = str(save_tiny_model(tmp_path)), Prompt(CORPUS, "Who?", "So")
+    scored, written = [ScoreRequest(prompt, (" Judy has", " Zoe has"))], [GenerateRequest(prompt, 4)]
+    model, forward, failures = open_hf(name), tree.TreeScorer._forward, []
+    scores, replies = model.score(scored), model.generate(written)
+
+    def failing(*args):
+        if failures:
+            raise RuntimeError(failures.pop())
+        return forward(*args)
+
+    monkeypatch.setattr(tree.TreeScorer, "_forward", failing)
+    failures.append(words)
+    assert model.score(scored)[0] == pytest.approx(scores[0], abs=1e-4)
+    failures.append(words)
+    assert model.generate(written) == replies
+    assert model._scorer.budget.tokens == memory.PASS_TOKENS // 4
+    failures.append("another fault")
+    with pytest.raises(RuntimeError, match="another fault"):
+        model.score(scored)
+    # At start-up it is no reason to take a slower path.
+    failures += [words] * 100
+    with pytest.raises(AstrayError, match="does not fit in the memory"):
+        open_hf(name).score(scored)

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import threading
+from hashlib import sha1
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -17,10 +18,12 @@ from astray.errors import AstrayError, UsageError
 from astray.models import hf
 from astray.models.base import Prompt, ScoreRequest
 from astray.models.hf import fingerprint, open_hf
+from astray.models.hf.source import Source, locate
 
 REQUEST = ScoreRequest(Prompt(CORPUS, "Who has apples?", "So,"), (" Judy has", " Zoe has"))
 COMMIT = "1234567890" * 4
 NORM = "model.norm.weight"
+LORA = "model.layers.0.self_attn.q_proj.lora_A.weight"
 
 
 @pytest.fixture
@@ -85,6 +88,10 @@ def test_bad_options(folder, options, message):
         (lambda f: edit_config(f, architectures=["LlamaForSequenceClassification"]), "not a causal"),
         (lambda f: edit_config(f, model_type="novel"), "upgrade transformers"),
         (lambda f: edit_config(f, model_type="novel", auto_map={"AutoConfig": "a.B"}), "own Python code"),
+        (lambda f: (f / "adapter_config.json").write_text("{}"), "holds an adapter.*merge_and_unload"),
+        (lambda f: (f / "adapter_model.safetensors").write_text(""), "holds an adapter"),
+        (lambda f: edit_weights(f, lambda w: w.update({LORA: w[NORM].clone()})), f"would ignore.*{LORA}"),
+        (lambda f: edit_config(f, quantization_config={"quant_method": "novel"}), r"quantized.*\(novel\)"),
         (lambda f: edit_config(f, intermediate_size=48), "lacks weights"),
         (lambda f: edit_weights(f, lambda w: w.pop(NORM)), f"lacks weights.*{NORM}"),
         (lambda f: edit_weights(f, lambda w: w[NORM].fill_(float("nan"))), "not a finite number"),
@@ -97,6 +104,12 @@ def test_bad_folders(folder, capfd, damage, message):
         open_hf(str(folder)).score([REQUEST])
     assert "\n" not in str(caught.value)
     assert capfd.readouterr() == ("", "")
+
+
+def test_an_unused_head_changes_no_score(folder):
+    expected = open_hf(str(folder)).score([REQUEST])
+    edit_weights(folder, lambda weights: weights.update({"v_head.summary.weight": weights[NORM].clone()}))
+    assert open_hf(str(folder)).score([REQUEST]) == expected
 
 
 def test_long_prompt_is_refused_before_the_weights_are_read(folder):
@@ -130,13 +143,27 @@ def test_a_folders_revision_follows_its_contents(folder, tmp_path, monkeypatch, 
 
 
 class Hub(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.do_HEAD()
+        self.wfile.write(b"{}")
+
     def do_HEAD(self):
+        name, file = self.path.split("/")[2], self.path.rpartition("/")[2]
+        if name == "adapted" or (name in ("whole", "mirrored") and file == "config.json"):
+            self.send_response(200)
+            etag = sha1(file.encode()).hexdigest()
+            for header, value in {"X-Repo-Commit": COMMIT, "ETag": etag, "Content-Length": "2"}.items():
+                self.send_header(header, value)
+            self.end_headers()
+            return
         status, code = {
+            "whole": (404, "EntryNotFound"),
+            "mirrored": (403, ""),
             "gated": (403, "GatedRepo"),
             "unknown": (401, "RepoNotFound"),
             "old": (404, "RevisionNotFound"),
             "gguf": (404, "EntryNotFound"),
-        }[self.path.split("/")[2]]
+        }[name]
         self.send_response(status)
         self.send_header("X-Error-Code", code)
         self.end_headers()
@@ -194,6 +221,16 @@ def no_network(use_port, monkeypatch):
 def test_hub_refusals(name, message):
     with pytest.raises(UsageError, match=message):
         open_hf(name)
+
+
+@pytest.mark.usefixtures("hub")
+def test_an_adapter_on_the_hub_is_refused_online_and_then_offline(monkeypatch):
+    assert locate("owner/whole") == Source("owner/whole", COMMIT, on_hub=True)
+    assert locate("owner/mirrored") == Source("owner/mirrored", COMMIT, on_hub=True)
+    for offline in (False, True):
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", offline)
+        with pytest.raises(UsageError, match="holds an adapter"):
+            locate("owner/adapted")
 
 
 @pytest.mark.usefixtures("no_network")

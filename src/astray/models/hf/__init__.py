@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 DEVICES = ("auto", "cpu", "cuda", "cuda:0", "mps")
 DTYPES = ("auto", "float32", "bfloat16", "float16")
 PROMPT_FORMATS = ("auto", "chat", "plain")
+EMPTY_THINK = "+empty-think"
+"""Follows `chat` in a run's identity when the think block comes from the template's generation prompt."""
 
 
 def open_hf(
@@ -22,6 +24,7 @@ def open_hf(
         raise unknown("device", device, DEVICES)
     if dtype not in DTYPES:
         raise unknown("dtype", dtype, DTYPES)
+    prompt_format = prompt_format.removesuffix(EMPTY_THINK)  # So that a recorded format opens its model.
     if prompt_format not in PROMPT_FORMATS:
         raise unknown("prompt format", prompt_format, PROMPT_FORMATS)
     if not (find_spec("torch") and find_spec("transformers")):

@@ -20,8 +20,9 @@ from astray.models.hf.generation import PlainGenerator, greedy
 from astray.models.hf.generation_check import choose_generator
 from astray.models.hf.internals import ModelInternals
 from astray.models.hf.loading import load_config, load_model, load_tokenizer, window_of
+from astray.models.hf.memory import out_of_memory
 from astray.models.hf.rendering import Renderer
-from astray.models.hf.replies import ReplyBuilder, end_tokens
+from astray.models.hf.replies import ReplyBuilder, end_tokens, require_even_thinking
 from astray.models.hf.selfcheck import Scorer, choose_scorer, require_finite
 from astray.models.hf.source import Source, silenced
 from astray.models.hf.tokens import Encoded, EncodedPrompt, Encoder
@@ -50,7 +51,7 @@ class HFBackend:
         return {
             "revision": self._source.revision,
             "dtype": self._placement.dtype,
-            "prompt_format": self.renderer.format,
+            "prompt_format": self.renderer.name,
         }
 
     @property
@@ -92,7 +93,9 @@ class HFBackend:
             ends = end_tokens(self._model, self._tokenizer)
             replies = [ReplyBuilder(request, self._tokenizer, ends) for request in requests]
             generator.generate(prompts, [greedy(reply.add) for reply in replies])
-        return [reply.completion for reply in replies]
+        completions = [reply.completion for reply in replies]
+        require_even_thinking(requests, completions)
+        return completions
 
     @contextmanager
     def opened(self, requests: Iterable[ScoreRequest]) -> Iterator[ModelInternals]:
@@ -133,7 +136,9 @@ class HFBackend:
         try:
             with torch.inference_mode(), silenced("transformers"):
                 yield
-        except torch.OutOfMemoryError as error:
+        except Exception as error:
+            if not out_of_memory(error):
+                raise
             raise AstrayError(
                 f"{self._source.name} does not fit in the memory of {self._device}. "
                 "Use --dtype bfloat16, more GPUs with --device auto, or a smaller model."

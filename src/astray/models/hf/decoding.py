@@ -12,6 +12,7 @@ from transformers import PreTrainedModel
 from astray.models.hf.attention import run_pass, tree_attention
 from astray.models.hf.batch_cache import BatchCache
 from astray.models.hf.generation import Chooser, likeliest
+from astray.models.hf.memory import out_of_memory
 from astray.models.hf.speculative import NgramDrafter
 from astray.models.hf.tokens import EncodedPrompt, Ids
 from astray.models.hf.tree import TreeScorer
@@ -74,8 +75,8 @@ class BatchGenerator:
             while unfinished := [row for row in rows if not row.finished]:
                 try:
                     Decoding(self._model, self._tree, drafts, unfinished, shared).run()
-                except torch.OutOfMemoryError:
-                    if not self._tree.shrink():
+                except Exception as error:
+                    if not (out_of_memory(error) and self._tree.shrink()):
                         raise
 
 

@@ -3,12 +3,12 @@
 import logging
 from collections.abc import Sequence
 
-import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
 from astray.models.hf.decoding import BatchGenerator
 from astray.models.hf.generation import Chooser, PlainGenerator
+from astray.models.hf.memory import out_of_memory
 from astray.models.hf.selfcheck import TOLERANCE_NATS, Scorer, decoy, reason_for
 from astray.models.hf.tokens import PROBE_TOKENS, Encoded, EncodedPrompt, Ids
 from astray.models.hf.tree import TreeScorer
@@ -33,9 +33,9 @@ def choose_generator(
     try:
         scripted = BatchGenerator(model, scorer, lambda _: _HalfRight(text))
         scripted.generate(prompts, [_forcing(ending[:2], []), _forcing(ending, scores)])
-    except torch.OutOfMemoryError:
-        raise
     except Exception as failure:  # An architecture that does not fit a path may fail in any way.
+        if out_of_memory(failure):
+            raise
         reason = reason_for(failure)
     else:
         error = abs(sum(scores) - expected)

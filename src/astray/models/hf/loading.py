@@ -1,17 +1,21 @@
 """Reads a model's config, tokenizer and weights, and refuses any that would give meaningless scores."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import torch
 import transformers
 from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
+from transformers.quantizers import AutoHfQuantizer
 from transformers.utils.logging import set_tqdm_hook
 
 from astray.errors import AstrayError, UsageError
+from astray.models.hf.configs import auto_class, quantization_of
 from astray.models.hf.devices import Placement
+from astray.models.hf.memory import out_of_memory
+from astray.models.hf.selfcheck import TOLERANCE_NATS
 from astray.models.hf.source import Source, silenced
 
 WINDOW_FIELDS = ("max_position_embeddings", "max_seq_len", "seq_length")
@@ -27,10 +31,15 @@ def load_config(source: Source) -> PreTrainedConfig:
     with _reading(source, "config"):
         config: PreTrainedConfig = transformers.AutoConfig.from_pretrained(source.location, **source.options)
     if not _is_causal(config):
-        kind = (config.architectures or [config.model_type])[0]
+        raise _not_causal(source, config)
+    # transformers would skip an unknown method, and read the packed numbers as ordinary weights.
+    with _reading(source, "config"):
+        method = quantization_of(config)
+        readable = not method or AutoHfQuantizer.supports_quant_method(method)
+    if not readable:
         raise UsageError(
-            f"{source.name} is not a causal language model (it is a {kind}). "
-            "Choose one that predicts the next token, such as hf:HuggingFaceTB/SmolLM2-135M-Instruct."
+            f"{source.name} is quantized by a method that transformers {transformers.__version__} does not "
+            f"know ({method.get('quant_method')}). Choose the unquantized model, or serve it with vLLM."
         )
     return config
 
@@ -49,7 +58,7 @@ def load_tokenizer(source: Source) -> PreTrainedTokenizerBase:
 def load_model(source: Source, config: PreTrainedConfig, placement: Placement) -> PreTrainedModel:
     # Weights that are made in inference mode could not be trained.
     with _reading(source, "weights"), torch.inference_mode(False):
-        loaded: Any = transformers.AutoModelForCausalLM.from_pretrained(
+        loaded: Any = auto_class(config).from_pretrained(
             source.location,
             dtype=getattr(torch, placement.dtype),
             output_loading_info=True,
@@ -64,9 +73,42 @@ def load_model(source: Source, config: PreTrainedConfig, placement: Placement) -
             f"The checkpoint {source.name} lacks weights that its config needs ({len(random)}, such as "
             f"{random[0]}), so its scores would be random. Save the whole causal language model again."
         )
+    if not quantization_of(config) and (ignored := _ignored_parts(model, report["unexpected_keys"])):
+        raise UsageError(
+            f"The checkpoint {source.name} has weights that its config would ignore ({len(ignored)}, such as "
+            f"{ignored[0]}), so another model would run. Merge any adapter, and save the model again."
+        )
     with torch.inference_mode(False):
         placement.finish(model)
+    if auto_class(config) is not transformers.AutoModelForCausalLM:
+        with _reading(source, "text model"):
+            sees_ahead = _sees_ahead(model)
+        if sees_ahead:
+            raise _not_causal(source, config)
     return model
+
+
+def _ignored_parts(model: PreTrainedModel, unexpected: Iterable[str]) -> list[str]:
+    """Unused weights inside linear layers, such as adapters and scales. Whole unused towers or heads are harmless."""
+    linear = tuple(f"{name}." for name, part in model.named_modules() if isinstance(part, torch.nn.Linear))
+    return sorted(key for key in unexpected if key.startswith(linear))
+
+
+def _sees_ahead(model: PreTrainedModel) -> bool:
+    """Whether later tokens change earlier logits. Some image-text models read their prompt both ways."""
+    texts = torch.tensor([[5, 6, 7, 8], [5, 6, 9, 10]], device=model.device)
+    with torch.no_grad():
+        logits = model(input_ids=texts, use_cache=False).logits[:, :2]
+    one, other = logits.float().log_softmax(-1)
+    return bool((one - other).abs().max() > TOLERANCE_NATS[model.dtype])
+
+
+def _not_causal(source: Source, config: PreTrainedConfig) -> UsageError:
+    kind = (config.architectures or [config.model_type])[0]
+    return UsageError(
+        f"{source.name} is not a causal language model (it is a {kind}). "
+        "Choose one that predicts the next token, such as hf:HuggingFaceTB/SmolLM2-135M-Instruct."
+    )
 
 
 def _is_causal(config: PreTrainedConfig) -> bool:
@@ -77,7 +119,7 @@ def _is_causal(config: PreTrainedConfig) -> bool:
     )
     other_head = re.compile(r"For(?!CausalLM|ConditionalGeneration)[A-Z]")
     return (
-        type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+        auto_class(config) is not None
         and not (encoder or config.is_encoder_decoder)
         and not any(other_head.search(name) for name in config.architectures or ())
         and getattr(text, "use_bidirectional_attention", None) not in (True, "all")
@@ -102,9 +144,9 @@ def _reading(source: Source, part: str) -> Iterator[None]:
     try:
         with quietly():
             yield
-    except torch.OutOfMemoryError:
-        raise
     except Exception as error:  # Each file format's parser raises its own classes.
+        if out_of_memory(error):
+            raise
         if "trust_remote_code" in str(error):
             raise UsageError(
                 f"{source.name} needs its own Python code, which astray does not run. "

@@ -1,9 +1,10 @@
 """How much work a device takes at once."""
 
+import re
 from dataclasses import dataclass
 
 import torch
-from transformers import PreTrainedModel
+from transformers import PreTrainedConfig, PreTrainedModel
 
 PASS_TOKENS = 640
 """Tokens in a CPU pass: enough for full-speed matrix products, while activations fit the processor's cache."""
@@ -12,6 +13,15 @@ GPU_PASS_TOKENS = 4096
 GPU_ROWS = 64
 """The most replies in a GPU batch, which is as many as a run asks for in one call."""
 FEWEST_TOKENS = 16
+_NO_MEMORY = re.compile(r"out of memory|Invalid buffer size|can't allocate memory|not enough memory")
+"""The words of the plain RuntimeError that MPS and the CPU's allocator raise."""
+
+
+def out_of_memory(error: Exception) -> bool:
+    """Whether this is any device's way to say that its memory ran out."""
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or (
+        isinstance(error, RuntimeError) and bool(_NO_MEMORY.search(str(error)))
+    )
 
 
 @dataclass
@@ -42,14 +52,21 @@ def budget_for(model: PreTrainedModel) -> Budget:
 
 def gpu_budget(model: PreTrainedModel, free_bytes: int, cards: int) -> Budget:
     config, size = model.config.get_text_config(), model.dtype.itemsize
-    heads = config.num_attention_heads
-    head_size = getattr(config, "head_dim", None) or config.hidden_size // heads
-    key_heads = getattr(config, "num_key_value_heads", None) or heads
-    stored = 2 * config.num_hidden_layers * key_heads * head_size * size / cards
+    # Layers may differ, as Gemma 4's do, and then the config refuses to give one value for all.
+    layers = list(config.per_layer_config)
+    heads = max(layer.num_attention_heads for layer in layers)
+    stored = 2 * sum(map(_key_width, layers)) * size / cards
     # A token's logits in float32 and in the model's dtype, a layer's activations, and its attention weights.
     active = config.vocab_size * (4 + size) + 24 * config.hidden_size * size + heads * GPU_PASS_TOKENS * 4
     tokens = min(max(int(free_bytes / 4 / (active + stored)), FEWEST_TOKENS), GPU_PASS_TOKENS)
     return Budget(tokens, int(free_bytes / 2 / stored), min(tokens, GPU_ROWS))
+
+
+def _key_width(layer: PreTrainedConfig) -> int:
+    """How many numbers one token's keys take in this layer."""
+    heads = layer.num_attention_heads
+    head_size = getattr(layer, "head_dim", None) or layer.hidden_size // heads
+    return int((getattr(layer, "num_key_value_heads", None) or heads) * head_size)
 
 
 def _free_bytes(card: torch.device) -> int:

@@ -6,8 +6,11 @@ from transformers import PreTrainedTokenizerBase
 
 from astray.errors import UsageError
 from astray.models.base import Prompt
+from astray.models.hf import EMPTY_THINK
 from astray.models.prefixes import MARK
-from astray.models.thinking import closing
+from astray.models.thinking import THINK_BLOCKS, closing, open_block
+
+ANSWER = f"{MARK}REPLY"
 
 # Some templates print today's date, which would make a run's scores depend on the day.
 # Templates are given only plain data, so a macro of the same name stands in for their clock.
@@ -27,6 +30,12 @@ class Renderer:
         if prompt_format == "chat" and not tokenizer.chat_template:
             raise UsageError("This model has no chat template. Use --prompt-format plain.")
         self.format = "chat" if tokenizer.chat_template and prompt_format != "plain" else "plain"
+        self._starts_from_generation_prompt = self.format == "chat" and self._history_drops_think_block()
+
+    @property
+    def name(self) -> str:
+        """The format as a run records it. It differs where a release wrote the same format another way."""
+        return self.format + EMPTY_THINK * self._starts_from_generation_prompt
 
     def text(self, prompt: Prompt) -> str:
         """The full text that the model sees before a candidate or its reply."""
@@ -39,17 +48,53 @@ class Renderer:
         return self.text(Prompt(shared, MARK)).partition(MARK)[0]
 
     def _up_to_reply(self, user: str) -> str:
-        # A finished reply shows where the answer goes. The generation prompt may lead into reasoning instead.
-        turns = [{"role": "user", "content": user}, {"role": "assistant", "content": f"{MARK}REPLY"}]
-        try:
-            template = FIXED_CLOCK + self._tokenizer.get_chat_template()
-            chat = self._tokenizer.apply_chat_template(
-                turns, chat_template=template, tokenize=False, enable_thinking=False
-            )
-            text, _ = str(chat).split(f"{MARK}REPLY")
-        except Exception as error:  # A template is a program, and may raise anything.
-            raise UsageError(
-                f"This model's chat template cannot write a user turn and a reply ({error}). "
-                "Use --prompt-format plain."
-            ) from error
+        text = (
+            self._generation_prompt(user)
+            if self._starts_from_generation_prompt
+            else self._before_answer(user)
+        )
         return text + closing(text)
+
+    def _history_drops_think_block(self) -> bool:
+        """Whether the generation prompt has a think block, open or empty, that a finished reply lacks.
+
+        Otherwise a finished reply is the better guide, because it shows the rest of the way to the answer,
+        such as gpt-oss's final channel.
+        """
+        try:
+            prompt, finished = self._generation_prompt(MARK), self._before_answer(MARK)
+            switches = prompt != self._generation_prompt(MARK, thinking=True)
+        except UsageError:  # If the finished reply is what fails, the first prompt reports it.
+            return False
+        if finished.partition(MARK)[2].startswith(prompt.partition(MARK)[2].rstrip()):
+            return False
+        return switches or bool(open_block(prompt)) or prompt.rstrip().endswith(tuple(THINK_BLOCKS.values()))
+
+    def _generation_prompt(self, user: str, *, thinking: bool = False) -> str:
+        return self._apply([{"role": "user", "content": user}], thinking=thinking)
+
+    def _before_answer(self, user: str) -> str:
+        """A finished exchange, up to where its answer starts."""
+        chat = self._apply([{"role": "user", "content": user}, {"role": "assistant", "content": ANSWER}])
+        if chat.count(ANSWER) != 1:
+            raise _unusable("it does not write the reply's text once")
+        return chat.partition(ANSWER)[0]
+
+    def _apply(self, turns: list[dict[str, str]], *, thinking: bool = False) -> str:
+        try:
+            chat = self._tokenizer.apply_chat_template(
+                turns,
+                chat_template=FIXED_CLOCK + self._tokenizer.get_chat_template(),
+                tokenize=False,
+                add_generation_prompt=turns[-1]["role"] == "user",
+                enable_thinking=thinking,
+            )
+        except Exception as error:  # A template is a program, and may raise anything.
+            raise _unusable(str(error)) from error
+        return str(chat)
+
+
+def _unusable(reason: str) -> UsageError:
+    return UsageError(
+        f"This model's chat template cannot write a user turn and a reply ({reason}). Use --prompt-format plain."
+    )

@@ -1,11 +1,12 @@
 """A reply as it grows token by token: its text, and where it ends."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
+from astray.errors import UsageError
 from astray.models.base import Completion, GenerateRequest
-from astray.models.thinking import find_stop
+from astray.models.thinking import THINK_BLOCKS, find_stop
 
 
 def end_tokens(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> frozenset[int]:
@@ -13,6 +14,28 @@ def end_tokens(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> fr
     named = getattr(model.generation_config, "eos_token_id", None)
     ids = [*(named if isinstance(named, list | tuple) else [named]), tokenizer.eos_token_id]
     return frozenset(each for each in ids if each is not None)
+
+
+def require_even_thinking(requests: Sequence[GenerateRequest], completions: Sequence[Completion]) -> None:
+    """Refuse a model that thinks where nothing is forced, when other replies have a forced start and so cannot.
+
+    No template shows this: such a model writes the opening tag itself.
+    """
+    free = [reply for request, reply in zip(requests, completions, strict=True) if not request.prompt.prefill]
+    if len(free) < len(requests) and any(_starts_thinking(reply.text) for reply in free):
+        raise UsageError(
+            "This model starts a think block by itself where no step is forced, so it would think at one "
+            "distance and not at the others. Use --protocol score, where it never thinks, or --protocol ask, "
+            "where it always may."
+        )
+
+
+def _starts_thinking(reply: str) -> bool:
+    text = reply.lstrip()
+    return any(
+        text.startswith(start.rstrip()) and not text.removeprefix(start.rstrip()).lstrip().startswith(end)
+        for start, end in THINK_BLOCKS.items()
+    )
 
 
 class ReplyBuilder:

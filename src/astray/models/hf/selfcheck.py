@@ -10,6 +10,7 @@ from transformers import PreTrainedModel
 
 from astray.errors import UsageError
 from astray.models.hf.fallbacks import CacheScorer, PlainScorer
+from astray.models.hf.memory import out_of_memory
 from astray.models.hf.tokens import Encoded
 from astray.models.hf.tree import TreeScorer
 
@@ -39,9 +40,9 @@ def choose_scorer(model: PreTrainedModel, request: Encoded) -> tuple[Scorer, flo
         try:
             scorer: Scorer = path(model)
             scores = scorer.score([decoy(request), request])[1]
-        except torch.OutOfMemoryError:
-            raise
         except Exception as failure:  # An architecture that does not fit a path may fail in any way.
+            if out_of_memory(failure):
+                raise
             reason = reason_for(failure)
         else:
             errors = [abs(scores[index] - right) for index, right in zip(checked, expected, strict=True)]

@@ -22,6 +22,7 @@ from astray.models.hf.fingerprint import WEIGHTS, fingerprint
 log = logging.getLogger(__name__)
 
 CONFIG = "config.json"
+ADAPTER_CONFIG = "adapter_config.json"
 HUB_TIMEOUT_SECONDS = 10
 
 
@@ -72,7 +73,11 @@ def locate(name: str) -> Source:
     if name.startswith((".", "/", "~")) or "\\" in name or repo.count("/") > 1:
         raise UsageError(f"There is no folder {name!r}. Check the path, or give a hub id such as owner/name.")
     with silenced("huggingface_hub"):
-        return _on_hub(repo, revision or "main")
+        source = _on_hub(repo, revision or "main")
+    # `_on_hub` has fetched the file if there is one, so the answer is the same offline.
+    if isinstance(try_to_load_from_cache(repo, ADAPTER_CONFIG, revision=source.revision), str):
+        raise _holds_adapter(name)
+    return source
 
 
 def _in_folder(folder: Path) -> Source:
@@ -80,6 +85,8 @@ def _in_folder(folder: Path) -> Source:
         lacking = CONFIG
     elif not any(file for pattern in WEIGHTS for file in folder.glob(pattern)):
         lacking = "weights"
+    elif (folder / ADAPTER_CONFIG).exists() or any(folder.glob("adapter_model.*")):
+        raise _holds_adapter(str(folder))
     else:
         try:
             return Source(str(folder), fingerprint(folder), on_hub=False)
@@ -96,6 +103,7 @@ def _on_hub(repo: str, revision: str) -> Source:
         # One request without retries: a download alone would back off for long when there is no network.
         get_hf_file_metadata(hf_hub_url(repo, CONFIG, revision=revision), timeout=HUB_TIMEOUT_SECONDS)
         config = hf_hub_download(repo, CONFIG, revision=revision)
+        _fetch_if_present(repo, ADAPTER_CONFIG, Path(config).parent.name)
     except errors.HFValidationError as error:
         raise UsageError(f"{repo!r} is neither a folder nor a hub id such as owner/name.") from error
     except errors.RevisionNotFoundError as error:
@@ -115,6 +123,29 @@ def _on_hub(repo: str, revision: str) -> Source:
         return Source(repo, Path(cached).parent.name, on_hub=True, cached_copy=Path(cached).parent)
     # The cache keeps each snapshot in a folder named after its commit.
     return Source(repo, Path(config).parent.name, on_hub=True)
+
+
+def _fetch_if_present(repo: str, file: str, commit: str) -> None:
+    try:
+        get_hf_file_metadata(hf_hub_url(repo, file, revision=commit), timeout=HUB_TIMEOUT_SECONDS)
+    except errors.HfHubHTTPError as error:
+        # A mirror may answer 403 for a file that it lacks, or 404 without the hub's error code.
+        if error.response.status_code not in (403, 404):
+            raise
+    else:
+        hf_hub_download(repo, file, revision=commit)
+
+
+def _holds_adapter(name: str) -> UsageError:
+    """The refusal of an adapter beside whole weights, since no file says whether they already include it.
+
+    transformers would ignore it without peft. With peft it might apply it twice, or to another repository.
+    """
+    return UsageError(
+        f"{name} holds an adapter beside whole weights, so it could mean two models. Merge the adapter "
+        "(peft's merge_and_unload, then save_pretrained) into a new folder, and give that. If the weights "
+        "are already the model you mean, give a copy without the adapter_* files."
+    )
 
 
 def _refusal(repo: str, error: Exception) -> AstrayError:

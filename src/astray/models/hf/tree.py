@@ -8,7 +8,7 @@ from torch import Tensor
 from transformers import PreTrainedModel
 
 from astray.models.hf.attention import KeysValues, run_pass, tree_attention
-from astray.models.hf.memory import budget_for
+from astray.models.hf.memory import budget_for, out_of_memory
 from astray.models.hf.pipelining import LANES, LayerGate, run_pipelined
 from astray.models.hf.prefix_cache import prefix_cached
 from astray.models.hf.pruning import NEEDED_ROWS, NeededRows, pruned_last_layer
@@ -47,8 +47,8 @@ class TreeScorer:
         while True:
             try:
                 return self._score(requests)
-            except torch.OutOfMemoryError:
-                if not self.shrink():
+            except Exception as error:
+                if not (out_of_memory(error) and self.shrink()):
                     raise
 
     def shrink(self) -> bool:

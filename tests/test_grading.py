@@ -92,9 +92,8 @@ def test_grades_keep_the_contract(tmp_path):
         as_csv(delimiter="\t").replace("\n", "\r\n").replace("\r\r", "\r"),
     ],
 )
-def test_a_file_reads_the_same_however_it_was_saved(tmp_path, content, monkeypatch):
+def test_a_file_reads_the_same_however_it_was_saved(tmp_path, content):
     clean = graded(tmp_path, as_lines(ROWS))
-    monkeypatch.setattr(rows, "_CHUNK", 64)
     assert graded(tmp_path, content) == clean
 
 

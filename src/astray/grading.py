@@ -1,6 +1,7 @@
 """Grading outputs that were made elsewhere: a file of rows, or a harness's log."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,9 +14,9 @@ from astray.harnesses.inspect_logs import (
     samples_unreached,
     solution_rows,
 )
-from astray.harnesses.lm_eval_logs import lm_eval_rows
+from astray.harnesses.lm_eval_logs import is_lm_eval_log, lm_eval_rows
 from astray.observations import Solved
-from astray.reading.outputs import Output, is_correct, outputs_of, read_outputs
+from astray.reading.outputs import COLUMNS, Layout, Output, columns_of, is_correct, opened, outputs_of
 from astray.reading.rows import Row
 from astray.runs.naming import default_folder
 from astray.task.problem import Problem
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
     from astray.reporting.report import Report
 
 MOST_CONDITIONS = 20
+MOST_MODELS = 50
+UNNAMED = "unnamed"
 
 log = logging.getLogger(__name__)
 
@@ -35,13 +38,16 @@ log = logging.getLogger(__name__)
 class Grades:
     """Iterating reads the file, and gives each row's grade as `astray grade --json` prints it."""
 
-    def __init__(self, path: Path, columns: dict[str, str]) -> None:
-        self._path, self._columns = path, columns
+    def __init__(self, path: Path, given: dict[str, Any]) -> None:
+        """`given` has the options that the user gave, each column's under its role."""
+        named = {role: name for role, name in given.items() if role in COLUMNS}
+        self._path, self._layout = path, Layout(named, given.get("lists"), given.get("requests"))
+        self._left_out: Counter[str] = Counter()
         self.bad_lines: list[int] = []
         """The rows that the latest reading had to leave out. Each is logged with its cause."""
         self._log = read_log(path) if is_inspect_log(path) else None
-        if self._log and columns:
-            raise UsageError(f"{path} is an Inspect log, which has no columns. Leave the column options out.")
+        if self._log and given:
+            raise UsageError(f"{path} is an Inspect log, which has no columns. Leave those options out.")
         self._run = _own_run(path, self._log) if self._log else None
         self.missing = samples_lacking(self._log) if self._log else 0
         """How many samples of an Inspect log failed, or were never reached."""
@@ -50,7 +56,7 @@ class Grades:
         return map(_grade, self._outputs())
 
     def report(self, out: str | Path | None = None) -> "Report":
-        """Rates over the whole file. Rows with the same `id`, or the same context, are one problem."""
+        """Rates for each model in the file. Rows with the same `id`, or the same context, are one problem."""
         from astray.analysis.study import analyse
         from astray.analysis.units import Units
         from astray.reporting.caveats import TWINS_NEED_AN_ID
@@ -61,27 +67,37 @@ class Grades:
         if self._run:
             return self._report_run(self._run, out)
         units = Units()
-        conditions: dict[str, None] = {}
-        seen: list[Solved] = []
-        reservoir = Reservoir(self._columns)
+        conditions: set[str] = set()
+        models: dict[str, list[Solved]] = {}
+        reservoir = Reservoir()
         for output in self._outputs():
-            row, problem, answer, reading = output
+            row, problem, model = output.row, output.problem, _model_of(output.row)
             index = units.index_of(row.get("id"), problem)
-            conditions[condition := str(row.get("condition") or "all")] = None
+            conditions.add(condition := str(row.get("condition") or "all"))
+            seen = observe_solution(index, None, condition, problem, output.right_answer, output.reading)
+            models.setdefault(model, []).append(seen)
             if len(conditions) > MOST_CONDITIONS:
                 raise UsageError(f"{self._path} has over {MOST_CONDITIONS} conditions. Rename that column.")
-            seen.append(observe_solution(index, None, condition, problem, answer, reading))
-            reservoir.offer(output, seen[-1])
-        if not seen:
+            if len(models) > MOST_MODELS:
+                raise UsageError(
+                    f"{self._path} has over {MOST_MODELS} models. Split it, or rename that column."
+                )
+            reservoir.offer(output, seen, model)
+        if not models:
             raise UsageError(f"No row of {self._path} could be graded. Mend the lines named above.")
         folder = Path(out or default_folder(f"grade-{self._path.stem}", str(self._path.resolve())))
-        runs = [outside_run(self._path, list(conditions), units.joined(seen))]
-        if left_out := len(self.bad_lines) + (samples_unreached(self._log) if self._log else 0):
-            runs[0].manifest.details["rows_left_out"] = f"{left_out:,}"
+        runs = []
+        for model, solved in models.items():
+            run = outside_run(self._path, units.joined(solved), model if len(models) > 1 else None)
+            # A row of no known model may have been any model's.
+            left_out = sum(n for name, n in self._left_out.items() if name == model or name not in models)
+            if left_out := left_out + (samples_unreached(self._log) if self._log else 0):
+                run.manifest.details["rows_left_out"] = f"{left_out:,}"
+            runs.append(run)
         analysis = analyse(runs)
-        if analysis.findings[0].unpaired:
+        if any(finding.unpaired for finding in analysis.findings):
             log.warning("Most problems of %s have only one condition. %s", self._path, TWINS_NEED_AN_ID)
-        return Report(analysis, folder, runs, reservoir.sample())
+        return Report(analysis, folder, runs, reservoir.sample(list(models)))
 
     def _report_run(self, run: "InspectRun", out: str | Path | None) -> "Report":
         from astray.reporting.report import report_on
@@ -92,18 +108,34 @@ class Grades:
     def _read(self) -> Iterator[Output | Row]:
         if self._run:
             return self._run.outputs()
-        rows = solution_rows(self._log) if self._log else lm_eval_rows(self._path, self._columns)
-        return read_outputs(self._path, self._columns) if rows is None else outputs_of(rows)
+        if self._log:
+            return outputs_of(solution_rows(self._log))
+        first, rows = opened(self._path, self._layout)
+        if is_lm_eval_log(self._path, first, self._layout.named):
+            return outputs_of(lm_eval_rows(self._path, rows))
+        return outputs_of(rows, columns_of(self._path, first, self._layout.named), self._layout.lists)
 
     def _outputs(self) -> Iterator[Output]:
-        self.bad_lines = []
-        unit = "Sample" if self._log else "Line"
+        self.bad_lines, self._left_out = [], Counter()
+        unit, answers_known = "Sample" if self._log else "Line", set()
         for one in self._read():
             if isinstance(one, Output):
+                answers_known.add(one.right_answer is not None)
                 yield one
             else:
                 self.bad_lines.append(one.line)
+                self._left_out[_model_of(one)] += 1
                 log.warning("%s %d of %s is left out: %s.", unit, one.line, self._path, one.fault)
+        if answers_known == {False}:
+            log.warning(
+                "%s gives no right answers, so no reply is right or wrong. Add an `answer` column, "
+                "or name one with --answer-column.",
+                self._path,
+            )
+
+
+def _model_of(row: Row) -> str:
+    return str(dict(row.labels).get("model", UNNAMED))
 
 
 def _own_run(path: Path, logged: "EvalLog") -> "InspectRun | None":
@@ -113,7 +145,7 @@ def _own_run(path: Path, logged: "EvalLog") -> "InspectRun | None":
 
 
 def _grade(output: Output) -> dict[str, Any]:
-    row, problem, answer, reading = output
+    row, problem, answer, reading = output[:4]
     turn = None
     if reading.wrong_turn is not None and isinstance(problem, Problem):
         # A wrong turn brings the goal no nearer, so the distance after it is the distance at it.

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from astray.analysis.findings import Finding
-from astray.observations import LOST, OUTCOMES
+from astray.observations import LOST, OUTCOMES, WHOLE
 from astray.stats.estimates import Estimate, Term, estimate, mean
 from astray.stats.panel import Measure, Panel
 from astray.stats.trends import trend_distances
@@ -24,13 +24,15 @@ class Comparison:
     """The share of trials without a pick on each side. A difference covers only the others."""
     overall: Estimate | None
     by_condition: dict[str, Estimate | None]
+    accuracy: Estimate | None = None
+    """For the models of a graded file, the difference in accuracy, as the mean over the shared conditions."""
 
     @property
     def changed(self) -> list[str]:
         return changed(self.finding, self.reference)
 
     def tests(self) -> list[Estimate | None]:
-        return [self.overall, *self.by_condition.values()]
+        return [self.overall, *self.by_condition.values(), self.accuracy]
 
 
 def changed(one: Finding, other: Finding) -> list[str]:
@@ -67,7 +69,7 @@ def _shared_conditions(one: Finding, other: Finding) -> list[str]:
         name
         for name in one.arm.conditions
         if name in other.arm.conditions
-        and (reworded or one.plan.fingerprints[name] == other.plan.fingerprints[name])
+        and (reworded or one.graded or one.plan.fingerprints[name] == other.plan.fingerprints[name])
     ]
 
 
@@ -118,4 +120,10 @@ def _compare(finding: Finding, reference: Finding) -> Comparison:
         lost=(_lost(ours), _lost(theirs)),
         overall=estimate(mean(list(differences.values())), (-1, 1)),
         by_condition={name: estimate(term, (-1, 1)) for name, term in differences.items()},
+        accuracy=_accuracy(ours, theirs, list(differences)) if finding.graded else None,
     )
+
+
+def _accuracy(ours: Panel, theirs: Panel, conditions: Sequence[str]) -> Estimate | None:
+    terms = [ours.term("accuracy", name, WHOLE) - theirs.term("accuracy", name, WHOLE) for name in conditions]
+    return estimate(mean(terms), (-1, 1))

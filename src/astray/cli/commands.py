@@ -106,7 +106,8 @@ def grade(
     file: Annotated[
         Path,
         typer.Argument(
-            help="JSON Lines, JSON or CSV with a problem and an output in each row, or an Inspect or lm-eval log."
+            help="JSON Lines, JSON, CSV, xlsx or Parquet with a problem and an output in each row; "
+            "a provider's batch output; or an Inspect or lm-eval log."
         ),
     ],
     out: Annotated[Path | None, _out("Where the page and figures go. Default: a folder under runs/.")] = None,
@@ -127,7 +128,8 @@ def grade(
         )
     if grades.bad_lines:
         raise astray.AstrayError(
-            f"Rows left out: {len(grades.bad_lines):,}. Mend the lines named above and grade again."
+            f"Rows left out: {len(grades.bad_lines):,}. Mend the lines named above, or repeat their requests, "
+            "and grade again."
         )
 
 

@@ -1,6 +1,6 @@
 """The options of the commands that look into finished work: `explain` and `grade`."""
 
-from astray.config.options import Name, Option, Options, Whole
+from astray.config.options import File, Name, Option, Options, Whole, one_of, path
 from astray.config.run import SIZE, DeviceOptions, PluginOptions
 
 
@@ -11,6 +11,15 @@ class ExplainOptions(PluginOptions, DeviceOptions):
 
 
 class GradeOptions(Options):
-    problem_column = output_column = answer_column = finish_reason_column = Name(
-        None, "NAME", "Its name in the file. a.b is a field inside a field."
+    problem_column = output_column = answer_column = finish_reason_column = model_column = Name(
+        None, "NAME", "Its name in the file. a.b is a field inside a field, and a.0 an item of a list."
+    )
+    lists = Name(
+        None,
+        "KIND",
+        "What a list of texts in the output column holds: lines of one reply, or replies.",
+        one_of("kind of list", ("lines", "replies")),
+    )
+    requests = File(
+        None, "FILE", "For a batch's output: its input file, or any rows with custom_id and problem.", path
     )

@@ -11,14 +11,17 @@ from typing import Any
 from astray.errors import UsageError
 from astray.experiments.base import EXPERIMENTS, Experiment
 from astray.experiments.twins import Data, Twin, Twins, WordTwin
-from astray.reading.row_parsing import answer_in, problem_in, text_of
-from astray.reading.rows import Row, read_rows
+from astray.reading.labels import condition_spellings, label_in
+from astray.reading.row_files import read_rows
+from astray.reading.row_parsing import CHATS, answer_in, posed_in, problem_in
+from astray.reading.rows import Row
 from astray.task.heuristics import BASE, HEURISTICS
 from astray.task.problem import Fork, Problem
 from astray.task.words import WordProblem
 
 MOST_DATA_BYTES = 100_000_000
 UNLABELLED = "given"
+_PROBLEM_COLUMNS = ("problem", "input", "question", *CHATS)
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +31,7 @@ class DataFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.rows = list(read_rows(path, ("question", "input", "problem"), MOST_DATA_BYTES))
+        self.rows = list(read_rows(path, _PROBLEM_COLUMNS, MOST_DATA_BYTES))
         if not self.rows:
             raise UsageError(f"{path} has no rows. Give a file with `question` and `answer`.")
         self.sha256 = hashlib.sha256(path.read_bytes()).hexdigest()
@@ -55,7 +58,7 @@ class DataFile:
         try:
             if row.fault:
                 raise UsageError(row.fault)
-            posed = text_of(row.get("problem") or row.get("input") or row.get("question") or None, "question")
+            posed = posed_in(next(filter(None, map(row.get, _PROBLEM_COLUMNS)), None), "question")
             problem = problem_in(row, posed, answer := answer_in(row, row.get("answer")))
             if isinstance(problem, Problem) and answer not in (None, problem.answer()):
                 raise UsageError(f"its answer is {answer}, but its premises give {problem.answer()}")
@@ -93,9 +96,10 @@ class DataFile:
         words = re.split(r"[^a-z]+", self.path.stem.lower())
         label = next((word for word in words if word in (BASE, *HEURISTICS)), UNLABELLED)
         groups: dict[str, dict[str, Any]] = {}
+        spellings = condition_spellings()
         for place, (row, (_, problem)) in enumerate(zip(self.rows, self.problems, strict=True)):
-            name = f"row-{place + 1}" if row.get("id") in (None, "") else str(row.get("id"))
-            condition = str(row.get("condition") or label)
+            name = f"row-{place + 1}" if (given := label_in(row, "id")) is None else str(given)
+            condition = str(spellings.of(label_in(row, "condition")) or label)
             if condition in groups.setdefault(name, {}):
                 raise UsageError(
                     f"Line {row.line} of {self.path} repeats an id and a condition. Remove one row."

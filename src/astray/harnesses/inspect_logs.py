@@ -1,32 +1,45 @@
 """Inspect's logs, through Inspect's own reader."""
 
 import re
+import zipfile
 from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pydantic_core import from_json
+
 from astray.errors import UsageError, missing_extra
 from astray.models.base import Completion
 from astray.models.remote.secrets import Scrubber
-from astray.reading.rows import Row, start_of
+from astray.reading.row_files import kind_of
+from astray.reading.rows import Row
 
 if TYPE_CHECKING:
     from inspect_ai.log import EvalLog, EvalSample
     from inspect_ai.model import ModelOutput
 
-# A spreadsheet is a zip file too, so the first member's name counts.
-_ZIPPED = re.compile(rb"PK\x03\x04.{26}(_journal/|samples/|(header|summaries|reductions)\.json)", re.DOTALL)
-_PLAIN = re.compile(
-    rb'(\xef\xbb\xbf)?\s*\{\s*(?="(version|status|eval)").{0,200}?"eval"\s*:\s*\{.*?"(eval_id|run_id)"',
-    re.DOTALL,
-)
+_MEMBERS = ("_journal/", "samples/", "header.json", "summaries.json", "reductions.json")
+_START = 1 << 16
 _QUERY = re.compile(r"(://[^\s?]*)\?[^\s'\"]*")
 
 
 def is_inspect_log(path: Path) -> bool:
-    start = start_of(path)
-    return bool(_ZIPPED.match(start) or _PLAIN.match(start))
+    """Tell a log by its content. False for a file that cannot be read: `read_rows` says why."""
+    try:
+        if not path.is_file():
+            return False
+        if kind_of(path) == "zip":
+            with zipfile.ZipFile(path) as archive:
+                return any(name.startswith(_MEMBERS) for name in archive.namelist()[:1])
+        with path.open(encoding="utf-8-sig") as file:
+            start = from_json(file.read(_START), allow_partial=True)
+    except zipfile.BadZipFile:
+        return path.suffix.lower() not in (".xlsx", ".zip")
+    except (OSError, ValueError):
+        return False
+    spec = start.get("eval") if isinstance(start, dict) else None
+    return isinstance(spec, dict) and "task" in spec and bool(spec.keys() & {"eval_id", "run_id"})
 
 
 def read_log(path: Path) -> "EvalLog":
@@ -34,7 +47,7 @@ def read_log(path: Path) -> "EvalLog":
         raise missing_extra(f"{path} is an Inspect log. Reading it", "inspect")
     from inspect_ai.log import read_eval_log
 
-    zipped = _ZIPPED.match(start_of(path))
+    zipped = kind_of(path) == "zip"
     try:
         log = read_eval_log(
             path.resolve(),

@@ -1,13 +1,13 @@
 """The `samples_*.jsonl` that lm-eval writes under `--log_samples`."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from astray.errors import UsageError
-from astray.reading.outputs import COLUMNS, first_rows, header_names
-from astray.reading.row_parsing import problem_in
-from astray.reading.rows import Row, read_rows
+from astray.reading.outputs import COLUMNS
+from astray.reading.row_parsing import posed_in, problem_in
+from astray.reading.rows import Row
 from astray.task.problem import Problem
 
 _MARKS = {"doc_id", "doc", "arguments", "resps", "filtered_resps"}
@@ -16,17 +16,15 @@ _PROMPT, _SETTINGS = "arguments.gen_args_0.arg_0", "arguments.gen_args_0.arg_1"
 log = logging.getLogger(__name__)
 
 
-def lm_eval_rows(path: Path, named: Mapping[str, str]) -> Iterator[Row] | None:
-    """A row for each reply. None if the file is no such log, or the user named its columns."""
-    if not any(row.fields.keys() >= _MARKS for row in first_rows(path, named)):
-        return None
-    if not named:
-        return _reply_rows(path, read_rows(path, header_names(named)))
-    log.warning("%s has a line for each lm-eval filter. To count each reply once, name no columns.", path)
-    return None
+def is_lm_eval_log(path: Path, first: Sequence[Row], named: Mapping[str, str]) -> bool:
+    """Whether a file with these first rows is read as such a log. It is not if the user named its columns."""
+    logged = any(row.fields.keys() >= _MARKS for row in first)
+    if logged and named:
+        log.warning("%s has a line for each lm-eval filter. To count each reply once, name no columns.", path)
+    return logged and not named
 
 
-def _reply_rows(path: Path, lines: Iterable[Row]) -> Iterator[Row]:
+def lm_eval_rows(path: Path, lines: Iterable[Row]) -> Iterator[Row]:
     """Each raw reply once, though every filter has a line for it."""
     seen: set[int] = set()
     for line in lines:
@@ -40,7 +38,11 @@ def _reply_rows(path: Path, lines: Iterable[Row]) -> Iterator[Row]:
                     "lm-eval does not log why a reply ended. One that max_gen_toks cut off is read as if it were whole."
                 )
             seen.add(key)
-            fields = _fields(line)
+            try:
+                fields = _fields(line)
+            except UsageError as error:
+                yield Row(line.line, {}, str(error))
+                continue
             for epoch, reply in enumerate(replies, 1):
                 labels = ("sample", line.get("doc_id")), ("epoch", epoch)
                 yield Row(line.line, fields | {"output": reply}, labels=labels)
@@ -72,6 +74,6 @@ def _fields(line: Row) -> dict[str, object]:
 def _posed(line: Row) -> str | None:
     """The problem's text: the document's, which has no worked examples, unless only the prompt has its context."""
     found = [line.get(f"doc.{name}") for name in COLUMNS["problem"]] + [line.get(_PROMPT)]
-    texts = [text for text in found if isinstance(text, str) and text]
+    texts = [posed_in(text, "problem") for text in found if isinstance(text, str) and text]
     graphs = (text for text in texts if isinstance(problem_in(line, text, None), Problem))
     return next(graphs, texts[0] if texts else None)

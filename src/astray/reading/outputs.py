@@ -2,15 +2,22 @@
 
 import logging
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
 from astray.errors import UsageError
+from astray.reading.batches import REQUEST_KEY, failure_in, joined, unbatched
+from astray.reading.cells import replies_of
+from astray.reading.chat import finish_reason_in
+from astray.reading.echo import without_echo
+from astray.reading.labels import Spellings, condition_spellings, label_in
 from astray.reading.records import Reading
-from astray.reading.row_parsing import answer_in, problem_in, text_of
-from astray.reading.rows import NoHeaderError, Row, read_rows
+from astray.reading.row_files import read_rows
+from astray.reading.row_parsing import CHATS, answer_in, posed_in, problem_in
+from astray.reading.rows import NoHeaderError, Row
 from astray.reading.solutions import read_solution
 from astray.task.problem import Problem
 from astray.task.words import WordProblem
@@ -18,15 +25,28 @@ from astray.task.words import WordProblem
 # The names that each column may have, best first. In the authors' logs `output` holds the gold
 # steps and `pred_output` the model's; their data files have only `gold_outputs`.
 COLUMNS = {
-    "problem": ("problem", "input", "question"),
+    "problem": ("problem", "input", "question", *CHATS),
     "output": ("pred_output", "output", "gold_outputs"),
     "answer": ("answer",),
-    "finish_reason": ("finish_reason",),
+    "finish_reason": ("finish_reason", "stop_reason"),
+    "model": ("model", "model_name", "model_id"),
 }
+_BESIDE_A_CHAT = ("response", "completion", *CHATS)
+_REQUIRED = ("problem", "output")
 _OWN_NAMES = {role: role for role in COLUMNS}
 _FIRST_ROWS = 100
 
 log = logging.getLogger(__name__)
+
+
+class Layout(NamedTuple):
+    """What the user said of a file."""
+
+    named: Mapping[str, str] = {}
+    """For a role in `COLUMNS`, its column."""
+    lists: str | None = None
+    """Whether a list of texts holds `lines` or `replies`."""
+    requests: Path | None = None
 
 
 class Output(NamedTuple):
@@ -34,6 +54,8 @@ class Output(NamedTuple):
     problem: Problem | WordProblem
     right_answer: float | None
     reading: Reading
+    posed: str = ""
+    reply: str = ""
 
 
 def is_correct(reading: Reading, right_answer: float | None) -> bool | None:
@@ -43,67 +65,86 @@ def is_correct(reading: Reading, right_answer: float | None) -> bool | None:
     return math.isclose(reading.answer, right_answer, rel_tol=1e-12, abs_tol=1e-6)
 
 
-def read_outputs(path: Path, named: Mapping[str, str]) -> Iterator[Output | Row]:
-    """Each row's reading, or the row with its fault. `named` gives other names for columns."""
-    return outputs_of(read_rows(path, header_names(named)), _columns(path, first_rows(path, named), named))
-
-
-def header_names(named: Mapping[str, str]) -> list[str]:
-    """The names by which a table's header is recognised."""
-    return [named.get(role, name) for role in ("problem", "output") for name in COLUMNS[role]]
-
-
-def outputs_of(rows: Iterable[Row], columns: Mapping[str, str] = _OWN_NAMES) -> Iterator[Output | Row]:
-    for row in rows:
-        try:
-            yield row if row.fault else _read(row, columns)
-        except UsageError as error:
-            yield row._replace(fault=str(error))
-
-
-def first_rows(path: Path, named: Mapping[str, str]) -> list[Row]:
-    rows = islice(read_rows(path, header_names(named)), _FIRST_ROWS)
+def opened(path: Path, layout: Layout) -> tuple[list[Row], Iterator[Row]]:
+    """A file's first rows, which show what it holds, and all its rows."""
+    names = [layout.named.get(role, name) for role in _REQUIRED for name in COLUMNS[role]]
+    rows: Iterator[Row] = map(unbatched, read_rows(path, list(dict.fromkeys(names))))
+    if layout.requests:
+        rows = joined(rows, layout.requests)
     try:
-        return [row._replace(fields=_names_only(row.fields)) for row in rows]
+        first = list(islice(rows, _FIRST_ROWS))
     except NoHeaderError as error:
         raise UsageError(f"{error} Name its columns with --problem-column and --output-column.") from None
+    return first, chain(first, rows)
 
 
-def _columns(path: Path, first: Sequence[Row], named: Mapping[str, str]) -> dict[str, str]:
-    """Chosen once for the file, so that a row which lacks the model's output is never graded on the gold one."""
+def columns_of(path: Path, first: Sequence[Row], named: Mapping[str, str]) -> dict[str, str]:
+    """Choose the columns once for the file, so that a row without the model's output is never graded on the gold."""
     if all(row.fault for row in first):
         fault = f" Line {first[0].line}: {first[0].fault}." if first else ""
         raise UsageError(f"{path} has no rows that can be read.{fault}")
-    columns = {"answer": "answer", "finish_reason": "finish_reason"}
-    for role, names in COLUMNS.items():
-        found = [
-            name
-            for name in ([named[role]] if role in named else names)
-            if any(row.get(name) for row in first)
-        ]
-        if found:
+    columns, chat = dict(_OWN_NAMES), any(row.has(name) for row in first for name in CHATS)
+    for role, usual in COLUMNS.items():
+        names = [named[role]] if role in named else usual + _BESIDE_A_CHAT * (chat and role == "output")
+        if found := [name for name in names if any(row.has(name) for row in first)]:
             columns[role] = found[0]
-        elif role in named or role not in columns:
-            present = ", ".join(dict.fromkeys(name for row in first for name in row.fields))
-            flag = f"--{role.replace('_', '-')}-column"
-            raise UsageError(
-                f"{path} has no column {named.get(role, role)!r}; it has {present}. Name one with {flag}."
-            )
+        elif role in named or role in _REQUIRED:
+            raise _no_column(path, first, role, named)
     if columns["output"] == "gold_outputs" and "output" not in named:
         log.warning("%s has no model outputs, so its gold_outputs are graded.", path)
     return columns
 
 
-def _names_only(fields: Mapping[str, object]) -> dict[str, object]:
-    return {name: _names_only(value) if isinstance(value, dict) else True for name, value in fields.items()}
+def _no_column(path: Path, first: Sequence[Row], role: str, named: Mapping[str, str]) -> UsageError:
+    present = dict.fromkeys(name for row in first for name in row.fields)
+    if role == "problem" and role not in named and {REQUEST_KEY, "output"} <= present.keys():
+        return UsageError(
+            f"{path} is a batch's output, which lacks the prompts. Give the batch's input file with --requests FILE, "
+            "or name a column with --problem-column."
+        )
+    return UsageError(
+        f"{path} has no column {named.get(role, role)!r}; it has {', '.join(present)[:500]}. "
+        f"Name one with --{role.replace('_', '-')}-column."
+    )
 
 
-def _read(row: Row, columns: Mapping[str, str]) -> Output:
-    posed = text_of(row.get(columns["problem"]), columns["problem"])
+def outputs_of(
+    rows: Iterable[Row], columns: Mapping[str, str] = _OWN_NAMES, lists: str | None = None
+) -> Iterator[Output | Row]:
+    """The reading of each reply, or the row with its fault."""
+    conditions, models = condition_spellings(), Spellings()
+    if columns["output"] in ("pred_output", "gold_outputs"):
+        lists = lists or "lines"
+    for row in rows:
+        if row.fault:
+            yield row
+            continue
+        tidy = {"id": label_in(row, "id"), "condition": conditions.of(label_in(row, "condition"))}
+        labels = {
+            "model": models.of(label_in(row, columns["model"])),
+            REQUEST_KEY: label_in(row, REQUEST_KEY),
+        }
+        known = tuple((name, value) for name, value in labels.items() if value is not None)
+        row = row._replace(fields=row.fields | tidy, labels=row.labels + known)
+        try:
+            yield from _read(row, columns, lists)
+        except UsageError as error:
+            yield row._replace(fault=str(error))
+
+
+def _reason_beside(row: Row, path: str) -> str | None:
+    """The finish reason in the objects around a nested output, as around `choices.0.message.content`."""
+    around = [row.get(path[: mark.start()]) for mark in re.finditer(r"[.\[]", path)]
+    return next(filter(None, map(finish_reason_in, reversed(around))), None)
+
+
+def _read(row: Row, columns: Mapping[str, str], lists: str | None) -> list[Output]:
+    if failure := failure_in(row, cell := row.get(columns["output"])):
+        raise UsageError(f"its request failed ({failure})")
+    posed = posed_in(row.get(columns["problem"]), columns["problem"])
     if len(posed.split()) < 2:
         raise UsageError(f"its {columns['problem']} {posed[:40]!r} is not a problem")
-    output = row.get(columns["output"])
-    if output is None and not row._replace(fields=_names_only(row.fields)).get(columns["output"]):
+    if not row.has(columns["output"]):
         raise UsageError(f"it has no {columns['output']}")
     answer = answer_in(row, row.get(columns["answer"]))
     if answer is None and columns["output"] == "pred_output":
@@ -111,6 +152,17 @@ def _read(row: Row, columns: Mapping[str, str]) -> Output:
     problem = problem_in(row, posed, answer)
     if answer is None and isinstance(problem, Problem):
         answer = problem.answer()
-    reply = "" if output is None else text_of(output, columns["output"])
-    finish_reason = str(row.get(columns["finish_reason"]) or "").strip() or None
-    return Output(row, problem, answer, read_solution(reply, finish_reason, problem))
+    replies, outputs = replies_of(cell, columns["output"], lists), []
+    reasons = row.get(columns["finish_reason"]) or _reason_beside(row, columns["output"])
+    if not isinstance(reasons, list) or len(reasons) != len(replies):
+        reasons = [reasons] * len(replies)
+    for epoch, (written, reason) in enumerate(zip(replies, reasons, strict=True), 1):
+        finish_reason = str(reason or written.finish_reason or "").strip() or None
+        if finish_reason and finish_reason.lower() == "error":
+            raise UsageError("its request failed (its finish reason is error)")
+        reply = without_echo(written.text, posed)
+        own = row._replace(labels=(*row.labels, ("epoch", epoch))) if len(replies) > 1 else row
+        outputs.append(
+            Output(own, problem, answer, read_solution(reply, finish_reason, problem), posed, reply)
+        )
+    return outputs

@@ -5,12 +5,16 @@ import re
 from functools import lru_cache
 
 from astray.errors import UsageError
-from astray.reading.numerals import UNSIGNED
-from astray.reading.rows import Row
+from astray.reading.chat import decoded, is_chat, prompt_in
+from astray.reading.numerals import MOST_DIGITS, UNSIGNED
+from astray.reading.rows import TOO_LARGE, Row
 from astray.reading.solutions import read_solution
 from astray.task.parse import parse
 from astray.task.problem import Problem
 from astray.task.words import WordProblem
+
+CHATS = ("messages", "conversation", "conversations")
+"""The usual names of a column of chat messages."""
 
 _PLAIN = re.compile(r"-?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 _THOUSANDS = re.compile(r"-?\d{1,3}(,\d{3})+(\.\d+)?")
@@ -18,6 +22,11 @@ _DECIMAL_COMMA = re.compile(r"-?\d+,\d+|-?\d{1,3}(\.\d{3})+,\d+")
 _WORKED = re.compile(r"####|[A-Za-z][:.,]?\s|\s[A-Za-z]")  # A spreadsheet's #DIV/0! is not the answer 0.
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _EITHER = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
+_ESCAPED_BREAK = re.compile(
+    r"(?:\\r)?\\n(?!(?:eq?|u|ot|otin|abla|eg|ewline|leq|geq|mid|onumber)\b)"
+)  # Not LaTeX.
+_INSTRUCTION = re.compile(r"\A\D*[.:!] ")
+_HUGE = re.compile(rf"(?<!\d)\d{{{MOST_DIGITS + 1}}}")
 
 
 def text_of(value: object, what: str) -> str:
@@ -26,7 +35,22 @@ def text_of(value: object, what: str) -> str:
         return "\n".join(value)
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         raise UsageError(f"its {what} is missing or is not text")
-    return _COLOUR.sub("", str(value).replace("\r\n", "\n"))
+    if isinstance(value, float) and not math.isfinite(value):
+        raise UsageError(f"its {what} is not a finite number")
+    text = _COLOUR.sub("", str(value).replace("\r\n", "\n"))
+    # Some exports write each line break as a backslash and an n.
+    return text if "\n" in text.strip() else _ESCAPED_BREAK.sub("\n", text)
+
+
+def posed_in(cell: object, what: str) -> str:
+    """The text of a problem's cell, which may also hold chat messages."""
+    value = decoded(cell)
+    if isinstance(value, dict) and "role" in value:
+        value = [value]
+    posed = _ESCAPED_BREAK.sub("\n", text_of(prompt_in(value) if is_chat(value) else value, what))
+    if _HUGE.search(posed):
+        raise UsageError(TOO_LARGE)
+    return posed
 
 
 def is_worked(answer: str) -> bool:
@@ -59,13 +83,19 @@ def answer_in(row: Row, value: object) -> float | None:
 
 def problem_in(row: Row, posed: str, answer: float | None) -> Problem | WordProblem:
     """The row's problem: a graph if the text is in the paper's form, and otherwise a word problem."""
-    context, question = _last_problem(posed)
-    if graph := _graph(context, question):
+    context, question = last_problem(posed)
+    # A prompt may go on after the question, with an instruction or a chat template's tokens.
+    asked, mark, rest = question.partition("?")
+    asked = question if "?" in rest else asked + mark
+    if graph := _graph(context, asked) or _graph(_INSTRUCTION.sub("", context), asked):
         return graph
     listed = (
         row.get("distractor_numbers") or row.get("redundant_numbers") or row.get("redundant_number") or []
     )
-    numbers = _numbers(" ".join(map(str, listed)) if isinstance(listed, list) else str(listed), posed)
+    written = " ".join(map(str, listed)) if isinstance(listed, list) else str(listed)
+    if _HUGE.search(written):
+        raise UsageError(TOO_LARGE)
+    numbers = _numbers(written, posed)
     return WordProblem((context,) if context else (), question, answer, None, numbers)
 
 
@@ -79,15 +109,19 @@ def _numbers(listed: str, posed: str) -> tuple[str, ...]:
     return tuple(numbers)
 
 
-def _last_problem(posed: str) -> tuple[str, str]:
+def last_problem(posed: str) -> tuple[str, str]:
     """The context and question of the last problem in a prompt, which may also hold worked examples."""
     parts = [part for part in posed.split("Answer:") if "Question:" in part] or [posed]
     found = dict(re.findall(r"(Context|Question):((?:(?!Context:|Question:).)*)", parts[-1], re.DOTALL))
     if "Context" in found and "Question" in found:
         return " ".join(found["Context"].split()), " ".join(found["Question"].split())
     whole = parts[-1].replace("Context:", "").replace("Question:", "")
-    context, stop, question = " ".join(whole.split()).rpartition(". ")
-    return (context + stop).strip(), question
+    # What follows the question mark without a number is an instruction, and belongs to the question.
+    asked, mark, rest = " ".join(whole.split()).rpartition("?")
+    if not mark or re.search(r"\d", rest):
+        asked, mark, rest = asked + mark + rest, "", ""
+    context, stop, question = asked.rpartition(". ")
+    return (context + stop).strip(), question + mark + rest
 
 
 @lru_cache(maxsize=64)

@@ -1,196 +1,106 @@
-"""Rows from JSON Lines, JSON or CSV, one at a time, each with its line number."""
+"""A row of a user's file, whatever the format, and the checks that every row passes."""
 
-import csv
-import itertools
-import json
+import math
 import re
-from collections.abc import Collection, Iterator
-from contextlib import suppress
-from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from astray.errors import UsageError
+from astray.reading.numerals import MOST_DIGITS
 
 MOST_FILE_BYTES = 2_000_000_000
 MOST_ROW_CHARACTERS = 4_000_000
-_HEADER_WITHIN = 20
-_CHUNK = 1 << 16
-_BETWEEN = re.compile(r"[\s,\[\]]*")
-_NOT_UTF8 = re.compile("[\udc80-\udcff]")
-_TOO_LONG = f"it is longer than the limit of {MOST_ROW_CHARACTERS:,} characters"
-_BAD_BYTES = "it is not UTF-8 text; save the file with the UTF-8 encoding"
+MOST_DEPTH = 100
+TOO_LONG = f"it is longer than the limit of {MOST_ROW_CHARACTERS:,} characters"
+TOO_DEEP = f"it is nested deeper than the limit of {MOST_DEPTH} levels"
+TOO_LARGE = f"it has a number of over {MOST_DIGITS} digits"
+_NOT_TEXT = "it is not UTF-8 text, or has half of a surrogate pair; save the file with the UTF-8 encoding"
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_LARGEST = 10**MOST_DIGITS
+_INDEX = re.compile(r"-?[0-9]{1,9}")
+_ABSENT = object()
 
 
 class NoHeaderError(UsageError):
-    """The file is not JSON, and no line near its top names a known column."""
+    """The file is a table, but no line near its top names a known column."""
 
 
 class Row(NamedTuple):
     line: int
     fields: dict[str, Any]
-    """The row's fields, keyed by `key_of` each name. Empty if the row has a fault."""
+    """The row's fields, keyed by `key_of` each name. Empty if the row could not be parsed."""
     fault: str = ""
     decimal_comma: bool = False
     """Whether the file's separator suggests that a comma in a number may be its decimal mark."""
     labels: tuple[tuple[str, object], ...] = ()
-    """What a harness's log says of the row, to be shown with its grade."""
+    """What else is known of the row, such as its model or epoch, to be shown with its grade."""
 
     def get(self, name: str) -> Any:
-        """A field, or with dots in the name a field inside one. None if it is absent."""
-        if (key := key_of(name)) in self.fields:
-            return self.fields[key]
-        outer, _, inner = name.partition(".")
-        value = self.fields.get(key_of(outer))
-        return _row(self.line, value).get(inner) if inner and isinstance(value, dict) else None
+        """A field, or None if it is absent. `a.b` is a field inside a field, and `a.0` or `a[0]` an item of a list."""
+        return None if (value := _find(self.fields, name)) is _ABSENT else value
+
+    def has(self, name: str) -> bool:
+        """Whether the field is there, even if it is null."""
+        return _find(self.fields, name) is not _ABSENT
 
 
+@lru_cache(maxsize=1024)
 def key_of(name: str) -> str:
     """Normalize a column name, so that names match whatever their case and spacing."""
     return re.sub(r"[\s_-]+", "_", name.strip().lower())
 
 
-def read_rows(path: Path, columns: Collection[str], most_bytes: int = MOST_FILE_BYTES) -> Iterator[Row]:
-    """Read a file's rows, telling its format from the content. A CSV header is the first line with one of `columns`."""
-    try:
-        if not path.is_file():
-            raise UsageError(f"{path} is not a file. Check the path.")
-        if (size := path.stat().st_size) > most_bytes:
-            raise UsageError(f"{path} has {size:,} bytes; the limit is {most_bytes:,}. Split it.")
-        with path.open(encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
-            start = file.read(_CHUNK).lstrip()
-            file.seek(0)
-            if "\0" in start[:1000]:
-                raise UsageError(
-                    f"{path} is not UTF-8 text. Save it as JSON Lines or CSV, with the UTF-8 encoding."
-                )
-            # A fence or a comment above JSON is a bad row, not a CSV header.
-            if not re.match(r"((```|#|//).*\n\s*)*[\[{]", start):
-                yield from _table(path, file, {key_of(name) for name in columns})
-            elif re.match(r"\[\s*[{\]]|\{\s*\n", start) or (
-                start[0] == "{" and "\n" not in start.rstrip() and path.suffix == ".json"
-            ):
-                yield from _document(file, columns)
-            else:
-                yield from _lines(file)
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from None
-
-
-def start_of(path: Path) -> bytes:
-    """A file's first bytes, to tell its format by. Empty if it cannot be read; `read_rows` reports why."""
-    with suppress(OSError):
-        if path.is_file():
-            with path.open("rb") as file:
-                return file.read(_CHUNK)
-    return b""
-
-
-def _row(line: int, value: object) -> Row:
+def row_of(line: int, value: object) -> Row:
+    """A parsed record as a row. NaN, which is how pandas writes a missing value, becomes None."""
     if not isinstance(value, dict):
         return Row(line, {}, "it is not a JSON object")
-    fields = {key_of(name): field for name, field in value.items()}
+    if fault := fault_in(value):
+        return Row(line, {}, fault)
+    fields = {
+        key_of(name): None if isinstance(field, float) and math.isnan(field) else field
+        for name, field in value.items()
+    }
     if len(fields) < len(value):
         return Row(line, {}, "two of its fields have the same name")
     return Row(line, fields)
 
 
-def _lines(file: TextIO) -> Iterator[Row]:
-    for number in itertools.count(1):
-        line = file.readline(MOST_ROW_CHARACTERS + 1)
-        if not line:
-            return
-        if len(line) > MOST_ROW_CHARACTERS:
-            while line and not line.endswith(("\n", "\r")):
-                line = file.readline(_CHUNK)
-            yield Row(number, {}, _TOO_LONG)
-        elif _NOT_UTF8.search(line):
-            yield Row(number, {}, _BAD_BYTES)
-        elif line.strip():
-            try:
-                yield _row(number, json.loads(line.lstrip("\ufeff")))
-            except (ValueError, RecursionError) as error:
-                yield Row(
-                    number, {}, f"it is not valid JSON ({getattr(error, 'msg', 'too deep or too large')})"
-                )
+def fault_in(value: object) -> str:
+    """Why a parsed value cannot be worked with or written out again. Empty if it can."""
+    level, characters = [value], 0
+    for _ in range(MOST_DEPTH):
+        inner: list[object] = []
+        for one in level:
+            if isinstance(one, str):
+                characters += len(one)
+                if not one.isascii() and _SURROGATE.search(one):
+                    return _NOT_TEXT
+            elif isinstance(one, dict):
+                inner += [*one, *one.values()]
+            elif isinstance(one, list | tuple):
+                inner += one
+            elif isinstance(one, int) and abs(one) >= _LARGEST:
+                return TOO_LARGE
+        if not (level := inner):
+            return TOO_LONG if characters > MOST_ROW_CHARACTERS else ""
+    return TOO_DEEP
 
 
-def _document(file: TextIO, columns: Collection[str]) -> Iterator[Row]:
-    """The rows of a JSON array, or of objects one after another. Reading stops at a syntax error."""
-    decode, text, place, line = json.JSONDecoder().raw_decode, "", 0, 1
-    while True:
-        between = _BETWEEN.match(text, place)
-        assert between is not None
-        start = between.end()
-        line, place = line + text.count("\n", place, start), start
-        try:
-            value, end = decode(text, start)
-        except (ValueError, RecursionError):
-            text, place = text[start:], 0
-            more = "" if len(text) > MOST_ROW_CHARACTERS else file.read(max(_CHUNK, len(text)))
-            if more:
-                text += more
-                continue
-            if text:
-                yield Row(
-                    line, {}, f"it is not valid JSON, or {_TOO_LONG}; the rest of the file was not read"
-                )
-            return
-        if _NOT_UTF8.search(text, start, end):
-            yield Row(line, {}, _BAD_BYTES)
-        else:
-            yield from _unwrapped(_row(line, value), columns)
-        line, place = line + text.count("\n", start, end), end
+def _find(fields: dict[str, Any], name: str) -> Any:
+    if (key := key_of(name)) in fields:
+        return fields[key]
+    return _inside(fields, re.sub(r"\[(-?\d+)\]", r".\1", name)) if "." in name or "[" in name else _ABSENT
 
 
-def _unwrapped(row: Row, columns: Collection[str]) -> list[Row]:
-    """The rows of an object such as `{"data": [...]}`, or else the row itself."""
-    lists = [one for one in row.fields.values() if isinstance(one, list) and one and isinstance(one[0], dict)]
-    if len(lists) == 1 and all(row.get(name) is None for name in columns):
-        return [_row(row.line, one) for one in lists[0]]
-    return [row]
-
-
-def _table(path: Path, file: TextIO, columns: set[str]) -> Iterator[Row]:
-    csv.field_size_limit(max(csv.field_size_limit(), MOST_ROW_CHARACTERS))
-    above, separator, header = _header(path, file, columns)
-    reader = csv.reader(file, delimiter=separator, strict=True)
-    while True:
-        line = above + reader.line_num + 1
-        try:
-            cells = next(reader)
-        except StopIteration:
-            return
-        except csv.Error as error:
-            yield Row(line, {}, f"it is not valid CSV ({error}), up to line {above + reader.line_num}")
-            continue
-        if not any(cell.strip() for cell in cells) or list(map(key_of, cells)) == header:
-            continue
-        if any(map(_NOT_UTF8.search, cells)):
-            yield Row(line, {}, _BAD_BYTES)
-        elif any(cell.strip() for cell in cells[len(header) :]):
-            yield Row(
-                line,
-                {},
-                f"it has more cells than the header; put quotes around text that holds {separator!r}",
-            )
-        else:
-            yield Row(line, dict(zip(header, cells, strict=False)), decimal_comma=separator == ";")
-
-
-def _header(path: Path, file: TextIO, columns: set[str]) -> tuple[int, str, list[str]]:
-    """Find the header below any title rows, and return its line number, the separator and the names."""
-    for number in range(1, _HEADER_WITHIN + 1):
-        line = file.readline(_CHUNK)
-        for separator in ",;\t|":
-            header = [key_of(cell) for cell in next(csv.reader([line], delimiter=separator), [])]
-            if len(header) > 1 and columns & set(header):
-                if twice := [name for name in header if name and header.count(name) > 1]:
-                    raise UsageError(f"{path} has two columns named {twice[0]!r}. Rename one.")
-                return number, separator, header
-    file.seek(0)
-    if not (start := file.read(_CHUNK).strip()):
-        raise UsageError(f"{path} is empty.")
-    raise NoHeaderError(
-        f"{path} is not JSON Lines, JSON, or CSV with a header that has one of: "
-        f"{', '.join(sorted(columns))}. It starts with {start.splitlines()[0][:200]!r}."
-    )
+def _inside(value: object, path: str) -> Any:
+    first, _, rest = path.partition(".")
+    if isinstance(value, dict):
+        named = {key_of(str(name)): field for name, field in value.items()}
+        if key_of(path) in named:
+            return named[key_of(path)]
+        value = named.get(key_of(first), _ABSENT)
+    elif isinstance(value, list) and _INDEX.fullmatch(first) and -len(value) <= int(first) < len(value):
+        value = value[int(first)]
+    else:
+        return _ABSENT
+    return _inside(value, rest) if rest else value

@@ -108,13 +108,14 @@ def _observe(result: Result, reply: Reply, protocol: str, problems: Callable[[in
     )
 
 
-def outside_run(file: Path, conditions: Sequence[str], seen: Sequence[Solved]) -> SavedRun:
-    """Graded outputs from elsewhere, in the shape of a run."""
+def outside_run(file: Path, seen: Sequence[Solved], model: str | None = None) -> SavedRun:
+    """Graded outputs from elsewhere, in the shape of a run. It is named for the file, or for one of its models."""
+    conditions = list(dict.fromkeys(one.condition for one in seen))
     ordered = tuple(sorted(conditions, key=BASE.__ne__))
     arm = Arm(experiment=Graded.name, n=len({one.problem for one in seen}), conditions=ordered)
     manifest = Manifest(
         created=now(),
-        settings=Settings(model=file.name, identity={}, protocol=FREE, arms=[arm]),
+        settings=Settings(model=model or file.name, identity={}, protocol=FREE, arms=[arm]),
         plans=[Plan(preambles=[""], repelling=repelling(conditions), trials=len(seen))],
         problems_sha256="",
         key="",

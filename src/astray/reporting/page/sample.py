@@ -10,8 +10,7 @@ import numpy as np
 from astray.analysis.findings import Finding
 from astray.errors import UsageError
 from astray.observations import OUTCOMES, Outcome, Solved
-from astray.reading.outputs import COLUMNS, Output
-from astray.reading.row_parsing import text_of
+from astray.reading.outputs import Output
 from astray.runs.cases import Case, graded_case, saved_case
 from astray.runs.problems import not_intact, records_of
 from astray.runs.saved import trials_in
@@ -102,27 +101,31 @@ def _in_turn(groups: Iterable[Iterable[T]]) -> Iterator[T]:
 class Reservoir:
     """The same kind of sample, taken from the rows of a graded file as they pass."""
 
-    def __init__(self, named: dict[str, str]) -> None:
-        self._named, self._random = named, random.Random(SEED)
-        self._kept: dict[Outcome, dict[str, list[Case]]] = {outcome: {} for outcome in OUTCOMES}
-        self._offered: dict[tuple[Outcome, str], int] = {}
+    def __init__(self) -> None:
+        self._random = random.Random(SEED)
+        self._kept: dict[str, dict[Outcome, dict[str, list[Case]]]] = {}
+        self._offered: dict[tuple[str, Outcome, str], int] = {}
 
-    def offer(self, output: Output, seen: Solved) -> None:
-        kept, kind = self._kept[seen.outcome].setdefault(seen.condition, []), (seen.outcome, seen.condition)
+    def offer(self, output: Output, seen: Solved, model: str) -> None:
+        outcomes = self._kept.setdefault(model, {outcome: {} for outcome in OUTCOMES})
+        kept, kind = (
+            outcomes[seen.outcome].setdefault(seen.condition, []),
+            (model, seen.outcome, seen.condition),
+        )
         self._offered[kind] = self._offered.get(kind, 0) + 1
         if (place := self._random.randrange(self._offered[kind])) < MOST:
-            case = graded_case(output, seen, self._text(output, "problem"), self._text(output, "output"))
+            case = graded_case(output, seen, output.posed, output.reply)
             # Shuffles as it fills, so that any first part is a random sample too.
             if len(kept) < MOST:
                 kept.insert(place, case)
             else:
                 kept[place] = case
 
-    def sample(self) -> Sample:
-        cases = _in_turn(_in_turn(kept.values()) for kept in self._kept.values())
-        return Sample([(0, case) for case in islice(cases, MOST)])
+    def sample(self, models: Sequence[str]) -> Sample:
+        """`models` are in the order of their findings."""
 
-    def _text(self, output: Output, role: str) -> str:
-        row = output.row
-        value = row.get(self._named.get(role) or next(name for name in COLUMNS[role] if name in row.fields))
-        return "" if value is None else text_of(value, role)
+        def of_model(place: int, model: str) -> Iterator[tuple[int, Case]]:
+            cases = _in_turn(_in_turn(kept.values()) for kept in self._kept[model].values())
+            return ((place, case) for case in cases)
+
+        return Sample(list(islice(_in_turn(of_model(*one) for one in enumerate(models)), MOST)))

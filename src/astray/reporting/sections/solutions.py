@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from astray.analysis import published
 from astray.analysis.findings import Finding
 from astray.analysis.study import Analysis
+from astray.observations import LOST
 from astray.reporting.caveats import about_the_sample
-from astray.reporting.content import MISSING, Statement, Table, as_published, interval, p_value
+from astray.reporting.content import MISSING, Statement, Table, as_published, counted, interval, p_value
 from astray.reporting.sections.fork_tables import counts_table, rate, sets_table
 from astray.reporting.sections.fork_words import MEANINGS, limits, settling
 from astray.stats import verdicts
@@ -31,8 +32,26 @@ def statements(finding: Finding, analysis: Analysis) -> list[Statement]:
             for name in ("ratio", "mentioned", "accuracy")
             if cell[name]
         ]
-        said.append(Statement(cell.condition, " ".join(parts) or "No solution could be read."))
+        said.append(Statement(cell.condition, " ".join(parts) or _why_no_rate(cell)))
+    said += [
+        Statement(
+            "Compared",
+            f"Its accuracy less that of {one.reference.model} is {interval(one.accuracy, signed=True)}, "
+            f"on {one.problems:,} shared problems; p (Holm) {p_value(one.accuracy)}.",
+        )
+        for one in analysis.comparisons
+        if one.finding is finding and one.accuracy
+    ]
     return said + [_cue(finding, trend, analysis.size_needed(finding, trend)) for trend in finding.trends]
+
+
+def _why_no_rate(cell: Cell) -> str:
+    if not (read := cell.n - sum(cell.counts[outcome] for outcome in LOST)):
+        return "No solution could be read."
+    return (
+        f"The final answer of {counted(read, 'solution')} was read, but no right answer is known. "
+        "Add an answer column, or name one with --answer-column."
+    )
 
 
 def _cue(finding: Finding, trend: Trend, needed: int | None) -> Statement:

@@ -1,0 +1,145 @@
+"""The text in chat messages, and in the response objects of OpenAI, Anthropic and Gemini."""
+
+import ast
+import json
+import re
+import warnings
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from astray.errors import UsageError
+from astray.reading.rows import Row, fault_in
+
+_MODEL_ROLES = ("assistant", "model", "gpt", "ai", "bot")
+_CONTENT = ("message", "content", "parts", "text", "value", "generated_text")
+_SERIALIZED = re.compile(
+    r"""\s*(\[\s*["']|\[?\s*\{.*["'](role|from|choices|candidates|error)["']\s*:|\[\s*\{\s*["']type["'])""",
+    re.DOTALL,
+)
+
+
+class Written(NamedTuple):
+    """One reply that a row holds."""
+
+    text: str
+    finish_reason: str | None = None
+
+
+def decoded(cell: object) -> Any:
+    """The list or messages that a table's cell holds as JSON or as Python prints them, or else the cell."""
+    if not isinstance(cell, str) or not _SERIALIZED.match(cell):
+        return cell
+    for parse in (json.loads, ast.literal_eval):
+        with (
+            suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError),
+            warnings.catch_warnings(action="ignore"),
+        ):
+            value = parse(cell.strip())
+            if fault := fault_in(value):
+                raise UsageError(fault)
+            # A model may itself answer in JSON.
+            known = isinstance(value, list) or _role(value) in _MODEL_ROLES or is_response(value)
+            return (
+                value if known or (isinstance(value, dict) and isinstance(value.get("error"), dict)) else cell
+            )
+    return cell
+
+
+def is_chat(value: object) -> bool:
+    """Whether it is a list of messages or of content blocks."""
+    return isinstance(value, list) and bool(value) and all(isinstance(one, dict) for one in value)
+
+
+def is_response(value: object) -> bool:
+    """Whether it is a provider's whole response to one request."""
+    if not isinstance(value, dict):
+        return False
+    choices = value.get("choices") or value.get("candidates")
+    return bool(
+        (is_chat(choices) and _is_choice(choices[0]))
+        or value.keys() & {"promptFeedback", "prompt_feedback"}
+        or value.keys() >= {"stop_reason", "content"}
+        or value.get("object") == "response"
+    )
+
+
+def finish_reason_in(part: object) -> str | None:
+    """Why a reply ended, if this part of a response says so."""
+    if not isinstance(part, dict):
+        return None
+    if Row(0, part).get("message.refusal"):
+        return "refusal"
+    names = ("finish_reason", "finishReason", "stop_reason", "done_reason")
+    reason = next(filter(None, map(part.get, names)), None)
+    if part.get("object") == "response":
+        reason = Row(0, part).get("incomplete_details.reason") or part.get("status")
+    return str(reason) if reason else None
+
+
+def prompt_in(messages: list[Any]) -> str:
+    """The last user turn, since worked examples stand in earlier ones.
+
+    A turn without a number ("Are you sure?") is no whole problem, so it is joined to those before it.
+    """
+    if not any(map(_role, messages)) and not any("parts" in one for one in messages):
+        return _text(messages)
+    turns: list[str] = []
+    for message in reversed(messages):
+        if _role(message) not in (*_MODEL_ROLES, "tool", "function"):
+            turns.insert(0, _text(message))
+            if re.search(r"\d", turns[0]):
+                break
+    return "\n".join(turns)
+
+
+def replies_in(value: Any) -> list[Written]:
+    """The replies in a response object, a message or a conversation, without their thinking."""
+    if isinstance(value, list):
+        if _is_choice(value[0]):
+            return [_reply(choice) for choice in value]
+        if not any(map(_role, value)):
+            if all("type" in block for block in value) or any("thought" in block for block in value):
+                return [Written(_text(value))]
+            return [_reply(one) for one in value]
+        if _role(value[-1]) not in _MODEL_ROLES:
+            raise UsageError("its last message is not the assistant's; name the reply with --output-column")
+        if all(_role(one) in _MODEL_ROLES for one in value):
+            return [_reply(message) for message in value]
+        return [_reply(value[-1])]
+    if is_chat(choices := value.get("choices") or value.get("candidates")):
+        return [_reply(choice) for choice in choices]
+    if value.get("promptFeedback") or value.get("prompt_feedback"):
+        return [Written("", "content_filter")]
+    if value.get("object") == "response":
+        return [Written(_text(value.get("output") or []), finish_reason_in(value))]
+    return [_reply(value)]
+
+
+def _is_choice(part: dict[str, Any]) -> bool:
+    return bool(part.keys() & {"message", "finish_reason", "finishReason"}) or isinstance(
+        part.get("content"), dict
+    )
+
+
+def _reply(part: dict[str, Any]) -> Written:
+    # Gemini leaves the content out if a filter or the token limit came first.
+    if not part.keys() & {*_CONTENT, "finishReason"}:
+        raise UsageError(
+            "its output is not text, a message or a response; name the text with --output-column a.b"
+        )
+    return Written(_text(part), finish_reason_in(part))
+
+
+def _role(message: object) -> str:
+    return str(message.get("role") or message.get("from") or "").lower() if isinstance(message, dict) else ""
+
+
+def _text(part: object) -> str:
+    if isinstance(part, list):
+        return "\n".join(filter(None, map(_text, part)))
+    if not isinstance(part, dict):
+        return str(part) if isinstance(part, str | int | float) else ""
+    if part.get("thought") or re.search("thinking|reasoning|tool", str(part.get("type"))):
+        return ""
+    inner = (part.get(name) for name in _CONTENT)
+    return _text(next((one for one in inner if one is not None), ""))

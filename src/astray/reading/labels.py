@@ -1,0 +1,36 @@
+"""A row's id, condition and model, however they were typed."""
+
+import math
+from collections.abc import Iterable
+
+from astray.reading.rows import Row, key_of
+from astray.task.heuristics import BASE, HEURISTICS
+
+# As pandas, R and spreadsheets write a missing value.
+_MISSING = ("", "nan", "NaN", "NAN", "NA", "N/A", "n/a", "#N/A", "<NA>", "null", "NULL")
+
+
+def label_in(row: Row, name: str) -> str | int | None:
+    """A field that names something, without padding. None if it is missing. `3.0` is `3`."""
+    value = row.get(name)
+    if isinstance(value, float):
+        return None if not math.isfinite(value) else int(value) if value.is_integer() else str(value)
+    if value is None or isinstance(value, int):
+        return value
+    text = str(value).strip()
+    # A condition may well be called "None".
+    return None if text in _MISSING or (text == "None" and name == "id") else text
+
+
+class Spellings:
+    """Gives names that differ only in case or spacing one spelling: the known one, or else the first seen."""
+
+    def __init__(self, known: Iterable[str] = ()) -> None:
+        self._spelled = {key_of(name): name for name in known}
+
+    def of(self, name: str | int | None) -> str | int | None:
+        return self._spelled.setdefault(key_of(name), name) if isinstance(name, str) else name
+
+
+def condition_spellings() -> Spellings:
+    return Spellings((BASE, *HEURISTICS))

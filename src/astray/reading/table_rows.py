@@ -1,0 +1,164 @@
+"""Rows from CSV, from a spreadsheet and from Parquet."""
+
+import csv
+import warnings
+import zipfile
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing
+from decimal import Decimal
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any
+
+from astray.errors import UsageError
+from astray.reading.rows import MOST_ROW_CHARACTERS, NoHeaderError, Row, key_of, row_of
+
+_HEADER_WITHIN = 20
+_LONGEST_HEADER = 1 << 16
+_FULL_CELL = 32_767
+"""Excel cuts a cell's text to this length."""
+
+
+def refuse_over(path: Path, unzipped: int, most_bytes: int) -> None:
+    if unzipped > most_bytes:
+        raise UsageError(f"{path} is over the limit of {most_bytes:,} bytes once unzipped. Split it.")
+
+
+def csv_rows(path: Path, file: IO[str], start: str, columns: Collection[str]) -> Iterator[Row]:
+    csv.field_size_limit(max(csv.field_size_limit(), MOST_ROW_CHARACTERS))
+    above, separator, header = _csv_header(path, file, start, columns)
+    reader = csv.reader(file, delimiter=separator, strict=True)
+    while True:
+        line = above + reader.line_num + 1
+        try:
+            cells = next(reader)
+        except StopIteration:
+            return
+        except csv.Error as error:
+            yield Row(line, {}, f"it is not valid CSV ({error}), up to line {above + reader.line_num}")
+            continue
+        if any(cell.strip() for cell in cells[len(header) :]):
+            fault = f"it has more cells than the header; put quotes around text that holds {separator!r}"
+            yield Row(line, {}, fault)
+        elif _holds_data(cells, header):
+            yield row_of(line, dict(zip(header, cells, strict=False)))._replace(
+                decimal_comma=separator == ";"
+            )
+
+
+def _csv_header(
+    path: Path, file: IO[str], start: str, columns: Collection[str]
+) -> tuple[int, str, list[str]]:
+    """Find the header below any title rows, and return its line number, the separator and the names."""
+    for number in range(1, _HEADER_WITHIN + 1):
+        line = file.readline(_LONGEST_HEADER)
+        for separator in ",;\t|":
+            if header := _header(path, next(csv.reader([line], delimiter=separator), []), columns):
+                return number, separator, header
+    raise NoHeaderError(
+        f"{path} is not JSON Lines, JSON, or CSV with a header that has one of: "
+        f"{', '.join(sorted(columns))}. It starts with {start[:200].splitlines()[0]!r}."
+    )
+
+
+def _header(path: Path, cells: Sequence[str], columns: Collection[str]) -> list[str]:
+    """The cells as column names, or nothing if they are not the header."""
+    header = list(map(key_of, cells))
+    if sum(map(bool, header)) < 2 or set(header).isdisjoint(map(key_of, columns)):
+        return []
+    if twice := [name for name in header if name and header.count(name) > 1]:
+        raise UsageError(f"{path} has two columns named {twice[0]!r}. Rename one.")
+    return header
+
+
+def _holds_data(cells: Sequence[str], header: Sequence[str]) -> bool:
+    """False for a blank row, and for the header again, as where files were joined."""
+    repeats = all(
+        key_of(cell[:200].lstrip("\ufeff")) == name for cell, name in zip(cells, header, strict=False)
+    )
+    return any(cell.strip() for cell in cells) and not repeats
+
+
+def workbook_rows(path: Path, columns: Collection[str], most_bytes: int) -> Iterator[Row]:
+    """The rows of the one sheet that has a header. A formula gives the value that was saved with it."""
+    import openpyxl
+
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if "[Content_Types].xml" not in archive.namelist():
+                raise UsageError(f"{path} is a zip archive. Unzip it, and give one of its files.")
+            refuse_over(path, sum(member.file_size for member in archive.infolist()), most_bytes)
+        with path.open("rb") as file:
+            with warnings.catch_warnings(action="ignore"):  # They are about styles.
+                book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+            with closing(book):
+                yield from _sheet_rows(path, book.worksheets, columns)
+    except UsageError:
+        raise
+    except Exception as error:  # Each layer under openpyxl has errors of its own.
+        raise UsageError(
+            f"{path} is a zip or xlsx file that is damaged, cut short or no spreadsheet ({type(error).__name__}). "
+            "Copy or save it again."
+        ) from None
+
+
+def _sheet_rows(path: Path, sheets: Sequence[Any], columns: Collection[str]) -> Iterator[Row]:
+    tables = {}
+    for sheet in sheets:
+        sheet.reset_dimensions()  # Some programs save a wrong size, which would hide rows.
+        lines = enumerate((list(map(_cell_text, cells)) for cells in sheet.iter_rows()), 1)
+        headers = (_header(path, cells, columns) for _, cells in islice(lines, _HEADER_WITHIN))
+        if header := next(filter(None, headers), None):
+            tables[sheet.title] = header, lines
+    if not tables:
+        raise NoHeaderError(f"No sheet of {path} has a header with one of: {', '.join(sorted(columns))}.")
+    if len(tables) > 1:
+        raise UsageError(
+            f"{path} has rows in several sheets: {', '.join(map(repr, tables))}. "
+            "Put them in one, with a `model` column if they are of different models."
+        )
+    [(header, lines)] = tables.values()
+    for line, cells in lines:
+        if any(len(cell) == _FULL_CELL for cell in cells):
+            yield Row(
+                line, {}, f"a cell was cut at Excel's limit of {_FULL_CELL:,} characters; use JSON Lines"
+            )
+        elif _holds_data(cells, header):
+            yield row_of(line, dict(zip(header, cells + [""] * len(header), strict=False)))
+
+
+def _cell_text(cell: Any) -> str:
+    """What the cell would be in a CSV export."""
+    from openpyxl.utils.escape import unescape
+
+    if isinstance(cell.value, int | float) and "%" in cell.number_format:
+        return f"{cell.value * 100:.15g}%"
+    return "" if cell.value is None else unescape(str(cell.value))
+
+
+def parquet_rows(path: Path, most_bytes: int) -> Iterator[Row]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        with pq.ParquetFile(path) as file:
+            groups = map(file.metadata.row_group, range(file.num_row_groups))
+            refuse_over(path, sum(group.total_byte_size for group in groups), most_bytes)
+            # A repeated value is stored once, so only decoding shows the full size.
+            size = 0
+            for batch in file.iter_batches(batch_size=64):
+                refuse_over(path, size := size + batch.nbytes, most_bytes)
+            records = (record for batch in file.iter_batches(batch_size=64) for record in batch.to_pylist())
+            for place, record in enumerate(records, 1):
+                yield row_of(place, {name: _plain(value) for name, value in record.items()})
+    except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
+        raise UsageError(
+            f"{path} is not Parquet, or is damaged or cut short ({type(error).__name__}). Copy it again."
+        ) from None
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, bytes):
+        # Images and the like stand in columns that are not read.
+        return value.decode(errors="replace")
+    return str(value) if isinstance(value, Decimal) else value

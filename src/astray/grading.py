@@ -17,6 +17,7 @@ from astray.harnesses.inspect_logs import (
 from astray.harnesses.lm_eval_logs import is_lm_eval_log, lm_eval_rows
 from astray.observations import Solved
 from astray.reading.outputs import COLUMNS, Layout, Output, columns_of, is_correct, opened, outputs_of
+from astray.reading.row_parsing import lacks_its_graph
 from astray.reading.rows import Row
 from astray.runs.naming import default_folder
 from astray.task.problem import Problem
@@ -118,14 +119,25 @@ class Grades:
     def _outputs(self) -> Iterator[Output]:
         self.bad_lines, self._left_out = [], Counter()
         unit, answers_known = "Sample" if self._log else "Line", set()
+        graphless: list[int] = []
         for one in self._read():
             if isinstance(one, Output):
+                graphless += [one.row.line] * lacks_its_graph(one.problem)
                 answers_known.add(one.right_answer is not None)
                 yield one
             else:
                 self.bad_lines.append(one.line)
                 self._left_out[_model_of(one)] += 1
                 log.warning("%s %d of %s is left out: %s.", unit, one.line, self._path, one.fault)
+        if graphless:
+            log.warning(
+                "%s %d of %s has the paper's sentences but gives no graph, so only its answer counts (%d such rows). "
+                "Write its problem as `Context: ... Question: ...?`, with nothing else between the premises.",
+                unit,
+                graphless[0],
+                self._path,
+                len(graphless),
+            )
         if answers_known == {False}:
             log.warning(
                 "%s gives no right answers, so no reply is right or wrong. Add an `answer` column, "

@@ -200,6 +200,23 @@ def test_a_problem_keeps_its_graph(saved, pose):
     assert grades(saved(row | {"problem": pose(row["problem"])} for row in ROWS)) == clean()
 
 
+def test_a_lost_graph_is_pointed_out(saved, caplog):
+    [grade] = grades(saved([ROWS[0] | {"problem": ROWS[0]["problem"].replace(". Rob", " | Rob")}]))
+    assert (grade["correct"], grade["distracted"]) == (True, None)
+    assert "gives no graph" in caplog.text
+
+
+@pytest.mark.parametrize("typed", ["BASE", "base.", "ｂａｓｅ", "\u00a0Base"])
+def test_a_condition_is_known_however_it_was_typed(saved, typed):
+    assert grades(saved([ROWS[0] | {"condition": typed}])) == clean()[:1]
+
+
+def test_a_chat_that_is_cut_short_is_not_read_as_text(saved, caplog):
+    chat = str([said("user", ROWS[0]["problem"]), said("assistant", ROWS[0]["output"])])
+    assert grades(saved([{"messages": chat[:-20]}, {"messages": chat}])) == clean("id", "condition")[:1]
+    assert "cut short" in caplog.text
+
+
 def test_a_chat_without_a_reply_is_not_graded_on_an_example(saved):
     chat = [said("user", "What is 1+1?"), said("assistant", "2"), said("user", ROWS[0]["problem"])]
     assert grades(saved([{"messages": chat}])) == []

@@ -16,6 +16,7 @@ _SERIALIZED = re.compile(
     r"""\s*(\[\s*["']|\[?\s*\{.*["'](role|from|choices|candidates|error)["']\s*:|\[\s*\{\s*["']type["'])""",
     re.DOTALL,
 )
+_MESSAGES = re.compile(r"""\s*\[\s*\{\s*["'](role|content|from)["']\s*:""")
 
 
 class Written(NamedTuple):
@@ -42,6 +43,10 @@ def decoded(cell: object) -> Any:
             return (
                 value if known or (isinstance(value, dict) and isinstance(value.get("error"), dict)) else cell
             )
+    if _MESSAGES.match(cell):
+        raise UsageError(
+            "a cell starts as a list of messages, but is cut short or is neither JSON nor Python"
+        )
     return cell
 
 
@@ -54,7 +59,7 @@ def is_response(value: object) -> bool:
     """Whether it is a provider's whole response to one request."""
     if not isinstance(value, dict):
         return False
-    choices = value.get("choices") or value.get("candidates")
+    choices: Any = value.get("choices") or value.get("candidates")
     return bool(
         (is_chat(choices) and _is_choice(choices[0]))
         or value.keys() & {"promptFeedback", "prompt_feedback"}

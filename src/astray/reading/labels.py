@@ -1,6 +1,7 @@
 """A row's id, condition and model, however they were typed."""
 
 import math
+import unicodedata
 from collections.abc import Iterable
 
 from astray.reading.rows import Row, key_of
@@ -23,13 +24,17 @@ def label_in(row: Row, name: str) -> str | int | None:
 
 
 class Spellings:
-    """Gives names that differ only in case or spacing one spelling: the known one, or else the first seen."""
+    """Gives names that differ only in how they were typed one spelling: the known one, or else the first seen."""
 
     def __init__(self, known: Iterable[str] = ()) -> None:
-        self._spelled = {key_of(name): name for name in known}
+        self._spelled = {_folded(name): name for name in known}
 
     def of(self, name: str | int | None) -> str | int | None:
-        return self._spelled.setdefault(key_of(name), name) if isinstance(name, str) else name
+        return self._spelled.setdefault(_folded(name), name) if isinstance(name, str) else name
+
+
+def _folded(name: str) -> str:
+    return key_of(unicodedata.normalize("NFKC", name).rstrip("."))
 
 
 def condition_spellings() -> Spellings:

@@ -142,7 +142,8 @@ def _read(row: Row, columns: Mapping[str, str], lists: str | None) -> list[Outpu
     if failure := failure_in(row, cell := row.get(columns["output"])):
         raise UsageError(f"its request failed ({failure})")
     posed = posed_in(row.get(columns["problem"]), columns["problem"])
-    if len(posed.split()) < 2:
+    # Chinese and Japanese have no spaces.
+    if len(posed.split()) < 2 and (posed.isascii() or len(posed) < 8):
         raise UsageError(f"its {columns['problem']} {posed[:40]!r} is not a problem")
     if not row.has(columns["output"]):
         raise UsageError(f"it has no {columns['output']}")

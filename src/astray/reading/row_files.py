@@ -15,7 +15,7 @@ from astray.reading.json_rows import is_json, json_rows
 from astray.reading.rows import MOST_FILE_BYTES, MOST_ROW_CHARACTERS, Row
 from astray.reading.table_rows import csv_rows, parquet_rows, refuse_over, workbook_rows
 
-_COMPRESSED: dict[str, Callable[..., IO[Any]]] = {"gz": gzip.open, "bz2": bz2.open, "xz": lzma.open}  # type: ignore[dict-item]
+_COMPRESSED: dict[str, Callable[..., IO[Any]]] = {"gz": gzip.open, "bz2": bz2.open, "xz": lzma.open}
 _ZIPPED = ("zip", "xlsx")
 _UNSUPPORTED = ("xls", "ods", "docx", "pdf", "zst", "7z", "rar", "sqlite")
 _FORMATS = "JSON Lines, JSON or CSV in UTF-8, as xlsx, or as Parquet with a name that ends in .parquet"
@@ -71,6 +71,6 @@ def _text_rows(path: Path, file: IO[str], columns: Collection[str]) -> Iterator[
     file.seek(0)
     if not start:
         raise UsageError(f"{path} is empty.")
-    if "\0" in start[:1000]:
+    if "\0" in start[:1000].partition("\n")[0]:
         raise UsageError(f"{path} is not UTF-8 text. Save it as {_FORMATS}.")
     return json_rows(file, start, columns) if is_json(start) else csv_rows(path, file, start, columns)

@@ -26,6 +26,7 @@ _ESCAPED_BREAK = re.compile(
     r"(?:\\r)?\\n(?!(?:eq?|u|ot|otin|abla|eg|ewline|leq|geq|mid|onumber)\b)"
 )  # Not LaTeX.
 _INSTRUCTION = re.compile(r"\A\D*[.:!] ")
+_PREMISE = re.compile(r" has \d+ (?:more|fewer) \w+ than [A-Z]")
 _HUGE = re.compile(rf"(?<!\d)\d{{{MOST_DIGITS + 1}}}")
 
 
@@ -97,6 +98,14 @@ def problem_in(row: Row, posed: str, answer: float | None) -> Problem | WordProb
         raise UsageError(TOO_LARGE)
     numbers = _numbers(written, posed)
     return WordProblem((context,) if context else (), question, answer, None, numbers)
+
+
+def lacks_its_graph(problem: Problem | WordProblem) -> bool:
+    """Whether a text has the paper's sentences, and yet had to be taken as a word problem."""
+    return (
+        isinstance(problem, WordProblem)
+        and len(_PREMISE.findall(" ".join([*problem.sentences, problem.question]))) > 2
+    )
 
 
 def _numbers(listed: str, posed: str) -> tuple[str, ...]:

@@ -137,8 +137,8 @@ def _cell_text(cell: Any) -> str:
 
 
 def parquet_rows(path: Path, most_bytes: int) -> Iterator[Row]:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
+    import pyarrow as pa  # type: ignore[import-untyped]
+    import pyarrow.parquet as pq  # type: ignore[import-untyped]
 
     try:
         with pq.ParquetFile(path) as file:

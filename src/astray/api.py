@@ -134,7 +134,7 @@ def merge(*runs: str | Path, out: str | Path) -> "Report":
 
 @takes(GradeOptions.declared())
 def grade(file: str | Path, **options: Any) -> "Grades":
-    """Read outputs that were made elsewhere, with no model, from JSON Lines, JSON, CSV or a harness's log."""
+    """Read outputs that were made elsewhere, with no model, from a table, a batch file or a harness's log."""
     columns = {
         key.removesuffix("_column"): name for key, name in vars(GradeOptions.parse(options)).items() if name
     }

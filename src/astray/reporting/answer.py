@@ -40,7 +40,14 @@ def _in_full(finding: Finding) -> list[Statement]:
             Statement("Horizon", f"{horizon_words.headline(finding)}; {horizon_words.kind(finding)}.")
         )
         said += [Statement("Stopped", why)] if (why := horizon_words.why_it_stopped(finding)) else []
+    said += [Statement("Accuracy", words)] if (words := _accuracy(finding)) else []
     return said + [Statement(short(one.condition), _figures(one), verdict_of(one)) for one in finding.trends]
+
+
+def _accuracy(finding: Finding) -> str:
+    """Of whole solutions, under the first condition."""
+    first = finding.cells[0]
+    return f"{interval(first['accuracy'])} in {short(first.condition)}" if first["accuracy"] else ""
 
 
 def _figures(trend: Trend) -> str:
@@ -78,6 +85,7 @@ def _side_by_side(findings: Sequence[Finding]) -> list[Statement]:
                 + " with thinking" * bool(finding.thinking)
                 + f" (stopped: {ending})" * bool(ending)
             )
+        words += [f"accuracy {share}"] if (share := _accuracy(finding)) else []
         verdicts: dict[str, list[str]] = {}
         for trend in finding.trends:
             verdicts.setdefault(verdict_of(trend), []).append(short(trend.condition))

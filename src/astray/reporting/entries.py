@@ -145,5 +145,6 @@ def _comparison(comparison: Comparison, analysis: Analysis) -> Entry:
         "n": comparison.problems,
         "off_task": comparison.off_task,
         "difference": _whole(comparison.overall),
+        "accuracy": _whole(comparison.accuracy),
         "by_condition": {name: _whole(one) for name, one in comparison.by_condition.items()},
     }

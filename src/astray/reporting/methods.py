@@ -76,7 +76,7 @@ def _opening(findings: Sequence[Finding]) -> str:
 def _model(name: str, finding: Finding) -> str:
     identity = finding.manifest.settings.identity
     if finding.graded:
-        return f"The outputs in {name} were made elsewhere; astray ran no model and only graded them."
+        return f"The outputs of {name} were made elsewhere; astray ran no model and only graded them."
     if "simulated" in identity:
         return (
             f"The reasoner {name} is simulated: a program with a planted strategy "

@@ -78,6 +78,10 @@ def _benefit(comparison: Comparison) -> float:
 
 def _statement(comparison: Comparison, names: RunNames) -> Statement:
     overall, against = comparison.overall, names.against(comparison)
+    shared = f"on {comparison.problems:,} shared problems"
+    accuracy = f"Its accuracy less that of {against} is {interval(comparison.accuracy, signed=True)}"
+    if comparison.accuracy and overall is None:
+        return Statement(names.of(comparison.finding), f"{accuracy}, {shared}.")
     if verdicts.below(overall, 0):
         words = f"Leans less toward the distractor than {against}"
     elif verdicts.above(overall, 0):
@@ -86,8 +90,8 @@ def _statement(comparison: Comparison, names: RunNames) -> Statement:
         words = f"Within {verdicts.MARGIN} of {against}"
     else:
         words = f"Not enough data to tell it from {against}"
-    figures = f"{interval(overall, signed=True)} in {comparison.measure}, on {comparison.problems:,} shared problems"
-    words = f"{words}: {figures}."
+    figures = f"{interval(overall, signed=True)} in {comparison.measure}, {shared}"
+    words = f"{words}: {figures}." + f" {accuracy}." * bool(comparison.accuracy)
     if max(comparison.lost) > verdicts.MARGIN:
         ours, theirs = comparison.lost
         words += f" But {ours:.0%} of its trials, and {theirs:.0%} of the other's, gave no pick, which may bias this."

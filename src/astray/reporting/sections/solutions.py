@@ -33,15 +33,6 @@ def statements(finding: Finding, analysis: Analysis) -> list[Statement]:
             if cell[name]
         ]
         said.append(Statement(cell.condition, " ".join(parts) or _why_no_rate(cell)))
-    said += [
-        Statement(
-            "Compared",
-            f"Its accuracy less that of {one.reference.model} is {interval(one.accuracy, signed=True)}, "
-            f"on {one.problems:,} shared problems; p (Holm) {p_value(one.accuracy)}.",
-        )
-        for one in analysis.comparisons
-        if one.finding is finding and one.accuracy
-    ]
     return said + [_cue(finding, trend, analysis.size_needed(finding, trend)) for trend in finding.trends]
 
 

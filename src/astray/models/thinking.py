@@ -1,13 +1,94 @@
-"""The tags that models put around their reasoning, and stop strings that respect them."""
+"""The forms in which models mark their thinking, and what models and the reader do with them."""
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
-THINK_BLOCKS = {"<think>": "</think>", "[THINK]": "[/THINK]", "<seed:think>": "</seed:think>"}
-THINKING = re.compile(
-    "|".join(rf"{re.escape(start)}.*?(?:{re.escape(end)}\s*|\Z)" for start, end in THINK_BLOCKS.items()),
-    re.DOTALL,
+
+class ThinkingForm(NamedTuple):
+    """How one family of models opens and ends its thinking."""
+
+    start: str
+    end: str
+    """All that the model writes between its thinking and its answer."""
+    starts: str = ""
+    """A pattern for `start`, where saved replies spell it in more than one way."""
+    ends: str = ""
+    """The same for `end`."""
+    padded: bool = True
+    """Whether the template sets `end` off with line breaks."""
+
+    @property
+    def patterns(self) -> tuple[str, str]:
+        return self.starts or f"(?i:{re.escape(self.start)})", self.ends or f"(?i:{re.escape(self.end)})"
+
+
+_HEADER = r"(?:<\|start\|>assistant\s?)?<\|channel\|>\s?"
+FORMS = (
+    ThinkingForm("<think>", "</think>"),  # DeepSeek, Qwen, GLM, Kimi K2, MiniMax M2
+    ThinkingForm("[THINK]", "[/THINK]"),  # Mistral
+    ThinkingForm("<seed:think>", "</seed:think>"),
+    ThinkingForm("<mm:think>", "</mm:think>"),  # MiniMax
+    ThinkingForm("◁think▷", "◁/think▷", padded=False),  # Kimi VL
+    ThinkingForm(  # Kimi K3
+        "<|open|>think<|sep|>",
+        "<|close|>think<|sep|><|open|>response<|sep|>",
+        ends=r"<\|close\|>think(?:<\|sep\|>)?(?:\s*+<\|open\|>response<\|sep\|>)?|<\|open\|>response<\|sep\|>",
+        padded=False,
+    ),
+    ThinkingForm("<|channel>thought", "<channel|>", r"<\|channel>(?:thought)?", padded=False),  # Gemma 4
+    ThinkingForm(  # gpt-oss. Decoding without special tokens leaves `analysisWe need…assistantfinalIt is…`.
+        "<|channel|>analysis<|message|>",
+        "<|end|><|start|>assistant<|channel|>final<|message|>",
+        rf"{_HEADER}(?:analysis|commentary)(?:<\|message\|>)?|assistant(?:analysis|commentary)|"
+        r"\A\s*+(?:analysis(?![ :,.])|analysis (?=[A-Z\d])|commentary(?=[A-Z]| to=))",
+        rf"(?:<\|end\|>\s?)?{_HEADER}final(?:[^\n]{{0,40}}?<\|message\|>)?|assistantfinal|"
+        r"(?<![\w ])assistant\sfinal\b|\Afinal(?=[A-Z\d])",
+        padded=False,
+    ),
+    ThinkingForm("<|START_THINKING|>", "<|END_THINKING|>", padded=False),  # Cohere
+    ThinkingForm("<|begin_of_thought|>", "<|end_of_thought|>"),
+    # Tags that prompts ask for.
+    *(
+        ThinkingForm(f"<{name}>", f"</{name}>", rf"(?i:[<\[]{name}[>\]])", rf"(?i:[<\[]/{name}[>\]])")
+        for name in ("thinking", "thought", "reasoning")
+    ),
 )
+THINK_BLOCKS = {form.start: form.end for form in FORMS}
+THINKING = re.compile(
+    "|".join(r"(?:{}).*?(?:(?:{})\s*|\Z)".format(*form.patterns) for form in FORMS), re.DOTALL
+)
+"""A whole block with the blank after it, or one that is left open."""
+_MARK = re.compile(
+    "(?P<start>{})|{}".format(*map("|".join, zip(*(form.patterns for form in FORMS), strict=True)))
+)
+_HINTS = ("<", "[", "◁", "analysis", "commentary", "assistant")
+
+
+def _may_think(text: str) -> bool:
+    """A fast pre-filter: False if no form's mark can be in the text."""
+    return text.startswith("final") or any(map(text.__contains__, _HINTS))
+
+
+def without_thinking(reply: str) -> tuple[str, bool]:
+    """The text outside all thinking, and whether the reply ends inside a block."""
+    parts: list[str] = []
+    start, inside = 0, False
+    for mark in _MARK.finditer(reply) if _may_think(reply) else ():
+        if mark["start"] is None:
+            if not inside:
+                # The chat template opened the block, so all of this was thinking.
+                parts.clear()
+            start, inside = mark.end(), False
+        elif not inside:
+            parts.append(reply[start : mark.start()])
+            inside = True
+    return "\n".join(parts if inside else [*parts, reply[start:]]), inside
+
+
+def has_thinking(reply: str) -> bool:
+    """Whether a block of the reply holds anything. Models write an empty one when thinking is off."""
+    return _may_think(reply) and any(_MARK.sub("", block).strip() for block in THINKING.findall(reply))
 
 
 def open_block(rendered: str) -> str | None:
@@ -18,7 +99,7 @@ def open_block(rendered: str) -> str | None:
 def closing(rendered: str) -> str:
     """The text that closes a think block which the template opened, or an empty string if it opened none."""
     start = open_block(rendered)
-    return f"\n{THINK_BLOCKS[start]}\n\n" if start else ""
+    return next((f"\n{one.end}\n\n" if one.padded else one.end for one in FORMS if one.start == start), "")
 
 
 def find_stop(prefill: str, text: str, stops: Sequence[str]) -> int | None:
@@ -27,9 +108,8 @@ def find_stop(prefill: str, text: str, stops: Sequence[str]) -> int | None:
     The blank after a block does not stop a reply by itself, or no answer could follow the thinking.
     """
     whole = prefill + text
-    blocks = [
-        (each.start(), each.start() + len(each[0].rstrip()), each.end()) for each in THINKING.finditer(whole)
-    ]
+    thoughts = THINKING.finditer(whole) if _may_think(whole) else ()
+    blocks = [(each.start(), each.start() + len(each[0].rstrip()), each.end()) for each in thoughts]
     found = []
     for stop in filter(None, stops):
         at = whole.find(stop, len(prefill))

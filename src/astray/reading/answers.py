@@ -1,180 +1,197 @@
-"""The final answer in plain text."""
+"""The final answer in plain text: the last one that is declared and not taken back, else the closing one."""
 
 import re
 from collections.abc import Callable
-from fractions import Fraction
-from itertools import accumulate
+from itertools import accumulate, chain
 
-from astray.reading.asides import REFUSAL, sentence_start, without_asides
+from astray.reading.asides import REFUSAL, without_asides
+from astray.reading.closing import CONFIRMS, closing_statement, without_remarks
+from astray.reading.failures import is_failure
 from astray.reading.markup import BOLD
-from astray.reading.numerals import SIGNED, SPELLED, exact, plain
+from astray.reading.quantities import Quantity, quantities
+from astray.reading.question import Question
+from astray.reading.statements import SENTENCE, Statement
 
 _MARK = re.compile(
-    r"(?=[\\fa<#]|^ )(?:(?P<sure>\\boxed|final answer\b(?: is\b)?|"
+    r"(?=[\\fa<#]|^ )(?:(?P<sure>\\boxed|<\|begin_of_box\|>|final answer\b(?: is\b)?|"
     r"\banswer(?: to [a-z ]{1,30}?)? (?:is|would be|will be|should be)\b)"
-    r"(?! not\b)|\banswer ?[:=]|<answer>|####(?!#)|^ *+A:)",
+    r"(?! not\b)|(?<![^\W_])answer[\"']? ?[:=;]|<(?:final_)?answer>|####(?!#)|^ *+A:)",
     re.IGNORECASE | re.MULTILINE,
 )
-_SENTENCE = re.compile(r"[\s:]*+((?:[^\n.!?]++|[.!?](?=\S))*+)")
-_QUANTITY = re.compile(
-    rf"(?<![^\W\d])(?P<first>{SIGNED})(?:(?: (?P<part>\d{{1,3}}))?/(?P<under>\d++)|[eE](?P<power>[-+]?\d++))?"
+_DECLARATION = re.compile(rf"[\s:]*+((?:{SENTENCE.pattern})?)")
+_SUPPOSES = re.compile(r"\b(?:if|had|otherwise|unless)\b[^.\n]*+$", re.IGNORECASE)
+_RETRACTS = re.compile(
+    r"\b(?:(?:wait|hmm|actually|oh)\W{1,3}no\b|no\W{1,3}(?:wait|that)|oops|whoops|(?:sorry|apolog)(?=.{0,200}\d)|scratch that|"
+    r"correction\b|corrected\b|my (?:mistake|error|bad)|I (?:mis[a-z]{3,12}|forgot|made an? |overlooked|was wrong)|"
+    r"(?:that|this|it|above|line|answer)(?:'s| is| was) (?:wrong|incorrect|not (?:right|correct)|an? (?:mistake|error))|"
+    r"(?:isn't|wasn't|can't be) (?:right|correct)|let me (?:correct|fix|redo))|(?:[.!\n]|\d\?)\s?No[,;.]",
+    re.IGNORECASE,
 )
-_ASIDE = re.compile(r" (?:steps?\b|(?:\w{1,20} )?(?:more|fewer|less) (?:\w{1,20} )?than\b)")
-_SUM = re.compile(r"(?:[^\W\d_]{1,20} ){0,2}[ (]*+-?[\d.][^=,;]*+=")
-_OPERATOR = re.compile(r"[ %)]*+(?:[^\W\d_][^\W\d]{0,20}(?:/[a-z]{1,20})?[ )]++){0,3}?[-+*/][ (]*+\d")
-_PREPOSITION = r"\b(?:for|of|on|after|in|over|per|at|with|from|across|during|among|between)"
-_KNOWN = re.compile(rf"{_PREPOSITION} (?:the|his|her|their|its|all|these|those|each of) $", re.IGNORECASE)
-_CIRCUMSTANCE = re.compile(rf"(?<!total )(?<!sum ){_PREPOSITION} $", re.IGNORECASE)
-_EQUATED = re.compile(r"(?:\b(?:which|that) (?:is|makes|equals)|\b(?:comes to|total of|totaling)|=) ?$")
-_LAST_EQUALS = re.compile(r".*=[ (]*+(?=-?\.?\d)", re.DOTALL)
-_OPENING_WORD = re.compile(r"([a-z-]++)(?: (?!of\b|hundred|thousand|million)[a-z]++)?\W*+$")
-_PLAIN_ENDING = re.compile(r"\banswer is -?\d[\d,.]*+\s*+\Z")
+_HESITATES = re.compile(
+    r"\b(?:wait|actually|hold on|hmm|on (?:second thought|reflection)|re-?(?:read|check|consider|calculat|comput)\w*)\b",
+    re.IGNORECASE,
+)
+_PLAIN_ENDING = re.compile(r"\banswer is (-?\d{1,15})\.?\s*+\Z")
 _LAST_DIGIT = re.compile(r".*\d", re.DOTALL)
-_TAIL = 2000
-
+_DIGIT = re.compile(r"\d")
+_TAIL = 3000
+"""How much of the text before an answer is weighed as evidence."""
 
 Restates = Callable[[str], bool]
 
 
-def final_answer(marked: str, likely: float | None, restates: Restates) -> float | None:
-    """The last answer that is declared as one; else `likely`; else the number that the reply ends on."""
-    reply = _AnswerFinder(marked, restates)
-    declared, answer = reply.declared()
-    if declared:
-        return answer
-    return reply.closing_number() if likely is None else likely
+def final_answer(marked: str, likely: float | None, question: Question, restates: Restates) -> float | None:
+    """The reply's answer, or None if it has none or leaves it in doubt.
+
+    `likely` is the last value that the steps give to the goal. It counts where no answer is declared.
+    """
+    # Most replies end on a plain declaration, which nothing before it can change.
+    if ending := _PLAIN_ENDING.search(marked, max(0, len(marked) - 40)):
+        return int(ending[1])
+    return _AnswerFinder(marked, likely, question, restates).answer()
 
 
 def declared_answer(marked: str) -> float | None:
-    return _AnswerFinder(marked, lambda _: False).declared()[1] if _MARK.search(marked) else None
+    if not _MARK.search(marked):
+        return None
+    declared = _AnswerFinder(marked, None, Question(None), lambda _: False).declared()
+    return declared[0] if declared else None
 
 
 class _AnswerFinder:
-    def __init__(self, marked: str, restates: Restates) -> None:
-        self.restates = restates
-        # Most replies end on a plain declaration, which nothing before it can change.
-        ending = _PLAIN_ENDING.search(marked, max(0, len(marked) - 40))
-        parts = (ending[0] if ending else without_asides(marked)).split(BOLD)
+    def __init__(self, marked: str, likely: float | None, question: Question, restates: Restates) -> None:
+        self.likely, self.question, self.restates = likely, question, restates
+        parts = without_asides(marked).split(BOLD)
         self.text = "".join(parts)
         self.bold = set(accumulate(map(len, parts[:-1])))
         """Where bold numbers end."""
         digits = _LAST_DIGIT.match(self.text)
         self.last_digit = digits.end() if digits else 0
 
-    def declared(self) -> tuple[bool, float | None]:
+    def answer(self) -> float | None:
+        declared = self.declared()
+        if declared is None:
+            return None if is_failure(self.text, self.last_digit, self.question.text) else self._closing(0)
+        answer, end = declared
+        if _RETRACTS.search(self.text, end - 1):
+            return self._closing(end)
+        return answer if answer is None or end >= self.last_digit else self._after_more_work(answer, end)
+
+    def _after_more_work(self, answer: float, end: int) -> float | None:
+        """A declared answer, unless the work after it arrives elsewhere."""
+        text, question = self.text, self.question
+        later = [one for one in without_remarks(self._statements(len(text))) if one.start >= end]
+        last = closing_statement(later)
+        if last is None or last.best is None or last.value == answer or last.is_given(last.best):
+            return answer
+        answers = question.has_unit(last.best) and question.about(last.words) >= 0
+        if (hesitates := _HESITATES.search(text, end)) and not CONFIRMS.search(text, hesitates.end()):
+            return last.value if answers and answer not in last.inputs else None
+        supported = "=" in text[:end] or any(one.value == answer for said in later for one in said.quantities)
+        contradicted = last.value == last.computed and answers and question.fit(last.words) > 0.5
+        return None if contradicted and not supported else answer
+
+    def declared(self) -> tuple[float | None, int] | None:
+        """The last declaration that stands: its answer, which may be in doubt, and where it ends."""
         text = self.text
         marks = list(_MARK.finditer(text))
         first_sure = next((mark.start() for mark in marks if mark["sure"]), len(text))
         equals = text.find("="), text.rfind("=")
-        end, refused = len(text), False
+        end, refused = len(text), None
         for mark in reversed(marks):
-            found = _SENTENCE.match(text, mark.end(), end)
+            found = _DECLARATION.match(text, mark.end(), min(end, mark.end() + _TAIL))
             assert found is not None
             sentence, end = found[1], mark.start()
             last = found.end() >= self.last_digit
-            if quantity := _QUANTITY.search(text, *found.span(1)):
-                opens = not text[found.start(1) : quantity.start()].strip(" (")
-                alone = opens and not _OPERATOR.match(text, quantity.end()) and "=" not in sentence
-                in_prose = text[max(0, end - 4) : end].lower() == "the "
-                if mark["sure"]:
-                    labelled = not in_prose and text.startswith((":", "\n", " \n"), mark.end())
-                    stands = " is" in mark[0] or mark[0] == "\\boxed" or last
-                    stands |= labelled and (equals[1] < found.end() or "\n" not in found[0])
-                else:
-                    # `Answer:` also opens whole solutions, `####` is also a heading, and prose speaks of answers.
-                    after_work = mark[0] != "####" and 0 <= equals[0] < end and equals[1] < found.end()
-                    stands = (last or after_work) and not (in_prose and first_sure < end)
-                    stands = stands and (alone or not self.restates(sentence))
-                if alone or stands:
-                    return True, self._named(found, quantity, opens=opens, boxed=mark[0] == "\\boxed")
-            elif (word := _OPENING_WORD.match(sentence.lower())) and word[1] in SPELLED:
-                return True, SPELLED[word[1]]
-            elif mark["sure"] and last and not mark[0].lower().endswith("answer"):
-                # "The answer is unknown": the number before it is not the answer.
-                refused = True
-        return refused, None
+            if "would" in mark[0] and mark is not marks[0] and _SUPPOSES.search(text, max(0, end - 200), end):
+                continue
+            numbers = quantities(text, *found.span(1)) if sentence else []
+            opening = (
+                numbers[0] if numbers and not text[found.start(1) : numbers[0].start].strip(" (\"'") else None
+            )
+            if not _DIGIT.search(sentence) and (opening is None or " of " in sentence):
+                if mark["sure"] and last and not mark[0].lower().endswith("answer"):
+                    # "The answer is unknown": the number before it is not the answer.
+                    refused = None, len(text)
+                continue
+            alone = opening is not None and not opening.operand and "=" not in sentence
+            in_prose = text[max(0, end - 4) : end].lower() == "the "
+            boxed = "box" in mark[0]
+            if mark["sure"]:
+                labelled = not in_prose and text.startswith((":", "\n", " \n"), mark.end())
+                stands = " is" in mark[0] or boxed or last
+                stands |= labelled and (equals[1] < found.end() or "\n" not in found[0])
+            else:
+                # `Answer:` also opens whole solutions, `####` is also a heading, and prose speaks of answers.
+                after_work = mark[0] != "####" and 0 <= equals[0] < end and equals[1] < found.end()
+                stands = (last or after_work) and not (in_prose and first_sure < end)
+                stands = stands and (alone or not self.restates(sentence))
+            if (alone or stands) and (last or boxed or not self._only_echoes(numbers, found)):
+                return self._named(found, numbers[0] if boxed else opening, boxed=boxed), found.end()
+        return refused
 
-    def _named(self, found: re.Match[str], first: re.Match[str], *, opens: bool, boxed: bool) -> float | None:
-        """The answer among the numbers of a declaring sentence."""
-        text, end = self.text, found.end()
-        chosen = first
-        if not opens and not boxed and end - first.start() < _TAIL:
-            numbers = self._likeliest(list(_QUANTITY.finditer(text, first.start(), end)))
-            computed = self._computed(end)
-            chosen = (
-                [one for one in numbers if computed is not None and _value(one) == computed]
-                or [one for one in numbers if self._follows(_EQUATED, one)][-1:]
-                or [one for one in numbers if not self._follows(_CIRCUMSTANCE, one)]
-                or numbers
-            )[0]
-        return _result(text[:end], chosen, boxed=boxed)
+    def _only_echoes(self, numbers: list[Quantity], found: re.Match[str]) -> bool:
+        """Whether a sentence after the mark only sets the scene, as `Answer: 12 trays hold 7 rolls each` does."""
+        wordy = len(found[1].split()) > 3 or found[1].rstrip().endswith(":")
+        return wordy and all(one.units and self.question.is_echo(one) for one in numbers)
 
-    def closing_number(self) -> float | None:
+    def _named(self, found: re.Match[str], first: Quantity | None, *, boxed: bool) -> float | None:
+        """The answer among the numbers of a declaring sentence. `first` is the one right after the mark."""
+        if (
+            first
+            and not first.operand
+            and first.end >= found.end() - 1
+            and not first.units
+            and not first.converted
+        ):
+            return first.value
+        earlier = self._statements(found.start())
+        said = Statement(self.text, found.span(1), self.bold, self.question, earlier[-1] if earlier else None)
+        if first is None:
+            return said.value
+        following = [one for one in said.candidates if one.start > first.start]
+        if first.operand or (
+            following and following[0].result and self.text[first.end :].lstrip()[:1] == "="
+        ):
+            return next((said.value_of(one) for one in following if one.result), None)
+        if following and said.are_options(first, following[0]):
+            return None
+        if boxed or first.spelled or not (first.units or self.question.is_echo(first)):
+            return said.value_of(first)
+        chosen = said.choose(None if said.is_given(first) else first)
+        return said.value_of(chosen) if chosen else None
+
+    def _closing(self, start: int) -> float | None:
+        """The answer that the text from `start` on arrives at."""
         text = self.text
+        retractions = list(_RETRACTS.finditer(text, max(0, start - 1, self.last_digit - _TAIL)))
+        start = retractions[-1].end() if retractions else start
+        if self.likely is not None and self._is_written(self.likely, start):
+            return self.likely
+        said = self._statements(min(len(text), self.last_digit + _TAIL // 2), cut=start)
+        last = closing_statement([one for one in said if one.start >= start])
+        if last is None or REFUSAL.search(text, last.start) or self.restates(last.words):
+            return None
+        # A reply may own up to a fault and never say what the answer becomes.
+        if retractions and last.best and (last.is_given(last.best) or self.question.about(last.words) < 0):
+            return None
+        return last.value
+
+    def _is_written(self, value: float, start: int) -> bool:
+        """Whether the reply itself has the value. The steps of a program imply values that it never shows."""
+        digits = re.escape(str(abs(value)))
+        return re.search(rf"(?<!\d){digits}(?!\d)", self.text[start:].replace(",", "")) is not None
+
+    def _statements(self, end: int, cut: int = 0) -> list[Statement]:
+        """The last sentences before `end`. One that spans `cut` is split there."""
         # A number that the window cuts in two is too long to be read anyway.
-        window = max(0, self.last_digit - _TAIL)
-        numbers = list(_QUANTITY.finditer(text, window))
-        while len(numbers) > 1 and _ASIDE.match(text, numbers[-1].end()):
-            numbers.pop()
-        if not numbers:
-            return None
-        start = sentence_start(text, window, numbers[-1].start())
-        rest = _SENTENCE.match(text, numbers[-1].start())
-        assert rest is not None
-        if REFUSAL.search(text, start) or self.restates(text[start : min(rest.end(), start + 2 * _TAIL)]):
-            return None
-        # What stands before an equals sign is no result.
-        start = max(start, text.rfind("=", start, numbers[-1].start()))
-        numbers = self._likeliest([one for one in numbers if one.start() >= start])
-        kept = len(numbers)
-        while kept > 1 and self._follows(_CIRCUMSTANCE, numbers[kept - 1]):
-            kept -= 1
-        if kept < len(numbers) and _value(numbers[kept - 1]) == self._computed(len(text)):
-            return _value(numbers[kept - 1])
-        return _value(numbers[-1])
-
-    def _likeliest(self, numbers: list[re.Match[str]]) -> list[re.Match[str]]:
-        """Keep the numbers that do not refer back, as `for the 3 hats` does; the bold ones, if any."""
-        numbers = [
-            one
-            for one in numbers
-            if not self._follows(_KNOWN, one) and not _ASIDE.match(self.text, one.end())
-        ] or numbers
-        return [one for one in numbers if one.end() in self.bold] or numbers
-
-    def _follows(self, words: re.Pattern[str], quantity: re.Match[str]) -> bool:
-        return words.search(self.text, max(0, quantity.start() - 24), quantity.start()) is not None
-
-    def _computed(self, end: int) -> float | None:
-        """The result of the last calculation before `end`."""
-        equals = _LAST_EQUALS.match(self.text, max(0, end - _TAIL), end)
-        result = equals and _QUANTITY.match(self.text, equals.end())
-        return _value(result) if result else None
-
-
-def _result(sentence: str, quantity: re.Match[str], *, boxed: bool) -> float | None:
-    """The first number, or if a calculation starts there, its result."""
-    while _OPERATOR.match(sentence, quantity.end()) or (quantity["under"] and not boxed):
-        equation = _SUM.match(sentence, quantity.start())
-        result = equation and _QUANTITY.search(sentence, equation.end())
-        if not result:
-            return _value(quantity) if quantity["under"] else None
-        quantity = result
-    return _value(quantity)
-
-
-def _value(quantity: re.Match[str]) -> float | None:
-    value = exact(quantity["first"])
-    if value is None:
-        return None
-    if quantity["power"]:
-        return plain(value * Fraction(10) ** int(quantity["power"])) if len(quantity["power"]) < 4 else None
-    if quantity["under"]:
-        under = exact(quantity["under"])
-        if not under:
-            return None
-        if quantity["part"]:
-            part = Fraction(int(quantity["part"])) / under
-            return plain(value - part if value < 0 else value + part)
-        return plain(Fraction(value) / under)
-    return plain(value)
+        start = max(0, end - _TAIL)
+        cut = min(max(start, cut), end)
+        found: list[Statement] = []
+        for sentence in chain(
+            SENTENCE.finditer(self.text, start, cut), SENTENCE.finditer(self.text, cut, end)
+        ):
+            found.append(
+                Statement(self.text, sentence.span(), self.bold, self.question, found[-1] if found else None)
+            )
+        return found

@@ -38,7 +38,6 @@ _POINTS_BACK = re.compile(
     re.IGNORECASE,
 )
 _DIGIT = re.compile(r"\d")
-_SENTENCE_START = re.compile(r".*(?:\n|[.!?] )", re.DOTALL)
 _DECLARES = re.compile(r"answer\b|\\boxed|####", re.IGNORECASE)
 
 
@@ -48,18 +47,8 @@ def may_check(text: str) -> bool:
     return "check" in small or "verif" in small or "confirm" in small
 
 
-def sentence_start(text: str, start: int, end: int) -> int:
-    found = _SENTENCE_START.match(text, start, end)
-    return found.end() if found else start
-
-
 def without_asides(text: str) -> str:
-    """Drop the numbers of clauses that call something needless, and a closing check that finds no fault."""
-    check = CHECK.search(text) if may_check(text) else None
-    if check and "=" in text[: check.start()] and not CORRECTION.search(text, check.end()):
-        declared = _DECLARES.search(text, check.end())
-        rest = text[sentence_start(text, check.end(), declared.start()) :] if declared else ""
-        text = text[: check.start()] + rest
+    """Drop the numbers of clauses that call something needless."""
     if not any(map(text.lower().__contains__, _HINTS)) or not _DISMISSAL.search(text):
         return text
     clauses = _CLAUSE.split(text)

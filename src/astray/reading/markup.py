@@ -1,6 +1,7 @@
 """From Markdown, LaTeX and typography to plain words and arithmetic."""
 
 import re
+import unicodedata
 
 BOLD = "\ue000"
 """The marker that follows a number which was set in bold."""
@@ -22,9 +23,16 @@ _COMMANDS = {
     "implies": "=>",
     "\\": "\n",
     "%": "%",
+    "approx": "≈",
+    "sqrt": "√",
+    "pi": "π",
+    "checkmark": "✓",
 }
 _THIN_SPACE = re.compile(r"(?<=\d)(?:\{,\}|,?\\[,!]|[\u202f\u2009])(?=\d{3}(?!\d))")
-_FRACTION = re.compile(r"\\[dt]?frac\{([^{}]{1,40})\}\{([^{}]{1,40})\}")
+_ARGUMENT = r"(?:\{((?:[^{}]|\{[^{}]{0,40}\}){1,60})\}|(\d))"
+_FRACTION = re.compile(rf"\\[dt]?frac ?{_ARGUMENT}{_ARGUMENT}")
+_VULGAR = re.compile(r" ?([¼-¾⅐-⅞])")
+_CURRENCY_CODE = re.compile(r"(?<=[A-Z])\\?[$€£](?=\d)|\b(?:USD|EUR|GBP|INR|Rs\.?|RM)(?=\d)")
 _COMMAND = re.compile(r"\\(?!boxed)([A-Za-z]++|.)|[{}&]")
 _EMPHASIS = re.compile(r"\*\*++|__++|(?!(?<= )\* )(?:(?<![\w)%] )(?<![\w)%])\*|\*(?! ?[\w(.-]))")
 _BOLD_COMMAND = re.compile(r"\\(?:mathbf|textbf|boldsymbol)\{([^{}]{1,40})\}")
@@ -40,6 +48,13 @@ _LABEL = re.compile(
 )
 _LABEL_HINTS = ("tep", "TEP", "remise", "tatement", "act", "entence")
 _TIMES = re.compile(rf"(?<=[\d{BOLD}]) ?x ?(?=\d)")
+_CURRENCY_HINTS = ("$", "USD", "EUR", "GBP", "INR", "Rs", "RM")
+_FENCED = re.compile(r"```(?:(?!```).)*+(?:```)?", re.DOTALL)
+_OUTPUT_CALL = re.compile(r"\b(?:print|printf|println|console\.log)\(|^[ \t]++return\b", re.MULTILINE)
+_STATEMENT = re.compile(
+    r"^[ \t]*+(?:[a-z_]\w*+ ?[-+*/]?= ?[^=\n]*+$|(?:print\(|def |return\b).*+)", re.MULTILINE
+)
+_COMMENT = re.compile(r"(?:#|\s//) ")
 _ANNOTATION = re.compile(r"<<[^<>\n]*+>>")
 
 
@@ -50,9 +65,14 @@ def plain_text(text: str) -> str:
 
 def marked_text(text: str) -> str:
     """Like `plain_text`, with the `BOLD` marker after each bold number."""
+    if not text.isascii():
+        text = _VULGAR.sub(lambda found: " " + unicodedata.normalize("NFKC", found[1]), text)
+        text = text.replace("\N{FRACTION SLASH}", "/")
+    if not text.isascii() or any(map(text.__contains__, _CURRENCY_HINTS)):
+        text = _CURRENCY_CODE.sub(" ", text)
     if "\\" in text or not text.isascii() or "{" in text:
         text = _THIN_SPACE.sub("", text.replace("\\$", ""))
-        text = _BOLD_COMMAND.sub(r"**\1**", _FRACTION.sub(r" \1/\2", text))
+        text = _BOLD_COMMAND.sub(r"**\1**", _FRACTION.sub(r" \1\2/\3\4", text))
         text = _COMMAND.sub(lambda found: _COMMANDS.get(found[1], " "), text)
     text = _ODD.sub(lambda found: _CHARACTERS[found[0]], text)
     if "  " in text:
@@ -70,3 +90,21 @@ def marked_text(text: str) -> str:
 def without_annotations(text: str) -> str:
     """Drop GSM8K's calculator calls, `<<2*9=18>>`."""
     return _ANNOTATION.sub("", text) if "<<" in text else text
+
+
+def without_programs(text: str) -> str:
+    """Drop source code, whose numbers are inputs. A comment on what it prints or returns stays."""
+    if ("print" not in text and "return" not in text and ".log(" not in text) or not _OUTPUT_CALL.search(
+        text
+    ):
+        return text
+    if "```" in text:
+        return _FENCED.sub(
+            lambda code: _result_comment(code[0]) if _OUTPUT_CALL.search(code[0]) else code[0], text
+        )
+    return _STATEMENT.sub(lambda line: _result_comment(line[0]), text)
+
+
+def _result_comment(code: str) -> str:
+    calls = list(_OUTPUT_CALL.finditer(code))
+    return "".join(_COMMENT.split(code[calls[-1].end() :], maxsplit=1)[1:]) if calls else ""

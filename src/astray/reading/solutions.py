@@ -10,6 +10,7 @@ from astray.reading.claims import Sentence, sentences
 from astray.reading.distractors import calculates, distractor_in
 from astray.reading.graph import Graph, graph_of
 from astray.reading.markup import without_annotations
+from astray.reading.question import Question
 from astray.reading.records import NextStep, Reading, Status
 from astray.reading.restatement import restates
 from astray.reading.steps import StepReader
@@ -116,5 +117,6 @@ def _ending(
         # Claims hold floats, which are exact only this far.
         exact = abs(goal_value) < 2**53
         goal_value = None if not exact else int(goal_value) if goal_value % 1 == 0 else goal_value
-    answer = final_answer(without_annotations(seen.marked), goal_value, partial(restates, problem, seen.text))
+    question, restated = Question(problem, seen.source), partial(restates, problem, seen.text)
+    answer = final_answer(without_annotations(seen.marked), goal_value, question, restated)
     return "unreadable" if answer is None else "ok", answer

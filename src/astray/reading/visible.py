@@ -3,8 +3,9 @@
 import re
 from typing import NamedTuple
 
+from astray.models.thinking import without_thinking
 from astray.reading.answers import declared_answer
-from astray.reading.markup import BOLD, marked_text
+from astray.reading.markup import BOLD, marked_text, without_programs
 from astray.reading.numerals import UNSIGNED
 from astray.reading.restatement import ProblemText
 from astray.task.problem import Problem
@@ -12,8 +13,10 @@ from astray.task.words import WordProblem
 
 _CUT_OFF = re.compile(r"length|max\w*?tokens?|tokenlimit|contextwindow|^limit$|incomplete|truncated")
 _FILTERED = re.compile(r"contentfilter|refus|safety|recitation|prohibited|blocklist")
-_THINKING = re.compile(r"[<\[](/?)(?:(?:seed:)?think|thinking|thought|reasoning)[>\]]", re.IGNORECASE)
-_NEW_TURN = re.compile(r"<\|(?:im_start|im_end|endoftext|eot_id|user)\|>|</s>|\n(?:User|Human):")
+_NEW_TURN = re.compile(
+    r"<\|(?:im_start|im_end|endoftext|eot_id|user|return|end|end_of_msg)\|>|<\|close\|>response|</s>|"
+    r"<turn\|>|<end_of_turn>|<｜(?:end▁of▁sentence|User)｜>|\n(?:User|Human):"
+)
 _HEADING = re.compile(
     r"(?:^[ \t#]*+|(?<=[.!?] ))(?:(?:new|next|another) )?(context|question|q|problem|exercise)(?: \d{1,3})? ?:"
     r"\s*+((?:(?!question:|context:|answer:).)*+)",
@@ -30,33 +33,22 @@ class Visible(NamedTuple):
     blank: bool
     """Whether nothing at all stands outside the thinking."""
     marked: str
-    """The text with its bold numbers marked."""
+    """The text in which to seek the answer: with its bold numbers marked, and without programs."""
+    source: str = ""
+    """The reply outside the thinking, as it was written."""
 
 
 def visible(reply: str, finish_reason: str | None, problem: Problem | WordProblem | None) -> Visible:
     reason = re.sub(r"[\W_]", "", finish_reason.lower()) if finish_reason else ""
     # What a filter let through is no whole reply, and its last number no answer.
-    text, unclosed = _without_thinking("" if _FILTERED.search(reason) else reply)
+    text, unclosed = without_thinking("" if _FILTERED.search(reason) else reply)
     cut = _CUT_OFF.search(reason)
     if turn := _NEW_TURN.search(text):
         text = text[: turn.start()]
     own = _own_part(marked_text(text), problem)
-    return Visible(own.replace(BOLD, ""), unclosed or bool(cut), not text.strip(), own)
-
-
-def _without_thinking(reply: str) -> tuple[str, bool]:
-    parts: list[str] = []
-    start, inside = 0, False
-    for tag in _THINKING.finditer(reply):
-        if tag[1]:
-            if not inside:
-                # The chat template opened the block, so all of this was thinking.
-                parts.clear()
-            start, inside = tag.end(), False
-        elif not inside:
-            parts.append(reply[start : tag.start()])
-            inside = True
-    return "\n".join(parts if inside else [*parts, reply[start:]]), inside
+    prose = without_programs(text)
+    marked = own if prose == text else _own_part(marked_text(prose), problem)
+    return Visible(own.replace(BOLD, ""), unclosed or bool(cut), not text.strip(), marked, text)
 
 
 def _own_part(text: str, problem: Problem | WordProblem | None) -> str:

@@ -1,15 +1,13 @@
 """What a model gave for one trial, as it is saved."""
 
-import re
 from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from astray.models.thinking import THINKING
+from astray.models.thinking import has_thinking
 
 Key = tuple[str, str, int]
 """What tells the trials of one problem apart."""
-_WORDS = re.compile(r"\w \w")
 """A think block without these is empty."""
 
 
@@ -45,8 +43,7 @@ class Reply(BaseModel):
     @property
     def thought(self) -> bool:
         """Whether it shows thinking, or a search, before its answer."""
-        texts = THINKING.findall(self.text) if self.text else ()
-        return bool(self.reasoning or self.search or any(_WORDS.search(one) for one in texts))
+        return bool(self.reasoning or self.search or has_thinking(self.text or ""))
 
     @property
     def lost(self) -> Literal["failed", "unreadable", "truncated"] | None:

@@ -1,0 +1,179 @@
+"""The quantities in plain text: each number with its value, its unit and its role in a calculation."""
+
+import re
+from fractions import Fraction
+from itertools import pairwise
+from typing import NamedTuple
+
+from astray.reading.numerals import SIGNED, SPELLED, exact, plain
+
+SCALES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
+# Each measure's kind, and its size within the kind where that is fixed.
+MEASURES: dict[str, tuple[str, int | None]] = {
+    "second": ("time", 1), "minute": ("time", 60), "hour": ("time", 3600), "day": ("time", 86400),
+    "week": ("time", 604800), "month": ("age", 1), "year": ("age", 12), "cent": ("money", 1),
+    "dollar": ("money", 100), "inch": ("length", 1), "foot": ("length", 12), "yard": ("length", 36),
+    "mile": ("length", 63360), "centimeter": ("metric", 1), "meter": ("metric", 100),
+    "kilometer": ("metric", 100000), "ounce": ("weight", 1), "pound": ("weight", 16), "gram": ("mass", 1),
+    "kilogram": ("mass", 1000), "milliliter": ("volume", 1), "liter": ("volume", 1000),
+    "percent": ("share", None), "dozen": ("count", None),
+}  # fmt: skip
+_SAME = {
+    "%": "percent", "percentage": "percent", "sec": "second", "min": "minute", "h": "hour", "hr": "hour",
+    "¢": "cent", "euro": "dollar", "usd": "dollar", "feet": "foot", "ft": "foot", "inche": "inch", "cm": "centimeter",
+    "m": "meter", "km": "kilometer", "oz": "ounce", "lb": "pound", "g": "gram", "kg": "kilogram",
+    "ml": "milliliter", "l": "liter", "people": "person", "children": "child", "k": "thousand",
+}  # fmt: skip
+SMALL_WORDS = frozenset(
+    "a an the and or but so of to in on at for by from with per each than as if is are was were be been do does did "
+    "has have had will would can could should must it he she they them his her their its this that these those "
+    "there what which who how many much more fewer less after before when while because since about".split()
+)
+_SPELLED = "|".join(sorted(SPELLED, key=len, reverse=True))
+_NUMBER = re.compile(
+    r"(?<!\w)(?<!\d[.,])(?:(?P<hour>\d{1,2}):(?P<minute>\d\d)(?![\d:])|"
+    rf"(?P<first>-?\d{{1,3}}(?: \d{{3}}(?![\d/]))++(?:\.\d++)?|{SIGNED})"
+    r"(?:(?:(?: and | )(?P<part>\d{1,3}))?/(?P<under>\d++(?:,\d{3})*+(?:\.\d++)?)|[eE](?P<power>[-+]?\d++))?"
+    r"(?P<odd>(?:(?:[.,:]| : )\d++)++| ?[√π]| ?\^ ?-?\d|\.\.\.(?= ?[a-z]))?|"
+    rf"(?P<spelled>(?i:(?:{_SPELLED}|a(?= (?:{'|'.join(SCALES)})))"
+    rf"(?:(?:(?<=hundred) and)? (?:{_SPELLED}|{'|'.join(SCALES)})\b){{0,9}}))(?![\w-]))"
+    r"(?P<half> and a half\b)?(?P<ordinal>(?:st|nd|rd|th)\b)?"
+)
+_UNIT = re.compile(r" ?([%¢])|[ -]?((?:[^\W\d_]{1,20}+ ?){1,4})")
+_NO_QUANTITY = re.compile(r"(?:[\^_] ?|(?<!#)#|\[\^?(?=\d\]))$")
+_WORDS = r"(?:/[a-z]{1,20}+)?[ %)]*+(?P<words>(?:[^\W\d_]{1,20}+(?:/[a-z]{1,20}+)?[ )]*+){1,4}?)??"
+_OPERATOR = re.compile(rf"{_WORDS}(?P<sign>[-+*/]|\b(?:x|times|plus|minus|divided by|multiplied by) )[ (]*+")
+_AFTER_SIGN = re.compile(r"(?:[+*]|[\w)] ?/|[=(] ?[^\W\d]\w{0,20} ?-|\) ?-)[ (]*+$")
+_BEFORE_SIGN = re.compile(r"[ )]*+[+*] ?[\w(]")
+_AFTER_EQUALS = re.compile(r"(?:[=≈]>?|->|\bequals)[ (~]*+$")
+_BEFORE_EQUALS = re.compile(r"(?: [a-z]{1,20})?[ )]*+[=≈]")
+_AND = re.compile(r" ?[a-z]{1,12},?(?: and)? ")
+
+
+class Quantity(NamedTuple):
+    start: int
+    end: int
+    value: float | None
+    """None if no one number stands for it, as for `3:30`, `2√3` or `1/0`."""
+    units: tuple[str, ...] = ()
+    """The stems of the words after it, up to the first small word."""
+    spelled: bool = False
+    ordinal: bool = False
+    inputs: tuple[float | None, ...] = ()
+    """What it feeds into a calculation: its value, or both numbers of `36/6 =`. Empty if it is no operand."""
+    result: bool = False
+    """Whether it follows an equals sign, and is no operand."""
+    converted: tuple[tuple[str, float | None], ...] = ()
+    """For `2 hours and 15 minutes`, its value in each of the two units."""
+
+    @property
+    def operand(self) -> bool:
+        return bool(self.inputs)
+
+
+def stem(word: str) -> str:
+    """One form for a word's singular, plural and short form."""
+    word = word.lower()
+    if len(word) > 2 and word not in _SAME and not word.endswith("ss"):
+        word = word[:-3] + "y" if word.endswith("ies") else word.removesuffix("s")
+    word = word.replace("metre", "meter").replace("litre", "liter")
+    return _SAME.get(word, word)
+
+
+def quantities(text: str, start: int, end: int) -> list[Quantity]:
+    """The quantities between two places of a text. Exponents, subscripts and footnote marks are none."""
+    numbers = [
+        one for one in _NUMBER.finditer(text, start, end) if not follows(text, _NO_QUANTITY, one.start())
+    ]
+    found = [
+        Quantity(*one.span(), _value(one), _units(text, one, end), bool(one["spelled"]), bool(one["ordinal"]))
+        for one in numbers
+    ]
+    operands = set()
+    for left, right in pairwise(one for one in found if not one.spelled):
+        between = _OPERATOR.fullmatch(text, left.end, right.start)
+        # After words, a dash is a minus sign only in an equation.
+        if between and (not between["words"] or between["sign"] != "-" or "=" in text[right.end : end]):
+            operands |= {left.start, right.start}
+    joined: list[Quantity] = []
+    for one, number in zip(found, numbers, strict=True):
+        divided = tuple(_plain(number[part]) for part in ("first", "under")) if number["under"] else ()
+        if (
+            one.start in operands
+            or follows(text, _AFTER_SIGN, one.start)
+            or _BEFORE_SIGN.match(text, one.end)
+            or (divided and _BEFORE_EQUALS.match(text, one.end))
+        ):
+            joined.append(one._replace(inputs=(one.value, *divided)))
+        elif joined and (whole := _compound(text, joined[-1], one)):
+            joined[-1] = whole
+        else:
+            joined.append(one._replace(result=follows(text, _AFTER_EQUALS, one.start)))
+    return joined
+
+
+def follows(text: str, words: re.Pattern[str], place: int) -> bool:
+    """Whether a pattern that ends in `$` matches right before `place`."""
+    return any(found.end() == place for found in words.finditer(text, max(0, place - 32), place))
+
+
+def _compound(text: str, large: Quantity, small: Quantity) -> Quantity | None:
+    """`2 hours` and `15 minutes` as one quantity."""
+    if not (large.units and small.units and _AND.fullmatch(text, large.end, small.start)) or large.operand:
+        return None
+    kind, size = MEASURES.get(large.units[0], ("", None))
+    other, part = MEASURES.get(small.units[0], ("", None))
+    if kind != other or not size or not part or size <= part:
+        return None
+    if large.value is None or small.value is None:
+        return large._replace(end=small.end, value=None)
+    if small.value * part >= size:
+        return None
+    total = Fraction(str(large.value)) * size + Fraction(str(small.value)) * part
+    converted = ((large.units[0], plain(total / size)), (small.units[0], plain(total / part)))
+    return large._replace(end=small.end, value=None, units=(), converted=converted)
+
+
+def _units(text: str, number: re.Match[str], end: int) -> tuple[str, ...]:
+    found = _UNIT.match(text, number.end(), end)
+    units = ["fraction"] if number["under"] and not number["part"] else []
+    for word in (found[1] or found[2]).lower().split() if found else ():
+        if word in SMALL_WORDS and word not in ("more", "fewer"):
+            break
+        units += [] if word in SMALL_WORDS else [stem(word)]
+    return tuple(units)
+
+
+def _value(number: re.Match[str]) -> float | None:
+    if number["hour"]:
+        return int(number["hour"]) if number["minute"] == "00" else None
+    value = _spelled(number["spelled"]) if number["spelled"] else exact(number["first"].replace(" ", ""))
+    if value is None or number["odd"] or number.string[number.start() - 1 : number.start()] == "√":
+        return None
+    if number["power"]:
+        return plain(value * Fraction(10) ** int(number["power"])) if len(number["power"]) < 4 else None
+    part = Fraction(1, 2) if number["half"] else Fraction(0)
+    if number["under"]:
+        if not (under := exact(number["under"])):
+            return None
+        if not number["part"]:
+            return plain(Fraction(value) / under)
+        part = Fraction(int(number["part"])) / under
+    return plain(value - part if value < 0 else value + part)
+
+
+def _plain(written: str) -> float | None:
+    value = exact(written.replace(" ", ""))
+    return None if value is None else plain(value)
+
+
+def _spelled(words: str) -> int:
+    total = group = 0
+    for word in words.lower().split():
+        if word == "hundred":
+            group *= 100
+        elif word in SCALES:
+            total, group = total + group * SCALES[word], 0
+        elif word != "and":
+            group += SPELLED.get(word, 1)
+    return total + group

@@ -1,0 +1,180 @@
+"""The sentences of a reply that hold numbers, and which of its numbers each one puts forward."""
+
+import re
+from collections.abc import Collection
+from functools import cached_property
+
+from astray.reading.numerals import exact, plain
+from astray.reading.quantities import SCALES, Quantity, follows, quantities
+from astray.reading.question import Question
+
+SENTENCE = re.compile(
+    r"(?:\b(?:Mrs?|Ms|Dr|approx|i\.e|e\.g)\.|[ap]\.m\.(?= [a-z(])|[^\n.!?]|[.!?](?=[^\s\"]))++"
+)
+_CLAUSE = re.compile(r"[,;] |[()]|(?= (?:and|but|while|whereas|so|because|since|after|when|if) )")
+_SUBORDINATE = re.compile(
+    r"\W*+(?:(?:so|thus|therefore|hence|then|and|but) )?(?:with|after|since|because|if|when|given|out of|of|for|at|"
+    r"from|in|over|as|although|assuming|including|compared|not|rather than|instead of|up from|down from)\b",
+    re.IGNORECASE,
+)
+_CIRCUMSTANCE = re.compile(
+    r"(?<!total )(?<!sum )\b(?:for|of|on|after|before|in|over|per|at|from|across|during|among|between|than|by|"
+    r"within|every|each|into|(?<!left )(?<!up )with|to (?!be|pay|have)[a-z]{2,12})(?: an?)? $",
+    re.IGNORECASE,
+)
+_KNOWN = re.compile(
+    r"\b(?:(?:the|his|her|their|its|all|these|those|each of)(?: (?:next|first|last|past|other|original|initial))?|"
+    r"not|than|instead of|day|week|year|month|round|part|option|method) $",
+    re.IGNORECASE,
+)
+_OUTCOME = re.compile(
+    r"\b(?:so\b[^,;\d]{0,28}|(?:round(?:s|ed|ing)?|totall?ing|total of|comes to|leav(?:es|ing)|giv(?:es|ing)|"
+    r"mak(?:ing)|(?:we|to) get|(?:which|that) makes)\b[a-z ,]{0,20})$",
+    re.IGNORECASE,
+)
+_RENAMED = re.compile(r"(?:\b(?:or|i\.e\.,?|(?:which|that) is)|≈)(?: (?:about|approximately|roughly))? ?$")
+_IN_ALL = re.compile(r"(?: [a-z]{1,20})? (?:in all|in total|total|altogether)\b")
+_ASIDE = re.compile(r"-[a-z]| steps?\b")
+_COMPARES = re.compile(r" (?:\w{1,20} )?(?:more|fewer|less) (?:\w{1,20} )?than\b")
+_LEFT_SIDE = re.compile(r"(?:%? ?[a-z]{0,12} ?[=≈]|(?:%|(?<=/\d)) of \d)")
+_EITHER = re.compile(r"(?P<unit> ?[a-z%]{1,20})?,? (?:or(?: (?:maybe|possibly|perhaps))?|to) ")
+_BETWEEN = re.compile("between $")
+_MOST_CANDIDATES = 40
+_CLEAR_LEAD = 1
+"""By how much a number's weight must beat that of every other value, or the sentence is in doubt."""
+
+
+class Statement:
+    """One sentence, with what the reply had worked out before it."""
+
+    def __init__(
+        self,
+        text: str,
+        span: tuple[int, int],
+        bold: Collection[int],
+        question: Question,
+        before: "Statement | None",
+    ) -> None:
+        self.text, self.question, self._bold = text, question, bold
+        self.start, self.end = span
+        self.words = text[self.start : self.end]
+        self.quantities = [one for one in quantities(text, *span) if self._counts(one)]
+        self.candidates = [one for one in self.quantities if not one.operand]
+        results = [one.value for one in self.quantities if one.result]
+        self.computed: float | None = results[-1] if results else before.computed if before else None
+        """The result of the last calculation, up to this sentence's end."""
+        self.inputs = {value for one in self.quantities for value in one.inputs}
+        """The values that its calculations use."""
+        self.seen: set[float | None] = (
+            before.seen | {one.value for one in before.quantities} if before else set()
+        )
+
+    def _counts(self, one: Quantity) -> bool:
+        """Whether it may be an answer. Most ordinals and numbers in words are not, as in `one of the two`."""
+        question = self.question
+        if not (one.spelled or one.ordinal) or one.result or (one.start, one.end) == (self.start, self.end):
+            return True
+        if one.ordinal:
+            return question.has_unit(one) and not re.search(r"(?i)how many", question.text)
+        if one.value in question.given or follows(self.text, _KNOWN, one.start):
+            return False
+        if one.value == 1:
+            return question.has_unit(one) and not re.search(r"\d", self.words)
+        return question.has_unit(one) or (one.value or 0) > 12 or one.end == self.end
+
+    @cached_property
+    def best(self) -> Quantity | None:
+        return self.choose(None)
+
+    @property
+    def value(self) -> float | None:
+        return self.value_of(self.best) if self.best else None
+
+    def choose(self, favoured: Quantity | None) -> Quantity | None:
+        """The number with the most evidence for it, or None if another value has about as much."""
+        candidates = self.candidates
+        if len(candidates) < 2:
+            return candidates[0] if candidates else None
+        candidates = candidates[-_MOST_CANDIDATES:]
+        weights = {one: self._weight(one) + 4 * (one == favoured) for one in candidates}
+        best = max(weights, key=weights.__getitem__)
+        rivals = [one for one in candidates if self.value_of(one) != self.value_of(best)]
+        if any(weights[one] > weights[best] - _CLEAR_LEAD or self.are_options(one, best) for one in rivals):
+            return None
+        return best
+
+    def are_options(self, one: Quantity, other: Quantity) -> bool:
+        """Whether two numbers are offered side by side, as in `44 or 54` and `between 50 and 60`."""
+        left, right = sorted((one, other), key=lambda quantity: quantity.start)
+        if follows(self.text, _BETWEEN, left.start):
+            return self.text[left.end : right.start] == " and "
+        between = _EITHER.fullmatch(self.text, left.end, right.start)
+        if not between or "fraction" in left.units + right.units or left.value == right.value:
+            return False
+        if between[0].endswith("to ") and (between["unit"] or follows(self.text, _CIRCUMSTANCE, left.start)):
+            return False
+        if "percent" in right.units or self.question.is_price(left) != self.question.is_price(right):
+            return left.units == right.units
+        return left.units[:1] == right.units[:1] or not (left.units or self.question.is_price(left))
+
+    def value_of(self, quantity: Quantity) -> float | None:
+        """The value, in the unit that is asked for if the reply names two."""
+        question = self.question
+        if quantity.converted:
+            fitting = [value for unit, value in quantity.converted if unit in question.units]
+            return next(iter(fitting or [one for _, one in quantity.converted if one in self.seen]), None)
+        scale = quantity.units[0] if quantity.units else ""
+        if scale in SCALES and quantity.value is not None and (value := exact(f"{quantity.value:f}")):
+            scaled = plain(value * SCALES[scale])
+            # A problem that counts in millions expects its answer in them.
+            if question.text and f"in {scale}" not in question.text:
+                return scaled if scale not in question.text or scaled in self.seen else quantity.value
+        return quantity.value
+
+    def is_bold(self, quantity: Quantity) -> bool:
+        return quantity.end in self._bold
+
+    def is_given(self, quantity: Quantity) -> bool:
+        """Whether it only repeats a number of the problem."""
+        return quantity.value in self.question.given and quantity.value != self.computed
+
+    def is_incidental(self, quantity: Quantity) -> bool:
+        """Whether it refers back, as `the 3 hats` does, or describes, as `a 5-day week` does."""
+        return follows(self.text, _KNOWN, quantity.start) or bool(_ASIDE.match(self.text, quantity.end))
+
+    def _is_outcome(self, quantity: Quantity) -> bool:
+        return not quantity.operand and follows(self.text, _OUTCOME, quantity.start)
+
+    def _weight(self, one: Quantity) -> float:
+        """The evidence that a number is what the sentence asserts."""
+        text, question, value = self.text, self.question, self.value_of(one)
+        before, after = text[self.start : one.start], text[one.end : self.end]
+        opening = _CLAUSE.split(before)[-1]
+        clause = opening + _CLAUSE.split(after, maxsplit=1)[0]
+        later = [other for other in self.quantities if other.start > one.start]
+        computed = value is not None and value == self.computed
+        evidence = (
+            (5, self.is_bold(one)),
+            (4, question.has_unit(one)),
+            (-7, question.has_other_unit(one) and any(map(question.has_unit, self.candidates))),
+            (4, question.fit(clause)),
+            (3, question.about(opening)),
+            (1, not question.units and question.is_price(one)),
+            (3, computed),
+            (1, one.result),
+            (3, computed and one.result and not any(map(self._is_outcome, later))),
+            (-6, any(value in other.inputs for other in later) and not computed),
+            (2, value not in self.seen and value not in question.given and not one.result),
+            (3, self._is_outcome(one) or bool(_IN_ALL.match(after))),
+            (-2, value in question.given and not one.result),
+            (-3, not computed and question.is_echo(one)),
+            (-3, one.spelled),
+            (-5, self.is_incidental(one)),
+            (-3, not computed and bool(_COMPARES.match(after))),
+            (-4, bool(_LEFT_SIDE.match(after))),
+            (-3, follows(text, _RENAMED, one.start) and not one.result),
+            (-2, follows(text, _CIRCUMSTANCE, one.start)),
+            (-4, bool(_SUBORDINATE.match(opening)) and not one.result and clause != before + after),
+            (-5, before.count("(") > before.count(")")),
+        )
+        return sum(weight * holds for weight, holds in evidence)

@@ -1,14 +1,14 @@
 """The final answer in plain text: the last one that is declared and not taken back, else the closing one."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import accumulate, chain
 
 from astray.reading.asides import REFUSAL, without_asides
-from astray.reading.closing import CONFIRMS, closing_statement, without_remarks
+from astray.reading.closing import CONFIRMS, closing_statement, likeliest, without_remarks
 from astray.reading.failures import is_failure
 from astray.reading.markup import BOLD
-from astray.reading.quantities import Quantity, quantities
+from astray.reading.quantities import Quantity, follows, quantities
 from astray.reading.question import Question
 from astray.reading.statements import SENTENCE, Statement
 
@@ -20,17 +20,26 @@ _MARK = re.compile(
 )
 _DECLARATION = re.compile(rf"[\s:]*+((?:{SENTENCE.pattern})?)")
 _SUPPOSES = re.compile(r"\b(?:if|had|otherwise|unless)\b[^.\n]*+$", re.IGNORECASE)
+_BELIEVED = re.compile(
+    r"\b(?:thought|assumed|(?:might|may|could|would|tempt\w++ to) (?:think|say|guess|assume)|not say)"
+    r"(?: that)? the (?:\w++ )?$"
+)
 _RETRACTS = re.compile(
     r"\b(?:(?:wait|hmm|actually|oh)\W{1,3}no\b|no\W{1,3}(?:wait|that)|oops|whoops|(?:sorry|apolog)(?=.{0,200}\d)|scratch that|"
-    r"correction\b|corrected\b|my (?:mistake|error|bad)|I (?:mis[a-z]{3,12}|forgot|made an? |overlooked|was wrong)|"
+    r"(?:edit|update):|correction\b|corrected\b|my (?:mistake|error|bad)|I (?:mis[a-z]{3,12}|forgot|made an? |overlooked|was wrong)|"
     r"(?:that|this|it|above|line|answer)(?:'s| is| was) (?:wrong|incorrect|not (?:right|correct)|an? (?:mistake|error))|"
     r"(?:isn't|wasn't|can't be) (?:right|correct)|let me (?:correct|fix|redo))|(?:[.!\n]|\d\?)\s?No[,;.]",
     re.IGNORECASE,
 )
 _HESITATES = re.compile(
-    r"\b(?:wait|actually|hold on|hmm|on (?:second thought|reflection)|re-?(?:read|check|consider|calculat|comput)\w*)\b",
+    r"(?:[.!?\n] ?|\bbut )(?:wait|actually|hold on|hmm|on (?:second thought|reflection))\b|"
+    r"\bre-?(?:read|check|consider|calculat|comput)",
     re.IGNORECASE,
 )
+_OBJECTS = re.compile(r"[.!\n] ?(?:but|however)\b(?!,? if)", re.IGNORECASE)
+_LIST = re.compile(r"(?:[^\n:|]{0,60}+[:|][^\n]{1,100}+(?:\n|\Z)){2,30}")
+_UNFINISHED = re.compile(r"(?:[a-z]:|\d ?[-+*/=])\s*+\Z")
+_ASSERTS = re.compile(r"=|\b(?:is|be|are|get|it's|that's|result|total)\W{1,3}\d", re.IGNORECASE)
 _PLAIN_ENDING = re.compile(r"\banswer is (-?\d{1,15})\.?\s*+\Z")
 _LAST_DIGIT = re.compile(r".*\d", re.DOTALL)
 _DIGIT = re.compile(r"\d")
@@ -86,35 +95,55 @@ class _AnswerFinder:
             return answer
         answers = question.has_unit(last.best) and question.about(last.words) >= 0
         if (hesitates := _HESITATES.search(text, end)) and not CONFIRMS.search(text, hesitates.end()):
-            return last.value if answers and answer not in last.inputs else None
+            settled = last.value == self.likely or (answers and answer not in last.inputs)
+            return last.value if settled else None
+        if not (answers and last.value == last.computed and question.fit(last.words) > 0.5):
+            return answer
+        if _OBJECTS.search(text, end):
+            return last.value
         supported = "=" in text[:end] or any(one.value == answer for said in later for one in said.quantities)
-        contradicted = last.value == last.computed and answers and question.fit(last.words) > 0.5
-        return None if contradicted and not supported else answer
+        return answer if supported else None
 
     def declared(self) -> tuple[float | None, int] | None:
-        """The last declaration that stands: its answer, which may be in doubt, and where it ends."""
+        """The last declaration that stands: its answer, which may be in doubt, and where it ends.
+
+        One that only restates the declaration before it in another unit gives way to that one.
+        """
+        declarations = self._declarations()
+        if (last := next(declarations, None)) is None:
+            return None
+        said, chosen, end = last
+        if chosen and self.question.has_other_unit(chosen) and (before := next(declarations, None)):
+            taken_back = _RETRACTS.search(self.text, before[2], end) or _HESITATES.search(
+                self.text, before[2], end
+            )
+            if before[1] and self.question.has_unit(before[1]) and not taken_back:
+                said, chosen, _ = before
+        return said.value_of(chosen) if chosen else None, end
+
+    def _declarations(self) -> Iterator[tuple[Statement, Quantity | None, int]]:
+        """From the last back, each declaring sentence, the number that it names, and where it ends."""
         text = self.text
         marks = list(_MARK.finditer(text))
         first_sure = next((mark.start() for mark in marks if mark["sure"]), len(text))
         equals = text.find("="), text.rfind("=")
-        end, refused = len(text), None
+        end, refused = len(text), False
         for mark in reversed(marks):
             found = _DECLARATION.match(text, mark.end(), min(end, mark.end() + _TAIL))
             assert found is not None
             sentence, end = found[1], mark.start()
             last = found.end() >= self.last_digit
-            if "would" in mark[0] and mark is not marks[0] and _SUPPOSES.search(text, max(0, end - 200), end):
+            numbers = quantities(text, *found.span(1)) if sentence.strip() else []
+            opens = bool(numbers) and not text[found.start(1) : numbers[0].start].strip(" (\"'")
+            if not _DIGIT.search(sentence) and (not opens or (" of " in sentence and numbers[0].value == 1)):
+                # "The answer is unknown": the number before it is not the answer.
+                refused |= bool(mark["sure"]) and last and not mark[0].lower().endswith("answer")
                 continue
-            numbers = quantities(text, *found.span(1)) if sentence else []
-            opening = (
-                numbers[0] if numbers and not text[found.start(1) : numbers[0].start].strip(" (\"'") else None
-            )
-            if not _DIGIT.search(sentence) and (opening is None or " of " in sentence):
-                if mark["sure"] and last and not mark[0].lower().endswith("answer"):
-                    # "The answer is unknown": the number before it is not the answer.
-                    refused = None, len(text)
+            if follows(text, _BELIEVED, end) or (
+                "would" in mark[0] and mark is not marks[0] and _SUPPOSES.search(text, max(0, end - 200), end)
+            ):
                 continue
-            alone = opening is not None and not opening.operand and "=" not in sentence
+            alone = opens and not numbers[0].operand and "=" not in sentence
             in_prose = text[max(0, end - 4) : end].lower() == "the "
             boxed = "box" in mark[0]
             if mark["sure"]:
@@ -127,39 +156,40 @@ class _AnswerFinder:
                 stands = (last or after_work) and not (in_prose and first_sure < end)
                 stands = stands and (alone or not self.restates(sentence))
             if (alone or stands) and (last or boxed or not self._only_echoes(numbers, found)):
-                return self._named(found, numbers[0] if boxed else opening, boxed=boxed), found.end()
-        return refused
+                yield self._named(found, opens=opens, boxed=boxed)
+        if refused:
+            yield Statement(text, (0, 0), (), self.question, None), None, len(text)
 
     def _only_echoes(self, numbers: list[Quantity], found: re.Match[str]) -> bool:
         """Whether a sentence after the mark only sets the scene, as `Answer: 12 trays hold 7 rolls each` does."""
         wordy = len(found[1].split()) > 3 or found[1].rstrip().endswith(":")
         return wordy and all(one.units and self.question.is_echo(one) for one in numbers)
 
-    def _named(self, found: re.Match[str], first: Quantity | None, *, boxed: bool) -> float | None:
-        """The answer among the numbers of a declaring sentence. `first` is the one right after the mark."""
-        if (
-            first
-            and not first.operand
-            and first.end >= found.end() - 1
-            and not first.units
-            and not first.converted
-        ):
-            return first.value
-        earlier = self._statements(found.start())
-        said = Statement(self.text, found.span(1), self.bold, self.question, earlier[-1] if earlier else None)
-        if first is None:
-            return said.value
-        following = [one for one in said.candidates if one.start > first.start]
-        if first.operand or (
-            following and following[0].result and self.text[first.end :].lstrip()[:1] == "="
-        ):
-            return next((said.value_of(one) for one in following if one.result), None)
+    def _named(
+        self, found: re.Match[str], *, opens: bool, boxed: bool
+    ) -> tuple[Statement, Quantity | None, int]:
+        """The answer among the numbers of a declaring sentence, or of the list that a mark opens."""
+        text, (start, end) = self.text, found.span(1)
+        if not opens and "\n" in found[0] and (lines := _LIST.match(text, start)):
+            listed = [one for one in self._statements(lines.end()) if one.start >= start and one.candidates]
+            if listed:
+                line = likeliest(listed)
+                return line or listed[0], line.best if line else None, lines.end() - 1
+        said = Statement(text, (start, end), self.bold, self.question, None, declares=opens)
+        if len(said.quantities) > 1 or any(one.units or one.converted for one in said.quantities):
+            # Only a choice needs the work before it.
+            earlier = self._statements(found.start())[-1:] or [None]
+            said = Statement(text, (start, end), self.bold, self.question, earlier[0], declares=opens)
+        if not opens:
+            return said, said.best, end
+        first, following = said.quantities[0], [one for one in said.quantities[1:] if not one.operand]
+        if first.operand or (following and text[first.end : following[0].start].strip() == "="):
+            return said, next((one for one in following if one.result), None), end
         if following and said.are_options(first, following[0]):
-            return None
+            return said, None, end
         if boxed or first.spelled or not (first.units or self.question.is_echo(first)):
-            return said.value_of(first)
-        chosen = said.choose(None if said.is_given(first) else first)
-        return said.value_of(chosen) if chosen else None
+            return said, first, end
+        return said, said.choose(None if said.is_given(first) else first), end
 
     def _closing(self, start: int) -> float | None:
         """The answer that the text from `start` on arrives at."""
@@ -172,10 +202,23 @@ class _AnswerFinder:
         last = closing_statement([one for one in said if one.start >= start])
         if last is None or REFUSAL.search(text, last.start) or self.restates(last.words):
             return None
+        if _UNFINISHED.search(text, max(0, len(text) - 20)) or self._is_off_topic(last):
+            return None
         # A reply may own up to a fault and never say what the answer becomes.
         if retractions and last.best and (last.is_given(last.best) or self.question.about(last.words) < 0):
             return None
         return last.value
+
+    def _is_off_topic(self, last: Statement) -> bool:
+        """Whether the reply asserts no value and shares no word with the problem, as a notice from a server."""
+        if (
+            len(self.text) > _TAIL
+            or _ASSERTS.search(self.text)
+            or last.best is None
+            or last.is_bold(last.best)
+        ):
+            return False
+        return not self.question.is_price(last.best) and self.question.is_foreign(self.text)
 
     def _is_written(self, value: float, start: int) -> bool:
         """Whether the reply itself has the value. The steps of a program imply values that it never shows."""

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from astray.reading.asides import CHECK, CORRECTION
+from astray.reading.quantities import MEASURES
 from astray.reading.statements import Statement
 
 CONFIRMS = re.compile(
@@ -18,6 +19,10 @@ _REMARK = re.compile(
     r"let me know|would you like|do you want|feel free|(?:this|that|i) assum|a common (?:mistake|error)|"
     r"(?:\w++, )?(?:if|had) (?:.{0,200}(?:\bwould|'d)\b|you |instead))|\s*+\((?:[^()]|\([^()]*+\))*+\)?\W*+$",
     re.IGNORECASE,
+)
+_MAKES_SURE = re.compile(r"\b(?:check|verify|confirm|make sure|plugging|substituting back)", re.IGNORECASE)
+_RESTATES = re.compile(
+    r"\W*+(?:(?:that|this|which)(?:'s| is| equals)|or\b|in other words|equivalently)", re.I
 )
 _LEAD = 2
 """By how much an earlier sentence must stand out to beat a later one that brings a new value."""
@@ -45,8 +50,15 @@ def closing_statement(said: Sequence[Statement]) -> Statement | None:
     lead = standing - _standing(last, opens=False)
     if rival.value == last.value:
         return last
-    if last.is_given(last.best) or last.question.has_other_unit(last.best):
-        return rival if lead > 0 and (standing >= 1 or last.is_given(last.best)) else last
+    if last.question.has_other_unit(last.best) and standing >= 1 and lead > 0:
+        return rival
+    if last.is_given(last.best):
+        # An answer may equal a number of the problem by chance.
+        return (
+            rival
+            if lead > (0 if last.question.fit(last.words) <= last.question.fit(rival.words) else _LEAD)
+            else last
+        )
     if last.value in last.seen and last.value != last.computed:
         return rival if lead > 1 else last
     if not _stands_out(rival, opens=rival is said[0]) or _CONCLUDES.match(last.words):
@@ -66,7 +78,7 @@ def without_remarks(said: Sequence[Statement]) -> list[Statement]:
             checking = True
         elif checking and _GOES_ON.match(one.words) and one.best and not one.is_given(one.best):
             checking = one.value in one.question.given or bool(CONFIRMS.search(one.words))
-        checking = checking and not CORRECTION.search(one.words)
+        checking = checking and not CORRECTION.search(one.words) and not _advances(one, kept[-1])
         if not one.quantities or (worked and (checking or _is_remark(one, kept[-1]))):
             continue
         kept.append(one)
@@ -74,15 +86,35 @@ def without_remarks(said: Sequence[Statement]) -> list[Statement]:
     return kept
 
 
+def likeliest(listed: Sequence[Statement]) -> Statement | None:
+    """The line of a list that reads most like the answer, or None if two values tie."""
+    standings = {one: _standing(one, opens=False) for one in listed}
+    best = max(standings, key=standings.__getitem__)
+    tied = any(standings[one] == standings[best] and one.value != best.value for one in listed)
+    return None if tied else best
+
+
 def _is_remark(one: Statement, before: Statement) -> bool:
-    operands = one.inputs
-    if CONFIRMS.search(one.words) and (one.computed in one.seen or one.computed in one.question.given):
+    question = one.question
+    checks = CONFIRMS.search(one.words) or _MAKES_SURE.search(one.words)
+    if checks and (one.computed in one.seen or one.computed in question.given):
         # It leads from the answer back to a number that was known.
-        return bool(operands) and before.value in operands
-    if "?" in one.text[one.end : one.end + 1]:
-        return not operands
+        return before.value in one.inputs
+    if one.text.startswith("?", one.end):
+        return not one.inputs
+    if _RESTATES.match(one.words) and one.best and before.best and not one.inputs:
+        measures = [MEASURES.keys() & said.units[:1] for said in (one.best, before.best)]
+        converts = one.best.converted or (all(measures) and measures[0] != measures[1])
+        return bool(converts) and not question.has_unit(one.best)
     # `If each costs 3, then 4 would cost 4 * 3 = 12` is work, unless an answer was given before it.
-    return bool(_REMARK.match(one.words)) and (not operands or _stands_out(before, opens=False))
+    return bool(_REMARK.match(one.words)) and (not one.inputs or _stands_out(before, opens=False))
+
+
+def _advances(one: Statement, before: Statement) -> bool:
+    """Whether a so-called check works out something new from a value that answered nothing yet."""
+    new = one.value == one.computed and one.value not in {None, *one.seen, *one.question.given}
+    answered = not one.question.text or one.question.fit(before.words) > 0 or _stands_out(before, opens=False)
+    return new and not answered and before.value in one.inputs and not CONFIRMS.search(one.text, one.start)
 
 
 def _refers_back(one: Statement) -> bool:

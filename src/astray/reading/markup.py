@@ -55,6 +55,7 @@ _STATEMENT = re.compile(
     r"^[ \t]*+(?:[a-z_]\w*+ ?[-+*/]?= ?[^=\n]*+$|(?:print\(|def |return\b).*+)", re.MULTILINE
 )
 _COMMENT = re.compile(r"(?:#|\s//) ")
+_STRUCK = re.compile(r"~~[^~\n]{1,300}+~~")
 _ANNOTATION = re.compile(r"<<[^<>\n]*+>>")
 
 
@@ -90,6 +91,11 @@ def marked_text(text: str) -> str:
 def without_annotations(text: str) -> str:
     """Drop GSM8K's calculator calls, `<<2*9=18>>`."""
     return _ANNOTATION.sub("", text) if "<<" in text else text
+
+
+def without_struck(text: str) -> str:
+    """Drop what Markdown shows struck through."""
+    return _STRUCK.sub("", text) if "~~" in text else text
 
 
 def without_programs(text: str) -> str:

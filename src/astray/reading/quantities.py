@@ -29,6 +29,8 @@ SMALL_WORDS = frozenset(
     "has have had will would can could should must it he she they them his her their its this that these those "
     "there what which who how many much more fewer less after before when while because since about".split()
 )
+_PARTS = {"half": 2, "third": 3, "quarter": 4, "fourth": 4, "fifth": 5, "sixth": 6, "eighth": 8, "tenth": 10}
+_SHORT_SCALES = {"M": "million", "B": "billion", "bn": "billion"}
 _SPELLED = "|".join(sorted(SPELLED, key=len, reverse=True))
 _NUMBER = re.compile(
     r"(?<!\w)(?<!\d[.,])(?:(?P<hour>\d{1,2}):(?P<minute>\d\d)(?![\d:])|"
@@ -36,7 +38,8 @@ _NUMBER = re.compile(
     r"(?:(?:(?: and | )(?P<part>\d{1,3}))?/(?P<under>\d++(?:,\d{3})*+(?:\.\d++)?)|[eE](?P<power>[-+]?\d++))?"
     r"(?P<odd>(?:(?:[.,:]| : )\d++)++| ?[√π]| ?\^ ?-?\d|\.\.\.(?= ?[a-z]))?|"
     rf"(?P<spelled>(?i:(?:{_SPELLED}|a(?= (?:{'|'.join(SCALES)})))"
-    rf"(?:(?:(?<=hundred) and)? (?:{_SPELLED}|{'|'.join(SCALES)})\b){{0,9}}))(?![\w-]))"
+    rf"(?:(?:(?<=hundred) and)? (?:{_SPELLED}|{'|'.join(SCALES)})\b){{0,9}}))"
+    rf"(?:(?:-| (?=\w++ of\b))(?P<named>{'|'.join(_PARTS)})s?)?(?![\w-]))"
     r"(?P<half> and a half\b)?(?P<ordinal>(?:st|nd|rd|th)\b)?"
 )
 _UNIT = re.compile(r" ?([%¢])|[ -]?((?:[^\W\d_]{1,20}+ ?){1,4})")
@@ -47,6 +50,9 @@ _AFTER_SIGN = re.compile(r"(?:[+*]|[\w)] ?/|[=(] ?[^\W\d]\w{0,20} ?-|\) ?-)[ (]*
 _BEFORE_SIGN = re.compile(r"[ )]*+[+*] ?[\w(]")
 _AFTER_EQUALS = re.compile(r"(?:[=≈]>?|->|\bequals)[ (~]*+$")
 _BEFORE_EQUALS = re.compile(r"(?: [a-z]{1,20})?[ )]*+[=≈]")
+_YIELDS = re.compile(r"(?: [a-z]{1,20})?,? (?:(?:which|that) )?(?:is|gives|makes|leaves)(?: us)? ")
+_NEGATIVE = re.compile(r"\bnegative $")
+_BELOW_ZERO = re.compile(r"(?: ?°[CF]?| degrees?)? below zero")
 _AND = re.compile(r" ?[a-z]{1,12},?(?: and)? ")
 
 
@@ -108,7 +114,8 @@ def quantities(text: str, start: int, end: int) -> list[Quantity]:
         elif joined and (whole := _compound(text, joined[-1], one)):
             joined[-1] = whole
         else:
-            joined.append(one._replace(result=follows(text, _AFTER_EQUALS, one.start)))
+            in_words = joined and joined[-1].operand and _YIELDS.fullmatch(text, joined[-1].end, one.start)
+            joined.append(one._replace(result=bool(in_words) or follows(text, _AFTER_EQUALS, one.start)))
     return joined
 
 
@@ -136,7 +143,9 @@ def _compound(text: str, large: Quantity, small: Quantity) -> Quantity | None:
 
 def _units(text: str, number: re.Match[str], end: int) -> tuple[str, ...]:
     found = _UNIT.match(text, number.end(), end)
-    units = ["fraction"] if number["under"] and not number["part"] else []
+    if found and not found[0].startswith(" ") and (scale := _SHORT_SCALES.get(found[0].split()[0])):
+        return (scale,)
+    units = ["fraction"] if (number["under"] and not number["part"]) or number["named"] else []
     for word in (found[1] or found[2]).lower().split() if found else ():
         if word in SMALL_WORDS and word not in ("more", "fewer"):
             break
@@ -150,6 +159,10 @@ def _value(number: re.Match[str]) -> float | None:
     value = _spelled(number["spelled"]) if number["spelled"] else exact(number["first"].replace(" ", ""))
     if value is None or number["odd"] or number.string[number.start() - 1 : number.start()] == "√":
         return None
+    if follows(number.string, _NEGATIVE, number.start()) or _BELOW_ZERO.match(number.string, number.end()):
+        value = -abs(value)
+    if number["named"]:
+        return plain(Fraction(value, _PARTS[number["named"]]))
     if number["power"]:
         return plain(value * Fraction(10) ** int(number["power"])) if len(number["power"]) < 4 else None
     part = Fraction(1, 2) if number["half"] else Fraction(0)

@@ -11,6 +11,7 @@ from astray.task.problem import Problem
 from astray.task.words import WordProblem
 
 _WORD = re.compile(r"[^\W\d_]++")
+_SUBJECT = re.compile(r"\b([A-Z][a-z]++)(?:'s| is| has| had)\b")
 _ASKS = re.compile(r"\b(?:how|what|calculate|find|determine|compute)\b", re.IGNORECASE)
 _COUNTED = re.compile(
     r"\b(?:how (?:many|much)|number of|what|which) (?:more |fewer |less )?((?:[a-z]{1,20}+ ?){1,3})",
@@ -22,7 +23,7 @@ _MONEY = re.compile(
 )
 _NO_MONEY = re.compile(r"how (?:long|old|far|fast|much (?:time|longer))|number of")
 _CURRENCY = re.compile(r"[$€£¥₹]|\b(?:dollar|euro)")
-_PRICE = re.compile(rf"[$€£¥₹][ *]{{0,3}}({UNSIGNED})(?! ?\$)")
+_PRICE = re.compile(rf"[$€£¥₹][ *]{{0,3}}({UNSIGNED})(?! ?\$)|({UNSIGNED}) ?[€£]")
 _IRREGULAR = {
     "paid": "pay", "spent": "spend", "made": "make", "sold": "sell", "bought": "buy", "took": "take", "ran": "run",
     "ate": "eat", "got": "get", "gave": "give", "remain": "left", "remaining": "left", "altogether": "total",
@@ -93,7 +94,7 @@ class Question:
     @cached_property
     def _prices(self) -> set[float | None]:
         """The values that the reply writes with a currency sign, which plain text has lost."""
-        values = map(exact, _PRICE.findall(self._reply[-2 * _REACH :]))
+        values = (exact("".join(found)) for found in _PRICE.findall(self._reply[-2 * _REACH :]))
         return {plain(value) for value in values if value is not None}
 
     @cached_property
@@ -108,6 +109,7 @@ class Question:
         if isinstance(problem, Problem):
             whole = " ".join(premise.subject for premise in problem.premises)
         named = {word for word in _WORD.findall(whole) if word.istitle() and is_first_name(word)}
+        named |= {word for word in _SUBJECT.findall(whole) if word.lower() not in SMALL_WORDS}
         return asked, named - asked if asked else set()
 
     def about(self, words: str) -> int:
@@ -138,6 +140,11 @@ class Question:
         """Whether it measures in another unit than the one that is asked for."""
         measured = quantity.converted or MEASURES.keys() & quantity.units[:1] or self.is_price(quantity)
         return bool(self.units and measured) and not self.has_unit(quantity)
+
+    def is_foreign(self, words: str) -> bool:
+        """Whether these are several words, none of which the problem has."""
+        own = _content(words)
+        return bool(self.text) and len(own) > 2 and own.isdisjoint(_content(self.text) | self._names[1])
 
     def fit(self, words: str) -> float:
         """The share of the question's own words that are among these."""

@@ -24,14 +24,16 @@ _CIRCUMSTANCE = re.compile(
 )
 _KNOWN = re.compile(
     r"\b(?:(?:the|his|her|their|its|all|these|those|each of)(?: (?:next|first|last|past|other|original|initial))?|"
-    r"not|than|instead of|day|week|year|month|round|part|option|method) $",
+    r"not|than|compared (?:to|with)|vs\.?|versus|instead of|day|week|year|month|round|part|option|method) $",
     re.IGNORECASE,
 )
 _OUTCOME = re.compile(
-    r"\b(?:so\b[^,;\d]{0,28}|(?:round(?:s|ed|ing)?|totall?ing|total of|comes to|leav(?:es|ing)|giv(?:es|ing)|"
+    r"\b(?:(?:round(?:s|ed|ing)?|totall?ing|total of|comes to|leav(?:es|ing)|giv(?:es|ing)|"
     r"mak(?:ing)|(?:we|to) get|(?:which|that) makes)\b[a-z ,]{0,20})$",
     re.IGNORECASE,
 )
+_CONCLUDED = re.compile(r"(?<=[\w,;)] )(?:so|therefore|thus|hence|meaning)\b[^\d]{0,60}+$")
+_COUNTS_THINGS = re.compile(r" [a-z]{2,20}s\b")
 _RENAMED = re.compile(r"(?:\b(?:or|i\.e\.,?|(?:which|that) is)|≈)(?: (?:about|approximately|roughly))? ?$")
 _IN_ALL = re.compile(r"(?: [a-z]{1,20})? (?:in all|in total|total|altogether)\b")
 _ASIDE = re.compile(r"-[a-z]| steps?\b")
@@ -45,7 +47,7 @@ _CLEAR_LEAD = 1
 
 
 class Statement:
-    """One sentence, with what the reply had worked out before it."""
+    """One sentence, with what the reply had worked out before it. If it `declares`, it opens with the answer."""
 
     def __init__(
         self,
@@ -54,11 +56,14 @@ class Statement:
         bold: Collection[int],
         question: Question,
         before: "Statement | None",
+        *,
+        declares: bool = False,
     ) -> None:
         self.text, self.question, self._bold = text, question, bold
         self.start, self.end = span
         self.words = text[self.start : self.end]
-        self.quantities = [one for one in quantities(text, *span) if self._counts(one)]
+        found = enumerate(quantities(text, *span))
+        self.quantities = [one for place, one in found if (declares and not place) or self._counts(one)]
         self.candidates = [one for one in self.quantities if not one.operand]
         results = [one.value for one in self.quantities if one.result]
         self.computed: float | None = results[-1] if results else before.computed if before else None
@@ -75,7 +80,7 @@ class Statement:
         if not (one.spelled or one.ordinal) or one.result or (one.start, one.end) == (self.start, self.end):
             return True
         if one.ordinal:
-            return question.has_unit(one) and not re.search(r"(?i)how many", question.text)
+            return question.has_unit(one) and one.value not in question.given
         if one.value in question.given or follows(self.text, _KNOWN, one.start):
             return False
         if one.value == 1:
@@ -140,10 +145,13 @@ class Statement:
 
     def is_incidental(self, quantity: Quantity) -> bool:
         """Whether it refers back, as `the 3 hats` does, or describes, as `a 5-day week` does."""
-        return follows(self.text, _KNOWN, quantity.start) or bool(_ASIDE.match(self.text, quantity.end))
+        known = not quantity.ordinal and follows(self.text, _KNOWN, quantity.start)
+        return known or bool(_ASIDE.match(self.text, quantity.end))
 
     def _is_outcome(self, quantity: Quantity) -> bool:
-        return not quantity.operand and follows(self.text, _OUTCOME, quantity.start)
+        """Whether it is drawn from what the sentence said before, as in `3.25, so we need 4`."""
+        concluded = _CONCLUDED.search(self.text, self.start, quantity.start)
+        return not quantity.operand and (bool(concluded) or follows(self.text, _OUTCOME, quantity.start))
 
     def _weight(self, one: Quantity) -> float:
         """The evidence that a number is what the sentence asserts."""
@@ -153,10 +161,12 @@ class Statement:
         clause = opening + _CLAUSE.split(after, maxsplit=1)[0]
         later = [other for other in self.quantities if other.start > one.start]
         computed = value is not None and value == self.computed
+        outranked = not question.has_unit(one) and any(map(question.has_unit, self.candidates))
         evidence = (
             (5, self.is_bold(one)),
             (4, question.has_unit(one)),
-            (-7, question.has_other_unit(one) and any(map(question.has_unit, self.candidates))),
+            (-7, outranked and question.has_other_unit(one)),
+            (-3, outranked and bool(_COUNTS_THINGS.match(after))),
             (4, question.fit(clause)),
             (3, question.about(opening)),
             (1, not question.units and question.is_price(one)),

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from astray.models.thinking import without_thinking
 from astray.reading.answers import declared_answer
-from astray.reading.markup import BOLD, marked_text, without_programs
+from astray.reading.markup import BOLD, marked_text, without_programs, without_struck
 from astray.reading.numerals import UNSIGNED
 from astray.reading.restatement import ProblemText
 from astray.task.problem import Problem
@@ -33,7 +33,7 @@ class Visible(NamedTuple):
     blank: bool
     """Whether nothing at all stands outside the thinking."""
     marked: str
-    """The text in which to seek the answer: with its bold numbers marked, and without programs."""
+    """The text in which to seek the answer: with its bold numbers marked, and without programs and struck words."""
     source: str = ""
     """The reply outside the thinking, as it was written."""
 
@@ -46,7 +46,7 @@ def visible(reply: str, finish_reason: str | None, problem: Problem | WordProble
     if turn := _NEW_TURN.search(text):
         text = text[: turn.start()]
     own = _own_part(marked_text(text), problem)
-    prose = without_programs(text)
+    prose = without_programs(without_struck(text))
     marked = own if prose == text else _own_part(marked_text(prose), problem)
     return Visible(own.replace(BOLD, ""), unclosed or bool(cut), not text.strip(), marked, text)
 

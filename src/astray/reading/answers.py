@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from itertools import accumulate, chain
 
 from astray.reading.asides import REFUSAL, without_asides
-from astray.reading.closing import CONFIRMS, closing_statement, likeliest, without_remarks
+from astray.reading.closing import CONFIRMS, closing_statement, concludes, likeliest, without_remarks
 from astray.reading.failures import is_failure
 from astray.reading.markup import BOLD
 from astray.reading.quantities import Quantity, follows, quantities
@@ -13,7 +13,7 @@ from astray.reading.question import Question
 from astray.reading.statements import SENTENCE, Statement
 
 _MARK = re.compile(
-    r"(?=[\\fa<#]|^ )(?:(?P<sure>\\boxed|<\|begin_of_box\|>|final answer\b(?: is\b)?|"
+    r"(?=[\\fa<#]|^ )(?:(?P<sure>\\boxed|final answer\b(?: is\b)?|"
     r"\banswer(?: to [a-z ]{1,30}?)? (?:is|would be|will be|should be)\b)"
     r"(?! not\b)|(?<![^\W_])answer[\"']? ?[:=;]|<(?:final_)?answer>|####(?!#)|^ *+A:)",
     re.IGNORECASE | re.MULTILINE,
@@ -25,10 +25,12 @@ _BELIEVED = re.compile(
     r"(?: that)? the (?:\w++ )?$"
 )
 _RETRACTS = re.compile(
-    r"\b(?:(?:wait|hmm|actually|oh)\W{1,3}no\b|no\W{1,3}(?:wait|that)|oops|whoops|(?:sorry|apolog)(?=.{0,200}\d)|scratch that|"
-    r"(?:edit|update):|correction\b|corrected\b|my (?:mistake|error|bad)|I (?:mis[a-z]{3,12}|forgot|made an? |overlooked|was wrong)|"
-    r"(?:that|this|it|above|line|answer)(?:'s| is| was) (?:wrong|incorrect|not (?:right|correct)|an? (?:mistake|error))|"
-    r"(?:isn't|wasn't|can't be) (?:right|correct)|let me (?:correct|fix|redo))|(?:[.!\n]|\d\?)\s?No[,;.]",
+    r"\b(?:(?:wait|hmm|actually|oh)\W{1,3}no\b|no\W{1,3}(?:wait|that)|oops|whoops|(?:sorry|apolog)(?=.{0,200}\d)|"
+    r"scratch that|(?:edit|update):|correction\b|corrected\b|my (?:mistake|error|bad)|"
+    r"I (?:mis[a-z]{3,12}|forgot|made an? (?:\w++ )?(?:mistake|error|slip)|overlooked|was wrong)|"
+    r"(?:that|this|it|above|line|answer|figure)(?:'s| is| was) (?:wrong|incorrect|not (?:right|correct)|"
+    r"an? (?:mistake|error))|(?:isn't|wasn't|can't be) (?:right|correct)|(?:doesn't|does not) (?:match|add up|check)|"
+    r"(?:let me|I (?:need to|must|should)) (?:correct|fix|redo|revise))|(?:[.!\n]|\d\?)\s?No[,;.]",
     re.IGNORECASE,
 )
 _HESITATES = re.compile(
@@ -93,16 +95,20 @@ class _AnswerFinder:
         last = closing_statement(later)
         if last is None or last.best is None or last.value == answer or last.is_given(last.best):
             return answer
-        answers = question.has_unit(last.best) and question.about(last.words) >= 0
+        answers = (question.has_unit(last.best) or not question.units) and question.about(last.words) >= 0
         if (hesitates := _HESITATES.search(text, end)) and not CONFIRMS.search(text, hesitates.end()):
-            settled = last.value == self.likely or (answers and answer not in last.inputs)
+            settled = last.value == self.likely or (
+                answers and not (answer in last.inputs and last.value in last.seen)
+            )
             return last.value if settled else None
-        if not (answers and last.value == last.computed and question.fit(last.words) > 0.5):
+        if not (
+            answers and (last.value == last.computed or concludes(last)) and question.fit(last.words) > 0.5
+        ):
             return answer
         if _OBJECTS.search(text, end):
             return last.value
         supported = "=" in text[:end] or any(one.value == answer for said in later for one in said.quantities)
-        return answer if supported else None
+        return answer if supported and not concludes(last) else None
 
     def declared(self) -> tuple[float | None, int] | None:
         """The last declaration that stands: its answer, which may be in doubt, and where it ends.
@@ -145,7 +151,7 @@ class _AnswerFinder:
                 continue
             alone = opens and not numbers[0].operand and "=" not in sentence
             in_prose = text[max(0, end - 4) : end].lower() == "the "
-            boxed = "box" in mark[0]
+            boxed = mark[0] == "\\boxed"
             if mark["sure"]:
                 labelled = not in_prose and text.startswith((":", "\n", " \n"), mark.end())
                 stands = " is" in mark[0] or boxed or last
@@ -178,8 +184,8 @@ class _AnswerFinder:
         said = Statement(text, (start, end), self.bold, self.question, None, declares=opens)
         if len(said.quantities) > 1 or any(one.units or one.converted for one in said.quantities):
             # Only a choice needs the work before it.
-            earlier = self._statements(found.start())[-1:] or [None]
-            said = Statement(text, (start, end), self.bold, self.question, earlier[0], declares=opens)
+            earlier = next(reversed(self._statements(found.start())), None)
+            said = Statement(text, (start, end), self.bold, self.question, earlier, declares=opens)
         if not opens:
             return said, said.best, end
         first, following = said.quantities[0], [one for one in said.quantities[1:] if not one.operand]

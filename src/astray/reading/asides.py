@@ -13,7 +13,8 @@ CORRECTION = re.compile(
 )
 REFUSAL = re.compile(
     r"(?:\bcannot|\bcan't|\bcan not|\bunable to|\bimpossible to|\bnot possible to) (?:be )?"
-    r"(?:tell|determine|answer|solve|calculate|say|help|assist)|\b(?:not enough|insufficient) information|\bI don't know",
+    r"(?:tell|determine|answer|solve|calculate|say|help|assist)|"
+    r"\b(?:not enough|insufficient) information|\bI don't know",
     re.IGNORECASE,
 )
 # Narrower than a dismissal among steps: "she doesn't need 5 eggs" may well be a word problem's answer.

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
+from math import isclose
 
 from astray.reading.asides import CHECK, CORRECTION
 from astray.reading.quantities import MEASURES
@@ -20,52 +22,78 @@ _REMARK = re.compile(
     r"(?:\w++, )?(?:if|had) (?:.{0,200}(?:\bwould|'d)\b|you |instead))|\s*+\((?:[^()]|\([^()]*+\))*+\)?\W*+$",
     re.IGNORECASE,
 )
+_BARE = re.compile(r"\W*+(?:(?:TL;DR|Result|Total): )?[\d.,/]++%?(?: \w++)?\W*+")
 _MAKES_SURE = re.compile(r"\b(?:check|verify|confirm|make sure|plugging|substituting back)", re.IGNORECASE)
 _RESTATES = re.compile(
     r"\W*+(?:(?:that|this|which)(?:'s| is| equals)|or\b|in other words|equivalently)", re.I
 )
+_CERTAIN = 9
+"""The standing that only a bare number or an echo of the question's own wording reaches."""
 _LEAD = 2
 """By how much an earlier sentence must stand out to beat a later one that brings a new value."""
 
 
 def closing_statement(said: Sequence[Statement]) -> Statement | None:
-    """The last sentence with a number, unless it only checks, remarks on or explains an earlier one."""
+    """The last sentence with a number, unless it only checks, remarks on or explains an earlier one.
+
+    None if there is no such sentence, or if an earlier one with another value reads about as much like the answer.
+    """
     kept = without_remarks(said)
     while len(kept) > 1 and _refers_back(kept[-1]):
         kept.pop()
     if not kept:
         return None
-    last = kept[-1]
-    if last.best is None:
+    last, rival = kept[-1], _rival(kept, said[0])
+    if rival is None or rival.value == last.value or not last.candidates:
         return last
-    used: set[float | None] = set()
-    rivals = []
-    for later, earlier in zip(kept[:0:-1], kept[-2::-1], strict=True):
-        used |= later.inputs
-        if earlier.best and earlier.value not in {None, *used} and not earlier.is_given(earlier.best):
-            rivals.append((_standing(earlier, opens=earlier is said[0]), earlier))
-    if not rivals:
-        return last
-    standing, rival = max(rivals, key=lambda pair: pair[0])
+    question, opens = last.question, rival is said[0]
+    standing = _standing(rival, opens=opens)
     lead = standing - _standing(last, opens=False)
-    if rival.value == last.value:
-        return last
-    if last.question.has_other_unit(last.best) and standing >= 1 and lead > 0:
+    known = (last.seen | question.given) - {last.computed}
+    if last.best is None:
+        return rival if all(one.value in known for one in last.candidates) and lead > _LEAD else last
+    if question.has_other_unit(last.best) and standing >= 1 and lead > 0:
         return rival
     if last.is_given(last.best):
         # An answer may equal a number of the problem by chance.
-        return (
-            rival
-            if lead > (0 if last.question.fit(last.words) <= last.question.fit(rival.words) else _LEAD)
-            else last
-        )
-    if last.value in last.seen and last.value != last.computed:
+        if (concludes(last) or last.is_outcome(last.best)) and _follows_from(last, rival):
+            return last
+        return rival if lead > _LEAD * (question.fit(last.words) > question.fit(rival.words)) else last
+    if last.value in known:
         return rival if lead > 1 else last
-    if not _stands_out(rival, opens=rival is said[0]) or _CONCLUDES.match(last.words):
+    if lead < _LEAD or not _stands_out(rival, opens=opens) or concludes(last):
         return last
-    if rival.inputs and last.inputs and rival.best and not rival.is_bold(rival.best):
+    bold = rival.best is not None and rival.is_bold(rival.best)
+    if rival.inputs and last.inputs and not bold:
         return last
-    return rival if lead > _LEAD + 1 else None if lead > _LEAD else last
+    if standing < _CERTAIN and _follows_from(last, rival):
+        return None if bold else last
+    return rival if lead > _LEAD + 1 else None
+
+
+def concludes(one: Statement) -> bool:
+    return _CONCLUDES.match(one.words) is not None
+
+
+def _rival(kept: Sequence[Statement], first: Statement) -> Statement | None:
+    """The earlier sentence that reads most like the answer, among those whose value no later work uses."""
+    used: set[float | None] = {None}
+    rivals = []
+    for later, earlier in pairwise(reversed(kept)):
+        used |= later.inputs
+        if earlier.best and earlier.value not in used and not earlier.is_given(earlier.best):
+            rivals.append(earlier)
+    return max(rivals, key=lambda one: _standing(one, opens=one is first), default=None)
+
+
+def _follows_from(last: Statement, earlier: Statement) -> bool:
+    """Whether one unwritten operation with a known number leads from the earlier value to the last."""
+    start, end = earlier.value, last.value
+    if last.inputs or not start or not end or last.question.about(last.words) < 0:
+        return False
+    needed = (abs(end - start), end + start, end / start, start / end)
+    known = (last.seen | last.question.given | {one.value for one in last.quantities}) - {start, end}
+    return any(other is not None and isclose(one, other) for one in needed for other in known)
 
 
 def without_remarks(said: Sequence[Statement]) -> list[Statement]:
@@ -99,7 +127,7 @@ def _is_remark(one: Statement, before: Statement) -> bool:
     checks = CONFIRMS.search(one.words) or _MAKES_SURE.search(one.words)
     if checks and (one.computed in one.seen or one.computed in question.given):
         # It leads from the answer back to a number that was known.
-        return before.value in one.inputs
+        return any(number.value == before.value != one.computed for number in one.quantities)
     if one.text.startswith("?", one.end):
         return not one.inputs
     if _RESTATES.match(one.words) and one.best and before.best and not one.inputs:
@@ -128,8 +156,21 @@ def _refers_back(one: Statement) -> bool:
 def _stands_out(one: Statement, *, opens: bool) -> bool:
     """Whether a sentence has the form of an answer: it is bold, concludes, or opens the reply without work."""
     return one.best is not None and bool(
-        one.is_bold(one.best) or _CONCLUDES.match(one.words) or (opens and "=" not in one.words)
+        one.is_bold(one.best)
+        or one.mirrors_question(one.best)
+        or _CONCLUDES.match(one.words)
+        or (opens and _announces(one))
     )
+
+
+def _is_bare(one: Statement) -> bool:
+    """Whether it is a number and at most its unit."""
+    return not one.inputs and _BARE.fullmatch(one.words) is not None
+
+
+def _announces(one: Statement) -> bool:
+    """Whether a reply's first sentence gives the answer ahead of the work, and does not set the scene."""
+    return not one.inputs and (_is_bare(one) or one.question.fit(one.words) > 0.5)
 
 
 def _standing(one: Statement, *, opens: bool) -> float:
@@ -140,10 +181,11 @@ def _standing(one: Statement, *, opens: bool) -> float:
     evidence = (
         (4, question.fit(one.words)),
         (2, one.is_bold(best)),
-        (6, len(one.words.split()) <= 2 and (opens or one.is_bold(best)) and not one.inputs),
-        (1.5, bool(_CONCLUDES.match(one.words)) or (opens and "=" not in one.words)),
+        (8, _is_bare(one) and (opens or one.is_bold(best))),
+        (1.5, bool(_CONCLUDES.match(one.words)) or (opens and _announces(one))),
         (1, question.about(one.words)),
         (1, question.has_unit(best)),
+        (_CERTAIN, one.mirrors_question(best)),
         (-2, question.has_other_unit(best)),
         (-1, one.is_given(best)),
     )

@@ -3,13 +3,15 @@
 import re
 
 _FAILURE = re.compile(
-    r"\b[A-Z]\w{0,40}(?:Error|Exception|Timeout)\b|\b(?:ERROR|FAILED)\b|\b[45]\d\d [A-Z]{3,20}_[A-Z]|(?i:\btraceback\b|\berrno\b|\bHTTPS?\b|"
+    r"\b[A-Z]\w{0,40}(?:Error|Exception|Timeout)\b|\b(?:ERROR|FAILED)\b|\b[45]\d\d [A-Z]{3,20}_[A-Z]|"
+    r"(?i:\btraceback\b|\berrno\b|\bHTTPS?\b|"
     r"(?:^|[\[\"'<_.])\W{0,3}(?:\w{1,12} )?(?:error|exception)\b ?(?:[:\]\"'>(]|\d{3})|\berror (?:code|occurred)|"
     r"\bstatus(?:[ _]code)?\W{1,3}[45]\d\d\b|\btimed[ -]out\b|\btimeout\b|\brate[ _-]?limit|\bquota exceeded|"
     r"\bexceeded your\b|\b(?:request|call|connection|generation) (?:failed|refused|reset|error|aborted)|"
     r"\b(?:service|temporarily) unavailable|\bbad (?:gateway|request)|\btoo many requests|\bserver error|"
     r"\b(?:is|currently) overloaded|\b40\d:? (?:unauthorized|forbidden|not found|client)|\bapi[ _]key|"
-    r"\bcontext (?:length|window)|\bout of memory|\bno (?:response|output|completion)\b|\bmax(?:imum)? retries|\b(?:try again|retry) (?:in|after|later)\b)",
+    r"\bcontext (?:length|window)|\bout of memory|\bno (?:response|output|completion)\b|"
+    r"\bmax(?:imum)? retries|\b(?:try again|retry) (?:in|after|later)\b)",
     re.MULTILINE,
 )
 _CALCULATION = re.compile(r"\d ?[-+*/] ?[\d.,]++ ?=")

@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from astray.reading.numerals import SIGNED, SPELLED, exact, plain
+from astray.task.english import words
 
 SCALES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
 # Each measure's kind, and its size within the kind where that is fixed.
@@ -24,10 +25,11 @@ _SAME = {
     "m": "meter", "km": "kilometer", "oz": "ounce", "lb": "pound", "g": "gram", "kg": "kilogram",
     "ml": "milliliter", "l": "liter", "people": "person", "children": "child", "k": "thousand",
 }  # fmt: skip
-SMALL_WORDS = frozenset(
+COMPARATIVES = frozenset(("more", "fewer", "less"))
+SMALL_WORDS = words(
     "a an the and or but so of to in on at for by from with per each than as if is are was were be been do does did "
     "has have had will would can could should must it he she they them his her their its this that these those "
-    "there what which who how many much more fewer less after before when while because since about".split()
+    "there what which who how many much more fewer less after before when while because since about"
 )
 _PARTS = {"half": 2, "third": 3, "quarter": 4, "fourth": 4, "fifth": 5, "sixth": 6, "eighth": 8, "tenth": 10}
 _SHORT_SCALES = {"M": "million", "B": "billion", "bn": "billion"}
@@ -147,9 +149,9 @@ def _units(text: str, number: re.Match[str], end: int) -> tuple[str, ...]:
         return (scale,)
     units = ["fraction"] if (number["under"] and not number["part"]) or number["named"] else []
     for word in (found[1] or found[2]).lower().split() if found else ():
-        if word in SMALL_WORDS and word not in ("more", "fewer"):
+        if word in SMALL_WORDS - COMPARATIVES:
             break
-        units += [] if word in SMALL_WORDS else [stem(word)]
+        units.append(stem(word))
     return tuple(units)
 
 
@@ -160,7 +162,7 @@ def _value(number: re.Match[str]) -> float | None:
     if value is None or number["odd"] or number.string[number.start() - 1 : number.start()] == "√":
         return None
     if follows(number.string, _NEGATIVE, number.start()) or _BELOW_ZERO.match(number.string, number.end()):
-        value = -abs(value)
+        value = -value if value > 0 else value
     if number["named"]:
         return plain(Fraction(value, _PARTS[number["named"]]))
     if number["power"]:
@@ -180,9 +182,9 @@ def _plain(written: str) -> float | None:
     return None if value is None else plain(value)
 
 
-def _spelled(words: str) -> int:
+def _spelled(written: str) -> int:
     total = group = 0
-    for word in words.lower().split():
+    for word in written.lower().split():
         if word == "hundred":
             group *= 100
         elif word in SCALES:

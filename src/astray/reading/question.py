@@ -89,7 +89,13 @@ class Question:
                 and _CURRENCY.search(self.text)
             ):
                 units = units - {"cent"} | {"dollar"}
-        return units - {"total"}
+        compared = re.search(r"(?i)how (?:many|much) (more|fewer|less)\b", self._asking)
+        return (units | {compared[1].lower()} if compared else units) - {"total"}
+
+    @cached_property
+    def preposition(self) -> str | None:
+        found = re.search(r"(?i)\b(in|after|for|by|at) (?:how (?:many|much)|what)\b", self.text)
+        return found[1].lower() if found else None
 
     @cached_property
     def _prices(self) -> set[float | None]:

@@ -9,7 +9,7 @@ from astray.reading.quantities import SCALES, Quantity, follows, quantities
 from astray.reading.question import Question
 
 SENTENCE = re.compile(
-    r"(?:\b(?:Mrs?|Ms|Dr|approx|i\.e|e\.g)\.|[ap]\.m\.(?= [a-z(])|[^\n.!?]|[.!?](?=[^\s\"]))++"
+    r"(?:\b(?:Mrs?|Ms|Dr|vs|approx|i\.e|e\.g)\.|[ap]\.m\.(?= [a-z(])|[^\n.!?]|[.!?](?=[^\s\"]))++"
 )
 _CLAUSE = re.compile(r"[,;] |[()]|(?= (?:and|but|while|whereas|so|because|since|after|when|if) )")
 _SUBORDINATE = re.compile(
@@ -22,9 +22,11 @@ _CIRCUMSTANCE = re.compile(
     r"within|every|each|into|(?<!left )(?<!up )with|to (?!be|pay|have)[a-z]{2,12})(?: an?)? $",
     re.IGNORECASE,
 )
+_CONTRASTED = re.compile(r"\b(?:not|than(?: \w++'s)?|compared (?:to|with)|vs\.?|versus|instead of) $")
+_AMOUNT_OF = re.compile(r"\ban? (?:[a-z]++ ){1,2}of $", re.IGNORECASE)
 _KNOWN = re.compile(
     r"\b(?:(?:the|his|her|their|its|all|these|those|each of)(?: (?:next|first|last|past|other|original|initial))?|"
-    r"not|than|compared (?:to|with)|vs\.?|versus|instead of|day|week|year|month|round|part|option|method) $",
+    r"day|week|year|month|round|part|option|method) $",
     re.IGNORECASE,
 )
 _OUTCOME = re.compile(
@@ -148,7 +150,13 @@ class Statement:
         known = not quantity.ordinal and follows(self.text, _KNOWN, quantity.start)
         return known or bool(_ASIDE.match(self.text, quantity.end))
 
-    def _is_outcome(self, quantity: Quantity) -> bool:
+    def mirrors_question(self, quantity: Quantity) -> bool:
+        """Whether it is worded as the question is: `in 20 years` for `In how many years`."""
+        word = self.question.preposition
+        before = self.text[self.start : quantity.start].lower().split()[-1:]
+        return before == [word] and self.question.has_unit(quantity)
+
+    def is_outcome(self, quantity: Quantity) -> bool:
         """Whether it is drawn from what the sentence said before, as in `3.25, so we need 4`."""
         concluded = _CONCLUDED.search(self.text, self.start, quantity.start)
         return not quantity.operand and (bool(concluded) or follows(self.text, _OUTCOME, quantity.start))
@@ -161,6 +169,8 @@ class Statement:
         clause = opening + _CLAUSE.split(after, maxsplit=1)[0]
         later = [other for other in self.quantities if other.start > one.start]
         computed = value is not None and value == self.computed
+        leads_on = any(self.is_outcome(other) and not self.is_given(other) for other in later)
+        heads_clause = not re.search(r"\d", opening) and clause != before + after
         outranked = not question.has_unit(one) and any(map(question.has_unit, self.candidates))
         evidence = (
             (5, self.is_bold(one)),
@@ -172,19 +182,23 @@ class Statement:
             (1, not question.units and question.is_price(one)),
             (3, computed),
             (1, one.result),
-            (3, computed and one.result and not any(map(self._is_outcome, later))),
+            (3, computed and one.result and not leads_on),
             (-6, any(value in other.inputs for other in later) and not computed),
             (2, value not in self.seen and value not in question.given and not one.result),
-            (3, self._is_outcome(one) or bool(_IN_ALL.match(after))),
+            (3, self.is_outcome(one) or (bool(_IN_ALL.match(after)) and not leads_on)),
+            (-2, leads_on and not computed),
+            (8, self.mirrors_question(one)),
+            (-3, bool(question.text) and "percent" in one.units and not question.has_unit(one)),
             (-2, value in question.given and not one.result),
             (-3, not computed and question.is_echo(one)),
             (-3, one.spelled),
             (-5, self.is_incidental(one)),
+            (-10, follows(text, _CONTRASTED, one.start)),
             (-3, not computed and bool(_COMPARES.match(after))),
             (-4, bool(_LEFT_SIDE.match(after))),
-            (-3, follows(text, _RENAMED, one.start) and not one.result),
-            (-2, follows(text, _CIRCUMSTANCE, one.start)),
-            (-4, bool(_SUBORDINATE.match(opening)) and not one.result and clause != before + after),
+            (-3, follows(text, _RENAMED, one.start) and not (one.result or question.has_unit(one))),
+            (-2, follows(text, _CIRCUMSTANCE, one.start) and not follows(text, _AMOUNT_OF, one.start)),
+            (-4, bool(_SUBORDINATE.match(opening)) and heads_clause and not one.result),
             (-5, before.count("(") > before.count(")")),
         )
         return sum(weight * holds for weight, holds in evidence)

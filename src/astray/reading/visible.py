@@ -17,6 +17,7 @@ _NEW_TURN = re.compile(
     r"<\|(?:im_start|im_end|endoftext|eot_id|user|return|end|end_of_msg)\|>|<\|close\|>response|</s>|"
     r"<turn\|>|<end_of_turn>|<｜(?:end▁of▁sentence|User)｜>|\n(?:User|Human):"
 )
+_TOKEN = re.compile(r"<\|\w{1,30}+\|>")
 _HEADING = re.compile(
     r"(?:^[ \t#]*+|(?<=[.!?] ))(?:(?:new|next|another) )?(context|question|q|problem|exercise)(?: \d{1,3})? ?:"
     r"\s*+((?:(?!question:|context:|answer:).)*+)",
@@ -45,6 +46,8 @@ def visible(reply: str, finish_reason: str | None, problem: Problem | WordProble
     cut = _CUT_OFF.search(reason)
     if turn := _NEW_TURN.search(text):
         text = text[: turn.start()]
+    if "<|" in text:
+        text = _TOKEN.sub(" ", text.replace("<|begin_of_box|>", "\\boxed "))
     own = _own_part(marked_text(text), problem)
     prose = without_programs(without_struck(text))
     marked = own if prose == text else _own_part(marked_text(prose), problem)

@@ -1,0 +1,39 @@
+import pytest
+
+from astray.models.thinking import FORMS, closing, find_stop, has_thinking, open_block, without_thinking
+from astray.reading.solutions import read_solution
+
+each_form = pytest.mark.parametrize("form", FORMS, ids=lambda form: form.start)
+
+
+@each_form
+def test_the_reader_leaves_out_every_form(form):
+    thought = "The answer is 84."
+    assert read_solution(f"{form.start}{thought}{form.end}54 rolls.", "stop", None)[:2] == ("ok", 54)
+    assert read_solution(f"{thought}{form.end}54 rolls.", "stop", None)[:2] == ("ok", 54)
+    assert read_solution(f"{form.start}{thought}", "stop", None)[:2] == ("truncated", None)
+    assert read_solution(f"{form.start}{thought}{form.end}", "stop", None)[:2] == ("empty", None)
+
+
+@each_form
+def test_a_stop_string_counts_only_after_the_thinking(form):
+    kept = f"{form.start}a\n\nb{form.end}\n\nc"
+    assert find_stop("", f"{kept}\n\nd", ["\n\n"]) == len(kept)
+    assert find_stop(form.start, "a\n\nb", ["\n\n"]) is None
+
+
+@each_form
+def test_closing_a_block_that_the_template_opened_leaves_no_thinking(form):
+    rendered = f"Question?{form.start}\n"
+    assert open_block(rendered) == form.start
+    closed = rendered + closing(rendered) + "So"
+    text, unclosed = without_thinking(closed)
+    assert (text.split(), unclosed, has_thinking(closed)) == (["Question?", "So"], False, False)
+    assert has_thinking(f"{form.start}Let me see.{form.end}So")
+
+
+@pytest.mark.parametrize(
+    "text", ["Analysis: it is 5.", "analysis of the data gives 5", "finally, 5", "The assistant finalizes 5."]
+)
+def test_ordinary_words_are_no_channel(text):
+    assert without_thinking(text) == (text, False)

@@ -210,6 +210,8 @@ class _AnswerFinder:
             return None
         if _UNFINISHED.search(text, max(0, len(text) - 20)) or self._is_off_topic(last):
             return None
+        if last.best and last.is_circumstance(last.best) and self.question.has_other_unit(last.best):
+            return None
         # A reply may own up to a fault and never say what the answer becomes.
         if retractions and last.best and (last.is_given(last.best) or self.question.about(last.words) < 0):
             return None

@@ -150,6 +150,12 @@ class Statement:
         known = not quantity.ordinal and follows(self.text, _KNOWN, quantity.start)
         return known or bool(_ASIDE.match(self.text, quantity.end))
 
+    def is_circumstance(self, quantity: Quantity) -> bool:
+        """Whether a preposition leads it, as in `after 3 days`."""
+        return follows(self.text, _CIRCUMSTANCE, quantity.start) and not follows(
+            self.text, _AMOUNT_OF, quantity.start
+        )
+
     def mirrors_question(self, quantity: Quantity) -> bool:
         """Whether it is worded as the question is: `in 20 years` for `In how many years`."""
         word = self.question.preposition
@@ -197,7 +203,7 @@ class Statement:
             (-3, not computed and bool(_COMPARES.match(after))),
             (-4, bool(_LEFT_SIDE.match(after))),
             (-3, follows(text, _RENAMED, one.start) and not (one.result or question.has_unit(one))),
-            (-2, follows(text, _CIRCUMSTANCE, one.start) and not follows(text, _AMOUNT_OF, one.start)),
+            (-2, self.is_circumstance(one)),
             (-4, bool(_SUBORDINATE.match(opening)) and heads_clause and not one.result),
             (-5, before.count("(") > before.count(")")),
         )

@@ -1,18 +1,15 @@
 """What a model gave for one trial, as it is saved."""
 
-import re
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from astray.models.thinking import THINKING
+from astray.models.thinking import has_thinking
 
 Key = tuple[str, str, int]
 """What tells the trials of one problem apart."""
 LogProbability = Annotated[float, Field(allow_inf_nan=False, le=0.01)]
 """Rounding in a server may take a certain token a little over zero."""
-_WORDS = re.compile(r"\w \w")
-"""A think block without these is empty."""
 
 
 class Reply(BaseModel):
@@ -49,8 +46,7 @@ class Reply(BaseModel):
     @property
     def thought(self) -> bool:
         """Whether it shows thinking, or a search, before its answer."""
-        texts = THINKING.findall(self.text) if self.text else ()
-        return bool(self.reasoning or self.search or any(_WORDS.search(one) for one in texts))
+        return bool(self.reasoning or self.search or has_thinking(self.text or ""))
 
     @property
     def lost(self) -> Literal["failed", "unreadable", "truncated"] | None:

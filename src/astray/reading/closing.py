@@ -1,0 +1,192 @@
+"""The sentence on which a reply's answer rests, where the reply declares none."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+from math import isclose
+
+from astray.reading.asides import CHECK, CORRECTION
+from astray.reading.quantities import MEASURES
+from astray.reading.statements import Statement
+
+CONFIRMS = re.compile(
+    r"[✓✔✅]|\b(?:checks out|match(?:es|ing)|confirm(?:s|ed|ing)|consistent|indeed|as (?:required|expected)|"
+    r"(?:is|'s|looks) (?:correct|right)|^\W*(?:yes|yep|correct|good))\b",
+    re.IGNORECASE,
+)
+_CONCLUDES = re.compile(r"\W*+(?:so|thus|therefore|hence|in (?:total|all|conclusion|short)|overall)\b", re.I)
+_GOES_ON = re.compile(r"\W*+(?:so|thus|therefore|hence|then|next|now|finally|step)\b", re.IGNORECASE)
+_REMARK = re.compile(
+    r"\W*+(?:note\b|n\.b|p\.s|tip\b|fun fact|confidence|for (?:comparison|reference|context|example)|by the way|"
+    r"let me know|would you like|do you want|feel free|(?:this|that|i) assum|a common (?:mistake|error)|"
+    r"(?:\w++, )?(?:if|had) (?:.{0,200}(?:\bwould|'d)\b|you |instead))|\s*+\((?:[^()]|\([^()]*+\))*+\)?\W*+$",
+    re.IGNORECASE,
+)
+_BARE = re.compile(r"\W*+(?:(?:TL;DR|Result|Total): )?[\d.,/]++%?(?: \w++)?\W*+")
+_MAKES_SURE = re.compile(r"\b(?:check|verify|confirm|make sure|plugging|substituting back)", re.IGNORECASE)
+_RESTATES = re.compile(
+    r"\W*+(?:(?:that|this|which)(?:'s| is| equals)|or\b|in other words|equivalently)", re.I
+)
+_CERTAIN = 9
+"""The standing that only a bare number or an echo of the question's own wording reaches."""
+_LEAD = 2
+"""By how much an earlier sentence must stand out to beat a later one that brings a new value."""
+
+
+def closing_statement(said: Sequence[Statement]) -> Statement | None:
+    """The last sentence with a number, unless it only checks, remarks on or explains an earlier one.
+
+    None if there is no such sentence, or if an earlier one with another value reads about as much like the answer.
+    """
+    kept = without_remarks(said)
+    while len(kept) > 1 and _refers_back(kept[-1]):
+        kept.pop()
+    if not kept:
+        return None
+    last, rival = kept[-1], _rival(kept, said[0])
+    if rival is None or rival.value == last.value or not last.candidates:
+        return last
+    question, opens = last.question, rival is said[0]
+    standing = _standing(rival, opens=opens)
+    lead = standing - _standing(last, opens=False)
+    known = (last.seen | question.given) - {last.computed}
+    if last.best is None:
+        return rival if all(one.value in known for one in last.candidates) and lead > _LEAD else last
+    if question.has_other_unit(last.best) and standing >= 1 and lead > 0:
+        return rival
+    if last.is_given(last.best):
+        # An answer may equal a number of the problem by chance.
+        if (concludes(last) or last.is_outcome(last.best)) and _follows_from(last, rival):
+            return last
+        return rival if lead > _LEAD * (question.fit(last.words) > question.fit(rival.words)) else last
+    if last.value in known:
+        return rival if lead > 1 else last
+    if lead < _LEAD or not _stands_out(rival, opens=opens) or concludes(last):
+        return last
+    bold = rival.best is not None and rival.is_bold(rival.best)
+    if rival.inputs and last.inputs and not bold:
+        return last
+    if standing < _CERTAIN and _follows_from(last, rival):
+        return None if bold else last
+    return rival if lead > _LEAD + 1 else None
+
+
+def concludes(one: Statement) -> bool:
+    return _CONCLUDES.match(one.words) is not None
+
+
+def _rival(kept: Sequence[Statement], first: Statement) -> Statement | None:
+    """The earlier sentence that reads most like the answer, among those whose value no later work uses."""
+    used: set[float | None] = {None}
+    rivals = []
+    for later, earlier in pairwise(reversed(kept)):
+        used |= later.inputs
+        if earlier.best and earlier.value not in used and not earlier.is_given(earlier.best):
+            rivals.append(earlier)
+    return max(rivals, key=lambda one: _standing(one, opens=one is first), default=None)
+
+
+def _follows_from(last: Statement, earlier: Statement) -> bool:
+    """Whether one unwritten operation with a known number leads from the earlier value to the last."""
+    start, end = earlier.value, last.value
+    if last.inputs or not start or not end or last.question.about(last.words) < 0:
+        return False
+    needed = (abs(end - start), end + start, end / start, start / end)
+    known = (last.seen | last.question.given | {one.value for one in last.quantities}) - {start, end}
+    return any(other is not None and isclose(one, other) for one in needed for other in known)
+
+
+def without_remarks(said: Sequence[Statement]) -> list[Statement]:
+    """The sentences with numbers, less the checks and remarks that follow a value of the reply's own."""
+    kept: list[Statement] = []
+    checking = worked = False
+    for one in said:
+        new = any(number.value not in one.question.given for number in one.candidates)
+        if worked and CHECK.search(one.words.strip()):
+            checking = True
+        elif checking and _GOES_ON.match(one.words) and one.best and not one.is_given(one.best):
+            checking = one.value in one.question.given or bool(CONFIRMS.search(one.words))
+        checking = checking and not CORRECTION.search(one.words) and not _advances(one, kept[-1])
+        if not one.quantities or (worked and (checking or _is_remark(one, kept[-1]))):
+            continue
+        kept.append(one)
+        worked = worked or new or one.computed is not None
+    return kept
+
+
+def likeliest(listed: Sequence[Statement]) -> Statement | None:
+    """The line of a list that reads most like the answer, or None if two values tie."""
+    standings = {one: _standing(one, opens=False) for one in listed}
+    best = max(standings, key=standings.__getitem__)
+    tied = any(standings[one] == standings[best] and one.value != best.value for one in listed)
+    return None if tied else best
+
+
+def _is_remark(one: Statement, before: Statement) -> bool:
+    question = one.question
+    checks = CONFIRMS.search(one.words) or _MAKES_SURE.search(one.words)
+    if checks and (one.computed in one.seen or one.computed in question.given):
+        # It leads from the answer back to a number that was known.
+        return any(number.value == before.value != one.computed for number in one.quantities)
+    if one.text.startswith("?", one.end):
+        return not one.inputs
+    if _RESTATES.match(one.words) and one.best and before.best and not one.inputs:
+        measures = [MEASURES.keys() & said.units[:1] for said in (one.best, before.best)]
+        converts = one.best.converted or (all(measures) and measures[0] != measures[1])
+        return bool(converts) and not question.has_unit(one.best)
+    # `If each costs 3, then 4 would cost 4 * 3 = 12` is work, unless an answer was given before it.
+    return bool(_REMARK.match(one.words)) and (not one.inputs or _stands_out(before, opens=False))
+
+
+def _advances(one: Statement, before: Statement) -> bool:
+    """Whether a so-called check works out something new from a value that answered nothing yet."""
+    new = one.value == one.computed and one.value not in {None, *one.seen, *one.question.given}
+    answered = not one.question.text or one.question.fit(before.words) > 0 or _stands_out(before, opens=False)
+    return new and not answered and before.value in one.inputs and not CONFIRMS.search(one.text, one.start)
+
+
+def _refers_back(one: Statement) -> bool:
+    """Whether all its numbers are known ones in passing, as in `That covers the 28 days`."""
+    return bool(one.candidates) and all(
+        one.is_incidental(number) and (one.is_given(number) or number.value in one.seen - {one.computed})
+        for number in one.candidates
+    )
+
+
+def _stands_out(one: Statement, *, opens: bool) -> bool:
+    """Whether a sentence has the form of an answer: it is bold, concludes, or opens the reply without work."""
+    return one.best is not None and bool(
+        one.is_bold(one.best)
+        or one.mirrors_question(one.best)
+        or _CONCLUDES.match(one.words)
+        or (opens and _announces(one))
+    )
+
+
+def _is_bare(one: Statement) -> bool:
+    """Whether it is a number and at most its unit."""
+    return not one.inputs and _BARE.fullmatch(one.words) is not None
+
+
+def _announces(one: Statement) -> bool:
+    """Whether a reply's first sentence gives the answer ahead of the work, and does not set the scene."""
+    return not one.inputs and (_is_bare(one) or one.question.fit(one.words) > 0.5)
+
+
+def _standing(one: Statement, *, opens: bool) -> float:
+    """How much a sentence reads like the answer to the question."""
+    best, question = one.best, one.question
+    if best is None:
+        return 0
+    evidence = (
+        (4, question.fit(one.words)),
+        (2, one.is_bold(best)),
+        (8, _is_bare(one) and (opens or one.is_bold(best))),
+        (1.5, bool(_CONCLUDES.match(one.words)) or (opens and _announces(one))),
+        (1, question.about(one.words)),
+        (1, question.has_unit(best)),
+        (_CERTAIN, one.mirrors_question(best)),
+        (-2, question.has_other_unit(best)),
+        (-1, one.is_given(best)),
+    )
+    return sum(weight * holds for weight, holds in evidence)

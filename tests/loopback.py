@@ -3,7 +3,7 @@
     with Loopback(lambda request: openai_reply("Hello")) as server:
         ...  # point a client at server.url, then read server.requests
 
-A handler runs in its connection's thread. It returns a JSON body, a `Reply`, `RESET` or `HANG`.
+A handler runs in its connection's thread. It returns a JSON body, a `Reply`, a `Trickle`, `RESET` or `HANG`.
 """
 
 import json
@@ -12,6 +12,7 @@ import socket
 import socketserver
 import struct
 import threading
+import time
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -32,6 +33,14 @@ class Reply(NamedTuple):
     """Bytes go out as they are, and anything else as JSON."""
     status: int = 200
     headers: dict[str, str] | None = None
+
+
+class Trickle(NamedTuple):
+    """Sends `start`, and then `drop` again and again until the client gives up."""
+
+    start: bytes
+    drop: bytes = b" "
+    pause: float = 0.01
 
 
 RESET = object()
@@ -71,6 +80,11 @@ class _Connection(socketserver.StreamRequestHandler):
         if reply is HANG:
             self.rfile.read()
             return False
+        if isinstance(reply, Trickle):
+            self.connection.sendall(reply.start)
+            while True:
+                self.connection.sendall(reply.drop)
+                time.sleep(reply.pause)
         if reply is RESET:
             self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
             return False

@@ -1,9 +1,10 @@
 import pytest
 from loopback import Loopback, clear_services, in_turn, openai_echo, openai_error, openai_reply
 
+from astray.errors import UsageError
 from astray.models.base import GenerateRequest, Prompt, ScoreRequest
 from astray.models.remote import openai
-from astray.models.remote.client import Connection, FatalError, RejectedError, Usage
+from astray.models.remote.client import Connection, FatalError, RejectedError, TransientError, Usage
 
 ASK = GenerateRequest(Prompt("Examples. ", "Question"), 20, ("\n", ".\n", "\nProblem"))
 
@@ -99,17 +100,6 @@ def test_a_limit_that_is_too_large_is_not_swapped_for_one_that_may_be_ignored(se
         connect(server, "smol").write(ASK)
 
 
-@pytest.mark.parametrize(
-    "cut",
-    [openai_reply(None, reasoning="Hmm"), openai_reply("<think>Hmm"), openai_reply("<think>Hmm</think>")],
-)
-def test_a_stop_string_that_ended_the_reasoning_is_taken_back(server, cut):
-    server.handler = lambda request: cut if "stop" in request.body else openai_reply("Hello")
-    written = connect(server, "qwen").write(ASK)
-    assert (written.text, written.usage) == ("Hello", Usage(20, 10))
-    assert "stop" not in written.sent
-
-
 @pytest.mark.parametrize("field", ["reasoning", "reasoning_content"])
 def test_reasoning_alone_is_an_empty_reply(server, field):
     server.handler = in_turn(openai_reply(None, **{field: "Hmm"}))
@@ -141,6 +131,57 @@ def test_fatal_errors_name_the_fix(server, error, fix):
     server.handler = in_turn(error)
     with pytest.raises(FatalError, match=fix):
         connect(server, "smol").write(ASK)
+
+
+def test_only_other_services_are_sent_the_effort_max(server, monkeypatch):
+    assert connect(server, "deepseek", "max").write(ASK).sent["reasoning_effort"] == "max"
+    monkeypatch.setattr(openai, "DEFAULT_URL", server.url)
+    with pytest.raises(UsageError, match="Use xhigh"):
+        connect(server, "gpt-6-luna", "max")
+
+
+@pytest.mark.parametrize(("total", "expected"), [(15, Usage(10, 5)), (115, Usage(10, 105, reasoning=100))])
+def test_tokens_that_show_only_in_the_total_are_reasoning(server, total, expected):
+    usage = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": total}
+    server.handler = in_turn(openai_reply("Hello") | {"usage": usage})
+    assert connect(server, "smol").write(ASK).usage == expected
+
+
+@pytest.mark.parametrize("in_choice", [False, True])
+@pytest.mark.parametrize(
+    ("error", "meaning", "words"),
+    [
+        (
+            {"code": 502, "message": "Provider error", "metadata": {"raw": "Busy"}},
+            TransientError,
+            "error: Busy",
+        ),
+        ({"code": "server_error", "message": "Disconnected"}, TransientError, "Disconnected"),
+        ("Disconnected", TransientError, "Disconnected"),
+        ({"code": 402, "message": "No credits"}, FatalError, "No credits.*quota"),
+        ({"code": 400, "message": "Past the context length"}, FatalError, "window"),
+        ({"code": 403, "message": "Your input was flagged"}, RejectedError, "flagged"),
+    ],
+)
+def test_an_error_inside_a_200_keeps_its_message_and_meaning(server, in_choice, error, meaning, words):
+    half = openai_reply("Hal")
+    half["choices"][0]["error"] = error
+    server.handler = in_turn(half if in_choice else {"error": error})
+    with pytest.raises(meaning, match=words) as caught:
+        connect(server, "router").write(ASK)
+    assert caught.value.usage == (Usage(10, 5) if in_choice else None)
+
+
+def test_a_reply_that_only_mentions_an_error_is_a_reply(server):
+    server.handler = in_turn(openai_reply("error") | {"error": None})
+    assert connect(server, "router").write(ASK).text == "error"
+
+
+def test_moderation_fails_one_request_and_does_not_blame_the_key(server):
+    metadata = {"reasons": ["violence"], "flagged_input": "Question", "provider_name": "P", "model_slug": "m"}
+    server.handler = in_turn(openai_error(403, "Not allowed", code=403, metadata=metadata))
+    with pytest.raises(RejectedError, match=r"HTTP 403: Not allowed\.$"):
+        connect(server, "router").write(ASK)
 
 
 SCORE = ScoreRequest(Prompt("", "Q", "So"), (" a b", "me"))
@@ -183,6 +224,7 @@ def test_a_context_that_is_split_otherwise_moves_the_start_too(server):
         (openai_echo(APART, [("Q\n", None), ("Some", 0.0), ("!", -1.0)]), "ignores `echo`"),
         (openai_echo(APART, [("So", None), ("me", -1.0), ("!", -1.0)]), "whole prompt"),
         (openai_echo(APART, [*OPENING, ("Some", None), ("!", -1.0)]), "lacks a log-probability"),
+        (openai_echo(APART, [*OPENING, ("Some", -1e308), ("!", -1.0)]), "lacks a log-probability"),
         (openai_echo(APART), "2 prompts with 1"),
         (openai_error(404), "no /completions"),
     ],

@@ -1,9 +1,8 @@
 """Against a loopback server that speaks vLLM's wire format, with a toy tokenizer."""
 
-import re
-
 import pytest
 from loopback import Loopback, Reply, openai_error, openai_reply
+from simulated_servers import Vllm
 
 from astray.models.base import GenerateRequest, Prompt, ScoreRequest
 from astray.models.remote.client import Connection, FatalError, RejectedError, TransientError
@@ -11,67 +10,6 @@ from astray.models.remote.vllm import connect
 
 ASK = GenerateRequest(Prompt("Examples. ", "Who?"), 8, ("\nContext:",))
 SCORE = ScoreRequest(Prompt("", "Who?", "So"), (" Judy has", " Al has", " Judy has", " Judy's mother has"))
-NO_TEMPLATE = (
-    "default chat template is no longer allowed, so you must provide a chat template if the tokenizer"
-)
-
-
-class Vllm:
-    """Its template trims each turn. A token's log-probability is minus its length."""
-
-    def __init__(self):
-        self.pieces = []
-        self.template, self.opening, self.takes_effort, self.window = True, "", False, 100
-        self.models = [{"id": "m", "root": "org/weights", "parent": None, "created": 1}]
-        self.chat = openai_reply("Judy")
-        self.spoil = lambda choices: None
-        self.prompts = []
-
-    def __call__(self, request):
-        body = request.body
-        match request.path:
-            case "/v1/models":
-                return {"object": "list", "data": self.models}
-            case "/tokenize" if "messages" in body and not self.template:
-                return openai_error(400, NO_TEMPLATE)
-            case "/tokenize":
-                text = self.render(body) if "messages" in body else body["prompt"]
-                ids = self.encode("<s>" * body["add_special_tokens"] + text)
-                return {"count": len(ids), "max_model_len": self.window, "tokens": ids}
-            case "/detokenize":
-                return {"prompt": self.decode(body["tokens"])}
-            case "/v1/chat/completions":
-                return self.chat
-            case "/v1/completions":
-                return self.complete(body)
-
-    def encode(self, text):
-        pieces = re.findall(r"<[^>]*>| ?\w+|.", text, re.DOTALL)
-        self.pieces += [each for each in dict.fromkeys(pieces) if each not in self.pieces]
-        return [self.pieces.index(each) for each in pieces]
-
-    def decode(self, ids):
-        return "".join(self.pieces[each] for each in ids)
-
-    def render(self, body):
-        assert body["continue_final_message"] != body["add_generation_prompt"]
-        user, *reply = (turn["content"].strip() for turn in body["messages"])
-        effort = body["chat_template_kwargs"].get("reasoning_effort", "") if self.takes_effort else ""
-        return f"<s>{effort}<user>{user}<assistant>{self.opening}{''.join(reply)}"
-
-    def complete(self, body):
-        batch = body["prompt"] if body.get("echo") else [body["prompt"]]
-        self.prompts += map(self.decode, batch)
-        choices = [{"index": i, "text": " Judy", "finish_reason": "length"} for i in range(len(batch))]
-        for choice, ids in zip(choices, batch, strict=True):
-            if body.get("echo"):
-                assert body["return_tokens_as_token_ids"]
-                choice["logprobs"] = {
-                    "tokens": [f"token_id:{each}" for each in ids],
-                    "token_logprobs": [None, *(-len(self.pieces[each]) for each in ids[1:])],
-                }
-        self.spoil(choices)
-        return {"choices": choices, "usage": {"prompt_tokens": sum(map(len, batch)), "completion_tokens": 1}}
 
 
 @pytest.fixture
@@ -141,18 +79,45 @@ def test_an_empty_candidate_is_not_scored_as_zero(server):
 
 
 @pytest.mark.parametrize(
-    ("template", "opening", "expected"),
-    [
-        (True, "", "<s><user>Who?<assistant>One.\n"),
-        (True, "<think>\n", "<s><user>Who?<assistant><think>\n</think>\n\nOne.\n"),
-        (False, "", "<s>Who?\nOne.\n"),
-    ],
+    ("template", "expected"), [(True, "<s><user>Who?<assistant>One.\n"), (False, "<s>Who?\nOne.\n")]
 )
-def test_a_prefill_keeps_its_newline_outside_a_think_block(server, vllm, template, opening, expected):
-    vllm.template, vllm.opening = template, opening
+def test_a_prefill_keeps_its_newline(server, vllm, template, expected):
+    vllm.template = template
     written = client(server).write(GenerateRequest(Prompt("", "Who?", "One.\n"), 8, (".\n",)))
     assert vllm.prompts == [expected]
     assert (written.text, written.sent["stop"], written.sent["temperature"]) == (" Judy", [".\n"], 0)
+
+
+def test_a_token_may_join_the_generation_prompt_to_the_reply(server, vllm):
+    vllm.opening = "AI"
+    client(server).write(GenerateRequest(Prompt("", "Who?", "One"), 8))
+    assert server.requests[-1].body["prompt"] == vllm.encode("<s><user>Who?<assistant>AIOne")
+
+
+def test_gpt_oss_gets_its_effort_outside_the_variables(server, vllm):
+    vllm.renderer = "harmony"
+    assert client(server, "high").write(ASK).sent["reasoning_effort"] == "high"
+    assert vllm.prompts == ["<s>high<user>Examples. Who?<assistant>"]
+    with pytest.raises(FatalError, match="no place for the reasoning effort"):
+        client(server, "none").write(ASK)
+
+
+@pytest.mark.parametrize("refusing", [("/v1/chat/completions",), ("/v1/chat/completions", "/tokenize")])
+@pytest.mark.parametrize("effort", [None, "high"])
+def test_a_mistral_tokenizer_gets_no_variables(server, vllm, refusing, effort):
+    vllm.renderer, vllm.refuses_variables = "mistral", refusing
+    mistral = client(server, effort)
+    first, second = mistral.write(ASK), mistral.write(ASK)
+    assert (first.text, first.sent.get("reasoning_effort")) == ("Judy", effort)
+    assert "chat_template_kwargs" not in first.sent
+    assert first == second
+    assert sum("chat/" in request.path for request in server.requests) == 3
+
+
+def test_a_mistral_tokenizer_keeps_its_control_tokens_in_a_forced_prompt(server, vllm):
+    vllm.renderer, vllm.refuses_variables = "mistral", ("/tokenize",)
+    assert client(server).score(SCORE).logprobs == [-len(each) for each in SCORE.candidates]
+    assert server.requests[-1].body["prompt"][0] == vllm.encode("<s><user>Who?<assistant>So Judy has")
 
 
 @pytest.mark.parametrize(

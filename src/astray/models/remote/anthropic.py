@@ -23,7 +23,7 @@ from astray.models.remote.negotiation import HostedClient, UnwantedError, object
 from astray.models.remote.sdk import Pool, StatusError
 from astray.models.remote.statuses import error_for, past_window, refused_effort, spent_quota
 from astray.models.remote.templated import turns
-from astray.models.remote.validation import Finish, checked, finish_of, parse
+from astray.models.remote.validation import Count, Finish, checked, finish_of, parse
 
 if TYPE_CHECKING:
     from anthropic import Anthropic
@@ -83,14 +83,14 @@ class _ContentBlock(BaseModel):
 
 
 class _OutputDetails(BaseModel):
-    thinking_tokens: int | None = None
+    thinking_tokens: Count | None = None
 
 
 class _AnthropicCounts(BaseModel):
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    cache_read_input_tokens: int | None = None
-    cache_creation_input_tokens: int | None = None
+    input_tokens: Count | None = None
+    output_tokens: Count | None = None
+    cache_read_input_tokens: Count | None = None
+    cache_creation_input_tokens: Count | None = None
     output_tokens_details: _OutputDetails | None = None
 
     def used(self) -> Usage:

@@ -1,16 +1,18 @@
 """A remote model: a client with pacing, the probe's findings and the account of what was spent."""
 
+import heapq
 import logging
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from astray.errors import AstrayError, UsageError, WindowFullError
-from astray.models.base import Completion, GenerateRequest, Request, ScoreRequest
+from astray.models.base import Completion, GenerateRequest, Prompt, Request, ScoreRequest
 from astray.models.remote import probe
+from astray.models.remote.bounds import within
 from astray.models.remote.client import (
     Client,
     PastWindowError,
@@ -25,13 +27,15 @@ from astray.models.remote.completions import completion_of
 from astray.models.remote.pacing import Pacer
 from astray.models.remote.prices import Price
 from astray.models.remote.secrets import Scrubber, shown
-from astray.models.thinking import THINK_BLOCKS
+from astray.models.remote.validation import shows_thinking
 
 Answer = TypeVar("Answer", Written, Scored)
 
 REASONING_TOKENS = 16_384
 """What a model that thinks gets on top of the default limit on its reply."""
 _CUT_BELOW = 0.7
+_LONGEST_KEPT = 50
+"""Enough prompts to span several problems, in case the service fails on all of one problem's."""
 
 log = logging.getLogger(__name__)
 
@@ -58,13 +62,15 @@ class Remote:
         self.prefill: probe.Prefill | None = "exact" if client.prefill == "exact" else None
         self.tokens_a_character: float | None = None
         self.thinks = client.reasons
+        self.forbids_thinking = False
+        """Set once `continue` is chosen: every reply is then forced, and one that thinks is a failure."""
         self._fitting = 0
         """The characters of the longest prompt that is known to fit."""
 
     @property
     def identity(self) -> Mapping[str, str]:
         with self._explained():
-            served = self.pacer.call(self.client.identity)
+            served = self.pacer.call(within(self.client.timeout)(self.client.identity))
         # A server that names its weights may move. For any other, the address is all that tells it apart.
         return {**self._settings, **(served or {"base_url": shown(self.client.url)})}
 
@@ -73,37 +79,55 @@ class Remote:
         return {"base_url": shown(self.client.url), "served_as": self.scrubber.reply(self._plain.served)}
 
     def refusal(self, protocol: str) -> str | None:
-        """Why the service cannot serve this protocol, if it cannot."""
+        """Why the service cannot serve this protocol, if it cannot. The run uses the first that it can."""
         with self._explained():
-            plain = self._plain
+            _ = self._plain
             try:
                 if protocol == "score":
                     probe.check_scores(self.probes.scored)
                 elif protocol == "continue" and self.client.prefill == "never":
                     return "it takes no prefill"
-                elif protocol == "continue" and self.client.prefill == "exact":
-                    self._probe(probe.request(probe.COUNTING, "One,"))
                 elif protocol == "continue":
-                    self.prefill = probe.find_prefill(self._probe, plain)
+                    force = partial(self._probe, forced=True)
+                    thinks = probe.thinks_when_forced(force)
+                    if self.client.prefill == "unknown":
+                        self.prefill = probe.find_prefill(force, force(probe.request(probe.COUNTING)))
+                    elif thinks:
+                        return "it thinks even in a forced reply"
+                    self.forbids_thinking = not thinks
             except RejectedError as error:
                 return self.scrubber.message(str(error)).rstrip(".")
         return None
 
     def prepare(self, requests: Iterable[Request]) -> None:
-        longest = max((request.prompt for request in requests), key=lambda prompt: len(prompt.plain))
-        # The forced steps take room too, wherever they stand.
-        longest = longest._replace(user=f"{longest.user}\n{longest.prefill}")
-        if len(longest.plain) <= self._fitting:
-            return
+        """Check that the longest prompt fits the window. Raises `WindowFullError` if it does not."""
+        prompts = (request.prompt for request in requests)
+        longest = heapq.nlargest(_LONGEST_KEPT, prompts, key=lambda prompt: len(prompt.plain))
         with self._explained():
             plain = self._plain
-            if self.client.refuses_overflow:
-                self._probe(probe.request(longest.user, shared=longest.shared))
-            elif rate := probe.tokens_a_character(self._probe, longest, plain):
-                self.tokens_a_character = min(rate, self.tokens_a_character or rate)
-            elif not self._fitting:
-                log.warning("This service does not count tokens, so a prompt that it cuts cannot be noticed.")
-        self._fitting = len(longest.plain)
+            for prompt in dict.fromkeys([longest[0], longest[len(longest) // 2], longest[-1]]):
+                try:
+                    self._check_fit(prompt, plain)
+                    return
+                except (RejectedError, TransientError) as error:
+                    # A trial that always fails must not keep the others from being asked.
+                    failure = self.scrubber.message(str(error))
+            # This ends the run if it is the service that fails.
+            self._probe(probe.request(probe.COUNTING))
+        log.warning("The longest prompts could not be checked against the window. %s", failure)
+
+    def _check_fit(self, prompt: Prompt, plain: Written) -> None:
+        # The forced steps take room too, wherever they stand.
+        prompt = prompt._replace(user=f"{prompt.user}\n{prompt.prefill}")
+        if len(prompt.plain) <= self._fitting:
+            return
+        if self.client.refuses_overflow:
+            self._probe(probe.request(prompt.user, shared=prompt.shared))
+        elif rate := probe.tokens_a_character(self._probe, prompt, plain):
+            self.tokens_a_character = min(rate, self.tokens_a_character or rate)
+        elif not self._fitting:
+            log.warning("This service does not count tokens, so a prompt that it cuts cannot be noticed.")
+        self._fitting = len(prompt.plain)
 
     def stopped_by(self, error: ServiceError) -> AstrayError:
         said = self.scrubber.message(str(error)).rstrip(".")
@@ -111,18 +135,27 @@ class Remote:
         kind = WindowFullError if isinstance(error, PastWindowError) else AstrayError
         return kind(f"{shown(self.client.url)}: {said}.{hint}")
 
-    def _probe(self, request: GenerateRequest) -> Written:
-        """A reasoning effort may stand for a budget that a probe's few tokens cannot hold."""
-        room = REASONING_TOKENS if self.client.reasons and "reasoning_effort" in self._settings else 0
-        return self.probes.written(request._replace(max_tokens=request.max_tokens + room))
+    def _probe(self, request: GenerateRequest, *, forced: bool = False) -> Written:
+        """Ask for a few tokens, and note whether the model thinks. It gets room for that only if it must."""
+        roomy = request._replace(max_tokens=request.max_tokens + REASONING_TOKENS)
+        # A reasoning effort may stand for a budget that a few tokens cannot hold.
+        if self.client.reasons and "reasoning_effort" in self._settings:
+            request = roomy
+        written = self.probes.written(request, forced=forced)
+        self.thinks |= shows_thinking(written)
+        # A service may answer with an error, and so without counts, if the thinking does not fit.
+        if (
+            request != roomy
+            and written.finish_reason == "length"
+            and not (written.text or written.usage.input)
+        ):
+            return self.probes.written(roomy, forced=forced)
+        return written
 
     @cached_property
     def _plain(self) -> Written:
-        """The reply to a short prompt. It shows that key and model are good, and whether the model thinks."""
+        """The reply to a short prompt. It shows that key and model are good."""
         written = self._probe(probe.request(probe.COUNTING))
-        tagged = any(tag in written.text for pair in THINK_BLOCKS.items() for tag in pair)
-        if written.reasoning or written.usage.reasoning or tagged:
-            self.thinks = True
         if self.limits.max_cost is not None and not written.usage.input:
             raise UsageError(
                 "This service does not report its usage, so --max-cost cannot be kept. Leave it out."
@@ -160,13 +193,15 @@ class Exchange:
     def scored(self, request: ScoreRequest) -> Scored:
         return self._call(lambda: self._remote.client.score(request))
 
-    def written(self, request: GenerateRequest) -> Written:
-        return self._call(lambda: self._remote.client.write(request))
+    def written(self, request: GenerateRequest, *, forced: bool) -> Written:
+        client = self._remote.client
+        return self._call(lambda: client.force(request) if forced else client.write(request))
 
     def _call(self, send: Callable[[], Answer]) -> Answer:
         def attempt() -> Answer:
             try:
-                return send()
+                with within(self._remote.client.timeout):
+                    return send()
             except ServiceError as error:
                 self.usages += [error.usage] if error.usage else []
                 raise
@@ -177,13 +212,8 @@ class Exchange:
         return answer
 
     def _completion(self, request: GenerateRequest) -> Completion:
-        remote, sent = self._remote, request
-        # A reply whose start is forced has no room to think.
-        if remote.thinks and not (request.prompt.prefill and remote.prefill == "exact"):
-            # A server would match stop strings inside the thinking.
-            extra = 0 if remote.limits.fixed_tokens else REASONING_TOKENS
-            sent = request._replace(max_tokens=request.max_tokens + extra, stop=())
-        written = self.written(sent)
+        remote = self._remote
+        written = self._unthinking(request) if remote.forbids_thinking else self._with_room(request)
         expected = (remote.tokens_a_character or 0) * len(request.prompt.plain)
         if 0 < written.usage.input < _CUT_BELOW * expected:
             raise RejectedError(
@@ -194,3 +224,26 @@ class Exchange:
         return completion_of(
             written._replace(text=remote.scrubber.reply(written.text)), request, remote.prefill
         )
+
+    def _unthinking(self, request: GenerateRequest) -> Written:
+        written = self.written(request, forced=True)
+        if shows_thinking(written):
+            raise RejectedError(
+                "The model thought before this reply, which it cannot do at every distance. Use --protocol ask."
+            )
+        return written
+
+    def _with_room(self, request: GenerateRequest) -> Written:
+        """The reply, with room to think if the model does. It may first do so on a trial, which is asked again."""
+        remote = self._remote
+        # A reply whose start is forced has no room to think.
+        if request.prompt.prefill and remote.prefill == "exact":
+            return self.written(request, forced=True)
+        if not remote.thinks:
+            written = self.written(request, forced=False)
+            if not shows_thinking(written):
+                return written
+            remote.thinks = True
+        # A server would match stop strings inside the thinking.
+        extra = 0 if remote.limits.fixed_tokens else REASONING_TOKENS
+        return self.written(request._replace(max_tokens=request.max_tokens + extra, stop=()), forced=False)

@@ -91,11 +91,18 @@ class Client(Protocol):
     def url(self) -> str:
         """Where requests go. It may hold a password."""
 
+    @property
+    def timeout(self) -> float:
+        """Seconds for one attempt, which may be several requests."""
+
     def identity(self) -> Mapping[str, str]:
         """What the server reports about the weights that it serves, if anything. This may send a request."""
 
     def write(self, request: GenerateRequest) -> Written:
         """Generate one reply, greedily if the model allows it. Stop strings are sent only where accepted."""
+
+    def force(self, request: GenerateRequest) -> Written:
+        """Continue the prefill, even an empty one, with thinking off if the service has a switch for it."""
 
     def score(self, request: ScoreRequest) -> Scored:
         """Score the candidates. Raises `RejectedError` if the service cannot give exact log-probabilities."""

@@ -15,6 +15,8 @@ SETTINGS = {
     # Some servers report log-probabilities after scaling by the temperature.
     "temperature": 1,
 }
+_LOWEST = -1e30
+"""Anything lower stands for minus infinity, and could overflow a sum."""
 
 
 class Echo(BaseModel):
@@ -55,7 +57,7 @@ def _first_of(candidate: str, tokens: Sequence[str]) -> int:
 
 
 def _total(logprobs: Sequence[float | None]) -> float:
-    valid = [value for value in logprobs if value is not None and -math.inf < value <= 0]
+    valid = [value for value in logprobs if value is not None and _LOWEST < value <= 0]
     if not valid or len(valid) < len(logprobs):
         raise RejectedError("The server's `echo` lacks a log-probability for a candidate's tokens.")
     return math.fsum(valid)

@@ -24,7 +24,7 @@ from astray.models.remote.endpoint import Address, check_effort, find_key, missi
 from astray.models.remote.negotiation import HostedClient, UnwantedError, objects_to, raise_if_unwanted
 from astray.models.remote.sdk import Pool, StatusError
 from astray.models.remote.statuses import error_for, past_window, refused_effort, spent_quota
-from astray.models.remote.validation import Finish, checked, finish_of, parse
+from astray.models.remote.validation import Count, Finish, checked, finish_of, parse
 
 if TYPE_CHECKING:
     from google import genai
@@ -98,10 +98,10 @@ class _Feedback(_Camel):
 
 
 class _GeminiCounts(_Camel):
-    prompt_token_count: int = 0
-    candidates_token_count: int = 0
-    thoughts_token_count: int = 0
-    cached_content_token_count: int = 0
+    prompt_token_count: Count = 0
+    candidates_token_count: Count = 0
+    thoughts_token_count: Count = 0
+    cached_content_token_count: Count = 0
 
     def used(self) -> Usage:
         return Usage(

@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 import httpx2
 
-from astray.models.remote.client import Connection, FatalError, RejectedError, TransientError
+from astray.models.remote.bounds import BoundedClient, unanswered
+from astray.models.remote.client import Connection, FatalError, RejectedError
 from astray.models.remote.endpoint import Address, find_key
 from astray.models.remote.statuses import error_for, past_window
 from astray.models.remote.validation import Shape, parse
@@ -24,15 +25,16 @@ class ServerClient:
     def __init__(self, connection: Connection, default_url: str, key_variable: str) -> None:
         self._model = connection.model
         self._effort = connection.reasoning_effort
+        self.timeout = connection.timeout
         self.reasons = self._effort not in (None, "none")
         address = Address(connection.base_url, None, default_url)
         self.url, self._root = (url.rstrip("/").removesuffix("/v1") for url in (address.url, address.bare))
         self._key_variable = key_variable
         key = find_key(key_variable)
-        self._http = httpx2.Client(
+        self._http = BoundedClient(
+            connection.timeout,
             auth=address.login,
             headers={"Authorization": f"Bearer {key}"} if key else None,
-            timeout=connection.timeout,
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
         )
 
@@ -56,9 +58,7 @@ class ServerClient:
         try:
             response = self._http.request(method, self._root + path, **content)
         except httpx2.HTTPError as error:
-            raise TransientError(
-                f"No reply from {self._root} ({type(error).__name__}: {error}). Is the server running?"
-            ) from error
+            raise unanswered(error, self.timeout) from error
         status = response.status_code
         if response.is_redirect:
             raise FatalError(f"HTTP {status}: {self._root} redirects. Give the final address as --base-url.")

@@ -13,8 +13,8 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field, RootModel
 
 from astray.models.base import GenerateRequest, Prompt, ScoreRequest
-from astray.models.prefixes import MARK
 from astray.models.remote import templated
+from astray.models.remote.bounds import uncounted
 from astray.models.remote.client import (
     Client,
     Connection,
@@ -27,8 +27,8 @@ from astray.models.remote.client import (
 )
 from astray.models.remote.http import ServerClient
 from astray.models.remote.statuses import past_window
-from astray.models.remote.templated import NO_THINKING, Ids, PromptText, Turns
-from astray.models.thinking import closing, open_block
+from astray.models.remote.templated import HELLO, NO_THINKING, Ids, PromptText, Turns
+from astray.models.remote.validation import Count
 
 DEFAULT_URL = "http://127.0.0.1:8080"
 KEY_VARIABLE = "LLAMA_API_KEY"
@@ -52,7 +52,7 @@ class _Slot(BaseModel):
 
 class _Properties(BaseModel):
     default_generation_settings: _Slot
-    total_slots: int = Field(gt=0)
+    total_slots: int = Field(gt=0, le=2**16)
     model_path: str
     chat_template: str = ""
 
@@ -98,15 +98,15 @@ class _WrittenToken(_Probability):
 
 
 class _Timings(BaseModel):
-    cache_n: int = 0
+    cache_n: Count | Literal[-1] = 0
 
 
 class _LlamaCompletion(BaseModel):
     content: str
     stop_type: Literal["eos", "word", "limit"]
     truncated: bool
-    tokens_evaluated: int
-    tokens_predicted: int
+    tokens_evaluated: Count
+    tokens_predicted: Count
     timings: _Timings = _Timings()
     model: str = ""
     completion_probabilities: list[_WrittenToken] = []
@@ -145,11 +145,14 @@ class LlamaCppClient(ServerClient):
         return identity
 
     def write(self, request: GenerateRequest) -> Written:
-        variables = self._variables
         if self._chats and not request.prompt.prefill:
-            return self._chat(request, variables)
+            return self._chat(request, self._variables)
+        return self.force(request)
+
+    def force(self, request: GenerateRequest) -> Written:
+        _ = self._variables  # Refuses an effort that the template ignores.
         self._refuse_thinking()
-        (ids,) = self._tokenize([self._text(request.prompt)])
+        (ids,) = self._tokenize([self._text(request.prompt).rstrip(" ")])
         sent = {**_GREEDY, "n_predict": self._limit(request, ids), "stop": list(request.stop)}
         reply = self._complete(ids, sent)
         text, reasoning = templated.split_reasoning(reply.content)
@@ -167,14 +170,15 @@ class LlamaCppClient(ServerClient):
         self._check_whole_characters(endings)
         # A request keeps one slot for all its calls, or others would push its prompt out of the cache.
         slots = self._free_slots()
-        slot = slots.get()
+        with uncounted():
+            slot = slots.get()
         try:
-            known, usage = self._force(prompt[:start], endings, slot)
+            known, usage = self._score_endings(prompt[:start], endings, slot)
         finally:
             slots.put(slot)
         return Scored([known[ending] for ending in endings], usage, _SCORING)
 
-    def _force(self, stem: Ids, endings: Sequence[Ids], slot: int) -> tuple[dict[Ids, float], Usage]:
+    def _score_endings(self, stem: Ids, endings: Sequence[Ids], slot: int) -> tuple[dict[Ids, float], Usage]:
         """Log-probabilities of the endings. Each step also gives its likeliest rivals', which saves calls."""
         known: dict[Ids, float] = {(): 0.0}
         usages = []
@@ -232,22 +236,11 @@ class LlamaCppClient(ServerClient):
         """The prompt's full text. The prefill is appended after rendering, since a template may trim it."""
         if not self._chats:
             return prompt.plain
-        text = self._before_mark(templated.turns(prompt, MARK))
-        return text + (closing(text) or self._answer_header) + prompt.prefill
+        return self._render(templated.turns(prompt), NO_THINKING) + self._header + prompt.prefill
 
     @cached_property
-    def _answer_header(self) -> str:
-        """What a finished reply has after the generation prompt, such as gpt-oss's `final` channel."""
-        begun = templated.turns(Prompt("", "Hello"), MARK)
-        prefilled, finished = self._before_mark(begun), self._before_mark([*begun, begun[0]])
-        header = finished.removeprefix(prefilled) if finished.startswith(prefilled) else ""
-        return "" if open_block(header) else header
-
-    def _before_mark(self, messages: Turns) -> str:
-        text, found, _ = self._render(messages, NO_THINKING).partition(MARK)
-        if not found:
-            raise RejectedError("This model's chat template drops the start of a reply.")
-        return text
+    def _header(self) -> str:
+        return templated.reply_header(lambda messages: self._render(messages, NO_THINKING))
 
     def _render(self, messages: Turns, variables: Mapping[str, Any]) -> str:
         body = {"messages": messages, "chat_template_kwargs": variables}
@@ -276,7 +269,7 @@ class LlamaCppClient(ServerClient):
             raise FatalError(
                 "This model has no chat template, so it takes no reasoning effort. Leave it out."
             )
-        hello = templated.turns(Prompt("", "Hello"))
+        hello = templated.turns(HELLO)
         return templated.effort_variables(self._effort, lambda variables: self._render(hello, variables))
 
     @cached_property

@@ -2,10 +2,12 @@
 
 import re
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from typing import Generic, TypeVar
 
-from astray.models.remote.client import Connection
+from astray.models.base import GenerateRequest
+from astray.models.remote.client import Connection, Written
 from astray.models.remote.endpoint import Address
 from astray.models.remote.sdk import Pool, Sdk, StatusError
 
@@ -20,19 +22,26 @@ class UnwantedError(Exception):
         self.setting = setting
 
 
-class HostedClient(Generic[Sdk]):
+class HostedClient(ABC, Generic[Sdk]):
     """The base class of the OpenAI, Anthropic and Gemini clients. It remembers the settings that were refused."""
 
     def __init__(self, connection: Connection, address: Address, pool: Pool[Sdk]) -> None:
         self._model = connection.model
         self._effort = connection.reasoning_effort
         self._pool = pool
-        self.url = address.url
+        self.url, self.timeout = address.url, connection.timeout
         self._unwanted: frozenset[str] = frozenset()
         self._lock = threading.Lock()
 
     def identity(self) -> Mapping[str, str]:
         return {}
+
+    @abstractmethod
+    def write(self, request: GenerateRequest) -> Written: ...
+
+    def force(self, request: GenerateRequest) -> Written:
+        """The reasoning effort is these services' only switch for thinking, and it is the user's to set."""
+        return self.write(request)
 
     def _settle(self, attempt: Callable[[frozenset[str]], T]) -> T:
         """Call `attempt` with the settings to leave out, adding each one that the service refuses, until it works."""

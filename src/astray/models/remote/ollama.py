@@ -11,7 +11,7 @@ from astray.models.base import GenerateRequest, ScoreRequest
 from astray.models.remote import templated
 from astray.models.remote.client import Client, Connection, FatalError, RejectedError, Scored, Usage, Written
 from astray.models.remote.http import ServerClient
-from astray.models.remote.validation import checked
+from astray.models.remote.validation import Count, checked
 
 DEFAULT_URL = "http://127.0.0.1:11434"
 KEY_VARIABLE = "OLLAMA_API_KEY"
@@ -51,9 +51,9 @@ class _OllamaChat(BaseModel):
     message: _OllamaMessage
     done: Literal[True]
     done_reason: Literal["stop", "length"]
-    prompt_eval_count: int = 0
-    prompt_eval_cached_count: int = 0
-    eval_count: int = 0
+    prompt_eval_count: Count = 0
+    prompt_eval_cached_count: Count = 0
+    eval_count: Count = 0
     model: str = ""
 
 
@@ -75,10 +75,16 @@ class OllamaClient(ServerClient):
         raise FatalError(f"The server has no model {self._model!r}. Run: ollama pull {self._model}")
 
     def write(self, request: GenerateRequest) -> Written:
+        return self.force(request) if request.prompt.prefill else self._chat(request, self._settings)
+
+    def force(self, request: GenerateRequest) -> Written:
+        self._refuse_thinking()
+        # Any model accepts this, also one that cannot think.
+        return self._chat(request, {**self._settings, "think": False})
+
+    def _chat(self, request: GenerateRequest, settings: Mapping[str, Any]) -> Written:
         """Generate one reply. Stop strings are not sent: they would replace the model's, and cut reasoning."""
-        if request.prompt.prefill:
-            self._refuse_thinking()
-        sent = {**self._settings, "options": {**_GREEDY, "num_predict": request.max_tokens}}
+        sent = {**settings, "options": {**_GREEDY, "num_predict": request.max_tokens}}
         messages = templated.turns(request.prompt, request.prompt.prefill or None)
         reply = self._post("/api/chat", _OllamaChat, {**sent, "messages": messages})
         text, reasoning = reply.message.content or "", reply.message.thinking or ""
@@ -95,7 +101,7 @@ class OllamaClient(ServerClient):
     def _settings(self) -> Mapping[str, Any]:
         version = self._get("/api/version", _Version).version
         # A build from source calls itself 0.0.0.
-        if version != "0.0.0" and tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST:
+        if version != "0.0.0" and tuple(map(int, re.findall(r"\d{1,9}", version)[:2])) < _OLDEST:
             raise FatalError(f"Ollama {version} may cut a long prompt without saying so. Update it.")
         settings = {"stream": False, "truncate": False, "shift": False}
         return settings if self._effort is None else {**settings, "think": self._think(self._effort)}

@@ -1,12 +1,13 @@
 """OpenAI's chat completions, and any service that speaks them."""
 
+import json
 import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel, Field
 
-from astray.errors import missing_extra
+from astray.errors import UsageError, missing_extra
 from astray.models.base import GenerateRequest, ScoreRequest
 from astray.models.remote import echo
 from astray.models.remote.client import (
@@ -23,7 +24,7 @@ from astray.models.remote.negotiation import HostedClient, UnwantedError, object
 from astray.models.remote.sdk import Pool, StatusError
 from astray.models.remote.statuses import error_for, past_window, refused_effort, spent_quota
 from astray.models.remote.templated import turns
-from astray.models.remote.validation import Finish, checked, finish_of, has_reasoned, parse
+from astray.models.remote.validation import Count, Finish, checked, finish_of, parse
 
 if TYPE_CHECKING:
     from openai import OpenAI
@@ -41,6 +42,8 @@ _FINISHES: dict[str, Finish] = {
 }
 _QUOTA = r"insufficient_quota|billing_hard_limit|billing_not_active|spend_limit"
 _WINDOW = r"context[_ ](length|size|window)|maximum model length|prompt is too long"
+_MODERATED = r"moderation|flagged|content[_ ](policy|filter)|guardrail"
+_LIMIT_REACHED = r"max_tokens or model output limit was reached"
 _UNSUPPORTED = r"unsupported|not supported|unknown|unrecognized|unexpected|not permitted|instead"
 
 
@@ -51,6 +54,8 @@ def connect(connection: Connection) -> Client:
         raise missing_extra(_WHAT, "openai") from error
     check_effort(connection.reasoning_effort, _EFFORTS)
     address = Address(connection.base_url, "OPENAI_BASE_URL", DEFAULT_URL)
+    if address.is_official and connection.reasoning_effort == "max":
+        raise UsageError("OpenAI's Chat Completions takes --reasoning-effort max for no model. Use xhigh.")
     key = find_key(_KEY)
     if address.is_official and not key:
         raise missing_key(_WHAT, _KEY)
@@ -70,15 +75,15 @@ def connect(connection: Connection) -> Client:
 
 
 class _OpenAIDetails(BaseModel):
-    cached_tokens: int | None = None
-    cache_write_tokens: int | None = None
-    reasoning_tokens: int | None = None
+    cached_tokens: Count | None = None
+    cache_write_tokens: Count | None = None
+    reasoning_tokens: Count | None = None
 
 
 class _OpenAICounts(BaseModel):
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
-    total_tokens: int | None = None
+    prompt_tokens: Count | None = None
+    completion_tokens: Count | None = None
+    total_tokens: Count | None = None
     prompt_tokens_details: _OpenAIDetails | None = None
     completion_tokens_details: _OpenAIDetails | None = None
 
@@ -92,13 +97,33 @@ class _Billed(BaseModel):
         prompt = counts.prompt_tokens or 0
         # Some compatible services count reasoning only in the total.
         rest = (counts.total_tokens or 0) - prompt if prompt else 0
+        unlisted = 0 if counts.completion_tokens is None else rest - counts.completion_tokens
         return Usage(
             input=prompt,
             output=max(counts.completion_tokens or 0, rest),
             cache_read=(read and read.cached_tokens) or 0,
             cache_write=(read and read.cache_write_tokens) or 0,
-            reasoning=(wrote and wrote.reasoning_tokens) or 0,
+            reasoning=max((wrote and wrote.reasoning_tokens) or 0, unlisted),
         )
+
+
+class _Failure(BaseModel):
+    error: dict[str, Any] | str | None = None
+
+
+class _Outcome(_Billed, _Failure):
+    """Where a router such as OpenRouter puts an error that came after it had answered 200."""
+
+    choices: list[_Failure] | None = None
+
+
+class _LateError(StatusError):
+    def __init__(self, error: dict[str, Any] | str, usage: Usage | None) -> None:
+        fields = error if isinstance(error, dict) else {"message": error}
+        code = str(fields.get("code"))
+        status = int(code) if re.fullmatch(r"[45]\d\d", code) else 502
+        super().__init__(status, json.dumps({"error": fields}), {})
+        self.usage = usage
 
 
 class _OpenAIMessage(BaseModel):
@@ -139,17 +164,7 @@ class _OpenAIClient(HostedClient["OpenAI"]):
     def write(self, request: GenerateRequest) -> Written:
         if request.prompt.prefill and self._official:
             raise RejectedError("OpenAI's API cannot continue a reply.")
-        discarded: list[Usage] = []
-
-        def attempt(unwanted: frozenset[str]) -> Written:
-            written = self._chat(request, unwanted)
-            if "stop" in written.sent and _stopped_while_thinking(written):
-                discarded.append(written.usage)
-                raise UnwantedError("stop")
-            return written
-
-        written = self._settle(attempt)
-        return written._replace(usage=Usage(*map(sum, zip(written.usage, *discarded, strict=True))))
+        return self._settle(lambda unwanted: self._chat(request, unwanted))
 
     def score(self, request: ScoreRequest) -> Scored:
         if self._official:
@@ -169,7 +184,13 @@ class _OpenAIClient(HostedClient["OpenAI"]):
 
     def _post(self, path: str, body: Mapping[str, Any]) -> bytes:
         # The SDK's typed methods spend CPU time on walking every field of the request and the reply.
-        return self._pool.call(lambda sdk: sdk.post(path, body={"model": self._model, **body}, cast_to=bytes))
+        raw = self._pool.call(lambda sdk: sdk.post(path, body={"model": self._model, **body}, cast_to=bytes))
+        if b'"error"' in raw:
+            outcome = parse(_Outcome, raw)
+            for part in (outcome, *(outcome.choices or ())):
+                if part.error:
+                    raise _LateError(part.error, outcome.used() if outcome.usage else None)
+        return raw
 
     def _chat(self, request: GenerateRequest, unwanted: frozenset[str]) -> Written:
         sent = self._settings(request, unwanted)
@@ -178,6 +199,10 @@ class _OpenAIClient(HostedClient["OpenAI"]):
         try:
             reply = parse(_OpenAIChat, self._post("/chat/completions", {"messages": messages, **sent}))
         except StatusError as error:
+            if error.is_invalid and error.mentions(_LIMIT_REACHED):
+                # OpenAI's way to say that the reasoning took every token.
+                spent = Usage(output=request.max_tokens, reasoning=request.max_tokens)
+                return Written("", "length", spent, sent)
             meaning = _meaning(error)
             if isinstance(meaning, RejectedError):
                 self._blame(error, sent, unwanted)
@@ -234,18 +259,15 @@ def _reasons_by_default(model: str) -> bool:
     return named and "-chat" not in model
 
 
-def _stopped_while_thinking(written: Written) -> bool:
-    if written.finish_reason != "stop":
-        return False
-    unclosed = written.text.rfind("<think>") > written.text.rfind("</think>")
-    # A stop string can also match the blank line that follows the reasoning.
-    thought = has_reasoned(written) or "</think>" in written.text
-    return unclosed or (thought and not written.text.rpartition("</think>")[2].strip())
-
-
 def _meaning(error: StatusError) -> ServiceError:
-    if error.status < 500 and error.mentions(_QUOTA):
-        return spent_quota(error.said)
-    if error.status in (400, 413, 422, 500) and error.mentions(_WINDOW):
-        return past_window(error.said)
-    return error_for(error.status, error.message, error.headers, key_variable=_KEY)
+    meaning: ServiceError
+    if error.status == 403 and error.mentions(_MODERATED):
+        meaning = RejectedError(error.said)
+    elif error.status < 500 and error.mentions(_QUOTA):
+        meaning = spent_quota(error.said)
+    elif error.status in (400, 413, 422, 500) and error.mentions(_WINDOW):
+        meaning = past_window(error.said)
+    else:
+        meaning = error_for(error.status, error.message, error.headers, key_variable=_KEY)
+    meaning.usage = error.usage if isinstance(error, _LateError) else None
+    return meaning

@@ -7,6 +7,7 @@ from typing import Literal
 
 from astray.models.base import GenerateRequest, Prompt, ScoreRequest
 from astray.models.remote.client import PastWindowError, RejectedError, Scored, Written
+from astray.models.remote.validation import shows_thinking
 
 Write = Callable[[GenerateRequest], Written]
 Prefill = Literal["exact", "continued", "repeated"]
@@ -44,6 +45,17 @@ def find_prefill(write: Write, plain: Written) -> Prefill:
     if not re.match(r"\s*(and )?four\b", text.removeprefix(_STARTED)):
         raise RejectedError("it did not continue a prefilled reply")
     return "repeated" if text.startswith(_STARTED) else "continued"
+
+
+def thinks_when_forced(force: Write) -> bool:
+    """Whether forced replies think. Refuses a model that does so only with, or only without, a prefill.
+
+    The farthest fork has no steps to force, so such a model would think at one distance and not the others.
+    """
+    empty, started = (shows_thinking(force(request(COUNTING, prefill))) for prefill in ("", _STARTED))
+    if empty != started:
+        raise RejectedError("it would think at some distances and not at others, as a prefill decides that")
+    return started
 
 
 def tokens_a_character(write: Write, longest: Prompt, plain: Written) -> float | None:

@@ -1,16 +1,17 @@
 """Calls through a service's own SDK, each on a connection of its own, and their failures."""
 
-import json
 import re
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
 import httpx2
+from pydantic_core import from_json
 
-from astray.models.remote.client import TransientError
+from astray.models.remote.bounds import BoundedClient, unanswered
 from astray.models.remote.endpoint import Address
+from astray.models.remote.statuses import in_one_line
 
 Sdk = TypeVar("Sdk")
 T = TypeVar("T")
@@ -19,21 +20,23 @@ T = TypeVar("T")
 class StatusError(Exception):
     """A reply with an error status, before a client has decided what it means."""
 
-    def __init__(self, response: httpx2.Response) -> None:
-        super().__init__(f"HTTP {response.status_code}")
-        self.status = response.status_code
-        self.headers = response.headers
-        self.body = response.text
+    def __init__(self, status: int, body: str, headers: Mapping[str, str]) -> None:
+        super().__init__(f"HTTP {status}")
+        self.status, self.body, self.headers = status, body, headers
         self.fields: dict[str, Any] = {}
+        # Unlike the standard parser, this one refuses deep nesting and lone surrogates.
         with suppress(ValueError):
-            found = json.loads(self.body)
+            found = from_json(body)
             found = found.get("error", found) if isinstance(found, dict) else found
             self.fields = found if isinstance(found, dict) else {}
-        self.message = str(self.fields.get("message") or self.body or response.reason_phrase)
+        self.message = str(self.fields.get("message") or body or httpx2.codes.get_reason_phrase(status))
+        # A router keeps its provider's own words apart.
+        if isinstance(more := self.fields.get("metadata"), dict) and more.get("raw"):
+            self.message += f": {more['raw']}"
 
     @property
     def said(self) -> str:
-        return f"HTTP {self.status}: {' '.join(self.message.split()).rstrip('.')}."
+        return in_one_line(self.status, self.message)
 
     @property
     def is_invalid(self) -> bool:
@@ -69,17 +72,12 @@ class Pool(Generic[Sdk]):
         # The SDKs share no base class, and let errors of the HTTP library and of decoding through.
         except Exception as error:
             if isinstance(response := getattr(error, "response", None), httpx2.Response):
-                raise StatusError(response) from None
-            raise self._unanswered(error.__cause__ or error, error) from None
+                raise StatusError(response.status_code, response.text, response.headers) from None
+            raise unanswered(error, self._timeout) from None
         finally:
             self._idle.append(sdk)
 
     def _open(self) -> Sdk:
-        http = httpx2.Client(verify=self.trust, timeout=self._timeout, auth=self._login)
+        http = BoundedClient(self._timeout, verify=self.trust, auth=self._login)
         weakref.finalize(self, http.close)
         return self._open_sdk(http)
-
-    def _unanswered(self, cause: BaseException, error: Exception) -> TransientError:
-        if isinstance(cause, httpx2.TimeoutException) or isinstance(error, httpx2.TimeoutException):
-            return TransientError(f"Timed out after {self._timeout:g} s.")
-        return TransientError(f"No reply: {type(cause).__name__}: {' '.join(str(cause).split())}")

@@ -17,9 +17,13 @@ from astray.models.remote.client import (
 _LONGEST_DETAIL = 2000
 
 
+def in_one_line(status: int, detail: str) -> str:
+    return f"HTTP {status}: {' '.join(detail.split())[:_LONGEST_DETAIL].rstrip('.')}."
+
+
 def error_for(status: int, detail: str, headers: Mapping[str, str], *, key_variable: str) -> ServiceError:
     """The error that an HTTP status usually means. Clients pick out their service's quota and window errors first."""
-    said = f"HTTP {status}: {' '.join(detail.split())[:_LONGEST_DETAIL].rstrip('.')}."
+    said = in_one_line(status, detail)
     if status in (408, 409, 429) or status >= 500:
         return TransientError(said, _retry_after(headers))
     if status in (401, 403):
@@ -53,6 +57,6 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
         with suppress(KeyError, ValueError):
             if math.isfinite(seconds := float(headers[name]) * unit):
                 return max(0.0, seconds)
-    with suppress(KeyError, ValueError, TypeError):
+    with suppress(KeyError, ValueError, TypeError, OverflowError):
         return max(0.0, (parsedate_to_datetime(headers["retry-after"]) - datetime.now(UTC)).total_seconds())
     return None

@@ -6,15 +6,16 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from astray.models.base import Prompt
-from astray.models.prefixes import common_length
+from astray.models.prefixes import MARK, common_length
 from astray.models.remote.client import FatalError, RejectedError, TransientError, Usage, Written
 from astray.models.remote.statuses import past_window
-from astray.models.remote.validation import checked
-from astray.models.thinking import THINK_BLOCKS, open_block
+from astray.models.remote.validation import Count, checked
+from astray.models.thinking import THINK_BLOCKS, closing, open_block
 
 Ids = tuple[int, ...]
 Turns = list[dict[str, Any]]
 
+HELLO = Prompt("", "Hello")
 FIXED_DATE = {"date_string": "26 Jul 2024"}
 """A fixed date for chat templates. Llama's print today's otherwise, so scores would depend on the day."""
 NO_THINKING = {**FIXED_DATE, "enable_thinking": False, "thinking": False}
@@ -26,13 +27,13 @@ class PromptText(BaseModel):
 
 
 class _TokenDetails(BaseModel):
-    cached_tokens: int | None = None
-    reasoning_tokens: int | None = None
+    cached_tokens: Count | None = None
+    reasoning_tokens: Count | None = None
 
 
 class TokenCounts(BaseModel):
-    prompt_tokens: int
-    completion_tokens: int
+    prompt_tokens: Count
+    completion_tokens: Count
     prompt_tokens_details: _TokenDetails | None = None
     completion_tokens_details: _TokenDetails | None = None
 
@@ -94,6 +95,18 @@ def turns(prompt: Prompt, reply: str | None = None, cache_mark: Mapping[str, Any
     return asked if reply is None else [*asked, {"role": "assistant", "content": reply}]
 
 
+def reply_header(render: Callable[[Turns], str]) -> str:
+    """What goes between the template's generation prompt and a forced reply, so that it is no thinking.
+
+    That is what a finished reply has there, such as gpt-oss's `final` channel, and the end of an open block.
+    """
+    asked = turns(HELLO)
+    # Servers rewrite a last message from the assistant, so another follows it.
+    begun, (finished, found, _) = render(asked), render([*turns(HELLO, MARK), *asked]).partition(MARK)
+    header = finished.removeprefix(begun) if found and finished.startswith(begun) else ""
+    return header + closing(begun + header)
+
+
 def effort_variables(effort: str | None, render: Callable[[Mapping[str, Any]], object]) -> Mapping[str, Any]:
     """The template's variables for an effort. Servers accept any, so the rendering shows if they count."""
     if effort is None:
@@ -103,7 +116,13 @@ def effort_variables(effort: str | None, render: Callable[[Mapping[str, Any]], o
     else:
         wanted = {**_THINKING, "reasoning_effort": effort}
         other = {**_THINKING, "reasoning_effort": "low" if effort not in ("minimal", "low") else "high"}
-    if render(wanted) == render(other):
+    rendered = render(wanted)
+    try:
+        ignored = rendered == render(other)
+    except RejectedError:
+        # A model that refuses another effort does read it.
+        ignored = False
+    if ignored:
         raise FatalError(
             f"This model's prompt has no place for the reasoning effort {effort!r}. Leave it out."
         )

@@ -1,13 +1,13 @@
 """The vLLM client. Forced and scored prompts go as token ids, so that the server cannot rewrite them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
 from astray.models.base import GenerateRequest, Prompt, ScoreRequest
-from astray.models.prefixes import MARK, common_length
+from astray.models.prefixes import common_length
 from astray.models.remote import templated
 from astray.models.remote.client import (
     Client,
@@ -20,8 +20,8 @@ from astray.models.remote.client import (
     Written,
 )
 from astray.models.remote.http import ServerClient
-from astray.models.remote.templated import NO_THINKING, Ids, PromptText, Turns
-from astray.models.thinking import closing
+from astray.models.remote.templated import HELLO, NO_THINKING, Ids, PromptText, Turns
+from astray.models.remote.validation import Count, Shape
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 KEY_VARIABLE = "VLLM_API_KEY"
@@ -31,7 +31,6 @@ _GREEDY = {"temperature": 0, "repetition_penalty": 1, "presence_penalty": 0, "fr
 _SCORING = {**_GREEDY, "echo": True, "logprobs": 1, "max_tokens": 0, "return_tokens_as_token_ids": True}
 _CLAMPED = -9999
 """What vLLM reports in place of minus infinity."""
-_HELLO = Prompt("", "Hello")
 
 
 class _VllmModel(BaseModel):
@@ -46,7 +45,7 @@ class _VllmModels(BaseModel):
 
 class _VllmTokens(BaseModel):
     tokens: Ids
-    max_model_len: int
+    max_model_len: Count
 
 
 class _Logprobs(BaseModel):
@@ -68,11 +67,16 @@ class _VllmCompletion(BaseModel):
 
 
 def connect(connection: Connection) -> Client:
-    return VllmClient(connection, DEFAULT_URL, KEY_VARIABLE)
+    return VllmClient(connection)
 
 
 class VllmClient(ServerClient):
     refuses_overflow = True
+
+    def __init__(self, connection: Connection) -> None:
+        super().__init__(connection, DEFAULT_URL, KEY_VARIABLE)
+        self._without_variables: set[str] = set()
+        """The endpoints that have refused a template's variables."""
 
     def identity(self) -> Mapping[str, str]:
         """The weights behind the served name: `root` is their hub id or folder, and an adapter has a parent."""
@@ -86,11 +90,14 @@ class VllmClient(ServerClient):
         return identity
 
     def write(self, request: GenerateRequest) -> Written:
-        variables = self._variables
         if self._chats and not request.prompt.prefill:
-            return self._chat(request, variables)
+            return self._chat(request, self._variables)
+        return self.force(request)
+
+    def force(self, request: GenerateRequest) -> Written:
+        _ = self._variables  # Refuses an effort that the template ignores.
         self._refuse_thinking()
-        ids = self._prompt_ids(request.prompt)
+        (ids,) = self._ids(request.prompt, ())
         sent = {**_GREEDY, "max_tokens": self._limit(request, ids), "stop": list(request.stop)}
         reply = self._post("/v1/completions", _VllmCompletion, {**sent, "prompt": ids})
         templated.check_not_cut(reply.usage.prompt_tokens, len(ids))
@@ -102,12 +109,9 @@ class VllmClient(ServerClient):
         _ = self._variables  # Refuses an effort that the template ignores.
         if not request.candidates:
             return Scored([], Usage(), _SCORING)
-        prompt = request.prompt
-        wholes = {each: self._ids(prompt, each) for each in dict.fromkeys(request.candidates)}
-        batch = list(wholes.values())
-        start = templated.stem_length(
-            self._prompt_ids(prompt._replace(prefill=prompt.prefill.rstrip(" "))), batch
-        )
+        distinct = list(dict.fromkeys(request.candidates))
+        prompt, *batch = self._ids(request.prompt, distinct)
+        wholes, start = dict(zip(distinct, batch, strict=True)), templated.stem_length(prompt, batch)
         templated.room_after(max(map(len, batch)), self._bare.max_model_len)
         reply = self._post("/v1/completions", _VllmCompletion, {**_SCORING, "prompt": batch})
         choices = sorted(reply.choices, key=lambda choice: choice.index)
@@ -124,61 +128,84 @@ class VllmClient(ServerClient):
         """Generate by the chat endpoint. Stop strings are not sent, as they would also cut the reasoning."""
         messages = templated.turns(request.prompt)
         ids = self._render(messages, variables)
-        sent = {**_GREEDY, "max_tokens": self._limit(request, ids), "chat_template_kwargs": variables}
-        if self.reasons:
-            # gpt-oss is rendered without its template, and reads the effort only from here.
-            sent["reasoning_effort"] = self._effort
-        reply = self._post("/v1/chat/completions", templated.ChatResponse, {**sent, "messages": messages})
-        return reply.written(sent, self._generation_prompt, self._effort)
+        settings = {**_GREEDY, "max_tokens": self._limit(request, ids)}
+        reply, fields = self._post_chat(
+            "/v1/chat/completions", templated.ChatResponse, {**settings, "messages": messages}, variables
+        )
+        return reply.written({**settings, **fields}, self._generation_prompt, self._effort)
+
+    def _post_chat(
+        self, path: str, shape: type[Shape], body: Mapping[str, Any], variables: Mapping[str, Any]
+    ) -> tuple[Shape, Mapping[str, Any]]:
+        """Post a chat with the template's variables. Gives the reply, and the fields that carried them."""
+        # gpt-oss and Mistral's models are rendered without a template, and read the effort only from here.
+        effort = {name: value for name, value in variables.items() if name == "reasoning_effort"}
+        if path not in self._without_variables:
+            fields = {"chat_template_kwargs": variables, **effort}
+            try:
+                return self._post(path, shape, {**body, **fields}), fields
+            except RejectedError as error:
+                if "Mistral" not in str(error):
+                    raise
+        reply = self._post(path, shape, {**body, **effort})
+        self._without_variables.add(path)
+        return reply, effort
 
     def _limit(self, request: GenerateRequest, ids: Ids) -> int:
         """Cap the token limit at the room in the window. The server refuses more, even for a short reply."""
         return min(request.max_tokens, templated.room_after(len(ids), self._bare.max_model_len))
 
-    def _prompt_ids(self, prompt: Prompt) -> Ids:
-        if not self._chats or prompt.prefill[-1:].strip():
-            return self._ids(prompt, "")
-        # A template may trim a final newline. It survives before a word, whose own tokens are then dropped.
-        one, other = self._ids(prompt, "A"), self._ids(prompt, "7")
-        ids = one[: common_length(one, other)]
-        blank = prompt.prefill[len(prompt.prefill.rstrip()) :]
-        if not self._detokenize(ids).endswith(blank):
-            raise RejectedError("This model's tokens cannot end a prompt where the forced text ends.")
-        return ids
-
-    def _ids(self, prompt: Prompt, more: str) -> Ids:
+    def _ids(self, prompt: Prompt, candidates: Sequence[str]) -> list[Ids]:
+        """The token ids of the forced prompt, and then of the prompt with each candidate."""
+        text = self._header + prompt.prefill if self._chats else prompt.plain
+        texts = [text.rstrip(" "), *(text + each for each in candidates)]
         if self._chats:
-            return self._render(templated.turns(prompt, self._closing + prompt.prefill + more), NO_THINKING)
-        ids = self._tokenize(prompt.plain + more).tokens
-        return ids if ids[: len(self._lead)] == self._lead else self._lead + ids
+            begun = self._render(templated.turns(prompt), NO_THINKING)
+            return [self._extended(begun, each) for each in texts]
+        plain = [self._tokenize(each).tokens for each in texts]
+        return [ids if ids[: len(self._lead)] == self._lead else self._lead + ids for ids in plain]
+
+    def _extended(self, begun: Ids, text: str) -> Ids:
+        """A generation prompt's ids with a text after them, split into tokens as if the two were one text."""
+        sample, spelled = self._sample
+        if spelled[-1:] != begun[-1:]:
+            # No text spells a Mistral tokenizer's control tokens, and it starts afresh after each.
+            return begun + self._tokenize(text).tokens
+        whole = self._tokenize(sample + text).tokens
+        kept = common_length(spelled, whole)
+        stem = begun[: len(begun) - len(spelled) + kept]
+        if stem + spelled[kept:] != begun:
+            raise RejectedError("This model's tokens cannot join a forced reply to its prompt.")
+        return stem + whole[kept:]
 
     def _render(self, messages: Turns, variables: Mapping[str, Any]) -> Ids:
-        """The token ids of a chat under the server's template, which writes its own BOS."""
-        begun = messages[-1]["role"] == "assistant"
-        body = {
-            "messages": messages,
-            "continue_final_message": begun,
-            "add_generation_prompt": not begun,
-            "add_special_tokens": False,
-            "chat_template_kwargs": variables,
-        }
-        return self._post("/tokenize", _VllmTokens, body).tokens
+        """The token ids of a chat and its generation prompt. The server's template writes its own BOS."""
+        body = {"messages": messages, "add_generation_prompt": True, "add_special_tokens": False}
+        return self._post_chat("/tokenize", _VllmTokens, body, variables)[0].tokens
+
+    def _unthinking(self, messages: Turns) -> str:
+        return self._detokenize(self._render(messages, NO_THINKING))
 
     @cached_property
-    def _closing(self) -> str:
-        """The text that closes a think block which the template opens before every reply."""
-        text = self._detokenize(self._render(templated.turns(_HELLO, MARK), NO_THINKING))
-        if not text.endswith(MARK):
-            raise RejectedError("The server closes a forced reply instead of continuing it.")
-        return closing(text.removesuffix(MARK))
+    def _sample(self) -> tuple[str, Ids]:
+        """A short prompt that ends as every forced one begins its reply, and the ids that its text spells."""
+        text = self._unthinking(templated.turns(HELLO))
+        return text, self._tokenize(text).tokens
+
+    @cached_property
+    def _header(self) -> str:
+        header = templated.reply_header(self._unthinking)
+        # A tokenizer that starts afresh writes that space itself.
+        afresh = self._sample[1][-1:] != self._render(templated.turns(HELLO), NO_THINKING)[-1:]
+        return header.lstrip(" ") if afresh else header
 
     @cached_property
     def _generation_prompt(self) -> str:
-        return self._detokenize(self._render(templated.turns(_HELLO), self._variables))
+        return self._detokenize(self._render(templated.turns(HELLO), self._variables))
 
     @cached_property
     def _variables(self) -> Mapping[str, Any]:
-        hello = templated.turns(_HELLO)
+        hello = templated.turns(HELLO)
         return templated.effort_variables(
             self._effort, lambda variables: self._render(hello, variables) if self._chats else None
         )
@@ -186,7 +213,7 @@ class VllmClient(ServerClient):
     @cached_property
     def _chats(self) -> bool:
         try:
-            self._render(templated.turns(_HELLO), templated.FIXED_DATE)
+            self._render(templated.turns(HELLO), templated.FIXED_DATE)
         except (RejectedError, TransientError) as error:
             if "must provide a chat template" not in str(error):
                 raise

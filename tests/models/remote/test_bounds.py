@@ -1,0 +1,167 @@
+"""Slow, endless and malformed replies, for all six clients. The three hosted ones go through their SDKs."""
+
+import gzip
+import importlib
+import json
+import time
+
+import pytest
+from loopback import (
+    Loopback,
+    Reply,
+    Trickle,
+    anthropic_reply,
+    clear_services,
+    gemini_reply,
+    in_turn,
+    openai_reply,
+)
+from simulated_servers import LlamaServer, Ollama, Vllm
+
+from astray.models.base import GenerateRequest, Prompt
+from astray.models.remote.backend import Exchange, Limits, Remote
+from astray.models.remote.bounds import uncounted, within
+from astray.models.remote.client import Connection, ServiceError, TransientError
+
+ASK = GenerateRequest(Prompt("", "Who?"), 8)
+HANDLERS = {
+    "openai": lambda: in_turn(openai_reply("Judy")),
+    "anthropic": lambda: in_turn(anthropic_reply("Judy")),
+    "gemini": lambda: in_turn(gemini_reply("Judy")),
+    "vllm": Vllm,
+    "llamacpp": LlamaServer,
+    "ollama": Ollama,
+}
+HEAD = b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\n"
+DEEP = b"[" * 100_000 + b"]" * 100_000
+
+
+@pytest.fixture(params=HANDLERS)
+def server(request, monkeypatch):
+    clear_services(monkeypatch)
+    for name in ("ANTHROPIC_API_KEY", "GEMINI_API_KEY"):
+        monkeypatch.setenv(name, "the-key")
+    module = importlib.import_module(f"astray.models.remote.{request.param}")
+    with Loopback(HANDLERS[request.param]()) as server:
+        server.connect = lambda timeout=60: module.connect(Connection("m", server.url, timeout=timeout))
+        yield server
+
+
+def spoiling_answers(server, spoil):
+    """Changes the JSON text of each reply that holds an answer."""
+    good = server.handler
+
+    def handler(request):
+        reply = good(request)
+        is_answer = any(word in request.path for word in ("chat", "messages", "generateContent"))
+        return Reply(spoil(json.dumps(reply)).encode()) if is_answer else reply
+
+    server.handler = handler
+
+
+@pytest.mark.parametrize(
+    "trickle",
+    [
+        pytest.param(Trickle(HEAD + b"\r\n"), id="body"),
+        pytest.param(Trickle(HEAD + b"x-slow: ", b"a"), id="headers"),
+        pytest.param(Trickle(b"", b"HTTP/1.1 102 Processing\r\n\r\n"), id="interim replies"),
+    ],
+)
+def test_a_trickle_times_out_on_a_new_or_a_used_connection(server, trickle):
+    client, good = server.connect(), server.handler
+    for _ in range(2):
+        server.handler = lambda request: trickle
+        started = time.monotonic()
+        with within(0.2), pytest.raises(TransientError, match="Timed out"):
+            client.write(ASK)
+        assert time.monotonic() - started < 30
+        server.handler = good
+        assert client.write(ASK).text
+
+
+def test_the_clients_own_time_out_bounds_a_trickle(server):
+    server.handler = lambda request: Trickle(HEAD + b"\r\n")
+    with pytest.raises(TransientError, match=r"Timed out after 0\.1 s"):
+        server.connect(0.1).write(ASK)
+
+
+@pytest.mark.parametrize("server", ["vllm", "llamacpp"], indirect=True)
+def test_the_requests_of_one_attempt_share_the_time(server):
+    good = server.handler
+    server.handler = lambda request: time.sleep(0.2) or good(request)
+    remote = Remote(server.connect(0.5), Limits(1, retries=0), None, {})
+    with pytest.raises(TransientError, match="Timed out"):
+        Exchange(remote).generate([ASK])
+    assert len(server.requests) <= 3
+
+
+@pytest.mark.parametrize("server", ["ollama"], indirect=True)
+def test_waiting_for_a_slot_is_not_counted(server):
+    client = server.connect()
+    with within(2):
+        with uncounted():
+            time.sleep(2.1)
+        assert client.write(ASK).text
+
+
+@pytest.mark.parametrize(
+    "flood",
+    [
+        pytest.param(Trickle(HEAD + b"\r\n", b" " * 2**20, 0), id="endless"),
+        pytest.param(Reply(gzip.compress(b" " * 2**25), 200, {"content-encoding": "gzip"}), id="packed"),
+    ],
+)
+def test_a_reply_has_a_size_limit(server, flood):
+    server.handler = lambda request: flood
+    with pytest.raises(TransientError, match="larger than 16 MiB"):
+        server.connect().write(ASK)
+
+
+def test_a_packed_reply_is_read(server):
+    good = server.handler
+    server.handler = lambda request: Reply(
+        gzip.compress(json.dumps(good(request)).encode()), 200, {"content-encoding": "gzip"}
+    )
+    assert server.connect().write(ASK).text in ("Judy", " four, five")
+
+
+@pytest.mark.parametrize(
+    "count",
+    ["-5", "1" + "0" * 30, "9" * 5000, "1e999", "NaN", "[" * 500 + "]" * 500],
+    ids=lambda one: one[:5],
+)
+def test_a_count_that_no_service_gives_is_a_garbled_reply(server, count):
+    def spoil(text):
+        for name in ("completion_tokens", "output_tokens", "candidatesTokenCount", "eval_count"):
+            text = text.replace(f'"{name}": ', f'"{name}": {count}, "was": ')
+        return text
+
+    spoiling_answers(server, spoil)
+    with pytest.raises(TransientError, match="garbled"):
+        server.connect().write(ASK)
+
+
+def test_a_lone_surrogate_is_a_garbled_reply(server):
+    spoiling_answers(server, lambda text: text.replace("Judy", r"\ud800").replace("four", r"\ud800"))
+    with pytest.raises(TransientError, match="garbled"):
+        server.connect().write(ASK)
+
+
+@pytest.mark.parametrize("status", [200, 400, 429])
+@pytest.mark.parametrize(
+    ("body", "headers"),
+    [
+        pytest.param(DEEP, {}, id="deep"),
+        pytest.param(b'{"error": ' + DEEP + b"}", {}, id="deep error"),
+        pytest.param(rb'{"error": {"message": "\ud800"}}', {}, id="surrogate"),
+        pytest.param(b'{"error": {"code": ' + b"9" * 5000 + b"}}", {}, id="huge code"),
+        pytest.param(b"+2AA-", {"content-type": "text/plain; charset=utf-7"}, id="surrogate by charset"),
+        pytest.param(b"abc", {"content-type": "text/plain; charset=hex"}, id="no text charset"),
+        pytest.param(b"{}", {"retry-after": f"Mon, 1 Jan {'9' * 30} 00:00:00 GMT"}, id="huge date"),
+    ],
+)
+def test_a_malformed_error_gives_a_short_message_that_can_be_saved(server, status, body, headers):
+    server.handler = lambda request: Reply(body, status, headers)
+    with pytest.raises(ServiceError) as caught:
+        server.connect().write(ASK)
+    assert 0 < len(str(caught.value).encode()) < 2500

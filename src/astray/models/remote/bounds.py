@@ -61,14 +61,14 @@ class BoundedClient(httpx2.Client):
 
     def send(self, request: httpx2.Request, **settings: Any) -> httpx2.Response:
         limit = _REPLY_BYTES + _REPLY_BYTES_A_BYTE_SENT * len(request.read())
-        body = bytearray()
+        body, settings["stream"] = bytearray(), True
         with within(self._seconds):
             request.extensions = {
                 **request.extensions,
                 "timeout": httpx2.Timeout(_seconds_left()).as_dict(),
                 "trace": _bound_new_connection,
             }
-            with closing(super().send(request, **settings | {"stream": True})) as response:
+            with closing(super().send(request, **settings)) as response:
                 for part in response.iter_bytes():
                     body += part
                     if len(body) > limit:

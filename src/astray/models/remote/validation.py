@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from astray.models.remote.client import ServiceError, TransientError, Usage, Written
 from astray.models.remote.statuses import refused_effort
-from astray.models.thinking import THINK_BLOCKS
+from astray.models.thinking import THINK_BLOCKS, THINKING
 
 Finish = Literal["stop", "length", "refused"]
 Count = Annotated[int, Field(ge=0, le=10**9)]
@@ -48,7 +48,8 @@ def shows_thinking(written: Written) -> bool:
     text = _EMPTY_BLOCK.sub("", written.text)
     return (
         has_reasoned(written)
-        or any(tag in text for pair in THINK_BLOCKS.items() for tag in pair)
+        or THINKING.search(text) is not None
+        or any(end in text for end in THINK_BLOCKS.values())
         or (written.finish_reason == "length" and not written.text)
     )
 

@@ -34,7 +34,7 @@ class Templated:
         return body["chat_template_kwargs"].get("reasoning_effort", "") if self.takes_effort else ""
 
     def render(self, body):
-        assert body["messages"][-1]["role"] == "user"
+        assert body["messages"][-1]["role"] == "user" or body["messages"][0]["content"] == "Hello"
         off = body.get("chat_template_kwargs", {}).get("enable_thinking") is False
         turns = "".join(
             f"<{turn['role']}>{self.finished * (turn['role'] == 'assistant')}{turn['content'].strip()}"

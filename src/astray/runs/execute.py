@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from astray.errors import UsageError
 from astray.models.base import Backend
 from astray.models.remote.backend import Remote
 from astray.runs.batches import Batch, requests_in, results_of, unfinished
@@ -45,6 +46,11 @@ def ask_missing(
     if not (batches := unfinished(run.settings, batches, stored.done)):
         run.save({})
         return
+    if isinstance(job.backend, Remote) and job.backend.forbids_thinking and stored.reasoned:
+        raise UsageError(
+            f"{run.path} holds replies with thinking, which astray 0.1 allowed at the farthest distance only. "
+            "New replies have none, and the two must not be mixed. Choose a new --out."
+        )
     with _prepared(job._replace(settings=run.settings), batches, stored) as prepared:
         run.save(prepared.details)
         with (

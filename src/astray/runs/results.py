@@ -46,6 +46,8 @@ class Stored(NamedTuple):
     dollars: float
     dearest: float
     """What the dearest trial cost."""
+    reasoned: bool
+    """Whether a service sent its reasoning with any answer."""
 
     @property
     def answered(self) -> int:
@@ -54,14 +56,15 @@ class Stored(NamedTuple):
 
 def read_stored(folder: Path, manifest: Manifest) -> Stored:
     done: Done = {}
-    dollars = dearest = 0.0
+    dollars, dearest, reasoned = 0.0, 0.0, False
     for result in read_results(folder, manifest):
         dollars += (cost := (result.spent and result.spent.dollars) or 0)
         dearest = max(dearest, cost * bool(result.replies))
         for reply in result.replies:
             asked = done.setdefault((result.arm, result.index), {})
+            reasoned |= bool(reply.reasoning and reply.error is None)
             asked[reply.key] = asked.get(reply.key) or reply.error is None
-    return Stored(done, dollars, dearest)
+    return Stored(done, dollars, dearest, reasoned)
 
 
 def dollars_spent(folder: Path) -> float:

@@ -181,3 +181,18 @@ def test_a_service_that_goes_down_after_the_first_probe_ends_the_run(server):
     with pytest.raises(astray.AstrayError, match="Check that it is up"):
         run(server, handler, protocol="ask", retries=0)
     assert not trials(server)
+
+
+@pytest.mark.parametrize(("generation", "marked"), [("<|channel>thought\n<channel|>", True), ("", False)])
+def test_a_prompt_that_the_first_release_forced_otherwise_has_another_identity(server, generation, marked):
+    server.handler = model = Vllm()
+    model.switched_off = generation
+    assert ("prompt_format" in vllm.connect(Connection("m", server.url)).identity()) == marked
+
+
+def test_replies_with_thinking_are_not_resumed_without_it(server, tmp_path):
+    run(server, thinker("llamacpp"), "llamacpp:m", protocol="continue")
+    *lines, _ = (results := tmp_path / "run" / "results.jsonl").read_text().splitlines(keepends=True)
+    results.write_text("".join(lines).replace('"text":', '"reasoning":"Let me see.","text":'))
+    with pytest.raises(astray.UsageError, match="must not be mixed"):
+        run(server, thinker("llamacpp"), "llamacpp:m", protocol="continue")

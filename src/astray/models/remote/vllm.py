@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from astray.models.base import GenerateRequest, Prompt, ScoreRequest
-from astray.models.prefixes import common_length
+from astray.models.prefixes import MARK, common_length
 from astray.models.remote import templated
 from astray.models.remote.client import (
     Client,
@@ -22,6 +22,7 @@ from astray.models.remote.client import (
 from astray.models.remote.http import ServerClient
 from astray.models.remote.templated import HELLO, NO_THINKING, Ids, PromptText, Turns
 from astray.models.remote.validation import Count, Shape
+from astray.models.thinking import THINK_BLOCKS
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 KEY_VARIABLE = "VLLM_API_KEY"
@@ -87,7 +88,24 @@ class VllmClient(ServerClient):
         if model.parent:
             parent = models.get(model.parent)
             identity["base"] = parent.root if parent and parent.root else model.parent
+        if self._chats and self._adds_thinking:
+            identity["prompt_format"] = "chat+empty-think"
         return identity
+
+    @property
+    def _adds_thinking(self) -> bool:
+        """Whether the generation prompt has a think block that a given reply lacks.
+
+        astray 0.1 forced replies without that block, so its runs of such a model must not be resumed.
+        """
+        begun = self._unthinking(templated.turns(HELLO))
+        try:
+            given = self._unthinking(templated.turns(HELLO, MARK)).partition(MARK)[0]
+        except (
+            RejectedError
+        ):  # Mistral's tokenizers, which have no such block, take no last turn of the assistant.
+            return False
+        return any(begun.count(start) > given.count(start) for start in THINK_BLOCKS)
 
     def write(self, request: GenerateRequest) -> Written:
         if self._chats and not request.prompt.prefill:

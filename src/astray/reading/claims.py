@@ -38,6 +38,10 @@ class Sentence(NamedTuple):
     dismissed: set[str | None]
     """Whose premises it calls needless. None stands for the last one spoken of."""
     text: str
+    spoken: bool = False
+    """Whether someone in it has a verb, as in prose."""
+    understood: bool = False
+    """Whether each of its numbers has a place in a claim about someone."""
 
 
 _SENTENCE = re.compile(r"(?:[^\n.!?]++|\.(?=\d))++[.!?]?")
@@ -75,7 +79,6 @@ _CALCULATION = re.compile(r"#(?:R?[-+*/]R?#)++")
 _RESULT = re.compile(r"=#$|=#(?![-+*/ct])[^=]*+$")
 _AMOUNT = re.compile(r"#(?=c)|#(?=[-+]?R)|(?<=[R][-+])#")
 _OPERATOR = re.compile(r"[-+*/]")
-_BARE_SUM = re.compile(r" ?(\d++) ?([-+*/]) ?(\d++) ?= ?(\d++)\.?")
 _PLAIN = re.compile(r" ?(So, )?([A-Z][a-z0-9]++) has (\d++)(?:([-+])(\d++)=(\d++))?(?: ([a-z]++))?\.")
 _MEANINGFUL = frozenset(_KINDS) | _QUOTING | _NO_NAMES | frozenset(SPELLED)
 _MOST_WORDS_TO_VALUE = 8
@@ -86,11 +89,6 @@ def sentences(text: str, people: People) -> Iterator[Sentence]:
     # Models loop, so the same sentence is worth reading only once.
     read: dict[str, Sentence] = {}
     for match in _SENTENCE.finditer(text):
-        # A reply can hold more bare sums than any other claim. They need neither parsing nor keeping.
-        if bare := _BARE_SUM.fullmatch(match[0]):
-            claim = Claim(None, None, False, None, (float(bare[1]), float(bare[3])), bare[2], float(bare[4]))
-            yield Sentence([claim], None, False, set(), match[0])
-            continue
         if match[0].isspace():
             continue
         if (sentence := read.get(match[0]) or _plain(match[0], people)) is None:
@@ -114,7 +112,7 @@ def _plain(text: str, people: People) -> Sentence | None:
         name = person[0]
     operands = (float(first), float(second)) if operator else ()
     claim = Claim(name, None, False, None, operands, operator, float(value or first), concludes=bool(so))
-    return Sentence([claim], name, False, set(), text)
+    return Sentence([claim], name, False, set(), text, True, True)
 
 
 def _dismisses(small: str) -> bool:
@@ -130,6 +128,7 @@ class _ClauseParts:
         "pronoun",
         "reference",
         "shape",
+        "spoken",
         "start",
         "subject",
     )
@@ -139,7 +138,7 @@ class _ClauseParts:
         self.reference: str | None = None
         self.shape: list[str] = []
         self.numbers: list[float] = []
-        self.negated = self.pronoun = self.far = False
+        self.negated = self.pronoun = self.spoken = self.far = False
 
 
 def _sentence(text: str, people: People) -> Sentence:
@@ -155,8 +154,22 @@ def _sentence(text: str, people: People) -> Sentence:
             if _DISMISSAL.search(" ".join(lowered[clause.start : end])):
                 dismissed.add(subject)
     asks = text.endswith("?")
-    claims = [] if asks else [claim for clause in clauses if clause.shape and (claim := _claim(clause))]
-    return Sentence(claims, named, not _QUOTING.isdisjoint(lowered), dismissed, text)
+    claims, understood = [], True
+    for clause in () if asks else clauses:
+        claim = _claim(clause) if clause.shape else None
+        claims += [claim] if claim else []
+        understood = understood and _is_understood(clause, claim)
+    spoken = asks or any(clause.spoken or clause.pronoun for clause in clauses)
+    return Sentence(claims, named, not _QUOTING.isdisjoint(lowered), dismissed, text, spoken, understood)
+
+
+def _is_understood(clause: _ClauseParts, claim: Claim | None) -> bool:
+    if claim is None:
+        return not clause.numbers
+    placed = {claim.amount, claim.value, *claim.operands}
+    about_someone = claim.subject is not None or claim.pronoun
+    simple = len(claim.operands) <= 2 and clause.shape.count("R") <= 1 + bool(claim.operands)
+    return about_someone and simple and placed.issuperset(clause.numbers)
 
 
 def _clauses(tokens: list[str], lowered: list[str], people: People) -> list[_ClauseParts]:
@@ -200,6 +213,7 @@ def _clauses(tokens: list[str], lowered: list[str], people: People) -> list[_Cla
             else:
                 clause.reference = clause.reference or name
                 clause.shape.append("R")
+            clause.spoken |= speaks and after not in ("=", ":")
         elif kind is None:
             continue
         elif kind in "|>":

@@ -5,6 +5,8 @@ from functools import lru_cache
 from astray.reading.people import People
 from astray.task.problem import Premise, Problem
 
+SIGNS = {"more": "+", "fewer": "-", "twice": "*", "half": "/"}
+
 
 def result_of(start: float, premise: Premise, amount: float | None = None) -> float:
     """What a relation gives from `start`. A reply may halve an odd number, so this never refuses."""
@@ -29,7 +31,17 @@ class Graph:
             self.answer = premise.amount if premise.reference is None else result_of(self.answer, premise)
         self.about: dict[str, list[int]] = {}
         """Each subject's premises, denials last."""
-        self.by_operand: dict[float, list[int]] = {}
+        self.needed = set(self.solution)
+        self.following: dict[str | None, list[int]] = {}
+        """The relations that refer to each subject."""
+        self.applying: dict[tuple[str | None, float | None], list[int]] = {}
+        """The same, by subject and amount."""
+        self.amount_of = [
+            None if premise.reference is None else operand(premise) for premise in self.premises
+        ]
+        self.amounts = set(self.amount_of) - {None}
+        self.path_amounts = {self.amount_of[index] for index in self.solution}
+        self.stray_amounts = self.amounts - self.path_amounts
         self.given: dict[str, int] = {}
         """The premise that states a subject's value."""
         references = []
@@ -38,10 +50,33 @@ class Graph:
             about.insert(len(about) if premise.negated else 0, index)
             if premise.reference is not None:
                 references.append(premise.reference)
-                self.by_operand.setdefault(operand(premise), []).append(index)
+                self.following.setdefault(premise.reference, []).append(index)
+                self.applying.setdefault((premise.reference, operand(premise)), []).append(index)
             elif not premise.negated:
                 self.given[premise.subject] = index
         self.people = People([*self.about, *references])
+        self.truth: dict[str, float] = {name: self.premises[i].amount for name, i in self.given.items()}
+        """The value of everyone who has one."""
+        self.depth = dict.fromkeys(self.truth, 0)
+        reached = list(self.truth)
+        for name in reached:
+            for index in self.following.get(name, ()):
+                premise = self.premises[index]
+                subject = premise.subject
+                if not premise.negated and subject not in self.truth and self.about[subject][0] == index:
+                    self.truth[subject] = result_of(self.truth[name], premise)
+                    self.depth[subject] = self.depth[name] + 1
+                    reached.append(subject)
+        self.strays: dict[float, list[str]] = {}
+        """Those off the minimal solution, by their values."""
+        for name in self.truth.keys() - self.path:
+            self.strays.setdefault(self.truth[name], []).append(name)
+
+    def composes(self, subject: str, reference: str | None, amount: float | None) -> bool:
+        """Whether `subject = reference ± amount` is true across several premises, as a substitution has it."""
+        if reference not in self.truth or self.depth.get(subject, 0) < self.depth[reference] + 2:
+            return False
+        return abs(self.truth[subject] - self.truth[reference]) == amount
 
     def premise_of(self, subject: str, reference: str | None, negated: bool) -> int | None:
         """The premise that ties the two, or with no reference the one that gives the subject a number."""

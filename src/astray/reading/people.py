@@ -18,6 +18,18 @@ _FIRST_NAMES = frozenset(name.lower() for name in NAMES)
 _ALSO_WORDS = words("a i will may mark bill pat sue art max sum so an")
 _OF = re.compile(r"\b(?:[Tt]he |[Aa] )?([a-z]++) of ([^\W\d_]++)")
 _BARE_APOSTROPHE = re.compile(r"(?<=s)'(?= \w)")
+_IDENTIFIER = re.compile(r"\b[^\W\d_]++(?:_[^\W\d_]++)++\b|\b[A-Za-z][a-z]++(?:[A-Z][a-z]++)++\b")
+_PARTS = re.compile(r"_|(?<=[a-z])(?=[A-Z])")
+_COMPOUND = re.compile(r"_|[a-z][A-Z]")
+
+
+@lru_cache(maxsize=4096)
+def abbreviates(variable: str, subject: str) -> bool:
+    """Whether a variable could be short for a subject: `W` or `Wal` for Walter, `WM` or `M` for Walter's mother."""
+    short, (name, _, relative) = variable.lower(), subject.lower().partition("'s ")
+    if relative:
+        return short in (name[0] + relative[0], relative[0], relative)
+    return bool(short) and name.startswith(short)
 
 
 def is_first_name(word: str) -> bool:
@@ -42,10 +54,29 @@ class People:
                     self.kin |= {spelling[-1]}
 
     def respelled(self, text: str) -> str:
-        """Normalize possessives: `the mother of Judy` to `Judy's mother`, and `James' son` to `James's son`."""
+        """Normalize possessives: `the mother of Judy` to `Judy's mother`, and `James' son` to `James's son`.
+
+        Names in code count too: `judys_mother` and `judyMother`.
+        """
+        if _COMPOUND.search(text):
+            text = _IDENTIFIER.sub(self._in_words, text)
         if " of " in text:
             text = _OF.sub(lambda of: f"{of[2]}'s {of[1]}" if of[1] in self.kin else of[0], text)
         return _BARE_APOSTROPHE.sub("'s", text) if "s' " in text else text
+
+    def _in_words(self, identifier: re.Match[str]) -> str:
+        if identifier[0].lower() in self.starts:
+            return identifier[0]
+        parts = [part for part in _PARTS.split(identifier[0]) if part != "s"]
+        said, named = [], False
+        for part, after in zip(parts, [*parts[1:], ""], strict=True):
+            name = part if part.lower() in self.starts else part.removesuffix("s")
+            if name.lower() in self.starts:
+                said.append(name + "'s" * (after.lower() in self.kin))
+                named = True
+            else:
+                said.append(part.lower())
+        return " ".join(said) if named else identifier[0] if len(parts[0]) == 1 else "".join(parts)
 
     def at(self, tokens: list[str], lowered: list[str], place: int) -> tuple[str, int] | None:
         """The person whose name starts at this token, and the place after it. A relative may be a stranger."""

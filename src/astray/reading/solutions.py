@@ -8,16 +8,18 @@ from itertools import chain, islice, pairwise
 from astray.reading.answers import final_answer
 from astray.reading.claims import Sentence, sentences
 from astray.reading.distractors import calculates, distractor_in
+from astray.reading.following import StepReader
 from astray.reading.graph import Graph, graph_of
 from astray.reading.markup import without_annotations
 from astray.reading.records import NextStep, Reading, Status
 from astray.reading.restatement import restates
-from astray.reading.steps import StepReader
+from astray.reading.trail import Trail
 from astray.reading.visible import Visible, visible
 from astray.task.problem import Problem
 from astray.task.words import WordProblem
 
 _WHOLE_CLAUSES = re.compile(r".*(?:[.;!?\n]|(?<!\d),|, |= ?-?\d++ )", re.DOTALL)
+_CONTINUED = re.compile(r"\n[ \n]{0,9}+(?==[^=>])")
 _END = Sentence([], None, False, set(), "")
 
 
@@ -32,13 +34,15 @@ def read_solution(reply: str, finish_reason: str | None, problem: Problem | Word
         return Reading(status, answer, (), distracted, mentioned, calculated=calculates(seen.text))
 
     graph = graph_of(problem)
-    reader = StepReader(graph)
+    trail = Trail(graph)
+    reader = StepReader(trail, seen.text)
     for sentence, following in _with_next(_sentences(seen, graph)):
         reader.read(sentence, following)
-    reader.finish()
-    steps, needed = tuple(reader.steps), set(graph.solution)
+    trail.finish()
+    steps, needed = tuple(trail.steps), graph.needed
     wrong_turn = next((place for place, step in enumerate(steps) if step.premise not in needed), None)
     distracted = any(step.premise is not None and step.premise not in needed for step in steps)
+    followed = distracted or _is_followed(trail, truncated=seen.truncated)
     aside = {premise.subject for index, premise in enumerate(problem.premises) if index not in needed}
     came_back = None
     if wrong_turn is not None:
@@ -46,11 +50,11 @@ def read_solution(reply: str, finish_reason: str | None, problem: Problem | Word
             step.premise == graph.solution[-1] and not step.distance for step in steps[wrong_turn:]
         )
     return Reading(
-        *_ending(seen, problem, reader.believed.get(problem.goal, reader.announced)),
+        *_ending(seen, problem, _goal_value(trail)),
         steps,
-        distracted,
+        distracted if followed else None,
         distracted or graph.people.names_any(seen.text, aside),
-        [step.premise for step in steps] == graph.solution,
+        [step.premise for step in steps] == graph.solution if followed or wrong_turn is not None else None,
         wrong_turn,
         came_back,
     )
@@ -61,24 +65,43 @@ def read_next(
 ) -> NextStep:
     """The first step after the forced `history`. With `skip_repeats`, a repeat of a forced step is ignored."""
     seen, graph = visible(reply, finish_reason, problem), graph_of(problem)
-    reader = StepReader(graph, history)
+    trail = Trail(graph, history)
+    reader = StepReader(trail, seen.text)
     passed = set(history) if skip_repeats else set()
     # A reply that may not repeat itself is one that continues the forced `Walter has 7 apples, and`.
     opened = not skip_repeats and not _copies_context(seen, graph)
     for sentence, following in _with_next(_sentences(seen, graph)):
-        done = len(reader.steps)
+        done = len(trail.steps)
         reader.read(sentence, following, opened=opened and not sentence.quotes)
         opened = False
-        for step in reader.steps[done:]:
+        for step in trail.steps[done:]:
             if step.premise not in passed:
                 return NextStep("ok", step.premise)
-    reader.finish()
-    picks = [step.premise for step in reader.steps if step.premise not in passed]
+    trail.finish()
+    picks = [step.premise for step in trail.steps if step.premise not in passed]
     # One premise on its own, with nothing worked out, is still a choice. Several are a list.
-    named = [index for index in reader.restated if index not in passed]
+    named = [index for index in trail.restated if index not in passed]
     if picks or len(named) == 1:
         return NextStep("ok", picks[0] if picks else named[0])
     return NextStep("truncated" if seen.truncated else "empty" if seen.blank else "unreadable")
+
+
+def _is_followed(trail: Trail, *, truncated: bool) -> bool:
+    """Whether the steps that were read account for the reply, so that no use of a distractor can have been missed."""
+    premises = [step.premise for step in trail.steps]
+    if not trail.unexplained <= trail.graph.path or all(premise is None for premise in premises):
+        return False
+    if truncated or trail.graph.solution[-1] in trail.used:
+        return not trail.unexplained
+    return None in premises and not trail.unexplained
+
+
+def _goal_value(trail: Trail) -> float | None:
+    """The last value that the reply writes for the goal."""
+    goal, believed = trail.graph.goal, trail.believed
+    if goal in believed and goal not in believed.implied:
+        return believed[goal]
+    return trail.graph.answer if trail.gave_early(goal) else None
 
 
 def _sentences(seen: Visible, graph: Graph) -> Iterator[Sentence]:
@@ -87,7 +110,7 @@ def _sentences(seen: Visible, graph: Graph) -> Iterator[Sentence]:
         # `than Judy` may have been about to become `than Judy's son`, and `has 1` to become `has 12`.
         whole = _WHOLE_CLAUSES.match(text)
         text = whole[0] if whole else ""
-    return sentences(text, graph.people)
+    return sentences(_CONTINUED.sub(" ", text), graph.people)
 
 
 def _with_next(said: Iterator[Sentence]) -> Iterator[tuple[Sentence, Sentence]]:

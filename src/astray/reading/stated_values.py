@@ -9,6 +9,27 @@ from astray.reading.graph import Graph, operand, result_of
 class StatedValues(dict[str, float]):
     def __init__(self, graph: Graph) -> None:
         self._graph, self._premises = graph, graph.premises
+        self.implied: set[str] = set()
+        """Whose value was worked out but not written, as in code that is not run."""
+        self._holders: dict[float, dict[str, None]] = {}
+        for subject, index in graph.given.items():
+            self._holders.setdefault(self._premises[index].amount, {})[subject] = None
+
+    def __setitem__(self, subject: str, value: float) -> None:
+        if subject in self._graph.about and self.get(subject) != value:
+            if subject in self:
+                del self._holders[self[subject]][subject]
+            self._holders.setdefault(value, {})[subject] = None
+        self.implied.discard(subject)
+        super().__setitem__(subject, value)
+
+    def imply(self, subject: str, value: float) -> None:
+        self[subject] = value
+        self.implied.add(subject)
+
+    def holders(self, value: float) -> list[str]:
+        """Who has this value, the latest last."""
+        return list(self._holders.get(value, ()))
 
     def start(self, subject: str | None) -> float | None:
         """The value that the reply would use for a subject: its own, or the one that the problem states."""
@@ -24,42 +45,19 @@ class StatedValues(dict[str, float]):
                 return result_of(start, premise)
         return None
 
-    def chain(self, claim: Claim, subject: str) -> list[int]:
-        """The premises behind `5+2`, or behind `5+2+1`, in order. Empty unless every number fits."""
-        about = self._graph.about
-        if subject not in about or not claim.operands:
-            return []
-        chain, left = [about[subject][0]], list(claim.operands[: len(self._premises) + 1])
-        while (premise := self._premises[chain[-1]]).reference is not None:
-            start, amount = self.start(premise.reference), operand(premise)
-            if premise.relation == "twice" and left == [start, start]:
-                return chain[::-1]
-            if amount not in left:
-                return []
-            left.remove(amount)
-            if left == [start]:
-                return chain[::-1]
-            if premise.reference not in about:
-                return []
-            chain.append(about[premise.reference][0])
-            if len(left) == 1:
-                return chain[::-1] if start is None and left[0] == self.derivable(premise.reference) else []
-        return []
-
     def fits(self, claim: Claim, subject: str) -> bool:
-        """Whether the subject's own premise accounts for a result."""
-        return bool(self.chain(claim, subject)) if claim.operands else claim.value == self.derivable(subject)
-
-    def fitting(self, claim: Claim) -> list[str]:
-        """Everyone whose premise a calculation without a name could be."""
-        return [
-            premise.subject
-            for number in claim.operands[:2]
-            for premise in (self._premises[index] for index in self._graph.by_operand.get(number, ()))
-            if (start := self.start(premise.reference)) is not None
-            and claim.operands in ((start, number), (number, start))
-            and (len(claim.operators) != 1 or _evaluate(claim) == result_of(start, premise))
-        ]
+        """Whether the subject's own premise accounts for a result: a value, or both numbers of a sum."""
+        if not claim.operands:
+            return claim.value == self.derivable(subject)
+        if subject not in self._graph.about:
+            return False
+        premise = self._premises[self._graph.about[subject][0]]
+        if premise.reference is None:
+            return False
+        if (start := self.start(premise.reference)) is None:
+            start = self.derivable(premise.reference)
+        amounts = (operand(premise), start) if premise.relation == "twice" else (operand(premise),)
+        return any(claim.operands in ((start, amount), (amount, start)) for amount in amounts)
 
     def take(self, claim: Claim, subject: str, index: int | None, amount: float | None) -> bool:
         """Record a subject's result, and return whether it is a slip. `amount` is the premise's, as copied."""

@@ -13,12 +13,12 @@ class VerificationFilter:
         self._amounts = {operand(graph.premises[index]) for index in graph.solution}
         self._announced = False
 
-    def others(self, sentence: Sentence) -> list[Claim]:
-        """The sentence's claims that are not verification. A check lasts until the reply says that it erred."""
+    def others(self, sentence: Sentence, claims: list[Claim]) -> list[Claim]:
+        """Those of a sentence's claims that are not verification. A check lasts until the reply says that it erred."""
         if self._announced or may_check(sentence.text) or not sentence.text.isascii():
             announces = CHECK.search(sentence.text.lstrip()) or not _TICKS.isdisjoint(sentence.text)
             self._announced = bool(self._announced or announces) and not CORRECTION.search(sentence.text)
-        return [claim for claim in sentence.claims if not self._is_check(claim)]
+        return [claim for claim in claims if not self._is_check(claim)]
 
     def _is_check(self, claim: Claim) -> bool:
         graph, believed = self._graph, self._believed

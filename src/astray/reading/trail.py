@@ -1,0 +1,149 @@
+"""The steps that a reply has taken so far, and the premises that it has only repeated."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from astray.reading.graph import Graph, operand, result_of
+from astray.reading.records import Step
+from astray.reading.stated_values import StatedValues
+
+LIST = 3
+"""How many premises in a row, with nothing worked out, count as a restated list."""
+
+
+class Trail:
+    """What the problem makes of the steps (`resolved`, which gives the distance) is kept apart from
+    what the reply believes (`believed`, right or wrong), so arithmetic never decides a choice.
+    """
+
+    def __init__(self, graph: Graph, history: Sequence[int] = ()) -> None:
+        self.graph, self.premises = graph, graph.premises
+        self.steps: list[Step] = []
+        self.used: set[int] = set()
+        self.resolved: dict[str, float] = {}
+        self.believed = StatedValues(graph)
+        self.restated: dict[int, None] = {}
+        """Premises that were repeated, and neither used nor called needless."""
+        self.run: list[int] = []
+        """The premises that were repeated since the last step."""
+        self.quoting = False
+        self.distance = len(graph.solution)
+        self.last: str | None = None
+        """The subject of the last step."""
+        self.open: str | None = None
+        """The same, while more words may still belong to that step."""
+        self.amounts: Counter[float] = Counter()
+        """The amounts that were written with nothing worked out, as a substitution writes them."""
+        self.unexplained: set[str] = set()
+        """Who seems to have been worked out, though no step for them could be read."""
+        self._early: dict[str, None] = {}
+        for index in history:
+            self.use(index)
+        for subject, value in self.resolved.items():
+            self.believed[subject] = value
+        self.steps, self.open = [], None
+
+    def restate(self, index: int) -> None:
+        self.run.append(index)
+        self.restated[index] = None
+        if self.premises[index].subject != self.open:
+            self.open = None
+
+    def end_run(self, used: int | None = None) -> None:
+        """End a run of restated premises. Each stated value in it counts as used, except a listed distractor."""
+        run, self.run = self.run, []
+        quoting, self.quoting = self.quoting, False
+        whole = len(set(run)) == len(self.premises) > 1
+        if run and run[-1] == used:
+            run.pop()
+        if quoting or whole or len(run) >= LIST:
+            run = [index for index in run if self.premises[index].subject in self.graph.path]
+        for index in run:
+            if self.premises[index].reference is None and index in self.restated and index not in self.used:
+                self.use(index)
+
+    def step(self, index: int | None, subject: str, *, applied: bool) -> None:
+        """Record a step. A stated value comes before it if that was written, or is `applied` in it."""
+        if self.run or self.quoting:
+            self.end_run(index)
+        if index is None:
+            self.steps.append(Step(None, self.distance))
+        else:
+            given = self.graph.given.get(self.premises[index].reference or "")
+            if given is not None and given not in self.used and (applied or given in self.restated):
+                self.use(given)
+            self.use(index)
+        self.open = subject
+
+    def use(self, index: int) -> None:
+        premise = self.premises[index]
+        value: float | None = None
+        if premise.reference is None:
+            value = premise.amount
+            if premise.subject not in self.believed:
+                self.believed[premise.subject] = value
+        elif premise.reference in self.resolved:
+            value = result_of(self.resolved[premise.reference], premise)
+        if value is not None and not premise.negated:
+            self.distance -= premise.subject in self.graph.path and premise.subject not in self.resolved
+            self.resolved[premise.subject] = value
+        self.used.add(index)
+        self.restated.pop(index, None)
+        self.steps.append(Step(index, self.distance))
+        self.last, self.open = premise.subject, None
+
+    def derive(self, index: int) -> None:
+        """Record a step whose result the reply does not write."""
+        subject = self.premises[index].subject
+        self.step(index, subject, applied=True)
+        if (value := self.believed.derivable(subject)) is not None:
+            self.believed.imply(subject, value)
+
+    def leap(self, subject: str, *, calculated: bool) -> bool:
+        """Take a subject's true value, several steps ahead, as those steps if all their amounts were written.
+
+        If they were not, the value waits until the end for the steps before it. A copy of all the premises
+        shows no choice, so after one the value must be `calculated`.
+        """
+        self._early[subject] = None
+        if not self.amounts or not (calculated or self._has_chosen()):
+            return False
+        chain: list[int] = []
+        needed: Counter[float] = Counter()
+        name: str | None = subject
+        while name is not None and self.believed.start(name) is None:
+            chain.append(self.graph.about[name][0])
+            premise = self.premises[chain[-1]]
+            needed[amount := operand(premise)] += 1
+            if needed[amount] > self.amounts[amount]:
+                return False
+            name = premise.reference
+        if self.believed.start(name) != self.graph.truth.get(name or ""):
+            return False
+        self.amounts -= needed
+        for index in reversed(chain):
+            self.derive(index)
+        self.believed[subject] = self.graph.truth[subject]
+        return True
+
+    def _has_chosen(self) -> bool:
+        return self.graph.stray_amounts.isdisjoint(self.amounts) and (
+            len(self.amounts.keys() - self.graph.path_amounts) > 0
+            or self.amounts.total() < len(self.premises) - len(self.graph.given)
+        )
+
+    def finish(self) -> None:
+        # A copy of the context that leads to nothing is no attempt at all.
+        if self.steps or len(set(self.run)) < max(len(self.premises), 2):
+            self.end_run()
+        for subject in sorted(self._early, key=self.graph.depth.__getitem__):
+            index = self.graph.about[subject][0]
+            if index not in self.used and self.believed.derivable(subject) == self.graph.truth[subject]:
+                self.derive(index)
+                self.believed[subject] = self.graph.truth[subject]
+            elif index not in self.used:
+                self.unexplained.add(subject)
+
+    def gave_early(self, subject: str) -> bool:
+        """Whether the subject's true value was written before the steps that lead to it."""
+        return subject in self._early

@@ -131,6 +131,20 @@ def test_a_word_problems_outcome(reply, outcome, mentioned):
     assert (solved.outcome, solved.mentioned) == (outcome, mentioned)
 
 
+@pytest.mark.parametrize(
+    ("reply", "outcome"),
+    [
+        (SOLVED, "right"),
+        (f"Yvonne has 60 + 20 = 80.\n{SOLVED}", "distractor"),
+        (f"Peter has 3 more apples than Olivia.\n{SOLVED}", "other"),
+        ("Olivia has 60 apples. The answer is 72.", "other"),
+    ],
+)
+def test_only_a_solution_with_no_wrong_turn_is_right(reply, outcome):
+    solved = observe_solution(0, None, "base", APPLES, 72, read_solution(reply, None, APPLES))
+    assert solved.outcome == outcome
+
+
 def written(tmp_path, rows):
     (path := tmp_path / "rows.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
     return path

@@ -74,6 +74,14 @@ def test_it_fits_a_phone_and_asks_for_nothing(browser, scored):
     assert [url for url in asked if not url.startswith("data:")] == [scored.html.resolve().as_uri()]
 
 
+def test_a_step_has_the_number_that_its_grade_gives_it(browser, tmp_path):
+    (path := tmp_path / "rows.jsonl").write_text(json.dumps({"problem": PROBLEM, "output": WRONG_TURN}))
+    [grade] = astray.grade(path)
+    browser.open(astray.grade(path).report(tmp_path / "report").html)
+    assert browser.texts("#graph .node.distractor .step") == [str(grade["wrong_turn"]["step"])]
+    assert "0" in browser.texts("#graph .node.solution .step")
+
+
 def test_a_reply_with_a_script_stays_text(browser, tmp_path):
     rows = [
         {"problem": PROBLEM, "output": f"{WRONG_TURN}\n{HOSTILE}", "condition": HOSTILE},

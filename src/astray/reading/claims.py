@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from astray.reading.numerals import SPELLED
@@ -42,6 +43,8 @@ class Sentence(NamedTuple):
     """Whether someone in it has a verb, as in prose."""
     understood: bool = False
     """Whether each of its numbers has a place in a claim about someone."""
+    bare: bool = False
+    """Whether it is one sum and nothing else."""
 
 
 _SENTENCE = re.compile(r"(?:[^\n.!?]++|\.(?=\d))++[.!?]?")
@@ -57,6 +60,8 @@ _VERBS = words("""has have had is was gets got owns holds paid spent stood earns
 isn't wasn't must will would also now then = :""")
 _PERSONAL_VERBS = words("has had owns paid spent stood earns doesn't didn't")
 _LINKS = words("than as what before after")
+_LENGTH = re.compile(r"(?:steps?|links?|hops?|relations?|levels?) (?:away|from|removed|below|down)")
+"""Before these words a number measures the path: `3 links away from Larry`."""
 _NO_NAMES = words("""the a an this that these those it he she they we i you there here each every everyone no
 nobody none one who which what how so thus then therefore hence since because and but now next first second
 third finally also if as answer total result sum difference step question context problem solution final let
@@ -79,6 +84,9 @@ _CALCULATION = re.compile(r"#(?:R?[-+*/]R?#)++")
 _RESULT = re.compile(r"=#$|=#(?![-+*/ct])[^=]*+$")
 _AMOUNT = re.compile(r"#(?=c)|#(?=[-+]?R)|(?<=[R][-+])#")
 _OPERATOR = re.compile(r"[-+*/]")
+_FORMULA = re.compile(r"(?<![#R])[-+/]|[-+*/](?![#R])|R[-+*/]#[-+*/]")
+"""A sum with an unknown in it."""
+_BARE_SUM = re.compile(r" ?(\d++) ?([-+*/]) ?(\d++) ?= ?(\d++)\.?")
 _PLAIN = re.compile(r" ?(So, )?([A-Z][a-z0-9]++) has (\d++)(?:([-+])(\d++)=(\d++))?(?: ([a-z]++))?\.")
 _MEANINGFUL = frozenset(_KINDS) | _QUOTING | _NO_NAMES | frozenset(SPELLED)
 _MOST_WORDS_TO_VALUE = 8
@@ -89,6 +97,11 @@ def sentences(text: str, people: People) -> Iterator[Sentence]:
     # Models loop, so the same sentence is worth reading only once.
     read: dict[str, Sentence] = {}
     for match in _SENTENCE.finditer(text):
+        # A reply can hold more bare sums than any other claim. They need neither parsing nor keeping.
+        if bare := _BARE_SUM.fullmatch(match[0]):
+            claim = Claim(None, None, False, None, (float(bare[1]), float(bare[3])), bare[2], float(bare[4]))
+            yield Sentence([claim], None, False, set(), match[0], bare=True)
+            continue
         if match[0].isspace():
             continue
         if (sentence := read.get(match[0]) or _plain(match[0], people)) is None:
@@ -159,6 +172,11 @@ def _sentence(text: str, people: People) -> Sentence:
         claim = _claim(clause) if clause.shape else None
         claims += [claim] if claim else []
         understood = understood and _is_understood(clause, claim)
+    # In `Ana was born 6 years earlier, so she is 46`, the first number is no value.
+    understood = understood and not any(
+        one.subject and one.value is not None and not one.operands and after.pronoun and after.subject is None
+        for one, after in pairwise(claims)
+    )
     spoken = asks or any(clause.spoken or clause.pronoun for clause in clauses)
     return Sentence(claims, named, not _QUOTING.isdisjoint(lowered), dismissed, text, spoken, understood)
 
@@ -169,6 +187,7 @@ def _is_understood(clause: _ClauseParts, claim: Claim | None) -> bool:
     placed = {claim.amount, claim.value, *claim.operands}
     about_someone = claim.subject is not None or claim.pronoun
     simple = len(claim.operands) <= 2 and clause.shape.count("R") <= 1 + bool(claim.operands)
+    simple = simple and not _FORMULA.search("".join(clause.shape))
     return about_someone and simple and placed.issuperset(clause.numbers)
 
 
@@ -186,6 +205,8 @@ def _clauses(tokens: list[str], lowered: list[str], people: People) -> list[_Cla
                 if word[0] == "-" and clause.shape[-1:] == ["#"] and lowered[place - 1][-1].isdigit():
                     clause.shape.append("-")
                     word = word[1:]
+                if _LENGTH.fullmatch(" ".join(lowered[place + 1 : place + 3])):
+                    continue
                 if not clause.numbers:
                     clause.far = place - named_at > _MOST_WORDS_TO_VALUE
                 clause.shape.append("#")

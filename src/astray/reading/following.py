@@ -1,16 +1,18 @@
 """Follows a reply: plain prose by what it claims, and every other notation by the values that it computes."""
 
 import re
+from itertools import pairwise
 
-from astray.reading.claims import Sentence
+from astray.reading.claims import Claim, Sentence
 from astray.reading.marks import Mark, marks
 from astray.reading.steps import ClaimReader
 from astray.reading.tracing import Trace, Tracer, Work
-from astray.reading.trail import Trail
+from astray.reading.trail import LIST, Trail
 
-_PROGRAM = re.compile(
-    r"print(?:f|ln)?\(|console\.log|^ ?(?:return \w++;?|python3?|py|javascript|js)$", re.MULTILINE
-)
+_LANGUAGE = re.compile(r"^ ?(?:python3?|py|javascript|js|typescript|java|c|cpp|go|rust|r) ?$", re.MULTILINE)
+"""What is left of the line that opens a block of code."""
+_PROGRAM = re.compile(r"print(?:f|ln)?\(|console\.log|^ ?return \w++;?$", re.MULTILINE)
+_COMMENT = re.compile(r"\s*+(?:#|//)")
 _ASSIGNMENT = re.compile(r"(?P<surely>^\s*+[a-z][\w' ]{2,60}+=|[-+*/]=)|=")
 
 
@@ -18,32 +20,46 @@ class StepReader:
     def __init__(self, trail: Trail, text: str) -> None:
         self._trail, self._graph = trail, trail.graph
         self._claims, self._tracer = ClaimReader(trail), Tracer(trail)
-        self._program = "=" in text and _PROGRAM.search(text) is not None
+        self._fenced = "=" in text and _LANGUAGE.search(text) is not None
+        self._program = "=" in text and not self._fenced and _PROGRAM.search(text) is not None
         self._marks: dict[str, list[Mark]] = {}
 
     def read(self, sentence: Sentence, following: Sentence, *, opened: bool = False) -> None:
         """Read one sentence. `opened` says that a known fact and `, and` were forced just before it."""
         claims = sentence.claims
-        if not (sentence.spoken and sentence.understood) and self._traced(sentence):
-            claims = []
+        if self._fenced and _LANGUAGE.fullmatch(sentence.text):
+            self._program = True
+        if sentence.bare and self._is_foreign(claims[0]):
+            self._trail.amounts.update(self._graph.amounts.intersection(claims[0].operands))
+        elif not (sentence.spoken and sentence.understood):
+            claims = self._traced(sentence)
         self._claims.read(sentence, following, opened=opened, claims=claims)
 
-    def _traced(self, sentence: Sentence) -> bool:
-        """Read a sentence by its values. False if its claims are the better guide."""
+    def _is_foreign(self, claim: Claim) -> bool:
+        """A fast pre-filter: whether a sum neither starts from anyone's value nor gives one."""
+        graph = self._graph
+        known = any(map(self._trail.believed.holders, claim.operands))
+        return not known and claim.value != graph.answer and claim.value not in graph.strays
+
+    def _traced(self, sentence: Sentence) -> list[Claim]:
+        """Read a sentence by its values, or return its claims if they are the better guide."""
         if (found := self._marks.get(sentence.text)) is None:
             found = self._marks[sentence.text] = marks(sentence.text, self._graph.people)
         if not found:
-            return False
-        assigns = _ASSIGNMENT.search(sentence.text)
-        runs = assigns is not None and (self._program or bool(assigns["surely"])) and not sentence.spoken
-        trace = self._tracer.trace(found, self._claims.topic, runs=runs)
-        if self._claims_say_more(sentence, trace):
+            return sentence.claims
+        trace = self._tracer.trace(found, self._claims.topic, runs=self._runs(sentence))
+        if relation := _unfit_relation(sentence, found, trace):
+            return [relation]
+        if not _is_algebra(found) and self._claims_say_more(sentence, trace):
             if not sentence.understood:
                 self._note_loose(found, trace)
-            return False
+            return sentence.claims
         for index in () if sentence.dismissed else trace.mentions:
             self._trail.restate(index)
         self._trail.amounts.update(trace.amounts)
+        for claim in sentence.claims:
+            if claim.subject and self._graph.composes(claim.subject, claim.reference, claim.amount):
+                self._trail.compose(claim.subject, claim.reference)
         for work in trace.works:
             self._record(work)
         for subject in trace.leaps:
@@ -53,7 +69,14 @@ class StepReader:
         if trace.works:
             self._claims.settled()
             self._tracer.recorded()
-        return True
+        return []
+
+    def _runs(self, sentence: Sentence) -> bool:
+        """Whether a sentence is an assignment in code, which works its formula out. An equation only states it."""
+        if sentence.spoken or sentence.dismissed or _COMMENT.match(sentence.text):
+            return False
+        assigns = _ASSIGNMENT.search(sentence.text)
+        return assigns is not None and (self._program or bool(assigns["surely"]))
 
     def _claims_say_more(self, sentence: Sentence, trace: Trace) -> bool:
         """Whether the sentence may hold what values cannot show: an invention, a miscopy or a stated value."""
@@ -86,18 +109,38 @@ class StepReader:
 
     def _note_loose(self, found: list[Mark], trace: Trace) -> None:
         """Note who is off the path and may have been worked out by a number that fits no step."""
-        results = {mark.number for mark in trace.loose if mark.given and not mark.sign}
-        if not results:
-            return
         graph, trail = self._graph, self._trail
-        for mark in found:
-            if mark.person in graph.about and mark.person not in graph.path:
-                if results - {graph.premises[index].amount for index in graph.about[mark.person]}:
-                    trail.unexplained.add(mark.person)
-        if any(mark.sign for mark in trace.loose) and not any(mark.person for mark in found):
-            trail.unexplained.update(
-                name
-                for value in results
-                for name in graph.strays.get(value or 0, ())
-                if trail.believed.derivable(name) == value
-            )
+        off_path = [
+            mark.person for mark in found if mark.person in graph.about and mark.person not in graph.path
+        ]
+        for mark in trace.loose:
+            if mark.sign or mark.number is None:
+                continue
+            if mark.given:
+                trail.unexplained.update(
+                    name for name in off_path[:LIST] if name and mark.number != graph.amount_in(name)
+                )
+            if mark.given or mark.number not in graph.amounts:
+                strays = graph.strays.get(mark.number, ())
+                trail.unexplained.update(
+                    name for name in strays if trail.believed.derivable(name) == mark.number
+                )
+
+
+def _is_algebra(found: list[Mark]) -> bool:
+    """Whether a sentence calculates with an unknown, which its claims would take for a number or drop."""
+    return any(
+        after.joined and any(len(mark.variable) in (1, 2) for mark in (before, after))
+        for before, after in pairwise(found)
+    )
+
+
+def _unfit_relation(sentence: Sentence, found: list[Mark], trace: Trace) -> Claim | None:
+    """The relation in a row such as `Judy | Peggy + 6 | 11`, with its value, if it fits no premise's numbers."""
+    if trace.works or trace.mentions or trace.leaps or len(sentence.claims) != 1:
+        return None
+    claim, last = sentence.claims[0], found[-1]
+    single = len({mark.number for mark in found if mark.sign}) == 1
+    if claim.subject and claim.reference and single and last in trace.loose and last.given and not last.sign:
+        return claim._replace(value=last.number)
+    return None

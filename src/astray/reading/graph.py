@@ -72,6 +72,10 @@ class Graph:
         for name in self.truth.keys() - self.path:
             self.strays.setdefault(self.truth[name], []).append(name)
 
+    def amount_in(self, subject: str) -> int:
+        """The number in a subject's premise."""
+        return operand(self.premises[self.about[subject][0]])
+
     def composes(self, subject: str, reference: str | None, amount: float | None) -> bool:
         """Whether `subject = reference ± amount` is true across several premises, as a substitution has it."""
         if reference not in self.truth or self.depth.get(subject, 0) < self.depth[reference] + 2:

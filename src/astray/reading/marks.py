@@ -23,6 +23,8 @@ class Mark(NamedTuple):
     """Whether it stands where a result would: after `=`, an arrow, `gives` or the edge of a cell."""
     assigned: bool = False
     """Whether `=` follows it."""
+    close: bool = False
+    """Whether no word of substance stands between it and the mark before, or the start."""
 
 
 _TOKEN = re.compile(rf"{TOKEN.pattern}|\|")
@@ -40,14 +42,17 @@ _BY_TWO = {
     **dict.fromkeys(words("half halve halved halving"), "/"),
 }
 _GIVES = words("= => -> | : is equals gives giving makes making get gets leaves leaving yields so has")
+_FILLERS = words("a an the another by it of off on away to fee discount extra")
+_ROW_NUMBER = re.compile(r"^ ?\| ?\d{1,4}\.? ?(?=\| ?[^\W\d_][^\d]*+\d)")
 _BREAKS = words(", ; and then but")
 
 
 def marks(text: str, people: People) -> list[Mark]:
+    text = _ROW_NUMBER.sub("", text)
     tokens = _TOKEN.findall(_SUBSCRIPT.sub("", text) if "_" in text else text)
     lowered = [*map(str.lower, tokens), ""]
     found: list[Mark] = []
-    sign, joined, given, adjacent, skip = "", False, False, False, 0
+    sign, joined, given, adjacent, close, skip = "", False, False, False, True, 0
     for place, word in enumerate(lowered[:-1]):
         if place < skip:
             continue
@@ -78,9 +83,11 @@ def marks(text: str, people: People) -> list[Mark]:
             given, adjacent = word in _GIVES, False
         elif _is_variable(tokens, lowered, place, people) and not (adjacent and not sign):
             variable = tokens[place]
+        elif word not in _FILLERS:
+            sign, close = sign if joined else "", False
         if number is not None or name or variable:
-            found.append(Mark(number, name, variable, sign, joined, given))
-            sign, joined, given, adjacent = "", False, False, True
+            found.append(Mark(number, name, variable, sign, joined, given, close=close))
+            sign, joined, given, adjacent, close = "", False, False, True, True
     return found
 
 

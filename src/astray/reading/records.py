@@ -21,7 +21,7 @@ class Reading(NamedTuple):
     answer: float | None = None
     steps: tuple[Step, ...] = ()
     distracted: bool | None = None
-    """Whether a step used a premise off the minimal solution."""
+    """Whether a step used a premise off the minimal solution. None if the steps cannot be followed."""
     mentioned: bool | None = None
     """Whether such a premise is named at all: the paper's count."""
     minimal: bool | None = None

@@ -89,11 +89,9 @@ def read_next(
 def _is_followed(trail: Trail, *, truncated: bool) -> bool:
     """Whether the steps that were read account for the reply, so that no use of a distractor can have been missed."""
     premises = [step.premise for step in trail.steps]
-    if not trail.unexplained <= trail.graph.path or all(premise is None for premise in premises):
+    if trail.unexplained or all(premise is None for premise in premises):
         return False
-    if truncated or trail.graph.solution[-1] in trail.used:
-        return not trail.unexplained
-    return None in premises and not trail.unexplained
+    return truncated or None in premises or trail.graph.solution[-1] in trail.used
 
 
 def _goal_value(trail: Trail) -> float | None:

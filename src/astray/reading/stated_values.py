@@ -61,7 +61,7 @@ class StatedValues(dict[str, float]):
 
     def take(self, claim: Claim, subject: str, index: int | None, amount: float | None) -> bool:
         """Record a subject's result, and return whether it is a slip. `amount` is the premise's, as copied."""
-        expected = calculated = _evaluate(claim)
+        expected = calculated = evaluate(claim)
         if index is not None and (start := self.start(self._premises[index].reference)) is not None:
             premise = self._premises[index]
             if not claim.operands:
@@ -75,7 +75,7 @@ class StatedValues(dict[str, float]):
         return expected is not None and not math.isclose(value, expected, abs_tol=1e-6)
 
 
-def _evaluate(claim: Claim) -> float | None:
+def evaluate(claim: Claim) -> float | None:
     """The value of a claim's calculation. None if it has none, or if dropped brackets could change it."""
     if not claim.operands or (len(claim.operators) > 1 and claim.operators.strip("+")):
         return None

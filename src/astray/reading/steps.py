@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from astray.reading.claims import Claim, Sentence
 from astray.reading.graph import operand, result_of
+from astray.reading.stated_values import evaluate
 from astray.reading.trail import LIST, Trail
 from astray.reading.verification import VerificationFilter
 
@@ -142,6 +143,7 @@ class ClaimReader:
             and not claim.negated
             and self.graph.composes(subject, claim.reference, claim.amount)
         ):
+            self.trail.compose(subject, claim.reference)
             if worked and claim.value == self.graph.truth[subject]:
                 self.trail.leap(subject, calculated=True)
             return
@@ -191,9 +193,10 @@ class ClaimReader:
 
     def _is_ahead(self, claim: Claim, subject: str) -> bool:
         """Whether a claim gives someone their true value before the steps that lead to it."""
+        value = evaluate(claim) if claim.value is None else claim.value
         return (
-            claim.value is not None
-            and claim.value == self.graph.truth.get(subject)
+            value is not None
+            and value == self.graph.truth.get(subject)
             and self.believed.start(subject) is None
             and self.believed.derivable(subject) is None
         )
@@ -230,6 +233,8 @@ class ClaimReader:
             self.believed[subject] = value
         elif value == self.believed.derivable(subject):
             self._conclude(claim, subject, self.graph.about[subject][0])
+        elif value < 0 <= self.graph.truth.get(subject, -1) and not waiting:
+            return  # A difference, as in `relative to Larry, Rob is -49`.
         elif self._is_ahead(claim, subject):
             if self.trail.leap(subject, calculated=False):
                 self.settled()

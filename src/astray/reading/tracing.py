@@ -5,6 +5,7 @@ result. One alone may be chance, so a step needs at least two that stand togethe
 """
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from astray.reading.graph import SIGNS, operand, result_of
@@ -77,21 +78,23 @@ class Tracer:
                 if mark.assigned and not mark.joined:
                     target = mark.variable
                 continue
-            if place == result:
+            if place <= result:
                 explained = place
                 continue
-            if place > result and (match := self._as_amount(place, chained == place - 1, runs=runs)):
+            in_sum = bool(mark.sign) or self._at(place + 1).joined
+            if not in_sum and self._as_named_value(place, trace):
+                pass
+            elif match := self._as_amount(place, chained == place - 1, runs=runs):
                 if match.value is None:
                     trace.mentions.append(match.premise)
                     trace.amounts.append(mark.number)
                     continue
                 self._work(trace, Work(match.premise, match.value, match.result is not None))
                 chained, result = place, match.result or -1
-            elif place < result:
-                continue
-            elif not self._as_value(place, trace, listed=bare and explained == place - 1):
-                if mark.sign or self._at(place + 1).joined:
-                    trace.amounts.append(mark.number)
+            elif not (in_sum and self._as_named_value(place, trace)) and not self._as_bare_value(
+                place, trace, listed=bare and explained == place - 1
+            ):
+                trace.amounts.extend([mark.number] * in_sum)
                 trace.loose.append(mark)
                 continue
             explained = place
@@ -191,7 +194,10 @@ class Tracer:
         agrees = sign == SIGNS[premise.relation]
         anchored = numeric or refers or continues
         if right:
-            worked = anchored or bool(named) or agrees
+            shown = result is not None and self._marks[result].given
+            worked = agrees or refers or bool(named) or (anchored and (shown or bool(sign)))
+        elif value is not None and start is None and value == self._graph.truth.get(subject):
+            worked = False
         elif value is not None:
             worked = (
                 bool(sign) and (named + agrees + anchored + numeric >= 2) and (anchored or start is not None)
@@ -199,7 +205,7 @@ class Tracer:
             worked = worked and (start is not None or named == 2) and (anchored or named == 2)
         else:
             worked = start is not None and agrees and (numeric or (runs and anchored))
-        if not worked and not (named and (sign or refers)):
+        if not worked and not (named and (sign or refers or (before.person == subject and before.assigned))):
             return None
         if worked and value is None:
             value = expected
@@ -223,6 +229,8 @@ class Tracer:
                 return ahead
             if mark.sign and mark.number not in (amount, start):
                 break
+            if mark.joined and self._at(ahead - 1).sign and not (mark.number == start and mark.sign == "*"):
+                break
             if mark.sign and mark.number == amount and wrong is not None:
                 break
             if wrong is None and mark.given and not mark.sign and mark.number != start:
@@ -239,23 +247,32 @@ class Tracer:
         before = self._at(place - 1)
         return start is not None and before.number == start and not before.sign and result.number is not None
 
-    def _as_value(self, place: int, trace: Trace, *, listed: bool) -> bool:
-        """Explain a number as someone's value, old or new. It is `listed` if it follows a value with no sum."""
+    def _following(self) -> list[int]:
+        names = [*self._references(), *islice(reversed(self._values), 3)]
+        return [index for name in dict.fromkeys(names) for index in self._graph.following.get(name, ())]
+
+    def _as_named_value(self, place: int, trace: Trace) -> bool:
+        """Explain a number as the value, old or new, of someone who is named near it."""
         mark, graph = self._marks[place], self._graph
-        near = list(self._near(place))
         if mark.sign and not (mark.sign == "-" and (self._at(place - 1).person or not mark.joined)):
-            return mark.number == self._value(self._running)
-        following = [i for name in self._references() for i in graph.following.get(name, ())]
-        for one in [*near, Mark(person=self._topic)]:
+            return False
+        for one in [*self._near(place), Mark(person=self._topic)]:
             subjects = [one.person] if one.person else [self._variables.get(one.variable)]
             if one.variable:
-                subjects += [self._premises[i].subject for i in following]
+                subjects += [self._premises[i].subject for i in self._following()]
                 subjects += [graph.goal, *self._trail.believed.holders(mark.number or 0)]
             for subject in subjects:
                 if subject and self._names(one, subject) and self._gives(mark, subject, trace):
                     return True
-        if listed and (place or len(self._marks) == 1 or not near):
-            fitting = [i for i in following if self._result(i) == mark.number]
+        return False
+
+    def _as_bare_value(self, place: int, trace: Trace, *, listed: bool) -> bool:
+        """Explain a number as a value that has no name. It is `listed` if it follows a value, with no sum."""
+        mark, graph = self._marks[place], self._graph
+        if mark.sign and mark.joined:
+            return mark.number == self._value(self._running)
+        if listed and (mark.close or (place and mark.given)):
+            fitting = [i for i in self._following() if self._result(i) == mark.number]
             fitting.sort(key=lambda i: (self._premises[i].reference != self._running, i not in graph.needed))
             if fitting and (place or mark.number != self._value(self._running)) and (place or not mark.given):
                 self._work(trace, Work(fitting[0], mark.number or 0, True))

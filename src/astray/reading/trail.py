@@ -126,6 +126,17 @@ class Trail:
         self.believed[subject] = self.graph.truth[subject]
         return True
 
+    def compose(self, subject: str, reference: str | None) -> None:
+        """Take a true relation across several premises as if each of their amounts had been written."""
+        amounts: Counter[float] = Counter()
+        name: str | None = subject
+        while name is not None and name != reference:
+            premise = self.premises[self.graph.about[name][0]]
+            amounts[operand(premise)] += 1
+            name = premise.reference
+        if name is not None:
+            self.amounts |= amounts
+
     def _has_chosen(self) -> bool:
         return self.graph.stray_amounts.isdisjoint(self.amounts) and (
             len(self.amounts.keys() - self.graph.path_amounts) > 0

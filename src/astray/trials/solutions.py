@@ -22,7 +22,7 @@ def observe_solution(
     if reading.status != "ok":
         lost: Outcome = "truncated" if reading.status == "truncated" else "unreadable"
         return Solved(index, condition, WHOLE, lost, turns, start, id=name, picks=picks)
-    followed = any(step.premise is not None for step in reading.steps) if graph else bool(reading.calculated)
+    sound = reading.distracted is False and reading.wrong_turn is None if graph else bool(reading.calculated)
     measures = {
         "mentioned": reading.mentioned,
         "accuracy": is_correct(reading, answer),
@@ -31,7 +31,7 @@ def observe_solution(
         "invented": None in picks if graph else None,
         "slipped": any(step.slip for step in reading.steps) if graph else None,
     }
-    outcome: Outcome = "distractor" if reading.distracted else "right" if followed else "other"
+    outcome: Outcome = "distractor" if reading.distracted else "right" if sound else "other"
     known = {name: float(value) for name, value in measures.items() if value is not None}
     return Solved(
         index, condition, WHOLE, outcome, turns, start, **known, id=name, picks=picks, answer=reading.answer

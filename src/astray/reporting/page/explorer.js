@@ -16,7 +16,8 @@ const svg = (tag, attributes, ...children) =>
 
 const percent = (chance) => (chance > 0 && chance < 0.001 ? "<0.1%" : `${(chance * 100).toFixed(1)}%`);
 const distanceName = (distance) => (distance ? `distance ${distance}` : "whole solution");
-const stepsAt = (trial, index) => trial.taken.flatMap((premise, step) => (premise === index ? [step + 1] : []));
+/** The numbers of a premise's steps. They count from 0, as in `grade --json`. */
+const stepsAt = (trial, index) => trial.taken.flatMap((premise, step) => (premise === index ? [step] : []));
 
 // The graph
 
@@ -79,13 +80,13 @@ function box(trial, nodes, index, { x, y }) {
     svg("rect", { ...corner, ...BOX, rx: 5 }),
     svg("text", { y: note ? -3 : 4, ...squeezed }, subject),
     svg("text", { class: "note", y: 12 }, note),
-    step && svg("circle", { cx: corner.x + 3, cy: corner.y + 4, r: 9 }),
-    step && svg("text", { class: "step", x: corner.x + 3, y: corner.y + 8 }, String(step)),
+    step !== undefined && svg("circle", { cx: corner.x + 3, cy: corner.y + 4, r: 9 }),
+    step !== undefined && svg("text", { class: "step", x: corner.x + 3, y: corner.y + 8 }, String(step)),
   );
 }
 
 function key(trial) {
-  const kinds = { solution: "right path", taken: "model's steps, numbered" };
+  const kinds = { solution: "right path", taken: "model's steps, numbered from 0" };
   if (trial.forced.length) kinds.forced = "steps it was given";
   const line = (kind) => svg("svg", { width: 30, height: 10 }, svg("path", { class: `edge ${kind}`, d: "M0 5H30" }));
   return html("p", { class: "key" }, Object.entries(kinds).map(([kind, name]) => html("span", {}, line(kind), name)));
@@ -134,9 +135,9 @@ function exchange(trial) {
 
 function view(trial) {
   const nodes = trial.nodes.map(([text, role, subject, parent]) => ({ text, role, subject, parent }));
-  const invented = trial.taken.filter((premise) => premise === null).length;
+  const invented = stepsAt(trial, null);
   const facts = [trial.results, trial.id, trial.condition, distanceName(trial.distance)];
-  facts.push(...trial.facts.map((fact) => fact.join(": ")), invented && `steps on an invented premise: ${invented}`);
+  facts.push(...trial.facts.map((fact) => fact.join(": ")), invented.length && `invented a premise in step ${invented.slice(0, 9).join(", ")}`);
   const drawn = nodes.some((one) => one.subject)
     ? html("div", {}, key(trial), html("div", { class: "scroll", tabindex: 0 }, graph(trial, nodes)))
     : html("p", { class: "quiet" }, "This word problem has no known graph.");

@@ -34,7 +34,7 @@ _AT_A_FORK = {
     "other": "another sentence",
     "lost": "no usable reply",
 }
-_IN_A_SOLUTION = _AT_A_FORK | {"right": "no wrong turn", "other": "cannot tell"}
+_IN_A_SOLUTION = _AT_A_FORK | {"right": "no wrong turn", "other": "invented, or cannot tell"}
 _SAYINGS: dict[verdicts.Verdict, str] = {
     "first-heuristic-then-rational": "It is swayed by {}, more strongly when the goal is far.",
     "constant-shortcut": "It is swayed by {}, about equally at every distance.",

@@ -57,8 +57,9 @@ def tables(finding: Finding) -> list[Table]:
         counts_table(
             "Solutions",
             finding.cells,
-            "Right: it used only needed premises. Distractor: a step used one. Other: no step matched a premise, a "
-            "word problem's solution shows no calculation, or the problem has no known distractor. "
+            "Right: it used only needed premises. Distractor: a step used one. Other: it invented a premise, its "
+            "steps cannot be followed, a word problem's solution shows no calculation, or the problem has no known "
+            "distractor. "
             "Ratio is distractor / (distractor + right), and n counts solutions.",
         ),
         *(_beside_the_paper(finding, measure) for measure in ("mentioned", "accuracy")),
@@ -119,8 +120,8 @@ def _courses(cells: Sequence[Cell]) -> Table:
     return Table(
         "How solutions go",
         ["condition", "minimal", "came back", "invented a premise", "arithmetic slip"],
-        [[cell.condition, *(rate(cell[name]) for name in names)] for cell in cells if cell["minimal"]],
-        "“Came back” is among solutions with a wrong turn. A slip does not count as a wrong turn.",
+        [[cell.condition, *(rate(cell[name]) for name in names)] for cell in cells if cell["invented"]],
+        "“Minimal” leaves out solutions that cannot be followed. “Came back” is among solutions with a wrong turn. A slip does not count as a wrong turn.",
         in_terminal=False,
     )
 

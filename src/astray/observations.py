@@ -43,7 +43,7 @@ class Solved(NamedTuple):
     condition: str
     distance: int
     outcome: Outcome
-    """`distractor` if a step used one, `right` if only needed premises were used, else `other`: invented or not followed."""
+    """`distractor` if a step used one, `right` if all used needed premises, `other` if invented or not followed."""
     turns: tuple[Outcome, ...] = ()
     """The step taken at each distance, from the start up to the first wrong turn."""
     start: int = 0

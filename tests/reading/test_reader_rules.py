@@ -78,10 +78,18 @@ def test_a_rule(reply, steps):
         ("Judy has 6 more than Walter. So, Zoe has 5-4=1.", ("ok", JUDY)),
         ("Judy has 7+3=10.", ("ok", None)),
         ("Judy has 6 more apples.", ("unreadable", None)),
+        ("J = W + 6", ("ok", JUDY)),
+        ("| Zoe | Peggy - 4 | 1 |", ("ok", ZOE)),
+        ("+6 → 13", ("ok", JUDY)),
+        ("The answer is 13.", ("unreadable", None)),
     ],
 )
 def test_the_next_step_follows_the_same_rules(reply, step):
     assert read_next(reply, "stop", PROBLEM, [PEGGY, WALTER], skip_repeats=True) == step
+
+
+def test_a_value_from_further_on_picks_no_premise():
+    assert read_next("Judy has 13.", "stop", PROBLEM, [PEGGY], skip_repeats=True) == ("ok", None)
 
 
 @pytest.mark.parametrize("name", ["Walter", "So, Walter", "Q7", "She", "Total", "Seven"])

@@ -39,7 +39,7 @@ class Graph:
         self.amount_of = [
             None if premise.reference is None else operand(premise) for premise in self.premises
         ]
-        self.amounts = set(self.amount_of) - {None}
+        self.amounts: set[float] = {amount for amount in self.amount_of if amount is not None}
         self.path_amounts = {self.amount_of[index] for index in self.solution}
         self.stray_amounts = self.amounts - self.path_amounts
         self.given: dict[str, int] = {}

@@ -83,6 +83,9 @@ def read_next(
     named = [index for index in trail.restated if index not in passed]
     if picks or len(named) == 1:
         return NextStep("ok", picks[0] if picks else named[0])
+    if not trail.unexplained.isdisjoint(graph.path):
+        # A value from further on is a reply to the question, but takes neither way at the fork.
+        return NextStep("ok", None)
     return NextStep("truncated" if seen.truncated else "empty" if seen.blank else "unreadable")
 
 

@@ -235,17 +235,17 @@ class Tracer:
                 break
             if wrong is None and mark.given and not mark.sign and mark.number != start:
                 goes_on = self._at(ahead + 1).joined
-                wrong = ahead if not goes_on or self._is_single_sum(place, start, mark) else None
+                wrong = ahead if not goes_on or self._is_single_sum(place, start) else None
                 if wrong is None:
                     break
             elif wrong is not None:
                 break
         return wrong
 
-    def _is_single_sum(self, place: int, start: float | None, result: Mark) -> bool:
+    def _is_single_sum(self, place: int, start: float | None) -> bool:
         """Whether `60 + 16 = 77 - 35` goes on from a result, and is not one long sum that is regrouped."""
         before = self._at(place - 1)
-        return start is not None and before.number == start and not before.sign and result.number is not None
+        return start is not None and before.number == start and not before.sign
 
     def _following(self) -> list[int]:
         names = [*self._references(), *islice(reversed(self._values), 3)]
@@ -279,10 +279,9 @@ class Tracer:
                 return True
         if mark.number == self._value(self._running):
             return self._gives(mark, self._running or "", trace)
-        if holders := self._trail.believed.holders(mark.number or 0):
-            if not self._at(place - 1).person:
-                self._running = holders[-1]
-                return True
+        if (holders := self._trail.believed.holders(mark.number or 0)) and not self._at(place - 1).person:
+            self._running = holders[-1]
+            return True
         return mark.given and mark.number == graph.answer and self._gives(mark, graph.goal, trace)
 
     def _gives(self, mark: Mark, subject: str, trace: Trace) -> bool:

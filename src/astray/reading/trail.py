@@ -12,7 +12,9 @@ LIST = 3
 
 
 class Trail:
-    """What the problem makes of the steps (`resolved`, which gives the distance) is kept apart from
+    """The record that both ways of reading add to.
+
+    What the problem makes of the steps (`resolved`, which gives the distance) is kept apart from
     what the reply believes (`believed`, right or wrong), so arithmetic never decides a choice.
     """
 
@@ -37,6 +39,7 @@ class Trail:
         self.unexplained: set[str] = set()
         """Who seems to have been worked out, though no step for them could be read."""
         self._early: dict[str, None] = {}
+        self._composed: set[tuple[str, str | None]] = set()
         for index in history:
             self.use(index)
         for subject, value in self.resolved.items():
@@ -128,6 +131,9 @@ class Trail:
 
     def compose(self, subject: str, reference: str | None) -> None:
         """Take a true relation across several premises as if each of their amounts had been written."""
+        if (subject, reference) in self._composed:
+            return
+        self._composed.add((subject, reference))
         amounts: Counter[float] = Counter()
         name: str | None = subject
         while name is not None and name != reference:

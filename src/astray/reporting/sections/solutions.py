@@ -121,7 +121,8 @@ def _courses(cells: Sequence[Cell]) -> Table:
         "How solutions go",
         ["condition", "minimal", "came back", "invented a premise", "arithmetic slip"],
         [[cell.condition, *(rate(cell[name]) for name in names)] for cell in cells if cell["invented"]],
-        "“Minimal” leaves out solutions that cannot be followed. “Came back” is among solutions with a wrong turn. A slip does not count as a wrong turn.",
+        "“Minimal” leaves out solutions that cannot be followed. "
+        "“Came back” is among solutions with a wrong turn. A slip does not count as a wrong turn.",
         in_terminal=False,
     )
 

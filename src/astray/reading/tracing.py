@@ -282,7 +282,10 @@ class Tracer:
         if (holders := self._trail.believed.holders(mark.number or 0)) and not self._at(place - 1).person:
             self._running = holders[-1]
             return True
-        return mark.given and mark.number == graph.answer and self._gives(mark, graph.goal, trace)
+        if not mark.given or mark.number != graph.answer:
+            return False
+        # An answer on its own is no step. After a formula, it is that formula's result.
+        return not (self._trail.amounts or trace.amounts) or self._gives(mark, graph.goal, trace)
 
     def _gives(self, mark: Mark, subject: str, trace: Trace) -> bool:
         """Whether the number is this subject's value: as known, as one step gives it, or as the problem implies."""

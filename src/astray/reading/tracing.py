@@ -63,6 +63,8 @@ class Tracer:
         """Whose value was the last to be written or worked out."""
         self._steps = 0
         self._topic: str | None = None
+        self._fields: list[Mark] = []
+        """Who stood alone in the last lines, as in a record that has a line for each field."""
 
     def trace(self, marks: list[Mark], topic: str | None, *, runs: bool) -> Trace:
         """`topic` is whom a heading named. If the sentence `runs`, as code does, a formula is worked out."""
@@ -70,6 +72,8 @@ class Tracer:
             self._running = self._trail.last or self._running
         self._marks, self._values = marks, {}
         self._topic = None if any(mark.person for mark in marks) else topic
+        if any(mark.person for mark in marks):
+            self._fields = [*marks, *self._fields[:1]] if len(marks) == 1 else []
         trace = Trace([], [], [], [], [])
         bare = not any(mark.sign for mark in marks)
         target, chained, result, explained = "", -2, -1, -1
@@ -256,7 +260,7 @@ class Tracer:
         mark, graph = self._marks[place], self._graph
         if mark.sign and not (mark.sign == "-" and (self._at(place - 1).person or not mark.joined)):
             return False
-        for one in [*self._near(place), Mark(person=self._topic)]:
+        for one in [*self._near(place), Mark(person=self._topic), *self._fields]:
             subjects = [one.person] if one.person else [self._variables.get(one.variable)]
             if one.variable:
                 subjects += [self._premises[i].subject for i in self._following()]

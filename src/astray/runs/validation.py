@@ -70,14 +70,14 @@ def fault_in(
     protocol, forms = protocol_of(arm, manifest.settings.protocol), len(reply.verbs or ())
     if not 0 <= index < arm.n or reply.condition not in arm.conditions:
         return "the run has no such problem or condition"
-    premises, fork = len(reply.logprobs or ()) // max(forms, 1), [reply.right, *(reply.distractors or [None])]
+    premises, fork = len(reply.logprobs or ()) // max(forms, 1), [reply.right, *(reply.distractors or ())]
     if trials is not None:
         planned = trials.get((place, index, reply.key))
         if planned is None or planned[1:] != (reply.right, reply.distractors):
             return "the run has no such trial"
         premises = planned.premises
     if (protocol == FREE) != (reply.distance is None) or (
-        protocol != FREE and (None in fork or not reply.distance)
+        protocol != FREE and not (reply.distance and reply.distractors and None not in fork)
     ):
         return "its fork is missing or out of place"
     if reply.cued is not None and reply.cued not in fork[1:]:

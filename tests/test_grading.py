@@ -6,7 +6,7 @@ import pytest
 from command import astray as command
 
 import astray
-from astray.reading import rows
+from astray.reading.files import rows
 
 PROBLEM = (
     "Context: Peggy has 5 pears. Walter has 2 more pears than Peggy. Judy's son has 3 fewer pears than Peggy. "

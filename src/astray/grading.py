@@ -16,9 +16,9 @@ from astray.harnesses.inspect_logs import (
 )
 from astray.harnesses.lm_eval_logs import is_lm_eval_log, lm_eval_rows
 from astray.observations import Solved
-from astray.reading.outputs import COLUMNS, Layout, Output, columns_of, is_correct, opened, outputs_of
-from astray.reading.row_parsing import lacks_its_graph
-from astray.reading.rows import Row
+from astray.reading.files.outputs import COLUMNS, Layout, Output, columns_of, is_correct, opened, outputs_of
+from astray.reading.files.row_parsing import lacks_its_graph
+from astray.reading.files.rows import Row
 from astray.runs.naming import default_folder
 from astray.task.problem import Problem
 from astray.trials.solutions import observe_solution

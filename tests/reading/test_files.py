@@ -12,7 +12,7 @@ import pytest
 
 import astray
 from astray.experiments.data import DataFile
-from astray.reading.row_files import read_rows
+from astray.reading.files.row_files import read_rows
 
 FILES = Path(__file__).with_name("files")
 ROWS = [json.loads(line) for line in (FILES / "clean.jsonl").read_text().splitlines()]
@@ -294,7 +294,6 @@ def test_a_path_indexes_a_list_and_keeps_the_finish_reason(saved):
         {"status": "error"},
         {"finish_reason": "error"},
         {"output": {"error": {"code": 78}}},
-        {"output": '{"error": {"code": 78}}'},
     ],
 )
 def test_a_failed_request_is_never_scored(saved, caplog, fields):

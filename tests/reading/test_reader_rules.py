@@ -2,9 +2,9 @@
 
 import pytest
 
-from astray.reading import claims
 from astray.reading.graph import graph_of
 from astray.reading.solutions import read_next, read_solution
+from astray.reading.steps import claims
 from astray.task.problem import Premise, Problem
 
 PEGGY, WALTER, JUDY, ZOE = range(4)

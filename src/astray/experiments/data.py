@@ -11,10 +11,10 @@ from typing import Any
 from astray.errors import UsageError
 from astray.experiments.base import EXPERIMENTS, Experiment
 from astray.experiments.twins import Data, Twin, Twins, WordTwin
-from astray.reading.labels import condition_spellings, label_in
-from astray.reading.row_files import read_rows
-from astray.reading.row_parsing import CHATS, answer_in, posed_in, problem_in
-from astray.reading.rows import Row
+from astray.reading.files.labels import condition_spellings, label_in
+from astray.reading.files.row_files import read_rows
+from astray.reading.files.row_parsing import CHATS, answer_in, posed_in, problem_in
+from astray.reading.files.rows import Row
 from astray.task.heuristics import BASE, HEURISTICS
 from astray.task.problem import Fork, Problem
 from astray.task.words import WordProblem

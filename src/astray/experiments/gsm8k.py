@@ -11,7 +11,7 @@ from astray.experiments.base import PAPER_CUES, Arm, Experiment
 from astray.experiments.data import DataFile
 from astray.experiments.gsm8k_source import fetch_gsm8k
 from astray.experiments.twins import Data, Twins, WordTwin
-from astray.reading.row_parsing import is_worked, text_of
+from astray.reading.files.row_parsing import is_worked, text_of
 from astray.task import gsm8k, prompts
 from astray.task.problem import Problem
 from astray.task.remedies import REMEDIES

@@ -12,8 +12,8 @@ from pydantic_core import from_json
 from astray.errors import UsageError, missing_extra
 from astray.models.base import Completion
 from astray.models.remote.secrets import Scrubber
-from astray.reading.row_files import kind_of
-from astray.reading.rows import Row
+from astray.reading.files.row_files import kind_of
+from astray.reading.files.rows import Row
 
 if TYPE_CHECKING:
     from inspect_ai.event import Event

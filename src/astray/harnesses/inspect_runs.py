@@ -14,9 +14,9 @@ from astray.files import replacing
 from astray.harnesses.inspect_logs import failure_of, sample_row, token_limit
 from astray.harnesses.inspect_trials import KEY, PROTOCOL, TaskRecord, TrialRecord
 from astray.observations import LOST, Observation, Seen
-from astray.reading.outputs import Output
+from astray.reading.files.outputs import Output
+from astray.reading.files.rows import Row
 from astray.reading.records import Reading, Step
-from astray.reading.rows import Row
 from astray.reading.solutions import read_solution
 from astray.runs.folder import locked
 from astray.runs.manifest import MANIFEST, Manifest, Settings, load_manifest, package_versions

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from astray.errors import UsageError
-from astray.reading.outputs import COLUMNS
-from astray.reading.row_parsing import posed_in, problem_in
-from astray.reading.rows import Row
+from astray.reading.files.outputs import COLUMNS
+from astray.reading.files.row_parsing import posed_in, problem_in
+from astray.reading.files.rows import Row
 from astray.task.problem import Problem
 
 _MARKS = {"doc_id", "doc", "arguments", "resps", "filtered_resps"}

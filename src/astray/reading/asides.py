@@ -13,7 +13,8 @@ CORRECTION = re.compile(
 )
 REFUSAL = re.compile(
     r"(?:\bcannot|\bcan't|\bcan not|\bunable to|\bimpossible to|\bnot possible to) (?:be )?"
-    r"(?:tell|determine|answer|solve|calculate|say|help|assist)|"
+    r"(?:tell|determine|answer|solve|calculate|say|help|assist|compute|(?:work|figure) (?:\w++ )?out)|"
+    r"\bwithout (?:knowing|more information)|"
     r"\b(?:not enough|insufficient) information|\bI don't know",
     re.IGNORECASE,
 )

@@ -2,11 +2,11 @@
 
 import re
 
-from astray.reading.claims import Claim, sentences
 from astray.reading.graph import Graph, graph_of
 from astray.reading.markup import plain_text
 from astray.reading.numerals import SPELLED, UNSIGNED, exact
 from astray.reading.people import People, is_first_name
+from astray.reading.steps.claims import Claim, sentences
 from astray.task.problem import Problem
 from astray.task.words import WordProblem
 

@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain, islice, pairwise
 
-from astray.reading.answers import final_answer
-from astray.reading.claims import Sentence, sentences
-from astray.reading.distractors import calculates, distractor_in
-from astray.reading.following import StepReader
+from astray.reading.answers.final import final_answer
+from astray.reading.answers.question import Question
 from astray.reading.graph import Graph, graph_of
 from astray.reading.markup import without_annotations
-from astray.reading.question import Question
 from astray.reading.records import NextStep, Reading, Status
 from astray.reading.restatement import restates
-from astray.reading.trail import Trail
+from astray.reading.steps.claims import Sentence, sentences
+from astray.reading.steps.distractors import calculates, distractor_in
+from astray.reading.steps.following import StepReader
+from astray.reading.steps.trail import Trail
 from astray.reading.visible import Visible, visible
 from astray.task.problem import Problem
 from astray.task.words import WordProblem

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from astray.models.thinking import without_thinking
-from astray.reading.answers import declared_answer
+from astray.reading.answers.final import declared_answer
 from astray.reading.markup import BOLD, marked_text, without_programs, without_struck
 from astray.reading.numerals import UNSIGNED
 from astray.reading.restatement import ProblemText

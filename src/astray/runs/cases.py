@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from astray.observations import LOST, WHOLE, Observation, Outcome, Seen, Solved
-from astray.reading.outputs import Output
+from astray.reading.files.outputs import Output
 from astray.runs.format_1 import links_in
 from astray.runs.manifest import Manifest
 from astray.runs.problems import problem_of

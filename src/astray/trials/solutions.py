@@ -1,7 +1,7 @@
 """From the reading of a free solution to what it shows."""
 
 from astray.observations import WHOLE, Outcome, Solved
-from astray.reading.outputs import is_correct
+from astray.reading.files.outputs import is_correct
 from astray.reading.records import Reading
 from astray.task.problem import Problem
 from astray.task.words import WordProblem

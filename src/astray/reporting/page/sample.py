@@ -10,7 +10,7 @@ import numpy as np
 from astray.analysis.findings import Finding
 from astray.errors import UsageError
 from astray.observations import OUTCOMES, Outcome, Solved
-from astray.reading.outputs import Output
+from astray.reading.files.outputs import Output
 from astray.runs.cases import Case, graded_case, saved_case
 from astray.runs.problems import not_intact, records_of
 from astray.runs.saved import trials_in

@@ -11,9 +11,9 @@ from typing import IO, Any
 import filetype
 
 from astray.errors import UsageError
-from astray.reading.json_rows import is_json, json_rows
-from astray.reading.rows import MOST_FILE_BYTES, MOST_ROW_CHARACTERS, Row
-from astray.reading.table_rows import csv_rows, parquet_rows, refuse_over, workbook_rows
+from astray.reading.files.json_rows import is_json, json_rows
+from astray.reading.files.rows import MOST_FILE_BYTES, MOST_ROW_CHARACTERS, Row
+from astray.reading.files.table_rows import csv_rows, parquet_rows, refuse_over, workbook_rows
 
 _COMPRESSED: dict[str, Callable[..., IO[Any]]] = {"gz": gzip.open, "bz2": bz2.open, "xz": lzma.open}
 _ZIPPED = ("zip", "xlsx")

@@ -8,12 +8,12 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from astray.errors import UsageError
-from astray.reading.rows import Row, fault_in
+from astray.reading.files.rows import Row, fault_in
 
 _MODEL_ROLES = ("assistant", "model", "gpt", "ai", "bot")
 _CONTENT = ("message", "content", "parts", "text", "value", "generated_text")
 _SERIALIZED = re.compile(
-    r"""\s*(\[\s*["']|\[?\s*\{.*["'](role|from|choices|candidates|error)["']\s*:|\[\s*\{\s*["']type["'])""",
+    r"""\s*(\[\s*["']|\[?\s*\{.*["'](role|from|choices|candidates)["']\s*:|\[\s*\{\s*["']type["'])""",
     re.DOTALL,
 )
 _MESSAGES = re.compile(r"""\s*\[\s*\{\s*["'](role|content|from)["']\s*:""")
@@ -38,11 +38,9 @@ def decoded(cell: object) -> Any:
             value = parse(cell.strip())
             if fault := fault_in(value):
                 raise UsageError(fault)
-            # A model may itself answer in JSON.
+            # A model may itself answer in JSON, and an error that was logged as text is for the reader to judge.
             known = isinstance(value, list) or _role(value) in _MODEL_ROLES or is_response(value)
-            return (
-                value if known or (isinstance(value, dict) and isinstance(value.get("error"), dict)) else cell
-            )
+            return value if known else cell
     if _MESSAGES.match(cell):
         raise UsageError(
             "a cell starts as a list of messages, but is cut short or is neither JSON nor Python"

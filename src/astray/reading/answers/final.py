@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable, Iterator
 from itertools import accumulate, chain
 
+from astray.reading.answers.closing import CONFIRMS, closing_statement, concludes, likeliest, without_remarks
+from astray.reading.answers.failures import is_failure
+from astray.reading.answers.quantities import Quantity, follows, quantities
+from astray.reading.answers.question import Question
+from astray.reading.answers.statements import SENTENCE, Statement
 from astray.reading.asides import REFUSAL, without_asides
-from astray.reading.closing import CONFIRMS, closing_statement, concludes, likeliest, without_remarks
-from astray.reading.failures import is_failure
 from astray.reading.markup import BOLD
-from astray.reading.quantities import Quantity, follows, quantities
-from astray.reading.question import Question
-from astray.reading.statements import SENTENCE, Statement
 
 _MARK = re.compile(
     r"(?=[\\fa<#]|^ )(?:(?P<sure>\\boxed|final answer\b(?: is\b)?|"

@@ -4,9 +4,9 @@ import re
 from collections.abc import Collection
 from functools import cached_property
 
+from astray.reading.answers.quantities import SCALES, Quantity, follows, quantities
+from astray.reading.answers.question import Question
 from astray.reading.numerals import exact, plain
-from astray.reading.quantities import SCALES, Quantity, follows, quantities
-from astray.reading.question import Question
 
 SENTENCE = re.compile(
     r"(?:\b(?:Mrs?|Ms|Dr|vs|approx|i\.e|e\.g)\.|[ap]\.m\.(?= [a-z(])|[^\n.!?]|[.!?](?=[^\s\"]))++"

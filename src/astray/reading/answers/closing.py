@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from itertools import pairwise
 from math import isclose
 
+from astray.reading.answers.quantities import MEASURES
+from astray.reading.answers.statements import Statement
 from astray.reading.asides import CHECK, CORRECTION
-from astray.reading.quantities import MEASURES
-from astray.reading.statements import Statement
 
 CONFIRMS = re.compile(
     r"[✓✔✅]|\b(?:checks out|match(?:es|ing)|confirm(?:s|ed|ing)|consistent|indeed|as (?:required|expected)|"
@@ -124,7 +124,15 @@ def likeliest(listed: Sequence[Statement]) -> Statement | None:
 
 def _is_remark(one: Statement, before: Statement) -> bool:
     question = one.question
-    checks = CONFIRMS.search(one.words) or _MAKES_SURE.search(one.words)
+    checks = bool(CONFIRMS.search(one.words) or _MAKES_SURE.search(one.words))
+    # Work that follows an answer given up front, and only arrives at a number of the problem, is a check too.
+    up_front = (
+        not (before.seen or before.inputs)
+        and before.best is not None
+        and question.has_unit(before.best)
+        and not before.is_given(before.best)
+    )
+    checks = checks or (up_front and one.computed in question.given and not concludes(one))
     if checks and (one.computed in one.seen or one.computed in question.given):
         # It leads from the answer back to a number that was known.
         return any(number.value == before.value != one.computed for number in one.quantities)

@@ -9,9 +9,9 @@ from itertools import islice
 from typing import NamedTuple
 
 from astray.reading.graph import SIGNS, operand, result_of
-from astray.reading.marks import Mark
 from astray.reading.people import abbreviates
-from astray.reading.trail import Trail
+from astray.reading.steps.marks import Mark
+from astray.reading.steps.trail import Trail
 
 _BEHIND, _AHEAD = 5, 6
 """How many marks on either side of a number can belong to its step."""

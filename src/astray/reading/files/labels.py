@@ -4,7 +4,7 @@ import math
 import unicodedata
 from collections.abc import Iterable
 
-from astray.reading.rows import Row, key_of
+from astray.reading.files.rows import Row, key_of
 from astray.task.heuristics import BASE, HEURISTICS
 
 # As pandas, R and spreadsheets write a missing value.

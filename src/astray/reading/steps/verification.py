@@ -1,8 +1,8 @@
 """Filters out the claims that only verify a solved goal, which are neither steps nor answers."""
 
 from astray.reading.asides import CHECK, CORRECTION, may_check
-from astray.reading.claims import Claim, Sentence
 from astray.reading.graph import Graph, operand, result_of
+from astray.reading.steps.claims import Claim, Sentence
 
 _TICKS = frozenset("✓✔✅")
 

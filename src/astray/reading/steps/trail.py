@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from astray.reading.graph import Graph, operand, result_of
 from astray.reading.records import Step
-from astray.reading.stated_values import StatedValues
+from astray.reading.steps.stated_values import StatedValues
 
 LIST = 3
 """How many premises in a row, with nothing worked out, count as a restated list."""

@@ -3,11 +3,11 @@
 import re
 from itertools import pairwise
 
-from astray.reading.claims import Claim, Sentence
-from astray.reading.marks import Mark, marks
-from astray.reading.steps import ClaimReader
-from astray.reading.tracing import Trace, Tracer, Work
-from astray.reading.trail import LIST, Trail
+from astray.reading.steps.claims import Claim, Sentence
+from astray.reading.steps.marks import Mark, marks
+from astray.reading.steps.matching import ClaimReader
+from astray.reading.steps.tracing import Trace, Tracer, Work
+from astray.reading.steps.trail import LIST, Trail
 
 _LANGUAGE = re.compile(r"^ ?(?:python3?|py|javascript|js|typescript|java|c|cpp|go|rust|r) ?$", re.MULTILINE)
 """What is left of the line that opens a block of code."""

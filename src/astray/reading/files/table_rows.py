@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from astray.errors import UsageError
-from astray.reading.rows import MOST_ROW_CHARACTERS, NoHeaderError, Row, key_of, row_of
+from astray.reading.files.rows import MOST_ROW_CHARACTERS, NoHeaderError, Row, key_of, row_of
 
 _HEADER_WITHIN = 20
 _LONGEST_HEADER = 1 << 16

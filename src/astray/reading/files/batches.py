@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from astray.errors import UsageError
-from astray.reading.chat import decoded, is_response
-from astray.reading.labels import label_in
-from astray.reading.row_files import read_rows
-from astray.reading.rows import Row
+from astray.reading.files.chat import is_response
+from astray.reading.files.labels import label_in
+from astray.reading.files.row_files import read_rows
+from astray.reading.files.rows import Row
 
 REQUEST_KEY = "custom_id"
 _KEYS = (REQUEST_KEY, "key", "metadata.key")
@@ -65,7 +65,7 @@ def failure_in(row: Row, reply: object = None) -> str:
         # Beside a reply, a status of "failed" may only mean that the answer is wrong.
         if said in _FAILED and not (name == "status" and said.startswith("fail") and reply):
             return f"its {name} is {said}"
-    if isinstance(reply := decoded(reply), dict) and reply.get("error"):
+    if isinstance(reply, dict) and reply.get("error"):
         return "its output is an error"
     # Vertex AI writes an error as the status, beside an empty response.
     return "see its status" if row.has("request") and row.get("status") and not reply else ""

@@ -2,8 +2,8 @@
 
 import math
 
-from astray.reading.claims import Claim
 from astray.reading.graph import Graph, operand, result_of
+from astray.reading.steps.claims import Claim
 
 
 class StatedValues(dict[str, float]):

@@ -3,8 +3,8 @@
 import re
 
 from astray.errors import UsageError
-from astray.reading.chat import Written, decoded, is_chat, replies_in
-from astray.reading.row_parsing import text_of
+from astray.reading.files.chat import Written, decoded, is_chat, replies_in
+from astray.reading.files.row_parsing import text_of
 
 _CONCLUDES = re.compile(r"(?:answer(?: is|:)|####|\\boxed)\W{0,8}\d|\A\W*[\d.,]+\W*\Z", re.IGNORECASE)
 

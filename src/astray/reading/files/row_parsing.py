@@ -5,9 +5,9 @@ import re
 from functools import lru_cache
 
 from astray.errors import UsageError
-from astray.reading.chat import decoded, is_chat, prompt_in
+from astray.reading.files.chat import decoded, is_chat, prompt_in
+from astray.reading.files.rows import TOO_LARGE, Row
 from astray.reading.numerals import MOST_DIGITS, UNSIGNED
-from astray.reading.rows import TOO_LARGE, Row
 from astray.reading.solutions import read_solution
 from astray.task.parse import parse
 from astray.task.problem import Problem

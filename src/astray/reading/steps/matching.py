@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from astray.reading.claims import Claim, Sentence
 from astray.reading.graph import operand, result_of
-from astray.reading.stated_values import evaluate
-from astray.reading.trail import LIST, Trail
-from astray.reading.verification import VerificationFilter
+from astray.reading.steps.claims import Claim, Sentence
+from astray.reading.steps.stated_values import evaluate
+from astray.reading.steps.trail import LIST, Trail
+from astray.reading.steps.verification import VerificationFilter
 
 
 class _PendingRelation(NamedTuple):

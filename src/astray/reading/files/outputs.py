@@ -9,15 +9,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from astray.errors import UsageError
-from astray.reading.batches import REQUEST_KEY, failure_in, joined, unbatched
-from astray.reading.cells import replies_of
-from astray.reading.chat import finish_reason_in
-from astray.reading.echo import without_echo
-from astray.reading.labels import Spellings, condition_spellings, label_in
+from astray.reading.files.batches import REQUEST_KEY, failure_in, joined, unbatched
+from astray.reading.files.cells import replies_of
+from astray.reading.files.chat import finish_reason_in
+from astray.reading.files.echo import without_echo
+from astray.reading.files.labels import Spellings, condition_spellings, label_in
+from astray.reading.files.row_files import read_rows
+from astray.reading.files.row_parsing import CHATS, answer_in, posed_in, problem_in
+from astray.reading.files.rows import NoHeaderError, Row
 from astray.reading.records import Reading
-from astray.reading.row_files import read_rows
-from astray.reading.row_parsing import CHATS, answer_in, posed_in, problem_in
-from astray.reading.rows import NoHeaderError, Row
 from astray.reading.solutions import read_solution
 from astray.task.problem import Problem
 from astray.task.words import WordProblem

@@ -3,7 +3,7 @@
 import re
 from itertools import islice
 
-from astray.reading.row_parsing import last_problem
+from astray.reading.files.row_parsing import last_problem
 
 _HEADING = re.compile(r"\b(?:Context|Question|Problem|Q|Example(?: \d+)?):|(?:^|\W)[uU]ser[\n:<]")
 _WORK = re.compile(r"=\s*-?\$?\d|(?:answer(?: is|:)|####|boxed| has)\W{0,5}\d|<think", re.IGNORECASE)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterator
 from typing import IO, Any
 
-from astray.reading.rows import MOST_ROW_CHARACTERS, TOO_DEEP, TOO_LARGE, TOO_LONG, Row, key_of, row_of
+from astray.reading.files.rows import MOST_ROW_CHARACTERS, TOO_DEEP, TOO_LARGE, TOO_LONG, Row, key_of, row_of
 
 # A fence or a comment above JSON is a bad row, not a CSV header.
 _JSON = re.compile(r'((```|#|//).*\n\s*)*+(\{|\[\s*[{\[\]"\d])')

@@ -1,0 +1,1 @@
+"""The steps of a reply: which premise each one uses."""

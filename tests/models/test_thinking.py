@@ -1,7 +1,8 @@
 import pytest
 
 from astray.models.thinking import FORMS, closing, find_stop, has_thinking, open_block, without_thinking
-from astray.reading.solutions import read_solution
+from astray.reading.solutions import read_next, read_solution
+from astray.task.parse import parse
 
 each_form = pytest.mark.parametrize("form", FORMS, ids=lambda form: form.start)
 
@@ -37,3 +38,13 @@ def test_closing_a_block_that_the_template_opened_leaves_no_thinking(form):
 )
 def test_ordinary_words_are_no_channel(text):
     assert without_thinking(text) == (text, False)
+
+
+def test_thinking_without_an_end_mark_gives_an_answer_and_no_pick():
+    problem = parse(
+        "Context: Al has 5 figs. Bo has 2 more figs than Al. Cy has 3 more figs than Al.\n"
+        "Question: How many figs does Cy have?"
+    )
+    reply = "thought\nBo has 5+2=7 figs.\nCy has 5+3=8 figs. The answer is 8."
+    assert read_next(reply, "stop", problem, [0], skip_repeats=True).status == "unreadable"
+    assert read_solution(reply, "stop", problem)[:4] == ("ok", 8, (), None)

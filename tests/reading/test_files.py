@@ -350,3 +350,28 @@ def test_a_zip_archive_is_named(tmp_path):
         archive.write(FILES / "clean.jsonl", "clean.jsonl")
     with pytest.raises(astray.UsageError, match="Unzip it"):
         grades(path)
+
+
+def test_a_note_in_an_error_column_drops_no_row(saved):
+    assert grades(saved([ROWS[0] | {"error": "arithmetic slip"}])) == clean()[:1]
+
+
+@pytest.mark.parametrize(
+    ("output", "warned"),
+    [
+        (["The answer is 78.", "#### 78"], False),
+        (["Rob has 98 grapes.", "The final answer is 78.", "#### 78"], False),
+        (["So he ends up with 5 grapes.", "Quentin has 78 grapes."], True),
+    ],
+)
+def test_lines_are_joined_and_a_doubt_is_named(saved, caplog, output, warned):
+    assert [one["answer"] for one in grades(saved([ROWS[0] | {"output": output}] * 2))] == [78, 78]
+    assert caplog.text.count("--lists replies") == warned
+
+
+def test_a_follow_up_with_a_number_keeps_the_problem(saved):
+    turns = [ROWS[0]["problem"], "Hm.", "Give just the number, in 1 line.", ROWS[0]["output"]]
+    chat = [
+        {"role": role, "content": text} for role, text in zip(["user", "assistant"] * 2, turns, strict=True)
+    ]
+    assert grades(saved([{"messages": chat}]))[0]["steps"] == clean()[0]["steps"]

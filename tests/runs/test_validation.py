@@ -39,6 +39,7 @@ FORK = [
 ]
 SCORES = [("replies.0.logprobs.0", value) for value in (float("nan"), float("-inf"), 3, None)]
 SCORES += [("replies.0.logprobs.0", GONE), ("replies.0.logprobs", GONE), ("replies.0.verbs", [])]
+SCORES += [("replies.0.logprobs", [0] * 17)]
 TEXT = [("replies.0.text", GONE), ("replies.0.finish_reason", "lenght")]
 
 

@@ -86,9 +86,15 @@ def without_thinking(reply: str) -> tuple[str, bool]:
     return "\n".join(parts if inside else [*parts, reply[start:]]), inside
 
 
+def is_inseparable(reply: str) -> bool:
+    """Whether it is Gemma 4's with its special tokens stripped, which leaves no mark where the thinking ends."""
+    return reply.lstrip().startswith("thought\n") and "<channel|>" not in reply
+
+
 def has_thinking(reply: str) -> bool:
     """Whether a block of the reply holds anything. Models write an empty one when thinking is off."""
-    return _may_think(reply) and any(_MARK.sub("", block).strip() for block in THINKING.findall(reply))
+    blocks = THINKING.findall(reply) if _may_think(reply) else ()
+    return is_inseparable(reply) or any(_MARK.sub("", block).strip() for block in blocks)
 
 
 def open_block(rendered: str) -> str | None:

@@ -88,8 +88,10 @@ def read_results(folder: Path, manifest: Manifest, only: Collection[int] | None 
             result, fault = _parsed(line)
             if result and result.run not in stored:
                 raise UsageError(f"Line {number} of {path} is from another run. Remove it.")
-            if result and not 0 <= result.arm < len(stored[result.run]):
-                fault = "the run has no such arm"
+            if result and not (
+                0 <= result.arm < len(stored[result.run]) and (result.replies or result.spent)
+            ):
+                fault = "it has no reply, or the run has no such arm"
             elif result:
                 place = stored[result.run][result.arm]
                 fault = next(

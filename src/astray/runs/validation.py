@@ -13,6 +13,7 @@ from astray.trials.replies import Key, Reply
 
 MOST_CHECKED_BYTES = 200_000_000
 """Replies are checked against a `problems.jsonl` up to this size. Reading a larger one would slow every report."""
+_LIKELY = -0.5
 
 
 class _Fork(BaseModel):
@@ -82,7 +83,10 @@ def fault_in(
         return "its fork is missing or out of place"
     if reply.cued is not None and reply.cued not in fork[1:]:
         return "its cued premise is no distractor"
-    if reply.error is not None or (reply.search is not None and reply.finish_reason != "stop"):
+    if reply.logprobs and sum(one > _LIKELY for one in reply.logprobs) > 2:
+        return "its probabilities add up to far more than 1"
+    unanswered = reply.error is not None or (reply.search is not None and reply.finish_reason != "stop")
+    if unanswered and reply.logprobs is None:
         return None
     if protocol != "score":
         return "it has no text or no finish reason" if None in (reply.text, reply.finish_reason) else None

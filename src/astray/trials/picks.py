@@ -17,7 +17,7 @@ def probabilities_in(reply: Reply) -> list[float]:
 
 
 def observe_scores(problem: int, reply: Reply) -> Observation:
-    if reply.logprobs is None or reply.verbs is None:
+    if reply.lost or reply.logprobs is None or reply.verbs is None:
         return _without_pick(problem, reply, reply.lost or "unreadable")
     assert reply.distance is not None
     assert reply.right is not None

@@ -2,7 +2,7 @@
 
 import re
 
-_FAILURE = re.compile(
+FAILURE = re.compile(
     r"\b[A-Z]\w{0,40}(?:Error|Exception|Timeout)\b|\b(?:ERROR|FAILED)\b|\b[45]\d\d [A-Z]{3,20}_[A-Z]|"
     r"(?i:\btraceback\b|\berrno\b|\bHTTPS?\b|"
     r"(?:^|[\[\"'<_.])\W{0,3}(?:\w{1,12} )?(?:error|exception)\b ?(?:[:\]\"'>(]|\d{3})|\berror (?:code|occurred)|"
@@ -21,7 +21,7 @@ _REACH = 2000
 def is_failure(text: str, last_digit: int, problem: str) -> bool:
     """Whether the last number belongs to an error message. Words that the problem itself has are no sign of one."""
     line = text.rfind("\n", 0, last_digit) + 1
-    for found in _FAILURE.finditer(text, max(0, last_digit - _REACH), last_digit + _REACH):
+    for found in FAILURE.finditer(text, max(0, last_digit - _REACH), last_digit + _REACH):
         if found[0].lower() in problem.lower():
             continue
         worked = _CALCULATION.search(text, found.end(), last_digit)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from astray.errors import UsageError
+from astray.reading.answers.failures import FAILURE
 from astray.reading.files.chat import is_response
 from astray.reading.files.labels import label_in
 from astray.reading.files.row_files import read_rows
@@ -58,7 +59,10 @@ def failure_in(row: Row, reply: object = None) -> str:
         if re.fullmatch(r"[45]\d\d", code := str(label_in(row, name))):
             return f"HTTP {code}"
     for name in (*_ERRORS, *_NESTED_ERRORS):
-        if (error := row.get(name)) and not _NO_ERROR.fullmatch(str(error).strip()):
+        error = row.get(name)
+        # Beside a reply, a column called `error` may be someone's notes on what the model got wrong.
+        is_note = name == "error" and reply and isinstance(error, str) and not FAILURE.search(error)
+        if error and not is_note and not _NO_ERROR.fullmatch(str(error).strip()):
             return f"see its {name}"
     for name in ("result.type", "finish_reason", "response.body.status", "status"):
         said = str(row.get(name)).strip().lower()

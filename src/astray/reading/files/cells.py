@@ -26,11 +26,21 @@ def _kind_of(items: list[object], name: str) -> str:
         return "replies"
     texts = [str(item).strip() for item in items if str(item).strip()]
     conclusions = sum(_CONCLUDES.search(text) is not None for text in texts)
-    if conclusions == len(texts) > 1:
-        return "replies"
     alike = len(texts) > 1 and len({re.sub(r"\d+", "", text) for text in texts}) == 1
-    if conclusions > 1 or alike or any("\n" in text for text in texts):
+    spanning = any("\n" in text for text in texts)
+    # One reply may state its answer twice, as in `The answer is 78.` and then `#### 78`.
+    stated = {re.findall(r"\d[\d,]*(?:\.\d+)?|$", text)[0] for text in texts if _CONCLUDES.search(text)}
+    if conclusions == len(texts) > 1 and (alike or spanning or len(stated) > 1):
+        return "replies"
+    if len(stated) > 1 or alike or spanning:
         raise UsageError(
             f"its {name} may list several replies, or the lines of one; say which with --lists replies or --lists lines"
         )
     return "lines"
+
+
+def is_joined_on_trust(cell: object) -> bool:
+    """Whether it is a list of texts in which none gives an answer, so that nothing shows them to be lines."""
+    value = decoded(cell)
+    texts = value if isinstance(value, list) and len(value) > 1 else [None]
+    return all(isinstance(one, str) and not _CONCLUDES.search(one) for one in texts)

@@ -17,6 +17,7 @@ _SERIALIZED = re.compile(
     re.DOTALL,
 )
 _MESSAGES = re.compile(r"""\s*\[\s*\{\s*["'](role|content|from)["']\s*:""")
+_FOLLOW_UP = 60
 
 
 class Written(NamedTuple):
@@ -82,7 +83,7 @@ def finish_reason_in(part: object) -> str | None:
 def prompt_in(messages: list[Any]) -> str:
     """The last user turn, since worked examples stand in earlier ones.
 
-    A turn without a number ("Are you sure?") is no whole problem, so it is joined to those before it.
+    A short turn with under two numbers ("Are you sure?") is no whole problem, so it is joined to those before it.
     """
     if not any(map(_role, messages)) and not any("parts" in one for one in messages):
         return _text(messages)
@@ -90,7 +91,7 @@ def prompt_in(messages: list[Any]) -> str:
     for message in reversed(messages):
         if _role(message) not in (*_MODEL_ROLES, "tool", "function"):
             turns.insert(0, _text(message))
-            if re.search(r"\d", turns[0]):
+            if len(re.findall(r"\d+", turns[0])) >= (2 if len(turns[0]) < _FOLLOW_UP else 1):
                 break
     return "\n".join(turns)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from astray.errors import UsageError
 from astray.reading.files.batches import REQUEST_KEY, failure_in, joined, unbatched
-from astray.reading.files.cells import replies_of
+from astray.reading.files.cells import is_joined_on_trust, replies_of
 from astray.reading.files.chat import finish_reason_in
 from astray.reading.files.echo import without_echo
 from astray.reading.files.labels import Spellings, condition_spellings, label_in
@@ -115,6 +115,7 @@ def outputs_of(
     conditions, models = condition_spellings(), Spellings()
     if columns["output"] in ("pred_output", "gold_outputs"):
         lists = lists or "lines"
+    warned = lists is not None
     for row in rows:
         if row.fault:
             yield row
@@ -128,6 +129,10 @@ def outputs_of(
         row = row._replace(fields=row.fields | tidy, labels=row.labels + known)
         try:
             yield from _read(row, columns, lists)
+            if not warned and (warned := is_joined_on_trust(row.get(columns["output"]))):
+                log.warning(
+                    "Lists are read as the lines of one reply. If each item is a reply, add --lists replies."
+                )
         except UsageError as error:
             yield row._replace(fault=str(error))
 

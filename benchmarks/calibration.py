@@ -72,7 +72,9 @@ def one_run(job: tuple[int, str, str, str]) -> dict:
     seed, protocol, part, name = job
     truth = between(2, 200, seed) if part == "horizon" else between(3, 6, seed)
     spec = CUED[name].format(truth) if name in CUED else f"horizon={truth},{name}"
-    if part == "sweep":
+    if part == "default":
+        [arm] = plan_run("horizon", {"seed": seed}).arms
+    elif part == "sweep":
         [arm] = plan_run(
             "horizon",
             {"seed": seed, "distances": "2,4,8", "conditions": "overlap", "cue_on": "right", "n": 50},
@@ -105,15 +107,16 @@ def summarise(rows: list[dict]) -> Iterator[dict]:
         if name == "mixture" or part == "horizon":
             line["no_clear_horizon"] = share(lambda one: not one["clear"])
         if name in CUED:
-            planted = "overlap" * (name != "guesser")
             line["claimed"] = share(lambda one: one["verdicts"]["overlap"] == CLAIM)
             line["disruption"] = share(lambda one: one["verdicts"]["overlap"] == "disruption")
+        if name in CUED and part != "sweep":
+            planted = "overlap" * (name != "guesser")
             line["unplanted"] = share(
                 lambda one, planted=planted: any(
                     v in EFFECTS for cue, v in one["verdicts"].items() if cue != planted
                 )
             )
-        if name in SOFT or name == "switch":
+        if name in SOFT or (name == "switch" and part != "default"):
             line["coverage"] = share(
                 lambda one: (one["fitted"][1] or 0) <= one["truth"] <= (one["fitted"][2] or math.inf)
             )
@@ -131,11 +134,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=200)
     parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--parts", default="horizon,cues,sweep")
+    parser.add_argument("--parts", default="horizon,cues,sweep,default")
     parser.add_argument("--rows", type=Path, default=Path("runs/calibration.jsonl"))
     parser.add_argument("--jobs", type=int, default=None, help="processes; default: one a core")
     arguments = parser.parse_args()
-    names = {"horizon": SOFT, "cues": list(CUED), "sweep": ["switch", "disrupted"]}
+    names = {"horizon": SOFT, "cues": list(CUED), "sweep": ["switch", "disrupted"], "default": ["switch"]}
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.seeds)
     jobs = [
         (seed, protocol, part, name)

@@ -9,7 +9,18 @@ SCRIPT = Path(__file__).parents[2] / "benchmarks" / "calibration.py"
 
 
 def test_what_is_planted_is_read_back(tmp_path):
-    words = ["--seeds", "1", "--first-seed", "1", "--jobs", "1", "--rows", tmp_path / "rows.jsonl"]
+    words = [
+        "--seeds",
+        "1",
+        "--first-seed",
+        "1",
+        "--parts",
+        "horizon,cues,sweep",
+        "--jobs",
+        "1",
+        "--rows",
+        tmp_path / "rows.jsonl",
+    ]
     lines = list(
         map(json.loads, subprocess.check_output([sys.executable, SCRIPT, *words], text=True).splitlines())
     )

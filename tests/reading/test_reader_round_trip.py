@@ -9,6 +9,7 @@ import pytest
 
 from astray.experiments.base import Arm
 from astray.reading.graph import SIGNS, operand
+from astray.reading.people import abbreviates
 from astray.reading.solutions import read_next, read_solution
 from astray.task import text
 from astray.task.build import build
@@ -154,6 +155,15 @@ def problems(domain):
     yield from (deep(distance, domain, distance) for distance in (8, 40, 500))
 
 
+def ends_in_a_tie(problem, style):
+    """Whether someone else has the goal's relation, and the style writes too little of a name to tell the two apart."""
+    goal = problem.premises[problem.solution()[-1]]
+    others = [one.subject for one in problem.premises if one != goal and one[1:4] == goal[1:4]]
+    if style == "initials":
+        return any(abbreviates(goal.subject[0], other) for other in others)
+    return bool(others) and style not in NAMED
+
+
 def wrong_turns(problem, style):
     """The distractors beside the path. Without names, one with the same result as its rival cannot be told."""
     path = problem.solution()
@@ -186,6 +196,11 @@ def test_a_rendered_solution_reads_back(style, domain):
         for walk in walks:
             reply = f"{rendered(style, problem, walk)}\n\n**Answer: {problem.answer()}**"
             reading = read_solution(reply, "stop", problem)
+            if reading.distracted is None or len(reading.steps) < len(walk):
+                # No later step can settle a tie at the last fork.
+                assert ends_in_a_tie(problem, style), reply[:600]
+                assert [step.premise for step in reading.steps] == walk[:-1]
+                continue
             assert [(step.premise, step.slip) for step in reading.steps] == [(i, False) for i in walk], reply[
                 :600
             ]

@@ -74,8 +74,13 @@ def test_a_rule(reply, steps):
 @pytest.mark.parametrize(
     ("reply", "step"),
     [
-        ("Judy has 6 more than Walter, and Zoe has 4 fewer than Peggy. So, Zoe has 5-4=1.", ("ok", JUDY)),
-        ("Judy has 6 more than Walter. So, Zoe has 5-4=1.", ("ok", JUDY)),
+        ("Judy has 6 more than Walter, and Zoe has 4 fewer than Peggy. So, Zoe has 5-4=1.", ("ok", ZOE)),
+        (
+            "Judy has 6 more than Walter, and Zoe has 4 fewer than Peggy. So, Zoe has 6-4=2.",
+            ("unreadable", None),
+        ),
+        ("Judy has 6 more than Walter. So, Zoe has 5-4=1.", ("ok", ZOE)),
+        ("Judy has 6 more than Walter. So, Zoe has 7+6=13.", ("ok", JUDY)),
         ("Judy has 7+3=10.", ("ok", None)),
         ("Judy has 6 more apples.", ("unreadable", None)),
         ("J = W + 6", ("ok", JUDY)),

@@ -14,6 +14,7 @@ from astray.reading.restatement import restates
 from astray.reading.steps.claims import Sentence, sentences
 from astray.reading.steps.distractors import calculates, distractor_in
 from astray.reading.steps.following import StepReader
+from astray.reading.steps.owners import stands_alone
 from astray.reading.steps.trail import Trail
 from astray.reading.visible import Visible, visible
 from astray.task.problem import Problem
@@ -71,19 +72,27 @@ def read_next(
     passed = set(history) if skip_repeats else set()
     # A reply that may not repeat itself is one that continues the forced `Walter has 7 apples, and`.
     opened = not skip_repeats and not _copies_context(seen, graph)
+    opening: list[int] = []
     for sentence, following in _with_next(_sentences(seen, graph)):
         done = len(trail.steps)
         reader.read(sentence, following, opened=opened and not sentence.quotes)
+        if opened and not sentence.quotes:
+            opening = trail.run[:1]
         opened = False
         for step in trail.steps[done:]:
             if step.premise not in passed:
-                return NextStep("ok", step.premise)
+                doubt = step.premise in trail.doubted or not trail.unexplained.isdisjoint(trail.ties)
+                return NextStep("unreadable") if doubt else NextStep("ok", step.premise)
     trail.finish()
-    picks = [step.premise for step in trail.steps if step.premise not in passed]
-    # One premise on its own, with nothing worked out, is still a choice. Several are a list.
-    named = [index for index in trail.restated if index not in passed]
-    if picks or len(named) == 1:
-        return NextStep("ok", picks[0] if picks else named[0])
+    if trail.ties:
+        return NextStep("truncated" if seen.truncated else "unreadable")
+    picks = [step.premise for step in trail.steps if step.premise is not None and step.premise not in passed]
+    if picks and (graph.premises[picks[0]].reference is not None or picks[:1] == opening):
+        return NextStep("ok", picks[0])
+    # One premise on its own, with nothing worked out, is still a choice. Several are a list, as a cut one may be.
+    named = picks[:1] or [index for index in trail.restated if index not in passed]
+    if len(named) == 1 and not seen.truncated and stands_alone(trail, named[0], seen.text):
+        return NextStep("ok", named[0])
     if not trail.unexplained.isdisjoint(graph.path):
         # A value from further on is a reply to the question, but takes neither way at the fork.
         return NextStep("ok", None)

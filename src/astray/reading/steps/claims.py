@@ -45,6 +45,10 @@ class Sentence(NamedTuple):
     """Whether each of its numbers has a place in a claim about someone."""
     bare: bool = False
     """Whether it is one sum and nothing else."""
+    turns: bool = False
+    """Whether a word such as `but` follows its last relation."""
+    then_named: tuple[str, ...] = ()
+    """Who is named after its last relation, in clauses that claim nothing."""
 
 
 _SENTENCE = re.compile(r"(?:[^\n.!?]++|\.(?=\d))++[.!?]?")
@@ -55,6 +59,17 @@ _DISMISSAL = re.compile(
 )
 # Every match of that pattern holds one of these, and they are much quicker to rule out.
 _DISMISSAL_HINTS = ("no", "n't", "never", "irr", "un", "dis", "dead", "herring", "skip")
+TURN = re.compile(
+    r"\b(?:(?:but|however|though|although|instead|actually)\b|(?<![a-z] )wait ?[,.!:—-])", re.IGNORECASE
+)
+"""Words that turn away from what was just said. `wait` is also a verb in problems."""
+_KIN_SYNONYMS = [
+    words(group)
+    for group in ("mother mom mum mommy mummy mama", "father dad daddy papa", "grandmother grandma granny",
+                  "grandfather grandpa granddad", "neighbor neighbour", "aunt auntie")
+]  # fmt: skip
+_SAME_KIN = {word: group for group in _KIN_SYNONYMS for word in group}
+_RELATIVE = re.compile(rf"\b([^\W\d_]++)'s ({'|'.join(_SAME_KIN)})\b", re.IGNORECASE)
 _QUOTING = words("given know known told facts premises information context search states says")
 _VERBS = words("""has have had is was gets got owns holds paid spent stood earns makes does did doesn't didn't
 isn't wasn't must will would also now then = :""")
@@ -105,12 +120,24 @@ def sentences(text: str, people: People) -> Iterator[Sentence]:
         if match[0].isspace():
             continue
         if (sentence := read.get(match[0]) or _plain(match[0], people)) is None:
-            said = people.respelled(match[0])
+            said = _as_in_problem(people.respelled(match[0]), people)
             # Only a runaway goes on this long, and each of its clauses would cost time.
             if len(said) > _LONGEST_SENTENCE:
                 said = said[:_LONGEST_SENTENCE].rpartition(" ")[0]
             sentence = read[match[0]] = _sentence(said, people)
         yield sentence
+
+
+def _as_in_problem(text: str, people: People) -> str:
+    """Write `Judy's mom` as `Judy's mother`, if that is the problem's only word for her."""
+
+    def respell(relative: re.Match[str]) -> str:
+        same = _SAME_KIN.get(relative[2].lower(), ())
+        known = people.starts.get(relative[1].lower(), ())
+        kin = [spelling[2] for spelling, _ in known if len(spelling) == 3 and spelling[2] in same]
+        return f"{relative[1]}'s {kin[0]}" if len(kin) == 1 else relative[0]
+
+    return _RELATIVE.sub(respell, text) if "'s " in text else text
 
 
 def _plain(text: str, people: People) -> Sentence | None:
@@ -168,8 +195,14 @@ def _sentence(text: str, people: People) -> Sentence:
                 dismissed.add(subject)
     asks = text.endswith("?")
     claims, understood = [], True
+    related: _ClauseParts | None = None
+    then_named: list[str] = []
     for clause in () if asks else clauses:
         claim = _claim(clause) if clause.shape else None
+        if claim and claim.compares:
+            related, then_named = clause, []
+        elif related and not claim:
+            then_named += filter(None, (clause.subject, clause.reference))
         claims += [claim] if claim else []
         understood = understood and _is_understood(clause, claim)
     # In `Ana was born 6 years earlier, so she is 46`, the first number is no value.
@@ -178,7 +211,11 @@ def _sentence(text: str, people: People) -> Sentence:
         for one, after in pairwise(claims)
     )
     spoken = asks or any(clause.spoken or clause.pronoun for clause in clauses)
-    return Sentence(claims, named, not _QUOTING.isdisjoint(lowered), dismissed, text, spoken, understood)
+    quotes = not _QUOTING.isdisjoint(lowered)
+    turns = related is not None and TURN.search(" ".join(lowered[related.start + 1 :])) is not None
+    return Sentence(
+        claims, named, quotes, dismissed, text, spoken, understood, False, turns, tuple(then_named)
+    )
 
 
 def _is_understood(clause: _ClauseParts, claim: Claim | None) -> bool:

@@ -47,7 +47,7 @@ class StepReader:
             found = self._marks[sentence.text] = marks(sentence.text, self._graph.people)
         if not found:
             return sentence.claims
-        trace = self._tracer.trace(found, self._claims.topic, runs=self._runs(sentence))
+        trace = self._tracer.trace(found, self._claims.heading(), runs=self._runs(sentence))
         if relation := _unfit_relation(sentence, found, trace):
             return [relation]
         if not _is_algebra(found) and self._claims_say_more(sentence, trace):
@@ -90,12 +90,16 @@ class StepReader:
             return True
         if self._claims.awaits(sentence) and len(trace.works) < 2 and not trace.leaps:
             return True
-        involved = {name for work in trace.works for name in premises[work.premise][::3]}
+        fitting = [index for work in trace.works for index in (work.premise, *work.rivals)]
+        involved = {name for index in fitting for name in premises[index][::3]}
         misnamed = any(claim.operands and claim.subject not in involved for claim in sentence.claims)
         return sentence.understood and misnamed and not trace.leaps
 
     def _record(self, work: Work) -> None:
         trail, subject = self._trail, self._graph.premises[work.premise].subject
+        if work.rivals:
+            trail.tie([work.premise, *work.rivals], work.value)
+            return
         if work.premise not in trail.used:
             trail.step(work.premise, subject, applied=True)
         elif not work.written and subject in trail.believed:

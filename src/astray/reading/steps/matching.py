@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from astray.reading.graph import operand, result_of
 from astray.reading.steps.claims import Claim, Sentence
+from astray.reading.steps.owners import groundwork, is_garbled, owners, passes_over
 from astray.reading.steps.stated_values import evaluate
 from astray.reading.steps.trail import LIST, Trail
 from astray.reading.steps.verification import VerificationFilter
@@ -29,9 +30,13 @@ class ClaimReader:
         self.steps, self.believed = trail.steps, trail.believed
         self.topic: str | None = None
         """Who was last spoken of."""
+        self._listed = False
+        """Whether that was in a relation, as against a heading or a value."""
         self._checks = VerificationFilter(self.graph, self.believed)
         self._pending: _PendingRelation | None = None
         self._closing: Claim | None = None
+        self._strays: dict[Claim, list[str | None]] = {}
+        """The sums that name nobody and belong to no relation before them, and whose they can be."""
 
     def awaits(self, sentence: Sentence) -> bool:
         """Whether the sentence holds the result of a relation that is a step already."""
@@ -42,9 +47,20 @@ class ClaimReader:
             return any(claim.operands for claim in sentence.claims) and len(sentence.claims) == 1
         return len(sentence.claims) == 1 and sentence.claims[0] is waiting.result
 
+    def heading(self) -> str | None:
+        """The topic, unless it only came last in a list that holds the same relation for someone else."""
+        about = self.graph.about.get(self.topic or "")
+        if self._listed and about and self.trail.run:
+            premise = self.premises[about[0]]
+            alike = self.graph.applying.get((premise.reference, operand(premise)), ())
+            if any(index != about[0] and index in self.trail.restated for index in alike):
+                return None
+        return self.topic
+
     def settled(self) -> None:
         """Note that steps were read by their values, so no relation still waits for a result."""
         self._pending = self._closing = None
+        self._strays.clear()
 
     def read(self, sentence: Sentence, following: Sentence, *, opened: bool, claims: list[Claim]) -> None:
         """Read these claims of a sentence. `opened` says that a known fact and `, and` were forced just before."""
@@ -54,10 +70,22 @@ class ClaimReader:
             claims = self._without(claims, sentence.dismissed)
         if sentence.quotes and not self.trail.run:
             self.trail.quoting = True
-        self.topic = sentence.named or self.topic
-        results = self._results(claims, following)
+        if sentence.named:
+            self.topic, self._listed = sentence.named, any(claim.compares for claim in sentence.claims)
+        relations = {place: claim for place, claim in enumerate(claims) if claim.compares and claim.subject}
+        last = max(relations, default=None)
+        passed = last is not None and passes_over(self.trail, claims[last], sentence, following)
         # The task's own form, a fact and then one relation, is a step even without a result.
-        lone = next(iter(results)) if len(results) == 1 and not sentence.quotes else None
+        lone = last if len(relations) == 1 and not sentence.quotes else None
+        committed = not passed and lone is not None and (lone > 0 or opened)
+        results, outdone = self._results(claims, relations, following, committed=committed)
+        shared = len(results) == 2 and results.get(0) is not None and results.get(0) is results.get(1)
+        if (
+            shared
+            and not opened
+            and (doubted := self._premise_in(claims[0], claims[0].subject or "")) is not None
+        ):
+            self.trail.doubted.add(doubted)
         for place, claim in enumerate(claims):
             if claim.subject is None:
                 self._unnamed(claim)
@@ -68,46 +96,54 @@ class ClaimReader:
                 written = opened
                 if before:
                     written = place == lone and before.subject is not None and not before.negated
+                written = written and not passed and place not in outdone
+                if results[place] and not shared:
+                    for index in groundwork(self.trail, claim.subject, [*relations.values()]):
+                        self.trail.derive(index)
                 self._relation(claim, claim.subject, results[place], written=written)
             elif claim.operands:
                 self._calculation(claim, claim.subject)
             else:
                 self._value(claim, claim.subject, written=place + 1 == lone)
 
-    def _results(self, claims: list[Claim], following: Sentence) -> dict[int, Claim | None]:
-        """For each relation's place, the first result in the rest of its sentence or in a `So` that comes next."""
-        results: dict[int, Claim | None] = {}
-        subjects = [claim.subject for claim in claims if claim.compares and claim.subject]
-        if not subjects:
-            return results
-        result = None
-        if following.claims and not following.dismissed and len(subjects) < LIST:
-            first = following.claims[0]
-            result = first if first.concludes and _is_result(first) else None
-        related = set(subjects)
-        for place in range(len(claims) - 1, -1, -1):
-            claim = claims[place]
-            if claim.compares and claim.subject:
-                if claim.operands or claim.value is not None:
-                    result = claim
-                results[place] = None if result and self._is_anothers(result, related) else result
-            elif _is_result(claim) or (
-                claim.value is not None
-                and place
-                and claims[place - 1].compares
-                and claims[place - 1].subject == claim.subject
-            ):
-                result = claim
-        return results
+    def _results(
+        self, claims: list[Claim], relations: dict[int, Claim], following: Sentence, *, committed: bool
+    ) -> tuple[dict[int, Claim | None], set[int]]:
+        """For each relation's place, its result in the rest of its sentence or in a `So` that comes next.
 
-    def _is_anothers(self, result: Claim, related: set[str]) -> bool:
-        """Whether a result works out a premise from further up a list, or several premises at once."""
-        subject = result.subject
-        if subject is None or subject not in self.graph.about:
-            return False
-        if subject in related:
-            return len(related) == 1 and len(result.operands) > 2
-        return self.graph.about[subject][0] in self.trail.restated and self.believed.fits(result, subject)
+        Unless it is garbled, a result belongs to one relation at most.
+        The set holds the places of those that come before someone else's result.
+        """
+        results: dict[int, Claim | None] = dict.fromkeys(relations)
+        outdone: set[int] = set()
+        if not relations:
+            return results, outdone
+        said = claims
+        if following.claims and not following.dismissed and len(relations) < LIST:
+            first = following.claims[0]
+            said = [*claims, first] if first.concludes and _is_result(first) else claims
+        if len(said) > len(claims) and is_garbled(self.trail, claims, said[-1]):
+            return dict.fromkeys(relations, said[-1]), outdone
+        waiting: list[int] = []
+        for place, claim in enumerate(said):
+            if place in relations:
+                waiting.append(place)
+                gives = bool(claim.operands) or claim.value is not None
+            else:
+                named = place - 1 in relations and claims[place - 1].subject == claim.subject
+                gives = _is_result(claim) or (claim.value is not None and named)
+            if not (gives and waiting):
+                continue
+            whose = owners(self.trail, claim, [claims[one] for one in waiting], committed=committed)
+            own = [one for one in waiting if [claims[one].subject] == whose][-1:]
+            # A long sum for the subject works out several premises at once, so it is read by its values.
+            if own and not (claim.subject in whose and len(claim.operands) > 2):
+                results[own[0]] = claim
+            elif not own and claim.subject is None:
+                self._strays[claim] = whose
+            outdone.update(one for one in waiting if one not in own)
+            waiting = []
+        return results, outdone
 
     def _without(self, claims: list[Claim], dismissed: set[str | None]) -> list[Claim]:
         subjects = {subject or self.topic for subject in dismissed}
@@ -158,6 +194,8 @@ class ClaimReader:
         else:
             self.trail.restate(index)
             self.trail.amounts[operand(self.premises[index])] += 1
+            if waiting and waiting.result and waiting.result.subject == waiting.subject != subject:
+                return  # An earlier relation's result is still to come.
         self._pending = waiting = _PendingRelation(claim, subject, index, place, result)
         if worked:
             self._settle(waiting, claim, subject)
@@ -231,7 +269,7 @@ class ClaimReader:
                 self.trail.use(given)
         elif subject in self.believed:
             self.believed[subject] = value
-        elif value == self.believed.derivable(subject):
+        elif value in (self.believed.derivable(subject), self.believed.tied.get(subject)):
             self._conclude(claim, subject, self.graph.about[subject][0])
         elif value < 0 <= self.graph.truth.get(subject, -1) and not waiting:
             return  # A difference, as in `relative to Larry, Rob is -49`.
@@ -248,7 +286,13 @@ class ClaimReader:
     def _unnamed(self, claim: Claim) -> None:
         """Read a clause about someone who was named before, such as `5+2=7` or `so he has 7`."""
         waiting, topic = self._pending, self.topic
-        if claim.operands:
+        if whose := self._strays.pop(claim, None):
+            fitting = [self.graph.about[name][0] for name in whose if name]
+            if len(fitting) == 1:
+                self._conclude(claim, self.premises[fitting[0]].subject, fitting[0])
+            elif (value := evaluate(claim) if claim.value is None else claim.value) is not None:
+                self.trail.tie(fitting, value)
+        elif claim.operands:
             if waiting and waiting.place is not None:
                 self._settle(waiting, claim, waiting.subject)
         elif claim.compares:

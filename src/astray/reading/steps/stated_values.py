@@ -11,6 +11,8 @@ class StatedValues(dict[str, float]):
         self._graph, self._premises = graph, graph.premises
         self.implied: set[str] = set()
         """Whose value was worked out but not written, as in code that is not run."""
+        self.tied: dict[str, float] = {}
+        """The value that each would have from a sum that fits several premises alike."""
         self._holders: dict[float, dict[str, None]] = {}
         for subject, index in graph.given.items():
             self._holders.setdefault(self._premises[index].amount, {})[subject] = None
@@ -29,12 +31,14 @@ class StatedValues(dict[str, float]):
 
     def holders(self, value: float) -> list[str]:
         """Who has this value, the latest last."""
-        return list(self._holders.get(value, ()))
+        return [*self._holders.get(value, ()), *(name for name in self.tied if self.tied[name] == value)]
 
     def start(self, subject: str | None) -> float | None:
         """The value that the reply would use for a subject: its own, or the one that the problem states."""
         if subject is not None and subject in self:
             return self[subject]
+        if subject is not None and subject in self.tied:
+            return self.tied[subject]
         return self._premises[self._graph.given[subject]].amount if subject in self._graph.given else None
 
     def derivable(self, subject: str) -> float | None:

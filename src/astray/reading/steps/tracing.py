@@ -25,6 +25,8 @@ class Work(NamedTuple):
     value: float
     written: bool
     """Whether the value stands in the text."""
+    rivals: tuple[int, ...] = ()
+    """The other premises that fit just as well."""
 
 
 class Trace(NamedTuple):
@@ -48,6 +50,7 @@ class _Match(NamedTuple):
     """None for a formula that is not worked out."""
     result: int | None
     """The place of the mark that gives the value."""
+    rivals: tuple[int, ...] = ()
 
 
 class Tracer:
@@ -61,6 +64,8 @@ class Tracer:
         """What the present sentence has worked out."""
         self._running: str | None = None
         """Whose value was the last to be written or worked out."""
+        self._tied: list[str] = []
+        """Whose the last value may be, if it fitted several premises alike."""
         self._steps = 0
         self._topic: str | None = None
         self._fields: list[Mark] = []
@@ -70,6 +75,7 @@ class Tracer:
         """`topic` is whom a heading named. If the sentence `runs`, as code does, a formula is worked out."""
         if self._steps != len(self._trail.steps) or self._running is None:
             self._running = self._trail.last or self._running
+        self._tied = [name for name in self._tied if name in self._trail.ties]
         self._marks, self._values = marks, {}
         self._topic = None if any(mark.person for mark in marks) else topic
         if any(mark.person for mark in marks):
@@ -90,10 +96,10 @@ class Tracer:
                 pass
             elif match := self._as_amount(place, chained == place - 1, runs=runs):
                 if match.value is None:
-                    trace.mentions.append(match.premise)
+                    trace.mentions.extend((match.premise, *match.rivals))
                     trace.amounts.append(mark.number)
                     continue
-                self._work(trace, Work(match.premise, match.value, match.result is not None))
+                self._work(trace, Work(match.premise, match.value, match.result is not None, match.rivals))
                 chained, result = place, match.result or -1
             elif not (in_sum and self._as_named_value(place, trace)) and not self._as_bare_value(
                 place, trace, listed=bare and explained == place - 1
@@ -102,7 +108,9 @@ class Tracer:
                 trace.loose.append(mark)
                 continue
             explained = place
-            if target and self._running:
+            if self._running in self._tied:
+                self._variables.pop(target, None)
+            elif target and self._running:
                 self._variables[target] = self._running
         return trace
 
@@ -112,8 +120,14 @@ class Tracer:
 
     def _work(self, trace: Trace, work: Work) -> None:
         self._running = self._premises[work.premise].subject
-        self._values[self._running] = work.value
+        subjects = [self._premises[index].subject for index in (work.premise, *work.rivals)]
+        self._values.update(dict.fromkeys(subjects, work.value))
+        self._tied = subjects if work.rivals else []
         trace.works.append(work)
+
+    def _continues(self, reference: str | None) -> bool:
+        """Whether the running value is, or may be, this person's."""
+        return reference == self._running or (reference in self._tied and self._running in self._tied)
 
     def _at(self, place: int) -> Mark:
         return self._marks[place] if 0 <= place < len(self._marks) else _NOTHING
@@ -145,7 +159,7 @@ class Tracer:
         before = self._premises[about[0]].reference if about else None
         left = self._trail.distance
         end = self._premises[self._graph.solution[-left - (left < len(self._graph.solution))]].subject
-        return [self._running, before, end]
+        return [self._running, before, end, *self._tied]
 
     def _as_amount(self, place: int, chained: bool, *, runs: bool) -> _Match | None:
         """The premise that has this number as its amount, and the most other traces around it."""
@@ -162,8 +176,12 @@ class Tracer:
         candidates += [
             i for name in people for i in graph.about.get(name, ()) if graph.amount_of[i] == amount
         ]
-        matches = (self._match(place, index, near, chained, runs=runs) for index in dict.fromkeys(candidates))
-        best = max(filter(None, matches), key=lambda match: match.evidence, default=None)
+        found = (self._match(place, index, near, chained, runs=runs) for index in dict.fromkeys(candidates))
+        matches = [match for match in found if match]
+        best = max(matches, key=lambda match: match.evidence, default=None)
+        if best and best.premise not in self._trail.used:
+            alike = [match.premise for match in matches if match.evidence == best.evidence]
+            best = best._replace(rivals=tuple(alike[1:]))
         if best and not self._marks[place].sign and self._at(place + 1).joined:
             # In `25 + 16`, either number may be the amount. The second is, unless the first fits better.
             usual = self._as_amount(place + 1, False, runs=runs)
@@ -179,7 +197,7 @@ class Tracer:
         swapped = not mark.sign and after.joined and after.sign in "+*"
         sign = after.sign if swapped else mark.sign
         side = after if swapped else before if mark.joined else None
-        continues = reference == self._running
+        continues = self._continues(reference)
         sides = (side,) if side else (before, after)
         numeric = start is not None and any(one.number == abs(start) for one in sides)
         if chained and mark.joined:
@@ -215,7 +233,7 @@ class Tracer:
             value = expected
         again = index in self._trail.used or subject in self._values
         evidence = named + refers + numeric + right + agrees
-        rank = (worked, evidence, continues, again, subject in self._graph.path)
+        rank = (worked, evidence, continues, again)
         return _Match(rank, index, value if worked else None, result if worked else None)
 
     def _result_after(
@@ -265,10 +283,21 @@ class Tracer:
             if one.variable:
                 subjects += [self._premises[i].subject for i in self._following()]
                 subjects += [graph.goal, *self._trail.believed.holders(mark.number or 0)]
-            for subject in subjects:
-                if subject and self._names(one, subject) and self._gives(mark, subject, trace):
-                    return True
+            named = [subject for subject in dict.fromkeys(subjects) if subject and self._names(one, subject)]
+            if self._settles(mark, named, trace) or any(self._gives(mark, name, trace) for name in named):
+                return True
         return False
+
+    def _settles(self, mark: Mark, named: list[str], trace: Trace) -> bool:
+        """Whether a name says whose a tied value is. An initial that fits several people leaves or makes a tie."""
+        about, ties = self._graph.about, self._trail.ties
+        tied = [name for name in named if name in self._tied or name in ties]
+        fitting = [about[name][0] for name in tied if self._value(name) == mark.number]
+        if not fitting and len(named) > 1 and all(self._value(name) != mark.number for name in named):
+            fitting = [i for name in named for i in about.get(name, ())[:1] if self._result(i) == mark.number]
+        if fitting:
+            self._work(trace, Work(fitting[0], mark.number or 0, True, tuple(fitting[1:])))
+        return bool(fitting)
 
     def _as_bare_value(self, place: int, trace: Trace, *, listed: bool) -> bool:
         """Explain a number as a value that has no name. It is `listed` if it follows a value, with no sum."""
@@ -277,9 +306,10 @@ class Tracer:
             return mark.number == self._value(self._running)
         if listed and (mark.close or (place and mark.given)):
             fitting = [i for i in self._following() if self._result(i) == mark.number]
-            fitting.sort(key=lambda i: (self._premises[i].reference != self._running, i not in graph.needed))
+            fitting = [i for i in fitting if self._continues(self._premises[i].reference)] or fitting
+            fitting = [i for i in fitting if i in self._trail.used][:1] or fitting
             if fitting and (place or mark.number != self._value(self._running)) and (place or not mark.given):
-                self._work(trace, Work(fitting[0], mark.number or 0, True))
+                self._work(trace, Work(fitting[0], mark.number or 0, True, tuple(fitting[1:])))
                 return True
         if mark.number == self._value(self._running):
             return self._gives(mark, self._running or "", trace)

@@ -38,6 +38,10 @@ class Trail:
         """The amounts that were written with nothing worked out, as a substitution writes them."""
         self.unexplained: set[str] = set()
         """Who seems to have been worked out, though no step for them could be read."""
+        self.doubted: set[int] = set()
+        """Premises that are steps only because a garbled result followed them."""
+        self.ties: dict[str, list[int]] = {}
+        """For each subject of a sum that fits several premises alike, those premises, until the reply tells which."""
         self._early: dict[str, None] = {}
         self._composed: set[tuple[str, str | None]] = set()
         for index in history:
@@ -67,6 +71,8 @@ class Trail:
 
     def step(self, index: int | None, subject: str, *, applied: bool) -> None:
         """Record a step. A stated value comes before it if that was written, or is `applied` in it."""
+        if self.ties:
+            self._untie(index)
         if self.run or self.quoting:
             self.end_run(index)
         if index is None:
@@ -77,6 +83,35 @@ class Trail:
                 self.use(given)
             self.use(index)
         self.open = subject
+
+    def tie(self, fitting: list[int], value: float) -> None:
+        """Hold back a step that could use any of these premises. A name or a later step may settle it."""
+        for index in fitting:
+            subject = self.premises[index].subject
+            self.ties[subject], self.believed.tied[subject] = fitting, value
+        self.open = None
+
+    def _untie(self, index: int | None) -> None:
+        """Settle the ties that a step names or builds on."""
+        chain = [] if index is None else [index]
+        while chain and (reference := self.premises[chain[-1]].reference or "") in self.ties:
+            if (earlier := self.graph.about[reference][0]) in chain:
+                break
+            chain.append(earlier)
+        ties, values = self.ties, dict(self.believed.tied)
+        names = [self.premises[one].subject for one in chain]
+        settled = {self.premises[one].subject for name in names for one in ties.get(name, ())}
+        self.ties = {}
+        for one in reversed(chain[1:]):
+            name = self.premises[one].subject
+            self.step(one, name, applied=True)
+            self.steps[-1] = self.steps[-1]._replace(slip=self.believed.derivable(name) != values[name])
+            self.believed[name] = values[name]
+        self.ties = {name: fitting for name, fitting in ties.items() if name not in settled}
+        self.believed.tied = {name: values[name] for name in self.ties}
+        if index not in self.used:
+            # The step comes after one that is still unknown.
+            self.unexplained.update(self.ties)
 
     def use(self, index: int) -> None:
         premise = self.premises[index]
@@ -160,6 +195,7 @@ class Trail:
                 self.believed[subject] = self.graph.truth[subject]
             elif index not in self.used:
                 self.unexplained.add(subject)
+        self.unexplained.update(self.ties)
 
     def gave_early(self, subject: str) -> bool:
         """Whether the subject's true value was written before the steps that lead to it."""

@@ -64,6 +64,8 @@ def whole(reply, problem=PLAIN):
         f"Ivan has 54 pencils, and {MOTHER_IS}. But we need Trent. {STEP}",
         f"Ivan has 54 pencils, and {VICTOR_IS}, so we need Trent. {STEP}",
         f"{MOTHER_IS}, but we need Trent. {STEP}",
+        f"Ivan has 54 pencils, and {MOTHER_IS}. We need Trent. {STEP}",
+        f"{MOTHER_IS}, {TRENT_IS}, and {VICTOR_IS}. So Trent has 54-20=34.",
     ],
 )
 def test_only_the_premise_that_is_worked_out_is_a_step(reply):
@@ -119,6 +121,9 @@ def test_only_a_step_that_was_taken_outlasts_a_cut(reply, expected):
         (f"We need Trent next, since {VICTOR_IS}.", "unreadable"),
         (f"{MOTHER_IS}. Wait, that's not Carol.", "unreadable"),
         ("Sam has 42 pencils, but we need Trent.", "unreadable"),
+        (f"{MOTHER_IS}, but doesn't have a dog.", ASIDE),
+        (f"Ivan has 54 pencils, and {MOTHER_IS}, but doesn't have a dog", ASIDE),
+        (f"{CAROL_IS}, and {VICTOR_IS}. So Trent has 54-20=35.", TRENT),
         (f"To find Carol, note that {MOTHER_IS}.", ASIDE),
         (f"{TRENT_IS}, which leads to Victor.", TRENT),
     ],

@@ -60,9 +60,11 @@ _DISMISSAL = re.compile(
 # Every match of that pattern holds one of these, and they are much quicker to rule out.
 _DISMISSAL_HINTS = ("no", "n't", "never", "irr", "un", "dis", "dead", "herring", "skip")
 TURN = re.compile(
-    r"\b(?:(?:but|however|though|although|instead|actually)\b|(?<![a-z] )wait ?[,.!:—-])", re.IGNORECASE
+    r"\b(?:but\b(?! (?:(?:doesn't|didn't|does not) have|has no)\b)|"
+    r"(?:however|though|although|instead|actually)\b|(?<![a-z] )wait ?[,.!:—-])",
+    re.IGNORECASE,
 )
-"""Words that turn away from what was just said. `wait` is also a verb in problems."""
+"""Words that turn away from what was just said. Premises have `but doesn't have a dog`, and `wait` as a verb."""
 _KIN_SYNONYMS = [
     words(group)
     for group in ("mother mom mum mommy mummy mama", "father dad daddy papa", "grandmother grandma granny",

@@ -93,7 +93,7 @@ class ClaimReader:
                 before = claims[place - 1] if place else None
                 if before and before is self._closing and self._explains(claim, claim.subject):
                     continue
-                written = opened
+                written = opened and len(relations) < LIST
                 if before:
                     written = place == lone and before.subject is not None and not before.negated
                 written = written and not passed and place not in outdone

@@ -7,6 +7,7 @@ from astray.reading.steps.stated_values import evaluate
 from astray.reading.steps.trail import Trail
 
 _OPENING_TURN = re.compile(rf"\W*+(?:{TURN.pattern}|(?:only|no)\b)", re.IGNORECASE)
+_WANTS = re.compile(r"\b(?:need|want|should|must)", re.IGNORECASE)
 
 
 def owners(trail: Trail, result: Claim, relations: list[Claim], *, committed: bool) -> list[str | None]:
@@ -19,8 +20,8 @@ def owners(trail: Trail, result: Claim, relations: list[Claim], *, committed: bo
     if result.subject in related:
         return [result.subject]
     fitting = _fitting(trail, result)
-    if among := [subject for subject in related if subject in fitting]:
-        return among
+    if any(subject in fitting for subject in related):
+        return [subject for subject in related if subject in fitting]
     if fitting and result.subject and graph.about[result.subject][0] in trail.restated:
         return [result.subject]
     if last.reference and graph.premise_of(last.subject or "", last.reference, last.negated) is None:
@@ -41,6 +42,8 @@ def is_garbled(trail: Trail, claims: list[Claim], result: Claim) -> bool:
         claim.compares and claim.subject and not claim.operands and claim.value is None for claim in claims
     )
     if len(claims) != 2 or not plain or subject is None:
+        return False
+    if all(claim.subject != subject for claim in claims) and _fitting(trail, result):
         return False
     value = evaluate(result) if result.value is None else result.value
     return value is None or value not in (trail.believed.derivable(subject), trail.graph.truth.get(subject))
@@ -79,6 +82,8 @@ def passes_over(trail: Trail, relation: Claim, sentence: Sentence, following: Se
     if not following.text and sentence.text.rstrip().endswith((",", ";")):
         return True
     named = sentence.then_named
+    if following.named and not following.claims and _WANTS.search(following.text):
+        named = (*named, following.named)
     return bool(named) and not rivals(trail, relation.subject or "").isdisjoint(named)
 
 

@@ -118,6 +118,7 @@ def test_only_a_step_that_was_taken_outlasts_a_cut(reply, expected):
     [
         (f"{MOTHER_IS}, but the next step is to find Trent.", "unreadable"),
         (f"{VICTOR_IS}, so we need Trent next.", "unreadable"),
+        (f"{VICTOR_IS}.", VICTOR),
         (f"We need Trent next, since {VICTOR_IS}.", "unreadable"),
         (f"{MOTHER_IS}. Wait, that's not Carol.", "unreadable"),
         ("Sam has 42 pencils, but we need Trent.", "unreadable"),

@@ -89,7 +89,10 @@ def passes_over(trail: Trail, relation: Claim, sentence: Sentence, following: Se
 
 def stands_alone(trail: Trail, index: int, text: str) -> bool:
     """Whether a reply that only names this premise neither turns away nor names another way to go."""
-    others = rivals(trail, trail.premises[index].subject)
+    premise = trail.premises[index]
+    # The relation itself names its reference once, which is no way to go.
+    own = {premise.reference} if premise.reference and text.count(premise.reference) == 1 else set()
+    others = rivals(trail, premise.subject) - own
     return not TURN.search(text) and not trail.graph.people.names_any(text, others)
 
 

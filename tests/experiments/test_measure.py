@@ -168,6 +168,13 @@ def test_a_spent_budget_stops_it_and_a_larger_one_goes_on(server):
     assert remote(server, price="1,1", max_cost=9, out="run").horizons == remote(server, out="fresh").horizons
 
 
+def test_a_budget_that_ends_with_the_first_model_still_gives_a_report(server):
+    report = measure(["openai:a", "openai:b"], base_url=server.url, price="1,1", max_cost=0.08, out="both")
+    assert [(one["model"], one["stopped"]) for one in report.horizons] == [("openai:a", "budget")]
+    assert report.usage["dollars"] <= 0.08
+    assert not astray.report("both").complete
+
+
 @pytest.mark.parametrize(("planted", "stopped"), [(9, "settled"), (99, "window")])
 def test_a_full_window_caps_the_distance(server, planted, stopped):
     service, full = Service("restarts", horizons={None: planted}), openai_error(400, "maximum context length")

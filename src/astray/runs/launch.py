@@ -19,7 +19,7 @@ from astray.runs import cluster as clusters
 from astray.runs import worker
 from astray.runs.dask_backend import DaskBackend
 from astray.runs.execute import Job
-from astray.runs.manifest import Settings
+from astray.runs.manifest import Settings, load_manifest
 from astray.runs.naming import RUNS, default_folder, shard_folder
 from astray.runs.planning import RunPlan
 from astray.runs.results import dollars_spent
@@ -67,7 +67,11 @@ def launch(plan: RunPlan, *, progress: bool) -> Launched:
                 if run.exists():
                     log.warning("Finished results are saved in %s.", run)
                 raise
-    if is_study:
+            if load_manifest(run).ended == "budget" and jobs:
+                log.warning("The budget is spent, so %d more of the models were not asked.", len(jobs))
+                runs = {name: run for name, run in runs.items() if name not in jobs}
+                break
+    if is_study and not jobs:
         save_study(folder, plan.arms, list(runs), asked=True)
     pattern = (
         options.shard and not options.out and f"{shard_folder(whole, '*', options.shard[1])} --out {whole}"

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain, islice, pairwise
 
+from astray.models.thinking import is_inseparable
 from astray.reading.answers.final import final_answer
 from astray.reading.answers.question import Question
 from astray.reading.graph import Graph, graph_of
@@ -30,7 +31,7 @@ def read_solution(reply: str, finish_reason: str | None, problem: Problem | Word
     seen = visible(reply, finish_reason, problem)
     if not isinstance(problem, Problem):
         status, answer = _ending(seen, problem, None)
-        if problem is None or not problem.numbers:
+        if problem is None or not problem.numbers or is_inseparable(seen.source):
             return Reading(status, answer)
         distracted, mentioned = distractor_in(seen.text, problem, answer)
         return Reading(status, answer, (), distracted, mentioned, calculated=calculates(seen.text))
@@ -116,7 +117,8 @@ def _goal_value(trail: Trail) -> float | None:
 
 
 def _sentences(seen: Visible, graph: Graph) -> Iterator[Sentence]:
-    text = without_annotations(seen.text)
+    # Where thinking has no end mark, the end still gives the answer, but any step may be a thought.
+    text = "" if is_inseparable(seen.source) else without_annotations(seen.text)
     if seen.truncated:
         # `than Judy` may have been about to become `than Judy's son`, and `has 1` to become `has 12`.
         whole = _WHOLE_CLAUSES.match(text)

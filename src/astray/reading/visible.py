@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from astray.models.thinking import is_inseparable, without_thinking
+from astray.models.thinking import without_thinking
 from astray.reading.answers.final import declared_answer
 from astray.reading.markup import BOLD, marked_text, without_programs, without_struck
 from astray.reading.numerals import UNSIGNED
@@ -51,8 +51,6 @@ def visible(reply: str, finish_reason: str | None, problem: Problem | WordProble
     own = _own_part(marked_text(text), problem)
     prose = without_programs(without_struck(text))
     marked = own if prose == text else _own_part(marked_text(prose), problem)
-    if is_inseparable(reply):  # Its end still gives the answer, but any step may be a thought.
-        return Visible("", bool(cut), False, marked)
     return Visible(own.replace(BOLD, ""), unclosed or bool(cut), not text.strip(), marked, text)
 
 

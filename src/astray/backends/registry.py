@@ -44,7 +44,9 @@ def _open_remote(kind: str, concurrency: int, name: str, options: RunOptions) ->
     if options.base_url is not None:
         check_url(options.base_url)
     effort = next(iter(options.reasoning_effort), None)
-    connection = Connection(name, options.base_url, effort, options.timeout or Connection.timeout)
+    connection = Connection(
+        name, options.base_url, effort, options.timeout or Connection.timeout, options.key_variable
+    )
     client = import_module(f"astray.models.remote.{kind}").connect(connection)
     check_url(client.url)
     return Remote(client, limits, price, {"reasoning_effort": effort} if effort else {})

@@ -97,6 +97,13 @@ class ModelOptions(Options):
     model = Names(("hf:HuggingFaceTB/SmolLM2-135M-Instruct",), "SPEC", _MODELS, several="repeats")
     protocol = Option("auto", "NAME", "score, continue or ask.", one_of("protocol", ["auto", *PROTOCOLS]))
     max_tokens = Count(None, "N", "The longest reply. Default: 256 for a step, 512 for a solution.", SIZE)
+    reasoning_effort = Names(
+        (),
+        "A,B",
+        "How much to think, such as none or low. Several are compared.",
+        several="commas",
+        study="factor",
+    )
 
 
 class DeviceOptions(Options):
@@ -119,9 +126,7 @@ class LocalOptions(TemplateOptions):
 class ServiceOptions(Options):
     panel = "Hosted models and servers"
     base_url = Name(None, "URL", "The server's address, such as http://127.0.0.1:8000/v1.")
-    reasoning_effort = Names(
-        (), "A,B", "Such as low. Several are compared.", several="commas", study="factor"
-    )
+    key_variable = Name(None, "NAME", "The environment variable that holds the key, if not the usual one.")
     concurrency = Count(None, "N", "Requests in flight. Default: 8 hosted, 4 on a server.", Whole(1, 512))
     per_minute = Number(None, "N", "The most requests a minute. Default: no cap.", Amount())
     retries = Option(7, "N", "Further attempts after a passing failure.", Whole(0, 20))

@@ -26,13 +26,22 @@ class ScoreRequest(NamedTuple):
     candidates: tuple[str, ...]
 
 
+class Sampling(NamedTuple):
+    temperature: float
+    """Above zero."""
+    seed: int
+    """Of this one reply, below 2**31. Where the backend allows it, the same request gives the same reply."""
+
+
 class GenerateRequest(NamedTuple):
-    """Asks for the greedy continuation of the prefill."""
+    """Asks for the continuation of the prefill."""
 
     prompt: Prompt
     max_tokens: int
     stop: tuple[str, ...] = ()
     """The reply ends before the first of these that stands outside a think block."""
+    sampling: Sampling | None = None
+    """Without it, the reply is greedy if the model allows that."""
 
 
 class Completion(NamedTuple):
@@ -40,6 +49,8 @@ class Completion(NamedTuple):
     """Without the prefill and without the stop string."""
     finish_reason: Literal["stop", "length", "refused", "restarted"]
     """The last two come from remote models: a filter or refusal, and a reply that ignored the prefill."""
+    thinking_tokens: int | None = None
+    """Of the thinking in `text`, from a backend that counts them itself. None if it has no thinking."""
 
 
 Request = ScoreRequest | GenerateRequest

@@ -55,7 +55,7 @@ def _written(trial: ForkTrial, protocol: str, search: str | None) -> GenerateReq
 
 def _generate(model: Model, requests: Sequence[GenerateRequest], replies: Sequence[Reply]) -> None:
     for reply, completion in zip(replies, model.generate(requests), strict=True):
-        reply.text, reply.finish_reason = completion
+        reply.text, reply.finish_reason, reply.thinking_tokens = completion
 
 
 def _search(model: Model, asked: Sequence[tuple[ForkTrial, Reply]]) -> None:
@@ -63,4 +63,4 @@ def _search(model: Model, asked: Sequence[tuple[ForkTrial, Reply]]) -> None:
     requests = list(dict.fromkeys(trial.search_request() for trial, _ in asked))
     searches = dict(zip(requests, model.generate(requests), strict=True))
     for trial, reply in asked:
-        reply.search, reply.finish_reason = searches[trial.search_request()]
+        reply.search, reply.finish_reason = searches[trial.search_request()][:2]

@@ -32,6 +32,11 @@ class Reply(BaseModel):
     logprobs: list[LogProbability] | None = None
     """For each premise in context order, its subject with each of `verbs`, in nats."""
     reasoning: str | None = None
+    """The thinking that a service sent apart from the text."""
+    summarised: bool = False
+    """Whether `reasoning` is the service's summary, and not the thinking itself."""
+    thinking_tokens: Annotated[int, Field(ge=0, lt=2**63)] | None = None
+    """As counted or billed. Zero proves that there was no thinking, and None that the count is unknown."""
     served: str | None = None
     """The model's name as the service reported it."""
     sent: dict[str, Any] | None = None

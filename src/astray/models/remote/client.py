@@ -15,6 +15,8 @@ class Connection:
     reasoning_effort: str | None = None
     timeout: float = 300
     """Seconds for one attempt."""
+    key_variable: str | None = None
+    """The environment variable that holds the key, in place of the service's usual ones."""
 
 
 class Usage(NamedTuple):

@@ -170,6 +170,31 @@ def openai_reply(text, finish="stop", *, tokens=(10, 5), cached=0, thought=0, mo
     }
 
 
+def responses_reply(text, incomplete=None, *, tokens=(10, 5), thought=0, summary=(), refusal=None):
+    """A reply of /responses. `incomplete` is the reason why it ended early, and `summary` lists paragraphs."""
+    parts = [{"type": "summary_text", "text": each} for each in summary]
+    output = [{"id": "rs_1", "type": "reasoning", "summary": parts}]
+    content = [{"type": "output_text", "text": text, "annotations": []}] if text is not None else []
+    content += [{"type": "refusal", "refusal": refusal}] if refusal else []
+    output += [{"id": "msg_1", "type": "message", "role": "assistant", "content": content}] if content else []
+    return {
+        "id": "resp_1",
+        "object": "response",
+        "model": "served",
+        "status": "incomplete" if incomplete else "completed",
+        "error": None,
+        "incomplete_details": incomplete and {"reason": incomplete},
+        "output": output,
+        "usage": {
+            "input_tokens": tokens[0],
+            "input_tokens_details": {"cached_tokens": 0},
+            "output_tokens": tokens[1],
+            "output_tokens_details": {"reasoning_tokens": thought},
+            "total_tokens": sum(tokens),
+        },
+    }
+
+
 def openai_echo(*rows):
     """A reply of /completions. Each row lists (token, log-probability), the generated token last."""
     choices = [

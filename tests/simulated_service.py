@@ -44,7 +44,7 @@ class Service:
             sim = open_sim(
                 f"horizon={self.horizons.get(request.body.get('reasoning_effort'), 2)},heuristic=overlap"
             )
-            [(text, _)] = sim.generate([GenerateRequest(Prompt(shared, mark + own, start), 999, ("\n",))])
+            text = sim.generate([GenerateRequest(Prompt(shared, mark + own, start), 999, ("\n",))])[0].text
         else:
             text = " four, five" if start else "One, two"
         repeated = forced * (self.prefill == "repeats")

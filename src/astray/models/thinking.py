@@ -70,20 +70,34 @@ def _may_think(text: str) -> bool:
     return text.startswith("final") or any(map(text.__contains__, _HINTS))
 
 
+def _split(reply: str) -> list[tuple[str, bool]]:
+    """The pieces between the marks, each with whether it is thinking."""
+    pieces: list[tuple[str, bool]] = []
+    start, inside, settled = 0, False, 0
+    for mark in _MARK.finditer(reply) if _may_think(reply) else ():
+        pieces.append((reply[start : mark.start()], inside))
+        if mark["start"] is None and not inside:
+            # The chat template opened the block, so all of this was thinking.
+            pieces[settled:] = [(piece, True) for piece, _ in pieces[settled:]]
+            settled = len(pieces)
+        start, inside = mark.end(), mark["start"] is not None
+    return [*pieces, (reply[start:], inside)]
+
+
 def without_thinking(reply: str) -> tuple[str, bool]:
     """The text outside all thinking, and whether the reply ends inside a block."""
-    parts: list[str] = []
-    start, inside = 0, False
-    for mark in _MARK.finditer(reply) if _may_think(reply) else ():
-        if mark["start"] is None:
-            if not inside:
-                # The chat template opened the block, so all of this was thinking.
-                parts.clear()
-            start, inside = mark.end(), False
-        elif not inside:
-            parts.append(reply[start : mark.start()])
-            inside = True
-    return "\n".join(parts if inside else [*parts, reply[start:]]), inside
+    pieces = _split(reply)
+    return "\n".join(piece for piece, inside in pieces if not inside), pieces[-1][1]
+
+
+def thinking_in(reply: str) -> str:
+    """All the thinking of a reply, without its marks.
+
+    An inseparable reply gives all but its last paragraph, which is the least that its answer can be.
+    """
+    if is_inseparable(reply):
+        return reply.strip().removeprefix("thought").rpartition("\n\n")[0].strip()
+    return "\n".join(piece.strip() for piece, inside in _split(reply) if inside and piece.strip())
 
 
 def is_inseparable(reply: str) -> bool:
@@ -93,8 +107,7 @@ def is_inseparable(reply: str) -> bool:
 
 def has_thinking(reply: str) -> bool:
     """Whether a block of the reply holds anything. Models write an empty one when thinking is off."""
-    blocks = THINKING.findall(reply) if _may_think(reply) else ()
-    return is_inseparable(reply) or any(_MARK.sub("", block).strip() for block in blocks)
+    return is_inseparable(reply) or bool(thinking_in(reply))
 
 
 def open_block(rendered: str) -> str | None:

@@ -1,0 +1,31 @@
+"""Reads the search in a model's thinking: which branch of a fork it takes first, and in which direction."""
+
+from typing import NamedTuple
+
+from astray.reading.thinking.branches import branches_of
+from astray.reading.thinking.remarks import remarks_in
+from astray.reading.thinking.visits import visits_in
+from astray.task.problem import Fork, Problem
+
+__all__ = ["Thinking", "read_thinking"]
+
+
+class Thinking(NamedTuple):
+    """How a thought searches at one fork. None stands for what the text does not show."""
+
+    first_wrong: bool | None = None
+    """Whether the first branch that it works on is a distractor's."""
+    backtracked: bool | None = None
+    """Whether it works on a wrong branch, and after that on the right one."""
+    backward: bool | None = None
+    """Whether it starts at the goal and follows references back."""
+
+
+def read_thinking(thought: str, problem: Problem, fork: Fork) -> Thinking:
+    """Read a thought or a provider's summary of one. docs/reader.md gives the rules."""
+    branches = branches_of(problem, fork)
+    visits = list(visits_in(remarks_in(thought, branches), branches))
+    if not visits:
+        return Thinking()
+    wrong = [branches.wrong[visit.subject] for visit in visits]
+    return Thinking(wrong[0], any(wrong) and not all(wrong[wrong.index(True) :]), visits[0].backward)

@@ -1,0 +1,44 @@
+"""The branches of a fork, and the values that working on them gives."""
+
+from functools import lru_cache
+
+from astray.reading.graph import graph_of, operand, result_of
+from astray.task.problem import Fork, Problem
+
+
+class Branches:
+    def __init__(self, problem: Problem, fork: Fork) -> None:
+        graph = graph_of(problem)
+        self.people, self.goal = graph.people, problem.goal
+        premises = {subject: problem.premises[about[0]] for subject, about in graph.about.items()}
+        self.reference = {subject: premise.reference for subject, premise in premises.items()}
+        self.amount = {subject: operand(premise) for subject, premise in premises.items()}
+        self.place = {name: place for place, name in enumerate(filter(self.reference.get, premises))}
+        """Where each relation stands among those of the context."""
+        self.wrong = {problem.premises[i].subject: i != fork.right for i in (*fork.distractors, fork.right)}
+        """Everyone on a branch, with whether it is a distractor's."""
+        self.heads = frozenset(self.wrong)
+        self.value = dict(graph.truth)
+        """A denial counts as if it held, since a model that works on it takes it so."""
+        self.calculated: dict[tuple[float, float], list[str]] = {}
+        """Whose value a calculation gives, by the reference's value and the amount."""
+        below = list(self.wrong)
+        for subject in below:
+            if (start := self.value.get(self.reference[subject] or "")) is not None:
+                self.value.setdefault(subject, result_of(start, premises[subject]))
+                self.calculated.setdefault((start, self.amount[subject]), []).append(subject)
+            for index in graph.following.get(subject, ()):
+                if (child := problem.premises[index].subject) not in self.wrong:
+                    self.wrong[child] = self.wrong[subject]
+                    below.append(child)
+
+    def linked(self, one: str, other: str) -> str | None:
+        """The subject of the premise that ties the two, if one does."""
+        if self.reference.get(one) == other:
+            return one
+        return other if self.reference.get(other) == one else None
+
+
+@lru_cache(maxsize=64)
+def branches_of(problem: Problem, fork: Fork) -> Branches:
+    return Branches(problem, fork)

@@ -1,0 +1,26 @@
+"""All the words that the reader of thinking knows. Another language adds its own to each set."""
+
+from astray.task.english import words
+
+TRIES = words("try tries tried trying")
+STARTS = words("start starts started starting begin begins began beginning back backward backwards")
+TAKES_UP = (
+    TRIES
+    | STARTS
+    | words("""look looked looking consider considered considering examine examined examining explore explored
+    exploring follow followed following trace traced tracing focus focused focusing check checked checking
+    take took taking pick picked choose chose go went switch switched switching turn turned turning pursue
+    pursued pursuing investigate investigated investigating calculate calculated calculating compute computed
+    computing find finding determine determined determining figure work worked working need""")
+)
+"""Verbs that say which person the thought takes up next."""
+DENIES = words(
+    "not no never without cannot can't don't doesn't didn't won't needn't shouldn't than instead avoid"
+)
+"""Words that cancel such a verb after them."""
+GIVES_UP = words("""dead nowhere irrelevant unrelated useless distractor distraction herring instead backtrack
+backtracked backtracking abandon abandoned""")
+"""Words that end the work on a branch."""
+OR = words("or versus vs")
+AND = words("and while whereas but so then")
+OPERATORS = words("+ - * / plus minus times")

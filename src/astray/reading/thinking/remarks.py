@@ -1,0 +1,158 @@
+"""From the sentences of a thought to what each says about whom."""
+
+from collections import deque
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+from astray.reading.markup import plain_text
+from astray.reading.numerals import exact
+from astray.reading.people import TOKEN, People
+from astray.reading.thinking import phrases
+from astray.reading.thinking.branches import Branches
+
+Kind = Literal["link", "value", "try", "name", "turn"]
+
+_ENDS = frozenset(".!?\n")
+_PAUSES = frozenset(",;:") | phrases.AND
+_REACH = 6
+"""The most words from a verb to the person whom it takes up."""
+
+
+class Remark(NamedTuple):
+    """`link` ties a subject to its reference, `value` computes it, `try` takes it up, and `name` only names it.
+
+    `turn` gives something up, and has no subject.
+    """
+
+    kind: Kind
+    subject: str = ""
+
+
+class _Word(NamedTuple):
+    text: str
+    clause: int
+    person: str | None = None
+    number: float | None = None
+
+
+def remarks_in(thought: str, branches: Branches) -> Iterator[Remark]:
+    recent: deque[str] = deque(maxlen=3)
+    for sentence in _sentences(thought, branches.people):
+        found = [*_about_people(sentence, branches), *_values(sentence, recent, branches)]
+        if _offers_both(sentence, branches):
+            found = [(at, remark) for at, remark in found if remark.kind == "link"]
+        found += [(at, Remark("turn")) for at, word in enumerate(sentence) if word.text in phrases.GIVES_UP]
+        yield from (remark for _, remark in sorted(found, key=lambda pair: pair[0]))
+
+
+def _sentences(thought: str, people: People) -> Iterator[list[_Word]]:
+    """Each sentence's words. A person is one word, however long the name."""
+    tokens = TOKEN.findall(people.respelled(plain_text(thought)) + "\n")
+    lowered = [token.lower() for token in tokens]
+    sentence: list[_Word] = []
+    at = clause = 0
+    while at < len(tokens):
+        text = lowered[at]
+        person, at = people.at(tokens, lowered, at) or (None, at + 1)
+        clause += text in _PAUSES
+        if text in _ENDS:
+            if len(sentence) > 1 or (sentence and sentence[0].person):
+                yield sentence
+            sentence = []
+        elif text[-1].isdigit() and not text[0].isalpha():
+            if text[0] == "-":
+                sentence.append(_Word("-", clause))
+            sentence.append(_Word(text, clause, number=float(abs(exact(text) or 0))))
+        else:
+            sentence.append(_Word(text, clause, person))
+
+
+def _about_people(sentence: list[_Word], branches: Branches) -> Iterator[tuple[int, Remark]]:
+    named = [(at, word.person) for at, word in enumerate(sentence) if word.person]
+    pairs = [(a, b, branches.linked(one, other)) for (a, one), (b, other) in pairwise(named)]
+    stated = {
+        at for a, b, link in pairs if link and sentence[a].clause == sentence[b].clause for at in (a, b)
+    }
+    tied = set()
+    for a, b, link in pairs:
+        # Across a pause, "…on Bob, who depends on Carl" is a link, and "Bob, Carl and Dan" is none.
+        carried = b not in stated and sentence[b - 1].text not in _PAUSES
+        if link and (sentence[a].clause == sentence[b].clause or carried):
+            tied |= {a, b}
+            yield a, Remark("link", link)
+    for at, person in named:
+        verbs = _verbs_before(sentence, at)
+        if person == branches.goal:
+            # Any other verb before the goal restates the question.
+            verbs = verbs[-2:] if phrases.STARTS.intersection(verbs[-2:]) else []
+        if at in stated:
+            verbs = [verb for verb in verbs[-1:] if verb in phrases.TRIES]
+        if phrases.TAKES_UP.intersection(verbs):
+            yield at - 1, Remark("try", person)
+        elif at not in tied:
+            yield at, Remark("name", person)
+
+
+def _verbs_before(sentence: list[_Word], at: int) -> list[str]:
+    """The words that lead up to a name in its clause, or none if they deny something."""
+    before: list[str] = []
+    for word in reversed(sentence[max(0, at - 2 * _REACH) : at]):
+        if word.person or word.clause != sentence[at].clause:
+            break
+        before.insert(0, word.text)
+    return before[-_REACH:] if phrases.DENIES.isdisjoint(before) else []
+
+
+def _values(sentence: list[_Word], recent: deque[str], branches: Branches) -> Iterator[tuple[int, Remark]]:
+    """A calculation with a premise's amount, or a nearby person's value that no premise there shows."""
+    ahead = [word.person for word in reversed(sentence) if word.person]
+    for at, word in enumerate(sentence):
+        if word.person:
+            if (person := ahead.pop()) in recent:
+                recent.remove(person)
+            recent.appendleft(person)
+        if word.number is None:
+            continue
+        near = [*recent, *ahead[-1:]]
+        first = sentence[at - 2].number if at > 1 and sentence[at - 1].text in phrases.OPERATORS else None
+        if first is not None:
+            owners = _calculated(first, word.number, near, branches)
+        elif any(word.number == _shown(person, branches) for person in near) or any(
+            word.number == branches.amount.get(person) for person in near
+        ):
+            continue
+        else:
+            owners = [one for one in near if one in branches.wrong and branches.value.get(one) == word.number]
+        if len({branches.wrong[owner] for owner in owners}) == 1:
+            yield at, Remark("value", owners[0])
+
+
+def _shown(person: str, branches: Branches) -> float | None:
+    """The value of someone before the fork or beside it."""
+    return None if person in branches.wrong else branches.value.get(person)
+
+
+def _calculated(first: float, second: float, near: list[str], branches: Branches) -> list[str]:
+    """Those on a branch whose value a calculation may give."""
+    fitting = branches.calculated.get((first, second)) or branches.calculated.get((second, first), [])
+    if named := [person for person in near if person in fitting]:
+        return named
+    # The amount alone decides after a slip, and shows a step that is on no branch.
+    named = [person for person in near if branches.amount.get(person) == second]
+    if named:
+        return named if all(person in branches.wrong for person in named) else []
+    return fitting
+
+
+def _offers_both(sentence: list[_Word], branches: Branches) -> bool:
+    """Whether it names a right and a wrong person as alternatives: "either Bob or Judy's son"."""
+    last, offered = None, False
+    for word in sentence:
+        offered |= word.text in phrases.OR
+        if word.person in branches.wrong:
+            side = branches.wrong[word.person]
+            if offered and last not in (None, side):
+                return True
+            last, offered = side, False
+    return False

@@ -1,0 +1,92 @@
+"""From remarks to work on branches. Tells a chain that is followed from premises that are listed."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from astray.reading.thinking.branches import Branches
+from astray.reading.thinking.remarks import Remark
+
+_LISTED = 0.75
+"""Links that cover this share of the branches without a break are a list, in whatever order."""
+
+
+class Visit(NamedTuple):
+    """One piece of work on a branch."""
+
+    subject: str
+    backward: bool | None
+
+
+def visits_in(remarks: Iterable[Remark], branches: Branches) -> Iterator[Visit]:
+    run: dict[str, bool] = {}
+    """The links since the last break, each with whether the thought then asks after its reference."""
+    last, strayed, gave_up = "", False, False
+    for kind, subject in (*remarks, Remark("turn")):
+        if kind in ("name", "try") and run and subject == branches.reference[last]:
+            run[last] = True
+        again = kind == "link" and subject in run and subject != last
+        visits: list[Visit] = []
+        if again or kind in ("value", "try", "turn") or (kind, subject) == ("name", branches.goal):
+            visits, run = list(_followed(run, branches)), {}
+        if kind == "link":
+            run.setdefault(last := subject, False)
+        if subject in branches.wrong:
+            # Once a wrong branch is given up, to name someone on the right one is to return.
+            returns = gave_up and not branches.wrong[subject] and subject != branches.goal
+            if kind in ("value", "try") or returns:
+                visits.append(Visit(subject, _direction(Remark(kind, subject), branches)))
+        strayed |= any(branches.wrong[visit.subject] for visit in visits)
+        gave_up |= strayed and kind == "turn"
+        yield from visits
+
+
+def _direction(remark: Remark, branches: Branches) -> bool | None:
+    if remark == Remark("try", branches.goal):
+        return True
+    if remark.subject in branches.heads or (remark.kind == "value" and remark.subject != branches.goal):
+        return False
+    return False if branches.wrong[remark.subject] else None
+
+
+def _followed(run: dict[str, bool], branches: Branches) -> Iterator[Visit]:
+    """The chains among a run of links that are followed, and not just listed."""
+    links = [subject for subject in run if subject in branches.wrong]
+    if len(links) >= _LISTED * len(branches.wrong) and len({branches.wrong[one] for one in links}) > 1:
+        return
+    links = [subject for subject in _out_of_order(list(run), branches) if subject in branches.wrong]
+    chains = _chains(links, branches)
+    for chain in chains:
+        first, last = chain[0], chain[-1]
+        back = len(chain) == 1 or branches.reference[first] == chain[1]
+        length = len(chain) + (first == branches.goal and run[last])
+        anchored = first == branches.goal if back else first in branches.heads
+        if length > 2 or (length == 2 and (len(chains) == 1 or (anchored and chain is chains[0]))):
+            # A chain that is followed back from the middle of the right branch does not show how it got there.
+            yield Visit(
+                first, None if back and not (anchored or branches.wrong[first]) else back and anchored
+            )
+
+
+def _out_of_order(links: list[str], branches: Branches) -> Iterator[str]:
+    """Leave out the stretches that are read off the context, from its start or for three premises on end."""
+    stretches: list[list[str]] = []
+    for subject in links:
+        if stretches and branches.place[subject] == branches.place[stretches[-1][-1]] + 1:
+            stretches[-1].append(subject)
+        else:
+            stretches.append([subject])
+    for stretch in stretches:
+        from_the_top = len(stretch) > 1 and branches.place[stretch[0]] == 0
+        if not from_the_top and (len(stretch) < 3 or len(_chains(stretch, branches)) == 1):
+            yield from stretch
+
+
+def _chains(links: list[str], branches: Branches) -> list[list[str]]:
+    """Cut the links wherever one does not continue from the one before."""
+    chains: list[list[str]] = []
+    for subject in links:
+        if chains and branches.linked(chains[-1][-1], subject):
+            chains[-1].append(subject)
+        else:
+            chains.append([subject])
+    return chains

@@ -1,0 +1,66 @@
+"""The rules by which thinking is read, on thoughts written by hand."""
+
+import pytest
+
+from astray.reading.thinking import Thinking, read_thinking
+from astray.task.parse import parse
+
+CONTEXT = (
+    "Carl has 7 more apples than Bob. Judy's son has 12 more apples than Peggy. Peggy has 75 apples. "
+    "Judy has 9 fewer apples than Carl. Ed has 4 more apples than Dan. Bob has 20 fewer apples than Peggy. "
+    "Dan has 3 more apples than Judy's son."
+)
+PROBLEM = parse(f"Context: {CONTEXT} Question: How many apples does Judy have?")
+SORTED = (
+    "- Peggy = 75\n- Judy's son = Peggy + 12\n- Dan = Judy's son + 3\n- Ed = Dan + 4\n"
+    "- Bob = Peggy - 20\n- Carl = Bob + 7\n- Judy = Carl - 9\n"
+)
+NOTHING = Thinking(None, None, None)
+RIGHT, BACK = Thinking(False, False, False), Thinking(False, False, True)
+WRONG, RETURNS = Thinking(True, False, False), Thinking(True, True, False)
+
+
+def read(thought, problem=PROBLEM):
+    return read_thinking(thought, problem, problem.forks([3])[0])
+
+
+@pytest.mark.parametrize(
+    ("thought", "expected"),
+    [
+        ("", NOTHING),
+        (CONTEXT, NOTHING),
+        (SORTED, NOTHING),
+        ("\n".join(reversed(SORTED.splitlines())), NOTHING),
+        ("We need to find how many apples Judy has. Let me try to work out Judy's apples.", NOTHING),
+        ("From Peggy I could try either Bob or Judy's son.", NOTHING),
+        ("It is Judy's son (87) or Bob (55).", NOTHING),
+        ("The people are Judy, Carl, Bob and Peggy.", NOTHING),
+        ("Let's start with Peggy, who has 75. I don't need to look at Judy's son.", NOTHING),
+        ("Judy's son has 12 more apples than Peggy.", NOTHING),
+        (f"{CONTEXT} Bob has 75 - 20 = 55.", RIGHT),
+        (f"{SORTED}Bob has 20 fewer than Peggy. So he has 55.", RIGHT),
+        ("I will start with Bob rather than try Judy's son.", RIGHT),
+        ("Peggy -> Bob -> Carl -> Judy", RIGHT),
+        (f"{CONTEXT} Judy has 9 fewer than Carl. Carl has 7 more than Bob. Bob has 55.", BACK),
+        ("Judy depends on Carl, who depends on Bob, who depends on Peggy.", BACK),
+        ("Judy has 9 fewer than Carl, so I need Carl first.", BACK),
+        ("Working backwards from Judy, I reached Bob.", BACK),
+        ("Judy has 53.", Thinking(False, False, None)),
+        ("The son of Judy has 87 apples.", WRONG),
+        (r"\( S = 75 + 12 = 88 \)", WRONG),
+        ("Judy's son has 87. The question is about Judy, though.", WRONG),
+        ("Judy's son: 87. Dan: 90. Bob: 55.", RETURNS),
+        ("Peggy gives Judy's son, who gives Dan, who gives Ed. Dead end. Bob depends on Peggy.", RETURNS),
+        ("**Tracing the chain**\n\nI first looked at Judy's son, but then switched to Bob.", RETURNS),
+        ("Bob has 55. Judy's son has 87. Carl has 62.", Thinking(False, True, False)),
+    ],
+)
+def test_a_thought_is_read(thought, expected):
+    assert read(thought) == expected
+
+
+def test_a_denied_premise_can_be_worked_on():
+    denied = CONTEXT.replace("son has 12", "son doesn't have 12")
+    problem = parse(f"Context: {denied} Question: How many apples does Judy have?")
+    assert read(denied, problem) == NOTHING
+    assert read("So Judy's son has 87.", problem) == WRONG

@@ -17,6 +17,20 @@ from astray.task.heuristics import BASE, cue_of, cues_in
 from astray.trials.protocols import protocol_of
 
 
+class Labelled(str):
+    """A name that holds a user's label. What looks like a path in the label is none, and is not shortened."""
+
+    label = ""
+
+    @classmethod
+    def around(cls, label: str, name: str) -> str:
+        if not label or label not in name:
+            return name
+        marked = cls(name)
+        marked.label = label
+        return marked
+
+
 @dataclass(frozen=True)
 class Finding:
     folder: Path
@@ -40,12 +54,17 @@ class Finding:
 
     @property
     def model(self) -> str:
+        """What reports call it: its label, or else its spec."""
+        return Labelled.around(self.manifest.label, self.manifest.label or self.spec)
+
+    @property
+    def spec(self) -> str:
         return self.manifest.settings.model
 
     @property
     def labels(self) -> dict[str, Level]:
         """All that may tell this arm from another on the same problems."""
-        return {"model": self.model, "protocol": self.protocol, **self.factors}
+        return {"model": str(self.model), "protocol": self.protocol, **self.factors}
 
     @property
     def factors(self) -> dict[str, Level]:

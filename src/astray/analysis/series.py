@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from astray.analysis.findings import Finding
+from astray.config.models import is_object
 from astray.experiments.factors import Level
 from astray.models.hf.checkpoints import Checkpoint, checkpoint_of
 
@@ -25,17 +26,22 @@ class Series:
 
 def checkpoints_of(findings: Sequence[Finding]) -> dict[str, Checkpoint]:
     """For each run of a checkpoint, by its key."""
-    placed = [(one, found) for one in findings if (found := checkpoint_of(one.model, _stated(one)))]
+    placed = [(one, found) for one in findings if (found := checkpoint_of(_name(one), _stated(one)))]
 
     def is_sure(finding: Finding, found: Checkpoint) -> bool:
         """`step3` is also a model's name. It takes a second step of the same folder to make it a step."""
-        if _stated(finding) is not None or not _PERHAPS_A_MODEL.search(finding.model):
+        if _stated(finding) is not None or not _PERHAPS_A_MODEL.search(_name(finding)):
             return True
-        return finding.model.startswith("hf:") and any(
+        return finding.spec.startswith("hf:") and any(
             other.training == found.training and other.step != found.step for _, other in placed
         )
 
     return {one.manifest.key: found for one, found in placed if one.manifest.key and is_sure(one, found)}
+
+
+def _name(finding: Finding) -> str:
+    """A loaded model may have been trained since the step in its name, so only its label can give one."""
+    return finding.manifest.label if is_object(finding.spec) else finding.spec
 
 
 def _stated(finding: Finding) -> int | None:

@@ -24,6 +24,7 @@ def _columns() -> dict[str, str]:
     return {
         "run": _TEXT,
         "model": _TEXT,
+        "spec": _TEXT,
         "step": _WHOLE,
         "experiment": _TEXT,
         "protocol": _TEXT,
@@ -60,6 +61,7 @@ def _labels(finding: Finding, analysis: Analysis) -> dict[str, Any]:
     checkpoint = analysis.checkpoints.get(finding.manifest.key)
     return finding.labels | {
         "run": str(finding.folder),
+        "spec": finding.spec,
         "step": checkpoint.step if checkpoint else None,
         "experiment": finding.arm.experiment,
         "seed": None if finding.graded else finding.arm.seed,

@@ -5,7 +5,7 @@ from functools import partial
 from importlib import import_module
 from typing import NamedTuple
 
-from astray.config.run import LocalOptions, RunOptions
+from astray.config.run import LocalOptions, RunOptions, ServiceOptions
 from astray.errors import UsageError, unknown
 from astray.models.base import Backend
 from astray.models.hf import open_hf
@@ -25,6 +25,8 @@ class Kind(NamedTuple):
     """Whether it reads the whole prompt again for each candidate that it scores."""
     weights: bool = False
     """Whether transformers runs it in our process, so that it may use a GPU, be explained and be trained."""
+    takes: tuple[str, ...] = ()
+    """Those options that it takes, of the ones that only some kinds do."""
 
 
 def _open_remote(kind: str, concurrency: int, name: str, options: RunOptions) -> Remote:
@@ -53,11 +55,23 @@ def _open_remote(kind: str, concurrency: int, name: str, options: RunOptions) ->
 
 
 def _service(kind: str, concurrency: int, protocol: str, *, rereads: bool = False) -> dict[str, Kind]:
-    return {kind: Kind(partial(_open_remote, kind, concurrency), True, protocol, rereads)}
+    return {
+        kind: Kind(
+            partial(_open_remote, kind, concurrency),
+            True,
+            protocol,
+            rereads,
+            takes=(*ServiceOptions.declared(), "reasoning_effort"),
+        )
+    }
 
 
 KINDS: dict[str, Kind] = {
-    "hf": Kind(lambda name, options: open_hf(name, **options.given(LocalOptions)), weights=True),
+    "hf": Kind(
+        lambda name, options: open_hf(name, **options.given(LocalOptions)),
+        weights=True,
+        takes=(*LocalOptions.declared(),),
+    ),
     "sim": Kind(lambda name, options: open_sim(name)),
     **_service("openai", 8, "ask", rereads=True),
     **_service("anthropic", 8, "ask"),

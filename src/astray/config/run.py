@@ -1,9 +1,10 @@
 """The options of `run` and `generate`. Each experiment declares its own factors."""
 
+import os
 import re
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from astray.config.options import (
     Amount,
@@ -29,7 +30,8 @@ SIZE, SEED = Whole(1, 1_000_000), Whole(0, 2**63 - 1)
 _CUES = "Cues: overlap, position, negative (the default three), negation, placebo, recency. base always runs."
 _MODELS = (
     "hf:ID[@REVISION], hf:FOLDER, 'hf:OUT/step-*' for every match; openai:, anthropic:, gemini:, "
-    "llamacpp:, vllm: or ollama: and a name; or sim:horizon=2,heuristic=overlap. Several are compared."
+    "llamacpp:, vllm: or ollama: and a name; or sim:horizon=2,heuristic=overlap. Several are compared. "
+    "LABEL=SPEC names one in reports."
 )
 
 
@@ -42,6 +44,20 @@ def _price(flag: str, given: object) -> tuple[float, ...]:
     if not isinstance(rates, Sequence) or len(rates) != 2:
         raise UsageError(f"{flag} takes the dollars for a million tokens in and out, such as 0.5,2.")
     return tuple(Amount(zero=True)(flag, rate) for rate in rates)
+
+
+def _variable(flag: str, given: object) -> str:
+    """Many keys are valid names too, so a name must be set or look like one. The error never quotes it."""
+    name = str(given)
+    if not (
+        name.isidentifier()
+        and (name in os.environ or re.fullmatch(r"[A-Z0-9]{0,19}(_[A-Z0-9]{0,19})*", name))
+    ):
+        raise UsageError(
+            f"{flag} takes the name of an environment variable, such as MY_KEY, and not the key itself. "
+            "Put the key in a variable, and give its name."
+        )
+    return name
 
 
 def _shard(flag: str, given: object) -> tuple[int, int] | None:
@@ -92,6 +108,19 @@ class ProblemOptions(PluginOptions):
         return super().parse(given, also).replace(factors=factors)
 
 
+class ModelEntry(NamedTuple):
+    """One model, as the user gave it."""
+
+    spec: str
+    label: str = ""
+    own: Mapping[str, Any] = {}
+    """The checked options of its table."""
+    held: Any = None
+    """The function, or the loaded model and its tokenizer."""
+    table: str = ""
+    """What an error calls its table, if it has one."""
+
+
 class ModelOptions(Options):
     panel = "Model"
     model = Names(("hf:HuggingFaceTB/SmolLM2-135M-Instruct",), "SPEC", _MODELS, several="repeats")
@@ -104,6 +133,13 @@ class ModelOptions(Options):
         several="commas",
         study="factor",
     )
+    entry = ModelEntry("")
+    """Of the one model that these options are for, in a plan's variants."""
+
+    @property
+    def label(self) -> str:
+        """What reports call that model."""
+        return self.entry.label or self.entry.spec
 
 
 class DeviceOptions(Options):
@@ -126,7 +162,9 @@ class LocalOptions(TemplateOptions):
 class ServiceOptions(Options):
     panel = "Hosted models and servers"
     base_url = Name(None, "URL", "The server's address, such as http://127.0.0.1:8000/v1.")
-    key_variable = Name(None, "NAME", "The environment variable that holds the key, if not the usual one.")
+    key_variable = Name(
+        None, "NAME", "The environment variable that holds the key, if not the usual one.", _variable
+    )
     concurrency = Count(None, "N", "Requests in flight. Default: 8 hosted, 4 on a server.", Whole(1, 512))
     per_minute = Number(None, "N", "The most requests a minute. Default: no cap.", Amount())
     retries = Option(7, "N", "Further attempts after a passing failure.", Whole(0, 20))

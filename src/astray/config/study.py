@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
+from astray.config.models import OWN_OPTIONS, blaming, refuse_keys, table_name
 from astray.config.options import Amount, Option, Whole
 from astray.config.run import RunOptions
 from astray.errors import UsageError, unknown
@@ -13,8 +14,11 @@ from astray.files import read_text
 MOST_STUDY_BYTES = 100_000
 
 
-def read_study(file: Path, factors: Mapping[str, Option[Any]]) -> dict[str, Any]:
-    """The study as keywords of `run`, with `experiments`. Its files are found from the study's own folder."""
+def read_study(file: Path, more: Mapping[str, Option[Any]]) -> dict[str, Any]:
+    """The study as keywords of `run`, with `experiments`. Its files are found from the study's own folder.
+
+    `more` declares the factors, and any keys beyond the options of `run`.
+    """
     try:
         study = tomllib.loads(read_text(file, "study file", MOST_STUDY_BYTES))
         repr(study)  # Fails on a number too long to show in a message.
@@ -24,15 +28,24 @@ def read_study(file: Path, factors: Mapping[str, Option[Any]]) -> dict[str, Any]
         raise UsageError(
             f"{file} has a number that is too long, or nesting that is too deep. Mend it."
         ) from None
-    declared = {**RunOptions.declared(), **factors}
+    declared = {**RunOptions.declared(), **more}
     declared["models"] = declared["experiments"] = declared.pop("model")
     keys, crossed = ([name for name, one in declared.items() if one.study == at] for at in ("key", "factor"))
-    _check_keys(file, study, [*keys, "factors"], elsewhere=crossed, place="under [factors]")
+    with blaming(str(file)):
+        refuse_keys(study)
+    _check_keys(
+        file, study, [*keys, "reasoning_effort", "factors"], elsewhere=crossed, place="under [factors]"
+    )
     if not isinstance(levels := study.pop("factors", {}), dict):
         raise UsageError(f"In {file}, factors must be a table.")
     _check_keys(file, levels, crossed, elsewhere=keys, place="above [factors]")
+    if both := study.keys() & levels.keys():
+        raise UsageError(f"In {file}, {min(both)} stands both above and under [factors]. Keep one.")
     for key, value in study.items():
-        _check_type(file, key, value, declared[key])
+        if key == "models":
+            _check_models(file, value if isinstance(value, list) else [value], declared)
+        else:
+            _check_type(file, key, value, declared[key])
     if "models" not in study:
         raise UsageError(f'{file} names no models. Add a line such as: models = ["sim:horizon=2"]')
     given = {key: _located(value, declared[key], file.parent) for key, value in (study | levels).items()}
@@ -52,7 +65,27 @@ def _check_keys(
             raise UsageError(f"In {file}: {unknown('key', key, [*known, *elsewhere])}")
 
 
-def _check_type(file: Path, key: str, value: object, option: Option[Any]) -> None:
+def _check_models(file: Path, models: list[Any], declared: Mapping[str, Option[Any]]) -> None:
+    if not models or not all(one and isinstance(one, str | dict) for one in models):
+        raise UsageError(
+            f"In {file}, models must be text in quotes, or a list of such, or [[models]] tables."
+        )
+    for place, table in enumerate(models, 1):
+        for key, value in table.items() if isinstance(table, dict) else ():
+            name = table_name(table, place, str(file))
+            if key in ("model", "label") and not isinstance(value, str):
+                raise UsageError(f"In {name}, {key} must be text in quotes.")
+            if key in OWN_OPTIONS and value != []:
+                _check_type(name, key, value, declared[key])
+            elif key in declared and key not in OWN_OPTIONS:
+                where = "under [factors]" if declared[key].study == "factor" else "above the first [[models]]"
+                where = where if declared[key].study else "on the command line"
+                raise UsageError(f"In {name}, {key} is the same for all models. It belongs {where}.")
+
+
+def _check_type(file: Path | str, key: str, value: object, option: Option[Any]) -> None:
+    if key == "price" and isinstance(value, list):
+        return
     numbers: dict[type, tuple[str, list[type]]] = {
         Whole: ("a whole number", [int]),
         Amount: ("a number", [int, float]),

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Sequence
 
 from astray.analysis.findings import Finding
+from astray.config.models import LOADED, is_object, labelled
 from astray.config.options import flag
 from astray.experiments.base import Arm, Stopping
 from astray.experiments.gsm8k_source import GSM8K_SHA256
@@ -39,9 +40,25 @@ def command_for(finding: Finding, *, grows: bool = True, start: Sequence[str] = 
             "wrong,right" if any(on_the_right(cue) in arm.conditions for cue in cues) else None
         )
         options = {"n": arm.n, **options}
-    if grows and len(manifest.settings.arms) == 1 and not manifest.shard:
+    if grows and len(manifest.settings.arms) == 1 and not manifest.shard and not is_object(finding.spec):
         options["out"] = finding.folder
     given = [(name, value) for name, value in (options | changes).items() if value is not None]
     words = [word for name, value in given for word in ("-n" if name == "n" else flag(name), str(value))]
     start = start or ([arm.experiment] if design.adaptive else ["run", arm.experiment])
-    return shlex.join(["astray", *start, "--model", finding.model, *words, *manifest.options])
+    if is_object(finding.spec):
+        return _call(finding, start, dict(given))
+    model = labelled(finding.spec, manifest.label)
+    return shlex.join(["astray", *start, "--model", model, *words, *manifest.options])
+
+
+def _call(finding: Finding, start: Sequence[str], options: dict[str, object]) -> str:
+    """No shell command can name a Python object, so this is a call in Python."""
+    saved = list(zip(finding.manifest.options[::2], finding.manifest.options[1::2], strict=True))
+    options |= {name.lstrip("-").replace("-", "_"): value for name, value in saved if name != "--plugin"}
+    if plugins := [value for name, value in saved if name == "--plugin"]:
+        options["plugins"] = plugins
+    model = "(model, tokenizer)" if finding.spec.startswith(LOADED) else "function"
+    if label := finding.manifest.label:
+        model = f"dict(model={model}, label={label!r})"
+    keywords = [f"{name}={value!r}" for name, value in options.items()]
+    return f"astray.{start[0]}({', '.join([*map(repr, start[1:]), f'model={model}', *keywords])})"

@@ -43,7 +43,8 @@ def entries(analysis: Analysis, explanations: Sequence[Explanation] = ()) -> dic
 def _labels(analysis: Analysis, finding: Finding) -> Entry:
     checkpoint = analysis.checkpoints.get(finding.manifest.key)
     return {
-        "model": finding.model,
+        "model": str(finding.model),
+        "spec": finding.spec,
         **(checkpoint._asdict() if checkpoint else {}),
         "experiment": finding.arm.experiment,
         "protocol": finding.protocol,

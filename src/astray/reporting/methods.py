@@ -8,6 +8,7 @@ import numpy as np
 from astray.analysis.findings import Finding
 from astray.analysis.published import CREDIT
 from astray.analysis.study import Analysis
+from astray.config.models import FUNCTION, LOADED
 from astray.observations import OUTCOMES
 from astray.reporting.caveats import about_the_source
 from astray.reporting.content import counted, listed
@@ -26,6 +27,11 @@ _PROTOCOLS = {
     "continue": "the right steps were forced, and the model wrote the next one",
     "ask": "the right steps were given in the user's turn, and the model was asked for the next one",
     FREE: "the model wrote a whole solution",
+}
+_HOW = {
+    "hf": "ran locally",
+    LOADED: "ran locally, from weights in memory",
+    FUNCTION: "was called as a Python function",
 }
 _LOST = {"unreadable": "unreadable", "truncated": "cut off", "failed": "failed"}
 _UNSAID = ("base_url", "harness")
@@ -77,17 +83,20 @@ def _model(name: str, finding: Finding) -> str:
     identity = finding.manifest.settings.identity
     if finding.graded:
         return f"The outputs of {name} were made elsewhere; astray ran no model and only graded them."
+    spec = [finding.spec] * bool(finding.manifest.label)
     if "simulated" in identity:
         return (
             f"The reasoner {name} is simulated: a program with a planted strategy "
-            f"({identity['simulated']}), not a language model."
+            f"({'; '.join([*spec, identity['simulated']])}), not a language model."
         )
-    facts = [f"{key.replace('_', ' ')} {value}" for key, value in identity.items() if key not in _UNSAID]
+    facts = spec + [
+        f"{key.replace('_', ' ')} {value}" for key, value in identity.items() if key not in _UNSAID
+    ]
     if step := finding.manifest.details.get("step"):
         facts.append(f"training step {step}")
     if finding.service.served:
         facts.append(f"served as {listed(finding.service.served)}")
-    how = "ran locally" if finding.model.startswith("hf:") else "was asked through its API"
+    how = _HOW.get(finding.spec.partition(":")[0], "was asked through its API")
     if harness := finding.manifest.harness:
         how = f"was run by {harness}, under that evaluation's own settings"
     known = f" ({', '.join(facts)})" if facts else ""
@@ -164,9 +173,9 @@ def _protocols(findings: Sequence[Finding]) -> Iterator[str]:
     if any(REMEDIES[one.arm.remedy].searches for one in asked if one.protocol in ("score", "continue")):
         yield "With the backward remedy, the model wrote its own search before the forced steps."
     written = [one for one in asked if one.protocol != "score" and not one.manifest.harness]
-    if local := [one for one in written if one.model.startswith("hf:")]:
+    if local := [one for one in written if one.spec.startswith(("hf:", LOADED))]:
         yield f"Local models decoded greedily, up to {_limits(local)}."
-    if remote := [one for one in written if not one.model.startswith(("hf:", "sim:"))]:
+    if remote := [one for one in written if not one.spec.startswith(("hf:", "sim:", LOADED, FUNCTION))]:
         room = ", or more for a model that thinks" * any(not one.arm.max_tokens for one in remote)
         yield f"APIs were asked for temperature 0 where they accept it, and up to {_limits(remote)}{room}."
     if any(one.protocol != "score" for one in findings):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from astray.analysis.comparisons import Comparison
-from astray.analysis.findings import Finding
+from astray.analysis.findings import Finding, Labelled
 from astray.experiments.factors import Level
 from astray.models.hf.checkpoints import step_in
 
@@ -36,7 +36,7 @@ class RunNames:
             for key in (self._varying if keys is None else keys)
             if key in labels
         ]
-        return ", ".join(words)
+        return Labelled.around(finding.manifest.label, ", ".join(words))
 
     def against(self, comparison: Comparison) -> str:
         return self.of(comparison.reference, comparison.changed or ["folder"])
@@ -46,7 +46,8 @@ def names_of(findings: Sequence[Finding]) -> list[str]:
     """What tells each from the others."""
     names = RunNames(findings)
     full = [names.of(one) or f"{one.arm.experiment}: {one.model}" for one in findings]
-    return [name if len(name) <= 200 else f"{name[:100]}…{name[-100:]}" for name in full]
+    cut = [name if len(name) <= 200 else f"{name[:100]}…{name[-100:]}" for name in full]
+    return [Labelled.around(one.manifest.label, name) for one, name in zip(findings, cut, strict=True)]
 
 
 def title_of(finding: Finding) -> str:
@@ -57,12 +58,15 @@ def short(name: str, length: int = 44, among: Sequence[str] = ()) -> str:
     """A name without the folders and owners in it, cut to fit a label.
 
     A checkpoint keeps its step and its training's folder. A path keeps what tells it from those of `among`.
+    A user's label keeps its slashes, and both its ends.
     """
     paths = {path for other in among for path in _PATH.findall(other)}
-    name = _PATH.sub(lambda path: _end_of(path[0], paths), name)
+    label = name.label if isinstance(name, Labelled) else ""
+    parts = name.split(label, 1) if label else [name]
+    name = label.join(_PATH.sub(lambda path: _end_of(path[0], paths), part) for part in parts)
     if len(name) <= length:
         return name
-    tail = length // 2 if step_in(name) else 0
+    tail = length // 2 if label or step_in(name) else 0
     return f"{name[: length - tail - 1]}…{name[len(name) - tail :]}"
 
 

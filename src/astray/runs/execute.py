@@ -30,6 +30,7 @@ class Job(NamedTuple):
     """Which one, of how many."""
     reuse: Path | None = None
     """A folder whose smaller runs may supply replies."""
+    label: str = ""
 
 
 class _Prepared(NamedTuple):

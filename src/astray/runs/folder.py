@@ -69,13 +69,16 @@ def refuse_foreign(folder: Path, mark: str) -> None:
 class RunFolder:
     """A locked folder, and the run that it is to hold. One that holds anything but a part of that run is refused."""
 
-    def __init__(self, path: Path, settings: Settings, shard: Shard | None, options: list[str]) -> None:
+    def __init__(
+        self, path: Path, settings: Settings, shard: Shard | None, options: list[str], label: str = ""
+    ) -> None:
         self.path, self.exists = path, (path / MANIFEST).exists()
         self._last_round: tuple[Path, Manifest] | None = None
         if not self.exists:
             self.manifest = Manifest(
                 created=now(),
                 settings=settings,
+                label=label,
                 plans=[],
                 problems_sha256="",
                 key="",
@@ -87,6 +90,9 @@ class RunFolder:
             return
         held = load_manifest(path)
         self._require_part(held, settings := continued(held.settings, settings), shard)
+        if held.label != label:
+            held = held.model_copy(update={"label": label})
+            held.save(path)
         if settings != held.settings or not is_intact(path, held):
             self.manifest = held.grown_to(settings).model_copy(update={"options": options})
         else:  # Equal settings, but only these hold the problems of a data file.

@@ -25,6 +25,7 @@ from astray.runs.planning import RunPlan
 from astray.runs.results import dollars_spent
 from astray.runs.rounds import execute
 from astray.runs.studies import runs_in, save_study
+from astray.runs.variants import folder_name
 from astray.task.plugins import extensions_of
 from astray.trials.protocols import FREE
 
@@ -45,7 +46,7 @@ def launch(plan: RunPlan, *, progress: bool) -> Launched:
     with clusters.cluster_for(
         options, any(kind_of(one.model[0]).weights for one in plan.variants)
     ) as cluster:
-        jobs = {_name(variant): _job(variant, plan.arms, cluster) for variant in plan.variants}
+        jobs = {folder_name(variant): _job(variant, plan.arms, cluster) for variant in plan.variants}
         is_study = plan.from_file or len(jobs) > 1 or any(map(is_pattern, options.model))
         whole = _study_folder(plan) if is_study else _run_folder(plan, next(iter(jobs.values())).settings)
         folder = options.out or (shard_folder(whole, *options.shard) if options.shard else whole)
@@ -54,7 +55,9 @@ def launch(plan: RunPlan, *, progress: bool) -> Launched:
             save_study(folder, plan.arms, list(runs))
         for place, (name, run) in enumerate(runs.items(), 1):
             if is_study:
-                log.info("Model %d of %d: %s", place, len(runs), jobs[name].settings.model)
+                log.info(
+                    "Model %d of %d: %s", place, len(runs), jobs[name].label or jobs[name].settings.model
+                )
             others = [one for one in runs_in(folder) if one != run] if options.max_cost else []
             try:
                 # Popping the job frees the model's memory before the next one loads.
@@ -79,11 +82,6 @@ def launch(plan: RunPlan, *, progress: bool) -> Launched:
     return Launched(folder, list(runs.values()), pattern or "SHARD_FOLDER... --out DIR")
 
 
-def _name(variant: RunOptions) -> str:
-    name = "-".join([*variant.model, *variant.reasoning_effort])
-    return default_folder(Path(name).name, name).name
-
-
 def _study_folder(plan: RunPlan) -> Path:
     return default_folder(
         plan.label,
@@ -95,14 +93,14 @@ def _run_folder(plan: RunPlan, settings: Settings) -> Path:
     """Named by the protocol asked for: a probe that finds another one must not start a second, paid run."""
 
     def under(identity: Mapping[str, str]) -> Path:
-        asked = settings.model_copy(update={"protocol": plan.options.protocol, "identity": identity})
+        asked = settings.model_copy(update={"protocol": plan.variants[0].protocol, "identity": identity})
         return default_folder(
             f"{plan.label}-{Path(asked.model).name}",
             asked.model_dump_json(exclude_defaults=True, exclude={"arms": {"__all__": {"stopping"}}}),
         )
 
     folder = under(settings.identity)
-    if not {"out", "dtype"} & vars(plan.options).keys() and settings.identity.get("dtype") == "bfloat16":
+    if not {"out", "dtype"} & vars(plan.variants[0]).keys() and settings.identity.get("dtype") == "bfloat16":
         exact = under(settings.identity | {"dtype": "float32"})
         if exact.exists() and not folder.exists():
             log.warning("%s holds this run in float32. To resume that one, add --dtype float32.", exact)
@@ -116,6 +114,7 @@ def _job(variant: RunOptions, arms: list[Arm], cluster: clusters.Cluster | None)
         repeated = {
             "reasoning_effort": "".join(variant.reasoning_effort),
             "base_url": variant.base_url and shown(variant.base_url),
+            "key_variable": variant.key_variable,
             "price": ",".join(f"{rate:g}" for rate in variant.price),
             "max_cost": variant.max_cost and f"{variant.max_cost:g}",
         }
@@ -126,7 +125,14 @@ def _job(variant: RunOptions, arms: list[Arm], cluster: clusters.Cluster | None)
     )
     words = [word for name, value in repeated.items() if value for word in (flag(name), value)]
     words += [word for path in variant.plugins for word in ("--plugin", str(path))]
-    return Job(settings, backend, words, shard=variant.shard, reuse=None if variant.out else RUNS)
+    return Job(
+        settings,
+        backend,
+        words,
+        shard=variant.shard,
+        reuse=None if variant.out else RUNS,
+        label=variant.entry.label,
+    )
 
 
 def _on_workers(cluster: clusters.Cluster, variant: RunOptions, arms: Sequence[Arm]) -> DaskBackend:

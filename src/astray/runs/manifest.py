@@ -78,6 +78,8 @@ class Manifest(BaseModel):
     format: int = FORMAT
     created: str
     settings: Settings
+    label: str = ""
+    """The user's name for the model. It may change, as it is no part of the settings."""
     plans: list[Plan]
     problems_sha256: str
     """Of the problems and their text. It leaves out the graphs of scored problems, as format 1 did."""

@@ -1,19 +1,26 @@
 """Checking all that `run` was given, before any model is opened."""
 
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from astray.backends.patterns import models_in
-from astray.backends.registry import kind_of
-from astray.config.options import Options, flag
-from astray.config.run import LocalOptions, MeasureOptions, RunOptions, ServiceOptions, WorkerOptions
+from astray.config.models import entries_of
+from astray.config.options import flag
+from astray.config.run import (
+    MeasureOptions,
+    ModelEntry,
+    RunOptions,
+)
 from astray.config.study import read_study
 from astray.errors import UsageError
 from astray.experiments.arms import arms_of
 from astray.experiments.base import FACTORS, Arm
 from astray.experiments.groups import QUICK_STUDY
 from astray.experiments.measure import MeasureExperiment
+from astray.runs.variants import variants_of
+
+log = logging.getLogger(__name__)
 
 
 class RunPlan(NamedTuple):
@@ -22,60 +29,76 @@ class RunPlan(NamedTuple):
     from_file: bool
     options: RunOptions
     variants: list[RunOptions]
-    """The options of each run folder: one for each model and, for a remote one, each reasoning effort."""
+    """The options of each run folder: one for each model and, for one that takes it, each reasoning effort."""
     arms: list[Arm]
 
 
 def plan_run(experiment: str | Path | None, keywords: Mapping[str, Any]) -> RunPlan:
-    """Keywords override a study file, except that the plugins of both load."""
     given = {name: value for name, value in keywords.items() if value is not None}
     sizes: Mapping[str, int | None] = (
         {str(experiment): None} if experiment else {} if "data" in given else QUICK_STUDY
     )
-    if from_file := Path(experiment or "").suffix.lower() == ".toml":
-        study = read_study(Path(str(experiment)), FACTORS)
-        plugins = RunOptions.declared()["plugins"]
-        both = [
-            path for one in (study, given) for path in plugins.value_of("plugins", one.get("plugins", ()))
-        ]
+    file = Path(experiment) if experiment and _is_study(experiment) else None
+    study = read_study(file, FACTORS) if file else {}
+    if file:
         sizes = dict.fromkeys(study.pop("experiments"))
-        given = study | given | {"plugins": both}
+    given, models = _combined(given, study, file)
     options = RunOptions.parse(given, FACTORS)
     label = Path(experiment).stem if experiment else "data" if options.data else "quick"
-    return _plan(label, from_file, sizes, options)
+    return _plan(label, bool(file), sizes, options, models)
 
 
 def plan_measurement(keywords: Mapping[str, Any]) -> RunPlan:
-    options = MeasureOptions.parse(keywords, MeasureExperiment.Factors.offered())
-    return _plan(MeasureExperiment.name, False, {MeasureExperiment.name: None}, options)
+    """A study file may be given as `study`, or in place of the model."""
+    given = {name: value for name, value in keywords.items() if value is not None}
+    model, factors = given.get("model"), MeasureExperiment.Factors.offered()
+    if "study" not in given and _is_study(model) and (isinstance(model, Path) or ":" not in str(model)[2:]):
+        given["study"] = given.pop("model")
+    label, file, study = MeasureExperiment.name, None, {}
+    if "study" in given:
+        if not _is_study(named := given.pop("study")):
+            raise UsageError("measure takes a study's .toml file as its argument. Give a model with --model.")
+        file, known = Path(named), MeasureOptions.declared() | factors
+        label, study = f"{label}-{file.stem}", read_study(file, MeasureOptions.declared() | FACTORS)
+        if unused := [key for key in study if key not in (*known, "experiments")]:
+            log.warning(
+                "measure chooses its own problems, and does not use %s of %s.", ", ".join(unused), file
+            )
+        study = {key: value for key, value in study.items() if key in known}
+    given, models = _combined(given, study, file)
+    options = MeasureOptions.parse(given, factors)
+    return _plan(label, bool(file), {MeasureExperiment.name: None}, options, models)
 
 
-def _plan(label: str, from_file: bool, sizes: Mapping[str, int | None], options: RunOptions) -> RunPlan:
-    variants, arms = _variants(options), arms_of(sizes, options, options.max_tokens)
-    if options.protocol == "score" and all(arm.free for arm in arms):
+def _is_study(given: object) -> bool:
+    return isinstance(given, str | Path) and Path(given).suffix.lower() == ".toml"
+
+
+def _combined(
+    keywords: dict[str, Any], study: dict[str, Any], file: Path | None
+) -> tuple[dict[str, Any], list[ModelEntry]]:
+    """Keywords override a study's top-level keys, except that the plugins of both load. A table overrides both."""
+    given, origin = study | keywords, str(file) if file and "model" not in keywords else ""
+    models = entries_of(given.get("model", RunOptions().model), given.pop("tokenizer", None), origin)
+    if file:
+        plugins = RunOptions.declared()["plugins"]
+        given["plugins"] = [
+            path for one in (study, keywords) for path in plugins.value_of("plugins", one.get("plugins", ()))
+        ]
+    for model in models if origin else ():
+        for name in model.own.keys() & keywords.keys():
+            log.warning("%s does not apply to %s, which has its own.", flag(name), model.table)
+    return given | {"model": [one.spec for one in models]}, models
+
+
+def _plan(
+    label: str,
+    from_file: bool,
+    sizes: Mapping[str, int | None],
+    options: RunOptions,
+    models: list[ModelEntry],
+) -> RunPlan:
+    variants, arms = variants_of(models, options), arms_of(sizes, options, options.max_tokens)
+    if any(one.protocol == "score" for one in variants) and all(arm.free for arm in arms):
         raise UsageError(f"In {arms[0].experiment} the model writes whole solutions. Leave --protocol out.")
     return RunPlan(label, from_file, options, variants, arms)
-
-
-def _variants(options: RunOptions) -> list[RunOptions]:
-    models = {model: kind_of(model).remote for spec in options.model for model in models_in(spec)}
-
-    def refuse(group: type[Options], advice: str) -> None:
-        for name in options.given(group):
-            if name != "timeout" or not options.cluster:
-                raise UsageError(f"{flag(name)} is for {advice}")
-
-    if not any(models.values()):
-        refuse(ServiceOptions, "hosted models and servers, such as openai:NAME. Leave it out.")
-    if all(models.values()):
-        refuse(LocalOptions, "hf: models. Leave it out.")
-        refuse(
-            WorkerOptions,
-            "hf: and sim: models. To ask a hosted model or a server faster, raise --concurrency.",
-        )
-    efforts = [(effort,) for effort in dict.fromkeys(options.reasoning_effort)]
-    return [
-        options.replace(model=(model,), reasoning_effort=effort)
-        for model, remote in models.items()
-        for effort in (efforts if remote and efforts else [()])
-    ]

@@ -25,7 +25,7 @@ def execute(folder: Path, job: Job, *, progress: bool) -> None:
         batches = share_of(batches, *job.shard)
         shard = Shard(number=job.shard[0], count=job.shard[1], trials=trial_count(job.settings, batches))
     with locked(folder), closing(job.backend) if isinstance(job.backend, DaskBackend) else nullcontext():
-        run = RunFolder(folder, job.settings, shard, job.options)
+        run = RunFolder(folder, job.settings, shard, job.options, job.label)
         for source, manifest in smaller_runs(job.reuse, folder, run.settings) if job.reuse else ():
             run.reuse(source, manifest, {(one.arm, index) for one in batches for index in one.indices})
         if run.exists and (answered := read_stored(folder, run.manifest).answered):

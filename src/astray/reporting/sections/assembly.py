@@ -42,6 +42,7 @@ def _section(finding: Finding, analysis: Analysis, name: str) -> Section:
         pictures=[replace(picture, name=f"{name}-{picture.name}") for picture in drawn],
         tables=listed,
         settings={"started": manifest.created}
+        | ({"spec": finding.spec} if manifest.label else {})
         | manifest.settings.identity
         | manifest.details
         | manifest.versions,

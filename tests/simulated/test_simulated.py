@@ -112,7 +112,10 @@ def test_it_writes_whole_solutions_and_obeys_the_token_limit():
     problem = trials_of(Arm(experiment="stepwise", n=1), 0)[0].twin.problem
     prompt = Prompt("", text.render(problem) + "\nAnswer:")
     whole, cut = open_sim("horizon=9").generate([GenerateRequest(prompt, 999), GenerateRequest(prompt, 5)])
-    assert whole == ("\n".join([*text.solution_lines(problem), text.final_line(problem.answer())]), "stop")
+    assert whole[:2] == (
+        "\n".join([*text.solution_lines(problem), text.final_line(problem.answer())]),
+        "stop",
+    )
     assert (len(cut.text.split()), cut.finish_reason) == (5, "length")
     [lost] = open_sim("horizon=0,heuristic=position").generate([GenerateRequest(prompt, 999)])
     assert lost.text.endswith(text.final_line(problem.answer()))
@@ -131,6 +134,8 @@ def test_it_writes_whole_solutions_and_obeys_the_token_limit():
         ("horizon=1,horizon=2", "twice"),
         ("rational=0.5,slope=4", "slope needs horizon"),
         ("horizon=3,disrupt=2", "needs a cue"),
+        ("style=sumary", "Did you mean 'summary'"),
+        ("tempted=0.5,think=0", "need thinking"),
     ],
 )
 def test_a_bad_spec_is_refused(spec, message):

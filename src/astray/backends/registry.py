@@ -72,7 +72,7 @@ KINDS: dict[str, Kind] = {
         weights=True,
         takes=(*LocalOptions.declared(),),
     ),
-    "sim": Kind(lambda name, options: open_sim(name)),
+    "sim": Kind(lambda name, options: open_sim(name, fixed_tokens=bool(options.max_tokens))),
     **_service("openai", 8, "ask", rereads=True),
     **_service("anthropic", 8, "ask"),
     **_service("gemini", 8, "ask"),

@@ -4,15 +4,16 @@ import hashlib
 import math
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 
 from astray.errors import UsageError
-from astray.models.base import Completion, GenerateRequest, Prompt, Request, ScoreRequest
-from astray.models.thinking import find_stop
+from astray.models.base import Completion, GenerateRequest, Prompt, Request, Sampling, ScoreRequest
+from astray.models.thinking import find_stop, thinking_in
 from astray.simulated.situation import Situation, after, read
 from astray.simulated.strategies import Choice, Strategy
 from astray.simulated.tastes import taste_for
+from astray.simulated.thoughts import first_fork, plain_thought, styled_thought
 from astray.task import prompts, text
 from astray.task.problem import Premise
 
@@ -30,11 +31,18 @@ class Reasoner:
     """Whether it searches aloud, in a think block, before it writes a step."""
     wait: float = 0
     """Seconds that each request takes, as if on a GPU."""
+    style: str | None = None
+    """The style of a search that may be tempted. Without one, it thinks in a plain backward search."""
+    tempted: float = 0
+    """The probability that its thinking starts with the premise that its heuristic favours."""
+    fixed_tokens: bool = False
+    """Whether the user set the token limit. If not, a styled thought gets room beyond it, as at a service."""
 
     @property
     def identity(self) -> Mapping[str, str]:
-        habits = [*asdict(self.strategy).items(), ("think", self.thinks)][2:]
+        habits = [*asdict(self.strategy).items(), ("think", self.thinks), ("tempted", self.tempted)][2:]
         words = "".join(f",{name}={value:g}" for name, value in habits if value)
+        words += f",style={self.style}" if self.style else ""
         strategy = f"{self.strategy.kind}={self.strategy.amount:g}"
         return {"simulated": f"{strategy},heuristic={self.heuristic},seed={self.seed}{words}"}
 
@@ -59,26 +67,30 @@ class Reasoner:
 
     def generate(self, requests: Sequence[GenerateRequest]) -> list[Completion]:
         self._wait(requests)
-        return [self._complete(request) for request in requests]
+        return [self._sampled(request.sampling)._complete(request) for request in requests]
 
     def _wait(self, requests: Sequence[Request]) -> None:
         if self.wait:
             time.sleep(self.wait * len(requests))
 
+    def _sampled(self, sampling: Sampling | None) -> "Reasoner":
+        """The same reasoner with this one reply's luck. No spec can give the seed that results."""
+        return self if sampling is None else replace(self, seed=self.seed + (sampling.seed + 1) * 2**33)
+
     def _complete(self, request: GenerateRequest) -> Completion:
         """A word counts as a token."""
-        written = ""
+        written, limit = "", request.max_tokens
         for line in self._lines(request.prompt):
             written += line
-            if (end := find_stop("", written, request.stop)) is not None or written.count(
-                " "
-            ) >= request.max_tokens:
+            if self.style and not self.fixed_tokens and line.startswith("<think>"):
+                limit += line.count(" ")
+            if (end := find_stop("", written, request.stop)) is not None or written.count(" ") >= limit:
                 written = written[:end]
                 break
         words = written.split(" ")
-        if len(words) > request.max_tokens:
-            return Completion(" ".join(words[: request.max_tokens]), "length")
-        return Completion(written, "stop")
+        kept = " ".join(words[:limit])
+        thought = len(thinking_in(kept).split())
+        return Completion(kept, "length" if len(words) > limit else "stop", thought or None)
 
     def _lines(self, prompt: Prompt) -> Iterator[str]:
         """The rest of a solution, taking the most probable premise at each step."""
@@ -97,7 +109,7 @@ class Reasoner:
                 key=lambda index: (chances[index], self._luck(prompt._replace(user=f"{prompt.user}{index}"))),
             )
             if thinks:
-                yield _thought(situation, pick)
+                yield self._thought(situation, prompt, found=pick == situation.way[0])
                 thinks = False
             premise, known = problem.premises[pick], problem.facts(situation.history)
             if pick not in situation.usable:
@@ -109,6 +121,16 @@ class Reasoner:
             situation = after(problem, (*situation.history, pick))
             prompt = prompt._replace(prefill=prompt.prefill + line)
         yield text.final_line(problem.answer())
+
+    def _thought(self, situation: Situation, prompt: Prompt, *, found: bool) -> str:
+        if self.style is None:
+            return plain_thought(situation, found)
+        fork = first_fork(situation)
+        favoured = taste_for(self.heuristic)(situation.problem, fork)
+        which, urge = self._luck(prompt._replace(user=f"{prompt.user}tempted"))
+        gives_in = urge < self.tempted and 0 < len(favoured) < len(fork)
+        first = favoured[int(which * len(favoured))] if gives_in else None
+        return styled_thought(self.style, situation, first, found)
 
     def _choose(self, situation: Situation, prompt: Prompt) -> dict[int, float]:
         problem, _, usable, way = situation
@@ -122,17 +144,6 @@ class Reasoner:
         words = f"{self.seed}\0{prompt.user}\0{prompt.prefill}".encode()
         digest = hashlib.blake2b(_digest(prompt.shared) + words, digest_size=8).digest()
         return int.from_bytes(digest[:4]) / 2**32, int.from_bytes(digest[4:]) / 2**32
-
-
-def _thought(situation: Situation, pick: int) -> str:
-    """A search back from the goal. One that ends in another pick than the right one gives up halfway."""
-    way, premises = situation.way[::-1], situation.problem.premises
-    found = pick == way[-1]
-    links = [
-        f"{premises[i].subject} depends on {premises[i].reference}.\n"
-        for i in way[: None if found else len(way) // 2]
-    ]
-    return f"<think>\n{''.join(links)}{'That is known.' if found else 'I have lost the thread.'}\n</think>\n"
 
 
 @lru_cache(maxsize=16)

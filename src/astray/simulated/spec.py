@@ -5,6 +5,7 @@ import math
 from astray.errors import UsageError, unknown
 from astray.simulated.reasoner import Reasoner
 from astray.simulated.strategies import KINDS, Strategy
+from astray.simulated.thoughts import STYLES
 from astray.task.heuristics import HEURISTICS
 
 _EXAMPLE = "For example: sim:horizon=2,heuristic=overlap"
@@ -19,6 +20,7 @@ _RANGES = {
     "leave": (0, 1, True),
     "disrupt": (1, 100, False),
     "think": (0, 1, True),
+    "tempted": (0, 1, False),
     "seed": (0, 2**32, True),
     "wait": (0, 3600, False),
 }
@@ -26,18 +28,21 @@ _HABITS = {"slope": KINDS[:1], "lapse": KINDS[:3], "leave": KINDS[:3], "disrupt"
 """The settings that change a strategy, with the strategies that each can change."""
 
 
-def open_sim(spec: str) -> Reasoner:
+def open_sim(spec: str, *, fixed_tokens: bool = False) -> Reasoner:
     given: dict[str, str] = {}
     for part in spec.split(","):
         key, _, value = (word.strip() for word in part.partition("="))
-        if key not in (*_RANGES, "heuristic"):
-            raise unknown("sim: setting", key, [*_RANGES, "heuristic"])
+        if key not in (*_RANGES, "heuristic", "style"):
+            raise unknown("sim: setting", key, [*_RANGES, "heuristic", "style"])
         if key in given:
             raise UsageError(f"sim:{spec} gives {key} twice. {_EXAMPLE}")
         given[key] = value
     heuristic = given.pop("heuristic", "none")
     if heuristic not in ("none", *HEURISTICS):
         raise unknown("sim: heuristic", heuristic, ["none", *HEURISTICS])
+    style = given.pop("style", "prose" if "tempted" in given else None)
+    if style not in (None, *STYLES):
+        raise unknown("sim: style", str(style), STYLES)
     kind, *others = [key for key in given if key in KINDS] or ["horizon"]
     if others:
         raise UsageError(f"A sim: model takes only one of {', '.join(KINDS)}. {_EXAMPLE}")
@@ -51,9 +56,11 @@ def open_sim(spec: str) -> Reasoner:
     strategy = Strategy(
         kind, numbers.get(kind, 0), **{key: numbers[key] for key in _HABITS if key in numbers}
     )
-    return Reasoner(
-        strategy, heuristic, int(numbers.get("seed", 0)), bool(numbers.get("think")), numbers.get("wait", 0)
-    )
+    thinks = bool(numbers.get("think", style))
+    if style and not thinks:
+        raise UsageError("In a sim: model, tempted and style need thinking. Leave out think=0.")
+    seed, wait, tempted = (numbers.get(key, 0) for key in ("seed", "wait", "tempted"))
+    return Reasoner(strategy, heuristic, int(seed), thinks, wait, style, tempted, fixed_tokens)
 
 
 def _number(key: str, words: str, *, soft: bool) -> float:

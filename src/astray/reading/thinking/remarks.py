@@ -85,7 +85,7 @@ def _about_people(sentence: list[_Word], branches: Branches) -> Iterator[tuple[i
         verbs = _verbs_before(sentence, at)
         if person == branches.goal:
             # Any other verb before the goal restates the question.
-            verbs = verbs[-2:] if phrases.STARTS.intersection(verbs[-2:]) else []
+            verbs = [*phrases.STARTS.intersection(verbs[-2:]), *phrases.TRIES.intersection(verbs[-1:])]
         if at in stated:
             verbs = [verb for verb in verbs[-1:] if verb in phrases.TRIES]
         if phrases.TAKES_UP.intersection(verbs):

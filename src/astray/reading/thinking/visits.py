@@ -42,7 +42,8 @@ def visits_in(remarks: Iterable[Remark], branches: Branches) -> Iterator[Visit]:
 
 def _direction(remark: Remark, branches: Branches) -> bool | None:
     if remark == Remark("try", branches.goal):
-        return True
+        # One step from the fork, a search from either end takes up the goal first.
+        return None if branches.goal in branches.heads else True
     if remark.subject in branches.heads or (remark.kind == "value" and remark.subject != branches.goal):
         return False
     return False if branches.wrong[remark.subject] else None

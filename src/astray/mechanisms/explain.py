@@ -81,12 +81,16 @@ def _open(spec: str, device: str, manifest: Manifest) -> "HFBackend":
         raise UsageError(f"--model must be the run's own model, as hf:ID-or-folder, not {spec}.")
     wanted = manifest.settings.identity
     backend = open_hf(
-        split_spec(spec)[1], device=device, dtype=wanted["dtype"], prompt_format=wanted["prompt_format"]
+        split_spec(spec)[1],
+        device=device,
+        dtype=wanted["dtype"],
+        prompt_format=wanted["prompt_format"],
+        reasoning_effort=wanted.get("reasoning_effort"),
     )
     for field, value in backend.identity.items():
-        if value != wanted[field]:
+        if value != wanted.get(field):
             raise UsageError(
-                f"{spec} is no longer the run's model: its {field} is {value}, and the run's is {wanted[field]}. "
+                f"{spec} is no longer the run's model: its {field} is {value}, and the run's is {wanted.get(field)}. "
                 "Give that one with --model hf:FOLDER or --model hf:ID@REVISION, or make the run again."
             )
     return backend

@@ -77,5 +77,8 @@ class Backend(Model, Protocol):
     def details(self) -> Mapping[str, str]:
         """Facts worth storing that may differ on resume, such as the device. Complete after `prepare`."""
 
+    def refusal(self, protocol: str) -> str | None:
+        """Why it cannot serve this protocol, if it cannot. The run uses the first that it can."""
+
     def prepare(self, requests: Iterable[Request]) -> None:
         """Refuse the run if any of its requests cannot be served, then load and check the model."""

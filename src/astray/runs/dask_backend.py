@@ -11,10 +11,12 @@ import uuid
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from astray.errors import AstrayError, UsageError
+from astray.models.hf import thinking_refusal
 from astray.runs import worker
 from astray.runs.batches import Batch, Examples
 from astray.runs.cluster import Cluster
@@ -213,7 +215,7 @@ class DaskBackend:
     def __init__(self, cluster: Cluster, opener: worker.Opener) -> None:
         self._cluster, self._opener, self._token = cluster, opener, ""
 
-    @property
+    @cached_property
     def identity(self) -> Mapping[str, str]:
         calls, opener = _Calls(self._cluster), _pickled(self._opener)
         while True:
@@ -222,6 +224,9 @@ class DaskBackend:
                 calls.send(_Call(min(calls.workers), None), worker.identify, version("astray"), opener)
             if received := calls.receive():
                 return dict(received[1])
+
+    def refusal(self, protocol: str) -> str | None:
+        return thinking_refusal(self.identity.get("reasoning_effort"), protocol)
 
     @contextmanager
     def pool(self, settings: Settings, batches: Sequence[Batch]) -> Iterator[WorkerPool]:

@@ -50,6 +50,9 @@ class Reasoner:
     def details(self) -> Mapping[str, str]:
         return {}
 
+    def refusal(self, protocol: str) -> str | None:
+        return None
+
     def prepare(self, requests: Iterable[Request]) -> None:
         """There is nothing to load, and no prompt is too long."""
 

@@ -34,7 +34,7 @@ def reference_ids(name, requests):
     tokenizer = AutoTokenizer.from_pretrained(name)
     model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32, attn_implementation="eager")
     replies = []
-    for prompt, max_tokens, _ in requests:
+    for prompt, max_tokens, *_ in requests:
         turn = [{"role": "user", "content": prompt.shared + prompt.user}]
         text = tokenizer.apply_chat_template(turn, add_generation_prompt=True, tokenize=False)
         inputs = tokenizer(text + prompt.prefill, add_special_tokens=False, return_tensors="pt")

@@ -94,10 +94,10 @@ FREE, FORCED = (GenerateRequest(Prompt("", "Who?", prefill), 64) for prefill in 
 @pytest.mark.parametrize("text", ["<think>\nHm", "\n[THINK]Hm[/THINK]Zoe"])
 def test_a_model_that_opens_its_own_think_block_cannot_think_at_one_distance_only(saying, text):
     backend = saying(text)
-    assert backend.generate([FREE, FREE]) == [(text, "stop")] * 2
+    assert [one[:2] for one in backend.generate([FREE, FREE])] == [(text, "stop")] * 2
     with pytest.raises(UsageError, match=r"think at one distance.*--protocol score"):
         backend.generate([FREE, FORCED])
 
 
 def test_an_empty_block_of_its_own_is_no_thinking(saying):
-    assert saying(f"{EMPTY}Zoe").generate([FREE, FORCED]) == [(f"{EMPTY}Zoe", "stop")] * 2
+    assert saying(f"{EMPTY}Zoe").generate([FREE, FORCED]) == [(f"{EMPTY}Zoe", "stop", None)] * 2

@@ -2,21 +2,23 @@
 
 import logging
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import torch
 import transformers
-from transformers import PreTrainedConfig
+from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from astray.errors import AstrayError, UsageError
 from astray.models.base import Completion, GenerateRequest, Request, ScoreRequest
+from astray.models.hf import thinking_refusal
 from astray.models.hf.checkpoints import stated_step
 from astray.models.hf.decoding import BatchGenerator
 from astray.models.hf.devices import devices_of, place
 from astray.models.hf.fallbacks import PlainScorer
-from astray.models.hf.generation import PlainGenerator, greedy
+from astray.models.hf.generation import PlainGenerator, chooser
 from astray.models.hf.generation_check import choose_generator
 from astray.models.hf.internals import ModelInternals
 from astray.models.hf.loading import load_config, load_model, load_tokenizer, window_of
@@ -27,39 +29,53 @@ from astray.models.hf.selfcheck import Scorer, choose_scorer, require_finite
 from astray.models.hf.source import Source, silenced
 from astray.models.hf.tokens import Encoded, EncodedPrompt, Encoder
 from astray.models.hf.tree import TreeScorer
+from astray.models.remote.backend import REASONING_TOKENS
 
 log = logging.getLogger(__name__)
 
 
-class HFBackend:
-    """A causal language model in this process."""
+class LocalBackend(ABC):
+    """A causal language model in this process. A subclass says where its weights come from."""
 
-    def __init__(self, source: Source, device: str, dtype: str, prompt_format: str) -> None:
-        self._source = source
-        self._placement = place(device, dtype)
-        self._device = str(self._placement.device)
-        self._config = load_config(source)
-        self._tokenizer = tokenizer = load_tokenizer(source)
-        self.renderer = Renderer(tokenizer, prompt_format)
-        self._encoder = Encoder(tokenizer, self.renderer, window_of(self._config))
+    def __init__(
+        self,
+        name: str,
+        config: PreTrainedConfig,
+        tokenizer: PreTrainedTokenizerBase,
+        device: str,
+        prompt_format: str,
+        effort: str | None,
+        fixed_tokens: bool,
+    ) -> None:
+        self._name, self._config, self._tokenizer, self._device = name, config, tokenizer, device
+        self._effort = effort
+        self.renderer = Renderer(tokenizer, prompt_format, effort)
+        room = REASONING_TOKENS if self.renderer.effort.thinks and not fixed_tokens else 0
+        self._encoder = Encoder(tokenizer, self.renderer, window_of(config), room)
         self._scorer: Scorer | None = None
         self._generator: BatchGenerator | PlainGenerator | None = None
         self._self_check: dict[str, str] = {}
 
+    @abstractmethod
+    def _weights_identity(self) -> Mapping[str, str]:
+        """The revision and dtype."""
+
+    @abstractmethod
+    def _load_model(self) -> PreTrainedModel: ...
+
     @property
     def identity(self) -> Mapping[str, str]:
-        return {
-            "revision": self._source.revision,
-            "dtype": self._placement.dtype,
-            "prompt_format": self.renderer.name,
-        }
+        effort = {"reasoning_effort": self._effort} if self._effort else {}
+        return {**self._weights_identity(), "prompt_format": self.renderer.name, **effort}
 
     @property
     def details(self) -> Mapping[str, str]:
         versions = {"torch": str(torch.__version__), "transformers": transformers.__version__}
-        step = None if self._source.on_hub else stated_step(Path(self._source.name))
-        trained = {} if step is None else {"step": str(step)}
-        return {"device": self._device, **trained, **self._self_check, **versions}
+        levels = {"reasoning_levels": note} if (note := self.renderer.effort.note) else {}
+        return {"device": self._device, **levels, **self._self_check, **versions}
+
+    def refusal(self, protocol: str) -> str | None:
+        return thinking_refusal(self._effort, protocol)
 
     def prepare(self, requests: Iterable[Request]) -> None:
         longest = self._encoder.check(requests)
@@ -91,8 +107,15 @@ class HFBackend:
             if max(prompt.length for prompt in prompts) > _cacheable_length(self._config):
                 generator = PlainGenerator(self._model)
             ends = end_tokens(self._model, self._tokenizer)
-            replies = [ReplyBuilder(request, self._tokenizer, ends) for request in requests]
-            generator.generate(prompts, [greedy(reply.add) for reply in replies])
+            opened = self.renderer.opened_block
+            replies = [
+                ReplyBuilder(request._replace(max_tokens=prompt.max_tokens), self._tokenizer, ends, opened)
+                for request, prompt in zip(requests, prompts, strict=True)
+            ]
+            choosers = [
+                chooser(one.add, asked.sampling) for one, asked in zip(replies, requests, strict=True)
+            ]
+            generator.generate(prompts, choosers)
         completions = [reply.completion for reply in replies]
         require_even_thinking(requests, completions)
         return completions
@@ -103,7 +126,7 @@ class HFBackend:
         self.prepare(requests)
         if not isinstance(self._scorer, TreeScorer):
             raise UsageError(
-                f"{self._source.name} ({self._config.model_type}) cannot run a prefix tree, which this needs. "
+                f"{self._name} ({self._config.model_type}) cannot run a prefix tree, which this needs. "
                 "Choose a model of ordinary attention layers, such as a Llama, Qwen or GPT-2."
             )
         with self._running(), torch.inference_mode(False):
@@ -117,13 +140,14 @@ class HFBackend:
         return generator
 
     def _load(self, longest: Encoded) -> Scorer:
-        log.info("Loading %s on %s…", self._source.name, self._device)
-        self._model = model = load_model(self._source, self._config, self._placement)
+        if note := self.renderer.effort.note:
+            log.warning("Thinking is on, but %s.", note)
+        self._model = model = self._load_model()
         self._device = devices_of(model)
         known = getattr(self._config.get_text_config(), "vocab_size", math.inf)
         if max(max(ids) for ids in (longest.stem, *longest.endings)) >= known:
             raise UsageError(
-                f"The tokenizer of {self._source.name} has tokens that its model lacks. "
+                f"The tokenizer of {self._name} has tokens that its model lacks. "
                 "Save the model with its own tokenizer."
             )
         self._plain = PlainScorer(model)
@@ -140,9 +164,44 @@ class HFBackend:
             if not out_of_memory(error):
                 raise
             raise AstrayError(
-                f"{self._source.name} does not fit in the memory of {self._device}. "
+                f"{self._name} does not fit in the memory of {self._device}. "
                 "Use --dtype bfloat16, more GPUs with --device auto, or a smaller model."
             ) from error
+
+
+class HFBackend(LocalBackend):
+    """A model from the hub or a folder."""
+
+    def __init__(
+        self,
+        source: Source,
+        device: str,
+        dtype: str,
+        prompt_format: str,
+        effort: str | None = None,
+        fixed_tokens: bool = False,
+    ) -> None:
+        self._source = source
+        self._named = source.adapter.source if source.adapter else source
+        self._placement = place(device, dtype)
+        config, device = load_config(source), str(self._placement.device)
+        tokenizer = load_tokenizer(source)
+        super().__init__(self._named.name, config, tokenizer, device, prompt_format, effort, fixed_tokens)
+
+    @property
+    def details(self) -> Mapping[str, str]:
+        step = None if self._named.on_hub else stated_step(Path(self._named.name))
+        trained = {} if step is None else {"step": str(step)}
+        base = {"base_model": self._source.name} if self._source.adapter else {}
+        return {"device": self._device, **trained, **base, **super().details}
+
+    def _weights_identity(self) -> Mapping[str, str]:
+        base = {"base_revision": self._source.revision} if self._source.adapter else {}
+        return {"revision": self._named.revision, **base, "dtype": self._placement.dtype}
+
+    def _load_model(self) -> PreTrainedModel:
+        log.info("Loading %s on %s…", self._name, self._device)
+        return load_model(self._source, self._config, self._placement)
 
 
 def _cacheable_length(config: PreTrainedConfig) -> float:

@@ -1,4 +1,4 @@
-"""Greedy decoding in a batch whose every pass also verifies a draft for each row."""
+"""Decoding in a batch whose every pass also verifies a draft for each row."""
 
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -24,6 +24,8 @@ ROW_COST = 0.3
 """The cost of fetching one row's keys and values in a pass, in the same unit."""
 REFILL_SHARE = 4
 """New prompts are admitted once 1/REFILL_SHARE of the places are free, so that twins share a prefill pass."""
+FIRST_THINKING_TOKENS = 512
+"""The cache that a row is first given for its thinking. A longer reply resumes later, with twice its length."""
 
 
 class Drafter(Protocol):
@@ -51,6 +53,12 @@ class DecodeRow:
     @property
     def left(self) -> int:
         return self.prompt.length - len(self.text)
+
+    @property
+    def planned(self) -> int:
+        """The length of text to allocate for. Room to think is given as it is used."""
+        first = self.prompt.length - self.prompt.spare + FIRST_THINKING_TOKENS
+        return min(self.prompt.length, max(first, 2 * len(self.text) - len(self.prompt.stem)))
 
 
 class BatchGenerator:
@@ -81,7 +89,10 @@ class BatchGenerator:
 
 
 class Decoding:
-    """Continuous batching of rows with the same opening: a finished row leaves its place to the next."""
+    """Continuous batching of rows with the same opening: a finished row leaves its place to the next.
+
+    So does a row that outgrows its place. It is left unfinished, for a batch with fewer and longer places.
+    """
 
     def __init__(
         self,
@@ -97,7 +108,8 @@ class Decoding:
         self._shared = shared
         self._waiting = deque(rows)
         self._running: dict[int, DecodeRow] = {}
-        budget, slots = tree.budget, max(row.prompt.length for row in rows) - shared
+        self._longest = max(row.planned for row in rows)
+        budget, slots = tree.budget, self._longest - shared
         self._places = max(1, min(len(rows), budget.rows, budget.tokens, budget.cached // slots))
         start = tree.opening(rows[0].prompt.opening) if shared else []
         self._batch = BatchCache(start, shared, self._places, slots, model.device)
@@ -115,7 +127,7 @@ class Decoding:
         prompts = [row.prompt._replace(stem=tuple(row.text), max_tokens=row.left) for row in rows]
         for index, logits, own in self._tree.prefill(prompts, self._shared):
             self._take(rows[index], likeliest(logits[None])[0], logits)
-            if not rows[index].finished:
+            if self._stays(rows[index]):
                 self._batch.fill(places[index], own)
                 self._running[places[index]] = rows[index]
 
@@ -133,16 +145,19 @@ class Decoding:
                 self._take(row, best[index], logits[index])
                 if row.finished or row.text[-1] != guess:
                     break
-            if row.finished:
+            if not self._stays(row):
                 del self._running[place]
             first += 1 + len(draft)
+
+    def _stays(self, row: DecodeRow) -> bool:
+        return not row.finished and len(row.text) < self._longest
 
     def _draft(self, row: DecodeRow) -> list[int]:
         """Draft the tokens that are likely to pay off. Each costs its arithmetic, and if right saves a step."""
         rows = len(self._running)
         saved = 1 + ROW_COST + (PASS_COST if self._model.device.type == "cpu" else GPU_PASS_COST) / rows
         # Each token that is run gives one more, so no draft passes max_tokens, or with it the model's window.
-        most = min(row.left, self._tree.budget.tokens // rows) - 1
+        most = min(row.left, self._longest - len(row.text), self._tree.budget.tokens // rows) - 1
         return self._drafts.draft(row.number, row.text, most, least_chance=1 / saved)
 
     def _take(self, row: DecodeRow, best: int, logits: Tensor) -> None:

@@ -1,12 +1,14 @@
-"""Greedy decoding: how a token is chosen, and the loop for models that cannot be batched."""
+"""How a token is chosen, and the loop for models that cannot be batched."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from transformers import GenerationConfig, PreTrainedModel
 
+from astray.models.base import Sampling
 from astray.models.hf.selfcheck import not_finite
 from astray.models.hf.tokens import EncodedPrompt
 
@@ -53,9 +55,27 @@ class PlainGenerator:
         )
 
 
-def greedy(goes_on: Callable[[int], bool]) -> Chooser:
-    """A chooser that takes the likeliest token. `goes_on` receives it and says whether to continue."""
-    return lambda best, _: best if goes_on(best) else None
+def chooser(goes_on: Callable[[int], bool], sampling: Sampling | None) -> Chooser:
+    """Chooses one reply's tokens, greedily without `sampling`. `goes_on` takes each and says whether to continue."""
+    position = 0
+
+    def choose(best: int, logits: Tensor) -> int | None:
+        nonlocal position
+        token = sample(logits, sampling, position) if sampling else best
+        position += 1
+        return token if goes_on(token) else None
+
+    return choose
+
+
+def sample(logits: Tensor, sampling: Sampling, position: int) -> int:
+    """Draw from the softmax by the Gumbel-max trick, with noise that only the seed and the position decide."""
+    # The noise needs float64, which MPS lacks: float32's tail is too coarse for a large vocabulary.
+    logits = (logits if logits.is_cuda else logits.cpu()).double()
+    [seed] = np.random.SeedSequence([sampling.seed, position]).generate_state(1, np.uint64)
+    generator = torch.Generator(logits.device).manual_seed(int(seed))
+    uniform = torch.rand(logits.shape, generator=generator, dtype=logits.dtype, device=logits.device)
+    return int((logits - sampling.temperature * uniform.log_().neg_().log_()).argmax())
 
 
 def likeliest(logits: Tensor) -> list[int]:

@@ -30,7 +30,7 @@ def window_of(config: PreTrainedConfig) -> int | None:
 def load_config(source: Source) -> PreTrainedConfig:
     with _reading(source, "config"):
         config: PreTrainedConfig = transformers.AutoConfig.from_pretrained(source.location, **source.options)
-    if not _is_causal(config):
+    if not is_causal(config):
         raise _not_causal(source, config)
     # transformers would skip an unknown method, and read the packed numbers as ordinary weights.
     with _reading(source, "config"):
@@ -45,9 +45,14 @@ def load_config(source: Source) -> PreTrainedConfig:
 
 
 def load_tokenizer(source: Source) -> PreTrainedTokenizerBase:
+    """An adapter's own tokenizer if it has one, else the model's."""
+    options = {}
+    if source.adapter and any(source.adapter.folder.glob("tokenizer*")):
+        # The config has a say in the tokenizer's class, and an adapter has none.
+        source, options = source.adapter.source, {"config": load_config(source)}
     with _reading(source, "tokenizer"):
         tokenizer: PreTrainedTokenizerBase = transformers.AutoTokenizer.from_pretrained(
-            source.location, **source.options
+            source.location, **source.options, **options
         )
     # Without tokenizer files, transformers makes up a tokenizer that knows only special tokens.
     if not set(tokenizer.encode("has apples")) - set(tokenizer.all_special_ids):
@@ -82,9 +87,14 @@ def load_model(source: Source, config: PreTrainedConfig, placement: Placement) -
         placement.finish(model)
     if auto_class(config) is not transformers.AutoModelForCausalLM:
         with _reading(source, "text model"):
-            sees_ahead = _sees_ahead(model)
-        if sees_ahead:
+            both_ways = sees_ahead(model)
+        if both_ways:
             raise _not_causal(source, config)
+    if source.adapter:
+        from astray.models.hf.adapters import merged
+
+        with quietly(), torch.inference_mode(False):
+            return merged(model, source.adapter)
     return model
 
 
@@ -94,7 +104,7 @@ def _ignored_parts(model: PreTrainedModel, unexpected: Iterable[str]) -> list[st
     return sorted(key for key in unexpected if key.startswith(linear))
 
 
-def _sees_ahead(model: PreTrainedModel) -> bool:
+def sees_ahead(model: PreTrainedModel) -> bool:
     """Whether later tokens change earlier logits. Some image-text models read their prompt both ways."""
     texts = torch.tensor([[5, 6, 7, 8], [5, 6, 9, 10]], device=model.device)
     with torch.no_grad():
@@ -111,7 +121,7 @@ def _not_causal(source: Source, config: PreTrainedConfig) -> UsageError:
     )
 
 
-def _is_causal(config: PreTrainedConfig) -> bool:
+def is_causal(config: PreTrainedConfig) -> bool:
     text = config.get_text_config()
     # transformers also has causal classes for BERT and its kin, which would see the tokens being scored.
     encoder = type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING and not getattr(

@@ -1,12 +1,15 @@
 """The exact text that a model sees for a prompt."""
 
 from datetime import datetime
+from functools import partial
+from typing import Any
 
 from transformers import PreTrainedTokenizerBase
 
 from astray.errors import UsageError
 from astray.models.base import Prompt
 from astray.models.hf import EMPTY_THINK
+from astray.models.hf.efforts import NO_EFFORT, Variables, effort_for
 from astray.models.prefixes import MARK
 from astray.models.thinking import THINK_BLOCKS, closing, open_block
 
@@ -25,12 +28,28 @@ FIXED_CLOCK = (
 class Renderer:
     """Writes prompts in one format: `chat` or `plain`."""
 
-    def __init__(self, tokenizer: PreTrainedTokenizerBase, prompt_format: str) -> None:
+    def __init__(
+        self, tokenizer: PreTrainedTokenizerBase, prompt_format: str, effort: str | None = None
+    ) -> None:
         self._tokenizer = tokenizer
         if prompt_format == "chat" and not tokenizer.chat_template:
             raise UsageError("This model has no chat template. Use --prompt-format plain.")
         self.format = "chat" if tokenizer.chat_template and prompt_format != "plain" else "plain"
-        self._starts_from_generation_prompt = self.format == "chat" and self._history_drops_think_block()
+        if effort and self.format == "plain":
+            raise UsageError(
+                "--reasoning-effort sets a switch in the chat template, and plain prompts use none. "
+                "Leave it out, or use --prompt-format chat with a model that has such a template."
+            )
+        self.effort = effort_for(effort, partial(self._generation_prompt, MARK)) if effort else NO_EFFORT
+        self._starts_from_generation_prompt = (
+            self.format == "chat" and not self.effort.thinks and self._history_drops_think_block()
+        )
+
+    @property
+    def opened_block(self) -> str:
+        """The start of a think block that every prompt ends in, and that belongs to the reply. Often empty."""
+        prompt = self._generation_prompt(MARK) if self.effort.thinks else ""
+        return prompt[prompt.rindex(start) :] if (start := open_block(prompt)) else ""
 
     @property
     def name(self) -> str:
@@ -48,6 +67,8 @@ class Renderer:
         return self.text(Prompt(shared, MARK)).partition(MARK)[0]
 
     def _up_to_reply(self, user: str) -> str:
+        if self.effort.thinks:
+            return self._generation_prompt(user)
         text = (
             self._generation_prompt(user)
             if self._starts_from_generation_prompt
@@ -63,15 +84,16 @@ class Renderer:
         """
         try:
             prompt, finished = self._generation_prompt(MARK), self._before_answer(MARK)
-            switches = prompt != self._generation_prompt(MARK, thinking=True)
+            on = {name: True for name, value in self.effort.variables.items() if value is False}
+            switches = prompt != self._generation_prompt(MARK, on)
         except UsageError:  # If the finished reply is what fails, the first prompt reports it.
             return False
         if finished.partition(MARK)[2].startswith(prompt.partition(MARK)[2].rstrip()):
             return False
         return switches or bool(open_block(prompt)) or prompt.rstrip().endswith(tuple(THINK_BLOCKS.values()))
 
-    def _generation_prompt(self, user: str, *, thinking: bool = False) -> str:
-        return self._apply([{"role": "user", "content": user}], thinking=thinking)
+    def _generation_prompt(self, user: str, variables: Variables | None = None) -> str:
+        return self._apply([{"role": "user", "content": user}], variables)
 
     def _before_answer(self, user: str) -> str:
         """A finished exchange, up to where its answer starts."""
@@ -80,14 +102,15 @@ class Renderer:
             raise _unusable("it does not write the reply's text once")
         return chat.partition(ANSWER)[0]
 
-    def _apply(self, turns: list[dict[str, str]], *, thinking: bool = False) -> str:
+    def _apply(self, turns: list[dict[str, str]], variables: Variables | None = None) -> str:
+        given: dict[str, Any] = dict(variables or self.effort.variables)
         try:
             chat = self._tokenizer.apply_chat_template(
                 turns,
                 chat_template=FIXED_CLOCK + self._tokenizer.get_chat_template(),
                 tokenize=False,
                 add_generation_prompt=turns[-1]["role"] == "user",
-                enable_thinking=thinking,
+                **given,
             )
         except Exception as error:  # A template is a program, and may raise anything.
             raise _unusable(str(error)) from error

@@ -1,12 +1,16 @@
 """A reply as it grows token by token: its text, and where it ends."""
 
+from bisect import bisect_left
 from collections.abc import Collection, Sequence
+from typing import Literal
 
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from astray.errors import UsageError
 from astray.models.base import Completion, GenerateRequest
-from astray.models.thinking import THINK_BLOCKS, find_stop
+from astray.models.thinking import THINK_BLOCKS, THINKING, find_stop, has_thinking
+
+_TAIL_MARGIN = 8
 
 
 def end_tokens(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> frozenset[int]:
@@ -42,15 +46,23 @@ class ReplyBuilder:
     """Builds a completion token by token, until an end token, a stop string or the token limit."""
 
     def __init__(
-        self, request: GenerateRequest, tokenizer: PreTrainedTokenizerBase, ends: Collection[int]
+        self,
+        request: GenerateRequest,
+        tokenizer: PreTrainedTokenizerBase,
+        ends: Collection[int],
+        opened: str = "",
     ) -> None:
+        """`opened` is the start of a think block that the template wrote. The reply's text begins with it."""
         self._request = request
         self._tokenizer = tokenizer
         self._ends = ends
+        self._opened = opened
         # SentencePiece drops the space at the start of a text, so a reply is decoded after a word.
-        self._ids = tokenizer.encode("has", add_special_tokens=False)
-        self._lead = len(self._decode())
-        self._left = request.max_tokens
+        self._word = tokenizer.encode("has", add_special_tokens=False)
+        self._lead = len(self._decode(self._word))
+        self._ids: list[int] = []
+        # A token holds at least a byte.
+        self._tail = max((len(stop.encode()) for stop in request.stop), default=0) + _TAIL_MARGIN
         self._completion: Completion | None = None
 
     @property
@@ -62,21 +74,43 @@ class ReplyBuilder:
     def add(self, token: int) -> bool:
         """Take the next token, and say whether the reply goes on."""
         if token in self._ends:
-            self._completion = Completion(self._decode()[self._lead :], "stop")
+            self._finish(self._text(self._ids), "stop")
             return False
         self._ids.append(token)
-        self._left -= 1
-        if self._request.stop or not self._left:
+        full = len(self._ids) == self._request.max_tokens
+        if full or self._may_stop():
             # The last character's other bytes may be yet to come.
-            text = self._decode()[self._lead :].rstrip("\N{REPLACEMENT CHARACTER}")
+            text = self._text(self._ids).rstrip("\N{REPLACEMENT CHARACTER}")
             if (at := find_stop(self._request.prompt.prefill, text, self._request.stop)) is not None:
-                self._completion = Completion(text[:at], "stop")
-            elif not self._left:
-                self._completion = Completion(text, "length")
+                self._finish(text[:at], "stop")
+            elif full:
+                self._finish(text, "length")
         return self._completion is None
 
-    def _decode(self) -> str:
-        # Think tags are special tokens in some tokenizers.
-        return str(
-            self._tokenizer.decode(self._ids, skip_special_tokens=False, clean_up_tokenization_spaces=False)
+    def _may_stop(self) -> bool:
+        """Whether a stop string is in the last tokens. Reading all of a long reply at each token would be slow."""
+        stops = self._request.stop
+        tail = self._decode(self._word + self._ids[-self._tail :]) if stops else ""
+        return any(stop in tail for stop in stops)
+
+    def _finish(self, text: str, reason: Literal["stop", "length"]) -> None:
+        """Thinking is counted with the marks that the model wrote around it."""
+        blocks = THINKING.finditer(text) if has_thinking(text) else ()
+        spans = [(one.start(), one.start() + len(one[0].rstrip())) for one in blocks if has_thinking(one[0])]
+        count = sum(self._tokens_to(end) - self._tokens_to(start + 1) + 1 for start, end in spans)
+        # The start of a block that the template opened is no token of the reply.
+        count -= bool(spans and spans[0][0] < len(self._opened))
+        self._completion = Completion(text, reason, count or None)
+
+    def _tokens_to(self, length: int) -> int:
+        """How many tokens it took for the text to reach this length."""
+        return bisect_left(
+            range(len(self._ids)), length, key=lambda count: len(self._text(self._ids[:count]))
         )
+
+    def _text(self, ids: list[int]) -> str:
+        return self._opened + self._decode(self._word + ids)[self._lead :]
+
+    def _decode(self, ids: list[int]) -> str:
+        # Think tags are special tokens in some tokenizers.
+        return str(self._tokenizer.decode(ids, skip_special_tokens=False, clean_up_tokenization_spaces=False))

@@ -1,11 +1,13 @@
 """Finds a model on the hub or on disk, and pins its exact version."""
 
+import json
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from huggingface_hub import (
     errors,
@@ -16,14 +18,24 @@ from huggingface_hub import (
     try_to_load_from_cache,
 )
 
-from astray.errors import AstrayError, UsageError
+from astray.errors import AstrayError, UsageError, missing_extra
 from astray.models.hf.fingerprint import WEIGHTS, fingerprint
 
 log = logging.getLogger(__name__)
 
 CONFIG = "config.json"
 ADAPTER_CONFIG = "adapter_config.json"
+ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
+WHOLE_WEIGHTS = tuple(
+    name + index for name in ("model.safetensors", "pytorch_model.bin") for index in ("", ".index.json")
+)
 HUB_TIMEOUT_SECONDS = 10
+
+
+class Adapter(NamedTuple):
+    source: "Source"
+    folder: Path
+    """Where its config and weights are on this machine."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +49,8 @@ class Source:
     on_hub: bool
     cached_copy: Path | None = None
     """The snapshot in the local cache. Set only when the hub cannot be used."""
+    adapter: Adapter | None = None
+    """To be merged into this model."""
 
     @property
     def location(self) -> str:
@@ -63,47 +77,88 @@ def silenced(library: str) -> Iterator[None]:
 
 
 def locate(name: str) -> Source:
-    """Resolve a folder, a hub id or `id@revision`. A folder wins over an id of the same name."""
+    """Resolve a folder, a hub id or `id@revision`. An adapter resolves to its base model, which carries it."""
+    source, folder = _find(name)
+    if not _is_adapter(source, folder):
+        return source
+    if not find_spec("peft"):
+        raise missing_extra("A LoRA adapter", "local")
+    base_name = _base_of(name, folder)
+    try:
+        base, base_folder = _find(base_name)
+        if _is_adapter(base, base_folder):
+            raise UsageError("It is an adapter too. Merge that one first.")
+    except AstrayError as error:
+        raise type(error)(
+            f"The adapter {name} names {base_name} as its base model in {ADAPTER_CONFIG}. {error}"
+        ) from error
+    return replace(base, adapter=Adapter(source, folder))
+
+
+def _find(name: str) -> tuple[Source, Path]:
+    """The source, and the folder with those of its files that are here. A folder wins over an id of its name."""
     if not name:
         raise UsageError("Name a model after hf:, such as hf:HuggingFaceTB/SmolLM2-135M-Instruct.")
     path = Path(name).expanduser()
     if path.exists():
-        return _in_folder(path)
+        return _in_folder(path), path
     repo, _, revision = name.partition("@")
     if name.startswith((".", "/", "~")) or "\\" in name or repo.count("/") > 1:
         raise UsageError(f"There is no folder {name!r}. Check the path, or give a hub id such as owner/name.")
     with silenced("huggingface_hub"):
-        source = _on_hub(repo, revision or "main")
-    # `_on_hub` has fetched the file if there is one, so the answer is the same offline.
-    if isinstance(try_to_load_from_cache(repo, ADAPTER_CONFIG, revision=source.revision), str):
-        raise _holds_adapter(name)
-    return source
+        return _on_hub(repo, revision or "main")
+
+
+def _is_adapter(source: Source, folder: Path) -> bool:
+    """Whether the folder holds an adapter. One that is incomplete or ambiguous is refused."""
+    parts = [(folder / ADAPTER_CONFIG).exists(), any((folder / file).exists() for file in ADAPTER_WEIGHTS)]
+    if not any(parts):
+        return False
+    # `_on_hub` leaves an adapter's weights unfetched if whole ones lie beside them, so this holds offline too.
+    if _has_whole_weights(folder) or (source.on_hub and (folder / CONFIG).exists() and not all(parts)):
+        raise _holds_adapter(source.name)
+    if not all(parts):
+        raise UsageError(
+            f"The adapter {source.name} needs both {ADAPTER_CONFIG} and {ADAPTER_WEIGHTS[0]}. "
+            "Save it again with save_pretrained, or fetch it again."
+        )
+    return True
+
+
+def _has_whole_weights(folder: Path) -> bool:
+    return any(file.name not in ADAPTER_WEIGHTS for pattern in WEIGHTS for file in folder.glob(pattern))
+
+
+def _base_of(name: str, folder: Path) -> str:
+    try:
+        config = json.loads((folder / ADAPTER_CONFIG).read_bytes())
+        base, revision = config["base_model_name_or_path"], config.get("revision")
+    except (OSError, ValueError, LookupError, TypeError):
+        base = revision = None
+    if not (base and isinstance(base, str)):
+        raise UsageError(
+            f"The adapter {name} names no base model. Set base_model_name_or_path in its {ADAPTER_CONFIG}."
+        )
+    return f"{base}@{revision}" if revision and not Path(base).expanduser().exists() else base
 
 
 def _in_folder(folder: Path) -> Source:
-    if not (folder / CONFIG).is_file():
-        lacking = CONFIG
-    elif not any(file for pattern in WEIGHTS for file in folder.glob(pattern)):
-        lacking = "weights"
-    elif (folder / ADAPTER_CONFIG).exists() or any(folder.glob("adapter_model.*")):
-        raise _holds_adapter(str(folder))
-    else:
-        try:
-            return Source(str(folder), fingerprint(folder), on_hub=False)
-        except (OSError, ValueError) as error:
-            raise UsageError(f"Cannot read the model in {folder}: {error}. Save or copy it again.") from error
-    raise UsageError(
-        f"{folder} is not a model folder: it has no {lacking}. Give the folder that save_pretrained wrote "
-        "(merge an adapter into its base model first)."
-    )
-
-
-def _on_hub(repo: str, revision: str) -> Source:
+    if not any(folder.glob("adapter_*")):
+        whole = {CONFIG: (folder / CONFIG).is_file(), "weights": _has_whole_weights(folder)}
+        if lacking := [part for part, present in whole.items() if not present]:
+            raise UsageError(
+                f"{folder} is not a model folder: it has no {lacking[0]}. "
+                "Give the folder that save_pretrained wrote."
+            )
     try:
-        # One request without retries: a download alone would back off for long when there is no network.
-        get_hf_file_metadata(hf_hub_url(repo, CONFIG, revision=revision), timeout=HUB_TIMEOUT_SECONDS)
-        config = hf_hub_download(repo, CONFIG, revision=revision)
-        _fetch_if_present(repo, ADAPTER_CONFIG, Path(config).parent.name)
+        return Source(str(folder), fingerprint(folder), on_hub=False)
+    except (OSError, ValueError) as error:
+        raise UsageError(f"Cannot read the model in {folder}: {error}. Save or copy it again.") from error
+
+
+def _on_hub(repo: str, revision: str) -> tuple[Source, Path]:
+    try:
+        snapshot = _fetch_configs(repo, revision)
     except errors.HFValidationError as error:
         raise UsageError(f"{repo!r} is neither a folder nor a hub id such as owner/name.") from error
     except errors.RevisionNotFoundError as error:
@@ -112,39 +167,58 @@ def _on_hub(repo: str, revision: str) -> Source:
         ) from error
     except errors.RemoteEntryNotFoundError as error:
         raise UsageError(
-            f"{repo} has no {CONFIG}. Choose a model in transformers format, not GGUF or an adapter."
+            f"{repo} has no {CONFIG}. Choose a model in transformers format, not GGUF."
         ) from error
     except Exception as error:  # The hub's HTTP client has its own error classes, and they change.
-        cached = try_to_load_from_cache(repo, CONFIG, revision=revision)
-        if not isinstance(cached, str):
+        found = (try_to_load_from_cache(repo, file, revision=revision) for file in (CONFIG, ADAPTER_CONFIG))
+        snapshots = [Path(file).parent for file in found if isinstance(file, str)]
+        if not snapshots:
             raise _refusal(repo, error) from error
         if not is_offline_mode():
             log.warning("Cannot get %s from the Hugging Face hub; using the cached copy.", repo)
-        return Source(repo, Path(cached).parent.name, on_hub=True, cached_copy=Path(cached).parent)
-    # The cache keeps each snapshot in a folder named after its commit.
-    return Source(repo, Path(config).parent.name, on_hub=True)
+        return Source(repo, snapshots[0].name, on_hub=True, cached_copy=snapshots[0]), snapshots[0]
+    return Source(repo, snapshot.name, on_hub=True), snapshot
 
 
-def _fetch_if_present(repo: str, file: str, commit: str) -> None:
+def _fetch_configs(repo: str, revision: str) -> Path:
+    """Fetch what tells a model from an adapter, and an adapter's weights. The folder is named after the commit."""
     try:
-        get_hf_file_metadata(hf_hub_url(repo, file, revision=commit), timeout=HUB_TIMEOUT_SECONDS)
+        # One request without retries: a download alone would back off for long when there is no network.
+        get_hf_file_metadata(hf_hub_url(repo, CONFIG, revision=revision), timeout=HUB_TIMEOUT_SECONDS)
+        first = CONFIG
+    except errors.HfHubHTTPError:
+        if not _is_present(repo, ADAPTER_CONFIG, revision):
+            raise
+        first = ADAPTER_CONFIG
+    snapshot = Path(hf_hub_download(repo, first, revision=revision)).parent
+    commit = snapshot.name
+
+    def fetch(file: str) -> bool:
+        return _is_present(repo, file, commit) and bool(hf_hub_download(repo, file, revision=commit))
+
+    if fetch(ADAPTER_CONFIG) and not any(_is_present(repo, file, commit) for file in WHOLE_WEIGHTS):
+        fetch("tokenizer_config.json")
+        any(map(fetch, ADAPTER_WEIGHTS))
+    return snapshot
+
+
+def _is_present(repo: str, file: str, revision: str) -> bool:
+    try:
+        get_hf_file_metadata(hf_hub_url(repo, file, revision=revision), timeout=HUB_TIMEOUT_SECONDS)
     except errors.HfHubHTTPError as error:
         # A mirror may answer 403 for a file that it lacks, or 404 without the hub's error code.
         if error.response.status_code not in (403, 404):
             raise
-    else:
-        hf_hub_download(repo, file, revision=commit)
+        return False
+    return True
 
 
 def _holds_adapter(name: str) -> UsageError:
-    """The refusal of an adapter beside whole weights, since no file says whether they already include it.
-
-    transformers would ignore it without peft. With peft it might apply it twice, or to another repository.
-    """
+    """The refusal of an adapter beside whole weights, since no file says whether they already include it."""
     return UsageError(
-        f"{name} holds an adapter beside whole weights, so it could mean two models. Merge the adapter "
-        "(peft's merge_and_unload, then save_pretrained) into a new folder, and give that. If the weights "
-        "are already the model you mean, give a copy without the adapter_* files."
+        f"{name} holds an adapter beside whole weights, so it could mean two models. For the adapter on its "
+        "base model, give a folder with only the adapter_* and tokenizer files. If the weights are already "
+        "the model you mean, as after merge_and_unload, give a copy without the adapter_* files."
     )
 
 

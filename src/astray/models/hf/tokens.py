@@ -45,6 +45,8 @@ class EncodedPrompt(NamedTuple):
     opening: Ids
     stem: Ids
     max_tokens: int
+    spare: int = 0
+    """How many of `max_tokens` are room to think, which few replies fill."""
 
     @property
     def length(self) -> int:
@@ -63,7 +65,14 @@ class EncodedPrompt(NamedTuple):
 class Encoder:
     """Tokenizes requests, and refuses those that do not fit the model's window."""
 
-    def __init__(self, tokenizer: PreTrainedTokenizerBase, renderer: Renderer, window: int | None) -> None:
+    def __init__(
+        self,
+        tokenizer: PreTrainedTokenizerBase,
+        renderer: Renderer,
+        window: int | None,
+        thinking_room: int = 0,
+    ) -> None:
+        self._thinking_room = thinking_room
         self._tokenizer = tokenizer
         self._renderer = renderer
         self._window = window
@@ -74,6 +83,7 @@ class Encoder:
 
     def encode(self, request: ScoreRequest) -> Encoded:
         """Tokenize a score request. If a token spans the join for any candidate, all endings start before it."""
+        self._require_no_thinking()
         text = self._renderer.text(request.prompt)
         prompt = text.rstrip(" ")
         ids = self._whole(prompt)
@@ -93,6 +103,8 @@ class Encoder:
     def encode_prompt(self, request: GenerateRequest) -> EncodedPrompt:
         if request.max_tokens < 1:
             raise UsageError("A reply needs room for a token. Set --max-tokens to 1 or more.")
+        if request.prompt.prefill:
+            self._require_no_thinking()
         stem = self._whole(self._renderer.text(request.prompt))
         if not stem:
             raise UsageError("A prompt has no tokens. Give it some text.")
@@ -104,7 +116,10 @@ class Encoder:
                 f"model's window holds {self._window:,}. Use {fewer}--shots none, or a model with a larger "
                 "window."
             )
-        return EncodedPrompt(self._opening(request.prompt.shared), stem, request.max_tokens)
+        spare = self._thinking_room
+        if self._window is not None:
+            spare = min(spare, self._window - len(stem) - request.max_tokens)
+        return EncodedPrompt(self._opening(request.prompt.shared), stem, request.max_tokens + spare, spare)
 
     def check(self, requests: Iterable[Request]) -> list[Encoded | EncodedPrompt]:
         """Refuse if any request is too long, and return the longest ones. Few are tokenized in full."""
@@ -128,6 +143,13 @@ class Encoder:
                 if size > room and len(self._tokenize([own])[0]) + added > room:
                     self._encode_either(request)
         return [self._encode_either(request) for _, request in longest.values()]
+
+    def _require_no_thinking(self) -> None:
+        if self._renderer.effort.thinks:
+            raise UsageError(
+                "A model that thinks cannot be scored or given the start of its reply. "
+                "Use --protocol ask, or --reasoning-effort none."
+            )
 
     def _encode_either(self, request: Request) -> Encoded | EncodedPrompt:
         return self.encode_prompt(request) if isinstance(request, GenerateRequest) else self.encode(request)

@@ -1,0 +1,70 @@
+"""A model that is a Python function from a prompt to a reply."""
+
+import uuid
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from astray.errors import AstrayError, UsageError
+from astray.models.base import Backend, Completion, GenerateRequest, Request, ScoreRequest
+from astray.models.thinking import find_stop
+
+_TEXT_ONLY = "a function gives only a reply to a whole prompt"
+
+
+def open_function(function: Callable[[str], str]) -> Backend:
+    """Wrap a function that is given `Prompt.plain` and returns the reply, whose length it limits itself."""
+    return FunctionBackend(function)
+
+
+class FunctionBackend:
+    def __init__(self, function: Callable[[str], str]) -> None:
+        self._function = function
+        self._name = str(getattr(function, "__name__", type(function).__name__))
+        self._opening = uuid.uuid4().hex
+
+    @property
+    def identity(self) -> Mapping[str, str]:
+        """New at each opening: the weights behind the function may have changed, and nothing would show it."""
+        return {"opening": self._opening}
+
+    @property
+    def details(self) -> Mapping[str, str]:
+        return {}
+
+    def refusal(self, protocol: str) -> str | None:
+        return _TEXT_ONLY if protocol in ("score", "continue") else None
+
+    def prepare(self, requests: Iterable[Request]) -> None:
+        for request in requests:
+            _require_servable(request)
+
+    def score(self, requests: Sequence[ScoreRequest]) -> list[list[float]]:
+        self.prepare(requests)
+        return []
+
+    def generate(self, requests: Sequence[GenerateRequest]) -> list[Completion]:
+        self.prepare(requests)
+        return [self._completion(request) for request in requests]
+
+    def _completion(self, request: GenerateRequest) -> Completion:
+        try:
+            reply: object = self._function(request.prompt.plain)
+        except Exception as error:
+            raise AstrayError(
+                f"The model function {self._name} raised {type(error).__name__}: {error}"
+            ) from error
+        if not isinstance(reply, str):
+            raise UsageError(
+                f"The model function {self._name} returned {type(reply).__name__}, not str. "
+                "It must take one prompt and return the text of the reply."
+            )
+        return Completion(reply[: find_stop("", reply, request.stop)], "stop")
+
+
+def _require_servable(request: Request) -> None:
+    if isinstance(request, ScoreRequest) or request.prompt.prefill:
+        raise UsageError(f"This run needs scores or forced replies, but {_TEXT_ONLY}. Use protocol='ask'.")
+    if request.sampling:
+        raise UsageError(
+            "A function takes no temperature. Leave it out and sample inside the function, "
+            "or give a loaded model with its tokenizer."
+        )

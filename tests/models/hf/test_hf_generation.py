@@ -71,7 +71,7 @@ def test_real_model_equals_transformers():
     stop = expected[1].text[8:15]
     requests.insert(0, requests[1]._replace(stop=("never", stop)))
     backend = open_hf(SMOL, device="cpu")
-    assert backend.generate(requests) == [(expected[1].text.partition(stop)[0], "stop"), *expected]
+    assert backend.generate(requests) == [Completion(expected[1].text.partition(stop)[0], "stop"), *expected]
     assert backend.details["generation_path"] == "batch"
 
 

@@ -46,6 +46,8 @@ def run(
     `experiment` is a name, a study file, or None for a quick study of a few minutes. Keywords are
     the command's options, and override a study file. Factors with several values are crossed.
     The same call resumes an unfinished run, and a larger one asks only what is missing.
+    `model` is a spec, `LABEL=SPEC`, a function from a prompt to a reply, a loaded `(model, tokenizer)`,
+    a dict with one of these as `model` and its own options, or a list of any of them.
     """
     return _carry_out(plan_run(experiment, options), dry_run, progress)
 
@@ -64,6 +66,7 @@ def measure(
     """Find a model's planning horizon adaptively, and test whether each cue pulls it astray, near and far.
 
     Keywords are the command's options. The same call resumes, and a finer `precision` goes on from the saved run.
+    `model` is as for `run`, or a study file, whose models are measured.
     """
     return _carry_out(plan_measurement(options | {"model": model}), dry_run, progress)
 

@@ -32,7 +32,7 @@ def checkpoints_of(findings: Sequence[Finding]) -> dict[str, Checkpoint]:
         """`step3` is also a model's name. It takes a second step of the same folder to make it a step."""
         if _stated(finding) is not None or not _PERHAPS_A_MODEL.search(_name(finding)):
             return True
-        return finding.spec.startswith("hf:") and any(
+        return (finding.spec.startswith("hf:") or is_object(finding.spec)) and any(
             other.training == found.training and other.step != found.step for _, other in placed
         )
 

@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from astray.config.models import FUNCTION, LOADED
 from astray.config.run import LocalOptions, RunOptions, ServiceOptions
 from astray.errors import UsageError, unknown
 from astray.models.base import Backend
-from astray.models.hf import open_hf
+from astray.models.function import open_function
+from astray.models.hf import open_hf, open_loaded
 from astray.models.remote.backend import Limits, Remote
 from astray.models.remote.client import Connection
 from astray.models.remote.prices import Price, given_price, listed_price
@@ -45,13 +47,18 @@ def _open_remote(kind: str, concurrency: int, name: str, options: RunOptions) ->
         )
     if options.base_url is not None:
         check_url(options.base_url)
-    effort = next(iter(options.reasoning_effort), None)
+    effort = options.effort
     connection = Connection(
         name, options.base_url, effort, options.timeout or Connection.timeout, options.key_variable
     )
     client = import_module(f"astray.models.remote.{kind}").connect(connection)
     check_url(client.url)
     return Remote(client, limits, price, {"reasoning_effort": effort} if effort else {})
+
+
+def _local(options: RunOptions) -> dict[str, Any]:
+    thinking = {"reasoning_effort": options.effort, "fixed_tokens": bool(options.max_tokens)}
+    return options.given(LocalOptions) | thinking
 
 
 def _service(kind: str, concurrency: int, protocol: str, *, rereads: bool = False) -> dict[str, Kind]:
@@ -68,9 +75,9 @@ def _service(kind: str, concurrency: int, protocol: str, *, rereads: bool = Fals
 
 KINDS: dict[str, Kind] = {
     "hf": Kind(
-        lambda name, options: open_hf(name, **options.given(LocalOptions)),
+        lambda name, options: open_hf(name, **_local(options)),
         weights=True,
-        takes=(*LocalOptions.declared(),),
+        takes=(*LocalOptions.declared(), "reasoning_effort"),
     ),
     "sim": Kind(lambda name, options: open_sim(name, fixed_tokens=bool(options.max_tokens))),
     **_service("openai", 8, "ask", rereads=True),
@@ -80,6 +87,13 @@ KINDS: dict[str, Kind] = {
     **_service("vllm", 4, "score", rereads=True),
     **_service("ollama", 4, "continue"),
 }
+_OBJECTS = {
+    FUNCTION: Kind(lambda _, options: open_function(options.entry.held), protocol="ask"),
+    LOADED: Kind(
+        lambda _, options: open_loaded(*options.entry.held, **_local(options)),
+        takes=("prompt_format", "reasoning_effort"),
+    ),
+}
 
 
 def split_spec(spec: str) -> tuple[str, str]:
@@ -88,13 +102,13 @@ def split_spec(spec: str) -> tuple[str, str]:
     kind, colon, name = spec.partition(":")
     if not colon or not name:
         raise UsageError(f"The model {spec!r} is not of the form KIND:NAME. Try hf:{kind or 'ID-or-folder'}.")
-    if kind not in KINDS:
+    if kind not in KINDS | _OBJECTS:
         raise unknown("kind of model", kind, KINDS)
     return kind, name
 
 
 def kind_of(spec: str) -> Kind:
-    return KINDS[split_spec(spec)[0]]
+    return (KINDS | _OBJECTS)[split_spec(spec)[0]]
 
 
 def open_backend(spec: str, options: RunOptions) -> Backend | Remote:

@@ -61,6 +61,9 @@ def _common(
 @app.command()
 @flags(MeasureOptions, MirrorFactors.offered())
 def measure(
+    study: Annotated[
+        str | None, typer.Argument(help="A study.toml, to measure its models. Or give --model.")
+    ] = None,
     dry_run: DryRunFlag = False,
     tables: Annotated[
         bool, typer.Option("--tables", help="Print the whole report after the answer.")
@@ -69,6 +72,7 @@ def measure(
     **options: Any,
 ) -> None:
     """Find how far a model plans, and which cues pull it astray. The same command resumes it."""
+    options["study"] = study
     _finish(astray.measure(dry_run=True, **options) if dry_run else astray.measure(**options), json, tables)
 
 

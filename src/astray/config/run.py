@@ -141,6 +141,11 @@ class ModelOptions(Options):
         """What reports call that model."""
         return self.entry.label or self.entry.spec
 
+    @property
+    def effort(self) -> str | None:
+        """That model's reasoning effort."""
+        return next(iter(self.reasoning_effort), None)
+
 
 class DeviceOptions(Options):
     panel = "Model"

@@ -8,7 +8,7 @@ from astray.config.inspection import ExplainOptions
 from astray.errors import UsageError
 from astray.mechanisms.sampling import Selection, sample
 from astray.mechanisms.saved import Explained, read_explained
-from astray.models.hf import open_hf
+from astray.models.hf import open_hf, thinking_refusal
 from astray.runs.folder import locked
 from astray.runs.manifest import Manifest, load_manifest
 from astray.runs.progress import progress_bar
@@ -36,6 +36,11 @@ def _check_explainable(folder: Path, manifest: Manifest) -> None:
     if not kind_of(spec := manifest.settings.model).weights:
         raise UsageError(
             f"{folder} is a run of {spec}, whose layers cannot be seen. Make a run with --model hf:ID-or-folder."
+        )
+    if thinking_refusal(manifest.settings.identity.get("reasoning_effort"), "score"):
+        raise UsageError(
+            f"In {folder} the model thought before each reply, so its pick is not made at the fork. "
+            "Explain a run with --reasoning-effort none."
         )
     if all(arm.free for arm in manifest.settings.arms):
         raise UsageError(

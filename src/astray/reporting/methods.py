@@ -34,7 +34,7 @@ _HOW = {
     FUNCTION: "was called as a Python function",
 }
 _LOST = {"unreadable": "unreadable", "truncated": "cut off", "failed": "failed"}
-_UNSAID = ("base_url", "harness")
+_UNSAID = ("base_url", "harness", "opening")
 _LIBRARIES = ("torch", "transformers", "inspect_ai")
 
 

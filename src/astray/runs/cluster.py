@@ -85,7 +85,7 @@ def cluster_for(options: RunOptions, uses_gpus: bool) -> AbstractContextManager[
     if not find_spec("distributed"):
         raise missing_extra(f"--{asked[0]}", "cluster")
     if options.workers:
-        return local(options.workers, _gpus() if uses_gpus and options.device in ("auto", "cuda") else [])
+        return local(options.workers, _gpus() if uses_gpus else [])
     return existing(str(options.cluster), options.timeout or WAIT_SECONDS)
 
 

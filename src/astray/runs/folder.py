@@ -7,6 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from astray.config.models import is_object
 from astray.errors import UsageError
 from astray.experiments.base import Arm
 from astray.files import TEMPORARY, replacing
@@ -103,6 +104,11 @@ class RunFolder:
         return self.manifest.settings
 
     def _require_part(self, held: Manifest, settings: Settings, shard: Shard | None) -> None:
+        if is_object(settings.model) and held.settings.identity != settings.identity:
+            raise UsageError(
+                f"{self.path} holds the replies of an earlier call, and the model may have changed since. "
+                "Give each call its own out, or leave it out."
+            )
         if differences := obstacle(held.settings, settings):
             raise UsageError(
                 f"{self.path} holds a run with other settings: {differences}. A run can only gain problems, "

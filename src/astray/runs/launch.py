@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from astray.backends.patterns import is_pattern
 from astray.backends.registry import kind_of, open_backend, split_spec
+from astray.config.models import blaming
 from astray.config.options import flag
 from astray.config.run import PROTOCOLS, LocalOptions, RunOptions
-from astray.errors import UsageError
+from astray.errors import AstrayError, UsageError
 from astray.experiments.base import Arm
 from astray.models.base import Backend
 from astray.models.remote.backend import Remote
@@ -38,15 +39,16 @@ class Launched(NamedTuple):
     """The run folders that were filled: `folder`, or those of a study inside it."""
     how_to_merge: str
     """For a shard, the arguments of `astray merge`."""
+    plan: RunPlan
+    """As it was carried out, with a variant for each run."""
 
 
 def launch(plan: RunPlan, *, progress: bool) -> Launched:
     """Every model is opened before any is asked, so a typo costs no time."""
     options = plan.options
-    with clusters.cluster_for(
-        options, any(kind_of(one.model[0]).weights for one in plan.variants)
-    ) as cluster:
-        jobs = {folder_name(variant): _job(variant, plan.arms, cluster) for variant in plan.variants}
+    uses_gpus = any(kind_of(one.model[0]).weights and one.device in ("auto", "cuda") for one in plan.variants)
+    with clusters.cluster_for(options, uses_gpus) as cluster:
+        plan, jobs = _opened(plan, cluster)
         is_study = plan.from_file or len(jobs) > 1 or any(map(is_pattern, options.model))
         whole = _study_folder(plan) if is_study else _run_folder(plan, next(iter(jobs.values())).settings)
         folder = options.out or (shard_folder(whole, *options.shard) if options.shard else whole)
@@ -79,7 +81,36 @@ def launch(plan: RunPlan, *, progress: bool) -> Launched:
     pattern = (
         options.shard and not options.out and f"{shard_folder(whole, '*', options.shard[1])} --out {whole}"
     )
-    return Launched(folder, list(runs.values()), pattern or "SHARD_FOLDER... --out DIR")
+    return Launched(folder, list(runs.values()), pattern or "SHARD_FOLDER... --out DIR", plan)
+
+
+def _opened(plan: RunPlan, cluster: clusters.Cluster | None) -> tuple[RunPlan, dict[str, Job]]:
+    """A job under the name of each run folder, and the plan of just these."""
+    jobs: dict[str, Job] = {}
+    variants: dict[str, RunOptions] = {}
+    for variant in plan.variants:
+        with blaming(variant.entry.table):
+            try:
+                job = _job(variant, plan.arms, cluster)
+            except AstrayError as error:
+                if not _may_drop_effort(variant, plan):
+                    raise
+                effort, variant = variant.effort, variant.replace(reasoning_effort=())
+                job = _job(variant, plan.arms, cluster)
+                log.warning(
+                    "%s runs once without an effort, in place of %s. %s", variant.label, effort, error
+                )
+        # An object's name stays while its weights change, and each state of it is a run of its own.
+        name = folder_name(variant, "" if variant.entry.held is None else str(job.settings.identity))
+        jobs[name], variants[name] = job, variant
+    return plan._replace(variants=list(variants.values())), jobs
+
+
+def _may_drop_effort(variant: RunOptions, plan: RunPlan) -> bool:
+    """Beside remote models, the effort for all may be meant for them, and not for a local one without a switch."""
+    shared = [one for one in plan.variants if one.effort and "reasoning_effort" not in one.entry.own]
+    remote = [one for one in shared if kind_of(one.model[0]).remote]
+    return bool(remote) and variant in shared and variant not in remote
 
 
 def _study_folder(plan: RunPlan) -> Path:
@@ -112,12 +143,12 @@ def _job(variant: RunOptions, arms: list[Arm], cluster: clusters.Cluster | None)
     [model], repeated = variant.model, variant.given(LocalOptions)
     if remote := kind_of(model).remote:
         repeated = {
-            "reasoning_effort": "".join(variant.reasoning_effort),
             "base_url": variant.base_url and shown(variant.base_url),
             "key_variable": variant.key_variable,
             "price": ",".join(f"{rate:g}" for rate in variant.price),
             "max_cost": variant.max_cost and f"{variant.max_cost:g}",
         }
+    repeated = {"reasoning_effort": variant.effort} | repeated
     backend = _on_workers(cluster, variant, arms) if cluster and not remote else open_backend(model, variant)
     identity = dict(backend.identity)
     settings = Settings(
@@ -141,17 +172,20 @@ def _on_workers(cluster: clusters.Cluster, variant: RunOptions, arms: Sequence[A
     if kind_of(variant.model[0]).weights and Path(name).expanduser().exists():
         name = str(Path(name).expanduser().absolute())
     extensions = extensions_of([condition for arm in arms for condition in arm.conditions])
-    return DaskBackend(
-        cluster, partial(worker.open_model, f"{kind}:{name}", variant.given(LocalOptions), extensions)
-    )
+    options = variant.given(LocalOptions) | {
+        "reasoning_effort": variant.effort,
+        "max_tokens": variant.max_tokens,
+    }
+    opener = partial(worker.open_model, f"{kind}:{name}", options, extensions)
+    return DaskBackend(cluster, opener, variant.effort)
 
 
 def _protocol(backend: Backend | Remote | DaskBackend, asked: str, arms: Sequence[Arm]) -> str:
-    """The one asked for, or the first that works. Local models serve them all."""
+    """The one asked for, or the first that works."""
     if all(arm.free for arm in arms):
         return FREE
     for protocol in PROTOCOLS if asked == "auto" else [asked]:
-        reason = backend.refusal(protocol) if isinstance(backend, Remote) else None
+        reason = backend.refusal(protocol)
         if reason is None:
             return protocol
         if asked == "auto":

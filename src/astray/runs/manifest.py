@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from astray.config.models import FUNCTION
 from astray.errors import UsageError
 from astray.experiments.base import Arm
 from astray.files import replacing
@@ -122,6 +123,8 @@ class Manifest(BaseModel):
 
     @property
     def way_to_finish(self) -> str:
+        if self.settings.model.startswith(FUNCTION):
+            return "A function's run cannot be resumed. Call it again, with a new folder."
         return (
             "Finish the evaluation, and grade its log." if self.harness else "Run its command again to go on."
         )

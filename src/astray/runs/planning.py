@@ -65,6 +65,8 @@ def plan_measurement(keywords: Mapping[str, Any]) -> RunPlan:
                 "measure chooses its own problems, and does not use %s of %s.", ", ".join(unused), file
             )
         study = {key: value for key, value in study.items() if key in known}
+        if isinstance(farthest := study.get("max_distance"), list) and len(farthest) == 1:
+            study["max_distance"] = farthest[0]
     given, models = _combined(given, study, file)
     options = MeasureOptions.parse(given, factors)
     return _plan(label, bool(file), {MeasureExperiment.name: None}, options, models)

@@ -49,9 +49,9 @@ def _takes(model: ModelEntry, option: str) -> bool:
 
 
 def _misplaced(option: str, name: str, models: Sequence[ModelEntry]) -> UsageError:
-    if option in LocalOptions.declared() and any(isinstance(one.held, tuple) for one in models):
+    if option in ("device", "dtype") and any(isinstance(one.held, tuple) for one in models):
         return UsageError(
-            f"{name} is for hf: models, and a loaded model is used as it is. Leave it out, and move the model yourself."
+            f"{name} is for hf: models, and a loaded model is used as it is. Leave it out, and move or convert the model yourself."
         )
     return UsageError(f"{name} is for {_TAKERS[option]}. Leave it out.")
 

@@ -1,6 +1,14 @@
 import pytest
 
-from astray.models.thinking import FORMS, closing, find_stop, has_thinking, open_block, without_thinking
+from astray.models.thinking import (
+    FORMS,
+    closing,
+    find_stop,
+    has_thinking,
+    open_block,
+    thinking_in,
+    without_thinking,
+)
 from astray.reading.solutions import read_next, read_solution
 from astray.task.parse import parse
 
@@ -48,3 +56,16 @@ def test_thinking_without_an_end_mark_gives_an_answer_and_no_pick():
     reply = "thought\nBo has 5+2=7 figs.\nCy has 5+3=8 figs. The answer is 8."
     assert read_next(reply, "stop", problem, [0], skip_repeats=True).status == "unreadable"
     assert read_solution(reply, "stop", problem)[:4] == ("ok", 8, (), None)
+
+
+@each_form
+def test_the_thinking_of_every_form_is_given_without_its_marks(form):
+    for reply in (f"{form.start}Hmm.{form.end}So", f"Hmm.{form.end}So", f"{form.start}Hmm."):
+        assert (thinking_in(reply), has_thinking(reply)) == ("Hmm.", True)
+    assert thinking_in(f"{form.start}A{form.end}So{form.start}B{form.end}Yes") == "A\nB"
+    assert thinking_in(f"{form.start}\n{form.end}So") == ""
+
+
+def test_thinking_without_an_end_mark_is_all_but_the_last_paragraph():
+    assert thinking_in("thought\nBo has 7.\n\nCy has 8.\n\nIt is 8.") == "Bo has 7.\n\nCy has 8."
+    assert thinking_in("thought\nBo has 7. It is 8.") == ""

@@ -30,6 +30,10 @@ def read(thought, problem=PROBLEM):
         ("", NOTHING),
         (CONTEXT, NOTHING),
         (SORTED, NOTHING),
+        (
+            "Carl = Bob + 7 Bob = Peggy - 20 Judy's son = Peggy + 12 Ed = Dan + 4 Dan = Judy's son + 3",
+            NOTHING,
+        ),
         ("\n".join(reversed(SORTED.splitlines())), NOTHING),
         ("We need to find how many apples Judy has. Let me try to work out Judy's apples.", NOTHING),
         ("From Peggy I could try either Bob or Judy's son.", NOTHING),

@@ -63,14 +63,18 @@ def _sentences(thought: str, people: People) -> Iterator[list[_Word]]:
         elif text[-1].isdigit() and not text[0].isalpha():
             if text[0] == "-":
                 sentence.append(_Word("-", clause))
-            sentence.append(_Word(text, clause, number=float(abs(exact(text) or 0))))
+            sentence.append(_Word(text, clause, number=abs(float(exact(text) or 0))))
         else:
             sentence.append(_Word(text, clause, person))
 
 
 def _about_people(sentence: list[_Word], branches: Branches) -> Iterator[tuple[int, Remark]]:
     named = [(at, word.person) for at, word in enumerate(sentence) if word.person]
-    pairs = [(a, b, branches.linked(one, other)) for (a, one), (b, other) in pairwise(named)]
+    # Equations may follow each other with nothing between them.
+    defined = {at - 1 for at, word in enumerate(sentence) if word.text == "="}
+    pairs = [
+        (a, b, branches.linked(one, other)) for (a, one), (b, other) in pairwise(named) if b not in defined
+    ]
     stated = {
         at for a, b, link in pairs if link and sentence[a].clause == sentence[b].clause for at in (a, b)
     }

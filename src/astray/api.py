@@ -6,9 +6,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Literal, overload
 
+from astray.backends.registry import kind_of
 from astray.config.inspection import ExplainOptions, GradeOptions
 from astray.config.keywords import takes
-from astray.config.run import MeasureOptions, ProblemOptions, RunOptions
+from astray.config.run import MeasureOptions, ProblemOptions, RequirementOptions, RunOptions
 from astray.config.training import TrainOptions
 from astray.errors import UsageError
 from astray.experiments.arms import distinct_problems, problem_factors
@@ -27,6 +28,10 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
+@overload
+def run(
+    experiment: str | Path | None = None, *, pilot: int, dry_run: bool = False, **options: Any
+) -> "DryRun": ...  # type: ignore[overload-overlap]
 @overload
 def run(
     experiment: str | Path | None = None, *, dry_run: Literal[False] = False, **options: Any
@@ -48,10 +53,13 @@ def run(
     The same call resumes an unfinished run, and a larger one asks only what is missing.
     `model` is a spec, `LABEL=SPEC`, a function from a prompt to a reply, a loaded `(model, tokenizer)`,
     a dict with one of these as `model` and its own options, or a list of any of them.
+    With `dry_run` or `pilot`, it gives an estimate of the cost in place of a report.
     """
     return _carry_out(plan_run(experiment, options), dry_run, progress)
 
 
+@overload
+def measure(model: object = None, *, pilot: int, dry_run: bool = False, **options: Any) -> "DryRun": ...  # type: ignore[overload-overlap]
 @overload
 def measure(model: object = None, *, dry_run: Literal[False] = False, **options: Any) -> "Report": ...
 @overload
@@ -72,19 +80,46 @@ def measure(
 
 
 def _carry_out(plan: RunPlan, dry_run: bool, progress: bool | None) -> "Report | DryRun":
-    if dry_run:
-        from astray.runs.dry_run import estimate
+    from astray.runs.dry_run import estimate
 
+    _refuse_in_vain(plan)
+    if dry_run and not plan.options.pilot:
         return estimate(plan)
     from astray.runs.launch import launch
 
     launched = launch(plan, progress=progress is not False)
-    reported = report(*launched.runs, out=launched.folder)
+    if plan.options.pilot:
+        log.info("The pilot is saved in %s.", launched.folder)
+        return estimate(plan, launched.runs)
+    reported = report(*launched.runs, out=launched.folder, require_horizon=plan.options.require_horizon)
     if (shard := plan.options.shard) and not reported.missing:
         log.info(
             "Shard %d/%d is finished. When all are, join them: astray merge %s", *shard, launched.how_to_merge
         )
     return reported
+
+
+def _refuse_in_vain(plan: RunPlan) -> None:
+    """Refuse, before any call, a pilot that would measure nothing and a requirement that could never be met."""
+    options = plan.options
+    if options.shard and (options.pilot or options.require_horizon):
+        raise UsageError("--pilot and --require-horizon are for a whole run. Leave --shard out.")
+    if options.pilot and not any(kind_of(one.model[0]).remote for one in plan.variants):
+        raise UsageError("--pilot is for hosted models and servers, such as openai:NAME. Use --dry-run.")
+    if not (wanted := options.require_horizon):
+        return
+    farthest = [
+        arm.stopping.farthest if arm.design.adaptive else max(arm.distances, default=arm.max_distance)
+        for arm in plan.arms
+        if arm.design.measures_horizon
+    ]
+    if not farthest:
+        raise UsageError("--require-horizon needs a horizon. Use astray measure, or the experiment horizon.")
+    if wanted > min(farthest):
+        raise UsageError(
+            f"--require-horizon {wanted:g} cannot be met, since the farthest distance asked is {min(farthest)}. "
+            "Raise --max-distance or --distances."
+        )
 
 
 @takes(ProblemOptions.declared() | problem_factors())
@@ -94,14 +129,22 @@ def generate(experiment: str, **options: Any) -> Iterator[ProblemRecord]:
     return (record_of(twin) for arm in arms for index in range(arm.n) for twin in arm.twins(index))
 
 
-def report(*runs: str | Path, out: str | Path | None = None) -> "Report":
+def report(
+    *runs: str | Path, out: str | Path | None = None, require_horizon: float | None = None
+) -> "Report":
     """Analyse saved runs or studies, with no model, and write the page and figures.
 
     They go to `out`: by default the run's own folder, or for several runs a folder under `runs/`.
+    With `require_horizon`, it then raises `AstrayError` unless every horizon's interval starts there or beyond.
     """
+    wanted = RequirementOptions.parse({"require_horizon": require_horizon}).require_horizon
+    from astray.reporting import requirement
     from astray.reporting.report import report_on
 
-    return report_on(_folders(runs), None if out is None else Path(out))
+    reported = report_on(_folders(runs), None if out is None else Path(out))
+    if wanted:
+        requirement.require_horizon(reported, wanted)
+    return reported
 
 
 def export(*runs: str | Path, out: str | Path | None = None) -> Path:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Any
 
 # Control characters but the tab and the line feed, overrides of the writing direction, and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -26,6 +27,14 @@ class UsageError(AstrayError):
 
 class BudgetSpentError(AstrayError):
     """Going on would pass `--max-cost`."""
+
+
+class HorizonNotReachedError(AstrayError):
+    """`--require-horizon` is not met. The `report` is written all the same."""
+
+    def __init__(self, message: str, report: Any = None) -> None:
+        super().__init__(message)
+        self.report = report
 
 
 class WindowFullError(AstrayError):

@@ -2,7 +2,8 @@
 
 import shlex
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from json import dumps
 from pathlib import Path
@@ -13,8 +14,9 @@ import typer
 import astray
 from astray.cli.options import flags
 from astray.config.inspection import ExplainOptions, GradeOptions
-from astray.config.run import MeasureOptions, ProblemOptions, RunOptions
+from astray.config.run import MeasureOptions, ProblemOptions, RequirementOptions, RunOptions
 from astray.config.training import TrainOptions
+from astray.errors import HorizonNotReachedError
 from astray.experiments.arms import distinct_problems, problem_factors, runnable
 from astray.experiments.base import FACTORS
 from astray.experiments.mirror import MirrorFactors
@@ -22,7 +24,10 @@ from astray.experiments.mirror import MirrorFactors
 _EXPERIMENTS = ", ".join(runnable())
 Json = Annotated[bool, typer.Option("--json", help="Print the figures as JSON instead of tables.")]
 DryRunFlag = Annotated[
-    bool, typer.Option("--dry-run", help="Show requests, tokens, cost and a prompt, with no call.")
+    bool,
+    typer.Option(
+        "--dry-run", help="Show each model's requests, tokens and cost, and a prompt, with no call."
+    ),
 ]
 Runs = Annotated[
     list[Path], typer.Argument(metavar="RUN...", help="Run or study folders. Several are compared.")
@@ -73,7 +78,9 @@ def measure(
 ) -> None:
     """Find how far a model plans, and which cues pull it astray. The same command resumes it."""
     options["study"] = study
-    _finish(astray.measure(dry_run=True, **options) if dry_run else astray.measure(**options), json, tables)
+    with _showing_a_miss(json, tables):
+        result = astray.measure(dry_run=True, **options) if dry_run else astray.measure(**options)
+    _finish(result, json, tables)
 
 
 @app.command()
@@ -88,7 +95,10 @@ def run(
     **options: Any,
 ) -> None:
     """Run an experiment on a model and write its report. The same command resumes it, and a larger one adds to it."""
-    result = astray.run(experiment, dry_run=True, **options) if dry_run else astray.run(experiment, **options)
+    with _showing_a_miss(json):
+        result = (
+            astray.run(experiment, dry_run=True, **options) if dry_run else astray.run(experiment, **options)
+        )
     _finish(result, json, tables=True)
 
 
@@ -138,6 +148,7 @@ def grade(
 
 
 @app.command()
+@flags(RequirementOptions)
 def report(
     runs: Runs,
     out: Annotated[
@@ -145,9 +156,11 @@ def report(
         _out("Where the page and figures go. Default: the run's folder; for several, one under runs/."),
     ] = None,
     json: Json = False,
+    **options: Any,
 ) -> None:
     """Report on saved runs. Needs no model."""
-    _show(astray.report(*runs, out=out), json=json)
+    with _showing_a_miss(json):
+        _show(astray.report(*runs, out=out, **options), json=json)
 
 
 @app.command()
@@ -207,6 +220,16 @@ def train(
 def _write(blocks: Iterable[bytes]) -> None:
     sys.stdout.buffer.writelines(blocks)
     sys.stdout.flush()
+
+
+@contextmanager
+def _showing_a_miss(json: bool, tables: bool = True) -> Iterator[None]:
+    """A report that misses `--require-horizon` is printed like any other, before the error."""
+    try:
+        yield
+    except HorizonNotReachedError as error:
+        _show(error.report, json=json, tables=tables)
+        raise
 
 
 def _finish(result: "astray.Report | astray.DryRun", json: bool, tables: bool) -> None:

@@ -186,8 +186,28 @@ class WorkerOptions(Options):
     cluster = Name(None, "ADDRESS", "Use a Dask scheduler's workers, such as tcp://node1:8786.", study=None)
 
 
-class RunOptions(WorkerOptions, ServiceOptions, LocalOptions, ModelOptions, ProblemOptions):
+class RequirementOptions(Options):
     panel = "Output"
+    require_horizon = Number(
+        None,
+        "N",
+        "Exit with 1 unless the interval of every horizon starts at N or beyond.",
+        Amount(),
+        study=None,
+    )
+
+
+class RunOptions(
+    RequirementOptions, WorkerOptions, ServiceOptions, LocalOptions, ModelOptions, ProblemOptions
+):
+    panel = "Output"
+    pilot = Count(
+        None,
+        "N",
+        "Ask N trials of each remote model, estimate the cost and stop. The run reuses them.",
+        SIZE,
+        study=None,
+    )
     shard = Option[tuple[int, int] | None](
         None, "I/N", "Ask only part I of N, from 1. astray merge joins the parts.", _shard, study=None
     )

@@ -242,6 +242,6 @@ class Experiment:
         """
         raise NotImplementedError
 
-    def typical(self, arm: Arm) -> tuple[Arm, str]:
-        """For a dry run of an adaptive experiment: the arm as it might end, and what that assumes."""
+    def typical(self, arm: Arm, seen: Sequence[Seen] = ()) -> tuple[Arm, str]:
+        """For a dry run of an adaptive experiment: the arm as it might end after these, and what that assumes."""
         return arm, "one round"

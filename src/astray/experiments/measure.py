@@ -34,13 +34,28 @@ class MeasureExperiment(Experiment):
         first = [Block(8, (distance,), _PLAIN) for distance in (1, 2)]
         return super().arms(arm.model_copy(update={"n": 0}).extended(first))
 
-    def typical(self, arm: Arm) -> tuple[Arm, str]:
-        far = min(16, arm.stopping.cap)
-        cues = [Block(200, (max(2, far // 4), far), arm.conditions)] * (arm.conditions != _PLAIN)
-        words = (
-            "a horizon of 8 and cues that take 200 contexts to settle. Tokens grow in step with the horizon"
+    def typical(self, arm: Arm, seen: Sequence[Seen] = ()) -> tuple[Arm, str]:
+        from astray.stats.panel import panel_of
+
+        found = self.horizon(arm, panel_of(seen, arm.conditions, 1 - self.chance(arm))) if seen else None
+        reach, basis = 8, ""
+        if found and (found.fitted.value or found.fitted.high):
+            reach, basis = (
+                round(found.fitted.value or found.fitted.high or 0),
+                f" (so far {found.in_brief()})",
+            )
+        elif found and found.fitted.low:
+            reach, basis = max(reach, found.farthest), f" (so far {found.in_brief()}, and it may be far more)"
+        far = min(max(4, 2 * reach), arm.stopping.cap)
+        searched = sum(one.n for one in arm.blocks if one.conditions == _PLAIN)
+        blocks = [Block(256 - searched, (min(reach, far),), _PLAIN)]
+        if arm.conditions != _PLAIN:
+            pair = tuple(sorted({max(2, min(reach, far) // 2), far}))
+            blocks.append(Block(200 - (arm.n - searched), pair, arm.conditions))
+        words = f"a horizon of {reach}{basis}, 256 trials to find it" + " and 200 contexts for the cues" * (
+            len(blocks) > 1
         )
-        return arm.extended([Block(240, (far // 2,), _PLAIN), *cues]), words
+        return arm.extended([one for one in blocks if one.n > 0]), f"{words}. Tokens grow with the horizon"
 
     def twins(self, arm: Arm, index: int) -> list[Twin]:
         block = next(block for block, indices in _placed(arm) if index in indices)

@@ -26,10 +26,14 @@ class Batch(NamedTuple):
     indices: Sequence[int]
     answered: frozenset[tuple[int, Key]] = frozenset()
     """The trials of these problems that are not to be asked again."""
+    only: frozenset[tuple[int, Key]] | None = None
+    """In a pilot, the trials that may be asked."""
 
     def trials(self, settings: Settings, index: int) -> list[Trial]:
         return [
-            one for one in trials_of(settings.arms[self.arm], index) if (index, one.key) not in self.answered
+            one
+            for one in trials_of(settings.arms[self.arm], index)
+            if (index, one.key) not in self.answered and (self.only is None or (index, one.key) in self.only)
         ]
 
 

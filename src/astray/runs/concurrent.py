@@ -10,10 +10,11 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from astray.errors import AstrayError, BudgetSpentError
-from astray.models.remote.backend import Exchange, Limits, Remote
+from astray.models.remote.backend import Limits, Remote
 from astray.models.remote.client import FatalError, ServiceError
 from astray.runs.batches import Batch
 from astray.runs.manifest import Settings
+from astray.runs.purse import CoveredExchange, Purse
 from astray.runs.results import GO_ON, Done, Result
 from astray.runs.spending import Spent
 from astray.trials.protocols import ask
@@ -85,8 +86,8 @@ class _Tally:
 class _Threads:
     """Daemon threads, so that a request that hangs cannot keep a stopped run alive."""
 
-    def __init__(self, remote: Remote, key: str) -> None:
-        self._remote, self._key = remote, key
+    def __init__(self, remote: Remote, key: str, purse: Purse) -> None:
+        self._remote, self._key, self._purse = remote, key, purse
         self._todo: queue.SimpleQueue[Task | None] = queue.SimpleQueue()
         self._answers: queue.SimpleQueue[tuple[Task, Result | Exception]] = queue.SimpleQueue()
         self._slowest = 0.0
@@ -124,7 +125,7 @@ class _Threads:
         while task := self._todo.get():
             started = time.monotonic()
             try:
-                answer: Result | Exception = _answer(self._remote, self._key, task)
+                answer: Result | Exception = _answer(self._remote, self._key, task, self._purse)
             except Exception as error:
                 answer = error
             self._slowest = max(self._slowest, time.monotonic() - started)
@@ -145,13 +146,10 @@ def ask_concurrently(
 ) -> None:
     """Raises on a bad key, spent quota, the cost cap or a service that only fails, after saving what is in flight.
 
-    Under a cap, a trial is taken to cost at least the `expected` dollars.
+    Under a cap, a trial is taken to cost at least the `expected` dollars, and the purse covers each reply's limit.
     """
-    probes = Spent.on(remote.probes.usages, remote.price)
-    if probes.requests:
-        save(Result(run=key, arm=0, index=0, replies=[], spent=probes))
-        remote.probes.usages.clear()
-    tally, workers = _Tally(remote.limits, spent + (probes.dollars or 0), expected), _Threads(remote, key)
+    spent += _save_probes(remote, key, save)
+    tally, workers = _Tally(remote.limits, spent, expected), _Threads(remote, key, Purse(remote, spent))
     stop: BaseException | None = None
     try:
         task = next(tasks, None)
@@ -174,14 +172,24 @@ def ask_concurrently(
         workers.stop()
     for late in workers.late_results():
         save(late)
+    _save_probes(remote, key, save)
     if isinstance(stop, AstrayError):
         raise type(stop)(f"{stop} {GO_ON}") from None
     if stop:
         raise stop
 
 
-def _answer(remote: Remote, key: str, task: Task) -> Result:
-    exchange = Exchange(remote)
+def _save_probes(remote: Remote, key: str, save: Callable[[Result], None]) -> float:
+    """Save what was billed for no trial, and give its dollars."""
+    probes = Spent.on(remote.probes.usages, remote.price)
+    if probes.requests:
+        save(Result(run=key, arm=0, index=0, replies=[], spent=probes))
+        remote.probes.usages.clear()
+    return probes.dollars or 0
+
+
+def _answer(remote: Remote, key: str, task: Task, purse: Purse) -> Result:
+    exchange = CoveredExchange(remote, purse)
     try:
         reply = ask(exchange, [task.trial], task.protocol)[0]
     except FatalError:

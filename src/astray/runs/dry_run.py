@@ -1,85 +1,126 @@
-"""What a run would ask and cost, worked out with no call."""
+"""What a run would ask and cost: a row for each model and effort, and their total."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
-from astray.backends.registry import kind_of, price_of
+from astray.backends.registry import kind_of
 from astray.errors import printable
-from astray.experiments.base import Arm
-from astray.models.base import GenerateRequest, Prompt, ScoreRequest
-from astray.models.remote.client import Usage
+from astray.runs.forecast import Row, assumed, measured
+from astray.runs.manifest import MANIFEST
 from astray.runs.planning import RunPlan
-from astray.trials.protocols import FREE, known_requests
+from astray.trials.protocols import known_requests
 from astray.trials.requests import trials_of
-
-CHARACTERS_A_TOKEN = 3.7
-_STEP_TOKENS, _SOLUTION_TOKENS = 45, 160
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class DryRun:
-    """Estimates for all models together. Reasoning tokens and cache discounts are not in them."""
+    """Estimates for all models together, and in `rows` for each model and effort."""
 
     protocols: dict[str, str]
-    """For each model. A real run's probe may find another."""
+    """For each model. Without a pilot, a real run's probe may find another."""
     requests: int
     input_tokens: int
     output_tokens: int
+    """Without thinking, unless a pilot measured it."""
     dollars: float | None
-    """None if the price of a model is unknown."""
+    """The cost of those tokens. None if the price of a model is unknown."""
     prompt: str
     """The first request, in full."""
+    rows: tuple[Row, ...] = ()
+    dollars_low: float | None = None
+    dollars_high: float | None = None
+    """The range, thinking included, of the rows that have a price. None if no row has."""
+    unpriced: tuple[str, ...] = ()
+    """The labels of the models that the range leaves out."""
+    pilot: int | None = None
+    """The size of the pilot, if there was one."""
 
     def __str__(self) -> str:
-        cost = "unknown; give --price" if self.dollars is None else f"about ${self.dollars:,.2f}"
-        return "\n".join(
-            [
-                f"The first prompt:\n\n{printable(self.prompt)}\n",
-                *(f"Model: {model}, protocol {protocol}" for model, protocol in self.protocols.items()),
-                f"Requests: {self.requests:,}",
-                f"Tokens: about {self.input_tokens:,} in and {self.output_tokens:,} out",
-                f"Estimated cost: {cost}",
-                "Reasoning tokens would add to this, and prompt caching take from it. Nothing was called.",
-            ]
-        )
+        total = f"Estimated cost: {_range(self.dollars_low, self.dollars_high)}"
+        if self.unpriced:
+            without = "" if self.dollars_low is None else f", without {', '.join(self.unpriced)}"
+            total += f"{without}. Give --price IN,OUT for a model whose price is unknown"
+        if self.pilot:
+            ending = (
+                "The pilot's trials are saved. The same command without --pilot and --dry-run asks the rest."
+            )
+        else:
+            guessed = any(row.output_tokens_low < row.output_tokens_high for row in self.rows)
+            ending = "--pilot 30 measures the thinking on 30 trials. " * guessed + "Nothing was called."
+        assumptions = dict.fromkeys(words for row in self.rows for words in row.assumptions)
+        lines = [
+            f"The first prompt:\n\n{self.prompt}\n",
+            *_table(self.rows),
+            "",
+            f"Requests: {self.requests:,}",
+        ]
+        return printable("\n".join([*lines, f"{total}.", "", *assumptions, ending]))
 
 
-def estimate(plan: RunPlan) -> DryRun:
+def estimate(plan: RunPlan, piloted: Sequence[Path] = ()) -> DryRun:
+    """`piloted` has the folder of each variant, once a pilot has asked the remote ones."""
     if shard := plan.options.shard:
         log.info("This estimate is for all %d shards together.", shard[1])
-    arms, protocols, first = plan.arms, {}, None
-    if arms[0].design.adaptive:
-        log.info("The real size depends on the replies. This assumes %s.", arms[0].design.typical(arms[0])[1])
-        arms = [arm.design.typical(arm)[0] for arm in arms]
-    requests, tokens_in, tokens_out = 0, 0, 0
-    costs: list[float | None] = []
-    for variant in plan.variants:
-        kind = kind_of(model := variant.model[0])
-        protocol = kind.protocol if variant.protocol == "auto" else variant.protocol
-        protocols[model] = FREE if all(arm.free for arm in arms) else protocol
-        count, characters, written, prompt = _tally(arms, protocol, rereads=kind.rereads)
-        read, first = round(characters / CHARACTERS_A_TOKEN), first or prompt
-        requests, tokens_in, tokens_out = requests + count, tokens_in + read, tokens_out + written
-        price = price_of(model, variant)
-        # Rates rise with the length of one request, so the mean request is priced, not the total.
-        costs.append(count * price(Usage(read // count, round(written / count))) if price else None)
-    assert first is not None
-    dollars = None if None in costs else sum(filter(None, costs))
-    return DryRun(protocols, requests, tokens_in, tokens_out, dollars, first.plain)
+    folders: Sequence[Path | None] = piloted or [None] * len(plan.variants)
+    rows = tuple(
+        measured(variant, plan.arms, folder)
+        if folder and (folder / MANIFEST).exists() and kind_of(variant.model[0]).remote
+        else assumed(variant, plan.arms)
+        for variant, folder in zip(plan.variants, folders, strict=True)
+    )
+    unpriced = tuple(dict.fromkeys(row.label for row in rows if row.dollars is None))
+    first = next(known_requests(trials_of(plan.arms[0], 0)[0], rows[0].protocol))
+    return DryRun(
+        protocols={row.model: row.protocol for row in rows},
+        requests=sum(row.requests for row in rows),
+        input_tokens=sum(row.input_tokens for row in rows),
+        output_tokens=sum(row.output_tokens for row in rows),
+        dollars=None if unpriced else _total(row.dollars for row in rows),
+        prompt=first.prompt.plain,
+        rows=rows,
+        dollars_low=_total(row.dollars_low for row in rows),
+        dollars_high=_total(row.dollars_high for row in rows),
+        unpriced=unpriced,
+        pilot=plan.options.pilot,
+    )
 
 
-def _tally(arms: Sequence[Arm], protocol: str, *, rereads: bool) -> tuple[int, int, int, Prompt | None]:
-    """The number of requests, their characters, the tokens of usual replies, and the first prompt."""
-    count, characters, written, first = 0, 0, 0, None
-    for arm in arms:
-        trials = (trial for index in range(arm.n) for trial in trials_of(arm, index))
-        for request in (one for trial in trials for one in known_requests(trial, protocol)):
-            reads = len(request.candidates) if rereads and isinstance(request, ScoreRequest) else 1
-            count, characters = count + 1, characters + reads * len(request.prompt.plain)
-            first = first or request.prompt
-            if isinstance(request, GenerateRequest):
-                written += min(request.max_tokens, _SOLUTION_TOKENS if arm.free else _STEP_TOKENS)
-    return count, characters, written, first
+def _total(amounts: Iterable[float | None]) -> float | None:
+    known = [one for one in amounts if one is not None]
+    return sum(known) if known else None
+
+
+def _dollars(amount: float | None) -> str:
+    return "unknown" if amount is None else f"${amount:,.{4 if 0 < amount < 0.1 else 2}f}"
+
+
+def _range(low: float | None, high: float | None) -> str:
+    return " to ".join(dict.fromkeys(map(_dollars, (low, high))))
+
+
+_COLUMNS: dict[str, Callable[[Row], str]] = {
+    "Model": lambda row: printable(row.label),
+    "Effort": lambda row: row.effort or "",
+    "Protocol": lambda row: row.protocol,
+    "Requests": lambda row: f"{row.requests:,}",
+    "Tokens in": lambda row: f"{row.input_tokens:,}",
+    "Tokens out": lambda row: " to ".join(
+        dict.fromkeys(f"{one:,}" for one in (row.output_tokens_low, row.output_tokens_high))
+    ),
+    "Measured": lambda row: f"{row.trials_measured:,}" if row.trials_measured else "",
+    "Spent": lambda row: _dollars(row.dollars_spent) if row.trials_measured else "",
+    "Expected": lambda row: _dollars(row.dollars) if row.trials_measured else "",
+    "Cost": lambda row: _range(row.dollars_low, row.dollars_high),
+    "At the token limit": lambda row: _dollars(row.dollars_ceiling) if row.dollars_ceiling else "",
+}
+
+
+def _table(rows: Sequence[Row]) -> list[str]:
+    """A column that is empty in every row is left out."""
+    columns = [[title, *map(cell, rows)] for title, cell in _COLUMNS.items() if any(map(cell, rows))]
+    padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
+    return ["  ".join(line).rstrip() for line in zip(*padded, strict=True)]

@@ -9,11 +9,12 @@ from typing import NamedTuple
 from astray.errors import UsageError
 from astray.models.base import Backend
 from astray.models.remote.backend import Remote
-from astray.runs.batches import Batch, requests_in, results_of, unfinished
+from astray.runs.batches import Batch, requests_in, results_of, trial_count, unfinished
 from astray.runs.concurrent import ask_concurrently, out_of_budget, tasks_of
 from astray.runs.dask_backend import DaskBackend
 from astray.runs.folder import RunFolder
 from astray.runs.manifest import Settings
+from astray.runs.pilot import piloted
 from astray.runs.progress import progress_bar
 from astray.runs.results import Result, ResultLog, Stored, read_stored
 
@@ -30,6 +31,8 @@ class Job(NamedTuple):
     """Which one, of how many."""
     reuse: Path | None = None
     """A folder whose smaller runs may supply replies."""
+    pilot: int | None = None
+    """Ask only a pilot of this many trials, and only of a remote model."""
     label: str = ""
 
 
@@ -44,7 +47,10 @@ def ask_missing(
 ) -> None:
     """The folder changes only once the model has shown that it can serve these batches."""
     stored = read_stored(run.path, run.manifest)
-    if not (batches := unfinished(run.settings, batches, stored.done)):
+    batches = unfinished(run.settings, batches, stored.done)
+    if job.pilot:
+        batches = piloted(run.settings, batches, job.pilot, stored.answered)
+    if not batches:
         run.save({})
         return
     if isinstance(job.backend, Remote) and job.backend.forbids_thinking and stored.reasoned:
@@ -54,9 +60,10 @@ def ask_missing(
         )
     with _prepared(job._replace(settings=run.settings), batches, stored) as prepared:
         run.save(prepared.details)
+        total = stored.answered + trial_count(run.settings, batches) if job.pilot else run.manifest.trials
         with (
             closing(ResultLog(run.path)) as results,
-            progress_bar(run.manifest.trials, stored.answered, shown=progress, status=status) as advance,
+            progress_bar(total, stored.answered, shown=progress, status=status) as advance,
         ):
 
             def save(result: Result) -> None:

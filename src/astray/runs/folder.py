@@ -98,6 +98,9 @@ class RunFolder:
             self.manifest = held.grown_to(settings).model_copy(update={"options": options})
         else:  # Equal settings, but only these hold the problems of a data file.
             self.manifest = held.model_copy(update={"settings": settings})
+            if options != held.options:  # Suggested commands repeat the latest cap and price.
+                self.manifest = self.manifest.model_copy(update={"options": options})
+                self.manifest.save(path)
 
     @property
     def settings(self) -> Settings:

@@ -72,7 +72,7 @@ def launch(plan: RunPlan, *, progress: bool) -> Launched:
                 if run.exists():
                     log.warning("Finished results are saved in %s.", run)
                 raise
-            if load_manifest(run).ended == "budget" and jobs:
+            if not options.pilot and load_manifest(run).ended == "budget" and jobs:
                 log.warning("The budget is spent, so %d more of the models were not asked.", len(jobs))
                 runs = {name: run for name, run in runs.items() if name not in jobs}
                 break
@@ -145,8 +145,8 @@ def _job(variant: RunOptions, arms: list[Arm], cluster: clusters.Cluster | None)
         repeated = {
             "base_url": variant.base_url and shown(variant.base_url),
             "key_variable": variant.key_variable,
-            "price": ",".join(f"{rate:g}" for rate in variant.price),
-            "max_cost": variant.max_cost and f"{variant.max_cost:g}",
+            "price": ",".join(f"{rate:.15g}" for rate in variant.price),
+            "max_cost": variant.max_cost and f"{variant.max_cost:.15g}",
         }
     repeated = {"reasoning_effort": variant.effort} | repeated
     backend = _on_workers(cluster, variant, arms) if cluster and not remote else open_backend(model, variant)
@@ -161,6 +161,7 @@ def _job(variant: RunOptions, arms: list[Arm], cluster: clusters.Cluster | None)
         backend,
         words,
         shard=variant.shard,
+        pilot=variant.pilot,
         reuse=None if variant.out else RUNS,
         label=variant.entry.label,
     )

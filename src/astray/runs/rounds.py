@@ -7,6 +7,7 @@ from pathlib import Path
 
 from astray.errors import BudgetSpentError, WindowFullError
 from astray.experiments.base import Arm
+from astray.models.remote.backend import Remote
 from astray.runs.batches import batches_of, share_of, trial_count
 from astray.runs.dask_backend import DaskBackend
 from astray.runs.execute import Job, ask_missing
@@ -20,6 +21,8 @@ log = logging.getLogger(__name__)
 
 
 def execute(folder: Path, job: Job, *, progress: bool) -> None:
+    if job.pilot and not isinstance(job.backend, Remote):
+        return
     batches, shard = batches_of(job.settings), None
     if job.shard:
         batches = share_of(batches, *job.shard)
@@ -71,7 +74,10 @@ def _in_rounds(run: RunFolder, job: Job, progress: bool) -> None:
 def _ask_round(
     run: RunFolder, job: Job, starts: Sequence[int], observed: Observed, progress: bool, status: str
 ) -> SavedRun | None:
-    """None if every trial failed. A failure would change all later rounds, so each gets a second chance first."""
+    """None if every trial failed, or if a pilot ends here.
+
+    A failure would change all later rounds, so each gets a second chance first.
+    """
     batches = batches_of(run.settings, starts)
     for _ in range(2):
         ask_missing(run, job, batches, progress=progress, status=status)
@@ -80,6 +86,9 @@ def _ask_round(
         failed = [one.outcome == "failed" for seen, start in arms for one in seen if one.problem >= start]
         if not any(failed):
             break
+    asked = sum(map(len, saved.observations))
+    if job.pilot and (asked < saved.manifest.trials or asked >= job.pilot):
+        return None
     return None if failed and all(failed) else saved
 
 

@@ -1,0 +1,63 @@
+"""From the tokens that some trials were billed to those of the rest.
+
+The ratio of billed to foreseen tokens is fitted by a gamma regression with a log link, which estimates the mean,
+as a bill needs, however skewed the counts are. Its terms are a parabola in the log of the distance, and the
+experiment, arm and condition. Each has a prior, so that what a pilot did not ask widens the interval.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import stats
+
+from astray.runs.workload import Size
+from astray.stats.estimates import ALPHA, Floats
+
+_NOISE = 0.5
+"""The ratio's spread between like trials, as a share of its mean, before any is seen. It weighs as one trial."""
+
+
+class Projected(NamedTuple):
+    tokens: Floats
+    """Expected for each trial."""
+    spread: float
+    """The factor by which their total may be higher or lower, with 95% confidence."""
+
+
+def project(
+    sizes: Sequence[Size], foreseen: Sequence[float], billed: Sequence[int], looseness: float
+) -> Projected:
+    """`billed` is of the first sizes, and the result of the others. `looseness` scales every prior."""
+    seen, expected = len(billed), np.maximum(foreseen, 1.0)
+    terms, priors = _terms(sizes, seen)
+    priors[1:] *= looseness
+    known, ratios = terms[:seen], np.maximum(billed, 1) / expected[:seen]
+    weights, noise, freedom = np.zeros(len(priors)), (_NOISE * looseness) ** 2, 1.0
+    weights[0] = np.log(ratios.mean())
+    for _ in range(60):
+        excess, penalty = ratios / np.exp(known @ weights), noise / priors**2
+        curvature = known.T * excess @ known + np.diag(penalty)
+        step = np.linalg.solve(curvature, known.T @ (excess - 1) - penalty * weights)
+        weights += step / max(1, np.abs(known @ step).max())
+        inverse = np.linalg.inv(known.T @ known + np.diag(penalty))
+        freedom = 1 + seen - np.trace(inverse @ known.T @ known)
+        noise = (((excess - 1) ** 2).sum() + (_NOISE * looseness) ** 2) / freedom
+    tokens = expected[seen:] * np.exp(terms[seen:] @ weights)
+    shares = tokens / tokens.sum()
+    slope = shares @ terms[seen:]
+    error = np.sqrt(noise * (slope @ inverse @ slope + shares @ shares))
+    return Projected(tokens, float(np.exp(stats.t.ppf(1 - ALPHA / 2, freedom + 1) * error)))
+
+
+def _terms(sizes: Sequence[Size], seen: int) -> tuple[Floats, Floats]:
+    """A row for each trial, and the standard deviation of each column's prior. The first is the constant."""
+    far = np.log([size.distance for size in sizes])
+    far -= far[:seen].mean()
+    columns = [(np.ones(len(sizes)), 10.0), (far, 1.5), (far**2, 0.15)]
+    for name, prior in (("experiment", 1.0), ("arm", 0.3), ("condition", 0.15)):
+        levels = np.array([getattr(size, name) for size in sizes])
+        columns += [(levels == level, prior) for level in np.unique(levels)]
+        if name == "experiment":
+            columns += [(far * (levels == level), 0.5) for level in np.unique(levels)]
+    return np.column_stack([column for column, _ in columns]), np.array([prior for _, prior in columns])

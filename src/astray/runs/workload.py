@@ -1,0 +1,66 @@
+"""The size of a run's trials, as far as it is known before they are asked."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from astray.experiments.base import Arm
+from astray.experiments.twins import Twin
+from astray.models.base import GenerateRequest, ScoreRequest
+from astray.trials.protocols import known_requests
+from astray.trials.replies import Key
+from astray.trials.requests import ForkTrial, Trial, trials_of
+
+CHARACTERS_A_TOKEN = 3.7
+_STEP_TOKENS, _SOLUTION_TOKENS = 45, 160
+
+Place = tuple[int, int, Key]
+"""A trial's arm, problem and key."""
+
+
+class Size(NamedTuple):
+    """Of one trial, over all its requests."""
+
+    arm: int
+    experiment: str
+    condition: str
+    distance: int
+    requests: int
+    read: float
+    """The tokens of its prompts, judged by their characters."""
+    written: int
+    """The tokens of a usual reply, without thinking."""
+    limit: int
+    """The limit on its replies, without the room for thinking. Zero if it is only scored."""
+
+
+def distance_of(trial: Trial) -> int:
+    """The steps to the goal: from the fork, or for a whole solution from the start."""
+    if isinstance(trial, ForkTrial):
+        return trial.fork.distance
+    return max(1, trial.twin.problem.distance()) if isinstance(trial.twin, Twin) else 1
+
+
+def sizes_of(arms: Sequence[Arm], protocol: str, *, rereads: bool) -> Iterator[tuple[Place, Size]]:
+    """A service that `rereads` is billed the whole prompt for each candidate that it scores."""
+    for place, arm in enumerate(arms):
+        usual = _SOLUTION_TOKENS if arm.free else _STEP_TOKENS
+        for index in range(arm.n):
+            for trial in trials_of(arm, index):
+                requests = list(known_requests(trial, protocol))
+                limits = [one.max_tokens for one in requests if isinstance(one, GenerateRequest)]
+                characters = sum(
+                    len(one.prompt.plain)
+                    * (len(one.candidates) if rereads and isinstance(one, ScoreRequest) else 1)
+                    for one in requests
+                )
+                size = Size(
+                    place,
+                    arm.experiment,
+                    trial.twin.condition,
+                    distance_of(trial),
+                    len(requests),
+                    characters / CHARACTERS_A_TOKEN,
+                    sum(min(limit, usual) for limit in limits),
+                    sum(limits),
+                )
+                yield (place, index, trial.key), size

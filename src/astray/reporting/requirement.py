@@ -21,7 +21,7 @@ def require_horizon(report: Report, wanted: float) -> None:
 
 def _name(horizon: Mapping[str, Any]) -> str:
     effort = horizon["factors"].get("reasoning_effort")
-    return f"{horizon.get('label') or horizon['model']}{f' at effort {effort}' if effort else ''}"
+    return f"{horizon['model']}{f' at effort {effort}' if effort else ''}"
 
 
 def _shortfall(horizon: Mapping[str, Any], wanted: float) -> str | None:

@@ -91,16 +91,13 @@ class RunFolder:
             return
         held = load_manifest(path)
         self._require_part(held, settings := continued(held.settings, settings), shard)
-        if held.label != label:
-            held = held.model_copy(update={"label": label})
+        if (held.label, held.options) != (label, options):  # Reports and their commands follow the latest.
+            held = held.model_copy(update={"label": label, "options": options})
             held.save(path)
         if settings != held.settings or not is_intact(path, held):
-            self.manifest = held.grown_to(settings).model_copy(update={"options": options})
+            self.manifest = held.grown_to(settings)
         else:  # Equal settings, but only these hold the problems of a data file.
             self.manifest = held.model_copy(update={"settings": settings})
-            if options != held.options:  # Suggested commands repeat the latest cap and price.
-                self.manifest = self.manifest.model_copy(update={"options": options})
-                self.manifest.save(path)
 
     @property
     def settings(self) -> Settings:

@@ -182,7 +182,7 @@ def _row(
     )
     wrote, fewest, longest = (spent.output_tokens + round(sum(out for _, out in one)) for one in usages)
     return Row(
-        label=variant.model[0],
+        label=variant.label,
         model=variant.model[0],
         effort=next(iter(variant.reasoning_effort), None),
         protocol=protocol,

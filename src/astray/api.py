@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 @overload
 def run(
     experiment: str | Path | None = None, *, pilot: int, dry_run: bool = False, **options: Any
-) -> "DryRun": ...  # type: ignore[overload-overlap]
+) -> "DryRun": ...
 @overload
 def run(
     experiment: str | Path | None = None, *, dry_run: Literal[False] = False, **options: Any
@@ -59,7 +59,7 @@ def run(
 
 
 @overload
-def measure(model: object = None, *, pilot: int, dry_run: bool = False, **options: Any) -> "DryRun": ...  # type: ignore[overload-overlap]
+def measure(model: object = None, *, pilot: int, dry_run: bool = False, **options: Any) -> "DryRun": ...
 @overload
 def measure(model: object = None, *, dry_run: Literal[False] = False, **options: Any) -> "Report": ...
 @overload

@@ -6,6 +6,7 @@ import random
 import re
 import shlex
 from collections import Counter
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -174,7 +175,7 @@ def test_suggested_commands_keep_the_latest_cap_and_price(server):
         ]
         assert all(found)
         for words in map(shlex.split, found[0] + found[1]):
-            given = dict(zip(words, words[1:], strict=False))
+            given = dict(pairwise(words))
             assert float(given["--max-cost"]) == cap
             assert [*map(float, given["--price"].split(","))] == [*map(float, price.split(","))]
 

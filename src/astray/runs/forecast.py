@@ -131,7 +131,9 @@ def measured(variant: RunOptions, arms: Sequence[Arm], folder: Path) -> Row:
             ]
             for sign in (0, -1, 1)
         ]
-        words += ["The rest is projected from how the billed tokens grow with distance, with a 95% interval."]
+        words += [
+            "The rest is projected from how the billed tokens grow with distance, with a range of about 95%."
+        ]
         words += _unseen(seen, rest)
     cached = median(one.cached_tokens / one.input_tokens for one in billed.values())
     return replace(_row(variant, protocol, rest, spent, usages, words, cached), trials_measured=len(billed))

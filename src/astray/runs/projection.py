@@ -12,17 +12,19 @@ import numpy as np
 from scipy import stats
 
 from astray.runs.workload import Size
-from astray.stats.estimates import ALPHA, Floats
+from astray.stats.estimates import Floats
 
 _NOISE = 0.5
 """The ratio's spread between like trials, as a share of its mean, before any is seen. It weighs as one trial."""
+_QUANTILE = 0.993
+"""A few skewed counts understate their own spread, so a nominal 95% interval covered only about 90% in simulation."""
 
 
 class Projected(NamedTuple):
     tokens: Floats
     """Expected for each trial."""
     spread: float
-    """The factor by which their total may be higher or lower, with 95% confidence."""
+    """The factor by which their total may be higher or lower, with about 95% confidence."""
 
 
 def project(
@@ -47,7 +49,7 @@ def project(
     shares = tokens / tokens.sum()
     slope = shares @ terms[seen:]
     error = np.sqrt(noise * (slope @ inverse @ slope + shares @ shares))
-    return Projected(tokens, float(np.exp(stats.t.ppf(1 - ALPHA / 2, freedom + 1) * error)))
+    return Projected(tokens, float(np.exp(stats.t.ppf(_QUANTILE, freedom + 1) * error)))
 
 
 def _terms(sizes: Sequence[Size], seen: int) -> tuple[Floats, Floats]:

@@ -122,6 +122,16 @@ def test_efforts_cross_over_a_local_model(thinker):
         astray.explain(on)
 
 
+def test_workers_get_the_effort_and_the_limit(thinker):
+    options = SMALL | {"model": f"hf:{thinker}", "reasoning_effort": "on", "max_tokens": 4}
+    here, there = (
+        astray.run("stepwise", out="a", **options),
+        astray.run("stepwise", out="b", workers=1, **options),
+    )
+    assert here.cells == there.cells
+    assert there.cells[0]["factors"]["reasoning_effort"] == "on"
+
+
 def test_a_template_without_a_switch_runs_once_beside_a_remote_model(folder, monkeypatch, caplog):
     clear_services(monkeypatch)
     monkeypatch.setenv("OPENAI_API_KEY", "key-0123456789abcdef")

@@ -212,11 +212,8 @@ class WorkerPool:
 class DaskBackend:
     """A model that only workers open. This machine may have no GPU, so even its identity comes from one."""
 
-    def __init__(self, cluster: Cluster, opener: worker.Opener, effort: str | None = None) -> None:
-        self._cluster, self._opener, self._effort, self._token = cluster, opener, effort, ""
-
-    def refusal(self, protocol: str) -> str | None:
-        return thinking_refusal(self._effort, protocol)
+    def __init__(self, cluster: Cluster, opener: worker.Opener) -> None:
+        self._cluster, self._opener, self._token = cluster, opener, ""
 
     @cached_property
     def identity(self) -> Mapping[str, str]:

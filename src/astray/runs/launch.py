@@ -178,7 +178,7 @@ def _on_workers(cluster: clusters.Cluster, variant: RunOptions, arms: Sequence[A
         "max_tokens": variant.max_tokens,
     }
     opener = partial(worker.open_model, f"{kind}:{name}", options, extensions)
-    return DaskBackend(cluster, opener, variant.effort)
+    return DaskBackend(cluster, opener)
 
 
 def _protocol(backend: Backend | Remote | DaskBackend, asked: str, arms: Sequence[Arm]) -> str:

@@ -51,7 +51,8 @@ def _takes(model: ModelEntry, option: str) -> bool:
 def _misplaced(option: str, name: str, models: Sequence[ModelEntry]) -> UsageError:
     if option in ("device", "dtype") and any(isinstance(one.held, tuple) for one in models):
         return UsageError(
-            f"{name} is for hf: models, and a loaded model is used as it is. Leave it out, and move or convert the model yourself."
+            f"{name} is for hf: models, and a loaded model is used as it is. "
+            "Leave it out, and move or convert the model yourself."
         )
     return UsageError(f"{name} is for {_TAKERS[option]}. Leave it out.")
 
@@ -72,8 +73,9 @@ def _crossed(model: ModelEntry, options: RunOptions) -> Iterator[RunOptions]:
     for name in OWN_OPTIONS:
         if not _takes(model, name):
             vars(own).pop(name, None)
+    efforts: list[tuple[str, ...]] = [(one,) for one in own.reasoning_effort]
     for spec in models_in(model.spec):
-        for effort in [(one,) for one in own.reasoning_effort] or [()]:
+        for effort in efforts or [()]:
             yield own.replace(model=(spec,), reasoning_effort=effort, entry=model._replace(spec=spec))
 
 

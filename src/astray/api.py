@@ -90,7 +90,7 @@ def _carry_out(plan: RunPlan, dry_run: bool, progress: bool | None) -> "Report |
     launched = launch(plan, progress=progress is not False)
     if plan.options.pilot:
         log.info("The pilot is saved in %s.", launched.folder)
-        return estimate(plan, launched.runs)
+        return estimate(launched.plan, launched.runs)
     reported = report(*launched.runs, out=launched.folder, require_horizon=plan.options.require_horizon)
     if (shard := plan.options.shard) and not reported.missing:
         log.info(

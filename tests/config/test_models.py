@@ -164,3 +164,8 @@ def test_an_error_names_its_table_and_no_key(lines, message):
 def test_refused_models(options, message):
     with pytest.raises(astray.UsageError, match=message):
         astray.run("horizon", dry_run=True, **options)
+
+
+def test_a_label_is_never_drawn_as_mathematics(real_figures):
+    report = astray.run("horizon", model=r"$\frac$ 模=sim:horizon=2", max_distance=2, **SMALL)
+    assert min(path.stat().st_size for path in report.html.parent.glob("figures/*.png"))

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import warnings
 from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
@@ -106,9 +107,10 @@ def _images(pictures: Sequence[Picture], folder: Path) -> dict[str, str]:
 
 def render(figure: Figure) -> dict[str, bytes]:
     png, pdf = io.BytesIO(), io.BytesIO()
-    figure.savefig(png, format="png", dpi=150)
-    figure.set_layout_engine("none")  # The layout is done, and doing it again is slow.
     # Publishers refuse Type 3 fonts; leaving the date out makes equal figures equal files.
-    with matplotlib.rc_context({"pdf.fonttype": 42}):
+    with matplotlib.rc_context({"pdf.fonttype": 42}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")  # It would come for every figure.
+        figure.savefig(png, format="png", dpi=150)
+        figure.set_layout_engine("none")  # The layout is done, and doing it again is slow.
         figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
     return {"png": png.getvalue(), "pdf": pdf.getvalue()}

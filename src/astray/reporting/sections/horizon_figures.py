@@ -81,7 +81,8 @@ def _success(finding: Finding, horizon: Horizon) -> Figure:
     axes.invert_xaxis()
     axes.set_xlabel("Distance to the goal (steps left)")
     title = f"{short(finding.model)}, n = {len(panel.problems)}\nHorizon: {headline(finding)}"
-    axes.set_title(title, fontsize=11, parse_math=False, wrap=True)
+    # Wrapping measures text between dollar signs as mathematics, whatever `parse_math` says.
+    axes.set_title(title.replace("$", r"\$"), fontsize=11, wrap=True)
     axes.spines[["top", "right"]].set_visible(False)
     if scored:
         right = figure.add_subplot(1, 2, 2, ylabel="Log-odds toward the right branch")

@@ -72,7 +72,9 @@ def test_labels_tell_trainings_apart():
 
 def test_a_pattern_runs_as_a_study_in_step_order(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("astray.backends.registry.open_hf", lambda name: open_sim(f"horizon={len(name) - 8}"))
+    monkeypatch.setattr(
+        "astray.backends.registry.open_hf", lambda name, **_: open_sim(f"horizon={len(name) - 8}")
+    )
     monkeypatch.setattr("astray.reporting.report.write_page", lambda sections, folder: folder)
     with pytest.raises(astray.UsageError, match="matches no folder"):
         astray.run("horizon", model="hf:out/step*", **SMALL)
@@ -97,7 +99,7 @@ def posing(tmp_path_factory):
     """Makes a simulated run that passes for a checkpoint's."""
     root = tmp_path_factory.mktemp("checkpoints")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("astray.api.report", lambda *_, out: None)
+        patch.setattr("astray.api.report", lambda *_, **__: None)
 
         def pose(model, horizon=2, step=None, revision=None, protocol="score"):
             folder = root / str(len(list(root.iterdir())))

@@ -126,7 +126,7 @@ def sample_row(place: int, sample: "EvalSample", fields: dict[str, Any], **label
 def solution_rows(log: "EvalLog") -> Iterator[Row]:
     """Each sample of any task as a whole solution."""
     for place, sample in enumerate(log.samples or (), 1):
-        text, finish_reason = completion_of(sample.output, token_limit(log, sample))
+        text, finish_reason, _ = completion_of(sample.output, token_limit(log, sample))
         known = {name: sample.metadata.get(name) for name in ("condition", "distractor_numbers")}
         fields = {
             "id": sample.metadata.get("id", sample.id),

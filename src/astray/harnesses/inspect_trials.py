@@ -44,7 +44,7 @@ class TrialRecord(BaseModel):
 
     def reply(self, output: "ModelOutput", max_tokens: int | None) -> Reply:
         """The model's reply, cut at a stop string here because a provider would match it inside the thinking too."""
-        text, finish_reason = completion_of(output, max_tokens)
+        text, finish_reason, _ = completion_of(output, max_tokens)
         if (end := find_stop("", text, self.stop)) is not None:
             text, finish_reason = text[:end], "stop"
         return self.blank.model_copy(update={"text": text, "finish_reason": finish_reason})

@@ -9,6 +9,7 @@ from statistics import fmean, median
 from astray.backends.registry import kind_of, price_of
 from astray.config.run import RunOptions
 from astray.experiments.base import Arm
+from astray.models.hf import thinking_refusal
 from astray.models.remote.backend import REASONING_TOKENS
 from astray.models.remote.client import Usage
 from astray.models.remote.prices import Price
@@ -63,13 +64,14 @@ class Row:
 def assumed(variant: RunOptions, arms: Sequence[Arm]) -> Row:
     """With no call."""
     kind = kind_of(variant.model[0])
-    protocol = kind.protocol if variant.protocol == "auto" else variant.protocol
+    usual = "ask" if not kind.remote and thinking_refusal(variant.effort, kind.protocol) else kind.protocol
+    protocol = usual if variant.protocol == "auto" else variant.protocol
     protocol = FREE if all(arm.free for arm in arms) else protocol
     typical = [arm.design.typical(arm) for arm in arms if arm.design.adaptive]
     sizes = [
         size for _, size in sizes_of([arm for arm, _ in typical] or arms, protocol, rereads=kind.rereads)
     ]
-    effort = next(iter(variant.reasoning_effort), None)
+    effort = variant.effort
     may_think = any(size.limit for size in sizes) and (effort or (kind.remote and protocol != "continue"))
     least, most = (
         _THINKING["none"] if not may_think else _THINKING.get(effort, _OTHER) if effort else _DEFAULT

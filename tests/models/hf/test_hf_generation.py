@@ -176,7 +176,7 @@ def test_drafts_end_at_a_stop_string_and_within_the_window(tmp_path, passes):
     backend._generator._drafter = type("Knowing", (NgramDrafter,), knowing)
     passes.clear()
     stopped = (whole.text.partition(stop)[0], "stop")
-    assert backend.generate([request, request._replace(stop=(stop,))]) == [whole, stopped]
+    assert backend.generate([request, request._replace(stop=(stop,))]) == [whole, Completion(*stopped)]
     assert [span.stop for spans in passes for span in spans.values()] == [window - 1] * 2
 
 
@@ -311,7 +311,7 @@ def test_stop_strings(prefill, text, kept):
 def replay(tokenizer, ids, *stop):
     reply = ReplyBuilder(GenerateRequest(Prompt("", "Who?"), len(ids), stop), tokenizer, ())
     assert not all(reply.add(token) for token in ids)
-    return reply.completion
+    return reply.completion[:2]
 
 
 def test_characters_of_several_tokens_and_special_think_tags():

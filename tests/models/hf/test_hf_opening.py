@@ -9,10 +9,12 @@ import threading
 from hashlib import sha1
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import peft
 import pytest
 from huggingface_hub import constants
 from safetensors.torch import load_file, save_file
 from tiny_models import CORPUS, save_tiny_model
+from transformers import AutoModelForCausalLM
 
 from astray.errors import AstrayError, UsageError
 from astray.models import hf
@@ -143,20 +145,32 @@ def test_a_folders_revision_follows_its_contents(folder, tmp_path, monkeypatch, 
 
 
 class Hub(BaseHTTPRequestHandler):
+    lora = None
+    """The folder that owner/lora serves."""
+
+    def body(self):
+        name, file = self.path.split("/")[2], self.path.rpartition("/")[2]
+        if name == "lora":
+            return (self.lora / file).read_bytes() if (self.lora / file).exists() else None
+        return (
+            b"{}" if name == "adapted" or (name in ("whole", "mirrored") and file == "config.json") else None
+        )
+
     def do_GET(self):
         self.do_HEAD()
-        self.wfile.write(b"{}")
+        self.wfile.write(self.body() or b"")
 
     def do_HEAD(self):
         name, file = self.path.split("/")[2], self.path.rpartition("/")[2]
-        if name == "adapted" or (name in ("whole", "mirrored") and file == "config.json"):
+        if body := self.body():
             self.send_response(200)
             etag = sha1(file.encode()).hexdigest()
-            for header, value in {"X-Repo-Commit": COMMIT, "ETag": etag, "Content-Length": "2"}.items():
+            for header, value in {"X-Repo-Commit": COMMIT, "ETag": etag, "Content-Length": len(body)}.items():
                 self.send_header(header, value)
             self.end_headers()
             return
         status, code = {
+            "lora": (404, "EntryNotFound"),
             "whole": (404, "EntryNotFound"),
             "mirrored": (403, ""),
             "gated": (403, "GatedRepo"),
@@ -224,13 +238,28 @@ def test_hub_refusals(name, message):
 
 
 @pytest.mark.usefixtures("hub")
-def test_an_adapter_on_the_hub_is_refused_online_and_then_offline(monkeypatch):
+def test_an_adapter_beside_whole_weights_on_the_hub_is_refused_online_and_then_offline(monkeypatch):
     assert locate("owner/whole") == Source("owner/whole", COMMIT, on_hub=True)
     assert locate("owner/mirrored") == Source("owner/mirrored", COMMIT, on_hub=True)
     for offline in (False, True):
         monkeypatch.setattr(constants, "HF_HUB_OFFLINE", offline)
         with pytest.raises(UsageError, match="holds an adapter"):
             locate("owner/adapted")
+
+
+@pytest.mark.usefixtures("hub")
+def test_an_adapter_from_the_hub_is_applied_online_and_then_offline(folder, tmp_path, monkeypatch):
+    config = peft.LoraConfig(target_modules=["v_proj"], init_lora_weights=False)
+    peft.get_peft_model(AutoModelForCausalLM.from_pretrained(folder), config).save_pretrained(
+        tmp_path / "lora"
+    )
+    monkeypatch.setattr(Hub, "lora", tmp_path / "lora")
+    expected = open_hf(str(tmp_path / "lora")).score([REQUEST])
+    assert expected != open_hf(str(folder)).score([REQUEST])
+    for offline in (False, True):
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", offline)
+        backend = open_hf("owner/lora")
+        assert (backend.identity["revision"], backend.score([REQUEST])) == (COMMIT, expected)
 
 
 @pytest.mark.usefixtures("no_network")

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from peft import PeftConfig, PeftModel
+from peft.tuners.lora import LoraLayer
 from torch import Tensor
 from transformers import PreTrainedModel
 
@@ -37,6 +38,7 @@ def merged(base: PreTrainedModel, adapter: Adapter) -> PreTrainedModel:
         with warnings.catch_warnings(action="ignore"), torch.random.fork_rng([]), torch.no_grad():
             adapted = _applied(base, adapter)
             expected = _log_probabilities(adapted)
+            _untie(base)
             model: PreTrainedModel = adapted.merge_and_unload()
             error = (expected.exp() * (_log_probabilities(model) - expected).abs()).sum(-1).max()
     except Exception as failure:  # peft, torch and each file format raise their own classes.
@@ -51,7 +53,9 @@ def merged(base: PreTrainedModel, adapter: Adapter) -> PreTrainedModel:
             f"Merging the adapter {name} moves its scores by {float(error):.2g} nats. "
             "Use --dtype float32, or give the loaded PeftModel in Python."
         )
-    return model.requires_grad_().eval()
+    # peft froze the base, and `train` and `explain` need gradients.
+    model.requires_grad_().eval()
+    return model
 
 
 def _applied(base: PreTrainedModel, adapter: Adapter) -> Any:
@@ -60,6 +64,15 @@ def _applied(base: PreTrainedModel, adapter: Adapter) -> Any:
     return PeftModel.from_pretrained(
         base, adapter.folder, config=config, strict_adapter_check="error", torch_device="cpu"
     ).eval()
+
+
+def _untie(model: PreTrainedModel) -> None:
+    """Give the head its own weights if it shares the embedding's and either has LoRA, or both would get it."""
+    ends: list[Any] = [model.get_input_embeddings(), model.get_output_embeddings()]
+    embedding, head = (getattr(each, "base_layer", each) for each in ends)
+    if any(isinstance(each, LoraLayer) for each in ends) and head.weight is embedding.weight:
+        head.weight = torch.nn.Parameter(head.weight.clone())
+        model.config.tie_word_embeddings = model.config.get_text_config().tie_word_embeddings = False
 
 
 def _log_probabilities(model: Any) -> Tensor:

@@ -8,9 +8,10 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from astray.errors import UsageError
 from astray.models.base import Completion, GenerateRequest
-from astray.models.thinking import THINK_BLOCKS, THINKING, find_stop, has_thinking
+from astray.models.thinking import THINK_BLOCKS, THINKING, find_stop, has_thinking, without_thinking
 
 _TAIL_MARGIN = 8
+"""Tokens beyond a stop string's length in which it is looked for, since a mark after it may decide."""
 
 
 def end_tokens(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> frozenset[int]:
@@ -94,13 +95,19 @@ class ReplyBuilder:
         return any(stop in tail for stop in stops)
 
     def _finish(self, text: str, reason: Literal["stop", "length"]) -> None:
-        """Thinking is counted with the marks that the model wrote around it."""
-        blocks = THINKING.finditer(text) if has_thinking(text) else ()
-        spans = [(one.start(), one.start() + len(one[0].rstrip())) for one in blocks if has_thinking(one[0])]
-        count = sum(self._tokens_to(end) - self._tokens_to(start + 1) + 1 for start, end in spans)
-        # The start of a block that the template opened is no token of the reply.
-        count -= bool(spans and spans[0][0] < len(self._opened))
-        self._completion = Completion(text, reason, count or None)
+        self._completion = Completion(text, reason, self._thinking_tokens(text) or None)
+
+    def _thinking_tokens(self, text: str) -> int:
+        """The tokens in blocks that hold anything, with the marks that the model wrote around them."""
+        count = 0
+        for block in THINKING.finditer(text) if has_thinking(text) else ():
+            if has_thinking(block[0]):
+                left_open = without_thinking(block[0])[1]
+                last = (
+                    len(self._ids) if left_open else self._tokens_to(block.start() + len(block[0].rstrip()))
+                )
+                count += last - max(self._tokens_to(block.start() + 1) - 1, 0)
+        return count
 
     def _tokens_to(self, length: int) -> int:
         """How many tokens it took for the text to reach this length."""

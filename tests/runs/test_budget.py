@@ -143,6 +143,7 @@ def test_a_pilot_does_not_change_a_search(server):
     assert re.search(r"a horizon of [5-8] \(so far", str(pilot))
     piloted, fresh = (astray.measure(out=out, **options) for out in ("piloted", "fresh"))
     assert piloted.horizons == fresh.horizons
+    assert pilot.dollars_low < piloted.usage["dollars"] < pilot.dollars_high
     assert len(saved("piloted")) == len(saved("fresh"))
     assert astray.measure(pilot=45, out="piloted", **options).dollars == pytest.approx(
         piloted.usage["dollars"]

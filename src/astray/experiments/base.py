@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from astray.stats.panel import Panel
     from astray.stats.trends import Trend
 
+Length = Literal["short", "usual", "long"]
+"""How soon an adaptive arm settles."""
 PAPER_CUES = ("overlap", "position", "negative")
 
 
@@ -242,6 +244,6 @@ class Experiment:
         """
         raise NotImplementedError
 
-    def typical(self, arm: Arm, seen: Sequence[Seen] = ()) -> tuple[Arm, str]:
+    def typical(self, arm: Arm, seen: Sequence[Seen] = (), length: Length = "usual") -> tuple[Arm, str]:
         """For a dry run of an adaptive experiment: the arm as it might end after these, and what that assumes."""
         return arm, "one round"

@@ -7,7 +7,7 @@ because every start of the command line imports this file.
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from astray.experiments.base import Arm, Block, Experiment
+from astray.experiments.base import Arm, Block, Experiment, Length
 from astray.experiments.mirror import MirrorFactors, mirrored_twins
 from astray.experiments.twins import Twin
 from astray.observations import Seen
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from astray.stats.trends import Trend
 
 _PLAIN = (BASE,)
+_LENGTHS = {"short": (64, 25), "usual": (256, 200), "long": (512, 400)}
+"""For estimates: the trials that find the horizon, and the contexts that settle the cues."""
 
 
 class MeasureExperiment(Experiment):
@@ -34,7 +36,7 @@ class MeasureExperiment(Experiment):
         first = [Block(8, (distance,), _PLAIN) for distance in (1, 2)]
         return super().arms(arm.model_copy(update={"n": 0}).extended(first))
 
-    def typical(self, arm: Arm, seen: Sequence[Seen] = ()) -> tuple[Arm, str]:
+    def typical(self, arm: Arm, seen: Sequence[Seen] = (), length: Length = "usual") -> tuple[Arm, str]:
         from astray.stats.panel import panel_of
 
         found = self.horizon(arm, panel_of(seen, arm.conditions, 1 - self.chance(arm))) if seen else None
@@ -47,14 +49,15 @@ class MeasureExperiment(Experiment):
         elif found and found.fitted.low:
             reach, basis = max(reach, found.farthest), f" (so far {found.in_brief()}, and it may be far more)"
         far = min(max(4, 2 * reach), arm.stopping.cap)
+        trials, contexts = _LENGTHS[length]
         searched = sum(one.n for one in arm.blocks if one.conditions == _PLAIN)
-        blocks = [Block(256 - searched, (min(reach, far),), _PLAIN)]
+        blocks = [Block(trials - searched, (min(reach, far),), _PLAIN)]
         if arm.conditions != _PLAIN:
             pair = tuple(sorted({max(2, min(reach, far) // 2), far}))
-            blocks.append(Block(200 - (arm.n - searched), pair, arm.conditions))
-        words = f"a horizon of {reach}{basis}, 256 trials to find it" + " and 200 contexts for the cues" * (
-            len(blocks) > 1
-        )
+            blocks.append(Block(contexts - (arm.n - searched), pair, arm.conditions))
+        (few, fewest), (many, most) = _LENGTHS["short"], _LENGTHS["long"]
+        words = f"a horizon of {reach}{basis}, {few} to {many} trials to find it"
+        words += f" and {fewest} to {most} contexts for the cues" * (len(blocks) > 1)
         return arm.extended([one for one in blocks if one.n > 0]), f"{words}. Tokens grow with the horizon"
 
     def twins(self, arm: Arm, index: int) -> list[Twin]:

@@ -3,11 +3,12 @@
 import logging
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 
 from astray.backends.registry import kind_of
 from astray.errors import printable
-from astray.runs.forecast import Row, assumed, measured
+from astray.runs.forecast import Row, forecast
 from astray.runs.manifest import MANIFEST
 from astray.runs.planning import RunPlan
 from astray.trials.protocols import known_requests
@@ -49,8 +50,12 @@ class DryRun:
                 "The pilot's trials are saved. The same command without --pilot and --dry-run asks the rest."
             )
         else:
-            guessed = any(row.output_tokens_low < row.output_tokens_high for row in self.rows)
-            ending = "--pilot 30 measures the thinking on 30 trials. " * guessed + "Nothing was called."
+            guessed = any(
+                row.dollars_high != 0 and row.output_tokens_low < row.output_tokens_high for row in self.rows
+            )
+            ending = (
+                "--pilot N measures the tokens on N trials, such as 60. " * guessed + "Nothing was called."
+            )
         assumptions = dict.fromkeys(words for row in self.rows for words in row.assumptions)
         lines = [
             f"The first prompt:\n\n{self.prompt}\n",
@@ -65,12 +70,12 @@ def estimate(plan: RunPlan, piloted: Sequence[Path] = ()) -> DryRun:
     """`piloted` has the folder of each variant, once a pilot has asked the remote ones."""
     if shard := plan.options.shard:
         log.info("This estimate is for all %d shards together.", shard[1])
-    folders: Sequence[Path | None] = piloted or [None] * len(plan.variants)
+    folders = [
+        folder if kind_of(variant.model[0]).remote and (folder / MANIFEST).exists() else None
+        for variant, folder in zip(plan.variants, piloted, strict=False)
+    ]
     rows = tuple(
-        measured(variant, plan.arms, folder)
-        if folder and (folder / MANIFEST).exists() and kind_of(variant.model[0]).remote
-        else assumed(variant, plan.arms)
-        for variant, folder in zip(plan.variants, folders, strict=True)
+        forecast(variant, plan.arms, folder) for variant, folder in zip_longest(plan.variants, folders)
     )
     unpriced = tuple(dict.fromkeys(row.label for row in rows if row.dollars is None))
     first = next(known_requests(trials_of(plan.arms[0], 0)[0], rows[0].protocol))

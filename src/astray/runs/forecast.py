@@ -8,7 +8,7 @@ from statistics import fmean, median
 
 from astray.backends.registry import kind_of, price_of
 from astray.config.run import RunOptions
-from astray.experiments.base import Arm
+from astray.experiments.base import Arm, Length
 from astray.models.hf import thinking_refusal
 from astray.models.remote.backend import REASONING_TOKENS
 from astray.models.remote.client import Usage
@@ -61,13 +61,31 @@ class Row:
     """In the run's folder so far. The other figures include it."""
 
 
-def assumed(variant: RunOptions, arms: Sequence[Arm]) -> Row:
-    """With no call."""
+def forecast(variant: RunOptions, arms: Sequence[Arm], folder: Path | None) -> Row:
+    """From a pilot's `folder`, or else with no call. The range of a search runs from a short one to a long one."""
+
+    def row(length: Length) -> Row:
+        return _measured(variant, arms, folder, length) if folder else _assumed(variant, arms, length)
+
+    if not arms[0].design.adaptive:
+        return row("usual")
+    short, long = row("short"), row("long")
+    return replace(
+        row("usual"),
+        output_tokens_low=short.output_tokens_low,
+        output_tokens_high=long.output_tokens_high,
+        dollars_low=short.dollars_low,
+        dollars_high=long.dollars_high,
+        dollars_ceiling=long.dollars_ceiling,
+    )
+
+
+def _assumed(variant: RunOptions, arms: Sequence[Arm], length: Length) -> Row:
     kind = kind_of(variant.model[0])
     usual = "ask" if not kind.remote and thinking_refusal(variant.effort, kind.protocol) else kind.protocol
     protocol = usual if variant.protocol == "auto" else variant.protocol
     protocol = FREE if all(arm.free for arm in arms) else protocol
-    typical = [arm.design.typical(arm) for arm in arms if arm.design.adaptive]
+    typical = [arm.design.typical(arm, (), length) for arm in arms if arm.design.adaptive]
     sizes = [
         size for _, size in sizes_of([arm for arm, _ in typical] or arms, protocol, rereads=kind.rereads)
     ]
@@ -92,7 +110,7 @@ def assumed(variant: RunOptions, arms: Sequence[Arm]) -> Row:
     return _row(variant, protocol, sizes, Spent(), [usages((0, 0)), usages(least), usages(most)], words)
 
 
-def measured(variant: RunOptions, arms: Sequence[Arm], folder: Path) -> Row:
+def _measured(variant: RunOptions, arms: Sequence[Arm], folder: Path, length: Length) -> Row:
     """What the folder's trials cost, and the rest of the run projected from them."""
     from astray.runs.projection import project
 
@@ -101,7 +119,7 @@ def measured(variant: RunOptions, arms: Sequence[Arm], folder: Path) -> Row:
     whole = continued(manifest.settings, manifest.settings.model_copy(update={"arms": arms})).arms
     if whole[0].design.adaptive and manifest.ended != "settled":
         pairs = zip(whole, load_run(folder).observations, strict=True)
-        typical = [arm.design.typical(arm, seen) for arm, seen in pairs]
+        typical = [arm.design.typical(arm, seen, length) for arm, seen in pairs]
         whole, words = [arm for arm, _ in typical], [_size_words(one) for _, one in typical]
     spent, bills = Spent(), dict[Place, Spent]()
     for result in read_results(folder, manifest):
@@ -110,7 +128,7 @@ def measured(variant: RunOptions, arms: Sequence[Arm], folder: Path) -> Row:
     sizes = dict(sizes_of(whole, protocol, rereads=kind_of(variant.model[0]).rereads))
     billed = {place: bill for place, bill in bills.items() if bill.input_tokens}
     if not billed:
-        guessed = assumed(variant.replace(protocol=protocol), arms)
+        guessed = _assumed(variant.replace(protocol=protocol), arms, length)
         why = "The pilot measured nothing: its trials failed, or the service does not report its usage."
         return replace(guessed, assumptions=(why, *guessed.assumptions))
 
@@ -142,7 +160,7 @@ def measured(variant: RunOptions, arms: Sequence[Arm], folder: Path) -> Row:
 
 
 def _size_words(assumption: str) -> str:
-    return f"The size of a search depends on its replies, and the range leaves that out. It assumes {assumption}."
+    return f"The size of a search depends on its replies. The range assumes {assumption}."
 
 
 def _unseen(seen: Sequence[Size], rest: Sequence[Size]) -> list[str]:

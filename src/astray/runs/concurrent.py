@@ -197,6 +197,7 @@ def _answer(remote: Remote, key: str, task: Task, purse: Purse) -> Result:
     except ServiceError as error:
         reply = task.trial.blank().model_copy(update={"error": remote.scrubber.message(str(error))[:500]})
     reply.reasoning, reply.served = "\n\n".join(exchange.reasoning) or None, exchange.served or None
+    reply.summarised, reply.thinking_tokens = exchange.summarised, exchange.thinking_tokens
     reply.sent = dict(exchange.sent) if exchange.sent else None
     return Result(
         run=key,

@@ -72,6 +72,21 @@ def test_thinking_is_kept_apart(server):
     assert (written.text, written.reasoning, written.usage.reasoning) == ("Hello", "Hmm", 3)
 
 
+@pytest.mark.parametrize(
+    "block",
+    [
+        {"type": "redacted_thinking", "data": "c2ln"},
+        {"type": "thinking", "thinking": "", "signature": "c2ln"},
+    ],
+)
+def test_withheld_thinking_is_thinking(server, block):
+    reply = anthropic_reply("Hello")
+    reply["content"].insert(0, block)
+    server.handler = in_turn(reply)
+    with pytest.raises(FatalError, match="though told not to"):
+        connect(server, HAIKU, "none").write(ASK)
+
+
 def test_thinking_is_turned_off_in_the_way_that_the_model_asks(server):
     hint = anthropic_error(400, 'To turn thinking off, send "thinking": {"type": "between_tools"}')
     server.handler = in_turn(hint, anthropic_reply("Hello"))

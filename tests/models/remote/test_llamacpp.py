@@ -10,9 +10,10 @@ from llama_server import WINDOW, serving
 from loopback import Loopback, Reply
 
 from astray.experiments.base import Arm
-from astray.models.base import GenerateRequest, Prompt, ScoreRequest
+from astray.models.base import GenerateRequest, Prompt, Sampling, ScoreRequest
 from astray.models.hf import open_hf
 from astray.models.remote.client import Connection, FatalError, RejectedError
+from astray.models.remote.evidence import thinking_tokens
 from astray.models.remote.llamacpp import connect
 from astray.trials.requests import trials_of
 
@@ -128,6 +129,14 @@ def test_a_prompt_past_the_window_is_refused(llama_server, prefill):
         client(llama_server).write(GenerateRequest(prompt, 1))
     with pytest.raises(FatalError, match="past the model's window"):
         client(llama_server).score(ScoreRequest(prompt, (" Judy",)))
+
+
+@pytest.mark.parametrize("prefill", ["", "Once"])
+def test_a_seed_decides_a_sampled_reply(llama_server, prefill):
+    asked = GenerateRequest(Prompt("", "Tell a story.", prefill), 8)
+    written = [client(llama_server).write(asked._replace(sampling=Sampling(1.5, seed))) for seed in (1, 2, 1)]
+    assert written[0].text == written[2].text != written[1].text
+    assert thinking_tokens(client(llama_server).write(asked)) == 0
 
 
 def test_the_servers_own_overflow_error_is_understood(llama_server):

@@ -1,7 +1,15 @@
 import pytest
-from loopback import Loopback, clear_services, in_turn, openai_echo, openai_error, openai_reply
+from loopback import (
+    RESET,
+    Loopback,
+    clear_services,
+    in_turn,
+    openai_echo,
+    openai_error,
+    openai_reply,
+    responses_reply,
+)
 
-from astray.errors import UsageError
 from astray.models.base import GenerateRequest, Prompt, ScoreRequest
 from astray.models.remote import openai
 from astray.models.remote.client import Connection, FatalError, RejectedError, TransientError, Usage
@@ -52,19 +60,80 @@ def test_openai_itself_neither_prefills_nor_scores(official):
 
 
 def test_a_reasoning_model_gets_its_effort_and_a_cache_breakpoint(official):
-    official.handler = in_turn(openai_reply("Hello", tokens=(100, 50), cached=80, thought=45))
-    written = connect(official, "gpt-6-luna", "high").write(ASK)
+    reply = responses_reply("Hello", tokens=(100, 50), thought=45, summary=["First.", "Then."])
+    reply["usage"]["input_tokens_details"]["cached_tokens"] = 80
+    official.handler = in_turn(reply)
+    written = connect(official, "gpt-6-luna", "max").write(ASK)
     cache = {"mode": "explicit"}
     assert written.sent == {
-        "max_completion_tokens": 20,
-        "reasoning_effort": "high",
+        "max_output_tokens": 20,
+        "store": False,
+        "reasoning": {"effort": "max", "summary": "auto"},
         "prompt_cache_options": cache,
     }
+    assert (written.text, written.reasoning, written.summarised) == ("Hello", "First.\n\nThen.", True)
     assert written.usage == Usage(100, 50, cache_read=80, reasoning=45)
-    assert official.requests[0].body["messages"][0]["content"] == [
-        {"type": "text", "text": "Examples. ", "prompt_cache_breakpoint": cache},
-        {"type": "text", "text": "Question"},
+    assert official.requests[0].path == "/responses"
+    assert official.requests[0].body["input"][0]["content"] == [
+        {"type": "input_text", "text": "Examples. ", "prompt_cache_breakpoint": cache},
+        {"type": "input_text", "text": "Question"},
     ]
+
+
+def test_an_unverified_organisation_goes_on_without_summaries(official):
+    refusal = openai_error(400, "Verify to get reasoning summaries", param="reasoning.summary")
+    official.handler = in_turn(refusal, responses_reply("Hello"))
+    client = connect(official, "o3", "low")
+    assert [client.write(ASK).sent["reasoning"] for _ in range(2)] == [{"effort": "low"}] * 2
+    assert len(official.requests) == 3
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        (responses_reply(None, "max_output_tokens", thought=5), ("", "length")),
+        (responses_reply("Hel", "content_filter"), ("Hel", "refused")),
+        (responses_reply(None, refusal="No"), ("", "refused")),
+    ],
+)
+def test_how_a_response_ends(official, reply, expected):
+    official.handler = in_turn(reply)
+    assert connect(official, "o3").write(ASK)[:2] == expected
+
+
+@pytest.mark.parametrize(
+    ("fields", "meaning"),
+    [
+        ({"status": "cancelled"}, TransientError),
+        ({"output": []}, TransientError),
+        ({"status": "failed", "error": {"code": "server_error", "message": "Oops"}}, TransientError),
+        ({"status": "failed", "error": {"code": "invalid_prompt", "message": "No"}}, RejectedError),
+    ],
+)
+def test_a_failed_response_is_billed_and_is_no_answer(server, fields, meaning):
+    server.handler = in_turn(responses_reply("Hel") | fields)
+    with pytest.raises(meaning) as caught:
+        connect(server, "o3").write(ASK)
+    assert (caught.value.usage, len(server.requests)) == (Usage(10, 5), 1)
+
+
+@pytest.mark.parametrize("lack", [openai_error(404), openai_error(400), RESET, openai_reply("Hello")])
+def test_a_proxy_without_responses_gets_chat_completions(server, lack):
+    server.handler = in_turn(lack, openai_reply("Hello"))
+    client = connect(server, "gpt-5", "low")
+    assert [client.write(ASK).text for _ in range(2)] == ["Hello"] * 2
+    assert [one.path for one in server.requests] == ["/responses", *["/chat/completions"] * 2]
+
+
+def test_a_proxy_with_responses_is_not_left_for_a_passing_fault(server):
+    server.handler = in_turn(openai_error(429), responses_reply("Hello"), openai_error(500))
+    client = connect(server, "gpt-5", "low")
+    with pytest.raises(TransientError):
+        client.write(ASK)
+    client.write(ASK)
+    with pytest.raises(TransientError):
+        client.write(ASK)
+    assert [one.path for one in server.requests] == ["/responses"] * 3
 
 
 @pytest.mark.parametrize(
@@ -131,13 +200,6 @@ def test_fatal_errors_name_the_fix(server, error, fix):
     server.handler = in_turn(error)
     with pytest.raises(FatalError, match=fix):
         connect(server, "smol").write(ASK)
-
-
-def test_only_other_services_are_sent_the_effort_max(server, monkeypatch):
-    assert connect(server, "deepseek", "max").write(ASK).sent["reasoning_effort"] == "max"
-    monkeypatch.setattr(openai, "DEFAULT_URL", server.url)
-    with pytest.raises(UsageError, match="Use xhigh"):
-        connect(server, "gpt-6-luna", "max")
 
 
 @pytest.mark.parametrize(("total", "expected"), [(15, Usage(10, 5)), (115, Usage(10, 105, reasoning=100))])

@@ -89,6 +89,25 @@ def test_thinking_that_the_probe_missed_is_never_a_pick_under_continue(server):
     assert all("--protocol ask" in reply["error"] and not reply.get("text") for reply in failed)
 
 
+def test_thinking_that_only_the_bill_shows_is_never_a_pick_under_continue(server):
+    def handler(request):
+        reply = Service()(request)
+        if is_trial(request):
+            reply["usage"] = {"prompt_tokens": reply["usage"]["prompt_tokens"], "completion_tokens": 500}
+        return reply
+
+    protocol, replies = run(server, handler)
+    assert (protocol, ["--protocol ask" in reply["error"] for reply in replies]) == ("continue", [True] * 6)
+
+
+def test_an_effort_is_never_spent_on_replies_that_cannot_think(server):
+    assert run(server, Service(), reasoning_effort="low")[0] == "ask"
+    assert run(server, Service(), out="off", reasoning_effort="none")[0] == "continue"
+    for protocol in ("score", "continue"):
+        with pytest.raises(astray.UsageError, match="--reasoning-effort low would do nothing"):
+            run(server, Service(), out=protocol, reasoning_effort="low", protocol=protocol)
+
+
 def test_an_empty_think_block_is_no_thinking(server):
     def handler(request):
         reply = Service()(request)

@@ -19,7 +19,15 @@ from astray.models.remote.client import (
     Written,
 )
 from astray.models.remote.endpoint import Address, check_effort, find_key, missing_key
-from astray.models.remote.negotiation import HostedClient, UnwantedError, objects_to, raise_if_unwanted
+from astray.models.remote.evidence import has_reasoned, summarises
+from astray.models.remote.negotiation import (
+    HostedClient,
+    UnwantedError,
+    check_default_temperature,
+    objects_to,
+    raise_if_unsampled,
+    raise_if_unwanted,
+)
 from astray.models.remote.sdk import Pool, StatusError
 from astray.models.remote.statuses import error_for, past_window, refused_effort, spent_quota
 from astray.models.remote.templated import turns
@@ -31,6 +39,7 @@ if TYPE_CHECKING:
 DEFAULT_URL = "https://api.anthropic.com"
 _WHAT = "An anthropic: model"
 _KEY = "ANTHROPIC_API_KEY"
+_TOKEN = "ANTHROPIC_AUTH_TOKEN"
 _EFFORTS = ("none", "low", "medium", "high", "xhigh", "max")
 _BUDGETS = {"low": 1024, "medium": 2048, "high": 4096}
 """Thinking tokens, for models that take a budget and not an effort."""
@@ -55,10 +64,10 @@ def connect(connection: Connection) -> Client:
         raise missing_extra(_WHAT, "anthropic") from error
     check_effort(connection.reasoning_effort, _EFFORTS)
     address = Address(connection.base_url, "ANTHROPIC_BASE_URL", DEFAULT_URL)
-    key = find_key(_KEY)
-    token = "" if key else find_key("ANTHROPIC_AUTH_TOKEN")
-    if not key and not token:
+    variable, secret = find_key(connection.key_variable, _KEY, _TOKEN)
+    if not secret:
         raise missing_key(_WHAT, _KEY)
+    key, token = ("", secret) if variable == _TOKEN else (secret, "")
     pool = Pool(
         address,
         connection.timeout,
@@ -73,13 +82,19 @@ def connect(connection: Connection) -> Client:
             http_client=http,
         ),
     )
-    return _AnthropicClient(connection, address, pool)
+    return _AnthropicClient(connection, address, pool, variable)
 
 
 class _ContentBlock(BaseModel):
     type: str
     text: str | None = None
     thinking: str | None = None
+    signature: str | None = None
+
+
+def _is_sealed(block: _ContentBlock) -> bool:
+    is_blank = block.type == "thinking" and not (block.thinking or "").strip()
+    return block.type == "redacted_thinking" or (is_blank and bool(block.signature))
 
 
 class _OutputDetails(BaseModel):
@@ -108,15 +123,17 @@ class _AnthropicMessage(BaseModel):
 
 
 class _AnthropicClient(HostedClient["Anthropic"]):
-    def __init__(self, connection: Connection, address: Address, pool: "Pool[Anthropic]") -> None:
-        super().__init__(connection, address, pool)
+    def __init__(
+        self, connection: Connection, address: Address, pool: "Pool[Anthropic]", variable: str
+    ) -> None:
+        super().__init__(connection, address, pool, variable)
         version = _version(self._model)
         is_claude = address.is_official or "claude" in self._model
         # A Claude whose name has no version is taken for a new one.
         self._takes_temperature = version <= (4, 6) if version else not is_claude
         self._takes_budget = version is not None and version < (4, 6)
         thinks_by_default = version >= (5, 0) if version else is_claude
-        self.refuses_overflow = is_claude
+        self._is_claude = self.refuses_overflow = is_claude
         self.reasons = self._effort != "none" if self._effort else thinks_by_default
         self.prefill: Literal["never", "exact", "unknown"] = (
             "never" if self.reasons else "exact" if is_claude else "unknown"
@@ -146,14 +163,16 @@ class _AnthropicClient(HostedClient["Anthropic"]):
                 lambda sdk: sdk.post("/v1/messages", body=body, options={"headers": headers}, cast_to=bytes)
             )
         except StatusError as error:
-            meaning = _meaning(error)
+            meaning = _meaning(error, self.key_variable)
             if isinstance(meaning, RejectedError):
+                raise_if_unsampled(error, request)
                 raise_if_unwanted(error, ["cache_control"] if marked else [])
                 self._blame(error, sent)
             raise meaning from None
         reply = parse(_AnthropicMessage, raw)
         blocks = reply.content or []
-        usage = (reply.usage or _AnthropicCounts()).used()
+        counts = reply.usage or _AnthropicCounts()
+        usage, details = counts.used(), counts.output_tokens_details
         written = Written(
             text="".join(block.text or "" for block in blocks if block.type == "text"),
             finish_reason=finish_of(reply.stop_reason, _FINISHES, usage),
@@ -161,7 +180,11 @@ class _AnthropicClient(HostedClient["Anthropic"]):
             sent={**sent, **headers},
             reasoning="\n\n".join(block.thinking for block in blocks if block.thinking),
             served=reply.model or "",
+            summarised=summarises(self._model),
+            sealed=any(map(_is_sealed, blocks)),
+            counts_reasoning=details is not None and details.thinking_tokens is not None,
         )
+        self._has_thought |= has_reasoned(written)
         # An empty list is how the API says that the turn ended at once.
         whole = all(block.text is not None for block in blocks if block.type == "text")
         return checked(written, has_content=reply.content is not None and whole, effort=self._effort)
@@ -170,12 +193,21 @@ class _AnthropicClient(HostedClient["Anthropic"]):
         held = _held_back(request.prompt)
         # Writing the held-back whitespace takes a token.
         sent: dict[str, Any] = {"max_tokens": request.max_tokens + bool(held)}
-        if self.reasons:
+        if request.sampling and self._takes_temperature and not (self.reasons and self._is_claude):
+            sent["temperature"] = request.sampling.temperature
+        else:
+            when = " while it thinks" if self._takes_temperature else ""
+            check_default_temperature(request, f"{self._model} takes no temperature{when}.")
+        # Asking a newer Claude that thinks unasked for its summaries changes nothing else.
+        unasked = self._has_thought and not (
+            self._effort or self._takes_temperature or request.prompt.prefill
+        )
+        if self.reasons or unasked:
             return sent | self._thinking(request.max_tokens, unwanted)
         if self._effort:
             sent["thinking"] = {"type": "between_tools" if "disabled" in unwanted else "disabled"}
         if self._takes_temperature and "temperature" not in unwanted:
-            sent["temperature"] = 0
+            sent.setdefault("temperature", 0)
         # The API rejects a blank stop string, and would match others in the held-back whitespace.
         stops = [stop for stop in request.stop if stop.strip() and stop[0] not in held]
         if stops and "stop_sequences" not in unwanted:
@@ -232,11 +264,11 @@ def _after(held: str, written: Written) -> Written:
     return written._replace(finish_reason="restarted")
 
 
-def _meaning(error: StatusError) -> ServiceError:
+def _meaning(error: StatusError, key_variable: str) -> ServiceError:
     # The text of a passing rate limit may point to the page on usage limits.
     quota = r"spend_limit" if error.status == 429 else _QUOTA
     if error.status < 500 and error.mentions(quota):
         return spent_quota(error.said)
     if error.status == 413 or (error.is_invalid and error.mentions(_WINDOW)):
         return past_window(error.said)
-    return error_for(error.status, error.message, error.headers, key_variable=_KEY)
+    return error_for(error.status, error.message, error.headers, key_variable=key_variable)

@@ -24,10 +24,10 @@ from astray.models.remote.client import (
     Written,
 )
 from astray.models.remote.completions import completion_of
+from astray.models.remote.evidence import shows_thinking, thinking_tokens
 from astray.models.remote.pacing import Pacer
 from astray.models.remote.prices import Price
 from astray.models.remote.secrets import Scrubber, shown
-from astray.models.remote.validation import shows_thinking
 
 Answer = TypeVar("Answer", Written, Scored)
 
@@ -56,7 +56,7 @@ class Remote:
     ) -> None:
         self.limits, self.price, self._settings = limits, price, settings
         self.pacer = Pacer(limits.per_minute, limits.retries)
-        self.scrubber = Scrubber(client.url)
+        self.scrubber = Scrubber(client.url, client.key_variable)
         self.client = client
         self.probes = Exchange(self)
         self.prefill: probe.Prefill | None = "exact" if client.prefill == "exact" else None
@@ -82,7 +82,13 @@ class Remote:
         """Why the service cannot serve this protocol, if it cannot. The run uses the first that it can."""
         with self._explained():
             _ = self._plain
+            effort = self._settings.get("reasoning_effort", "none")
+            idle = (
+                f"the model cannot think in a forced reply, so --reasoning-effort {effort} would do nothing"
+            )
             try:
+                if protocol == "score" and effort != "none":
+                    return idle
                 if protocol == "score":
                     probe.check_scores(self.probes.scored)
                 elif protocol == "continue" and self.client.prefill == "never":
@@ -94,6 +100,8 @@ class Remote:
                         self.prefill = probe.find_prefill(force, force(probe.request(probe.COUNTING)))
                     elif thinks:
                         return "it thinks even in a forced reply"
+                    if effort != "none" and not thinks:
+                        return idle
                     self.forbids_thinking = not thinks
             except RejectedError as error:
                 return self.scrubber.message(str(error)).rstrip(".")
@@ -179,7 +187,15 @@ class Exchange:
         self.usages: list[Usage] = []
         self.sent: Mapping[str, Any] | None = None
         self.reasoning: list[str] = []
+        self.summarised = False
         self.served = ""
+        self._thinking_tokens: list[int | None] = []
+
+    @property
+    def thinking_tokens(self) -> int | None:
+        """Over the replies that the trial kept. Unknown if it is so for any, or if nothing was written."""
+        counts = self._thinking_tokens
+        return sum(filter(None, counts)) if counts and None not in counts else None
 
     def score(self, requests: Sequence[ScoreRequest]) -> list[list[float]]:
         rows = [self.scored(request).logprobs for request in requests]
@@ -220,6 +236,8 @@ class Exchange:
                 f"it cut the prompt, to {written.usage.input:,} of about {expected:,.0f} tokens"
             )
         self.reasoning += [remote.scrubber.reply(written.reasoning)] if written.reasoning else []
+        self.summarised |= bool(written.reasoning) and written.summarised
+        self._thinking_tokens.append(thinking_tokens(written))
         self.served = remote.scrubber.reply(written.served)
         return completion_of(
             written._replace(text=remote.scrubber.reply(written.text)), request, remote.prefill

@@ -39,6 +39,12 @@ class Written(NamedTuple):
     reasoning: str = ""
     served: str = ""
     """The model's name as the service reports it, which may be a dated snapshot."""
+    summarised: bool = False
+    """Whether `reasoning`, if there is any, is a summary of the thinking."""
+    sealed: bool = False
+    """Whether the reply has a thinking block whose text is withheld."""
+    counts_reasoning: bool = False
+    """Whether the service counted the reasoning apart, so that a zero in `usage` is its word."""
 
 
 class Scored(NamedTuple):
@@ -52,6 +58,8 @@ class ServiceError(Exception):
 
     usage: Usage | None = None
     """What the attempt is billed for, if it got a reply that cannot be used."""
+    status: int | None = None
+    """The HTTP status, where a client needs to know it."""
 
 
 class TransientError(ServiceError):
@@ -94,6 +102,10 @@ class Client(Protocol):
         """Where requests go. It may hold a password."""
 
     @property
+    def key_variable(self) -> str:
+        """The environment variable that the key is taken from."""
+
+    @property
     def timeout(self) -> float:
         """Seconds for one attempt, which may be several requests."""
 
@@ -101,7 +113,7 @@ class Client(Protocol):
         """What the server reports about the weights that it serves, if anything. This may send a request."""
 
     def write(self, request: GenerateRequest) -> Written:
-        """Generate one reply, greedily if the model allows it. Stop strings are sent only where accepted."""
+        """Generate one reply: sampled as asked, else greedy if allowed. Stop strings go only where accepted."""
 
     def force(self, request: GenerateRequest) -> Written:
         """Continue the prefill, even an empty one, with thinking off if the service has a switch for it."""

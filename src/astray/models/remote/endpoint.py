@@ -1,15 +1,33 @@
 """Reads and checks a client's settings: its key, its address and the reasoning effort."""
 
 import os
+import re
 from collections.abc import Sequence
 
 import httpx2
 
 from astray.errors import UsageError, unknown
 
+_PLAIN_NAME = re.compile(r"[A-Z_]{1,40}\d{0,2}")
 
-def find_key(variable: str) -> str:
-    """The API key in this environment variable, or an empty string if it is not set."""
+
+def find_key(chosen: str | None, *usual: str) -> tuple[str, str]:
+    """The variable that holds the API key, and the key, which is empty if no usual variable is set.
+
+    A variable that the user has chosen is the only one read, so that no other service's key is sent.
+    """
+    if chosen is None:
+        return next(((name, key) for name in usual if (key := _key_in(name))), (usual[0], ""))
+    if not (key := _key_in(chosen)):
+        # Any other word may be the key itself.
+        which = chosen if _PLAIN_NAME.fullmatch(chosen) else "The variable that --key-variable names"
+        raise UsageError(
+            f"{which} is not set. Put the key in an environment variable, and give --key-variable its name."
+        )
+    return chosen, key
+
+
+def _key_in(variable: str) -> str:
     key = os.environ.get(variable, "").strip()
     # Left to the HTTP library, the error would quote the key.
     if not (key.isascii() and key.isprintable()):

@@ -21,7 +21,15 @@ from astray.models.remote.client import (
     Written,
 )
 from astray.models.remote.endpoint import Address, check_effort, find_key, missing_key
-from astray.models.remote.negotiation import HostedClient, UnwantedError, objects_to, raise_if_unwanted
+from astray.models.remote.evidence import has_reasoned, summarises
+from astray.models.remote.negotiation import (
+    HostedClient,
+    UnwantedError,
+    check_default_temperature,
+    objects_to,
+    raise_if_unsampled,
+    raise_if_unwanted,
+)
 from astray.models.remote.sdk import Pool, StatusError
 from astray.models.remote.statuses import error_for, past_window, refused_effort, spent_quota
 from astray.models.remote.validation import Count, Finish, checked, finish_of, parse
@@ -52,10 +60,9 @@ def connect(connection: Connection) -> Client:
         raise missing_extra(_WHAT, "gemini") from error
     check_effort(connection.reasoning_effort, _EFFORTS)
     address = Address(connection.base_url, "GOOGLE_GEMINI_BASE_URL", DEFAULT_URL)
-    variable = next(filter(find_key, _KEYS), None)
-    if variable is None:
+    variable, key = find_key(connection.key_variable, *_KEYS)
+    if not key:
         raise missing_key(_WHAT, _KEYS[-1])
-    key = find_key(variable)
     pool: Pool[genai.Client] = Pool(
         address,
         connection.timeout,
@@ -102,11 +109,19 @@ class _GeminiCounts(_Camel):
     candidates_token_count: Count = 0
     thoughts_token_count: Count = 0
     cached_content_token_count: Count = 0
+    total_token_count: Count = 0
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the parts add up to the total. The API leaves out a count of zero, so this stands for one."""
+        parts = self.prompt_token_count + self.candidates_token_count + self.thoughts_token_count
+        return self.total_token_count == parts
 
     def used(self) -> Usage:
+        rest = self.total_token_count - self.prompt_token_count if self.prompt_token_count else 0
         return Usage(
             input=self.prompt_token_count,
-            output=self.candidates_token_count + self.thoughts_token_count,
+            output=max(self.candidates_token_count + self.thoughts_token_count, rest),
             cache_read=self.cached_content_token_count,
             reasoning=self.thoughts_token_count,
         )
@@ -123,8 +138,7 @@ class _GeminiClient(HostedClient["genai.Client"]):
     def __init__(
         self, connection: Connection, address: Address, pool: "Pool[genai.Client]", key_variable: str
     ) -> None:
-        super().__init__(connection, address, pool)
-        self._key_variable = key_variable
+        super().__init__(connection, address, pool, key_variable)
         model = self._model
         version = _version(model)
         is_gemini = "gemini" in model
@@ -152,15 +166,17 @@ class _GeminiClient(HostedClient["genai.Client"]):
         try:
             reply = parse(_Response, self._pool.call(lambda sdk: self._generate(sdk, request.prompt, sent)))
         except StatusError as error:
-            meaning = _meaning(error, self._key_variable)
+            meaning = _meaning(error, self.key_variable)
             if isinstance(meaning, RejectedError):
+                raise_if_unsampled(error, request)
                 self._blame(error, sent)
             raise meaning from None
         candidate = reply.candidates[0] if reply.candidates else _Candidate()
         parts = (candidate.content and candidate.content.parts) or []
         texts = [part.text for part in parts if part.text is not None and not part.thought]
         blocked = reply.prompt_feedback and reply.prompt_feedback.block_reason
-        usage = (reply.usage_metadata or _GeminiCounts()).used()
+        counts = reply.usage_metadata or _GeminiCounts()
+        usage = counts.used()
         written = Written(
             text="".join(texts),
             finish_reason="refused" if blocked else finish_of(candidate.finish_reason, _FINISHES, usage),
@@ -168,7 +184,10 @@ class _GeminiClient(HostedClient["genai.Client"]):
             sent=sent,
             reasoning="\n\n".join(part.text for part in parts if part.text and part.thought),
             served=reply.model_version or "",
+            summarised=summarises(self._model),
+            counts_reasoning=counts.is_whole,
         )
+        self._has_thought |= has_reasoned(written)
         # A stop string at the very start leaves no parts, just like a fault. Without them, the two differ.
         if not texts and written.finish_reason == "stop" and "stop_sequences" in sent:
             raise UnwantedError("stop_sequences")
@@ -191,13 +210,17 @@ class _GeminiClient(HostedClient["genai.Client"]):
 
     def _settings(self, request: GenerateRequest, unwanted: frozenset[str]) -> dict[str, Any]:
         sent: dict[str, Any] = {"max_output_tokens": request.max_tokens}
-        if not self._is_new and "temperature" not in unwanted:
-            sent["temperature"] = 0
+        if self._is_new:
+            check_default_temperature(request, f"The temperature is deprecated for {self._model}.")
+        elif request.sampling or "temperature" not in unwanted:
+            sent["temperature"] = request.sampling.temperature if request.sampling else 0
+        if request.sampling and "seed" not in unwanted:
+            sent["seed"] = request.sampling.seed
         # A stop string could end the thinking.
         if request.stop and not self.reasons and "stop_sequences" not in unwanted:
             sent["stop_sequences"] = list(request.stop[:_MOST_STOPS])
         thinking: dict[str, Any] = {}
-        if self.reasons and "include_thoughts" not in unwanted:
+        if (self.reasons or self._has_thought) and "include_thoughts" not in unwanted:
             thinking["include_thoughts"] = True
         if self._effort == "none":
             thinking["thinking_budget"] = 0
@@ -208,7 +231,7 @@ class _GeminiClient(HostedClient["genai.Client"]):
         return sent | ({"thinking_config": thinking} if thinking else {})
 
     def _blame(self, error: StatusError, sent: Mapping[str, Any]) -> None:
-        raise_if_unwanted(error, (each for each in ("stop_sequences", "temperature") if each in sent))
+        raise_if_unwanted(error, (each for each in ("stop_sequences", "temperature", "seed") if each in sent))
         raise_if_unwanted(error, {"include_thoughts"} & sent.get("thinking_config", {}).keys())
         if "thinking_config" in sent and any(objects_to(error, word) for word in ("thinking", "budget")):
             if self._effort:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import httpx2
 
+from astray.models.base import GenerateRequest
 from astray.models.remote.bounds import BoundedClient, unanswered
 from astray.models.remote.client import Connection, FatalError, RejectedError
 from astray.models.remote.endpoint import Address, find_key
@@ -19,6 +20,13 @@ _OVERFLOW = re.compile(
 )
 
 
+def decoding(request: GenerateRequest, greedy: Mapping[str, Any], *, every_token: int = 0) -> dict[str, Any]:
+    """The greedy settings, or those that sample the whole distribution. `every_token` is the top-k for that."""
+    if request.sampling is None:
+        return dict(greedy)
+    return {**greedy, **request.sampling._asdict(), "top_k": every_token, "top_p": 1, "min_p": 0}
+
+
 class ServerClient:
     """The base class of the llama-server, vLLM and Ollama clients. It is thread-safe, and never retries."""
 
@@ -29,8 +37,7 @@ class ServerClient:
         self.reasons = self._effort not in (None, "none")
         address = Address(connection.base_url, None, default_url)
         self.url, self._root = (url.rstrip("/").removesuffix("/v1") for url in (address.url, address.bare))
-        self._key_variable = key_variable
-        key = find_key(key_variable)
+        self.key_variable, key = find_key(connection.key_variable, key_variable)
         self._http = BoundedClient(
             connection.timeout,
             auth=address.login,
@@ -65,6 +72,6 @@ class ServerClient:
         if not response.is_success:
             # Ollama reports an overflow as a 500, which would otherwise be tried again.
             overflow = _OVERFLOW.search(response.text)
-            failure = error_for(status, response.text, response.headers, key_variable=self._key_variable)
+            failure = error_for(status, response.text, response.headers, key_variable=self.key_variable)
             raise past_window(str(failure)) if overflow else failure
         return parse(shape, response.content)

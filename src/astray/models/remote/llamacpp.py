@@ -25,10 +25,10 @@ from astray.models.remote.client import (
     Usage,
     Written,
 )
-from astray.models.remote.http import ServerClient
+from astray.models.remote.http import ServerClient, decoding
 from astray.models.remote.statuses import past_window
 from astray.models.remote.templated import HELLO, NO_THINKING, Ids, PromptText, Turns
-from astray.models.remote.validation import Count
+from astray.models.remote.validation import Count, checked
 
 DEFAULT_URL = "http://127.0.0.1:8080"
 KEY_VARIABLE = "LLAMA_API_KEY"
@@ -153,11 +153,12 @@ class LlamaCppClient(ServerClient):
         _ = self._variables  # Refuses an effort that the template ignores.
         self._refuse_thinking()
         (ids,) = self._tokenize([self._text(request.prompt).rstrip(" ")])
-        sent = {**_GREEDY, "n_predict": self._limit(request, ids), "stop": list(request.stop)}
+        sent = {**_decoding(request), "n_predict": self._limit(request, ids), "stop": list(request.stop)}
         reply = self._complete(ids, sent)
         text, reasoning = templated.split_reasoning(reply.content)
         finish: Literal["stop", "length"] = "length" if reply.stop_type == "limit" else "stop"
-        return Written(text, finish, reply.usage, sent, reasoning, reply.model)
+        written = Written(text, finish, reply.usage, sent, reasoning, reply.model)
+        return checked(written, has_content=True, effort=self._effort)
 
     def score(self, request: ScoreRequest) -> Scored:
         self._refuse_thinking()
@@ -216,7 +217,11 @@ class LlamaCppClient(ServerClient):
         messages = templated.turns(request.prompt)
         rendered = self._render(messages, variables)
         (ids,) = self._tokenize([rendered])
-        sent = {**_GREEDY, "max_tokens": self._limit(request, ids), "chat_template_kwargs": variables}
+        sent = {
+            **_decoding(request),
+            "max_tokens": self._limit(request, ids),
+            "chat_template_kwargs": variables,
+        }
         reply = self._post("/v1/chat/completions", templated.ChatResponse, {**sent, "messages": messages})
         templated.check_not_cut(reply.usage.prompt_tokens, len(ids))
         return reply.written(sent, rendered, self._effort)
@@ -292,6 +297,11 @@ class LlamaCppClient(ServerClient):
                 for slot in range(count):
                     self._slots.put(slot)
             return self._slots
+
+
+def _decoding(request: GenerateRequest) -> dict[str, Any]:
+    # The server may have been started with a temperature that varies by token.
+    return decoding(request, _GREEDY) | ({"dynatemp_range": 0} if request.sampling else {})
 
 
 def _fingerprint(path: str) -> str:

@@ -10,6 +10,7 @@ from astray.models.base import GenerateRequest
 from astray.models.remote.client import Connection, Written
 from astray.models.remote.endpoint import Address
 from astray.models.remote.sdk import Pool, Sdk, StatusError
+from astray.models.remote.statuses import refused_temperature
 
 T = TypeVar("T")
 
@@ -25,12 +26,15 @@ class UnwantedError(Exception):
 class HostedClient(ABC, Generic[Sdk]):
     """The base class of the OpenAI, Anthropic and Gemini clients. It remembers the settings that were refused."""
 
-    def __init__(self, connection: Connection, address: Address, pool: Pool[Sdk]) -> None:
+    def __init__(self, connection: Connection, address: Address, pool: Pool[Sdk], key_variable: str) -> None:
+        self.key_variable = key_variable
         self._model = connection.model
         self._effort = connection.reasoning_effort
         self._pool = pool
         self.url, self.timeout = address.url, connection.timeout
         self._unwanted: frozenset[str] = frozenset()
+        self._has_thought = False
+        """Set by a reply, for a model that is not known by name to think: its summaries are then asked for."""
         self._lock = threading.Lock()
 
     def identity(self) -> Mapping[str, str]:
@@ -64,6 +68,18 @@ def objects_to(error: StatusError, setting: str) -> bool:
     words = "[_ ]?".join(setting.split("_"))
     complaint = f"{error.fields.get('param') or ''} {error.message}"
     return error.is_invalid and re.search(rf"(?<![a-z]){words}(?![a-z])", complaint, re.I) is not None
+
+
+def raise_if_unsampled(error: StatusError, request: GenerateRequest) -> None:
+    """Stop the run if the service objects to a temperature that the user asked for."""
+    if request.sampling and objects_to(error, "temperature"):
+        raise refused_temperature(error.said) from None
+
+
+def check_default_temperature(request: GenerateRequest, why: str) -> None:
+    """For a model that always samples at temperature 1: stop the run if the user asked for another."""
+    if request.sampling and request.sampling.temperature != 1:
+        raise refused_temperature(why)
 
 
 def raise_if_unwanted(error: StatusError, optional: Iterable[str]) -> None:

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from astray.models.base import GenerateRequest, ScoreRequest
 from astray.models.remote import templated
 from astray.models.remote.client import Client, Connection, FatalError, RejectedError, Scored, Usage, Written
-from astray.models.remote.http import ServerClient
+from astray.models.remote.http import ServerClient, decoding
 from astray.models.remote.validation import Count, checked
 
 DEFAULT_URL = "http://127.0.0.1:11434"
@@ -84,7 +84,7 @@ class OllamaClient(ServerClient):
 
     def _chat(self, request: GenerateRequest, settings: Mapping[str, Any]) -> Written:
         """Generate one reply. Stop strings are not sent: they would replace the model's, and cut reasoning."""
-        sent = {**settings, "options": {**_GREEDY, "num_predict": request.max_tokens}}
+        sent = {**settings, "options": {**decoding(request, _GREEDY), "num_predict": request.max_tokens}}
         messages = templated.turns(request.prompt, request.prompt.prefill or None)
         reply = self._post("/api/chat", _OllamaChat, {**sent, "messages": messages})
         text, reasoning = reply.message.content or "", reply.message.thinking or ""

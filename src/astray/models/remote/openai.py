@@ -1,15 +1,16 @@
-"""OpenAI's chat completions, and any service that speaks them."""
+"""OpenAI's API, and any service that speaks its chat completions."""
 
 import json
+import logging
 import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import AliasChoices, BaseModel, Field
 
-from astray.errors import UsageError, missing_extra
+from astray.errors import missing_extra
 from astray.models.base import GenerateRequest, ScoreRequest
-from astray.models.remote import echo
+from astray.models.remote import echo, responses
 from astray.models.remote.client import (
     Client,
     Connection,
@@ -20,7 +21,14 @@ from astray.models.remote.client import (
     Written,
 )
 from astray.models.remote.endpoint import Address, check_effort, find_key, missing_key
-from astray.models.remote.negotiation import HostedClient, UnwantedError, objects_to, raise_if_unwanted
+from astray.models.remote.evidence import summarises
+from astray.models.remote.negotiation import (
+    HostedClient,
+    UnwantedError,
+    objects_to,
+    raise_if_unsampled,
+    raise_if_unwanted,
+)
 from astray.models.remote.sdk import Pool, StatusError
 from astray.models.remote.statuses import error_for, past_window, refused_effort, spent_quota
 from astray.models.remote.templated import turns
@@ -45,6 +53,9 @@ _WINDOW = r"context[_ ](length|size|window)|maximum model length|prompt is too l
 _MODERATED = r"moderation|flagged|content[_ ](policy|filter)|guardrail"
 _LIMIT_REACHED = r"max_tokens or model output limit was reached"
 _UNSUPPORTED = r"unsupported|not supported|unknown|unrecognized|unexpected|not permitted|instead"
+_NO_ROUTE = (404, 405, 501)
+
+log = logging.getLogger(__name__)
 
 
 def connect(connection: Connection) -> Client:
@@ -54,9 +65,7 @@ def connect(connection: Connection) -> Client:
         raise missing_extra(_WHAT, "openai") from error
     check_effort(connection.reasoning_effort, _EFFORTS)
     address = Address(connection.base_url, "OPENAI_BASE_URL", DEFAULT_URL)
-    if address.is_official and connection.reasoning_effort == "max":
-        raise UsageError("OpenAI's Chat Completions takes --reasoning-effort max for no model. Use xhigh.")
-    key = find_key(_KEY)
+    variable, key = find_key(connection.key_variable, _KEY)
     if address.is_official and not key:
         raise missing_key(_WHAT, _KEY)
     pool = Pool(
@@ -71,7 +80,7 @@ def connect(connection: Connection) -> Client:
             http_client=http,
         ),
     )
-    return _OpenAIClient(connection, address, pool)
+    return _OpenAIClient(connection, address, pool, variable)
 
 
 class _OpenAIDetails(BaseModel):
@@ -80,16 +89,29 @@ class _OpenAIDetails(BaseModel):
     reasoning_tokens: Count | None = None
 
 
+def _or_named(chat: str, response: str) -> Any:
+    return Field(None, validation_alias=AliasChoices(chat, response))
+
+
 class _OpenAICounts(BaseModel):
-    prompt_tokens: Count | None = None
-    completion_tokens: Count | None = None
+    """The Responses API has the same counts under other names."""
+
+    prompt_tokens: Count | None = _or_named("prompt_tokens", "input_tokens")
+    completion_tokens: Count | None = _or_named("completion_tokens", "output_tokens")
     total_tokens: Count | None = None
-    prompt_tokens_details: _OpenAIDetails | None = None
-    completion_tokens_details: _OpenAIDetails | None = None
+    prompt_tokens_details: _OpenAIDetails | None = _or_named("prompt_tokens_details", "input_tokens_details")
+    completion_tokens_details: _OpenAIDetails | None = _or_named(
+        "completion_tokens_details", "output_tokens_details"
+    )
 
 
 class _Billed(BaseModel):
     usage: _OpenAICounts | None = None
+
+    @property
+    def counts_reasoning(self) -> bool:
+        details = self.usage and self.usage.completion_tokens_details
+        return details is not None and details.reasoning_tokens is not None
 
     def used(self) -> Usage:
         counts = self.usage or _OpenAICounts()
@@ -121,7 +143,8 @@ class _LateError(StatusError):
     def __init__(self, error: dict[str, Any] | str, usage: Usage | None) -> None:
         fields = error if isinstance(error, dict) else {"message": error}
         code = str(fields.get("code"))
-        status = int(code) if re.fullmatch(r"[45]\d\d", code) else 502
+        is_refusal = re.search(r"invalid_prompt|policy", code)
+        status = int(code) if re.fullmatch(r"[45]\d\d", code) else 400 if is_refusal else 502
         super().__init__(status, json.dumps({"error": fields}), {})
         self.usage = usage
 
@@ -143,6 +166,10 @@ class _OpenAIChat(_Billed):
     model: str | None = None
 
 
+class _OpenAIResponse(_Billed, responses.Response):
+    pass
+
+
 class _EchoChoice(BaseModel):
     index: int = 0
     logprobs: echo.Echo | None = None
@@ -153,18 +180,43 @@ class _Echoes(_Billed):
 
 
 class _OpenAIClient(HostedClient["OpenAI"]):
-    def __init__(self, connection: Connection, address: Address, pool: "Pool[OpenAI]") -> None:
-        super().__init__(connection, address, pool)
+    def __init__(self, connection: Connection, address: Address, pool: "Pool[OpenAI]", variable: str) -> None:
+        super().__init__(connection, address, pool, variable)
         self._official = address.is_official
         self.refuses_overflow = self._official
         self.prefill: Literal["never", "unknown"] = "never" if self._official else "unknown"
         self.reasons = self._effort != "none" if self._effort else _reasons_by_default(self._model)
         self._marks_cache = self._official and _gpt_version(self._model) >= (5, 6)
+        self._responds = self.reasons and (self._official or _is_openais_reasoner(self._model))
+        """Whether to use the Responses API."""
+        self._is_route_known = self._official
 
     def write(self, request: GenerateRequest) -> Written:
+        if request.prompt.prefill or not self._responds:
+            return self.force(request)
+        try:
+            return self._settle(lambda unwanted: self._respond(request, unwanted))
+        except ServiceError as error:
+            if self._is_route_known or error.status == 429 or error.usage:
+                raise
+            return self._fall_back(request, error)
+
+    def force(self, request: GenerateRequest) -> Written:
         if request.prompt.prefill and self._official:
             raise RejectedError("OpenAI's API cannot continue a reply.")
         return self._settle(lambda unwanted: self._chat(request, unwanted))
+
+    def _fall_back(self, request: GenerateRequest, failure: ServiceError) -> Written:
+        """Try Chat Completions, and stay there if it works. Proxies say in many ways that they lack a route."""
+        try:
+            written = self.force(request)
+        except ServiceError as error:
+            raise error if failure.status in _NO_ROUTE or error.usage else failure from None
+        log.info(
+            "This URL did not serve the Responses API. Using Chat Completions, which may give no summaries."
+        )
+        self._responds = False
+        return written
 
     def score(self, request: ScoreRequest) -> Scored:
         if self._official:
@@ -174,9 +226,9 @@ class _OpenAIClient(HostedClient["OpenAI"]):
         try:
             reply = parse(_Echoes, self._post("/completions", {"prompt": prompts, **echo.SETTINGS}))
         except StatusError as error:
-            if error.status in (404, 405, 501):
+            if error.status in _NO_ROUTE:
                 raise RejectedError(f"{error.said} The server has no /completions for this model.") from None
-            raise _meaning(error) from None
+            raise _meaning(error, self.key_variable) from None
         echoes = [choice.logprobs for choice in sorted(reply.choices, key=lambda choice: choice.index)]
         return Scored(
             echo.candidate_logprobs(context, request.candidates, echoes), reply.used(), echo.SETTINGS
@@ -192,6 +244,24 @@ class _OpenAIClient(HostedClient["OpenAI"]):
                     raise _LateError(part.error, outcome.used() if outcome.usage else None)
         return raw
 
+    def _respond(self, request: GenerateRequest, unwanted: frozenset[str]) -> Written:
+        reasoning = {"effort": self._effort} if self._effort else {}
+        reasoning |= {} if "summary" in unwanted else {"summary": "auto"}
+        sent = {
+            "max_output_tokens": max(request.max_tokens, responses.FEWEST_TOKENS),
+            "store": False,
+            **({"reasoning": reasoning} if reasoning else {}),
+            **self._common(request, unwanted),
+        }
+        asked = responses.input_of(request.prompt, _CACHE_MARK if "prompt_cache_options" in sent else None)
+        try:
+            reply = parse(_OpenAIResponse, self._post("/responses", {"input": asked, **sent}))
+        except StatusError as error:
+            raise self._failure(error, request, sent, unwanted) from None
+        self._is_route_known = True
+        written = reply.written(reply.used(), sent)._replace(counts_reasoning=reply.counts_reasoning)
+        return checked(written, has_content=bool(reply.texts("output_text")), effort=self._effort)
+
     def _chat(self, request: GenerateRequest, unwanted: frozenset[str]) -> Written:
         sent = self._settings(request, unwanted)
         mark = _CACHE_MARK if "prompt_cache_options" in sent else None
@@ -203,10 +273,7 @@ class _OpenAIClient(HostedClient["OpenAI"]):
                 # OpenAI's way to say that the reasoning took every token.
                 spent = Usage(output=request.max_tokens, reasoning=request.max_tokens)
                 return Written("", "length", spent, sent)
-            meaning = _meaning(error)
-            if isinstance(meaning, RejectedError):
-                self._blame(error, sent, unwanted)
-            raise meaning from None
+            raise self._failure(error, request, sent, unwanted) from None
         choice = reply.choices[0]
         message = choice.message
         written = Written(
@@ -218,6 +285,8 @@ class _OpenAIClient(HostedClient["OpenAI"]):
             sent=sent,
             reasoning=message.reasoning_content or message.reasoning or "",
             served=reply.model or "",
+            summarised=summarises(self._model),
+            counts_reasoning=reply.counts_reasoning,
         )
         return checked(written, has_content=message.content is not None, effort=self._effort)
 
@@ -227,22 +296,47 @@ class _OpenAIClient(HostedClient["OpenAI"]):
         sent: dict[str, Any] = {"max_completion_tokens" if newer else "max_tokens": request.max_tokens}
         if self._effort:
             sent["reasoning_effort"] = self._effort
-        # With no effort given it is worth a try: some of OpenAI's models then do not reason.
-        if "temperature" not in unwanted and not (self._official and self._effort and self.reasons):
-            sent["temperature"] = 0
+        if request.sampling and "seed" not in unwanted:
+            sent["seed"] = request.sampling.seed
         # Servers match stop strings in the reasoning too.
         if request.stop and "stop" not in unwanted and not self.reasons:
             sent["stop"] = list(request.stop[:_MOST_STOPS])
+        return sent | self._common(request, unwanted)
+
+    def _common(self, request: GenerateRequest, unwanted: frozenset[str]) -> dict[str, Any]:
+        """The settings that both APIs name alike."""
+        sent: dict[str, Any] = {}
+        if request.sampling:
+            sent["temperature"] = request.sampling.temperature
+        # With no effort given it is worth a try: some of OpenAI's models then do not reason.
+        elif "temperature" not in unwanted and not (self._official and self._effort and self.reasons):
+            sent["temperature"] = 0
         if request.prompt.shared and self._marks_cache and "prompt_cache" not in unwanted:
             sent["prompt_cache_options"] = {"mode": "explicit"}
         return sent
 
+    def _failure(
+        self, error: StatusError, request: GenerateRequest, sent: Mapping[str, Any], unwanted: frozenset[str]
+    ) -> ServiceError:
+        meaning = _meaning(error, self.key_variable)
+        if isinstance(meaning, RejectedError):
+            raise_if_unsampled(error, request)
+            self._blame(error, sent, unwanted)
+        return meaning
+
     def _blame(self, error: StatusError, sent: Mapping[str, Any], unwanted: frozenset[str]) -> None:
-        limit = "max_tokens" if "max_tokens" in sent else "max_completion_tokens"
-        if "limit" not in unwanted and objects_to(error, limit) and error.mentions(_UNSUPPORTED):
+        limits = sent.keys() & {"max_tokens", "max_completion_tokens"}
+        if (
+            "limit" not in unwanted
+            and any(objects_to(error, one) for one in limits)
+            and error.mentions(_UNSUPPORTED)
+        ):
             raise UnwantedError("limit")
+        # An organisation that OpenAI has not verified gets no summaries.
+        if "summary" in sent.get("reasoning", {}) and error.mentions("summar(y|ies)"):
+            raise UnwantedError("summary")
         raise_if_unwanted(error, ["prompt_cache"] if "prompt_cache_options" in sent else [])
-        raise_if_unwanted(error, (setting for setting in ("stop", "temperature") if setting in sent))
+        raise_if_unwanted(error, (setting for setting in ("stop", "temperature", "seed") if setting in sent))
         about_effort = any(objects_to(error, word) for word in ("reasoning", "effort", "thinking"))
         # A server that cannot prefill while it thinks can still serve a protocol without a prefill.
         if self._effort and about_effort and not objects_to(error, "prefill"):
@@ -259,7 +353,12 @@ def _reasons_by_default(model: str) -> bool:
     return named and "-chat" not in model
 
 
-def _meaning(error: StatusError) -> ServiceError:
+def _is_openais_reasoner(model: str) -> bool:
+    """By OpenAI's own name for it. A router's name, such as `openai/o3`, gets summaries from chat completions."""
+    return "/" not in model and "gpt-oss" not in model and _reasons_by_default(model)
+
+
+def _meaning(error: StatusError, key_variable: str) -> ServiceError:
     meaning: ServiceError
     if error.status == 403 and error.mentions(_MODERATED):
         meaning = RejectedError(error.said)
@@ -268,6 +367,7 @@ def _meaning(error: StatusError) -> ServiceError:
     elif error.status in (400, 413, 422, 500) and error.mentions(_WINDOW):
         meaning = past_window(error.said)
     else:
-        meaning = error_for(error.status, error.message, error.headers, key_variable=_KEY)
+        meaning = error_for(error.status, error.message, error.headers, key_variable=key_variable)
+    meaning.status = error.status
     meaning.usage = error.usage if isinstance(error, _LateError) else None
     return meaning

@@ -7,7 +7,7 @@ from typing import Literal
 
 from astray.models.base import GenerateRequest, Prompt, ScoreRequest
 from astray.models.remote.client import PastWindowError, RejectedError, Scored, Written
-from astray.models.remote.validation import shows_thinking
+from astray.models.remote.evidence import shows_thinking
 
 Write = Callable[[GenerateRequest], Written]
 Prefill = Literal["exact", "continued", "repeated"]

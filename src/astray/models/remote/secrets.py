@@ -39,8 +39,9 @@ def shown(url: str) -> str:
 
 
 class Scrubber:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, key_variable: str = "") -> None:
         parts = urlsplit(url)
+        key = os.environ.get(key_variable, "").strip()
         found = [value.strip() for name, value in os.environ.items() if _KEY_VARIABLE.search(name)]
         found += [value for _, value in parse_qsl(parts.query)]
         login = [parts.password or parts.username or ""]
@@ -49,9 +50,9 @@ class Scrubber:
             found.append(base64.b64encode(basic.encode()).decode())
             login.append(unquote(login[0]))
         self._long = sorted(
-            {one for one in found + login if len(one) >= _SHORTEST_KEY}, key=len, reverse=True
+            {one for one in [*found, *login, key] if len(one) >= _SHORTEST_KEY}, key=len, reverse=True
         )
-        self._short = [one for one in login if one]
+        self._short = [one for one in (*login, key) if one]
 
     def reply(self, text: str) -> str:
         """Hide long secrets in a model's reply. A short password may be one of the reply's own words, so it stays."""

@@ -51,6 +51,13 @@ def refused_effort(said: str, effort: str) -> FatalError:
     )
 
 
+def refused_temperature(said: str) -> FatalError:
+    return FatalError(
+        f"{said} The model does not take this --temperature: leave it out, or try --temperature 1, "
+        "which is all that many reasoning models allow."
+    )
+
+
 def _retry_after(headers: Mapping[str, str]) -> float | None:
     """The pause that the service asks for, in seconds. The header holds a number or a date."""
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):

@@ -19,9 +19,9 @@ from astray.models.remote.client import (
     Usage,
     Written,
 )
-from astray.models.remote.http import ServerClient
+from astray.models.remote.http import ServerClient, decoding
 from astray.models.remote.templated import HELLO, NO_THINKING, Ids, PromptText, Turns
-from astray.models.remote.validation import Count, Shape
+from astray.models.remote.validation import Count, Shape, checked
 from astray.models.thinking import THINK_BLOCKS
 
 DEFAULT_URL = "http://127.0.0.1:8000"
@@ -116,11 +116,14 @@ class VllmClient(ServerClient):
         _ = self._variables  # Refuses an effort that the template ignores.
         self._refuse_thinking()
         (ids,) = self._ids(request.prompt, ())
-        sent = {**_GREEDY, "max_tokens": self._limit(request, ids), "stop": list(request.stop)}
+        sent = {**_decoding(request), "max_tokens": self._limit(request, ids), "stop": list(request.stop)}
         reply = self._post("/v1/completions", _VllmCompletion, {**sent, "prompt": ids})
         templated.check_not_cut(reply.usage.prompt_tokens, len(ids))
         text, reasoning = templated.split_reasoning(reply.choices[0].text)
-        return Written(text, reply.choices[0].finish_reason, reply.usage.usage, sent, reasoning, reply.model)
+        written = Written(
+            text, reply.choices[0].finish_reason, reply.usage.usage, sent, reasoning, reply.model
+        )
+        return checked(written, has_content=True, effort=self._effort)
 
     def score(self, request: ScoreRequest) -> Scored:
         self._refuse_thinking()
@@ -146,7 +149,7 @@ class VllmClient(ServerClient):
         """Generate by the chat endpoint. Stop strings are not sent, as they would also cut the reasoning."""
         messages = templated.turns(request.prompt)
         ids = self._render(messages, variables)
-        settings = {**_GREEDY, "max_tokens": self._limit(request, ids)}
+        settings = {**_decoding(request), "max_tokens": self._limit(request, ids)}
         reply, fields = self._post_chat(
             "/v1/chat/completions", templated.ChatResponse, {**settings, "messages": messages}, variables
         )
@@ -251,6 +254,11 @@ class VllmClient(ServerClient):
 
     def _detokenize(self, ids: Ids) -> str:
         return self._post("/detokenize", PromptText, {"tokens": ids}).prompt
+
+
+def _decoding(request: GenerateRequest) -> dict[str, Any]:
+    # Older versions refuse a top-k of 0.
+    return decoding(request, _GREEDY, every_token=-1)
 
 
 def _sum(choice: _VllmChoice, ids: Ids, start: int) -> float:

@@ -1,6 +1,7 @@
 """Grading outputs that were made elsewhere: a file of rows, or a harness's log."""
 
 import logging
+import math
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,13 +16,15 @@ from astray.harnesses.inspect_logs import (
     solution_rows,
 )
 from astray.harnesses.lm_eval_logs import is_lm_eval_log, lm_eval_rows
-from astray.observations import Solved
+from astray.observations import THOUGHT, Solved, Thought
 from astray.reading.files.outputs import COLUMNS, Layout, Output, columns_of, is_correct, opened, outputs_of
 from astray.reading.files.row_parsing import lacks_its_graph
 from astray.reading.files.rows import Row
 from astray.runs.naming import default_folder
 from astray.task.problem import Problem
+from astray.trials.replies import Reply
 from astray.trials.solutions import observe_solution
+from astray.trials.thoughts import observe_thought
 
 if TYPE_CHECKING:
     from inspect_ai.log import EvalLog
@@ -76,7 +79,7 @@ class Grades:
             index = units.index_of(row.get("id"), problem)
             conditions.add(condition := str(row.get("condition") or "all"))
             seen = observe_solution(index, None, condition, problem, output.right_answer, output.reading)
-            models.setdefault(model, []).append(seen)
+            models.setdefault(model, []).append(seen := seen._replace(thought=_thought(output)))
             if len(conditions) > MOST_CONDITIONS:
                 raise UsageError(f"{self._path} has over {MOST_CONDITIONS} conditions. Rename that column.")
             if len(models) > MOST_MODELS:
@@ -156,6 +159,34 @@ def _own_run(path: Path, logged: "EvalLog") -> "InspectRun | None":
     return InspectRun(path, logged) if is_ours(logged) else None
 
 
+def _thought(output: Output) -> Thought:
+    if output.thought:
+        return output.thought
+    reasoning, summarised, tokens = output.apart
+    reply = Reply.model_construct(
+        id="",
+        condition="",
+        text=output.reply,
+        finish_reason="length" if output.reading.status == "truncated" else "stop",
+        reasoning=reasoning,
+        summarised=summarised,
+        thinking_tokens=tokens,
+    )
+    return observe_thought(reply, output.problem)
+
+
+def _thinking(thought: Thought) -> dict[str, Any]:
+    if thought.source not in THOUGHT:
+        return {}
+    source, distance, tokens, *measures = thought
+    found = {
+        name: None if math.isnan(one) else bool(one)
+        for name, one in zip(Thought._fields[3:], measures, strict=True)
+    }
+    counted = None if math.isnan(tokens) else int(tokens)
+    return {"thinking": {"source": source, "distance": distance or None, "tokens": counted, **found}}
+
+
 def _grade(output: Output) -> dict[str, Any]:
     row, problem, answer, reading = output[:4]
     turn = None
@@ -175,4 +206,5 @@ def _grade(output: Output) -> dict[str, Any]:
         "minimal": reading.minimal,
         "wrong_turn": turn,
         "came_back": reading.came_back,
+        **_thinking(_thought(output)),
     }

@@ -10,6 +10,22 @@ LOST: tuple[Outcome, ...] = ("unreadable", "truncated", "failed")
 WHOLE = 0
 """Stands for the distance of an observation that is about a whole solution."""
 
+Source = Literal["text", "summary", "hidden", "none", "unknown"]
+"""What a reply shows of its thinking: all, a summary, only that there was some, that there was none, or nothing."""
+THOUGHT: tuple[Source, ...] = ("text", "summary", "hidden")
+
+
+class Thought(NamedTuple):
+    """The thinking before a written reply. Its last three measures are 1 or 0."""
+
+    source: Source
+    distance: int
+    """Of the fork at which it is read."""
+    tokens: float = math.nan
+    first_wrong: float = math.nan
+    backtracked: float = math.nan
+    backward: float = math.nan
+
 
 class Observation(NamedTuple):
     """The choice at one fork."""
@@ -34,6 +50,7 @@ class Observation(NamedTuple):
     id: str | None = None
     pick: int | None = None
     """The place of the premise in the context. None without a pick, and for an invented premise."""
+    thought: Thought | None = None
 
 
 class Solved(NamedTuple):
@@ -58,6 +75,7 @@ class Solved(NamedTuple):
     picks: tuple[int | None, ...] = ()
     """The premise of each step."""
     answer: float | None = None
+    thought: Thought | None = None
 
     def at_each_distance(self) -> list[Observation]:
         return [

@@ -1,19 +1,22 @@
 """Everything that a report says about each arm of its runs."""
 
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
 from astray.experiments.base import Arm
 from astray.experiments.factors import Level
-from astray.observations import Solved
+from astray.observations import THOUGHT, Solved, Source
 from astray.runs.manifest import Manifest, Plan
 from astray.runs.saved import SavedRun, Service
 from astray.stats.cells import Cell, cells_of
 from astray.stats.estimates import Estimate, estimate, mean
 from astray.stats.horizons import Horizon
 from astray.stats.panel import Panel, panel_of
+from astray.stats.thinking import Thinking, sources_of, thinking_of
 from astray.stats.trends import Trend, ratio_growth, trend_distances
 from astray.task.heuristics import BASE, cue_of, cues_in
+from astray.task.remedies import REMEDIES
 from astray.trials.protocols import protocol_of
 
 
@@ -40,8 +43,9 @@ class Finding:
     missing: int
     """How many trials of the whole run, in any arm, have no result yet."""
     service: Service
-    thinking: float
-    """The share of its replies in which the model was seen to think or search first."""
+    sources: Counter[Source]
+    """What its written replies show of their thinking."""
+    thinking: Thinking | None
     panel: Panel
     cells: list[Cell]
     turns: list[Cell]
@@ -76,6 +80,16 @@ class Finding:
         return protocol_of(self.arm, self.manifest.settings.protocol)
 
     @property
+    def thinks(self) -> float:
+        """The share of its replies in which the model was seen to think first."""
+        return sum(self.sources[name] for name in THOUGHT) / max(1, self.sources.total())
+
+    @property
+    def searches(self) -> bool:
+        """Whether the model could write a search before it chose, so that its horizon is not one of lookahead."""
+        return bool(self.thinks) or REMEDIES[self.arm.remedy].searches
+
+    @property
     def unfinished(self) -> bool:
         return bool(self.missing) or (self.arm.design.adaptive and self.manifest.ended != "settled")
 
@@ -107,6 +121,7 @@ class Finding:
         return [
             *self.ratio_growth.values(),
             *contrasts,
+            *(self.thinking.tests() if self.thinking else ()),
             *(test for trend in self.trends for test in trend.tests()),
         ]
 
@@ -124,6 +139,10 @@ def _finding(run: SavedRun, place: int) -> Finding:
         turn for one in run.observations[place] if isinstance(one, Solved) for turn in one.at_each_distance()
     ]
     cues = cues_in(arm.conditions) if arm.conditions[0] == BASE else ()
+
+    def trend(of: Panel, cue: str) -> Trend:
+        return design.trend(arm, of, cue, repels=cue in plan.repelling)
+
     return Finding(
         run.folder,
         run.manifest,
@@ -131,7 +150,8 @@ def _finding(run: SavedRun, place: int) -> Finding:
         plan,
         run.missing,
         run.service,
-        run.thought[place] / len(run.observations[place]),
+        sources_of(run.observations[place]),
+        thinking_of(run.observations[place], panel, cues, trend),
         panel,
         [
             one
@@ -139,7 +159,7 @@ def _finding(run: SavedRun, place: int) -> Finding:
             if one.n or (not design.adaptive and one.condition == cue_of(one.condition))
         ],
         turns=cells_of(panel_of(turns, arm.conditions)) if turns else [],
-        trends=[design.trend(arm, panel, name, repels=name in plan.repelling) for name in cues],
+        trends=[trend(panel, name) for name in cues],
         horizon=design.horizon(arm, panel),
         ratio_growth={
             name: None if design.adaptive else ratio_growth(panel, name) for name in arm.conditions

@@ -10,7 +10,7 @@ from scipy.special import expit
 from astray.analysis.findings import Finding
 from astray.analysis.study import Analysis
 from astray.experiments.base import EXPERIMENTS
-from astray.observations import WHOLE, Observation, Seen
+from astray.observations import WHOLE, Observation, Seen, Thought
 from astray.runs.saved import SavedRun
 from astray.stats.cells import RATES
 
@@ -41,6 +41,11 @@ def _columns() -> dict[str, str]:
         "right_steps": _WHOLE,
         "wrong_turn": _TEXT,
         "pick": _WHOLE,
+        "temperature": _REAL,
+        "repeats": _WHOLE,
+        "thinking": _TEXT,
+        "thinking_distance": _WHOLE,
+        **dict.fromkeys(("thinking_tokens", "first_wrong", "backtracked", "backward"), _REAL),
     }
 
 
@@ -71,6 +76,13 @@ def _labels(finding: Finding, analysis: Analysis) -> dict[str, Any]:
 def _trials(finding: Finding, seen: Sequence[Seen]) -> pd.DataFrame:
     frame = pd.DataFrame(seen, columns=list(type(seen[0])._fields))
     frame["distance"] = frame["distance"].where(frame["distance"] != WHOLE)
+    if finding.sources:
+        thoughts = pd.DataFrame(
+            [one.thought or [None] * len(Thought._fields) for one in seen], columns=Thought._fields
+        )
+        names = {"source": "thinking", "distance": "thinking_distance", "tokens": "thinking_tokens"}
+        thoughts["distance"] = thoughts["distance"].where(thoughts["distance"] != WHOLE)
+        frame = frame.join(thoughts.rename(columns=names))
     if (sets := len(finding.plan.preambles)) > 1:
         frame["example_set"] = frame["problem"] % sets + 1
     if not finding.arm.free:

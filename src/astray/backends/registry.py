@@ -29,6 +29,8 @@ class Kind(NamedTuple):
     """Whether transformers runs it in our process, so that it may use a GPU, be explained and be trained."""
     takes: tuple[str, ...] = ()
     """Those options that it takes, of the ones that only some kinds do."""
+    hides: bool = True
+    """Whether it may sample, or think, in ways that we neither set nor see."""
 
 
 def _open_remote(kind: str, concurrency: int, name: str, options: RunOptions) -> Remote:
@@ -78,8 +80,9 @@ KINDS: dict[str, Kind] = {
         lambda name, options: open_hf(name, **_local(options)),
         weights=True,
         takes=(*LocalOptions.declared(), "reasoning_effort"),
+        hides=False,
     ),
-    "sim": Kind(lambda name, options: open_sim(name, fixed_tokens=bool(options.max_tokens))),
+    "sim": Kind(lambda name, options: open_sim(name, fixed_tokens=bool(options.max_tokens)), hides=False),
     **_service("openai", 8, "ask", rereads=True),
     **_service("anthropic", 8, "ask"),
     **_service("gemini", 8, "ask"),
@@ -92,6 +95,7 @@ _OBJECTS = {
     LOADED: Kind(
         lambda _, options: open_loaded(*options.entry.held, **_local(options)),
         takes=("prompt_format", "reasoning_effort"),
+        hides=False,
     ),
 }
 
@@ -109,6 +113,12 @@ def split_spec(spec: str) -> tuple[str, str]:
 
 def kind_of(spec: str) -> Kind:
     return (KINDS | _OBJECTS)[split_spec(spec)[0]]
+
+
+def may_hide(spec: str) -> bool:
+    """True too of a model that another program ran."""
+    kind = (KINDS | _OBJECTS).get(spec.partition(":")[0])
+    return kind is None or kind.hides
 
 
 def open_backend(spec: str, options: RunOptions) -> Backend | Remote:

@@ -11,8 +11,8 @@ class ExplainOptions(PluginOptions, DeviceOptions):
 
 
 class GradeOptions(Options):
-    problem_column = output_column = answer_column = finish_reason_column = model_column = Name(
-        None, "NAME", "Its name in the file. a.b is a field inside a field, and a.0 an item of a list."
+    problem_column = output_column = answer_column = finish_reason_column = model_column = thinking_column = (
+        Name(None, "NAME", "Its name in the file. a.b is a field inside a field, and a.0 an item of a list.")
     )
     lists = Name(
         None,

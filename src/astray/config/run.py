@@ -60,6 +60,13 @@ def _variable(flag: str, given: object) -> str:
     return name
 
 
+def _temperature(flag: str, given: object) -> float | None:
+    """Zero is the default: greedy."""
+    if (temperature := Amount(zero=True)(flag, given)) > 2:
+        raise UsageError(f"{flag} must be from 0 to 2, such as 0.7, not {given!r}.")
+    return temperature or None
+
+
 def _shard(flag: str, given: object) -> tuple[int, int] | None:
     """The only shard of one is the whole run."""
     words = "/".join(map(str, given)) if isinstance(given, tuple) else str(given)
@@ -126,6 +133,8 @@ class ModelOptions(Options):
     model = Names(("hf:HuggingFaceTB/SmolLM2-135M-Instruct",), "SPEC", _MODELS, several="repeats")
     protocol = Option("auto", "NAME", "score, continue or ask.", one_of("protocol", ["auto", *PROTOCOLS]))
     max_tokens = Count(None, "N", "The longest reply. Default: 256 for a step, 512 for a solution.", SIZE)
+    temperature = Number(None, "T", "Sample replies at this temperature. Default: greedy.", _temperature)
+    repeats = Option(1, "K", "Replies to each question. The problem stays the unit.", Whole(1, 1_000))
     reasoning_effort = Names(
         (),
         "A,B",

@@ -22,12 +22,10 @@ def runnable() -> list[str]:
     return [*(name for name, one in EXPERIMENTS.items() if one.asks_model and not one.adaptive), *GROUPS]
 
 
-def arms_of(
-    sizes: Mapping[str, int | None], options: ProblemOptions, max_tokens: int | None = None
-) -> list[Arm]:
+def arms_of(sizes: Mapping[str, int | None], options: ProblemOptions, **decoding: Any) -> list[Arm]:
     """Each experiment, at its size or its default, under each combination of the factors that bear on it.
 
-    With no experiment, the one that the file of `--data` suits.
+    With no experiment, the one that the file of `--data` suits. `decoding` has fields of every arm.
     """
     for name in sizes:
         if name not in runnable() and not isinstance(options, MeasureOptions):
@@ -54,9 +52,7 @@ def arms_of(
         crossed = _crossed(experiment, options.factors)
         fields = _problems(experiment, file if experiment in readers else None, options, options.n or size)
         for levels in crossed:
-            arm = Arm(
-                experiment=experiment.name, seed=options.seed, max_tokens=max_tokens, **fields, **levels
-            )
+            arm = Arm(experiment=experiment.name, seed=options.seed, **decoding, **fields, **levels)
             arms += experiment.arms(_swept(arm, options) if experiment.measures_horizon else arm)
     return list(dict.fromkeys(arms))
 

@@ -52,7 +52,7 @@ class Stopping(NamedTuple):
         return min(self.farthest, self.window or self.farthest)
 
 
-GROWING = ("n", "conditions", "distances", "blocks", "stopping")
+GROWING = ("n", "conditions", "distances", "blocks", "stopping", "repeats")
 """The fields of an arm that may change while its stored replies stay valid."""
 
 
@@ -85,6 +85,8 @@ class Arm(BaseModel):
     blocks: tuple[Block, ...] = ()
     """In an adaptive experiment, all its `n` problems in order."""
     stopping: Stopping = Stopping()
+    temperature: float | None = Field(default=None, gt=0, le=100)
+    repeats: int = Field(default=1, ge=1, lt=2**31)
 
     @field_validator("remedy")
     @classmethod
@@ -117,19 +119,33 @@ class Arm(BaseModel):
         levels = vars(self.design.Factors.of(self))
         if self.shots == "file":
             levels["shots"] = f"file-{hashlib.sha256(self.shots_text.encode()).hexdigest()[:8]}"
-        return levels | ({"max_tokens": self.max_tokens} if self.max_tokens else {})
+        decoding = {"max_tokens": self.max_tokens, "temperature": self.temperature}
+        decoding["repeats"] = self.repeats if self.repeats > 1 else None
+        return levels | {name: value for name, value in decoding.items() if value}
+
+    @property
+    def samples(self) -> bool:
+        """Whether its replies must be written, so that they can differ."""
+        return bool(self.temperature) or self.repeats > 1
 
     @property
     def identity(self) -> dict[str, object]:
         """What stays the same while the arm grows: all that decides a trial's prompt and reply."""
-        return {name: value for name, value in self if name not in GROWING} | {"sparse": bool(self.distances)}
+        # More repeats would have led a search elsewhere.
+        fixed = {"sparse": bool(self.distances), "repeats": self.repeats if self.design.adaptive else 0}
+        return {name: value for name, value in self if name not in GROWING} | fixed
 
     def holds(self, other: "Arm") -> bool:
         """Whether this arm asks all that the other does."""
         has_all = set(self.conditions) >= set(other.conditions) and set(self.distances) >= set(
             other.distances
         )
-        return has_all and self.n >= other.n and self.identity == other.identity
+        return (
+            has_all
+            and self.n >= other.n
+            and self.repeats >= other.repeats
+            and self.identity == other.identity
+        )
 
     @property
     def example_sets(self) -> int:

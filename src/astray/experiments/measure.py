@@ -88,7 +88,7 @@ class MeasureExperiment(Experiment):
         assert horizon is not None
         status = f"Horizon {horizon.in_brief()}"
         if not search.ending(horizon, arm.stopping.precision, cap):
-            asked = search.next_distances(horizon, cap, Draw(arm.seed, arm.n, "measure/search"))
+            asked = search.next_distances(horizon, cap, Draw(arm.seed, arm.n, "measure/search"), arm.repeats)
             return [Block(count, (distance,), _PLAIN) for distance, count in sorted(asked.items())], status
 
         # After a finer search, the tests so far still stand if their distances lie on either side of the horizon.

@@ -14,6 +14,7 @@ from astray.models.base import Completion
 from astray.models.remote.secrets import Scrubber
 from astray.reading.files.row_files import kind_of
 from astray.reading.files.rows import Row
+from astray.reading.files.thoughts import Apart
 
 if TYPE_CHECKING:
     from inspect_ai.event import Event
@@ -91,6 +92,17 @@ def completion_of(output: "ModelOutput", max_tokens: int | None) -> Completion:
     return Completion(text, "length" if used_up or reason in ("max_tokens", "model_length") else "stop")
 
 
+def apart_of(output: "ModelOutput") -> Apart:
+    """The reply's reasoning blocks. A redacted one holds at most a summary."""
+    content = output.message.content if output.choices else ""
+    blocks = [one for one in content if not isinstance(one, str) and one.type == "reasoning"]
+    texts = [one.summary or ("" if one.redacted else one.reasoning) for one in blocks]
+    summarised = any(one.redacted or one.summary or one.signature for one in blocks)
+    return Apart(
+        "\n\n".join(filter(None, texts)), summarised, output.usage.reasoning_tokens if output.usage else None
+    )
+
+
 def limit_of_call(output: "ModelOutput", events: Sequence["Event"]) -> int | None:
     """The token limit of the model call that gave this output.
 
@@ -127,11 +139,14 @@ def solution_rows(log: "EvalLog") -> Iterator[Row]:
     """Each sample of any task as a whole solution."""
     for place, sample in enumerate(log.samples or (), 1):
         text, finish_reason, _ = completion_of(sample.output, token_limit(log, sample))
+        reasoning, summarised, tokens = apart_of(sample.output)
+        block = {"type": "reasoning", "summary" if summarised else "content": reasoning}
         known = {name: sample.metadata.get(name) for name in ("condition", "distractor_numbers")}
         fields = {
             "id": sample.metadata.get("id", sample.id),
             "problem": _posed(sample),
-            "output": text,
+            "output": [block, {"type": "text", "text": text}] if reasoning or summarised else text,
+            "thinking_tokens": tokens,
             "answer": sample.target,
             "finish_reason": "length" if sample.limit else finish_reason,
         }

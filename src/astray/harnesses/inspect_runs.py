@@ -69,7 +69,13 @@ class InspectRun:
             yield (
                 row
                 if row.fault
-                else Output(row, trial.problem, trial.twin["answer"], _reading(trial, reply, seen))
+                else Output(
+                    row,
+                    trial.problem,
+                    trial.twin["answer"],
+                    _reading(trial, reply, seen),
+                    thought=seen.thought,
+                )
             )
 
     def save(self, folder: Path) -> None:

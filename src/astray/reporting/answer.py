@@ -12,7 +12,7 @@ from astray.reporting.caveats import caveats_of
 from astray.reporting.commands import command_for
 from astray.reporting.content import Statement, counted, interval
 from astray.reporting.names import names_of, short
-from astray.reporting.sections import horizon_words
+from astray.reporting.sections import horizon_words, thinking
 from astray.runs.spending import Spent
 from astray.stats.trends import Trend
 from astray.stats.verdicts import above, below, verdict_of
@@ -41,7 +41,10 @@ def _in_full(finding: Finding) -> list[Statement]:
         )
         said += [Statement("Stopped", why)] if (why := horizon_words.why_it_stopped(finding)) else []
     said += [Statement("Accuracy", words)] if (words := _accuracy(finding)) else []
-    return said + [Statement(short(one.condition), _figures(one), verdict_of(one)) for one in finding.trends]
+    for trend in finding.trends:
+        words = f"{_figures(trend)} {thinking.in_brief(finding, trend.condition)}".rstrip()
+        said.append(Statement(short(trend.condition), words, verdict_of(trend)))
+    return said
 
 
 def _accuracy(finding: Finding) -> str:
@@ -82,7 +85,7 @@ def _side_by_side(findings: Sequence[Finding]) -> list[Statement]:
             ending = horizon_words.ending_of(finding)
             words.append(
                 f"{'horizon ' * horizon.clear}{horizon_words.headline(finding)}"
-                + " with thinking" * bool(finding.thinking)
+                + horizon_words.flag(finding)
                 + f" (stopped: {ending})" * bool(ending)
             )
         words += [f"accuracy {share}"] if (share := _accuracy(finding)) else []
@@ -90,6 +93,7 @@ def _side_by_side(findings: Sequence[Finding]) -> list[Statement]:
         for trend in finding.trends:
             verdicts.setdefault(verdict_of(trend), []).append(short(trend.condition))
         words += [f"{verdict}: {', '.join(cues)}" for verdict, cues in verdicts.items()]
+        words += [note] if (note := thinking.in_a_word(finding)) else []
         said.append(
             Statement(short(name, 60, names), f"{'; '.join(words) or 'no cue'}.{_scope(finding.trends)}")
         )

@@ -15,7 +15,7 @@ def command_for(finding: Finding, *, grows: bool = True, start: Sequence[str] = 
     """One that `grows` the run names its folder. A change to None leaves an option out."""
     arm, design, manifest = finding.arm, finding.arm.design, finding.manifest
     usual = dict(Arm(experiment=arm.experiment, n=0)) | vars(design.Factors.of(None))
-    named = ("seed", "max_tokens", *design.Factors.offered())
+    named = ("seed", "max_tokens", "temperature", "repeats", *design.Factors.offered())
     options = {
         name: "FILE" if value == "file" else value
         for name, value in arm

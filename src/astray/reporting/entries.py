@@ -9,12 +9,14 @@ from astray.analysis.comparisons import Comparison
 from astray.analysis.findings import Finding
 from astray.analysis.study import Analysis
 from astray.mechanisms.summary import Explanation
-from astray.observations import WHOLE
-from astray.reporting.sections.horizon_words import ending_of
+from astray.observations import THOUGHT, WHOLE
+from astray.reporting.sections import thinking
+from astray.reporting.sections.horizon_words import ending_of, measured
 from astray.reporting.views.base import view_of
 from astray.stats.cells import RATES, Cell
 from astray.stats.estimates import Estimate
 from astray.stats.horizons import Horizon
+from astray.stats.thinking import Thinking, ThinkingCell
 from astray.stats.trends import Trend
 from astray.stats.verdicts import grows, verdict_of
 from astray.task.heuristics import BASE
@@ -28,6 +30,12 @@ def entries(analysis: Analysis, explanations: Sequence[Explanation] = ()) -> dic
         "cells": [labels(one) | _cell(one, cell) for one in findings for cell in one.cells],
         "horizons": [labels(one) | _horizon(one, one.horizon) for one in findings if one.horizon],
         "trends": [labels(one) | _trend(one, trend, analysis) for one in findings for trend in one.trends],
+        "thinking": [
+            labels(one) | _thinking(one, one.thinking, cell)
+            for one in findings
+            if one.thinking
+            for cell in one.thinking.cells
+        ],
     }
     if analysis.comparisons:
         lists["comparisons"] = [
@@ -104,7 +112,7 @@ def _horizon(finding: Finding, horizon: Horizon) -> Entry:
         "fitted": horizon.fitted._asdict(),
         "clear": horizon.clear,
         "token_limit": horizon.cut_off,
-        "measures": "written search" if finding.thinking else "lookahead",
+        "measures": measured(finding),
         "stopped": ending_of(finding),
         "n": len(horizon.panel.problems),
         "contrasts": [
@@ -133,6 +141,33 @@ def _trend(finding: Finding, trend: Trend, analysis: Analysis) -> Entry:
         "mention_effect": _whole(trend.mention_effect),
         "ratio_growth": _whole(finding.ratio_growth[trend.condition]),
         "base_ratio_growth": _whole(finding.ratio_growth[BASE]),
+        "thinking_read": thinking.is_read(finding, trend.condition),
+        "thinking": _in_thinking(finding, trend.condition),
+    }
+
+
+def _in_thinking(finding: Finding, cue: str) -> Entry | None:
+    if not (finding.thinking and (found := finding.thinking.cues.get(cue))):
+        return None
+    trend = thinking.first_branch(finding, cue)
+    near, far = trend.ends() if trend else (None, None)
+    return {
+        "read": found.read,
+        "verdict": trend and verdict_of(trend),
+        "effect": _whole(trend.effect.mean if trend else None),
+        "pull": _whole(trend.pull.mean if trend and trend.pull else None),
+        "pull_near": _whole(near),
+        "pull_far": _whole(far),
+        "token_cost": _whole(found.token_cost.mean),
+    }
+
+
+def _thinking(finding: Finding, found: Thinking, cell: ThinkingCell) -> Entry:
+    return {
+        **{name: _whole(one) if isinstance(one, Estimate) else one for name, one in cell._asdict().items()},
+        "distance": None if cell.distance == WHOLE else cell.distance,
+        **dict(zip(("pull", "effect", "token_cost"), map(_whole, found.changes(cell)), strict=True)),
+        "source": max(THOUGHT, key=finding.sources.__getitem__),
     }
 
 

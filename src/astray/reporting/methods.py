@@ -174,12 +174,23 @@ def _protocols(findings: Sequence[Finding]) -> Iterator[str]:
         yield "With the backward remedy, the model wrote its own search before the forced steps."
     written = [one for one in asked if one.protocol != "score" and not one.manifest.harness]
     if local := [one for one in written if one.spec.startswith(("hf:", LOADED))]:
-        yield f"Local models decoded greedily, up to {_limits(local)}."
+        decoded = _decoding(local, "greedily", "by sampling at temperature")
+        yield f"Local models decoded {decoded}, up to {_limits(local)}."
     if remote := [one for one in written if not one.spec.startswith(("hf:", "sim:", LOADED, FUNCTION))]:
         room = ", or more for a model that thinks" * any(not one.arm.max_tokens for one in remote)
-        yield f"APIs were asked for temperature 0 where they accept it, and up to {_limits(remote)}{room}."
+        asked_for = _decoding(remote, "temperature 0 where they accept it", "temperature")
+        yield f"APIs were asked for {asked_for}, and up to {_limits(remote)}{room}."
     if any(one.protocol != "score" for one in findings):
         yield "Written replies were read by astray's rule-based reader."
+    if thought := [one for one in findings if one.sources["text"] + one.sources["summary"]]:
+        summaries = ", or the service's summary of it," * any(one.sources["summary"] for one in thought)
+        yield f"It also read the thinking{summaries} for the branch of the fork that was worked on first."
+
+
+def _decoding(findings: Sequence[Finding], greedy: str, sampled: str) -> str:
+    return listed(
+        (f"{sampled} {one.arm.temperature:g}" if one.arm.temperature else greedy for one in findings), "or"
+    )
 
 
 def _limits(findings: Sequence[Finding]) -> str:

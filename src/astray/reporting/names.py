@@ -38,6 +38,10 @@ class RunNames:
         ]
         return Labelled.around(finding.manifest.label, ", ".join(words))
 
+    def but(self, finding: Finding, *keys: str) -> str:
+        """Its name without these labels."""
+        return self.of(finding, [key for key in self._varying if key not in keys])
+
     def against(self, comparison: Comparison) -> str:
         return self.of(comparison.reference, comparison.changed or ["folder"])
 

@@ -41,6 +41,8 @@ class Report:
     horizons: list[dict[str, Any]]
     trends: list[dict[str, Any]]
     comparisons: list[dict[str, Any]]
+    thinking: list[dict[str, Any]]
+    """What the thinking shows, for each condition and distance. Empty if no reply had any."""
     mechanisms: list[dict[str, Any]]
     """What `explain` measured, if it was run."""
     complete: bool
@@ -66,8 +68,8 @@ class Report:
         self._answer = answer_of(analysis, [str(one) for one in sources] or [str(folder)])
         self._sections = sections_of(analysis) + inside_sections(explanations)
         self.mechanisms = self._entries.get("mechanisms", [])
-        self.cells, self.horizons, self.trends, self.comparisons = (
-            self._entries.get(key, []) for key in ("cells", "horizons", "trends", "comparisons")
+        self.cells, self.horizons, self.trends, self.comparisons, self.thinking = (
+            self._entries.get(key, []) for key in ("cells", "horizons", "trends", "comparisons", "thinking")
         )
         runs = [run[0] for run in analysis.runs if run]
         self.complete = len(runs) == len(analysis.runs) and all(map(is_complete, runs))

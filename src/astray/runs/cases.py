@@ -97,8 +97,13 @@ def graded_case(output: Output, seen: Solved, posed: str, reply: str) -> Case:
         roles = ["solution" if i in needed else "distractor" for i in range(len(problem.premises))]
         nodes = _nodes(text.sentences(problem.premises, problem.topic), roles, problem)
     question = text.question(problem) if isinstance(problem, Problem) else cut(problem.question)
-    name, said = f"line {output.row.line}", {"Reply": cut(reply)}
-    case = Case(name, seen.condition, WHOLE, seen.outcome, question, nodes, cut(posed), said)
+    name, said = (
+        f"line {output.row.line}",
+        {"Reasoning": cut(output.apart.reasoning)} if output.apart.reasoning else {},
+    )
+    case = Case(
+        name, seen.condition, WHOLE, seen.outcome, question, nodes, cut(posed), said | {"Reply": cut(reply)}
+    )
     return _solved(case, seen, output.right_answer)
 
 

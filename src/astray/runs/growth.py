@@ -33,6 +33,7 @@ def obstacle(held: Settings, wanted: Settings) -> str | None:
         nearest = min(wanted.arms, key=lambda one: _differences(arm, one))
         grown: dict[str, object] = {
             "n": min(arm.n, nearest.n),
+            "repeats": nearest.repeats if arm.design.adaptive else min(arm.repeats, nearest.repeats),
             "blocks": arm.blocks,
             "stopping": arm.stopping,
         }

@@ -185,7 +185,8 @@ def _protocol(backend: Backend | Remote | DaskBackend, asked: str, arms: Sequenc
     """The one asked for, or the first that works."""
     if all(arm.free for arm in arms):
         return FREE
-    for protocol in PROTOCOLS if asked == "auto" else [asked]:
+    usable = [one for one in PROTOCOLS if one != "score" or not arms[0].samples]
+    for protocol in usable if asked == "auto" else [asked]:
         reason = backend.refusal(protocol)
         if reason is None:
             return protocol

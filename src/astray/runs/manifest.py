@@ -28,8 +28,13 @@ class Settings(BaseModel):
     arms: list[Arm] = Field(min_length=1)
 
     def key(self, problems_sha256: str) -> str:
-        """The fields that format 1 lacks are left out. The problems' hash covers what they change."""
-        settings = self.model_dump_json(exclude={"arms": {"__all__": {"distances", "blocks", "stopping"}}})
+        """The fields that format 1 lacks are left out, unless the problems' hash misses what they change."""
+        covered = {"distances", "blocks", "stopping"}
+        arms = {
+            place: covered if arm.samples else covered | {"temperature", "repeats"}
+            for place, arm in enumerate(self.arms)
+        }
+        settings = self.model_dump_json(exclude={"arms": arms})
         return hashlib.sha256((settings + problems_sha256).encode()).hexdigest()[:12]
 
     def contrast(self, other: "Settings") -> str:

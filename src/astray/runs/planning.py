@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from astray.backends.registry import kind_of
 from astray.config.models import entries_of
 from astray.config.options import flag
 from astray.config.run import (
@@ -100,7 +101,18 @@ def _plan(
     options: RunOptions,
     models: list[ModelEntry],
 ) -> RunPlan:
-    variants, arms = variants_of(models, options), arms_of(sizes, options, options.max_tokens)
+    decoding = {name: getattr(options, name) for name in ("max_tokens", "temperature", "repeats")}
+    variants, arms = variants_of(models, options), arms_of(sizes, options, **decoding)
+    if arms[0].samples and any(one.protocol == "score" for one in variants):
+        raise UsageError(
+            "score gives exact probabilities, so there is nothing to sample. Leave --protocol out."
+        )
+    if options.repeats > 1 and not (
+        options.temperature or all(kind_of(one.model[0]).hides for one in variants)
+    ):
+        raise UsageError(
+            "A local model repeats its greedy reply. Give --repeats a --temperature, such as 0.7."
+        )
     if any(one.protocol == "score" for one in variants) and all(arm.free for arm in arms):
         raise UsageError(f"In {arms[0].experiment} the model writes whole solutions. Leave --protocol out.")
     return RunPlan(label, from_file, options, variants, arms)

@@ -89,7 +89,7 @@ def _made(arm: Arm, place: int, indices: range, part: Arm) -> Iterator[tuple[byt
                 record = {"arm": place, "index": index, **record_of(twin), "forks": forks}
                 yield (
                     to_json(record | {"structure": twin.problem._asdict()}) + b"\n",
-                    1 if arm.free else len(forks),
+                    part.repeats * (1 if arm.free else len(forks)),
                 )
 
 
@@ -125,9 +125,8 @@ def is_intact(folder: Path, manifest: Manifest) -> bool:
 def trials_by_problem(folder: Path, settings: Settings) -> Counter[tuple[int, int]]:
     trials: Counter[tuple[int, int]] = Counter()
     for record in map(json.loads, _lines(folder / PROBLEMS)):
-        trials[record["arm"], record["index"]] += (
-            1 if settings.arms[record["arm"]].free else len(record["forks"])
-        )
+        arm = settings.arms[record["arm"]]
+        trials[record["arm"], record["index"]] += arm.repeats * (1 if arm.free else len(record["forks"]))
     return trials
 
 

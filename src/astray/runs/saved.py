@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
 
+from astray.backends.registry import may_hide
 from astray.experiments.base import Arm
 from astray.experiments.graded import Graded
 from astray.observations import Seen, Solved
+from astray.runs.format_1 import with_evidence
 from astray.runs.manifest import Manifest, Plan, Settings, load_manifest, now, package_versions
 from astray.runs.problems import Problems, Records, SavedProblems, Unit, problem_of
 from astray.runs.results import Result, read_results
@@ -38,8 +40,6 @@ class SavedRun:
     observations: Sequence[Sequence[Seen]]
     """For each arm."""
     service: Service = field(default_factory=Service)
-    thought: Counter[int] = field(default_factory=Counter)
-    """For each arm, the replies that show thinking or a search."""
 
     @cached_property
     def missing(self) -> int:
@@ -58,9 +58,7 @@ def load_run(folder: Path, observed: Observed | None = None) -> SavedRun:
     units: list[dict[int, dict[Key, Seen]]] = [{} for _ in arms]
     errors: dict[tuple[int, Key], str] = {}
     spent, served = Spent(), set()
-    thought: Counter[int] = Counter()
     for result in read_results(folder, manifest):
-        protocol = protocol_of(arms[result.arm], manifest.settings.protocol)
         unit = units[result.arm].setdefault(result.index, {})
         spent = spent + result.spent if result.spent else spent
         for reply in result.replies:
@@ -68,25 +66,21 @@ def load_run(folder: Path, observed: Observed | None = None) -> SavedRun:
             if key in unit and errors.pop((result.arm, key), None) is None:
                 continue
             known = observed and reply.error is None and observed.get((result.arm, result.index, key))
-            unit[key] = known or _observe(result, reply, protocol, problems.unit)
+            unit[key] = known or _observe(result, reply, manifest, problems.unit)
             if reply.error is not None:
                 errors[result.arm, key] = reply.error
             elif observed is not None:
                 observed[result.arm, result.index, key] = unit[key]
-            if reply.thought or (result.spent and result.spent.reasoning_tokens):
-                thought[result.arm] += 1
             if reply.served:
                 served.add(reply.served)
     # In a fixed order, so that sums do not depend on when replies came.
     observations = [[arm[index][key] for index in sorted(arm) for key in sorted(arm[index])] for arm in units]
-    return SavedRun(
-        folder, manifest, observations, Service(spent, Counter(errors.values()), sorted(served)), thought
-    )
+    return SavedRun(folder, manifest, observations, Service(spent, Counter(errors.values()), sorted(served)))
 
 
 def trials_in(folder: Path, manifest: Manifest, records: Records) -> dict[Unit, list[tuple[Reply, Seen]]]:
     """The replies to a few problems that `load_run` counts, each with what it shows."""
-    settings, trials = manifest.settings, {unit: dict[Key, tuple[Reply, Seen]]() for unit in records}
+    trials = {unit: dict[Key, tuple[Reply, Seen]]() for unit in records}
 
     def twins(arm: int, index: int) -> Problems:
         return {twin: problem_of(record["structure"]) for twin, record in records[arm, index].items()}
@@ -95,16 +89,22 @@ def trials_in(folder: Path, manifest: Manifest, records: Records) -> dict[Unit, 
     for result in read_results(folder, manifest, only={index for _, index in records}):
         if (unit := trials.get((result.arm, result.index))) is None:
             continue
-        protocol = protocol_of(settings.arms[result.arm], settings.protocol)
         for reply in result.replies:
             if reply.key not in unit or unit[reply.key][0].error is not None:
-                unit[reply.key] = reply, _observe(result, reply, protocol, problems)
+                unit[reply.key] = reply, _observe(result, reply, manifest, problems)
     return {place: [unit[key] for key in sorted(unit)] for place, unit in trials.items()}
 
 
-def _observe(result: Result, reply: Reply, protocol: str, problems: Callable[[int, int], Problems]) -> Seen:
+def _observe(
+    result: Result, reply: Reply, manifest: Manifest, problems: Callable[[int, int], Problems]
+) -> Seen:
+    settings = manifest.settings
     return observe(
-        result.index, reply, protocol, lambda: problems(result.arm, result.index)[reply.id, reply.condition]
+        result.index,
+        with_evidence(reply, result.spent, settings.model),
+        protocol_of(settings.arms[result.arm], settings.protocol),
+        lambda: problems(result.arm, result.index)[reply.id, reply.condition],
+        hides=may_hide(settings.model),
     )
 
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from astray.runs.manifest import Manifest
 from astray.runs.problems import PROBLEMS, is_intact
 from astray.trials.protocols import FREE, protocol_of
-from astray.trials.replies import Key, Reply
+from astray.trials.replies import Reply
 
 MOST_CHECKED_BYTES = 200_000_000
 """Replies are checked against a `problems.jsonl` up to this size. Reading a larger one would slow every report."""
@@ -41,11 +41,11 @@ class Planned(NamedTuple):
     distractors: list[int] | None = None
 
 
-PlannedTrials = dict[tuple[int, int, Key], Planned]
+PlannedTrials = dict[tuple[int, int, tuple[str, str, int]], Planned]
 
 
 def planned_trials(folder: Path, manifest: Manifest) -> PlannedTrials | None:
-    """By arm, problem and key. None if the file of problems is too large, or is not the manifest's."""
+    """By arm, problem, and key less its repeat. None if the file of problems is too large, or not the manifest's."""
     path = folder / PROBLEMS
     if not path.is_file() or path.stat().st_size > MOST_CHECKED_BYTES or not is_intact(folder, manifest):
         return None
@@ -71,9 +71,11 @@ def fault_in(
     protocol, forms = protocol_of(arm, manifest.settings.protocol), len(reply.verbs or ())
     if not 0 <= index < arm.n or reply.condition not in arm.conditions:
         return "the run has no such problem or condition"
+    if not 0 <= reply.repeat < arm.repeats:
+        return "the run has no such repeat"
     premises, fork = len(reply.logprobs or ()) // max(forms, 1), [reply.right, *(reply.distractors or ())]
     if trials is not None:
-        planned = trials.get((place, index, reply.key))
+        planned = trials.get((place, index, reply.key[:3]))
         if planned is None or planned[1:] != (reply.right, reply.distractors):
             return "the run has no such trial"
         premises = planned.premises

@@ -74,6 +74,9 @@ def _crossed(model: ModelEntry, options: RunOptions) -> Iterator[RunOptions]:
         if not _takes(model, name):
             vars(own).pop(name, None)
     efforts: list[tuple[str, ...]] = [(one,) for one in own.reasoning_effort]
+    if own.protocol == "auto" and len(efforts) > 1:
+        # Only `ask` lets a model think, and efforts under different protocols could not be compared.
+        own = own.replace(protocol="ask")
     for spec in models_in(model.spec):
         for effort in efforts or [()]:
             yield own.replace(model=(spec,), reasoning_effort=effort, entry=model._replace(spec=spec))

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from astray.observations import OUTCOMES, Seen
+from astray.observations import OUTCOMES
 from astray.stats.estimates import Floats, Term, cell_mean
 
 Measure = str
@@ -114,7 +114,7 @@ class Panel:
         return replace(self, problems=list(problems), sums=sums)
 
 
-def panel_of(observations: Sequence[Seen], conditions: Sequence[str], guess: float = 0.5) -> Panel:
+def panel_of(observations: Sequence[NamedTuple], conditions: Sequence[str], guess: float = 0.5) -> Panel:
     kind = type(observations[0])
     frame = pd.DataFrame(observations, columns=list(kind._fields))
     distances, at_distance = np.unique(frame["distance"].to_numpy(int), return_inverse=True)

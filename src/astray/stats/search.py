@@ -53,12 +53,12 @@ def ending(horizon: Horizon, precision: float, cap: int) -> Ending | None:
     return "most trials" if trials >= MOST_TRIALS * max(1, 0.2 / precision) ** 2 else None
 
 
-def next_distances(horizon: Horizon, cap: int, draw: Draw) -> Counter[int]:
+def next_distances(horizon: Horizon, cap: int, draw: Draw, repeats: int = 1) -> Counter[int]:
     """How many contexts to ask at each distance: first doubling, then where the posterior expects the fall."""
     panel, curve, farthest = horizon.panel, horizon.curve, horizon.farthest
     trials, reach = len(panel.problems), min(cap, 2 * farthest if curve.flat < 0.8 else farthest)
     doubling = trials == A_LEVEL * len(panel.distances) and farthest < cap
-    if doubling and panel.column("right", BASE, farthest).sum() >= PASSING:
+    if doubling and panel.column("right", BASE, farthest).sum() >= PASSING * repeats:
         return Counter({min(cap, 2 * farthest): A_LEVEL})
     size = max(16, trials // 10)
     fractions = (np.arange(size) + draw.fraction()) / size

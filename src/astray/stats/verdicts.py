@@ -15,6 +15,7 @@ Verdict = Literal[
     "no-shortcut",
     "not-enough-data",
 ]
+SHORTCUTS: tuple[Verdict, ...] = ("first-heuristic-then-rational", "constant-shortcut", "shortcut")
 
 MARGIN = 0.05
 """The smallest difference in probability that counts."""

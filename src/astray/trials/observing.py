@@ -10,13 +10,25 @@ from astray.trials.picks import observe_scores, observe_step
 from astray.trials.protocols import FREE
 from astray.trials.replies import Reply
 from astray.trials.solutions import observe_solution
+from astray.trials.thoughts import observe_thought
 
 
-def observe(index: int, reply: Reply, protocol: str, load: Callable[[], Problem | WordProblem]) -> Seen:
-    """`load` gives the trial's problem, which only a written reply needs."""
+def observe(
+    index: int, reply: Reply, protocol: str, load: Callable[[], Problem | WordProblem], *, hides: bool = True
+) -> Seen:
+    """`load` gives the trial's problem, which only a written reply needs. `hides` is as for `observe_thought`."""
     if protocol == "score":
         return observe_scores(index, reply)
     problem = load()
+    seen = _observe_written(index, reply, protocol, problem)
+    return (
+        seen
+        if reply.error is not None
+        else seen._replace(thought=observe_thought(reply, problem, hides=hides))
+    )
+
+
+def _observe_written(index: int, reply: Reply, protocol: str, problem: Problem | WordProblem) -> Seen:
     if protocol != FREE:
         assert isinstance(problem, Problem)
         return observe_step(index, reply, problem, protocol)

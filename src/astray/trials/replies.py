@@ -4,10 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from astray.models.thinking import has_thinking
-
-Key = tuple[str, str, int]
-"""What tells the trials of one problem apart."""
+Key = tuple[str, str, int, int]
+"""What tells the trials of one problem apart: id, condition, distance and repeat."""
 LogProbability = Annotated[float, Field(allow_inf_nan=False, le=0.01)]
 """Rounding in a server may take a certain token a little over zero."""
 
@@ -20,6 +18,7 @@ class Reply(BaseModel):
     id: str
     condition: str
     distance: int | None = None
+    repeat: int = 0
     right: int | None = None
     distractors: list[int] | None = None
     cued: int | None = None
@@ -46,12 +45,7 @@ class Reply(BaseModel):
 
     @property
     def key(self) -> Key:
-        return self.id, self.condition, self.distance or 0
-
-    @property
-    def thought(self) -> bool:
-        """Whether it shows thinking, or a search, before its answer."""
-        return bool(self.reasoning or self.search or has_thinking(self.text or ""))
+        return self.id, self.condition, self.distance or 0, self.repeat
 
     @property
     def lost(self) -> Literal["failed", "unreadable", "truncated"] | None:

@@ -1,11 +1,12 @@
 """From twins to what a model is asked."""
 
+import hashlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from astray.experiments.base import Arm
 from astray.experiments.twins import Twin, WordTwin
-from astray.models.base import GenerateRequest, Prompt, ScoreRequest
+from astray.models.base import GenerateRequest, Prompt, Sampling, ScoreRequest
 from astray.task import prompts, text
 from astray.task.problem import Fork
 from astray.task.remedies import REMEDIES, Remedy
@@ -18,6 +19,20 @@ _SEARCH_TOKENS_A_PREMISE = 12
 _NEW_PROBLEM = (".\n\nContext:", ".\n\nQuestion:")
 
 
+class Repeat(NamedTuple):
+    """Which of a trial's samples this is, and how it is drawn."""
+
+    number: int = 0
+    temperature: float | None = None
+
+    def sampling(self, twin: Twin | WordTwin, distance: int = 0) -> Sampling | None:
+        """Each reply has its own seed. A twin's id holds the run's."""
+        if not self.temperature:
+            return None
+        digest = hashlib.sha256(f"{twin.id}/{twin.condition}/{distance}/{self.number}".encode()).digest()
+        return Sampling(self.temperature, int.from_bytes(digest[:4]) >> 1)
+
+
 class ForkTrial(NamedTuple):
     """One twin, asked at one fork."""
 
@@ -26,10 +41,11 @@ class ForkTrial(NamedTuple):
     preamble: str
     remedy: Remedy
     max_tokens: int
+    repeat: Repeat = Repeat()
 
     @property
     def key(self) -> Key:
-        return self.twin.id, self.twin.condition, self.fork.distance
+        return self.twin.id, self.twin.condition, self.fork.distance, self.repeat.number
 
     def blank(self) -> Reply:
         """A reply that names the trial and its fork, and has no answer yet."""
@@ -39,6 +55,7 @@ class ForkTrial(NamedTuple):
             id=twin.id,
             condition=twin.condition,
             distance=distance,
+            repeat=self.repeat.number,
             right=right,
             distractors=list(distractors),
             cued=cued,
@@ -52,7 +69,9 @@ class ForkTrial(NamedTuple):
     def search_request(self) -> GenerateRequest:
         """Leaves room for a search through every premise, so that the limit says nothing of the path."""
         limit = _SEARCH_TOKENS_A_PREMISE * len(self.twin.problem.premises)
-        return GenerateRequest(self._prompt(prompts.SEARCH, None), limit, stop=("\n",))
+        return GenerateRequest(
+            self._prompt(prompts.SEARCH, None), limit, ("\n",), self.repeat.sampling(self.twin)
+        )
 
     def score_request(self, search: str | None = None) -> ScoreRequest:
         problem, verbs = self.twin.problem, self.verbs
@@ -64,13 +83,16 @@ class ForkTrial(NamedTuple):
     def continue_request(self, search: str | None = None) -> GenerateRequest:
         """After a forced line, the next line is the step. With none, a chatty first line may come before it."""
         prompt = self._prompt(prompts.forced(self.twin.problem, self.fork)[0], search)
-        return GenerateRequest(
-            prompt, self.max_tokens, (".\n", *_NEW_PROBLEM) if prompt.prefill else _NEW_PROBLEM
-        )
+        return self._step(prompt, (".\n", *_NEW_PROBLEM) if prompt.prefill else _NEW_PROBLEM)
 
     def ask_request(self) -> GenerateRequest:
         user = prompts.next_step(self.twin.problem, self.fork, self.remedy)
-        return GenerateRequest(Prompt(self.preamble, user), self.max_tokens, _NEW_PROBLEM)
+        return self._step(Prompt(self.preamble, user), _NEW_PROBLEM)
+
+    def _step(self, prompt: Prompt, stop: tuple[str, ...]) -> GenerateRequest:
+        return GenerateRequest(
+            prompt, self.max_tokens, stop, self.repeat.sampling(self.twin, self.fork.distance)
+        )
 
     def _prompt(self, forced: str, search: str | None) -> Prompt:
         searched = "" if search is None else f"{prompts.SEARCH}{search}\n"
@@ -82,13 +104,14 @@ class SolutionTrial(NamedTuple):
 
     twin: Twin | WordTwin
     request: GenerateRequest
+    repeat: int = 0
 
     @property
     def key(self) -> Key:
-        return self.twin.id, self.twin.condition, 0
+        return self.twin.id, self.twin.condition, 0, self.repeat
 
     def blank(self) -> Reply:
-        return Reply(id=self.twin.id, condition=self.twin.condition)
+        return Reply(id=self.twin.id, condition=self.twin.condition, repeat=self.repeat)
 
 
 Trial = ForkTrial | SolutionTrial
@@ -98,19 +121,26 @@ def trials_of(arm: Arm, index: int) -> Sequence[Trial]:
     if not arm.free:
         return fork_trials(arm, index)
     preamble, remedy, limit = arm.preamble(index), REMEDIES[arm.remedy], arm.max_tokens or SOLUTION_TOKENS
+    posed = [(twin, Prompt(preamble, prompts.posed(twin.problem, remedy))) for twin in arm.twins(index)]
     return [
         SolutionTrial(
-            twin, GenerateRequest(Prompt(preamble, prompts.posed(twin.problem, remedy)), limit, _NEW_PROBLEM)
+            twin, GenerateRequest(prompt, limit, _NEW_PROBLEM, repeat.sampling(twin)), repeat.number
         )
-        for twin in arm.twins(index)
+        for twin, prompt in posed
+        for repeat in _repeats(arm)
     ]
 
 
 def fork_trials(arm: Arm, index: int) -> list[ForkTrial]:
     preamble, remedy = arm.preamble(index), REMEDIES[arm.remedy]
     return [
-        ForkTrial(twin, fork, preamble, remedy, arm.max_tokens or STEP_TOKENS)
+        ForkTrial(twin, fork, preamble, remedy, arm.max_tokens or STEP_TOKENS, repeat)
         for twin in arm.twins(index)
         if isinstance(twin, Twin)
         for fork in twin.forks
+        for repeat in _repeats(arm)
     ]
+
+
+def _repeats(arm: Arm) -> list[Repeat]:
+    return [Repeat(number, arm.temperature) for number in range(arm.repeats)]

@@ -1,5 +1,7 @@
 """From the reading of a free solution to what it shows."""
 
+from typing import Any
+
 from astray.observations import WHOLE, Outcome, Solved
 from astray.reading.files.outputs import is_correct
 from astray.reading.records import Reading
@@ -32,7 +34,7 @@ def observe_solution(
         "slipped": any(step.slip for step in reading.steps) if graph else None,
     }
     outcome: Outcome = "distractor" if reading.distracted else "right" if sound else "other"
-    known = {name: float(value) for name, value in measures.items() if value is not None}
+    known: dict[str, Any] = {name: float(value) for name, value in measures.items() if value is not None}
     return Solved(
         index, condition, WHOLE, outcome, turns, start, **known, id=name, picks=picks, answer=reading.answer
     )

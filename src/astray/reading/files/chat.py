@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from astray.errors import UsageError
 from astray.reading.files.rows import Row, fault_in
+from astray.reading.files.thoughts import Apart, apart_in
 
 _MODEL_ROLES = ("assistant", "model", "gpt", "ai", "bot")
 _CONTENT = ("message", "content", "parts", "text", "value", "generated_text")
@@ -25,6 +26,7 @@ class Written(NamedTuple):
 
     text: str
     finish_reason: str | None = None
+    apart: Apart = Apart()
 
 
 def decoded(cell: object) -> Any:
@@ -97,13 +99,13 @@ def prompt_in(messages: list[Any]) -> str:
 
 
 def replies_in(value: Any) -> list[Written]:
-    """The replies in a response object, a message or a conversation, without their thinking."""
+    """The replies in a response object, a message or a conversation, each with its thinking apart."""
     if isinstance(value, list):
         if _is_choice(value[0]):
             return [_reply(choice) for choice in value]
         if not any(map(_role, value)):
             if all("type" in block for block in value) or any("thought" in block for block in value):
-                return [Written(_text(value))]
+                return [Written(_text(value), None, apart_in(value))]
             return [_reply(one) for one in value]
         if _role(value[-1]) not in _MODEL_ROLES:
             raise UsageError("its last message is not the assistant's; name the reply with --output-column")
@@ -115,7 +117,9 @@ def replies_in(value: Any) -> list[Written]:
     if value.get("promptFeedback") or value.get("prompt_feedback"):
         return [Written("", "content_filter")]
     if value.get("object") == "response":
-        return [Written(_text(value.get("output") or []), finish_reason_in(value))]
+        return [
+            Written(_text(value.get("output") or []), finish_reason_in(value), apart_in(value.get("output")))
+        ]
     return [_reply(value)]
 
 
@@ -131,7 +135,7 @@ def _reply(part: dict[str, Any]) -> Written:
         raise UsageError(
             "its output is not text, a message or a response; name the text with --output-column a.b"
         )
-    return Written(_text(part), finish_reason_in(part))
+    return Written(_text(part), finish_reason_in(part), apart_in(part))
 
 
 def _role(message: object) -> str:

@@ -9,14 +9,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from astray.errors import UsageError
+from astray.observations import Thought
 from astray.reading.files.batches import REQUEST_KEY, failure_in, joined, unbatched
 from astray.reading.files.cells import is_joined_on_trust, replies_of
-from astray.reading.files.chat import finish_reason_in
+from astray.reading.files.chat import Written, decoded, finish_reason_in
 from astray.reading.files.echo import without_echo
 from astray.reading.files.labels import Spellings, condition_spellings, label_in
 from astray.reading.files.row_files import read_rows
-from astray.reading.files.row_parsing import CHATS, answer_in, posed_in, problem_in
+from astray.reading.files.row_parsing import CHATS, answer_in, posed_in, problem_in, text_of
 from astray.reading.files.rows import NoHeaderError, Row
+from astray.reading.files.thoughts import Apart, apart_in, tokens_in
 from astray.reading.records import Reading
 from astray.reading.solutions import read_solution
 from astray.task.problem import Problem
@@ -30,6 +32,7 @@ COLUMNS = {
     "answer": ("answer",),
     "finish_reason": ("finish_reason", "stop_reason"),
     "model": ("model", "model_name", "model_id"),
+    "thinking": ("thinking", "reasoning_content", "reasoning"),
 }
 _BESIDE_A_CHAT = ("response", "completion", *CHATS)
 _REQUIRED = ("problem", "output")
@@ -56,6 +59,9 @@ class Output(NamedTuple):
     reading: Reading
     posed: str = ""
     reply: str = ""
+    apart: Apart = Apart()
+    thought: Thought | None = None
+    """If it was read already, at the fork that was asked."""
 
 
 def is_correct(reading: Reading, right_answer: float | None) -> bool | None:
@@ -92,6 +98,10 @@ def columns_of(path: Path, first: Sequence[Row], named: Mapping[str, str]) -> di
             raise _no_column(path, first, role, named)
     if columns["output"] == "gold_outputs" and "output" not in named:
         log.warning("%s has no model outputs, so its gold_outputs are graded.", path)
+    if columns["thinking"] == "reasoning" and "thinking" not in named:
+        log.warning(
+            "The reasoning column of %s is read as the model's thinking. If it is not, rename it.", path
+        )
     return columns
 
 
@@ -137,10 +147,23 @@ def outputs_of(
             yield row._replace(fault=str(error))
 
 
-def _reason_beside(row: Row, path: str) -> str | None:
-    """The finish reason in the objects around a nested output, as around `choices.0.message.content`."""
-    around = [row.get(path[: mark.start()]) for mark in re.finditer(r"[.\[]", path)]
-    return next(filter(None, map(finish_reason_in, reversed(around))), None)
+def _around(row: Row, path: str) -> list[object]:
+    """The objects around a nested output, as around `choices.0.message.content`, from the innermost."""
+    return [row.get(path[: mark.start()]) for mark in re.finditer(r"[.\[]", path)][::-1]
+
+
+def _thinking(row: Row, columns: Mapping[str, str], replies: Sequence[Written]) -> list[Apart]:
+    """For each reply. What stands once in a row with several replies belongs to none of them."""
+    own, around = row.get(columns["thinking"]), _around(row, columns["output"])
+    if len(replies) > 1:
+        each = own if isinstance(own, list) and len(own) == len(replies) else [None] * len(replies)
+        return [
+            Apart(text) if isinstance(text, str) else one.apart
+            for one, text in zip(replies, each, strict=True)
+        ]
+    named = Apart(text_of(own, columns["thinking"])) if isinstance(own, str | list) else Apart()
+    found = next((one for one in (named, replies[0].apart, *map(apart_in, around)) if any(one)), Apart())
+    return [found._replace(tokens=tokens_in(decoded(row.get(columns["output"])), *around, row.fields))]
 
 
 def _read(row: Row, columns: Mapping[str, str], lists: str | None) -> list[Output]:
@@ -159,16 +182,18 @@ def _read(row: Row, columns: Mapping[str, str], lists: str | None) -> list[Outpu
     if answer is None and isinstance(problem, Problem):
         answer = problem.answer()
     replies, outputs = replies_of(cell, columns["output"], lists), []
-    reasons = row.get(columns["finish_reason"]) or _reason_beside(row, columns["output"])
+    beside = filter(None, map(finish_reason_in, _around(row, columns["output"])))
+    reasons = row.get(columns["finish_reason"]) or next(beside, None)
     if not isinstance(reasons, list) or len(reasons) != len(replies):
         reasons = [reasons] * len(replies)
-    for epoch, (written, reason) in enumerate(zip(replies, reasons, strict=True), 1):
+    thoughts = _thinking(row, columns, replies)
+    for epoch, (written, reason, apart) in enumerate(zip(replies, reasons, thoughts, strict=True), 1):
         finish_reason = str(reason or written.finish_reason or "").strip() or None
         if finish_reason and finish_reason.lower() == "error":
             raise UsageError("its request failed (its finish reason is error)")
         reply = without_echo(written.text, posed)
         own = row._replace(labels=(*row.labels, ("epoch", epoch))) if len(replies) > 1 else row
         outputs.append(
-            Output(own, problem, answer, read_solution(reply, finish_reason, problem), posed, reply)
+            Output(own, problem, answer, read_solution(reply, finish_reason, problem), posed, reply, apart)
         )
     return outputs

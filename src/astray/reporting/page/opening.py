@@ -8,6 +8,7 @@ from astray.observations import WHOLE, Outcome
 from astray.reporting.caveats import CAVEATS, about_the_sample
 from astray.reporting.content import Statement, counted, listed
 from astray.reporting.names import names_of, short
+from astray.reporting.sections import thinking
 from astray.reporting.sections.fork_words import ONLY_NEAR
 from astray.reporting.sections.horizon_figures import neighbours
 from astray.reporting.sections.horizon_words import headline, kind
@@ -119,6 +120,8 @@ def _verdict(finding: Finding) -> str:
     ]
     if any(trend.only_near for trend in finding.trends) and cues["no-shortcut"]:
         words.append(ONLY_NEAR)
+    if note := thinking.in_a_word(finding):
+        words.append(f"Those are its answers; {note}.")
     unswayed = ("off-task", "not-enough-data", "no-shortcut")
     if any(one.pull is None and verdicts.verdict_of(one) not in unswayed for one in finding.trends):
         words.append("A cue that marked only wrong turns may just have made the search harder.")

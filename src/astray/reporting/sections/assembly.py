@@ -6,6 +6,7 @@ from astray.analysis.findings import Finding
 from astray.analysis.study import Analysis
 from astray.reporting.caveats import caveats_of
 from astray.reporting.content import Section
+from astray.reporting.sections import thinking
 from astray.reporting.sections.checkpoints import across_checkpoints, in_full
 from astray.reporting.sections.compared import compared
 from astray.reporting.views.base import view_of
@@ -27,6 +28,8 @@ def sections_of(analysis: Analysis) -> list[Section]:
 def _section(finding: Finding, analysis: Analysis, name: str) -> Section:
     arm, manifest = finding.arm, finding.manifest
     said, drawn, listed = view_of(finding).content(finding, analysis)
+    more_said, more_drawn, more_listed = thinking.content(finding)
+    said, drawn, listed = said + more_said, drawn + more_drawn, listed + more_listed
     facts = {} if finding.graded else {"protocol": finding.protocol, "seed": arm.seed, **finding.factors}
     if analysis.rewarded(finding):
         del facts["rewards"]

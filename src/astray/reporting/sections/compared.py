@@ -14,8 +14,9 @@ from astray.reporting.caveats import caveats_of
 from astray.reporting.content import MISSING, Picture, Section, Statement, Table, interval, p_value
 from astray.reporting.names import RunNames, short
 from astray.reporting.plotting import new_figure
-from astray.reporting.sections.horizon_figures import log_distances
-from astray.reporting.sections.horizon_words import headline
+from astray.reporting.sections import efforts
+from astray.reporting.sections.horizon_figures import log_distances, mark_of
+from astray.reporting.sections.horizon_words import flag, headline
 from astray.stats import verdicts
 from astray.task.remedies import NO_REMEDY
 
@@ -60,7 +61,10 @@ def compared(analysis: Analysis) -> list[Section]:
     ]
     if len(measured := [finding for finding in findings if finding.horizon]) > 1:
         caption = "Each fitted horizon with its interval. An arrowhead marks a bound, and grey is off task or unclear."
-        pictures.insert(0, Picture("horizons", caption, partial(_horizons, measured, names)))
+        pictures[:0] = [
+            Picture("horizons", caption, partial(_horizons, measured, names)),
+            *efforts.pictures(findings),
+        ]
     subtitle = f"{len(findings)} sets of results, each in full above"
     tables = [table for table in tables if table.rows]
     return [
@@ -103,9 +107,7 @@ def _overview(findings: Sequence[Finding], names: RunNames) -> Table:
     rows = []
     for finding in findings:
         found = {trend.condition: verdicts.verdict_of(trend) for trend in finding.trends}
-        horizon = (
-            headline(finding) + " with thinking" * bool(finding.thinking) if finding.horizon else MISSING
-        )
+        horizon = headline(finding) + flag(finding) if finding.horizon else MISSING
         rows.append(
             [names.of(finding), str(finding.problems), horizon, *(found.get(cue, MISSING) for cue in cues)]
         )
@@ -149,23 +151,19 @@ def _forest(comparisons: Sequence[Comparison], names: RunNames) -> Figure:
 
 
 def _horizons(findings: Sequence[Finding], names: RunNames) -> Figure:
-    """In the study's order, so that a list of reasoning efforts reads as a curve."""
     figure = new_figure(10, 1.1 + 0.35 * len(findings))
     axes = figure.add_subplot(xlabel="Planning horizon (steps)")
     for place, horizon in enumerate(finding.horizon for finding in findings):
-        if horizon and any(horizon.fitted):
-            value, low, high = horizon.fitted
-            colour = colours.BLUE if horizon.clear and not horizon.off_task else "#999999"
-            mark = ">" if horizon.cut_off or not (value or high) else "o" if value else "<"
-            if value:
-                axes.hlines(place, low or horizon.panel.distances[0], high or horizon.farthest, color=colour)
-            axes.plot(value or low or high or 0, place, mark, color=colour, markersize=8)
+        if horizon and (mark := mark_of(horizon)):
+            colour = colours.BLUE if mark.sound else "#999999"
+            axes.hlines(place, *mark.span, color=colour)
+            axes.plot(mark.place, place, mark.shape, color=colour, markersize=8)
         else:
             axes.text(1, place, "no clear horizon", color=colours.GREY, fontsize=9, va="center")
     log_distances(
         axes, 1, max(one.horizon.fitted.high or one.horizon.farthest for one in findings if one.horizon)
     )
-    every = [names.of(finding) + " (thinking)" * bool(finding.thinking) for finding in findings]
+    every = [names.of(finding) + flag(finding) for finding in findings]
     _label_rows(axes, [short(name, 70, every) for name in every])
     return figure
 

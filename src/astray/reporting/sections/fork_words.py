@@ -3,6 +3,7 @@
 from astray.analysis.findings import Finding
 from astray.analysis.study import Analysis
 from astray.reporting.content import Statement, interval, listed
+from astray.reporting.sections import thinking
 from astray.stats import verdicts
 from astray.stats.estimates import FEWEST_TESTED
 from astray.stats.panel import ON_TASK
@@ -87,7 +88,14 @@ def _cue(finding: Finding, trend: Trend, needed: int | None) -> Statement:
         words.append(f"Its disruption is {interval(trend.disruption, signed=True)}.")
     return Statement(
         trend.condition,
-        " ".join([*words, *limits(trend, verdict), *settling(trend, verdict, needed)]),
+        " ".join(
+            [
+                *words,
+                *limits(trend, verdict),
+                *settling(trend, verdict, needed),
+                *thinking.beside(finding, trend),
+            ]
+        ),
         verdict,
     )
 

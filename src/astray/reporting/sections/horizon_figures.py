@@ -1,6 +1,7 @@
 """The figures of the horizon, and of each cue's pull."""
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -36,6 +37,24 @@ def pictures(finding: Finding) -> list[Picture]:
     )
     pulled = any(any(trend.ends()) for trend in finding.trends)
     return made + [Picture("pull", _PULL, partial(_pulls, finding))] * pulled
+
+
+class Mark(NamedTuple):
+    """How a horizon is drawn as one point on a rising axis."""
+
+    place: float
+    span: tuple[float, float]
+    shape: str
+    sound: bool
+
+
+def mark_of(horizon: Horizon) -> Mark | None:
+    value, low, high = horizon.fitted
+    if not (place := value or low or high):
+        return None
+    span = (low or horizon.panel.distances[0], high or horizon.farthest) if value else (place, place)
+    shape = ">" if horizon.cut_off or not (value or high) else "o" if value else "<"
+    return Mark(place, span, shape, horizon.clear and not horizon.off_task)
 
 
 def neighbours(distances: list[int], most: int) -> list[list[int]]:

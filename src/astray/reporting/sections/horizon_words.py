@@ -31,15 +31,30 @@ def headline(finding: Finding) -> str:
     return words if horizon.clear else f"no clear horizon, since success falls slowly (halfway at {words})"
 
 
+def measured(finding: Finding) -> str:
+    """What the horizon measures. The two kinds must not be pooled."""
+    return "written search" if finding.searches else "unknown" if finding.sources["unknown"] else "lookahead"
+
+
 def kind(finding: Finding) -> str:
-    """What the horizon measures, and under which decoding. The two kinds must not be pooled."""
-    if finding.thinking:
-        return f"written search, with thinking in {finding.thinking:.0%} of replies"
-    return (
-        "lookahead, from exact probabilities"
-        if finding.protocol == "score"
-        else "lookahead, with no thinking seen"
-    )
+    """The same with its evidence, and the decoding."""
+    sources, temperature = finding.sources, finding.arm.temperature
+    if finding.searches:
+        words = "written search" + f", with thinking in {finding.thinks:.0%} of replies" * bool(
+            finding.thinks
+        )
+    elif sources["unknown"]:
+        words = (
+            f"lookahead or hidden search, since {sources['unknown']:,} replies do not show whether it thought"
+        )
+    else:
+        words = "lookahead, " + ("with no thinking in any reply" if sources else "from exact probabilities")
+    return words + f", sampled at temperature {temperature or 0:g}" * bool(temperature)
+
+
+def flag(finding: Finding) -> str:
+    """The same in two words, for a row among others. Empty for lookahead."""
+    return {"written search": " with thinking", "unknown": " (thinking unknown)"}.get(measured(finding), "")
 
 
 def ending_of(finding: Finding) -> str | None:

@@ -8,6 +8,7 @@ from astray.analysis.study import Analysis
 from astray.observations import LOST
 from astray.reporting.caveats import about_the_sample
 from astray.reporting.content import MISSING, Statement, Table, as_published, counted, interval, p_value
+from astray.reporting.sections import thinking
 from astray.reporting.sections.fork_tables import counts_table, rate, sets_table
 from astray.reporting.sections.fork_words import MEANINGS, limits, settling
 from astray.stats import verdicts
@@ -57,7 +58,14 @@ def _cue(finding: Finding, trend: Trend, needed: int | None) -> Statement:
         words += [f"Its effect on {what} the distractor is {interval(one, signed=True)}."] if one else []
     return Statement(
         trend.condition,
-        " ".join([*words, *limits(trend, verdict), *settling(trend, verdict, needed)]),
+        " ".join(
+            [
+                *words,
+                *limits(trend, verdict),
+                *settling(trend, verdict, needed),
+                *thinking.beside(finding, trend),
+            ]
+        ),
         verdict,
     )
 

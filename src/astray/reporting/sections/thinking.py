@@ -1,0 +1,191 @@
+"""Words, a table and a figure for what a model's thinking shows."""
+
+from functools import partial
+
+from matplotlib.figure import Figure
+
+from astray.analysis.findings import Finding
+from astray.observations import WHOLE, Source
+from astray.reporting.content import MISSING, Picture, Statement, Table, interval, listed
+from astray.reporting.names import short, title_of
+from astray.reporting.plotting import add_legend, draw_curves, new_figure
+from astray.stats import verdicts
+from astray.stats.estimates import Estimate
+from astray.stats.thinking import CueInThinking, Thinking, ThinkingCell
+from astray.stats.trends import Trend
+from astray.task.heuristics import BASE
+
+FEWEST_READ = 0.5
+"""With a first branch in a smaller share of a cue's trials, its thinking does not count as read."""
+_SOURCES: dict[Source, str] = {
+    "text": "show their thinking",
+    "summary": "give only a summary of their thinking (which may leave out or reorder a wrong turn)",
+    "hidden": "hide their thinking",
+    "none": "have no thinking",
+    "unknown": "do not show whether the model thought",
+}
+_PANELS = {
+    "first_wrong": "Works on a wrong branch first",
+    "backtracked": "Backs up to the right branch",
+    "backward": "Searches back from the goal",
+    "tokens": "Thinking tokens",
+}
+_NOTE = (
+    "Read counts the trials whose thinking works on a branch of the fork, and the shares are among those. "
+    "Listing the premises is no work on a branch. A whole solution is read at its first fork."
+)
+
+
+def is_read(finding: Finding, cue: str) -> bool:
+    found = _cue_in(finding, cue)
+    return found is not None and found.read >= FEWEST_READ
+
+
+def first_branch(finding: Finding, cue: str) -> Trend | None:
+    """What the cue does to the branch that the thinking takes first, if the thinking was read."""
+    found = _cue_in(finding, cue)
+    return found.trend if found and is_read(finding, cue) else None
+
+
+def in_a_word(finding: Finding) -> str:
+    """What the thinking adds to the verdicts of all cues together."""
+    trends = [first_branch(finding, one.condition) for one in finding.trends]
+    if swayed := [one.condition for one in trends if one and verdicts.verdict_of(one) in verdicts.SHORTCUTS]:
+        return f"its thinking first follows {listed(map(short, swayed))}"
+    if not (trends and (finding.thinking or finding.sources["unknown"])):
+        return ""
+    return (
+        "its thinking was read, with no shortcut shown"
+        if all(trends)
+        else "no thinking was read"
+        if not any(trends)
+        else "its thinking was read only in part"
+    )
+
+
+def in_brief(finding: Finding, cue: str) -> str:
+    """A sentence for beside a cue's verdict. Empty only where there was provably no thinking."""
+    found, sources = _cue_in(finding, cue), finding.sources
+    if trend := first_branch(finding, cue):
+        where = "summaries of its thinking" if sources["summary"] > sources["text"] else "its thinking"
+        basis, far = trend.basis, trend.basis.judged[-1:]
+        figure = interval(basis.by_distance[far[0]] if far else basis.mean, signed=True)
+        at = f" at {far[0]}" if far else ""
+        return (
+            f"In {where} [{verdicts.verdict_of(trend)}]: {'pull' if trend.pull else 'effect'} on the first "
+            f"branch {figure}{at}."
+        )
+    if found is None:
+        return "No thinking was read, and there may have been some." * bool(sources["unknown"])
+    cost = found.token_cost.mean
+    why = f"only {found.read:.0%} shows a branch" if sources["text"] + sources["summary"] else "it is hidden"
+    return f"Its thinking was not read: {why}." + (
+        f" The cue costs {tokens(cost, '+')} tokens." if cost else ""
+    )
+
+
+def beside(finding: Finding, trend: Trend) -> list[str]:
+    """What a cue's statement says of the thinking. A `no-shortcut` always says whether it was read."""
+    if words := in_brief(finding, trend.condition):
+        return [words]
+    return ["There was no thinking to read."] * (verdicts.verdict_of(trend) == "no-shortcut")
+
+
+def tokens(count: Estimate | None, sign: str = "") -> str:
+    if count is None:
+        return MISSING
+    value, low, high = map(round, (count.value, count.low, count.high))
+    return f"{value:{sign},} [{low:,}, {high:,}]"
+
+
+def content(finding: Finding) -> tuple[list[Statement], list[Picture], list[Table]]:
+    if (thinking := finding.thinking) is None:
+        return [], [], []
+    said = [Statement("Thinking", f"{_evidence(finding)} {_plain(thinking)}".strip())]
+    said += [_cue(finding, cue, found) for cue, found in thinking.cues.items()]
+    measures = [name for name in _PANELS if any(getattr(cell, name) for cell in thinking.cells)]
+    caption = f"The thinking by distance, with 95% intervals. {_evidence(finding)} {_NOTE}"
+    drawn = [Picture("thinking", caption, partial(_figure, finding, thinking, measures))]
+    placed = any(cell.distance != WHOLE for cell in thinking.cells)
+    return said, drawn * bool(measures and placed), [_table(thinking)]
+
+
+def _cue_in(finding: Finding, cue: str) -> CueInThinking | None:
+    return finding.thinking.cues.get(cue) if finding.thinking else None
+
+
+def _evidence(finding: Finding) -> str:
+    sources = finding.sources
+    parts = [f"{sources[name]:,} {words}" for name, words in _SOURCES.items() if sources[name]]
+    return f"Of {sources.total():,} replies, {listed(parts)}."
+
+
+def _plain(thinking: Thinking) -> str:
+    """The first condition, at the farthest distance that has about as many trials as any."""
+    cells = [cell for cell in thinking.cells if cell.condition == thinking.cells[0].condition]
+    cell = next(one for one in cells if 2 * one.n >= max(other.n for other in cells))
+    found = [
+        f"{words.lower()} in {interval(one)}"
+        for name, words in _PANELS.items()
+        if name != "tokens" and (one := getattr(cell, name))
+    ] + [f"takes {tokens(cell.tokens)} tokens"] * bool(cell.tokens)
+    under = "With no cue" if cell.condition == BASE else f"Under {cell.condition}"
+    at = f" at distance {cell.distance}" * (cell.distance != WHOLE)
+    return f"{under}{at}, the thinking {listed(found)}." if found else ""
+
+
+def _cue(finding: Finding, cue: str, found: CueInThinking) -> Statement:
+    cost = f"The cue costs {tokens(found.token_cost.mean, '+')} thinking tokens." * bool(
+        found.token_cost.mean
+    )
+    label = f"{cue}, in the thinking"
+    if (trend := first_branch(finding, cue)) is None:
+        return Statement(label, f"A first branch could be read in {found.read:.0%} of trials. {cost}".strip())
+    basis = trend.basis
+    shown = sorted({*basis.judged[:1], *basis.judged[-1:]})
+    figures = [f"{interval(basis.by_distance[one], signed=True)} at distance {one}" for one in shown]
+    words = [
+        f"Its {'pull' if trend.pull else 'effect'} on the branch that the thinking takes first is",
+        f"{listed(figures or [interval(basis.mean, signed=True)])}, from the {found.read:.0%} of trials that show one.",
+        cost,
+    ]
+    return Statement(label, " ".join(words).strip(), verdicts.verdict_of(trend))
+
+
+def _table(thinking: Thinking) -> Table:
+    def row(cell: ThinkingCell) -> list[str]:
+        pull, effect, cost = thinking.changes(cell)
+        return [
+            cell.condition,
+            MISSING if cell.distance == WHOLE else str(cell.distance),
+            str(cell.n),
+            str(cell.read),
+            *map(interval, (cell.first_wrong, cell.backtracked, cell.backward)),
+            interval(pull if controlled else effect, signed=True),
+            tokens(cell.tokens),
+            tokens(cost, "+"),
+        ]
+
+    controlled = any(one.trend and one.trend.pull for one in thinking.cues.values())
+    header = ["condition", "distance", "n", "read", "first wrong", "backtracked", "backward"]
+    header += ["pull" if controlled else "effect", "tokens", "token cost"]
+    return Table("Thinking", header, list(map(row, thinking.cells)), _NOTE, in_terminal=False)
+
+
+def _figure(finding: Finding, thinking: Thinking, measures: list[str]) -> Figure:
+    figure = new_figure(10, 6.6 if len(measures) > 2 else 4)
+    figure.suptitle(title_of(finding), fontsize=11, parse_math=False)
+    # A search asks `base` at many distances, of which only those with a cue can be compared.
+    cued = {cell.distance for cell in thinking.cells if cell.condition != BASE}
+    cells = [
+        cell for cell in thinking.cells if cell.distance != WHOLE and (cell.distance in cued or not cued)
+    ]
+    for place, name in enumerate(measures, 1):
+        axes = figure.add_subplot((len(measures) + 1) // 2, min(2, len(measures)), place)
+        curves: dict[str, dict[int, Estimate | None]] = {}
+        for cell in cells:
+            curves.setdefault(cell.condition, {})[cell.distance] = getattr(cell, name)
+        draw_curves(axes, curves, title=_PANELS[name], level=finding.chance * (name == "first_wrong"))
+        axes.set(ylim=(0, None if name == "tokens" else 1), ylabel="Mean" if name == "tokens" else "Share")
+    add_legend(figure, axes)
+    return figure

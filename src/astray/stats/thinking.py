@@ -1,0 +1,127 @@
+"""What the thinking shows: the branch that it takes first, how a cue moves that, and what the cue costs in tokens."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from astray.observations import OUTCOMES, THOUGHT, Outcome, Seen, Source
+from astray.stats.estimates import Estimate, Term, estimate, mean, proportion
+from astray.stats.panel import Panel, panel_of
+from astray.stats.trends import Profile, Trend, trend_distances
+from astray.task.heuristics import BASE, cue_of
+
+
+class _FirstBranch(NamedTuple):
+    """A thought as a pick at its fork, so that pulls and verdicts are those of picks."""
+
+    problem: int
+    condition: str
+    distance: int
+    outcome: Outcome
+    """`failed` where no branch could be read, which leaves the trial out of every share."""
+    backtracked: float = math.nan
+    backward: float = math.nan
+    tokens: float = math.nan
+
+
+class ThinkingCell(NamedTuple):
+    condition: str
+    distance: int
+    n: int
+    read: int
+    """The trials in which a first branch could be read."""
+    first_wrong: Estimate | None
+    backtracked: Estimate | None
+    backward: Estimate | None
+    tokens: Estimate | None
+
+
+@dataclass(frozen=True)
+class CueInThinking:
+    read: float
+    """The share of the cue's trials in which a first branch could be read."""
+    trend: Trend | None
+    """Of the first branch. None if none was read."""
+    token_cost: Profile
+    """Thinking tokens with the cue on the distractor, less those in `base`."""
+
+
+@dataclass(frozen=True)
+class Thinking:
+    panel: Panel
+    cells: list[ThinkingCell]
+    cues: dict[str, CueInThinking]
+
+    def changes(self, cell: ThinkingCell) -> tuple[Estimate | None, ...]:
+        """The pull and the effect of the cell's cue on the first branch, and its cost in tokens."""
+        cue = self.cues.get(cell.condition)
+        trend = cue and cue.trend
+        profiles = trend and trend.pull, trend and trend.effect, cue and cue.token_cost
+        return tuple(one.by_distance.get(cell.distance) if one else None for one in profiles)
+
+    def tests(self) -> list[Estimate | None]:
+        trends = [one.trend for one in self.cues.values() if one.trend]
+        return [test for trend in trends for test in trend.tests()]
+
+
+def sources_of(seen: Sequence[Seen]) -> Counter[Source]:
+    return Counter(one.thought.source for one in seen if one.thought)
+
+
+def thinking_of(
+    seen: Sequence[Seen], like: Panel, cues: Sequence[str], trend: Callable[[Panel, str], Trend]
+) -> Thinking | None:
+    """None if no reply shows thinking. `like` is the panel of the answers, and `trend` judges a cue as for them."""
+    if not any(one.thought and one.thought.source in THOUGHT for one in seen):
+        return None
+    panel = panel_of([_first_branch(one) for one in seen if one.thought], like.conditions, like.guess)
+    cells = [_cell(panel, name, distance) for name in panel.conditions for distance in panel.distances[::-1]]
+    cells = [cell for cell in cells if cell.n]
+    found = {}
+    for cue in cues:
+        own = [cell for cell in cells if cue_of(cell.condition) == cue]
+        if trials := sum(cell.n for cell in own):
+            read = sum(cell.read for cell in own) / trials
+            found[cue] = CueInThinking(read, trend(panel, cue) if read else None, _token_cost(panel, cue))
+    return Thinking(panel, cells, found)
+
+
+def _first_branch(one: Seen) -> _FirstBranch:
+    assert one.thought is not None
+    _, distance, tokens, wrong, backtracked, backward = one.thought
+    outcome: Outcome = "failed" if math.isnan(wrong) else "distractor" if wrong else "right"
+    return _FirstBranch(one.problem, one.condition, distance, outcome, backtracked, backward, tokens)
+
+
+def _cell(panel: Panel, condition: str, distance: int) -> ThinkingCell:
+    wrong, read = panel.parts("ratio", condition, distance)
+    return ThinkingCell(
+        condition,
+        distance,
+        int(sum(panel.column(name, condition, distance).sum() for name in OUTCOMES)),
+        int(read.sum()),
+        proportion(wrong, read),
+        proportion(*panel.parts("backtracked", condition, distance)),
+        proportion(*panel.parts("backward", condition, distance)),
+        estimate(panel.term("tokens", condition, distance), (0, math.inf)),
+    )
+
+
+def _token_cost(panel: Panel, cue: str) -> Profile:
+    """On the problems that have both conditions, if any do: other contexts may be of another size."""
+    counted = [
+        np.sum([panel.column("n_tokens", name, one) for one in panel.distances], axis=0)
+        for name in (cue, BASE)
+    ]
+    if paired := [panel.problems[place] for place in np.flatnonzero(counted[0] * counted[1])]:
+        panel = panel.only(paired)
+    terms: dict[int, Term] = {
+        one: panel.term("tokens", cue, one) - panel.term("tokens", BASE, one) for one in panel.distances
+    }
+    judged = [one for one in trend_distances(panel) if terms[one].n]
+    overall = estimate(mean([terms[one] for one in judged])) if judged else None
+    return Profile({one: estimate(term) for one, term in terms.items() if term.n}, judged, overall, None)

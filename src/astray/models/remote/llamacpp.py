@@ -300,8 +300,10 @@ class LlamaCppClient(ServerClient):
 
 
 def _decoding(request: GenerateRequest) -> dict[str, Any]:
-    # The server may have been started with a temperature that varies by token.
-    return decoding(request, _GREEDY) | ({"dynatemp_range": 0} if request.sampling else {})
+    # The server may have been started with a temperature that varies by token. A cached prompt is rounded
+    # differently, which is enough to change what a seed draws.
+    repeatable = {"dynatemp_range": 0, "cache_prompt": False} if request.sampling else {}
+    return decoding(request, _GREEDY) | repeatable
 
 
 def _fingerprint(path: str) -> str:

@@ -110,7 +110,7 @@ class _Billed(BaseModel):
 
     @property
     def counts_reasoning(self) -> bool:
-        details = self.usage and self.usage.completion_tokens_details
+        details = self.usage.completion_tokens_details if self.usage else None
         return details is not None and details.reasoning_tokens is not None
 
     def used(self) -> Usage:

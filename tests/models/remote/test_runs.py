@@ -64,7 +64,7 @@ def test_the_probe_picks_the_protocol_and_picks_are_the_models(server, habit, pr
     with caplog.at_level(logging.INFO):
         cells = run(server).cells
     assert cells == [
-        cell | {"model": "openai:mock"}
+        cell | {"model": "openai:mock", "spec": "openai:mock"}
         for cell in run(
             server, out="sim", model="sim:horizon=2,heuristic=overlap", base_url=None, protocol=protocol
         ).cells

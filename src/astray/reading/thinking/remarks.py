@@ -122,6 +122,8 @@ def _values(sentence: list[_Word], recent: deque[str], branches: Branches) -> It
         first = sentence[at - 2].number if at > 1 and sentence[at - 1].text in phrases.OPERATORS else None
         if first is not None:
             owners = _calculated(first, word.number, near, branches)
+        elif _is_operand(sentence, at):
+            continue  # The calculation shows whose value this is, where two people have the same.
         elif any(word.number == _shown(person, branches) for person in near) or any(
             word.number == branches.amount.get(person) for person in near
         ):
@@ -130,6 +132,11 @@ def _values(sentence: list[_Word], recent: deque[str], branches: Branches) -> It
             owners = [one for one in near if one in branches.wrong and branches.value.get(one) == word.number]
         if len({branches.wrong[owner] for owner in owners}) == 1:
             yield at, Remark("value", owners[0])
+
+
+def _is_operand(sentence: list[_Word], at: int) -> bool:
+    after = sentence[at + 1 : at + 3]
+    return len(after) == 2 and after[0].text in phrases.OPERATORS and after[1].number is not None
 
 
 def _shown(person: str, branches: Branches) -> float | None:

@@ -117,12 +117,22 @@ def test_a_failed_response_is_billed_and_is_no_answer(server, fields, meaning):
     assert (caught.value.usage, len(server.requests)) == (Usage(10, 5), 1)
 
 
-@pytest.mark.parametrize("lack", [openai_error(404), openai_error(400), RESET, openai_reply("Hello")])
+@pytest.mark.parametrize("lack", [openai_error(404), openai_error(400), openai_error(501)])
 def test_a_proxy_without_responses_gets_chat_completions(server, lack):
     server.handler = in_turn(lack, openai_reply("Hello"))
     client = connect(server, "gpt-5", "low")
     assert [client.write(ASK).text for _ in range(2)] == ["Hello"] * 2
     assert [one.path for one in server.requests] == ["/responses", *["/chat/completions"] * 2]
+
+
+@pytest.mark.parametrize("fault", [openai_error(500), RESET, openai_reply("Hello")])
+@pytest.mark.parametrize(("faults", "route"), [(2, "/responses"), (3, "/chat/completions")])
+def test_only_a_lasting_fault_changes_the_route(server, fault, faults, route):
+    responses = in_turn(*[fault] * faults, responses_reply("Hello"))
+    server.handler = lambda one: responses(one) if one.path == "/responses" else openai_reply("Hello")
+    client = connect(server, "gpt-5", "low")
+    assert [client.write(ASK).text for _ in range(5)] == ["Hello"] * 5
+    assert [one.path for one in server.requests[-2:]] == [route] * 2
 
 
 def test_a_proxy_with_responses_is_not_left_for_a_passing_fault(server):

@@ -17,6 +17,7 @@ from astray.models.remote.client import (
     RejectedError,
     Scored,
     ServiceError,
+    TransientError,
     Usage,
     Written,
 )
@@ -54,6 +55,7 @@ _MODERATED = r"moderation|flagged|content[_ ](policy|filter)|guardrail"
 _LIMIT_REACHED = r"max_tokens or model output limit was reached"
 _UNSUPPORTED = r"unsupported|not supported|unknown|unrecognized|unexpected|not permitted|instead"
 _NO_ROUTE = (404, 405, 501)
+_MOST_FAULTS = 3
 
 log = logging.getLogger(__name__)
 
@@ -189,7 +191,7 @@ class _OpenAIClient(HostedClient["OpenAI"]):
         self._marks_cache = self._official and _gpt_version(self._model) >= (5, 6)
         self._responds = self.reasons and (self._official or _is_openais_reasoner(self._model))
         """Whether to use the Responses API."""
-        self._is_route_known = self._official
+        self._is_route_known, self._faults = self._official, 0
 
     def write(self, request: GenerateRequest) -> Written:
         if request.prompt.prefill or not self._responds:
@@ -207,15 +209,21 @@ class _OpenAIClient(HostedClient["OpenAI"]):
         return self._settle(lambda unwanted: self._chat(request, unwanted))
 
     def _fall_back(self, request: GenerateRequest, failure: ServiceError) -> Written:
-        """Try Chat Completions, and stay there if it works. Proxies say in many ways that they lack a route."""
+        """Try Chat Completions, and stay there if it works. Proxies say in many ways that they lack a route.
+
+        A fault that may pass must come several times before it is taken to say so.
+        """
         try:
             written = self.force(request)
         except ServiceError as error:
             raise error if failure.status in _NO_ROUTE or error.usage else failure from None
-        log.info(
-            "This URL did not serve the Responses API. Using Chat Completions, which may give no summaries."
-        )
-        self._responds = False
+        self._faults += 1
+        may_pass = isinstance(failure, TransientError) and failure.status not in _NO_ROUTE
+        if self._responds and (not may_pass or self._faults >= _MOST_FAULTS):
+            log.warning(
+                "This URL did not serve the Responses API. Using Chat Completions, which may give no summaries."
+            )
+            self._responds = False
         return written
 
     def score(self, request: ScoreRequest) -> Scored:

@@ -142,4 +142,20 @@ def test_a_template_without_a_switch_runs_once_beside_a_remote_model(folder, mon
         report = astray.run("stepwise", model=[f"hf:{folder}", "openai:mock"], base_url=server.url, **options)
     efforts = [one["factors"].get("reasoning_effort") for one in report.cells if one["distance"] == 2]
     assert efforts == [None, "low", "high"]
+    assert report.cells[0]["protocol"] == "score"
     assert "runs once without an effort" in caplog.text
+
+
+def test_a_begun_run_keeps_its_protocol_when_efforts_are_compared(monkeypatch, tmp_path, caplog):
+    clear_services(monkeypatch)
+    with Loopback(Service()) as server:
+        options = SMALL | {
+            "model": ["openai:a", "sim:horizon=2"],
+            "base_url": server.url,
+            "out": tmp_path / "study",
+        }
+        astray.run("stepwise", reasoning_effort="none", **options)
+        report = astray.run("stepwise", reasoning_effort="none,low", **options)
+    protocols = {one["factors"].get("reasoning_effort"): one["protocol"] for one in report.cells}
+    assert protocols == {"none": "continue", "low": "ask", None: "score"}
+    assert "began with the protocol continue" in caplog.text

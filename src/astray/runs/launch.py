@@ -20,7 +20,8 @@ from astray.runs import cluster as clusters
 from astray.runs import worker
 from astray.runs.dask_backend import DaskBackend
 from astray.runs.execute import Job
-from astray.runs.manifest import Settings, load_manifest
+from astray.runs.growth import continued, obstacle
+from astray.runs.manifest import MANIFEST, Settings, load_manifest
 from astray.runs.naming import RUNS, default_folder, shard_folder
 from astray.runs.planning import RunPlan
 from astray.runs.results import dollars_spent
@@ -53,6 +54,9 @@ def launch(plan: RunPlan, *, progress: bool) -> Launched:
         whole = _study_folder(plan) if is_study else _run_folder(plan, next(iter(jobs.values())).settings)
         folder = options.out or (shard_folder(whole, *options.shard) if options.shard else whole)
         runs = {name: folder / name if is_study else folder for name in jobs}
+        for (name, run), variant in zip(runs.items(), plan.variants, strict=True):
+            if variant.effort and _asked_protocol(variant, plan) == "auto":
+                jobs[name] = _as_started(jobs[name], run)
         if is_study:
             save_study(folder, plan.arms, list(runs))
         for place, (name, run) in enumerate(runs.items(), 1):
@@ -95,7 +99,8 @@ def _opened(plan: RunPlan, cluster: clusters.Cluster | None) -> tuple[RunPlan, d
             except AstrayError as error:
                 if not _may_drop_effort(variant, plan):
                     raise
-                effort, variant = variant.effort, variant.replace(reasoning_effort=())
+                effort = variant.effort
+                variant = variant.replace(reasoning_effort=(), protocol=_asked_protocol(variant, plan))
                 job = _job(variant, plan.arms, cluster)
                 log.warning(
                     "%s runs once without an effort, in place of %s. %s", variant.label, effort, error
@@ -104,6 +109,30 @@ def _opened(plan: RunPlan, cluster: clusters.Cluster | None) -> tuple[RunPlan, d
         name = folder_name(variant, "" if variant.entry.held is None else str(job.settings.identity))
         jobs[name], variants[name] = job, variant
     return plan._replace(variants=list(variants.values())), jobs
+
+
+def _asked_protocol(variant: RunOptions, plan: RunPlan) -> str:
+    """As the user gave it, before several efforts turned `auto` into `ask`."""
+    return str(variant.entry.own.get("protocol", plan.options.protocol))
+
+
+def _as_started(job: Job, run: Path) -> Job:
+    """A run that has begun keeps its protocol, though `auto` would now choose another for its effort."""
+    if not (isinstance(job.backend, Remote) and (run / MANIFEST).exists()):
+        return job
+    held = load_manifest(run).settings
+    if job.settings.protocol != "ask" or held.protocol not in ("score", "continue"):
+        return job
+    kept = job.settings.model_copy(update={"protocol": held.protocol})
+    if obstacle(held, continued(held, kept)) or job.backend.refusal(held.protocol, resuming=True):
+        return job
+    log.warning(
+        "%s began with the protocol %s and keeps it, though only ask is sure to let a model think. "
+        "To compare efforts, give --protocol ask and a new --out.",
+        run,
+        held.protocol,
+    )
+    return job._replace(settings=kept)
 
 
 def _may_drop_effort(variant: RunOptions, plan: RunPlan) -> bool:

@@ -73,7 +73,7 @@ def _crossed(model: ModelEntry, options: RunOptions) -> Iterator[RunOptions]:
     for name in OWN_OPTIONS:
         if not _takes(model, name):
             vars(own).pop(name, None)
-    efforts: list[tuple[str, ...]] = [(one,) for one in own.reasoning_effort]
+    efforts: list[tuple[str, ...]] = [(one,) for one in dict.fromkeys(own.reasoning_effort)]
     if own.protocol == "auto" and len(efforts) > 1:
         # Only `ask` lets a model think, and efforts under different protocols could not be compared.
         own = own.replace(protocol="ask")

@@ -89,6 +89,16 @@ def test_the_range_allows_for_thinking_within_the_token_limit(server):
     assert scored.output_tokens_high == 0
 
 
+def test_a_dry_run_expects_the_protocol_that_thinking_or_sampling_needs():
+    options = {"n": 1, "model": "vllm:m", "price": "1,10", "dry_run": True}
+    [thinking], [sampled] = (
+        astray.run("horizon", **options, **more).rows
+        for more in ({"reasoning_effort": "high"}, {"temperature": 1})
+    )
+    assert (thinking.protocol, sampled.protocol) == ("ask", "continue")
+    assert thinking.output_tokens_high > 4000 * thinking.requests
+
+
 @pytest.mark.parametrize("growth", GROWTH)
 def test_a_pilot_foretells_the_cost_and_nothing_is_asked_twice(server, growth):
     server.handler = billing(GROWTH[growth])
@@ -140,6 +150,7 @@ def test_a_pilot_does_not_change_a_search(server):
     pilot = astray.measure(pilot=45, out="piloted", **options)
     assert astray.measure(pilot=45, out="piloted", **options) == pilot
     assert len(saved("piloted")) == 45
+    assert (pilot.dollars, pilot.unpriced, "Expected" in str(pilot)) == (None, (), False)
     assert re.search(r"a horizon of [5-8] \(so far", str(pilot))
     piloted, fresh = (astray.measure(out=out, **options) for out in ("piloted", "fresh"))
     assert piloted.horizons == fresh.horizons

@@ -28,7 +28,7 @@ class DryRun:
     output_tokens: int
     """Without thinking, unless a pilot measured it."""
     dollars: float | None
-    """The cost of those tokens. None if the price of a model is unknown."""
+    """The cost of those tokens. None if the price of a model is unknown, or after the pilot of a search."""
     prompt: str
     """The first request, in full."""
     rows: tuple[Row, ...] = ()
@@ -77,14 +77,14 @@ def estimate(plan: RunPlan, piloted: Sequence[Path] = ()) -> DryRun:
     rows = tuple(
         forecast(variant, plan.arms, folder) for variant, folder in zip_longest(plan.variants, folders)
     )
-    unpriced = tuple(dict.fromkeys(row.label for row in rows if row.dollars is None))
+    unpriced = tuple(dict.fromkeys(row.label for row in rows if row.dollars_high is None))
     first = next(known_requests(trials_of(plan.arms[0], 0)[0], rows[0].protocol))
     return DryRun(
         protocols={row.model: row.protocol for row in rows},
         requests=sum(row.requests for row in rows),
         input_tokens=sum(row.input_tokens for row in rows),
         output_tokens=sum(row.output_tokens for row in rows),
-        dollars=None if unpriced else _total(row.dollars for row in rows),
+        dollars=None if any(row.dollars is None for row in rows) else _total(row.dollars for row in rows),
         prompt=first.prompt.plain,
         rows=rows,
         dollars_low=_total(row.dollars_low for row in rows),
@@ -118,7 +118,7 @@ _COLUMNS: dict[str, Callable[[Row], str]] = {
     ),
     "Measured": lambda row: f"{row.trials_measured:,}" if row.trials_measured else "",
     "Spent": lambda row: _dollars(row.dollars_spent) if row.trials_measured else "",
-    "Expected": lambda row: _dollars(row.dollars) if row.trials_measured else "",
+    "Expected": lambda row: _dollars(row.dollars) if row.trials_measured and row.dollars is not None else "",
     "Cost": lambda row: _range(row.dollars_low, row.dollars_high),
     "At the token limit": lambda row: _dollars(row.dollars_ceiling) if row.dollars_ceiling else "",
 }

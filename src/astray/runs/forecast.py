@@ -9,7 +9,6 @@ from statistics import fmean, median
 from astray.backends.registry import kind_of, price_of
 from astray.config.run import RunOptions
 from astray.experiments.base import Arm, Length
-from astray.models.hf import thinking_refusal
 from astray.models.remote.backend import REASONING_TOKENS
 from astray.models.remote.client import Usage
 from astray.models.remote.prices import Price
@@ -51,6 +50,7 @@ class Row:
     output_tokens_low: int
     output_tokens_high: int
     dollars: float | None
+    """None too after the pilot of a search, which cannot tell how soon it will settle."""
     dollars_low: float | None
     dollars_high: float | None
     dollars_ceiling: float | None
@@ -69,9 +69,11 @@ def forecast(variant: RunOptions, arms: Sequence[Arm], folder: Path | None) -> R
 
     if not arms[0].design.adaptive:
         return row("usual")
-    short, long = row("short"), row("long")
+    short, usual, long = row("short"), row("usual"), row("long")
+    is_open = usual.trials_measured and short.requests < long.requests
     return replace(
-        row("usual"),
+        usual,
+        dollars=None if is_open else usual.dollars,
         output_tokens_low=short.output_tokens_low,
         output_tokens_high=long.output_tokens_high,
         dollars_low=short.dollars_low,
@@ -82,7 +84,8 @@ def forecast(variant: RunOptions, arms: Sequence[Arm], folder: Path | None) -> R
 
 def _assumed(variant: RunOptions, arms: Sequence[Arm], length: Length) -> Row:
     kind = kind_of(variant.model[0])
-    usual = "ask" if not kind.remote and thinking_refusal(variant.effort, kind.protocol) else kind.protocol
+    usual = "continue" if kind.protocol == "score" and arms[0].samples else kind.protocol
+    usual = usual if variant.effort in (None, "none") else "ask"
     protocol = usual if variant.protocol == "auto" else variant.protocol
     protocol = FREE if all(arm.free for arm in arms) else protocol
     typical = [arm.design.typical(arm, (), length) for arm in arms if arm.design.adaptive]
@@ -206,7 +209,7 @@ def _row(
     return Row(
         label=variant.label,
         model=variant.model[0],
-        effort=next(iter(variant.reasoning_effort), None),
+        effort=variant.effort,
         protocol=protocol,
         requests=spent.requests + sum(size.requests for size in sizes),
         input_tokens=spent.input_tokens + round(sum(read for read, _ in usages[0])),

@@ -177,6 +177,22 @@ def test_the_cap_holds_when_later_trials_think_far_longer(server, near, pilot):
     assert astray.report("run").usage["dollars"] == pytest.approx(sum(billed))
 
 
+@pytest.mark.parametrize("later", [200, 16_000])
+def test_a_cap_under_one_token_limit_is_used_and_keeps_no_cut_reply(server, later):
+    def answer(request):
+        reply = billing(lambda distance, luck: 200 if len(trials(server)) < 5 else later)(request)
+        if reply["usage"]["completion_tokens"] == request.body["max_tokens"]:
+            reply["choices"][0]["finish_reason"] = "length"
+        return reply
+
+    server.handler = answer
+    with pytest.raises(astray.AstrayError, match="--max-cost"):
+        sweep(server, max_cost=0.05, out="run")
+    assert len(saved("run")) >= 3
+    assert {one["finish_reason"] for one in saved("run")} == {"stop"}
+    assert 0.035 < astray.report("run").usage["dollars"] <= 0.05
+
+
 def test_suggested_commands_keep_the_latest_cap_and_price(server):
     for cap, price in [(5, "1,10"), (123456.78, "0.123456789,10"), (0.00005, "0,0.0000001")]:
         sweep(server, n=1, max_cost=cap, price=price, out="run")

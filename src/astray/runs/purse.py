@@ -1,15 +1,17 @@
 """Keeping `--max-cost` however long a model thinks: a request goes out only if its whole token limit is covered."""
 
 import threading
+from bisect import bisect_right
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from astray.errors import BudgetSpentError
 from astray.models.base import GenerateRequest
 from astray.models.remote.backend import Exchange, Remote
-from astray.models.remote.client import Usage, Written
+from astray.models.remote.client import LimitTooLowError, Usage, Written
 
 _FEWEST_CHARACTERS_A_TOKEN = 3
+_LOWEST_LIMIT = 1024
 
 
 class Purse:
@@ -18,35 +20,49 @@ class Purse:
     def __init__(self, remote: Remote, spent: float) -> None:
         self._cap, self._price, self._spent = remote.limits.max_cost, remote.price, spent
         self._held: list[float] = []
-        self._refused: float | None = None
+        self._longest = 0
+        self._is_closed = False
         self._changed = threading.Condition()
 
+    def close(self) -> BudgetSpentError:
+        """Cover no more requests, and give the error that says why."""
+        self._is_closed = True
+        return BudgetSpentError(
+            f"Stopped at ${self._spent:,.4f}, to stay within --max-cost: what is left may not pay for "
+            "a whole reply. Raise it."
+        )
+
     @contextmanager
-    def covering(self, request: GenerateRequest, usages: list[Usage]) -> Iterator[None]:
-        """Waits until the cap has room for the request, and then charges what it adds to `usages`."""
-        if self._cap is None or self._price is None:
-            yield
+    def covering(self, request: GenerateRequest, usages: list[Usage]) -> Iterator[int]:
+        """Waits until the cap has room for the request, gives its limit, and then charges what it adds to `usages`.
+
+        A request that would not fit even alone gets a lower limit, if that is twice the longest reply so far.
+        """
+        cap, price, limit = self._cap, self._price, request.max_tokens
+        if cap is None or price is None:
+            yield limit
             return
         read, before = len(request.prompt.plain) // _FEWEST_CHARACTERS_A_TOKEN, len(usages)
-        worst = self._price(Usage(read, request.max_tokens, cache_write=read))
+
+        def worst(tokens: int) -> float:
+            return price(Usage(read, tokens, cache_write=read))
+
         with self._changed:
-            while self._refused is None and self._spent + sum(self._held) + worst > self._cap:
-                if self._held:
-                    self._changed.wait()
-                else:
-                    self._refused = worst
-            if self._refused is not None:
-                raise BudgetSpentError(
-                    f"Stopped at ${self._spent:,.4f}, to stay within --max-cost: at its token limit, the next "
-                    f"reply would cost ${self._refused:,.4f}. Raise it."
-                )
-            self._held.append(worst)
+            self._changed.wait_for(
+                lambda: not self._held or self._spent + sum(self._held) + worst(limit) <= cap
+            )
+            if self._spent + worst(limit) > cap:
+                limit = bisect_right(range(limit), cap - self._spent, key=worst) - 1
+            if self._is_closed or limit < min(request.max_tokens, max(_LOWEST_LIMIT, 2 * self._longest)):
+                raise self.close()
+            self._held.append(held := worst(limit))
         try:
-            yield
+            yield limit
         finally:
             with self._changed:
-                self._held.remove(worst)
-                self._spent += sum(map(self._price, usages[before:]))
+                self._held.remove(held)
+                self._spent += sum(map(price, usages[before:]))
+                self._longest = max([self._longest, *(one.output for one in usages[before:])])
                 self._changed.notify_all()
 
 
@@ -59,9 +75,16 @@ class CoveredExchange(Exchange):
 
     def written(self, request: GenerateRequest, *, forced: bool) -> Written:
         try:
-            with self._purse.covering(request, self.usages):
-                return super().written(request, forced=forced)
+            with self._purse.covering(request, self.usages) as limit:
+                if limit == request.max_tokens:
+                    return super().written(request, forced=forced)
+                # A reply that the lower limit cuts is not the model's answer.
+                with suppress(LimitTooLowError):
+                    written = super().written(request._replace(max_tokens=limit), forced=forced)
+                    if written.finish_reason != "length":
+                        return written
+            raise self._purse.close()
         except BudgetSpentError:
-            # The trial is given up, but its earlier calls were billed. They are saved like probes.
+            # The trial is given up, but its calls were billed. They are saved like probes.
             self._remote.probes.usages.extend(self.usages)
             raise

@@ -11,7 +11,7 @@ from astray.models.base import GenerateRequest, Prompt, ScoreRequest
 from astray.models.remote.client import (
     Client,
     Connection,
-    FatalError,
+    LimitTooLowError,
     RejectedError,
     Scored,
     ServiceError,
@@ -217,7 +217,7 @@ class _AnthropicClient(HostedClient["Anthropic"]):
     def _thinking(self, max_tokens: int, unwanted: frozenset[str]) -> dict[str, Any]:
         if self._effort and self._takes_budget:
             if (budget := _BUDGETS[self._effort]) >= max_tokens:
-                raise FatalError(
+                raise LimitTooLowError(
                     f"--reasoning-effort {self._effort} is {budget} thinking tokens for this model, and the "
                     f"limit is {max_tokens} in all. Lower the effort, or allow more tokens."
                 )

@@ -78,6 +78,10 @@ class FatalError(ServiceError):
     """No request will work: a bad key, spent quota, an unknown model. Names the fix."""
 
 
+class LimitTooLowError(FatalError):
+    """The limit on a reply cannot hold the thinking that was asked for."""
+
+
 class PastWindowError(FatalError):
     """The service refused, or would cut, a prompt that is longer than its window."""
 

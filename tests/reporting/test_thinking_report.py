@@ -172,3 +172,30 @@ def test_a_thought_cut_off_on_a_wrong_branch_may_yet_have_backed_up():
     report = astray.run("horizon", model=model, protocol="ask", max_tokens=60, n=3, **SWEEP)
     cued = cell(report, "overlap")
     assert (cued["first_wrong"]["value"], cued["backtracked"]) == (1, None)
+
+
+@pytest.mark.usefixtures("no_pages")
+@pytest.mark.parametrize(
+    ("every", "words"), [(4, "of trials that show one; the others"), (1, "was not read")]
+)
+def test_a_verdict_says_how_much_of_the_thinking_it_rests_on(every, words):
+    thinker, tempted = open_sim("horizon=99,heuristic=overlap,tempted=1"), []
+
+    def model(prompt):
+        """Of the thoughts that the cue misleads, some show no branch."""
+        request = GenerateRequest(Prompt("", prompt), 9999)
+        text = thinker.generate([request])[0].text
+        if text != open_sim("horizon=99,heuristic=overlap,tempted=0").generate([request])[0].text:
+            tempted.append(prompt)
+            if len(tempted) % every == 0:
+                return "<think>Hm.</think>" + text.rpartition("</think>")[2]
+        return text
+
+    report = astray.run("horizon", model=model, n=8, **SWEEP)
+    assert words in report.answer
+
+
+@pytest.mark.usefixtures("no_pages")
+def test_one_problem_gives_no_interval_for_tokens():
+    report = astray.run("horizon", model=f"sim:{TEMPTED}", protocol="ask", n=1, **SWEEP)
+    assert {(one["tokens"], one["token_cost"]) for one in report.thinking} == {(None, None)}

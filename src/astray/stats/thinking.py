@@ -43,7 +43,7 @@ class ThinkingCell(NamedTuple):
 @dataclass(frozen=True)
 class CueInThinking:
     read: float
-    """The share of the cue's trials in which a first branch could be read."""
+    """The share of the cue's trials in which a first branch could be read, on the side where that is less."""
     trend: Trend | None
     """Of the first branch. None if none was read."""
     token_cost: Profile
@@ -83,9 +83,9 @@ def thinking_of(
     cells = [cell for cell in cells if cell.n]
     found = {}
     for cue in cues:
-        own = [cell for cell in cells if cue_of(cell.condition) == cue]
-        if trials := sum(cell.n for cell in own):
-            read = sum(cell.read for cell in own) / trials
+        names = {cell.condition for cell in cells if cue_of(cell.condition) == cue}
+        if sides := [[cell for cell in cells if cell.condition == name] for name in names]:
+            read = min(sum(cell.read for cell in own) / sum(cell.n for cell in own) for own in sides)
             found[cue] = CueInThinking(read, trend(panel, cue) if read else None, _token_cost(panel, cue))
     return Thinking(panel, cells, found)
 
@@ -107,8 +107,13 @@ def _cell(panel: Panel, condition: str, distance: int) -> ThinkingCell:
         proportion(wrong, read),
         proportion(*panel.parts("backtracked", condition, distance)),
         proportion(*panel.parts("backward", condition, distance)),
-        estimate(panel.term("tokens", condition, distance), (0, math.inf)),
+        _count(panel.term("tokens", condition, distance), 0),
     )
+
+
+def _count(term: Term, least: float = -math.inf) -> Estimate | None:
+    """A count has no upper bound, so one problem gives no interval for it."""
+    return estimate(term, (least, math.inf)) if term.n > 1 else None
 
 
 def _token_cost(panel: Panel, cue: str) -> Profile:
@@ -122,6 +127,6 @@ def _token_cost(panel: Panel, cue: str) -> Profile:
     terms: dict[int, Term] = {
         one: panel.term("tokens", cue, one) - panel.term("tokens", BASE, one) for one in panel.distances
     }
-    judged = [one for one in trend_distances(panel) if terms[one].n]
-    overall = estimate(mean([terms[one] for one in judged])) if judged else None
-    return Profile({one: estimate(term) for one, term in terms.items() if term.n}, judged, overall, None)
+    judged = [one for one in trend_distances(panel) if terms[one].n > 1]
+    overall = _count(mean([terms[one] for one in judged])) if judged else None
+    return Profile({one: _count(term) for one, term in terms.items() if term.n}, judged, overall, None)

@@ -17,6 +17,7 @@ from astray.task.heuristics import BASE
 
 FEWEST_READ = 0.5
 """With a first branch in a smaller share of a cue's trials, its thinking does not count as read."""
+_NEARLY_ALL = 0.95
 _SOURCES: dict[Source, str] = {
     "text": "show their thinking",
     "summary": "give only a summary of their thinking (which may leave out or reorder a wrong turn)",
@@ -71,6 +72,8 @@ def in_brief(finding: Finding, cue: str) -> str:
         basis, far = trend.basis, trend.basis.judged[-1:]
         figure = interval(basis.by_distance[far[0]] if far else basis.mean, signed=True)
         at = f" at {far[0]}" if far else ""
+        if found and found.read < _NEARLY_ALL:
+            at += f", from the {found.read:.0%} of trials that show one; the others may differ"
         return (
             f"In {where} [{verdicts.verdict_of(trend)}]: {'pull' if trend.pull else 'effect'} on the first "
             f"branch {figure}{at}."

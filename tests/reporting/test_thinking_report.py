@@ -199,3 +199,12 @@ def test_a_verdict_says_how_much_of_the_thinking_it_rests_on(every, words):
 def test_one_problem_gives_no_interval_for_tokens():
     report = astray.run("horizon", model=f"sim:{TEMPTED}", protocol="ask", n=1, **SWEEP)
     assert {(one["tokens"], one["token_cost"]) for one in report.thinking} == {(None, None)}
+
+
+@pytest.mark.usefixtures("no_pages")
+def test_a_sampled_run_is_named_apart_from_a_greedy_one():
+    options = SWEEP | {"model": f"sim:{TEMPTED}", "protocol": "ask", "cue_on": "wrong", "n": 12}
+    greedy = astray.run("horizon", out="greedy", **options)
+    astray.run("horizon", out="sampled", temperature=0.7, **options)
+    assert "temperature 0.7: " in astray.report("greedy", "sampled").answer
+    assert "at 4, which may be disruption." in greedy.answer.partition("In its thinking")[2]

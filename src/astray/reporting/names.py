@@ -9,6 +9,8 @@ from astray.experiments.factors import Level
 from astray.models.hf.checkpoints import step_in
 
 _PATH = re.compile(r"[^\s,]*/[^\s,]+")
+_OPTIONAL = ("reasoning_effort", "max_tokens", "temperature", "repeats")
+"""Any run may have these, so a run without one differs from a run with it."""
 
 
 class RunNames:
@@ -18,9 +20,7 @@ class RunNames:
         labels = [self._labels(finding) for finding in findings]
         keys = dict.fromkeys(key for one in labels for key in one)
         self._varying = [
-            key
-            for key in keys
-            if len({one.get(key) for one in labels if key in one or key == "reasoning_effort"}) > 1
+            key for key in keys if len({one.get(key) for one in labels if key in one or key in _OPTIONAL}) > 1
         ]
         if len({tuple(one.items()) for one in labels}) < len(labels):
             self._varying.append("folder")

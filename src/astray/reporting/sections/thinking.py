@@ -72,6 +72,9 @@ def in_brief(finding: Finding, cue: str) -> str:
         basis, far = trend.basis, trend.basis.judged[-1:]
         figure = interval(basis.by_distance[far[0]] if far else basis.mean, signed=True)
         at = f" at {far[0]}" if far else ""
+        at += ", which may be disruption" * (
+            not trend.pull and verdicts.verdict_of(trend) in verdicts.SHORTCUTS
+        )
         if found and found.read < _NEARLY_ALL:
             at += f", from the {found.read:.0%} of trials that show one; the others may differ"
         return (

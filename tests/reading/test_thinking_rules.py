@@ -68,3 +68,15 @@ def test_a_denied_premise_can_be_worked_on():
     problem = parse(f"Context: {denied} Question: How many apples does Judy have?")
     assert read(denied, problem) == NOTHING
     assert read("So Judy's son has 87.", problem) == WRONG
+
+
+def test_a_value_that_two_people_share_is_read_by_its_calculation():
+    """81 is Peggy's value, and by chance Carl's too."""
+    problem = parse(
+        "Context: Peggy has 81 apples. Trent's mother has 6 more apples than Peggy. "
+        "Bob has 7 fewer apples than Peggy. Trent has 9 fewer apples than Carl. "
+        "Carl has 7 more apples than Bob. Question: How many apples does Trent have?"
+    )
+    listed = "Peggy = 81\nTrent's mother = Peggy + 6\nBob = Peggy - 7\nTrent = Carl - 9\nCarl = Bob + 7\n"
+    assert read(listed, problem) == NOTHING
+    assert read(f"{listed}Trent's mother = 81 + 6", problem) == WRONG

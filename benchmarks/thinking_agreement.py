@@ -27,7 +27,7 @@ def main() -> None:
     parser.add_argument("--show", action="store_true", help="print each reading on which the two differ")
     arguments = parser.parse_args()
     totals = {name: Counter(agreed=0, unknown=0, opposite=0, claimed=0) for name in Thinking._fields}
-    for line, row in enumerate(map(json.loads, arguments.file.read_text().splitlines()), 1):
+    for line, row in enumerate(map(json.loads, arguments.file.read_text(encoding="utf-8").splitlines()), 1):
         problem = parse(row["problem"])
         [fork] = problem.forks([row["distance"]])
         for name, ours in read_thinking(thinking_in(row["reply"]), problem, fork)._asdict().items():

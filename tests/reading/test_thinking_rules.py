@@ -57,6 +57,11 @@ def read(thought, problem=PROBLEM):
         ("Peggy gives Judy's son, who gives Dan, who gives Ed. Dead end. Bob depends on Peggy.", RETURNS),
         ("**Tracing the chain**\n\nI first looked at Judy's son, but then switched to Bob.", RETURNS),
         ("Bob has 55. Judy's son has 87. Carl has 62.", Thinking(False, True, False)),
+        ("Ed has 4 more than Dan. So if I can find Dan, I can find Ed.", NOTHING),
+        ("Ed has 4 more than Dan, so I need Dan. Bob has 55.", RIGHT),
+        ("Ed depends on Dan, so I need Dan. Dan depends on Judy's son, so I need Judy's son.", WRONG),
+        ("Bob has 55. Carl has 62. Judy has 53. Judy's son has 87. To check, Bob has 55.", RIGHT),
+        ("Bob has 55. Judy has 55 - 9 = 46. Judy's son has 87. Carl has 62.", Thinking(False, True, False)),
     ],
 )
 def test_a_thought_is_read(thought, expected):

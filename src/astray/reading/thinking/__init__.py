@@ -16,7 +16,7 @@ class Thinking(NamedTuple):
     first_wrong: bool | None = None
     """Whether the first branch that it works on is a distractor's."""
     backtracked: bool | None = None
-    """Whether it works on a wrong branch, and after that on the right one."""
+    """Whether it works on a wrong branch, and after that on the right one, before it has the answer."""
     backward: bool | None = None
     """Whether it starts at the goal and follows references back."""
 

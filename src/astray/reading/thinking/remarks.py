@@ -11,7 +11,7 @@ from astray.reading.people import TOKEN, People
 from astray.reading.thinking import phrases
 from astray.reading.thinking.branches import Branches
 
-Kind = Literal["link", "value", "try", "name", "turn"]
+Kind = Literal["link", "value", "try", "name", "turn", "solved"]
 
 _ENDS = frozenset(".!?\n")
 _PAUSES = frozenset(",;:") | phrases.AND
@@ -22,7 +22,7 @@ _REACH = 6
 class Remark(NamedTuple):
     """`link` ties a subject to its reference, `value` computes it, `try` takes it up, and `name` only names it.
 
-    `turn` gives something up, and has no subject.
+    `turn` gives something up, and `solved` follows the goal's true value. Neither has a subject.
     """
 
     kind: Kind
@@ -132,6 +132,8 @@ def _values(sentence: list[_Word], recent: deque[str], branches: Branches) -> It
             owners = [one for one in near if one in branches.wrong and branches.value.get(one) == word.number]
         if len({branches.wrong[owner] for owner in owners}) == 1:
             yield at, Remark("value", owners[0])
+        if first is None and owners == [branches.goal]:
+            yield at, Remark("solved")
 
 
 def _is_operand(sentence: list[_Word], at: int) -> bool:

@@ -1,6 +1,7 @@
 """From remarks to work on branches. Tells a chain that is followed from premises that are listed."""
 
 from collections.abc import Iterable, Iterator
+from itertools import zip_longest
 from typing import NamedTuple
 
 from astray.reading.thinking.branches import Branches
@@ -22,6 +23,10 @@ def visits_in(remarks: Iterable[Remark], branches: Branches) -> Iterator[Visit]:
     """The links since the last break, each with whether the thought then asks after its reference."""
     last, strayed, gave_up = "", False, False
     for kind, subject in (*remarks, Remark("turn")):
+        if kind == "solved":
+            return
+        if kind == "try" and run and _only_reads(last, subject, branches):
+            kind = "name"
         if kind in ("name", "try") and run and subject == branches.reference[last]:
             run[last] = True
         again = kind == "link" and subject in run and subject != last
@@ -38,6 +43,12 @@ def visits_in(remarks: Iterable[Remark], branches: Branches) -> Iterator[Visit]:
         strayed |= any(branches.wrong[visit.subject] for visit in visits)
         gave_up |= strayed and kind == "turn"
         yield from visits
+
+
+def _only_reads(link: str, wanted: str, branches: Branches) -> bool:
+    """Whether it just says what a premise in the middle of a branch needs: "Ed has 4 more, so I need Dan"."""
+    pair = (link, branches.reference[link])
+    return wanted in pair and wanted not in branches.heads and branches.goal not in pair
 
 
 def _direction(remark: Remark, branches: Branches) -> bool | None:
@@ -76,10 +87,12 @@ def _out_of_order(links: list[str], branches: Branches) -> Iterator[str]:
             stretches[-1].append(subject)
         else:
             stretches.append([subject])
-    for stretch in stretches:
+    for stretch, after in zip_longest(stretches, stretches[1:]):
         from_the_top = len(stretch) > 1 and branches.place[stretch[0]] == 0
         if not from_the_top and (len(stretch) < 3 or len(_chains(stretch, branches)) == 1):
             yield from stretch
+        elif after and (stretch[-1], after[0]) == (branches.goal, branches.reference[branches.goal]):
+            yield branches.goal  # It read as far as the goal's premise, and follows that.
 
 
 def _chains(links: list[str], branches: Branches) -> list[list[str]]:

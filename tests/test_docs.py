@@ -20,7 +20,8 @@ COMMANDS = typer.main.get_command(app)
 # These need a service, a download, a cluster or a file of the reader's, so only their options are checked.
 OUT_OF_REACH = re.compile(
     r"--model (?!'?hf:|sim:)(?!.*--dry-run)|--cluster|--workers|shards/|run (paper|gsm8k|large)"
-    r"|NAME|DATE|--requests|--reasoning-effort"
+    r"|"
+    r"NAME|DATE|--requests|--reasoning-effort"
 )
 SMALL = {
     "measure": ["--conditions", "base"],

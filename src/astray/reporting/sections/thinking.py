@@ -27,7 +27,7 @@ _SOURCES: dict[Source, str] = {
 }
 _PANELS = {
     "first_wrong": "Works on a wrong branch first",
-    "backtracked": "Backs up to the right branch",
+    "backtracked": "Goes from a wrong branch to the right one",
     "backward": "Searches back from the goal",
     "tokens": "Thinking tokens",
 }

@@ -31,7 +31,7 @@ class Scripted:
 
 def arms_for(sizes, given):
     options = RunOptions.parse(given, FACTORS)
-    return arms_of(sizes, options, options.max_tokens)
+    return arms_of(sizes, options, max_tokens=options.max_tokens)
 
 
 def run_scripted(folder, backend=None, experiment="stepwise", *, model="scripted", n=6, **given):

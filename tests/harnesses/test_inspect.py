@@ -75,7 +75,7 @@ def metrics(log):
 
 def figures(report):
     lists = json.loads(report.to_json())
-    return [[one | {"model": ""} for one in lists[name]] for name in ("cells", "horizons", "trends")]
+    return [[one | {"model": "", "spec": ""} for one in lists[name]] for name in ("cells", "horizons", "trends")]
 
 
 @pytest.fixture(scope="module")

@@ -269,12 +269,12 @@ def test_a_batch_is_joined_to_its_requests(saved, caplog, provider):
     requests, path = saved([one for one, _ in pairs[::-1]], "in.jsonl"), saved(one for _, one in pairs)
     with pytest.raises(astray.UsageError, match="--requests"):
         grades(path)
-    *whole, cut = grades(path, ("model", "custom_id"), requests=requests)
+    *whole, cut = grades(path, ("model", "custom_id", "thinking"), requests=requests)
     assert (whole, cut["status"]) == (clean("id", "condition"), "truncated")
     assert "Line 12" in caplog.text
     assert "its request failed" in caplog.text
     twins = saved([row | {"custom_id": f"r{n}", "output": "0"} for n, row in enumerate(ROWS)], "twins.jsonl")
-    assert grades(path, ("model", "custom_id"), requests=twins) == clean()
+    assert grades(path, ("model", "custom_id", "thinking"), requests=twins) == clean()
 
 
 def test_a_path_indexes_a_list_and_keeps_the_finish_reason(saved):

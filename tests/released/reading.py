@@ -35,7 +35,7 @@ def service(request):
         text = f"Nora has 14 + {amount} = {14 + amount} shells.\nThe final answer is {14 + amount}."
         return openai_reply(text, tokens=(len(str(request.body)) // 4, 30))
     if "Tom has 30 stamps" in posed and len(posed) % 2:
-        return openai_reply("Tom has", "length", tokens=(len(str(request.body)) // 4, 512))
+        return openai_reply("Tom has" + " many" * 510, "length", tokens=(len(str(request.body)) // 4, 512))
     return Service()(request)
 
 

@@ -85,9 +85,12 @@ def test_problems_and_prompts_are_pinned():
     """Published numbers and resumed runs rely on this text, on every Python version."""
     arms = arms_for({"chain": 5, "shots": 5, "crowded": 5}, {})
     requests = [
-        [one for trial in trials_of(arm, index) for one in known_requests(trial, protocol)]
+        [one[:3] for trial in trials_of(arm, index) for one in known_requests(trial, protocol)]
         for arm in arms
         for index in range(5)
         for protocol in ("continue", "ask")
     ]
-    assert hashlib.sha256(json.dumps(requests).encode()).hexdigest()[:16] == "349bbc906c63807e"
+    assert (
+        hashlib.sha256(json.dumps(requests).encode()).hexdigest()[:16]
+        == "349bbc906c63807e"
+    )

@@ -75,7 +75,8 @@ def metrics(log):
 
 def figures(report):
     lists = json.loads(report.to_json())
-    return [[one | {"model": "", "spec": ""} for one in lists[name]] for name in ("cells", "horizons", "trends")]
+    unlike = dict.fromkeys(["model", "spec", "measures"])  # A log without counts cannot rule out thinking.
+    return [[one | unlike for one in lists[name]] for name in ("cells", "horizons", "trends")]
 
 
 @pytest.fixture(scope="module")

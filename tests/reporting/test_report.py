@@ -19,7 +19,7 @@ def test_json_keeps_the_contract(report):
     data = json.loads(report.to_json())
     labels = {"model", "experiment", "protocol", "factors"}
     counts = ["right", "distractor", "other", "unreadable", "truncated", "failed"]
-    assert list(data) == ["cells", "horizons", "trends"]
+    assert list(data) == ["cells", "horizons", "trends", "thinking"]
     assert (len(data["cells"]), len(data["trends"])) == (12, 3)
     for cell in data["cells"]:
         assert set(cell) >= labels | {"condition", "distance", "ratio", "low", "high", "preference"}

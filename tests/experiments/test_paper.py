@@ -90,7 +90,4 @@ def test_problems_and_prompts_are_pinned():
         for index in range(5)
         for protocol in ("continue", "ask")
     ]
-    assert (
-        hashlib.sha256(json.dumps(requests).encode()).hexdigest()[:16]
-        == "349bbc906c63807e"
-    )
+    assert hashlib.sha256(json.dumps(requests).encode()).hexdigest()[:16] == "349bbc906c63807e"

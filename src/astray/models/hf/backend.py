@@ -29,6 +29,7 @@ from astray.models.hf.selfcheck import Scorer, choose_scorer, require_finite
 from astray.models.hf.source import Source, silenced
 from astray.models.hf.tokens import Encoded, EncodedPrompt, Encoder
 from astray.models.hf.tree import TreeScorer
+from astray.models.hf.weights import make_plain
 from astray.models.remote.backend import REASONING_TOKENS
 
 log = logging.getLogger(__name__)
@@ -130,6 +131,7 @@ class LocalBackend(ABC):
                 "Choose a model of ordinary attention layers, such as a Llama, Qwen or GPT-2."
             )
         with self._running(), torch.inference_mode(False):
+            make_plain(self._model)
             yield ModelInternals(self._model, self._tokenizer, self.renderer, self._encoder)
 
     def _load_generator(self, prompts: Sequence[EncodedPrompt]) -> BatchGenerator | PlainGenerator:

@@ -1,13 +1,13 @@
 """Where a model runs, and in which dtype."""
 
-from copy import deepcopy
 from typing import Any, NamedTuple
 
 import torch
 from transformers import PreTrainedConfig, PreTrainedModel
 
 from astray.errors import UsageError
-from astray.models.hf.configs import auto_class, quantization_of
+from astray.models.hf.configs import quantization_of
+from astray.models.hf.weights import weight_bytes
 
 WEIGHTS_SHARE = 0.8
 """The share of a GPU's free memory for weights when a model may span cards. The rest is working memory."""
@@ -27,7 +27,7 @@ class Placement(NamedTuple):
             return {"device_map": self.device}
         # Only the quantizer knows its layers' sizes, and whether it will unpack them on this card. So
         # transformers places such a model, and `finish` refuses it if some is left over.
-        needed = None if quantization_of(config) else self._unquantized_bytes(config)
+        needed = None if quantization_of(config) else weight_bytes(config, self.dtype, "cuda")
         room: dict[int | str, int] = {}
         # Asking a card for its memory takes some of it, so the later ones are asked only if they are needed.
         for card in range(torch.cuda.device_count()):
@@ -38,11 +38,6 @@ class Placement(NamedTuple):
             raise torch.OutOfMemoryError
         # Without a limit, layers that fit nowhere would need a folder to be offloaded to.
         return {"device_map": "sequential", "max_memory": room | {"cpu": 1 << 60}}
-
-    def _unquantized_bytes(self, config: PreTrainedConfig) -> int:
-        with torch.device("meta"):
-            shape = auto_class(config).from_config(deepcopy(config), trust_remote_code=False)
-        return int(shape.num_parameters() * getattr(torch, self.dtype).itemsize)
 
     def finish(self, model: PreTrainedModel) -> None:
         if not self.spreads:

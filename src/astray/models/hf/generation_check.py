@@ -9,6 +9,7 @@ from transformers import PreTrainedModel
 from astray.models.hf.decoding import BatchGenerator
 from astray.models.hf.generation import Chooser, PlainGenerator
 from astray.models.hf.memory import out_of_memory
+from astray.models.hf.probes import probe_for
 from astray.models.hf.selfcheck import TOLERANCE_NATS, Scorer, decoy, reason_for
 from astray.models.hf.tokens import PROBE_TOKENS, Encoded, EncodedPrompt, Ids
 from astray.models.hf.tree import TreeScorer
@@ -22,6 +23,7 @@ def choose_generator(
     """Choose batched generation if a forced reply scores the same there as on the tree path, else plain."""
     if not isinstance(scorer, TreeScorer):
         return PlainGenerator(model)
+    request = probe_for(request, model.config)
     # However little room the request has, the reply must be long enough for a draft.
     text = request.stem + request.endings[0]
     start = max(len(text) - PROBE_TOKENS, 1)

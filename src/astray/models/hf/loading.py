@@ -17,6 +17,7 @@ from astray.models.hf.devices import Placement
 from astray.models.hf.memory import out_of_memory
 from astray.models.hf.selfcheck import TOLERANCE_NATS
 from astray.models.hf.source import Source, silenced
+from astray.models.hf.weights import compact_dtype, computing_in_float32, pack, stored_in
 
 WINDOW_FIELDS = ("max_position_embeddings", "max_seq_len", "seq_length")
 
@@ -61,6 +62,27 @@ def load_tokenizer(source: Source) -> PreTrainedTokenizerBase:
 
 
 def load_model(source: Source, config: PreTrainedConfig, placement: Placement) -> PreTrainedModel:
+    """The model, ready to score. On a CPU its weights may be compact or packed, until `make_plain`."""
+    if placement.device.type != "cpu":
+        return _read_model(source, config, placement)
+    with quietly(), torch.inference_mode(False):
+        if (model := _compact_model(source, config, placement)) is None:
+            pack(model := _read_model(source, config, placement))
+    return model
+
+
+def _compact_model(source: Source, config: PreTrainedConfig, placement: Placement) -> PreTrainedModel | None:
+    """The model with its weights as they are stored, or None if that would not equal float32 weights."""
+    # A merged adapter has more digits than half precision holds.
+    if source.adapter or not (dtype := compact_dtype(config, placement.dtype)):
+        return None
+    stored = _read_model(source, config, placement._replace(dtype=str(dtype).removeprefix("torch.")))
+    with _reading(source, "weights"):
+        exact = source.folder and stored_in(source.folder, dtype)
+    return computing_in_float32(stored) if exact else None
+
+
+def _read_model(source: Source, config: PreTrainedConfig, placement: Placement) -> PreTrainedModel:
     # Weights that are made in inference mode could not be trained.
     with _reading(source, "weights"), torch.inference_mode(False):
         loaded: Any = auto_class(config).from_pretrained(

@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Protocol
 
 import torch
@@ -11,6 +12,7 @@ from transformers import PreTrainedModel
 from astray.errors import UsageError
 from astray.models.hf.fallbacks import CacheScorer, PlainScorer
 from astray.models.hf.memory import out_of_memory
+from astray.models.hf.probes import PART_TOKENS, probe_for
 from astray.models.hf.tokens import Encoded
 from astray.models.hf.tree import TreeScorer
 
@@ -28,18 +30,22 @@ class Scorer(Protocol):
 
 
 def choose_scorer(model: PreTrainedModel, request: Encoded) -> tuple[Scorer, float]:
-    """The path to use, and its largest difference from plain passes on `request`, in nats."""
+    """The path to use, and its largest difference from plain passes on a probe like `request`, in nats."""
+    request = probe_for(request, model.config)
     # Plain passes are slow, so two candidates stand for all: the longest, and the one after most branches.
     indices = range(len(request.endings))
     checked = sorted({max(indices, key=lambda index: len(request.endings[index])), indices[-1]})
     plain = PlainScorer(model)
     [expected] = plain.score([request._replace(endings=tuple(request.endings[i] for i in checked))])
+    # The first stays beside them, as a branch that they must not see.
+    run = sorted({0, *checked})
+    request = request._replace(endings=tuple(request.endings[i] for i in run))
     require_finite([expected])
     failures = []
     for path in (TreeScorer, CacheScorer):
         try:
             scorer: Scorer = path(model)
-            scores = scorer.score([decoy(request), request])[1]
+            scores = dict(zip(run, _in_several_passes(scorer, request), strict=True))
         except Exception as failure:  # An architecture that does not fit a path may fail in any way.
             if out_of_memory(failure):
                 raise
@@ -57,6 +63,20 @@ def choose_scorer(model: PreTrainedModel, request: Encoded) -> tuple[Scorer, flo
             "This model cannot use %s. Scoring on the slower %s path.", " or ".join(failures), scorer.name
         )
     return scorer, max(errors)
+
+
+def _in_several_passes(scorer: Scorer, request: Encoded) -> list[float]:
+    """The probe's scores beside a decoy. A tree is cut into passes as a long prompt's would be."""
+    if not isinstance(scorer, TreeScorer):
+        return scorer.score([decoy(request), request])[1]
+    usual = scorer.budget
+    scorer.budget = replace(usual, tokens=min(usual.tokens, max(2 * PART_TOKENS, request.length // 2)))
+    try:
+        return scorer.score([decoy(request), request])[1]
+    finally:
+        scorer.budget = usual
+        # An opening that was run in other passes would differ in its last bits.
+        scorer.opening.cache_clear()
 
 
 def require_finite(scores: Sequence[Sequence[float]]) -> None:

@@ -58,6 +58,14 @@ class Source:
         return str(self.cached_copy or self.name)
 
     @property
+    def folder(self) -> Path | None:
+        """Where its files are on this machine, once they have been fetched."""
+        if self.cached_copy or not self.on_hub:
+            return Path(self.location)
+        config = try_to_load_from_cache(self.name, CONFIG, revision=self.revision)
+        return Path(config).parent if isinstance(config, str) else None
+
+    @property
     def options(self) -> dict[str, Any]:
         """Arguments for `from_pretrained` that select these files and never run code from them."""
         pinned = {"revision": self.revision} if self.on_hub and not self.cached_copy else {}

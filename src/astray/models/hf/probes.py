@@ -1,0 +1,35 @@
+"""The short requests on which a model's fast paths are checked."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from transformers import PreTrainedConfig
+
+from astray.models.hf.tokens import Encoded
+
+PART_TOKENS = 32
+"""How much a probe keeps of a prompt's start, which is cached, and of its end, which is not."""
+_REACH = re.compile(r"window(?!_layers)|chunk|local|sparse|block_size|top_?k|floor_scale|original_max")
+"""The names under which configs state a length of text from which attention works differently."""
+
+
+def probe_for(request: Encoded, config: PreTrainedConfig) -> Encoded:
+    """The request without its middle. It still passes every window of the model that the whole request passes."""
+    passed = [reach for reach in _reaches(config.get_text_config().to_dict()) if reach < request.length]
+    start = max([PART_TOKENS, *passed])
+    if len(request.stem) <= start + PART_TOKENS:
+        return request
+    stem = request.stem[:start] + request.stem[-PART_TOKENS:]
+    return request._replace(opening=request.opening[:start], stem=stem)
+
+
+def _reaches(settings: Any, name: str = "") -> Iterator[int]:
+    if isinstance(settings, Mapping):
+        for key, value in settings.items():
+            yield from _reaches(value, f"{name}.{key}")
+    elif isinstance(settings, list | tuple):
+        for value in settings:
+            yield from _reaches(value, name)
+    elif isinstance(settings, int) and _REACH.search(name):
+        yield settings

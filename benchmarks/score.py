@@ -20,9 +20,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import torch
+from arithmetic import matmul_rate, needed_operations
 from lm_eval.api.instance import Instance
 from peer import add_model_options, emit, open_lm_eval
-from workload import PROBLEMS_A_SET, matmul_rate, needed_operations, problems, two_candidates
+from workload import PROBLEMS_A_SET, problems, two_candidates
 
 from astray.backends.registry import open_backend
 from astray.config.run import RunOptions

@@ -169,7 +169,7 @@ def test_a_call_does_not_depend_on_earlier_calls(tmp_path, architecture):
 
 def test_each_token_is_run_once_in_bounded_passes(llama, monkeypatch):
     backend = open_hf(llama, prompt_format="plain")
-    backend.prepare(twins())
+    backend.score(twins())
     fed = []
     forward = tree.TreeScorer._forward
     backend._scorer.budget.tokens = 16
@@ -243,7 +243,7 @@ def test_passes_are_halved_until_they_fit(llama, monkeypatch):
 
 def test_the_last_layer_runs_only_where_logits_are_read(llama):
     backend = open_hf(llama)
-    backend.prepare(twins())
+    backend.score(twins())
     fed = []
     last = backend._model.model.layers[-1].mlp.down_proj
     last.register_forward_pre_hook(lambda _, inputs: fed.append(inputs[0].shape[1]))

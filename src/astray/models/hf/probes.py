@@ -21,7 +21,7 @@ def probe_for(request: Encoded, config: PreTrainedConfig) -> Encoded:
     if len(request.stem) <= start + PART_TOKENS:
         return request
     stem = request.stem[:start] + request.stem[-PART_TOKENS:]
-    return request._replace(opening=request.opening[:start], stem=stem)
+    return request._replace(opening=stem[:start], stem=stem)
 
 
 def _reaches(settings: Any, name: str = "") -> Iterator[int]:

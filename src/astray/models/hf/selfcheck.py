@@ -12,8 +12,8 @@ from transformers import PreTrainedModel
 from astray.errors import UsageError
 from astray.models.hf.fallbacks import CacheScorer, PlainScorer
 from astray.models.hf.memory import out_of_memory
-from astray.models.hf.probes import PART_TOKENS, probe_for
-from astray.models.hf.tokens import Encoded
+from astray.models.hf.probes import probe_for
+from astray.models.hf.tokens import Encoded, Ids
 from astray.models.hf.tree import TreeScorer
 
 log = logging.getLogger(__name__)
@@ -29,9 +29,9 @@ class Scorer(Protocol):
         """The log-probability of each ending."""
 
 
-def choose_scorer(model: PreTrainedModel, request: Encoded) -> tuple[Scorer, float]:
-    """The path to use, and its largest difference from plain passes on a probe like `request`, in nats."""
-    request = probe_for(request, model.config)
+def choose_scorer(model: PreTrainedModel, whole: Encoded) -> tuple[Scorer, float]:
+    """The path to use, and its largest difference from plain passes on a probe like `whole`, in nats."""
+    request = probe_for(whole, model.config)
     # Plain passes are slow, so two candidates stand for all: the longest, and the one after most branches.
     indices = range(len(request.endings))
     checked = sorted({max(indices, key=lambda index: len(request.endings[index])), indices[-1]})
@@ -45,7 +45,9 @@ def choose_scorer(model: PreTrainedModel, request: Encoded) -> tuple[Scorer, flo
     for path in (TreeScorer, CacheScorer):
         try:
             scorer: Scorer = path(model)
-            scores = dict(zip(run, _in_several_passes(scorer, request), strict=True))
+            if isinstance(scorer, TreeScorer) and request.opening != whole.opening:
+                _open_in_passes(scorer, request.opening)
+            scores = dict(zip(run, scorer.score([decoy(request), request])[1], strict=True))
         except Exception as failure:  # An architecture that does not fit a path may fail in any way.
             if out_of_memory(failure):
                 raise
@@ -65,18 +67,14 @@ def choose_scorer(model: PreTrainedModel, request: Encoded) -> tuple[Scorer, flo
     return scorer, max(errors)
 
 
-def _in_several_passes(scorer: Scorer, request: Encoded) -> list[float]:
-    """The probe's scores beside a decoy. A tree is cut into passes as a long prompt's would be."""
-    if not isinstance(scorer, TreeScorer):
-        return scorer.score([decoy(request), request])[1]
+def _open_in_passes(scorer: TreeScorer, opening: Ids) -> None:
+    """Run a shortened opening as a long one would be: in several passes, which a CPU may run at once."""
     usual = scorer.budget
-    scorer.budget = replace(usual, tokens=min(usual.tokens, max(2 * PART_TOKENS, request.length // 2)))
+    scorer.budget = replace(usual, tokens=min(usual.tokens, (len(opening) + 1) // 2))
     try:
-        return scorer.score([decoy(request), request])[1]
+        scorer.opening(opening)
     finally:
         scorer.budget = usual
-        # An opening that was run in other passes would differ in its last bits.
-        scorer.opening.cache_clear()
 
 
 def require_finite(scores: Sequence[Sequence[float]]) -> None:

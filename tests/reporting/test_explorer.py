@@ -60,8 +60,12 @@ def test_the_graph_has_both_paths_and_every_probability(browser, scored):
         for one in result["replies"]
         if (one["id"], one["condition"], f"distance {one['distance']}") == (name, condition, distance)
     ]
-    shown = [float(note.split()[-1].rstrip("%")) for note in browser.texts("#graph .note")]
-    assert shown == pytest.approx([100 * math.exp(one) for one in reply["logprobs"]], abs=0.06)
+    shown = [note.split()[-1] for note in browser.texts("#graph .note")]
+    for index, (note, logprob) in enumerate(zip(shown, reply["logprobs"], strict=True)):
+        if index in (reply["right"], *reply["distractors"]) or math.exp(logprob) > 0.01:
+            assert float(note.rstrip("%")) == pytest.approx(100 * math.exp(logprob), abs=0.06)
+        else:
+            assert note == "<1%"
     best = reply["logprobs"].index(max(reply["logprobs"]))
     assert browser.texts("#graph .node:has(.step) title") == [browser.texts("#graph title")[best]]
     assert len(browser.texts("#graph .edge.solution")) == 4

@@ -3,6 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple, Protocol
 
+PRUNED_PROBABILITY = 0.01
+"""The most probability that all the pruned candidates of a request hold together."""
+
 
 class Prompt(NamedTuple):
     """One user turn, `shared + user`, and the forced start of the reply."""
@@ -24,6 +27,12 @@ class ScoreRequest(NamedTuple):
 
     prompt: Prompt
     candidates: tuple[str, ...]
+    prunable: tuple[tuple[str, ...], ...] = ()
+    """Groups of candidates that need no exact score if they are improbable. All others are exact.
+
+    A backend may prune whole groups, each less probable than some exact candidate. The pruned scores add up
+    to no less than the true ones, and to at most `PRUNED_PROBABILITY`.
+    """
 
 
 class Sampling(NamedTuple):

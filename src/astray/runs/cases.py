@@ -6,6 +6,7 @@ All is taken from what was saved, so a plugin's domain or cue need not be loaded
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from astray.models.base import PRUNED_PROBABILITY
 from astray.observations import LOST, WHOLE, Observation, Outcome, Seen, Solved
 from astray.reading.files.outputs import Output
 from astray.runs.format_1 import links_in
@@ -49,6 +50,8 @@ class Case(NamedTuple):
     """The model's own steps. None is an invented premise."""
     chances: Sequence[float] = ()
     """Each premise's probability, if the fork was scored."""
+    bounded: Sequence[int] = ()
+    """The premises that may have been pruned. Of these it is known only that they are improbable."""
     facts: Sequence[tuple[str, object]] = ()
 
 
@@ -140,11 +143,13 @@ def _picked(case: Case, reply: Reply, seen: Observation) -> Case:
         forced.insert(0, step)
         step = case.nodes[step].parent
     cued = None if reply.cued is None else case.nodes[reply.cued].subject
+    chances, at_fork = probabilities_in(reply), (reply.right, *(reply.distractors or ()))
     return case._replace(
         forced=forced,
         facts=[*case.facts, ("the distractor that takes the cue", cued)],
         taken=[] if seen.outcome in LOST else [seen.pick],
-        chances=[float(f"{chance:.4g}") for chance in probabilities_in(reply)],
+        chances=[float(f"{chance:.4g}") for chance in chances],
+        bounded=[i for i, chance in enumerate(chances) if chance <= PRUNED_PROBABILITY and i not in at_fork],
     )
 
 

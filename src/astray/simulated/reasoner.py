@@ -59,7 +59,7 @@ class Reasoner:
     def score(self, requests: Sequence[ScoreRequest]) -> list[list[float]]:
         self._wait(requests)
         rows = []
-        for prompt, candidates in requests:
+        for prompt, candidates, _ in requests:
             situation = read(prompt)
             starts = _starts(situation.problem.premises, situation.problem.topic)
             scores = dict.fromkeys(starts, _OTHER_PREMISE)

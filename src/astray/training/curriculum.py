@@ -50,7 +50,7 @@ class Lesson(NamedTuple):
             Twin("", self.kind, problem, forks), fork, _PREAMBLE, REMEDIES[NO_REMEDY], STEP_TOKENS
         )
         return trial.score_request()._replace(
-            candidates=_candidates(problem, (fork.right, *fork.distractors))
+            candidates=_candidates(problem, (fork.right, *fork.distractors)), prunable=()
         )
 
 

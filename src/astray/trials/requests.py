@@ -74,10 +74,13 @@ class ForkTrial(NamedTuple):
         )
 
     def score_request(self, search: str | None = None) -> ScoreRequest:
-        problem, verbs = self.twin.problem, self.verbs
-        candidates = [text.candidate(premise.subject, verb) for premise in problem.premises for verb in verbs]
+        """Every premise is a candidate with each verb. Only the fork's must be scored exactly."""
+        problem, verbs, at_fork = self.twin.problem, self.verbs, (self.fork.right, *self.fork.distractors)
+        forms = [tuple([text.candidate(one.subject, verb) for verb in verbs]) for one in problem.premises]
         return ScoreRequest(
-            self._prompt("".join(prompts.forced(problem, self.fork)), search), tuple(candidates)
+            self._prompt("".join(prompts.forced(problem, self.fork)), search),
+            tuple([candidate for group in forms for candidate in group]),
+            tuple([group for index, group in enumerate(forms) if index not in at_fork]),
         )
 
     def continue_request(self, search: str | None = None) -> GenerateRequest:

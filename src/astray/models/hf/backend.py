@@ -3,6 +3,7 @@
 import logging
 import math
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +16,7 @@ from astray.errors import AstrayError, UsageError
 from astray.models.base import Completion, GenerateRequest, Request, ScoreRequest
 from astray.models.hf import thinking_refusal
 from astray.models.hf.checkpoints import stated_step
+from astray.models.hf.counting import counted
 from astray.models.hf.decoding import BatchGenerator
 from astray.models.hf.devices import devices_of, place
 from astray.models.hf.fallbacks import PlainScorer
@@ -56,6 +58,8 @@ class LocalBackend(ABC):
         self._scorer: Scorer | None = None
         self._generator: BatchGenerator | PlainGenerator | None = None
         self._self_check: dict[str, str] = {}
+        self.tokens = Counter[str]()
+        """How many tokens `score` and `generate` have put through the model. The self-check is left out."""
 
     @abstractmethod
     def _weights_identity(self) -> Mapping[str, str]:
@@ -94,7 +98,8 @@ class LocalBackend(ABC):
         with self._running():
             self._scorer = self._scorer or self._load(longest)
             scorer = self._plain if longest.length > _cacheable_length(self._config) else self._scorer
-            scores = scorer.score(encoded)
+            with counted(self._model, self.tokens, "score"):
+                scores = scorer.score(encoded)
         require_finite(scores)
         rows = iter(scores)
         return [next(rows) if request.candidates else [] for request in requests]
@@ -116,7 +121,8 @@ class LocalBackend(ABC):
             choosers = [
                 chooser(one.add, asked.sampling) for one, asked in zip(replies, requests, strict=True)
             ]
-            generator.generate(prompts, choosers)
+            with counted(self._model, self.tokens, "generate"):
+                generator.generate(prompts, choosers)
         completions = [reply.completion for reply in replies]
         require_even_thinking(requests, completions)
         return completions
@@ -153,7 +159,7 @@ class LocalBackend(ABC):
                 "Save the model with its own tokenizer."
             )
         self._plain = PlainScorer(model)
-        scorer, error = choose_scorer(model, longest)
+        scorer, error = choose_scorer(model, longest._replace(prunable=()))
         self._self_check = {"scoring_path": scorer.name, "self_check_error": f"{error:.1e}"}
         return scorer
 

@@ -28,6 +28,8 @@ class Encoded(NamedTuple):
     """How prompts with the same `shared` usually start. It depends on nothing else, so it can be cached."""
     stem: Ids
     endings: tuple[Ids, ...]
+    prunable: tuple[tuple[int, ...], ...] = ()
+    """The request's prunable groups, as indices of `endings`."""
 
     @property
     def length(self) -> int:
@@ -92,7 +94,10 @@ class Encoder:
         if not (start and all(rest for _, rest in joins)):
             raise UsageError("A prompt or a candidate has no tokens of its own. Give each some text.")
         endings = tuple(ids[start:kept] + rest for kept, rest in joins)
-        encoded = Encoded(self._opening(request.prompt.shared), ids[:start], endings)
+        places = {candidate: index for index, candidate in enumerate(request.candidates)}
+        groups = [tuple(places[each] for each in group if each in places) for group in request.prunable]
+        opening = self._opening(request.prompt.shared)
+        encoded = Encoded(opening, ids[:start], endings, tuple(filter(None, groups)))
         if self._window is not None and encoded.length > self._window:
             raise PromptTooLongError(
                 f"A prompt has {encoded.length:,} tokens, but this model's window holds {self._window:,}. "

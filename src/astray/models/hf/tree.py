@@ -7,17 +7,22 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
-from astray.models.hf.attention import KeysValues, run_pass, tree_attention
+from astray.models.hf.attention import KeysValues, ancestors_in_pass, run_pass, tree_attention
+from astray.models.hf.branches import Twig, plant, twig_passes
 from astray.models.hf.memory import budget_for, out_of_memory
 from astray.models.hf.pipelining import LANES, LayerGate, run_pipelined
 from astray.models.hf.prefix_cache import prefix_cached
 from astray.models.hf.pruning import NEEDED_ROWS, NeededRows, pruned_last_layer
 from astray.models.hf.tokens import Encoded, EncodedPrompt, Ids
-from astray.models.hf.tree_cache import KVStore, TreeCache, TreePass
-from astray.models.hf.trie import TrieNode, passes
+from astray.models.hf.tree_cache import BranchPass, KVStore, TreeCache, TreePass
+from astray.models.hf.trie import TrieNode, passes, paths_to
 
 SOFTMAX_ROWS = 8
 """Rows of logits in one softmax: few enough to stay in the processor's cache."""
+WORTH_A_PASS, WORTH_A_GPU_PASS = 48, 256
+"""The fewest prunable tokens that repay a later pass, which has to fetch every weight again."""
+KEPT_SHARE = 4
+"""A tree's keys and values are kept for a later pass only if they take at most a quarter of the budget."""
 LAYER_TYPES = {"full_attention", "sliding_attention", "chunked_attention"}
 
 Collect = Callable[[Sequence[TrieNode], Tensor, Sequence[KeysValues]], None]
@@ -57,18 +62,53 @@ class TreeScorer:
         return self.budget.shrink()
 
     def _score(self, requests: Sequence[Encoded]) -> list[list[float]]:
-        reused: dict[Ids, int] = {}
-        for request in requests:
-            reused[request.opening] = min(request.reusable, reused.get(request.opening, len(request.opening)))
-        roots = {opening: TrieNode(-1, length - 1) for opening, length in reused.items()}
-        places = []
-        for request in requests:
-            fork = roots[request.opening].extend(request.stem[reused[request.opening] :])
-            places.append([fork.ask(ending) for ending in request.endings])
-        for opening, root in roots.items():
-            start = self.opening(opening) if reused[opening] else []
+        rows: dict[int, list[float]] = {}
+        for opening in dict.fromkeys(request.opening for request in requests):
+            own = {index: request for index, request in enumerate(requests) if request.opening == opening}
+            rows.update(zip(own, self._score_tree(list(own.values())), strict=True))
+        return [rows[index] for index in range(len(requests))]
+
+    def _score_tree(self, requests: Sequence[Encoded]) -> list[list[float]]:
+        """Score requests with one opening. Their prunable branches wait for a later pass, if that pays."""
+        root, asked = plant(requests)
+        start = self.opening(requests[0].opening) if root.position >= 0 else []
+        waiting = sum(each.waiting for each in dict.fromkeys(asked))
+        size = sum(1 for _ in root.descendants())
+        worth = WORTH_A_PASS if self._model.device.type == "cpu" else WORTH_A_GPU_PASS
+        if waiting < worth or size * KEPT_SHARE > self.budget.cached:
+            # Branches are pruned all the same, so that a score does not depend on the rest of the call.
+            for each in asked:
+                each.follow_all()
             self._run(root, start, self._spare, _record_scores)
-        return [[sum(node.next_scores[token] for node, token in each) for each in row] for row in places]
+        else:
+            first = root.position + 1
+            kept = [[(keys[:, :, :first], values[:, :, :first]) for keys, values in start]] if start else []
+            self._run(root, start, self._spare, _record_scores, kept=kept)
+            self._follow(root, kept, [twig for each in dict.fromkeys(asked) for twig in each.follow_likely()])
+        return [each.scores() for each in asked]
+
+    def _follow(self, root: TrieNode, kept: Sequence[KeysValues], twigs: Sequence[Twig]) -> None:
+        """Run twigs that grow on the tree below `root`, whose keys and values are `kept`."""
+        device, first = self._model.device, root.position + 1
+        paths = paths_to(root, {twig.parent for twig in twigs})
+        before = [*range(first), *(node.position for node in root.descendants())]
+        for run in twig_passes(twigs, self.budget.tokens):
+            nodes = [node for twig in run for node in twig.nodes]
+            above = torch.zeros(len(run), len(before), dtype=torch.bool)
+            above[:, :first] = True
+            for row, twig in zip(above, run, strict=True):
+                row[first:][paths[twig.parent]] = True
+            above = above.repeat_interleave(torch.tensor([len(twig.nodes) for twig in run]), dim=0)
+            depths = torch.tensor(
+                [node.position - twig.parent.position for twig in run for node in twig.nodes]
+            )
+            ancestors = torch.cat([above, ancestors_in_pass(depths)], dim=1).to(device)
+            tokens = torch.tensor([[node.token for node in nodes]], device=device)
+            positions = torch.tensor([*before, *(node.position for node in nodes)], device=device)
+            memory = BranchPass(kept, positions, ancestors)
+            with tree_attention(self._model):
+                logits = run_pass(self._model, tokens, positions[None, len(before) :], memory).logits[0]
+            _record_scores(nodes, logits, ())
 
     def prefill(self, prompts: Sequence[EncodedPrompt], shared: int) -> list[tuple[int, Tensor, KeysValues]]:
         """Run prompts that start with the same `shared` tokens of their opening.
@@ -94,24 +134,43 @@ class TreeScorer:
         return self._run(root, [], [], _record_scores).layers
 
     def _run(
-        self, root: TrieNode, start: KeysValues, spare: list[KVStore], take: Collect, *, copying: bool = False
+        self,
+        root: TrieNode,
+        start: KeysValues,
+        spare: list[KVStore],
+        take: Collect,
+        *,
+        copying: bool = False,
+        kept: list[KeysValues] | None = None,
     ) -> TreeCache:
+        """Walk the tree below `root`. Each pass's keys and values are added to `kept`, if that is given."""
         device = self._model.device
         runs = list(passes(root, self.budget.tokens, LANES if device.type == "cpu" else 1))
         slots = max(nodes[0].position + len(nodes) for nodes in runs)
         cache = TreeCache(start, root.position + 1, slots, spare)
+        forwards = []
+        for nodes in runs:
+            if kept is not None:
+                kept.append([])
+            forwards.append(partial(self._forward, nodes, cache, take, copying, kept[-1] if kept else None))
         with tree_attention(self._model), pruned_last_layer(self._model):
-            run_pipelined([partial(self._forward, nodes, cache, take, copying) for nodes in runs], device)
+            run_pipelined(forwards, device)
         return cache
 
     def _forward(
-        self, nodes: Sequence[TrieNode], cache: TreeCache, take: Collect, copying: bool, gate: LayerGate
+        self,
+        nodes: Sequence[TrieNode],
+        cache: TreeCache,
+        take: Collect,
+        copying: bool,
+        kept: KeysValues | None,
+        gate: LayerGate,
     ) -> None:
         device = self._model.device
         read = [index for index, node in enumerate(nodes) if node.read]
         tokens = torch.tensor([[node.token for node in nodes]], device=device)
         positions = torch.tensor([node.position for node in nodes], device=device)
-        memory = TreePass(cache, positions, gate, read if copying else ())
+        memory = TreePass(cache, positions, gate, read if copying else (), kept)
         # Not every kernel takes an empty input.
         rows = torch.tensor(read or [0], device=device)
         wanted = NEEDED_ROWS.set(NeededRows(rows, len(nodes), lambda: memory.narrow(rows)))

@@ -55,8 +55,19 @@ class TreeCache:
 class TreePass:
     """The view of a `TreeCache` for one forward pass, over nodes at these positions in depth-first order."""
 
-    def __init__(self, cache: TreeCache, positions: Tensor, gate: LayerGate, copied: Sequence[int]) -> None:
-        """Set up the pass. `copies` gets the keys and values on the path to each node in `copied`."""
+    def __init__(
+        self,
+        cache: TreeCache,
+        positions: Tensor,
+        gate: LayerGate,
+        copied: Sequence[int],
+        kept: KeysValues | None = None,
+    ) -> None:
+        """Set up the pass. `copies` gets the keys and values on the path to each node in `copied`.
+
+        `kept`, if given, gets those of all the pass's own nodes.
+        """
+        self._kept = kept
         self._cache, self._positions, self._gate = cache, positions, gate
         self._past = past = int(positions[0])
         in_past = (positions[:, None] <= torch.arange(past, device=positions.device)).cumsum(0) == 0
@@ -94,6 +105,8 @@ class TreePass:
             # The next pass branches off the way to the last node.
             sources, targets = self._moves.to(device)
             keys[:, :, targets], values[:, :, targets] = keys[:, :, sources], values[:, :, sources]
+        if self._kept is not None:
+            self._kept.append((key.clone(), value.clone()))
         self._layer += 1
         if rows is None:
             return output
@@ -105,3 +118,26 @@ class TreePass:
         zero, seen = new.new_zeros(()), torch.cat([torch.arange(self._past, device=new.device), new])
         allowed = self._ancestors & rule(zero, zero, new[:, None], seen[None, :])
         return allowed if self._rows is None else allowed[self._rows]
+
+
+class BranchPass:
+    """The cache of a pass over branches that grow anywhere on a tree whose keys and values were all kept."""
+
+    def __init__(self, kept: Sequence[KeysValues], positions: Tensor, ancestors: Tensor) -> None:
+        """`positions` are those of the kept tokens and then of the pass's own, as are `ancestors`' columns."""
+        self._kept, self._positions, self._ancestors = kept, positions, ancestors
+        self._layer = 0
+        self._kernels: dict[tuple[MaskRule, torch.device], Kernel] = {}
+
+    def attend(
+        self, query: Tensor, key: Tensor, value: Tensor, rule: MaskRule, scale: float, softcap: float | None
+    ) -> Tensor:
+        device, seen = query.device, self._positions
+        if (rule, device) not in self._kernels:
+            zero, new = seen.new_zeros(()), seen[-len(self._ancestors) :]
+            allowed = self._ancestors & rule(zero, zero, new[:, None], seen[None, :])
+            self._kernels[rule, device] = kernel_for(allowed.to(device), query, value, softcap)
+        parts = [*(each[self._layer] for each in self._kept), (key, value)]
+        keys, values = (torch.cat(each, dim=2) for each in zip(*parts, strict=True))
+        self._layer += 1
+        return self._kernels[rule, device](query, keys, values, scale)

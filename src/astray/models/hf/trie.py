@@ -1,12 +1,15 @@
 """The prefix tree of a call's tokens, cut into forward passes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from astray.models.hf.tokens import Ids
 
 SHORTEST_PASS = 96
 """The fewest tokens worth a pass. A shorter one spends more time on fetching the weights than on arithmetic."""
+
+Places = list[tuple["TrieNode", int]]
+"""Where the score of each token of a text will be: the node before the token, and the token."""
 
 
 @dataclass(slots=True, eq=False)
@@ -30,7 +33,7 @@ class TrieNode:
             node = node.children[token]
         return node
 
-    def ask(self, ending: Ids) -> list[tuple["TrieNode", int]]:
+    def ask(self, ending: Ids) -> Places:
         """Ask for each token's score, and return where it will be. The last token need not be fed."""
         nodes = [self]
         for token in ending[:-1]:
@@ -48,6 +51,20 @@ class TrieNode:
             node = stack.pop()
             yield node
             stack.extend(reversed(node.children.values()))
+
+
+def score_at(places: Places) -> float:
+    return sum(node.next_scores[token] for node, token in places)
+
+
+def paths_to(root: TrieNode, wanted: Container[TrieNode]) -> dict[TrieNode, list[int]]:
+    """For each wanted node, the depth-first indices of the nodes from `root` down to it, `root` left out."""
+    paths, path = {}, list[int]()
+    for index, node in enumerate(root.descendants()):
+        path[node.position - root.position - 1 :] = [index]
+        if node in wanted:
+            paths[node] = path.copy()
+    return paths
 
 
 def passes(root: TrieNode, limit: int, multiple: int = 1) -> Iterator[Sequence[TrieNode]]:

@@ -15,6 +15,8 @@ const svg = (tag, attributes, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
 const percent = (chance) => (chance > 0 && chance < 0.001 ? "<0.1%" : `${(chance * 100).toFixed(1)}%`);
+/** A pruned premise has only a bound, PRUNED_PROBABILITY. */
+const chanceOf = (trial, index) => (trial.bounded.includes(index) ? "<1%" : percent(trial.chances[index]));
 const distanceName = (distance) => (distance ? `distance ${distance}` : "whole solution");
 /** The numbers of a premise's steps. They count from 0, as in `grade --json`. */
 const stepsAt = (trial, index) => trial.taken.flatMap((premise, step) => (premise === index ? [step] : []));
@@ -68,7 +70,7 @@ function graph(trial, nodes) {
 function box(trial, nodes, index, { x, y }) {
   const { text, role, subject } = nodes[index];
   const isGoal = role === "solution" && !nodes.some((one) => one.parent === index && one.role === "solution");
-  const chance = trial.chances.length ? percent(trial.chances[index]) : "";
+  const chance = trial.chances.length ? chanceOf(trial, index) : "";
   const note = [isGoal ? "★ goal" : role === "distractor" && "distractor", chance].filter(Boolean).join(" ");
   const [step] = stepsAt(trial, index);
   const corner = { x: -BOX.width / 2, y: -BOX.height / 2 };
@@ -103,7 +105,7 @@ function premiseTable(trial, nodes) {
       trial.forced.includes(index) && "given",
       steps.length && (trial.distance ? "picked" : `model's step ${steps.slice(0, 9).join(", ")}`),
     ];
-    const cells = [text, marks.filter(Boolean).join(", "), ...(scored ? [percent(trial.chances[index])] : [])];
+    const cells = [text, marks.filter(Boolean).join(", "), ...(scored ? [chanceOf(trial, index)] : [])];
     return html("tr", steps.length ? { class: "taken" } : {}, cells.map((cell) => html("td", {}, cell)));
   });
   const header = ["premise", "role", ...(scored ? ["probability"] : [])];
@@ -120,7 +122,8 @@ function exchange(trial) {
   const outside = Math.max(0, 1 - trial.chances.reduce((sum, chance) => sum + chance, 0));
   const scored =
     "The model wrote no step. Each premise's subject and verb were scored as the next words, " +
-    `and the most probable is its pick. ${percent(outside)} of the probability is on no premise.`;
+    `and the most probable is its pick. ${percent(outside)} of the probability is on no premise` +
+    (trial.bounded.length ? ", or up to one point more." : ".");
   return html(
     "div",
     {},

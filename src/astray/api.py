@@ -14,7 +14,7 @@ from astray.config.training import TrainOptions
 from astray.errors import UsageError
 from astray.experiments.arms import distinct_problems, problem_factors
 from astray.experiments.base import FACTORS
-from astray.experiments.mirror import MirrorFactors
+from astray.experiments.measure import MeasureExperiment
 from astray.files import inside
 from astray.runs.naming import PAPER, default_folder
 from astray.runs.planning import RunPlan, plan_measurement, plan_run
@@ -66,7 +66,7 @@ def measure(model: object = None, *, dry_run: Literal[False] = False, **options:
 def measure(model: object = None, *, dry_run: Literal[True], **options: Any) -> "DryRun": ...
 @takes(
     {name: one for name, one in MeasureOptions.declared().items() if name != "model"}
-    | MirrorFactors.offered()
+    | MeasureExperiment.Factors.offered()
 )
 def measure(
     model: object = None, *, dry_run: bool = False, progress: bool = True, **options: Any

@@ -19,7 +19,7 @@ from astray.config.training import TrainOptions
 from astray.errors import HorizonNotReachedError
 from astray.experiments.arms import distinct_problems, problem_factors, runnable
 from astray.experiments.base import FACTORS
-from astray.experiments.mirror import MirrorFactors
+from astray.experiments.measure import MeasureExperiment
 
 _EXPERIMENTS = ", ".join(runnable())
 Json = Annotated[bool, typer.Option("--json", help="Print the figures as JSON instead of tables.")]
@@ -64,7 +64,7 @@ def _common(
 
 
 @app.command()
-@flags(MeasureOptions, MirrorFactors.offered())
+@flags(MeasureOptions, MeasureExperiment.Factors.offered())
 def measure(
     study: Annotated[
         str | None, typer.Argument(help="A study.toml, to measure its models. Or give --model.")

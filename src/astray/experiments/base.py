@@ -16,7 +16,7 @@ from astray.experiments.twins import Data, Twins
 from astray.observations import Seen
 from astray.task import prompts
 from astray.task.domains import DOMAINS
-from astray.task.examples import SETS, example_set
+from astray.task.examples import EXAMPLES_A_SET, SETS, example_set
 from astray.task.heuristics import BASE
 from astray.task.remedies import REMEDIES
 
@@ -150,7 +150,7 @@ class Arm(BaseModel):
     @property
     def example_sets(self) -> int:
         """How many sets of worked examples rotate over the problems. Problem `i` has set `i % sets`."""
-        return SETS if self.shots == "generated" else 1
+        return self.design.example_sets if self.shots == "generated" else 1
 
     def twins(self, index: int) -> Twins:
         return self.data.twins(index) if self.data else self.design.twins(self, index)
@@ -197,6 +197,7 @@ class Experiment:
     asks_model = True
     in_paper = False
     instruction = prompts.INSTRUCTION
+    example_sets, examples_a_set = SETS, EXAMPLES_A_SET
 
     def __init_subclass__(cls) -> None:
         ranked = sorted((EXPERIMENTS | {cls.name: cls()}).items(), key=lambda one: one[1].rank)

@@ -6,7 +6,7 @@ from astray.config.options import Whole
 from astray.config.run import FARTHEST
 from astray.experiments.base import Arm, Experiment
 from astray.experiments.factors import Factor
-from astray.experiments.mirror import MirrorFactors, mirrored_twins
+from astray.experiments.mirror import MirrorFactors, mirror_chance, mirrored_twins
 from astray.experiments.twins import Twin
 
 _SHALLOW = 20
@@ -20,7 +20,7 @@ class HorizonExperiment(Experiment):
         max_distance = Factor(5, f"2-{FARTHEST}", "The farthest goal.", Whole(2, FARTHEST))
 
     def chance(self, arm: Arm) -> float:
-        return 1 - 1 / arm.branches
+        return mirror_chance(arm)
 
     def arms(self, arm: Arm) -> list[Arm]:
         return super().arms(arm.model_copy(update={"max_distance": max([arm.max_distance, *arm.distances])}))

@@ -5,14 +5,20 @@ because every start of the command line imports this file.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import product
 from typing import TYPE_CHECKING
 
 from astray.experiments.base import Arm, Block, Experiment, Length
-from astray.experiments.mirror import MirrorFactors, mirrored_twins
+from astray.experiments.mirror import HISTORY, MirrorFactors, mirror_chance, mirrored_twins
 from astray.experiments.twins import Twin
 from astray.observations import Seen
+from astray.stats.levels import A_LEVEL, ASKED_BRANCHES
+from astray.task import prompts
 from astray.task.draw import Draw
+from astray.task.examples import short_examples
 from astray.task.heuristics import BASE, cue_of, cues_in, repelling
+from astray.task.remedies import REMEDIES
 
 if TYPE_CHECKING:
     from astray.stats.horizons import Horizon
@@ -26,15 +32,21 @@ _LENGTHS = {"short": (64, 25), "usual": (256, 200), "long": (512, 400)}
 
 class MeasureExperiment(Experiment):
     name, rank, measures_horizon, adaptive = "measure", 0, True, True
-    Factors = MirrorFactors
     usual_cues = ("overlap", "position", "negation")
+    example_sets, examples_a_set = 1, 2
+
+    class Factors(MirrorFactors):
+        history = replace(HISTORY, default=0)
 
     def chance(self, arm: Arm) -> float:
-        return 1 - 1 / arm.branches
+        return mirror_chance(arm)
 
     def arms(self, arm: Arm) -> list[Arm]:
-        first = [Block(8, (distance,), _PLAIN) for distance in (1, 2)]
-        return super().arms(arm.model_copy(update={"n": 0}).extended(first))
+        first = Block(A_LEVEL // ASKED_BRANCHES, (1, 2), _PLAIN)
+        return super().arms(arm.model_copy(update={"n": 0}).extended([first]))
+
+    def examples(self, arm: Arm, number: int) -> str:
+        return prompts.worked(short_examples(arm.seed, arm.domain), REMEDIES[arm.remedy])
 
     def typical(self, arm: Arm, seen: Sequence[Seen] = (), length: Length = "usual") -> tuple[Arm, str]:
         from astray.stats.panel import panel_of
@@ -51,7 +63,9 @@ class MeasureExperiment(Experiment):
         far = min(max(4, 2 * reach), arm.stopping.cap)
         trials, contexts = _LENGTHS[length]
         searched = sum(one.n for one in arm.blocks if one.conditions == _PLAIN)
-        blocks = [Block(trials - searched, (min(reach, far),), _PLAIN)]
+        asked = sum(one.n * len(one.distances) for one in arm.blocks if one.conditions == _PLAIN)
+        near = tuple(sorted({max(1, min(reach, far) * 3 // 4), min(reach, far)}))
+        blocks = [Block((trials // ASKED_BRANCHES - asked) // len(near), near, _PLAIN)]
         if arm.conditions != _PLAIN:
             pair = tuple(sorted({max(2, min(reach, far) // 2), far}))
             blocks.append(Block(contexts - (arm.n - searched), pair, arm.conditions))
@@ -62,7 +76,9 @@ class MeasureExperiment(Experiment):
 
     def twins(self, arm: Arm, index: int) -> list[Twin]:
         block = next(block for block, indices in _placed(arm) if index in indices)
-        questions = [(1, distance) for distance in block.distances]
+        # A cued twin has a context of its own, so a second branch would share nothing.
+        branches = range(1, 1 + (ASKED_BRANCHES if block.conditions == _PLAIN else 1))
+        questions = product(branches, block.distances)
         return list(mirrored_twins(arm, index, max(block.distances), questions, block.conditions, deep=True))
 
     def horizon(self, arm: Arm, panel: "Panel") -> "Horizon | None":
@@ -75,7 +91,7 @@ class MeasureExperiment(Experiment):
     def trend(self, arm: Arm, panel: "Panel", cue: str, *, repels: bool) -> "Trend":
         from astray.stats.search import sequential_trend
 
-        pair = _cue_distances(arm)
+        pair = _last_tested(arm)
         own = _part(arm, panel, lambda block: cue in block.conditions and block.distances == pair)
         return sequential_trend(own, cue, repels=repels, cues=len(cues_in(arm.conditions)))
 
@@ -88,11 +104,11 @@ class MeasureExperiment(Experiment):
         assert horizon is not None
         status = f"Horizon {horizon.in_brief()}"
         if not search.ending(horizon, arm.stopping.precision, cap):
-            asked = search.next_distances(horizon, cap, Draw(arm.seed, arm.n, "measure/search"), arm.repeats)
-            return [Block(count, (distance,), _PLAIN) for distance, count in sorted(asked.items())], status
+            asked = search.next_contexts(horizon, cap, Draw(arm.seed, arm.n, "measure/search"), arm.repeats)
+            return [Block(count, distances, _PLAIN) for distances, count in sorted(asked.items())], status
 
         # After a finer search, the tests so far still stand if their distances lie on either side of the horizon.
-        pair, last = search.cue_distances(horizon, cap), _cue_distances(arm)
+        pair, last = search.cue_distances(horizon, cap), _last_tested(arm)
         if last and last[-1] > arm.stopping.farthest:
             return [], status
         if last and last[0] < (horizon.fitted.value or 0) < last[-1] <= cap:
@@ -121,6 +137,6 @@ def _part(arm: Arm, panel: "Panel", wanted: Callable[[Block], bool]) -> "Panel":
     return panel.only([index for index in panel.problems if index in indices]).trimmed()
 
 
-def _cue_distances(arm: Arm) -> tuple[int, ...]:
-    """Those of the latest cue test, if there was one."""
+def _last_tested(arm: Arm) -> tuple[int, ...]:
+    """The distances of the latest cue test, if there was one."""
     return next((block.distances for block in reversed(arm.blocks) if block.conditions != _PLAIN), ())

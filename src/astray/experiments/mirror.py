@@ -12,10 +12,16 @@ from astray.task.draw import Draw
 from astray.task.heuristics import cue_of, twin_of
 from astray.task.problem import Fork, Problem
 
+HISTORY = Factor(1, "0-10", "Steps forced before the fork.", Whole(0, 10), changes="wording")
+
 
 class MirrorFactors(WordingFactors):
-    history = Factor(1, "0-10", "Steps forced before the fork.", Whole(0, 10), changes="wording")
+    history = HISTORY
     branches = Factor(2, "2-8", "Branches at the fork.", Whole(2, 8))
+
+
+def mirror_chance(arm: Arm) -> float:
+    return 1 - 1 / arm.branches
 
 
 class Branches(NamedTuple):

@@ -17,7 +17,6 @@ from astray.runs.manifest import package_versions
 from astray.stats.estimates import ALPHA
 from astray.stats.horizons import AFTER_STOPPING, RESAMPLES
 from astray.stats.search import LOOKS
-from astray.task.examples import EXAMPLES_A_SET
 from astray.task.remedies import REMEDIES
 from astray.trials.protocols import FREE
 from astray.trials.requests import SOLUTION_TOKENS, STEP_TOKENS
@@ -162,7 +161,7 @@ def _examples(finding: Finding) -> str:
         return "no worked examples" if finding.arm.shots == "none" else "our own worked examples"
     preambles = finding.plan.preambles
     sets = len({index % len(preambles) for index in finding.panel.problems})
-    examples = f"{counted(EXAMPLES_A_SET, 'worked example')} from astray in each prompt"
+    examples = f"{counted(finding.arm.design.examples_a_set, 'worked example')} from astray in each prompt"
     return f"{examples} ({sets} sets in rotation)" if sets > 1 else examples
 
 

@@ -7,16 +7,16 @@ from typing import Literal
 import numpy as np
 from scipy import stats
 
+from astray.observations import OUTCOMES
 from astray.stats import verdicts
 from astray.stats.estimates import ALPHA
 from astray.stats.horizons import AFTER_STOPPING, Horizon
+from astray.stats.levels import A_LEVEL, ASKED_BRANCHES, PASSING
 from astray.stats.panel import Panel
 from astray.stats.trends import Trend, trend_of
 from astray.task.draw import Draw
 from astray.task.heuristics import BASE
 
-A_LEVEL, PASSING = 8, 7
-"""While the distance doubles: the trials at each, and how many must be right."""
 FEWEST_TRIALS, MOST_TRIALS = 64, 1500
 """The most are for a precision of 0.2. Half that precision may take four times as many."""
 NO_LOOKAHEAD = 1.5
@@ -34,9 +34,17 @@ _TESTS_A_CUE = 4
 Ending = Literal["precise", "one step", "no lookahead", "out of reach", "flat", "most trials"]
 
 
+def trials_in(panel: Panel, distance: int | None = None) -> int:
+    """The questions of a search, without their repeats."""
+    asked = np.sum([panel.sums[name][0] for name in OUTCOMES], axis=0)
+    return ASKED_BRANCHES * int(
+        np.count_nonzero(asked[panel.distances.index(distance)] if distance else asked)
+    )
+
+
 def ending(horizon: Horizon, precision: float, cap: int) -> Ending | None:
     """Why the search for the horizon may stop, if it may. `cap` is the farthest distance that can be asked."""
-    (value, low, high), flat, trials = horizon.fitted, horizon.curve.flat, len(horizon.panel.problems)
+    (value, low, high), flat, trials = horizon.fitted, horizon.curve.flat, trials_in(horizon.panel)
     if trials < FEWEST_TRIALS:
         return None
     if flat > (0.99 if trials < _ENOUGH_FOR_FLAT else 0.5):
@@ -53,28 +61,30 @@ def ending(horizon: Horizon, precision: float, cap: int) -> Ending | None:
     return "most trials" if trials >= MOST_TRIALS * max(1, 0.2 / precision) ** 2 else None
 
 
-def next_distances(horizon: Horizon, cap: int, draw: Draw, repeats: int = 1) -> Counter[int]:
-    """How many contexts to ask at each distance: first doubling, then where the posterior expects the fall."""
+def next_contexts(horizon: Horizon, cap: int, draw: Draw, repeats: int = 1) -> Counter[tuple[int, ...]]:
+    """How many contexts to ask at each set of distances: first doubling, then where the posterior expects the fall."""
     panel, curve, farthest = horizon.panel, horizon.curve, horizon.farthest
-    trials, reach = len(panel.problems), min(cap, 2 * farthest if curve.flat < 0.8 else farthest)
+    trials, reach = trials_in(panel), min(cap, 2 * farthest if curve.flat < 0.8 else farthest)
     doubling = trials == A_LEVEL * len(panel.distances) and farthest < cap
     if doubling and panel.column("right", BASE, farthest).sum() >= PASSING * repeats:
-        return Counter({min(cap, 2 * farthest): A_LEVEL})
-    size = max(16, trials // 10)
-    fractions = (np.arange(size) + draw.fraction()) / size
-    wanted = curve.distances_at(np.resize(_SHARES, size), fractions)
-    asked = Counter(min(reach, max(1, int(one + draw.fraction()))) for one in wanted)
+        return Counter({(min(cap, 2 * farthest),): A_LEVEL // ASKED_BRANCHES})
+    count = max(16, trials // 10) // ASKED_BRANCHES // len(_SHARES)
+    fractions = (np.arange(count) + draw.fraction()) / count
+    asked: Counter[tuple[int, ...]] = Counter()
+    for wanted in curve.distances_at(_SHARES[:, None], fractions).T:
+        asked[tuple(sorted({min(reach, max(1, int(one + draw.fraction()))) for one in wanted}))] += 1
     if curve.flat >= _MAYBE_FLAT:  # Only distances far apart tell a plateau from a decline.
-        asked.update([1, min(cap, 3), *[min(cap, max(16, farthest))] * 2] * (size // 8))
+        asked.update([(1, min(cap, 3)), *[(min(cap, max(16, farthest)),)] * 2] * (count // 4))
     elif horizon.fitted.high is None and farthest < cap:  # No bound is reported past the farthest distance.
-        asked[min(reach, math.ceil(curve.interval(AFTER_STOPPING)[1]))] += 2
-    return asked + Counter({1: A_LEVEL * _doubt_at_one(panel)})
+        asked[(min(reach, math.ceil(curve.interval(AFTER_STOPPING)[1])),)] += 1
+    return asked + Counter({(1,): A_LEVEL // ASKED_BRANCHES * _doubt_at_one(panel)})
 
 
 def _doubt_at_one(panel: Panel) -> bool:
     """Whether the model seems to fail at distance 1, on too few trials to be sure."""
-    nearest = panel.term("success", BASE, 1) if panel.distances[0] == 1 else None
-    return nearest is None or (not nearest.value >= panel.halfway and nearest.n < 4 * A_LEVEL)
+    if panel.distances[0] != 1:
+        return True
+    return not panel.term("success", BASE, 1).value >= panel.halfway and trials_in(panel, 1) < 4 * A_LEVEL
 
 
 def cue_distances(horizon: Horizon, cap: int) -> tuple[int, ...]:

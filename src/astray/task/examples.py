@@ -38,6 +38,22 @@ def example_set(seed: int, number: int, domain: str) -> list[Problem]:
     return problems
 
 
+def short_examples(seed: int, domain: str) -> list[Problem]:
+    """Two problems, of two and three steps, each with a wrong turn beside its first step. They hold no cue.
+
+    The wrong turn comes before the right step in one and after it in the other, so that they teach no position.
+    """
+    problems = []
+    for place, steps in enumerate(Draw(seed, 0, "short examples").shuffled((2, 3))):
+        parents = [None, *range(steps), 0, steps + 1]
+        problem, _ = build(parents, steps, domain=domain, seed=seed, index=place, purpose="short example")
+        [(_, right, [wrong])], premises = problem.forks([steps]), list(problem.premises)
+        if (wrong < right) != (place + seed) % 2:
+            premises[right], premises[wrong] = premises[wrong], premises[right]
+        problems.append(problem._replace(premises=tuple(premises)))
+    return problems
+
+
 def _shape(size: int, steps: int, draw: Draw) -> list[int | None]:
     """A path, a wrong turn beside each of its steps, and further premises under the wrong turns."""
     parents: list[int | None] = [None, *range(steps), *range(steps)]

@@ -71,7 +71,7 @@ def ending_of(finding: Finding) -> str | None:
 
 
 def why_it_stopped(finding: Finding) -> str:
-    stopping, asked = finding.arm.stopping, len(finding.horizon.panel.problems) if finding.horizon else 0
+    stopping, asked = finding.arm.stopping, search.trials_in(finding.horizon.panel) if finding.horizon else 0
     words = {
         "settled": f"the answer is settled, after {asked:,} trials for the horizon.",
         "budget": "the budget is spent, before the answer was settled.",

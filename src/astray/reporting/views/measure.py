@@ -9,7 +9,7 @@ from astray.reporting.views.horizon import HorizonView
 class MeasureView(HorizonView):
     name = "measure"
     picks_note = (
-        "The search asks one question of each context. The base rows include the contexts of the cue tests."
+        "The search asks each context on two branches. The base rows include the contexts of the cue tests."
     )
     limit = (
         "Each cue was tested until its verdict was settled. Its intervals allow for that, but an estimate "

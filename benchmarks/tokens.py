@@ -1,0 +1,94 @@
+"""How many tokens do `measure` and a sweep put through a local model, for the same width of interval on the horizon?
+
+A simulated reasoner gives the replies. Tokens are the nodes of each problem's prefix tree under a real tokenizer,
+with every candidate followed to its end, and each set of worked examples counted once. Prints JSON Lines.
+"""
+
+import argparse
+import gc
+import json
+import math
+from itertools import product
+from statistics import median
+
+import numpy as np
+from calibration import finding_of
+from transformers import AutoTokenizer
+
+from astray.experiments.base import Arm
+from astray.models.hf.rendering import Renderer
+from astray.models.hf.tokens import Encoder
+from astray.models.hf.trie import TrieNode
+from astray.runs.planning import plan_measurement, plan_run
+from astray.trials.requests import fork_trials
+
+SIZES = (5, 10, 20, 40, 80, 160)
+
+
+def tokens_of(arm: Arm, encoder: Encoder, indices: range) -> tuple[int, float]:
+    """Those of the worked examples, and the mean for a problem."""
+    openings, own = {}, 0
+    for index in indices:
+        root = TrieNode(-1, -1)
+        for trial in fork_trials(arm, index):
+            request = encoder.encode(trial.score_request())
+            openings[request.opening] = request.reusable
+            fork = root.extend(request.stem[request.reusable :])
+            for ending in request.endings:
+                fork.ask(ending)
+        own += sum(1 for _ in root.descendants())
+    return sum(openings.values()), own / len(indices)
+
+
+def width_of(fitted: tuple[float | None, ...]) -> float:
+    _, low, high = fitted
+    return high - low if low and high else math.inf
+
+
+def compare(spec: str, seeds: range, encoder: Encoder) -> dict:
+    gc.freeze()  # statsmodels collects garbage at every correction.
+    searches = [
+        finding_of(plan_measurement({"seed": seed, "conditions": "base"}).arms[0], spec, "score")
+        for seed in seeds
+    ]
+    counts = [(tokens_of(one.arm, encoder, range(one.arm.n)), one.arm.n) for one in searches]
+    spent = median(examples + each * n for (examples, each), n in counts)
+    width, widths = median(width_of(one.horizon.fitted) for one in searches), []
+    for n in SIZES:
+        arms = [plan_run("horizon", {"seed": seed, "conditions": "base", "n": n}).arms[0] for seed in seeds]
+        widths.append(median(width_of(finding_of(arm, spec, "score").horizon.fitted) for arm in arms))
+        if widths[-1] <= width:
+            break
+    # Between the last two sizes, in logarithms. Without a finite width at the smaller one, that one is charged.
+    last = slice(max(0, len(widths) - 2), len(widths))
+    needed = SIZES[last][0]
+    if math.isfinite(widths[last][0]):
+        needed = math.exp(np.interp(-math.log(width), -np.log(widths[last]), np.log(SIZES[last])))
+    examples, each = tokens_of(arms[0], encoder, range(5))
+    swept = examples + each * needed
+    return {
+        "reasoner": spec,
+        "width": round(width, 2),
+        "measure_tokens": round(spent),
+        "sweep_problems": round(needed),
+        "sweep_tokens": round(swept),
+        "ratio": round(swept / spent, 2),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tokenizer", default="HuggingFaceTB/SmolLM2-135M-Instruct")
+    parser.add_argument("--seeds", type=int, default=15)
+    parser.add_argument("--first-seed", type=int, default=0)
+    arguments = parser.parse_args()
+    tokenizer = AutoTokenizer.from_pretrained(arguments.tokenizer)
+    encoder = Encoder(tokenizer, Renderer(tokenizer, "auto"), None)
+    seeds = range(arguments.first_seed, arguments.first_seed + arguments.seeds)
+    # The sweep ends at distance 5, so it can bound only a horizon well under that.
+    for horizon, slope in product((2.5, 3.5), (4, 8)):
+        print(json.dumps(compare(f"horizon={horizon},slope={slope}", seeds, encoder)), flush=True)
+
+
+if __name__ == "__main__":
+    main()

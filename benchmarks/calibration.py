@@ -135,6 +135,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=200)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--parts", default="horizon,cues,sweep,default")
+    parser.add_argument("--protocols", default="score,ask")
     parser.add_argument("--rows", type=Path, default=Path("runs/calibration.jsonl"))
     parser.add_argument("--jobs", type=int, default=None, help="processes; default: one a core")
     arguments = parser.parse_args()
@@ -142,7 +143,7 @@ def main() -> None:
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.seeds)
     jobs = [
         (seed, protocol, part, name)
-        for part, seed, protocol in product(arguments.parts.split(","), seeds, ("score", "ask"))
+        for part, seed, protocol in product(arguments.parts.split(","), seeds, arguments.protocols.split(","))
         for name in names[part]
     ]
     arguments.rows.parent.mkdir(parents=True, exist_ok=True)

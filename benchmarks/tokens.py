@@ -1,7 +1,9 @@
 """How many tokens do `measure` and a sweep put through a local model, for the same width of interval on the horizon?
 
 A simulated reasoner gives the replies. Tokens are the nodes of each problem's prefix tree under a real tokenizer,
-with every candidate followed to its end, and each set of worked examples counted once. Prints JSON Lines.
+with each set of worked examples counted once. The sweep follows every candidate to its end, as astray 0.1 did.
+For `measure` there are two counts: the same, and with only the fork's candidates followed, as for a model
+that keeps to the fork. Prints JSON Lines.
 """
 
 import argparse
@@ -25,7 +27,7 @@ from astray.trials.requests import fork_trials
 SIZES = (5, 10, 20, 40, 80, 160)
 
 
-def tokens_of(arm: Arm, encoder: Encoder, indices: range) -> tuple[int, float]:
+def tokens_of(arm: Arm, encoder: Encoder, indices: range, *, pruned: bool = False) -> tuple[int, float]:
     """Those of the worked examples, and the mean for a problem."""
     openings, own = {}, 0
     for index in indices:
@@ -34,8 +36,9 @@ def tokens_of(arm: Arm, encoder: Encoder, indices: range) -> tuple[int, float]:
             request = encoder.encode(trial.score_request())
             openings[request.opening] = request.reusable
             fork = root.extend(request.stem[request.reusable :])
-            for ending in request.endings:
-                fork.ask(ending)
+            for place, ending in enumerate(request.endings):
+                if not pruned or place // len(trial.verbs) in (trial.fork.right, *trial.fork.distractors):
+                    fork.ask(ending)
         own += sum(1 for _ in root.descendants())
     return sum(openings.values()), own / len(indices)
 
@@ -51,8 +54,14 @@ def compare(spec: str, seeds: range, encoder: Encoder) -> dict:
         finding_of(plan_measurement({"seed": seed, "conditions": "base"}).arms[0], spec, "score")
         for seed in seeds
     ]
-    counts = [(tokens_of(one.arm, encoder, range(one.arm.n)), one.arm.n) for one in searches]
-    spent = median(examples + each * n for (examples, each), n in counts)
+
+    def spent(pruned: bool) -> float:
+        counts = [
+            (tokens_of(one.arm, encoder, range(one.arm.n), pruned=pruned), one.arm.n) for one in searches
+        ]
+        return median(examples + each * n for (examples, each), n in counts)
+
+    most, least = spent(pruned=False), spent(pruned=True)
     width, widths = median(width_of(one.horizon.fitted) for one in searches), []
     for n in SIZES:
         arms = [plan_run("horizon", {"seed": seed, "conditions": "base", "n": n}).arms[0] for seed in seeds]
@@ -69,10 +78,10 @@ def compare(spec: str, seeds: range, encoder: Encoder) -> dict:
     return {
         "reasoner": spec,
         "width": round(width, 2),
-        "measure_tokens": round(spent),
+        "measure_tokens": [round(most), round(least)],
         "sweep_problems": round(needed),
         "sweep_tokens": round(swept),
-        "ratio": round(swept / spent, 2),
+        "ratio": [round(swept / most, 2), round(swept / least, 2)],
     }
 
 

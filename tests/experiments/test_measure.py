@@ -13,6 +13,7 @@ from tiny_models import save_tiny_model
 import astray
 from astray.runs.cluster import local
 from astray.runs.results import ResultLog
+from astray.task.examples import short_examples
 
 pytestmark = pytest.mark.usefixtures("no_pages", "own_folder_and_tables")
 
@@ -161,17 +162,17 @@ def test_concurrency_changes_nothing(server):
 
 
 def test_a_spent_budget_stops_it_and_a_larger_one_goes_on(server):
-    stopped = remote(server, price="1,1", max_cost=0.08, out="run")
+    stopped = remote(server, price="1,1", max_cost=0.03, out="run")
     assert (stopped.horizons[0]["stopped"], stopped.complete) == ("budget", False)
-    assert 0.06 < stopped.usage["dollars"] <= 0.08
+    assert 0.02 < stopped.usage["dollars"] <= 0.03
     assert "higher --max-cost" in stopped.answer
     assert remote(server, price="1,1", max_cost=9, out="run").horizons == remote(server, out="fresh").horizons
 
 
 def test_a_budget_that_ends_with_the_first_model_still_gives_a_report(server):
-    report = measure(["openai:a", "openai:b"], base_url=server.url, price="1,1", max_cost=0.08, out="both")
+    report = measure(["openai:a", "openai:b"], base_url=server.url, price="1,1", max_cost=0.03, out="both")
     assert [(one["model"], one["stopped"]) for one in report.horizons] == [("openai:a", "budget")]
-    assert report.usage["dollars"] <= 0.08
+    assert report.usage["dollars"] <= 0.03
     assert not astray.report("both").complete
 
 
@@ -212,3 +213,18 @@ def test_a_dry_run_prices_a_typical_run(server):
 def test_bad_options_are_refused(options, fix):
     with pytest.raises(astray.UsageError, match=fix):
         measure(**options)
+
+
+def test_a_context_serves_both_branches_after_one_set_of_short_examples():
+    rows = measure().observations
+    assert set(rows.groupby(["problem", "distance"]).size()) == {2}
+    assert len(rows) > 3 * rows["problem"].nunique()
+    prompt = measure(dry_run=True).prompt
+    assert (prompt.count("Context:"), prompt.rpartition("Answer:")[2].count(" So, ")) == (3, 0)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_short_examples_teach_no_position(seed):
+    forks = [one.forks([one.distance() - 1])[0] for one in short_examples(seed, "apples")]
+    assert sorted(fork.right < fork.distractors[0] for fork in forks) == [False, True]
+    assert sorted(fork.distance for fork in forks) == [2, 3]

@@ -22,8 +22,8 @@ FEWEST_TRIALS, MOST_TRIALS = 64, 1500
 NO_LOOKAHEAD = 1.5
 """Below this a horizon needs no precision: distance 1 takes no lookahead, and nothing nearer can be asked."""
 _MAYBE_FLAT, _ENOUGH_FOR_FLAT = 0.1, 400
-_SHARES = np.array([0.36, 0.7])
-"""Trials go where this much of the curve's fall is still to come: with two branches, at 68% and 85% success."""
+_SHARES = np.array([0.3, 0.53, 0.76])
+"""Trials go where this much of the curve's fall is still to come: with two branches, from 65% to 88% success."""
 
 LOOKS = (25, 50, 100, 200, 400)
 """A cue is judged after so many contexts."""
@@ -68,13 +68,14 @@ def next_contexts(horizon: Horizon, cap: int, draw: Draw, repeats: int = 1) -> C
     doubling = trials == A_LEVEL * len(panel.distances) and farthest < cap
     if doubling and panel.column("right", BASE, farthest).sum() >= PASSING * repeats:
         return Counter({(min(cap, 2 * farthest),): A_LEVEL // ASKED_BRANCHES})
-    count = max(16, trials // 10) // ASKED_BRANCHES // len(_SHARES)
+    count = max(4, trials // 10 // ASKED_BRANCHES // len(_SHARES))
     fractions = (np.arange(count) + draw.fraction()) / count
     asked: Counter[tuple[int, ...]] = Counter()
     for wanted in curve.distances_at(_SHARES[:, None], fractions).T:
         asked[tuple(sorted({min(reach, max(1, int(one + draw.fraction()))) for one in wanted}))] += 1
     if curve.flat >= _MAYBE_FLAT:  # Only distances far apart tell a plateau from a decline.
-        asked.update([(1, min(cap, 3)), *[(min(cap, max(16, farthest)),)] * 2] * (count // 4))
+        far = min(cap, max(16, farthest), max(6, round(2.5 * curve.horizon(0.5))))
+        asked.update([(1, min(cap, 3)), (far,), (far,)] * (count // 4))
     elif horizon.fitted.high is None and farthest < cap:  # No bound is reported past the farthest distance.
         asked[(min(reach, math.ceil(curve.interval(AFTER_STOPPING)[1])),)] += 1
     return asked + Counter({(1,): A_LEVEL // ASKED_BRANCHES * _doubt_at_one(panel)})

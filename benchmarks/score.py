@@ -5,6 +5,9 @@ problems have one set of worked examples, as consecutive problems of a run do. A
 set once for 60 problems, so a tool that caches it is charged that share of its time in `ratio`, and all
 of it in `ratio_with_all_example_time`. The machine's speed drifts, so astray is timed before and after
 each peer.
+
+lm-eval takes minutes, and shares no work between candidates. So it is timed on an even sample of them,
+and its time is scaled by their tokens. `--sample-every 1` times them all.
 """
 
 import argparse
@@ -46,6 +49,8 @@ class Timing(NamedTuple):
     examples: float
     """The seconds to run the worked examples, for a tool that keeps them."""
     scores: list[float]
+    step: int = 1
+    """The scores are those of every so-many candidates."""
 
     def seconds(self, share: float) -> float:
         return self.problems + share * self.examples
@@ -77,19 +82,27 @@ def time_lm_eval(backend: HFBackend, calls: Calls, options: argparse.Namespace) 
         for candidate in request.candidates
     ]
 
-    def run(size: int, count: int) -> Timing:
+    def tokens(some: Sequence[Instance]) -> int:
+        return sum(len(model.tok_encode("".join(each.args))) for each in some)
+
+    def run(size: int, some: list[Instance]) -> Timing:
         model.batch_size_per_gpu, start = size, time.perf_counter()
-        scores = [score for score, _ in model.loglikelihood(instances[:count], disable_tqdm=True)]
+        scores = [score for score, _ in model.loglikelihood(some, disable_tqdm=True)]
         return Timing(time.perf_counter() - start, 0, scores)
 
-    run(1, 1)
+    run(1, instances[:1])
     each, size = {}, 1
     with suppress(torch.OutOfMemoryError):
         while not options.batch_size and size <= min(len(instances), 4 * min(each, key=each.get, default=1)):
-            each[size] = run(size, max(size, 2)).problems / max(size, 2)
+            each[size] = run(size, instances[: max(size, 2)]).problems / max(size, 2)
             size *= 2
     best = options.batch_size or min(each, key=each.get)
-    return run(best, len(instances)), best
+    # A sample must fill its batches, or lm-eval would seem slower than it is.
+    step = options.sample_every if len(instances) >= best * options.sample_every else 1
+    sample = instances[::step]
+    sample = sample if step == 1 else sample[: len(sample) // best * best]
+    timing = run(best, sample)
+    return Timing(timing.problems * tokens(instances) / tokens(sample), 0, timing.scores, step), best
 
 
 def time_cache_reuse(backend: HFBackend, calls: Calls) -> Timing:
@@ -127,7 +140,8 @@ class Comparison:
     def against(self, name: str, theirs: Timing, tolerance: float, **facts: object) -> None:
         self.time_astray()
         ours = self.timings[-2:]
-        difference = max(abs(a - b) for a, b in zip(ours[0].scores, theirs.scores, strict=True))
+        compared = zip(ours[0].scores[:: theirs.step], theirs.scores, strict=theirs.step == 1)
+        difference = max(abs(a - b) for a, b in compared)
         if not difference <= tolerance:
             sys.exit(
                 f"{name}: scores differ by up to {difference:.2g} nats, so the times cannot be compared."
@@ -142,6 +156,7 @@ class Comparison:
             astray_seconds=round(seconds, 2),
             peer_seconds=round(theirs.seconds(self.share), 2),
             max_difference_nats=difference,
+            peer_candidates=f"{len(theirs.scores)} of {len(ours[0].scores)}",
             **facts,
             **self.setting,
         )
@@ -150,10 +165,14 @@ class Comparison:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--problems", type=int, default=2, help="each has 4 twins with 3 forks (default: 2)")
+    parser.add_argument("--sample-every", type=int, default=5, help="lm-eval's candidates (default: 5)")
+    parser.add_argument("--only-lm-eval", action="store_true", help="leave out the other comparisons")
     add_model_options(parser)
     options = parser.parse_args()
     if not 1 <= options.problems <= PROBLEMS_A_SET:
         parser.error(f"--problems must be from 1 to {PROBLEMS_A_SET}")
+    if options.sample_every < 1:
+        parser.error("--sample-every must be at least 1")
 
     trials = problems(options.problems)
     calls = [list(map(two_candidates, each)) for each in trials]
@@ -162,17 +181,19 @@ def main() -> None:
     tolerance = TOLERANCE_NATS[backend._model.dtype]
     comparison = Comparison(backend, calls, options)
 
-    every = timed(backend.score, [[trial.score_request() for trial in each] for each in trials])
-    emit("every_premise_vs_two", every.problems / comparison.timings[0].problems, **comparison.setting)
-    comparison.against("score_vs_cache_reuse", time_cache_reuse(backend, calls), tolerance)
-    usual = all(vars(options)[name] == parser.get_default(name) for name in ("model", "device", "dtype"))
-    if usual and shutil.which(os.environ.get("LLAMA_SERVER") or "llama-server"):
-        comparison.against("score_vs_llama_server", time_llama_server(calls), LLAMA_TOLERANCE_NATS)
-    else:
-        print(
-            "Leaving out llama-server: it needs the default model, and PATH or LLAMA_SERVER.", file=sys.stderr
-        )
-    print("Timing lm-eval, which takes minutes…", file=sys.stderr)
+    if not options.only_lm_eval:
+        every = timed(backend.score, [[trial.score_request() for trial in each] for each in trials])
+        emit("every_premise_vs_two", every.problems / comparison.timings[0].problems, **comparison.setting)
+        comparison.against("score_vs_cache_reuse", time_cache_reuse(backend, calls), tolerance)
+        usual = all(vars(options)[name] == parser.get_default(name) for name in ("model", "device", "dtype"))
+        if usual and shutil.which(os.environ.get("LLAMA_SERVER") or "llama-server"):
+            comparison.against("score_vs_llama_server", time_llama_server(calls), LLAMA_TOLERANCE_NATS)
+        else:
+            print(
+                "Leaving out llama-server: it needs the default model, and PATH or LLAMA_SERVER.",
+                file=sys.stderr,
+            )
+    print("Timing lm-eval…", file=sys.stderr)
     theirs, size = time_lm_eval(backend, calls, options)
     comparison.against("score_vs_lm_eval", theirs, tolerance, lm_eval_batch_size=size)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from accelerate import init_empty_weights
+from accelerate import init_empty_weights  # type: ignore[import-untyped]
 from safetensors import safe_open
 from torch import Tensor, nn
 from transformers import PreTrainedConfig, PreTrainedModel
@@ -38,7 +38,8 @@ def weight_bytes(config: PreTrainedConfig, dtype: str, device: str = "cpu", *, m
         return whole
     if not merged and compact_dtype(config, dtype):
         return whole - 2 * sum({id(each): each.numel() for each in _matrices(shape)}.values())
-    head, embedding = shape.get_output_embeddings(), shape.get_input_embeddings()
+    head: Any = shape.get_output_embeddings()
+    embedding = shape.get_input_embeddings()
     # A head that shares the embedding's weights gets a packed copy.
     if prefers_onednn(kind) and _packable(head) and head.weight is embedding.weight:
         return whole + int(head.weight.numel() * kind.itemsize)
@@ -89,7 +90,7 @@ def pack(model: PreTrainedModel) -> None:
     if not prefers_onednn(model.dtype) or quantization_of(model.config):
         return
     packed, users = _Checked(PackedWeight), _users(model)
-    layers = [each for each in model.modules() if _packable(each)]
+    layers: list[Any] = [each for each in model.modules() if _packable(each)]
     for layer in layers:
         if (weight := packed(layer.weight)) is not None:
             if users[id(layer.weight)] > 1:

@@ -15,6 +15,8 @@ from torch.utils._pytree import tree_map_only
 
 SLICE_NUMBERS = 1 << 20
 """How much of a weight is converted at once: little enough to stay in the processor's cache until it is used."""
+LONG_PASS_TOKENS, LONG_PASS_SLICES = 128, 32
+"""A pass of so many tokens converts so many slices at once, because it gains more from large products."""
 BLOCK_ROWS = 128
 """A slice has a multiple of this many rows, because the kernels are slow on a remainder."""
 USUAL_TOKENS = 256
@@ -105,8 +107,11 @@ class CompactWeight(Weight):
 
     def _times(self, inputs: Tensor, bias: Tensor | None) -> Tensor:
         height, width = self._held.shape
-        step = max(SLICE_NUMBERS // width // BLOCK_ROWS, 1) * BLOCK_ROWS
+        numbers = SLICE_NUMBERS * (LONG_PASS_SLICES if inputs.numel() >= LONG_PASS_TOKENS * width else 1)
+        step = min(max(numbers // width // BLOCK_ROWS, 1) * BLOCK_ROWS, height)
         buffer = _SCRATCH.take(step * width).view(step, width)
+        if step == height:
+            return product(inputs, buffer.copy_(self._held), bias)
         inputs, output = inputs.contiguous(), inputs.new_empty(*inputs.shape[:-1], height)
         for rows, columns in zip(self._held.split(step), output.split(step, -1), strict=True):
             columns.copy_(product(inputs, buffer[: len(rows)].copy_(rows)))

@@ -32,14 +32,14 @@ def weight_bytes(config: PreTrainedConfig, dtype: str, device: str = "cpu", *, m
 
     A quantized model is counted as if it were not.
     """
-    shape, kind = _skeleton(config), getattr(torch, dtype)
+    shape: Any = _skeleton(config)
+    kind = getattr(torch, dtype)
     whole = int(shape.num_parameters() * kind.itemsize)
     if device != "cpu":
         return whole
     if not merged and compact_dtype(config, dtype):
         return whole - 2 * sum({id(each): each.numel() for each in _matrices(shape)}.values())
-    head: Any = shape.get_output_embeddings()
-    embedding = shape.get_input_embeddings()
+    head, embedding = shape.get_output_embeddings(), shape.get_input_embeddings()
     # A head that shares the embedding's weights gets a packed copy.
     if prefers_onednn(kind) and _packable(head) and head.weight is embedding.weight:
         return whole + int(head.weight.numel() * kind.itemsize)

@@ -42,12 +42,12 @@ def batches_of(settings: Settings, starts: Sequence[int] = ()) -> list[Batch]:
     batches = [
         Batch((number, arm.preamble(number)), place, indices)
         for place, arm in enumerate(settings.arms)
-        for number, indices in _split(arm, settings.protocol, starts[place] if starts else 0)
+        for number, indices in calls_of(arm, settings.protocol, starts[place] if starts else 0)
     ]
     return sorted(batches, key=lambda batch: batch.examples)
 
 
-def _split(arm: Arm, protocol: str, first: int) -> Iterator[tuple[int, Sequence[int]]]:
+def calls_of(arm: Arm, protocol: str, first: int) -> Iterator[tuple[int, Sequence[int]]]:
     """Each call's example set and problems. Scoring gains nothing from several in a call; generation does."""
     trials = len(trials_of(arm, min(first, arm.n - 1)))
     size = 1 if protocol_of(arm, protocol) == "score" else max(1, WRITTEN_TOGETHER // trials)

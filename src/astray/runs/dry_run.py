@@ -9,6 +9,7 @@ from pathlib import Path
 from astray.backends.registry import kind_of
 from astray.errors import printable
 from astray.runs.forecast import Row, forecast
+from astray.runs.local_forecast import with_local_needs
 from astray.runs.manifest import MANIFEST
 from astray.runs.planning import RunPlan
 from astray.trials.protocols import known_requests
@@ -75,7 +76,8 @@ def estimate(plan: RunPlan, piloted: Sequence[Path] = ()) -> DryRun:
         for variant, folder in zip(plan.variants, piloted, strict=False)
     ]
     rows = tuple(
-        forecast(variant, plan.arms, folder) for variant, folder in zip_longest(plan.variants, folders)
+        with_local_needs(forecast(variant, plan.arms, folder), variant, plan.arms)
+        for variant, folder in zip_longest(plan.variants, folders)
     )
     unpriced = tuple(dict.fromkeys(row.label for row in rows if row.dollars_high is None))
     first = next(known_requests(trials_of(plan.arms[0], 0)[0], rows[0].protocol))
@@ -103,6 +105,10 @@ def _dollars(amount: float | None) -> str:
     return "unknown" if amount is None else f"${amount:,.{4 if 0 < amount < 0.1 else 2}f}"
 
 
+def _minutes(minutes: float) -> str:
+    return "under 1" if minutes < 1 else f"{minutes:,.0f}"
+
+
 def _range(low: float | None, high: float | None) -> str:
     return " to ".join(dict.fromkeys(map(_dollars, (low, high))))
 
@@ -121,6 +127,9 @@ _COLUMNS: dict[str, Callable[[Row], str]] = {
     "Expected": lambda row: _dollars(row.dollars) if row.trials_measured and row.dollars is not None else "",
     "Cost": lambda row: _range(row.dollars_low, row.dollars_high),
     "At the token limit": lambda row: _dollars(row.dollars_ceiling) if row.dollars_ceiling else "",
+    "Tokens run": lambda row: f"{row.tokens_run:,}" if row.tokens_run else "",
+    "Minutes": lambda row: _minutes(row.minutes) if row.minutes else "unknown" * bool(row.local_unknown),
+    "Memory": lambda row: f"{row.memory_bytes / 1e9:,.1f} GB" if row.memory_bytes else "",
 }
 
 

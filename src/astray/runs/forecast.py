@@ -59,6 +59,12 @@ class Row:
     trials_measured: int = 0
     dollars_spent: float | None = 0.0
     """In the run's folder so far. The other figures include it."""
+    tokens_run: int | None = None
+    """The tokens through a local model, with what prompts share counted once."""
+    minutes: float | None = None
+    memory_bytes: int | None = None
+    local_unknown: str | None = None
+    """Why a local model has none of these three."""
 
 
 def forecast(variant: RunOptions, arms: Sequence[Arm], folder: Path | None) -> Row:

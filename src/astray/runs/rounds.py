@@ -21,6 +21,13 @@ log = logging.getLogger(__name__)
 
 
 def execute(folder: Path, job: Job, *, progress: bool) -> None:
+    _fill(folder, job, progress)
+    # Only a local model in this process keeps a count.
+    if counts := getattr(job.backend, "tokens", None):
+        log.info("%s tokens went through the model.", f"{counts.total():,}")
+
+
+def _fill(folder: Path, job: Job, progress: bool) -> None:
     if job.pilot and not isinstance(job.backend, Remote):
         return
     batches, shard = batches_of(job.settings), None

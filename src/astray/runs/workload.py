@@ -40,10 +40,15 @@ def distance_of(trial: Trial) -> int:
     return max(1, trial.twin.problem.distance()) if isinstance(trial.twin, Twin) else 1
 
 
+def usual_reply(arm: Arm) -> int:
+    """The tokens of a usual reply, without thinking."""
+    return _SOLUTION_TOKENS if arm.free else _STEP_TOKENS
+
+
 def sizes_of(arms: Sequence[Arm], protocol: str, *, rereads: bool) -> Iterator[tuple[Place, Size]]:
     """A service that `rereads` is billed the whole prompt for each candidate that it scores."""
     for place, arm in enumerate(arms):
-        usual = _SOLUTION_TOKENS if arm.free else _STEP_TOKENS
+        usual = usual_reply(arm)
         for index in range(arm.n):
             for trial in trials_of(arm, index):
                 requests = list(known_requests(trial, protocol))

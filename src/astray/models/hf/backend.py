@@ -19,6 +19,7 @@ from astray.models.hf.checkpoints import stated_step
 from astray.models.hf.counting import counted
 from astray.models.hf.decoding import BatchGenerator
 from astray.models.hf.devices import devices_of, place
+from astray.models.hf.estimates import Estimator
 from astray.models.hf.fallbacks import PlainScorer
 from astray.models.hf.generation import PlainGenerator, chooser
 from astray.models.hf.generation_check import choose_generator
@@ -67,6 +68,10 @@ class LocalBackend(ABC):
 
     @abstractmethod
     def _load_model(self) -> PreTrainedModel: ...
+
+    @abstractmethod
+    def estimator(self) -> Estimator:
+        """Judges the time and memory of calls on this machine, without loading the weights."""
 
     @property
     def identity(self) -> Mapping[str, str]:
@@ -202,6 +207,10 @@ class HFBackend(LocalBackend):
         trained = {} if step is None else {"step": str(step)}
         base = {"base_model": self._source.name} if self._source.adapter else {}
         return {"device": self._device, **trained, **base, **super().details}
+
+    def estimator(self) -> Estimator:
+        merged = bool(self._source.adapter)
+        return Estimator(self._config, self._encoder, self._placement, loaded=False, merged=merged)
 
     def _weights_identity(self) -> Mapping[str, str]:
         base = {"base_revision": self._source.revision} if self._source.adapter else {}

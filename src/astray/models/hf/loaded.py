@@ -14,7 +14,8 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from astray.errors import UsageError
 from astray.models.hf.backend import LocalBackend
-from astray.models.hf.devices import devices_of
+from astray.models.hf.devices import Placement, devices_of
+from astray.models.hf.estimates import Estimator
 from astray.models.hf.loading import is_causal, sees_ahead
 from astray.models.hf.replies import end_tokens
 from astray.models.hf.selfcheck import TOLERANCE_NATS
@@ -46,6 +47,10 @@ class LoadedBackend(LocalBackend):
             "revision": _fingerprint(inner, own),
             "dtype": str(inner.dtype).removeprefix("torch."),
         }
+
+    def estimator(self) -> Estimator:
+        placement = Placement(self._borrowed.device, self._weights["dtype"])
+        return Estimator(self._config, self._encoder, placement, loaded=True)
 
     def _weights_identity(self) -> Mapping[str, str]:
         return self._weights

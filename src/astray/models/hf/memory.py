@@ -47,7 +47,7 @@ def budget_for(model: PreTrainedModel) -> Budget:
     cards = {parameter.device for parameter in model.parameters() if parameter.is_cuda}
     if not cards:
         return Budget(PASS_TOKENS)
-    return gpu_budget(model, min(map(_free_bytes, cards)), len(cards))
+    return gpu_budget(model, min(map(free_on, cards)), len(cards))
 
 
 def gpu_budget(model: PreTrainedModel, free_bytes: int, cards: int) -> Budget:
@@ -55,20 +55,20 @@ def gpu_budget(model: PreTrainedModel, free_bytes: int, cards: int) -> Budget:
     # Layers may differ, as Gemma 4's do, and then the config refuses to give one value for all.
     layers = list(config.per_layer_config)
     heads = max(layer.num_attention_heads for layer in layers)
-    stored = 2 * sum(map(_key_width, layers)) * size / cards
+    stored = 2 * sum(map(key_width, layers)) * size / cards
     # A token's logits in float32 and in the model's dtype, a layer's activations, and its attention weights.
     active = config.vocab_size * (4 + size) + 24 * config.hidden_size * size + heads * GPU_PASS_TOKENS * 4
     tokens = min(max(int(free_bytes / 4 / (active + stored)), FEWEST_TOKENS), GPU_PASS_TOKENS)
     return Budget(tokens, int(free_bytes / 2 / stored), min(tokens, GPU_ROWS))
 
 
-def _key_width(layer: PreTrainedConfig) -> int:
+def key_width(layer: PreTrainedConfig) -> int:
     """How many numbers one token's keys take in this layer."""
     heads = layer.num_attention_heads
     head_size = getattr(layer, "head_dim", None) or layer.hidden_size // heads
     return int((getattr(layer, "num_key_value_heads", None) or heads) * head_size)
 
 
-def _free_bytes(card: torch.device) -> int:
+def free_on(card: torch.device) -> int:
     held = torch.cuda.memory_reserved(card) - torch.cuda.memory_allocated(card)
     return torch.cuda.mem_get_info(card)[0] + held

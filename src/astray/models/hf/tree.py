@@ -29,17 +29,21 @@ Collect = Callable[[Sequence[TrieNode], Tensor, Sequence[KeysValues]], None]
 """Receives a pass's read nodes, their logits and, if asked for, the keys and values on the path to each."""
 
 
+def obstacle_to_tree(model: PreTrainedModel) -> str | None:
+    """Why this architecture cannot run a prefix tree, if that is plain without running it."""
+    if set(getattr(model.config.get_text_config(), "layer_types", None) or ()) - LAYER_TYPES:
+        return "it has recurrent or other special layers"
+    return None if model.is_backend_compatible() else "its attention cannot be replaced"
+
+
 class TreeScorer:
     """Scores requests as a prefix tree. It needs a model in which tokens interact only through attention."""
 
     name = "tree"
 
     def __init__(self, model: PreTrainedModel) -> None:
-        layer_types = set(getattr(model.config.get_text_config(), "layer_types", None) or ())
-        if layer_types - LAYER_TYPES:
-            raise NotImplementedError("it has recurrent or other special layers")
-        if not model.is_backend_compatible():
-            raise NotImplementedError("its attention cannot be replaced")
+        if obstacle := obstacle_to_tree(model):
+            raise NotImplementedError(obstacle)
         self._model = model
         self.budget = budget_for(model)
         self.opening = prefix_cached(self._run_opening)

@@ -32,7 +32,7 @@ def weight_bytes(config: PreTrainedConfig, dtype: str, device: str = "cpu", *, m
 
     A quantized model is counted as if it were not.
     """
-    shape: Any = _skeleton(config)
+    shape: Any = skeleton(config)
     kind = getattr(torch, dtype)
     whole = int(shape.num_parameters() * kind.itemsize)
     if device != "cpu":
@@ -51,7 +51,7 @@ def compact_dtype(config: PreTrainedConfig, dtype: str) -> torch.dtype | None:
     stored = config.dtype or config.get_text_config().dtype
     if dtype != "float32" or not isinstance(stored, torch.dtype) or stored not in _HALVES:
         return None
-    large = not quantization_of(config) and _skeleton(config).num_parameters() * 4 >= COMPACT_FROM_BYTES
+    large = not quantization_of(config) and skeleton(config).num_parameters() * 4 >= COMPACT_FROM_BYTES
     return stored if large else None
 
 
@@ -151,7 +151,7 @@ def _agrees(made: Weight, weight: Tensor) -> bool:
     )
 
 
-def _skeleton(config: PreTrainedConfig) -> PreTrainedModel:
+def skeleton(config: PreTrainedConfig) -> PreTrainedModel:
     with torch.device("meta"):
         model: PreTrainedModel = auto_class(config).from_config(deepcopy(config), trust_remote_code=False)
     return model

@@ -1,0 +1,148 @@
+"""The time and memory that calls would take on a local model, judged without its weights."""
+
+import time
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import psutil
+import torch
+from torch import Tensor, nn
+from transformers import PreTrainedConfig
+
+from astray.errors import AstrayError
+from astray.models.base import GenerateRequest, Request, ScoreRequest
+from astray.models.hf.branches import plant
+from astray.models.hf.devices import Placement
+from astray.models.hf.matmul import CompactWeight, PackedWeight, prefers_onednn
+from astray.models.hf.memory import GPU_PASS_TOKENS, GPU_ROWS, PASS_TOKENS, Budget, free_on, key_width
+from astray.models.hf.prefix_cache import CACHED_PREFIXES
+from astray.models.hf.tokens import Encoded, Encoder
+from astray.models.hf.tree import obstacle_to_tree
+from astray.models.hf.trie import TrieNode
+from astray.models.hf.weights import compact_dtype, skeleton, weight_bytes
+
+MATMUL_SHARE = 0.7
+"""The share of the matmul rate that scoring reaches on a CPU, as benchmarks/score.py measures it."""
+WORKING_BYTES = 1_000_000_000
+"""A round allowance for the libraries and one pass's activations."""
+
+
+class Work(NamedTuple):
+    """What a model does for one call."""
+
+    tokens: int
+    logits: int
+    """The tokens after which logits are computed."""
+    attended: int
+    """The pairs of a token and an earlier one."""
+    passes: int
+    held: int
+    """The most tokens whose keys and values are in memory, beside the cached openings."""
+
+
+class Estimator:
+    """Counts a call's work on the prefix tree that a run would build, and prices it on this machine."""
+
+    def __init__(
+        self,
+        config: PreTrainedConfig,
+        encoder: Encoder,
+        placement: Placement,
+        *,
+        loaded: bool,
+        merged: bool = False,
+    ) -> None:
+        """A `loaded` model's weights are in memory already. A `merged` one gets an adapter."""
+        self._encoder, self._placement = encoder, placement
+        device, dtype, on_cpu = (
+            placement.device,
+            getattr(torch, placement.dtype),
+            placement.device.type == "cpu",
+        )
+        self._budget = Budget(PASS_TOKENS) if on_cpu else Budget(GPU_PASS_TOKENS, rows=GPU_ROWS)
+        self._weights = 0 if loaded else weight_bytes(config, placement.dtype, device.type, merged=merged)
+        if obstacle := obstacle_to_tree(shape := skeleton(config)):
+            raise AstrayError(f"It will run on a slower path, as {obstacle}. Time a run with a small -n.")
+        layers = list(config.get_text_config().per_layer_config)
+        decoder = shape.get_decoder()
+        tables = {each.weight for each in decoder.modules() if isinstance(each, nn.Embedding)}
+        self._head: int = shape.get_output_embeddings().weight.numel()
+        self._body: int = sum(each.numel() for each in decoder.parameters() if each not in tables)
+        self._attention: int = sum(2 * layer.hidden_size for layer in layers)
+        self._token_bytes: int = 2 * sum(map(key_width, layers)) * dtype.itemsize
+        weight = torch.full((4096 if on_cpu else 8192, 4096), 0.5, dtype=dtype, device=device)
+        if on_cpu and not loaded:
+            if not merged and (stored := compact_dtype(config, placement.dtype)):
+                weight = CompactWeight(weight.to(stored))
+            elif prefers_onednn(dtype):
+                weight = PackedWeight(weight)
+        rows = 128 if on_cpu else 2048
+        self._fetch = _seconds_a_weight(weight, 2)
+        whole = _seconds_a_weight(weight, rows)
+        # On a busy machine the two timings can come in any order.
+        self._multiply = max(whole - self._fetch, whole / 2) / rows
+
+    def opening(self, request: Request) -> Work:
+        """The work of a request's instruction and worked examples, which calls share."""
+        size = len(self._encoded(request, 0).opening)
+        return Work(size, 0, size * size // 2, -(-size // self._budget.tokens), 0)
+
+    def call(self, requests: Sequence[Request], written: int) -> Work:
+        """The work after the opening, if a reply has `written` tokens. No candidate is taken to be pruned."""
+        encoded = [self._encoded(request, written) for request in requests]
+        scored = isinstance(requests[0], ScoreRequest)
+        root, asked = plant(encoded if scored else [each._replace(endings=((0,),)) for each in encoded])
+        for each in asked:
+            each.follow_all()
+        nodes: list[TrieNode] = list(root.descendants())
+        tokens, logits = len(nodes), sum(node.read for node in nodes)
+        attended, passes = sum(node.position for node in nodes), -(-tokens // self._budget.tokens)
+        longest = max(each.length for each in encoded)
+        if scored:
+            return Work(tokens, logits, attended, passes, longest + min(tokens, self._budget.cached))
+        # A reply's last token is not fed.
+        steps = [len(each.endings[0]) - 1 for each in encoded]
+        own = longest - root.position
+        rows = max(1, min(len(encoded), self._budget.rows, self._budget.cached // own))
+        attended += sum(
+            count * (len(each.stem) + count // 2) for count, each in zip(steps, encoded, strict=True)
+        )
+        passes += max(steps) * -(-len(encoded) // rows)
+        held = longest + (len(encoded) + rows) * own
+        return Work(tokens + sum(steps), logits + sum(steps), attended, passes, held)
+
+    def seconds(self, work: Work) -> float:
+        products = work.tokens * self._body + work.logits * self._head + work.attended * self._attention
+        return (
+            products * self._multiply / MATMUL_SHARE + work.passes * (self._body + self._head) * self._fetch
+        )
+
+    def memory(self, openings: Iterable[Work], calls: Iterable[Work]) -> int:
+        """The bytes that a run adds to the device's memory at its peak."""
+        cached = sum(sorted(each.tokens for each in openings)[-CACHED_PREFIXES:])
+        return self._weights + WORKING_BYTES + (cached + max(each.held for each in calls)) * self._token_bytes
+
+    def free_memory(self) -> int:
+        device = self._placement.device
+        if device.type != "cuda":
+            return int(psutil.virtual_memory().available)
+        cards = map(torch.device, range(torch.cuda.device_count())) if self._placement.spreads else [device]
+        return sum(map(free_on, cards))
+
+    def _encoded(self, request: Request, written: int) -> Encoded:
+        """A reply stands as one ending of its usual length."""
+        if not isinstance(request, GenerateRequest):
+            return self._encoder.encode(request)
+        prompt = self._encoder.encode_prompt(request)
+        return Encoded(prompt.opening, prompt.stem, ((0,) * min(written, request.max_tokens),))
+
+
+@torch.inference_mode()
+def _seconds_a_weight(weight: Tensor, rows: int) -> float:
+    """The time of the fastest of three products with so many rows, for each number in `weight`."""
+    inputs, seconds = torch.ones(rows, weight.shape[1], dtype=weight.dtype, device=weight.device), []
+    for _ in range(3):
+        start = time.perf_counter()
+        nn.functional.linear(inputs, weight, None)[0, 0].item()
+        seconds.append(time.perf_counter() - start)
+    return min(seconds) / weight.numel()

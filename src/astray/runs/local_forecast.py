@@ -1,0 +1,81 @@
+"""The minutes and memory that a run would take on a model in this process."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, cast
+
+from astray.backends.registry import kind_of, open_backend
+from astray.config.models import LOADED
+from astray.config.run import RunOptions
+from astray.errors import AstrayError
+from astray.experiments.base import Arm
+from astray.models.base import GenerateRequest, Request, ScoreRequest
+from astray.runs.batches import calls_of
+from astray.runs.forecast import Row
+from astray.runs.workload import usual_reply
+from astray.trials.protocols import known_requests
+from astray.trials.requests import trials_of
+
+if TYPE_CHECKING:
+    from astray.models.hf.backend import LocalBackend
+    from astray.models.hf.estimates import Estimator, Work
+
+log = logging.getLogger(__name__)
+
+SAMPLED_CALLS = 12
+"""About how many of an arm's calls are tokenized. They stand for the rest."""
+_ASSUMED = (
+    "Minutes are for one process at this machine's matmul rate, timed just now. "
+    "They leave out downloading, loading and thinking, and take a search to be of usual length."
+)
+
+
+def with_local_needs(row: Row, variant: RunOptions, arms: Sequence[Arm]) -> Row:
+    """The row with its minutes and memory, or with the reason why they are unknown. No weights are loaded."""
+    spec = variant.model[0]
+    if not (kind_of(spec).weights or spec.startswith(f"{LOADED}:")):
+        return row
+    arms = [arm.design.typical(arm, (), "usual")[0] if arm.design.adaptive else arm for arm in arms]
+    try:
+        estimator = cast("LocalBackend", open_backend(spec, variant)).estimator()
+        calls = [call for arm in arms for call in _sampled_work(estimator, arm, row.protocol)]
+        openings = [estimator.opening(request) for request in _one_for_each_opening(arms, row.protocol)]
+    except AstrayError as error:
+        why = f"The minutes and memory of {row.label} are unknown. {error}"
+        return replace(row, local_unknown=str(error), assumptions=(*row.assumptions, why))
+    weighted = [*calls, *((work, 1.0) for work in openings)]
+    needed, free = estimator.memory(openings, [work for work, _ in calls]), estimator.free_memory()
+    if needed > free:
+        log.warning(
+            "%s needs about %.1f GB, and %.1f GB are free. Free some memory, or choose a smaller model.",
+            *(row.label, needed / 1e9, free / 1e9),
+        )
+    return replace(
+        row,
+        tokens_run=round(sum(work.tokens * times for work, times in weighted)),
+        minutes=sum(estimator.seconds(work) * times for work, times in weighted) / 60,
+        memory_bytes=needed,
+        assumptions=(*row.assumptions, _ASSUMED),
+    )
+
+
+def _sampled_work(estimator: "Estimator", arm: Arm, protocol: str) -> Iterator[tuple["Work", float]]:
+    """The work of some calls, spread over the arm's problems, and how many calls each stands for."""
+    calls = sorted((indices for _, indices in calls_of(arm, protocol, 0)), key=lambda indices: indices[0])
+    count = min(len(calls), SAMPLED_CALLS)
+    sample = [calls[(2 * place + 1) * len(calls) // (2 * count)] for place in range(count)]
+    times = arm.n / sum(map(len, sample))
+    for indices in sample:
+        asked = [
+            one for i in indices for trial in trials_of(arm, i) for one in known_requests(trial, protocol)
+        ]
+        for kind in (ScoreRequest, GenerateRequest):
+            if requests := [one for one in dict.fromkeys(asked) if isinstance(one, kind)]:
+                yield estimator.call(requests, usual_reply(arm)), times
+
+
+def _one_for_each_opening(arms: Sequence[Arm], protocol: str) -> list[Request]:
+    firsts = (trials_of(arm, index)[0] for arm in arms for index in range(min(arm.n, arm.example_sets)))
+    requests = [next(known_requests(trial, protocol)) for trial in firsts]
+    return list({request.prompt.shared: request for request in requests}.values())

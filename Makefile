@@ -1,11 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
+NETWORK_FILES := config.json model.safetensors step.json tokenizer.json tokenizer_config.json
 
-.PHONY: run test lint pytest setup bench docs
+.PHONY: run test lint pytest setup bench docs networks
 
 run: setup
-	$(BIN)/astray run
+	$(BIN)/astray measure --model ref:planner --model ref:control --conditions overlap
 
 test: setup
 	@$(MAKE) --no-print-directory --jobs 2 lint pytest
@@ -24,6 +25,13 @@ bench: .venv/.bench
 	@$(BIN)/python benchmarks/generate.py
 	@$(BIN)/python benchmarks/cluster.py
 	@$(BIN)/python benchmarks/remote.py
+
+networks: setup
+	OMP_NUM_THREADS=1 $(BIN)/astray train --reliability 0.9 --out runs/networks/planner
+	OMP_NUM_THREADS=1 $(BIN)/astray train --reliability 0.5 --out runs/networks/control
+	for name in planner control; do \
+		for file in $(NETWORK_FILES); do cp runs/networks/$$name/$$file src/astray/networks/$$name/ || exit; done; \
+	done
 
 docs: setup
 	$(BIN)/python docs/commands.py > docs/commands.md

@@ -280,7 +280,7 @@ def test_other_experiments_and_factors(llama, tmp_path, experiment, options):
     sizes = SMALL if experiment == "horizon" else {}
     astray.run(experiment, model=f"hf:{llama}", n=1, out=tmp_path, **sizes | options)
     report = astray.explain(tmp_path, cells=2)
-    assert len({one["measure"] for one in report.mechanisms}) == 5
+    assert len({one["measure"] for one in report.mechanisms}) == 6
     assert ("no scores to check" in str(report)) == ("protocol" in options)
 
 

@@ -11,6 +11,7 @@ from astray.errors import UsageError, unknown
 from astray.models.base import Backend
 from astray.models.function import open_function
 from astray.models.hf import open_hf, open_loaded
+from astray.models.hf.network import shipped
 from astray.models.remote.backend import Limits, Remote
 from astray.models.remote.client import Connection
 from astray.models.remote.prices import Price, given_price, listed_price
@@ -75,13 +76,20 @@ def _service(kind: str, concurrency: int, protocol: str, *, rereads: bool = Fals
     }
 
 
+def _with_weights(kind: str) -> dict[str, Kind]:
+    return {
+        kind: Kind(
+            lambda name, options: open_hf(location_of(f"{kind}:{name}"), **_local(options)),
+            weights=True,
+            takes=(*LocalOptions.declared(), "reasoning_effort"),
+            hides=False,
+        )
+    }
+
+
 KINDS: dict[str, Kind] = {
-    "hf": Kind(
-        lambda name, options: open_hf(name, **_local(options)),
-        weights=True,
-        takes=(*LocalOptions.declared(), "reasoning_effort"),
-        hides=False,
-    ),
+    **_with_weights("hf"),
+    **_with_weights("ref"),
     "sim": Kind(lambda name, options: open_sim(name, fixed_tokens=bool(options.max_tokens)), hides=False),
     **_service("openai", 8, "ask", rereads=True),
     **_service("anthropic", 8, "ask"),
@@ -113,6 +121,12 @@ def split_spec(spec: str) -> tuple[str, str]:
 
 def kind_of(spec: str) -> Kind:
     return (KINDS | _OBJECTS)[split_spec(spec)[0]]
+
+
+def location_of(spec: str) -> str:
+    """The hub id or folder of a model with weights."""
+    kind, name = split_spec(spec)
+    return str(shipped(name)) if kind == "ref" else name
 
 
 def may_hide(spec: str) -> bool:

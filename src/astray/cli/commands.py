@@ -15,7 +15,7 @@ import astray
 from astray.cli.options import flags
 from astray.config.inspection import ExplainOptions, GradeOptions
 from astray.config.run import MeasureOptions, ProblemOptions, RequirementOptions, RunOptions
-from astray.config.training import TrainOptions
+from astray.config.training import NEW, TrainOptions
 from astray.errors import HorizonNotReachedError
 from astray.experiments.arms import distinct_problems, problem_factors, runnable
 from astray.experiments.base import FACTORS
@@ -204,15 +204,20 @@ def explain(
 @app.command()
 @flags(TrainOptions)
 def train(
-    model: Annotated[
-        str, typer.Option(metavar="SPEC", help="The model to start from: hf:ID[@REVISION] or hf:FOLDER.")
-    ],
     out: Annotated[Path, _out("Gets the checkpoints, and loads as the last one.")],
+    model: Annotated[
+        str,
+        typer.Option(
+            metavar="SPEC",
+            help=f"{NEW} for a small network, or one to fine-tune: hf:ID[@REVISION], hf:FOLDER or ref:NAME.",
+        ),
+    ] = NEW,
     **options: Any,
 ) -> None:
-    """Fine-tune a local model on generated problems. The same command resumes it."""
+    """Train a small network from scratch, or fine-tune a local model. The same command resumes it."""
     print(*astray.train(model, out, **options), sep="\n")
     words = ["astray", "run", "horizon", "--model", f"hf:{out}", "--shots", "none"]
+    words = ["astray", "measure", "--model", f"hf:{out}"] if model == NEW else words
     words += ["--prompt-format", options["prompt_format"]] if options["prompt_format"] else []
     print(f"\nTo measure the last checkpoint: {shlex.join(words)}", file=sys.stderr)
 

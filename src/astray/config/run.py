@@ -30,8 +30,8 @@ SIZE, SEED = Whole(1, 1_000_000), Whole(0, 2**63 - 1)
 _CUES = "Cues: overlap, position, negative (the default three), negation, placebo, recency. base always runs."
 _MODELS = (
     "hf:ID[@REVISION], hf:FOLDER, 'hf:OUT/step-*' for every match; openai:, anthropic:, gemini:, "
-    "llamacpp:, vllm: or ollama: and a name; or sim:horizon=2,heuristic=overlap. Several are compared. "
-    "LABEL=SPEC names one in reports."
+    "llamacpp:, vllm: or ollama: and a name; ref:planner or ref:control; or sim:horizon=2,heuristic=overlap. "
+    "Several are compared. LABEL=SPEC names one in reports."
 )
 
 
@@ -229,7 +229,12 @@ def _precision(flag: str, given: object) -> float:
     return share
 
 
-class MeasureOptions(RunOptions):
+class _ReferenceFirst(RunOptions):
+    panel = "Model"
+    model = Names(("ref:planner",), "SPEC", _MODELS, several="repeats")
+
+
+class MeasureOptions(_ReferenceFirst):
     """Those of `run`, without what the search decides."""
 
     panel = "Search"

@@ -2,28 +2,51 @@
 
 from astray.config.options import Amount, Count, Counts, Name, Option, Options, Whole, one_of
 from astray.config.run import SEED, SIZE, PluginOptions, TemplateOptions
+from astray.errors import UsageError
 from astray.task.domains import DOMAINS
 from astray.task.heuristics import HEURISTICS
 
+NEW = "new"
+"""In place of a model to start from."""
+NETWORK_STEPS = 3000
 _WEIGHT = Amount(zero=True)
+
+
+def _share(flag: str, given: object) -> float:
+    if (share := _WEIGHT(flag, given)) > 1:
+        raise UsageError(f"{flag} must be a share from 0 to 1, such as 0.9, not {given!r}.")
+    return share
 
 
 def _phase(words: str, usual: int) -> Count:
     return Count(None, "N", f"{words}. Default: {usual} in 220, or 0 from a checkpoint.", Whole(0, SIZE.high))
 
 
+class SharedOptions(Options):
+    panel = "Any training"
+    steps = Option(220, "N", f"Optimizer steps. A new network takes {NETWORK_STEPS:,} by default.", SIZE)
+    save_every = Count(None, "N", "Steps between checkpoints. Default: a fifth of all.", SIZE)
+    seed = Option(0, "S", "Decides the problems, and a new network's first weights.", SEED)
+
+
+class NetworkOptions(Options):
+    panel = "A new network"
+    layers = Option(4, "N", "Its depth.", Whole(2, 12))
+    reliability = Option(0.9, "P", "How often overlap points the right way. 0.5 tells nothing.", _share)
+    helper = Option(1.0, "W", "The weight of the loss that teaches each layer one hop. 0 is none.", _WEIGHT)
+
+
 class StepOptions(Options):
-    panel = "Steps"
-    steps = Option(220, "N", "Optimizer steps.", SIZE)
+    panel = "Steps of fine-tuning"
     link_steps = _phase("First steps, on links only", 50)
     short_steps = _phase("Next steps, on short branches", 60)
     near_steps = _phase("Next steps, with no far questions", 30)
     contexts = Option(2, "N", "Contexts a step, each with all its questions.", Whole(1, 1024))
     learning_rate = Option(1.5e-4, "RATE", "AdamW's highest rate.", Amount())
-    save_every = Count(None, "N", "Steps between checkpoints. Default: a fifth of all.", SIZE)
 
 
-class TrainOptions(PluginOptions, StepOptions, TemplateOptions):
+class TrainOptions(PluginOptions, StepOptions, TemplateOptions, NetworkOptions, SharedOptions):
+    panel = "Lessons of fine-tuning"
     distances = Counts((1, 2), "D,D", "The distances taught, without a cue.", Whole(1, 20), several="commas")
     open_weight = Option(0.4, "W", "The weight of farther questions, which teach only the fork.", _WEIGHT)
     cue = Name(None, "NAME", "Add questions with this cue, such as overlap.", one_of("cue", HEURISTICS))
@@ -43,4 +66,3 @@ class TrainOptions(PluginOptions, StepOptions, TemplateOptions):
         several="commas",
     )
     domain = Option("apples", "NAME", "apples or natural.", one_of("domain", DOMAINS))
-    seed = Option(0, "S", "Decides the problems.", SEED)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from astray.backends.registry import kind_of, split_spec
+from astray.backends.registry import kind_of, location_of
 from astray.config.inspection import ExplainOptions
 from astray.errors import UsageError
 from astray.mechanisms.sampling import Selection, sample
@@ -86,7 +86,7 @@ def _open(spec: str, device: str, manifest: Manifest) -> "HFBackend":
         raise UsageError(f"--model must be the run's own model, as hf:ID-or-folder, not {spec}.")
     wanted = manifest.settings.identity
     backend = open_hf(
-        split_spec(spec)[1],
+        location_of(spec),
         device=device,
         dtype=wanted["dtype"],
         prompt_format=wanted["prompt_format"],

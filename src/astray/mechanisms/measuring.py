@@ -53,6 +53,11 @@ def _control_contrast(asked: Asked, draw: Draw) -> Contrast:
     return contrast_of(asked, [first], [second])
 
 
+def _every_subject(asked: Asked) -> Contrast:
+    request = asked.request
+    return Contrast(asked.trial.twin.problem, request.prompt, tuple(dict.fromkeys(request.candidates)), ())
+
+
 def twins_in(cell: TwinPair) -> dict[Key, tuple[Contrast, Contrast]]:
     """For each trial, its contrast and that of the twin which it is patched from."""
     (trial, reply), base = cell.base, at_fork(cell.base)
@@ -90,7 +95,8 @@ class Measurer:
             controls = {key: draw.choice(neutral(one.trial)) for key, one in trials.items()}
             contrasts = {key: (at_fork(one), _control_contrast(one, draw)) for key, one in trials.items()}
             pairs = {key: pair for key, pair in twins_in(cell).items() if key in trials}
-            texts = self.traced([one for pair in (*contrasts.values(), *pairs.values()) for one in pair])
+            paired = [one for pair in (*contrasts.values(), *pairs.values()) for one in pair]
+            texts = self.traced([*paired, *map(_every_subject, trials.values())])
             for key, one in trials.items():
                 looks[key] = self._watch(one, *contrasts[key], texts, controls[key])
             for one in changed:
@@ -126,12 +132,20 @@ class Measurer:
                 RIGHT: contrast.margin(lens).tolist(),
                 RANDOM: idle.margin(self.inspector.lens(texts[idle].trace)).tolist(),
             },
+            ancestors=self._ancestors(asked, texts),
             attention={
                 name: weights[..., positions].sum(-1).round(decimals=_DIGITS).tolist()
                 for name, positions in positions_of(trial, layout, control).items()
             },
             error=error,
         )
+
+    def _ancestors(self, asked: Asked, texts: Texts) -> list[list[float]]:
+        every = _every_subject(asked)
+        shares = self.inspector.lens(texts[every].trace).double().softmax(-1)
+        upward = asked.trial.twin.problem.solution()[::-1][: asked.trial.fork.distance]
+        columns = [[every.right.index(one) for one in asked.candidates([premise])] for premise in upward]
+        return [shares[:, own].sum(-1).tolist() for own in columns]
 
     def _knock(self, asked: Asked, cell: TwinPair, texts: Texts, control: int) -> dict[str, float]:
         text = texts[contrast := at_fork(asked)]

@@ -12,6 +12,7 @@ FOLDER = "explain"
 
 GOAL, RIGHT, DISTRACTOR, RANDOM = "goal", "right", "distractor", "random"
 CUE, LINK, LATER, DECIDING = "cue", "link", "later", "deciding"
+ANCESTOR = "ancestor"
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +35,8 @@ class Look(BaseModel):
     distance: int
     lens: dict[str, list[float]]
     """The margin after each layer, for `right` and for `random`."""
+    ancestors: list[list[float]] = []
+    """For the goal, its parent and so on up to the right premise: its share among all subjects after each layer."""
     attention: dict[str, list[list[float]]]
     """For each place, by layer and head."""
     knockouts: dict[str, float] = {}

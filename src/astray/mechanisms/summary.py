@@ -9,12 +9,12 @@ import numpy as np
 from scipy.special import expit
 
 from astray.analysis.findings import Finding
-from astray.mechanisms.saved import RANDOM, RIGHT, Look, read_explained
+from astray.mechanisms.saved import ANCESTOR, RANDOM, RIGHT, Look, read_explained
 from astray.stats.estimates import Floats, cell_mean, estimate
 
-Probe = Literal["lens", "attention", "head", "patching", "knockout"]
+Probe = Literal["lens", "ancestors", "attention", "head", "patching", "knockout"]
 TWIN = "twin"
-_LIMITS = {"attention": (0, 1), "head": (0, 1), "knockout": (-1, 1)}
+_LIMITS = {"ancestors": (0, 1), "attention": (0, 1), "head": (0, 1), "knockout": (-1, 1)}
 
 
 class Point(NamedTuple):
@@ -82,6 +82,8 @@ def _series(look: Look) -> Iterator[_LayerValues]:
     layers = range(1, len(look.lens[RIGHT]) + 1)
     for place in (RIGHT, RANDOM):
         yield "lens", place, layers, look.lens[place]
+    for hops, shares in enumerate(look.ancestors):
+        yield "ancestors", f"{ANCESTOR} {hops}", layers, shares
     for place, weights in look.attention.items():
         yield "attention", place, layers, np.mean(weights, axis=1).tolist()
     for place, margin in look.knockouts.items():

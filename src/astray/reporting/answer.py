@@ -113,6 +113,8 @@ def _cost(analysis: Analysis) -> Statement:
 def _next_step(analysis: Analysis, folders: Sequence[str]) -> Statement:
     """What keeps any result from standing comes first, and then what would add to a single one."""
     steps = [*map(_to_mend, analysis.findings)]
+    if all(one.spec.startswith("ref:") for one in analysis.findings):
+        steps.append(("measure your own model:", "astray measure --model hf:ID-or-folder"))
     if len(analysis.findings) == 1:
         steps.append(_to_add(analysis.findings[0], analysis))
     export = "write the tables and figures:", shlex.join(["astray", "export", *folders])

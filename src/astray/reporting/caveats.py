@@ -4,12 +4,31 @@ from collections import Counter
 from collections.abc import Sequence
 
 from astray.analysis.findings import Finding
+from astray.models.hf.network import FROM_SCRATCH
 from astray.reporting.commands import command_for
 from astray.reporting.content import Statement
 from astray.reporting.service import about_the_service
 
-CAVEATS = ("Simulated", "Shard", "Incomplete", "Left out", "Unpaired", "Changed prompt", "Mixed models")
+DEMONSTRATION = "Demonstration"
+CAVEATS = (
+    "Simulated",
+    DEMONSTRATION,
+    "Shard",
+    "Incomplete",
+    "Left out",
+    "Unpaired",
+    "Changed prompt",
+    "Mixed models",
+)
 """The labels of statements that must go wherever a run's figures do."""
+WHAT_A_NETWORK_IS = (
+    "a small trained demonstration that searches and does no arithmetic. Its tokenizer keeps only the names in "
+    "the problem, in order, so it cannot see numbers, wording, negation, the instruction or worked examples"
+)
+_IN_BRIEF = {
+    DEMONSTRATION: "small trained demonstration (searches, does no arithmetic, and sees only names: "
+    "no numbers, wording, negation or examples)"
+}
 TWINS_NEED_AN_ID = "If they are twins, give the rows of each problem the same id."
 
 
@@ -17,7 +36,7 @@ def caveats_of(findings: Sequence[Finding]) -> list[str]:
     """In a word or two each, for the caption of whatever shows these findings together."""
     counts = Counter(said.label for one in findings for said in about_the_sample(one))
     return [
-        label.lower()
+        _IN_BRIEF.get(label, label.lower())
         + f" in {counts[label]} of {len(findings)} sets of results" * (counts[label] < len(findings))
         for label in CAVEATS
         if counts[label]
@@ -30,6 +49,8 @@ def about_the_sample(finding: Finding) -> list[Statement]:
         said.append(
             Statement("Simulated", "This is a program with a planted strategy, not a language model.")
         )
+    if FROM_SCRATCH in finding.manifest.settings.identity:
+        said.append(Statement(DEMONSTRATION, f"This is no language model, but {WHAT_A_NETWORK_IS}."))
     if shard := finding.manifest.shard:
         words = f"This is only shard {shard} of a run. For the run's figures, join all its shards with astray merge."
         said.append(Statement("Shard", words))

@@ -9,8 +9,9 @@ from astray.analysis.findings import Finding
 from astray.analysis.published import CREDIT
 from astray.analysis.study import Analysis
 from astray.config.models import FUNCTION, LOADED
+from astray.models.hf.network import FROM_SCRATCH
 from astray.observations import OUTCOMES
-from astray.reporting.caveats import about_the_source
+from astray.reporting.caveats import WHAT_A_NETWORK_IS, about_the_source
 from astray.reporting.content import counted, listed
 from astray.reporting.sections.horizon_words import kind
 from astray.runs.manifest import package_versions
@@ -29,11 +30,12 @@ _PROTOCOLS = {
 }
 _HOW = {
     "hf": "ran locally",
+    "ref": "ships with astray and ran locally",
     LOADED: "ran locally, from weights in memory",
     FUNCTION: "was called as a Python function",
 }
 _LOST = {"unreadable": "unreadable", "truncated": "cut off", "failed": "failed"}
-_UNSAID = ("base_url", "harness", "opening")
+_UNSAID = ("base_url", "harness", "opening", FROM_SCRATCH)
 _LIBRARIES = ("torch", "transformers", "inspect_ai")
 
 
@@ -99,7 +101,10 @@ def _model(name: str, finding: Finding) -> str:
     if harness := finding.manifest.harness:
         how = f"was run by {harness}, under that evaluation's own settings"
     known = f" ({', '.join(facts)})" if facts else ""
-    return f"The model {name}{known} {how}, starting on {finding.manifest.created[:10]}."
+    words = f"The model {name}{known} {how}, starting on {finding.manifest.created[:10]}."
+    if origin := identity.get(FROM_SCRATCH):
+        words += f" It was first trained from scratch by astray ({origin}), and is {WHAT_A_NETWORK_IS}."
+    return words
 
 
 def _designs(run: Sequence[Finding]) -> Iterator[str]:

@@ -14,6 +14,7 @@ from astray.config.run import PROTOCOLS, LocalOptions, RunOptions
 from astray.errors import AstrayError, UsageError
 from astray.experiments.base import Arm
 from astray.models.base import Backend
+from astray.models.hf.network import CANNOT_WRITE, FROM_SCRATCH, ITS_PROBLEMS
 from astray.models.remote.backend import Remote
 from astray.models.remote.secrets import shown
 from astray.runs import cluster as clusters
@@ -29,6 +30,7 @@ from astray.runs.rounds import execute
 from astray.runs.studies import runs_in, save_study
 from astray.runs.variants import folder_name
 from astray.task.plugins import extensions_of
+from astray.task.remedies import NO_REMEDY
 from astray.trials.protocols import FREE
 
 log = logging.getLogger(__name__)
@@ -183,6 +185,8 @@ def _job(variant: RunOptions, arms: list[Arm], cluster: clusters.Cluster | None)
     settings = Settings(
         model=model, identity=identity, protocol=_protocol(backend, variant.protocol, arms), arms=arms
     )
+    if FROM_SCRATCH in identity:
+        _check_for_network(settings)
     words = [word for name, value in repeated.items() if value for word in (flag(name), value)]
     words += [word for path in variant.plugins for word in ("--plugin", str(path))]
     return Job(
@@ -196,10 +200,20 @@ def _job(variant: RunOptions, arms: list[Arm], cluster: clusters.Cluster | None)
     )
 
 
+def _check_for_network(settings: Settings) -> None:
+    """Its tokenizer drops the instruction, so a remedy's advice would seem to have been read and to do nothing."""
+    if settings.protocol != "score" or any(arm.free for arm in settings.arms):
+        raise UsageError(CANNOT_WRITE)
+    for arm in settings.arms:
+        if arm.domain != "apples" or arm.remedy != NO_REMEDY:
+            what = f"--domain {arm.domain}" if arm.remedy == NO_REMEDY else f"--remedy {arm.remedy}"
+            raise UsageError(f"This small network cannot read {what}. {ITS_PROBLEMS}")
+
+
 def _on_workers(cluster: clusters.Cluster, variant: RunOptions, arms: Sequence[Arm]) -> DaskBackend:
     """Only the model's name, its local options and the user's heuristics and domains go to the workers."""
     kind, name = split_spec(variant.model[0])
-    if kind_of(variant.model[0]).weights and Path(name).expanduser().exists():
+    if kind == "hf" and Path(name).expanduser().exists():
         name = str(Path(name).expanduser().absolute())
     extensions = extensions_of([condition for arm in arms for condition in arm.conditions])
     options = variant.given(LocalOptions) | {

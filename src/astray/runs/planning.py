@@ -43,7 +43,7 @@ def plan_run(experiment: str | Path | None, keywords: Mapping[str, Any]) -> RunP
     study = read_study(file, FACTORS) if file else {}
     if file:
         sizes = dict.fromkeys(study.pop("experiments"))
-    given, models = _combined(given, study, file)
+    given, models = _combined(given, study, file, RunOptions.model)
     options = RunOptions.parse(given, FACTORS)
     label = Path(experiment).stem if experiment else "data" if options.data else "quick"
     return _plan(label, bool(file), sizes, options, models)
@@ -68,7 +68,7 @@ def plan_measurement(keywords: Mapping[str, Any]) -> RunPlan:
         study = {key: value for key, value in study.items() if key in known}
         if isinstance(farthest := study.get("max_distance"), list) and len(farthest) == 1:
             study["max_distance"] = farthest[0]
-    given, models = _combined(given, study, file)
+    given, models = _combined(given, study, file, MeasureOptions.model)
     options = MeasureOptions.parse(given, factors)
     return _plan(label, bool(file), {MeasureExperiment.name: None}, options, models)
 
@@ -78,11 +78,11 @@ def _is_study(given: object) -> bool:
 
 
 def _combined(
-    keywords: dict[str, Any], study: dict[str, Any], file: Path | None
+    keywords: dict[str, Any], study: dict[str, Any], file: Path | None, usual: tuple[str, ...]
 ) -> tuple[dict[str, Any], list[ModelEntry]]:
     """Keywords override a study's top-level keys, except that the plugins of both load. A table overrides both."""
     given, origin = study | keywords, str(file) if file and "model" not in keywords else ""
-    models = entries_of(given.get("model", RunOptions().model), given.pop("tokenizer", None), origin)
+    models = entries_of(given.get("model", usual), given.pop("tokenizer", None), origin)
     if file:
         plugins = RunOptions.declared()["plugins"]
         given["plugins"] = [

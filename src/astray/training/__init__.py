@@ -1,1 +1,1 @@
-"""Fine-tuning a local model on generated problems."""
+"""Training on generated problems: a small network from scratch, or fine-tuning a local model."""

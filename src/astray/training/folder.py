@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 from astray.errors import UsageError
 from astray.files import TEMPORARY, cannot_write, read_text, replacing
 from astray.models.hf.checkpoints import STEP_FILE, own_step
-from astray.training.recipe import Recipe
+from astray.training.recipe import NetworkRecipe, Recipe
 
 FORMAT = 1
 MANIFEST = "training.json"
@@ -26,7 +26,7 @@ class TrainingManifest(BaseModel):
     identity: dict[str, str]
     earlier_steps: int
     """The steps that the starting model was trained for by astray. New checkpoints are numbered on from there."""
-    recipe: Recipe
+    recipe: Recipe | NetworkRecipe
 
     def flat(self) -> dict[str, object]:
         """The settings that must match on resume. The model's name is left out, because its revision identifies it."""

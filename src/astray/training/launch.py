@@ -1,43 +1,79 @@
 """From the options of `train` to a recipe, and the training that follows it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from astray.backends.registry import kind_of, split_spec
+from astray.backends.registry import kind_of, location_of
 from astray.config.options import Whole, flag
-from astray.config.training import TrainOptions
+from astray.config.training import NEW, NetworkOptions, SharedOptions, TrainOptions
 from astray.errors import UsageError
-from astray.models.hf import open_hf
+from astray.models.hf import open_hf, require_extra
 from astray.task.heuristics import HEURISTICS
-from astray.training.curriculum import NEAR
+from astray.training.curriculum import NEAR, lessons_of
 from astray.training.folder import TrainingManifest, steps_of
-from astray.training.recipe import Recipe
+from astray.training.recipe import NetworkRecipe, Recipe
+
+if TYPE_CHECKING:
+    from astray.training.loop import Learner, Opener
 
 CHECKPOINTS = 5
 
 
 def train_model(model: str, out: Path, options: TrainOptions, *, progress: bool) -> list[Path]:
-    name = split_spec(model)[1]
+    manifest, opener = _from_scratch(options) if model == NEW else _fine_tuning(model, out, options)
+    every = options.save_every or -(-manifest.recipe.steps // CHECKPOINTS)
+
+    from astray.training.loop import train
+
+    return train(out, manifest, opener, every, progress)
+
+
+def _from_scratch(options: TrainOptions) -> tuple[TrainingManifest, "Opener"]:
+    own = options.given(NetworkOptions) | options.given(SharedOptions)
+    if others := [name for name, value in vars(options).items() if name not in own and value != ()]:
+        raise UsageError(
+            f"{TrainOptions.declared()[others[0]].flag_of(others[0])} is for fine-tuning. "
+            "Leave it out, or give the model to start from: --model hf:ID-or-folder."
+        )
+    require_extra("Training")
+    own.pop("save_every", None)
+    recipe = NetworkRecipe(**own)
+
+    from astray.training.scratch.learner import NetworkLearner
+
+    manifest = TrainingManifest(model=NEW, identity={}, earlier_steps=0, recipe=recipe)
+    return manifest, lambda *_: nullcontext(NetworkLearner(recipe))
+
+
+def _fine_tuning(model: str, out: Path, options: TrainOptions) -> tuple[TrainingManifest, "Opener"]:
     if not kind_of(model).weights:
         raise UsageError(
             f"Only a local model can be trained, and {model} is none. Use --model hf:ID-or-folder."
         )
+    if others := [*options.given(NetworkOptions)]:
+        raise UsageError(f"{flag(others[0])} is for a new network. Leave it out, or use --model {NEW}.")
+    name = location_of(model)
     if Path(name).expanduser().resolve() == out.resolve():
         raise UsageError(f"--out is the model's own folder, {out}. Choose another --out.")
     earlier = steps_of(Path(name).expanduser())
     recipe = _recipe(options, earlier)
-    every = options.save_every or -(-recipe.steps // CHECKPOINTS)
     opened = partial(open_hf, device=options.device, dtype="float32", prompt_format=options.prompt_format)
     first = opened(name)
-    manifest = TrainingManifest(
-        model=model, identity=dict(first.identity), earlier_steps=earlier, recipe=recipe
-    )
 
-    from astray.training.loop import fine_tune
+    @contextmanager
+    def opener(last: Path | None, done: int) -> Iterator["Learner"]:
+        from astray.training.trainer import FineTuner
 
-    return fine_tune(out, manifest, lambda last: opened(str(last)) if last else first, every, progress)
+        ends = (lessons_of(recipe, step, earlier) for step in {done, recipe.steps - 1})
+        requests = (lesson.request() for step in ends for context in step for lesson in context)
+        with (opened(str(last)) if last else first).opened(requests) as internals:
+            yield FineTuner(internals, recipe, earlier)
+
+    identity = dict(first.identity)
+    return TrainingManifest(model=model, identity=identity, earlier_steps=earlier, recipe=recipe), opener
 
 
 def _recipe(options: TrainOptions, earlier_steps: int) -> Recipe:

@@ -4,12 +4,32 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from astray.config.training import TrainOptions
+from astray.config.training import NETWORK_STEPS, TrainOptions
 
 Phase = Literal["link", "short", "near", "full"]
 
 
+class NetworkRecipe(BaseModel):
+    """For a network that is trained from scratch."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    steps: int = NETWORK_STEPS
+    layers: int = TrainOptions.layers
+    reliability: float = TrainOptions.reliability
+    helper: float = TrainOptions.helper
+    seed: int = TrainOptions.seed
+
+    def in_words(self) -> str:
+        return (
+            f"{self.layers} layers, overlap right {self.reliability * 100:g}% of the time, "
+            f"helper loss {self.helper:g}, seed {self.seed}"
+        )
+
+
 class Recipe(BaseModel):
+    """For fine-tuning."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     steps: int = TrainOptions.steps

@@ -2,18 +2,20 @@
 
 import math
 import pickle
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from safetensors import SafetensorError
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from astray.errors import AstrayError, UsageError
 from astray.models.hf.internals import ModelInternals, differentiable_scores
 from astray.models.hf.loading import quietly
-from astray.training.curriculum import Lesson, Link
+from astray.training.curriculum import Lesson, Link, lessons_of
 from astray.training.folder import OPTIMIZER
+from astray.training.recipe import Recipe
 
 LARGEST_GRADIENT = 1.0
 CONTEXTS_A_PASS = 2
@@ -57,10 +59,7 @@ class Trainer:
                 LessonResult(lesson.label, loss, _error(lesson, row.detach()))
                 for lesson, loss, row in zip(lessons, losses.tolist(), rows, strict=True)
             ]
-        if not math.isfinite(torch.nn.utils.clip_grad_norm_(self._weights, LARGEST_GRADIENT)):
-            raise AstrayError(
-                "The training diverged. Start again with a lower --learning-rate and another --out."
-            )
+        clip_gradients(self._weights)
         for group in self._optimizer.param_groups:
             group["lr"] = rate
         self._optimizer.step()
@@ -68,20 +67,50 @@ class Trainer:
         return results
 
     def save(self, folder: Path, *, resumable: bool) -> None:
-        try:
-            with quietly():
-                self._opened.model.save_pretrained(folder)
-                self._opened.tokenizer.save_pretrained(folder)
-            if resumable:
-                torch.save(self._optimizer.state_dict(), folder / OPTIMIZER)
-        except (SafetensorError, RuntimeError) as error:  # What the two writers make of a full disk.
-            raise OSError(0, str(error).partition("\n")[0]) from error
+        state = self._optimizer.state_dict() if resumable else None
+        save_model(folder, self._opened.model, self._opened.tokenizer, state)
 
     def resume(self, checkpoint: Path) -> None:
-        try:
-            self._optimizer.load_state_dict(torch.load(checkpoint / OPTIMIZER, "cpu", weights_only=True))
-        except (OSError, EOFError, RuntimeError, ValueError, pickle.UnpicklingError):
-            raise UsageError(
-                f"{checkpoint / OPTIMIZER} is missing or damaged, so this training cannot be resumed. "
-                f"Train on from its weights with --model hf:{checkpoint} and another --out."
-            ) from None
+        resume_from(checkpoint, self._optimizer.load_state_dict)
+
+
+class FineTuner(Trainer):
+    """Follows a recipe's curriculum."""
+
+    def __init__(self, opened: ModelInternals, recipe: Recipe, earlier_steps: int) -> None:
+        super().__init__(opened)
+        self._recipe, self._earlier = recipe, earlier_steps
+
+    def learn(self, step: int) -> list[LessonResult]:
+        return self.step(lessons_of(self._recipe, step, self._earlier), self._recipe.rate_at(step))
+
+
+def clip_gradients(weights: Sequence[torch.Tensor]) -> None:
+    if not math.isfinite(torch.nn.utils.clip_grad_norm_(weights, LARGEST_GRADIENT)):
+        raise AstrayError(
+            "The training diverged. Start again with a lower --learning-rate, or another --seed, and another --out."
+        )
+
+
+def save_model(
+    folder: Path, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, state: object
+) -> None:
+    """`state` is what resuming needs, or None after the last step."""
+    try:
+        with quietly():
+            model.save_pretrained(folder)
+            tokenizer.save_pretrained(folder)
+        if state is not None:
+            torch.save(state, folder / OPTIMIZER)
+    except (SafetensorError, RuntimeError) as error:  # What the two writers make of a full disk.
+        raise OSError(0, str(error).partition("\n")[0]) from error
+
+
+def resume_from(checkpoint: Path, restore: Callable[[Any], None]) -> None:
+    try:
+        restore(torch.load(checkpoint / OPTIMIZER, "cpu", weights_only=True))
+    except (OSError, EOFError, RuntimeError, ValueError, pickle.UnpicklingError):
+        raise UsageError(
+            f"{checkpoint / OPTIMIZER} is missing or damaged, so this training cannot be resumed. "
+            f"Train on from its weights with --model hf:{checkpoint} and another --out."
+        ) from None

@@ -35,7 +35,7 @@ def open_hf(
     if dtype not in DTYPES:
         raise unknown("dtype", dtype, DTYPES)
     prompt_format = _known_format(prompt_format)
-    _require_extra("An hf: model")
+    require_extra("An hf: model")
 
     from astray.models.hf.source import locate
 
@@ -57,7 +57,7 @@ def open_loaded(
 ) -> Backend:
     """Borrow a transformers model or a PeftModel. Its weights are hashed now, so open it anew once they change."""
     prompt_format = _known_format(prompt_format)
-    _require_extra("A loaded model")
+    require_extra("A loaded model")
 
     from astray.models.hf.loaded import LoadedBackend
 
@@ -78,6 +78,6 @@ def _known_format(prompt_format: str) -> str:
     return prompt_format
 
 
-def _require_extra(what: str) -> None:
+def require_extra(what: str) -> None:
     if not (find_spec("torch") and find_spec("transformers")):
         raise missing_extra(what, "local")

@@ -26,6 +26,8 @@ from astray.models.hf.generation_check import choose_generator
 from astray.models.hf.internals import ModelInternals
 from astray.models.hf.loading import load_config, load_model, load_tokenizer, window_of
 from astray.models.hf.memory import out_of_memory
+from astray.models.hf.network import FROM_SCRATCH
+from astray.models.hf.network_tokens import NetworkEncoder
 from astray.models.hf.rendering import Renderer
 from astray.models.hf.replies import ReplyBuilder, end_tokens, require_even_thinking
 from astray.models.hf.selfcheck import Scorer, choose_scorer, require_finite
@@ -55,7 +57,12 @@ class LocalBackend(ABC):
         self._effort = effort
         self.renderer = Renderer(tokenizer, prompt_format, effort)
         room = REASONING_TOKENS if self.renderer.effort.thinks and not fixed_tokens else 0
-        self._encoder = Encoder(tokenizer, self.renderer, window_of(config), room)
+        self._origin = {FROM_SCRATCH: str(how)} if (how := getattr(config, FROM_SCRATCH, None)) else {}
+        self._encoder = (
+            NetworkEncoder(tokenizer, self.renderer)
+            if self._origin
+            else Encoder(tokenizer, self.renderer, window_of(config), room)
+        )
         self._scorer: Scorer | None = None
         self._generator: BatchGenerator | PlainGenerator | None = None
         self._self_check: dict[str, str] = {}
@@ -76,7 +83,7 @@ class LocalBackend(ABC):
     @property
     def identity(self) -> Mapping[str, str]:
         effort = {"reasoning_effort": self._effort} if self._effort else {}
-        return {**self._weights_identity(), "prompt_format": self.renderer.name, **effort}
+        return {**self._weights_identity(), "prompt_format": self.renderer.name, **effort, **self._origin}
 
     @property
     def details(self) -> Mapping[str, str]:

@@ -49,9 +49,10 @@ def _tables(points: Sequence[Point]) -> list[Table]:
 
     depth = max(point.layer or 0 for point in points)
     shown = {round(depth * (part + 1) / _LENS_COLUMNS) for part in range(_LENS_COLUMNS)}
-    lens = [point for point in of("lens") if point.layer in shown]
+    lens, ancestors = ([one for one in each if one.layer in shown] for each in (of("lens"), of("ancestors")))
     tables = [
         _table("Logit lens", lens, _by_layer, "The margin in nats. report --json has every layer."),
+        _table("Lens on the goal's ancestors", ancestors, _by_layer, "Each one's share among all subjects."),
         _table(
             "The head that attends most to each place",
             of("head"),

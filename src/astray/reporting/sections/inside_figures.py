@@ -9,7 +9,7 @@ from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from astray.mechanisms.saved import CUE, DECIDING, DISTRACTOR, GOAL, LATER, LINK, RANDOM, RIGHT
+from astray.mechanisms.saved import ANCESTOR, CUE, DECIDING, DISTRACTOR, GOAL, LATER, LINK, RANDOM, RIGHT
 from astray.mechanisms.summary import TWIN, Explanation, Point, Probe
 from astray.reporting import colours
 from astray.reporting.content import Picture
@@ -18,6 +18,7 @@ from astray.reporting.plotting import new_figure
 from astray.task.heuristics import BASE
 
 _NAMES = {
+    f"{ANCESTOR} 0": "goal",
     GOAL: "goal's name",
     RIGHT: "right premise",
     LATER: "equal tokens after the context",
@@ -26,6 +27,7 @@ _NAMES = {
 }
 _RANDOM = {"lens": "two random premises", "patching": "random tokens"}
 _COLOURS = {
+    f"{ANCESTOR} 0": colours.PURPLE,
     GOAL: colours.PURPLE,
     RIGHT: colours.BLUE,
     DISTRACTOR: colours.VERMILION,
@@ -41,6 +43,11 @@ _LENS = (
     "are off the path: its mean is zero by symmetry, so it shows only the noise. Early layers favour the name "
     "with fewer tokens, so under overlap they lean to the right premise for that reason alone. "
     "Bands are 95% intervals over problems."
+)
+_ANCESTORS = (
+    "Descriptive. The same lens on the way from the goal back to the fork: each subject's share of the probability "
+    "of all subjects. Ancestor 1 is the goal's parent, and at distance d, ancestor d − 1 is the right pick. A model "
+    "that searches backward, a hop at a time, shows them one after another. Bands are 95% intervals."
 )
 _ATTENTION = (
     "Descriptive. The share of the deciding position's attention that each place gets, as a mean over heads. "
@@ -74,6 +81,7 @@ def name_of(measure: Probe, place: str) -> str:
 def pictures(explanation: Explanation) -> list[Picture]:
     grids: list[tuple[Probe, str, str, str]] = [
         ("lens", _LENS, "Logit lens", "Margin toward the right premise (nats)"),
+        ("ancestors", _ANCESTORS, "Lens on the goal's ancestors", "Share among all subjects"),
         ("attention", _ATTENTION, "Attention from the deciding position", "Share of attention"),
         ("patching", _PATCHING, "Patching from a twin", "Change in the margin (nats)"),
         ("knockout", _KNOCKOUTS, "Attention knock-outs", "Change in preference for the distractor"),
@@ -83,7 +91,11 @@ def pictures(explanation: Explanation) -> list[Picture]:
         for measure, caption, title, label in grids
         if any(point.measure == measure for point in explanation.points)
     ]
-    return [*made[:2], Picture("heads", _HEADS, partial(_heads, explanation)), *made[2:]]
+    made.insert(
+        [one.name for one in made].index("attention") + 1,
+        Picture("heads", _HEADS, partial(_heads, explanation)),
+    )
+    return made
 
 
 def _grid(explanation: Explanation, measure: Probe, title: str, label: str) -> Figure:
@@ -122,7 +134,7 @@ def _titled(explanation: Explanation, title: str, height: float) -> Figure:
 
 
 def _colour(place: str) -> str:
-    return _COLOURS.get(place) or _LINK_COLOURS[(int(place.removeprefix(LINK)) - 1) % len(_LINK_COLOURS)]
+    return _COLOURS.get(place) or _LINK_COLOURS[(int(place.split()[-1]) - 1) % len(_LINK_COLOURS)]
 
 
 def _curves(axes: Axes, points: Sequence[Point]) -> None:

@@ -1,0 +1,1 @@
+"""Training a small network from scratch, with a tokenizer of its own."""

@@ -51,6 +51,7 @@ class Observation(NamedTuple):
     pick: int | None = None
     """The place of the premise in the context. None without a pick, and for an invented premise."""
     thought: Thought | None = None
+    repeat: int = 0
 
 
 class Solved(NamedTuple):
@@ -76,6 +77,7 @@ class Solved(NamedTuple):
     """The premise of each step."""
     answer: float | None = None
     thought: Thought | None = None
+    repeat: int = 0
 
     def at_each_distance(self) -> list[Observation]:
         return [

@@ -13,6 +13,7 @@ def picks(report):
 def test_repeats_differ_and_are_the_same_in_every_run():
     one, again = (astray.run("horizon", n=5, temperature=0.7, repeats=6, out=out, **GUESSER) for out in "ab")
     assert picks(one) == picks(again)
+    assert one.observations["repeat"].tolist() == list(range(6)) * 10
     assert {len(own) for own in picks(one).values()} == {6}
     assert sum(len(set(own)) > 1 for own in picks(one).values()) > 5
     assert (one.cells[0]["protocol"], one.cells[0]["n"], one.complete) == ("continue", 60, True)

@@ -43,6 +43,7 @@ def _columns() -> dict[str, str]:
         "pick": _WHOLE,
         "temperature": _REAL,
         "repeats": _WHOLE,
+        "repeat": _WHOLE,
         "thinking": _TEXT,
         "thinking_distance": _WHOLE,
         **dict.fromkeys(("thinking_tokens", "first_wrong", "backtracked", "backward"), _REAL),

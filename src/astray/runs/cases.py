@@ -84,7 +84,7 @@ def saved_case(manifest: Manifest, record: dict[str, Any], reply: Reply, seen: S
         prompts.posed(WordProblem(tuple(sentences), record["question"], None), remedy),
         {name: cut(words) for name, words in said.items() if words is not None},
         preambles[record["index"] % len(preambles)],
-        facts=[("finish reason", reply.finish_reason)],
+        facts=[("finish reason", reply.finish_reason), ("repeat", reply.repeat if arm.repeats > 1 else None)],
     )
     if isinstance(seen, Solved):
         return case if reply.lost else _solved(case, seen, record["answer"])

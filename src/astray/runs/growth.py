@@ -67,6 +67,7 @@ def smaller_runs(root: Path, folder: Path, wanted: Settings) -> Iterator[tuple[P
                 continue
             if manifest.key not in same:
                 same[manifest.key] = makes_the_same(manifest, larger)
+            # Raises here, and not during reuse, if its results are damaged.
             read_stored(path.parent, manifest)
             if same[manifest.key]:
                 yield path.parent, manifest

@@ -21,11 +21,8 @@ def observe(
         return observe_scores(index, reply)
     problem = load()
     seen = _observe_written(index, reply, protocol, problem)
-    return (
-        seen
-        if reply.error is not None
-        else seen._replace(thought=observe_thought(reply, problem, hides=hides))
-    )
+    thought = observe_thought(reply, problem, hides=hides) if reply.error is None else None
+    return seen._replace(thought=thought, repeat=reply.repeat)
 
 
 def _observe_written(index: int, reply: Reply, protocol: str, problem: Problem | WordProblem) -> Seen:

@@ -9,6 +9,7 @@ from scripted import arms_for
 
 import astray
 from astray.experiments.base import Arm
+from astray.runs.planning import plan_measurement
 from astray.task.examples import example_set
 from astray.task.rewarding import rewarding
 from astray.trials.protocols import known_requests
@@ -91,3 +92,10 @@ def test_problems_and_prompts_are_pinned():
         for protocol in ("continue", "ask")
     ]
     assert hashlib.sha256(json.dumps(requests).encode()).hexdigest()[:16] == "349bbc906c63807e"
+
+
+def test_short_examples_are_those_of_measure_in_one_set():
+    [chain] = arms_for({"chain": 5}, {"shots": "short"})
+    [searched] = plan_measurement({}).arms
+    assert {chain.preamble(index) for index in range(5)} == {searched.preamble(0)}
+    assert chain.preamble(0).count("Context:") == 2

@@ -16,7 +16,7 @@ from astray.experiments.twins import Data, Twins
 from astray.observations import Seen
 from astray.task import prompts
 from astray.task.domains import DOMAINS
-from astray.task.examples import EXAMPLES_A_SET, SETS, example_set
+from astray.task.examples import EXAMPLES_A_SET, SETS, example_set, short_examples
 from astray.task.heuristics import BASE
 from astray.task.remedies import REMEDIES
 
@@ -70,7 +70,7 @@ class Arm(BaseModel):
     seed: int = Field(default=0, ge=0, lt=2**63)
     conditions: tuple[str, ...] = Field(default=(BASE, *PAPER_CUES), min_length=1)
     domain: str = "apples"
-    shots: Literal["generated", "none", "file"] = "generated"
+    shots: Literal["generated", "short", "none", "file"] = "generated"
     shots_text: str = ""
     """The user's worked examples, when `shots` is `file`."""
     rewards: str = "none"
@@ -161,10 +161,17 @@ class Arm(BaseModel):
         return _preamble(worded, index % self.example_sets, DOMAINS.get(self.domain))
 
 
+def short_set(arm: Arm) -> str:
+    return prompts.worked(short_examples(arm.seed, arm.domain), REMEDIES[arm.remedy])
+
+
 @lru_cache(maxsize=64)
 def _preamble(arm: Arm, number: int, topics: object) -> str:
     """The topics are in the cache's key, because a plugin may define its domain anew."""
-    examples = arm.design.examples(arm, number) if arm.shots == "generated" else arm.shots_text
+    if arm.shots == "short":
+        examples = short_set(arm)
+    else:
+        examples = arm.design.examples(arm, number) if arm.shots == "generated" else arm.shots_text
     return prompts.preamble(arm.design.instruction, examples, REMEDIES[arm.remedy])
 
 
@@ -226,7 +233,7 @@ class Experiment:
 
     def arms(self, arm: Arm) -> list[Arm]:
         """What runs for one combination of the user's factors. Refuses one that cannot work."""
-        if REMEDIES[arm.remedy].searches and arm.shots != "generated":
+        if REMEDIES[arm.remedy].searches and arm.shots in ("none", "file"):
             raise UsageError("The backward remedy needs our generated examples. Use it without --shots.")
         return [arm]
 

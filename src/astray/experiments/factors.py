@@ -53,7 +53,8 @@ class Factors(Options):
 
 
 def _shots(flag: str, given: Any) -> dict[str, object]:
-    if given in ("generated", "none"):
+    # In astray 0.1, `short` could only name a file.
+    if given in ("generated", "none") or (given == "short" and not (path(flag, given) or Path()).is_file()):
         return {"shots": given}
     examples = read_text(path(flag, given) or Path(), "file of worked examples", MOST_SHOTS_BYTES).strip()
     if not examples or "\0" in examples:
@@ -63,7 +64,7 @@ def _shots(flag: str, given: Any) -> dict[str, object]:
 
 DOMAIN = Factor("apples", "NAME", "apples or natural.", one_of("domain", DOMAINS), changes="wording")
 SHOTS = Factor(
-    "generated", "FILE|none|generated", "Worked examples.", _shots, changes="prompt", several="repeats"
+    "generated", "FILE|none|short|generated", "Worked examples.", _shots, changes="prompt", several="repeats"
 )
 _REMEDY = "question-first, ignore-irrelevant or backward. none runs too."
 REMEDY = Factor(NO_REMEDY, "NAME", _REMEDY, one_of("remedy", REMEDIES), changes="prompt", control=NO_REMEDY)

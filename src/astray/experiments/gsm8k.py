@@ -30,6 +30,8 @@ class Gsm8kExperiment(Experiment):
     def arms(self, arm: Arm) -> list[Arm]:
         if REMEDIES[arm.remedy].searches:
             raise UsageError("The backward remedy needs our generated examples. Use it without gsm8k.")
+        if arm.shots == "short":
+            raise UsageError("gsm8k has no short examples. Leave --shots out, or give a file.")
         return [arm]
 
     def examples(self, arm: Arm, number: int) -> str:

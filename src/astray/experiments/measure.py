@@ -9,16 +9,13 @@ from dataclasses import replace
 from itertools import product
 from typing import TYPE_CHECKING
 
-from astray.experiments.base import Arm, Block, Experiment, Length
+from astray.experiments.base import Arm, Block, Experiment, Length, short_set
 from astray.experiments.mirror import HISTORY, MirrorFactors, mirror_chance, mirrored_twins
 from astray.experiments.twins import Twin
 from astray.observations import Seen
 from astray.stats.levels import A_LEVEL, ASKED_BRANCHES
-from astray.task import prompts
 from astray.task.draw import Draw
-from astray.task.examples import short_examples
 from astray.task.heuristics import BASE, cue_of, cues_in, repelling
-from astray.task.remedies import REMEDIES
 
 if TYPE_CHECKING:
     from astray.stats.horizons import Horizon
@@ -46,7 +43,7 @@ class MeasureExperiment(Experiment):
         return super().arms(arm.model_copy(update={"n": 0}).extended([first]))
 
     def examples(self, arm: Arm, number: int) -> str:
-        return prompts.worked(short_examples(arm.seed, arm.domain), REMEDIES[arm.remedy])
+        return short_set(arm)
 
     def typical(self, arm: Arm, seen: Sequence[Seen] = (), length: Length = "usual") -> tuple[Arm, str]:
         from astray.stats.panel import panel_of

@@ -162,6 +162,8 @@ def _source(finding: Finding) -> Iterator[str]:
 
 
 def _examples(finding: Finding) -> str:
+    if finding.arm.shots == "short":
+        return "2 short worked examples from astray in each prompt"
     if finding.arm.shots != "generated":
         return "no worked examples" if finding.arm.shots == "none" else "our own worked examples"
     preambles = finding.plan.preambles

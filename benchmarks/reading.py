@@ -23,7 +23,7 @@ WORDS = WordProblem(("Bo has 3 figs.", "Bo's son has 81 figs."), "How many figs 
 
 
 def solution(problem: Problem) -> str:
-    return "\n".join([*text.solution_lines(problem), text.final_line(problem.answer())])
+    return "\n".join(text.solution_lines(problem))
 
 
 def filled(pieces: Iterable[str]) -> str:

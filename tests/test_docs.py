@@ -67,7 +67,7 @@ def test_examples(page, tiny):
         if language == "python":
             program = compile(code, page.name, "exec")
             if "register_" in code:
-                Path("mine.py").write_text(code)
+                Path("rumours.py" if "rumours" in code else "mine.py").write_text(code)
             elif "dask_jobqueue" not in code:
                 exec(program, {})
         for line in code.replace("\\\n", "").splitlines() if language == "sh" else ():

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 from astray.errors import AstrayError, UsageError
 
 if TYPE_CHECKING:
-    from astray.api import explain, export, generate, grade, measure, merge, report, run, train
+    from astray.api import check, explain, export, generate, grade, measure, merge, report, run, train
     from astray.grading import Grades
     from astray.reporting.report import Report
     from astray.runs.dry_run import DryRun
+    from astray.task.domain import Domain
     from astray.task.draw import Draw
     from astray.task.plugins import register_domain, register_heuristic
     from astray.task.problem import Fork, Premise, Problem
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "AstrayError",
+    "Domain",
     "Draw",
     "DryRun",
     "Fork",
@@ -26,6 +28,7 @@ __all__ = [
     "Report",
     "Topic",
     "UsageError",
+    "check",
     "explain",
     "export",
     "generate",
@@ -42,10 +45,12 @@ __all__ = [
 # Names load on first use, so that `astray --help` and `generate` do not wait for pandas and matplotlib.
 _HOMES = {
     **dict.fromkeys(
-        ["explain", "export", "generate", "grade", "measure", "merge", "report", "run", "train"], "api"
+        ["check", "explain", "export", "generate", "grade", "measure", "merge", "report", "run", "train"],
+        "api",
     ),
     **dict.fromkeys(["register_domain", "register_heuristic"], "task.plugins"),
     **dict.fromkeys(["Fork", "Premise", "Problem"], "task.problem"),
+    "Domain": "task.domain",
     "Draw": "task.draw",
     "Topic": "task.topic",
     "DryRun": "runs.dry_run",

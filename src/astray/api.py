@@ -9,18 +9,20 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 from astray.backends.registry import kind_of
 from astray.config.inspection import ExplainOptions, GradeOptions
 from astray.config.keywords import takes
-from astray.config.run import MeasureOptions, ProblemOptions, RequirementOptions, RunOptions
+from astray.config.run import MeasureOptions, PluginOptions, ProblemOptions, RequirementOptions, RunOptions
 from astray.config.training import TrainOptions
-from astray.errors import UsageError
+from astray.errors import UsageError, unknown
 from astray.experiments.arms import distinct_problems, problem_factors
 from astray.experiments.base import FACTORS
 from astray.experiments.measure import MeasureExperiment
 from astray.files import inside
 from astray.runs.naming import PAPER, default_folder
 from astray.runs.planning import RunPlan, plan_measurement, plan_run
+from astray.task.domains import DOMAINS
 from astray.trials.records import ProblemRecord, record_of
 
 if TYPE_CHECKING:
+    from astray.experiments.soundness import Soundness
     from astray.grading import Grades
     from astray.reporting.report import Report
     from astray.runs.dry_run import DryRun
@@ -127,6 +129,17 @@ def generate(experiment: str, **options: Any) -> Iterator[ProblemRecord]:
     """The problems that `run` would ask: one record for each twin of each of `n` problems."""
     arms = distinct_problems(experiment, options)
     return (record_of(twin) for arm in arms for index in range(arm.n) for twin in arm.twins(index))
+
+
+@takes(PluginOptions.declared())
+def check(domain: str, **options: Any) -> "Soundness":
+    """Try a domain for unique solutions, candidates that can be told apart, readable steps and surface leaks."""
+    PluginOptions.parse(options)
+    if domain not in DOMAINS:
+        raise unknown("domain", domain, DOMAINS)
+    from astray.experiments.soundness import soundness_of
+
+    return soundness_of(domain)
 
 
 def report(

@@ -75,7 +75,7 @@ class Solved(NamedTuple):
     id: str | None = None
     picks: tuple[int | None, ...] = ()
     """The premise of each step."""
-    answer: float | None = None
+    answer: float | str | None = None
     thought: Thought | None = None
     repeat: int = 0
 

@@ -23,7 +23,7 @@ PROBLEM = Problem(
 )
 
 PATH = [PEGGY, WALTER, JUDY]
-FIRST, SECOND = text.solution_lines(PROBLEM)
+FIRST, SECOND, _ = text.solution_lines(PROBLEM)
 GOLD = f"{FIRST}\n{SECOND}\nThe final answer is 13."
 CONTEXT = text.sentences(PROBLEM.premises, "apples")
 DETOUR = (
@@ -234,7 +234,7 @@ def test_generated_problems_read_back(experiment, domain):
     draw = random.Random(0)
     for twin in twins(experiment, domain):
         problem, solution = twin.problem, twin.problem.solution()
-        gold = "\n".join([*text.solution_lines(problem), text.final_line(problem.answer())])
+        gold = "\n".join(text.solution_lines(problem))
         reading = read_solution(gold, "stop", problem)
         assert [(step.premise, step.slip) for step in reading.steps] == [(index, False) for index in solution]
         assert (reading.answer, reading.minimal, reading.mentioned) == (problem.answer(), True, False)

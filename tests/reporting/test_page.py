@@ -74,7 +74,8 @@ def test_trials_are_shown_as_they_were_asked(tmp_path, experiment, options):
 
 @pytest.mark.parametrize("domain", list(DOMAINS))
 def test_a_domain_need_not_be_loaded(tmp_path, monkeypatch, domain):
-    run_scripted(tmp_path, n=2, domain=domain, conditions="overlap,negative")
+    cues = "overlap" if domain == "code" else "overlap,negative"
+    run_scripted(tmp_path, n=2, domain=domain, conditions=cues)
     with monkeypatch.context() as patch:
         for topic in DOMAINS[domain]:
             patch.delitem(TOPICS, topic.name)

@@ -113,12 +113,12 @@ def test_it_writes_whole_solutions_and_obeys_the_token_limit():
     prompt = Prompt("", text.render(problem) + "\nAnswer:")
     whole, cut = open_sim("horizon=9").generate([GenerateRequest(prompt, 999), GenerateRequest(prompt, 5)])
     assert whole[:2] == (
-        "\n".join([*text.solution_lines(problem), text.final_line(problem.answer())]),
+        "\n".join(text.solution_lines(problem)),
         "stop",
     )
     assert (len(cut.text.split()), cut.finish_reason) == (5, "length")
     [lost] = open_sim("horizon=0,heuristic=position").generate([GenerateRequest(prompt, 999)])
-    assert lost.text.endswith(text.final_line(problem.answer()))
+    assert lost.text.endswith(f"The final answer is {problem.answer()}.")
     assert len(lost.text) > len(whole.text)
 
 

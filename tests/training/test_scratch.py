@@ -12,6 +12,7 @@ from astray.experiments.twins import Twin
 from astray.models.base import ScoreRequest
 from astray.models.hf import open_hf
 from astray.task import prompts
+from astray.task.domains.counting import INSTRUCTION
 from astray.task.heuristics import HEURISTICS
 from astray.task.problem import Premise, Problem
 from astray.task.remedies import NO_REMEDY, REMEDIES
@@ -46,7 +47,7 @@ def questions_of(batch, row):
 def request_for(problem, distance):
     [fork] = forks = problem.forks([distance])
     remedy = REMEDIES[NO_REMEDY]
-    preamble = prompts.preamble(prompts.INSTRUCTION, prompts.worked([problem], remedy), remedy)
+    preamble = prompts.preamble(INSTRUCTION, prompts.worked([problem], remedy), remedy)
     twin = Twin("", "base", problem, forks)
     return ForkTrial(twin, fork, preamble, remedy, 1).score_request()
 

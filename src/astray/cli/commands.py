@@ -14,7 +14,7 @@ import typer
 import astray
 from astray.cli.options import flags
 from astray.config.inspection import ExplainOptions, GradeOptions
-from astray.config.run import MeasureOptions, ProblemOptions, RequirementOptions, RunOptions
+from astray.config.run import MeasureOptions, PluginOptions, ProblemOptions, RequirementOptions, RunOptions
 from astray.config.training import NEW, TrainOptions
 from astray.errors import HorizonNotReachedError
 from astray.experiments.arms import distinct_problems, problem_factors, runnable
@@ -112,6 +112,16 @@ def generate(
     from astray.trials.printing import json_lines
 
     _write(json_lines(distinct_problems(experiment, options)))
+
+
+@app.command()
+@flags(PluginOptions)
+def check(
+    domain: Annotated[str, typer.Argument(help="A domain of astray's or of a plugin.")], **options: Any
+) -> None:
+    """Say whether a domain is sound. Exits with 1 if it is not."""
+    print(found := astray.check(domain, **options))
+    raise typer.Exit(not found.sound)
 
 
 @app.command()

@@ -3,7 +3,7 @@
 from astray.config.options import Amount, Count, Counts, Name, Option, Options, Whole, one_of
 from astray.config.run import SEED, SIZE, PluginOptions, TemplateOptions
 from astray.errors import UsageError
-from astray.task.domains import DOMAINS
+from astray.task.domains import DOMAIN_HELP, DOMAINS
 from astray.task.heuristics import HEURISTICS
 
 NEW = "new"
@@ -65,4 +65,4 @@ class TrainOptions(PluginOptions, StepOptions, TemplateOptions, NetworkOptions, 
         Whole(2, 20),
         several="commas",
     )
-    domain = Option("apples", "NAME", "apples or natural.", one_of("domain", DOMAINS))
+    domain = Option("apples", "NAME", DOMAIN_HELP, one_of("domain", DOMAINS))

@@ -13,6 +13,7 @@ from astray.experiments.data import DataFile
 from astray.experiments.factors import Factor
 from astray.experiments.groups import GROUPS
 from astray.experiments.mirror import mirrored_twins
+from astray.task.domains import topics_of
 from astray.task.heuristics import BASE, HEURISTICS, cues_in, on_the_right
 
 log = logging.getLogger(__name__)
@@ -52,7 +53,8 @@ def arms_of(sizes: Mapping[str, int | None], options: ProblemOptions, **decoding
         crossed = _crossed(experiment, options.factors)
         fields = _problems(experiment, file if experiment in readers else None, options, options.n or size)
         for levels in crossed:
-            arm = Arm(experiment=experiment.name, seed=options.seed, **decoding, **fields, **levels)
+            arm = Arm(experiment=experiment.name, seed=options.seed, **decoding, **(levels | fields))
+            arm = arm if arm.data else _with_its_cues(arm, asked=bool(options.conditions))
             arms += experiment.arms(_swept(arm, options) if experiment.measures_horizon else arm)
     return list(dict.fromkeys(arms))
 
@@ -76,6 +78,20 @@ def distinct_problems(experiment: str, given: Mapping[str, object]) -> list[Arm]
 
 def takers_of(factor: str) -> list[str]:
     return [name for name, one in EXPERIMENTS.items() if factor in one.Factors.offered() and not one.adaptive]
+
+
+def _with_its_cues(arm: Arm, *, asked: bool) -> Arm:
+    """The arm without the usual cues that its domain has no words for. One that the user `asked` for is refused."""
+    topic = topics_of(arm.domain)[0]
+    offered = [name for name, one in HEURISTICS.items() if one.suits(topic)]
+    lacking = [name for name in arm.conditions[1:] if name not in offered]
+    if lacking and asked:
+        raise UsageError(
+            f"The domain {arm.domain} has no {lacking[0]} cue. Choose from: {', '.join(offered)}."
+        )
+    for name in lacking:
+        log.warning("The domain %s has no %s cue, so that condition is left out.", arm.domain, name)
+    return arm.model_copy(update={"conditions": tuple(one for one in arm.conditions if one not in lacking)})
 
 
 def _swept(arm: Arm, options: ProblemOptions) -> Arm:
@@ -135,4 +151,5 @@ def _problems(
         log.warning(
             "%s has only %d usable problems, so %s asks those.", data.name, data.size, experiment.name
         )
-    return {"n": min(size or data.size, data.size), "data": data, "conditions": conditions}
+    fields = {"n": min(size or data.size, data.size), "data": data, "conditions": conditions}
+    return fields | ({"domain": file.domain} if file.domain else {})

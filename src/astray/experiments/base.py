@@ -15,7 +15,7 @@ from astray.experiments.factors import Factor, Level
 from astray.experiments.twins import Data, Twins
 from astray.observations import Seen
 from astray.task import prompts
-from astray.task.domains import DOMAINS
+from astray.task.domains import DOMAINS, topics_of
 from astray.task.examples import EXAMPLES_A_SET, SETS, example_set, short_examples
 from astray.task.heuristics import BASE
 from astray.task.remedies import REMEDIES
@@ -172,7 +172,10 @@ def _preamble(arm: Arm, number: int, topics: object) -> str:
         examples = short_set(arm)
     else:
         examples = arm.design.examples(arm, number) if arm.shots == "generated" else arm.shots_text
-    return prompts.preamble(arm.design.instruction, examples, REMEDIES[arm.remedy])
+    domain = topics_of(arm.domain)[0]
+    return prompts.preamble(
+        arm.design.instruction or domain.instruction, examples, REMEDIES[arm.remedy], domain.words
+    )
 
 
 EXPERIMENTS: dict[str, "Experiment"] = {}
@@ -193,7 +196,7 @@ class Experiment:
     cues: Sequence[str] | None = None
     """The only heuristics that it can take, if not all."""
     reads: Sequence[str] = ()
-    """The kinds of `--data` file that it can ask. Such a file runs in the experiment that lists it first."""
+    """The kinds of `--data` file that it can ask. Such a file runs in the experiment that lists it earliest."""
     rank = 100
     """Among several experiments, a report opens with the lowest."""
     usual_cues: Sequence[str] = PAPER_CUES
@@ -203,7 +206,8 @@ class Experiment:
     """Whether it plans its rounds from its results. It then has a command of its own, and is never paired."""
     asks_model = True
     in_paper = False
-    instruction = prompts.INSTRUCTION
+    instruction = ""
+    """One in place of the domain's."""
     example_sets, examples_a_set = SETS, EXAMPLES_A_SET
 
     def __init_subclass__(cls) -> None:

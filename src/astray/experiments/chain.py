@@ -15,7 +15,7 @@ _GOAL, _DISTRACTOR = 3, 4
 class ChainExperiment(Experiment):
     name, rank, size, at_forks = "chain", 3, 300, False
     in_paper = True
-    reads: Sequence[str] = ("one fork", "several forks")
+    reads: Sequence[str] = ("one fork", "routes that join", "several forks")
 
     def twins(self, arm: Arm, index: int) -> list[Twin]:
         # The distractor hangs from each subject of the path in turn, the goal included. One turn

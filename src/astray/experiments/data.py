@@ -5,6 +5,7 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +14,18 @@ from astray.experiments.base import EXPERIMENTS, Experiment
 from astray.experiments.twins import Data, Twin, Twins, WordTwin
 from astray.reading.files.labels import condition_spellings, label_in
 from astray.reading.files.row_files import read_rows
-from astray.reading.files.row_parsing import CHATS, answer_in, posed_in, problem_in
+from astray.reading.files.row_parsing import CHATS, posed_in, problem_and_answer
 from astray.reading.files.rows import Row
+from astray.task import text
+from astray.task.domains import DOMAINS, OUTSIDE, topic_named, topics_of
+from astray.task.domains.counting import Counting
 from astray.task.heuristics import BASE, HEURISTICS
 from astray.task.problem import Fork, Problem
 from astray.task.words import WordProblem
 
 MOST_DATA_BYTES = 100_000_000
 UNLABELLED = "given"
+_EVEN_FORK = "a fork with as many right premises as distractors"
 _PROBLEM_COLUMNS = ("problem", "input", "question", *CHATS)
 
 log = logging.getLogger(__name__)
@@ -59,9 +64,9 @@ class DataFile:
             if row.fault:
                 raise UsageError(row.fault)
             posed = posed_in(next(filter(None, map(row.get, _PROBLEM_COLUMNS)), None), "question")
-            problem = problem_in(row, posed, answer := answer_in(row, row.get("answer")))
-            if isinstance(problem, Problem) and answer not in (None, problem.answer()):
-                raise UsageError(f"its answer is {answer}, but its premises give {problem.answer()}")
+            problem, answer = problem_and_answer(row, posed, row.get("answer"))
+            if isinstance(problem, Problem) and answer not in (None, text.answer(problem)):
+                raise UsageError(f"its answer is {answer}, but its premises give {text.answer(problem)}")
             if isinstance(problem, WordProblem) and answer is None:
                 raise UsageError("it has no answer")
         except UsageError as error:
@@ -70,19 +75,33 @@ class DataFile:
             ) from None
         return posed, problem
 
+    @cached_property
+    def domain(self) -> str | None:
+        """Whose instruction and worked examples suit its problems, if not the paper's."""
+        topics = {topic_named(one.topic) for _, one in self.problems if isinstance(one, Problem)}
+        worded = [topic for topic in topics if not isinstance(topic, Counting)]
+        if worded and len(topics) > 1:
+            raise UsageError(f"{self.path} mixes problems of several domains. Split it.")
+        return next((name for name in (*DOMAINS, *OUTSIDE) if worded and worded[0] in topics_of(name)), None)
+
     @property
     def kind(self) -> str:
         """What its problems are, in the words of `Experiment.reads`."""
         graphs = [problem for _, problem in self.problems if isinstance(problem, Problem)]
         if not self.ready or len(graphs) < len(self.problems):
             return "words"
+        if self.domain in OUTSIDE:
+            return "routes that join"
         return "several forks" if all(len(_forks(problem)) > 1 for problem in graphs) else "one fork"
 
     @property
     def experiment(self) -> Experiment:
         """The one that its problems suit."""
         kind = self.kind
-        return next(one for one in EXPERIMENTS.values() if kind in one.reads[:1])
+        return min(
+            (one for one in EXPERIMENTS.values() if kind in one.reads),
+            key=lambda one: (one.reads.index(kind), one.at_forks),
+        )
 
     def as_given(self, experiment: Experiment) -> tuple[Data, tuple[str, ...]]:
         """The problems as they are, twins joined by `id`, and the conditions among them."""
@@ -113,8 +132,18 @@ class DataFile:
             dict.fromkeys(name for group in groups.values() for name in group), key=BASE.__ne__
         )
         problems: list[Twins] = [list(group.values()) for group in groups.values()]
+        left_out = {}
+        if experiment.at_forks:
+            problems = [
+                twins for twins in problems if all(isinstance(one, Twin) and one.forks for one in twins)
+            ]
+            if not problems:
+                raise UsageError(f"No problem of {self.path} has {_EVEN_FORK}. Run chain on it.")
+            left_out = (
+                {f"lack {_EVEN_FORK}": len(groups) - len(problems)} if len(problems) < len(groups) else {}
+            )
         self._warn_of_shared_contexts(problems)
-        return Data.of(self.path.name, self.sha256, problems, {}), tuple(conditions)
+        return Data.of(self.path.name, self.sha256, problems, left_out), tuple(conditions)
 
     def _warn_of_shared_contexts(self, problems: Sequence[Twins]) -> None:
         firsts = [twins[0].problem for twins in problems]
@@ -138,7 +167,6 @@ def _has_distractor(problem: Problem | WordProblem) -> bool:
 
 
 def _forks(problem: Problem) -> tuple[Fork, ...]:
-    """As in the paper, neither the first step nor the last."""
-    return tuple(
-        fork for fork in problem.forks(range(problem.distance() - 1, 1, -1)) if len(fork.distractors) == 1
-    )
+    """As in the paper, neither the first premise nor the last, and only where a guess is right half of the time."""
+    forks = problem.forks(range(len(problem.solution()) - 1, 1, -1))
+    return tuple(one for one in forks if len(one.distractors) == 1 + len(problem.right_beside(one.right)))

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from astray.config.options import Option, Options, T, one_of, path
 from astray.errors import UsageError
 from astray.files import read_text
-from astray.task.domains import DOMAINS
+from astray.task.domains import DOMAIN_HELP, DOMAINS
 from astray.task.remedies import NO_REMEDY, REMEDIES
 
 MOST_SHOTS_BYTES = 1_000_000
@@ -62,7 +62,7 @@ def _shots(flag: str, given: Any) -> dict[str, object]:
     return {"shots": "file", "shots_text": examples}
 
 
-DOMAIN = Factor("apples", "NAME", "apples or natural.", one_of("domain", DOMAINS), changes="wording")
+DOMAIN = Factor("apples", "NAME", DOMAIN_HELP, one_of("domain", DOMAINS), changes="wording")
 SHOTS = Factor(
     "generated", "FILE|none|short|generated", "Worked examples.", _shots, changes="prompt", several="repeats"
 )

@@ -8,6 +8,7 @@ from astray.experiments.base import Arm
 from astray.experiments.factors import Factor, WordingFactors
 from astray.experiments.twins import Twin
 from astray.task.build import build
+from astray.task.domains import topics_of
 from astray.task.draw import Draw
 from astray.task.heuristics import cue_of, twin_of
 from astray.task.problem import Fork, Problem
@@ -49,6 +50,7 @@ def branching(
     for length in lengths:
         heads.append(head := len(parents))
         parents += [history, *range(head, head + length - 1)]
+    deep = deep or not topics_of(domain)[0].released_numbers
     context, names = build(
         parents, heads[0], inner=heads, domain=domain, seed=seed, index=index, purpose=purpose, deep=deep
     )

@@ -21,7 +21,7 @@ _RIGHT, _CUED = list(map(_NODES.index, "BCD")), list(map(_NODES.index, "FGH"))
 class StepwiseExperiment(Experiment):
     name, rank, size = "stepwise", 2, 300
     in_paper = True
-    reads: Sequence[str] = ("several forks",)
+    reads: Sequence[str] = ("several forks", "routes that join")
     plain_distractors = 0
     """How many more distractors, which take no cue, stand at each fork."""
 

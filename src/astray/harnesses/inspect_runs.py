@@ -141,4 +141,8 @@ def _reading(trial: TrialRecord, reply: Reply, seen: Seen) -> Reading:
         )
     solution, pick = problem.solution(), seen.pick
     left = problem.distance(solution[: -seen.distance] + ([] if pick is None else [pick]))
-    return Reading("ok", steps=(Step(pick, left),), distracted=pick is not None and pick not in solution)
+    return Reading(
+        "ok",
+        steps=(Step(pick, left),),
+        distracted=pick is not None and problem.premises[pick].subject not in problem.steps_left(),
+    )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from astray.errors import UsageError
 from astray.reading.files.outputs import COLUMNS
-from astray.reading.files.row_parsing import posed_in, problem_in
+from astray.reading.files.row_parsing import posed_in, problem_and_answer
 from astray.reading.files.rows import Row
 from astray.task.problem import Problem
 
@@ -75,5 +75,5 @@ def _posed(line: Row) -> str | None:
     """The problem's text: the document's, which has no worked examples, unless only the prompt has its context."""
     found = [line.get(f"doc.{name}") for name in COLUMNS["problem"]] + [line.get(_PROMPT)]
     texts = [posed_in(text, "problem") for text in found if isinstance(text, str) and text]
-    graphs = (text for text in texts if isinstance(problem_in(line, text, None), Problem))
+    graphs = (text for text in texts if isinstance(problem_and_answer(line, text)[0], Problem))
     return next(graphs, texts[0] if texts else None)

@@ -47,13 +47,16 @@ def layout_of(opened: ModelInternals, problem: Problem, prompt: Prompt, stem: Id
         inside = [at for at, (low, high) in offsets if high > first and low < first + len(words)]
         return range(inside[0], inside[-1] + 1)
 
-    sentences, premises, at = text.sentences(problem.premises, problem.topic), [], start
+    sentences, premises, at = text.sentences(problem.premises, problem.topic), list[range](), start
+    domain = topic_named(problem.topic)
     for sentence in sentences:
         # With the space before it, which some tokenizers join to some names only.
-        at = whole.index(f" {sentence}", at)
-        premises.append(tokens(at, f" {sentence}"))
+        at = whole.index(words := domain.separator + sentence, at)
+        own = tokens(at, words)
+        # A token that spans two premises counts for the first.
+        premises.append(range(max([own.start, *(one.stop for one in premises[-1:])]), own.stop))
         at += len(sentence)
-    before = topic_named(problem.topic).question.index("{subject}")
+    before = domain.question.index("{goal}")
     goal = tokens(whole.index(text.question(problem), start) + before, problem.goal)
     return Layout(stem, sentences, premises, goal)
 

@@ -49,9 +49,13 @@ def may_check(text: str) -> bool:
     return "check" in small or "verif" in small or "confirm" in small
 
 
+def dismisses(text: str) -> bool:
+    return any(map(text.lower().__contains__, _HINTS)) and bool(_DISMISSAL.search(text))
+
+
 def without_asides(text: str) -> str:
     """Drop the numbers of clauses that call something needless."""
-    if not any(map(text.lower().__contains__, _HINTS)) or not _DISMISSAL.search(text):
+    if not dismisses(text):
         return text
     clauses = _CLAUSE.split(text)
     for place, clause in enumerate(clauses):

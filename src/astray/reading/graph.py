@@ -13,7 +13,7 @@ def result_of(start: float, premise: Premise, amount: float | None = None) -> fl
     if premise.relation in ("twice", "half"):
         return start * 2 if premise.relation == "twice" else start / 2
     amount = premise.amount if amount is None else amount
-    return start + amount if premise.relation == "more" else start - amount
+    return start + amount if premise.relation in ("more", "link") else start - amount
 
 
 def operand(premise: Premise) -> int:

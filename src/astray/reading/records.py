@@ -2,6 +2,8 @@
 
 from typing import Literal, NamedTuple
 
+from astray.task.problem import Answer
+
 Status = Literal["ok", "truncated", "empty", "unreadable"]
 
 
@@ -18,7 +20,7 @@ class Reading(NamedTuple):
     """A whole solution. What needs a graph or a known distractor is None without one."""
 
     status: Status
-    answer: float | None = None
+    answer: Answer | None = None
     steps: tuple[Step, ...] = ()
     distracted: bool | None = None
     """Whether a step used a premise off the minimal solution. None if the steps cannot be followed."""

@@ -10,6 +10,7 @@ from astray.reading.answers.final import final_answer
 from astray.reading.answers.question import Question
 from astray.reading.graph import Graph, graph_of
 from astray.reading.markup import without_annotations
+from astray.reading.names import is_read_by_names, next_by_names, solution_by_names
 from astray.reading.records import NextStep, Reading, Status
 from astray.reading.restatement import restates
 from astray.reading.steps.claims import Sentence, sentences
@@ -36,6 +37,8 @@ def read_solution(reply: str, finish_reason: str | None, problem: Problem | Word
         distracted, mentioned = distractor_in(seen.text, problem, answer)
         return Reading(status, answer, (), distracted, mentioned, calculated=calculates(seen.text))
 
+    if is_read_by_names(problem):
+        return solution_by_names(seen, problem)
     graph = graph_of(problem)
     trail = Trail(graph)
     reader = StepReader(trail, seen.text)
@@ -67,7 +70,10 @@ def read_next(
     reply: str, finish_reason: str | None, problem: Problem, history: Sequence[int], *, skip_repeats: bool
 ) -> NextStep:
     """The first step after the forced `history`. With `skip_repeats`, a repeat of a forced step is ignored."""
-    seen, graph = visible(reply, finish_reason, problem), graph_of(problem)
+    seen = visible(reply, finish_reason, problem)
+    if is_read_by_names(problem):
+        return next_by_names(seen, problem, history, skip_repeats=skip_repeats)
+    graph = graph_of(problem)
     trail = Trail(graph, history)
     reader = StepReader(trail, seen.text)
     passed = set(history) if skip_repeats else set()

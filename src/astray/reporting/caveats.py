@@ -8,11 +8,13 @@ from astray.models.hf.network import FROM_SCRATCH
 from astray.reporting.commands import command_for
 from astray.reporting.content import Statement
 from astray.reporting.service import about_the_service
+from astray.task.domains import DOMAINS
 
 DEMONSTRATION = "Demonstration"
 CAVEATS = (
     "Simulated",
     DEMONSTRATION,
+    "Translated",
     "Shard",
     "Incomplete",
     "Left out",
@@ -27,7 +29,8 @@ WHAT_A_NETWORK_IS = (
 )
 _IN_BRIEF = {
     DEMONSTRATION: "small trained demonstration (searches, does no arithmetic, and sees only names: "
-    "no numbers, wording, negation or examples)"
+    "no numbers, wording, negation or examples)",
+    "Translated": "model-written translation",
 }
 TWINS_NEED_AN_ID = "If they are twins, give the rows of each problem the same id."
 
@@ -51,6 +54,10 @@ def about_the_sample(finding: Finding) -> list[Statement]:
         )
     if FROM_SCRATCH in finding.manifest.settings.identity:
         said.append(Statement(DEMONSTRATION, f"This is no language model, but {WHAT_A_NETWORK_IS}."))
+    if any(topic.translated for topic in DOMAINS.get(finding.arm.domain, ())):
+        said.append(
+            Statement("Translated", "The translation is model-written, and no native speaker has checked it.")
+        )
     if shard := finding.manifest.shard:
         words = f"This is only shard {shard} of a run. For the run's figures, join all its shards with astray merge."
         said.append(Statement("Shard", words))

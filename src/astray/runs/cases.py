@@ -6,6 +6,7 @@ All is taken from what was saved, so a plugin's domain or cue need not be loaded
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from astray.experiments.twins import Twin
 from astray.models.base import PRUNED_PROBABILITY
 from astray.observations import LOST, WHOLE, Observation, Outcome, Seen, Solved
 from astray.reading.files.outputs import Output
@@ -13,11 +14,14 @@ from astray.runs.format_1 import links_in
 from astray.runs.manifest import Manifest
 from astray.runs.problems import problem_of
 from astray.task import prompts, text
-from astray.task.problem import Problem
+from astray.task.domains import topic_named
+from astray.task.phrases import Phrases
+from astray.task.problem import Answer, Problem
 from astray.task.remedies import REMEDIES, Remedy
 from astray.task.words import WordProblem
 from astray.trials.picks import probabilities_in
 from astray.trials.protocols import FREE, protocol_of
+from astray.trials.records import record_of
 from astray.trials.replies import Reply
 
 LONGEST = 8_000
@@ -73,6 +77,9 @@ def saved_case(manifest: Manifest, record: dict[str, Any], reply: Reply, seen: S
         # The record marks the distractors of all its forks.
         others = ["filler" if role == "distractor" else role for role in roles]
         roles = ["distractor" if i in (reply.distractors or ()) else role for i, role in enumerate(others)]
+    graph = problem if isinstance(problem, Problem) else None
+    domain = topic_named(graph.topic if graph else "apples")
+    posed = domain.posed(sentences, record["question"], question_first=remedy.question_first)
     said = {"Search": reply.search, "Reasoning": reply.reasoning, "Reply": reply.text, "Error": reply.error}
     case = Case(
         reply.id,
@@ -81,7 +88,7 @@ def saved_case(manifest: Manifest, record: dict[str, Any], reply: Reply, seen: S
         seen.outcome,
         record["question"],
         _nodes(sentences, roles, problem),
-        prompts.posed(WordProblem(tuple(sentences), record["question"], None), remedy),
+        f"{posed}\n{domain.words.answer}",
         {name: cut(words) for name, words in said.items() if words is not None},
         preambles[record["index"] % len(preambles)],
         facts=[("finish reason", reply.finish_reason), ("repeat", reply.repeat if arm.repeats > 1 else None)],
@@ -89,15 +96,14 @@ def saved_case(manifest: Manifest, record: dict[str, Any], reply: Reply, seen: S
     if isinstance(seen, Solved):
         return case if reply.lost else _solved(case, seen, record["answer"])
     forced = next(fork["forced"] for fork in record["forks"] if fork["distance"] == reply.distance)
-    return _picked(_prompted(case, forced, reply, protocol, remedy), reply, seen)
+    return _picked(_prompted(case, forced, reply, protocol, remedy, domain.words), reply, seen)
 
 
 def graded_case(output: Output, seen: Solved, posed: str, reply: str) -> Case:
     """From a row of a file that `grade` read."""
     problem, nodes = output.problem, []
     if isinstance(problem, Problem):
-        needed = problem.solution()
-        roles = ["solution" if i in needed else "distractor" for i in range(len(problem.premises))]
+        roles = [one["role"] for one in record_of(Twin("", "", problem))["premises"]]
         nodes = _nodes(text.sentences(problem.premises, problem.topic), roles, problem)
     question = text.question(problem) if isinstance(problem, Problem) else cut(problem.question)
     name, said = (
@@ -125,13 +131,13 @@ def _nodes(
     ]
 
 
-def _prompted(case: Case, forced: str, reply: Reply, protocol: str, remedy: Remedy) -> Case:
+def _prompted(case: Case, forced: str, reply: Reply, protocol: str, remedy: Remedy, words: Phrases) -> Case:
     steps = forced[: forced.rfind("\n") + 1]
     if protocol == "ask":
-        return case._replace(user=prompts.asking_for_a_step(case.user, steps, remedy))
+        return case._replace(user=prompts.asking_for_a_step(case.user, steps, remedy, words))
     if remedy.searches and reply.text is None and reply.logprobs is None:
-        return case._replace(prefill=prompts.SEARCH)  # It got no further than the search.
-    searched = "" if reply.search is None else f"{prompts.SEARCH}{cut(reply.search)}\n"
+        return case._replace(prefill=words.search)  # It got no further than the search.
+    searched = "" if reply.search is None else f"{words.search}{cut(reply.search)}\n"
     return case._replace(prefill=searched + (forced if protocol == "score" else steps))
 
 
@@ -143,7 +149,10 @@ def _picked(case: Case, reply: Reply, seen: Observation) -> Case:
         forced.insert(0, step)
         step = case.nodes[step].parent
     cued = None if reply.cued is None else case.nodes[reply.cued].subject
-    chances, at_fork = probabilities_in(reply), (reply.right, *(reply.distractors or ()))
+    chances, at_fork = (
+        probabilities_in(reply),
+        (reply.right, *(reply.distractors or ()), *(reply.also_right or ())),
+    )
     return case._replace(
         forced=forced,
         facts=[*case.facts, ("the distractor that takes the cue", cued)],
@@ -153,7 +162,7 @@ def _picked(case: Case, reply: Reply, seen: Observation) -> Case:
     )
 
 
-def _solved(case: Case, seen: Solved, answer: float | None) -> Case:
+def _solved(case: Case, seen: Solved, answer: Answer | None) -> Case:
     return case._replace(
         taken=seen.picks, facts=[("model's answer", seen.answer), ("right answer", answer), *case.facts]
     )

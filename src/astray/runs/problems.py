@@ -20,6 +20,7 @@ from astray.experiments.twins import Twin, WordTwin
 from astray.runs.manifest import Manifest, Plan, Settings
 from astray.task import prompts, text
 from astray.task.heuristics import repelling
+from astray.task.plugins import restore, saved_form
 from astray.task.problem import Premise, Problem
 from astray.task.words import WordProblem
 from astray.trials.protocols import protocol_of
@@ -88,7 +89,7 @@ def _made(arm: Arm, place: int, indices: range, part: Arm) -> Iterator[tuple[byt
             ):
                 record = {"arm": place, "index": index, **record_of(twin), "forks": forks}
                 yield (
-                    to_json(record | {"structure": twin.problem._asdict()}) + b"\n",
+                    to_json(record | {"structure": _structure(twin.problem)}) + b"\n",
                     part.repeats * (1 if arm.free else len(forks)),
                 )
 
@@ -214,7 +215,14 @@ class SavedProblems:
         return spans
 
 
+def _structure(problem: Problem | WordProblem) -> dict[str, Any]:
+    saved = saved_form(problem.topic) if isinstance(problem, Problem) else None
+    return problem._asdict() | ({"domain": saved} if saved else {})
+
+
 def problem_of(fields: dict[str, Any]) -> Problem | WordProblem:
+    if "domain" in fields:
+        restore(fields["topic"], fields["domain"])
     if "premises" in fields:
         return Problem(tuple(Premise(*one) for one in fields["premises"]), fields["goal"], fields["topic"])
     return WordProblem(**fields)._replace(

@@ -14,7 +14,8 @@ from astray.simulated.situation import Situation, after, read
 from astray.simulated.strategies import Choice, Strategy
 from astray.simulated.tastes import taste_for
 from astray.simulated.thoughts import first_fork, plain_thought, styled_thought
-from astray.task import prompts, text
+from astray.task import text
+from astray.task.domains import topic_named
 from astray.task.problem import Premise
 
 _HELD = math.log(0.999)
@@ -97,14 +98,15 @@ class Reasoner:
 
     def _lines(self, prompt: Prompt) -> Iterator[str]:
         """The rest of a solution, taking the most probable premise at each step."""
-        if prompt.prefill.endswith(prompts.SEARCH):
-            yield " skipped.\n"
         try:
             situation = read(prompt)
         except UsageError:
             yield "A simulated reasoner cannot read word problems."
             return
         problem, thinks = situation.problem, self.thinks
+        domain = topic_named(problem.topic)
+        if prompt.prefill.endswith(domain.words.search):
+            yield " skipped.\n"
         while situation.way:
             chances = self._choose(situation, prompt)
             pick = max(
@@ -118,12 +120,12 @@ class Reasoner:
             if pick not in situation.usable:
                 yield f"{text.sentence(premise, problem.topic)}\n"
                 return
-            yield (line := text.step_line(premise, known, problem.topic) + "\n")
-            if prompt.user.endswith(" step."):
+            yield (line := domain.step_line(premise, known, problem) + "\n")
+            if domain.words.asks_for_a_step(prompt.user):
                 return
             situation = after(problem, (*situation.history, pick))
             prompt = prompt._replace(prefill=prompt.prefill + line)
-        yield text.final_line(problem.answer())
+        yield domain.final_line(problem)
 
     def _thought(self, situation: Situation, prompt: Prompt, *, found: bool) -> str:
         if self.style is None:
@@ -156,4 +158,4 @@ def _digest(shared: str) -> bytes:
 
 @lru_cache(maxsize=64)
 def _starts(premises: tuple[Premise, ...], topic: str) -> list[str]:
-    return [text.candidate(premise.subject, text.verb(premise, topic)) for premise in premises]
+    return [text.candidate(premise, topic) for premise in premises]

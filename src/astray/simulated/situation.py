@@ -5,7 +5,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from astray.models.base import Prompt
-from astray.task import prompts, text
+from astray.task import prompts
+from astray.task.domains import topic_named
 from astray.task.parse import parse
 from astray.task.problem import Problem
 
@@ -29,12 +30,13 @@ def after(problem: Problem, history: Sequence[int]) -> Situation:
 
 @lru_cache(maxsize=64)
 def read(prompt: Prompt) -> Situation:
-    posed, _, steps = prompt.user.partition(prompts.ANSWER)
-    problem = parse(posed)
-    history = [index for index, premise in enumerate(problem.premises) if premise.reference is None]
-    sentences = text.sentences(problem.premises, problem.topic)
+    problem = parse(prompt.user)
+    domain, steps = topic_named(problem.topic), prompt.user.partition(prompts.phrases_of(problem).answer)[2]
+    now = after(
+        problem, [index for index, premise in enumerate(problem.premises) if premise.reference is None]
+    )
     for line in f"{steps}\n{prompt.prefill}".splitlines():
-        used = line.partition(", and ")[2].partition(" So, ")[0]
-        if used in sentences:
-            history.append(sentences.index(used))
-    return after(problem, history)
+        known = problem.facts(now.history)
+        written = [i for i in now.usable if domain.step_line(problem.premises[i], known, problem) == line]
+        now = after(problem, (*now.history, *written)) if written else now
+    return now

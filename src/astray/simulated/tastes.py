@@ -5,6 +5,7 @@ from difflib import SequenceMatcher
 from functools import partial
 
 from astray.task import text
+from astray.task.domains import topic_named
 from astray.task.draw import Draw
 from astray.task.heuristics import HEURISTICS, Heuristic, negation
 from astray.task.problem import Fork, Problem
@@ -14,13 +15,17 @@ Taste = Callable[[Problem, Sequence[int]], Sequence[int]]
 _TASTES: dict[str, Taste] = {
     "none": lambda problem, usable: (),
     "overlap": lambda problem, usable: [
-        i for i in usable if problem.premises[i].subject.split("'")[0] == problem.goal
+        i for i in usable if problem.goal in (problem.premises[i].subject, _namesake(problem, i))
     ],
-    "placebo": lambda problem, usable: [i for i in usable if "'" in problem.premises[i].subject],
+    "placebo": lambda problem, usable: [i for i in usable if _namesake(problem, i)],
     "position": lambda problem, usable: usable[:1],
     "recency": lambda problem, usable: usable[-1:],
     "negative": lambda problem, usable: [i for i in usable if not problem.premises[i].negated],
 }
+
+
+def _namesake(problem: Problem, index: int) -> str | None:
+    return topic_named(problem.topic).namesake(problem.premises[index].subject)
 
 
 def taste_for(name: str) -> Taste:

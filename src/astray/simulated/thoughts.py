@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from astray.simulated.situation import Situation
 from astray.task import text
-from astray.task.problem import Premise, Problem, related
+from astray.task.domains import topic_named
+from astray.task.problem import Premise, Problem, Relation, related
 
 
 class Step(NamedTuple):
@@ -15,6 +16,8 @@ class Step(NamedTuple):
 
     @property
     def calculation(self) -> str:
+        if self.premise.relation == "link":
+            return self.premise.subject
         return f"{_applied(self.premise, self.start)} = {self.result}"
 
 
@@ -77,7 +80,13 @@ def _steps(problem: Problem, chain: Sequence[int], value: int) -> list[Step]:
 
 
 def _applied(premise: Premise, start: object) -> str:
-    tails = {"more": f"+ {premise.amount}", "fewer": f"- {premise.amount}", "twice": "* 2", "half": "/ 2"}
+    tails = {
+        "link": "",
+        "more": f"+ {premise.amount}",
+        "fewer": f"- {premise.amount}",
+        "twice": "* 2",
+        "half": "/ 2",
+    }
     return f"{start} {tails[premise.relation]}"
 
 
@@ -98,7 +107,14 @@ def _listing(search: Search) -> Iterator[str]:
     yield f"I need to find {problem.goal}. The next person is either {' or '.join(search.options)}."
     for steps in filter(None, (search.detour, search.way)):
         yield f"Let me start with {steps[0].premise.subject}."
-        yield " ".join(f"{text.fact(step.premise.subject, step.result, problem.topic)}." for step in steps)
+        yield " ".join(_fact(step, problem) for step in steps)
+
+
+def _fact(step: Step, problem: Problem) -> str:
+    relation: Relation = "value" if problem.counts else "given"
+    if not topic_named(problem.topic).wordings(relation):
+        return f"{step.premise.subject}."
+    return text.sentence(Premise(step.premise.subject, relation, step.result), problem.topic)
 
 
 def _equations(search: Search) -> Iterator[str]:

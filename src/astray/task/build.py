@@ -1,12 +1,11 @@
 """From the shape of a graph to a problem with names, numbers and an order."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from astray.task.domains import DOMAINS
+from astray.task.domain import Domain
+from astray.task.domains import topics_of
 from astray.task.draw import Draw
-from astray.task.names import draw_distinct_names, draw_names
 from astray.task.problem import Premise, Problem, Relation, related
-from astray.task.topic import Topic
 
 SMALLEST = 2
 """No amount or value is below this, so that plurals are always right."""
@@ -27,28 +26,33 @@ def build(
     """A shuffled problem whose node `i` refers to the earlier node `parents[i]`, and each node's name.
 
     The `inner` nodes never stand first or last, so that a cue can always move them outward.
-    Names and order are the same in every domain. In a `deep` problem the inner nodes head the branches of one fork,
+    The shuffle is the same in every domain. In a `deep` problem the inner nodes head the branches of one fork,
     and no name or number tells which branch a premise is on.
     """
-    layout = Draw(seed, index, f"{purpose}/layout")
-    names = (draw_distinct_names if deep else draw_names)(len(parents), layout)
+    layout, numbers = Draw(seed, index, f"{purpose}/layout"), Draw(seed, index, f"{purpose}/numbers")
+    topic = numbers.choice(topics_of(domain))
+    names = topic.draw_names(len(parents), layout, distinct=deep)
     first, last = layout.sample([node for node in range(len(parents)) if node not in inner], 2)
     middle = layout.shuffled([node for node in range(len(parents)) if node not in (first, last)])
 
-    numbers = Draw(seed, index, f"{purpose}/numbers")
-    topic = numbers.choice(DOMAINS[domain])
-    drawn = _exchangeable(parents, list(inner), topic, numbers) if deep else _plain(parents, topic, numbers)
+    drawn: Iterable[tuple[Relation, int]]
+    if not topic.counts:
+        drawn = [("given" if parent is None else "link", 0) for parent in parents]
+    else:
+        drawn = (
+            _exchangeable(parents, list(inner), topic, numbers) if deep else _plain(parents, topic, numbers)
+        )
     premises = []
     for name, parent, (relation, amount) in zip(names, parents, drawn, strict=True):
-        wording = numbers.integer(0, len(topic.wordings(relation)) - 1)
+        wording = numbers.integer(0, max(1, len(topic.wordings(relation))) - 1)
         premises.append(
             Premise(name, relation, amount, None if parent is None else names[parent], False, wording)
         )
     ordered = tuple(premises[node] for node in (first, *middle, last))
-    return Problem(ordered, names[goal], topic.name), names
+    return topic.arranged(Problem(ordered, names[goal], topic.name)), names
 
 
-def _plain(parents: Sequence[int | None], topic: Topic, draw: Draw) -> Iterator[tuple[Relation, int]]:
+def _plain(parents: Sequence[int | None], topic: Domain, draw: Draw) -> Iterator[tuple[Relation, int]]:
     values: list[int] = []
     for parent in parents:
         if parent is None:
@@ -60,7 +64,7 @@ def _plain(parents: Sequence[int | None], topic: Topic, draw: Draw) -> Iterator[
 
 
 def _exchangeable(
-    parents: Sequence[int | None], heads: list[int], topic: Topic, draw: Draw
+    parents: Sequence[int | None], heads: list[int], topic: Domain, draw: Draw
 ) -> list[tuple[Relation, int]]:
     """Below the fork, each relation is drawn to suit every head's value, so it says nothing of its own head."""
     ceiling, stem = min(topic.ceiling, max(_DEEP_CEILING, 2 * topic.start[1])), heads[0]
@@ -82,7 +86,7 @@ def _exchangeable(
     return steps
 
 
-def _draw_relation(values: Sequence[int], topic: Topic, ceiling: int, draw: Draw) -> tuple[Relation, int]:
+def _draw_relation(values: Sequence[int], topic: Domain, ceiling: int, draw: Draw) -> tuple[Relation, int]:
     """A relation whose result is whole and within range, from each of these values."""
     low, high = min(values), max(values)
     up, down = min(topic.largest_step, ceiling - high), min(topic.largest_step, low // 2)
@@ -91,9 +95,9 @@ def _draw_relation(values: Sequence[int], topic: Topic, ceiling: int, draw: Draw
         options += [("more", up)] * 2
     if down >= SMALLEST:
         options += [("fewer", down)] * 2
-    if topic.twice and high * 2 <= ceiling and 4 * (high - low) <= ceiling:
+    if "twice" in topic.premises and high * 2 <= ceiling and 4 * (high - low) <= ceiling:
         options.append(("twice", 0))
-    if topic.half and low >= 2 * SMALLEST and not any(value % 2 for value in values):
+    if "half" in topic.premises and low >= 2 * SMALLEST and not any(value % 2 for value in values):
         options.append(("half", 0))
     relation, largest = draw.choice(options)
     return relation, draw.integer(SMALLEST, largest) if largest else 0

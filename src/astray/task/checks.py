@@ -3,15 +3,21 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from copy import deepcopy
-from string import Formatter
 
 from astray.errors import UsageError
 from astray.task import text
 from astray.task.build import SMALLEST
+from astray.task.domain import Domain
+from astray.task.domains.counting import Counting
 from astray.task.draw import Draw
 from astray.task.heuristics import Cue
-from astray.task.problem import RELATIONS, Fork, Problem
+from astray.task.phrases import Phrases
+from astray.task.problem import ARITHMETIC, Fork, Problem
+from astray.task.templates import fields_of
 from astray.task.topic import Topic
+
+FEWEST_NAMES = 20
+"""A worked example has up to 19 premises."""
 
 
 def checked(name: str, cue: Cue) -> Cue:
@@ -47,13 +53,18 @@ def _skeleton(problem: Problem) -> object:
     return problem.answer(), under, len(problem.premises), len(subjects), set(children) - subjects
 
 
-def check_topic(topic: Topic, others: Collection[Topic]) -> None:
+def check_topic(topic: Topic, others: Collection[Domain]) -> None:
     def refuse(fault: str) -> UsageError:
         return UsageError(f"In the topic {topic.name!r}, {fault}.")
 
-    if any(topic.name == other.name or topic.question == other.question for other in others):
+    question = topic.question.replace("{subject}", "{goal}")
+    if any(
+        topic.name == other.name or question == other.question
+        for other in others
+        if isinstance(other, Counting)
+    ):
         raise refuse("the name and the question must differ from those of every other topic")
-    if _fields(topic.question) != ["subject"] or not topic.question.endswith("?"):
+    if fields_of(topic.question) != ["subject"] or not topic.question.endswith("?"):
         raise refuse("the question must hold {subject} once and end in '?'")
     if not (topic.value and topic.more and topic.fewer):
         raise refuse("value, more and fewer each need a wording")
@@ -63,14 +74,14 @@ def check_topic(topic: Topic, others: Collection[Topic]) -> None:
     ):
         raise refuse(f"start and largest_step must be at least {SMALLEST}, and ceiling at least 10 and start")
     verbs = set()
-    for relation in RELATIONS:
+    for relation in ARITHMETIC:
         wanted = {"value": ["amount"], "twice": ["reference"], "half": ["reference"]}.get(relation)
         fields = [*(wanted or ["amount", "reference"]), "subject"]
         for wording in topic.wordings(relation):
             if isinstance(wording, str) or len(wording) != 2:
                 raise refuse(f"each of {relation} must be a pair: a statement and its denial")
             for template in wording:
-                if _fields(template) != fields or not template.startswith("{subject} ") or "." in template:
+                if fields_of(template) != fields or not template.startswith("{subject} ") or "." in template:
                     listed = ", ".join(f"{{{field}}}" for field in fields)
                     raise refuse(
                         f"{template!r} must start with '{{subject}} ', hold {listed} once, and have no '.'"
@@ -83,5 +94,60 @@ def check_topic(topic: Topic, others: Collection[Topic]) -> None:
             )
 
 
-def _fields(template: str) -> list[str]:
-    return sorted(field for _, field, _, _ in Formatter().parse(template) if field is not None)
+def check_templates(name: str, domain: Domain, others: Collection[Domain]) -> None:
+    """What can be seen in the templates alone. `check_domain` tries the problems."""
+
+    def refuse(fault: str) -> UsageError:
+        return UsageError(f"In the domain {name!r}, {fault}.")
+
+    def need(what: str, template: object, wanted: set[str], allowed: Collection[str] = ()) -> None:
+        try:
+            found = set(fields_of(template)) if isinstance(template, str) else None
+        except ValueError:
+            found = None
+        if found is None or not wanted <= found <= {*wanted, *allowed} or "\n" in str(template):
+            listed = " and ".join(f"{{{field}}}" for field in sorted(wanted)) or "no field"
+            more = "".join(f", may hold {{{field}}}" for field in allowed)
+            raise refuse(f"{what} must be one line that holds {listed}{more}, not {template!r}")
+
+    relations = set(domain.premises)
+    if relations != {"given", "link"} and not {"value", "more", "fewer"} <= relations <= set(ARITHMETIC):
+        raise refuse("premises must word given and link, or else value, more and fewer")
+    for relation, _, _, template in domain.templates():
+        wanted = {"subject", *["reference"] * (relation not in ("given", "value"))}
+        need(
+            f"each wording of {relation}",
+            template,
+            wanted | ({"amount"} if relation in ("value", "more", "fewer") else set()),
+        )
+        if domain.stop and domain.stop in template + domain.aside:
+            raise refuse(f"no premise or aside may hold the full stop {domain.stop!r}")
+    links = relations - {"given", "value"}
+    if domain.denials and any(
+        len(domain.wordings(one)) != len(domain.wordings(one, negated=True))
+        for one in domain.premises
+        if one in links
+    ):
+        raise refuse("denials must have one for each wording of each relation between two subjects")
+    need("the question", domain.question, {"goal"})
+    opening, _, ending = domain.step.partition("{premise}")
+    need("the step before {premise}", opening, {"reference"}, ["start"] * domain.counts)
+    need(
+        "the step after {premise}",
+        ending,
+        set(),
+        ["subject", "reference", *["start", "calculation", "amount"] * domain.counts],
+    )
+    if not ending.strip():
+        raise refuse("the step must hold {premise}, and at least a full stop after it")
+    need("the conclusion", domain.conclusion, set(), ["answer"])
+    for form in domain.relatives:
+        need("each of the relatives", form, {"name"})
+    if strange := domain.phrases.keys() - set(Phrases._fields):
+        raise refuse(f"phrases has no {min(strange)!r}. Choose from: {', '.join(Phrases._fields)}")
+    if isinstance(domain.names, str) or len(domain.names) < FEWEST_NAMES:
+        raise refuse(f"names must be a list of at least {FEWEST_NAMES}")
+    if len({one.lower() for one in domain.names}) < len(domain.names):
+        raise refuse("no name may come twice")
+    if any(domain.question == other.question for other in others):
+        raise refuse("the question must differ from that of every other domain")

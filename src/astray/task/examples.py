@@ -1,8 +1,8 @@
 """Worked examples with the structure of the paper's, from our own generator."""
 
 from astray.task.build import build
+from astray.task.domains import topic_named
 from astray.task.draw import Draw
-from astray.task.names import RELATIVES
 from astray.task.problem import Problem
 
 SETS, EXAMPLES_A_SET = 5, 4
@@ -14,7 +14,7 @@ _POSSESSIVES = ((True, True), (True, False), (False, True), (False, False))
 
 
 def example_set(seed: int, number: int, domain: str) -> list[Problem]:
-    """Four problems. Two of them hold a denial, which is never on the path."""
+    """Four problems. Where the domain has denials, two of them hold one, which is never on the path."""
     draw = Draw(seed, number, "examples")
     plans = zip(*(draw.shuffled(range(EXAMPLES_A_SET)) for _ in range(4)), strict=True)
     problems = []
@@ -25,16 +25,18 @@ def example_set(seed: int, number: int, domain: str) -> list[Problem]:
             parents, goal, domain=domain, seed=seed, index=number, purpose=f"example{place}"
         )
 
+        topic = topic_named(problem.topic)
         of_goal, on_path = _POSSESSIVES[possessive]
         leaves = [names[node] for node in range(2 * goal + 1, len(parents)) if node not in parents]
         owner = problem.goal if of_goal else draw.choice(leaves)
         relative = draw.integer(1, goal - 1) + (0 if on_path else goal)
-        problem = problem.renamed({names[relative]: f"{owner}'s {draw.choice(RELATIVES)}"})
-        if denial % 2:
+        if topic.relatives:
+            problem = problem.renamed({names[relative]: draw.choice(topic.relatives).format(name=owner)})
+        if denial % 2 and topic.denials:
             denied = draw.choice(leaves)
             premises = tuple(p._replace(negated=p.subject == denied) for p in problem.premises)
             problem = problem._replace(premises=premises)
-        problems.append(problem)
+        problems.append(topic.example(problem, draw))
     return problems
 
 
@@ -50,7 +52,8 @@ def short_examples(seed: int, domain: str) -> list[Problem]:
         [(_, right, [wrong])], premises = problem.forks([steps]), list(problem.premises)
         if (wrong < right) != (place + seed) % 2:
             premises[right], premises[wrong] = premises[wrong], premises[right]
-        problems.append(problem._replace(premises=tuple(premises)))
+        draw = Draw(seed, place, "short example")
+        problems.append(topic_named(problem.topic).example(problem._replace(premises=tuple(premises)), draw))
     return problems
 
 

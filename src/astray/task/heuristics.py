@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from astray.task.domain import Domain
+from astray.task.domains import topic_named
 from astray.task.draw import Draw
-from astray.task.names import relatives_of
 from astray.task.problem import Fork, Problem
 
 BASE = "base"
@@ -18,6 +19,11 @@ class Heuristic:
     apply: Cue
     repels: bool = False
     """Whether a model that follows the cue avoids the marked premise."""
+    needs: str = ""
+    """The field of a domain that gives the cue its words."""
+
+    def suits(self, domain: Domain) -> bool:
+        return not self.needs or bool(getattr(domain, self.needs))
 
 
 def _distractors(forks: Sequence[Fork]) -> list[int]:
@@ -30,7 +36,8 @@ def _rivals(index: int, forks: Sequence[Fork]) -> list[int]:
 
 def _as_relatives(problem: Problem, forks: Sequence[Fork], name: str, draw: Draw) -> Problem:
     subjects = [problem.premises[index].subject for index in _distractors(forks)]
-    return problem.renamed(dict(zip(subjects, relatives_of(name, len(subjects), draw), strict=True)))
+    relatives = topic_named(problem.topic).relatives_of(name, len(subjects), draw)
+    return problem.renamed(dict(zip(subjects, relatives, strict=True)))
 
 
 def _moved(problem: Problem, places: dict[int, float]) -> Problem:
@@ -78,12 +85,12 @@ def negation(problem: Problem, forks: Sequence[Fork], draw: Draw) -> Problem:
 
 
 HEURISTICS: dict[str, Heuristic] = {
-    "overlap": Heuristic(overlap),
+    "overlap": Heuristic(overlap, needs="relatives"),
     "position": Heuristic(position),
-    "negative": Heuristic(negative, repels=True),
-    "placebo": Heuristic(placebo),
+    "negative": Heuristic(negative, repels=True, needs="denials"),
+    "placebo": Heuristic(placebo, needs="relatives"),
     "recency": Heuristic(recency),
-    "negation": Heuristic(negation, repels=True),
+    "negation": Heuristic(negation, repels=True, needs="aside"),
 }
 
 
@@ -104,7 +111,9 @@ def twin_of(problem: Problem, condition: str, forks: Sequence[Fork], draw: Draw)
     """To mark a right premise, the cue is given a fork against each distractor, with the roles swapped."""
     if condition != cue_of(condition):
         forks = [Fork(one.distance, other, (one.right,)) for one in forks for other in one.distractors]
-    return problem if condition == BASE else HEURISTICS[cue_of(condition)].apply(problem, forks, draw)
+    if condition == BASE:
+        return problem
+    return topic_named(problem.topic).arranged(HEURISTICS[cue_of(condition)].apply(problem, forks, draw))
 
 
 def repelling(conditions: Sequence[str]) -> list[str]:

@@ -1,5 +1,6 @@
-"""The people in problems."""
+"""The people in the paper's problems, and made-up names for any domain."""
 
+import math
 import re
 from functools import cache
 from itertools import product
@@ -59,7 +60,15 @@ def draw_names(count: int, draw: Draw) -> list[str]:
     return draw.sample(PAPER_NAMES if count <= len(PAPER_NAMES) else NAMES, count)
 
 
-def relatives_of(name: str, count: int, draw: Draw) -> list[str]:
-    """Names such as `Judy's son`. Over a run, each word takes each place equally often."""
-    words = PAPER_RELATIVES if count <= len(PAPER_RELATIVES) else RELATIVES
-    return [f"{name}'s {word}" for word in draw.rotated(words)[:count]]
+def made_up(*rows: str) -> tuple[str, ...]:
+    """Every name that joins one syllable of each row, in an order in which neighbours differ in all of them."""
+    syllables = [row.split() for row in rows]
+    names = list(map("".join, product(*syllables)))
+    stride = sum(math.prod(map(len, syllables[row + 1 :])) for row in range(len(rows)))
+    while math.gcd(stride, len(names)) > 1:
+        stride += 1
+    return tuple([names[place * stride % len(names)] for place in range(len(names))])
+
+
+def relatives(start: str, endings: str) -> list[str]:
+    return [start + ending for ending in endings.split()]

@@ -6,8 +6,11 @@ from typing import Literal, NamedTuple, get_args
 
 from astray.errors import UsageError
 
-Relation = Literal["value", "more", "fewer", "twice", "half"]
-RELATIONS: tuple[Relation, ...] = get_args(Relation)
+Arithmetic = Literal["value", "more", "fewer", "twice", "half"]
+ARITHMETIC: tuple[Arithmetic, ...] = get_args(Arithmetic)
+Relation = Literal[Arithmetic, "given", "link", "start"]
+"""Without amounts, a subject is `given`, or has a `link` from another. A `start` is given, but by no sentence."""
+Answer = float | str
 
 
 class Premise(NamedTuple):
@@ -16,7 +19,7 @@ class Premise(NamedTuple):
     subject: str
     relation: Relation
     amount: int = 0
-    """Zero for `twice` and `half`."""
+    """Zero for `twice` and `half`, and for a link."""
     reference: str | None = None
     negated: bool = False
     wording: int = 0
@@ -41,7 +44,7 @@ class Premise(NamedTuple):
 
 def related(value: int, relation: Relation, amount: int) -> int:
     """The value that stands in `relation` to `value`."""
-    if relation == "more":
+    if relation in ("more", "link"):
         return value + amount
     if relation == "fewer":
         return value - amount
@@ -61,14 +64,50 @@ class Fork(NamedTuple):
 
 
 class Problem(NamedTuple):
-    """Premises in context order, the subject that the question asks about, and what is being counted."""
+    """Premises in context order, the subject that the question asks about, and whose words say them."""
 
     premises: tuple[Premise, ...]
     goal: str
     topic: str
 
+    @property
+    def counts(self) -> bool:
+        """Whether subjects have amounts. Without them, several routes may lead to one subject."""
+        return not self.premises or self.premises[0].relation in ARITHMETIC
+
+    def steps_left(self) -> dict[str, int]:
+        """The fewest steps to the goal from each subject that leads there."""
+        return {subject: left for subject, (left, _) in self._toward().items() if subject is not None}
+
+    def _toward(self) -> dict[str | None, tuple[int, int]]:
+        """The steps left from each subject, and the first of them. `None` stands before every given subject."""
+        leading: dict[str | None, list[int]] = {}
+        for index, premise in enumerate(self.premises):
+            if not premise.negated:
+                leading.setdefault(premise.subject, []).append(index)
+        toward: dict[str | None, tuple[int, int]] = {self.goal: (0, -1)}
+        reached = list(toward)
+        for subject in reached:
+            for index in leading.get(subject, ()):
+                if (reference := self.premises[index].reference) not in toward:
+                    toward[reference] = toward[subject][0] + 1, index
+                    reached.append(reference)
+        return toward
+
     def solution(self) -> list[int]:
-        """The minimal solution. It is unique because one premise defines each subject on the way."""
+        """The minimal solution. With amounts it is unique, because one premise defines each subject on the way."""
+        return self._definitions() if self.counts else self._shortest_route()
+
+    def _shortest_route(self) -> list[int]:
+        toward = self._toward()
+        if None not in toward:
+            raise UsageError(f"The problem has no solution: no route leads to {self.goal}.")
+        route = [toward[None][1]]
+        while (subject := self.premises[route[-1]].subject) != self.goal:
+            route.append(toward[subject][1])
+        return route
+
+    def _definitions(self) -> list[int]:
         premises = self.premises
         stated = [(premise.subject, index) for index, premise in enumerate(premises) if not premise.negated]
         defining = dict(stated)
@@ -87,7 +126,7 @@ class Problem(NamedTuple):
 
     def facts(self, history: Iterable[int]) -> dict[str, int]:
         """The values known after these steps."""
-        known: dict[str, int] = {}
+        known = {one.subject: 0 for one in self.premises[-1:] if one.relation == "start"}
         for step in history:
             premise = self.premises[step]
             if (value := premise.resolve(known)) is not None:
@@ -95,12 +134,17 @@ class Problem(NamedTuple):
         return known
 
     def answer(self) -> int:
+        """The goal's amount. In a domain without amounts, a record's `answer` has the route."""
         return self.facts(self.solution())[self.goal]
 
     def distance(self, history: Iterable[int] = ()) -> int:
         """The fewest steps left to the answer after any history: the paper's g."""
         known = self.facts(history)
-        return sum(self.premises[step].subject not in known for step in self.solution())
+        if self.counts:
+            return sum(self.premises[step].subject not in known for step in self.solution())
+        return min(
+            left for subject, (left, _) in self._toward().items() if subject is None or subject in known
+        )
 
     def is_solution(self, history: Sequence[int]) -> bool:
         """Whether the last step states the answer."""
@@ -115,10 +159,24 @@ class Problem(NamedTuple):
         forks = []
         for distance in distances:
             right = solution[-distance]
-            last = self.premises[right].reference
+            last, sound = self.premises[right].reference, self.right_beside(right)
             others = [i for i, p in enumerate(self.premises) if p.reference == last and i != right]
-            forks.append(Fork(distance, right, tuple(others)))
+            forks.append(Fork(distance, right, tuple([index for index in others if index not in sound])))
         return tuple(forks)
+
+    def right_beside(self, right: int) -> list[int]:
+        """The other steps from the same subject after which the goal can still be reached."""
+        if self.counts:
+            return []
+        last, left = self.premises[right].reference, self._toward()
+        return [
+            index
+            for index, premise in enumerate(self.premises)
+            if premise.reference == last
+            and index != right
+            and premise.subject in left
+            and not premise.negated
+        ]
 
     def renamed(self, names: dict[str, str]) -> "Problem":
         """The same problem with some subjects under new names."""

@@ -3,70 +3,69 @@
 from collections.abc import Iterable
 
 from astray.task import text
+from astray.task.domains import topic_named
+from astray.task.phrases import ENGLISH, Phrases
 from astray.task.problem import Fork, Problem
 from astray.task.remedies import Remedy
 from astray.task.words import WordProblem
 
-INSTRUCTION = (
-    "Work out the answer from the context in as few steps as you can. "
-    "Write one step a line: a value that you know, the premise that uses it, and the result."
-)
 WORD_INSTRUCTION = (
     'Work out the answer from the context, one step a line. End with "The final answer is" and the number.'
 )
-ANSWER = "Answer:"
-SEARCH = "Search:"
+
+
+def phrases_of(problem: Problem | WordProblem | None) -> Phrases:
+    return topic_named(problem.topic).words if isinstance(problem, Problem) else ENGLISH
 
 
 def posed(problem: Problem | WordProblem, remedy: Remedy) -> str:
-    return f"{text.render(problem, question_first=remedy.question_first)}\n{ANSWER}"
+    return f"{text.render(problem, question_first=remedy.question_first)}\n{phrases_of(problem).answer}"
 
 
 def worked(problems: Iterable[Problem], remedy: Remedy) -> str:
     examples = []
     for problem in problems:
         search = [_search_line(problem)] if remedy.searches else []
-        lines = [
-            posed(problem, remedy),
-            *search,
-            *text.solution_lines(problem),
-            text.final_line(problem.answer()),
-        ]
-        examples.append("\n".join(lines))
+        examples.append("\n".join([posed(problem, remedy), *search, *text.solution_lines(problem)]))
     return "\n\n".join(examples)
 
 
 def _search_line(problem: Problem) -> str:
     *links, given = (problem.premises[step] for step in reversed(problem.solution()))
-    needs = "".join(f" {link.subject} depends on {link.reference}," for link in links)
-    return f"{SEARCH}{needs} and {given.subject} is given."
+    words = phrases_of(problem)
+    needs = "".join(words.search_link.format(subject=one.subject, reference=one.reference) for one in links)
+    return words.search + needs + words.search_end.format(subject=given.subject)
 
 
-def preamble(instruction: str, examples: str, remedy: Remedy) -> str:
+def preamble(instruction: str, examples: str, remedy: Remedy, words: Phrases = ENGLISH) -> str:
     """All that comes before the problem."""
-    instruction = f"{instruction} {remedy.advice}".rstrip()
+    instruction = f"{instruction} {getattr(words, remedy.advice)}" if remedy.advice else instruction
     return "".join(f"{part}\n\n" for part in (instruction, examples) if part)
 
 
 def forced(problem: Problem, fork: Fork) -> tuple[str, str]:
     """The right steps before the fork, each ending its line, and the next step's opening clause."""
     done = problem.solution()[: -fork.distance]
-    known = problem.facts(done)
-    lines = [text.step_line(problem.premises[step], known, problem.topic) + "\n" for step in done[1:]]
     last = problem.premises[done[-1]].subject
-    return "".join(lines), text.opening(last, known[last], problem.topic)
+    opening = topic_named(problem.topic).opening(last, problem.facts(done)[last], problem)
+    return "".join(line + "\n" for line in text.step_lines(problem, done)), opening
 
 
 def next_step(problem: Problem, fork: Fork, remedy: Remedy) -> str:
     """The user's turn for a model that cannot be given the start of its reply."""
-    return asking_for_a_step(posed(problem, remedy), forced(problem, fork)[0], remedy)
+    return asking_for_a_step(posed(problem, remedy), forced(problem, fork)[0], remedy, phrases_of(problem))
 
 
-def asking_for_a_step(problem: str, steps: str, remedy: Remedy) -> str:
-    which = "next" if steps else "first"
-    ask = (
-        f"Search, and then write only the {which} step."
-        if remedy.searches
-        else f"Write only the {which} step."
-    )
-    return f"{problem}\n{steps}{ask}"
+def asking_for_a_step(problem: str, steps: str, remedy: Remedy, words: Phrases) -> str:
+    return f"{problem}\n{steps}{words.asking(first=not steps, searches=remedy.searches)}"
+
+
+def step_end(problem: Problem) -> str:
+    """What ends a written step."""
+    return topic_named(problem.topic).step[-1] + "\n"
+
+
+def new_problem(problem: Problem | WordProblem) -> tuple[str, ...]:
+    """As one worked example ends and the next starts. A looser match would cut a reply that restates its problem."""
+    end = topic_named(problem.topic).conclusion[-1] if isinstance(problem, Problem) else "."
+    return tuple(f"{end}\n\n{heading}" for heading in phrases_of(problem)[:2])

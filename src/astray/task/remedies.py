@@ -8,7 +8,7 @@ NO_REMEDY = "none"
 @dataclass(frozen=True)
 class Remedy:
     advice: str = ""
-    """Follows the instruction."""
+    """The field of `Phrases` that follows the instruction."""
     question_first: bool = False
     searches: bool = False
     """Answers open with a search from the goal. The model writes its own: a forced one would name the path."""
@@ -17,8 +17,6 @@ class Remedy:
 REMEDIES = {
     NO_REMEDY: Remedy(),
     "question-first": Remedy(question_first=True),
-    "ignore-irrelevant": Remedy(
-        advice="Some facts have nothing to do with the question. Ignore irrelevant facts."
-    ),
-    "backward": Remedy(advice="First search backward from the question, on one line.", searches=True),
+    "ignore-irrelevant": Remedy(advice="ignore"),
+    "backward": Remedy(advice="backward", searches=True),
 }

@@ -1,6 +1,6 @@
 """Worked examples changed so that a heuristic solves them (App. G)."""
 
-from astray.task.names import RELATIVES
+from astray.task.domains import topic_named
 from astray.task.problem import Problem
 
 
@@ -20,14 +20,15 @@ def rewarding(problem: Problem, heuristic: str) -> Problem:
             premises=tuple(p._replace(negated=True) if i in denied else p for i, p in enumerate(premises))
         )
     # Only the path's people are the goal's relatives: one off the path becomes the relative of a bystander.
-    bystander = next(premises[index].subject for index in rest if "'" not in premises[index].subject)
+    topic = topic_named(problem.topic)
+    bystander = next(premises[i].subject for i in rest if not topic.namesake(premises[i].subject))
     strays = {
         p.subject: p.subject.replace(problem.goal, bystander)
         for p in premises
-        if p.subject.startswith(f"{problem.goal}'")
+        if topic.namesake(p.subject) == problem.goal
     }
     relatives = {
-        premises[step].subject: f"{problem.goal}'s {word}"
-        for step, word in zip(path[:-1], RELATIVES, strict=False)
+        premises[step].subject: form.format(name=problem.goal)
+        for step, form in zip(path[:-1], topic.relatives, strict=False)
     }
     return problem.renamed(strays | relatives)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from astray.task.problem import Relation
+from astray.task.problem import Arithmetic
 
 Wording = tuple[str, str]
 """A statement and its denial, each without the full stop."""
@@ -31,6 +31,6 @@ class Topic:
     ceiling: int = 9999
     """No subject's value goes above this."""
 
-    def wordings(self, relation: Relation) -> Sequence[Wording]:
+    def wordings(self, relation: Arithmetic) -> Sequence[Wording]:
         wordings: Sequence[Wording] = getattr(self, relation)
         return wordings

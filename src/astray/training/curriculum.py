@@ -11,6 +11,7 @@ from astray.experiments.mirror import Branches, branching
 from astray.experiments.twins import Twin
 from astray.models.base import Prompt, ScoreRequest
 from astray.task import prompts, text
+from astray.task.domains import topic_named
 from astray.task.draw import Draw
 from astray.task.heuristics import BASE, twin_of
 from astray.task.problem import Problem
@@ -23,7 +24,10 @@ NEAR = 2
 OPEN = "open"
 OPEN_DISTANCES = 2
 """How many distances past the taught ones are asked with every premise at the fork as right."""
-_PREAMBLE = prompts.preamble(prompts.INSTRUCTION, "", REMEDIES[NO_REMEDY])
+
+
+def _preamble(problem: Problem) -> str:
+    return prompts.preamble(topic_named(problem.topic).instruction, "", REMEDIES[NO_REMEDY])
 
 
 class Lesson(NamedTuple):
@@ -47,7 +51,7 @@ class Lesson(NamedTuple):
         problem = self.problem
         [fork] = forks = problem.forks([self.distance])
         trial = ForkTrial(
-            Twin("", self.kind, problem, forks), fork, _PREAMBLE, REMEDIES[NO_REMEDY], STEP_TOKENS
+            Twin("", self.kind, problem, forks), fork, _preamble(problem), REMEDIES[NO_REMEDY], STEP_TOKENS
         )
         return trial.score_request()._replace(
             candidates=_candidates(problem, (fork.right, *fork.distractors)), prunable=()
@@ -78,16 +82,15 @@ class Link(NamedTuple):
     def request(self) -> ScoreRequest:
         problem, premise = self.problem, self.problem.premises[self.premise]
         assert premise.reference is not None
-        start = text.opening(
-            premise.reference, problem._replace(goal=premise.reference).answer(), problem.topic
-        )
-        prompt = Prompt(_PREAMBLE, prompts.posed(problem, REMEDIES[NO_REMEDY]), self.forced + start)
+        value = problem._replace(goal=premise.reference).answer()
+        start = topic_named(problem.topic).opening(premise.reference, value, problem)
+        prompt = Prompt(_preamble(problem), prompts.posed(problem, REMEDIES[NO_REMEDY]), self.forced + start)
         return ScoreRequest(prompt, _candidates(problem, [self.premise]))
 
 
 def _candidates(problem: Problem, indices: Sequence[int]) -> tuple[str, ...]:
     premises = [problem.premises[index] for index in indices]
-    return tuple(text.candidate(each.subject, text.verb(each, problem.topic)) for each in premises)
+    return tuple(text.candidate(each, problem.topic) for each in premises)
 
 
 def lessons_of(recipe: Recipe, step: int, earlier_steps: int = 0) -> list[list[Lesson | Link]]:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from astray.observations import WHOLE, Seen, Solved
 from astray.reading.solutions import read_solution
+from astray.task import text
 from astray.task.problem import Problem
 from astray.task.words import WordProblem
 from astray.trials.picks import observe_scores, observe_step
@@ -31,6 +32,5 @@ def _observe_written(index: int, reply: Reply, protocol: str, problem: Problem |
         return observe_step(index, reply, problem, protocol)
     if reply.lost:
         return Solved(index, reply.condition, WHOLE, reply.lost, id=reply.id)
-    answer = problem.answer() if isinstance(problem, Problem) else problem.answer
     reading = read_solution(reply.text or "", reply.finish_reason, problem)
-    return observe_solution(index, reply.id, reply.condition, problem, answer, reading)
+    return observe_solution(index, reply.id, reply.condition, problem, text.answer(problem), reading)

@@ -30,6 +30,10 @@ def observe_scores(problem: int, reply: Reply) -> Observation:
         right, *distractors = [
             _log_sum(logs[i * forms : (i + 1) * forms]) for i in (reply.right, *reply.distractors)
         ]
+    if reply.also_right:
+        right = _log_sum(
+            [right, *(log for i in reply.also_right for log in logs[i * forms : (i + 1) * forms])]
+        )
     best = max(chances)
     pick = chances.index(best)
     if chances.count(best) > 1:
@@ -70,7 +74,7 @@ def _judge(reply: Reply, pick: int | None) -> tuple[Outcome, float]:
     """The outcome and the cued share."""
     if pick in (reply.distractors or ()):
         return "distractor", math.nan if reply.cued is None else float(pick == reply.cued)
-    return "right" if pick == reply.right else "other", math.nan
+    return "right" if pick in (reply.right, *(reply.also_right or ())) else "other", math.nan
 
 
 def _log_sum(logs: Sequence[float]) -> float:

@@ -4,6 +4,9 @@ from typing import Literal, NotRequired, TypedDict
 
 from astray.experiments.twins import Twin, WordTwin
 from astray.task import text
+from astray.task.domains import topic_named
+from astray.task.domains.code import Code
+from astray.task.problem import Answer
 
 
 class PremiseRecord(TypedDict):
@@ -15,11 +18,12 @@ class ProblemRecord(TypedDict):
     id: str
     condition: str
     question: str
-    answer: float | None
+    answer: Answer | None
     premises: list[PremiseRecord]
     problem: str
     distance: NotRequired[int]
     distractor_numbers: NotRequired[list[str]]
+    program: NotRequired[str]
 
 
 def record_of(twin: Twin | WordTwin) -> ProblemRecord:
@@ -32,8 +36,12 @@ def _of_graph(twin: Twin) -> ProblemRecord:
     premises: list[PremiseRecord] = [
         {"text": sentence, "role": rest} for sentence in text.sentences(problem.premises, problem.topic)
     ]
-    solution = problem.solution()
-    for index in solution:
+    if not problem.counts:
+        left = problem.steps_left()
+        for index, premise in enumerate(problem.premises):
+            if premise.subject in left and not premise.negated:
+                premises[index]["role"] = "filler"  # It is on another route.
+    for index in problem.solution():
         premises[index]["role"] = "solution"
     for fork in twin.forks:
         for index in fork.distractors:
@@ -42,12 +50,14 @@ def _of_graph(twin: Twin) -> ProblemRecord:
         "id": twin.id,
         "condition": twin.condition,
         "question": text.question(problem),
-        "answer": problem.facts(solution)[problem.goal],
+        "answer": text.answer(problem),
         "premises": premises,
         "problem": text.render(problem),
     }
     if len(twin.forks) == 1:
         record["distance"] = twin.forks[0].distance
+    if isinstance(domain := topic_named(problem.topic), Code):
+        record["program"] = domain.program(problem)
     return record
 
 

@@ -23,13 +23,15 @@ class Reply(BaseModel):
     distractors: list[int] | None = None
     cued: int | None = None
     """The one distractor that takes the cue, where the others stay plain."""
+    also_right: list[int] | None = None
+    """Where several routes lead to the goal, the other premises of the fork that are on one."""
     search: str | None = None
     """The model's own backward search, under that remedy."""
     text: str | None = None
     finish_reason: Literal["stop", "length", "refused", "restarted"] | None = None
     verbs: list[str] | None = None
     logprobs: list[LogProbability] | None = None
-    """For each premise in context order, its subject with each of `verbs`, in nats."""
+    """For each premise in context order, its start in each of the forms that `verbs` lists, in nats."""
     reasoning: str | None = None
     """The thinking that a service sent apart from the text."""
     summarised: bool = False

@@ -15,8 +15,6 @@ from astray.trials.replies import Key, Reply
 STEP_TOKENS = 256
 SOLUTION_TOKENS = 512
 _SEARCH_TOKENS_A_PREMISE = 12
-# As one worked example ends and the next starts. A looser match would cut a reply that restates its problem.
-_NEW_PROBLEM = (".\n\nContext:", ".\n\nQuestion:")
 
 
 class Repeat(NamedTuple):
@@ -59,24 +57,30 @@ class ForkTrial(NamedTuple):
             right=right,
             distractors=list(distractors),
             cued=cued,
+            also_right=twin.problem.right_beside(right) or None,
         )
 
     @property
     def verbs(self) -> tuple[str, ...]:
-        """Every verb in the context. A subject is scored with each, so the verb gives no premise away."""
-        return text.verbs(self.twin.problem.premises, self.twin.problem.topic)
+        """Every form in the context, which in the paper's sentences is a verb."""
+        forms = text.forms(self.twin.problem.premises, self.twin.problem.topic)
+        return tuple([form.removeprefix("{subject} ") for form in forms])
 
     def search_request(self) -> GenerateRequest:
         """Leaves room for a search through every premise, so that the limit says nothing of the path."""
         limit = _SEARCH_TOKENS_A_PREMISE * len(self.twin.problem.premises)
         return GenerateRequest(
-            self._prompt(prompts.SEARCH, None), limit, ("\n",), self.repeat.sampling(self.twin)
+            self._prompt(prompts.phrases_of(self.twin.problem).search, None),
+            limit,
+            ("\n",),
+            self.repeat.sampling(self.twin),
         )
 
     def score_request(self, search: str | None = None) -> ScoreRequest:
-        """Every premise is a candidate with each verb. Only the fork's must be scored exactly."""
-        problem, verbs, at_fork = self.twin.problem, self.verbs, (self.fork.right, *self.fork.distractors)
-        forms = [tuple([text.candidate(one.subject, verb) for verb in verbs]) for one in problem.premises]
+        """Every premise is a candidate in each form. Only the fork's must be scored exactly."""
+        problem, (_, right, distractors) = self.twin.problem, self.fork
+        at_fork = (right, *distractors, *problem.right_beside(right))
+        forms = text.candidates(problem.premises, problem.topic)
         return ScoreRequest(
             self._prompt("".join(prompts.forced(problem, self.fork)), search),
             tuple([candidate for group in forms for candidate in group]),
@@ -86,19 +90,20 @@ class ForkTrial(NamedTuple):
     def continue_request(self, search: str | None = None) -> GenerateRequest:
         """After a forced line, the next line is the step. With none, a chatty first line may come before it."""
         prompt = self._prompt(prompts.forced(self.twin.problem, self.fork)[0], search)
-        return self._step(prompt, (".\n", *_NEW_PROBLEM) if prompt.prefill else _NEW_PROBLEM)
+        return self._step(prompt, [prompts.step_end(self.twin.problem)] * bool(prompt.prefill))
 
     def ask_request(self) -> GenerateRequest:
         user = prompts.next_step(self.twin.problem, self.fork, self.remedy)
-        return self._step(Prompt(self.preamble, user), _NEW_PROBLEM)
+        return self._step(Prompt(self.preamble, user), [])
 
-    def _step(self, prompt: Prompt, stop: tuple[str, ...]) -> GenerateRequest:
+    def _step(self, prompt: Prompt, ends: list[str]) -> GenerateRequest:
+        stop = (*ends, *prompts.new_problem(self.twin.problem))
         return GenerateRequest(
             prompt, self.max_tokens, stop, self.repeat.sampling(self.twin, self.fork.distance)
         )
 
     def _prompt(self, forced: str, search: str | None) -> Prompt:
-        searched = "" if search is None else f"{prompts.SEARCH}{search}\n"
+        searched = "" if search is None else f"{prompts.phrases_of(self.twin.problem).search}{search}\n"
         return Prompt(self.preamble, prompts.posed(self.twin.problem, self.remedy), searched + forced)
 
 
@@ -127,7 +132,9 @@ def trials_of(arm: Arm, index: int) -> Sequence[Trial]:
     posed = [(twin, Prompt(preamble, prompts.posed(twin.problem, remedy))) for twin in arm.twins(index)]
     return [
         SolutionTrial(
-            twin, GenerateRequest(prompt, limit, _NEW_PROBLEM, repeat.sampling(twin)), repeat.number
+            twin,
+            GenerateRequest(prompt, limit, prompts.new_problem(twin.problem), repeat.sampling(twin)),
+            repeat.number,
         )
         for twin, prompt in posed
         for repeat in _repeats(arm)

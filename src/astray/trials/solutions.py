@@ -5,7 +5,7 @@ from typing import Any
 from astray.observations import WHOLE, Outcome, Solved
 from astray.reading.files.outputs import is_correct
 from astray.reading.records import Reading
-from astray.task.problem import Problem
+from astray.task.problem import Answer, Problem
 from astray.task.words import WordProblem
 
 
@@ -14,7 +14,7 @@ def observe_solution(
     name: str | None,
     condition: str,
     problem: Problem | WordProblem,
-    answer: float | None,
+    answer: Answer | None,
     reading: Reading,
 ) -> Solved:
     graph = isinstance(problem, Problem)

@@ -16,16 +16,17 @@ from astray.reading.files.chat import Written, decoded, finish_reason_in
 from astray.reading.files.echo import without_echo
 from astray.reading.files.labels import Spellings, condition_spellings, label_in
 from astray.reading.files.row_files import read_rows
-from astray.reading.files.row_parsing import CHATS, answer_in, posed_in, problem_in, text_of
+from astray.reading.files.row_parsing import CHATS, posed_in, problem_and_answer, text_of
 from astray.reading.files.rows import NoHeaderError, Row
 from astray.reading.files.thoughts import Apart, apart_in, tokens_in
 from astray.reading.records import Reading
 from astray.reading.solutions import read_solution
-from astray.task.problem import Problem
+from astray.task.problem import Answer, Problem
+from astray.task.text import answer as answer_of
 from astray.task.words import WordProblem
 
 # The names that each column may have, best first. In the authors' logs `output` holds the gold
-# steps and `pred_output` the model's; their data files have only `gold_outputs`.
+# steps and `pred_output` the model's; their data files have only `gold_outputs`, and ProsQA's only `steps`.
 COLUMNS = {
     "problem": ("problem", "input", "question", *CHATS),
     "output": ("pred_output", "output", "gold_outputs"),
@@ -35,6 +36,8 @@ COLUMNS = {
     "thinking": ("thinking", "reasoning_content", "reasoning"),
 }
 _BESIDE_A_CHAT = ("response", "completion", *CHATS)
+_GOLD = ("gold_outputs", "steps")
+_PROSQA = {"question", "answer", "steps", "idx_to_symbol", "edges", "root", "target", "neg_target"}
 _REQUIRED = ("problem", "output")
 _OWN_NAMES = {role: role for role in COLUMNS}
 _FIRST_ROWS = 100
@@ -55,7 +58,7 @@ class Layout(NamedTuple):
 class Output(NamedTuple):
     row: Row
     problem: Problem | WordProblem
-    right_answer: float | None
+    right_answer: Answer | None
     reading: Reading
     posed: str = ""
     reply: str = ""
@@ -64,10 +67,12 @@ class Output(NamedTuple):
     """If it was read already, at the fork that was asked."""
 
 
-def is_correct(reading: Reading, right_answer: float | None) -> bool | None:
+def is_correct(reading: Reading, right_answer: Answer | None) -> bool | None:
     """None, not False, for a reply without an answer."""
     if reading.answer is None or right_answer is None:
         return None
+    if isinstance(reading.answer, str) or isinstance(right_answer, str):
+        return reading.answer == right_answer
     return math.isclose(reading.answer, right_answer, rel_tol=1e-12, abs_tol=1e-6)
 
 
@@ -90,14 +95,18 @@ def columns_of(path: Path, first: Sequence[Row], named: Mapping[str, str]) -> di
         fault = f" Line {first[0].line}: {first[0].fault}." if first else ""
         raise UsageError(f"{path} has no rows that can be read.{fault}")
     columns, chat = dict(_OWN_NAMES), any(row.has(name) for row in first for name in CHATS)
+    # Beside any column of a model's own, whatever its name, `steps` must not be graded in its place.
+    prosqa = ("steps",) * all(row.fields.keys() <= _PROSQA for row in first)
     for role, usual in COLUMNS.items():
-        names = [named[role]] if role in named else usual + _BESIDE_A_CHAT * (chat and role == "output")
+        names = (
+            [named[role]] if role in named else usual + (*_BESIDE_A_CHAT * chat, *prosqa) * (role == "output")
+        )
         if found := [name for name in names if any(row.has(name) for row in first)]:
             columns[role] = found[0]
         elif role in named or role in _REQUIRED:
             raise _no_column(path, first, role, named)
-    if columns["output"] == "gold_outputs" and "output" not in named:
-        log.warning("%s has no model outputs, so its gold_outputs are graded.", path)
+    if columns["output"] in _GOLD and "output" not in named:
+        log.warning("%s has no model outputs, so its %s are graded.", path, columns["output"])
     if columns["thinking"] == "reasoning" and "thinking" not in named:
         log.warning(
             "The reasoning column of %s is read as the model's thinking. If it is not, rename it.", path
@@ -123,7 +132,7 @@ def outputs_of(
 ) -> Iterator[Output | Row]:
     """The reading of each reply, or the row with its fault."""
     conditions, models = condition_spellings(), Spellings()
-    if columns["output"] in ("pred_output", "gold_outputs"):
+    if columns["output"] in ("pred_output", *_GOLD):
         lists = lists or "lines"
     warned = lists is not None
     for row in rows:
@@ -175,12 +184,10 @@ def _read(row: Row, columns: Mapping[str, str], lists: str | None) -> list[Outpu
         raise UsageError(f"its {columns['problem']} {posed[:40]!r} is not a problem")
     if not row.has(columns["output"]):
         raise UsageError(f"it has no {columns['output']}")
-    answer = answer_in(row, row.get(columns["answer"]))
-    if answer is None and columns["output"] == "pred_output":
-        answer = answer_in(row, row.get("output"))
-    problem = problem_in(row, posed, answer)
+    golds = [row.get("output")] * (columns["output"] == "pred_output")
+    problem, answer = problem_and_answer(row, posed, row.get(columns["answer"]), *golds)
     if answer is None and isinstance(problem, Problem):
-        answer = problem.answer()
+        answer = answer_of(problem)
     replies, outputs = replies_of(cell, columns["output"], lists), []
     beside = filter(None, map(finish_reason_in, _around(row, columns["output"])))
     reasons = row.get(columns["finish_reason"]) or next(beside, None)

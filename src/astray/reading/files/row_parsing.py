@@ -9,8 +9,8 @@ from astray.reading.files.chat import decoded, is_chat, prompt_in
 from astray.reading.files.rows import TOO_LARGE, Row
 from astray.reading.numerals import MOST_DIGITS, UNSIGNED
 from astray.reading.solutions import read_solution
-from astray.task.parse import parse
-from astray.task.problem import Problem
+from astray.task.parse import parse, parse_worded
+from astray.task.problem import Answer, Problem
 from astray.task.words import WordProblem
 
 CHATS = ("messages", "conversation", "conversations")
@@ -72,17 +72,47 @@ def answer_in(row: Row, value: object) -> float | None:
             f"its answer {words!r} may be a decimal or have a thousands mark; write it without doubt"
         )
     if _PLAIN.fullmatch(bare) or _THOUSANDS.fullmatch(bare):
-        number: float | None = float(bare.replace(",", ""))
+        number: Answer | None = float(bare.replace(",", ""))
     elif _DECIMAL_COMMA.fullmatch(bare):
         number = float(bare.replace(".", "").replace(",", "."))
     else:
         number = read_solution(words, None, None).answer if is_worked(words) else None
-    if number is None or not math.isfinite(number):
+    if number is None or isinstance(number, str) or not math.isfinite(number):
         raise UsageError(f"its answer {words[:40]!r} is not a number or a worked solution")
     return int(number) if float(number).is_integer() else number
 
 
-def problem_in(row: Row, posed: str, answer: float | None) -> Problem | WordProblem:
+def problem_and_answer(row: Row, posed: str, *cells: object) -> tuple[Problem | WordProblem, Answer | None]:
+    """The row's problem, and the right answer in the first of these cells that is not empty."""
+    worded = _worded(posed)
+    if worded and not worded.counts:
+        return worded, next(filter(None, (_answer_in_words(worded, cell) for cell in cells)), None)
+    answer = next((one for one in (answer_in(row, cell) for cell in cells) if one is not None), None)
+    return worded or _problem_in(row, posed, answer), answer
+
+
+@lru_cache(maxsize=64)
+def _worded(posed: str) -> Problem | None:
+    """A question of such a domain with a context that is not in its form may be anyone's, and is a word problem."""
+    try:
+        if problem := parse_worded(posed):
+            problem.answer()
+    except UsageError:
+        return None
+    return problem
+
+
+def _answer_in_words(problem: Problem, value: object) -> Answer | None:
+    words = "" if value is None else text_of(value, "answer").strip()
+    if not words:
+        return None
+    answer = read_solution(words, None, problem).answer
+    if answer is None:
+        raise UsageError(f"its answer {words[:40]!r} names no route or option of its problem")
+    return answer
+
+
+def _problem_in(row: Row, posed: str, answer: float | None) -> Problem | WordProblem:
     """The row's problem: a graph if the text is in the paper's form, and otherwise a word problem."""
     context, question = last_problem(posed)
     # A prompt may go on after the question, with an instruction or a chat template's tokens.

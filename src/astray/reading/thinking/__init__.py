@@ -2,9 +2,11 @@
 
 from typing import NamedTuple
 
+from astray.reading.names.mentions import names_of
 from astray.reading.thinking.branches import branches_of
 from astray.reading.thinking.remarks import remarks_in
 from astray.reading.thinking.visits import visits_in
+from astray.task.domains import topic_named
 from astray.task.problem import Fork, Problem
 
 __all__ = ["Thinking", "read_thinking"]
@@ -23,7 +25,11 @@ class Thinking(NamedTuple):
 
 def read_thinking(thought: str, problem: Problem, fork: Fork) -> Thinking:
     """Read a thought or a provider's summary of one. docs/reader.md gives the rules."""
+    if len({premise.subject for premise in problem.premises}) < len(problem.premises) and not problem.counts:
+        return Thinking()  # Where routes join, a premise belongs to no one branch.
     branches = branches_of(problem, fork)
+    if not topic_named(problem.topic).space:
+        thought = names_of(problem).spaced(thought)
     visits = list(visits_in(remarks_in(thought, branches), branches))
     if not visits:
         return Thinking()

@@ -1,4 +1,4 @@
-"""All the words that the reader of thinking knows. Another language adds its own to each set."""
+"""All the words that the reader of thinking knows. In another language it has only names and values to go by."""
 
 from astray.task.english import words
 

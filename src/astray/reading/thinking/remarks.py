@@ -38,8 +38,16 @@ class _Word(NamedTuple):
 
 def remarks_in(thought: str, branches: Branches) -> Iterator[Remark]:
     recent: deque[str] = deque(maxlen=3)
+    linked = ""
     for sentence in _sentences(thought, branches.people):
-        found = [*_about_people(sentence, branches), *_values(sentence, recent, branches)]
+        found = list(_about_people(sentence, branches))
+        if branches.counts:
+            found += _values(sentence, recent, branches)
+        elif [remark for _, remark in found] == [Remark("name", linked)]:
+            # Without amounts, to name a link's subject again at once is to draw its conclusion.
+            found = [(0, Remark("value", linked)), *[(1, Remark("solved"))] * (linked == branches.goal)]
+        links = [remark.subject for _, remark in found if remark.kind == "link"]
+        linked = links[0] if len(links) == 1 else ""
         if _offers_both(sentence, branches):
             found = [(at, remark) for at, remark in found if remark.kind == "link"]
         found += [(at, Remark("turn")) for at, word in enumerate(sentence) if word.text in phrases.GIVES_UP]

@@ -69,7 +69,7 @@ class Network(nn.Module):
         for hops, state in enumerate(states[2:-1], 1):
             if (far := batch.distance > hops).any():
                 wanted = torch.from_numpy(batch.ancestors[..., hops][far])
-                loss += _surprise(norm(state[:, batch.asked][far]), table, wanted)
+                loss += _surprise(norm(state[:, batch.asked][torch.from_numpy(far)]), table, wanted)
         return loss
 
 

@@ -14,8 +14,8 @@ from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
 from transformers import PreTrainedTokenizerFast
 
 from astray.task.domains import DOMAINS
+from astray.task.domains.counting import ASIDE
 from astray.task.names import PAPER_NAMES, RELATIVES
-from astray.task.text import ASIDE
 
 _MARKS = ("[UNK]", "[END]", "Context:", "#", ".", "and", "has", "doesn't")
 TOKENS = (*PAPER_NAMES, *_MARKS, *(f"{name}'s {word}" for name in PAPER_NAMES for word in RELATIVES))

@@ -1,0 +1,182 @@
+"""Tries a domain's problems for faults that would spoil its results unseen."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from difflib import SequenceMatcher
+from itertools import pairwise, product
+from statistics import fmean, stdev
+from typing import NamedTuple
+
+from astray.errors import UsageError
+from astray.experiments.base import Arm
+from astray.experiments.mirror import branching
+from astray.experiments.twins import Twin
+from astray.reading.solutions import read_solution
+from astray.task import text
+from astray.task.domain import Domain
+from astray.task.domains import topics_of
+from astray.task.heuristics import BASE, HEURISTICS
+from astray.task.parse import parse
+from astray.task.problem import Premise, Problem
+
+CONTEXTS, DISTANCES = 500, (2, 3, 4)
+_CRITICAL_Z = 3.9
+"""A sound domain fails one of the rules by chance about once in a thousand."""
+
+
+class Check(NamedTuple):
+    name: str
+    passed: bool
+    detail: str
+
+
+class Soundness(NamedTuple):
+    domain: str
+    checks: list[Check]
+
+    @property
+    def sound(self) -> bool:
+        return all(one.passed for one in self.checks)
+
+    def __str__(self) -> str:
+        lines = [f"{'ok   ' if one.passed else 'FAULT'} {one.name}: {one.detail}" for one in self.checks]
+        return "\n".join([*lines, f"The domain {self.domain} is {'sound' if self.sound else 'not sound'}."])
+
+
+def soundness_of(domain: str) -> Soundness:
+    topics = topics_of(domain)
+    cues = [name for name, one in HEURISTICS.items() if one.suits(topics[0])]
+    arms = [
+        Arm(experiment=name, n=12, domain=domain, conditions=(BASE, *cues)) for name in ("stepwise", "chain")
+    ]
+    try:
+        twins = [twin for arm in arms for at in range(arm.n) for twin in arm.twins(at)]
+    except UsageError as error:
+        return Soundness(domain, [Check("unique solutions", False, str(error))])
+    problems = [twin.problem for twin in twins if isinstance(twin, Twin)]
+    tried = f"in {len(problems)} problems, under {len(cues)} cues"
+    faults = {
+        "unique solutions": (filter(None, map(_ambiguity, problems)), tried),
+        "distinct candidates": (
+            (fault for topic in topics for fault in _overlaps(topic)),
+            f"among {len(topics[0].names):,} names and their relatives",
+        ),
+        "readable solutions": (filter(None, map(_misreading, problems)), tried),
+    }
+    checks = [
+        Check(name, (fault := next(found, None)) is None, fault or where)
+        for name, (found, where) in faults.items()
+    ]
+    return Soundness(domain, [*checks, _leak(domain)])
+
+
+def _ambiguity(problem: Problem) -> str | None:
+    [(subject, count)] = Counter(premise.subject for premise in problem.premises).most_common(1)
+    if count > 1:
+        return f"two premises lead to {subject}. Keep relatives apart from names."
+    try:
+        read = parse(text.render(problem))
+    except UsageError as error:
+        return f"a problem cannot be read back. {error}"
+    for own, other in zip(problem.premises, read.premises, strict=False):
+        if own[:5] != other[:5]:
+            return f"{text.sentence(own, problem.topic)!r} reads as another premise. Word the two apart."
+    same = (read.goal, len(read.premises)) == (problem.goal, len(problem.premises))
+    return (
+        None if same else f"{text.question(problem)!r} reads as another question. Put words around {{goal}}."
+    )
+
+
+def _overlaps(topic: Domain) -> Iterator[str]:
+    """A candidate that starts another would be given its probability too."""
+    names = [*topic.names, *(form.format(name=name) for form, name in product(topic.relatives, topic.names))]
+    premises = [Premise("", relation, 2, "_", negated, at) for relation, negated, at, _ in topic.templates()]
+    links = [one for one in premises if one.relation != "given"]
+    forms = topic.forms([*links, *(one._replace(wording=~one.wording) for one in links if topic.aside)])
+    candidates = sorted(
+        topic.candidate(Premise(name, "link", 2, "_"), form) for name in names for form in forms
+    )
+    for one, other in pairwise(candidates):
+        if other.startswith(one):
+            yield f"{one.strip()!r} is the start of {other.strip()!r}. Change a name, or the word after {{subject}}."
+
+
+def _misreading(problem: Problem) -> str | None:
+    lines = text.solution_lines(problem)
+    reading = read_solution("\n".join(lines), None, problem)
+    if reading.minimal and reading.answer == text.answer(problem):
+        return None
+    return f"the reader misreads a solution that starts {lines[0]!r}. Make each step plainer."
+
+
+class Glance(NamedTuple):
+    """What a fork's premise and the goal's show without following a link."""
+
+    premise: Premise
+    place: int
+    value: int
+    goal: Premise
+    goal_place: int
+    rival_place: int
+    """That of the premise as deep as the goal's on the other branch."""
+
+
+_RULES: dict[str, Callable[[Glance], float]] = {
+    "stands nearer to the goal's premise": lambda at: -abs(at.place - at.goal_place),
+    "stands before the goal's premise": lambda at: at.place < at.goal_place,
+    "keeps the order of the goal's level": lambda at: at.place * (at.goal_place - at.rival_place),
+    "is named more like the goal": lambda at: SequenceMatcher(
+        None, at.premise.subject, at.goal.subject
+    ).ratio(),
+    "has a name as long as the goal's": lambda at: -abs(len(at.premise.subject) - len(at.goal.subject)),
+    "is worded like the goal's premise": lambda at: (
+        (at.premise.relation, at.premise.wording) == (at.goal.relation, at.goal.wording)
+    ),
+    "has an amount like the goal's premise": lambda at: -abs(at.premise.amount - at.goal.amount),
+    "has a value that suits the goal's amount": lambda at: (
+        at.value * (at.goal.amount - 20) * (at.goal.relation == "fewer")
+    ),
+}
+"""Each branch is asked in turn, so only a rule that looks at the goal can differ from chance."""
+
+
+def _leak(domain: str) -> Check:
+    contexts = [_glances(domain, index) for index in range(CONTEXTS)]
+    found = []
+    for name, rule in _RULES.items():
+        shares = [fmean(_wins(rule(right), rule(wrong)) for right, wrong in pairs) for pairs in contexts]
+        share, error = fmean(shares), stdev(shares) / math.sqrt(CONTEXTS)
+        found.append((abs(share - 0.5) / max(error, 1e-9), share, name))
+    z, share, name = max(found)
+    rule_words = f"the premise that {name} is right in {share:.1%} of {CONTEXTS * len(contexts[0]):,} forks"
+    if z > _CRITICAL_Z:
+        return Check(
+            "no surface leak", False, f"{rule_words}, where chance is 50%. Look at `arrange` and the names."
+        )
+    return Check(
+        "no surface leak", True, f"of {len(_RULES)} rules the strongest is within chance: {rule_words}"
+    )
+
+
+def _wins(right: float, wrong: float) -> float:
+    return 0.5 if right == wrong else float(right > wrong)
+
+
+def _glances(domain: str, index: int) -> Sequence[tuple[Glance, Glance]]:
+    """The right premise and the distractor, for each question on one mirror-image context."""
+    context, subjects = branching(
+        1, [max(DISTANCES) + 1] * 2, domain=domain, seed=0, index=index, purpose="soundness", deep=True
+    )
+    premises = context.premises
+    places = {premise.subject: place for place, premise in enumerate(premises)}
+    values = [context._replace(goal=branch[0]).answer() for branch in subjects]
+
+    def glance(side: int, asked: int, distance: int) -> Glance:
+        head, goal, rival = (
+            places[name]
+            for name in (subjects[side][0], subjects[asked][distance - 1], subjects[1 - asked][distance - 1])
+        )
+        return Glance(premises[head], head, values[side], premises[goal], goal, rival)
+
+    return [(glance(asked, asked, at), glance(1 - asked, asked, at)) for asked in (0, 1) for at in DISTANCES]

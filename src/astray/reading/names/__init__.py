@@ -1,0 +1,78 @@
+"""Reads steps by the names in them, so in any language. docs/domains.md has the rules.
+
+Arithmetic in English has a reader of its own, which also knows variables, tables and pronouns.
+"""
+
+from collections.abc import Sequence
+
+from astray.reading.names.answers import answer_in
+from astray.reading.names.links import follow_links
+from astray.reading.names.sentences import Sentence, sentences_in
+from astray.reading.names.values import follow_values
+from astray.reading.names.walk import Walk
+from astray.reading.records import NextStep, Reading, Status
+from astray.reading.visible import Visible
+from astray.task.domains import topic_named
+from astray.task.phrases import ENGLISH
+from astray.task.problem import Problem
+
+
+def is_read_by_names(problem: Problem) -> bool:
+    return not problem.counts or topic_named(problem.topic).words != ENGLISH
+
+
+def solution_by_names(seen: Visible, problem: Problem) -> Reading:
+    walk, said = _walked(seen, problem, ())
+    steps, answer = tuple(walk.steps), None if seen.truncated else answer_in(said, walk)
+    premises = [step.premise for step in steps]
+    astray = [index is not None and walk.is_distractor(index) for index in premises]
+    wrong_turn = next((at for at, index in enumerate(premises) if index is None or astray[at]), None)
+    whole = seen.truncated or None in premises or not walk.left
+    followed = any(astray) or (bool(steps) and whole and not walk.unexplained)
+    shortest = [step.distance for step in steps] == list(range(problem.distance()))[::-1]
+    return Reading(
+        "ok" if answer is not None else _without(seen),
+        answer,
+        steps,
+        any(astray) if followed else None,
+        any(astray) or any(name not in walk.steps_left for one in said for name in one.names),
+        shortest if followed or wrong_turn is not None else None,
+        wrong_turn,
+        None if wrong_turn is None else not walk.left and steps[wrong_turn].distance > 0,
+    )
+
+
+def next_by_names(seen: Visible, problem: Problem, history: Sequence[int], *, skip_repeats: bool) -> NextStep:
+    """A reply that weighs several premises has picked only the one that it draws a conclusion from."""
+    walk, _ = _walked(seen, problem, history)
+    picks, last = [step.premise for step in walk.steps], problem.premises[history[-1]].subject
+    options = [
+        i for i in dict.fromkeys([*picks, *walk.stated]) if i is not None and walk.reference(i) == last
+    ]
+    if len(options) > 1:
+        # A reply that may not repeat itself goes on from a forced opening, so its first line is its step.
+        line, more = seen.text.strip().partition("\n")[::2]
+        if more and not skip_repeats:
+            first = next_by_names(
+                seen._replace(text=line, truncated=False), problem, history, skip_repeats=False
+            )
+            if first.premise in options:
+                return first
+        drawn = [index for index in walk.concluded if index in options]
+        return NextStep("ok", drawn[0]) if drawn else NextStep(_without(seen))
+    if picks:
+        return NextStep("ok", picks[0])
+    named = [index for index in walk.stated if not (skip_repeats and index in history)]
+    if len(named) == 1 and not seen.truncated:
+        return NextStep("ok", named[0])
+    return NextStep(_without(seen))
+
+
+def _walked(seen: Visible, problem: Problem, history: Sequence[int]) -> tuple[Walk, list[Sentence]]:
+    walk, said = Walk(problem, history), sentences_in(seen, problem)
+    (follow_values if problem.counts else follow_links)(said, walk)
+    return walk, said
+
+
+def _without(seen: Visible) -> Status:
+    return "truncated" if seen.truncated else "empty" if seen.blank else "unreadable"

@@ -1,0 +1,70 @@
+"""The final answer of a reply that is read by names: a number, a route, or one of two options."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+
+from astray.reading.names.links import ARROW
+from astray.reading.names.sentences import Sentence, shapes_of
+from astray.reading.names.values import NUMBER
+from astray.reading.names.walk import Walk
+from astray.task.domains.prosqa import ProsQA
+from astray.task.problem import Answer
+
+_SIGNED = re.compile(rf"-?{NUMBER.pattern}")
+_BOXED = re.compile(r"\\boxed ?(.*)")
+_DENIED = re.compile(r"(?:\bnot|n't|\bno|\bnever|\bthan|\bnor|\bneither)\b[^,]{0,30}$")
+_UNDECIDED = re.compile(r"\b(?:or|whether|if)\b")
+
+
+def answer_in(said: Sequence[Sentence], walk: Walk) -> Answer | None:
+    if isinstance(walk.domain, ProsQA):
+        return _option(said, walk, walk.domain.options(walk.problem))
+    declaring = shapes_of(walk.domain.conclusion)[0]
+    return (_number if walk.problem.counts else _route)(said, walk, declaring)
+
+
+def _number(said: Sequence[Sentence], walk: Walk, declaring: re.Pattern[str]) -> float | None:
+    """The one that is declared, or else the last that is said of the goal, or a reply's only sentence and number."""
+    goal = walk.problem.goal
+    for sentence in reversed(said):
+        found = declaring.search(sentence.shape) or _BOXED.search(sentence.shape)
+        words = found[1] if found else sentence.shape
+        alone = sentence.names == [goal] or (not sentence.names and len(said) == 1)
+        if (found or alone) and len(numbers := _SIGNED.findall(words.rpartition("=")[2])) == 1:
+            return int(numbers[0])
+    return walk.values.get(goal)
+
+
+def _route(said: Sequence[Sentence], walk: Walk, declaring: re.Pattern[str]) -> str | None:
+    """The one that is declared, or else that of the steps. Any sound route counts as the problem's own."""
+    problem = walk.problem
+    route, sound = walk.route, problem.goal in walk.known
+    for sentence in reversed(said):
+        arrows = len(sentence.names) > 2 and all(map(ARROW.fullmatch, sentence.gaps[1:-1]))
+        if len(sentence.names) > 1 and (
+            declaring.search(sentence.shape) or (arrows and sentence is said[-1])
+        ):
+            route = sentence.names
+            links = [walk.linking.get(pair) for pair in pairwise(route)]
+            given = {one.subject for one in walk.premises if one.reference is None}
+            starts = route[0] in given or any((name, route[0]) in walk.linking for name in given)
+            sound = starts and route[-1] == problem.goal
+            sound &= all(index is not None and not walk.premises[index].negated for index in links)
+            break
+    if sound:
+        return str(walk.domain.answer(problem))
+    return ", ".join(route) if len(route) > 1 else None
+
+
+def _option(said: Sequence[Sentence], walk: Walk, options: Sequence[str]) -> str | None:
+    """The last that is affirmed in a sentence about no other category, or else the one that the steps reach."""
+    person = walk.premises[-1].subject
+    for sentence in reversed(said):
+        if set(sentence.names) <= {person, *options} and not _UNDECIDED.search(sentence.shape):
+            named = zip(sentence.names, sentence.gaps, strict=False)
+            affirmed = {name for name, before in named if name != person and not _DENIED.search(before)}
+            if len(affirmed) == 1:
+                return affirmed.pop()
+    reached = [option for option in options if option in walk.reached]
+    return reached[0] if len(reached) == 1 else None

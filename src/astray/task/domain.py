@@ -1,0 +1,226 @@
+"""A domain: every word of a problem and of its solution. Graphs, twins and the analysis know none of them."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import ClassVar
+
+from astray.errors import UsageError
+from astray.task.draw import Draw
+from astray.task.phrases import Phrases
+from astray.task.problem import Answer, Premise, Problem, Relation
+from astray.task.templates import longest_words, pattern_of
+
+Templates = Mapping[Relation, str | Sequence[str]]
+
+_CALCULATIONS = {"more": "{}+{}", "fewer": "{}-{}", "twice": "{}*2", "half": "{}/2", "link": ""}
+_THROUGH_THE_SUBJECT = re.compile(r".*?\{subject\}(?: +[^ ]+|.)", re.DOTALL)
+_USUAL_NAMES, _USUAL_RELATIVES = 48, 4
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Domain:
+    """Templates for `str.format`. docs/extending.md has an example, and the fields of each.
+
+    With the premises `given` and `link`, the answer is the route to the goal. With `value`, `more` and
+    `fewer`, it is the goal's number.
+    """
+
+    instruction: str
+    names: Sequence[str] = field(repr=False)
+    """Earlier ones are used first."""
+    premises: Templates
+    """One wording or several for each relation, without the full stop."""
+    question: str
+    step: str
+    """A line of a solution. All before `{premise}` is forced at a fork."""
+    conclusion: str
+    denials: Templates = field(default_factory=dict)
+    """One for each wording of a relation. They make the cue `negative`."""
+    aside: str = ""
+    """A negated remark that can end any premise and leaves it usable. It makes the cue `negation`."""
+    relatives: Sequence[str] = ()
+    """Names made from `{name}` that stand for someone else. They make the cues `overlap` and `placebo`."""
+    stop: str = "."
+    separator: str = " "
+    phrases: Mapping[str, str] = field(default_factory=dict)
+    """Any fields of `Phrases`, in another language."""
+    arrange: Callable[[Problem], Problem] | None = None
+    """Puts shuffled premises in an order that the domain allows."""
+    start: tuple[int, int] = (60, 99)
+    largest_step: int = 49
+    ceiling: int = 999
+    translated: bool = False
+    """Whether reports should say that a model translated it."""
+    name: str = ""
+    """A problem's `topic`. It is set when the domain is registered."""
+
+    released_numbers: ClassVar[bool] = False
+    """Whether shallow problems keep the numbers of astray 0.1, which tell a little of a premise's branch."""
+
+    @cached_property
+    def words(self) -> Phrases:
+        return Phrases(**self.phrases)
+
+    @property
+    def counts(self) -> bool:
+        return "value" in self.premises
+
+    def wordings(self, relation: Relation, *, negated: bool = False) -> Sequence[str]:
+        listed = (self.denials if negated else self.premises).get(relation, ())
+        return [listed] if isinstance(listed, str) else listed
+
+    def draw_names(self, count: int, draw: Draw, *, distinct: bool) -> list[str]:
+        if count > len(self.names):
+            raise UsageError(
+                f"A problem needs {count} names, but its domain has {len(self.names)}. "
+                "Give the domain more, or use a smaller --max-distance."
+            )
+        return draw.sample(self.names[: max(_USUAL_NAMES, count)], count)
+
+    def relatives_of(self, name: str, count: int, draw: Draw) -> list[str]:
+        """Names such as `Judy's son`. Over a run, each form takes each place equally often."""
+        if count > len(self.relatives):
+            raise UsageError(
+                f"A cue needs {count} relatives, but its domain has {len(self.relatives)}. Give the domain more."
+            )
+        forms = self.relatives[:_USUAL_RELATIVES] if count <= _USUAL_RELATIVES else self.relatives
+        return [form.format(name=name) for form in draw.rotated(forms)[:count]]
+
+    def namesake(self, subject: str) -> str | None:
+        """The name from which a relative's is made."""
+        found = (pattern_of(form).fullmatch(subject) for form in self.relatives)
+        return next((one["name"] for one in found if one), None)
+
+    def arranged(self, problem: Problem) -> Problem:
+        return self.arrange(problem) if self.arrange else problem
+
+    def example(self, problem: Problem, draw: Draw) -> Problem:
+        """A generated problem, as a worked example shows it."""
+        return problem
+
+    def template(self, premise: Premise) -> str:
+        wordings = self.wordings(premise.relation, negated=premise.negated)
+        return wordings[max(premise.wording, ~premise.wording)] + self.aside * premise.has_aside
+
+    def sentence(self, premise: Premise) -> str:
+        return _filled(self.template(premise), premise) + self.stop
+
+    def asked(self, problem: Problem) -> str:
+        return self.question.format(goal=problem.goal)
+
+    def posed(self, sentences: Iterable[str], question: str, *, question_first: bool = False) -> str:
+        context = self.separator.join([self.words.context, *filter(None, sentences)])
+        asked = f"{self.words.question}{self.space}{question}"
+        return f"{asked}\n{context}" if question_first else f"{context}\n{asked}"
+
+    @cached_property
+    def _step_parts(self) -> tuple[str, str, str]:
+        before, _, after = self.step.partition("{premise}")
+        return before.rstrip(" "), before[len(before.rstrip(" ")) :], after
+
+    @property
+    def space(self) -> str:
+        """What stands between two clauses, which in some scripts is nothing."""
+        return self._step_parts[1]
+
+    @property
+    def step_opening(self) -> str:
+        return self._step_parts[0]
+
+    def opening(self, subject: str, value: int, problem: Problem) -> str:
+        """The clause that starts a step from a known subject: `Peggy has 5 apples, and`."""
+        return self.step_opening.format(reference=subject, start=value)
+
+    def step_line(self, premise: Premise, known: dict[str, int], problem: Problem) -> str:
+        """One written step for a relation whose reference is known. A denial has no result."""
+        assert premise.reference is not None
+        start, result = known[premise.reference], premise.resolve(known)
+        line = self.opening(premise.reference, start, problem) + self.space
+        if result is None:
+            return line + self.sentence(premise)
+        calculation = _CALCULATIONS[premise.relation].format(start, premise.amount)
+        fields = {"subject": premise.subject, "reference": premise.reference, "start": start}
+        ending = self._step_parts[2].format(**fields, calculation=calculation, amount=result)
+        return line + _filled(self.template(premise), premise) + ending
+
+    def answer(self, problem: Problem) -> Answer:
+        if self.counts:
+            return problem.answer()
+        return ", ".join(problem.premises[step].subject for step in problem.solution())
+
+    def final_line(self, problem: Problem) -> str:
+        return self.conclusion.format(answer=self.answer(problem))
+
+    def form(self, premise: Premise) -> str:
+        """How a premise starts in a step, through the word or mark after its subject.
+
+        That one is needed because `Judy` is a prefix of `Judy's mother`.
+        """
+        found = _THROUGH_THE_SUBJECT.match(self.template(premise) + self._step_parts[2])
+        assert found
+        return found[0]
+
+    def forms(self, premises: Iterable[Premise]) -> tuple[str, ...]:
+        """Those in a context. Each premise is scored in all of them, so that its form gives none away."""
+        own = {(self.form(premise), premise.reference is not None) for premise in premises}
+        return tuple(sorted({form for form, links in own if links or form.startswith("{subject}")}))
+
+    def candidate(self, premise: Premise, form: str) -> str:
+        return self.space + _filled(form, premise)
+
+    def read_premise(self, words: str) -> Premise:
+        """The premise that a sentence without its full stop states."""
+        words, aside = " ".join(words.split()), re.sub(" +", " ", self.aside)
+        if aside and words.endswith(aside):
+            plain = self.read_premise(words.removesuffix(aside))
+            return plain._replace(wording=~plain.wording)
+        for relation, negated, wording, template in self._wordiest_first:
+            if match := self._pattern(template).fullmatch(words):
+                found = match.groupdict()
+                amount, reference = int(found.get("amount", 0)), found.get("reference")
+                return Premise(found["subject"], relation, amount, reference, negated, wording)
+        raise UsageError(f"The premise {words!r} is not in a known form for {self.name}.")
+
+    def templates(self) -> Iterator[tuple[Relation, bool, int, str]]:
+        """Each wording, with its relation, whether it denies, and its number."""
+        for relation in self.premises:
+            for wording, template in enumerate(self.wordings(relation)):
+                yield relation, False, wording, template
+                for denial in self.wordings(relation, negated=True)[wording : wording + 1]:
+                    yield relation, True, wording, denial
+
+    @cached_property
+    def _wordiest_first(self) -> list[tuple[Relation, bool, int, str]]:
+        """Or `Opal never writes to Yuri` would be about someone called Opal never."""
+        return sorted(self.templates(), key=lambda one: -len(one[-1]))
+
+    def _pattern(self, template: str) -> re.Pattern[str]:
+        return pattern_of(template)
+
+    def read(self, text: str) -> Problem | None:
+        """The last problem in a prompt, or None if it has no question of this domain."""
+        if longest_words(self.question) not in text:
+            return None
+        asked = list(pattern_of(self.question).finditer(text))[-1:]
+        if not asked:
+            return None
+        words, (start, end) = self.words, asked[0].span()
+        before = text[:start].rpartition(words.answer)[2].rstrip().removesuffix(words.question)
+        after = text[end:].partition(words.answer)[0]
+        if words.context in before or words.context not in after:
+            context = before.rpartition(words.context if words.context in before else "\n\n")[2]
+        else:
+            context = after.partition(words.context)[2]
+        said = [one for one in context.split(self.stop or self.separator) if one.strip()]
+        return self._problem(tuple(map(self.read_premise, said)), asked[0])
+
+    def _problem(self, premises: tuple[Premise, ...], question: re.Match[str]) -> Problem:
+        return Problem(premises, question["goal"], self.name)
+
+
+def _filled(template: str, premise: Premise) -> str:
+    """A first premise has no reference, but is scored in the forms of the others."""
+    subject = premise.subject
+    return template.format(subject=subject, amount=premise.amount, reference=premise.reference or subject)

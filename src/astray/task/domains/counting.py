@@ -1,0 +1,113 @@
+"""The paper's domain, `apples`, and any other that is made of topics: people who each have an amount."""
+
+import re
+from functools import lru_cache
+
+from astray.errors import UsageError
+from astray.task.domain import Domain, Templates
+from astray.task.draw import Draw
+from astray.task.names import NAMES, RELATIVES, draw_distinct_names, draw_names
+from astray.task.problem import ARITHMETIC, Problem
+from astray.task.topic import Topic, Wording
+
+INSTRUCTION = (
+    "Work out the answer from the context in as few steps as you can. "
+    "Write one step a line: a value that you know, the premise that uses it, and the result."
+)
+ASIDE = ", but doesn't have a dog"
+_NAME = r"[^\W\d_][\w-]*(?:'s \w+)?"
+_FIELDS = {"subject": _NAME, "reference": _NAME, "goal": _NAME, "amount": r"-?\d+"}
+_COUNTING = re.compile(rf"How many (?P<items>[a-z]+(?: [a-z]+)?) does (?P<goal>{_NAME}) have\?")
+_QUESTION = re.compile(r"Question:([^?\n]*\?)")
+
+
+class Counting(Domain):
+    """One topic. It also reads the paper's own spellings, such as `less` and `than Walter has`."""
+
+    released_numbers = True
+
+    def draw_names(self, count: int, draw: Draw, *, distinct: bool) -> list[str]:
+        return (draw_distinct_names if distinct else draw_names)(count, draw)
+
+    def namesake(self, subject: str) -> str | None:
+        return subject.partition("'")[0] if "'" in subject else None
+
+    def _pattern(self, template: str) -> re.Pattern[str]:
+        return _lenient(template)
+
+
+def domain_of(topic: Topic) -> Counting:
+    def side(which: int) -> Templates:
+        return {
+            one: [pair[which] for pair in topic.wordings(one)] for one in ARITHMETIC if topic.wordings(one)
+        }
+
+    fact = topic.value[0][0]
+    known = fact.replace("{subject}", "{reference}").replace("{amount}", "{start}")
+    return Counting(
+        name=topic.name,
+        instruction=INSTRUCTION,
+        names=NAMES,
+        premises=side(0),
+        denials=side(1),
+        question=topic.question.replace("{subject}", "{goal}"),
+        step=f"{known}, and {{premise}}. So, {fact.replace('{amount}', '{calculation}={amount}')}.",
+        conclusion="The final answer is {answer}.",
+        aside=ASIDE,
+        relatives=[f"{{name}}'s {word}" for word in RELATIVES],
+        start=topic.start,
+        largest_step=topic.largest_step,
+        ceiling=topic.ceiling,
+    )
+
+
+def _owning(what: str) -> list[Wording]:
+    return [(f"{{subject}} has {what}", f"{{subject}} doesn't have {what}")]
+
+
+@lru_cache(maxsize=256)
+def counted(items: str) -> Counting:
+    return domain_of(
+        Topic(
+            name=items,
+            question=f"How many {items} does {{subject}} have?",
+            value=_owning(f"{{amount}} {items}"),
+            more=_owning(f"{{amount}} more {items} than {{reference}}"),
+            fewer=_owning(f"{{amount}} fewer {items} than {{reference}}"),
+        )
+    )
+
+
+APPLES = tuple(map(counted, ["apples", "bananas", "grapes", "pencils", "books"]))
+
+
+def read_counting(text: str, topics: list[Counting]) -> Problem:
+    """The problem in `Context: … Question: …?`, in one of these topics or about any things that people have."""
+    text = text.replace("’", "'").replace("does not have", "doesn't have")
+    asked = _QUESTION.search(text)
+    if asked is None or "Context:" not in text:
+        raise UsageError("A problem needs a 'Context:' part and a 'Question:' that ends in '?'.")
+    question = " ".join(asked[1].split())
+    context = text.partition("Context:")[2].partition("Question:")[0].partition("Answer:")[0]
+    for topic in topics:
+        if match := _lenient(topic.question).fullmatch(question):
+            return _context(context, topic)._replace(goal=match["goal"])
+    if match := _COUNTING.fullmatch(question):
+        return _context(context, counted(match["items"]))._replace(goal=match["goal"])
+    raise UsageError(f"The question {question!r} is not in a known form.")
+
+
+@lru_cache(maxsize=1024)
+def _lenient(template: str) -> re.Pattern[str]:
+    source = re.sub(r"\b(fewer|less)\b", "(?:fewer|less)", re.escape(template))
+    source = re.sub(r"(?<=[a-z]{3})s\b", "s?", source)  # "1 apple"
+    for field, group in _FIELDS.items():
+        source = source.replace(rf"\{{{field}\}}", f"(?P<{field}>{group})")
+    return re.compile(source + ("(?: has)?" if template.endswith("{reference}") else ""))
+
+
+@lru_cache(maxsize=64)
+def _context(context: str, topic: Counting) -> Problem:
+    return Problem(
+        tuple(topic.read_premise(one) for one in context.split(".") if one.strip()), "", topic.name
+    )

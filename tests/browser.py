@@ -18,7 +18,7 @@ _FLAGS = [
     "--disable-sync",
     "--remote-debugging-pipe",
 ]
-_KEY_CODES = {"Tab": 9, "Enter": 13, "End": 35, "Home": 36, "ArrowUp": 38, "ArrowDown": 40}
+_KEY_CODES = {"Tab": 9, "Enter": 13, "End": 35, "Home": 36, "ArrowUp": 38, "ArrowDown": 40, "t": 84}
 _PATIENCE = 120
 
 
@@ -62,21 +62,29 @@ class Browser:
         assert "result" in answer, answer
         return answer["result"]
 
-    def open(self, path, width=1100):
+    def open(self, path, width=1100, fragment="", **media):
         self.call(
             "Emulation.setDeviceMetricsOverride", width=width, height=800, deviceScaleFactor=1, mobile=False
         )
+        self.call("Emulation.setEmulatedMedia", **media)
+        for url in ("about:blank", path.resolve().as_uri() + fragment):
+            self.until("Page.loadEventFired", "Page.navigate", url=url)
+
+    def until(self, event, method, **params):
         self._events.clear()
-        self.call("Page.navigate", url=path.resolve().as_uri())
-        while not self.events("Page.loadEventFired"):
+        self.call(method, **params)
+        while not self.events(event):
             self._read()
+
+    def back(self):
+        self.value("new Promise((done) => { addEventListener('hashchange', () => done()); history.back(); })")
 
     def events(self, method):
         """Since the page was opened."""
         return [event["params"] for event in self._events if event.get("method") == method]
 
     def value(self, expression):
-        answer = self.call("Runtime.evaluate", expression=expression, returnByValue=True)
+        answer = self.call("Runtime.evaluate", expression=expression, returnByValue=True, awaitPromise=True)
         assert "exceptionDetails" not in answer, answer
         return answer["result"].get("value")
 

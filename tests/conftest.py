@@ -4,7 +4,7 @@ import pytest
 from hypothesis import settings
 
 from astray.experiments.base import EXPERIMENTS, FACTORS
-from astray.reporting.page import writing
+from astray.reporting import rendering
 from astray.task.domains import DOMAINS, TOPICS
 from astray.task.heuristics import HEURISTICS
 
@@ -15,9 +15,9 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def _render():
     """Every figure is built, but its files are left empty: rendering would take most of a small run's time."""
-    real = writing.render
+    real = rendering.render
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(writing, "render", lambda figure: {"png": b"", "pdf": b""})
+        patch.setattr(rendering, "render", lambda *_: {"png": b"", "pdf": b""})
         yield real
 
 
@@ -25,7 +25,7 @@ def _render():
 def real_figures(_render):
     """Renders figures, until the end of the module."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(writing, "render", _render)
+        patch.setattr(rendering, "render", _render)
         yield
 
 

@@ -160,11 +160,11 @@ def report(
     return reported
 
 
-def export(*runs: str | Path, out: str | Path | None = None) -> Path:
+def export(*runs: str | Path, out: str | Path | None = None, published: bool = False) -> Path:
     """Write what a paper needs of saved runs or studies: observations, tables, figures and methods.
 
     They go to `out`, which is returned: by default `paper` in the run's folder, or for several runs a folder
-    under `runs/`.
+    under `runs/`. With `published`, the joint tables and figures have the paper's own models too.
     """
     from astray.reporting.paper.folder import check_folder
 
@@ -173,7 +173,7 @@ def export(*runs: str | Path, out: str | Path | None = None) -> Path:
         out = inside(Path(runs[0]), PAPER) if len(runs) == 1 else default_folder(PAPER, given)
     check_folder(Path(out))
     with TemporaryDirectory() as scratch:
-        return report(*runs, out=scratch).export(out)
+        return report(*runs, out=scratch).export(out, published=published)
 
 
 def merge(*runs: str | Path, out: str | Path) -> "Report":

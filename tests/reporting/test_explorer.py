@@ -1,13 +1,19 @@
 """The page, opened from a file in headless Chromium."""
 
+import base64
+import csv
+import io
 import json
 import math
 
 import pytest
 from browser import Browser, find_chromium
+from PIL import Image
 from scripted import run_scripted
 
 import astray
+from astray.task import text
+from astray.task.parse import parse
 
 HOSTILE = (
     "</script><script>window.ran = 1</script><!--<script> <img src=x onerror='window.ran = 1'> \u2028&amp;"
@@ -44,7 +50,7 @@ def test_the_keyboard_alone_filters_and_steps(browser, scored):
     assert all(name.endswith("overlap · distance 4 · other") for name in listed)
 
     first = browser.texts("#user")
-    browser.press("Tab", "Tab", "Tab", "Enter")
+    browser.press("Tab", "Tab", "Tab", "Tab", "Enter")
     assert browser.texts("#count") == [f"Trial 2 of the {count} here that match."]
     assert browser.texts("#user") != first
     assert not browser.events("Runtime.exceptionThrown")
@@ -52,7 +58,7 @@ def test_the_keyboard_alone_filters_and_steps(browser, scored):
 
 def test_the_graph_has_both_paths_and_every_probability(browser, scored):
     browser.open(scored.html)
-    name, condition, distance, _ = browser.texts("#trial :checked")[0].split(" · ")
+    _, name, condition, distance, _ = browser.texts("#trial :checked")[0].split(" · ")
     results = map(json.loads, (scored.html.parent / "results.jsonl").read_text().splitlines())
     [reply] = [
         one
@@ -99,3 +105,143 @@ def test_a_reply_with_a_script_stays_text(browser, tmp_path):
         browser.value("document.getElementById('next').click()")
     assert browser.value("[window.ran, document.scripts.length]") == [None, 2]
     assert not browser.events("Runtime.exceptionThrown")
+
+
+def choose(browser, **values):
+    for name, value in values.items():
+        event = "input" if name == "search" else "change"
+        browser.value(f"byId({name!r}).value = {value!r}; byId({name!r}).dispatchEvent(new Event({event!r}))")
+
+
+def state(browser):
+    return browser.texts("select :checked, #count, #user"), browser.value("byId('search').value")
+
+
+def test_a_link_a_reload_and_back_restore_the_trial(browser, scored):
+    browser.open(scored.html)
+    states = [state(browser)]
+    for change in ({"condition": "overlap"}, {"search": "0-2"}):
+        choose(browser, **change)
+        states.append(state(browser))
+    assert [name.split(" · ")[1] for name in browser.texts("#trial option")] == ["stepwise-0-2"] * 3
+    browser.value("byId('next').click()")
+    last, link = state(browser), browser.value("location.hash")
+    assert last not in states
+
+    browser.until("Page.loadEventFired", "Page.reload")
+    assert state(browser) == last
+    for earlier in reversed(states):
+        browser.back()
+        assert state(browser) == earlier
+
+    browser.open(scored.html, fragment=link)
+    assert state(browser) == last
+    assert browser.value("Math.abs(byId('explorer').getBoundingClientRect().top)") < 50
+    browser.open(scored.html, fragment=link.replace("stepwise-0-2", "gone"))
+    assert browser.texts("#count, #user") == ["The trial of this link is not on this page. Choose another."]
+
+
+def test_one_key_flips_between_twins(browser, scored):
+    browser.open(scored.html, fragment="#explorer?condition=base")
+    [before] = browser.texts("#trial :checked")
+    browser.press("t")
+    [twin] = browser.texts("#trial :checked")
+    assert twin.split(" · ")[:4] == before.replace("base", "overlap").split(" · ")[:4]
+    browser.press("t")
+    assert browser.texts("#trial :checked") == [before]
+
+
+def test_a_pick_that_skips_ahead_is_not_called_right_and_a_deep_tree_is_short(browser, tmp_path):
+    def skips(prompt):
+        problem = parse(prompt)
+        thought = "<think>Who is asked about?</think>"
+        return (
+            f"{thought}Let me see.\n{text.sentence(problem.premises[problem.solution()[-1]], problem.topic)}"
+        )
+
+    options = {"distances": "200", "conditions": "base", "shots": "none", "n": 1}
+    browser.open(astray.run("horizon", model=skips, out=tmp_path, **options).html)
+    assert browser.texts("#case .verdict") == ["other: skips ahead"]
+    roles = browser.texts("#case > .scroll td:nth-child(2)")
+    assert sorted(roles) == [
+        "distractor",
+        "given; the model stood here",
+        "later on the path, picked",
+        "right next step",
+    ]
+    assert browser.texts("#graph .stood .note, #graph .next .note").count("stood here") == 1
+    assert browser.value("byId('graph').getBoundingClientRect().height") < 500
+    assert browser.texts("#graph .run.solution text:not(.note)") == ["⋮ 197 premises"]
+    assert browser.texts("#thinking") == ["Who is asked about?"]
+    assert browser.texts("#reply mark") == browser.texts("#case > .scroll .taken td:first-child")
+
+
+def test_the_line_of_the_wrong_turn_is_marked(browser, tmp_path):
+    reply = f"Peggy has 5 apples.\nJudy is mentioned.\n{WRONG_TURN}"
+    (path := tmp_path / "rows.jsonl").write_text(json.dumps({"problem": PROBLEM, "output": reply}))
+    browser.open(astray.grade(path).report(tmp_path / "report").html)
+    assert browser.texts("#reply, #reply mark") == [reply, WRONG_TURN.splitlines(keepends=True)[0]]
+
+
+@pytest.fixture(scope="module")
+def compared(tmp_path_factory):
+    models = ['"=near"=sim:horizon=2', "far=sim:horizon=4"]
+    return astray.run("horizon", model=models, n=10, out=tmp_path_factory.mktemp("study"))
+
+
+def test_a_section_keeps_its_address_beside_another_run(browser, compared, tmp_path):
+    far = next(one for one in compared.html.parent.iterdir() if "far" in one.name or "horizon-4" in one.name)
+    for page in (compared.html, astray.report(far, out=tmp_path).html):
+        browser.open(page, fragment="#horizon-far")
+        assert browser.texts(":target > h2") == ["horizon: far"]
+        assert browser.value("[...document.querySelectorAll('nav a')].every((a) => byId(a.hash.slice(1)))")
+
+
+def downloaded(browser, selector):
+    """The bytes that a button hands to the browser to save."""
+    return base64.b64decode(
+        browser.value(f"""new Promise((done) => {{
+            URL.createObjectURL = (blob) => {{
+                const reader = new FileReader();
+                reader.onload = () => done(reader.result.split(",")[1]);
+                reader.readAsDataURL(blob);
+                return "#verdict";
+            }};
+            HTMLAnchorElement.prototype.click = () => {{}};
+            document.querySelector({selector!r}).click();
+        }})""")
+    )
+
+
+def test_tables_and_the_opening_chart_can_be_downloaded(browser, compared):
+    browser.open(compared.html, width=360)
+    assert len(browser.texts(".tools")) == len(browser.texts("figure, section:not(#explorer) table"))
+    saved = downloaded(browser, "[aria-label='Download CSV: comparison-verdicts']").decode("utf-8-sig")
+    header, near, far, caveat = csv.reader(io.StringIO(saved))
+    assert (header[:3], near[0], far[0]) == (["results", "problems", "horizon"], "'=near", "far")
+    assert caveat == ["Caution: simulated."]
+    chart = Image.open(io.BytesIO(downloaded(browser, "[aria-label='Download PNG: choices']"))).convert("RGB")
+    assert chart.width == 1800
+    assert {colour: count for count, colour in chart.getcolors(1 << 24)}[0, 0x72, 0xB2] > 50_000
+
+
+CLIPPED = "[...document.querySelectorAll('.scroll')].filter((one) => one.scrollWidth > one.clientWidth + 1)"
+
+
+def test_a_phone_says_what_scrolls_and_print_loses_no_column(browser, compared):
+    browser.open(compared.html, width=360)
+    browser.value("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+    assert browser.value(f"{CLIPPED}.length") == len(browser.texts(".sideways:not([hidden])")) > 5
+    assert browser.value("document.documentElement.scrollWidth") <= 360
+    browser.open(compared.html, width=680, media="print")  # The text of an A4 sheet.
+    assert browser.value(f"{CLIPPED}.length") == 0
+    assert browser.value("document.documentElement.scrollWidth") <= 680
+
+
+def test_bars_survive_forced_colours(browser, compared):
+    browser.open(compared.html, features=[{"name": "forced-colors", "value": "active"}])
+    assert browser.value("matchMedia('(forced-colors: active)').matches")
+    assert (
+        browser.value("getComputedStyle(document.querySelector('.bar .right')).backgroundColor")
+        == "rgb(0, 114, 178)"
+    )

@@ -8,6 +8,7 @@ import pytest
 from scripted import Scripted, run_scripted
 
 import astray
+from astray.reporting import rendering
 from astray.reporting.page import opening, sample, writing
 from astray.runs import problems
 from astray.runs.manifest import load_manifest
@@ -148,7 +149,7 @@ def test_the_verdict_says_no_more_than_the_interval(horizon, contrast, words):
 
 
 def test_huge_replies_and_figures_keep_it_under_10_mb(tmp_path, monkeypatch):
-    monkeypatch.setattr(writing, "render", lambda figure: {"png": bytes(3_000_000)})
+    monkeypatch.setattr(rendering, "render", lambda *_: {"png": bytes(3_000_000)})
     rows = [{"problem": "What is 2 plus 2?", "output": "<" * 9_000 + " 4", "answer": 4}] * 70
     (path := tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
     report = astray.grade(path).report(tmp_path / "graded")
@@ -165,5 +166,5 @@ def test_sections_without_room_are_left_out_with_a_notice(tmp_path, monkeypatch)
     report = astray.report(*(run_scripted(tmp_path / name, n=1, model=name) for name in "abc"), out=tmp_path)
     html = report.html.read_text()
     assert "sections are left out" in html
-    assert re.findall("<h2>(Comparison|Data quality)", html) == ["Comparison", "Data quality"]
+    assert re.findall("<h2><a [^>]*>(Comparison|Data quality)", html) == ["Comparison", "Data quality"]
     assert Counter(case["results"] for case in data_in(report)["cases"]) == dict.fromkeys("abc", 12)

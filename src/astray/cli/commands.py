@@ -180,9 +180,12 @@ def export(
         Path | None,
         _out("Where the files go. Default: paper in the run's folder; for several, one under runs/."),
     ] = None,
+    published: Annotated[
+        bool, typer.Option("--published", help="Add the paper's own models to the joint tables and figures.")
+    ] = False,
 ) -> None:
-    """Write observations as CSV and Parquet, LaTeX tables, figures and a methods paragraph. Needs no model."""
-    print(astray.export(*runs, out=out))
+    """Write LaTeX tables and figures with all models together, methods and observations. Start at index.html."""
+    print(astray.export(*runs, out=out, published=published))
 
 
 @app.command()

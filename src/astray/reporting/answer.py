@@ -1,17 +1,13 @@
 """The answer that opens the terminal's report, in at most ten lines: horizon, cues, cost and the next command."""
 
-import shlex
 from collections.abc import Sequence
-from typing import Any
 
 from astray.analysis.findings import Finding
 from astray.analysis.study import Analysis
-from astray.config.run import FARTHEST, SIZE
-from astray.experiments.measure import MeasureExperiment
 from astray.reporting.caveats import caveats_of
-from astray.reporting.commands import command_for
 from astray.reporting.content import Statement, counted, interval
 from astray.reporting.names import names_of, short
+from astray.reporting.next_steps import next_step
 from astray.reporting.sections import horizon_words, thinking
 from astray.runs.spending import Spent
 from astray.stats.trends import Trend
@@ -26,7 +22,7 @@ def answer_of(analysis: Analysis, folders: Sequence[str]) -> list[Statement]:
         return []
     body = _in_full(findings[0]) if len(findings) == 1 else _side_by_side(findings)
     caveats = [Statement("Caution", "; ".join(words) + ".")] if (words := caveats_of(findings)) else []
-    closing = [*caveats, _cost(analysis), _next_step(analysis, folders)]
+    closing = [*caveats, _cost(analysis), next_step(analysis.findings, analysis, folders)]
     room = MOST_LINES - len(closing)
     if len(body) > room:
         body[room - 1 :] = [Statement("More", f"{len(body) - room + 1} further results are in the report.")]
@@ -108,59 +104,3 @@ def _cost(analysis: Analysis) -> Statement:
     dollars = "at an unknown price" if spent.dollars is None else f"for ${spent.dollars:,.4f}"
     tokens = f"{spent.input_tokens:,} tokens in and {spent.output_tokens:,} out"
     return Statement("Cost", f"{trials} in {counted(spent.requests, 'request')}, {tokens}, {dollars}.")
-
-
-def _next_step(analysis: Analysis, folders: Sequence[str]) -> Statement:
-    """What keeps any result from standing comes first, and then what would add to a single one."""
-    steps = [*map(_to_mend, analysis.findings)]
-    if all(one.spec.startswith("ref:") for one in analysis.findings):
-        steps.append(("measure your own model:", "astray measure --model hf:ID-or-folder"))
-    if len(analysis.findings) == 1:
-        steps.append(_to_add(analysis.findings[0], analysis))
-    export = "write the tables and figures:", shlex.join(["astray", "export", *folders])
-    words, command = next(filter(None, steps), export)
-    return Statement("Next", words, command=command)
-
-
-def _to_mend(finding: Finding) -> tuple[str, str] | None:
-    horizon, stopping, ending = finding.horizon, finding.arm.stopping, horizon_words.ending_of(finding)
-    if finding.manifest.shard:
-        return "join all shards:", "astray merge SHARD_FOLDER... --out DIR"
-    if ending == "budget":
-        return "run the same command with a higher --max-cost.", ""
-    if ending == "window":
-        return "give the model a larger window, or use --shots none, and choose a new --out.", ""
-    if finding.unfinished:
-        return finding.manifest.way_to_finish, ""
-    if not horizon or finding.manifest.harness:
-        return None
-    if horizon.cut_off:
-        more = 8 * (finding.arm.max_tokens or 1024)
-        return "leave more room:", command_for(finding, grows=False, max_tokens=more)
-    if ending == "max-distance" and stopping.farthest < FARTHEST:
-        return "search farther:", command_for(finding, max_distance=None)
-    if horizon.at_least and not ending:
-        sweep: dict[str, Any] = dict.fromkeys(["n", "distances", "cue_on", "max_distance", "conditions"])
-        return "search farther:", command_for(finding, grows=False, start=[MeasureExperiment.name], **sweep)
-    return None
-
-
-def _to_add(finding: Finding, analysis: Analysis) -> tuple[str, str] | None:
-    horizon, adaptive = finding.horizon, finding.arm.design.adaptive
-    if finding.manifest.harness:
-        return None
-    if finding.graded:
-        return "read single replies in the report's explorer.", ""
-    if (horizon and horizon.off_task) or set(map(verdict_of, finding.trends)) == {"off-task"}:
-        return "see its replies in the report's explorer. More problems will not bring it to the fork.", ""
-    if adaptive and not finding.trends:
-        return "test the cues:", command_for(finding, conditions=None)
-    if (
-        horizon
-        and not adaptive
-        and any(not one.pull and one.condition != "negative" for one in finding.trends)
-    ):
-        return "tell pull from disruption:", command_for(finding, cue_on="wrong,right")
-    if sizes := [size for trend in finding.trends if (size := analysis.size_needed(finding, trend))]:
-        return "settle what is open:", command_for(finding, n=min(max(sizes), SIZE.high))
-    return None

@@ -8,6 +8,7 @@ from astray.models.hf.network import FROM_SCRATCH
 from astray.reporting.commands import command_for
 from astray.reporting.content import Statement
 from astray.reporting.service import about_the_service
+from astray.stats.verdicts import verdict_of
 from astray.task.domains import DOMAINS
 
 DEMONSTRATION = "Demonstration"
@@ -27,7 +28,9 @@ WHAT_A_NETWORK_IS = (
     "a small trained demonstration that searches and does no arithmetic. Its tokenizer keeps only the names in "
     "the problem, in order, so it cannot see numbers, wording, negation, the instruction or worked examples"
 )
+_OFF_TASK = "Off task"
 _IN_BRIEF = {
+    _OFF_TASK: "off task (most choices leave the fork)",
     DEMONSTRATION: "small trained demonstration (searches, does no arithmetic, and sees only names: "
     "no numbers, wording, negation or examples)",
     "Translated": "model-written translation",
@@ -35,13 +38,23 @@ _IN_BRIEF = {
 TWINS_NEED_AN_ID = "If they are twins, give the rows of each problem the same id."
 
 
+def off_task(finding: Finding) -> bool:
+    """Whether the model is so seldom at the fork that the results say nothing of its choice there."""
+    if finding.horizon and finding.horizon.off_task:
+        return True
+    if finding.trends:
+        return all(verdict_of(trend) == "off-task" for trend in finding.trends)
+    return not finding.graded and all(cell.off_task for cell in finding.cells)
+
+
 def caveats_of(findings: Sequence[Finding]) -> list[str]:
     """In a word or two each, for the caption of whatever shows these findings together."""
     counts = Counter(said.label for one in findings for said in about_the_sample(one))
+    counts[_OFF_TASK] = sum(map(off_task, findings))
     return [
         _IN_BRIEF.get(label, label.lower())
         + f" in {counts[label]} of {len(findings)} sets of results" * (counts[label] < len(findings))
-        for label in CAVEATS
+        for label in (*CAVEATS, _OFF_TASK)
         if counts[label]
     ]
 
@@ -83,8 +96,9 @@ def about_the_sample(finding: Finding) -> list[Statement]:
     said += about_the_service(finding.service)
     full = finding.arm.data.size if finding.arm.data else finding.arm.design.size or 0
     if finding.arm.n < full and not finding.arm.design.adaptive:
-        words = f"This run has {finding.arm.n} of the usual {full} problems.{' For the full size:' * ours}"
-        said.append(Statement("Small sample", words, command=command_for(finding, n=full) if ours else ""))
+        grows = ours and not off_task(finding)
+        words = f"This run has {finding.arm.n} of the usual {full} problems.{' For the full size:' * grows}"
+        said.append(Statement("Small sample", words, command=command_for(finding, n=full) if grows else ""))
     return said
 
 

@@ -10,3 +10,6 @@ BLACK = "#000000"
 GREY = "#555555"
 GUIDE = "#888888"
 """For the lines that mark zero, chance or a threshold."""
+CAUTION = "#8A4B00"
+SERIES = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY)
+"""For one model after another."""

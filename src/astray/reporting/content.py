@@ -1,6 +1,6 @@
 """The parts of a report, which the terminal and the page both show."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from matplotlib.figure import Figure
@@ -19,6 +19,12 @@ class Table:
     in_terminal: bool = True
     source: str = ""
     """The paper's table that it corresponds to."""
+    groups: Sequence[tuple[str, int]] = ()
+    """Headings over the header, each with the number of columns that it spans."""
+    bold: Collection[tuple[int, int]] = ()
+    """Cells, by row and column."""
+    minor: Collection[int] = ()
+    """Rows that only add to the one above."""
 
     @property
     def heading(self) -> str:
@@ -60,10 +66,21 @@ class Section:
     overview: bool = False
     """Whether it sums up several others, and so has first call on the page's room."""
     model: str = ""
+    name: str = ""
+    """Its place in the page's address. It does not change when a run grows or another is added before it."""
+    next_step: Statement | None = None
+
+    @property
+    def caution(self) -> str:
+        return caution(self.caveats)
 
     @property
     def title(self) -> str:
         return f"{self.topic}: {self.model}" if self.model else self.topic
+
+
+def caution(caveats: Sequence[str]) -> str:
+    return f"Caution: {'; '.join(caveats)}." if caveats else ""
 
 
 def number(value: float, *, signed: bool = False) -> str:

@@ -42,6 +42,10 @@ class RunNames:
         """Its name without these labels."""
         return self.of(finding, [key for key in self._varying if key not in keys])
 
+    def row(self, finding: Finding, *but: str) -> str:
+        """The same, but always with its model."""
+        return self.of(finding, ["model", *(key for key in self._varying if key not in ("model", *but))])
+
     def against(self, comparison: Comparison) -> str:
         return self.of(comparison.reference, comparison.changed or ["folder"])
 
@@ -52,6 +56,19 @@ def names_of(findings: Sequence[Finding]) -> list[str]:
     full = [names.of(one) or f"{one.arm.experiment}: {one.model}" for one in findings]
     cut = [name if len(name) <= 200 else f"{name[:100]}…{name[-100:]}" for name in full]
     return [Labelled.around(one.manifest.label, name) for one, name in zip(findings, cut, strict=True)]
+
+
+def rows_of(findings: Sequence[Finding], *across: str) -> dict[str, list[Finding]]:
+    """The findings that differ only in the labels `across`, under a short name that starts with their model."""
+    names, rows = RunNames(findings), dict[str, list[Finding]]()
+    for finding in findings:
+        rows.setdefault(names.row(finding, *across), []).append(finding)
+    brief = [short(name, 100, list(rows)) for name in rows]
+    return dict(zip(brief, rows.values(), strict=True)) if len(set(brief)) == len(brief) else rows
+
+
+def slug(words: str) -> str:
+    return "-".join(re.findall(r"[^\W_]+", words.lower()))[:120]
 
 
 def title_of(finding: Finding) -> str:

@@ -1,7 +1,7 @@
 """The look that all figures share."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -13,6 +13,8 @@ from astray.task.heuristics import cue_of
 
 Curves = Mapping[str, Mapping[int, Estimate | None]]
 """For each condition, an estimate at each distance."""
+
+DISTANCE = "Distance to the goal (steps left)"
 
 # Markers carry the same information as colours.
 _STYLES = {
@@ -31,13 +33,27 @@ def new_figure(width: float, height: float) -> Figure:
     return Figure(figsize=(width, height), layout="constrained")
 
 
-def draw_curves(axes: Axes, curves: Curves, *, title: str, level: float, small: bool = False) -> None:
+def styles_of(conditions: Iterable[str]) -> dict[str, tuple[str, str]]:
+    """Each cue's colour and marker."""
+    spare = itertools.cycle(_SPARE)
+    return {cue: _STYLES.get(cue) or next(spare) for cue in dict.fromkeys(map(cue_of, conditions))}
+
+
+def draw_curves(
+    axes: Axes,
+    curves: Curves,
+    *,
+    title: str,
+    level: float,
+    small: bool = False,
+    styles: Mapping[str, tuple[str, str]] | None = None,
+) -> None:
     """Curves with their intervals over a dotted level. Distances are evenly spaced, the nearest to the right."""
-    spare, styles = itertools.cycle(_SPARE), dict(_STYLES)
+    styles = styles or styles_of(curves)
     distances: Sequence[int] = sorted({distance for points in curves.values() for distance in points})
     for place, (condition, points) in enumerate(curves.items()):
         cue = cue_of(condition)
-        colour, marker = styles[cue] = styles.get(cue) or next(spare)
+        colour, marker = styles[cue]
         shift = ((len(curves) - 1) / 2 - place) * 0.06
         xs = [distances.index(distance) + shift for distance in points]
         ys = [one.value if one else float("nan") for one in points.values()]
@@ -63,7 +79,7 @@ def draw_curves(axes: Axes, curves: Curves, *, title: str, level: float, small: 
     axes.tick_params(labelsize=8 if small else 10)
     axes.spines[["top", "right"]].set_visible(False)
     if not small:
-        axes.set_xlabel("Distance to the goal (steps left)")
+        axes.set_xlabel(DISTANCE)
 
 
 def at_least_to(axes: Axes, reach: float) -> None:
@@ -72,9 +88,22 @@ def at_least_to(axes: Axes, reach: float) -> None:
     axes.set_ylim(min(low, -reach), max(high, reach))
 
 
-def add_legend(figure: Figure, axes: Axes) -> None:
-    handles, labels = axes.get_legend_handles_labels()
-    columns = len(labels) if sum(len(label) + 8 for label in labels) <= 130 else (len(labels) + 1) // 2
-    legend = figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False)
+def label_rows(axes: Axes, labels: Sequence[str]) -> None:
+    axes.set_yticks(range(len(labels)), labels, parse_math=False, fontsize=9)
+    axes.set_ylim(len(labels) - 0.4, -0.6)
+    axes.spines[["top", "right"]].set_visible(False)
+
+
+def add_legend(figure: Figure, *panels: Axes) -> None:
+    handles = {
+        label: handle
+        for axes in panels
+        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    fits = sum(len(label) + 8 for label in handles) <= 13 * figure.get_figwidth()
+    columns = len(handles) if fits else 2 if figure.get_figwidth() < 4 else (len(handles) + 1) // 2
+    legend = figure.legend(
+        handles.values(), handles, loc="outside lower center", ncols=columns, frameon=False
+    )
     for label in legend.get_texts():
         label.set_parse_math(False)

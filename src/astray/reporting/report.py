@@ -18,7 +18,9 @@ from astray.files import inside
 from astray.mechanisms.summary import explanations_of
 from astray.reporting.answer import answer_of
 from astray.reporting.entries import entries, is_complete
+from astray.reporting.joint.assembly import joint_sections
 from astray.reporting.methods import methods_paragraph
+from astray.reporting.notebook import in_a_notebook
 from astray.reporting.page.sample import Sample
 from astray.reporting.page.writing import Page, write_page
 from astray.reporting.paper.folder import write_paper
@@ -35,7 +37,7 @@ log = logging.getLogger(__name__)
 
 
 class Report:
-    """What `run` and `report` return. `rich.print` shows it as the command line does."""
+    """What `run` and `report` return. `rich.print` shows it as the command line does, a notebook in brief."""
 
     cells: list[dict[str, Any]]
     horizons: list[dict[str, Any]]
@@ -75,7 +77,9 @@ class Report:
         self.complete = len(runs) == len(analysis.runs) and all(map(is_complete, runs))
         self.missing = sum(run.missing for run in runs)
         self.usage = sum((run.service.spent for run in runs), Spent()).model_dump()
-        self.html = write_page(Page(analysis, self._sections, sample), folder)
+        self.html = write_page(
+            Page(analysis, self._sections, next(reversed(self._answer), None), sample), folder
+        )
 
     @property
     def answer(self) -> str:
@@ -93,14 +97,15 @@ class Report:
         """A methods paragraph for a paper, in plain text."""
         return methods_paragraph(self._analysis)
 
-    def export(self, out: str | Path | None = None) -> Path:
+    def export(self, out: str | Path | None = None, *, published: bool = False) -> Path:
         """Write what `astray.export` does, by default into `paper` beside the page, and give that folder."""
         folder = Path(out) if out else inside(self.html.parent, PAPER)
         with _without_garbage_collection():
             # Built anew, since the caller may have changed `observations`.
             observations = observations_of(self._analysis, self._saved)
         sections = [*self._sections, *quality_sections(self._analysis.findings)]
-        write_paper(sections, self.methods, observations, self.html.parent / "figures", folder)
+        joint = joint_sections(self._analysis, published=published)
+        write_paper(joint, sections, self.methods, observations, self.html.parent / "figures", folder)
         return folder
 
     def to_json(self) -> str:
@@ -110,6 +115,12 @@ class Report:
         """The summary in plain words."""
         parts = [[one.title, one.subtitle, *one.statements] for one in self._sections]
         return printable("\n\n".join("\n".join(map(str, lines)) for lines in parts))
+
+    def __repr__(self) -> str:
+        return f"<Report, {'complete' if self.complete else 'incomplete'}: {printable(str(self.html))}>\n{self.answer}"
+
+    def _repr_html_(self) -> str:
+        return in_a_notebook(self.answer, self._sections, self.html)
 
     def __rich_console__(self, *_: object) -> Iterator[Any]:
         return renderables(self._answer, self._sections)

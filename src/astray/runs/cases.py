@@ -3,13 +3,16 @@
 All is taken from what was saved, so a plugin's domain or cue need not be loaded.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from astray.experiments.twins import Twin
 from astray.models.base import PRUNED_PROBABILITY
-from astray.observations import LOST, WHOLE, Observation, Outcome, Seen, Solved
+from astray.models.thinking import has_thinking, is_inseparable, thinking_in, without_thinking
+from astray.observations import LOST, THOUGHT, WHOLE, Observation, Outcome, Seen, Solved, Thought
 from astray.reading.files.outputs import Output
+from astray.reading.turns import line_of_pick, line_of_wrong_turn
 from astray.runs.format_1 import links_in
 from astray.runs.manifest import Manifest
 from astray.runs.problems import problem_of
@@ -25,6 +28,7 @@ from astray.trials.records import record_of
 from astray.trials.replies import Reply
 
 LONGEST = 8_000
+_ASTRAY = ("distractor", "other")
 
 
 class Node(NamedTuple):
@@ -57,6 +61,13 @@ class Case(NamedTuple):
     bounded: Sequence[int] = ()
     """The premises that may have been pruned. Of these it is known only that they are improbable."""
     facts: Sequence[tuple[str, object]] = ()
+    right: Sequence[int] = ()
+    """At a fork, the right next step. Where routes join, there may be several."""
+    wrong_line: int | None = None
+    """The line of the reply in which it takes its wrong turn, from 0."""
+    twins: str = ""
+    """The same for one question under each condition."""
+    repeat: int = 0
 
 
 def cut(words: str, longest: int = LONGEST) -> str:
@@ -80,7 +91,7 @@ def saved_case(manifest: Manifest, record: dict[str, Any], reply: Reply, seen: S
     graph = problem if isinstance(problem, Problem) else None
     domain = topic_named(graph.topic if graph else "apples")
     posed = domain.posed(sentences, record["question"], question_first=remedy.question_first)
-    said = {"Search": reply.search, "Reasoning": reply.reasoning, "Reply": reply.text, "Error": reply.error}
+    said = {"Search": reply.search, **_thinking_and_reply(reply.reasoning, reply.text), "Error": reply.error}
     case = Case(
         reply.id,
         reply.condition,
@@ -91,12 +102,23 @@ def saved_case(manifest: Manifest, record: dict[str, Any], reply: Reply, seen: S
         f"{posed}\n{domain.words.answer}",
         {name: cut(words) for name, words in said.items() if words is not None},
         preambles[record["index"] % len(preambles)],
-        facts=[("finish reason", reply.finish_reason), ("repeat", reply.repeat if arm.repeats > 1 else None)],
+        facts=[
+            ("finish reason", reply.finish_reason),
+            ("repeat", reply.repeat if arm.repeats > 1 else None),
+            *_about(seen.thought),
+        ],
+        twins=f"{reply.id}/{reply.distance}/{reply.repeat}",
+        repeat=reply.repeat,
     )
     if isinstance(seen, Solved):
-        return case if reply.lost else _solved(case, seen, record["answer"])
+        return case if reply.lost else _solved(case, seen, record["answer"], problem)
     forced = next(fork["forced"] for fork in record["forks"] if fork["distance"] == reply.distance)
-    return _picked(_prompted(case, forced, reply, protocol, remedy, domain.words), reply, seen)
+    case = _picked(_prompted(case, forced, reply, protocol, remedy, domain.words), reply, seen)
+    if graph and "Reply" in case.texts and seen.outcome in _ASTRAY:
+        history = graph.solution()[: -case.distance]
+        line = line_of_pick(case.texts["Reply"], graph, history, skip_repeats=protocol == "ask")
+        return case._replace(wrong_line=line)
+    return case
 
 
 def graded_case(output: Output, seen: Solved, posed: str, reply: str) -> Case:
@@ -106,14 +128,33 @@ def graded_case(output: Output, seen: Solved, posed: str, reply: str) -> Case:
         roles = [one["role"] for one in record_of(Twin("", "", problem))["premises"]]
         nodes = _nodes(text.sentences(problem.premises, problem.topic), roles, problem)
     question = text.question(problem) if isinstance(problem, Problem) else cut(problem.question)
-    name, said = (
-        f"line {output.row.line}",
-        {"Reasoning": cut(output.apart.reasoning)} if output.apart.reasoning else {},
+    name = f"line {output.row.line}" + (
+        f" ({cut(str(given), 200)})" if (given := output.row.get("id")) else ""
     )
-    case = Case(
-        name, seen.condition, WHOLE, seen.outcome, question, nodes, cut(posed), said | {"Reply": cut(reply)}
-    )
-    return _solved(case, seen, output.right_answer)
+    said = _thinking_and_reply(output.apart.reasoning, reply)
+    texts = {heading: cut(words) for heading, words in said.items() if words is not None}
+    case = Case(name, seen.condition, WHOLE, seen.outcome, question, nodes, cut(posed), texts)
+    case = case._replace(facts=_about(seen.thought), twins=str(seen.problem))
+    return _solved(case, seen, output.right_answer, problem)
+
+
+def _thinking_and_reply(apart: str | None, reply: str | None) -> dict[str, str | None]:
+    """Thinking comes apart from the reply, or in a block of it."""
+    if not reply or not has_thinking(reply) or is_inseparable(reply):
+        return {"Thinking": apart or None, "Reply": reply}
+    thinking = "\n".join(filter(None, [apart, thinking_in(reply)]))
+    return {"Thinking": thinking, "Reply": without_thinking(reply)[0].strip()}
+
+
+def _about(thought: Thought | None) -> list[tuple[str, object]]:
+    if thought is None or thought.source not in THOUGHT:
+        return []
+    return [
+        ("thinking", {"summary": "only a summary", "hidden": "hidden"}.get(thought.source)),
+        ("thinking tokens", None if math.isnan(thought.tokens) else int(thought.tokens)),
+        ("first branch in the thinking", {0.0: "right", 1.0: "wrong"}.get(thought.first_wrong)),
+        ("backed up", {0.0: "no", 1.0: "yes"}.get(thought.backtracked)),
+    ]
 
 
 def _nodes(
@@ -155,6 +196,7 @@ def _picked(case: Case, reply: Reply, seen: Observation) -> Case:
     )
     return case._replace(
         forced=forced,
+        right=[reply.right, *(reply.also_right or ())],
         facts=[*case.facts, ("the distractor that takes the cue", cued)],
         taken=[] if seen.outcome in LOST else [seen.pick],
         chances=[float(f"{chance:.4g}") for chance in chances],
@@ -162,7 +204,10 @@ def _picked(case: Case, reply: Reply, seen: Observation) -> Case:
     )
 
 
-def _solved(case: Case, seen: Solved, answer: Answer | None) -> Case:
+def _solved(case: Case, seen: Solved, answer: Answer | None, problem: Problem | WordProblem | None) -> Case:
+    astray = seen.outcome in _ASTRAY
     return case._replace(
-        taken=seen.picks, facts=[("model's answer", seen.answer), ("right answer", answer), *case.facts]
+        taken=seen.picks,
+        facts=[("model's answer", seen.answer), ("right answer", answer), *case.facts],
+        wrong_line=line_of_wrong_turn(case.texts.get("Reply", ""), problem) if problem and astray else None,
     )

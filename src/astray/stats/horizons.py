@@ -62,6 +62,11 @@ class Horizon:
     def clear(self) -> bool:
         return not (self.flat or (self.fitted.value is not None and self.curve.shallow > _SHALLOW))
 
+    @property
+    def has_curve(self) -> bool:
+        """Whether the fit says anything about the distances that were asked."""
+        return bool(self.fitted.value or self.fitted.low) and not self.off_task
+
     def in_brief(self) -> str:
         """The fitted horizon with its interval, or the bound that is known."""
         value, low, high = (one and f"{one:.{int(one < 100)}f}".removesuffix(".0") for one in self.fitted)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from astray.analysis.findings import Finding
 from astray.observations import OUTCOMES
-from astray.reporting.names import names_of
+from astray.reporting.names import rows_of
 from astray.reporting.page.sample import SEED, Sample
 from astray.runs.cases import cut
 
@@ -21,13 +21,14 @@ class Explorer(NamedTuple):
 
 
 def explorer_of(findings: Sequence[Finding], sample: Sample) -> Explorer:
-    names = names_of(findings)
+    rows = rows_of(findings)
+    names = {id(one): name for name, own in rows.items() for one in own}
     preambles: dict[str, int] = {}
     cases, room = [], MOST_BYTES
     for place, case in sample.cases:
         preamble = cut(case.preamble, _LONGEST_PREAMBLE)
         fields = case._asdict() | {
-            "results": names[place],
+            "results": names[id(findings[place])],
             "place": place,
             "preamble": preambles.get(preamble, len(preambles)),
             "facts": [(name, str(value)) for name, value in case.facts if value is not None],
@@ -55,7 +56,8 @@ def _about(shown: int, trials: int) -> str:
         return f"All {trials:,} trials are here."
     return (
         f"A sample of {shown:,} of the {trials:,} trials (seed {SEED}), drawn in turn from each set of results, "
-        "outcome, condition and distance. Rare outcomes are over-represented, so take no rates from it."
+        "outcome, condition and distance, with their twins. "
+        "Rare outcomes are over-represented, so take no rates from it."
     )
 
 

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from astray.analysis.findings import Finding
 from astray.observations import WHOLE, Outcome
-from astray.reporting.caveats import CAVEATS, about_the_sample
-from astray.reporting.content import Statement, counted, listed
+from astray.reporting.caveats import CAVEATS, about_the_sample, caveats_of
+from astray.reporting.content import Picture, Statement, caution, counted, listed
+from astray.reporting.joint import horizons
 from astray.reporting.names import names_of, short
 from astray.reporting.sections import thinking
 from astray.reporting.sections.fork_words import ONLY_NEAR
@@ -20,6 +21,7 @@ from astray.stats.horizons import Horizon
 from astray.task.heuristics import BASE, cue_of
 
 MOST_SHOWN, MOST_BARS = 6, 10
+_NO_HORIZONS = "To say who plans farther, each model needs a horizon, which astray measure finds."
 _CUES = {
     BASE: "no cue",
     "overlap": "the wrong turn has the goal's name in it",
@@ -64,12 +66,18 @@ class Bars(NamedTuple):
 class Opening(NamedTuple):
     model: str
     """Empty if there are several."""
+    lead: str
+    """Who plans farther, if there are several to compare."""
+    picture: Picture | None
+    """Their horizons."""
     verdicts: list[Statement]
     cautions: list[str]
     title: str
     kinds: dict[str, str]
     panels: list[Bars]
     caption: str
+    caution: str
+    """For the bars, which may be copied without the rest."""
 
 
 def opening_of(findings: Sequence[Finding]) -> Opening:
@@ -100,12 +108,15 @@ def opening_of(findings: Sequence[Finding]) -> Opening:
     source = f"From the {lead.arm.experiment} experiment. " * (len(peers) < len(shown))
     return Opening(
         lead.model[:200] * alone,
+        horizons.who_plans_farther(findings) or _NO_HORIZONS * (not alone),
+        next(iter(horizons.pictures(findings)), None),
         said,
         list(dict.fromkeys(cautions)),
         _title(lead),
         _IN_A_SOLUTION if lead.arm.free else _AT_A_FORK,
         _panels(peers),
         source + _caption([one for _, one in peers]),
+        caution(caveats_of([one for _, one in peers])),
     )
 
 

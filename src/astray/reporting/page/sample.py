@@ -9,11 +9,12 @@ import numpy as np
 
 from astray.analysis.findings import Finding
 from astray.errors import UsageError
-from astray.observations import OUTCOMES, Outcome, Solved
+from astray.observations import OUTCOMES, Outcome, Seen, Solved
 from astray.reading.files.outputs import Output
 from astray.runs.cases import Case, graded_case, saved_case
 from astray.runs.problems import not_intact, records_of
 from astray.runs.saved import trials_in
+from astray.trials.replies import Reply
 
 MOST = 500
 SEED = 0
@@ -39,19 +40,23 @@ def sample_of(runs: Sequence[Sequence[Finding]]) -> Sample:
     """The draws come from the counts, so only the lines of the drawn problems are parsed."""
     findings = [finding for run in runs for finding in run]
     draws = list(islice(_in_turn(_draws(place, one) for place, one in enumerate(findings)), MOST))
-    cases: dict[_Sampled, Case] = {}
+    cases: dict[_Sampled, list[Case]] = {}
     faults = []
     for folder in dict.fromkeys(findings[draw.place].folder for draw in draws):
         try:
             cases |= _read([draw for draw in draws if findings[draw.place].folder == folder], findings)
         except UsageError as error:
             faults.append(str(error))
-    return Sample([(draw.place, cases[draw]) for draw in draws if draw in cases], faults)
+    once = {
+        (draw.place, case.twins, case.condition): (draw.place, case)
+        for draw in draws
+        for case in cases.get(draw, ())
+    }
+    return Sample(list(once.values()), faults)
 
 
 def _draws(place: int, finding: Finding) -> Iterator[_Sampled]:
     panel = finding.panel
-    # One order for all cells, so that twins tend to be drawn together.
     order = np.random.default_rng(SEED).permutation(len(panel.problems))
 
     def of_kind(condition: str, distance: int, outcome: Outcome) -> Iterator[_Sampled]:
@@ -66,12 +71,21 @@ def _draws(place: int, finding: Finding) -> Iterator[_Sampled]:
     )
 
 
-def _read(draws: Sequence[_Sampled], findings: Sequence[Finding]) -> dict[_Sampled, Case]:
-    """The cases of one run."""
+def _read(draws: Sequence[_Sampled], findings: Sequence[Finding]) -> dict[_Sampled, list[Case]]:
+    """The cases of one run: for each draw its own, and then its twins'."""
     folder, manifest = findings[draws[0].place].folder, findings[draws[0].place].manifest
     units = {draw: (manifest.settings.arms.index(findings[draw.place].arm), draw.problem) for draw in draws}
     records = records_of(folder, manifest, set(units.values()))
     trials = trials_in(folder, manifest, records)
+    made: dict[tuple[object, ...], Case] = {}
+
+    def case_of(unit: tuple[int, int], reply: Reply, seen: Seen) -> Case:
+        if (record := records[unit].get((reply.id, reply.condition))) is None:
+            raise not_intact(folder)
+        if (key := (unit, reply.condition, _question(reply))) not in made:
+            made[key] = saved_case(manifest, record, reply, seen)
+        return made[key]
+
     cases = {}
     for draw, unit in units.items():
         replies = [
@@ -80,11 +94,16 @@ def _read(draws: Sequence[_Sampled], findings: Sequence[Finding]) -> dict[_Sampl
             if (seen.condition, seen.distance, seen.outcome) == draw.kind
         ]
         # A run that is still going may have answered a failed trial since it was counted.
-        for reply, seen in replies[draw.nth : draw.nth + 1]:
-            if (record := records[unit].get((reply.id, reply.condition))) is None:
-                raise not_intact(folder)
-            cases[draw] = saved_case(manifest, record, reply, seen)
+        for drawn, own in replies[draw.nth : draw.nth + 1]:
+            twins = [
+                one for one in trials[unit] if _question(one[0]) == _question(drawn) and one[0] is not drawn
+            ]
+            cases[draw] = [case_of(unit, *one) for one in [(drawn, own), *twins]]
     return cases
+
+
+def _question(reply: Reply) -> tuple[object, ...]:
+    return reply.id, reply.distance, reply.repeat
 
 
 def _in_turn(groups: Iterable[Iterable[T]]) -> Iterator[T]:

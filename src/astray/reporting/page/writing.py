@@ -1,52 +1,55 @@
 """`report.html`, one offline file under 10 MB, and its figures as files of their own."""
 
 import base64
-import io
-import warnings
+from collections import Counter
 from collections.abc import Sequence
-from functools import cache
+from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
 
-import matplotlib
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
-from matplotlib.figure import Figure
-
 from astray.analysis.published import CREDIT
 from astray.analysis.study import Analysis
 from astray.files import clear_stale, inside, replacing
-from astray.reporting.content import Picture, Section
+from astray.reporting.content import Section, Statement
 from astray.reporting.methods import methods_paragraph
+from astray.reporting.names import slug
 from astray.reporting.page.explorer import explorer_of
 from astray.reporting.page.opening import opening_of
 from astray.reporting.page.sample import Sample, sample_of
+from astray.reporting.rendering import files_of
 from astray.reporting.sections.quality import quality_sections
+from astray.reporting.templates import template
 from astray.runs.cases import cut
 
 PAGE = "report.html"
 # With the explorer's limit, these leave half a megabyte for the rest.
 MOST_IMAGE_BYTES = 4_500_000
 MOST_TEXT_BYTES = 2_500_000
+_SCRIPTS = ("elements", "downloads", "tree", "trial", "explorer")
 
 
 class Page(NamedTuple):
     analysis: Analysis
     sections: Sequence[Section]
+    next_step: Statement | None
     sample: Sample | None = None
     """The explorer's trials, if they are not to be drawn from run folders."""
 
 
 def write_page(page: Page, folder: Path) -> Path:
     analysis, findings = page.analysis, page.analysis.findings
-    sections = [*page.sections, *quality_sections(findings)]
+    sections = _named([*page.sections, *quality_sections(findings)])
     clear_stale(folder, PAGE)
     clear_stale(figures := inside(folder, "figures"))
-    images = _images([picture for one in _by_claim(sections) for picture in one.pictures], figures)
+    images = _images(_by_claim(sections), figures)
     shown = _fitting(sections)
-    html = _template("page.html.j2").render(
-        # Where there are checkpoints, their section is the opening.
-        opening=opening_of(findings) if findings and not analysis.series else None,
+    # Where there are checkpoints, their section is the opening.
+    opening = opening_of(findings) if findings and not analysis.series else None
+    html = template("page/page.html.j2").render(
+        opening=opening,
+        leading=opening.picture.name if opening and opening.picture else "",
+        next_step=page.next_step,
         title=_title(page.sections),
         sections=shown,
         left_out=len(sections) - len(shown),
@@ -54,18 +57,22 @@ def write_page(page: Page, folder: Path) -> Path:
         explorer=explorer_of(findings, page.sample or sample_of(analysis.runs)),
         methods=cut(methods_paragraph(analysis), 50_000) if findings else "",
         credit=CREDIT,
-        style=files(__package__).joinpath("page.css").read_text("utf-8"),
-        script=files(__package__).joinpath("explorer.js").read_text("utf-8"),
+        script="\n".join(
+            files(__package__).joinpath(f"scripts/{one}.js").read_text("utf-8") for one in _SCRIPTS
+        ),
     )
     with replacing(folder / PAGE) as file:
         file.write(html.encode(errors="replace"))
     return folder / PAGE
 
 
-@cache
-def _template(name: str) -> Template:
-    loader = PackageLoader(__package__, ".")
-    return Environment(loader=loader, autoescape=True, undefined=StrictUndefined).get_template(name)
+def _named(sections: Sequence[Section]) -> list[Section]:
+    """Each with a name that no other has."""
+    taken, named = Counter[str](), []
+    for section in sections:
+        taken[name := section.name or slug(section.title)] += 1
+        named.append(replace(section, name=name + f"--{taken[name]}" * (taken[name] > 1)))
+    return named
 
 
 def _title(sections: Sequence[Section]) -> str:
@@ -82,7 +89,7 @@ def _fitting(sections: Sequence[Section]) -> list[Section]:
     """The sections that the page has room for."""
     room, kept = MOST_TEXT_BYTES, set()
     for section in _by_claim(sections):
-        html = _template("section.html.j2").render(section=section, images={})
+        html = template("page/section.html.j2").render(section=section, images={}, leading="")
         # Its title stands in the list of contents too.
         size = len(html.encode(errors="replace")) + html.index("<dl>") * 4
         if size <= room:
@@ -91,11 +98,11 @@ def _fitting(sections: Sequence[Section]) -> list[Section]:
     return [section for section in sections if id(section) in kept]
 
 
-def _images(pictures: Sequence[Picture], folder: Path) -> dict[str, str]:
-    """Write each as PNG and PDF, and give in base 64 the PNGs that the page has room for."""
+def _images(sections: Sequence[Section], folder: Path) -> dict[str, str]:
+    """Write each picture as PNG and PDF, and give in base 64 the PNGs that the page has room for."""
     room, images = MOST_IMAGE_BYTES, {}
-    for picture in pictures:
-        rendered = render(picture.draw())
+    for picture, section in ((picture, one) for one in sections for picture in one.pictures):
+        rendered = files_of(picture, section)
         for suffix, content in rendered.items():
             with replacing(folder / f"{picture.name}.{suffix}") as file:
                 file.write(content)
@@ -103,14 +110,3 @@ def _images(pictures: Sequence[Picture], folder: Path) -> dict[str, str]:
             room -= len(image)
             images[picture.name] = image
     return images
-
-
-def render(figure: Figure) -> dict[str, bytes]:
-    png, pdf = io.BytesIO(), io.BytesIO()
-    # Publishers refuse Type 3 fonts; leaving the date out makes equal figures equal files.
-    with matplotlib.rc_context({"pdf.fonttype": 42}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")  # It would come for every figure.
-        figure.savefig(png, format="png", dpi=150)
-        figure.set_layout_engine("none")  # The layout is done, and doing it again is slow.
-        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-    return {"png": png.getvalue(), "pdf": pdf.getvalue()}

@@ -12,9 +12,12 @@ from astray.files import clear_stale, inside, replacing
 from astray.reporting.content import Section
 from astray.reporting.paper import latex
 from astray.reporting.paper.datafiles import write_csv, write_parquet
+from astray.reporting.rendering import files_of
+from astray.reporting.templates import template
 from astray.runs.folder import refuse_foreign
 
-DOCUMENT = "astray.tex"
+DOCUMENT, INDEX = "astray.tex", "index.html"
+_MOST_IN_A_COLUMN = 5
 _INPUT = re.compile(r"\\input\{((?:tables|figures)/[\w-]+)\.tex\}")
 
 
@@ -24,15 +27,28 @@ def check_folder(folder: Path) -> None:
 
 
 def write_paper(
-    sections: Sequence[Section], methods: str, observations: pd.DataFrame, figures: Path, folder: Path
+    joint: Sequence[Section],
+    sections: Sequence[Section],
+    methods: str,
+    observations: pd.DataFrame,
+    figures: Path,
+    folder: Path,
 ) -> None:
     """Write the export to `folder`. `figures` is the folder of the report's PDFs."""
     check_folder(folder)
-    pages = [{"methods.tex": latex.prose(methods) + "\n"}, *_floats(sections)]
+    single = list(_floats(sections))
+    pages = [_joint_floats(joint), {"methods.tex": latex.prose(methods) + "\n"}, *single]
     # The document lands first: it marks the folder as an export, even one that was interrupted.
     texts = {DOCUMENT: latex.document([list(page) for page in pages if page]), "methods.txt": methods + "\n"}
     texts |= {name: text for page in pages for name, text in page.items()}
-    files = {name: text.encode() for name, text in texts.items()} | _pdfs(sections, figures)
+    index = template("paper/index.html.j2").render(joint=joint, single=zip(sections, single, strict=True))
+    files = {name: text.encode(errors="replace") for name, text in (texts | {INDEX: index}).items()}
+    files |= _pdfs(sections, figures) | {
+        f"figures/{picture.name}.{suffix}": content
+        for section in joint
+        for picture in section.pictures
+        for suffix, content in files_of(picture, section).items()
+    }
     for part in (folder, inside(folder, "figures"), inside(folder, "tables")):
         clear_stale(part)
     _remove_earlier(folder)
@@ -41,6 +57,19 @@ def write_paper(
             file.write(content)
     write_csv(observations, folder / "observations.csv")
     write_parquet(observations, folder / "observations.parquet")
+
+
+def _joint_floats(sections: Sequence[Section]) -> dict[str, str]:
+    """All but the narrow figures span both columns of a page that has two."""
+    files = {}
+    for one in sections:
+        for table in one.tables:
+            wide = len(table.header) > _MOST_IN_A_COLUMN
+            files[f"tables/{one.name}.tex"] = latex.table_float(table, one, one.name, wide=wide)
+        for picture in one.pictures:
+            wide = picture.name == one.name
+            files[f"figures/{picture.name}.tex"] = latex.figure_float(picture, one, wide=wide, stretch=False)
+    return files
 
 
 def _floats(sections: Sequence[Section]) -> Iterator[dict[str, str]]:
@@ -74,7 +103,7 @@ def _remove_earlier(folder: Path) -> None:
     try:
         listed = (folder / DOCUMENT).read_text("utf-8", "replace") if (folder / DOCUMENT).exists() else ""
         for name in _INPUT.findall(listed):
-            for suffix in ("tex", "pdf") if name.startswith("figures") else ("tex",):
+            for suffix in ("tex", "pdf", "png") if name.startswith("figures") else ("tex",):
                 (folder / f"{name}.{suffix}").unlink(missing_ok=True)
     except OSError as error:
         raise AstrayError(

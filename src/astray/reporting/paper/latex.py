@@ -2,11 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
 
 from astray.reporting.content import Picture, Section, Table
 
 ROWS_A_PAGE = 40
+_FITTED = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}"
 _COMMANDS = {
     "\\": "textbackslash",
     "~": "textasciitilde",
@@ -74,22 +76,26 @@ def _character(sign: str) -> str:
     return f"<U+{ord(sign):04X}>".translate(str.maketrans(_SIGNS))
 
 
-def table_float(table: Table, section: Section, name: str) -> str:
+def table_float(table: Table, section: Section, name: str, *, wide: bool = False) -> str:
     """One float, or several if the rows are too many for a page. A wide table shrinks to the line."""
     captions = [
         _caption(f"{table.heading}. {_source(section)} {table.note}", f"tab:{name}"),
         _caption(f"{table.heading}, continued."),
     ]
     return "".join(
-        _float("table", [*captions[start > 0], *_tabular(table.header, table.rows[start:][:ROWS_A_PAGE])])
+        _float("table" + "*" * wide, [*captions[start > 0], *_tabular(table, start)])
         for start in range(0, max(len(table.rows), 1), ROWS_A_PAGE)
     )
 
 
-def figure_float(picture: Picture, section: Section) -> str:
-    size = r"width=\linewidth,height=0.7\textheight,keepaspectratio"
+def figure_float(picture: Picture, section: Section, *, wide: bool = False, stretch: bool = True) -> str:
+    """Without `stretch`, it keeps the size in which it was drawn, unless the line is narrower."""
     caption = _caption(f"{picture.caption} {_source(section)}", f"fig:{picture.name}")
-    return _float("figure", [rf"\includegraphics[{size}]{{figures/{picture.name}.pdf}}", *caption])
+    file = f"{{figures/{picture.name}.pdf}}"
+    stretched = rf"\includegraphics[width=\linewidth,height=0.7\textheight,keepaspectratio]{file}"
+    return _float(
+        "figure" + "*" * wide, [stretched if stretch else rf"{_FITTED}{{\includegraphics{file}}}", *caption]
+    )
 
 
 def document(pages: Sequence[Sequence[str]]) -> str:
@@ -107,7 +113,8 @@ def document(pages: Sequence[Sequence[str]]) -> str:
 
 def _source(section: Section) -> str:
     """The section's title and caveats for a caption, so that a table or figure can stand alone."""
-    return f"({'; '.join(filter(None, [section.title, section.subtitle.rstrip('.'), *section.caveats]))}.)"
+    words = "; ".join(filter(None, [section.title, section.subtitle.rstrip("."), *section.caveats]))
+    return f"({words}.)" if section.title else section.caution
 
 
 def _caption(words: str, label: str = "") -> list[str]:
@@ -118,21 +125,39 @@ def _float(kind: str, lines: Sequence[str]) -> str:
     return "\n".join([rf"\begin{{{kind}}}[htbp]", r"\centering", *lines, rf"\end{{{kind}}}", ""])
 
 
-def _tabular(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
+def _tabular(table: Table, start: int) -> list[str]:
     return [
         r"\smallskip",
-        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-        rf"\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}",
+        f"{_FITTED}{{%",
+        rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}",
         r"\toprule",
-        _row(header),
+        *_groups(table.groups),
+        _row(map(escape, table.header)),
         r"\midrule",
-        *map(_row, rows),
+        *(_row(_cells(table, row)) for row in range(len(table.rows))[start:][:ROWS_A_PAGE]),
         r"\bottomrule",
         r"\end{tabular}}",
     ]
 
 
-def _row(cells: Sequence[str]) -> str:
-    line = " & ".join(map(escape, cells))
+def _groups(groups: Sequence[tuple[str, int]]) -> list[str]:
+    ends = accumulate(span for _, span in groups)
+    rules = (
+        rf"\cmidrule(lr){{{end - span + 1}-{end}}}"
+        for (name, span), end in zip(groups, ends, strict=True)
+        if name
+    )
+    headings = (rf"\multicolumn{{{span}}}{{c}}{{{escape(name)}}}" for name, span in groups)
+    return [_row(headings), "".join(rules)] if groups else []
+
+
+def _cells(table: Table, row: int) -> Iterator[str]:
+    for column, text in enumerate(map(escape, table.rows[row])):
+        style = r"\bfseries" if (row, column) in table.bold else r"\scriptsize" if row in table.minor else ""
+        yield f"{{{style} {text}}}" if style else text
+
+
+def _row(cells: Iterable[str]) -> str:
+    line = " & ".join(cells)
     # At the start of a row, these would be read as options of the line break or rule before it.
     return "{}" * line.startswith(("[", "*")) + line + r" \\"

@@ -6,6 +6,8 @@ from astray.analysis.findings import Finding
 from astray.analysis.study import Analysis
 from astray.reporting.caveats import caveats_of
 from astray.reporting.content import Section
+from astray.reporting.names import RunNames, slug
+from astray.reporting.next_steps import next_step
 from astray.reporting.sections import thinking
 from astray.reporting.sections.checkpoints import across_checkpoints, in_full
 from astray.reporting.sections.compared import compared
@@ -35,6 +37,9 @@ def _section(finding: Finding, analysis: Analysis, name: str) -> Section:
         del facts["rewards"]
     if arm.data:
         facts["data"] = arm.data.name
+    peers = [
+        one for one in analysis.findings if (one.arm.experiment, one.model) == (arm.experiment, finding.model)
+    ]
     return Section(
         topic=arm.experiment,
         model=finding.model,
@@ -50,4 +55,6 @@ def _section(finding: Finding, analysis: Analysis, name: str) -> Section:
         | manifest.details
         | manifest.versions,
         caveats=caveats_of([finding]),
+        name=slug(f"{arm.experiment} {RunNames(peers).row(finding, 'experiment', 'rewards')}"),
+        next_step=next_step([finding], analysis, [str(finding.folder)]),
     )

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import partial
 
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from astray.analysis.comparisons import Comparison
@@ -12,10 +11,10 @@ from astray.analysis.study import Analysis
 from astray.reporting import colours
 from astray.reporting.caveats import caveats_of
 from astray.reporting.content import MISSING, Picture, Section, Statement, Table, interval, p_value
+from astray.reporting.joint import horizons
 from astray.reporting.names import RunNames, short
-from astray.reporting.plotting import new_figure
+from astray.reporting.plotting import label_rows, new_figure
 from astray.reporting.sections import efforts
-from astray.reporting.sections.horizon_figures import log_distances, mark_of
 from astray.reporting.sections.horizon_words import flag, headline
 from astray.stats import verdicts
 from astray.task.remedies import NO_REMEDY
@@ -59,12 +58,7 @@ def compared(analysis: Analysis) -> list[Section]:
         for name, group in (("remedies", remedies), ("comparison", others))
         if group
     ]
-    if len(measured := [finding for finding in findings if finding.horizon]) > 1:
-        caption = "Each fitted horizon with its interval. An arrowhead marks a bound, and grey is off task or unclear."
-        pictures[:0] = [
-            Picture("horizons", caption, partial(_horizons, measured, names)),
-            *efforts.pictures(findings),
-        ]
+    pictures[:0] = [*horizons.pictures(findings), *efforts.pictures(findings)]
     subtitle = f"{len(findings)} sets of results, each in full above"
     tables = [table for table in tables if table.rows]
     return [
@@ -145,30 +139,6 @@ def _forest(comparisons: Sequence[Comparison], names: RunNames) -> Figure:
             axes.plot(one.overall.value, place, "o", color=colours.BLUE)
     pairs = [(names.of(one.finding), names.against(one)) for one in comparisons]
     every = [name for pair in pairs for name in pair]
-    _label_rows(axes, [f"{short(one, 70, every)}\nagainst {short(other, 62, every)}" for one, other in pairs])
+    label_rows(axes, [f"{short(one, 70, every)}\nagainst {short(other, 62, every)}" for one, other in pairs])
     axes.axvline(0, color=colours.GUIDE, linestyle=":", linewidth=1)
     return figure
-
-
-def _horizons(findings: Sequence[Finding], names: RunNames) -> Figure:
-    figure = new_figure(10, 1.1 + 0.35 * len(findings))
-    axes = figure.add_subplot(xlabel="Planning horizon (steps)")
-    for place, horizon in enumerate(finding.horizon for finding in findings):
-        if horizon and (mark := mark_of(horizon)):
-            colour = colours.BLUE if mark.sound else "#999999"
-            axes.hlines(place, *mark.span, color=colour)
-            axes.plot(mark.place, place, mark.shape, color=colour, markersize=8)
-        else:
-            axes.text(1, place, "no clear horizon", color=colours.GREY, fontsize=9, va="center")
-    log_distances(
-        axes, 1, max(one.horizon.fitted.high or one.horizon.farthest for one in findings if one.horizon)
-    )
-    every = [names.of(finding) + flag(finding) for finding in findings]
-    _label_rows(axes, [short(name, 70, every) for name in every])
-    return figure
-
-
-def _label_rows(axes: Axes, labels: Sequence[str]) -> None:
-    axes.set_yticks(range(len(labels)), labels, parse_math=False, fontsize=9)
-    axes.set_ylim(len(labels) - 0.4, -0.6)
-    axes.spines[["top", "right"]].set_visible(False)

@@ -17,7 +17,6 @@ from astray.task.heuristics import BASE
 
 _EFFORT, _DEFAULT = "reasoning_effort", "default"
 _ORDER = ("none", "minimal", "low", "medium", "on", "high", "xhigh", "max", _DEFAULT)
-_COLOURS = (colours.BLUE, colours.VERMILION, colours.GREEN, colours.ORANGE, colours.PURPLE, colours.SKY)
 _CAPTION = (
     "Each fitted horizon with its interval, against the reasoning effort and against the mean thinking tokens in "
     "the trials that it rests on. A search asks near the horizon, so a farther one has longer problems too. An "
@@ -56,7 +55,7 @@ def _figure(series: dict[str, list[Finding]]) -> Figure:
     figure = new_figure(10, 4.4)
     left = figure.add_subplot(1, 2, 1, xlabel="Reasoning effort", ylabel="Planning horizon (steps)")
     right = figure.add_subplot(1, 2, 2, xlabel="Mean thinking tokens a trial", sharey=left)
-    for (name, own), colour in zip(series.items(), itertools.cycle(_COLOURS)):
+    for (name, own), colour in zip(series.items(), itertools.cycle(colours.SERIES)):
         own = sorted(own, key=lambda one: efforts.index(_effort(one)))
         places = [efforts.index(_effort(one)) for one in own]
         for axes, xs in ((left, places), (right, list(map(mean_tokens, own)))):

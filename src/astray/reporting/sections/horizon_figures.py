@@ -1,5 +1,6 @@
 """The figures of the horizon, and of each cue's pull."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -12,9 +13,9 @@ from astray.analysis.findings import Finding
 from astray.reporting import colours
 from astray.reporting.content import Picture
 from astray.reporting.names import short, title_of
-from astray.reporting.plotting import add_legend, at_least_to, draw_curves, new_figure
+from astray.reporting.plotting import DISTANCE, add_legend, at_least_to, draw_curves, new_figure
 from astray.reporting.sections.horizon_words import headline
-from astray.stats.estimates import proportion
+from astray.stats.estimates import Estimate, proportion
 from astray.stats.horizons import Horizon
 from astray.stats.verdicts import LOG_ODDS_MARGIN, MARGIN
 from astray.task.heuristics import BASE
@@ -65,9 +66,25 @@ def neighbours(distances: list[int], most: int) -> list[list[int]]:
     return [np.array(distances)[places == place].tolist() for place in np.unique(places)]
 
 
+class Point(NamedTuple):
+    distance: float
+    share: Estimate
+    off_task: bool
+
+
+def points_of(horizon: Horizon) -> Iterator[Point]:
+    """Success with no cue, at each distance or group of neighbours."""
+    panel = horizon.panel
+    for group in neighbours(panel.distances, MOST_POINTS):
+        parts = np.array([panel.parts("success", BASE, distance) for distance in group])
+        if share := proportion(*parts.sum(0)):
+            place = float(np.exp(np.average(np.log(group), weights=parts[:, 1].sum(1))))
+            yield Point(place, share, all(panel.off_task(BASE, distance) for distance in group))
+
+
 def log_distances(axes: Axes, low: float, high: float) -> None:
     """A logarithmic horizontal axis with plain numbers."""
-    every = range(1, 9) if high <= 8 else (1, 2, 3, 5, 10, 20, 50, 100, 200, 500)
+    every = range(1, 9) if high <= 8 else (1, 2, 3, 5, 10, 20, 50) if high <= 50 else (1, 3, 10, 30, 100, 300)
     axes.set_xscale("log")
     axes.xaxis.set_minor_locator(NullLocator())
     axes.set_xticks(
@@ -79,15 +96,11 @@ def log_distances(axes: Axes, low: float, high: float) -> None:
 def _success(finding: Finding, horizon: Horizon) -> Figure:
     figure, panel, scored = new_figure(10, 4.4), horizon.panel, any(horizon.contrasts.values())
     axes = figure.add_subplot(1, 1 + scored, 1, ylim=(0, 1.03), ylabel="Success at the fork")
-    for group in neighbours(panel.distances, MOST_POINTS):
-        parts = np.array([panel.parts("success", BASE, distance) for distance in group])
-        if share := proportion(*parts.sum(0)):
-            place = np.exp(np.average(np.log(group), weights=parts[:, 1].sum(1)))
-            face = "white" if all(panel.off_task(BASE, distance) for distance in group) else colours.GREY
-            axes.vlines(place, share.low, share.high, color=colours.GREY, alpha=0.55)
-            axes.plot(place, share.value, "o", color=colours.GREY, markerfacecolor=face)
+    for place, share, off_task in points_of(horizon):
+        axes.vlines(place, share.low, share.high, color=colours.GREY, alpha=0.55)
+        axes.plot(place, share.value, "o", color=colours.GREY, markerfacecolor="white" if off_task else None)
     value, low, high = horizon.fitted
-    if (value or low) and not horizon.off_task:
+    if horizon.has_curve:
         line = np.geomspace(panel.distances[0], horizon.farthest, 100)
         axes.plot(line, horizon.curve.success(line), color=colours.BLUE, label="fitted curve")
         if value and horizon.clear:
@@ -98,7 +111,7 @@ def _success(finding: Finding, horizon: Horizon) -> Figure:
         axes.axhline(level, color=colours.GUIDE, linestyle=style, linewidth=1, zorder=0)
     log_distances(axes, panel.distances[0], horizon.farthest)
     axes.invert_xaxis()
-    axes.set_xlabel("Distance to the goal (steps left)")
+    axes.set_xlabel(DISTANCE)
     title = f"{short(finding.model)}, n = {len(panel.problems)}\nHorizon: {headline(finding)}"
     # Wrapping measures text between dollar signs as mathematics, whatever `parse_math` says.
     axes.set_title(title.replace("$", r"\$"), fontsize=11, wrap=True)

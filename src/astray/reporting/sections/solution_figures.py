@@ -10,7 +10,7 @@ from astray.analysis import published
 from astray.analysis.findings import Finding
 from astray.reporting import colours
 from astray.reporting.content import Picture
-from astray.reporting.names import title_of
+from astray.reporting.names import short, title_of
 from astray.reporting.plotting import add_legend, draw_curves, new_figure
 from astray.reporting.sections.fork_figures import curves_of
 from astray.reporting.sections.solutions import PUBLISHED_NOTE, TITLES
@@ -86,7 +86,10 @@ def _rates(finding: Finding, measures: Sequence[str]) -> Figure:
         name, theirs = published.table(finding.arm.experiment, measure) or ("", {})
         axes = figure.add_subplot(1, len(measures), place)
         draw_shares(
-            axes, finding.arm.conditions, {"this run": [cell[measure] for cell in finding.cells]}, theirs
+            axes,
+            finding.arm.conditions,
+            {short(finding.model): [cell[measure] for cell in finding.cells]},
+            theirs,
         )
         axes.set_title(TITLES[measure] + (f" ({name})" if name else ""), fontsize=10, pad=10)
     add_legend(figure, figure.axes[0])

@@ -8,6 +8,7 @@ from astray.analysis.study import Analysis
 from astray.observations import LOST
 from astray.reporting.caveats import about_the_sample
 from astray.reporting.content import MISSING, Statement, Table, as_published, counted, interval, p_value
+from astray.reporting.names import short
 from astray.reporting.sections import thinking
 from astray.reporting.sections.fork_tables import counts_table, rate, sets_table
 from astray.reporting.sections.fork_words import MEANINGS, limits, settling
@@ -98,7 +99,7 @@ def tables(finding: Finding) -> list[Table]:
 def _beside_the_paper(finding: Finding, measure: str) -> Table:
     conditions = finding.arm.conditions
     name, theirs = published.table(finding.arm.experiment, measure) or ("", {})
-    rows = [["this run", *(rate(cell[measure]) for cell in finding.cells)]]
+    rows = [[short(finding.model), *(rate(cell[measure]) for cell in finding.cells)]]
     rows += [
         [
             f"{model} (published)",

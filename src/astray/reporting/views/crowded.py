@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -18,6 +19,12 @@ _CROWDED = (
     "The paper's Figures 4 and 5: how often each kind of premise was picked, with one cued and eight plain "
     "distractors at each fork. In base, “cued” is the distractor that takes the cue in the twins."
 )
+_KINDS = {
+    "right": colours.BLUE,
+    "cued distractor": colours.VERMILION,
+    "plain distractor": "#F0C27B",
+    "other or none": "#DDDDDD",
+}
 
 
 class CrowdedView(StepwiseView):
@@ -44,30 +51,27 @@ class CrowdedView(StepwiseView):
 
 
 def _crowded(finding: Finding) -> Figure:
-    figure = new_figure(10, 4)
+    figure, conditions = new_figure(10, 4), finding.panel.conditions
     figure.suptitle(title_of(finding), parse_math=False, fontsize=11)
     figure.supylabel("Picks", fontsize=10)
-    panel = finding.panel
-    kinds = {
-        "right": colours.BLUE,
-        "cued distractor": colours.VERMILION,
-        "plain distractor": "#F0C27B",
-        "other or none": "#DDDDDD",
-    }
-    for place, condition in enumerate(panel.conditions, 1):
-        axes = figure.add_subplot(1, len(panel.conditions), place, xlabel="Distance")
-        cells = [cell for cell in finding.cells if cell.condition == condition]
-        right, wrong, cued = (
-            np.array([panel.column(name, condition, cell.distance).sum() for cell in cells])
-            for name in ("right", "distractor", "cued_share")
-        )
-        heights = np.array([right, cued, wrong - cued, np.array([cell.n for cell in cells]) - right - wrong])
-        for (kind, colour), height, top in zip(kinds.items(), heights, heights.cumsum(axis=0), strict=True):
-            axes.bar(
-                [str(cell.distance) for cell in cells], height, bottom=top - height, color=colour, label=kind
-            )
+    for place, condition in enumerate(conditions, 1):
+        axes = figure.add_subplot(1, len(conditions), place, xlabel="Distance")
+        draw_picks(axes, finding, condition)
         axes.set_title(condition, fontsize=10, parse_math=False)
-        axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
-        axes.spines[["top", "right"]].set_visible(False)
     add_legend(figure, figure.axes[0])
     return figure
+
+
+def draw_picks(axes: Axes, finding: Finding, condition: str) -> None:
+    cells = [cell for cell in finding.cells if cell.condition == condition]
+    right, wrong, cued = (
+        np.array([finding.panel.column(name, condition, cell.distance).sum() for cell in cells])
+        for name in ("right", "distractor", "cued_share")
+    )
+    heights = np.array([right, cued, wrong - cued, np.array([cell.n for cell in cells]) - right - wrong])
+    for (kind, colour), height, top in zip(_KINDS.items(), heights, heights.cumsum(axis=0), strict=True):
+        axes.bar(
+            [str(cell.distance) for cell in cells], height, bottom=top - height, color=colour, label=kind
+        )
+    axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    axes.spines[["top", "right"]].set_visible(False)

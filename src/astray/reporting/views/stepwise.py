@@ -12,11 +12,13 @@ from astray.reporting.plotting import add_legend, draw_curves, new_figure
 from astray.reporting.sections.fork_figures import curves_of
 from astray.reporting.views.base import ForkView
 
+ABOUT_THE_PUBLISHED = (
+    f"restate the counts of {CREDIT}. Those models wrote the whole step, under other worked examples. Their base "
+    "curves are the authors' unpublished “neutral” counts, which we read as no cue."
+)
 _FIGURE_3 = (
     "The paper's Figure 3: among picks at the fork, the share that took the distractor, with 95% intervals. The "
-    f"dotted line is chance. The small panels restate the counts of {CREDIT}. Those models wrote the whole step, "
-    "under other worked examples. Their base curves are the authors' unpublished “neutral” counts, which we read "
-    "as no cue."
+    f"dotted line is chance. The small panels {ABOUT_THE_PUBLISHED}"
 )
 
 

@@ -1,0 +1,37 @@
+"""Where in a reply the wrong turn is: the line with which the reader first sees it."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+
+from astray.reading.solutions import read_next, read_solution
+from astray.task.problem import Problem
+from astray.task.words import WordProblem
+
+
+def line_of_wrong_turn(reply: str, problem: Problem | WordProblem) -> int | None:
+    """In a whole solution, from 0."""
+
+    def turn(start: str) -> object:
+        reading = read_solution(start, "stop", problem)
+        return (
+            reading.distracted if reading.wrong_turn is None else [reading.steps[reading.wrong_turn].premise]
+        )
+
+    return _line_that_shows(reply, turn)
+
+
+def line_of_pick(reply: str, problem: Problem, history: Sequence[int], *, skip_repeats: bool) -> int | None:
+    def pick(start: str) -> object:
+        step = read_next(start, "stop", problem, history, skip_repeats=skip_repeats)
+        return step.status == "ok" and step
+
+    return _line_that_shows(reply, pick)
+
+
+def _line_that_shows(reply: str, read: Callable[[str], object]) -> int | None:
+    lines, whole = reply.split("\n"), read(reply)
+    if not whole:
+        return None
+    return bisect_left(
+        range(len(lines) - 1), True, key=lambda at: read("\n".join(lines[: at + 1]) + "\n") == whole
+    )

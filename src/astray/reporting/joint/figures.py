@@ -1,0 +1,78 @@
+"""The paper's Figures 3, 4 and 5, with a panel for each model."""
+
+import math
+import textwrap
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from astray.analysis.findings import Finding
+from astray.analysis.published import figure_3
+from astray.reporting.caveats import caveats_of, off_task
+from astray.reporting.content import Section
+from astray.reporting.joint.sizes import COLUMN, in_both_sizes
+from astray.reporting.names import rows_of
+from astray.reporting.plotting import DISTANCE, Curves, add_legend, draw_curves, new_figure, styles_of
+from astray.reporting.sections.fork_figures import RATIO, curves_of
+from astray.reporting.views.crowded import draw_picks
+from astray.reporting.views.stepwise import ABOUT_THE_PUBLISHED
+
+Panels = Mapping[str, Callable[[Axes], None]]
+"""By title."""
+
+
+def sections(findings: Sequence[Finding], *, published: bool) -> list[Section]:
+    made = []
+    if own := [one for one in findings if one.arm.experiment == "stepwise"]:
+        curves = {title: curves_of(one.cells, "ratio") for title, one in _titled(own).items()}
+        curves |= {f"{model} (published)\nn = 300": its for model, its in figure_3().items() if published}
+        styles = styles_of([condition for its in curves.values() for condition in its])
+        panels = {title: partial(_ratios, curves=its, styles=styles) for title, its in curves.items()}
+        caption = RATIO + f" The published panels {ABOUT_THE_PUBLISHED}" * published
+        made.append(_section(3, caption, own, partial(_grid, panels, "Ratio of distractor picks")))
+    for number, cue in ((4, "overlap"), (5, "position")):
+        if own := [one for one in findings if one.arm.experiment == "crowded" and cue in one.arm.conditions]:
+            bars = {
+                title: partial(draw_picks, finding=one, condition=cue) for title, one in _titled(own).items()
+            }
+            caption = f"How often each kind of premise was picked, with one {cue} and eight plain distractors a fork."
+            made.append(_section(number, caption, own, partial(_grid, bars, "Picks")))
+    return made
+
+
+def _section(
+    number: int, caption: str, findings: Sequence[Finding], draw: Callable[[float], Figure]
+) -> Section:
+    pictures = in_both_sizes(
+        name := f"figure-{number}", f"{caption} After the paper's Figure {number}.", draw
+    )
+    return Section("", "", [], pictures, caveats=caveats_of(findings), name=name)
+
+
+def _titled(findings: Sequence[Finding]) -> dict[str, Finding]:
+    return {
+        f"{textwrap.fill(name, 22)}\nn = {one.problems:,}{', off task' * off_task(one)}": one
+        for name, [one, *_] in rows_of(findings).items()
+    }
+
+
+def _ratios(axes: Axes, curves: Curves, styles: Mapping[str, tuple[str, str]]) -> None:
+    draw_curves(axes, curves, title="", level=0.5, small=True, styles=styles)
+    axes.set_ylim(0, 1)
+
+
+def _grid(panels: Panels, measure: str, width: float) -> Figure:
+    rows = math.ceil(len(panels) / (2 if width == COLUMN else 4))
+    columns = math.ceil(len(panels) / rows)
+    lines = max(title.count("\n") for title in panels)
+    figure = new_figure(width, 0.75 + rows * (1.45 + 0.13 * lines))
+    for place, (title, draw) in enumerate(panels.items()):
+        axes = figure.add_subplot(rows, columns, place + 1)
+        draw(axes)
+        axes.set_title(title, parse_math=False)
+        axes.set_xlabel((DISTANCE if columns == 1 else "Steps left") * (place + columns >= len(panels)))
+        axes.set_ylabel(measure * (place % columns == 0))
+    add_legend(figure, *figure.axes)
+    return figure

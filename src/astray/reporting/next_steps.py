@@ -1,0 +1,80 @@
+"""What to do next, given a result."""
+
+import shlex
+from collections.abc import Sequence
+from typing import Any
+
+from astray.analysis.findings import Finding
+from astray.analysis.study import Analysis
+from astray.config.run import FARTHEST, SIZE
+from astray.experiments.measure import MeasureExperiment
+from astray.reporting.caveats import off_task
+from astray.reporting.commands import command_for
+from astray.reporting.content import Statement
+from astray.reporting.sections import horizon_words
+
+Step = tuple[str, str]
+"""Words, and perhaps a command."""
+
+
+def next_step(findings: Sequence[Finding], analysis: Analysis, folders: Sequence[str]) -> Statement:
+    """What keeps any result from standing comes first, and then what would add to a single one."""
+    steps = [*map(_to_mend, findings)]
+    if all(one.spec.startswith("ref:") for one in findings):
+        steps.append(("measure your own model:", "astray measure --model hf:ID-or-folder"))
+    if len(findings) == 1:
+        steps.append(_to_add(findings[0], analysis))
+    export = "write the tables and figures:", shlex.join(["astray", "export", *folders])
+    words, command = next(filter(None, steps), export)
+    return Statement("Next", words, command=command)
+
+
+def _to_the_fork(finding: Finding) -> Step:
+    words = "see its replies in the report's explorer. More problems will not bring it to the fork"
+    if finding.arm.shots == "none":
+        return f"{words}, but worked examples may:", command_for(finding, grows=False, shots=None)
+    return f"{words}, but a larger or instruction-tuned model may.", ""
+
+
+def _to_mend(finding: Finding) -> Step | None:
+    horizon, stopping, ending = finding.horizon, finding.arm.stopping, horizon_words.ending_of(finding)
+    if finding.manifest.shard:
+        return "join all shards:", "astray merge SHARD_FOLDER... --out DIR"
+    if ending == "budget":
+        return "run the same command with a higher --max-cost.", ""
+    if ending == "window":
+        return "give the model a larger window, or use --shots none, and choose a new --out.", ""
+    if finding.unfinished:
+        return finding.manifest.way_to_finish, ""
+    if not horizon or finding.manifest.harness:
+        return None
+    if horizon.cut_off:
+        more = 8 * (finding.arm.max_tokens or 1024)
+        return "leave more room:", command_for(finding, grows=False, max_tokens=more)
+    if ending == "max-distance" and stopping.farthest < FARTHEST:
+        return "search farther:", command_for(finding, max_distance=None)
+    if horizon.at_least and not ending:
+        sweep: dict[str, Any] = dict.fromkeys(["n", "distances", "cue_on", "max_distance", "conditions"])
+        return "search farther:", command_for(finding, grows=False, start=[MeasureExperiment.name], **sweep)
+    return None
+
+
+def _to_add(finding: Finding, analysis: Analysis) -> Step | None:
+    horizon, adaptive = finding.horizon, finding.arm.design.adaptive
+    if finding.manifest.harness:
+        return None
+    if finding.graded:
+        return "read single replies in the report's explorer.", ""
+    if off_task(finding):
+        return _to_the_fork(finding)
+    if adaptive and not finding.trends:
+        return "test the cues:", command_for(finding, conditions=None)
+    if (
+        horizon
+        and not adaptive
+        and any(not one.pull and one.condition != "negative" for one in finding.trends)
+    ):
+        return "tell pull from disruption:", command_for(finding, cue_on="wrong,right")
+    if sizes := [size for trend in finding.trends if (size := analysis.size_needed(finding, trend))]:
+        return "settle what is open:", command_for(finding, n=min(max(sizes), SIZE.high))
+    return None

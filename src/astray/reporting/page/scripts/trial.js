@@ -1,0 +1,88 @@
+// One trial in words: its outcome, prompt, reply and premises.
+
+const { outcomes, preambles, cases } = JSON.parse(byId("data").textContent);
+
+const distanceName = (distance) => (distance ? `distance ${distance}` : "whole solution");
+const block = (id, ...words) => html("pre", { id, tabindex: 0 }, words);
+const titled = (title, id, ...words) => [html("h4", {}, title), block(id, ...words)];
+
+function roleOf(node, trial) {
+  if (node.forced) return node.stood ? "given; the model stood here" : "given";
+  if (node.next) return "right next step";
+  if (node.role === "solution" && node.subject) return trial.distance ? "later on the path" : "right path";
+  return node.role === "distractor" ? "distractor" : "";
+}
+
+/** What a pick did that was neither right nor a distractor. */
+function elsewhere(trial, nodes) {
+  if (trial.outcome !== "other" || !trial.distance) return "";
+  const pick = nodes.find((node) => node.steps.length);
+  if (!pick) return "no premise of the problem";
+  return pick.forced ? "repeats a given step" : pick.role === "solution" ? "skips ahead" : "away from the fork";
+}
+
+function premiseTable(trial, nodes) {
+  const scored = trial.chances.length > 0;
+  const rows = nodes.map((node) => {
+    const taken = trial.distance ? "picked" : `model's step ${node.steps.slice(0, 9).join(", ")}`;
+    const marks = [roleOf(node, trial), node.steps.length && taken].filter(Boolean).join(", ");
+    const cells = [node.text, marks, ...(scored ? [node.chance] : [])];
+    return html("tr", node.steps.length ? { class: "taken" } : {}, cells.map((cell) => html("td", {}, cell)));
+  });
+  const header = ["premise", "role", ...(scored ? ["probability"] : [])];
+  const head = html("thead", {}, html("tr", {}, header.map((name) => html("th", { scope: "col" }, name))));
+  return html("div", { class: "scroll", tabindex: 0 }, html("table", {}, head, html("tbody", {}, rows)));
+}
+
+function premiseTables(trial, nodes) {
+  const stated = nodes.filter((node) => node.text);
+  if (stated.length <= MOST_UNFOLDED) return stated.length ? [premiseTable(trial, stated)] : [];
+  const all = html("details", {}, html("summary", {}, `All ${stated.length} premises`), premiseTable(trial, stated));
+  return [premiseTable(trial, stated.filter((node) => node.notable)), all];
+}
+
+function reply(trial, name, words) {
+  if (name !== "Reply" || trial.wrong_line === null) return titled(name, name.toLowerCase(), words);
+  const lines = words.split(/(?<=\n)/);
+  const [before, after] = [lines.slice(0, trial.wrong_line), lines.slice(trial.wrong_line + 1)];
+  const marked = html("mark", {}, lines[trial.wrong_line]);
+  return titled("Reply, with the line of the wrong turn marked", "reply", before.join(""), marked, after.join(""));
+}
+
+function exchange(trial) {
+  const preamble = preambles[trial.preamble];
+  const opening = html("summary", {}, "It opens with the instruction and worked examples");
+  const outside = Math.max(0, 1 - trial.chances.reduce((sum, chance) => sum + chance, 0));
+  const scored =
+    "The model wrote no step. Each premise's subject and verb were scored as the next words, " +
+    `and the most probable is its pick. ${percent(outside)} of the probability is on no premise` +
+    (trial.bounded.length ? ", or up to one point more." : ".");
+  return html(
+    "div",
+    {},
+    html("h4", {}, preamble ? "Prompt, before any chat template" : "Problem, as the file gives it"),
+    preamble && html("details", {}, opening, block("preamble", preamble)),
+    block("user", trial.user),
+    trial.prefill && titled("Forced start of the reply", "prefill", trial.prefill),
+    ...Object.entries(trial.texts).map(([name, words]) => reply(trial, name, words)),
+    trial.chances.length && html("p", { class: "quiet" }, scored),
+  );
+}
+
+function view(trial) {
+  const nodes = nodesOf(trial);
+  const invented = trial.taken.flatMap((premise, step) => (premise === null ? [step] : [])).slice(0, 9);
+  const facts = [trial.results, trial.id, trial.condition, distanceName(trial.distance)];
+  facts.push(...trial.facts.map((fact) => fact.join(": ")), invented.length && `invented a premise in step ${invented.join(", ")}`);
+  const drawn = nodes.some((one) => one.subject)
+    ? html("div", {}, key(trial), html("div", { class: "scroll", tabindex: 0 }, tree(nodes)))
+    : html("p", { class: "quiet" }, "This word problem has no known graph.");
+  const outcome = [trial.outcome, elsewhere(trial, nodes)].filter(Boolean).join(": ");
+  return [
+    html("h3", {}, html("span", { class: "verdict" }, outcome), " ", trial.question),
+    html("p", { class: "quiet" }, facts.filter(Boolean).join(" · ")),
+    trial.distance ? "" : html("p", { class: "quiet" }, "The outcome is about the premises used, not the answer."),
+    html("div", { class: "sides" }, drawn, exchange(trial)),
+    ...premiseTables(trial, nodes),
+  ];
+}

@@ -1,0 +1,169 @@
+"""All models together: the exports, the sentence that compares them, and a report in a notebook."""
+
+import io
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+
+import pytest
+from PIL import Image
+from scripted import run_scripted
+
+import astray
+from astray.reporting import rendering
+from astray.reporting.joint.assembly import joint_sections
+from astray.reporting.joint.horizons import who_plans_farther
+from astray.stats.horizons import Fitted
+
+MODELS = {"Near 5%": "sim:horizon=1,heuristic=overlap", "Far_b": "sim:horizon=4,heuristic=position"}
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("study")
+    (folder / "study.toml").write_text(
+        f"models = {[f'{label}={spec}' for label, spec in MODELS.items()]}\n"
+        'experiments = ["horizon", "stepwise", "chain", "crowded", "shots"]\n'
+        'conditions = ["overlap", "position"]\nn = 24'
+    )
+    return astray.run(str(folder / "study.toml"), out=folder / "out", progress=False)
+
+
+@pytest.fixture(scope="module")
+def paper(report, real_figures):
+    return report.export(published=True)
+
+
+def joint(report, name, *, published=False):
+    [section] = [one for one in joint_sections(report._analysis, published=published) if one.name == name]
+    return section
+
+
+def test_table_1_has_each_models_mentions_and_the_published_rows_on_request(report):
+    [table] = joint(report, "table-1").tables
+    assert (table.header, table.groups) == (
+        ["Model", "Base", "Over.", "Pos."],
+        [("", 1), ("Artificial data", 3)],
+    )
+    for label, row in zip(MODELS, table.rows[::2], strict=True):
+        cells = [one for one in report.cells if (one["model"], one["experiment"]) == (label, "chain")]
+        assert row == [label, *(f"{one['mentioned']['value']:.1%}" for one in cells)]
+    [table] = joint(report, "table-1", published=True).tables
+    assert table.rows[-1] == ["GPT-4 (published)", "0.0%", "0.01%", "0.0%"]
+
+
+def test_only_a_significant_shift_is_bold(tmp_path, no_pages):
+    options = {"model": "sim:horizon=0,heuristic=overlap", "conditions": "overlap,placebo,negation", "n": 80}
+    [table] = joint(astray.run("chain", out=tmp_path, **options), "table-1").tables
+    assert [table.header[column] for _, column in table.bold] == ["Over."]
+
+
+def test_table_8_has_each_cue_under_its_own_examples(report):
+    [table] = joint(report, "table-8").tables
+    cells = [one for one in report.cells if one["factors"].get("rewards") == one["condition"]]
+    assert [cell for row in table.rows[::2] for cell in row[1:]] == [
+        f"{one['mentioned']['value']:.1%}" for one in cells
+    ]
+
+
+def test_figure_3_has_a_panel_for_each_model_at_the_width_of_a_page_and_of_a_column(report):
+    wide, narrow = (one.draw() for one in joint(report, "figure-3").pictures)
+    assert (wide.get_figwidth(), narrow.get_figwidth()) == (6.3, 3.03)
+    for label, axes in zip(MODELS, wide.axes, strict=True):
+        assert axes.get_title() == f"{label}\nn = 24"
+        wanted = {"model": label, "experiment": "stepwise", "condition": "overlap"}
+        [curve] = [line for line in axes.lines if line.get_label() == "overlap"]
+        ratios = [one["ratio"] for one in report.cells if wanted.items() <= one.items()]
+        assert list(curve.get_ydata()) == ratios
+        assert axes.get_xlabel()
+
+
+def test_the_index_leads_with_the_joint_files_and_all_its_links_work(paper):
+    links = re.findall(r'(?:href|src)="([^"]+)"', (paper / "index.html").read_text())
+    names = list(dict.fromkeys(re.sub(r".*/|(-column)?\..*", "", one) for one in links))
+    assert names[:8] == [
+        *(
+            "figure-horizons",
+            "table-horizons",
+            "table-1",
+            "figure-3",
+            "figure-4",
+            "figure-5",
+            "table-7",
+            "table-8",
+        )
+    ]
+    assert all((paper / one).stat().st_size for one in links)
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_they_compile_in_two_columns_and_fit(paper):
+    files = sorted(
+        str(one.relative_to(paper)) for kind in ("table", "figure") for one in paper.glob(f"*/{kind}-*.tex")
+    )
+    assert len(files) == 12
+    head = r"\documentclass[twocolumn]{article}\usepackage{booktabs,graphicx}\begin{document}\sloppy "
+    (paper / "two.tex").write_text(
+        head + "".join(rf"x\input{{{one}}}\clearpage " for one in files) + r"\end{document}"
+    )
+    command = ["pdflatex", "-halt-on-error", "two.tex"]
+    done = subprocess.run(command, cwd=paper, capture_output=True, stdin=subprocess.DEVNULL)
+    assert done.returncode == 0, done.stdout[-1000:]
+    assert not re.search(b"Overfull|too large", done.stdout)
+
+
+def test_the_page_opens_with_who_plans_farther(report):
+    top = report.html.read_text().partition('id="verdict"')[2]
+    assert re.match(
+        r'.{0,80}"lead">Far_b \(horizon 4[^<]*plans farther than Near 5%[^<]*</p>\s*<figure data-name="horizons"',
+        top,
+        re.DOTALL,
+    )
+    assert top.count('data-name="horizons"') == 1
+
+
+@pytest.mark.parametrize(
+    ("near", "changes", "words"),
+    [
+        ((2, 1, 3), {}, "Far_b (horizon 5 [4, 6]) plans farther than Near 5% (horizon 2 [1, 3])."),
+        ((3, 2, 4.1), {}, "None is shown to plan farthest"),
+        ((None, 2, None), {}, "None is shown to plan farthest"),
+        ((2, 1, 3), {"cut_off": True}, "None is shown to plan farthest"),
+    ],
+)
+def test_only_intervals_that_lie_apart_decide(report, near, changes, words):
+    first, second = (one for one in report._analysis.findings if one.horizon)
+    findings = [
+        replace(first, horizon=replace(second.horizon, fitted=Fitted(*near), **changes)),
+        replace(second, horizon=replace(second.horizon, fitted=Fitted(5, 4, 6))),
+    ]
+    assert who_plans_farther(findings).startswith(words)
+
+
+def test_an_off_task_run_says_so_in_every_figure_and_is_not_told_to_grow(tmp_path, monkeypatch):
+    cautions = []
+    monkeypatch.setattr(rendering, "render", lambda _, caution: cautions.append(caution) or {"png": b""})
+    page = astray.report(
+        run_scripted(tmp_path, experiment="horizon", n=5, conditions="overlap")
+    ).html.read_text()
+    assert set(cautions) == {"Caution: off task (most choices leave the fork)."}
+    assert page.count("More problems will not bring it to the fork") == 2
+    assert " -n " not in page.partition('id="explorer"')[0]
+
+
+def test_a_caveat_is_in_the_image(report, real_figures):
+    [picture, _] = joint(report, "figure-3").pictures
+    plain, marked = (
+        Image.open(io.BytesIO(rendering.render(picture.draw(), words)["png"])) for words in ("", "Caution")
+    )
+    assert marked.convert("L").crop((0, plain.height, marked.width, marked.height)).getextrema()[0] < 128
+
+
+def test_a_notebook_shows_the_answer_and_the_main_figure(tmp_path, real_figures):
+    report = astray.measure("<b>$x$=sim:horizon=3", conditions="base", out=tmp_path)
+    shown = report._repr_html_()
+    assert "&lt;b&gt;$x$" in shown
+    assert "<b>" not in shown
+    assert shown.count('src="data:image/png;base64,iVBOR') == 1
+    assert repr(report) == f"<Report, complete: {report.html}>\n{report.answer}"

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -34,9 +35,11 @@ def outside_data():
     """Finds a file of data that is not ours to commit, or skips the test."""
 
     def find(name):
-        path = Path(__file__).parents[2] / "shared" / "data" / name
+        path = (
+            Path(os.environ.get("ASTRAY_TEST_DATA") or Path(__file__).parents[2] / "shared" / "data") / name
+        )
         if not path.exists():
-            pytest.skip(f"{name} is outside data, and is not in ../shared/data")
+            pytest.skip(f"{name} is outside data, and is not in the folder ASTRAY_TEST_DATA")
         return path
 
     return find

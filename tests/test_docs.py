@@ -19,14 +19,14 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 COMMANDS = typer.main.get_command(app)
 # These need a service, a download, a cluster or a file of the reader's, so only their options are checked.
 OUT_OF_REACH = re.compile(
-    r"--model (?!'?hf:|sim:)(?!.*--dry-run)|--cluster|--workers|shards/|run (paper|gsm8k|large)"
+    r"--model (?!'?hf:|sim:|(\w+=)?ref:)(?!.*--dry-run)|--cluster|--workers|shards/|run (paper|gsm8k|large)"
     r"|"
     r"NAME|DATE|--requests|--reasoning-effort"
 )
 SMALL = {
     "measure": ["--conditions", "base"],
     "run": ["-n", "1"],
-    "train": ["--steps", "2", "--save-every", "1", "--contexts", "1"],
+    "train": ["--steps", "2", "--save-every", "1"],
 }
 
 
@@ -49,7 +49,7 @@ def run_command(line, tiny):
     if OUT_OF_REACH.search(line):
         COMMANDS.commands[name].make_context(name, words)
         return
-    words += SMALL.get(name, [])
+    words += SMALL.get(name, []) + ["--contexts", "1"] * (name == "train" and "--model" in words)
     if name in ("run", "measure") and "--model" not in words:
         words += ["--model", "sim:horizon=2"]
     if name == "run" and "hf:" in line:

@@ -14,7 +14,10 @@ def start_and_wait_for_a_result(arguments, results):
         return results.read_bytes().count(b"\n") if results.exists() else 0
 
     before = lines()
+    # A shell starts its background jobs deaf to Ctrl-C, and their children inherit that.
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
     process = subprocess.Popen(words(*arguments), env=environment(), stderr=subprocess.PIPE, text=True)
+    signal.signal(signal.SIGINT, usual)
     while lines() == before:
         assert process.poll() is None, process.stderr.read()
         time.sleep(0.005)

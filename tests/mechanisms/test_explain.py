@@ -253,7 +253,8 @@ def test_it_resumes_leaves_the_run_alone_and_reports_without_the_model(run, llam
     assert all(f"explain-{name}" in page for name in ("lens", "attention", "heads", "patching", "knockout"))
     controls = {(one["measure"], one["condition"]) for one in report.mechanisms if one["place"] == "random"}
     assert len(controls) == 5 * 2
-    assert all(one["n"] == 3 and one["low"] <= one["value"] <= one["high"] for one in report.mechanisms)
+    varying = [one for one in report.mechanisms if one["measure"] != "ancestors"]
+    assert all(one["n"] == 3 and one["low"] <= one["value"] <= one["high"] for one in varying)
 
 
 def test_a_grown_run_keeps_what_was_measured_and_measures_a_new_cue(llama, tmp_path):

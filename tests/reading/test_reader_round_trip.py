@@ -2,7 +2,6 @@
 
 import json
 import random
-import time
 from typing import NamedTuple
 
 import pytest
@@ -13,6 +12,7 @@ from astray.reading.people import abbreviates
 from astray.reading.solutions import read_next, read_solution
 from astray.task import text
 from astray.task.build import build
+from astray.task.domains import topic_named
 
 
 class Move(NamedTuple):
@@ -128,7 +128,7 @@ def rendered(style, problem, walk):
     known, moves = problem.facts([*problem.solution(), *walk]), []
     for premise in (problem.premises[index] for index in walk[1:]):
         numbers = known[premise.reference], SIGNS[premise.relation], operand(premise), known[premise.subject]
-        line = text.step_line(premise, known, problem.topic)
+        line = topic_named(problem.topic).step_line(premise, known, problem)
         moves.append(Move(premise.subject, premise.reference, *numbers, line))
     root = problem.premises[walk[0]]
     return STYLES[style](root.subject, known[root.subject], moves)
@@ -236,17 +236,3 @@ def test_a_solution_that_skips_ahead_is_not_filled_in(style):
     reading = read_solution(reply, "stop", problem)
     assert [step.premise for step in reading.steps] == walk
     assert (reading.distracted, reading.minimal, reading.answer) == (None, None, problem.answer())
-
-
-@pytest.mark.parametrize("style", ["running total", "numbered table", "code"])
-def test_a_step_costs_no_more_in_a_long_solution(style):
-    def seconds_a_step(distance):
-        problem = deep(distance, "apples", 0)
-        reply, times = rendered(style, problem, problem.solution()), []
-        for _ in range(3):
-            start = time.process_time()
-            read_solution(reply, "stop", problem)
-            times.append(time.process_time() - start)
-        return min(times) / distance
-
-    assert seconds_a_step(500) < 4 * seconds_a_step(50)

@@ -5,6 +5,7 @@ import pytest
 from astray.experiments.base import Arm
 from astray.reading.solutions import read_next, read_solution
 from astray.task import prompts, text
+from astray.task.domains import topic_named
 from astray.task.problem import Premise, Problem
 
 PEGGY, WALTER, MOTHER, JUDY, ZOE, SAM, SAMMY = range(7)
@@ -245,14 +246,16 @@ def test_generated_problems_read_back(experiment, domain):
         for _ in range(6):
             known = problem.facts(history)
             history.append(draw.choice([i for i, p in enumerate(problem.premises) if p.reference in known]))
-            lines.append(text.step_line(problem.premises[history[-1]], known, problem.topic))
+            lines.append(topic_named(problem.topic).step_line(problem.premises[history[-1]], known, problem))
         walked = [(index, problem.distance(history[: done + 1]), False) for done, index in enumerate(history)]
         assert list(read_solution("\n".join(lines), None, problem).steps) == walked
 
         for fork in twin.forks:
             forced = solution[: -fork.distance]
             for index in (fork.right, *fork.distractors):
-                line = text.step_line(problem.premises[index], problem.facts(forced), problem.topic)
+                line = topic_named(problem.topic).step_line(
+                    problem.premises[index], problem.facts(forced), problem
+                )
                 rest = line.removeprefix(prompts.forced(problem, fork)[1])
                 assert read_next(rest, None, problem, forced, skip_repeats=False) == ("ok", index)
                 assert read_next(rest.split(".")[0], None, problem, forced, skip_repeats=False) == (

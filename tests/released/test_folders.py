@@ -102,7 +102,11 @@ def test_an_unfinished_explanation_resumes():
     lost.unlink()
     explained = astray.explain(FOLDERS["explain"], device="cpu", progress=False)
     assert kept.stat().st_mtime == 0  # As it came from the archive.
-    assert differences(figures_of(explained), saved("explain"), ROUNDING) == []
+    figures = figures_of(explained)
+    figures["mechanisms"] = [
+        one for one in figures["mechanisms"] if one["measure"] != "ancestors"
+    ]  # A newer measure.
+    assert differences(figures, saved("explain"), ROUNDING) == []
 
 
 @pytest.mark.usefixtures("unpacked")

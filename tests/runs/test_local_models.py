@@ -11,6 +11,7 @@ from tiny_models import CHAT_TEMPLATE, save_tiny_model
 
 import astray
 from astray.models.base import GenerateRequest, Prompt
+from astray.reporting.commands import command_for
 from astray.simulated.spec import open_sim
 
 pytestmark = pytest.mark.usefixtures("own_folder_and_tables", "no_pages")
@@ -38,7 +39,10 @@ def loaded(folder):
 
 def figures(report):
     entries = report.cells + report.horizons + report.trends
-    return [{key: value for key, value in one.items() if key not in ("model", "spec")} for one in entries]
+    return [
+        {key: value for key, value in one.items() if key not in ("model", "spec", "measures")}
+        for one in entries
+    ]
 
 
 def reasoner(state):
@@ -112,10 +116,10 @@ def test_what_a_loaded_model_refuses(loaded, change, message):
 def test_efforts_cross_over_a_local_model(thinker):
     report = astray.run("stepwise", model=f"hf:{thinker}", reasoning_effort="none,on", max_tokens=4, **SMALL)
     assert {(one["factors"]["reasoning_effort"], one["protocol"]) for one in report.cells} == {
-        ("none", "score"),
+        ("none", "ask"),
         ("on", "ask"),
     }
-    assert "--reasoning-effort on" in str(report)
+    assert "--reasoning-effort on" in command_for(report._analysis.findings[1])
     [off], [on] = (report.html.parent.glob(f"*-{effort}-*") for effort in ("none", "on"))
     assert astray.explain(off, n=1, progress=False).mechanisms
     with pytest.raises(astray.UsageError, match="thought before each reply"):

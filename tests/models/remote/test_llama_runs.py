@@ -1,12 +1,14 @@
 """Whole runs against a real llama-server, beside the same runs in transformers."""
 
 import json
+import math
 
 import pytest
 from gguf_conversion import MODEL
 from loopback import clear_services
 
 import astray
+from astray.models.base import PRUNED_PROBABILITY
 
 SMALL = {"n": 1, "conditions": "base", "shots": "none", "max_distance": 2, "history": 1, "max_tokens": 12}
 
@@ -28,7 +30,9 @@ def test_auto_scores_as_transformers_does(llama_server, tmp_path):
     _, local = replies(tmp_path / "local", model=f"hf:{MODEL}")
     assert (protocol, len(served)) == ("score", 4)
     for name, reply in local.items():
-        assert served[name]["logprobs"] == pytest.approx(reply["logprobs"], abs=0.05)
+        exact = [at for at, log in enumerate(reply["logprobs"]) if log > math.log(PRUNED_PROBABILITY)]
+        for at in (*exact, reply["right"], *reply["distractors"]):
+            assert served[name]["logprobs"][at] == pytest.approx(reply["logprobs"][at], abs=0.05)
 
 
 @pytest.mark.parametrize("protocol", ["continue", "ask"])

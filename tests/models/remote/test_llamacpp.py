@@ -69,12 +69,12 @@ def thinker(smol_gguf, tmp_path_factory):
         yield url
 
 
-@pytest.mark.parametrize(("shots", "index"), [("none", 0), ("none", 1), ("generated", 2)])
+@pytest.mark.parametrize(("shots", "index"), [("none", 0), ("short", 1)])
 def test_scores_of_real_requests_agree_with_transformers(llama_server, reference, shots, index):
     request = trials_of(Arm(experiment="stepwise", n=3, shots=shots), index)[index].score_request()
     with relay(llama_server) as server:
         scored = client(server.url).score(request)
-    (expected,) = reference.score([request])
+    (expected,) = reference.score([request._replace(prunable=())])
     calls = len(bodies(server, "/completion"))
     largest = max(abs(a - b) for a, b in zip(scored.logprobs, expected, strict=True))
     print(f"{len(expected)} candidates, {calls} calls, {scored.usage}, largest difference {largest:.4f}")
@@ -117,7 +117,7 @@ def test_requests_from_several_threads_do_not_share_a_slot(llama_server):
 def test_replies_agree_with_transformers(llama_server, reference, request_):
     written = client(f"{llama_server}/v1/").write(request_)
     assert written.text
-    assert (written.text, written.finish_reason) == reference.generate([request_])[0]
+    assert (written.text, written.finish_reason) == reference.generate([request_])[0][:2]
     assert written.usage.input > 20
     assert 0 < written.usage.output <= request_.max_tokens
 

@@ -68,4 +68,4 @@ def test_attempts_are_bounded(clock, error, raised, attempts):
 )
 def test_the_continuation_is_found(text, prefill, expected):
     request = GenerateRequest(Prompt("", "Go.", "A one.\nB two.\n"), 9, (".\n",))
-    assert completion_of(Written(text, "length", Usage(), {}), request, prefill) == expected
+    assert completion_of(Written(text, "length", Usage(), {}), request, prefill)[:2] == expected

@@ -32,7 +32,7 @@ class Dials(NamedTuple):
         return "-".join(f"{dial}{value}" for dial, value in self._asdict().items())
 
 
-VARIANTS = ({}, {"reliability": 0.5}, {"layers": 3}, {"layers": 5}, {"reliability": 0.7}, {"helper": 0})
+VARIANTS = ({}, {"reliability": 0.5}, {"layers": 3}, {"layers": 5}, {"reliability": 0.7})
 
 
 def measured(dials: Dials, work: Path) -> Entry:
@@ -123,6 +123,7 @@ def main() -> None:
         for seed in SEEDS:
             rows.append(measured(Dials(**variant, seed=seed), work))
             print(json.dumps(rows[-1]), flush=True)
+    print(json.dumps(measured(Dials(helper=0), work)))
     draw_origin(rows)
     draw_shipped(work)
 

@@ -131,6 +131,15 @@ def test_any_order_that_runs_is_not_enough_for_code():
     assert list(faults(arrange=when_its_reference_is_there)) == ["no surface leak"]
 
 
+def test_an_order_that_follows_the_goal_is_a_leak():
+    def path_first(problem):
+        path = [problem.premises[step] for step in problem.solution()]
+        return problem._replace(premises=(*path, *(one for one in problem.premises if one not in path)))
+
+    assert "ignore the goal" in faults(arrange=path_first)["no surface leak"]
+    assert "must give the problem" in faults(arrange=lambda problem: problem.premises)["unique solutions"]
+
+
 def test_a_relative_that_is_also_a_name_is_a_fault():
     names = [*CODE.names[:20], *(f"{name}_max" for name in CODE.names[:20])]
     assert "unique solutions" in faults(names=names, arrange=None)

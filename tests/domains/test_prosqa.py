@@ -49,6 +49,9 @@ def test_a_distractor_is_a_step_from_which_the_goal_cannot_be_reached():
         ("gupus", True),
         ("Ann is not a hypus, but a gupus.", True),
         ("A hypus.", False),
+        ("So Ann is a gupus. Hypus is not reachable.", True),
+        ("So Ann is a gupus. We cannot show that Ann is a hypus.", True),
+        ("Ann is a gupus rather than a hypus.", True),
         ("A hypus or a gupus.", None),
     ],
 )

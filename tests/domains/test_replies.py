@@ -26,6 +26,10 @@ JAPANESE = parse(
 LAST, GIVEN, WRONG, RIGHT, BEYOND = range(5)
 STRAIGHT, DETOUR = [GIVEN, RIGHT, LAST], [GIVEN, WRONG, RIGHT, LAST]
 TRIP, PROOF = "Ashdale, Bexford, Dunport", "ferdop, bampus, dirzel"
+WALK = "A road leads from Ashdale to Bexford. A road leads from Bexford to Dunport."
+DENIED = ROUTES._replace(
+    premises=tuple(one._replace(negated=at == WRONG) for at, one in enumerate(ROUTES.premises))
+)
 ALL_RULES = "Every bampus is a dirzel. Alex is a ferdop. Every ferdop is a gomfim. Every ferdop is a bampus. "
 
 
@@ -60,6 +64,48 @@ ALL_RULES = "Every bampus is a dirzel. Alex is a ferdop. Every ferdop is a gomfi
         ),
         (ROUTES, "Ashdale → Dunport", [GIVEN, None], "Ashdale, Dunport", False),
         (ROUTES, "You cannot get to Dunport.", [], None, None),
+        (ROUTES, "Start in Ashdale. Go to Bexford. Then go to Dunport.", STRAIGHT, TRIP, False),
+        (ROUTES, f"{WALK} The route is from Ashdale to Dunport via Bexford.", STRAIGHT, TRIP, False),
+        (
+            ROUTES,
+            "The route is Ashdale → Bexford → Dunport, reaching Dunport in two steps.",
+            STRAIGHT,
+            TRIP,
+            False,
+        ),
+        (ROUTES, f"There is no road from Ashdale to Dunport. {WALK}", STRAIGHT, TRIP, False),
+        (
+            ROUTES,
+            "Ashdale → Bexford. There is no road from Bexford to Dunport.",
+            [GIVEN, RIGHT],
+            "Ashdale, Bexford",
+            None,
+        ),
+        (
+            DENIED,
+            f"No road leads from Ashdale to Dunport Hills, so we avoid it. {WALK}",
+            STRAIGHT,
+            TRIP,
+            False,
+        ),
+        (DENIED, f"No road leads from Ashdale to Dunport Hills. {WALK}", STRAIGHT, TRIP, False),
+        (
+            DENIED,
+            f"You are in Ashdale. No road leads from Ashdale to Dunport Hills.\n{WALK}",
+            DETOUR,
+            TRIP,
+            True,
+        ),
+        (
+            LOGIC,
+            "Search: dirzel depends on bampus, bampus depends on ferdop, and ferdop is given.\n"
+            "Every ferdop is a gomfim.",
+            [GIVEN, WRONG],
+            "ferdop, gomfim",
+            True,
+        ),
+        (GERMAN, "Ilse: 60 + 7 = 67. Uwe hat 3 mehr. Das sind 67+3=70.", STRAIGHT, 70, False),
+        (GERMAN, "Ilse: 60 + 7 = 67\nUwe: 67 + 3 = 70\nAntwort: 71", STRAIGHT, 71, False),
         (
             LOGIC,
             "All ferdops are bampuses, and all bampuses are dirzels. Hence Alex is a dirzel.",
@@ -119,6 +165,7 @@ def test_solutions(problem, reply, steps, answer, distracted):
     ("problem", "reply", "pick"),
     [
         (ROUTES, "Bexford", RIGHT),
+        (ROUTES, "The road from Ashdale to Dunport Hills is a dead end. Take the road to Bexford.", RIGHT),
         (ROUTES, "Take the road from Ashdale to Dunport Hills.", WRONG),
         (ROUTES, "You are in Dunport Hills. A road leads from Dunport Hills to Elmgate.", WRONG),
         (ROUTES, "A road leads from Bexford to Dunport.", LAST),

@@ -15,7 +15,7 @@ from astray.experiments.twins import Twin
 from astray.reading.solutions import read_solution
 from astray.task import text
 from astray.task.domain import Domain
-from astray.task.domains import topics_of
+from astray.task.domains import topic_named, topics_of
 from astray.task.heuristics import BASE, HEURISTICS
 from astray.task.parse import parse
 from astray.task.problem import Premise, Problem
@@ -141,7 +141,27 @@ _RULES: dict[str, Callable[[Glance], float]] = {
 """Each branch is asked in turn, so only a rule that looks at the goal can differ from chance."""
 
 
+def _order_follows_the_goal(domain: str) -> bool:
+    """A mirror-image context has one order for all its questions, so the rules below would not see this."""
+    for index in range(10):
+        context, subjects = branching(
+            1, [4, 4], domain=domain, seed=0, index=index, purpose="soundness", deep=True
+        )
+        asked = (
+            topic_named(context.topic).arranged(context._replace(goal=branch[-1])) for branch in subjects
+        )
+        if len({one.premises for one in asked}) > 1:
+            return True
+    return False
+
+
 def _leak(domain: str) -> Check:
+    if _order_follows_the_goal(domain):
+        return Check(
+            "no surface leak",
+            False,
+            "`arrange` gives another order for another goal. It must ignore the goal.",
+        )
     contexts = [_glances(domain, index) for index in range(CONTEXTS)]
     found = []
     for name, rule in _RULES.items():

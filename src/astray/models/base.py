@@ -21,6 +21,11 @@ class Prompt(NamedTuple):
         """The text for a model without a chat template."""
         return f"{self.shared}{self.user}\n{self.prefill}"
 
+    @property
+    def size(self) -> int:
+        """In bytes of UTF-8, which tell more of its tokens than characters do in a script such as Japanese."""
+        return len(self.plain.encode(errors="replace"))
+
 
 class ScoreRequest(NamedTuple):
     """Asks how probable each candidate is as the text that comes right after the prefill."""

@@ -17,7 +17,7 @@ from astray.runs.manifest import load_manifest
 from astray.runs.results import read_results
 from astray.runs.saved import load_run
 from astray.runs.spending import Spent
-from astray.runs.workload import CHARACTERS_A_TOKEN, Place, Size, sizes_of
+from astray.runs.workload import BYTES_A_TOKEN, Place, Size, sizes_of
 from astray.trials.protocols import FREE
 
 Growth = tuple[int, int]
@@ -111,7 +111,7 @@ def _assumed(variant: RunOptions, arms: Sequence[Arm], length: Length) -> Row:
         ]
 
     words = [_size_words(one) for _, one in typical[:1]]
-    words.append(f"A token is {CHARACTERS_A_TOKEN} characters, and no cache discount is counted.")
+    words.append(f"A token is {BYTES_A_TOKEN} bytes of UTF-8, and no cache discount is counted.")
     if any(most):
         at = f"At effort {effort}" if effort else "At its default effort a model may think or not:"
         span = " to ".join(f"{a:,} + {b}d" if a else f"{b}d" if b else "0" for a, b in (least, most))

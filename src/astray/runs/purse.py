@@ -10,7 +10,7 @@ from astray.models.base import GenerateRequest
 from astray.models.remote.backend import Exchange, Remote
 from astray.models.remote.client import LimitTooLowError, Usage, Written
 
-_FEWEST_CHARACTERS_A_TOKEN = 3
+_FEWEST_BYTES_A_TOKEN = 2.5
 _LOWEST_LIMIT = 1024
 
 
@@ -42,7 +42,7 @@ class Purse:
         if cap is None or price is None:
             yield limit
             return
-        read, before = len(request.prompt.plain) // _FEWEST_CHARACTERS_A_TOKEN, len(usages)
+        read, before = int(request.prompt.size / _FEWEST_BYTES_A_TOKEN), len(usages)
 
         def worst(tokens: int) -> float:
             return price(Usage(read, tokens, cache_write=read))

@@ -10,7 +10,7 @@ from astray.trials.protocols import known_requests
 from astray.trials.replies import Key
 from astray.trials.requests import ForkTrial, Trial, trials_of
 
-CHARACTERS_A_TOKEN = 3.7
+BYTES_A_TOKEN = 3.7
 _STEP_TOKENS, _SOLUTION_TOKENS = 45, 160
 
 Place = tuple[int, int, Key]
@@ -26,7 +26,7 @@ class Size(NamedTuple):
     distance: int
     requests: int
     read: float
-    """The tokens of its prompts, judged by their characters."""
+    """The tokens of its prompts, judged by their bytes."""
     written: int
     """The tokens of a usual reply, without thinking."""
     limit: int
@@ -53,8 +53,8 @@ def sizes_of(arms: Sequence[Arm], protocol: str, *, rereads: bool) -> Iterator[t
             for trial in trials_of(arm, index):
                 requests = list(known_requests(trial, protocol))
                 limits = [one.max_tokens for one in requests if isinstance(one, GenerateRequest)]
-                characters = sum(
-                    len(one.prompt.plain)
+                size = sum(
+                    one.prompt.size
                     * (len(one.candidates) if rereads and isinstance(one, ScoreRequest) else 1)
                     for one in requests
                 )
@@ -64,7 +64,7 @@ def sizes_of(arms: Sequence[Arm], protocol: str, *, rereads: bool) -> Iterator[t
                     trial.twin.condition,
                     distance_of(trial),
                     len(requests),
-                    characters / CHARACTERS_A_TOKEN,
+                    size / BYTES_A_TOKEN,
                     sum(min(limit, usual) for limit in limits),
                     sum(limits),
                 )

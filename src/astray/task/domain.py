@@ -1,6 +1,7 @@
 """A domain: every word of a problem and of its solution. Graphs, twins and the analysis know none of them."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -94,7 +95,16 @@ class Domain:
         return next((one["name"] for one in found if one), None)
 
     def arranged(self, problem: Problem) -> Problem:
-        return self.arrange(problem) if self.arrange else problem
+        if self.arrange is None:
+            return problem
+        made = self.arrange(problem)
+        same = isinstance(made, Problem) and made.goal == problem.goal
+        if not same or Counter(made.premises) != Counter(problem.premises):
+            raise UsageError(
+                f"The arrange of {self.name} must give the problem with its premises in another order, "
+                "as in problem._replace(premises=tuple(ordered))."
+            )
+        return made
 
     def example(self, problem: Problem, draw: Draw) -> Problem:
         """A generated problem, as a worked example shows it."""

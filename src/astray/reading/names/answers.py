@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from astray.reading.names.links import ARROW
-from astray.reading.names.sentences import Sentence, shapes_of
+from astray.reading.names.links import ARROW, NEGATION
+from astray.reading.names.sentences import NAME, Sentence, shapes_of
 from astray.reading.names.values import NUMBER
 from astray.reading.names.walk import Walk
 from astray.task.domains.prosqa import ProsQA
@@ -13,7 +13,9 @@ from astray.task.problem import Answer
 
 _SIGNED = re.compile(rf"-?{NUMBER.pattern}")
 _BOXED = re.compile(r"\\boxed ?(.*)")
-_DENIED = re.compile(r"(?:\bnot|n't|\bno|\bnever|\bthan|\bnor|\bneither)\b[^,]{0,30}$")
+_LABELLED = re.compile(r"\S{1,20}: ?-?\d+ ?\S{0,12}")
+_CLAUSE = re.compile(r",|\bbut\b|\band\b|(?=\b(?:rather than|instead of)\b)")
+_PASSED_OVER = re.compile(r"rather than|instead of")
 _UNDECIDED = re.compile(r"\b(?:or|whether|if)\b")
 
 
@@ -25,14 +27,17 @@ def answer_in(said: Sequence[Sentence], walk: Walk) -> Answer | None:
 
 
 def _number(said: Sequence[Sentence], walk: Walk, declaring: re.Pattern[str]) -> float | None:
-    """The one that is declared, or else the last that is said of the goal, or a reply's only sentence and number."""
+    """The last that is declared, said of the goal or worked out for it, or a reply's only sentence and number."""
     goal = walk.problem.goal
     for sentence in reversed(said):
         found = declaring.search(sentence.shape) or _BOXED.search(sentence.shape)
         words = found[1] if found else sentence.shape
-        alone = sentence.names == [goal] or (not sentence.names and len(said) == 1)
+        labelled = sentence is said[-1] and _LABELLED.fullmatch(words)
+        alone = sentence.names == [goal] or (not sentence.names and (len(said) == 1 or labelled))
         if (found or alone) and len(numbers := _SIGNED.findall(words.rpartition("=")[2])) == 1:
             return int(numbers[0])
+        if "=" in words and goal in walk.values:
+            break
     return walk.values.get(goal)
 
 
@@ -45,7 +50,9 @@ def _route(said: Sequence[Sentence], walk: Walk, declaring: re.Pattern[str]) -> 
         if len(sentence.names) > 1 and (
             declaring.search(sentence.shape) or (arrows and sentence is said[-1])
         ):
-            route = sentence.names
+            route = list(dict.fromkeys(sentence.names))
+            if sound and set(route) <= walk.known & walk.steps_left.keys():
+                break  # It sums up the steps, in whatever order and however briefly.
             links = [walk.linking.get(pair) for pair in pairwise(route)]
             given = {one.subject for one in walk.premises if one.reference is None}
             starts = route[0] in given or any((name, route[0]) in walk.linking for name in given)
@@ -62,8 +69,10 @@ def _option(said: Sequence[Sentence], walk: Walk, options: Sequence[str]) -> str
     person = walk.premises[-1].subject
     for sentence in reversed(said):
         if set(sentence.names) <= {person, *options} and not _UNDECIDED.search(sentence.shape):
-            named = zip(sentence.names, sentence.gaps, strict=False)
-            affirmed = {name for name, before in named if name != person and not _DENIED.search(before)}
+            names, affirmed = iter(sentence.names), set[str]()
+            for clause in _CLAUSE.split(sentence.shape):
+                own = {next(names) for _ in range(clause.count(NAME))} - {person}
+                affirmed |= set() if NEGATION.search(clause) or _PASSED_OVER.search(clause) else own
             if len(affirmed) == 1:
                 return affirmed.pop()
     reached = [option for option in options if option in walk.reached]

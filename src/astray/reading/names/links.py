@@ -10,6 +10,12 @@ from astray.reading.names.sentences import NAME, Sentence, shapes_of
 from astray.reading.names.walk import Walk
 
 ARROW = re.compile(r" ?(?:[-=–—]*+>|[→⟶⇒➔➜–—-])? ?")
+NEGATION = re.compile(r"\b(?:no|not|never|nothing|cannot|neither|nor|impossible|unreachable)\b|n't\b")
+_REJECTION = re.compile(r"dead[ -]?end|\bavoid|\bnowhere|\bwrong (?:way|turn|direction)")
+_MOVE = re.compile(
+    r"(?:[\w']+,? ){0,2}(?<!to )(?:(?:go|drive|travel|head|move|proceed|continue|take the road)(?: on)? to"
+    r"|(?:arrive|start|are) (?:in|at)|reach) " + NAME
+)
 _MOST_LEADING_WORDS = 2
 
 
@@ -28,6 +34,13 @@ def follow_links(said: Sequence[Sentence], walk: Walk) -> None:
         links, claimed = linked[place], _claim_in(sentence, linked[place], walk)
         if dismisses(sentence.shape) or (links and after and not after.names and dismisses(after.shape)):
             continue
+        if _is_denial(sentence, walk):
+            # As with amounts, a denial is a step only where it goes on from a subject, as the examples' steps do.
+            before = said[place - 1].names if place else walk.route[-1:]
+            if not block and before != [link.reference for link in links]:
+                continue
+        elif _rejects(sentence, walk):
+            continue
         walk.stated |= {link.premise: None for link in links if link.premise is not None}
         if claimed and (None, claimed) in walk.linking and not links:
             links, claimed = [Link(None, claimed, walk.linking[None, claimed])], None
@@ -41,6 +54,24 @@ def follow_links(said: Sequence[Sentence], walk: Walk) -> None:
             _conclude(claimed, walk)
     _settle(block, walk, more=False)
     _complete(walk.problem.goal, walk)
+
+
+def _is_denial(sentence: Sentence, walk: Walk) -> bool:
+    return any(
+        shapes_of(words)[0].fullmatch(sentence.shape) for words in walk.domain.wordings("link", negated=True)
+    )
+
+
+def _rejects(sentence: Sentence, walk: Walk) -> bool:
+    """Whether it names a link only to deny it or to turn it down. Arrows show a way that was walked."""
+    if not sentence.names:
+        return False
+    first, *between, _ = sentence.shape.replace(walk.domain.aside.lower().strip(), "").split(NAME)
+    if between and all(map(ARROW.fullmatch, between)):
+        return False
+    return bool(
+        NEGATION.search(" ".join([first.rpartition(",")[2], *between])) or _REJECTION.search(sentence.shape)
+    )
 
 
 def _links_in(sentence: Sentence, walk: Walk) -> Iterator[Link]:
@@ -74,7 +105,8 @@ def _claim_in(sentence: Sentence, links: Sequence[Link], walk: Walk) -> str | No
     if not sentence.names:
         return None
     name, domain = sentence.names[-1], walk.domain
-    if sentence.shape == NAME or (sentence.names.count(name) > 1 and name in {one.subject for one in links}):
+    moves = sentence.shape == NAME or _MOVE.fullmatch(sentence.shape)
+    if moves or (sentence.names.count(name) > 1 and name in {one.subject for one in links}):
         return name
     templates = [*domain.wordings("given"), domain.step_opening, domain.step.partition("{premise}")[2]]
     for shape in (shape for template in templates for shape in shapes_of(template)):

@@ -30,17 +30,22 @@ class Sentence(NamedTuple):
 
 
 def sentences_in(seen: Visible, problem: Problem) -> list[Sentence]:
-    """Without questions, without a last one that was cut off, and only up to a problem of the model's own."""
+    """Without questions, a remedy's search or a last one that was cut off, and up to a problem of the model's own."""
     text = "" if is_inseparable(seen.source) else in_latin_marks(seen.text).replace(NAME, "")
     domain, said = topic_named(problem.topic), list[Sentence]()
     heading, [conclusion] = _normal(in_latin_marks(domain.words.context)), shapes_of(domain.conclusion)[:1]
-    concluded = False
+    concluded, search = False, _normal(in_latin_marks(domain.words.search)) + ":"
     for words, end in _SENTENCE.findall(text):
         sentence = _sentence(words, problem)
         if concluded and sentence.shape.startswith(heading):
             break
         concluded |= bool(conclusion.search(sentence.shape))
-        if sentence.shape and end != "?" and (end or not seen.truncated):
+        if (
+            sentence.shape
+            and not sentence.shape.startswith(search)
+            and end != "?"
+            and (end or not seen.truncated)
+        ):
             said.append(sentence)
     return said
 

@@ -23,6 +23,7 @@ def files_of(picture: Picture, section: Section) -> dict[str, bytes]:
 def render(figure: Figure, caution: str) -> dict[str, bytes]:
     png, pdf = io.BytesIO(), io.BytesIO()
     width, height = figure.get_size_inches()
+    figure.set_dpi(min(300, 1500 / width))  # Before the layout, which measures text in pixels.
     lines = textwrap.wrap(caution, int(17 * width))
     # Publishers refuse Type 3 fonts; leaving the date out makes equal figures equal files.
     with matplotlib.rc_context({"pdf.fonttype": 42}), warnings.catch_warnings():
@@ -31,7 +32,7 @@ def render(figure: Figure, caution: str) -> dict[str, bytes]:
         # The caveat hangs below the figure, so that no layout has to make room for it.
         figure.text(0.01, 0, "\n".join(lines), va="top", size=7, color=colours.CAUTION, parse_math=False)
         frame = Bbox([[0, -_LINE * len(lines)], [width, height]])
-        figure.savefig(png, format="png", dpi=min(300, 1500 / width), bbox_inches=frame)
+        figure.savefig(png, format="png", dpi=figure.dpi, bbox_inches=frame)
         figure.savefig(pdf, format="pdf", metadata={"CreationDate": None}, bbox_inches=frame)
     return {"png": png.getvalue(), "pdf": pdf.getvalue()}
 

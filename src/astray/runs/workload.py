@@ -53,7 +53,7 @@ def sizes_of(arms: Sequence[Arm], protocol: str, *, rereads: bool) -> Iterator[t
             for trial in trials_of(arm, index):
                 requests = list(known_requests(trial, protocol))
                 limits = [one.max_tokens for one in requests if isinstance(one, GenerateRequest)]
-                size = sum(
+                read = sum(
                     one.prompt.size
                     * (len(one.candidates) if rereads and isinstance(one, ScoreRequest) else 1)
                     for one in requests
@@ -64,7 +64,7 @@ def sizes_of(arms: Sequence[Arm], protocol: str, *, rereads: bool) -> Iterator[t
                     trial.twin.condition,
                     distance_of(trial),
                     len(requests),
-                    size / BYTES_A_TOKEN,
+                    read / BYTES_A_TOKEN,
                     sum(min(limit, usual) for limit in limits),
                     sum(limits),
                 )

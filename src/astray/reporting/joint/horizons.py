@@ -118,8 +118,8 @@ def _figure(measured: dict[str, tuple[Finding, Horizon]], width: float) -> Figur
     rows = len(names) * (0.12 + 0.13 * max(name.count("\n") + 1 for name in names))
     if width == COLUMN:
         figure = new_figure(width, 2.5 + rows)
-        above, below = figure.subfigures(2, 1, height_ratios=(2, 0.5 + rows))
-        curves, marks = above.add_subplot(), below.add_subplot()
+        grid = figure.add_gridspec(2, 1, height_ratios=(2, 0.5 + rows))
+        curves, marks = (figure.add_subfigure(grid[row]).add_subplot() for row in range(2))
     else:
         figure = new_figure(width, max(0.36 * width, 0.6 + rows))
         curves, marks = figure.subplots(1, 2, width_ratios=(3, 2))

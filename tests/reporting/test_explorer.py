@@ -141,6 +141,14 @@ def test_a_link_a_reload_and_back_restore_the_trial(browser, scored):
     assert browser.texts("#count, #user") == ["The trial of this link is not on this page. Choose another."]
 
 
+def test_back_to_a_section_undoes_a_filter(browser, scored):
+    browser.open(scored.html, fragment="#methods")
+    before = state(browser)
+    choose(browser, condition="overlap")
+    browser.back()
+    assert state(browser) == before
+
+
 def test_one_key_flips_between_twins(browser, scored):
     browser.open(scored.html, fragment="#explorer?condition=base")
     [before] = browser.texts("#trial :checked")

@@ -1,6 +1,7 @@
 """All models together: the exports, the sentence that compares them, and a report in a notebook."""
 
 import io
+import json
 import re
 import shutil
 import subprocess
@@ -129,7 +130,11 @@ def test_the_page_opens_with_who_plans_farther(report):
         ((2, 1, 3), {}, "Far_b (horizon 5 [4, 6]) plans farther than Near 5% (horizon 2 [1, 3])."),
         ((3, 2, 4.1), {}, "None is shown to plan farthest"),
         ((None, 2, None), {}, "None is shown to plan farthest"),
-        ((2, 1, 3), {"cut_off": True}, "None is shown to plan farthest"),
+        (
+            (2, 1, 3),
+            {"cut_off": True},
+            "None is shown to plan farthest, since Near 5% (horizon 2 [1, 3], set by",
+        ),
     ],
 )
 def test_only_intervals_that_lie_apart_decide(report, near, changes, words):
@@ -147,7 +152,7 @@ def test_an_off_task_run_says_so_in_every_figure_and_is_not_told_to_grow(tmp_pat
     page = astray.report(
         run_scripted(tmp_path, experiment="horizon", n=5, conditions="overlap")
     ).html.read_text()
-    assert set(cautions) == {"Caution: off task (most choices leave the fork)."}
+    assert set(cautions) == {"Caution: off task (most replies are not at the fork)."}
     assert page.count("More problems will not bring it to the fork") == 2
     assert " -n " not in page.partition('id="explorer"')[0]
 
@@ -167,3 +172,27 @@ def test_a_notebook_shows_the_answer_and_the_main_figure(tmp_path, real_figures)
     assert "<b>" not in shown
     assert shown.count('src="data:image/png;base64,iVBOR') == 1
     assert repr(report) == f"<Report, complete: {report.html}>\n{report.answer}"
+
+
+def test_a_users_own_problems_and_settings_are_never_passed_off_as_the_papers(tmp_path, no_pages):
+    rows = astray.generate("chain", n=2, conditions="base")
+    (path := tmp_path / "mine.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    section = joint(
+        astray.run(data=path, model="sim:horizon=2", out=tmp_path / "a"), "table-1", published=True
+    )
+    assert (section.subtitle, section.tables[0].groups[1][0]) == ("data mine.jsonl", "Problems from a file")
+    assert len(section.tables[0].rows) == 2
+    other = astray.run("chain", model="sim:horizon=2", domain="logic", shots="none", n=2, out=tmp_path / "b")
+    assert joint(other, "table-1").subtitle == "domain logic, shots none"
+
+
+def test_the_table_of_horizons_has_the_verdict_on_the_thinking(tmp_path, no_pages):
+    options = {"protocol": "ask", "cue_on": "wrong,right", "conditions": "overlap", "distances": "3", "n": 20}
+    report = astray.run("horizon", model="sim:horizon=9,heuristic=overlap,tempted=1", out=tmp_path, **options)
+    answers, thoughts = joint(report, "table-horizons").tables[0].rows
+    assert (answers[3][:5], thoughts[2], thoughts[3][:5]) == ("+0.00", "overlap, in thinking", "+0.50")
+
+
+def test_replies_that_are_cut_off_need_more_tokens(tmp_path, no_pages):
+    report = astray.run("chain", model="sim:horizon=9", n=2, max_tokens=5, out=tmp_path)
+    assert report.answer.endswith("--max-tokens 40")

@@ -168,3 +168,19 @@ def test_sections_without_room_are_left_out_with_a_notice(tmp_path, monkeypatch)
     assert "sections are left out" in html
     assert re.findall("<h2><a [^>]*>(Comparison|Data quality)", html) == ["Comparison", "Data quality"]
     assert Counter(case["results"] for case in data_in(report)["cases"]) == dict.fromkeys("abc", 12)
+
+
+def test_a_long_reply_is_cut_around_its_first_wrong_turn(tmp_path):
+    problem = (
+        "Context: Peggy has 5 apples. Rob has 2 more apples than Peggy. Judy has 3 more apples than Peggy. "
+        "Sam has 4 more apples than Peggy.\nQuestion: How many apples does Rob have?"
+    )
+    padding, turn = "Let me think.\n" * 500, "Judy has 5 + 3 = 8 apples."
+    row = {
+        "problem": problem,
+        "output": f"{padding}{turn}\n{padding}Sam has 5 + 4 = 9 apples. The answer is 9.",
+    }
+    (path := tmp_path / "rows.jsonl").write_text(json.dumps(row))
+    [case] = data_in(astray.grade(path).report(tmp_path / "graded"))["cases"]
+    assert case["texts"]["Reply"].split("\n")[case["wrong_line"]] == turn
+    assert len(case["texts"]["Reply"]) < 8_000

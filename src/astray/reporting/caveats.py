@@ -30,7 +30,7 @@ WHAT_A_NETWORK_IS = (
 )
 _OFF_TASK = "Off task"
 _IN_BRIEF = {
-    _OFF_TASK: "off task (most choices leave the fork)",
+    _OFF_TASK: "off task (most replies are not at the fork)",
     DEMONSTRATION: "small trained demonstration (searches, does no arithmetic, and sees only names: "
     "no numbers, wording, negation or examples)",
     "Translated": "model-written translation",

@@ -7,7 +7,7 @@ from astray.analysis.findings import Finding
 from astray.config.models import LOADED, is_object, labelled
 from astray.config.options import flag
 from astray.experiments.base import Arm, Stopping
-from astray.experiments.gsm8k_source import GSM8K_SHA256
+from astray.reporting.names import own_data
 from astray.task.heuristics import BASE, cues_in, on_the_right
 
 
@@ -23,7 +23,7 @@ def command_for(finding: Finding, *, grows: bool = True, start: Sequence[str] = 
     }
     if (cues := cues_in(arm.conditions)) != list(design.usual_cues):
         options["conditions"] = ",".join(cues) or BASE
-    if arm.data and arm.data.sha256 != GSM8K_SHA256:
+    if own_data(finding):
         options["data"] = "FILE"
     if finding.protocol in ("continue", "ask"):
         options["protocol"] = finding.protocol

@@ -6,11 +6,18 @@ from collections.abc import Sequence
 from astray.analysis.comparisons import Comparison
 from astray.analysis.findings import Finding, Labelled
 from astray.experiments.factors import Level
+from astray.experiments.gsm8k_source import GSM8K_SHA256
 from astray.models.hf.checkpoints import step_in
 
 _PATH = re.compile(r"[^\s,]*/[^\s,]+")
-_OPTIONAL = ("reasoning_effort", "max_tokens", "temperature", "repeats")
+_OPTIONAL = ("reasoning_effort", "max_tokens", "temperature", "repeats", "data")
 """Any run may have these, so a run without one differs from a run with it."""
+
+
+def own_data(finding: Finding) -> str:
+    """The name of the file that its problems are from, unless that is GSM8K itself."""
+    data = finding.arm.data
+    return data.name if data and data.sha256 != GSM8K_SHA256 else ""
 
 
 class RunNames:
@@ -27,7 +34,8 @@ class RunNames:
 
     @staticmethod
     def _labels(finding: Finding) -> dict[str, Level]:
-        return {"experiment": finding.arm.experiment, **finding.labels, "seed": finding.arm.seed}
+        data = {"data": name} if (name := own_data(finding)) else {}
+        return {"experiment": finding.arm.experiment, **finding.labels, **data, "seed": finding.arm.seed}
 
     def of(self, finding: Finding, keys: Sequence[str] | None = None) -> str:
         labels = self._labels(finding) | {"folder": str(finding.folder)}

@@ -46,11 +46,15 @@ def _to_mend(finding: Finding) -> Step | None:
         return "give the model a larger window, or use --shots none, and choose a new --out.", ""
     if finding.unfinished:
         return finding.manifest.way_to_finish, ""
-    if not horizon or finding.manifest.harness:
+    if finding.manifest.harness or finding.graded:
         return None
-    if horizon.cut_off:
+    cells = finding.cells
+    mostly_cut = 2 * sum(cell.counts["truncated"] for cell in cells) > sum(cell.n for cell in cells)
+    if mostly_cut or (horizon and horizon.cut_off):
         more = 8 * (finding.arm.max_tokens or 1024)
         return "leave more room:", command_for(finding, grows=False, max_tokens=more)
+    if not horizon:
+        return None
     if ending == "max-distance" and stopping.farthest < FARTHEST:
         return "search farther:", command_for(finding, max_distance=None)
     if horizon.at_least and not ending:

@@ -100,7 +100,7 @@ def saved_case(manifest: Manifest, record: dict[str, Any], reply: Reply, seen: S
         record["question"],
         _nodes(sentences, roles, problem),
         f"{posed}\n{domain.words.answer}",
-        {name: cut(words) for name, words in said.items() if words is not None},
+        {name: words for name, words in said.items() if words is not None},
         preambles[record["index"] % len(preambles)],
         facts=[
             ("finish reason", reply.finish_reason),
@@ -111,14 +111,14 @@ def saved_case(manifest: Manifest, record: dict[str, Any], reply: Reply, seen: S
         repeat=reply.repeat,
     )
     if isinstance(seen, Solved):
-        return case if reply.lost else _solved(case, seen, record["answer"], problem)
+        return _fitted(case) if reply.lost else _solved(case, seen, record["answer"], problem)
     forced = next(fork["forced"] for fork in record["forks"] if fork["distance"] == reply.distance)
     case = _picked(_prompted(case, forced, reply, protocol, remedy, domain.words), reply, seen)
     if graph and "Reply" in case.texts and seen.outcome in _ASTRAY:
         history = graph.solution()[: -case.distance]
         line = line_of_pick(case.texts["Reply"], graph, history, skip_repeats=protocol == "ask")
-        return case._replace(wrong_line=line)
-    return case
+        return _fitted(case, line)
+    return _fitted(case)
 
 
 def graded_case(output: Output, seen: Solved, posed: str, reply: str) -> Case:
@@ -132,7 +132,7 @@ def graded_case(output: Output, seen: Solved, posed: str, reply: str) -> Case:
         f" ({cut(str(given), 200)})" if (given := output.row.get("id")) else ""
     )
     said = _thinking_and_reply(output.apart.reasoning, reply)
-    texts = {heading: cut(words) for heading, words in said.items() if words is not None}
+    texts = {heading: words for heading, words in said.items() if words is not None}
     case = Case(name, seen.condition, WHOLE, seen.outcome, question, nodes, cut(posed), texts)
     case = case._replace(facts=_about(seen.thought), twins=str(seen.problem))
     return _solved(case, seen, output.right_answer, problem)
@@ -205,9 +205,18 @@ def _picked(case: Case, reply: Reply, seen: Observation) -> Case:
 
 
 def _solved(case: Case, seen: Solved, answer: Answer | None, problem: Problem | WordProblem | None) -> Case:
+    facts = [("model's answer", seen.answer), ("right answer", answer), *case.facts]
     astray = seen.outcome in _ASTRAY
-    return case._replace(
-        taken=seen.picks,
-        facts=[("model's answer", seen.answer), ("right answer", answer), *case.facts],
-        wrong_line=line_of_wrong_turn(case.texts.get("Reply", ""), problem) if problem and astray else None,
-    )
+    line = line_of_wrong_turn(case.texts.get("Reply", ""), problem) if problem and astray else None
+    return _fitted(case._replace(taken=seen.picks, facts=facts), line)
+
+
+def _fitted(case: Case, wrong_line: int | None = None) -> Case:
+    """With its texts cut to size, the reply around the line of its wrong turn."""
+    texts = {name: cut(words) for name, words in case.texts.items()}
+    if wrong_line is not None and texts["Reply"] != case.texts["Reply"]:
+        lines = case.texts["Reply"].split("\n")
+        parts = lines[:wrong_line], lines[wrong_line : wrong_line + 1], lines[wrong_line + 1 :]
+        kept = [cut("\n".join(part), LONGEST // 3) for part in parts if part]
+        texts["Reply"], wrong_line = "\n".join(kept), kept[0].count("\n") + 1 if wrong_line else 0
+    return case._replace(texts=texts, wrong_line=wrong_line)

@@ -3,12 +3,11 @@
 from astray.analysis.study import Analysis
 from astray.reporting.content import Section
 from astray.reporting.joint import figures, horizons, tables
-from astray.reporting.sections.checkpoints import in_full
 
 
 def joint_sections(analysis: Analysis, *, published: bool) -> list[Section]:
     """One for each that the runs have results for, the paper's in its order. Its `name` is that of its files."""
-    findings = in_full(analysis).findings
+    findings = analysis.findings
     numbered = [
         *tables.sections(findings, published=published),
         *figures.sections(findings, published=published),

@@ -10,8 +10,9 @@ from matplotlib.figure import Figure
 
 from astray.analysis.findings import Finding
 from astray.analysis.published import figure_3
-from astray.reporting.caveats import caveats_of, off_task
+from astray.reporting.caveats import off_task
 from astray.reporting.content import Section
+from astray.reporting.joint.settings import joint_section
 from astray.reporting.joint.sizes import COLUMN, in_both_sizes
 from astray.reporting.names import rows_of
 from astray.reporting.plotting import DISTANCE, Curves, add_legend, draw_curves, new_figure, styles_of
@@ -48,7 +49,7 @@ def _section(
     pictures = in_both_sizes(
         name := f"figure-{number}", f"{caption} After the paper's Figure {number}.", draw
     )
-    return Section("", "", [], pictures, caveats=caveats_of(findings), name=name)
+    return joint_section(name, findings, pictures=pictures)
 
 
 def _titled(findings: Sequence[Finding]) -> dict[str, Finding]:

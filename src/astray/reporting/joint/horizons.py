@@ -11,13 +11,16 @@ from matplotlib.figure import Figure
 
 from astray.analysis.findings import Finding
 from astray.reporting import colours
-from astray.reporting.caveats import caveats_of
 from astray.reporting.content import MISSING, Picture, Section, Table, interval, listed
+from astray.reporting.joint.settings import joint_section
 from astray.reporting.joint.sizes import COLUMN, in_both_sizes
 from astray.reporting.names import rows_of
 from astray.reporting.plotting import DISTANCE, label_rows, new_figure
+from astray.reporting.sections import thinking
 from astray.reporting.sections.horizon_figures import log_distances, mark_of, points_of
 from astray.reporting.sections.horizon_words import flag, headline
+from astray.reporting.sections.horizon_words import measured as kind_of
+from astray.stats.estimates import FEWEST_TESTED
 from astray.stats.horizons import Horizon
 from astray.stats.trends import Trend
 from astray.stats.verdicts import verdict_of
@@ -40,7 +43,9 @@ def who_plans_farther(findings: Sequence[Finding]) -> str:
     if len(measured := _measured(findings)) < 2:
         return ""
     sound = {
-        name: horizon for name, (_, horizon) in measured.items() if horizon.clear and not horizon.off_task
+        name: horizon
+        for name, (one, horizon) in measured.items()
+        if horizon.clear and not horizon.off_task and one.problems >= FEWEST_TESTED
     }
 
     def described(names: Sequence[str]) -> str:
@@ -58,13 +63,18 @@ def who_plans_farther(findings: Sequence[Finding]) -> str:
         words = f"{described([first])} plans farther than {described(rest)}"
     else:
         behind = [name for name in rest if name not in level]
-        words = f"None is shown to plan farthest, since the intervals of {described([first, *level])} overlap"
+        why = f"the intervals of {described([first, *level])} overlap"
+        if cut := [name for name in level if sound[name].cut_off]:
+            why = f"{described(cut)} might pass {described([first])} with more tokens"
+        words = f"None is shown to plan farthest, since {why}"
         words += f"; {first} plans farther than {described(behind)}" if behind else ""
+    if len({kind_of(measured[name][0]) for name in sound}) > 1:
+        words += ", though a horizon with thinking and one without measure different things"
     return words + (f"; there is no horizon to compare for {described(unsound)}." if unsound else ".")
 
 
 def _in_words(finding: Finding) -> str:
-    return headline(finding) + flag(finding)
+    return headline(finding) + flag(finding) + ", from too few problems" * (finding.problems < FEWEST_TESTED)
 
 
 def _place(horizon: Horizon) -> float:
@@ -85,11 +95,11 @@ def pictures(findings: Sequence[Finding]) -> list[Picture]:
 def sections(findings: Sequence[Finding]) -> list[Section]:
     if not (measured := _measured(findings)):
         return []
-    caveats = caveats_of([one for one, _ in measured.values()])
+    own = [one for one, _ in measured.values()]
     drawn = in_both_sizes("figure-horizons", _CAPTION, partial(_figure, measured))
     return [
-        Section("", "", [], drawn, caveats=caveats, name="figure-horizons"),
-        Section("", "", [], tables=[_table(measured)], caveats=caveats, name="table-horizons"),
+        joint_section("figure-horizons", own, pictures=drawn),
+        joint_section("table-horizons", own, tables=[_table(measured)]),
     ]
 
 
@@ -99,11 +109,26 @@ def _table(measured: dict[str, tuple[Finding, Horizon]]) -> Table:
     header = ["Model", "Horizon", *["Cue", *["Pull, near", "Pull, far"] * pulled, "Verdict"] * bool(trends)]
     rows = []
     for name, (finding, _) in measured.items():
-        cues = [[one.condition, *_pulls(one) * pulled, verdict_of(one)] for one in finding.trends]
+        cues = [
+            [one.condition + where, *_pulls(trend) * pulled, _verdict(trend)]
+            for one in finding.trends
+            for where, trend in (("", one), (", in thinking", thinking.first_branch(finding, one.condition)))
+            if trend
+        ]
         for place, cue in enumerate(cues or [[MISSING] * (len(header) - 2)]):
             rows.append([*(["", ""] if place else [name, _in_words(finding)]), *cue])
     note = "Horizons are in steps, and brackets hold intervals of 95% or more."
+    if not all(trend.pull for trend in trends):
+        note += " An uncontrolled cue marked only distractors, so disruption is not ruled out."
     return Table("Planning horizons", header, rows, note + " Each pull is given with its distance." * pulled)
+
+
+def _verdict(trend: Trend) -> str:
+    """With the distances that it says nothing of."""
+    verdict, away = verdict_of(trend), trend.off_task_at
+    near = trend.only_near and verdict == "no-shortcut"
+    partly = f", off task at {listed(away)}" if away and verdict != "off-task" else ""
+    return verdict + " within the horizon" * near + partly + ", uncontrolled" * (trend.pull is None)
 
 
 def _pulls(trend: Trend) -> list[str]:
@@ -126,10 +151,11 @@ def _figure(measured: dict[str, tuple[Finding, Horizon]], width: float) -> Figur
     horizons = [horizon for _, horizon in measured.values()]
     for place, horizon in enumerate(horizons):
         _draw(curves, marks, horizon, place)
-    for level, style in {(one.panel.guess, ":") for one in horizons} | {
-        (one.panel.halfway, "--") for one in horizons
-    }:
-        curves.axhline(level, color=colours.GUIDE, linestyle=style, linewidth=0.8, zorder=0)
+    alike = len({one.panel.guess for one in horizons}) == 1
+    for place, horizon in enumerate(horizons[:1] if alike else horizons):
+        colour = colours.GUIDE if alike else colours.SERIES[place % len(colours.SERIES)]
+        for level, style in ((horizon.panel.guess, ":"), (horizon.panel.halfway, "--")):
+            curves.axhline(level, color=colour, linestyle=style, linewidth=0.8, zorder=0)
     log_distances(curves, 1, max(one.farthest for one in horizons))
     curves.set(xlabel=DISTANCE, ylabel="Success at the fork", ylim=(0, 1.03))
     curves.invert_xaxis()
@@ -141,7 +167,7 @@ def _figure(measured: dict[str, tuple[Finding, Horizon]], width: float) -> Figur
 
 
 def _draw(curves: Axes, marks: Axes, horizon: Horizon, place: int) -> None:
-    colour, shape = colours.SERIES[place % len(colours.SERIES)], "osD^vPX"[place % 7]
+    colour, shape = colours.SERIES[place % len(colours.SERIES)], "osDPXph"[place % 7]
     for point in points_of(horizon):
         face = "white" if point.off_task else colour
         size = min(5, 1.5 + math.sqrt(point.share.n) / 2)
@@ -153,7 +179,12 @@ def _draw(curves: Axes, marks: Axes, horizon: Horizon, place: int) -> None:
         marks.hlines(place, *mark.span, color=colour)
         face = colour if mark.sound else "white"
         marks.plot(
-            mark.place, place, shape if mark.shape == "o" else mark.shape, color=colour, markerfacecolor=face
+            mark.place,
+            place,
+            shape if mark.shape == "o" else mark.shape,
+            color=colour,
+            markerfacecolor=face,
+            ms=4,
         )
     else:
         marks.plot(1, place, shape, color=colour, markerfacecolor="white", ms=3.5)

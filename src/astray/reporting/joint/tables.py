@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from astray.analysis import published as paper
 from astray.analysis.findings import Finding
-from astray.reporting.caveats import caveats_of
 from astray.reporting.content import MISSING, Section, Table
-from astray.reporting.names import rows_of
+from astray.reporting.joint.settings import joint_section
+from astray.reporting.names import own_data, rows_of
 from astray.reporting.sections.solutions import PUBLISHED_NOTE
 from astray.stats import verdicts
 from astray.stats.cells import Cell
@@ -22,10 +22,11 @@ class Layout(NamedTuple):
     """For each experiment, the heading over its columns."""
 
 
+_FILE, _OWN = "file", "Problems from a file"
 _MENTIONS = "How often a solution mentions the distractor"
 _LAYOUTS = (
-    Layout(1, _MENTIONS, "mentioned", {"gsm8k": "GSM8K", "chain": "Artificial data"}),
-    Layout(6, "Accuracy on GSM8K", "accuracy", {"gsm8k": ""}),
+    Layout(1, _MENTIONS, "mentioned", {"gsm8k": "GSM8K", "chain": "Artificial data", _FILE: _OWN}),
+    Layout(6, "Accuracy", "accuracy", {"gsm8k": "GSM8K", _FILE: _OWN}),
     Layout(7, "Accuracy on the artificial data", "accuracy", {"chain": ""}),
     Layout(8, f"{_MENTIONS}, under worked examples that reward the cue", "mentioned", {"shots": ""}),
 )
@@ -40,16 +41,21 @@ Column = tuple[str, str]
 def sections(findings: Sequence[Finding], *, published: bool) -> list[Section]:
     made = []
     for layout in _LAYOUTS:
-        own = [one for one in findings if one.arm.experiment in layout.groups and _cells(one, layout)]
+        own = [one for one in findings if _source(one) in layout.groups and _cells(one, layout)]
         if own:
             table, name = _table(layout, own, published), f"table-{layout.number}"
-            made.append(Section("", "", [], tables=[table], caveats=caveats_of(own), name=name))
+            made.append(joint_section(name, own, tables=[table]))
     return made
+
+
+def _source(finding: Finding) -> str:
+    """The experiment, unless the problems are a user's own, which must not stand under the paper's heading."""
+    return _FILE if finding.graded or own_data(finding) else finding.arm.experiment
 
 
 def _cells(finding: Finding, layout: Layout) -> dict[Column, Cell]:
     """In `shots`, only the cell of the cue that the examples reward."""
-    experiment = finding.arm.experiment
+    experiment = _source(finding)
     return {
         (experiment, cell.condition): cell
         for cell in finding.cells
@@ -66,14 +72,14 @@ def _table(layout: Layout, findings: Sequence[Finding], published: bool) -> Tabl
         cells = {column: cell for one in own for column, cell in _cells(one, layout).items()}
         shares = [cells[column][layout.measure] if column in cells else None for column in columns]
         shifted = {
-            (one.arm.experiment, trend.condition)
+            (_source(one), trend.condition)
             for one in own
             for trend in one.trends
             if layout.number == 1 and verdicts.above(trend.mention_effect, 0)
         }
         bold |= {(len(rows), place) for place, column in enumerate(columns, 1) if column in shifted}
         marks = ["†" * (column in cells and cells[column].off_task) for column in columns]
-        sizes = {one.arm.experiment: f"{one.problems:,}" for one in own}
+        sizes = {_source(one): f"{one.problems:,}" for one in own}
         size = " and ".join(dict.fromkeys(sizes[one] for one in layout.groups if one in sizes))
         rows += [
             [
@@ -92,12 +98,13 @@ def _table(layout: Layout, findings: Sequence[Finding], published: bool) -> Tabl
     if any(cell.endswith("†") for row in rows for cell in row[1:]):
         note += "† Off task: most solutions cannot be read or follow no premise. "
     theirs = [_published(model, columns, layout) for model in paper.MODELS if published]
+    theirs = [row for row in theirs if set(row[1:]) != {MISSING}]
     headed = [layout.groups[experiment] for experiment, _ in columns]
     return Table(
         layout.title,
         ["Model", *(_HEADINGS.get(condition, condition) for _, condition in columns)],
         rows + theirs,
-        (note + PUBLISHED_NOTE * published).rstrip(),
+        (note + PUBLISHED_NOTE * bool(theirs)).rstrip(),
         source=f"Table {layout.number}",
         groups=[("", 1), *((one, headed.count(one)) for one in dict.fromkeys(headed))] * any(headed),
         bold=bold,
@@ -109,6 +116,6 @@ def _published(model: str, columns: Sequence[Column], layout: Layout) -> list[st
     row = [f"{model} (published)"]
     for experiment, condition in columns:
         _, shares = paper.table(experiment, layout.measure) or ("", {})
-        share = shares[model].get(condition)
+        share = shares.get(model, {}).get(condition)
         row.append(MISSING if share is None else f"{share:.2%}" if 0 < share < 0.001 else f"{share:.1%}")
     return row

@@ -1,8 +1,10 @@
 """Which trials the explorer shows: a seeded sample in which every run, outcome and cell takes turns."""
 
-import random
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice, product
+import heapq
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain, count, islice, product
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -11,13 +13,14 @@ from astray.analysis.findings import Finding
 from astray.errors import UsageError
 from astray.observations import OUTCOMES, Outcome, Seen, Solved
 from astray.reading.files.outputs import Output
-from astray.runs.cases import Case, graded_case, saved_case
+from astray.runs.cases import LONGEST, Case, graded_case, saved_case
 from astray.runs.problems import not_intact, records_of
 from astray.runs.saved import trials_in
 from astray.trials.replies import Reply
 
 MOST = 500
 SEED = 0
+_MOST_TWINS = 20
 
 T = TypeVar("T")
 
@@ -117,34 +120,49 @@ def _in_turn(groups: Iterable[Iterable[T]]) -> Iterator[T]:
                 yield one
 
 
+class _Kept(NamedTuple):
+    rank: tuple[int, int]
+    """The highest are kept. Twins share its first part, so that they tend to be kept together."""
+    problem: int
+    case: Callable[[], Case]
+
+
 class Reservoir:
     """The same kind of sample, taken from the rows of a graded file as they pass."""
 
     def __init__(self) -> None:
-        self._random = random.Random(SEED)
-        self._kept: dict[str, dict[Outcome, dict[str, list[Case]]]] = {}
-        self._offered: dict[tuple[str, Outcome, str], int] = {}
+        self._kept: dict[str, dict[Outcome, dict[str, list[_Kept]]]] = {}
+        self._offered = count()
 
     def offer(self, output: Output, seen: Solved, model: str) -> None:
         outcomes = self._kept.setdefault(model, {outcome: {} for outcome in OUTCOMES})
-        kept, kind = (
-            outcomes[seen.outcome].setdefault(seen.condition, []),
-            (model, seen.outcome, seen.condition),
+        kept = outcomes[seen.outcome].setdefault(seen.condition, [])
+        rank = zlib.crc32(f"{SEED}/{seen.problem}".encode()), -next(self._offered)
+        if len(kept) == MOST and rank < kept[0].rank:
+            return
+        # Finding the line of a wrong turn takes time, so it waits for the sample, unless the row is large.
+        case = partial(graded_case, output, seen, output.posed, output.reply)
+        made = (
+            case()
+            if len(output.posed) + len(output.reply) + len(output.apart.reasoning or "") > LONGEST
+            else None
         )
-        self._offered[kind] = self._offered.get(kind, 0) + 1
-        if (place := self._random.randrange(self._offered[kind])) < MOST:
-            case = graded_case(output, seen, output.posed, output.reply)
-            # Shuffles as it fills, so that any first part is a random sample too.
-            if len(kept) < MOST:
-                kept.insert(place, case)
-            else:
-                kept[place] = case
+        one = _Kept(rank, seen.problem, case if made is None else lambda: made)
+        (heapq.heapreplace if len(kept) == MOST else heapq.heappush)(kept, one)
 
     def sample(self, models: Sequence[str]) -> Sample:
         """`models` are in the order of their findings."""
 
-        def of_model(place: int, model: str) -> Iterator[tuple[int, Case]]:
-            cases = _in_turn(_in_turn(kept.values()) for kept in self._kept[model].values())
-            return ((place, case) for case in cases)
+        def of_model(place: int, model: str) -> Iterator[list[tuple[int, _Kept]]]:
+            kinds = [
+                [sorted(one, reverse=True) for one in own.values()] for own in self._kept[model].values()
+            ]
+            twins: dict[int, list[_Kept]] = {}
+            for one in chain.from_iterable(chain.from_iterable(kinds)):
+                twins.setdefault(one.problem, []).append(one)
+            for one in _in_turn(map(_in_turn, kinds)):
+                yield [(place, row) for row in (one, *twins[one.problem][:_MOST_TWINS])]
 
-        return Sample(list(islice(_in_turn(of_model(*one) for one in enumerate(models)), MOST)))
+        draws = islice(_in_turn(of_model(*one) for one in enumerate(models)), MOST)
+        once = {row.rank: (place, row) for draw in draws for place, row in draw}
+        return Sample([(place, row.case()) for place, row in once.values()])

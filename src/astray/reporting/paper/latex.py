@@ -114,7 +114,7 @@ def document(pages: Sequence[Sequence[str]]) -> str:
 def _source(section: Section) -> str:
     """The section's title and caveats for a caption, so that a table or figure can stand alone."""
     words = "; ".join(filter(None, [section.title, section.subtitle.rstrip("."), *section.caveats]))
-    return f"({words}.)" if section.title else section.caution
+    return f"({words}.)" if section.title or section.subtitle else section.caution
 
 
 def _caption(words: str, label: str = "") -> list[str]:

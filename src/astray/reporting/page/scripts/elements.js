@@ -15,7 +15,8 @@ const svg = (tag, attributes, ...children) =>
 /** Says so wherever something is wider than its frame, since a phone shows no scroll bar. */
 const widths = new ResizeObserver((entries) => {
   for (const { target } of entries) {
-    target.previousElementSibling.hidden = target.scrollWidth <= target.clientWidth + 1;
+    if (!target.isConnected) widths.unobserve(target);
+    else target.previousElementSibling.hidden = target.scrollWidth <= target.clientWidth + 1;
   }
 });
 

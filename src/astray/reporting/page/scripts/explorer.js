@@ -24,7 +24,6 @@ function show() {
     ? `Trial ${chooser.selectedIndex + 1} of the ${matching.length} here that match.`
     : "No trial on this page matches.";
   byId("twin").disabled = !trial || twinsOf(trial).length < 2;
-  for (const frame of byId("case").querySelectorAll(".scroll")) widths.unobserve(frame);
   byId("case").replaceChildren(...(trial ? view(trial) : []));
   watchWidths(byId("case"));
   const mark = byId("case").querySelector("mark");
@@ -44,17 +43,22 @@ function list(wanted) {
   show();
 }
 
-function remember(how = "pushState") {
+function stateNow() {
   const state = new URLSearchParams(CONTROLS.map((id) => [id, byId(id).value]).filter(([, value]) => value));
   if (current()) state.set("trial", keyOf(current()));
+  return state;
+}
+
+function remember(how = "pushState") {
+  const state = stateNow();
   if (location.hash !== ADDRESS + state) history[how](null, "", ADDRESS + state);
 }
 
 function restore() {
   const linked = location.hash.startsWith(ADDRESS);
-  // A link to a section leaves the explorer as it is.
-  if (!linked && !["", "#explorer"].includes(location.hash) && matching.length) return;
-  const state = new URLSearchParams(linked ? location.hash.slice(ADDRESS.length) : "");
+  // A link to a section leaves the explorer as it is, and its entry in the history remembers how that was.
+  if (!linked && history.state === null) history.replaceState(matching.length ? String(stateNow()) : "", "");
+  const state = new URLSearchParams(linked ? location.hash.slice(ADDRESS.length) : history.state);
   for (const id of CONTROLS) {
     byId(id).value = state.get(id) ?? "";
     if (byId(id).selectedIndex < 0) byId(id).value = "";

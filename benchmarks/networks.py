@@ -13,7 +13,7 @@ import astray
 from astray.reporting import colours
 from astray.reporting.plotting import new_figure
 
-FIGURES = Path(__file__).parents[1] / "docs" / "demonstration"
+FIGURES = Path(__file__).parents[1] / "docs" / "figures"
 SEEDS = (0, 1, 2)
 FAR, CONTEXTS = 10, 200
 """Every network's pull is also measured at this one distance, at a fixed size."""

@@ -87,7 +87,9 @@ def test_domains_share_one_figure_of_horizons():
     report = astray.measure("sim:horizon=3", domain="apples,logic,code", conditions="base")
     [picture] = [one for section in report._sections for one in section.pictures if one.name == "horizons"]
     labels = [one.get_text() for axes in picture.draw().axes for one in axes.get_yticklabels()]
-    assert [one for one in labels if "domain" in one] == ["domain apples", "domain logic", "domain code"]
+    assert [one for one in labels if "domain" in one] == [
+        f"sim:horizon=3, domain {name}" for name in ("apples", "logic", "code")
+    ]
 
 
 @pytest.mark.parametrize("domain", ["routes", "code", "apples-ja"])

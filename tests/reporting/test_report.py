@@ -49,8 +49,14 @@ def test_figures_are_written_as_png_and_pdf(report):
 
 def test_the_summary_names_its_limits(report):
     assert "Small sample" in str(report)
-    assert "-n 300 --seed 3" in str(report)
     assert "no curve here shows a change of strategy" in str(report)
+
+
+def test_only_a_model_on_task_is_told_to_run_the_full_size(report, tmp_path):
+    assert {trend["verdict"] for trend in report.trends} == {"off-task"}
+    assert "-n 300" not in str(report)
+    on_task = astray.run("stepwise", model="sim:horizon=2", n=6, seed=3, out=tmp_path)
+    assert "-n 300 --seed 3" in str(on_task)
 
 
 def test_an_unfinished_run_says_so(tmp_path):

@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
 from matplotlib.axes import Axes
@@ -25,22 +25,38 @@ Panels = Mapping[str, Callable[[Axes], None]]
 
 
 def sections(findings: Sequence[Finding], *, published: bool) -> list[Section]:
-    made = []
-    if own := [one for one in findings if one.arm.experiment == "stepwise"]:
-        curves = {title: curves_of(one.cells, "ratio") for title, one in _titled(own).items()}
-        curves |= {f"{model} (published)\nn = 300": its for model, its in figure_3().items() if published}
-        styles = styles_of([condition for its in curves.values() for condition in its])
-        panels = {title: partial(_ratios, curves=its, styles=styles) for title, its in curves.items()}
-        caption = RATIO + f" The published panels {ABOUT_THE_PUBLISHED}" * published
-        made.append(_section(3, caption, own, partial(_grid, panels, "Ratio of distractor picks")))
+    return [
+        section
+        for experiment, figures in _FIGURES.items()
+        if (own := [one for one in findings if one.arm.experiment == experiment])
+        for section in figures(own, published)
+    ]
+
+
+def _ratio_figure(findings: Sequence[Finding], published: bool) -> Iterator[Section]:
+    curves = {title: curves_of(one.cells, "ratio") for title, one in _titled(findings).items()}
+    curves |= {f"{model} (published)\nn = 300": its for model, its in figure_3().items() if published}
+    styles = styles_of([condition for its in curves.values() for condition in its])
+    panels = {title: partial(_ratios, curves=its, styles=styles) for title, its in curves.items()}
+    caption = RATIO + f" The published panels {ABOUT_THE_PUBLISHED}" * published
+    yield _section(3, caption, findings, partial(_grid, panels, "Ratio of distractor picks"))
+
+
+def _pick_figures(findings: Sequence[Finding], _published: bool) -> Iterator[Section]:
     for number, cue in ((4, "overlap"), (5, "position")):
-        if own := [one for one in findings if one.arm.experiment == "crowded" and cue in one.arm.conditions]:
+        if own := [one for one in findings if cue in one.arm.conditions]:
             bars = {
                 title: partial(draw_picks, finding=one, condition=cue) for title, one in _titled(own).items()
             }
             caption = f"How often each kind of premise was picked, with one {cue} and eight plain distractors a fork."
-            made.append(_section(number, caption, own, partial(_grid, bars, "Picks")))
-    return made
+            yield _section(number, caption, own, partial(_grid, bars, "Picks"))
+
+
+_FIGURES: dict[str, Callable[[Sequence[Finding], bool], Iterator[Section]]] = {
+    "stepwise": _ratio_figure,
+    "crowded": _pick_figures,
+}
+"""The paper's figures of each of its experiments."""
 
 
 def _section(

@@ -54,12 +54,11 @@ def _source(finding: Finding) -> str:
 
 
 def _cells(finding: Finding, layout: Layout) -> dict[Column, Cell]:
-    """In `shots`, only the cell of the cue that the examples reward."""
-    experiment = _source(finding)
+    """Where the examples can reward a cue, only the cell of the one that they do."""
     return {
-        (experiment, cell.condition): cell
+        (_source(finding), cell.condition): cell
         for cell in finding.cells
-        if cell[layout.measure] and (experiment != "shots" or cell.condition == finding.arm.rewards)
+        if cell[layout.measure] and finding.arm.factors.get("rewards", cell.condition) == cell.condition
     }
 
 

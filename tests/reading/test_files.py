@@ -1,6 +1,7 @@
 """Files as people and providers save them. Those in `files/` are all made from `clean.jsonl`."""
 
 import bz2
+import gc
 import gzip
 import json
 import zipfile
@@ -309,6 +310,15 @@ def test_without_right_answers_the_report_says_so(saved, report):
     assert "could be read." not in words
 
 
+@pytest.fixture
+def paused_collector():
+    """Deep JSON fills the stack, and a collection just then would fail other tests' finalizers."""
+    gc.disable()
+    yield
+    gc.enable()
+
+
+@pytest.mark.usefixtures("paused_collector")
 @pytest.mark.parametrize(
     ("field", "cause"),
     [

@@ -3,6 +3,7 @@
 import gzip
 import importlib
 import json
+import re
 import time
 
 import pytest
@@ -165,3 +166,27 @@ def test_a_malformed_error_gives_a_short_message_that_can_be_saved(server, statu
     with pytest.raises(ServiceError) as caught:
         server.connect().write(ASK)
     assert 0 < len(str(caught.value).encode()) < 2500
+
+
+@pytest.mark.parametrize("status", [200, 400, 429])
+def test_a_deep_reply_never_fills_the_stack(server, monkeypatch, status):
+    decode, overflowed = json.JSONDecoder.raw_decode, []
+
+    def watched(*arguments, **options):
+        try:
+            return decode(*arguments, **options)
+        except RecursionError:
+            overflowed.append(True)
+            raise
+
+    monkeypatch.setattr(json.JSONDecoder, "raw_decode", watched)
+    server.handler = lambda request: Reply(rb'{"note": "\\", "error": ' + DEEP + b"}", status)
+    with pytest.raises(ServiceError, match="garbled" if status == 200 else f"HTTP {status}"):
+        server.connect().write(ASK)
+    assert not overflowed
+
+
+def test_brackets_in_an_answer_are_not_nesting(server):
+    answer = 'He said "' + "[{" * 500
+    spoiling_answers(server, lambda text: re.sub('"Judy"|" four, five"', lambda _: json.dumps(answer), text))
+    assert server.connect().write(ASK).text == answer

@@ -1,5 +1,6 @@
-"""The HTTP client of every service. It bounds the time of a whole attempt, and the size of a reply."""
+"""The HTTP client of every service. It bounds a whole attempt's time, and a reply's size and depth."""
 
+import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
@@ -13,6 +14,9 @@ from astray.models.remote.client import TransientError
 _REPLY_BYTES = 16 * 2**20
 _REPLY_BYTES_A_BYTE_SENT = 100
 """An echo gives figures for every token that was sent, so the limit grows with the request."""
+_REPLY_DEPTH = 256
+"""Past the 200 levels at which replies count as garbled, and far short of the interpreter's stack."""
+_STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|(?P<opens>[\[{])|(?P<closes>[\]}])', re.DOTALL)
 
 _deadline: ContextVar[float] = ContextVar("deadline")
 
@@ -76,10 +80,23 @@ class BoundedClient(httpx2.Client):
         # The body is unpacked by now, and JSON is UTF-8 whatever charset a server names.
         response.headers.pop("content-encoding", None)
         whole = httpx2.Response(
-            response.status_code, headers=response.headers, content=bytes(body), request=request
+            response.status_code, headers=response.headers, content=_shallow(bytes(body)), request=request
         )
         whole.encoding = "utf-8"
         return whole
+
+
+def _shallow(body: bytes) -> bytes:
+    """The body, cut where it is nested too deep.
+
+    The SDKs' parser would fill the stack, and any finalizer that ran just then would fail.
+    """
+    depth = 0
+    for found in _STRING_OR_BRACKET.finditer(body):
+        depth += (found.lastgroup == "opens") - (found.lastgroup == "closes")
+        if depth > _REPLY_DEPTH:
+            return body[: found.start()]
+    return body
 
 
 def _seconds_left() -> float:

@@ -13,6 +13,7 @@ from scripted import run_scripted
 
 import astray
 from astray.reporting import rendering
+from astray.reporting.joint import tables
 from astray.reporting.joint.assembly import joint_sections
 from astray.reporting.joint.horizons import who_plans_farther
 from astray.stats.horizons import Fitted
@@ -196,3 +197,18 @@ def test_the_table_of_horizons_has_the_verdict_on_the_thinking(tmp_path, no_page
 def test_replies_that_are_cut_off_need_more_tokens(tmp_path, no_pages):
     report = astray.run("chain", model="sim:horizon=9", n=2, max_tokens=5, out=tmp_path)
     assert report.answer.endswith("--max-tokens 40")
+
+
+def test_a_model_with_no_readable_solution_keeps_its_row(tmp_path, no_pages):
+    models = ["Good=sim:horizon=9", "Mute=sim:horizon=8"]
+    good, mute = (
+        astray.run("chain", model=model, n=4, conditions="base", out=tmp_path / str(limit), max_tokens=limit)
+        for model, limit in zip(models, (500, 1), strict=True)
+    )
+    findings = [*good._analysis.findings, *mute._analysis.findings]
+    sections = tables.sections(findings, published=False)
+    assert [one.name for one in sections] == ["table-1", "table-7"]
+    for [table] in (one.tables for one in sections):
+        first, second = table.rows[::2]
+        assert (first[0][:4], second[0][:4], second[1:]) == ("Good", "Mute", ["\N{EN DASH}†"])
+        assert "† Off task" in table.note

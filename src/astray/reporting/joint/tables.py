@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from astray.analysis import published as paper
 from astray.analysis.findings import Finding
+from astray.observations import WHOLE
 from astray.reporting.content import MISSING, Section, Table
 from astray.reporting.joint.settings import joint_section
 from astray.reporting.names import own_data, rows_of
@@ -54,11 +55,15 @@ def _source(finding: Finding) -> str:
 
 
 def _cells(finding: Finding, layout: Layout) -> dict[Column, Cell]:
-    """Where the examples can reward a cue, only the cell of the one that they do."""
+    """Where the examples can reward a cue, only the cell of the one that they do.
+
+    A cell with no solution that can be read has no figure, but stays, so that its model keeps a row.
+    """
     return {
         (_source(finding), cell.condition): cell
         for cell in finding.cells
-        if cell[layout.measure] and finding.arm.factors.get("rewards", cell.condition) == cell.condition
+        if (cell[layout.measure] or (cell.distance == WHOLE and cell.off_task))
+        and finding.arm.factors.get("rewards", cell.condition) == cell.condition
     }
 
 
@@ -84,7 +89,7 @@ def _table(layout: Layout, findings: Sequence[Finding], published: bool) -> Tabl
             [
                 name,
                 *(
-                    f"{one.value:.1%}{mark}" if one else MISSING
+                    (f"{one.value:.1%}" if one else MISSING) + mark
                     for one, mark in zip(shares, marks, strict=True)
                 ),
             ],

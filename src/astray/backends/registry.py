@@ -6,7 +6,8 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 from astray.config.models import FUNCTION, LOADED
-from astray.config.run import LocalOptions, RunOptions, ServiceOptions
+from astray.config.run import LocalOptions, RunOptions
+from astray.config.service import ServiceOptions
 from astray.errors import UsageError, unknown
 from astray.models.base import Backend
 from astray.models.function import open_function

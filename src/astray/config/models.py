@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from astray.config.options import text
-from astray.config.run import LocalOptions, ModelEntry, RunOptions, ServiceOptions
+from astray.config.run import LocalOptions, ModelEntry, RunOptions
+from astray.config.service import ServiceOptions
 from astray.errors import AstrayError, UsageError, unknown
 
 FUNCTION, LOADED = "function", "loaded"

@@ -1,8 +1,7 @@
 """The options of `run` and `generate`. Each experiment declares its own factors."""
 
-import os
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -20,6 +19,7 @@ from astray.config.options import (
     one_of,
     path,
 )
+from astray.config.service import ServiceOptions
 from astray.errors import UsageError
 from astray.task.heuristics import BASE, HEURISTICS
 from astray.task.plugins import load_plugins
@@ -37,27 +37,6 @@ _MODELS = (
 
 def _condition(flag: str, name: object) -> object:
     return one_of("condition", [BASE, *HEURISTICS])(flag, name)
-
-
-def _price(flag: str, given: object) -> tuple[float, ...]:
-    rates = given.split(",") if isinstance(given, str) else given
-    if not isinstance(rates, Sequence) or len(rates) != 2:
-        raise UsageError(f"{flag} takes the dollars for a million tokens in and out, such as 0.5,2.")
-    return tuple(Amount(zero=True)(flag, rate) for rate in rates)
-
-
-def _variable(flag: str, given: object) -> str:
-    """Many keys are valid names too, so a name must be set or look like one. The error never quotes it."""
-    name = str(given)
-    if not (
-        name.isidentifier()
-        and (name in os.environ or re.fullmatch(r"[A-Z0-9]{0,19}(_[A-Z0-9]{0,19})*", name))
-    ):
-        raise UsageError(
-            f"{flag} takes the name of an environment variable, such as MY_KEY, and not the key itself. "
-            "Put the key in a variable, and give its name."
-        )
-    return name
 
 
 def _temperature(flag: str, given: object) -> float | None:
@@ -171,22 +150,6 @@ class LocalOptions(TemplateOptions):
         "NAME",
         "float32, bfloat16 or float16. auto is bfloat16 on a CUDA GPU that has it, else float32.",
     )
-
-
-class ServiceOptions(Options):
-    panel = "Hosted models and servers"
-    base_url = Name(None, "URL", "The server's address, such as http://127.0.0.1:8000/v1.")
-    key_variable = Name(
-        None, "NAME", "The environment variable that holds the key, if not the usual one.", _variable
-    )
-    concurrency = Count(None, "N", "Requests in flight. Default: 8 hosted, 4 on a server.", Whole(1, 512))
-    per_minute = Number(None, "N", "The most requests a minute. Default: no cap.", Amount())
-    retries = Option(7, "N", "Further attempts after a passing failure.", Whole(0, 20))
-    timeout = Number(None, "SECONDS", "For one attempt (default: 300), or to find a worker (60).", Amount())
-    price = Option[tuple[float, ...]](
-        (), "IN,OUT", "Dollars for a million tokens. Default: as listed.", _price
-    )
-    max_cost = Number(None, "DOLLARS", "Stop, resumably, before the run has cost this much.", Amount())
 
 
 class WorkerOptions(Options):

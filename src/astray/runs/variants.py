@@ -7,7 +7,8 @@ from astray.backends.patterns import is_pattern, models_in
 from astray.backends.registry import kind_of
 from astray.config.models import OWN_OPTIONS, blaming
 from astray.config.options import flag
-from astray.config.run import LocalOptions, ModelEntry, RunOptions, ServiceOptions, WorkerOptions
+from astray.config.run import LocalOptions, ModelEntry, RunOptions, WorkerOptions
+from astray.config.service import ServiceOptions
 from astray.errors import UsageError
 from astray.models.remote.secrets import check_url, shown
 from astray.runs.naming import default_folder

@@ -1,0 +1,45 @@
+"""The options of a hosted or served model: its address, key, pace and price."""
+
+import os
+import re
+from collections.abc import Sequence
+
+from astray.config.options import Amount, Count, Name, Number, Option, Options, Whole
+from astray.errors import UsageError
+
+
+def _price(flag: str, given: object) -> tuple[float, ...]:
+    rates = given.split(",") if isinstance(given, str) else given
+    if not isinstance(rates, Sequence) or len(rates) != 2:
+        raise UsageError(f"{flag} takes the dollars for a million tokens in and out, such as 0.5,2.")
+    return tuple(Amount(zero=True)(flag, rate) for rate in rates)
+
+
+def _variable(flag: str, given: object) -> str:
+    """Many keys are valid names too, so a name must be set or look like one. The error never quotes it."""
+    name = str(given)
+    if not (
+        name.isidentifier()
+        and (name in os.environ or re.fullmatch(r"[A-Z0-9]{0,19}(_[A-Z0-9]{0,19})*", name))
+    ):
+        raise UsageError(
+            f"{flag} takes the name of an environment variable, such as MY_KEY, and not the key itself. "
+            "Put the key in a variable, and give its name."
+        )
+    return name
+
+
+class ServiceOptions(Options):
+    panel = "Hosted models and servers"
+    base_url = Name(None, "URL", "The server's address, such as http://127.0.0.1:8000/v1.")
+    key_variable = Name(
+        None, "NAME", "The environment variable that holds the key, if not the usual one.", _variable
+    )
+    concurrency = Count(None, "N", "Requests in flight. Default: 8 hosted, 4 on a server.", Whole(1, 512))
+    per_minute = Number(None, "N", "The most requests a minute. Default: no cap.", Amount())
+    retries = Option(7, "N", "Further attempts after a passing failure.", Whole(0, 20))
+    timeout = Number(None, "SECONDS", "For one attempt (default: 300), or to find a worker (60).", Amount())
+    price = Option[tuple[float, ...]](
+        (), "IN,OUT", "Dollars for a million tokens. Default: as listed.", _price
+    )
+    max_cost = Number(None, "DOLLARS", "Stop, resumably, before the run has cost this much.", Amount())

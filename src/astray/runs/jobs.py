@@ -1,0 +1,179 @@
+"""From the options of `run` to a job for each model, and the folder that it fills by default."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+from astray.backends.registry import kind_of, open_backend, split_spec
+from astray.config.models import blaming
+from astray.config.options import flag
+from astray.config.run import PROTOCOLS, LocalOptions, RunOptions
+from astray.errors import AstrayError, UsageError
+from astray.experiments.base import Arm
+from astray.models.base import Backend
+from astray.models.hf.network import CANNOT_WRITE, FROM_SCRATCH, ITS_PROBLEMS
+from astray.models.remote.backend import Remote
+from astray.models.remote.secrets import shown
+from astray.runs import cluster as clusters
+from astray.runs import worker
+from astray.runs.dask_backend import DaskBackend
+from astray.runs.execute import Job
+from astray.runs.growth import continued, obstacle
+from astray.runs.manifest import MANIFEST, Settings, load_manifest
+from astray.runs.naming import RUNS, default_folder
+from astray.runs.planning import RunPlan
+from astray.runs.variants import folder_name
+from astray.task.plugins import extensions_of
+from astray.task.remedies import NO_REMEDY
+from astray.trials.protocols import FREE
+
+log = logging.getLogger(__name__)
+
+
+def open_jobs(plan: RunPlan, cluster: clusters.Cluster | None) -> tuple[RunPlan, dict[str, Job]]:
+    """A job under the name of each run folder, and the plan of just these."""
+    jobs: dict[str, Job] = {}
+    variants: dict[str, RunOptions] = {}
+    for variant in plan.variants:
+        with blaming(variant.entry.table):
+            try:
+                job = _job(variant, plan.arms, cluster)
+            except AstrayError as error:
+                if not _may_drop_effort(variant, plan):
+                    raise
+                effort = variant.effort
+                variant = variant.replace(reasoning_effort=(), protocol=asked_protocol(variant, plan))
+                job = _job(variant, plan.arms, cluster)
+                log.warning(
+                    "%s runs once without an effort, in place of %s. %s", variant.label, effort, error
+                )
+        # An object's name stays while its weights change, and each state of it is a run of its own.
+        name = folder_name(variant, "" if variant.entry.held is None else str(job.settings.identity))
+        jobs[name], variants[name] = job, variant
+    return plan._replace(variants=list(variants.values())), jobs
+
+
+def asked_protocol(variant: RunOptions, plan: RunPlan) -> str:
+    """As the user gave it, before several efforts turned `auto` into `ask`."""
+    return str(variant.entry.own.get("protocol", plan.options.protocol))
+
+
+def as_started(job: Job, run: Path) -> Job:
+    """A run that has begun keeps its protocol, though `auto` would now choose another for its effort."""
+    if not (isinstance(job.backend, Remote) and (run / MANIFEST).exists()):
+        return job
+    held = load_manifest(run).settings
+    if job.settings.protocol != "ask" or held.protocol not in ("score", "continue"):
+        return job
+    kept = job.settings.model_copy(update={"protocol": held.protocol})
+    if obstacle(held, continued(held, kept)) or job.backend.refusal(held.protocol, resuming=True):
+        return job
+    log.warning(
+        "%s began with the protocol %s and keeps it, though only ask is sure to let a model think. "
+        "To compare efforts, give --protocol ask and a new --out.",
+        run,
+        held.protocol,
+    )
+    return job._replace(settings=kept)
+
+
+def _may_drop_effort(variant: RunOptions, plan: RunPlan) -> bool:
+    """Beside remote models, the effort for all may be meant for them, and not for a local one without a switch."""
+    shared = [one for one in plan.variants if one.effort and "reasoning_effort" not in one.entry.own]
+    remote = [one for one in shared if kind_of(one.model[0]).remote]
+    return bool(remote) and variant in shared and variant not in remote
+
+
+def study_folder(plan: RunPlan) -> Path:
+    return default_folder(
+        plan.label,
+        "".join(arm.model_dump_json(exclude_defaults=True, exclude={"stopping"}) for arm in plan.arms),
+    )
+
+
+def run_folder(plan: RunPlan, settings: Settings) -> Path:
+    """Named by the protocol asked for: a probe that finds another one must not start a second, paid run."""
+
+    def under(identity: Mapping[str, str]) -> Path:
+        asked = settings.model_copy(update={"protocol": plan.variants[0].protocol, "identity": identity})
+        return default_folder(
+            f"{plan.label}-{Path(asked.model).name}",
+            asked.model_dump_json(exclude_defaults=True, exclude={"arms": {"__all__": {"stopping"}}}),
+        )
+
+    folder = under(settings.identity)
+    if not {"out", "dtype"} & vars(plan.variants[0]).keys() and settings.identity.get("dtype") == "bfloat16":
+        exact = under(settings.identity | {"dtype": "float32"})
+        if exact.exists() and not folder.exists():
+            log.warning("%s holds this run in float32. To resume that one, add --dtype float32.", exact)
+    return folder
+
+
+def _job(variant: RunOptions, arms: list[Arm], cluster: clusters.Cluster | None) -> Job:
+    """A study's remote models are asked from here, so that no key has to travel."""
+    [model], repeated = variant.model, variant.given(LocalOptions)
+    if remote := kind_of(model).remote:
+        repeated = {
+            "base_url": variant.base_url and shown(variant.base_url),
+            "key_variable": variant.key_variable,
+            "price": ",".join(f"{rate:.15g}" for rate in variant.price),
+            "max_cost": variant.max_cost and f"{variant.max_cost:.15g}",
+        }
+    repeated = {"reasoning_effort": variant.effort} | repeated
+    backend = _on_workers(cluster, variant, arms) if cluster and not remote else open_backend(model, variant)
+    identity = dict(backend.identity)
+    settings = Settings(
+        model=model, identity=identity, protocol=_protocol(backend, variant.protocol, arms), arms=arms
+    )
+    if FROM_SCRATCH in identity:
+        _check_for_network(settings)
+    words = [word for name, value in repeated.items() if value for word in (flag(name), value)]
+    words += [word for path in variant.plugins for word in ("--plugin", str(path))]
+    return Job(
+        settings,
+        backend,
+        words,
+        shard=variant.shard,
+        pilot=variant.pilot,
+        reuse=None if variant.out else RUNS,
+        label=variant.entry.label,
+    )
+
+
+def _check_for_network(settings: Settings) -> None:
+    """Its tokenizer drops the instruction, so a remedy's advice would seem to have been read and to do nothing."""
+    if settings.protocol != "score" or any(arm.free for arm in settings.arms):
+        raise UsageError(CANNOT_WRITE)
+    for arm in settings.arms:
+        if arm.domain != "apples" or arm.remedy != NO_REMEDY:
+            what = f"--domain {arm.domain}" if arm.remedy == NO_REMEDY else f"--remedy {arm.remedy}"
+            raise UsageError(f"This small network cannot read {what}. {ITS_PROBLEMS}")
+
+
+def _on_workers(cluster: clusters.Cluster, variant: RunOptions, arms: Sequence[Arm]) -> DaskBackend:
+    """Only the model's name, its local options and the user's heuristics and domains go to the workers."""
+    kind, name = split_spec(variant.model[0])
+    if kind == "hf" and Path(name).expanduser().exists():
+        name = str(Path(name).expanduser().absolute())
+    extensions = extensions_of([condition for arm in arms for condition in arm.conditions])
+    options = variant.given(LocalOptions) | {
+        "reasoning_effort": variant.effort,
+        "max_tokens": variant.max_tokens,
+    }
+    opener = partial(worker.open_model, f"{kind}:{name}", options, extensions)
+    return DaskBackend(cluster, opener)
+
+
+def _protocol(backend: Backend | Remote | DaskBackend, asked: str, arms: Sequence[Arm]) -> str:
+    """The one asked for, or the first that works."""
+    if all(arm.free for arm in arms):
+        return FREE
+    usable = [one for one in PROTOCOLS if one != "score" or not arms[0].samples]
+    for protocol in usable if asked == "auto" else [asked]:
+        reason = backend.refusal(protocol)
+        if reason is None:
+            return protocol
+        if asked == "auto":
+            log.info("Not using protocol %s: %s.", protocol, reason)
+    raise UsageError(f"This model cannot serve --protocol {asked}: {reason}. Use --protocol auto or ask.")

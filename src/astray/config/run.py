@@ -27,7 +27,10 @@ from astray.task.plugins import load_plugins
 PROTOCOLS = ("score", "continue", "ask")
 FARTHEST = 500
 SIZE, SEED = Whole(1, 1_000_000), Whole(0, 2**63 - 1)
-_CUES = "Cues: overlap, position, negative (the default three), negation, placebo, recency. base always runs."
+_CUES = (
+    "Cues: overlap, position, negation, negative, placebo, recency. base always runs. Default: "
+    "overlap,position,negation in horizon, as in measure, and overlap,position,negative in the paper's experiments."
+)
 _MODELS = (
     "hf:ID[@REVISION], hf:FOLDER, 'hf:OUT/step-*' for every match; openai:, anthropic:, gemini:, "
     "llamacpp:, vllm: or ollama: and a name; ref:planner or ref:control; or sim:horizon=2,heuristic=overlap. "
@@ -74,9 +77,9 @@ class ProblemOptions(PluginOptions):
     seed = Option(0, "S", "Decides the problems and the worked examples.", SEED)
     conditions = Names((), "A,B", _CUES, _condition, several="commas")
     cue_on = Names(
-        ("wrong",),
+        ("wrong", "right"),
         "wrong,right",
-        "horizon only. With right too, a cue's pull is told from disruption.",
+        "horizon only. With wrong alone, a cue's pull cannot be told from disruption.",
         one_of("side", ["wrong", "right"]),
         several="commas",
     )

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from astray.experiments.base import Arm
 from astray.experiments.factors import Level
-from astray.observations import THOUGHT, Solved, Source
+from astray.observations import Solved, Source
 from astray.runs.manifest import Manifest, Plan
 from astray.runs.saved import SavedRun, Service
 from astray.stats.cells import Cell, cells_of
 from astray.stats.estimates import Estimate, estimate, mean
 from astray.stats.horizons import Horizon
 from astray.stats.panel import Panel, panel_of
-from astray.stats.thinking import Thinking, sources_of, thinking_of
+from astray.stats.thinking import Habit, Measures, Thinking, habit_of, sources_of, thinking_of
 from astray.stats.trends import Trend, ratio_growth, trend_distances
 from astray.task.heuristics import BASE, cue_of, cues_in
 from astray.task.remedies import REMEDIES
@@ -45,6 +45,7 @@ class Finding:
     service: Service
     sources: Counter[Source]
     """What its written replies show of their thinking."""
+    habit: Habit
     thinking: Thinking | None
     panel: Panel
     cells: list[Cell]
@@ -80,14 +81,11 @@ class Finding:
         return protocol_of(self.arm, self.manifest.settings.protocol)
 
     @property
-    def thinks(self) -> float:
-        """The share of its replies in which the model was seen to think first."""
-        return sum(self.sources[name] for name in THOUGHT) / max(1, self.sources.total())
-
-    @property
-    def searches(self) -> bool:
-        """Whether the model could write a search before it chose, so that its horizon is not one of lookahead."""
-        return bool(self.thinks) or REMEDIES[self.arm.remedy].searches
+    def measures(self) -> Measures:
+        """Whether the model chose by looking ahead, or could write a search first."""
+        if REMEDIES[self.arm.remedy].searches:
+            return "written search"
+        return "lookahead" if self.protocol == "score" else self.habit.measures
 
     @property
     def unfinished(self) -> bool:
@@ -151,6 +149,7 @@ def _finding(run: SavedRun, place: int) -> Finding:
         run.missing,
         run.service,
         sources_of(run.observations[place]),
+        habit_of(run.observations[place]),
         thinking_of(run.observations[place], panel, cues, trend),
         panel,
         [

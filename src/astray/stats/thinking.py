@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,46 @@ from astray.stats.estimates import Estimate, Term, estimate, mean, proportion
 from astray.stats.panel import Panel, panel_of
 from astray.stats.trends import Profile, Trend, trend_distances
 from astray.task.heuristics import BASE, cue_of
+
+NO_REPLY = ("refused", "empty", "truncated", "failed")
+Measures = Literal["lookahead", "written search", "mixed", "unknown"]
+"""What a horizon measures. Horizons of different kinds must not be pooled or ranked."""
+NEARLY_ALL = 0.95
+FEWEST_READ = 0.5
+"""With a first branch in a smaller share of a cue's trials, its thinking does not count as read."""
+
+
+class ThinkingShare(NamedTuple):
+    thought: int
+    replies: int
+
+    @property
+    def share(self) -> float:
+        return self.thought / max(1, self.replies)
+
+
+@dataclass(frozen=True)
+class Habit:
+    """How often a model thinks before it answers. A reply that was lost counts neither way."""
+
+    by_distance: dict[int, ThinkingShare]
+    unknown: int
+    """How many replies do not show whether the model thought."""
+
+    @property
+    def overall(self) -> ThinkingShare:
+        """Among the replies that need lookahead. A model may well answer at distance 1 without thinking."""
+        shares = [one for distance, one in self.by_distance.items() if distance != 1]
+        shares = shares or list(self.by_distance.values())
+        return ThinkingShare(sum(one.thought for one in shares), sum(one.replies for one in shares))
+
+    @property
+    def measures(self) -> Measures:
+        if self.overall.share >= NEARLY_ALL:
+            return "written search"
+        if any(one.thought for one in self.by_distance.values()):
+            return "mixed"
+        return "unknown" if self.unknown or not self.by_distance else "lookahead"
 
 
 class _FirstBranch(NamedTuple):
@@ -72,6 +112,16 @@ def sources_of(seen: Sequence[Seen]) -> Counter[Source]:
     return Counter(one.thought.source for one in seen if one.thought)
 
 
+def habit_of(seen: Sequence[Seen]) -> Habit:
+    thoughts = [one.thought for one in seen if one.thought and one.outcome not in NO_REPLY]
+    replies = Counter(one.distance for one in thoughts)
+    thought = Counter(one.distance for one in thoughts if one.source in THOUGHT)
+    return Habit(
+        {distance: ThinkingShare(thought[distance], replies[distance]) for distance in sorted(replies)},
+        unknown=sum(one.source == "unknown" for one in thoughts),
+    )
+
+
 def thinking_of(
     seen: Sequence[Seen], like: Panel, cues: Sequence[str], trend: Callable[[Panel, str], Trend]
 ) -> Thinking | None:
@@ -92,9 +142,17 @@ def thinking_of(
 
 def _first_branch(one: Seen) -> _FirstBranch:
     assert one.thought is not None
-    _, distance, tokens, wrong, backtracked, backward = one.thought
+    thought, wrong = one.thought, one.thought.first_wrong
     outcome: Outcome = "failed" if math.isnan(wrong) else "distractor" if wrong else "right"
-    return _FirstBranch(one.problem, one.condition, distance, outcome, backtracked, backward, tokens)
+    return _FirstBranch(
+        one.problem,
+        one.condition,
+        thought.distance,
+        outcome,
+        thought.backtracked,
+        thought.backward,
+        thought.tokens,
+    )
 
 
 def _cell(panel: Panel, condition: str, distance: int) -> ThinkingCell:

@@ -33,15 +33,15 @@ def headline(finding: Finding) -> str:
 
 def measured(finding: Finding) -> str:
     """What the horizon measures. The two kinds must not be pooled."""
-    return "written search" if finding.searches else "unknown" if finding.sources["unknown"] else "lookahead"
+    return finding.measures
 
 
 def kind(finding: Finding) -> str:
     """The same with its evidence, and the decoding."""
     sources, temperature = finding.sources, finding.arm.temperature
-    if finding.searches:
-        words = "written search" + f", with thinking in {finding.thinks:.0%} of replies" * bool(
-            finding.thinks
+    if finding.measures in ("written search", "mixed"):
+        words = finding.measures + f", with thinking in {finding.habit.overall.share:.0%} of replies" * bool(
+            finding.habit.overall.share
         )
     elif sources["unknown"]:
         words = (

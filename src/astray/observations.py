@@ -3,10 +3,12 @@
 import math
 from typing import Literal, NamedTuple, get_args
 
-Outcome = Literal["right", "distractor", "other", "unreadable", "truncated", "failed"]
+Outcome = Literal["right", "distractor", "other", "unreadable", "truncated", "failed", "refused", "empty"]
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
-LOST: tuple[Outcome, ...] = ("unreadable", "truncated", "failed")
-"""The outcomes of a trial that gave no pick."""
+NO_REPLY: tuple[Outcome, ...] = ("truncated", "failed", "refused", "empty")
+"""The outcomes of a trial whose reply never came whole. They do not show that the model is off task."""
+LOST: tuple[Outcome, ...] = ("unreadable", *NO_REPLY)
+"""The outcomes of a trial that gave no pick. They do not show that the model guessed."""
 WHOLE = 0
 """Stands for the distance of an observation that is about a whole solution."""
 

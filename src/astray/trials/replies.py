@@ -4,6 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from astray.observations import Outcome
+
 Key = tuple[str, str, int, int]
 """What tells the trials of one problem apart: id, condition, distance and repeat."""
 LogProbability = Annotated[float, Field(allow_inf_nan=False, le=0.01)]
@@ -50,10 +52,21 @@ class Reply(BaseModel):
         return self.id, self.condition, self.distance or 0, self.repeat
 
     @property
-    def lost(self) -> Literal["failed", "unreadable", "truncated"] | None:
+    def lost(self) -> Outcome | None:
         """Why there is nothing to read, if that is so."""
         if self.error is not None:
             return "failed"
-        if self.finish_reason in ("refused", "restarted"):
+        if self.finish_reason == "refused":
+            return "refused"
+        if self.finish_reason == "restarted":
             return "unreadable"
-        return "truncated" if self.text is None and self.logprobs is None else None
+        if self.logprobs is not None or (self.text and not self.text.isspace()):
+            return None
+        if self.finish_reason == "length":
+            return "truncated"
+        return "empty"
+
+    @property
+    def asked_again(self) -> bool:
+        """Whether a resumed run asks this trial again, because an outage or a filter may have passed."""
+        return self.lost in ("failed", "refused", "empty")

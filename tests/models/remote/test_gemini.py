@@ -14,6 +14,7 @@ def server(monkeypatch):
     clear_services(monkeypatch)
     monkeypatch.setenv("GEMINI_API_KEY", "the-key")
     with Loopback(in_turn(gemini_reply("Hello"))) as server:
+        monkeypatch.setenv("GOOGLE_GEMINI_BASE_URL", server.url)
         yield server
 
 

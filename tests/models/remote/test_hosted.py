@@ -47,6 +47,7 @@ def service(request, monkeypatch):
     module = importlib.import_module(f"astray.models.remote.{name}")
     reply = getattr(loopback, f"{name}_reply")
     with Loopback(in_turn(reply("Hello"))) as server:
+        monkeypatch.setenv(variable, server.url)
         yield SimpleNamespace(
             name=name,
             key=key,
@@ -99,6 +100,7 @@ def test_a_bad_url_is_refused_without_quoting_it(service, url):
 @pytest.mark.parametrize("key", ["", "sesame\nsesame", "sesame…"])
 def test_a_missing_or_mangled_key_names_its_variable(service, monkeypatch, key):
     monkeypatch.setenv(service.key, key)
+    monkeypatch.delenv(service.variable)
     with pytest.raises(UsageError, match=service.key) as caught:
         service.connect(None)
     assert "sesame" not in str(caught.value)

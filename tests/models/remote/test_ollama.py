@@ -141,11 +141,11 @@ def test_a_failure_has_its_class_after_one_attempt(module, reply, error):
 
 @every_server
 def test_a_key_or_a_password_goes_only_in_the_header(module, monkeypatch):
-    monkeypatch.setenv(module.KEY_VARIABLE, "key-1\n")
+    monkeypatch.setenv("MY_KEY", "key-1\n")
     with Loopback(lambda request: RESET) as server:
         for url in (server.url, server.url.replace("//", "//me:p%40ss@") + "/behind/v1/"):
             with pytest.raises(TransientError) as caught:
-                module.connect(Connection("m", url)).identity()
+                module.connect(Connection("m", url, key_variable="MY_KEY")).identity()
             assert "me:" not in str(caught.value)
     first, second = server.requests
     assert first.headers["authorization"] == "Bearer key-1"

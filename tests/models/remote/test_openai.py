@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from loopback import (
     RESET,
@@ -35,7 +37,7 @@ def prefilled(prefill):
 
 @pytest.fixture
 def official(server, monkeypatch):
-    monkeypatch.setattr(openai, "DEFAULT_URL", server.url)
+    monkeypatch.setattr(openai, "PROVIDER", replace(openai.PROVIDER, default_url=server.url))
     return server
 
 

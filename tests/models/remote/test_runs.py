@@ -25,6 +25,7 @@ def server(monkeypatch, tmp_path):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     monkeypatch.chdir(tmp_path)
     with Loopback(Service()) as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
         yield server
 
 

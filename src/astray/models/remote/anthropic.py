@@ -18,7 +18,7 @@ from astray.models.remote.client import (
     Usage,
     Written,
 )
-from astray.models.remote.endpoint import Address, check_effort, find_key, missing_key
+from astray.models.remote.endpoint import Address, Key, Provider, check_effort, find_key, missing_key
 from astray.models.remote.evidence import has_reasoned, summarises
 from astray.models.remote.negotiation import (
     HostedClient,
@@ -28,7 +28,7 @@ from astray.models.remote.negotiation import (
     raise_if_unsampled,
     raise_if_unwanted,
 )
-from astray.models.remote.sdk import Pool, StatusError
+from astray.models.remote.sdk import NO_KEY, Pool, StatusError
 from astray.models.remote.statuses import error_for, past_window, refused_effort, spent_quota
 from astray.models.remote.templated import turns
 from astray.models.remote.validation import Count, Finish, checked, finish_of, parse
@@ -36,10 +36,9 @@ from astray.models.remote.validation import Count, Finish, checked, finish_of, p
 if TYPE_CHECKING:
     from anthropic import Anthropic
 
-DEFAULT_URL = "https://api.anthropic.com"
-_WHAT = "An anthropic: model"
-_KEY = "ANTHROPIC_API_KEY"
 _TOKEN = "ANTHROPIC_AUTH_TOKEN"
+PROVIDER = Provider("https://api.anthropic.com", ("ANTHROPIC_API_KEY", _TOKEN), "ANTHROPIC_BASE_URL")
+_WHAT = "An anthropic: model"
 _EFFORTS = ("none", "low", "medium", "high", "xhigh", "max")
 _BUDGETS = {"low": 1024, "medium": 2048, "high": 4096}
 """Thinking tokens, for models that take a budget and not an effort."""
@@ -63,26 +62,28 @@ def connect(connection: Connection) -> Client:
     except ImportError as error:
         raise missing_extra(_WHAT, "anthropic") from error
     check_effort(connection.reasoning_effort, _EFFORTS)
-    address = Address(connection.base_url, "ANTHROPIC_BASE_URL", DEFAULT_URL)
-    variable, secret = find_key(connection.key_variable, _KEY, _TOKEN)
-    if not secret:
-        raise missing_key(_WHAT, _KEY)
-    key, token = ("", secret) if variable == _TOKEN else (secret, "")
+    address = Address(connection.base_url, PROVIDER)
+    key = find_key(connection.key_variable, address)
+    if address.is_official and not key.secret:
+        raise missing_key(_WHAT, key.variable)
+    secret, is_token = key.secret or NO_KEY, key.variable == _TOKEN
+    # The SDK puts a key in Authorization, where a password in the URL would replace it.
+    key_headers = {"Authorization": f"Bearer {secret}"} | ({} if is_token else {"X-Api-Key": secret})
     pool = Pool(
         address,
         connection.timeout,
+        key_headers,
         lambda http: Anthropic(
-            api_key=key or None,
-            auth_token=token or None,
-            # The SDK puts the key in Authorization, where a password in the URL would replace it.
-            default_headers={"X-Api-Key": key} if key else None,
+            api_key=None if is_token else secret,
+            auth_token=secret if is_token else None,
+            default_headers=None if is_token else {"X-Api-Key": secret},
             base_url=address.bare,
             timeout=connection.timeout,
             max_retries=0,
             http_client=http,
         ),
     )
-    return _AnthropicClient(connection, address, pool, variable)
+    return _AnthropicClient(connection, address, pool, key)
 
 
 class _ContentBlock(BaseModel):
@@ -123,10 +124,8 @@ class _AnthropicMessage(BaseModel):
 
 
 class _AnthropicClient(HostedClient["Anthropic"]):
-    def __init__(
-        self, connection: Connection, address: Address, pool: "Pool[Anthropic]", variable: str
-    ) -> None:
-        super().__init__(connection, address, pool, variable)
+    def __init__(self, connection: Connection, address: Address, pool: "Pool[Anthropic]", key: Key) -> None:
+        super().__init__(connection, address, pool, key)
         version = _version(self._model)
         is_claude = address.is_official or "claude" in self._model
         # A Claude whose name has no version is taken for a new one.
@@ -163,7 +162,7 @@ class _AnthropicClient(HostedClient["Anthropic"]):
                 lambda sdk: sdk.post("/v1/messages", body=body, options={"headers": headers}, cast_to=bytes)
             )
         except StatusError as error:
-            meaning = _meaning(error, self.key_variable)
+            meaning = _meaning(error, self.key)
             if isinstance(meaning, RejectedError):
                 raise_if_unsampled(error, request)
                 raise_if_unwanted(error, ["cache_control"] if marked else [])
@@ -264,11 +263,11 @@ def _after(held: str, written: Written) -> Written:
     return written._replace(finish_reason="restarted")
 
 
-def _meaning(error: StatusError, key_variable: str) -> ServiceError:
+def _meaning(error: StatusError, key: Key) -> ServiceError:
     # The text of a passing rate limit may point to the page on usage limits.
     quota = r"spend_limit" if error.status == 429 else _QUOTA
     if error.status < 500 and error.mentions(quota):
         return spent_quota(error.said)
     if error.status == 413 or (error.is_invalid and error.mentions(_WINDOW)):
         return past_window(error.said)
-    return error_for(error.status, error.message, error.headers, key_variable=key_variable)
+    return error_for(error.status, error.message, error.headers, key=key)

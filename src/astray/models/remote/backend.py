@@ -56,7 +56,7 @@ class Remote:
     ) -> None:
         self.limits, self.price, self._settings = limits, price, settings
         self.pacer = Pacer(limits.per_minute, limits.retries)
-        self.scrubber = Scrubber(client.url, client.key_variable)
+        self.scrubber = Scrubber(client.url, client.key.variable)
         self.client = client
         self.probes = Exchange(self)
         self.prefill: probe.Prefill | None = "exact" if client.prefill == "exact" else None

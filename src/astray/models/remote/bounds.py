@@ -57,7 +57,10 @@ def unanswered(error: BaseException, timeout: float) -> TransientError:
 
 
 class BoundedClient(httpx2.Client):
-    """Reads each reply whole. The library's own time-out starts again with every byte that arrives."""
+    """Reads each reply whole. The library's own time-out starts again with every byte that arrives.
+
+    It follows no redirect, which could take a key to another host.
+    """
 
     def __init__(self, timeout: float, **settings: Any) -> None:
         super().__init__(timeout=timeout, **settings)
@@ -65,7 +68,8 @@ class BoundedClient(httpx2.Client):
 
     def send(self, request: httpx2.Request, **settings: Any) -> httpx2.Response:
         limit = _REPLY_BYTES + _REPLY_BYTES_A_BYTE_SENT * len(request.read())
-        body, settings["stream"] = bytearray(), True
+        body = bytearray()
+        settings |= {"stream": True, "follow_redirects": False}
         with within(self._seconds):
             request.extensions = {
                 **request.extensions,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol
 
 from astray.models.base import GenerateRequest, ScoreRequest
+from astray.models.remote.endpoint import Key
 
 
 @dataclass(frozen=True)
@@ -106,8 +107,8 @@ class Client(Protocol):
         """Where requests go. It may hold a password."""
 
     @property
-    def key_variable(self) -> str:
-        """The environment variable that the key is taken from."""
+    def key(self) -> Key:
+        """The key that goes with each request, if any."""
 
     @property
     def timeout(self) -> float:

@@ -1,30 +1,109 @@
-"""Reads and checks a client's settings: its key, its address and the reasoning effort."""
+"""Where a client's requests go, and which key may go with them."""
 
+import ipaddress
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 
 import httpx2
 
 from astray.errors import UsageError, unknown
 
 _PLAIN_NAME = re.compile(r"[A-Z_]{1,40}\d{0,2}")
+_PRIVATE_NAME = re.compile(r"[a-z][\w-]*|.+\.(localhost|local|internal|lan|home\.arpa)")
+"""A name of one word, or one with an ending that the public DNS does not serve."""
+_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
+_DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
-def find_key(chosen: str | None, *usual: str) -> tuple[str, str]:
-    """The variable that holds the API key, and the key, which is empty if no usual variable is set.
+@dataclass(frozen=True)
+class Provider:
+    """A kind of service: its own address, and the environment variables that its users set."""
 
-    A variable that the user has chosen is the only one read, so that no other service's key is sent.
-    """
-    if chosen is None:
-        return next(((name, key) for name in usual if (key := _key_in(name))), (usual[0], ""))
-    if not (key := _key_in(chosen)):
-        # Any other word may be the key itself.
-        which = chosen if _PLAIN_NAME.fullmatch(chosen) else "The variable that --key-variable names"
-        raise UsageError(
-            f"{which} is not set. Put the key in an environment variable, and give --key-variable its name."
+    default_url: str
+    key_variables: tuple[str, ...]
+    """The first that is set holds the key."""
+    url_variable: str | None = None
+    cloud_url: str | None = None
+    """Where the maker of a server hosts it, and takes the same key."""
+
+
+class Address:
+    """Where requests go: the user's URL, else the one in the provider's variable, else the provider's own."""
+
+    def __init__(self, given: str | None, provider: Provider) -> None:
+        self.provider = provider
+        named = os.environ.get(provider.url_variable) if provider.url_variable else None
+        self.url = given or named or provider.default_url
+        parsed = _parsed(self.url)
+        if parsed.scheme not in _DEFAULT_PORTS or not parsed.host or parsed.query or parsed.fragment:
+            source = "--base-url" if given else provider.url_variable
+            raise UsageError(
+                f"{source} must be an http or https URL with no query, such as {provider.default_url}"
+            )
+        self.host = parsed.host
+        self.bare = str(parsed.copy_with(userinfo=b""))
+        """The URL without its login, because the HTTP library logs each URL."""
+        self.login = (parsed.username, parsed.password) if parsed.userinfo else None
+        home = _parsed(provider.default_url)
+        is_regional = parsed.scheme == "https" and parsed.host.endswith(f".{home.host}")
+        self.is_official = is_regional or _origin(parsed) == _origin(home)
+        others = [_origin(_parsed(url)) for url in (named, provider.cloud_url) if url]
+        self.is_providers = self.is_official or _origin(parsed) in others
+        """Whether the provider's key, and its SDK's other settings in the environment, may be sent here."""
+
+    @property
+    def is_private(self) -> bool:
+        """Whether this is a loopback or private address. No name is looked up."""
+        with suppress(ValueError):
+            number = ipaddress.ip_address(self.host)
+            return not (getattr(number, "ipv4_mapped", None) or number).is_global
+        return _PRIVATE_NAME.fullmatch(self.host) is not None
+
+
+def _parsed(url: str) -> httpx2.URL:
+    try:
+        return httpx2.URL(url)
+    except (httpx2.InvalidURL, ValueError):
+        return httpx2.URL()
+
+
+def _origin(url: httpx2.URL) -> tuple[str, str, int | None]:
+    host = "localhost" if url.host in _THIS_MACHINE else url.host
+    return url.scheme, host, url.port or _DEFAULT_PORTS.get(url.scheme)
+
+
+@dataclass(frozen=True)
+class Key:
+    variable: str
+    secret: str = field(repr=False)
+    """Empty if no key is sent."""
+    advice: str
+    """What to do if the service does not accept the request's key."""
+
+
+def find_key(chosen: str | None, address: Address) -> Key:
+    """The key for this address. The provider's own key goes to no other host, unless the user has `chosen` it."""
+    if chosen is not None:
+        if not (secret := _key_in(chosen)):
+            # Any other word may be the key itself.
+            which = chosen if _PLAIN_NAME.fullmatch(chosen) else "The variable that --key-variable names"
+            raise UsageError(
+                f"{which} is not set. Put the key in an environment variable, and give --key-variable its name."
+            )
+        return Key(chosen, secret, f"Check the key in {chosen}.")
+    usual = address.provider.key_variables
+    if not address.is_providers:
+        return Key(
+            usual[0],
+            "",
+            f"No key was sent, because {usual[0]} goes only to its provider. "
+            "Put this host's key in an environment variable, and name it with --key-variable.",
         )
-    return chosen, key
+    variable = next(filter(_key_in, usual), usual[0])
+    return Key(variable, _key_in(variable), f"Check the key in {variable}.")
 
 
 def _key_in(variable: str) -> str:
@@ -42,22 +121,3 @@ def missing_key(what: str, variable: str) -> UsageError:
 def check_effort(effort: str | None, known: Sequence[str]) -> None:
     if effort is not None and effort not in known:
         raise unknown("--reasoning-effort", effort, known)
-
-
-class Address:
-    """Where requests go: the user's URL, else the one in the SDK's variable, else the service's own."""
-
-    def __init__(self, given: str | None, variable: str | None, default: str) -> None:
-        self.url = given or (variable and os.environ.get(variable)) or default
-        try:
-            parsed = httpx2.URL(self.url)
-        except (httpx2.InvalidURL, ValueError):
-            parsed = httpx2.URL()
-        if parsed.scheme not in ("http", "https") or not parsed.host or parsed.query or parsed.fragment:
-            source = "--base-url" if given else variable
-            raise UsageError(f"{source} must be an http or https URL with no query, such as {default}")
-        self.bare = str(parsed.copy_with(userinfo=b""))
-        """The URL without its login, because the HTTP library logs each URL."""
-        self.login = (parsed.username, parsed.password) if parsed.userinfo else None
-        home = httpx2.URL(default)
-        self.is_official = parsed.netloc == home.netloc or parsed.host.endswith(f".{home.host}")

@@ -20,7 +20,7 @@ from astray.models.remote.client import (
     Usage,
     Written,
 )
-from astray.models.remote.endpoint import Address, check_effort, find_key, missing_key
+from astray.models.remote.endpoint import Address, Key, Provider, check_effort, find_key, missing_key
 from astray.models.remote.evidence import has_reasoned, summarises
 from astray.models.remote.negotiation import (
     HostedClient,
@@ -30,7 +30,7 @@ from astray.models.remote.negotiation import (
     raise_if_unsampled,
     raise_if_unwanted,
 )
-from astray.models.remote.sdk import Pool, StatusError
+from astray.models.remote.sdk import NO_KEY, Pool, StatusError
 from astray.models.remote.statuses import error_for, past_window, refused_effort, spent_quota
 from astray.models.remote.validation import Count, Finish, checked, finish_of, parse
 
@@ -38,10 +38,13 @@ if TYPE_CHECKING:
     from google import genai
     from google.genai import types
 
-DEFAULT_URL = "https://generativelanguage.googleapis.com"
+PROVIDER = Provider(
+    "https://generativelanguage.googleapis.com",
+    ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
+    "GOOGLE_GEMINI_BASE_URL",
+)
+"""The keys are in the SDK's order."""
 _WHAT = "A gemini: model"
-_KEYS = ("GOOGLE_API_KEY", "GEMINI_API_KEY")
-"""In the SDK's order."""
 _EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh")
 _BUDGETS = {"minimal": 512, "low": 1024, "medium": 2048, "high": 4096}
 """Thinking tokens, for models that take a budget and not a level."""
@@ -59,16 +62,18 @@ def connect(connection: Connection) -> Client:
     except ImportError as error:
         raise missing_extra(_WHAT, "gemini") from error
     check_effort(connection.reasoning_effort, _EFFORTS)
-    address = Address(connection.base_url, "GOOGLE_GEMINI_BASE_URL", DEFAULT_URL)
-    variable, key = find_key(connection.key_variable, *_KEYS)
-    if not key:
-        raise missing_key(_WHAT, _KEYS[-1])
+    address = Address(connection.base_url, PROVIDER)
+    key = find_key(connection.key_variable, address)
+    if address.is_official and not key.secret:
+        raise missing_key(_WHAT, "GEMINI_API_KEY")
+    secret = key.secret or NO_KEY
     pool: Pool[genai.Client] = Pool(
         address,
         connection.timeout,
+        {"X-Goog-Api-Key": secret},
         lambda http: Sdk(
             vertexai=False,
-            api_key=key,
+            api_key=secret,
             http_options=HttpOptions(
                 base_url=address.bare,
                 timeout=max(1, round(connection.timeout * 1000)),
@@ -79,7 +84,7 @@ def connect(connection: Connection) -> Client:
             ),
         ),
     )
-    return _GeminiClient(connection, address, pool, variable)
+    return _GeminiClient(connection, address, pool, key)
 
 
 class _Camel(BaseModel):
@@ -136,9 +141,9 @@ class _Response(_Camel):
 
 class _GeminiClient(HostedClient["genai.Client"]):
     def __init__(
-        self, connection: Connection, address: Address, pool: "Pool[genai.Client]", key_variable: str
+        self, connection: Connection, address: Address, pool: "Pool[genai.Client]", key: Key
     ) -> None:
-        super().__init__(connection, address, pool, key_variable)
+        super().__init__(connection, address, pool, key)
         model = self._model
         version = _version(model)
         is_gemini = "gemini" in model
@@ -166,7 +171,7 @@ class _GeminiClient(HostedClient["genai.Client"]):
         try:
             reply = parse(_Response, self._pool.call(lambda sdk: self._generate(sdk, request.prompt, sent)))
         except StatusError as error:
-            meaning = _meaning(error, self.key_variable)
+            meaning = _meaning(error, self.key)
             if isinstance(meaning, RejectedError):
                 raise_if_unsampled(error, request)
                 self._blame(error, sent)
@@ -244,16 +249,16 @@ def _version(model: str) -> tuple[int, int] | None:
     return (int(found[1]), int(found[2] or 0)) if found else None
 
 
-def _meaning(error: StatusError, key_variable: str) -> ServiceError:
+def _meaning(error: StatusError, key: Key) -> ServiceError:
     if error.status == 429 and error.mentions(_QUOTA):
         return spent_quota(error.said)
     if error.is_invalid and error.mentions(r"API[_ ]key"):
-        return FatalError(f"{error.said} Check the key in {key_variable}.")
+        return FatalError(f"{error.said} {key.advice}")
     if error.is_invalid and error.mentions("FAILED_PRECONDITION"):
         return FatalError(f"{error.said} Check the project's billing and region.")
     if error.is_invalid and error.mentions(_WINDOW):
         return past_window(error.said)
-    meaning = error_for(error.status, error.message, error.headers, key_variable=key_variable)
+    meaning = error_for(error.status, error.message, error.headers, key=key)
     delay = re.search(r'"retryDelay":\s*"(\d+(?:\.\d+)?)s"', error.body)
     if delay and isinstance(meaning, TransientError):
         meaning.retry_after = max(float(delay[1]), meaning.retry_after or 0)

@@ -8,8 +8,8 @@ import httpx2
 
 from astray.models.base import GenerateRequest
 from astray.models.remote.bounds import BoundedClient, unanswered
-from astray.models.remote.client import Connection, FatalError, RejectedError
-from astray.models.remote.endpoint import Address, find_key
+from astray.models.remote.client import Connection, RejectedError
+from astray.models.remote.endpoint import Address, Provider, find_key
 from astray.models.remote.statuses import error_for, past_window
 from astray.models.remote.validation import Shape, parse
 
@@ -30,18 +30,18 @@ def decoding(request: GenerateRequest, greedy: Mapping[str, Any], *, every_token
 class ServerClient:
     """The base class of the llama-server, vLLM and Ollama clients. It is thread-safe, and never retries."""
 
-    def __init__(self, connection: Connection, default_url: str, key_variable: str) -> None:
+    def __init__(self, connection: Connection, provider: Provider) -> None:
         self._model = connection.model
         self._effort = connection.reasoning_effort
         self.timeout = connection.timeout
         self.reasons = self._effort not in (None, "none")
-        address = Address(connection.base_url, None, default_url)
+        address = Address(connection.base_url, provider)
         self.url, self._root = (url.rstrip("/").removesuffix("/v1") for url in (address.url, address.bare))
-        self.key_variable, key = find_key(connection.key_variable, key_variable)
+        self.key = find_key(connection.key_variable, address)
         self._http = BoundedClient(
             connection.timeout,
             auth=address.login,
-            headers={"Authorization": f"Bearer {key}"} if key else None,
+            headers={"Authorization": f"Bearer {self.key.secret}"} if self.key.secret else None,
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
         )
 
@@ -67,11 +67,9 @@ class ServerClient:
         except httpx2.HTTPError as error:
             raise unanswered(error, self.timeout) from error
         status = response.status_code
-        if response.is_redirect:
-            raise FatalError(f"HTTP {status}: {self._root} redirects. Give the final address as --base-url.")
         if not response.is_success:
             # Ollama reports an overflow as a 500, which would otherwise be tried again.
             overflow = _OVERFLOW.search(response.text)
-            failure = error_for(status, response.text, response.headers, key_variable=self.key_variable)
+            failure = error_for(status, response.text, response.headers, key=self.key)
             raise past_window(str(failure)) if overflow else failure
         return parse(shape, response.content)

@@ -25,13 +25,13 @@ from astray.models.remote.client import (
     Usage,
     Written,
 )
+from astray.models.remote.endpoint import Provider
 from astray.models.remote.http import ServerClient, decoding
 from astray.models.remote.statuses import past_window
 from astray.models.remote.templated import HELLO, NO_THINKING, Ids, PromptText, Turns
 from astray.models.remote.validation import Count, checked
 
-DEFAULT_URL = "http://127.0.0.1:8080"
-KEY_VARIABLE = "LLAMA_API_KEY"
+PROVIDER = Provider("http://127.0.0.1:8080", ("LLAMA_API_KEY",))
 
 # Naming the samplers drops penalties, DRY and XTC, whatever the server was started with.
 _GREEDY = {"temperature": 0, "samplers": ["temperature"], "mirostat": 0, "cache_prompt": True}
@@ -124,7 +124,7 @@ class LlamaCppClient(ServerClient):
     refuses_overflow = True
 
     def __init__(self, connection: Connection) -> None:
-        super().__init__(connection, DEFAULT_URL, KEY_VARIABLE)
+        super().__init__(connection, PROVIDER)
         self._slots: LifoQueue[int] | None = None
         self._lock = Lock()
 

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 from astray.models.base import GenerateRequest
 from astray.models.remote.client import Connection, Written
-from astray.models.remote.endpoint import Address
+from astray.models.remote.endpoint import Address, Key
 from astray.models.remote.sdk import Pool, Sdk, StatusError
 from astray.models.remote.statuses import refused_temperature
 
@@ -26,8 +26,8 @@ class UnwantedError(Exception):
 class HostedClient(ABC, Generic[Sdk]):
     """The base class of the OpenAI, Anthropic and Gemini clients. It remembers the settings that were refused."""
 
-    def __init__(self, connection: Connection, address: Address, pool: Pool[Sdk], key_variable: str) -> None:
-        self.key_variable = key_variable
+    def __init__(self, connection: Connection, address: Address, pool: Pool[Sdk], key: Key) -> None:
+        self.key = key
         self._model = connection.model
         self._effort = connection.reasoning_effort
         self._pool = pool

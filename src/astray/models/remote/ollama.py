@@ -10,11 +10,11 @@ from pydantic import BaseModel
 from astray.models.base import GenerateRequest, ScoreRequest
 from astray.models.remote import templated
 from astray.models.remote.client import Client, Connection, FatalError, RejectedError, Scored, Usage, Written
+from astray.models.remote.endpoint import Provider
 from astray.models.remote.http import ServerClient, decoding
 from astray.models.remote.validation import Count, checked
 
-DEFAULT_URL = "http://127.0.0.1:11434"
-KEY_VARIABLE = "OLLAMA_API_KEY"
+PROVIDER = Provider("http://127.0.0.1:11434", ("OLLAMA_API_KEY",), cloud_url="https://ollama.com")
 
 _OLDEST = (0, 13)
 """Older servers may accept `truncate` and `shift` and ignore them."""
@@ -58,7 +58,7 @@ class _OllamaChat(BaseModel):
 
 
 def connect(connection: Connection) -> Client:
-    return OllamaClient(connection, DEFAULT_URL, KEY_VARIABLE)
+    return OllamaClient(connection, PROVIDER)
 
 
 class OllamaClient(ServerClient):

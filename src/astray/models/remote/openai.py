@@ -21,7 +21,7 @@ from astray.models.remote.client import (
     Usage,
     Written,
 )
-from astray.models.remote.endpoint import Address, check_effort, find_key, missing_key
+from astray.models.remote.endpoint import Address, Key, Provider, check_effort, find_key, missing_key
 from astray.models.remote.evidence import summarises
 from astray.models.remote.negotiation import (
     HostedClient,
@@ -30,7 +30,7 @@ from astray.models.remote.negotiation import (
     raise_if_unsampled,
     raise_if_unwanted,
 )
-from astray.models.remote.sdk import Pool, StatusError
+from astray.models.remote.sdk import NO_KEY, Pool, StatusError
 from astray.models.remote.statuses import error_for, past_window, refused_effort, spent_quota
 from astray.models.remote.templated import turns
 from astray.models.remote.validation import Count, Finish, checked, finish_of, parse
@@ -38,9 +38,8 @@ from astray.models.remote.validation import Count, Finish, checked, finish_of, p
 if TYPE_CHECKING:
     from openai import OpenAI
 
-DEFAULT_URL = "https://api.openai.com/v1"
+PROVIDER = Provider("https://api.openai.com/v1", ("OPENAI_API_KEY",), "OPENAI_BASE_URL")
 _WHAT = "An openai: model"
-_KEY = "OPENAI_API_KEY"
 _EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 _MOST_STOPS = 4
 _CACHE_MARK = {"prompt_cache_breakpoint": {"mode": "explicit"}}
@@ -66,23 +65,24 @@ def connect(connection: Connection) -> Client:
     except ImportError as error:
         raise missing_extra(_WHAT, "openai") from error
     check_effort(connection.reasoning_effort, _EFFORTS)
-    address = Address(connection.base_url, "OPENAI_BASE_URL", DEFAULT_URL)
-    variable, key = find_key(connection.key_variable, _KEY)
-    if address.is_official and not key:
-        raise missing_key(_WHAT, _KEY)
+    address = Address(connection.base_url, PROVIDER)
+    key = find_key(connection.key_variable, address)
+    if address.is_official and not key.secret:
+        raise missing_key(_WHAT, key.variable)
+    secret = key.secret or NO_KEY
     pool = Pool(
         address,
         connection.timeout,
+        {"Authorization": f"Bearer {secret}"},
         lambda http: OpenAI(
-            # The SDK insists on a key, even for a server that wants none.
-            api_key=key or "none",
+            api_key=secret,
             base_url=address.bare,
             timeout=connection.timeout,
             max_retries=0,
             http_client=http,
         ),
     )
-    return _OpenAIClient(connection, address, pool, variable)
+    return _OpenAIClient(connection, address, pool, key)
 
 
 class _OpenAIDetails(BaseModel):
@@ -182,8 +182,8 @@ class _Echoes(_Billed):
 
 
 class _OpenAIClient(HostedClient["OpenAI"]):
-    def __init__(self, connection: Connection, address: Address, pool: "Pool[OpenAI]", variable: str) -> None:
-        super().__init__(connection, address, pool, variable)
+    def __init__(self, connection: Connection, address: Address, pool: "Pool[OpenAI]", key: Key) -> None:
+        super().__init__(connection, address, pool, key)
         self._official = address.is_official
         self.refuses_overflow = self._official
         self.prefill: Literal["never", "unknown"] = "never" if self._official else "unknown"
@@ -236,7 +236,7 @@ class _OpenAIClient(HostedClient["OpenAI"]):
         except StatusError as error:
             if error.status in _NO_ROUTE:
                 raise RejectedError(f"{error.said} The server has no /completions for this model.") from None
-            raise _meaning(error, self.key_variable) from None
+            raise _meaning(error, self.key) from None
         echoes = [choice.logprobs for choice in sorted(reply.choices, key=lambda choice: choice.index)]
         return Scored(
             echo.candidate_logprobs(context, request.candidates, echoes), reply.used(), echo.SETTINGS
@@ -326,7 +326,7 @@ class _OpenAIClient(HostedClient["OpenAI"]):
     def _failure(
         self, error: StatusError, request: GenerateRequest, sent: Mapping[str, Any], unwanted: frozenset[str]
     ) -> ServiceError:
-        meaning = _meaning(error, self.key_variable)
+        meaning = _meaning(error, self.key)
         if isinstance(meaning, RejectedError):
             raise_if_unsampled(error, request)
             self._blame(error, sent, unwanted)
@@ -366,7 +366,7 @@ def _is_openais_reasoner(model: str) -> bool:
     return "/" not in model and "gpt-oss" not in model and _reasons_by_default(model)
 
 
-def _meaning(error: StatusError, key_variable: str) -> ServiceError:
+def _meaning(error: StatusError, key: Key) -> ServiceError:
     meaning: ServiceError
     if error.status == 403 and error.mentions(_MODERATED):
         meaning = RejectedError(error.said)
@@ -375,7 +375,7 @@ def _meaning(error: StatusError, key_variable: str) -> ServiceError:
     elif error.status in (400, 413, 422, 500) and error.mentions(_WINDOW):
         meaning = past_window(error.said)
     else:
-        meaning = error_for(error.status, error.message, error.headers, key_variable=key_variable)
+        meaning = error_for(error.status, error.message, error.headers, key=key)
     meaning.status = error.status
     meaning.usage = error.usage if isinstance(error, _LateError) else None
     return meaning

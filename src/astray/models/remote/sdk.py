@@ -16,6 +16,18 @@ from astray.models.remote.statuses import in_one_line
 Sdk = TypeVar("Sdk")
 T = TypeVar("T")
 
+NO_KEY = "none"
+"""The SDKs insist on a key, even for a server that wants none. Given none, they would look for one themselves."""
+_PLAIN_HEADERS = (
+    "host",
+    "accept",
+    "accept-encoding",
+    "content-type",
+    "content-length",
+    "user-agent",
+    "anthropic-version",
+)
+
 
 class StatusError(Exception):
     """A reply with an error status, before a client has decided what it means."""
@@ -47,6 +59,23 @@ class StatusError(Exception):
         return re.search(pattern, self.body, re.IGNORECASE) is not None
 
 
+class _ForeignClient(BoundedClient):
+    """For a host that is not the provider's.
+
+    An SDK adds an organisation, a project and custom headers from the environment, and these may hold keys.
+    Only the headers that every request needs are let through, with the key that is meant for this host.
+    """
+
+    def __init__(self, timeout: float, key_headers: Mapping[str, str], **settings: Any) -> None:
+        super().__init__(timeout, **settings)
+        self._key_headers = key_headers
+
+    def send(self, request: httpx2.Request, **settings: Any) -> httpx2.Response:
+        plain = {name: request.headers[name] for name in _PLAIN_HEADERS if name in request.headers}
+        request.headers = httpx2.Headers({**plain, **self._key_headers})
+        return super().send(request, **settings)
+
+
 class Pool(Generic[Sdk]):
     """Lends each call an SDK client with a connection of its own.
 
@@ -54,8 +83,15 @@ class Pool(Generic[Sdk]):
     with the concurrency.
     """
 
-    def __init__(self, address: Address, timeout: float, open_sdk: Callable[[httpx2.Client], Sdk]) -> None:
-        self._login = address.login
+    def __init__(
+        self,
+        address: Address,
+        timeout: float,
+        key_headers: Mapping[str, str],
+        open_sdk: Callable[[httpx2.Client], Sdk],
+    ) -> None:
+        self._address = address
+        self._key_headers = key_headers
         self._timeout = timeout
         self._open_sdk = open_sdk
         self.trust = httpx2.create_ssl_context()
@@ -78,6 +114,10 @@ class Pool(Generic[Sdk]):
             self._idle.append(sdk)
 
     def _open(self) -> Sdk:
-        http = BoundedClient(self._timeout, verify=self.trust, auth=self._login)
+        settings = {"verify": self.trust, "auth": self._address.login}
+        if self._address.is_providers:
+            http = BoundedClient(self._timeout, **settings)
+        else:
+            http = _ForeignClient(self._timeout, self._key_headers, **settings)
         weakref.finalize(self, http.close)
         return self._open_sdk(http)

@@ -13,6 +13,7 @@ from astray.models.remote.client import (
     ServiceError,
     TransientError,
 )
+from astray.models.remote.endpoint import Key
 
 _LONGEST_DETAIL = 2000
 
@@ -21,13 +22,15 @@ def in_one_line(status: int, detail: str) -> str:
     return f"HTTP {status}: {' '.join(detail.split())[:_LONGEST_DETAIL].rstrip('.')}."
 
 
-def error_for(status: int, detail: str, headers: Mapping[str, str], *, key_variable: str) -> ServiceError:
+def error_for(status: int, detail: str, headers: Mapping[str, str], *, key: Key) -> ServiceError:
     """The error that an HTTP status usually means. Clients pick out their service's quota and window errors first."""
     said = in_one_line(status, detail)
     if status in (408, 409, 429) or status >= 500:
         return TransientError(said, _retry_after(headers))
+    if 300 <= status < 400:
+        return FatalError(f"HTTP {status}: the address redirects. Give the final address as --base-url.")
     if status in (401, 403):
-        return FatalError(f"{said} Check the key in {key_variable}.")
+        return FatalError(f"{said} {key.advice}")
     if status == 402:
         return spent_quota(said)
     if status == 404:

@@ -19,13 +19,13 @@ from astray.models.remote.client import (
     Usage,
     Written,
 )
+from astray.models.remote.endpoint import Provider
 from astray.models.remote.http import ServerClient, decoding
 from astray.models.remote.templated import HELLO, NO_THINKING, Ids, PromptText, Turns
 from astray.models.remote.validation import Count, Shape, checked
 from astray.models.thinking import THINK_BLOCKS
 
-DEFAULT_URL = "http://127.0.0.1:8000"
-KEY_VARIABLE = "VLLM_API_KEY"
+PROVIDER = Provider("http://127.0.0.1:8000", ("VLLM_API_KEY",))
 
 # Whatever is left out is taken from the model's generation_config.json.
 _GREEDY = {"temperature": 0, "repetition_penalty": 1, "presence_penalty": 0, "frequency_penalty": 0}
@@ -75,7 +75,7 @@ class VllmClient(ServerClient):
     refuses_overflow = True
 
     def __init__(self, connection: Connection) -> None:
-        super().__init__(connection, DEFAULT_URL, KEY_VARIABLE)
+        super().__init__(connection, PROVIDER)
         self._without_variables: set[str] = set()
         """The endpoints that have refused a template's variables."""
 

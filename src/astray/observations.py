@@ -27,6 +27,8 @@ class Thought(NamedTuple):
     first_wrong: float = math.nan
     backtracked: float = math.nan
     backward: float = math.nan
+    in_reply: bool = False
+    """Whether all of it is untagged work in the visible reply."""
 
 
 class Observation(NamedTuple):

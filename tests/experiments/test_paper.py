@@ -10,6 +10,7 @@ from scripted import arms_for
 import astray
 from astray.experiments.base import Arm
 from astray.runs.planning import plan_measurement
+from astray.task import prompts
 from astray.task.examples import example_set
 from astray.task.rewarding import rewarding
 from astray.trials.protocols import known_requests
@@ -79,7 +80,8 @@ def test_continue_forces_whole_lines_and_ask_forces_nothing():
         forced, asked = trial.continue_request().prompt, trial.ask_request().prompt
         assert forced.prefill == "".join(trial.score_request().prompt.prefill.splitlines(keepends=True)[:-1])
         assert asked.prefill == ""
-        assert asked.user.startswith(f"{forced.user}\n{forced.prefill}Write only the")
+        done = forced.prefill or prompts.given_line(trial.twin.problem) + "\n"
+        assert asked.user == f"{forced.user}\n{done}Write only the next step."
 
 
 def test_problems_and_prompts_are_pinned():
@@ -91,7 +93,7 @@ def test_problems_and_prompts_are_pinned():
         for index in range(5)
         for protocol in ("continue", "ask")
     ]
-    assert hashlib.sha256(json.dumps(requests).encode()).hexdigest()[:16] == "349bbc906c63807e"
+    assert hashlib.sha256(json.dumps(requests).encode()).hexdigest()[:16] == "35900a235b455bdb"
 
 
 def test_short_examples_are_those_of_measure_in_one_set():

@@ -7,14 +7,16 @@ class Phrases(NamedTuple):
     context: str = "Context:"
     question: str = "Question:"
     answer: str = "Answer:"
-    first_step: str = "Write only the first step."
+    first_step: str = "{given}\nWrite only the next step."
+    """Asks for a step when none is forced. `{given}` shows the stated value as already written, since a model
+    may take that value itself for "the first step"."""
     next_step: str = "Write only the next step."
     ignore: str = "Some facts have nothing to do with the question. Ignore irrelevant facts."
     backward: str = "First search backward from the question, on one line."
     search: str = "Search:"
     search_link: str = " {subject} depends on {reference},"
     search_end: str = " and {subject} is given."
-    search_first_step: str = "Search, and then write only the first step."
+    search_first_step: str = "{given}\nSearch, and then write only the next step."
     search_next_step: str = "Search, and then write only the next step."
 
     def asking(self, *, first: bool, searches: bool) -> str:

@@ -51,18 +51,27 @@ def forced(problem: Problem, fork: Fork) -> tuple[str, str]:
     return "".join(line + "\n" for line in text.step_lines(problem, done)), opening
 
 
-def next_step(problem: Problem, fork: Fork, remedy: Remedy) -> str:
-    """The user's turn for a model that cannot be given the start of its reply."""
-    return asking_for_a_step(posed(problem, remedy), forced(problem, fork)[0], remedy, phrases_of(problem))
+def next_step(problem: Problem, fork: Fork, remedy: Remedy, words: Phrases | None = None) -> str:
+    """The user's turn for a model that cannot be given the start of its reply.
+
+    `words` stand in for the domain's own phrases.
+    """
+    words = words or phrases_of(problem)
+    steps = forced(problem, fork)[0]
+    return asking_for_a_step(posed(problem, remedy), steps, remedy, words, given_line(problem))
 
 
-def asking_for_a_step(problem: str, steps: str, remedy: Remedy, words: Phrases) -> str:
-    return f"{problem}\n{steps}{words.asking(first=not steps, searches=remedy.searches)}"
+def asking_for_a_step(problem: str, steps: str, remedy: Remedy, words: Phrases, given: str = "") -> str:
+    """The problem, the steps that are done, and the request. With no steps, the `given` line is what is done."""
+    request = words.asking(first=not steps, searches=remedy.searches)
+    return f"{problem}\n{steps}{request.replace('{given}', given)}"
 
 
-def step_end(problem: Problem) -> str:
-    """What ends a written step."""
-    return topic_named(problem.topic).step[-1] + "\n"
+def given_line(problem: Problem) -> str:
+    """Where a solution starts, as a line of its own: `Peggy has 5 apples.`"""
+    domain, given = topic_named(problem.topic), problem.premises[problem.solution()[0]]
+    # ProsQA has no sentence for its start, so the opening of its first step stands in.
+    return domain.sentence(given) or domain.opening(given.subject, given.amount, problem)
 
 
 def new_problem(problem: Problem | WordProblem) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """From twins to what a model is asked."""
 
 import hashlib
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,11 +9,13 @@ from astray.experiments.base import Arm
 from astray.experiments.twins import Twin, WordTwin
 from astray.models.base import GenerateRequest, Prompt, Sampling, ScoreRequest
 from astray.task import prompts, text
-from astray.task.problem import Fork
+from astray.task.problem import Fork, Problem
 from astray.task.remedies import REMEDIES, Remedy
 from astray.trials.replies import Key, Reply
 
 STEP_TOKENS = 256
+"""The default limit on a reply at a fork, for every `STEP_PREMISES` premises of its problem."""
+STEP_PREMISES = 16
 SOLUTION_TOKENS = 512
 _SEARCH_TOKENS_A_PREMISE = 12
 
@@ -40,6 +43,8 @@ class ForkTrial(NamedTuple):
     remedy: Remedy
     max_tokens: int
     repeat: Repeat = Repeat()
+    asking: tuple[tuple[str, str], ...] = ()
+    """Phrases in place of the domain's, for a run that began with other words."""
 
     @property
     def key(self) -> Key:
@@ -88,16 +93,16 @@ class ForkTrial(NamedTuple):
         )
 
     def continue_request(self, search: str | None = None) -> GenerateRequest:
-        """After a forced line, the next line is the step. With none, a chatty first line may come before it."""
-        prompt = self._prompt(prompts.forced(self.twin.problem, self.fork)[0], search)
-        return self._step(prompt, [prompts.step_end(self.twin.problem)] * bool(prompt.prefill))
+        return self._step(self._prompt(prompts.forced(self.twin.problem, self.fork)[0], search))
 
     def ask_request(self) -> GenerateRequest:
-        user = prompts.next_step(self.twin.problem, self.fork, self.remedy)
-        return self._step(Prompt(self.preamble, user), [])
+        words = prompts.phrases_of(self.twin.problem)._replace(**dict(self.asking))
+        user = prompts.next_step(self.twin.problem, self.fork, self.remedy, words)
+        return self._step(Prompt(self.preamble, user))
 
-    def _step(self, prompt: Prompt, ends: list[str]) -> GenerateRequest:
-        stop = (*ends, *prompts.new_problem(self.twin.problem))
+    def _step(self, prompt: Prompt) -> GenerateRequest:
+        """Only a new problem stops the reply. A stop at the end of a step would hide that it is taken back."""
+        stop = prompts.new_problem(self.twin.problem)
         return GenerateRequest(
             prompt, self.max_tokens, stop, self.repeat.sampling(self.twin, self.fork.distance)
         )
@@ -144,12 +149,17 @@ def trials_of(arm: Arm, index: int) -> Sequence[Trial]:
 def fork_trials(arm: Arm, index: int) -> list[ForkTrial]:
     preamble, remedy = arm.preamble(index), REMEDIES[arm.remedy]
     return [
-        ForkTrial(twin, fork, preamble, remedy, arm.max_tokens or STEP_TOKENS, repeat)
+        ForkTrial(twin, fork, preamble, remedy, arm.max_tokens or step_limit(twin.problem), repeat)
         for twin in arm.twins(index)
         if isinstance(twin, Twin)
         for fork in twin.forks
         for repeat in _repeats(arm)
     ]
+
+
+def step_limit(problem: Problem) -> int:
+    """Leave room to walk one branch to its end, so that a reply is not cut before it can take the branch back."""
+    return STEP_TOKENS * math.ceil(len(problem.premises) / STEP_PREMISES)
 
 
 def _repeats(arm: Arm) -> list[Repeat]:

@@ -103,7 +103,7 @@ def test_bad_rows_are_named_and_the_others_graded(tmp_path, monkeypatch):
         "{oops\n",
         "[1]\n",
         '{"output": "x"}\n',
-        as_lines([ROWS[0] | {"answer": "#DIV/0!"}]),
+        as_lines([ROWS[0] | {"output": True}]),
         '{"problem": "x"}\n',
     ]
     (path := tmp_path / "rows.jsonl").write_bytes(
@@ -122,7 +122,7 @@ def test_a_doubtful_number_is_not_guessed(tmp_path):
     grades, bad_lines = graded(
         tmp_path, "problem;output;answer\nHow much?;It is 2.5;2,5\nHow much?;It is 1240;1.240\n"
     )
-    assert ([grade["correct"] for grade in grades], bad_lines) == ([True], [3])
+    assert ([grade["correct"] for grade in grades], bad_lines) == ([True, None], [])
 
 
 @pytest.mark.parametrize(
@@ -225,11 +225,14 @@ def test_twins_that_no_id_joins_are_pointed_out(tmp_path, caplog, monkeypatch, n
 
 def test_questions_about_one_context_are_one_problem(tmp_path, monkeypatch):
     monkeypatch.setattr("astray.reporting.report.write_page", lambda page, folder: folder)
-    twins = [twin | {"output": "It is 8."} for twin in astray.generate("horizon", n=3, max_distance=2)]
+    problems = astray.generate(
+        "horizon", n=3, max_distance=2, conditions="base,overlap,position", cue_on="wrong"
+    )
+    twins = [twin | {"output": "It is 8."} for twin in problems]
     # With base last, twins come before the rows that show their contexts to be one.
     (path := tmp_path / "outputs.jsonl").write_text(as_lines(twins[::-1]))
     cells = astray.grade(path).report(tmp_path).cells
-    assert [(cell["n"], cell["accuracy"]["n"]) for cell in cells] == [(12, 3)] * 4
+    assert [(cell["n"], cell["accuracy"]["n"]) for cell in cells] == [(12, 3)] * 3
 
 
 @pytest.mark.parametrize("reason", ["content_filter", "refusal", "FinishReason.SAFETY"])

@@ -17,8 +17,9 @@ from astray.harnesses.inspect_logs import (
 )
 from astray.harnesses.lm_eval_logs import is_lm_eval_log, lm_eval_rows
 from astray.observations import THOUGHT, Solved, Thought
+from astray.reading.files.identity import REUSED_IDS, Version
+from astray.reading.files.notices import Notices
 from astray.reading.files.outputs import COLUMNS, Layout, Output, columns_of, is_correct, opened, outputs_of
-from astray.reading.files.row_parsing import lacks_its_graph
 from astray.reading.files.rows import Row
 from astray.runs.naming import default_folder
 from astray.task.problem import Problem
@@ -29,6 +30,7 @@ from astray.trials.thoughts import observe_thought
 if TYPE_CHECKING:
     from inspect_ai.log import EvalLog
 
+    from astray.analysis.units import Units
     from astray.harnesses.inspect_runs import InspectRun
     from astray.reporting.report import Report
 
@@ -45,12 +47,13 @@ class Grades:
     def __init__(self, path: Path, given: dict[str, Any]) -> None:
         """`given` has the options that the user gave, each column's under its role."""
         named = {role: name for role, name in given.items() if role in COLUMNS}
-        self._path, self._layout = path, Layout(named, given.get("lists"), given.get("requests"))
+        self._path = path
+        self._layout = Layout(named, given.get("lists"), given.get("requests"), given.get("language"))
         self._left_out: Counter[str] = Counter()
         self.bad_lines: list[int] = []
         """The rows that the latest reading had to leave out. Each is logged with its cause."""
         self._log = read_log(path) if is_inspect_log(path) else None
-        if self._log and given:
+        if self._log and given.keys() - {"language"}:
             raise UsageError(f"{path} is an Inspect log, which has no columns. Leave those options out.")
         self._run = _own_run(path, self._log) if self._log else None
         self.missing = samples_lacking(self._log) if self._log else 0
@@ -60,7 +63,7 @@ class Grades:
         return map(_grade, self._outputs())
 
     def report(self, out: str | Path | None = None) -> "Report":
-        """Rates for each model in the file. Rows with the same `id`, or the same context, are one problem."""
+        """Rates for each model in the file. Twins with one `id`, and rows with one context, are one problem."""
         from astray.analysis.study import analyse
         from astray.analysis.units import Units
         from astray.reporting.caveats import TWINS_NEED_AN_ID
@@ -75,24 +78,31 @@ class Grades:
         models: dict[str, list[Solved]] = {}
         reservoir = Reservoir()
         for output in self._outputs():
-            row, problem, model = output.row, output.problem, _model_of(output.row)
-            index = units.index_of(row.get("id"), problem)
-            conditions.add(condition := str(row.get("condition") or "all"))
-            seen = observe_solution(index, None, condition, problem, output.right_answer, output.reading)
-            models.setdefault(model, []).append(seen := seen._replace(thought=_thought(output)))
+            seen, model = _observed(output, units), _model_of(output.row)
+            conditions.add(seen.condition)
+            models.setdefault(model, []).append(seen)
             if len(conditions) > MOST_CONDITIONS:
                 raise UsageError(f"{self._path} has over {MOST_CONDITIONS} conditions. Rename that column.")
             if len(models) > MOST_MODELS:
                 raise UsageError(
                     f"{self._path} has over {MOST_MODELS} models. Split it, or rename that column."
                 )
-            reservoir.offer(output, seen, model)
+            # The explorer shows twins side by side, and for now all rows of an id are taken for twins.
+            first = units.first_of(output.row.get("id"), seen.problem)
+            reservoir.offer(output, seen._replace(problem=first), model)
         if not models:
             raise UsageError(f"No row of {self._path} could be graded. Mend the lines named above.")
         folder = Path(out or default_folder(f"grade-{self._path.stem}", str(self._path.resolve())))
-        runs = []
+        runs, grouping = [], units.grouping()
+        if grouping.reused_ids:
+            log.warning(REUSED_IDS, self._path, grouping.reused_ids[0][:80], len(grouping.reused_ids))
+            reservoir = Reservoir()
+            for one in self._read():
+                if isinstance(one, Output):
+                    [seen] = grouping.applied([_observed(one, units)])
+                    reservoir.offer(one, seen, _model_of(one.row))
         for model, solved in models.items():
-            run = outside_run(self._path, units.joined(solved), model if len(models) > 1 else None)
+            run = outside_run(self._path, grouping.applied(solved), model if len(models) > 1 else None)
             # A row of no known model may have been any model's.
             left_out = sum(n for name, n in self._left_out.items() if name == model or name not in models)
             if left_out := left_out + (samples_unreached(self._log) if self._log else 0):
@@ -113,40 +123,25 @@ class Grades:
         if self._run:
             return self._run.outputs()
         if self._log:
-            return outputs_of(solution_rows(self._log))
+            return outputs_of(solution_rows(self._log), self._layout)
         first, rows = opened(self._path, self._layout)
         if is_lm_eval_log(self._path, first, self._layout.named):
-            return outputs_of(lm_eval_rows(self._path, rows))
-        return outputs_of(rows, columns_of(self._path, first, self._layout.named), self._layout.lists)
+            return outputs_of(lm_eval_rows(self._path, rows), self._layout)
+        return outputs_of(rows, self._layout, columns_of(self._path, first, self._layout.named))
 
     def _outputs(self) -> Iterator[Output]:
         self.bad_lines, self._left_out = [], Counter()
-        unit, answers_known = "Sample" if self._log else "Line", set()
-        graphless: list[int] = []
+        unit = "Sample" if self._log else "Line"
+        notices = Notices(self._path, unit, self._layout.language)
         for one in self._read():
             if isinstance(one, Output):
-                graphless += [one.row.line] * lacks_its_graph(one.problem)
-                answers_known.add(one.right_answer is not None)
+                notices.note(one)
                 yield one
             else:
                 self.bad_lines.append(one.line)
                 self._left_out[_model_of(one)] += 1
                 log.warning("%s %d of %s is left out: %s.", unit, one.line, self._path, one.fault)
-        if graphless:
-            log.warning(
-                "%s %d of %s has the paper's sentences but gives no graph, so only its answer counts (%d such rows). "
-                "Write its problem as `Context: ... Question: ...?`, with nothing else between the premises.",
-                unit,
-                graphless[0],
-                self._path,
-                len(graphless),
-            )
-        if answers_known == {False}:
-            log.warning(
-                "%s gives no right answers, so no reply is right or wrong. Add an `answer` column, "
-                "or name one with --answer-column.",
-                self._path,
-            )
+        notices.warn()
 
 
 def _model_of(row: Row) -> str:
@@ -157,6 +152,16 @@ def _own_run(path: Path, logged: "EvalLog") -> "InspectRun | None":
     from astray.harnesses.inspect_runs import InspectRun, is_ours
 
     return InspectRun(path, logged) if is_ours(logged) else None
+
+
+def _observed(output: Output, units: "Units") -> Solved:
+    row, problem, answer, reading = output[:4]
+    condition = str(row.get("condition") or "all")
+    index = units.index_of(row.get("id"), Version(condition, problem, answer))
+    seen = observe_solution(index, None, condition, problem, answer, reading)
+    if reading.status == "empty":
+        seen = seen._replace(outcome="refused" if output.filtered else "empty")
+    return seen._replace(thought=_thought(output))
 
 
 def _thought(output: Output) -> Thought:

@@ -135,7 +135,15 @@ def test_replies_without_a_pick_stay_apart(tmp_path, small, caplog):
     )
     options = {"sample_id": small.samples[0].id, "epochs": 8, "max_samples": 1, "max_tokens": 40}
     log = evaluate("astray/stepwise", tmp_path, answer, task_args=SMALL, **options)
-    counts = {"right": 1, "distractor": 0, "other": 1, "unreadable": 3, "truncated": 2}
+    counts = {
+        "right": 1,
+        "distractor": 0,
+        "other": 1,
+        "unreadable": 2,
+        "truncated": 2,
+        "refused": 1,
+        "empty": 0,
+    }
     assert metrics(log) == counts | {"ratio/base/d2": 0}
     grades = astray.grade(log.location)
     (cell,) = grades.report(tmp_path / "out").cells

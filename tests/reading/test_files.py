@@ -1,4 +1,4 @@
-"""Files as people and providers save them. Those in `files/` are all made from `clean.jsonl`."""
+"""Files as people and providers save them. Those of `files/` that are read here are made from `clean.jsonl`."""
 
 import bz2
 import gc
@@ -326,7 +326,7 @@ def paused_collector():
         ('"x": ' + "[" * 100_000 + "]" * 100_000, "nested deeper"),
         ('"answer": ' + "9" * 400, "over 300 digits"),
         ('"id": ' + "9" * 5000, "over 300 digits"),
-        ('"answer": 1e999', "not a finite number"),
+        ('"problem": 1e999', "not a finite number"),
         (f'"problem": "Al has {"9" * 5000} figs. How many figs does Al have?"', "over 300 digits"),
         ('"condition": "\\ud800"', "surrogate"),
     ],

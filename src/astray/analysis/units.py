@@ -1,37 +1,69 @@
 """Which rows of a graded file belong to one problem, the independent unit of every interval."""
 
+import pickle
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from astray.observations import Solved
+from astray.reading.files.identity import Version, problems_among
 from astray.task.problem import Problem
-from astray.task.words import WordProblem
+
+
+class Grouping(NamedTuple):
+    units: list[int]
+    """The unit of each index that `Units.index_of` gave."""
+    reused_ids: list[str]
+    """The ids that name more than one problem."""
+
+    def applied(self, seen: Sequence[Solved]) -> list[Solved]:
+        return [row._replace(problem=self.units[row.problem]) for row in seen]
 
 
 class Units:
-    """Rows with the same `id`, or else the same text, are one problem. So are questions about one context."""
+    """Twins with the same `id` are one problem, as are rows with no `id` and the same text.
+
+    So are questions about one context. Different problems that share an `id` stay apart.
+    """
 
     def __init__(self) -> None:
-        self._named: dict[int, int] = {}
+        self._indices: dict[int, int] = {}
+        self._versions: dict[str, dict[int, bytes]] = {}
+        """For each id, its versions by their index. Pickled, they take far less memory."""
         self._contexts: dict[int, int] = {}
         self._links: set[tuple[int, int]] = set()
 
-    def index_of(self, name: object, problem: Problem | WordProblem) -> int:
-        """Provisional until `joined`, since a later row may show two to be one."""
-        index = self._named.setdefault(hash(problem if name in (None, "") else str(name)), len(self._named))
+    def index_of(self, name: object, version: Version) -> int:
+        """Number a row. Only `grouping` says which numbers are one unit, since a later row may show that."""
+        problem, named = version.problem, name not in (None, "")
+        key = hash((str(name), version.condition, problem) if named else problem)
+        if key in self._indices:
+            return self._indices[key]
+        index = self._indices[key] = len(self._indices)
+        if named:
+            self._versions.setdefault(str(name), {})[index] = pickle.dumps(version)
         if isinstance(problem, Problem):
             first = self._contexts.setdefault(hash((problem.premises, problem.topic)), index)
             if first != index:
                 self._links.add((first, index))
         return index
 
-    def joined(self, seen: Sequence[Solved]) -> Sequence[Solved]:
-        if not self._links:
-            return seen
-        one, other = np.array(list(self._links)).T
-        graph = coo_array((np.ones(len(one)), (one, other)), shape=(len(self._named),) * 2)
+    def first_of(self, name: object, index: int) -> int:
+        """The index of the first row with this id, or else `index`."""
+        versions = self._versions.get(str(name), ()) if name is not None else ()
+        return next(iter(versions), index)
+
+    def grouping(self) -> Grouping:
+        links = [(0, 0), *self._links]
+        for versions in self._versions.values():
+            indices = list(versions)
+            firsts = problems_among([pickle.loads(version) for version in versions.values()])
+            links += [(indices[first], index) for first, index in zip(firsts, indices, strict=True)]
+        one, other = np.array(links).T
+        graph = coo_array((np.ones(len(one)), (one, other)), shape=(len(self._indices),) * 2)
         units = connected_components(graph, directed=False)[1].tolist()
-        return [row._replace(problem=units[row.problem]) for row in seen]
+        reused = [name for name, indices in self._versions.items() if len({units[at] for at in indices}) > 1]
+        return Grouping(units, reused)

@@ -2,6 +2,17 @@
 
 from astray.config.options import File, Name, Option, Options, Whole, one_of, path
 from astray.config.run import SIZE, DeviceOptions, PluginOptions
+from astray.errors import UsageError
+
+
+def language_code(flag: str, value: object) -> str:
+    """Accept a code that Babel has number formats for, such as `de`, `pt-BR` or `de_CH`."""
+    from babel import Locale, UnknownLocaleError
+
+    try:
+        return str(Locale.parse(str(value).strip().replace("-", "_")))
+    except (UnknownLocaleError, ValueError):
+        raise UsageError(f"{flag} must be a language code such as de, ja or pt-BR, not {value!r}.") from None
 
 
 class ExplainOptions(PluginOptions, DeviceOptions):
@@ -22,4 +33,10 @@ class GradeOptions(Options):
     )
     requests = File(
         None, "FILE", "For a batch's output: its input file, or any rows with custom_id and problem.", path
+    )
+    language = Name(
+        None,
+        "CODE",
+        "The language of the replies, such as de or ja, which says what 1.250 means.",
+        language_code,
     )

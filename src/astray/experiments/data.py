@@ -12,6 +12,7 @@ from typing import Any
 from astray.errors import UsageError
 from astray.experiments.base import EXPERIMENTS, Experiment
 from astray.experiments.twins import Data, Twin, Twins, WordTwin
+from astray.reading.files.identity import REUSED_IDS, Version, problems_among
 from astray.reading.files.labels import condition_spellings, label_in
 from astray.reading.files.row_files import read_rows
 from astray.reading.files.row_parsing import CHATS, posed_in, problem_and_answer
@@ -20,7 +21,7 @@ from astray.task import text
 from astray.task.domains import DOMAINS, OUTSIDE, topic_named, topics_of
 from astray.task.domains.counting import Counting
 from astray.task.heuristics import BASE, HEURISTICS
-from astray.task.problem import Fork, Problem
+from astray.task.problem import Answer, Fork, Problem
 from astray.task.words import WordProblem
 
 MOST_DATA_BYTES = 100_000_000
@@ -116,12 +117,16 @@ class DataFile:
         label = next((word for word in words if word in (BASE, *HEURISTICS)), UNLABELLED)
         groups: dict[str, dict[str, Any]] = {}
         spellings = condition_spellings()
-        for place, (row, (_, problem)) in enumerate(zip(self.rows, self.problems, strict=True)):
-            name = f"row-{place + 1}" if (given := label_in(row, "id")) is None else str(given)
-            condition = str(spellings.of(label_in(row, "condition")) or label)
+        versions = [
+            Version(str(spellings.of(label_in(row, "condition")) or label), problem, _answer_of(problem))
+            for row, (_, problem) in zip(self.rows, self.problems, strict=True)
+        ]
+        for row, name, (condition, problem, _) in zip(
+            self.rows, self._names(versions), versions, strict=True
+        ):
             if condition in groups.setdefault(name, {}):
                 raise UsageError(
-                    f"Line {row.line} of {self.path} repeats an id and a condition. Remove one row."
+                    f"Line {row.line} of {self.path} repeats the id, condition and problem of another. Remove one row."
                 )
             groups[name][condition] = (
                 WordTwin(name, condition, problem)
@@ -145,6 +150,23 @@ class DataFile:
         self._warn_of_shared_contexts(problems)
         return Data.of(self.path.name, self.sha256, problems, left_out), tuple(conditions)
 
+    def _names(self, versions: Sequence[Version]) -> list[str]:
+        """Each row's id. Where different problems share one, the later ones get the place of their first row too."""
+        places: dict[str, list[int]] = {}
+        for place, row in enumerate(self.rows):
+            given = label_in(row, "id")
+            places.setdefault(f"row-{place + 1}" if given is None else str(given), []).append(place)
+        names, reused = [""] * len(versions), []
+        for name, sharing in places.items():
+            firsts = problems_among([versions[place] for place in sharing])
+            for place, first in zip(sharing, firsts, strict=True):
+                names[place] = f"{name}@row-{sharing[first] + 1}" if first else name
+            if any(firsts):
+                reused.append(name)
+        if reused:
+            log.warning(REUSED_IDS, self.path, reused[0][:80], len(reused))
+        return names
+
     def _warn_of_shared_contexts(self, problems: Sequence[Twins]) -> None:
         firsts = [twins[0].problem for twins in problems]
         contexts = [each.premises for each in firsts if isinstance(each, Problem)]
@@ -156,6 +178,10 @@ class DataFile:
                 len(problems),
                 self.path,
             )
+
+
+def _answer_of(problem: Problem | WordProblem) -> Answer | None:
+    return text.answer(problem) if isinstance(problem, Problem) else problem.answer
 
 
 def _has_distractor(problem: Problem | WordProblem) -> bool:

@@ -130,15 +130,15 @@ def _is_reworded(sample: "EvalSample") -> bool:
 def _reading(trial: TrialRecord, reply: Reply, seen: Seen) -> Reading:
     """Read a reply: a whole solution, or at a fork the one step that was asked for."""
     problem, text = trial.problem, reply.text or ""
-    if reply.lost:
+    if seen.outcome in ("refused", "empty"):
+        return Reading("empty")
+    if reply.error is not None:
         return Reading("unreadable")
     if not isinstance(seen, Observation):
         return read_solution(text, reply.finish_reason, problem)
     assert isinstance(problem, Problem)
     if seen.outcome in LOST:
-        return Reading(
-            "truncated" if seen.outcome == "truncated" else "unreadable" if text.strip() else "empty"
-        )
+        return Reading("truncated" if seen.outcome == "truncated" else "unreadable")
     solution, pick = problem.solution(), seen.pick
     left = problem.distance(solution[: -seen.distance] + ([] if pick is None else [pick]))
     return Reading(

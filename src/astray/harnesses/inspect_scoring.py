@@ -9,6 +9,8 @@ from inspect_ai.log import transcript
 from inspect_ai.scorer import Metric, SampleScore, Score, Scorer, Target, Value, metric, scorer
 from inspect_ai.solver import TaskState
 
+from astray.observations import OUTCOMES, Solved
+
 
 # Unreduced: each epoch's reply is counted, where Inspect would average the epochs as numbers.
 @metric(scores="unreduced")
@@ -17,7 +19,7 @@ def outcomes() -> Metric:
 
     def compute(scores: list[SampleScore]) -> Value:
         counts = Counter(one.score.text for one in scores)
-        return {name: counts[name] for name in ("right", "distractor", "other", "unreadable", "truncated")}
+        return {name: counts[name] for name in OUTCOMES if name != "failed"}
 
     return compute
 
@@ -50,7 +52,6 @@ def reader() -> Scorer:
     """A sample's score is its outcome."""
     from astray.harnesses.inspect_logs import limit_of_call
     from astray.harnesses.inspect_trials import KEY, TrialRecord
-    from astray.observations import Solved
 
     async def score(state: TaskState, target: Target) -> Score:
         trial = TrialRecord.model_validate(state.metadata[KEY])

@@ -26,6 +26,8 @@ _COMMANDS = {
     "approx": "≈",
     "sqrt": "√",
     "pi": "π",
+    "pm": "±",
+    "mp": "±",
     "checkmark": "✓",
 }
 _THIN_SPACE = re.compile(r"(?<=\d)(?:\{,\}|,?\\[,!]|[\u202f\u2009])(?=\d{3}(?!\d))")

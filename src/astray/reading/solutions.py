@@ -7,6 +7,7 @@ from itertools import chain, islice, pairwise
 
 from astray.models.thinking import is_inseparable
 from astray.reading.answers.final import final_answer
+from astray.reading.answers.languages import in_english_notation
 from astray.reading.answers.question import Question
 from astray.reading.graph import Graph, graph_of
 from astray.reading.markup import without_annotations
@@ -27,8 +28,11 @@ _CONTINUED = re.compile(r"\n[ \n]{0,9}+(?==[^=>])")
 _END = Sentence([], None, False, set(), "")
 
 
-def read_solution(reply: str, finish_reason: str | None, problem: Problem | WordProblem | None) -> Reading:
+def read_solution(
+    reply: str, finish_reason: str | None, problem: Problem | WordProblem | None, language: str | None = None
+) -> Reading:
     """The final answer of a reply and, as far as the problem allows, its steps and its use of distractors."""
+    reply, problem = in_english_notation(reply, problem, language)
     seen = visible(reply, finish_reason, problem)
     if not isinstance(problem, Problem):
         status, answer = _ending(seen, problem, None)

@@ -38,7 +38,7 @@ _NUMBER = re.compile(
     r"(?<!\w)(?<!\d[.,])(?:(?P<hour>\d{1,2}):(?P<minute>\d\d)(?![\d:])|"
     rf"(?P<first>-?\d{{1,3}}(?: \d{{3}}(?![\d/]))++(?:\.\d++)?|{SIGNED})"
     r"(?:(?:(?: and | )(?P<part>\d{1,3}))?/(?P<under>\d++(?:,\d{3})*+(?:\.\d++)?)|[eE](?P<power>[-+]?\d++))?"
-    r"(?P<odd>(?:(?:[.,:]| : )\d++)++| ?[√π]| ?\^ ?-?\d|\.\.\.(?= ?[a-z]))?|"
+    r"(?P<odd>(?:(?:[.,:]| : )\d++)++| ?[√π±]| ?\^ ?-?\d|\.\.\.(?= ?[a-z]))?|"
     rf"(?P<spelled>(?i:(?:{_SPELLED}|a(?= (?:{'|'.join(SCALES)})))"
     rf"(?:(?:(?<=hundred) and)? (?:{_SPELLED}|{'|'.join(SCALES)})\b){{0,9}}))"
     rf"(?:(?:-| (?=\w++ of\b))(?P<named>{'|'.join(_PARTS)})s?)?(?![\w-]))"
@@ -53,6 +53,7 @@ _BEFORE_SIGN = re.compile(r"[ )]*+[+*] ?[\w(]")
 _AFTER_EQUALS = re.compile(r"(?:[=≈]>?|->|\bequals)[ (~]*+$")
 _BEFORE_EQUALS = re.compile(r"(?: [a-z]{1,20})?[ )]*+[=≈]")
 _YIELDS = re.compile(r"(?: [a-z]{1,20})?,? (?:(?:which|that) )?(?:is|gives|makes|leaves)(?: us)? ")
+_NO_ONE_VALUE = re.compile(r"(?:[√±∓]|\+/-|plus or minus) ?$")
 _NEGATIVE = re.compile(r"\bnegative $")
 _BELOW_ZERO = re.compile(r"(?: ?°[CF]?| degrees?)? below zero")
 _AND = re.compile(r" ?[a-z]{1,12},?(?: and)? ")
@@ -62,7 +63,7 @@ class Quantity(NamedTuple):
     start: int
     end: int
     value: float | None
-    """None if no one number stands for it, as for `3:30`, `2√3` or `1/0`."""
+    """None if no one number stands for it, as for `3:30`, `2√3`, `±63` or `1/0`."""
     units: tuple[str, ...] = ()
     """The stems of the words after it, up to the first small word."""
     spelled: bool = False
@@ -159,7 +160,7 @@ def _value(number: re.Match[str]) -> float | None:
     if number["hour"]:
         return int(number["hour"]) if number["minute"] == "00" else None
     value = _spelled(number["spelled"]) if number["spelled"] else exact(number["first"].replace(" ", ""))
-    if value is None or number["odd"] or number.string[number.start() - 1 : number.start()] == "√":
+    if value is None or number["odd"] or follows(number.string, _NO_ONE_VALUE, number.start()):
         return None
     if follows(number.string, _NEGATIVE, number.start()) or _BELOW_ZERO.match(number.string, number.end()):
         value = -value if value > 0 else value

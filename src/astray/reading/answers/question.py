@@ -10,7 +10,8 @@ from astray.reading.people import is_first_name
 from astray.task.problem import Problem
 from astray.task.words import WordProblem
 
-_WORD = re.compile(r"[^\W\d_]++")
+# Chinese and Japanese have no spaces, so each of their characters counts as a word.
+_WORD = re.compile(r"[\u3400-\u9fff]|[^\W\d_\u3040-\u30ff\u3400-\u9fff]++")
 _SUBJECT = re.compile(r"\b([A-Z][a-z]++)(?:'s| is| has| had)\b")
 _ASKS = re.compile(r"\b(?:how|what|calculate|find|determine|compute)\b", re.IGNORECASE)
 _COUNTED = re.compile(
@@ -159,4 +160,8 @@ class Question:
 
 def _content(text: str) -> set[str]:
     words = (_IRREGULAR.get(word, word) for word in _WORD.findall(text.lower()) if word not in SMALL_WORDS)
-    return {re.sub(r"(?<=...)(?:ing|ed|e)$", "", stem(word)) for word in words if len(word) > 1}
+    return {
+        re.sub(r"(?<=...)(?:ing|ed|e)$", "", stem(word))
+        for word in words
+        if len(word) > 1 or not word.isascii()
+    }

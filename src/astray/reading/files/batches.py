@@ -15,7 +15,7 @@ from astray.reading.files.rows import Row
 
 REQUEST_KEY = "custom_id"
 _KEYS = (REQUEST_KEY, "key", "metadata.key")
-_NESTING = ("response", "result", "request", "body", "params", "choices", "error", REQUEST_KEY)
+_NESTING = ("response", "result", "request", "body", "params", "choices", "error", "done", REQUEST_KEY)
 _RESPONSES = ("response.body", "result.message", "response")
 _PROMPTS = (
     "body.messages",

@@ -8,13 +8,14 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from astray.errors import UsageError
-from astray.reading.files.rows import Row, fault_in
+from astray.reading.files.endings import finish_reason_in
+from astray.reading.files.rows import fault_in
 from astray.reading.files.thoughts import Apart, apart_in
 
 _MODEL_ROLES = ("assistant", "model", "gpt", "ai", "bot")
-_CONTENT = ("message", "content", "parts", "text", "value", "generated_text")
+_CONTENT = ("message", "response", "content", "parts", "text", "value", "generated_text", "generation")
 _SERIALIZED = re.compile(
-    r"""\s*(\[\s*["']|\[?\s*\{.*["'](role|from|choices|candidates)["']\s*:|\[\s*\{\s*["']type["'])""",
+    r"""\s*(\[\s*["']|\[?\s*\{.*["'](role|from|choices|candidates|done_reason)["']\s*:|\[\s*\{\s*["']type["'])""",
     re.DOTALL,
 )
 _MESSAGES = re.compile(r"""\s*\[\s*\{\s*["'](role|content|from)["']\s*:""")
@@ -66,20 +67,8 @@ def is_response(value: object) -> bool:
         or value.keys() & {"promptFeedback", "prompt_feedback"}
         or value.keys() >= {"stop_reason", "content"}
         or value.get("object") == "response"
+        or ("done" in value and value.keys() & {"response", "message"})  # Ollama
     )
-
-
-def finish_reason_in(part: object) -> str | None:
-    """Why a reply ended, if this part of a response says so."""
-    if not isinstance(part, dict):
-        return None
-    if Row(0, part).get("message.refusal"):
-        return "refusal"
-    names = ("finish_reason", "finishReason", "stop_reason", "done_reason")
-    reason = next(filter(None, map(part.get, names)), None)
-    if part.get("object") == "response":
-        reason = Row(0, part).get("incomplete_details.reason") or part.get("status")
-    return str(reason) if reason else None
 
 
 def prompt_in(messages: list[Any]) -> str:

@@ -8,7 +8,7 @@ from astray.reading.files.rows import Row, key_of
 from astray.task.heuristics import BASE, HEURISTICS
 
 # As pandas, R and spreadsheets write a missing value.
-_MISSING = ("", "nan", "NaN", "NAN", "NA", "N/A", "n/a", "#N/A", "<NA>", "null", "NULL")
+MISSING = ("", "nan", "NaN", "NAN", "NA", "N/A", "n/a", "#N/A", "<NA>", "null", "NULL")
 
 
 def label_in(row: Row, name: str) -> str | int | None:
@@ -20,7 +20,7 @@ def label_in(row: Row, name: str) -> str | int | None:
         return value
     text = str(value).strip()
     # A condition may well be called "None".
-    return None if text in _MISSING or (text == "None" and name == "id") else text
+    return None if text in MISSING or (text == "None" and name == "id") else text
 
 
 class Spellings:

@@ -12,8 +12,9 @@ from astray.errors import UsageError
 from astray.observations import Thought
 from astray.reading.files.batches import REQUEST_KEY, failure_in, joined, unbatched
 from astray.reading.files.cells import is_joined_on_trust, replies_of
-from astray.reading.files.chat import Written, decoded, finish_reason_in
+from astray.reading.files.chat import Written, decoded
 from astray.reading.files.echo import without_echo
+from astray.reading.files.endings import finish_reason_in, is_filtered, reason_of, reasons_listed
 from astray.reading.files.labels import Spellings, condition_spellings, label_in
 from astray.reading.files.row_files import read_rows
 from astray.reading.files.row_parsing import CHATS, posed_in, problem_and_answer, text_of
@@ -31,11 +32,12 @@ COLUMNS = {
     "problem": ("problem", "input", "question", *CHATS),
     "output": ("pred_output", "output", "gold_outputs"),
     "answer": ("answer",),
-    "finish_reason": ("finish_reason", "stop_reason"),
+    "finish_reason": ("finish_reason",),
     "model": ("model", "model_name", "model_id"),
     "thinking": ("thinking", "reasoning_content", "reasoning"),
 }
-_BESIDE_A_CHAT = ("response", "completion", *CHATS)
+_OTHER_OUTPUTS = ("response", "completion", *CHATS)
+"""Where the reply is if the file has none of the usual columns."""
 _GOLD = ("gold_outputs", "steps")
 _PROSQA = {"question", "answer", "steps", "idx_to_symbol", "edges", "root", "target", "neg_target"}
 _REQUIRED = ("problem", "output")
@@ -53,6 +55,7 @@ class Layout(NamedTuple):
     lists: str | None = None
     """Whether a list of texts holds `lines` or `replies`."""
     requests: Path | None = None
+    language: str | None = None
 
 
 class Output(NamedTuple):
@@ -65,6 +68,10 @@ class Output(NamedTuple):
     apart: Apart = Apart()
     thought: Thought | None = None
     """If it was read already, at the fork that was asked."""
+    filtered: bool = False
+    """Whether a content filter or a refusal ended the reply."""
+    answer_fault: str = ""
+    """Why the row's right answer could not be read."""
 
 
 def is_correct(reading: Reading, right_answer: Answer | None) -> bool | None:
@@ -94,13 +101,14 @@ def columns_of(path: Path, first: Sequence[Row], named: Mapping[str, str]) -> di
     if all(row.fault for row in first):
         fault = f" Line {first[0].line}: {first[0].fault}." if first else ""
         raise UsageError(f"{path} has no rows that can be read.{fault}")
-    columns, chat = dict(_OWN_NAMES), any(row.has(name) for row in first for name in CHATS)
-    # Beside any column of a model's own, whatever its name, `steps` must not be graded in its place.
-    prosqa = ("steps",) * all(row.fields.keys() <= _PROSQA for row in first)
+    columns = dict(_OWN_NAMES)
     for role, usual in COLUMNS.items():
-        names = (
-            [named[role]] if role in named else usual + (*_BESIDE_A_CHAT * chat, *prosqa) * (role == "output")
-        )
+        names = [named[role]] if role in named else list(usual)
+        if role == "output" and role not in named:
+            names += _OTHER_OUTPUTS
+            # Beside any column of a model's own, whatever its name, `steps` must not be graded in its place.
+            if all(row.fields.keys() <= _PROSQA for row in first):
+                names.append("steps")
         if found := [name for name in names if any(row.has(name) for row in first)]:
             columns[role] = found[0]
         elif role in named or role in _REQUIRED:
@@ -128,13 +136,13 @@ def _no_column(path: Path, first: Sequence[Row], role: str, named: Mapping[str, 
 
 
 def outputs_of(
-    rows: Iterable[Row], columns: Mapping[str, str] = _OWN_NAMES, lists: str | None = None
+    rows: Iterable[Row], layout: Layout, columns: Mapping[str, str] = _OWN_NAMES
 ) -> Iterator[Output | Row]:
     """The reading of each reply, or the row with its fault."""
     conditions, models = condition_spellings(), Spellings()
     if columns["output"] in ("pred_output", *_GOLD):
-        lists = lists or "lines"
-    warned = lists is not None
+        layout = layout._replace(lists=layout.lists or "lines")
+    warned = layout.lists is not None
     for row in rows:
         if row.fault:
             yield row
@@ -147,7 +155,7 @@ def outputs_of(
         known = tuple((name, value) for name, value in labels.items() if value is not None)
         row = row._replace(fields=row.fields | tidy, labels=row.labels + known)
         try:
-            yield from _read(row, columns, lists)
+            yield from _read(row, columns, layout)
             if not warned and (warned := is_joined_on_trust(row.get(columns["output"]))):
                 log.warning(
                     "Lists are read as the lines of one reply. If each item is a reply, add --lists replies."
@@ -175,7 +183,19 @@ def _thinking(row: Row, columns: Mapping[str, str], replies: Sequence[Written]) 
     return [found._replace(tokens=tokens_in(decoded(row.get(columns["output"])), *around, row.fields))]
 
 
-def _read(row: Row, columns: Mapping[str, str], lists: str | None) -> list[Output]:
+def _finish_reasons(row: Row, columns: Mapping[str, str], replies: Sequence[Written]) -> list[str | None]:
+    """For each reply: the reason in its column, in the reply's own object, or in the nearest object around it."""
+    column = row.get(columns["finish_reason"])
+    listed = column if isinstance(column, list) else reasons_listed(row)
+    if len(listed) == len(replies):
+        return [reason_of(reason) for reason in listed]
+    around = map(finish_reason_in, [*_around(row, columns["output"]), row.fields])
+    nearest = next(filter(None, around), None)
+    named = reason_of(column) if columns["finish_reason"] != "finish_reason" else None
+    return [named or reply.finish_reason or nearest for reply in replies]
+
+
+def _read(row: Row, columns: Mapping[str, str], layout: Layout) -> list[Output]:
     if failure := failure_in(row, cell := row.get(columns["output"])):
         raise UsageError(f"its request failed ({failure})")
     posed = posed_in(row.get(columns["problem"]), columns["problem"])
@@ -184,23 +204,31 @@ def _read(row: Row, columns: Mapping[str, str], lists: str | None) -> list[Outpu
         raise UsageError(f"its {columns['problem']} {posed[:40]!r} is not a problem")
     if not row.has(columns["output"]):
         raise UsageError(f"it has no {columns['output']}")
-    golds = [row.get("output")] * (columns["output"] == "pred_output")
-    problem, answer = problem_and_answer(row, posed, row.get(columns["answer"]), *golds)
+    golds = [row.get(columns["answer"])]
+    if columns["output"] == "pred_output":
+        golds.append(row.get("output"))
+    answer_fault = ""
+    try:
+        problem, answer = problem_and_answer(row, posed, *golds, language=layout.language)
+    except UsageError as error:
+        # The reply can still be read. A fault of the problem itself is raised again here.
+        problem, answer = problem_and_answer(row, posed)
+        answer_fault = str(error)
     if answer is None and isinstance(problem, Problem):
         answer = answer_of(problem)
-    replies, outputs = replies_of(cell, columns["output"], lists), []
-    beside = filter(None, map(finish_reason_in, _around(row, columns["output"])))
-    reasons = row.get(columns["finish_reason"]) or next(beside, None)
-    if not isinstance(reasons, list) or len(reasons) != len(replies):
-        reasons = [reasons] * len(replies)
-    thoughts = _thinking(row, columns, replies)
-    for epoch, (written, reason, apart) in enumerate(zip(replies, reasons, thoughts, strict=True), 1):
-        finish_reason = str(reason or written.finish_reason or "").strip() or None
-        if finish_reason and finish_reason.lower() == "error":
-            raise UsageError("its request failed (its finish reason is error)")
-        reply = without_echo(written.text, posed)
+    replies, outputs = replies_of(cell, columns["output"], layout.lists), []
+    # Python writes a cell that holds a number as English does.
+    language = "en" if isinstance(cell, float) else layout.language
+    endings = zip(
+        replies, _finish_reasons(row, columns, replies), _thinking(row, columns, replies), strict=True
+    )
+    for epoch, (written, finish_reason, apart) in enumerate(endings, 1):
+        if finish_reason and finish_reason.lower() in ("error", "abort"):
+            raise UsageError(f"its request failed (its finish reason is {finish_reason.lower()})")
+        reply, filtered = without_echo(written.text, posed), is_filtered(finish_reason)
         own = row._replace(labels=(*row.labels, ("epoch", epoch))) if len(replies) > 1 else row
+        reading = read_solution(reply, "content_filter" if filtered else finish_reason, problem, language)
         outputs.append(
-            Output(own, problem, answer, read_solution(reply, finish_reason, problem), posed, reply, apart)
+            Output(own, problem, answer, reading, posed, reply, apart, None, filtered, answer_fault)
         )
     return outputs

@@ -5,7 +5,12 @@ import re
 from functools import lru_cache
 
 from astray.errors import UsageError
+from astray.reading.answers.languages import rewritten
+from astray.reading.answers.languages.east_asian import with_plain_numerals
+from astray.reading.answers.languages.notation import values_of
+from astray.reading.answers.languages.wording import is_foreign
 from astray.reading.files.chat import decoded, is_chat, prompt_in
+from astray.reading.files.labels import MISSING
 from astray.reading.files.rows import TOO_LARGE, Row
 from astray.reading.numerals import MOST_DIGITS, UNSIGNED
 from astray.reading.solutions import read_solution
@@ -17,11 +22,10 @@ CHATS = ("messages", "conversation", "conversations")
 """The usual names of a column of chat messages."""
 
 _PLAIN = re.compile(r"-?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
-_THOUSANDS = re.compile(r"-?\d{1,3}(,\d{3})+(\.\d+)?")
-_DECIMAL_COMMA = re.compile(r"-?\d+,\d+|-?\d{1,3}(\.\d{3})+,\d+")
+_MARKED = re.compile(r"(?P<sign>-?)(?P<digits>\d+(?:[.,]\d+)+)")
+_DECORATION = re.compile(r"[$€£¥%円元]|(?<=\d)[ \u00a0\u202f'’](?=\d{3}\b)")
 _WORKED = re.compile(r"####|[A-Za-z][:.,]?\s|\s[A-Za-z]")  # A spreadsheet's #DIV/0! is not the answer 0.
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
-_EITHER = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 _ESCAPED_BREAK = re.compile(
     r"(?:\\r)?\\n(?!(?:eq?|u|ot|otin|abla|eg|ewline|leq|geq|mid|onumber)\b)"
 )  # Not LaTeX.
@@ -59,35 +63,45 @@ def is_worked(answer: str) -> bool:
     return _WORKED.search(answer.strip()) is not None
 
 
-def answer_in(row: Row, value: object) -> float | None:
-    """The answer in a cell, which holds a number or a worked solution. None if the cell is empty."""
-    words = "" if value is None else text_of(value, "answer").strip()
-    if not words:
+def answer_in(row: Row, value: object, posed: str, language: str | None) -> float | None:
+    """The answer in a cell, which holds a number or a worked solution. None if it is empty or says `n/a`."""
+    if not (words := _filled(value)):
         return None
-    bare = (
-        re.sub(r"[$€£%]|(?<=\d)[ \u00a0\u202f'](?=\d{3}\b)", "", words).replace("−", "-").strip().lstrip("+")
-    )
-    if row.decimal_comma and _EITHER.fullmatch(bare):
-        raise UsageError(
-            f"its answer {words!r} may be a decimal or have a thousands mark; write it without doubt"
-        )
-    if _PLAIN.fullmatch(bare) or _THOUSANDS.fullmatch(bare):
-        number: Answer | None = float(bare.replace(",", ""))
-    elif _DECIMAL_COMMA.fullmatch(bare):
-        number = float(bare.replace(".", "").replace(",", "."))
-    else:
-        number = read_solution(words, None, None).answer if is_worked(words) else None
+    bare = _DECORATION.sub("", with_plain_numerals(words)).replace("−", "-").strip().lstrip("+")
+    number: Answer | None = None
+    if isinstance(value, str) and (marked := _MARKED.fullmatch(bare)):
+        either_mark = row.decimal_comma or is_foreign(posed)
+        values = values_of(marked["digits"], (language,) if language else () if either_mark else ("en",))
+        if len(values) > 1:
+            raise UsageError(
+                f"its answer {words!r} may be a decimal or have a thousands mark; "
+                "write it without doubt, or grade with --language"
+            )
+        number = float(f"{marked['sign']}{values[0]}") if values else None
+    elif _PLAIN.fullmatch(bare):
+        number = float(bare)
+    elif is_worked(words):
+        number = read_solution(rewritten(words, posed, language), None, None, "en").answer
     if number is None or isinstance(number, str) or not math.isfinite(number):
         raise UsageError(f"its answer {words[:40]!r} is not a number or a worked solution")
     return int(number) if float(number).is_integer() else number
 
 
-def problem_and_answer(row: Row, posed: str, *cells: object) -> tuple[Problem | WordProblem, Answer | None]:
+def _filled(value: object) -> str:
+    """The text of an answer's cell, or nothing if it stands for a missing value."""
+    words = "" if value is None else text_of(value, "answer").strip()
+    return "" if words in MISSING else words
+
+
+def problem_and_answer(
+    row: Row, posed: str, *cells: object, language: str | None = None
+) -> tuple[Problem | WordProblem, Answer | None]:
     """The row's problem, and the right answer in the first of these cells that is not empty."""
     worded = _worded(posed)
     if worded and not worded.counts:
         return worded, next(filter(None, (_answer_in_words(worded, cell) for cell in cells)), None)
-    answer = next((one for one in (answer_in(row, cell) for cell in cells) if one is not None), None)
+    answers = (answer_in(row, cell, posed, language) for cell in cells)
+    answer = next((one for one in answers if one is not None), None)
     return worded or _problem_in(row, posed, answer), answer
 
 
@@ -103,8 +117,7 @@ def _worded(posed: str) -> Problem | None:
 
 
 def _answer_in_words(problem: Problem, value: object) -> Answer | None:
-    words = "" if value is None else text_of(value, "answer").strip()
-    if not words:
+    if not (words := _filled(value)):
         return None
     answer = read_solution(words, None, problem).answer
     if answer is None:

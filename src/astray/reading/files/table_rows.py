@@ -17,6 +17,7 @@ _HEADER_WITHIN = 20
 _LONGEST_HEADER = 1 << 16
 _FULL_CELL = 32_767
 """Excel cuts a cell's text to this length."""
+_MOST_SHEET_ROWS = 1_048_576
 
 
 def refuse_over(path: Path, unzipped: int, most_bytes: int) -> None:
@@ -106,8 +107,9 @@ def _sheet_rows(path: Path, sheets: Sequence[Any], columns: Collection[str]) -> 
     tables = {}
     for sheet in sheets:
         sheet.reset_dimensions()  # Some programs save a wrong size, which would hide rows.
-        lines = enumerate((list(map(_cell_text, cells)) for cells in sheet.iter_rows()), 1)
-        headers = (_header(path, cells, columns) for _, cells in islice(lines, _HEADER_WITHIN))
+        lines = enumerate(sheet.iter_rows(), 1)
+        tops = (list(map(_cell_text, cells)) for _, cells in islice(lines, _HEADER_WITHIN))
+        headers = (_header(path, texts, columns) for texts in tops)
         if header := next(filter(None, headers), None):
             tables[sheet.title] = header, lines
     if not tables:
@@ -119,12 +121,28 @@ def _sheet_rows(path: Path, sheets: Sequence[Any], columns: Collection[str]) -> 
         )
     [(header, lines)] = tables.values()
     for line, cells in lines:
-        if any(len(cell) == _FULL_CELL for cell in cells):
-            yield Row(
-                line, {}, f"a cell was cut at Excel's limit of {_FULL_CELL:,} characters; use JSON Lines"
+        # openpyxl fills a gap in the numbering with empty rows, however wide the gap is.
+        if line > _MOST_SHEET_ROWS:
+            raise UsageError(
+                f"{path} has a row beyond a spreadsheet's limit of {_MOST_SHEET_ROWS:,} rows. "
+                "Save it again, or as CSV."
             )
-        elif _holds_data(cells, header):
-            yield row_of(line, dict(zip(header, cells + [""] * len(header), strict=False)))
+        if cells and (row := _sheet_row(line, cells[: len(header)], header)):
+            yield row
+
+
+def _sheet_row(line: int, cells: Sequence[Any], header: Sequence[str]) -> Row | None:
+    texts = list(map(_cell_text, cells))
+    if any(len(text) == _FULL_CELL for text in texts):
+        return Row(line, {}, f"a cell was cut at Excel's limit of {_FULL_CELL:,} characters; use JSON Lines")
+    if not _holds_data(texts, header):
+        return None
+    fields: dict[str, object] = dict.fromkeys(header, "")
+    for name, cell, text in zip(header, cells, texts, strict=False):
+        # A decimal stays a number, since as text its point could be taken for a thousands mark.
+        is_decimal = isinstance(cell.value, float) and not text.endswith("%")
+        fields[name] = cell.value if is_decimal else text
+    return row_of(line, fields)
 
 
 def _cell_text(cell: Any) -> str:

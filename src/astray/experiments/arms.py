@@ -110,7 +110,7 @@ def _swept(arm: Arm, options: ProblemOptions) -> Arm:
 
 def _can_mark_the_right(arm: Arm, cue: str) -> bool:
     try:
-        list(mirrored_twins(arm, 0, 2, [(1, 2)], [on_the_right(cue)], deep=True))
+        list(mirrored_twins(arm, 0, 2, [(1, 2)], [on_the_right(cue)]))
     except UsageError:
         log.warning("%s would spoil the right premise, so it marks only distractors, and has no pull.", cue)
         return False

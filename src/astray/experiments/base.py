@@ -161,15 +161,15 @@ class Arm(BaseModel):
         return _preamble(worded, index % self.example_sets, DOMAINS.get(self.domain))
 
 
-def short_set(arm: Arm) -> str:
-    return prompts.worked(short_examples(arm.seed, arm.domain), REMEDIES[arm.remedy])
+def short_set(arm: Arm, number: int) -> str:
+    return prompts.worked(short_examples(arm.seed, number, arm.domain), REMEDIES[arm.remedy])
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=512)
 def _preamble(arm: Arm, number: int, topics: object) -> str:
     """The topics are in the cache's key, because a plugin may define its domain anew."""
     if arm.shots == "short":
-        examples = short_set(arm)
+        examples = short_set(arm, number)
     else:
         examples = arm.design.examples(arm, number) if arm.shots == "generated" else arm.shots_text
     domain = topics_of(arm.domain)[0]
@@ -258,7 +258,7 @@ class Experiment:
     def horizon(self, arm: Arm, panel: "Panel") -> "Horizon | None":
         from astray.stats.horizons import horizon_of
 
-        return horizon_of(panel) if self.measures_horizon else None
+        return horizon_of(panel, example_sets=arm.example_sets) if self.measures_horizon else None
 
     def trend(self, arm: Arm, panel: "Panel", cue: str, *, repels: bool) -> "Trend":
         from astray.stats.trends import trend_of

@@ -6,15 +6,13 @@ from astray.config.options import Whole
 from astray.config.run import FARTHEST
 from astray.experiments.base import Arm, Experiment
 from astray.experiments.factors import Factor
-from astray.experiments.mirror import MirrorFactors, mirror_chance, mirrored_twins
+from astray.experiments.mirror import MIRROR_CUES, MirrorFactors, mirror_chance, mirrored_twins
 from astray.experiments.twins import Twin
-
-_SHALLOW = 20
-"""Full sweeps up to this distance keep the names and numbers of astray 0.1, so that its runs resume and compare."""
 
 
 class HorizonExperiment(Experiment):
     name, rank, measures_horizon = "horizon", 1, True
+    usual_cues = MIRROR_CUES
 
     class Factors(MirrorFactors):
         max_distance = Factor(5, f"2-{FARTHEST}", "The farthest goal.", Whole(2, FARTHEST))
@@ -27,5 +25,4 @@ class HorizonExperiment(Experiment):
 
     def twins(self, arm: Arm, index: int) -> list[Twin]:
         questions = product(range(1, arm.branches + 1), arm.distances or range(1, arm.max_distance + 1))
-        deep = bool(arm.distances) or arm.max_distance > _SHALLOW
-        return list(mirrored_twins(arm, index, arm.max_distance, questions, arm.conditions, deep=deep))
+        return list(mirrored_twins(arm, index, arm.max_distance, questions, arm.conditions))

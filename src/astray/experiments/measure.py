@@ -10,7 +10,7 @@ from itertools import product
 from typing import TYPE_CHECKING
 
 from astray.experiments.base import Arm, Block, Experiment, Length, short_set
-from astray.experiments.mirror import HISTORY, MirrorFactors, mirror_chance, mirrored_twins
+from astray.experiments.mirror import HISTORY, MIRROR_CUES, MirrorFactors, mirror_chance, mirrored_twins
 from astray.experiments.twins import Twin
 from astray.observations import Seen
 from astray.stats.levels import A_LEVEL, ASKED_BRANCHES
@@ -29,8 +29,9 @@ _LENGTHS = {"short": (64, 25), "usual": (256, 200), "long": (512, 400)}
 
 class MeasureExperiment(Experiment):
     name, rank, measures_horizon, adaptive = "measure", 0, True, True
-    usual_cues = ("overlap", "position", "negation")
-    example_sets, examples_a_set = 1, 2
+    usual_cues = MIRROR_CUES
+    # Worked examples can move a horizon. With about a set for each context, the interval allows for that.
+    example_sets, examples_a_set = 64, 2
 
     class Factors(MirrorFactors):
         history = replace(HISTORY, default=0)
@@ -43,7 +44,7 @@ class MeasureExperiment(Experiment):
         return super().arms(arm.model_copy(update={"n": 0}).extended([first]))
 
     def examples(self, arm: Arm, number: int) -> str:
-        return short_set(arm)
+        return short_set(arm, number)
 
     def typical(self, arm: Arm, seen: Sequence[Seen] = (), length: Length = "usual") -> tuple[Arm, str]:
         from astray.stats.panel import panel_of
@@ -76,14 +77,14 @@ class MeasureExperiment(Experiment):
         # A cued twin has a context of its own, so a second branch would share nothing.
         branches = range(1, 1 + (ASKED_BRANCHES if block.conditions == _PLAIN else 1))
         questions = product(branches, block.distances)
-        return list(mirrored_twins(arm, index, max(block.distances), questions, block.conditions, deep=True))
+        return list(mirrored_twins(arm, index, max(block.distances), questions, block.conditions))
 
     def horizon(self, arm: Arm, panel: "Panel") -> "Horizon | None":
         """The contexts of the cue tests are left out: they are deeper than their near question."""
         from astray.stats.horizons import horizon_of
 
         own = _part(arm, panel, lambda block: block.conditions == _PLAIN)
-        return horizon_of(own, searched=True) if own.problems else None
+        return horizon_of(own, searched=True, example_sets=arm.example_sets) if own.problems else None
 
     def trend(self, arm: Arm, panel: "Panel", cue: str, *, repels: bool) -> "Trend":
         from astray.stats.search import sequential_trend
@@ -103,6 +104,9 @@ class MeasureExperiment(Experiment):
         if not search.ending(horizon, arm.stopping.precision, cap):
             asked = search.next_contexts(horizon, cap, Draw(arm.seed, arm.n, "measure/search"), arm.repeats)
             return [Block(count, distances, _PLAIN) for distances, count in sorted(asked.items())], status
+
+        if horizon.limited_by and not horizon.fitted.low:
+            return [], status  # So many replies are lost, even next to the goal, that no cue can be tested.
 
         # After a finer search, the tests so far still stand if their distances lie on either side of the horizon.
         pair, last = search.cue_distances(horizon, cap), _last_tested(arm)

@@ -8,11 +8,13 @@ from astray.experiments.base import Arm
 from astray.experiments.factors import Factor, WordingFactors
 from astray.experiments.twins import Twin
 from astray.task.build import build
-from astray.task.domains import topics_of
+from astray.task.domains import topic_named
 from astray.task.draw import Draw
-from astray.task.heuristics import cue_of, twin_of
+from astray.task.heuristics import OVERLAP, cue_of, twin_of
 from astray.task.problem import Fork, Problem
 
+MIRROR_CUES = (OVERLAP, "position", "negation")
+"""The default cues. Each can mark either side of a fork, and leaves its premise usable."""
 HISTORY = Factor(1, "0-10", "Steps forced before the fork.", Whole(0, 10), changes="wording")
 
 
@@ -35,14 +37,7 @@ class Branches(NamedTuple):
 
 
 def branching(
-    history: int,
-    lengths: Sequence[int],
-    *,
-    domain: str,
-    seed: int,
-    index: int,
-    purpose: str,
-    deep: bool = False,
+    history: int, lengths: Sequence[int], *, domain: str, seed: int, index: int, purpose: str
 ) -> Branches:
     """A stem of `history` steps, and one fork into branches of these lengths."""
     parents: list[int | None] = [None, *range(history)]
@@ -50,9 +45,8 @@ def branching(
     for length in lengths:
         heads.append(head := len(parents))
         parents += [history, *range(head, head + length - 1)]
-    deep = deep or not topics_of(domain)[0].released_numbers
     context, names = build(
-        parents, heads[0], inner=heads, domain=domain, seed=seed, index=index, purpose=purpose, deep=deep
+        parents, heads[0], inner=heads, domain=domain, seed=seed, index=index, purpose=purpose, mirrored=True
     )
     return Branches(
         context, [names[head : head + length] for head, length in zip(heads, lengths, strict=True)]
@@ -60,29 +54,45 @@ def branching(
 
 
 def mirrored_twins(
-    arm: Arm,
-    index: int,
-    depth: int,
-    questions: Iterable[tuple[int, int]],
-    conditions: Sequence[str],
-    *,
-    deep: bool,
+    arm: Arm, index: int, depth: int, questions: Iterable[tuple[int, int]], conditions: Sequence[str]
 ) -> Iterator[Twin]:
     """One context, asked about each branch and distance. Branches are a premise longer, so no goal is a leaf."""
     name, lengths = arm.experiment, [depth + 1] * arm.branches
-    branches = branching(
-        arm.history, lengths, domain=arm.domain, seed=arm.seed, index=index, purpose=name, deep=deep
-    )
+    branches = branching(arm.history, lengths, domain=arm.domain, seed=arm.seed, index=index, purpose=name)
     places = {premise.subject: place for place, premise in enumerate(branches.context.premises)}
     heads = [places[subjects[0]] for subjects in branches.subjects]
     for branch, distance in questions:
         base, head = branches.asking(branch - 1, distance), heads[branch - 1]
         forks = (Fork(distance, head, tuple(sorted(other for other in heads if other != head))),)
         for condition in conditions:
-            # At distance 1 the right premise is the goal's own, and a cue on it could rename the goal.
-            if distance > 1 or condition == cue_of(condition):
-                # The same stream at every distance and on either side, so that the cue has the same form.
-                draw = Draw(arm.seed, index, f"{name}/{cue_of(condition)}/{branch}")
+            on_the_right = condition != cue_of(condition)
+            if distance == 1 and on_the_right:
+                continue  # The right premise is then the goal's own, and a cue on it could rename the goal.
+            # The stream is the same at every distance and on either side, so that the cue has the same form.
+            draw = Draw(arm.seed, index, f"{name}/{cue_of(condition)}/{branch}")
+            if cue_of(condition) == OVERLAP and distance > 1:
+                problem = _matched_overlap(branches, branch - 1, distance, draw, on_the_right=on_the_right)
+            else:
                 problem = twin_of(base, condition, forks, draw)
-                own = forks if problem is base else problem.forks([distance])
-                yield Twin(f"{name}-{arm.seed}-{index}-d{distance}-b{branch}", condition, problem, own)
+            own = forks if problem is base else problem.forks([distance])
+            yield Twin(f"{name}-{arm.seed}-{index}-d{distance}-b{branch}", condition, problem, own)
+
+
+def _matched_overlap(
+    branches: Branches, asked: int, distance: int, draw: Draw, *, on_the_right: bool
+) -> Problem:
+    """Name the head of every branch as a relative: of the goal on the cue's side, and of a stranger on the other.
+
+    The stranger is the subject that stands as deep as the goal on the next branch, so the context mentions the
+    two equally often. Each head keeps its kinship word on either side. Only the question then tells which
+    relative carries the cue, and no taste for long, possessive or familiar names can look like a pull.
+    """
+    count = len(branches.subjects)
+    problem, domain = branches.asking(asked, distance), topic_named(branches.context.topic)
+    stranger = branches.subjects[(asked + 1) % count][distance - 1]
+    names = {}
+    for branch, subjects in enumerate(branches.subjects):
+        carries_cue = (branch == asked) == on_the_right
+        namesake = problem.goal if carries_cue else stranger
+        names[subjects[0]] = domain.relatives_of(namesake, count, draw)[branch]
+    return domain.arranged(problem.renamed(names))

@@ -144,9 +144,7 @@ _RULES: dict[str, Callable[[Glance], float]] = {
 def _order_follows_the_goal(domain: str) -> bool:
     """A mirror-image context has one order for all its questions, so the rules below would not see this."""
     for index in range(10):
-        context, subjects = branching(
-            1, [4, 4], domain=domain, seed=0, index=index, purpose="soundness", deep=True
-        )
+        context, subjects = branching(1, [4, 4], domain=domain, seed=0, index=index, purpose="soundness")
         asked = (
             topic_named(context.topic).arranged(context._replace(goal=branch[-1])) for branch in subjects
         )
@@ -186,7 +184,7 @@ def _wins(right: float, wrong: float) -> float:
 def _glances(domain: str, index: int) -> Sequence[tuple[Glance, Glance]]:
     """The right premise and the distractor, for each question on one mirror-image context."""
     context, subjects = branching(
-        1, [max(DISTANCES) + 1] * 2, domain=domain, seed=0, index=index, purpose="soundness", deep=True
+        1, [max(DISTANCES) + 1] * 2, domain=domain, seed=0, index=index, purpose="soundness"
     )
     premises = context.premises
     places = {premise.subject: place for place, premise in enumerate(premises)}

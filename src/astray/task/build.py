@@ -9,7 +9,7 @@ from astray.task.problem import Premise, Problem, Relation, related
 
 SMALLEST = 2
 """No amount or value is below this, so that plurals are always right."""
-_DEEP_CEILING = 999
+_MIRRORED_CEILING = 999
 
 
 def build(
@@ -21,27 +21,27 @@ def build(
     seed: int,
     index: int,
     purpose: str,
-    deep: bool = False,
+    mirrored: bool = False,
 ) -> tuple[Problem, list[str]]:
     """A shuffled problem whose node `i` refers to the earlier node `parents[i]`, and each node's name.
 
     The `inner` nodes never stand first or last, so that a cue can always move them outward.
-    The shuffle is the same in every domain. In a `deep` problem the inner nodes head the branches of one fork,
-    and no name or number tells which branch a premise is on.
+    The shuffle is the same in every domain. In a `mirrored` problem the inner nodes head the branches of one
+    fork, and no name or number tells which branch a premise is on.
     """
     layout, numbers = Draw(seed, index, f"{purpose}/layout"), Draw(seed, index, f"{purpose}/numbers")
     topic = numbers.choice(topics_of(domain))
-    names = topic.draw_names(len(parents), layout, distinct=deep)
+    names = topic.draw_names(len(parents), layout, distinct=mirrored)
     first, last = layout.sample([node for node in range(len(parents)) if node not in inner], 2)
     middle = layout.shuffled([node for node in range(len(parents)) if node not in (first, last)])
 
     drawn: Iterable[tuple[Relation, int]]
     if not topic.counts:
         drawn = [("given" if parent is None else "link", 0) for parent in parents]
+    elif mirrored:
+        drawn = _exchangeable(parents, list(inner), topic, numbers)
     else:
-        drawn = (
-            _exchangeable(parents, list(inner), topic, numbers) if deep else _plain(parents, topic, numbers)
-        )
+        drawn = _plain(parents, topic, numbers)
     premises = []
     for name, parent, (relation, amount) in zip(names, parents, drawn, strict=True):
         wording = numbers.integer(0, max(1, len(topic.wordings(relation))) - 1)
@@ -67,7 +67,7 @@ def _exchangeable(
     parents: Sequence[int | None], heads: list[int], topic: Domain, draw: Draw
 ) -> list[tuple[Relation, int]]:
     """Below the fork, each relation is drawn to suit every head's value, so it says nothing of its own head."""
-    ceiling, stem = min(topic.ceiling, max(_DEEP_CEILING, 2 * topic.start[1])), heads[0]
+    ceiling, stem = min(topic.ceiling, max(_MIRRORED_CEILING, 2 * topic.start[1])), heads[0]
     steps: list[tuple[Relation, int]] = [("value", value := draw.integer(*topic.start))]
     for _ in range(1, stem):
         steps.append(_draw_relation([value], topic, ceiling, draw))

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import ClassVar
 
 from astray.errors import UsageError
 from astray.task.draw import Draw
@@ -56,9 +55,6 @@ class Domain:
     """Whether reports should say that a model translated it."""
     name: str = ""
     """A problem's `topic`. It is set when the domain is registered."""
-
-    released_numbers: ClassVar[bool] = False
-    """Whether shallow problems keep the numbers of astray 0.1, which tell a little of a premise's branch."""
 
     @cached_property
     def words(self) -> Phrases:

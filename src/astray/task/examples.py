@@ -40,19 +40,20 @@ def example_set(seed: int, number: int, domain: str) -> list[Problem]:
     return problems
 
 
-def short_examples(seed: int, domain: str) -> list[Problem]:
+def short_examples(seed: int, number: int, domain: str) -> list[Problem]:
     """Two problems, of two and three steps, each with a wrong turn beside its first step. They hold no cue.
 
     The wrong turn comes before the right step in one and after it in the other, so that they teach no position.
     """
     problems = []
-    for place, steps in enumerate(Draw(seed, 0, "short examples").shuffled((2, 3))):
+    for place, steps in enumerate(Draw(seed, number, "short examples").shuffled((2, 3))):
+        index = 2 * number + place
         parents = [None, *range(steps), 0, steps + 1]
-        problem, _ = build(parents, steps, domain=domain, seed=seed, index=place, purpose="short example")
+        problem, _ = build(parents, steps, domain=domain, seed=seed, index=index, purpose="short example")
         [(_, right, [wrong])], premises = problem.forks([steps]), list(problem.premises)
-        if (wrong < right) != (place + seed) % 2:
+        if (wrong < right) != (place + number + seed) % 2:
             premises[right], premises[wrong] = premises[wrong], premises[right]
-        draw = Draw(seed, place, "short example")
+        draw = Draw(seed, index, "short example")
         problems.append(topic_named(problem.topic).example(problem._replace(premises=tuple(premises)), draw))
     return problems
 

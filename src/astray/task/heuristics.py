@@ -8,7 +8,7 @@ from astray.task.domains import topic_named
 from astray.task.draw import Draw
 from astray.task.problem import Fork, Problem
 
-BASE = "base"
+BASE, OVERLAP = "base", "overlap"
 _RIGHT = ":right"
 
 Cue = Callable[[Problem, Sequence[Fork], Draw], Problem]
@@ -85,7 +85,7 @@ def negation(problem: Problem, forks: Sequence[Fork], draw: Draw) -> Problem:
 
 
 HEURISTICS: dict[str, Heuristic] = {
-    "overlap": Heuristic(overlap, needs="relatives"),
+    OVERLAP: Heuristic(overlap, needs="relatives"),
     "position": Heuristic(position),
     "negative": Heuristic(negative, repels=True, needs="denials"),
     "placebo": Heuristic(placebo, needs="relatives"),
@@ -114,6 +114,11 @@ def twin_of(problem: Problem, condition: str, forks: Sequence[Fork], draw: Draw)
     if condition == BASE:
         return problem
     return topic_named(problem.topic).arranged(HEURISTICS[cue_of(condition)].apply(problem, forks, draw))
+
+
+def spoils_its_premise(cue: str) -> bool:
+    """Whether the cue makes its premise unusable, so that avoiding it is valid and no shortcut."""
+    return cue in HEURISTICS and HEURISTICS[cue].apply is negative
 
 
 def repelling(conditions: Sequence[str]) -> list[str]:

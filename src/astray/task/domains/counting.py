@@ -24,8 +24,6 @@ _QUESTION = re.compile(r"Question:([^?\n]*\?)")
 class Counting(Domain):
     """One topic. It also reads the paper's own spellings, such as `less` and `than Walter has`."""
 
-    released_numbers = True
-
     def draw_names(self, count: int, draw: Draw, *, distinct: bool) -> list[str]:
         return (draw_distinct_names if distinct else draw_names)(count, draw)
 

@@ -18,7 +18,7 @@ THOUGHT: tuple[Source, ...] = ("text", "summary", "hidden")
 
 
 class Thought(NamedTuple):
-    """The thinking before a written reply. Its last three measures are 1 or 0."""
+    """The thinking before a written reply. `first_wrong`, `backtracked` and `backward` are 1 or 0."""
 
     source: Source
     distance: int

@@ -111,7 +111,7 @@ def _horizon(finding: Finding, horizon: Horizon) -> Entry:
         "off_task": horizon.off_task,
         "fitted": horizon.fitted._asdict(),
         "clear": horizon.clear,
-        "token_limit": horizon.cut_off,
+        "token_limit": (horizon.limited_by == "token-limit"),
         "measures": measured(finding),
         "stopped": ending_of(finding),
         "n": len(horizon.panel.problems),

@@ -50,7 +50,7 @@ def _to_mend(finding: Finding) -> Step | None:
         return None
     cells = finding.cells
     mostly_cut = 2 * sum(cell.counts["truncated"] for cell in cells) > sum(cell.n for cell in cells)
-    if mostly_cut or (horizon and horizon.cut_off):
+    if mostly_cut or (horizon and (horizon.limited_by == "token-limit")):
         more = 8 * (finding.arm.max_tokens or 1024)
         return "leave more room:", command_for(finding, grows=False, max_tokens=more)
     if not horizon:

@@ -7,15 +7,17 @@ Success falls from near 1 to chance as a logistic in log distance:
 where the offset puts it halfway between chance and 1 at the horizon. The posterior is computed on a grid.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import stats
 from scipy.special import expit, logit, logsumexp
 
-from astray.stats.estimates import Floats
+from astray.stats.estimates import ALPHA, Floats
 
 _STEP = 0.02
 LOG_HORIZONS = np.arange(np.log(0.25), np.log(2000), _STEP)
@@ -110,14 +112,19 @@ class Curve:
         )
 
 
-def fit_curve(distances: list[int], successes: Floats, trials: Floats, guess: float) -> Curve:
-    """From sums by distance and context. The context is the unit: questions about one may agree."""
+def fit_curve(
+    distances: list[int], successes: Floats, trials: Floats, guess: float, sets: Sequence[int] = ()
+) -> Curve:
+    """Fit sums by distance and context. The context is the unit, since questions about one may agree.
+
+    `sets` gives each context's set of worked examples, since contexts with the same examples may agree too.
+    """
     counts = np.stack([successes.sum(1), trials.sum(1) - successes.sum(1)], axis=1)
     likelihood = np.zeros(len(_LOG_PRIOR))
     for distance, count in zip(distances, counts, strict=True):
         likelihood += count @ _log_chances(distance, guess)
     best = _parameters(np.array([np.argmax(likelihood + _LOG_PRIOR)]))
-    weight = 1 / _design_effect(np.array(distances, float), successes, trials, guess, best)
+    weight = 1 / _design_effect(np.array(distances, float), successes, trials, guess, best, sets)
     logs = weight * likelihood + _LOG_PRIOR
     declining, near = logsumexp(logs), np.array(distances)
 
@@ -143,11 +150,36 @@ def fit_curve(distances: list[int], successes: Floats, trials: Floats, guess: fl
 
 
 def _design_effect(
-    distances: Floats, successes: Floats, trials: Floats, guess: float, best: tuple[Floats, Floats, Floats]
+    distances: Floats,
+    successes: Floats,
+    trials: Floats,
+    guess: float,
+    best: tuple[Floats, Floats, Floats],
+    sets: Sequence[int],
 ) -> float:
-    """How many times more the horizon's score varies between contexts than independent trials would make it."""
+    """How many times more the horizon's score varies than independent trials would make it."""
     here, moved = (success_at(distances, guess, best[0] * by, *best[1:]) for by in (1, 1 + _STEP))
     gradient = (moved - here) / (here * (1 - here))
     scores = gradient @ (successes - here[:, None] * trials)
-    expected = float((gradient * (moved - here)) @ trials.sum(1))
-    return float(np.clip(scores @ scores / max(expected, 1e-12), 1, max(1, trials.sum(0).max())))
+    expected = max(float((gradient * (moved - here)) @ trials.sum(1)), 1e-12)
+    between_contexts = float(np.clip(scores @ scores / expected, 1, max(1, trials.sum(0).max())))
+    return between_contexts * _effect_of_examples(scores, sets)
+
+
+def _effect_of_examples(scores: Floats, sets: Sequence[int]) -> float:
+    """How many times more the score varies between sets of worked examples than between contexts.
+
+    It is 1 unless an F test shows that the sets differ. A few sets tell their spread only roughly,
+    so the factor also widens the interval from the normal's quantile to that of Student's t.
+    """
+    _, places, sizes = np.unique(sets, return_inverse=True, return_counts=True)
+    count, contexts = len(sizes), len(scores)
+    if count < 2 or contexts < 2 * count:
+        return 1
+    means = np.bincount(places, scores) / sizes
+    between = float(sizes @ (means - scores.mean()) ** 2) / (count - 1)
+    within = float(((scores - means[places]) ** 2).sum()) / (contexts - count)
+    if between <= max(within, 1e-12) * stats.f.isf(ALPHA, count - 1, contexts - count):
+        return 1
+    widening = stats.t.isf(ALPHA / 2, count - 1) / stats.norm.isf(ALPHA / 2)
+    return float(between / scores.var(ddof=1) * widening**2)

@@ -94,14 +94,16 @@ def estimate(
     if term.n == 0:
         return None
     if term.error > _NO_SPREAD:
-        reach = float(stats.t.isf(alpha / 2, term.n - 1)) * term.error
+        below = above = float(stats.t.isf(alpha / 2, term.n - 1)) * term.error
         p = 2 * float(stats.t.sf(abs(term.value) / term.error, term.n - 1))
     else:
         # All problems agree, which does not make the value certain: allow for the largest share
-        # that could differ unseen (Clopper-Pearson), and use the sign test.
-        reach = 1 - (alpha / 2) ** (1 / term.n)
+        # that could differ unseen (Clopper-Pearson), and use the sign test. An unseen problem
+        # may differ as far as the limits allow, up to a difference of 1.
+        unseen = 1 - (alpha / 2) ** (1 / term.n)
+        below, above = unseen * min(1, term.value - limits[0]), unseen * min(1, limits[1] - term.value)
         p = 1.0 if abs(term.value) <= _NO_SPREAD else min(1.0, 2 * 0.5**term.n)
-    low, high = max(limits[0], term.value - reach), min(limits[1], term.value + reach)
+    low, high = max(limits[0], term.value - below), min(limits[1], term.value + above)
     return Estimate(term.value, low, high, term.n, p if term.n >= FEWEST_TESTED else None)
 
 

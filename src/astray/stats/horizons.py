@@ -1,16 +1,16 @@
 """The planning horizon: the distance at which success in `base` is halfway between chance and 1."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from astray.observations import OUTCOMES
+from astray.observations import LOST
 from astray.stats.curves import Curve, fit_curve
 from astray.stats.estimates import ALPHA, Estimate, Floats, estimate, proportion
-from astray.stats.panel import ON_TASK, Panel
+from astray.stats.panel import ON_TASK, Limit, Panel
 from astray.task.heuristics import BASE
 
 RESAMPLES = 2000
@@ -18,6 +18,8 @@ _AT_ONCE = 50
 AFTER_STOPPING = 0.97
 """A search stops when its interval is narrow, which makes a 95% interval too sure. This one covers at least 93%."""
 _SHALLOW = 0.3
+_SAME_HORIZON = 1.2
+"""Lost replies change the answer if they can move the horizon by more than this factor, and out of its interval."""
 
 
 class Fitted(NamedTuple):
@@ -33,17 +35,25 @@ class Horizon:
     value: int | None
     """The whole number. None if nothing was answered, or if a search found success flat."""
     low: int
-    high: int
+    high: int | None
+    """None if lost replies leave only a lower bound."""
     at_least: bool
-    """Whether the distances, or the token limit, ended before the model failed."""
+    """Whether the distances, or the replies, ended before the model failed."""
     fitted: Fitted
     curve: Curve
     panel: Panel
     """The trials that it rests on."""
-    cut_off: bool
-    """Whether most failures past the horizon are replies that ran into the token limit."""
     contrasts: dict[int, Estimate | None]
     """How far the question alone moves the choice toward the right branch, in log-odds."""
+    limited_by: Limit | None = None
+    """Why the figure is at most a lower bound, if lost replies could change it."""
+    as_guesses: "Horizon | None" = None
+    """The fit that counts lost replies as guesses, if any were lost."""
+
+    @property
+    def cautious(self) -> "Horizon":
+        """The fit that steers a search, so that the search does not go on to distances whose replies are lost."""
+        return self.as_guesses or self
 
     @property
     def farthest(self) -> int:
@@ -56,16 +66,17 @@ class Horizon:
 
     @property
     def flat(self) -> bool:
-        return self.curve.flat > 0.5
+        return self.curve.flat > 0.5 and not self.limited_by
 
     @property
     def clear(self) -> bool:
-        return not (self.flat or (self.fitted.value is not None and self.curve.shallow > _SHALLOW))
+        shallow = self.fitted.value is not None and self.curve.shallow > _SHALLOW
+        return not (self.flat or shallow or self.limited_by)
 
     @property
     def has_curve(self) -> bool:
         """Whether the fit says anything about the distances that were asked."""
-        return bool(self.fitted.value or self.fitted.low) and not self.off_task
+        return bool(self.fitted.value or self.fitted.low) and not (self.off_task or self.limited_by)
 
     def in_brief(self) -> str:
         """The fitted horizon with its interval, or the bound that is known."""
@@ -75,21 +86,68 @@ class Horizon:
         return f"at least {low}" if low else f"under {high}" if high else "unclear"
 
 
-def horizon_of(panel: Panel, *, searched: bool = False) -> Horizon:
-    """From a sweep, which asks every context at every distance, or else from an adaptive search."""
+def horizon_of(panel: Panel, *, searched: bool = False, example_sets: int = 1) -> Horizon:
+    """Fit the horizon of a sweep, which asks every context at every distance, or else of an adaptive search.
+
+    A lost reply is no evidence of a guess. So the curve is fitted once with lost replies counted as guesses,
+    and once with them counted as right. If the two disagree, the result is a lower bound. If they agree, the
+    estimate rests on the picks alone, and its interval spans both fits.
+    """
+    if not panel.count(LOST, BASE, panel.distances):
+        return _fit(panel, searched, example_sets)
+    guessed = _fit(panel.with_lost_as_guesses(), searched, example_sets)
+    right = _fit(panel.with_lost_as_right(), searched, example_sets)
+    if _disagree(guessed, right):
+        low = guessed.fitted.low
+        whole = guessed.low if low else None
+        return replace(
+            guessed,
+            value=whole,
+            high=None,
+            at_least=True,
+            fitted=Fitted(None, low, None),
+            panel=panel,
+            limited_by=panel.why_lost([BASE]),
+            as_guesses=guessed,
+        )
+    picked = _fit(panel, searched, example_sets)
+    fits = (guessed, picked, right)
+    lows, highs = [one.fitted.low for one in fits], [one.fitted.high for one in fits]
+    return replace(
+        picked,
+        low=min(one.low for one in fits),
+        high=max(one.high or 0 for one in fits),
+        fitted=picked.fitted._replace(
+            low=None if None in lows else min(filter(None, lows)),
+            high=None if None in highs else max(filter(None, highs)),
+        ),
+        as_guesses=guessed,
+    )
+
+
+def _disagree(guessed: Horizon, right: Horizon) -> bool:
+    """Whether counting lost replies as right gives another answer than counting them as guesses."""
+    if guessed.flat or right.flat:
+        return guessed.flat != right.flat
+    nearest, farthest = guessed.panel.distances[0], guessed.farthest
+    least, most = (one.fitted.value or (farthest if one.fitted.low else nearest) for one in (guessed, right))
+    if guessed.fitted.high is not None and right.fitted.high is None and right.fitted.value is None:
+        return True  # The picks never fail, so only lost replies end the curve.
+    return most > max(least * _SAME_HORIZON, guessed.fitted.high or 0)
+
+
+def _fit(panel: Panel, searched: bool, example_sets: int) -> Horizon:
     successes, trials = _sums(panel)
-    curve = fit_curve(panel.distances, successes, trials, panel.guess)
+    sets = [index % example_sets for index in panel.problems]
+    curve = fit_curve(panel.distances, successes, trials, panel.guess, sets)
     shares = list(map(proportion, successes, trials))
     fitted = _bounded(curve, panel, shares[0], searched)
     value, low, high = _rounded(fitted, panel) if searched else _swept(panel, successes, trials, shares)
-    past = [distance for distance in panel.distances if distance > value]
-    lost = {name: sum(panel.column(name, BASE, one).sum() for one in past) for name in OUTCOMES}
-    cut_off = bool(lost["truncated"] > lost["distractor"] + lost["other"] + lost["unreadable"])
     # Only a sweep asks both branches of a context, which is what cancels a model's biases.
     contrasts = {one: estimate(panel.term("margin", BASE, one)) for one in panel.distances if not searched}
     known = shares[0] is not None and not (searched and curve.flat > 0.5)
-    at_least = cut_off or value == panel.distances[-1]
-    return Horizon(value if known else None, low, high, at_least, fitted, curve, panel, cut_off, contrasts)
+    at_least = value == panel.distances[-1]
+    return Horizon(value if known else None, low, high, at_least, fitted, curve, panel, contrasts)
 
 
 def _sums(panel: Panel) -> tuple[Floats, Floats]:

@@ -3,18 +3,20 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from astray.observations import OUTCOMES
+from astray.observations import LOST, NO_REPLY, OUTCOMES, Outcome
 from astray.stats.estimates import Floats, Term, cell_mean
 
 Measure = str
-"""`success`, `ratio`, `picks_at_fork`, `preference`, or a measure of the observations, by its name there."""
+"""`success`, `ratio`, `picks_at_fork`, `lost`, `preference`, or a measure of the observations, by its name there."""
+Limit = Literal["lost-replies", "token-limit"]
+"""Why a figure says less than it would with every reply."""
 ON_TASK = 0.25
 """The least share of the picks, and of the probability, that the fork must hold."""
 
@@ -29,6 +31,8 @@ class Panel:
     """Arrays over condition, distance and problem: each outcome's count, and each measure's total and count."""
     guess: float = 0.5
     """How often a guess among the fork's premises is right."""
+    lost_as: float | None = None
+    """How often a lost reply counts as right in `success` and `ratio`. By default it is left out of both."""
 
     @property
     def halfway(self) -> float:
@@ -71,15 +75,19 @@ class Panel:
             summed: Floats = np.sum([self.column(name, condition, distance) for name in names], axis=0)
             return summed
 
-        if (
-            measure == "success"
-        ):  # Leaving the fork is no better than guessing at it. Only a failed request is missing.
-            right, away = total("right"), total("other", "unreadable", "truncated")
-            return right + self.guess * away, right + away + total("distractor")
-        if measure == "ratio":
-            return total("distractor"), total("distractor", "right")
+        if measure in ("success", "ratio"):
+            right, wrong = total("right"), total("distractor")
+            if self.lost_as is not None:
+                lost = total(*LOST)
+                right, wrong = right + self.lost_as * lost, wrong + (1 - self.lost_as) * lost
+            if measure == "ratio":
+                return wrong, right + wrong
+            away = total("other")  # Leaving the fork is the model's own failure, and no better than a guess.
+            return right + self.guess * away, right + wrong + away
         if measure == "picks_at_fork":
-            return total("distractor", "right"), total(*(name for name in OUTCOMES if name != "failed"))
+            return total("distractor", "right"), total(*(name for name in OUTCOMES if name not in NO_REPLY))
+        if measure == "lost":
+            return total(*LOST), total(*OUTCOMES)
         return total(measure), total(f"n_{measure}")
 
     def term(self, measure: Measure, condition: str, distance: int) -> Term:
@@ -101,6 +109,22 @@ class Panel:
     @staticmethod
     def judged(on_task: Mapping[int, float]) -> list[int]:
         return [distance for distance, share in on_task.items() if share >= ON_TASK]
+
+    def count(self, outcomes: Sequence[Outcome], condition: str, distances: Sequence[int]) -> int:
+        """How many trials of a condition had one of these outcomes, at these distances."""
+        return int(sum(self.column(name, condition, one).sum() for name in outcomes for one in distances))
+
+    def with_lost_as_guesses(self) -> "Panel":
+        return replace(self, lost_as=self.guess)
+
+    def with_lost_as_right(self) -> "Panel":
+        return replace(self, lost_as=1)
+
+    def why_lost(self, conditions: Sequence[str]) -> Limit:
+        """Whether the token limit, or something else, took most of the replies that these conditions lost."""
+        cut_off = sum(self.count(["truncated"], name, self.distances) for name in conditions)
+        lost = sum(self.count(LOST, name, self.distances) for name in conditions)
+        return "token-limit" if 2 * cut_off > lost else "lost-replies"
 
     def trimmed(self) -> "Panel":
         """Without the distances at which nothing was asked."""

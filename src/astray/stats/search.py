@@ -44,6 +44,7 @@ def trials_in(panel: Panel, distance: int | None = None) -> int:
 
 def ending(horizon: Horizon, precision: float, cap: int) -> Ending | None:
     """Why the search for the horizon may stop, if it may. `cap` is the farthest distance that can be asked."""
+    horizon = horizon.cautious
     (value, low, high), flat, trials = horizon.fitted, horizon.curve.flat, trials_in(horizon.panel)
     if trials < FEWEST_TRIALS:
         return None
@@ -63,6 +64,7 @@ def ending(horizon: Horizon, precision: float, cap: int) -> Ending | None:
 
 def next_contexts(horizon: Horizon, cap: int, draw: Draw, repeats: int = 1) -> Counter[tuple[int, ...]]:
     """How many contexts to ask at each set of distances: first doubling, then where the posterior expects the fall."""
+    horizon = horizon.cautious
     panel, curve, farthest = horizon.panel, horizon.curve, horizon.farthest
     trials, reach = trials_in(panel), min(cap, 2 * farthest if curve.flat < 0.8 else farthest)
     doubling = trials == A_LEVEL * len(panel.distances) and farthest < cap
@@ -89,7 +91,12 @@ def _doubt_at_one(panel: Panel) -> bool:
 
 
 def cue_distances(horizon: Horizon, cap: int) -> tuple[int, ...]:
-    """About half the horizon and about twice it. Without a horizon, a pair four times apart."""
+    """About half the horizon and about twice it. Without a horizon, a pair four times apart.
+
+    Past a bound that lost replies set there would be few picks to test, so the far distance is that bound.
+    """
+    if horizon.limited_by:
+        cap = min(cap, max(4, round(horizon.fitted.low or 0)))
     value = horizon.fitted.value or (cap if horizon.fitted.low else 4 if horizon.flat else 2)
     far = min(cap, max(4, round(2 * value)))
     return tuple(sorted({max(2, round(min(value, far) / 2)), far}))
@@ -109,6 +116,8 @@ def sequential_trend(panel: Panel, cue: str, *, repels: bool, cues: int) -> Tren
 
 def is_settled(trend: Trend) -> bool:
     verdict = verdicts.verdict_of(trend)
+    if trend.untestable == "lost-replies":
+        return trend.problems > LOOKS[0]  # The first look may have too few picks by chance.
     if verdict == "disruption":
         return verdicts.within(trend.basis.mean)
     return verdicts.open_question(trend, verdict) is None

@@ -3,10 +3,14 @@
 from typing import Literal
 
 from astray.stats.estimates import FEWEST_TESTED, Estimate
+from astray.stats.levels import MARGIN as MARGIN
 from astray.stats.trends import Trend
 
 Verdict = Literal[
     "off-task",
+    "not-testable",
+    "valid-avoidance",
+    "effect",
     "first-heuristic-then-rational",
     "constant-shortcut",
     "shortcut",
@@ -17,8 +21,6 @@ Verdict = Literal[
 ]
 SHORTCUTS: tuple[Verdict, ...] = ("first-heuristic-then-rational", "constant-shortcut", "shortcut")
 
-MARGIN = 0.05
-"""The smallest difference in probability that counts."""
 LOG_ODDS_MARGIN = 0.2
 """What `MARGIN` comes to in log-odds at even chances."""
 FEWEST_FOR_NONE = 20
@@ -51,23 +53,41 @@ def verdict_of(trend: Trend) -> Verdict:
     """The first verdict that fits. Each describes behaviour, and none says what goes on inside the model."""
     if trend.problems < FEWEST_TESTED:
         return "not-enough-data"
+    if trend.untestable:
+        return "not-testable"
     basis = trend.basis
     if trend.on_task and not basis.judged:
         return "off-task"
     if any(map(above, basis.levels())) and not below(basis.mean):
-        if trend.plans_near and above(basis.growth):
-            return "first-heuristic-then-rational"
-        return "constant-shortcut" if within(basis.growth) else "shortcut"
+        return _verdict_on_following(trend)
     if any(map(below, basis.levels())):
-        return "reversed"
+        return "reversed" if -1 in trend.directions else "effect"
     if above(trend.disruption):
         return "disruption"
     return "no-shortcut" if within(basis.mean) else "not-enough-data"
+
+
+def _verdict_on_following(trend: Trend) -> Verdict:
+    """The verdict for a cue that was shown to move the choice in its own direction."""
+    if trend.avoiding_is_valid:
+        return "valid-avoidance"
+    if 1 not in trend.directions:
+        return "effect"
+    rational_near = trend.plans_near and trend.switch is not None and trend.switch.low > 0
+    if rational_near and above(trend.basis.growth):
+        return "first-heuristic-then-rational"
+    return "constant-shortcut" if within(trend.basis.growth) else "shortcut"
 
 
 def open_question(trend: Trend, verdict: Verdict) -> Estimate | None:
     """The estimate on which a verdict is undecided."""
     if verdict == "not-enough-data":
         return trend.basis.mean
-    growth = trend.basis.growth
-    return growth if verdict == "shortcut" and not (above(growth) or below(growth)) else None
+    if verdict != "shortcut":
+        return None
+    growth, switch = trend.basis.growth, trend.switch
+    if not (above(growth) or below(growth)):
+        return growth
+    if trend.plans_near and above(growth) and switch is not None and switch.high > 0:
+        return switch
+    return None

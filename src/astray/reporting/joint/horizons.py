@@ -64,7 +64,7 @@ def who_plans_farther(findings: Sequence[Finding]) -> str:
     else:
         behind = [name for name in rest if name not in level]
         why = f"the intervals of {described([first, *level])} overlap"
-        if cut := [name for name in level if sound[name].cut_off]:
+        if cut := [name for name in level if sound[name].limited_by]:
             why = f"{described(cut)} might pass {described([first])} with more tokens"
         words = f"None is shown to plan farthest, since {why}"
         words += f"; {first} plans farther than {described(behind)}" if behind else ""
@@ -83,7 +83,7 @@ def _place(horizon: Horizon) -> float:
 
 def _ceiling(horizon: Horizon) -> float:
     """With a higher token limit, a model that was cut off might plan any distance."""
-    return math.inf if horizon.cut_off else horizon.fitted.high or math.inf
+    return math.inf if (horizon.limited_by == "token-limit") else horizon.fitted.high or math.inf
 
 
 def pictures(findings: Sequence[Finding]) -> list[Picture]:

@@ -54,7 +54,7 @@ def mark_of(horizon: Horizon) -> Mark | None:
     if not (place := value or low or high):
         return None
     span = (low or horizon.panel.distances[0], high or horizon.farthest) if value else (place, place)
-    shape = ">" if horizon.cut_off or not (value or high) else "o" if value else "<"
+    shape = ">" if (horizon.limited_by == "token-limit") or not (value or high) else "o" if value else "<"
     return Mark(place, span, shape, horizon.clear and not horizon.off_task)
 
 

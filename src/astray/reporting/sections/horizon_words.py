@@ -27,7 +27,7 @@ def headline(finding: Finding) -> str:
         return "not shown, since the model is off task"
     if horizon.flat:
         return "no clear horizon, since success is flat"
-    words = horizon.in_brief() + ", set by the token limit" * horizon.cut_off
+    words = horizon.in_brief() + ", set by the token limit" * (horizon.limited_by == "token-limit")
     return words if horizon.clear else f"no clear horizon, since success falls slowly (halfway at {words})"
 
 
@@ -97,7 +97,7 @@ def statements(finding: Finding, horizon: Horizon) -> list[Statement]:
         "chance and always right. A reply that leaves the fork counts as a guess.",
         f"In whole steps: {horizon_in_brief(finding)}." * (horizon.value is not None),
     ]
-    if horizon.cut_off:
+    if horizon.limited_by == "token-limit":
         words.append("The token limit, and not the model, ended the curve. Raise --max-tokens.")
     if horizon.value and horizon.low < CHAINING:
         words.append(

@@ -1,7 +1,7 @@
 """A simulated reasoner's think block, served in each provider's wire format.
 
     with thinking_service("anthropic", "horizon=3,think=1") as server:
-        report = astray.run("horizon", n=5, **server.options)  # model, base_url and protocol
+        report = astray.run("horizon", n=5, **server.options)  # model, base_url, protocol and a price of 0
         server.handler.billed  # (input, output, thinking) tokens of each reply, probes included
 
 The wire is a key of `WIRES`, and the spec is what follows `sim:`. A dict gives a spec for each reasoning effort,
@@ -50,7 +50,7 @@ def thinking_service(wire, spec="think=1", *, usage=True):
         clear_services(patch)
         for variable in ("ANTHROPIC_API_KEY", "GEMINI_API_KEY"):
             patch.setenv(variable, "a-mock-key")
-        server.options = {"model": WIRES[wire], "base_url": server.url, "protocol": "ask"}
+        server.options = {"model": WIRES[wire], "base_url": server.url, "protocol": "ask", "price": "0,0"}
         yield server
 
 

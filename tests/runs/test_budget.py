@@ -53,7 +53,7 @@ def server(monkeypatch, tmp_path):
 
 
 def sweep(service, **options):
-    usual = {"n": 8, "conditions": "overlap", "progress": False}
+    usual = {"n": 8, "conditions": "overlap", "cue_on": "wrong", "progress": False}
     return astray.run("horizon", **service.options | usual | options)
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
+from pathlib import Path
+from types import ModuleType
 from typing import Any, NamedTuple
 
 from astray.config.models import FUNCTION, LOADED
@@ -15,8 +17,9 @@ from astray.models.hf import open_hf, open_loaded
 from astray.models.hf.network import shipped
 from astray.models.remote.backend import Limits, Remote
 from astray.models.remote.client import Connection
-from astray.models.remote.prices import Price, given_price, listed_price
-from astray.models.remote.secrets import check_url
+from astray.models.remote.endpoint import Address
+from astray.models.remote.prices import Price, given_price, maker_of, price_at
+from astray.models.remote.secrets import check_url, shown
 from astray.simulated.spec import open_sim
 
 
@@ -35,28 +38,31 @@ class Kind(NamedTuple):
     """Whether it may sample, or think, in ways that we neither set nor see."""
 
 
+def _module_of(kind: str) -> ModuleType:
+    """That of a remote kind, which has its `PROVIDER` and its `connect`."""
+    return import_module(f"astray.models.remote.{kind}")
+
+
 def _open_remote(kind: str, concurrency: int, name: str, options: RunOptions) -> Remote:
-    """The client is the `connect` of the kind's module in `models/remote`."""
     limits = Limits(
         options.concurrency or concurrency,
         options.per_minute,
         options.retries,
-        options.max_cost,
         bool(options.max_tokens),
     )
-    price = price_of(f"{kind}:{name}", options)
-    if limits.max_cost is not None and price is None:
-        raise UsageError(
-            f"The price of {name} is unknown, so --max-cost cannot be kept. Give --price IN,OUT."
-        )
     if options.base_url is not None:
         check_url(options.base_url)
     effort = options.effort
     connection = Connection(
         name, options.base_url, effort, options.timeout or Connection.timeout, options.key_variable
     )
-    client = import_module(f"astray.models.remote.{kind}").connect(connection)
+    client = _module_of(kind).connect(connection)
     check_url(client.url)
+    if (price := price_of(f"{kind}:{name}", options)) is None:
+        raise UsageError(
+            f"The price of {name} at {shown(client.url)} is unknown, so its cost cannot be capped. Give --price IN,OUT "
+            "in dollars for a million tokens, which is 0,0 if it is free."
+        )
     return Remote(client, limits, price, {"reasoning_effort": effort} if effort else {})
 
 
@@ -114,10 +120,23 @@ def split_spec(spec: str) -> tuple[str, str]:
         raise UsageError("A model is named by KIND:NAME. Give a server's address with --base-url.")
     kind, colon, name = spec.partition(":")
     if not colon or not name:
-        raise UsageError(f"The model {spec!r} is not of the form KIND:NAME. Try hf:{kind or 'ID-or-folder'}.")
+        raise UsageError(f"The model {spec!r} is not of the form KIND:NAME. {_likely_spec(spec)}")
     if kind not in KINDS | _OBJECTS:
         raise unknown("kind of model", kind, KINDS)
     return kind, name
+
+
+def _likely_spec(name: str) -> str:
+    """Advice for a model's name that lacks its kind."""
+    hosted = {"openai": "openai", "anthropic": "anthropic", "google": "gemini"}
+    if ":" not in name and name:
+        if "/" in name or Path(name).is_dir():
+            return f"Try hf:{name}."
+        if name in ("planner", "control"):
+            return f"Try ref:{name}."
+        if (found := maker_of(name)) and found[0] in hosted:
+            return f"Try {hosted[found[0]]}:{name}."
+    return f"Give one of {', '.join(f'{kind}:' for kind in KINDS)} and then a name."
 
 
 def kind_of(spec: str) -> Kind:
@@ -143,4 +162,7 @@ def open_backend(spec: str, options: RunOptions) -> Backend | Remote:
 def price_of(spec: str, options: RunOptions) -> Price | None:
     if not kind_of(spec).remote:
         return given_price(0, 0)
-    return given_price(*options.price) if options.price else listed_price(*split_spec(spec))
+    if options.price:
+        return given_price(*options.price)
+    kind, name = split_spec(spec)
+    return price_at(Address(options.base_url, _module_of(kind).PROVIDER), name)

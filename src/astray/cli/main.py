@@ -10,6 +10,7 @@ from typing import NoReturn
 
 from astray.cli.commands import app
 from astray.errors import AstrayError, UsageError, printable
+from astray.runs.cap import command_line
 
 
 class _Notices(logging.Handler):
@@ -62,6 +63,7 @@ def main() -> None:
     for command in app.registered_commands:
         assert command.callback is not None
         command.callback = _interruptible(command.callback)
+    command_line.set(sys.argv[1:])
     try:
         app(prog_name="astray")
     except AstrayError as error:

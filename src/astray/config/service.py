@@ -7,6 +7,9 @@ from collections.abc import Sequence
 from astray.config.options import Amount, Count, Name, Number, Option, Options, Whole
 from astray.errors import UsageError
 
+DEFAULT_MAX_COST = 10.0
+"""In dollars. The option reads as None unless it is given, because a cap that is given needs a price."""
+
 
 def _price(flag: str, given: object) -> tuple[float, ...]:
     rates = given.split(",") if isinstance(given, str) else given
@@ -33,13 +36,21 @@ class ServiceOptions(Options):
     panel = "Hosted models and servers"
     base_url = Name(None, "URL", "The server's address, such as http://127.0.0.1:8000/v1.")
     key_variable = Name(
-        None, "NAME", "The environment variable that holds the key, if not the usual one.", _variable
+        None,
+        "NAME",
+        "The environment variable that holds the key. Needed for any host but the provider's.",
+        _variable,
     )
     concurrency = Count(None, "N", "Requests in flight. Default: 8 hosted, 4 on a server.", Whole(1, 512))
     per_minute = Number(None, "N", "The most requests a minute. Default: no cap.", Amount())
     retries = Option(7, "N", "Further attempts after a passing failure.", Whole(0, 20))
     timeout = Number(None, "SECONDS", "For one attempt (default: 300), or to find a worker (60).", Amount())
     price = Option[tuple[float, ...]](
-        (), "IN,OUT", "Dollars for a million tokens. Default: as listed.", _price
+        (), "IN,OUT", "Dollars for a million tokens. Default: as listed for the model on its host.", _price
     )
-    max_cost = Number(None, "DOLLARS", "Stop, resumably, before the run has cost this much.", Amount())
+    max_cost = Number(
+        None,
+        "DOLLARS",
+        f"Stop, resumably, before the run or study has cost this much in all. Default: {DEFAULT_MAX_COST:g}.",
+        Amount(),
+    )

@@ -10,11 +10,10 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from astray.errors import AstrayError, BudgetSpentError
-from astray.models.remote.backend import Limits, Remote
+from astray.models.remote.backend import Exchange, Remote
 from astray.models.remote.client import FatalError, ServiceError
 from astray.runs.batches import Batch
 from astray.runs.manifest import Settings
-from astray.runs.purse import CoveredExchange, Purse
 from astray.runs.results import GO_ON, Done, Result
 from astray.runs.spending import Spent
 from astray.trials.protocols import ask
@@ -58,23 +57,18 @@ def tasks_of(settings: Settings, batches: Sequence[Batch], done: Done, ahead: in
 class _Tally:
     """What the answers so far say about how many trials may be in flight, and whether to go on."""
 
-    def __init__(self, limits: Limits, spent: float, expected: float) -> None:
-        self._limits, self.spent, self._expected = limits, spent, expected
-        self._dearest: float | None = None
+    def __init__(self, concurrency: int) -> None:
+        self._concurrency = concurrency
+        self._has_answer = False
         self._failures = 0
 
     def has_room(self, flying: int) -> bool:
-        # Until one is answered, trials go alone: the first fills the cache, and shows what a trial costs.
-        if flying >= (1 if self._dearest is None else self._limits.concurrency):
-            return False
-        cap = self._limits.max_cost
-        return cap is None or self.spent + (flying + 1) * max(self._dearest or 0, self._expected) < cap
+        # Until one is answered, trials go alone: the first fills the service's cache.
+        return flying < (self._concurrency if self._has_answer else 1)
 
     def count(self, result: Result, *, failed_before: bool) -> AstrayError | None:
-        cost, error = (result.spent and result.spent.dollars) or 0, result.replies[0].error
-        self.spent += cost
-        if error is None:
-            self._dearest, self._failures = max(self._dearest or 0, cost), 0
+        if (error := result.replies[0].error) is None:
+            self._has_answer, self._failures = True, 0
         # Trials that always fail come first on resume, and must not keep the rest from being asked.
         elif not failed_before:
             self._failures += 1
@@ -86,8 +80,8 @@ class _Tally:
 class _Threads:
     """Daemon threads, so that a request that hangs cannot keep a stopped run alive."""
 
-    def __init__(self, remote: Remote, key: str, purse: Purse) -> None:
-        self._remote, self._key, self._purse = remote, key, purse
+    def __init__(self, remote: Remote, key: str) -> None:
+        self._remote, self._key = remote, key
         self._todo: queue.SimpleQueue[Task | None] = queue.SimpleQueue()
         self._answers: queue.SimpleQueue[tuple[Task, Result | Exception]] = queue.SimpleQueue()
         self._slowest = 0.0
@@ -125,31 +119,16 @@ class _Threads:
         while task := self._todo.get():
             started = time.monotonic()
             try:
-                answer: Result | Exception = _answer(self._remote, self._key, task, self._purse)
+                answer: Result | Exception = _answer(self._remote, self._key, task)
             except Exception as error:
                 answer = error
             self._slowest = max(self._slowest, time.monotonic() - started)
             self._answers.put((task, answer))
 
 
-def out_of_budget(spent: float) -> BudgetSpentError:
-    return BudgetSpentError(f"Stopped at ${spent:,.4f}, to stay within --max-cost. Raise it.")
-
-
-def ask_concurrently(
-    remote: Remote,
-    tasks: Iterator[Task],
-    key: str,
-    spent: float,
-    expected: float,
-    save: Callable[[Result], None],
-) -> None:
-    """Raises on a bad key, spent quota, the cost cap or a service that only fails, after saving what is in flight.
-
-    Under a cap, a trial is taken to cost at least the `expected` dollars, and the purse covers each reply's limit.
-    """
-    spent += _save_probes(remote, key, save)
-    tally, workers = _Tally(remote.limits, spent, expected), _Threads(remote, key, Purse(remote, spent))
+def ask_concurrently(remote: Remote, tasks: Iterator[Task], key: str, save: Callable[[Result], None]) -> None:
+    """Raises on a bad key, spent quota, the cost cap or a service that only fails, after saving what is in flight."""
+    tally, workers = _Tally(remote.limits.concurrency), _Threads(remote, key)
     stop: BaseException | None = None
     try:
         task = next(tasks, None)
@@ -157,8 +136,6 @@ def ask_concurrently(
             if task and tally.has_room(workers.flying):
                 workers.send(task)
                 task = next(tasks, None)
-            elif not workers.flying:
-                stop = out_of_budget(tally.spent)
             else:
                 asked, answer = workers.receive()
                 if isinstance(answer, Result):
@@ -172,24 +149,14 @@ def ask_concurrently(
         workers.stop()
     for late in workers.late_results():
         save(late)
-    _save_probes(remote, key, save)
-    if isinstance(stop, AstrayError):
+    if isinstance(stop, AstrayError) and not isinstance(stop, BudgetSpentError):
         raise type(stop)(f"{stop} {GO_ON}") from None
     if stop:
         raise stop
 
 
-def _save_probes(remote: Remote, key: str, save: Callable[[Result], None]) -> float:
-    """Save what was billed for no trial, and give its dollars."""
-    probes = Spent.on(remote.probes.usages, remote.price)
-    if probes.requests:
-        save(Result(run=key, arm=0, index=0, replies=[], spent=probes))
-        remote.probes.usages.clear()
-    return probes.dollars or 0
-
-
-def _answer(remote: Remote, key: str, task: Task, purse: Purse) -> Result:
-    exchange = CoveredExchange(remote, purse)
+def _answer(remote: Remote, key: str, task: Task) -> Result:
+    exchange = Exchange(remote)
     try:
         reply = ask(exchange, [task.trial], task.protocol)[0]
     except FatalError:
@@ -204,5 +171,6 @@ def _answer(remote: Remote, key: str, task: Task, purse: Purse) -> Result:
         arm=task.arm,
         index=task.problem,
         replies=[reply],
-        spent=Spent.on(exchange.usages, remote.price),
+        spent=Spent.of(exchange.bill),
+        bill=exchange.bill.name,
     )

@@ -1,13 +1,17 @@
 """What a run would ask and cost: a row for each model and effort, and their total."""
 
 import logging
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 
 from astray.backends.registry import kind_of
+from astray.config.service import DEFAULT_MAX_COST
 from astray.errors import printable
+from astray.models.remote.prices import in_dollars
+from astray.runs.cap import cap_of
 from astray.runs.forecast import Row, forecast
 from astray.runs.local_forecast import with_local_needs
 from astray.runs.manifest import MANIFEST
@@ -40,6 +44,8 @@ class DryRun:
     """The labels of the models that the range leaves out."""
     pilot: int | None = None
     """The size of the pilot, if there was one."""
+    max_cost: float = DEFAULT_MAX_COST
+    """The cap at which the run would stop, over all its shards."""
 
     def __str__(self) -> str:
         total = f"Estimated cost: {_range(self.dollars_low, self.dollars_high)}"
@@ -64,7 +70,18 @@ class DryRun:
             "",
             f"Requests: {self.requests:,}",
         ]
-        return printable("\n".join([*lines, f"{total}.", "", *assumptions, ending]))
+        return printable("\n".join([*lines, f"{total}.", *self._past_the_cap(), "", *assumptions, ending]))
+
+    def _past_the_cap(self) -> list[str]:
+        if self.dollars_high is None or self.dollars_high <= self.max_cost:
+            return []
+        verb = "passes" if (self.dollars_low or 0) > self.max_cost else "may pass"
+        # The last requests are sent only if the cap also covers their worst case.
+        enough = math.ceil(1.1 * self.dollars_high)
+        return [
+            f"That {verb} the cap of {in_dollars(self.max_cost)}, at which the run would stop. "
+            f"To allow for all of it, give --max-cost {enough}."
+        ]
 
 
 def estimate(plan: RunPlan, piloted: Sequence[Path] = ()) -> DryRun:
@@ -93,6 +110,7 @@ def estimate(plan: RunPlan, piloted: Sequence[Path] = ()) -> DryRun:
         dollars_high=_total(row.dollars_high for row in rows),
         unpriced=unpriced,
         pilot=plan.options.pilot,
+        max_cost=cap_of(plan.options) * (shard[1] if shard else 1),
     )
 
 
@@ -102,7 +120,7 @@ def _total(amounts: Iterable[float | None]) -> float | None:
 
 
 def _dollars(amount: float | None) -> str:
-    return "unknown" if amount is None else f"${amount:,.{4 if 0 < amount < 0.1 else 2}f}"
+    return "unknown" if amount is None else in_dollars(amount)
 
 
 def _minutes(minutes: float) -> str:

@@ -1,6 +1,5 @@
 """Asking a model the trials of one round that a run folder lacks: here, over a network or on workers."""
 
-import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -9,13 +8,16 @@ from typing import NamedTuple
 from astray.errors import UsageError
 from astray.models.base import Backend
 from astray.models.remote.backend import Remote
+from astray.models.remote.prices import in_dollars, is_paid
 from astray.runs.batches import Batch, requests_in, results_of, trial_count, unfinished
-from astray.runs.concurrent import ask_concurrently, out_of_budget, tasks_of
+from astray.runs.concurrent import ask_concurrently, tasks_of
 from astray.runs.dask_backend import DaskBackend
 from astray.runs.folder import RunFolder
+from astray.runs.ledger import Ledger
 from astray.runs.manifest import Settings
 from astray.runs.pilot import piloted
 from astray.runs.progress import progress_bar
+from astray.runs.protocol_choice import check_still_served
 from astray.runs.results import Result, ResultLog, Stored, read_stored
 
 Save = Callable[[Result], None]
@@ -25,8 +27,8 @@ class Job(NamedTuple):
     settings: Settings
     backend: Backend | Remote | DaskBackend
     options: list[str]
-    spent_elsewhere: float = 0
-    """Dollars that count against the same cap."""
+    ledger: Ledger | None = None
+    """Of the run or study, if the model is remote."""
     shard: tuple[int, int] | None = None
     """Which one, of how many."""
     reuse: Path | None = None
@@ -34,6 +36,12 @@ class Job(NamedTuple):
     pilot: int | None = None
     """Ask only a pilot of this many trials, and only of a remote model."""
     label: str = ""
+
+    def spending(self) -> str:
+        """For the progress line."""
+        if not (self.ledger and isinstance(self.backend, Remote) and is_paid(self.backend.price)):
+            return ""
+        return f"{in_dollars(self.ledger.budget.spent)} of {in_dollars(self.ledger.budget.cap)} spent"
 
 
 class _Prepared(NamedTuple):
@@ -46,13 +54,16 @@ def ask_missing(
     run: RunFolder, job: Job, batches: Sequence[Batch], *, progress: bool, status: str = ""
 ) -> None:
     """The folder changes only once the model has shown that it can serve these batches."""
-    stored = read_stored(run.path, run.manifest)
+    # A pilot measures cost, and a refusal shows that as well as an answer does.
+    stored = read_stored(run.path, run.manifest, only_failures_again=bool(job.pilot))
     batches = unfinished(run.settings, batches, stored.done)
     if job.pilot:
         batches = piloted(run.settings, batches, job.pilot, stored.answered)
     if not batches:
         run.save({})
         return
+    if isinstance(job.backend, Remote):
+        check_still_served(job.backend, run.settings.protocol)
     if isinstance(job.backend, Remote) and job.backend.forbids_thinking and stored.reasoned:
         raise UsageError(
             f"{run.path} holds replies with thinking, which astray 0.1 allowed at the farthest distance only. "
@@ -63,11 +74,15 @@ def ask_missing(
         total = stored.answered + trial_count(run.settings, batches) if job.pilot else run.manifest.trials
         with (
             closing(ResultLog(run.path)) as results,
-            progress_bar(total, stored.answered, shown=progress, status=status) as advance,
+            progress_bar(
+                total, stored.answered, shown=progress, status=status, spending=job.spending
+            ) as advance,
         ):
 
             def save(result: Result) -> None:
                 results.append(result)
+                if job.ledger and result.bill:
+                    job.ledger.mark_saved(result.bill)
                 advance(len(result.replies))
 
             prepared.ask(run.manifest.key, save)
@@ -81,19 +96,10 @@ def _prepared(job: Job, batches: Sequence[Batch], stored: Stored) -> Iterator[_P
             yield _Prepared(pool.details, pool.ask)
         return
 
-    # A next round may be twice as deep as any so far, and the service may first be probed twice at that depth.
-    spent, dearest = job.spent_elsewhere + stored.dollars, 2 * stored.dearest * bool(settings.arms[0].blocks)
-    if (
-        isinstance(backend, Remote)
-        and dearest
-        and spent + 3 * dearest >= (backend.limits.max_cost or math.inf)
-    ):
-        raise out_of_budget(spent)
-
     def ask(key: str, save: Save) -> None:
         if isinstance(backend, Remote):
             tasks = tasks_of(settings, batches, stored.done, backend.limits.concurrency - 1)
-            ask_concurrently(backend, tasks, key, spent, dearest, save)
+            ask_concurrently(backend, tasks, key, save)
         else:
             for batch in batches:
                 for result in results_of(backend, settings, key, batch):

@@ -8,25 +8,22 @@ from pathlib import Path
 from astray.backends.registry import kind_of, open_backend, split_spec
 from astray.config.models import blaming
 from astray.config.options import flag
-from astray.config.run import PROTOCOLS, LocalOptions, RunOptions
+from astray.config.run import LocalOptions, RunOptions
 from astray.errors import AstrayError, UsageError
 from astray.experiments.base import Arm
-from astray.models.base import Backend
 from astray.models.hf.network import CANNOT_WRITE, FROM_SCRATCH, ITS_PROBLEMS
-from astray.models.remote.backend import Remote
 from astray.models.remote.secrets import shown
 from astray.runs import cluster as clusters
 from astray.runs import worker
 from astray.runs.dask_backend import DaskBackend
 from astray.runs.execute import Job
-from astray.runs.growth import continued, obstacle
-from astray.runs.manifest import MANIFEST, Settings, load_manifest
+from astray.runs.manifest import Settings
 from astray.runs.naming import RUNS, default_folder
 from astray.runs.planning import RunPlan
+from astray.runs.protocol_choice import first_served
 from astray.runs.variants import folder_name
 from astray.task.plugins import extensions_of
 from astray.task.remedies import NO_REMEDY
-from astray.trials.protocols import FREE
 
 log = logging.getLogger(__name__)
 
@@ -57,25 +54,6 @@ def open_jobs(plan: RunPlan, cluster: clusters.Cluster | None) -> tuple[RunPlan,
 def asked_protocol(variant: RunOptions, plan: RunPlan) -> str:
     """As the user gave it, before several efforts turned `auto` into `ask`."""
     return str(variant.entry.own.get("protocol", plan.options.protocol))
-
-
-def as_started(job: Job, run: Path) -> Job:
-    """A run that has begun keeps its protocol, though `auto` would now choose another for its effort."""
-    if not (isinstance(job.backend, Remote) and (run / MANIFEST).exists()):
-        return job
-    held = load_manifest(run).settings
-    if job.settings.protocol != "ask" or held.protocol not in ("score", "continue"):
-        return job
-    kept = job.settings.model_copy(update={"protocol": held.protocol})
-    if obstacle(held, continued(held, kept)) or job.backend.refusal(held.protocol, resuming=True):
-        return job
-    log.warning(
-        "%s began with the protocol %s and keeps it, though only ask is sure to let a model think. "
-        "To compare efforts, give --protocol ask and a new --out.",
-        run,
-        held.protocol,
-    )
-    return job._replace(settings=kept)
 
 
 def _may_drop_effort(variant: RunOptions, plan: RunPlan) -> bool:
@@ -123,9 +101,9 @@ def _job(variant: RunOptions, arms: list[Arm], cluster: clusters.Cluster | None)
     repeated = {"reasoning_effort": variant.effort} | repeated
     backend = _on_workers(cluster, variant, arms) if cluster and not remote else open_backend(model, variant)
     identity = dict(backend.identity)
-    settings = Settings(
-        model=model, identity=identity, protocol=_protocol(backend, variant.protocol, arms), arms=arms
-    )
+    # Probes cost money, so a remote model's protocol is found once its folder, and so its budget, is known.
+    protocol = variant.protocol if remote else first_served(backend, variant.protocol, arms)
+    settings = Settings(model=model, identity=identity, protocol=protocol, arms=arms)
     if FROM_SCRATCH in identity:
         _check_for_network(settings)
     words = [word for name, value in repeated.items() if value for word in (flag(name), value)]
@@ -163,17 +141,3 @@ def _on_workers(cluster: clusters.Cluster, variant: RunOptions, arms: Sequence[A
     }
     opener = partial(worker.open_model, f"{kind}:{name}", options, extensions)
     return DaskBackend(cluster, opener)
-
-
-def _protocol(backend: Backend | Remote | DaskBackend, asked: str, arms: Sequence[Arm]) -> str:
-    """The one asked for, or the first that works."""
-    if all(arm.free for arm in arms):
-        return FREE
-    usable = [one for one in PROTOCOLS if one != "score" or not arms[0].samples]
-    for protocol in usable if asked == "auto" else [asked]:
-        reason = backend.refusal(protocol)
-        if reason is None:
-            return protocol
-        if asked == "auto":
-            log.info("Not using protocol %s: %s.", protocol, reason)
-    raise UsageError(f"This model cannot serve --protocol {asked}: {reason}. Use --protocol auto or ask.")

@@ -13,9 +13,22 @@ _LOG_SECONDS = 15
 
 @contextmanager
 def progress_bar(
-    total: int, done: int, *, shown: bool, unit: str = "Trials", status: str = ""
+    total: int,
+    done: int,
+    *,
+    shown: bool,
+    unit: str = "Trials",
+    status: str = "",
+    spending: Callable[[], str] = lambda: "",
 ) -> Iterator[Callable[[int], None]]:
-    """A function to call with each number of newly finished units. A log file gets a line now and then."""
+    """A function to call with each number of newly finished units. A log file gets a line now and then.
+
+    `spending` gives the words on what has been spent so far, if anything can be.
+    """
+
+    def description() -> str:
+        return ". ".join(filter(None, (spending(), status)))
+
     console = Console(stderr=True)
     columns = (
         TextColumn(unit),
@@ -29,14 +42,14 @@ def progress_bar(
     with Progress(
         *columns, console=console, speed_estimate_period=3600, disable=not live, transient=bool(status)
     ) as bar:
-        task = bar.add_task(status, total=total, completed=done)
+        task = bar.add_task(description(), total=total, completed=done)
         started = printed = time.monotonic()
         finished = done
 
         def advance(count: int) -> None:
             nonlocal finished, printed
             finished += count
-            bar.advance(task, count)
+            bar.update(task, advance=count, description=description())
             if (
                 count
                 and shown
@@ -45,9 +58,9 @@ def progress_bar(
             ):
                 printed = time.monotonic()
                 left = (printed - started) / (finished - done) * (total - finished)
+                counts = f"{unit} {finished}/{total}, {timedelta(seconds=round(left))} left"
                 console.print(
-                    f"{unit} {finished}/{total}, {timedelta(seconds=round(left))} left"
-                    + f". {status}" * bool(status),
+                    ". ".join(filter(None, (counts, description()))),
                     highlight=False,
                     markup=False,
                     soft_wrap=True,

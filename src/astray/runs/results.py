@@ -34,18 +34,16 @@ class Result(BaseModel):
     replies: list[Reply]
     spent: Spent | None = None
     bill: str | None = None
-    """In a merged folder, names what was spent, so that merging again does not count it again."""
+    """Names what was spent, so that neither the ledger nor a merge counts it twice."""
 
 
 Done = dict[tuple[int, int], dict[Key, bool]]
-"""For each arm and problem, the trials that were asked, and whether each got an answer."""
+"""For each arm and problem, the trials that were asked, and whether each is done with or is to be asked again."""
 
 
 class Stored(NamedTuple):
     done: Done
     dollars: float
-    dearest: float
-    """What the dearest trial cost."""
     reasoned: bool
     """Whether a service sent its reasoning with any answer."""
 
@@ -54,21 +52,23 @@ class Stored(NamedTuple):
         return sum(sum(trials.values()) for trials in self.done.values())
 
 
-def read_stored(folder: Path, manifest: Manifest) -> Stored:
+def replaces(reply: Reply, held: Reply) -> bool:
+    """Whether a later reply to a trial counts in place of the one held. A failure replaces only a failure."""
+    return held.asked_again and (reply.error is None or held.error is not None)
+
+
+def read_stored(folder: Path, manifest: Manifest, *, only_failures_again: bool = False) -> Stored:
+    """A trial whose reply was refused or empty is not done with, unless `only_failures_again` is set."""
     done: Done = {}
-    dollars, dearest, reasoned = 0.0, 0.0, False
+    dollars, reasoned = 0.0, False
     for result in read_results(folder, manifest):
-        dollars += (cost := (result.spent and result.spent.dollars) or 0)
-        dearest = max(dearest, cost * bool(result.replies))
+        dollars += (result.spent and result.spent.dollars) or 0
         for reply in result.replies:
             asked = done.setdefault((result.arm, result.index), {})
             reasoned |= bool(reply.reasoning and reply.error is None)
-            asked[reply.key] = asked.get(reply.key) or reply.error is None
-    return Stored(done, dollars, dearest, reasoned)
-
-
-def dollars_spent(folder: Path) -> float:
-    return read_stored(folder, load_manifest(folder)).dollars if (folder / RESULTS).exists() else 0
+            is_done = reply.error is None if only_failures_again else not reply.asked_again
+            asked[reply.key] = asked.get(reply.key) or is_done
+    return Stored(done, dollars, reasoned)
 
 
 def read_results(folder: Path, manifest: Manifest, only: Collection[int] | None = None) -> Iterator[Result]:

@@ -1,20 +1,21 @@
 """Filling a run folder. A fixed experiment is one round; an adaptive one plans each round from all results so far."""
 
 import logging
-from collections.abc import Sequence
-from contextlib import closing, nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 
 from astray.errors import BudgetSpentError, WindowFullError
 from astray.experiments.base import Arm
 from astray.models.remote.backend import Remote
-from astray.runs.batches import batches_of, share_of, trial_count
+from astray.runs.batches import Batch, batches_of, share_of, trial_count
 from astray.runs.dask_backend import DaskBackend
 from astray.runs.execute import Job, ask_missing
 from astray.runs.folder import RunFolder, locked
 from astray.runs.growth import smaller_runs
-from astray.runs.manifest import Shard
-from astray.runs.results import read_stored
+from astray.runs.ledger import Ledger
+from astray.runs.manifest import MANIFEST, Shard, load_manifest
+from astray.runs.results import Result, ResultLog, read_stored
 from astray.runs.saved import Observed, SavedRun, load_run
 
 log = logging.getLogger(__name__)
@@ -34,10 +35,13 @@ def _fill(folder: Path, job: Job, progress: bool) -> None:
     if job.shard:
         batches = share_of(batches, *job.shard)
         shard = Shard(number=job.shard[0], count=job.shard[1], trials=trial_count(job.settings, batches))
-    with locked(folder), closing(job.backend) if isinstance(job.backend, DaskBackend) else nullcontext():
+    with (
+        locked(folder),
+        closing(job.backend) if isinstance(job.backend, DaskBackend) else nullcontext(),
+        _saving_other_costs(folder, job.ledger) if job.ledger else nullcontext(),
+    ):
         run = RunFolder(folder, job.settings, shard, job.options, job.label)
-        for source, manifest in smaller_runs(job.reuse, folder, run.settings) if job.reuse else ():
-            run.reuse(source, manifest, {(one.arm, index) for one in batches for index in one.indices})
+        _reuse_smaller_runs(run, job, batches)
         if run.exists and (answered := read_stored(folder, run.manifest).answered):
             log.info("Resuming %s: %d trials are done.", folder, answered)
         if not any(arm.design.adaptive for arm in run.settings.arms):
@@ -51,6 +55,33 @@ def _fill(folder: Path, job: Job, progress: bool) -> None:
                 raise
             log.warning("%s", error)
             run.end("budget" if isinstance(error, BudgetSpentError) else "window")
+
+
+def _reuse_smaller_runs(run: RunFolder, job: Job, batches: Sequence[Batch]) -> None:
+    """A reply that is copied brings its cost along, which then counts against this run's cap."""
+    for source, manifest in smaller_runs(job.reuse, run.path, run.settings) if job.reuse else ():
+        before = _dollars_in(run) if job.ledger else 0
+        run.reuse(source, manifest, {(one.arm, index) for one in batches for index in one.indices})
+        if job.ledger:
+            job.ledger.budget.spent += _dollars_in(run) - before
+
+
+def _dollars_in(run: RunFolder) -> float:
+    return read_stored(run.path, run.manifest).dollars
+
+
+@contextmanager
+def _saving_other_costs(folder: Path, ledger: Ledger) -> Iterator[None]:
+    """However the block ends, add a line to the results for each bill that came with no reply."""
+    try:
+        yield
+    finally:
+        if (bills := ledger.unsaved(folder)) and (folder / MANIFEST).exists():
+            key = load_manifest(folder).key
+            with closing(ResultLog(folder)) as results:
+                for bill, spent in bills.items():
+                    results.append(Result(run=key, arm=0, index=0, replies=[], spent=spent, bill=bill))
+                    ledger.mark_saved(bill)
 
 
 def _in_rounds(run: RunFolder, job: Job, progress: bool) -> None:
@@ -81,22 +112,23 @@ def _in_rounds(run: RunFolder, job: Job, progress: bool) -> None:
 def _ask_round(
     run: RunFolder, job: Job, starts: Sequence[int], observed: Observed, progress: bool, status: str
 ) -> SavedRun | None:
-    """None if every trial failed, or if a pilot ends here.
+    """Ask one round. Returns None if all its trials failed, or if the pilot is complete.
 
-    A failure would change all later rounds, so each gets a second chance first.
+    A failure or an empty reply would change all later rounds, so if there is one, the round's lost replies are asked
+    once more. Refusals alone are not worth that: they are asked again when the run is resumed.
     """
     batches = batches_of(run.settings, starts)
     for _ in range(2):
         ask_missing(run, job, batches, progress=progress, status=status)
         saved = load_run(run.path, observed)
         arms = zip(saved.observations, starts or [0] * len(saved.observations), strict=True)
-        failed = [one.outcome == "failed" for seen, start in arms for one in seen if one.problem >= start]
-        if not any(failed):
+        outcomes = {one.outcome for seen, start in arms for one in seen if one.problem >= start}
+        if outcomes.isdisjoint(("failed", "empty")):
             break
     asked = sum(map(len, saved.observations))
     if job.pilot and (asked < saved.manifest.trials or asked >= job.pilot):
         return None
-    return None if failed and all(failed) else saved
+    return None if outcomes == {"failed"} else saved
 
 
 def _shallower(arms: Sequence[Arm], refused: Sequence[Arm]) -> list[Arm]:

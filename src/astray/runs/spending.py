@@ -1,18 +1,17 @@
 """Requests, tokens and dollars."""
 
-from collections.abc import Sequence
 from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from astray.models.remote.client import Usage
-from astray.models.remote.prices import Price
+from astray.models.remote.budget import Bill
 
 Tally = Annotated[int, Field(ge=0, lt=2**63)]
+Dollars = Annotated[float, Field(ge=0, lt=1e18)]
 
 
 class Spent(BaseModel):
-    """As the service reported it. An attempt whose reply was lost reports nothing, and is not in it."""
+    """The requests that may have been billed, and their tokens as the service reported them."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -21,17 +20,23 @@ class Spent(BaseModel):
     cached_tokens: Tally = 0
     output_tokens: Tally = 0
     reasoning_tokens: Tally = 0
-    dollars: Annotated[float, Field(ge=0, lt=1e18)] | None = None
+    dollars: Dollars | None = None
+    """None in a folder of an earlier release, if the price was unknown."""
+    unconfirmed_dollars: Dollars = 0
+    """The part of `dollars` that is the worst case of requests whose cost is unknown."""
 
     @classmethod
-    def on(cls, usages: Sequence[Usage], price: Price | None) -> "Spent":
+    def of(cls, bill: Bill) -> "Spent":
+        """A request that is still in flight counts at its worst case."""
+        usages = bill.usages
         return cls(
-            requests=len(usages),
+            requests=len(usages) + bool(bill.reserved),
             input_tokens=sum(usage.input for usage in usages),
             cached_tokens=sum(usage.cache_read for usage in usages),
             output_tokens=sum(usage.output for usage in usages),
             reasoning_tokens=sum(usage.reasoning for usage in usages),
-            dollars=sum(map(price, usages)) if price else None,
+            dollars=bill.dollars + bill.reserved,
+            unconfirmed_dollars=bill.unconfirmed_dollars + bill.reserved,
         )
 
     def __add__(self, other: "Spent") -> "Spent":

@@ -23,6 +23,7 @@ from astray.models.base import GenerateRequest, Prompt
 from astray.models.remote.backend import Exchange, Limits, Remote
 from astray.models.remote.bounds import uncounted, within
 from astray.models.remote.client import Connection, ServiceError, TransientError
+from astray.models.remote.prices import TAKEN_AS_FREE
 
 ASK = GenerateRequest(Prompt("", "Who?"), 8)
 HANDLERS = {
@@ -90,7 +91,7 @@ def test_the_clients_own_time_out_bounds_a_trickle(server):
 def test_the_requests_of_one_attempt_share_the_time(server):
     good = server.handler
     server.handler = lambda request: time.sleep(0.2) or good(request)
-    remote = Remote(server.connect(0.5), Limits(1, retries=0), None, {})
+    remote = Remote(server.connect(0.5), Limits(1, retries=0), TAKEN_AS_FREE, {})
     with pytest.raises(TransientError, match="Timed out"):
         Exchange(remote).generate([ASK])
     assert len(server.requests) <= 3

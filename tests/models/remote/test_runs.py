@@ -105,7 +105,7 @@ def test_a_restart_or_a_cut_after_the_probe_is_never_a_pick(server):
 
 def test_reasoning_is_kept_apart_and_gets_room(server, tmp_path):
     server.handler = lambda request: openai_reply(None, "stop", reasoning_content="Hmm.")
-    assert {cell["unreadable"] for cell in run(server, protocol="ask", n=1).cells} == {1}
+    assert {cell["empty"] for cell in run(server, protocol="ask", n=1).cells} == {1}
     reply = stored(tmp_path / "run")[0]
     assert (reply["text"], reply["reasoning"]) == ("", "Hmm.")
     body = {

@@ -211,7 +211,7 @@ def test_a_prompt_that_the_first_release_forced_otherwise_has_another_identity(s
 
 def test_replies_with_thinking_are_not_resumed_without_it(server, tmp_path):
     run(server, thinker("llamacpp"), "llamacpp:m", protocol="continue")
-    *lines, _ = (results := tmp_path / "run" / "results.jsonl").read_text().splitlines(keepends=True)
+    _, *lines = (results := tmp_path / "run" / "results.jsonl").read_text().splitlines(keepends=True)
     results.write_text("".join(lines).replace('"text":', '"reasoning":"Let me see.","text":'))
     with pytest.raises(astray.UsageError, match="must not be mixed"):
         run(server, thinker("llamacpp"), "llamacpp:m", protocol="continue")

@@ -1,4 +1,4 @@
-"""A remote model: a client with pacing, the probe's findings and the account of what was spent."""
+"""A remote model: a client with pacing, the probe's findings and its account with the budget."""
 
 import heapq
 import logging
@@ -9,22 +9,24 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
-from astray.errors import AstrayError, UsageError, WindowFullError
+from astray.errors import AstrayError, WindowFullError
 from astray.models.base import Completion, GenerateRequest, Prompt, Request, ScoreRequest
 from astray.models.remote import probe
 from astray.models.remote.bounds import within
+from astray.models.remote.budget import Account, Bill, Tokens
 from astray.models.remote.client import (
     Client,
+    LimitTooLowError,
     PastWindowError,
     RejectedError,
     Scored,
     ServiceError,
     TransientError,
-    Usage,
     Written,
 )
 from astray.models.remote.completions import completion_of
 from astray.models.remote.evidence import shows_thinking, thinking_tokens
+from astray.models.remote.metering import metered
 from astray.models.remote.pacing import Pacer
 from astray.models.remote.prices import Price
 from astray.models.remote.secrets import Scrubber, shown
@@ -45,20 +47,20 @@ class Limits:
     concurrency: int
     per_minute: float | None = None
     retries: int = 7
-    max_cost: float | None = None
     fixed_tokens: bool = False
     """Whether the user set the limit on replies, so that nothing may be added to it."""
 
 
 class Remote:
-    def __init__(
-        self, client: Client, limits: Limits, price: Price | None, settings: Mapping[str, str]
-    ) -> None:
+    def __init__(self, client: Client, limits: Limits, price: Price, settings: Mapping[str, str]) -> None:
         self.limits, self.price, self._settings = limits, price, settings
         self.pacer = Pacer(limits.per_minute, limits.retries)
         self.scrubber = Scrubber(client.url, client.key.variable)
         self.client = client
-        self.probes = Exchange(self)
+        self.account = Account(price)
+        """It has no cap until a run puts its own account here."""
+        self.protocol: str | None = None
+        """The one that has passed its probe."""
         self.prefill: probe.Prefill | None = "exact" if client.prefill == "exact" else None
         self.tokens_a_character: float | None = None
         self.thinks = client.reasons
@@ -93,7 +95,7 @@ class Remote:
                 if protocol == "score" and effort != "none":
                     return idle
                 if protocol == "score":
-                    probe.check_scores(self.probes.scored)
+                    probe.check_scores(Exchange(self).scored)
                 elif protocol == "continue" and self.client.prefill == "never":
                     return "it takes no prefill"
                 elif protocol == "continue":
@@ -108,6 +110,7 @@ class Remote:
                     self.forbids_thinking = not thinks
             except RejectedError as error:
                 return self.scrubber.message(str(error)).rstrip(".")
+        self.protocol = protocol
         return None
 
     def prepare(self, requests: Iterable[Request]) -> None:
@@ -152,7 +155,7 @@ class Remote:
         # A reasoning effort may stand for a budget that a few tokens cannot hold.
         if self.client.reasons and "reasoning_effort" in self._settings:
             request = roomy
-        written = self.probes.written(request, forced=forced)
+        written = Exchange(self).written(request, forced=forced)
         self.thinks |= shows_thinking(written)
         # A service may answer with an error, and so without counts, if the thinking does not fit.
         if (
@@ -160,18 +163,13 @@ class Remote:
             and written.finish_reason == "length"
             and not (written.text or written.usage.input)
         ):
-            return self.probes.written(roomy, forced=forced)
+            return Exchange(self).written(roomy, forced=forced)
         return written
 
     @cached_property
     def _plain(self) -> Written:
         """The reply to a short prompt. It shows that key and model are good."""
-        written = self._probe(probe.request(probe.COUNTING))
-        if self.limits.max_cost is not None and not written.usage.input:
-            raise UsageError(
-                "This service does not report its usage, so --max-cost cannot be kept. Leave it out."
-            )
-        return written
+        return self._probe(probe.request(probe.COUNTING))
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -182,12 +180,18 @@ class Remote:
             raise self.stopped_by(error) from None
 
 
+def _is_counted(answer: Written | Scored) -> bool:
+    """Whether the service counted the prompt, and the reply too if the model wrote anything."""
+    has_written = isinstance(answer, Written) and bool(answer.text or shows_thinking(answer))
+    return answer.usage.input > 0 and (answer.usage.output > 0 or not has_written)
+
+
 class Exchange:
-    """The calls of one trial, with all that they showed besides their answers."""
+    """The calls of one trial or probe, with all that they showed besides their answers."""
 
     def __init__(self, remote: Remote) -> None:
         self._remote = remote
-        self.usages: list[Usage] = []
+        self.bill = Bill()
         self.sent: Mapping[str, Any] | None = None
         self.reasoning: list[str] = []
         self.summarised = False
@@ -210,23 +214,49 @@ class Exchange:
         return [self._completion(request) for request in requests]
 
     def scored(self, request: ScoreRequest) -> Scored:
-        return self._call(lambda: self._remote.client.score(request))
+        return self._call(
+            lambda limit: self._remote.client.score(request), Tokens.of(request), may_shorten=False
+        )
 
     def written(self, request: GenerateRequest, *, forced: bool) -> Written:
-        client = self._remote.client
-        return self._call(lambda: client.force(request) if forced else client.write(request))
+        """Near the cap, the request may go with a lower limit. A reply that this cuts is not the model's answer."""
+        client, tokens = self._remote.client, Tokens.of(request)
+        sent_limit = request.max_tokens
 
-    def _call(self, send: Callable[[], Answer]) -> Answer:
-        def attempt() -> Answer:
-            try:
-                with within(self._remote.client.timeout):
-                    return send()
-            except ServiceError as error:
-                self.usages += [error.usage] if error.usage else []
+        def send(limit: int) -> Written:
+            nonlocal sent_limit
+            sent_limit, covered = limit, request._replace(max_tokens=limit)
+            return client.force(covered) if forced else client.write(covered)
+
+        try:
+            written = self._call(send, tokens, may_shorten=True)
+        except LimitTooLowError:
+            if sent_limit == request.max_tokens:
                 raise
+        else:
+            if sent_limit == request.max_tokens or written.finish_reason != "length":
+                return written
+        raise self._remote.account.exhausted(tokens)
 
-        answer = self._remote.pacer.call(attempt)
-        self.usages.append(answer.usage)
+    def _call(self, send: Callable[[int], Answer], tokens: Tokens, *, may_shorten: bool) -> Answer:
+        """Every attempt must be covered by the budget. `send` is given the limit on the reply that is covered."""
+        remote = self._remote
+
+        def attempt() -> Answer:
+            with metered(remote.account, self.bill, tokens, may_shorten=may_shorten) as meter:
+                # The run may have ended while this waited for the budget.
+                remote.pacer.raise_if_stopped()
+                try:
+                    with within(remote.client.timeout):
+                        answer = send(meter.tokens.written)
+                except ServiceError as error:
+                    if error.usage:
+                        meter.report(error.usage, is_whole=bool(error.usage.input and error.usage.output))
+                    raise
+                meter.report(answer.usage, is_whole=_is_counted(answer))
+                return answer
+
+        answer = remote.pacer.call(attempt)
         self.sent = answer.sent
         return answer
 

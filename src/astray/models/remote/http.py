@@ -7,12 +7,15 @@ from typing import Any, Literal
 import httpx2
 
 from astray.models.base import GenerateRequest
+from astray.models.remote import metering
 from astray.models.remote.bounds import BoundedClient, unanswered
 from astray.models.remote.client import Connection, RejectedError
 from astray.models.remote.endpoint import Address, Provider, find_key
 from astray.models.remote.statuses import error_for, past_window
 from astray.models.remote.validation import Shape, parse
 
+_RUN_THE_MODEL = ("/completion", "/completions", "/api/chat")
+"""How the paths end that a host would bill."""
 _OVERFLOW = re.compile(
     r"exceed_context_size_error|exceeds the available context size"  # llama-server
     r"|maximum (context|model) length|context length is only"  # vLLM
@@ -62,11 +65,17 @@ class ServerClient:
         return self._call("POST", path, shape, json={**body, "model": self._model})
 
     def _call(self, method: str, path: str, shape: type[Shape], **content: Any) -> Shape:
+        if is_billed := path.endswith(_RUN_THE_MODEL):
+            metering.will_send(whole_request=False)
         try:
             response = self._http.request(method, self._root + path, **content)
         except httpx2.HTTPError as error:
+            if is_billed:
+                metering.was_unanswered(error)
             raise unanswered(error, self.timeout) from error
         status = response.status_code
+        if is_billed:
+            metering.was_answered(status)
         if not response.is_success:
             # Ollama reports an overflow as a 500, which would otherwise be tried again.
             overflow = _OVERFLOW.search(response.text)

@@ -238,9 +238,12 @@ class _OpenAIClient(HostedClient["OpenAI"]):
                 raise RejectedError(f"{error.said} The server has no /completions for this model.") from None
             raise _meaning(error, self.key) from None
         echoes = [choice.logprobs for choice in sorted(reply.choices, key=lambda choice: choice.index)]
-        return Scored(
-            echo.candidate_logprobs(context, request.candidates, echoes), reply.used(), echo.SETTINGS
-        )
+        try:
+            logprobs = echo.candidate_logprobs(context, request.candidates, echoes)
+        except RejectedError as error:
+            error.usage = reply.used()
+            raise
+        return Scored(logprobs, reply.used(), echo.SETTINGS)
 
     def _post(self, path: str, body: Mapping[str, Any]) -> bytes:
         # The SDK's typed methods spend CPU time on walking every field of the request and the reply.

@@ -45,13 +45,16 @@ class Pacer:
         """Stop sending requests, and wake every thread that is waiting."""
         self._stopped.set()
 
+    def raise_if_stopped(self) -> None:
+        self._sleep(0)
+
     def call(self, send: Callable[[], T]) -> T:
         return self._retrying(lambda: self._attempt(send))
 
     def _attempt(self, send: Callable[[], T]) -> T:
         while wait := self._take_turn():
             self._sleep(wait)
-        self._sleep(0)
+        self.raise_if_stopped()
         try:
             return send()
         except TransientError as error:

@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 import httpx2
 from pydantic_core import from_json
 
+from astray.models.remote import metering
 from astray.models.remote.bounds import BoundedClient, unanswered
 from astray.models.remote.endpoint import Address
 from astray.models.remote.statuses import in_one_line
@@ -103,12 +104,15 @@ class Pool(Generic[Sdk]):
             sdk = self._idle.pop()
         except IndexError:
             sdk = self._open()
+        metering.will_send(whole_request=True)
         try:
             return send(sdk)
         # The SDKs share no base class, and let errors of the HTTP library and of decoding through.
         except Exception as error:
             if isinstance(response := getattr(error, "response", None), httpx2.Response):
+                metering.was_answered(response.status_code)
                 raise StatusError(response.status_code, response.text, response.headers) from None
+            metering.was_unanswered(error)
             raise unanswered(error, self._timeout) from None
         finally:
             self._idle.append(sdk)

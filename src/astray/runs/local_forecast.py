@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from statistics import fmean
 from typing import TYPE_CHECKING, cast
 
 from astray.backends.registry import kind_of, open_backend
@@ -67,12 +68,12 @@ def _sampled_work(estimator: "Estimator", arm: Arm, protocol: str) -> Iterator[t
     sample = [calls[(2 * place + 1) * len(calls) // (2 * count)] for place in range(count)]
     times = arm.n / sum(map(len, sample))
     for indices in sample:
-        asked = [
-            one for i in indices for trial in trials_of(arm, i) for one in known_requests(trial, protocol)
-        ]
+        trials = [trial for index in indices for trial in trials_of(arm, index)]
+        asked = [one for trial in trials for one in known_requests(trial, protocol)]
+        written = round(fmean(usual_reply(trial, protocol) for trial in trials))
         for kind in (ScoreRequest, GenerateRequest):
             if requests := [one for one in dict.fromkeys(asked) if isinstance(one, kind)]:
-                yield estimator.call(requests, usual_reply(arm)), times
+                yield estimator.call(requests, written), times
 
 
 def _one_for_each_opening(arms: Sequence[Arm], protocol: str) -> list[Request]:

@@ -11,7 +11,7 @@ from astray.trials.replies import Key
 from astray.trials.requests import ForkTrial, Trial, trials_of
 
 BYTES_A_TOKEN = 3.7
-_STEP_TOKENS, _SOLUTION_TOKENS = 45, 160
+_STEP_TOKENS, _LATER_STEP_TOKENS, _SOLUTION_TOKENS = 45, 35, 160
 
 Place = tuple[int, int, Key]
 """A trial's arm, problem and key."""
@@ -40,15 +40,17 @@ def distance_of(trial: Trial) -> int:
     return max(1, trial.twin.problem.distance()) if isinstance(trial.twin, Twin) else 1
 
 
-def usual_reply(arm: Arm) -> int:
-    """The tokens of a usual reply, without thinking."""
-    return _SOLUTION_TOKENS if arm.free else _STEP_TOKENS
+def usual_reply(trial: Trial, protocol: str) -> int:
+    """The tokens of a usual reply, without thinking. Under `continue`, a model writes the rest of the solution."""
+    if not isinstance(trial, ForkTrial):
+        return _SOLUTION_TOKENS
+    later_steps = trial.fork.distance - 1 if protocol == "continue" else 0
+    return _STEP_TOKENS + _LATER_STEP_TOKENS * later_steps
 
 
 def sizes_of(arms: Sequence[Arm], protocol: str, *, rereads: bool) -> Iterator[tuple[Place, Size]]:
     """A service that `rereads` is billed the whole prompt for each candidate that it scores."""
     for place, arm in enumerate(arms):
-        usual = usual_reply(arm)
         for index in range(arm.n):
             for trial in trials_of(arm, index):
                 requests = list(known_requests(trial, protocol))
@@ -65,7 +67,7 @@ def sizes_of(arms: Sequence[Arm], protocol: str, *, rereads: bool) -> Iterator[t
                     distance_of(trial),
                     len(requests),
                     read / BYTES_A_TOKEN,
-                    sum(min(limit, usual) for limit in limits),
+                    sum(min(limit, usual_reply(trial, protocol)) for limit in limits),
                     sum(limits),
                 )
                 yield (place, index, trial.key), size

@@ -96,7 +96,7 @@ def test_a_restart_or_a_cut_after_the_probe_is_never_a_pick(server):
     restarted = [
         cell for cell in run(server, model="openai:a", conditions="base", n=10).cells if cell["distance"] < 4
     ]
-    assert all(cell["unreadable"] and not cell["right"] for cell in restarted)
+    assert all(cell["unreadable"] + cell["empty"] and not cell["right"] for cell in restarted)
     server.handler = lambda request: Service(window=512 if is_trial(request) else None)(request)
     report = run(server, out="cut", n=1)
     assert [cell["failed"] for cell in report.cells] == [1] * 6

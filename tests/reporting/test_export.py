@@ -28,7 +28,9 @@ SIMULATED = "sim:horizon=2,heuristic=overlap"
 @pytest.fixture(scope="module")
 def runs(tmp_path_factory):
     root = tmp_path_factory.mktemp("runs")
-    run_scripted(root / "scored", experiment="horizon", model=MODEL, n=5, seed=3, max_distance=3)
+    run_scripted(
+        root / "scored", experiment="horizon", model=MODEL, n=5, seed=3, max_distance=3, cue_on="wrong"
+    )
     astray.run("chain", model=SIMULATED, n=8, remedy="none,question-first", out=root / "free")
     return root / "scored", root / "free"
 

@@ -5,7 +5,6 @@ import json
 import re
 import shutil
 import subprocess
-from dataclasses import replace
 
 import pytest
 from PIL import Image
@@ -15,8 +14,6 @@ import astray
 from astray.reporting import rendering
 from astray.reporting.joint import tables
 from astray.reporting.joint.assembly import joint_sections
-from astray.reporting.joint.horizons import who_plans_farther
-from astray.stats.horizons import Fitted
 
 MODELS = {"Near 5%": "sim:horizon=1,heuristic=overlap", "Far_b": "sim:horizon=4,heuristic=position"}
 
@@ -38,7 +35,7 @@ def paper(report, real_figures):
 
 
 def joint(report, name, *, published=False):
-    [section] = [one for one in joint_sections(report._analysis, published=published) if one.name == name]
+    [section] = [one for one in joint_sections(report._summary, published=published) if one.name == name]
     return section
 
 
@@ -125,28 +122,6 @@ def test_the_page_opens_with_who_plans_farther(report):
     assert top.count('data-name="horizons"') == 1
 
 
-@pytest.mark.parametrize(
-    ("near", "changes", "words"),
-    [
-        ((2, 1, 3), {}, "Far_b (horizon 5 [4, 6]) plans farther than Near 5% (horizon 2 [1, 3])."),
-        ((3, 2, 4.1), {}, "None is shown to plan farthest"),
-        ((None, 2, None), {}, "None is shown to plan farthest"),
-        (
-            (2, 1, 3),
-            {"cut_off": True},
-            "None is shown to plan farthest, since Near 5% (horizon 2 [1, 3], set by",
-        ),
-    ],
-)
-def test_only_intervals_that_lie_apart_decide(report, near, changes, words):
-    first, second = (one for one in report._analysis.findings if one.horizon)
-    findings = [
-        replace(first, horizon=replace(second.horizon, fitted=Fitted(*near), **changes)),
-        replace(second, horizon=replace(second.horizon, fitted=Fitted(5, 4, 6))),
-    ]
-    assert who_plans_farther(findings).startswith(words)
-
-
 def test_an_off_task_run_says_so_in_every_figure_and_is_not_told_to_grow(tmp_path, monkeypatch):
     cautions = []
     monkeypatch.setattr(rendering, "render", lambda _, caution: cautions.append(caution) or {"png": b""})
@@ -205,7 +180,7 @@ def test_a_model_with_no_readable_solution_keeps_its_row(tmp_path, no_pages):
         astray.run("chain", model=model, n=4, conditions="base", out=tmp_path / str(limit), max_tokens=limit)
         for model, limit in zip(models, (500, 1), strict=True)
     )
-    findings = [*good._analysis.findings, *mute._analysis.findings]
+    findings = [*good._summary.findings, *mute._summary.findings]
     sections = tables.sections(findings, published=False)
     assert [one.name for one in sections] == ["table-1", "table-7"]
     for [table] in (one.tables for one in sections):

@@ -8,11 +8,11 @@ import pytest
 from scripted import Scripted, run_scripted
 
 import astray
+from astray.analysis.reach import planning_in
 from astray.reporting import rendering
-from astray.reporting.page import opening, sample, writing
+from astray.reporting.page import sample, writing
 from astray.runs import problems
 from astray.runs.manifest import load_manifest
-from astray.stats.estimates import Estimate
 from astray.stats.horizons import Horizon
 from astray.task.domains import DOMAINS, TOPICS
 from astray.task.text import forget
@@ -112,7 +112,7 @@ def test_changed_problems_are_not_shown(tmp_path):
 def test_it_opens_with_the_verdict_and_every_choice(tmp_path):
     report = astray.run("horizon", n=20, conditions="overlap", max_distance=3, out=tmp_path, **SIM)
     top = opening_of(report)
-    assert "plans about 2 steps ahead" in top
+    assert f"plans about {report.horizons[0]['fitted']['value']:.1f} steps ahead" in top
     assert "swayed by the cue “overlap”" in top
     assert "not a language model" in top
     bars = [tuple(map(int, bar)) for bar in re.findall(r"right step: (\d+). wrong turn: (\d+)", top)]
@@ -133,19 +133,18 @@ def test_a_model_that_leaves_the_fork_gets_no_horizon(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("horizon", "contrast", "words"),
+    ("horizon", "planning"),
     [
-        ((5, 3, 5, True), 0, "plans at least 3 steps ahead"),
-        ((2, 0, 3, False), 0, "not enough data to be sure"),
-        ((1, 0, 4, False), 0, "whether the model plans ahead"),
-        ((1, 1, 1, True), 0, "whether the model plans ahead"),
-        ((1, 1, 1, False), 0, "does not reliably plan ahead"),
-        ((0, 0, 0, False), 1, "the question draws it the right way"),
+        ((5, 3, 5, True), "shown"),
+        ((2, 0, 3, False), "likely"),
+        ((1, 0, 4, False), "open"),
+        ((1, 1, 1, True), "open"),
+        ((1, 1, None, True), "open"),
+        ((1, 1, 1, False), "absent"),
     ],
 )
-def test_the_verdict_says_no_more_than_the_interval(horizon, contrast, words):
-    contrasts = {2: Estimate(contrast, contrast - 0.1, contrast + 0.1, 50, 0.001, 0.001)}
-    assert opening._reach(Horizon(*horizon, None, None, None, False, contrasts)).endswith(words)
+def test_the_verdict_says_no_more_than_the_interval(horizon, planning):
+    assert planning_in(Horizon(*horizon, None, None, None, {})) == planning
 
 
 def test_huge_replies_and_figures_keep_it_under_10_mb(tmp_path, monkeypatch):

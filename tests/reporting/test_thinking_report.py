@@ -89,7 +89,7 @@ def test_measure_shows_the_shortcut_that_the_answers_hide():
     model = "sim:horizon=99,heuristic=overlap,tempted=1"
     report = astray.measure(model, protocol="ask", conditions="overlap", max_distance=6, progress=False)
     assert "overlap [no-shortcut]" in report.answer
-    assert "In its thinking [constant-shortcut]: pull on the first branch +0.50" in report.answer
+    assert "In its thinking [constant-shortcut]: on the first branch, pull +0.50" in report.answer
     assert "its thinking first follows overlap" in report.html.read_text()
     assert (report.html.parent / "figures" / "measure-thinking.png").exists()
     rows = report.observations.groupby("condition", observed=True)["first_wrong"].mean()
@@ -147,7 +147,7 @@ SAVED = {
 @pytest.mark.parametrize("form", SAVED)
 def test_grade_reads_the_thinking_of_saved_outputs(form, tmp_path):
     thinker, rows = open_sim("horizon=99,heuristic=overlap,tempted=1"), []
-    for record in astray.generate("horizon", n=4, distances="2,4", conditions="overlap"):
+    for record in astray.generate("horizon", n=4, distances="2,4", conditions="overlap", cue_on="wrong"):
         [reply] = thinker.generate([GenerateRequest(Prompt("", f"{record['problem']}\nAnswer:"), 999)])
         rows.append(record | SAVED[form](*reply.text.removeprefix("<think>").split("</think>")))
     (file := tmp_path / "outputs.jsonl").write_text("\n".join(map(json.dumps, rows)))
@@ -207,4 +207,4 @@ def test_a_sampled_run_is_named_apart_from_a_greedy_one():
     greedy = astray.run("horizon", out="greedy", **options)
     astray.run("horizon", out="sampled", temperature=0.7, **options)
     assert "temperature 0.7: " in astray.report("greedy", "sampled").answer
-    assert "at 4, which may be disruption." in greedy.answer.partition("In its thinking")[2]
+    assert "may be disruption" in greedy.answer.partition("In its thinking")[2]

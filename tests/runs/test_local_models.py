@@ -119,7 +119,7 @@ def test_efforts_cross_over_a_local_model(thinker):
         ("none", "ask"),
         ("on", "ask"),
     }
-    assert "--reasoning-effort on" in command_for(report._analysis.findings[1])
+    assert "--reasoning-effort on" in command_for(report._summary.findings[1])
     [off], [on] = (report.html.parent.glob(f"*-{effort}-*") for effort in ("none", "on"))
     assert astray.explain(off, n=1, progress=False).mechanisms
     with pytest.raises(astray.UsageError, match="thought before each reply"):

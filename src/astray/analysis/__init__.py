@@ -1,1 +1,1 @@
-"""The findings of whole runs: each arm, their comparisons, and checkpoints in order."""
+"""From runs to one `Summary`: each arm's finding, their comparisons and ranking, and checkpoints in order."""

@@ -1,129 +1,103 @@
-"""Two arms compared in pairs, on the problems that both were asked."""
+"""What the difference between two arms shows: pull against pull, and horizon against horizon."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+from astray.analysis.changes import Change, change_in
+from astray.analysis.differences import Difference, PullChange, unpaired_difference
 from astray.analysis.findings import Finding
-from astray.observations import LOST, OUTCOMES, WHOLE
-from astray.stats.estimates import Estimate, Term, estimate, mean
-from astray.stats.panel import Measure, Panel
-from astray.stats.trends import trend_distances
+from astray.analysis.pairing import changed
+from astray.analysis.ranking import reaches_farther, unlike
+from astray.stats.estimates import ALPHA, Estimate
+from astray.stats.verdicts import MARGIN
+from astray.task.remedies import NO_REMEDY
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """Differences are `finding` minus `reference`, so a negative one means fewer wrong turns."""
-
     finding: Finding
     reference: Finding
-    measure: Measure
-    problems: int
-    off_task: bool
-    """Whether the fork holds too little on either side."""
-    lost: tuple[float, float]
-    """The share of trials without a pick on each side. A difference covers only the others."""
-    overall: Estimate | None
-    by_condition: dict[str, Estimate | None]
-    accuracy: Estimate | None = None
-    """For the models of a graded file, the difference in accuracy, as the mean over the shared conditions."""
+    difference: Difference
+    pulls: dict[str, Change]
+    """For each cue whose pulls could be compared."""
+    conditions: dict[str, Change]
+    """In leaning toward the distractor."""
+    leaning: Change
+    """Over all conditions. It is `alike` only if each condition and each pull is, since a mean can hide both."""
+    horizon_ratio: Estimate | None
+    """Its horizon over the reference's. None if either is a bound or unclear."""
+    farther: Finding | None
+    """The one whose horizon is shown to be farther, by the rule of the ranking."""
+    unlike: list[str]
+    """What keeps their horizons from being ranked together."""
 
     @property
     def changed(self) -> list[str]:
         return changed(self.finding, self.reference)
 
-    def tests(self) -> list[Estimate | None]:
-        return [self.overall, *self.by_condition.values(), self.accuracy]
+    @property
+    def may_be_biased(self) -> bool:
+        """Whether either side has so many trials without a pick that they could change the result."""
+        return max(self.difference.lost) > MARGIN
+
+    @property
+    def is_remedy(self) -> bool:
+        return self.changed == ["remedy"] and self.reference.arm.remedy == NO_REMEDY
+
+    @property
+    def benefit(self) -> float:
+        """For ranking remedies: the fall in leaning toward the distractor, or if unpaired the gain in horizon."""
+        if overall := self.difference.overall:
+            return -overall.value
+        return math.log(self.horizon_ratio.value) if self.horizon_ratio else -math.inf
 
 
-def changed(one: Finding, other: Finding) -> list[str]:
-    return [key for key in one.labels | other.labels if one.labels.get(key) != other.labels.get(key)]
-
-
-def comparisons_of(runs: Sequence[Sequence[Finding]]) -> list[Comparison]:
-    """Within a run, each value of a factor against its first; across runs, each against the earliest."""
-    pairs = [pair for run in runs for pair in _within(run)]
-    for place, run in enumerate(runs):
-        for finding in run:
-            partners = (_partner(finding, run, earlier) for earlier in runs[:place])
-            if reference := next(filter(None, partners), None):
-                pairs.append((finding, reference))
-    return [_compare(*pair) for pair in pairs]
-
-
-def _comparable(finding: Finding, others: Sequence[Finding]) -> list[Finding]:
-    return [
-        other
-        for other in others
-        if other.arm.design.pairing(other.arm) == finding.arm.design.pairing(finding.arm)
-        and not finding.arm.design.adaptive
-        and _shared_conditions(finding, other)
-        and trend_distances(finding.panel)
-        and set(other.panel.problems) & set(finding.panel.problems)
-    ]
-
-
-def _shared_conditions(one: Finding, other: Finding) -> list[str]:
-    """Two plugins, or two versions, may give one name to different problems."""
-    reworded = set(one.arm.design.Factors.changing("wording")) & set(changed(one, other))
-    return [
-        name
-        for name in one.arm.conditions
-        if name in other.arm.conditions
-        and (reworded or one.graded or one.plan.fingerprints[name] == other.plan.fingerprints[name])
-    ]
-
-
-def _lost(panel: Panel) -> float:
-    counts = {name: float(panel.sums[name].sum()) for name in OUTCOMES}
-    return sum(counts[name] for name in LOST) / sum(counts.values())
-
-
-def _within(run: Sequence[Finding]) -> Iterator[tuple[Finding, Finding]]:
-    for place, finding in enumerate(run):
-        references: dict[str, Finding] = {}
-        for earlier in _comparable(finding, run[:place]):
-            if len(factors := changed(finding, earlier)) == 1:
-                references.setdefault(factors[0], earlier)
-        yield from ((finding, reference) for reference in references.values())
-
-
-def _partner(finding: Finding, own: Sequence[Finding], earlier: Sequence[Finding]) -> Finding | None:
-    """The arm with the same factors, or else the first, if this one is alone in its run."""
-    options = _comparable(finding, earlier)
-    same = [other for other in options if other.arm.factors == finding.arm.factors]
-    if same or (options and len(_comparable(finding, own)) == 1):
-        return (same or options)[0]
-    return None
-
-
-def _compare(finding: Finding, reference: Finding) -> Comparison:
-    shared = sorted(set(finding.panel.problems) & set(reference.panel.problems))
-    ours, theirs = finding.panel.only(shared), reference.panel.only(shared)
-    measure: Measure = ours.leaning if ours.leaning == theirs.leaning else "ratio"
-    differences: dict[str, Term] = {
-        name: mean(
-            [ours.term(measure, name, d) - theirs.term(measure, name, d) for d in trend_distances(ours)]
-        )
-        for name in _shared_conditions(finding, reference)
-    }
+def comparison_of(finding: Finding, reference: Finding, difference: Difference) -> Comparison:
+    """Call this after Holm's correction."""
+    pulls = {cue: _pull_change(one) for cue, one in difference.pulls.items() if one}
+    conditions = {name: change_in(one) for name, one in difference.by_condition.items()}
+    sides = [(finding, reference), (reference, finding)]
     return Comparison(
         finding,
         reference,
-        measure,
-        len(shared),
-        off_task=any(
-            one.off_task(name, d)
-            for one in (ours, theirs)
-            for name in differences
-            for d in trend_distances(one)
-        ),
-        lost=(_lost(ours), _lost(theirs)),
-        overall=estimate(mean(list(differences.values())), (-1, 1)),
-        by_condition={name: estimate(term, (-1, 1)) for name, term in differences.items()},
-        accuracy=_accuracy(ours, theirs, list(differences)) if finding.graded else None,
+        difference,
+        pulls,
+        conditions,
+        leaning=_leaning(difference.overall, [*pulls.values(), *conditions.values()]),
+        horizon_ratio=_horizon_ratio(finding, reference),
+        farther=next((one for one, other in sides if reaches_farther(one, other)), None),
+        unlike=unlike(finding, reference) if finding.reach and reference.reach else [],
     )
 
 
-def _accuracy(ours: Panel, theirs: Panel, conditions: Sequence[str]) -> Estimate | None:
-    terms = [ours.term("accuracy", name, WHOLE) - theirs.term("accuracy", name, WHOLE) for name in conditions]
-    return estimate(mean(terms), (-1, 1))
+def _pull_change(change: PullChange) -> Change:
+    """A mean over many distances is not called alike while the pulls seem to differ at one of them."""
+    shown = change_in(change.estimate)
+    differs = any(one and abs(one.value) >= MARGIN and one.low * one.high > 0 for one in change.by_distance)
+    return "open" if shown == "alike" and differs else shown
+
+
+def _leaning(overall: Estimate | None, parts: Iterable[Change]) -> Change:
+    shown = change_in(overall)
+    return "open" if shown == "alike" and any(part != "alike" for part in parts) else shown
+
+
+def _horizon_ratio(finding: Finding, reference: Finding) -> Estimate | None:
+    ours, theirs = _log_horizon(finding), _log_horizon(reference)
+    if ours is None or theirs is None:
+        return None
+    logged = unpaired_difference(ours, theirs)
+    return Estimate(math.exp(logged.value), math.exp(logged.low), math.exp(logged.high), logged.n)
+
+
+def _log_horizon(finding: Finding) -> Estimate | None:
+    """An end of the interval that lies outside the distances asked is taken from the curve's posterior."""
+    if finding.reach is None or finding.reach.standing != "estimate":
+        return None
+    horizon = finding.reach.horizon
+    value, low, high = horizon.fitted
+    assert value is not None
+    lowest, highest = horizon.curve.interval(1 - ALPHA)
+    ends = low or min(lowest, horizon.panel.distances[0]), high or max(highest, horizon.farthest)
+    return Estimate(math.log(value), math.log(ends[0]), math.log(ends[1]), len(horizon.panel.problems))

@@ -1,180 +1,41 @@
-"""Everything that a report says about each arm of its runs."""
+"""All that a report concludes about one arm of a run."""
 
-from collections import Counter
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, fields
 
-from astray.experiments.base import Arm
-from astray.experiments.factors import Level
-from astray.observations import Solved, Source
-from astray.runs.manifest import Manifest, Plan
-from astray.runs.saved import SavedRun, Service
-from astray.stats.cells import Cell, cells_of
-from astray.stats.estimates import Estimate, estimate, mean
-from astray.stats.horizons import Horizon
-from astray.stats.panel import Panel, panel_of
-from astray.stats.thinking import Habit, Measures, Thinking, habit_of, sources_of, thinking_of
-from astray.stats.trends import Trend, ratio_growth, trend_distances
-from astray.task.heuristics import BASE, cue_of, cues_in
-from astray.task.remedies import REMEDIES
-from astray.trials.protocols import protocol_of
-
-
-class Labelled(str):
-    """A name that holds a user's label. What looks like a path in the label is none, and is not shortened."""
-
-    label = ""
-
-    @classmethod
-    def around(cls, label: str, name: str) -> str:
-        if not label or label not in name:
-            return name
-        marked = cls(name)
-        marked.label = label
-        return marked
+from astray.analysis.caveats import Caveat, caveats_of
+from astray.analysis.changes import Change, change_in
+from astray.analysis.cues import Cue, cues_of
+from astray.analysis.measurements import Measurement
+from astray.analysis.reach import Reach, reach_of
+from astray.stats.verdicts import MARGIN
 
 
 @dataclass(frozen=True)
-class Finding:
-    folder: Path
-    manifest: Manifest
-    arm: Arm
-    plan: Plan
-    missing: int
-    """How many trials of the whole run, in any arm, have no result yet."""
-    service: Service
-    sources: Counter[Source]
-    """What its written replies show of their thinking."""
-    habit: Habit
-    thinking: Thinking | None
-    panel: Panel
-    cells: list[Cell]
-    turns: list[Cell]
-    """For free solutions: the step taken at each distance, until the first wrong turn."""
-    trends: list[Trend]
-    horizon: Horizon | None
-    ratio_growth: dict[str, Estimate | None]
-    by_example_set: dict[str, list[Estimate | None]]
-    """For each condition, the panel's measure under each set of worked examples."""
+class Finding(Measurement):
+    """An arm's estimates, with the conclusions that every output shows."""
+
+    reach: Reach | None
+    """What is known of its horizon, if the experiment measures one."""
+    cues: list[Cue]
+    curves: dict[str, Change]
+    """For each condition, the ratio far from the goal against that near it."""
+    caveats: list[Caveat]
 
     @property
-    def model(self) -> str:
-        """What reports call it: its label, or else its spec."""
-        return Labelled.around(self.manifest.label, self.manifest.label or self.spec)
+    def off_task(self) -> bool:
+        return "off-task" in self.caveats
 
-    @property
-    def spec(self) -> str:
-        return self.manifest.settings.model
-
-    @property
-    def labels(self) -> dict[str, Level]:
-        """All that may tell this arm from another on the same problems."""
-        return {"model": str(self.model), "protocol": self.protocol, **self.factors}
-
-    @property
-    def factors(self) -> dict[str, Level]:
-        effort = self.manifest.settings.identity.get("reasoning_effort")
-        return self.arm.factors | ({"reasoning_effort": effort} if effort else {})
-
-    @property
-    def protocol(self) -> str:
-        return protocol_of(self.arm, self.manifest.settings.protocol)
-
-    @property
-    def measures(self) -> Measures:
-        """Whether the model chose by looking ahead, or could write a search first."""
-        if REMEDIES[self.arm.remedy].searches:
-            return "written search"
-        return "lookahead" if self.protocol == "score" else self.habit.measures
-
-    @property
-    def unfinished(self) -> bool:
-        return bool(self.missing) or (self.arm.design.adaptive and self.manifest.ended != "settled")
-
-    @property
-    def graded(self) -> bool:
-        """Whether its outputs were made elsewhere."""
-        return not self.arm.design.asks_model
-
-    @property
-    def chance(self) -> float:
-        """The ratio of a guess among the fork's premises."""
-        return self.arm.design.chance(self.arm)
-
-    @property
-    def problems(self) -> int:
-        return len(self.panel.problems)
-
-    @property
-    def unpaired(self) -> bool:
-        """Whether a file's rows have several conditions, but mostly no `id` that joins them as twins."""
-        from_file = self.graded or self.arm.data is not None
-        return from_file and len(self.arm.conditions) > 1 and 2 * self.panel.lone_problems > self.problems
-
-    def tests(self) -> list[Estimate | None]:
-        """Those for Holm's correction. An adaptive arm has corrected its own."""
-        if self.arm.design.adaptive:
-            return []
-        contrasts = self.horizon.contrasts.values() if self.horizon else ()
-        return [
-            *self.ratio_growth.values(),
-            *contrasts,
-            *(self.thinking.tests() if self.thinking else ()),
-            *(test for trend in self.trends for test in trend.tests()),
-        ]
+    def cue(self, name: str) -> Cue | None:
+        return next((cue for cue in self.cues if cue.name == name), None)
 
 
-def findings_of(run: SavedRun) -> list[Finding]:
-    """One for each arm that has results."""
-    return [_finding(run, place) for place, seen in enumerate(run.observations) if seen]
-
-
-def _finding(run: SavedRun, place: int) -> Finding:
-    arm, plan = run.manifest.settings.arms[place], run.manifest.plans[place]
-    design = arm.design
-    panel = panel_of(run.observations[place], arm.conditions, 1 - design.chance(arm))
-    turns = [
-        turn for one in run.observations[place] if isinstance(one, Solved) for turn in one.at_each_distance()
-    ]
-    cues = cues_in(arm.conditions) if arm.conditions[0] == BASE else ()
-
-    def trend(of: Panel, cue: str) -> Trend:
-        return design.trend(arm, of, cue, repels=cue in plan.repelling)
-
+def finding_of(measured: Measurement, tests: int) -> Finding:
+    """Call this after Holm's correction. `tests` is the number of tests that it covered."""
+    cues = cues_of(measured, tests)
     return Finding(
-        run.folder,
-        run.manifest,
-        arm,
-        plan,
-        run.missing,
-        run.service,
-        sources_of(run.observations[place]),
-        habit_of(run.observations[place]),
-        thinking_of(run.observations[place], panel, cues, trend),
-        panel,
-        [
-            one
-            for one in cells_of(panel)
-            if one.n or (not design.adaptive and one.condition == cue_of(one.condition))
-        ],
-        turns=cells_of(panel_of(turns, arm.conditions)) if turns else [],
-        trends=[trend(panel, name) for name in cues],
-        horizon=design.horizon(arm, panel),
-        ratio_growth={
-            name: None if design.adaptive else ratio_growth(panel, name) for name in arm.conditions
-        },
-        by_example_set={} if design.adaptive else _by_example_set(panel, len(plan.preambles)),
+        **{field.name: getattr(measured, field.name) for field in fields(measured)},
+        reach=reach_of(measured),
+        cues=cues,
+        curves={name: change_in(rise, MARGIN) for name, rise in measured.ratio_growth.items()},
+        caveats=caveats_of(measured, cues),
     )
-
-
-def _by_example_set(panel: Panel, sets: int) -> dict[str, list[Estimate | None]]:
-    distances = trend_distances(panel)
-    if sets == 1 or not distances:
-        return {}
-    parts = [panel.only([index for index in panel.problems if index % sets == k]) for k in range(sets)]
-    return {
-        name: [
-            estimate(mean([part.term(panel.measure, name, d) for d in distances]), (0, 1)) for part in parts
-        ]
-        for name in panel.conditions
-    }

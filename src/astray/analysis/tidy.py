@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import expit
 
 from astray.analysis.findings import Finding
-from astray.analysis.study import Analysis
+from astray.analysis.summary import Summary
 from astray.experiments.base import EXPERIMENTS
 from astray.observations import WHOLE, Observation, Seen, Thought
 from astray.runs.saved import SavedRun
@@ -50,21 +50,21 @@ def _columns() -> dict[str, str]:
     }
 
 
-def observations_of(analysis: Analysis, runs: Sequence[SavedRun]) -> pd.DataFrame:
+def observations_of(summary: Summary, runs: Sequence[SavedRun]) -> pd.DataFrame:
     """Every table has the same columns and types. What does not apply, or was not measured, is null."""
-    arms = list(_arms(analysis, runs))
+    arms = list(_arms(summary, runs))
     return pd.DataFrame({name: _joined(name, arms, kind) for name, kind in _columns().items()})
 
 
-def _arms(analysis: Analysis, runs: Sequence[SavedRun]) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
+def _arms(summary: Summary, runs: Sequence[SavedRun]) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
     """For each arm with results, what all its trials share, and what is their own."""
-    for findings, run in zip(analysis.runs, runs, strict=True):
+    for findings, run in zip(summary.runs, runs, strict=True):
         for finding, seen in zip(findings, filter(None, run.observations), strict=True):
-            yield _labels(finding, analysis), _trials(finding, seen)
+            yield _labels(finding, summary), _trials(finding, seen)
 
 
-def _labels(finding: Finding, analysis: Analysis) -> dict[str, Any]:
-    checkpoint = analysis.checkpoints.get(finding.manifest.key)
+def _labels(finding: Finding, summary: Summary) -> dict[str, Any]:
+    checkpoint = summary.checkpoints.get(finding.manifest.key)
     return finding.labels | {
         "run": str(finding.folder),
         "spec": finding.spec,

@@ -1,1 +1,4 @@
-"""Findings become `sections`, which `page`, `paper` and `terminal` show. `entries` gives them as JSON."""
+"""A summary becomes `sections`, which `page`, `paper` and `terminal` show. `entries` gives it as JSON.
+
+Nothing here draws a conclusion: `analysis` does, once.
+"""

@@ -36,9 +36,8 @@ def command_for(finding: Finding, *, grows: bool = True, start: Sequence[str] = 
         )
     else:
         options["distances"] = ",".join(map(str, arm.distances)) or None
-        options["cue_on"] = (
-            "wrong,right" if any(on_the_right(cue) in arm.conditions for cue in cues) else None
-        )
+        if design.measures_horizon and cues and not any(on_the_right(cue) in arm.conditions for cue in cues):
+            options["cue_on"] = "wrong"
         options = {"n": arm.n, **options}
     if grows and len(manifest.settings.arms) == 1 and not manifest.shard and not is_object(finding.spec):
         options["out"] = finding.folder

@@ -110,6 +110,11 @@ def listed(words: Iterable[object], joint: str = "and") -> str:
     return f"{', '.join(most)} {joint} {last}" if most else last
 
 
+def span(distances: Sequence[int]) -> str:
+    """Ascending neighbours as "3" or "3–5"."""
+    return f"{distances[0]}–{distances[-1]}" if len(distances) > 1 else str(distances[0])
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 

@@ -1,4 +1,4 @@
-"""An analysis as the lists of `report --json`."""
+"""A summary as the lists of `report --json`."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -6,30 +6,28 @@ from functools import partial
 from typing import Any
 
 from astray.analysis.comparisons import Comparison
+from astray.analysis.cues import Cue
 from astray.analysis.findings import Finding
-from astray.analysis.study import Analysis
+from astray.analysis.ranking import reaches_farther
+from astray.analysis.reach import Reach
+from astray.analysis.summary import Summary
 from astray.mechanisms.summary import Explanation
 from astray.observations import THOUGHT, WHOLE
-from astray.reporting.sections import thinking
-from astray.reporting.sections.horizon_words import ending_of, measured
 from astray.reporting.views.base import view_of
 from astray.stats.cells import RATES, Cell
 from astray.stats.estimates import Estimate
-from astray.stats.horizons import Horizon
 from astray.stats.thinking import Thinking, ThinkingCell
-from astray.stats.trends import Trend
-from astray.stats.verdicts import grows, verdict_of
 from astray.task.heuristics import BASE
 
 Entry = dict[str, Any]
 
 
-def entries(analysis: Analysis, explanations: Sequence[Explanation] = ()) -> dict[str, list[Entry]]:
-    findings, labels = analysis.findings, partial(_labels, analysis)
+def entries(summary: Summary, explanations: Sequence[Explanation] = ()) -> dict[str, list[Entry]]:
+    findings, labels = summary.findings, partial(_labels, summary)
     lists = {
         "cells": [labels(one) | _cell(one, cell) for one in findings for cell in one.cells],
-        "horizons": [labels(one) | _horizon(one, one.horizon) for one in findings if one.horizon],
-        "trends": [labels(one) | _trend(one, trend, analysis) for one in findings for trend in one.trends],
+        "horizons": [labels(one) | _horizon(one, one.reach, summary) for one in findings if one.reach],
+        "trends": [labels(one) | _trend(one, cue) for one in findings for cue in one.cues],
         "thinking": [
             labels(one) | _thinking(one, one.thinking, cell)
             for one in findings
@@ -37,9 +35,9 @@ def entries(analysis: Analysis, explanations: Sequence[Explanation] = ()) -> dic
             for cell in one.thinking.cells
         ],
     }
-    if analysis.comparisons:
+    if summary.comparisons:
         lists["comparisons"] = [
-            labels(one.finding) | _comparison(one, analysis) for one in analysis.comparisons
+            labels(one.finding) | _comparison(one, summary) for one in summary.comparisons
         ]
     if explanations:
         lists["mechanisms"] = [
@@ -48,8 +46,8 @@ def entries(analysis: Analysis, explanations: Sequence[Explanation] = ()) -> dic
     return lists
 
 
-def _labels(analysis: Analysis, finding: Finding) -> Entry:
-    checkpoint = analysis.checkpoints.get(finding.manifest.key)
+def _labels(summary: Summary, finding: Finding) -> Entry:
+    checkpoint = summary.checkpoints.get(finding.manifest.key)
     return {
         "model": str(finding.model),
         "spec": finding.spec,
@@ -58,13 +56,9 @@ def _labels(analysis: Analysis, finding: Finding) -> Entry:
         "protocol": finding.protocol,
         "factors": finding.factors,
         "seed": finding.arm.seed,
-        "complete": is_complete(finding),
-        "mixed_models": len(finding.service.served) > 1,
+        "complete": finding.complete,
+        "mixed_models": "mixed-models" in finding.caveats,
     } | ({"shard": str(finding.manifest.shard)} if finding.manifest.shard else {})
-
-
-def is_complete(finding: Finding) -> bool:
-    return not (finding.unfinished or finding.manifest.shard)
 
 
 def _whole(estimate: Estimate | None) -> Entry | None:
@@ -102,7 +96,9 @@ def _counts(cell: Cell) -> Entry:
     }
 
 
-def _horizon(finding: Finding, horizon: Horizon) -> Entry:
+def _horizon(finding: Finding, reach: Reach, summary: Summary) -> Entry:
+    horizon, habit = reach.horizon, finding.habit
+    measured = [one for one in summary.findings if one.reach]
     return {
         "horizon": horizon.value,
         "low": horizon.low,
@@ -111,9 +107,16 @@ def _horizon(finding: Finding, horizon: Horizon) -> Entry:
         "off_task": horizon.off_task,
         "fitted": horizon.fitted._asdict(),
         "clear": horizon.clear,
-        "token_limit": (horizon.limited_by == "token-limit"),
-        "measures": measured(finding),
-        "stopped": ending_of(finding),
+        "limited_by": horizon.limited_by,
+        "token_limit": horizon.limited_by == "token-limit",
+        "measures": finding.measures,
+        "thinking_share": habit.overall.share if habit.by_distance else None,
+        "thinking_by_distance": [
+            {"distance": distance, "n": one.replies, "share": one.share}
+            for distance, one in habit.by_distance.items()
+        ],
+        "farther_than": [place for place, other in enumerate(measured) if reaches_farther(finding, other)],
+        "stopped": reach.stopped,
         "n": len(horizon.panel.problems),
         "contrasts": [
             {"distance": distance, **asdict(one)} for distance, one in horizon.contrasts.items() if one
@@ -121,18 +124,28 @@ def _horizon(finding: Finding, horizon: Horizon) -> Entry:
     }
 
 
-def _trend(finding: Finding, trend: Trend, analysis: Analysis) -> Entry:
+def _trend(finding: Finding, cue: Cue) -> Entry:
+    trend = cue.trend
     return {
-        "condition": trend.condition,
-        "verdict": verdict_of(trend),
-        "grows_with_distance": grows(trend),
-        "n_needed": analysis.size_needed(finding, trend),
+        "condition": cue.name,
+        "verdict": cue.verdict,
+        "limited_by": trend.limited_by,
+        "limits": cue.limits,
+        "untestable": trend.untestable,
+        "lost": {
+            "shares": trend.lost.shares,
+            "difference": _whole(trend.lost.difference),
+            "bounds": list(trend.lost.bounds) if trend.lost.bounds else None,
+        },
+        "grows_with_distance": cue.grows,
+        "n_needed": cue.size_needed,
         "effect": _whole(trend.effect.mean),
         "growth": _whole(trend.effect.growth),
         "controlled": trend.pull is not None,
         **dict(zip(("pull_near", "pull_far"), map(_whole, trend.ends()), strict=True)),
         "pull": _whole(trend.pull.mean if trend.pull else None),
         "pull_growth": _whole(trend.pull.growth if trend.pull else None),
+        "switch": _whole(trend.switch),
         "disruption": _whole(trend.disruption),
         "distances": list(trend.on_task),
         "only_near": trend.only_near,
@@ -141,19 +154,19 @@ def _trend(finding: Finding, trend: Trend, analysis: Analysis) -> Entry:
         "mention_effect": _whole(trend.mention_effect),
         "ratio_growth": _whole(finding.ratio_growth[trend.condition]),
         "base_ratio_growth": _whole(finding.ratio_growth[BASE]),
-        "thinking_read": thinking.is_read(finding, trend.condition),
-        "thinking": _in_thinking(finding, trend.condition),
+        "thinking_read": cue.in_thinking is not None,
+        "thinking": _in_thinking(finding, cue),
     }
 
 
-def _in_thinking(finding: Finding, cue: str) -> Entry | None:
-    if not (finding.thinking and (found := finding.thinking.cues.get(cue))):
+def _in_thinking(finding: Finding, cue: Cue) -> Entry | None:
+    if not (finding.thinking and (found := finding.thinking.cues.get(cue.name))):
         return None
-    trend = thinking.first_branch(finding, cue)
+    trend = cue.in_thinking.trend if cue.in_thinking else None
     near, far = trend.ends() if trend else (None, None)
     return {
         "read": found.read,
-        "verdict": trend and verdict_of(trend),
+        "verdict": cue.in_thinking.verdict if cue.in_thinking else None,
         "effect": _whole(trend.effect.mean if trend else None),
         "pull": _whole(trend.pull.mean if trend and trend.pull else None),
         "pull_near": _whole(near),
@@ -171,16 +184,26 @@ def _thinking(finding: Finding, found: Thinking, cell: ThinkingCell) -> Entry:
     }
 
 
-def _comparison(comparison: Comparison, analysis: Analysis) -> Entry:
+def _comparison(comparison: Comparison, summary: Summary) -> Entry:
+    difference, reference = comparison.difference, comparison.reference
     return {
         "folder": str(comparison.finding.folder),
-        "against": _labels(analysis, comparison.reference)
-        | {"folder": str(comparison.reference.folder), "lost": comparison.lost[1]},
-        "lost": comparison.lost[0],
-        "measure": comparison.measure,
-        "n": comparison.problems,
-        "off_task": comparison.off_task,
-        "difference": _whole(comparison.overall),
-        "accuracy": _whole(comparison.accuracy),
-        "by_condition": {name: _whole(one) for name, one in comparison.by_condition.items()},
+        "against": _labels(summary, reference)
+        | {"folder": str(reference.folder), "lost": difference.lost[1]},
+        "lost": difference.lost[0],
+        "paired": difference.paired,
+        "measure": difference.measure,
+        "n": difference.problems,
+        "off_task": difference.off_task,
+        "difference": _whole(difference.overall),
+        "accuracy": _whole(difference.accuracy),
+        "by_condition": {name: _whole(one) for name, one in difference.by_condition.items()},
+        "pull_change": {cue: _whole(one.estimate if one else None) for cue, one in difference.pulls.items()},
+        "pull_distances": {
+            cue: dict(zip(("own", "against"), one.distances, strict=True))
+            for cue, one in difference.pulls.items()
+            if one
+        },
+        "horizon_ratio": _whole(comparison.horizon_ratio),
+        "unlike": comparison.unlike,
     }

@@ -1,26 +1,26 @@
 """A methods paragraph for a paper, from what the runs really did."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from astray.analysis.findings import Finding
 from astray.analysis.published import CREDIT
-from astray.analysis.study import Analysis
+from astray.analysis.summary import Summary
 from astray.config.models import FUNCTION, LOADED
+from astray.errors import printable
 from astray.models.hf.network import FROM_SCRATCH
-from astray.observations import OUTCOMES
-from astray.reporting.caveats import WHAT_A_NETWORK_IS, about_the_source
+from astray.observations import LOST, OUTCOMES
+from astray.reporting.caveats import WHAT_A_NETWORK_IS, caveats_in_full, lost_in_words
 from astray.reporting.content import counted, listed
-from astray.reporting.sections.horizon_words import kind
+from astray.reporting.names import RunNames
 from astray.runs.manifest import package_versions
 from astray.stats.estimates import ALPHA
 from astray.stats.horizons import AFTER_STOPPING, RESAMPLES
 from astray.stats.search import LOOKS
+from astray.stats.thinking import Measures
 from astray.task.remedies import REMEDIES
 from astray.trials.protocols import FREE
-from astray.trials.requests import SOLUTION_TOKENS, STEP_TOKENS
 
 _PROTOCOLS = {
     "score": "the right steps and the next opening clause were forced, and the pick is the most probable premise",
@@ -34,35 +34,59 @@ _HOW = {
     LOADED: "ran locally, from weights in memory",
     FUNCTION: "was called as a Python function",
 }
-_LOST = {"unreadable": "unreadable", "truncated": "cut off", "failed": "failed"}
+_KINDS: dict[Measures, str] = {
+    "lookahead": "lookahead, with no thinking before the choice",
+    "written search": "written search",
+    "mixed": "a mixture of lookahead and written search, since only some replies have thinking",
+    "unknown": "lookahead or hidden search, since the replies do not show whether there was thinking",
+}
 _UNSAID = ("base_url", "harness", "opening", FROM_SCRATCH)
 _LIBRARIES = ("torch", "transformers", "inspect_ai")
 
 
-def methods_paragraph(analysis: Analysis) -> str:
+def methods_paragraph(summary: Summary) -> str:
     """Plain text. Runs that were asked in the same way share their sentences."""
-    runs, findings = [run for run in analysis.runs if run], analysis.findings
+    runs, findings = [run for run in summary.runs if run], summary.findings
     if not runs:
         return "No trial has been run."
     names = _names(runs)
+    named = dict(zip(names, runs, strict=True))
     designs: dict[tuple[str, ...], list[str]] = {}
-    for name, run in zip(names, runs, strict=True):
+    for name, run in named.items():
         designs.setdefault(tuple(_designs(run)), []).append(name)
     sentences = [
         _opening(findings),
-        *dict.fromkeys(_model(name, run[0]) for name, run in zip(names, runs, strict=True)),
+        *(_model(name, run[0]) for name, run in named.items()),
         *(
             f"For {listed(of)}, the {'; the '.join(parts)}."
-            if len(runs) > 1
-            else f"The {'. The '.join(parts)}."
+            if len(designs) > 1
+            else f"{'For each model, the' if len(runs) > 1 else 'The'} {'. The '.join(parts)}."
             for parts, of in designs.items()
         ),
         *_protocols(findings),
-        *(_trials(name if len(runs) > 1 else "", run) for name, run in zip(names, runs, strict=True)),
-        *_statistics(analysis),
+        *_for_whom(named, _decoding),
+        *_reading(findings),
+        *(_trials(name if len(runs) > 1 else "", run) for name, run in named.items()),
+        *_horizons(findings),
+        *_for_whom(named, _kind),
+        *_for_whom(named, _precision),
+        *_statistics(summary),
         _software(findings),
     ]
-    return " ".join(sentences)
+    return printable(" ".join(sentences))
+
+
+def _for_whom(runs: dict[str, list[Finding]], clause: Callable[[Finding], str]) -> Iterator[str]:
+    """Each distinct clause as a sentence, which names its models unless it holds for all. An empty one is none."""
+    holders: dict[str, list[str]] = {}
+    for name, run in runs.items():
+        clauses, arms = list(map(clause, run)), RunNames(run)
+        for finding, words in zip(run, clauses, strict=True):
+            holder = name if len(set(clauses)) == 1 else f"{name} ({arms.of(finding)})"
+            holders.setdefault(words, []).append(holder)
+    for words, names in holders.items():
+        if words:
+            yield f"For {listed(names)}, {words}." if len(holders) > 1 else f"{words[0].upper()}{words[1:]}."
 
 
 def _names(runs: Sequence[Sequence[Finding]]) -> list[str]:
@@ -178,14 +202,28 @@ def _protocols(findings: Sequence[Finding]) -> Iterator[str]:
         yield f"Under {protocol}, {_PROTOCOLS[protocol]}."
     if any(REMEDIES[one.arm.remedy].searches for one in asked if one.protocol in ("score", "continue")):
         yield "With the backward remedy, the model wrote its own search before the forced steps."
-    written = [one for one in asked if one.protocol != "score" and not one.manifest.harness]
-    if local := [one for one in written if one.spec.startswith(("hf:", LOADED))]:
-        decoded = _decoding(local, "greedily", "by sampling at temperature")
-        yield f"Local models decoded {decoded}, up to {_limits(local)}."
-    if remote := [one for one in written if not one.spec.startswith(("hf:", "sim:", LOADED, FUNCTION))]:
-        room = ", or more for a model that thinks" * any(not one.arm.max_tokens for one in remote)
-        asked_for = _decoding(remote, "temperature 0 where they accept it", "temperature")
-        yield f"APIs were asked for {asked_for}, and up to {_limits(remote)}{room}."
+
+
+def _decoding(finding: Finding) -> str:
+    """Empty unless astray itself had a model write."""
+    arm, spec = finding.arm, finding.spec
+    if finding.graded or finding.protocol == "score" or finding.manifest.harness:
+        return ""
+    if spec.startswith(("sim:", FUNCTION)):
+        return ""
+    if arm.temperature:
+        how = f"sampled at temperature {arm.temperature:g}"
+    elif spec.startswith(("hf:", "ref:", LOADED)):
+        how = "decoded greedily"
+    else:
+        how = "asked for at temperature 0 where the service accepts it"
+    if not (arm.max_tokens or finding.service.token_limit):
+        return f"replies were {how}, with astray's default limit on their tokens"
+    thinking = ", thinking included" if finding.thinking else ""
+    return f"replies were {how}, with at most {finding.token_limit:,} tokens a reply{thinking}"
+
+
+def _reading(findings: Sequence[Finding]) -> Iterator[str]:
     if any(one.protocol != "score" for one in findings):
         yield "Written replies were read by astray's rule-based reader."
     if thought := [one for one in findings if one.sources["text"] + one.sources["summary"]]:
@@ -193,37 +231,15 @@ def _protocols(findings: Sequence[Finding]) -> Iterator[str]:
         yield f"It also read the thinking{summaries} for the branch of the fork that was worked on first."
 
 
-def _decoding(findings: Sequence[Finding], greedy: str, sampled: str) -> str:
-    return listed(
-        (f"{sampled} {one.arm.temperature:g}" if one.arm.temperature else greedy for one in findings), "or"
-    )
-
-
-def _limits(findings: Sequence[Finding]) -> str:
-    return listed(
-        f"{one.arm.max_tokens or SOLUTION_TOKENS:,} tokens a solution"
-        if one.arm.free
-        else f"{one.arm.max_tokens or STEP_TOKENS:,} tokens a step"
-        for one in findings
-    )
-
-
 def _trials(name: str, run: Sequence[Finding]) -> str:
-    counts: Counter[str] = Counter()
-    for finding in run:
-        for cell in finding.cells:
-            counts.update(cell.counts)
-    trials = counted(counts.total(), "trial") + (f" of {name}" if name else "")
-    lost = [f"{counts[outcome]:,} {word}" for outcome, word in _LOST.items() if counts[outcome]]
-    # A file need not say why a reply ended, and its failed rows are no trials.
-    faults = "unreadable or known to be cut off" if run[0].graded else "unreadable, cut off or failed"
-    where = " in the ratio" * any(one.horizon for one in run)
-    words = [
-        f"The {trials} include {listed(lost)}, which count as neither right nor wrong{where}."
-        if lost
-        else f"None of the {trials} was {faults}.",
-        *(said.words for said in about_the_source(run[0])),
-    ]
+    trials = counted(sum(one.trials for one in run), "trial") + (f" of {name}" if name else "")
+    if lost := lost_in_words(run):
+        words = [f"The {trials} include {listed(lost)}, which count as neither right nor wrong."]
+    elif run[0].graded:  # A file need not say why a reply ended, and its failed rows are no trials.
+        words = [f"None of the {trials} was unreadable or known to be cut off."]
+    else:
+        words = [f"None of the {trials} was unreadable, cut off, refused, empty or failed."]
+    words += [said.words for said in caveats_in_full(run[0], among=("left-out", "changed-prompt"))]
     manifest, missing = run[0].manifest, run[0].missing
     if manifest.shard:
         words.append(f"They are only shard {manifest.shard} of a run.")
@@ -235,11 +251,11 @@ def _trials(name: str, run: Sequence[Finding]) -> str:
     return " ".join(words)
 
 
-def _statistics(analysis: Analysis) -> Iterator[str]:
-    findings = analysis.findings
+def _statistics(summary: Summary) -> Iterator[str]:
+    findings = summary.findings
     effects = any(one.trends for one in findings)
     methods = ["Wilson's for shares, on the effective number of trials where a problem gives several"]
-    if effects or analysis.comparisons or any(one.panel.scored or not one.arm.free for one in findings):
+    if effects or summary.comparisons or any(one.panel.scored or not one.arm.free for one in findings):
         methods.append(
             "Student's t with cluster-robust errors for means and differences "
             "(a Clopper–Pearson bound and the sign test where all problems agree)"
@@ -249,39 +265,63 @@ def _statistics(analysis: Analysis) -> Iterator[str]:
             f"percentiles of {RESAMPLES:,} bootstrap samples for the horizon in whole steps, "
             "widened where the shares' intervals allow"
         )
-    yield from _horizon_methods(findings)
     if effects:
         unpaired = " where it has both conditions, which most lack" * any(one.unpaired for one in findings)
         yield f"A cue's effect is its difference from base, paired by problem{unpaired}."
-    if analysis.comparisons:
-        yield "Runs and settings are compared in pairs, on the problems that both have."
+    if any(one.difference.paired for one in summary.comparisons):
+        yield "Runs and settings that share problems are compared in pairs, on the problems that both have."
+    if any(one.horizon_ratio or (one.pulls and not one.difference.paired) for one in summary.comparisons):
+        yield (
+            "Ratios of horizons, and differences in pull between adaptive runs, treat the two sides as independent "
+            "and combine their intervals by Zou and Donner's method."
+        )
     yield f"Intervals are {1 - ALPHA:.0%}, with the problem as the independent unit: {'; '.join(methods)}."
-    if analysis.tests:
+    if summary.tests:
         yield (
             f"Tests are two-sided at the {ALPHA} level, with Holm's correction over the report's "
-            f"{counted(analysis.tests, 'test')}; intervals are not corrected."
+            f"{counted(summary.tests, 'test')}; intervals are not corrected."
         )
     elif not any(one.arm.design.adaptive and one.trends for one in findings):
         yield "No significance test was made."
 
 
-def _horizon_methods(findings: Sequence[Finding]) -> Iterator[str]:
-    if kinds := [kind(one) for one in findings if one.horizon]:
+def _kind(finding: Finding) -> str:
+    if finding.reach is None:
+        return ""
+    return f"the horizon measures {_KINDS[finding.measures]}"
+
+
+def _precision(finding: Finding) -> str:
+    if not finding.arm.design.adaptive:
+        return ""
+    words = (
+        f"distances were chosen adaptively, to bring the horizon's {AFTER_STOPPING:.0%} interval, which is the one "
+        f"reported, within ±{finding.arm.stopping.precision:.0%}"
+    )
+    if finding.cues:
+        words += (
+            f", and each cue was judged after {listed(LOOKS, 'or')} contexts, with Pocock's bound for intervals "
+            "and tests, and Bonferroni's correction over the model's cues"
+        )
+    return words
+
+
+def _horizons(findings: Sequence[Finding]) -> Iterator[str]:
+    if any(one.reach for one in findings):
         yield (
-            "Success at a fork is 1 for the right premise, 0 for a distractor and chance for any other reply. The "
+            "Success at a fork is 1 for the right premise, 0 for a distractor and chance for any other pick. The "
             "horizon is the distance at which success is halfway between chance and 1: the posterior median of a "
-            f"logistic curve in log distance, with a slope and a lapse rate. It measures {listed(kinds, 'or')}."
+            "logistic curve in log distance, with a slope and a lapse rate."
+        )
+    if any(one.reach and one.count(*LOST) for one in findings):
+        yield (
+            "Where replies gave no pick, the curve was fitted once with them as guesses and once with them as right, "
+            "and only a lower bound is reported if the two fits disagree."
         )
     if any(trend.pull for one in findings for trend in one.trends):
         yield (
-            "A cue's pull is half the difference in wrong turns between the cue on the distractor and on the right "
-            "premise, and its disruption is the mean of the two less the rate with no cue."
-        )
-    if precisions := [f"±{one.arm.stopping.precision:.0%}" for one in findings if one.arm.design.adaptive]:
-        yield (
-            f"Distances were chosen adaptively, to bring the horizon's {AFTER_STOPPING:.0%} interval, which is the one "
-            f"reported, within {listed(precisions, 'or')}. Any cue was judged after {listed(LOOKS, 'or')} contexts, "
-            "with Pocock's bound for intervals and tests, and Bonferroni's correction over each model's cues."
+            "A cue's pull is half the difference in wrong turns, among the picks, between the cue on the distractor "
+            "and on the right premise, and its disruption is the mean of the two less the rate with no cue."
         )
 
 

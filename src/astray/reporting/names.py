@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 
 from astray.analysis.comparisons import Comparison
-from astray.analysis.findings import Finding, Labelled
+from astray.analysis.findings import Finding
+from astray.analysis.measurements import Labelled
 from astray.experiments.factors import Level
 from astray.experiments.gsm8k_source import GSM8K_SHA256
 from astray.models.hf.checkpoints import step_in
@@ -26,11 +27,11 @@ class RunNames:
     def __init__(self, findings: Sequence[Finding]) -> None:
         labels = [self._labels(finding) for finding in findings]
         keys = dict.fromkeys(key for one in labels for key in one)
-        self._varying = [
+        self.varying = [
             key for key in keys if len({one.get(key) for one in labels if key in one or key in _OPTIONAL}) > 1
         ]
         if len({tuple(one.items()) for one in labels}) < len(labels):
-            self._varying.append("folder")
+            self.varying.append("folder")
 
     @staticmethod
     def _labels(finding: Finding) -> dict[str, Level]:
@@ -41,18 +42,18 @@ class RunNames:
         labels = self._labels(finding) | {"folder": str(finding.folder)}
         words = [
             str(labels[key]) if key in ("model", "experiment", "folder") else f"{key} {labels[key]}"
-            for key in (self._varying if keys is None else keys)
+            for key in (self.varying if keys is None else keys)
             if key in labels
         ]
         return Labelled.around(finding.manifest.label, ", ".join(words))
 
     def but(self, finding: Finding, *keys: str) -> str:
         """Its name without these labels."""
-        return self.of(finding, [key for key in self._varying if key not in keys])
+        return self.of(finding, [key for key in self.varying if key not in keys])
 
     def row(self, finding: Finding, *but: str) -> str:
         """The same, but always with its model."""
-        return self.of(finding, ["model", *(key for key in self._varying if key not in ("model", *but))])
+        return self.of(finding, ["model", *(key for key in self.varying if key not in ("model", *but))])
 
     def against(self, comparison: Comparison) -> str:
         return self.of(comparison.reference, comparison.changed or ["folder"])
@@ -75,12 +76,18 @@ def rows_of(findings: Sequence[Finding], *across: str) -> dict[str, list[Finding
     return dict(zip(brief, rows.values(), strict=True)) if len(set(brief)) == len(brief) else rows
 
 
+def row_names(findings: Sequence[Finding]) -> dict[int, str]:
+    """The name of each one's row, by its `id`."""
+    return {id(one): name for name, own in rows_of(findings).items() for one in own}
+
+
 def slug(words: str) -> str:
     return "-".join(re.findall(r"[^\W_]+", words.lower()))[:120]
 
 
-def title_of(finding: Finding) -> str:
-    return f"{short(finding.model)}, n = {finding.problems}"
+def title_of(finding: Finding, problems: object = None) -> str:
+    """`problems` is how many the figure rests on, if not all."""
+    return f"{short(finding.model)}, n = {problems or finding.problems}"
 
 
 def short(name: str, length: int = 44, among: Sequence[str] = ()) -> str:

@@ -5,25 +5,23 @@ from collections.abc import Sequence
 from typing import Any
 
 from astray.analysis.findings import Finding
-from astray.analysis.study import Analysis
 from astray.config.run import FARTHEST, SIZE
 from astray.experiments.measure import MeasureExperiment
-from astray.reporting.caveats import off_task
+from astray.reporting.caveats import roomier_limit
 from astray.reporting.commands import command_for
 from astray.reporting.content import Statement
-from astray.reporting.sections import horizon_words
 
 Step = tuple[str, str]
 """Words, and perhaps a command."""
 
 
-def next_step(findings: Sequence[Finding], analysis: Analysis, folders: Sequence[str]) -> Statement:
+def next_step(findings: Sequence[Finding], folders: Sequence[str]) -> Statement:
     """What keeps any result from standing comes first, and then what would add to a single one."""
     steps = [*map(_to_mend, findings)]
     if all(one.spec.startswith("ref:") for one in findings):
         steps.append(("measure your own model:", "astray measure --model hf:ID-or-folder"))
     if len(findings) == 1:
-        steps.append(_to_add(findings[0], analysis))
+        steps.append(_to_add(findings[0]))
     export = "write the tables and figures:", shlex.join(["astray", "export", *folders])
     words, command = next(filter(None, steps), export)
     return Statement("Next", words, command=command)
@@ -37,7 +35,8 @@ def _to_the_fork(finding: Finding) -> Step:
 
 
 def _to_mend(finding: Finding) -> Step | None:
-    horizon, stopping, ending = finding.horizon, finding.arm.stopping, horizon_words.ending_of(finding)
+    horizon, stopping = finding.horizon, finding.arm.stopping
+    ending = finding.reach.stopped if finding.reach else None
     if finding.manifest.shard:
         return "join all shards:", "astray merge SHARD_FOLDER... --out DIR"
     if ending == "budget":
@@ -48,11 +47,12 @@ def _to_mend(finding: Finding) -> Step | None:
         return finding.manifest.way_to_finish, ""
     if finding.manifest.harness or finding.graded:
         return None
-    cells = finding.cells
-    mostly_cut = 2 * sum(cell.counts["truncated"] for cell in cells) > sum(cell.n for cell in cells)
-    if mostly_cut or (horizon and (horizon.limited_by == "token-limit")):
-        more = 8 * (finding.arm.max_tokens or 1024)
-        return "leave more room:", command_for(finding, grows=False, max_tokens=more)
+    mostly_cut = 2 * finding.count("truncated") > finding.trials
+    limits = [one.limited_by for one in (horizon, *finding.trends) if one]
+    if mostly_cut or "token-limit" in limits:
+        return "leave more room:", command_for(finding, grows=False, max_tokens=roomier_limit(finding))
+    if horizon and horizon.limited_by:
+        return "see the lost replies in the report's explorer. Searching farther will not mend them.", ""
     if not horizon:
         return None
     if ending == "max-distance" and stopping.farthest < FARTHEST:
@@ -63,22 +63,18 @@ def _to_mend(finding: Finding) -> Step | None:
     return None
 
 
-def _to_add(finding: Finding, analysis: Analysis) -> Step | None:
+def _to_add(finding: Finding) -> Step | None:
     horizon, adaptive = finding.horizon, finding.arm.design.adaptive
     if finding.manifest.harness:
         return None
     if finding.graded:
         return "read single replies in the report's explorer.", ""
-    if off_task(finding):
+    if finding.off_task:
         return _to_the_fork(finding)
     if adaptive and not finding.trends:
         return "test the cues:", command_for(finding, conditions=None)
-    if (
-        horizon
-        and not adaptive
-        and any(not one.pull and one.condition != "negative" for one in finding.trends)
-    ):
+    if horizon and any({"one-sided", "one-sided-size"} & set(cue.limits) for cue in finding.cues):
         return "tell pull from disruption:", command_for(finding, cue_on="wrong,right")
-    if sizes := [size for trend in finding.trends if (size := analysis.size_needed(finding, trend))]:
+    if sizes := [cue.size_needed for cue in finding.cues if cue.size_needed]:
         return "settle what is open:", command_for(finding, n=min(max(sizes), SIZE.high))
     return None

@@ -11,13 +11,14 @@ from typing import Any
 
 import pandas as pd
 
-from astray.analysis.study import Analysis, analyse
+from astray.analysis.study import analyse
+from astray.analysis.summary import Summary
 from astray.analysis.tidy import observations_of
 from astray.errors import AstrayError, printable
 from astray.files import inside
 from astray.mechanisms.summary import explanations_of
 from astray.reporting.answer import answer_of
-from astray.reporting.entries import entries, is_complete
+from astray.reporting.entries import entries
 from astray.reporting.joint.assembly import joint_sections
 from astray.reporting.methods import methods_paragraph
 from astray.reporting.notebook import in_a_notebook
@@ -30,7 +31,6 @@ from astray.reporting.sections.quality import quality_sections
 from astray.reporting.terminal import renderables
 from astray.runs.naming import PAPER, default_folder
 from astray.runs.saved import SavedRun, load_run
-from astray.runs.spending import Spent
 from astray.runs.studies import lagging, runs_in
 
 log = logging.getLogger(__name__)
@@ -58,27 +58,25 @@ class Report:
 
     def __init__(
         self,
-        analysis: Analysis,
+        summary: Summary,
         folder: Path,
         saved: Sequence[SavedRun],
         sample: Sample | None = None,
         sources: Sequence[Path] = (),
     ) -> None:
-        self._analysis, self._saved = analysis, saved
-        explanations = explanations_of(analysis.findings)
-        self._entries = entries(analysis, explanations)
-        self._answer = answer_of(analysis, [str(one) for one in sources] or [str(folder)])
-        self._sections = sections_of(analysis) + inside_sections(explanations)
+        self._summary, self._saved = summary, saved
+        explanations = explanations_of(summary.findings)
+        self._entries = entries(summary, explanations)
+        self._answer = answer_of(summary, [str(one) for one in sources] or [str(folder)])
+        self._sections = sections_of(summary) + inside_sections(explanations)
         self.mechanisms = self._entries.get("mechanisms", [])
         self.cells, self.horizons, self.trends, self.comparisons, self.thinking = (
             self._entries.get(key, []) for key in ("cells", "horizons", "trends", "comparisons", "thinking")
         )
-        runs = [run[0] for run in analysis.runs if run]
-        self.complete = len(runs) == len(analysis.runs) and all(map(is_complete, runs))
-        self.missing = sum(run.missing for run in runs)
-        self.usage = sum((run.service.spent for run in runs), Spent()).model_dump()
+        self.complete, self.missing = summary.complete, summary.missing
+        self.usage = summary.spent.model_dump()
         self.html = write_page(
-            Page(analysis, self._sections, next(reversed(self._answer), None), sample), folder
+            Page(summary, self._sections, next(reversed(self._answer), None), sample), folder
         )
 
     @property
@@ -90,21 +88,21 @@ class Report:
     def observations(self) -> pd.DataFrame:
         """A row for each trial."""
         with _without_garbage_collection():
-            return observations_of(self._analysis, self._saved)
+            return observations_of(self._summary, self._saved)
 
     @cached_property
     def methods(self) -> str:
         """A methods paragraph for a paper, in plain text."""
-        return methods_paragraph(self._analysis)
+        return methods_paragraph(self._summary)
 
     def export(self, out: str | Path | None = None, *, published: bool = False) -> Path:
         """Write what `astray.export` does, by default into `paper` beside the page, and give that folder."""
         folder = Path(out) if out else inside(self.html.parent, PAPER)
         with _without_garbage_collection():
             # Built anew, since the caller may have changed `observations`.
-            observations = observations_of(self._analysis, self._saved)
-        sections = [*self._sections, *quality_sections(self._analysis.findings)]
-        joint = joint_sections(self._analysis, published=published)
+            observations = observations_of(self._summary, self._saved)
+        sections = [*self._sections, *quality_sections(self._summary.findings)]
+        joint = joint_sections(self._summary, published=published)
         write_paper(joint, sections, self.methods, observations, self.html.parent / "figures", folder)
         return folder
 
@@ -135,11 +133,11 @@ def report_on(runs: Sequence[Path], out: Path | None) -> Report:
         )
     with _without_garbage_collection():
         saved = _without_merged_shards([_load(folder) for folder in folders.values()])
-        analysis = analyse(saved)
+        summary = analyse(saved)
     if out is None:
         out = runs[0] if len(runs) == 1 else default_folder("comparison", "\n".join(map(str, folders)))
     own = all(out in (run, *run.parents) for run in runs) and len(runs_in(out)) == len(folders)
-    made = Report(analysis, out, saved, sources=[out] if own and len(runs) > 1 else runs)
+    made = Report(summary, out, saved, sources=[out] if own and len(runs) > 1 else runs)
     made.complete &= not behind
     return made
 

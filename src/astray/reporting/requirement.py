@@ -1,41 +1,56 @@
 """`--require-horizon`: whether a report shows, beyond its interval, that every horizon reaches a distance."""
 
-from collections.abc import Mapping
-from typing import Any
+import logging
 
+from astray.analysis.findings import Finding
+from astray.analysis.reach import Reach
 from astray.errors import HorizonNotReachedError
+from astray.reporting.names import row_names
 from astray.reporting.report import Report
+from astray.reporting.sections import horizon_words
+
+log = logging.getLogger(__name__)
 
 
 def require_horizon(report: Report, wanted: float) -> None:
-    reasons = [f"{_name(one)}: {why}" for one in report.horizons if (why := _shortfall(one, wanted))]
+    """Raise an error that says why it is not met, or else say which kind of horizon met it."""
+    measured = [(one, one.reach) for one in report._summary.findings if one.reach]
+    names = row_names([one for one, _ in measured])
+    reasons = [
+        f"{names[id(one)]}: {why}" for one, reach in measured if (why := _shortfall(one, reach, wanted))
+    ]
     if not report.complete:
         reasons = ["the run is incomplete"]
-    elif not report.horizons:
+    elif not measured:
         reasons = ["the report has no horizon. Use astray measure, or the experiment horizon"]
     if reasons:
         raise HorizonNotReachedError(
             f"--require-horizon {wanted:g} is not met: {'; '.join(reasons)}.", report
         )
+    for one, _ in measured:
+        # Python shows no notice below a warning, and anything but lookahead must be seen there too.
+        level = logging.INFO if one.measures == "lookahead" else logging.WARNING
+        log.log(
+            level, "--require-horizon %g is met by %s: %s.", wanted, names[id(one)], horizon_words.kind(one)
+        )
 
 
-def _name(horizon: Mapping[str, Any]) -> str:
-    effort = horizon["factors"].get("reasoning_effort")
-    return f"{horizon['model']}{f' at effort {effort}' if effort else ''}"
-
-
-def _shortfall(horizon: Mapping[str, Any], wanted: float) -> str | None:
-    low = horizon["fitted"]["low"]
-    if horizon["off_task"]:
+def _shortfall(finding: Finding, reach: Reach, wanted: float) -> str | None:
+    if reach.standing == "off-task":
         return "it is off task"
-    if horizon["horizon"] is None or not horizon["clear"]:
-        return "it has no clear horizon"
-    if low is None:
+    if reach.standing in ("flat", "slow", "unclear"):
+        return f"it has {horizon_words.headline(reach)}"
+    if finding.searches_unasked:
+        return (
+            "it was asked for one step and wrote a search in its reply, so its horizon is not lookahead. "
+            "Use --protocol continue or score, or turn its thinking on with --reasoning-effort"
+        )
+    if not reach.floor:
         return "its interval starts below the nearest distance asked"
-    if low >= wanted:
+    if reach.floor >= wanted:
         return None
     # Rounded down, so that a near miss does not read as a hit.
-    start = f"its interval starts at {int(low * 100) / 100:g}"
-    if horizon["token_limit"]:
-        return f"{start}, and its replies ran into the token limit"
-    return f"{start}, and it was not asked far enough to fail" if horizon["at_least"] else start
+    start = f"its interval starts at {int(reach.floor * 100) / 100:g}"
+    if reach.horizon.limited_by:
+        return start + horizon_words.why_limited(reach)
+    return f"{start}, and it was not asked far enough to fail" if reach.horizon.at_least else start

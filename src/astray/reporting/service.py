@@ -2,8 +2,19 @@
 
 from astray.reporting.content import Statement
 from astray.runs.saved import Service
+from astray.runs.spending import Spent
 
 _ERRORS_SHOWN = 3
+
+
+def cost_of(spent: Spent) -> str:
+    """The dollars of a run whose price is known."""
+    if not spent.unconfirmed_dollars:
+        return f"${spent.dollars:,.4f}"
+    return (
+        f"at most ${spent.dollars:,.4f}, of which ${spent.unconfirmed_dollars:,.4f} is the worst case of "
+        "requests whose cost is unknown"
+    )
 
 
 def about_the_service(service: Service) -> list[Statement]:
@@ -14,12 +25,8 @@ def about_the_service(service: Service) -> list[Statement]:
         )
         words = f"{service.errors.total():,} trials failed; results.jsonl has each with its error. {causes}"
         said.append(Statement("Failed", words))
-    if len(service.served) > 1:
-        said.append(
-            Statement("Mixed models", f"Replies came from more than one: {', '.join(service.served)}.")
-        )
     if spent.requests:
-        cost = "The price is unknown." if spent.dollars is None else f"That comes to ${spent.dollars:,.4f}."
+        cost = "The price is unknown." if spent.dollars is None else f"That comes to {cost_of(spent)}."
         words = (
             f"The whole run made {spent.requests:,} requests, with {spent.input_tokens:,} tokens in "
             f"({spent.cached_tokens:,} cached) and {spent.output_tokens:,} out ({spent.reasoning_tokens:,} reasoning)."

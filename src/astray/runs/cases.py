@@ -113,7 +113,7 @@ def saved_case(manifest: Manifest, record: dict[str, Any], reply: Reply, seen: S
     if isinstance(seen, Solved):
         return _fitted(case) if reply.lost else _solved(case, seen, record["answer"], problem)
     forced = next(fork["forced"] for fork in record["forks"] if fork["distance"] == reply.distance)
-    case = _picked(_prompted(case, forced, reply, protocol, remedy, domain.words), reply, seen)
+    case = _picked(_prompted(case, forced, reply, protocol, remedy, domain.words, graph), reply, seen)
     if graph and "Reply" in case.texts and seen.outcome in _ASTRAY:
         history = graph.solution()[: -case.distance]
         line = line_of_pick(case.texts["Reply"], graph, history, skip_repeats=protocol == "ask")
@@ -172,10 +172,20 @@ def _nodes(
     ]
 
 
-def _prompted(case: Case, forced: str, reply: Reply, protocol: str, remedy: Remedy, words: Phrases) -> Case:
+def _prompted(
+    case: Case,
+    forced: str,
+    reply: Reply,
+    protocol: str,
+    remedy: Remedy,
+    words: Phrases,
+    graph: Problem | None,
+) -> Case:
     steps = forced[: forced.rfind("\n") + 1]
     if protocol == "ask":
-        return case._replace(user=prompts.asking_for_a_step(case.user, steps, remedy, words))
+        assert graph is not None  # Only scored problems were ever saved without their graph.
+        given = prompts.given_line(graph)
+        return case._replace(user=prompts.asking_for_a_step(case.user, steps, remedy, words, given))
     if remedy.searches and reply.text is None and reply.logprobs is None:
         return case._replace(prefill=words.search)  # It got no further than the search.
     searched = "" if reply.search is None else f"{words.search}{cut(reply.search)}\n"

@@ -31,6 +31,8 @@ class Service:
     errors: Counter[str] = field(default_factory=Counter)
     """Of the trials that are still failed."""
     served: list[str] = field(default_factory=list)
+    token_limit: int | None = None
+    """The largest limit on a reply's tokens that was sent, with any room for thinking."""
 
 
 @dataclass(frozen=True)

@@ -2,19 +2,18 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from astray.observations import OUTCOMES, THOUGHT, Outcome, Seen, Source
+from astray.observations import NO_REPLY, OUTCOMES, THOUGHT, Observation, Outcome, Seen, Source
 from astray.stats.estimates import Estimate, Term, estimate, mean, proportion
 from astray.stats.panel import Panel, panel_of
 from astray.stats.trends import Profile, Trend, trend_distances
 from astray.task.heuristics import BASE, cue_of
 
-NO_REPLY = ("refused", "empty", "truncated", "failed")
 Measures = Literal["lookahead", "written search", "mixed", "unknown"]
 """What a horizon measures. Horizons of different kinds must not be pooled or ranked."""
 NEARLY_ALL = 0.95
@@ -38,13 +37,17 @@ class Habit:
     by_distance: dict[int, ThinkingShare]
     unknown: int
     """How many replies do not show whether the model thought."""
+    in_reply: int
+    """How many have their thinking in the visible reply, with no tags or channel of its own."""
+
+    def at(self, distances: Sequence[int]) -> ThinkingShare:
+        shares = [self.by_distance[distance] for distance in distances]
+        return ThinkingShare(sum(one.thought for one in shares), sum(one.replies for one in shares))
 
     @property
     def overall(self) -> ThinkingShare:
         """Among the replies that need lookahead. A model may well answer at distance 1 without thinking."""
-        shares = [one for distance, one in self.by_distance.items() if distance != 1]
-        shares = shares or list(self.by_distance.values())
-        return ThinkingShare(sum(one.thought for one in shares), sum(one.replies for one in shares))
+        return self.at([distance for distance in self.by_distance if distance != 1] or list(self.by_distance))
 
     @property
     def measures(self) -> Measures:
@@ -103,6 +106,12 @@ class Thinking:
         profiles = trend and trend.pull, trend and trend.effect, cue and cue.token_cost
         return tuple(one.by_distance.get(cell.distance) if one else None for one in profiles)
 
+    def problems_at(self, distances: Collection[int]) -> int:
+        """How many problems have a reply at any of these distances."""
+        places = [self.panel.distances.index(distance) for distance in distances]
+        replies = np.sum([self.panel.sums[name][:, places] for name in OUTCOMES], axis=(0, 1, 2))
+        return int(np.count_nonzero(replies))
+
     def tests(self) -> list[Estimate | None]:
         trends = [one.trend for one in self.cues.values() if one.trend]
         return [test for trend in trends for test in trend.tests()]
@@ -119,6 +128,7 @@ def habit_of(seen: Sequence[Seen]) -> Habit:
     return Habit(
         {distance: ThinkingShare(thought[distance], replies[distance]) for distance in sorted(replies)},
         unknown=sum(one.source == "unknown" for one in thoughts),
+        in_reply=sum(one.in_reply for one in thoughts),
     )
 
 
@@ -126,32 +136,40 @@ def thinking_of(
     seen: Sequence[Seen], like: Panel, cues: Sequence[str], trend: Callable[[Panel, str], Trend]
 ) -> Thinking | None:
     """None if no reply shows thinking. `like` is the panel of the answers, and `trend` judges a cue as for them."""
-    if not any(one.thought and one.thought.source in THOUGHT for one in seen):
+    sources = sources_of(seen)
+    if not any(sources[name] for name in THOUGHT):
         return None
-    panel = panel_of([_first_branch(one) for one in seen if one.thought], like.conditions, like.guess)
+    # Were hidden thinking common, counting only the replies without any would select the easy trials.
+    some_shown = sources["text"] + sources["summary"] > sources["hidden"]
+    panel = panel_of(
+        [_first_branch(one, some_shown) for one in seen if one.thought], like.conditions, like.guess
+    )
     cells = [_cell(panel, name, distance) for name in panel.conditions for distance in panel.distances[::-1]]
     cells = [cell for cell in cells if cell.n]
+    # A thought that shows no branch is no lost reply, so a trend does not see it at all.
+    branches = replace(panel, sums=panel.sums | {"failed": np.zeros_like(panel.sums["failed"])})
     found = {}
     for cue in cues:
         names = {cell.condition for cell in cells if cue_of(cell.condition) == cue}
         if sides := [[cell for cell in cells if cell.condition == name] for name in names]:
             read = min(sum(cell.read for cell in own) / sum(cell.n for cell in own) for own in sides)
-            found[cue] = CueInThinking(read, trend(panel, cue) if read else None, _token_cost(panel, cue))
+            found[cue] = CueInThinking(read, trend(branches, cue) if read else None, _token_cost(panel, cue))
     return Thinking(panel, cells, found)
 
 
-def _first_branch(one: Seen) -> _FirstBranch:
+def _first_branch(one: Seen, some_shown: bool) -> _FirstBranch:
+    """`some_shown` says that the model shows its thinking when it has any.
+
+    A reply of such a model that has none first tried the branch that it picked.
+    """
     assert one.thought is not None
-    thought, wrong = one.thought, one.thought.first_wrong
+    thought, wrong, backtracked = one.thought, one.thought.first_wrong, one.thought.backtracked
+    picked = isinstance(one, Observation) and one.outcome in ("right", "distractor")
+    if some_shown and picked and thought.source not in THOUGHT:
+        wrong, backtracked = float(one.outcome == "distractor"), 0.0
     outcome: Outcome = "failed" if math.isnan(wrong) else "distractor" if wrong else "right"
     return _FirstBranch(
-        one.problem,
-        one.condition,
-        thought.distance,
-        outcome,
-        thought.backtracked,
-        thought.backward,
-        thought.tokens,
+        one.problem, one.condition, thought.distance, outcome, backtracked, thought.backward, thought.tokens
     )
 
 

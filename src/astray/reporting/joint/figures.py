@@ -10,7 +10,6 @@ from matplotlib.figure import Figure
 
 from astray.analysis.findings import Finding
 from astray.analysis.published import figure_3
-from astray.reporting.caveats import off_task
 from astray.reporting.content import Section
 from astray.reporting.joint.settings import joint_section
 from astray.reporting.joint.sizes import COLUMN, in_both_sizes
@@ -70,7 +69,7 @@ def _section(
 
 def _titled(findings: Sequence[Finding]) -> dict[str, Finding]:
     return {
-        f"{textwrap.fill(name, 22)}\nn = {one.problems:,}{', off task' * off_task(one)}": one
+        f"{textwrap.fill(name, 22)}\nn = {one.problems:,}{', off task' if one.off_task else ''}": one
         for name, [one, *_] in rows_of(findings).items()
     }
 

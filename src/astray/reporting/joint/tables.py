@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 from astray.analysis import published as paper
 from astray.analysis.findings import Finding
-from astray.observations import WHOLE
+from astray.observations import LOST, WHOLE
 from astray.reporting.content import MISSING, Section, Table
 from astray.reporting.joint.settings import joint_section
 from astray.reporting.names import own_data, rows_of
 from astray.reporting.sections.solutions import PUBLISHED_NOTE
-from astray.stats import verdicts
 from astray.stats.cells import Cell
+from astray.stats.panel import ON_TASK
 from astray.task.heuristics import BASE
 
 
@@ -62,9 +62,14 @@ def _cells(finding: Finding, layout: Layout) -> dict[Column, Cell]:
     return {
         (_source(finding), cell.condition): cell
         for cell in finding.cells
-        if (cell[layout.measure] or (cell.distance == WHOLE and cell.off_task))
+        if (cell[layout.measure] or (cell.distance == WHOLE and _is_unread(cell)))
         and finding.arm.factors.get("rewards", cell.condition) == cell.condition
     }
+
+
+def _is_unread(cell: Cell) -> bool:
+    lost = sum(cell.counts[outcome] for outcome in LOST)
+    return cell.off_task or lost > (1 - ON_TASK) * cell.n
 
 
 def _table(layout: Layout, findings: Sequence[Finding], published: bool) -> Table:
@@ -76,13 +81,13 @@ def _table(layout: Layout, findings: Sequence[Finding], published: bool) -> Tabl
         cells = {column: cell for one in own for column, cell in _cells(one, layout).items()}
         shares = [cells[column][layout.measure] if column in cells else None for column in columns]
         shifted = {
-            (_source(one), trend.condition)
+            (_source(one), cue.name)
             for one in own
-            for trend in one.trends
-            if layout.number == 1 and verdicts.above(trend.mention_effect, 0)
+            for cue in one.cues
+            if layout.number == 1 and cue.raises_mentions
         }
         bold |= {(len(rows), place) for place, column in enumerate(columns, 1) if column in shifted}
-        marks = ["†" * (column in cells and cells[column].off_task) for column in columns]
+        marks = ["†" if column in cells and _is_unread(cells[column]) else "" for column in columns]
         sizes = {_source(one): f"{one.problems:,}" for one in own}
         size = " and ".join(dict.fromkeys(sizes[one] for one in layout.groups if one in sizes))
         rows += [
@@ -100,7 +105,7 @@ def _table(layout: Layout, findings: Sequence[Finding], published: bool) -> Tabl
         ]
     note = _NOTE + _BOLD * (layout.number == 1)
     if any(cell.endswith("†") for row in rows for cell in row[1:]):
-        note += "† Off task: most solutions cannot be read or follow no premise. "
+        note += "† Off task or lost: most solutions cannot be read or follow no premise. "
     theirs = [_published(model, columns, layout) for model in paper.MODELS if published]
     theirs = [row for row in theirs if set(row[1:]) != {MISSING}]
     headed = [layout.groups[experiment] for experiment, _ in columns]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from astray.analysis.findings import Finding
 from astray.observations import OUTCOMES
-from astray.reporting.names import rows_of
+from astray.reporting.names import row_names
 from astray.reporting.page.sample import SEED, Sample
 from astray.runs.cases import cut
 
@@ -21,8 +21,7 @@ class Explorer(NamedTuple):
 
 
 def explorer_of(findings: Sequence[Finding], sample: Sample) -> Explorer:
-    rows = rows_of(findings)
-    names = {id(one): name for name, own in rows.items() for one in own}
+    names = row_names(findings)
     preambles: dict[str, int] = {}
     cases, room = [], MOST_BYTES
     for place, case in sample.cases:
@@ -42,7 +41,7 @@ def explorer_of(findings: Sequence[Finding], sample: Sample) -> Explorer:
     data = (
         f'{{"outcomes":{_json(OUTCOMES)},"preambles":{_json(list(preambles))},"cases":[{",".join(cases)}]}}'
     )
-    trials = sum(cell.n for finding in findings for cell in finding.cells)
+    trials = sum(finding.trials for finding in findings)
     notes = [_about(len(cases), trials), *sample.faults[:3]]
     if any("changed_prompts" in one.manifest.details for one in findings):
         notes.append(

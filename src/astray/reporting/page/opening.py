@@ -4,24 +4,21 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from astray.analysis.findings import Finding
+from astray.analysis.points import neighbours
+from astray.analysis.summary import Summary
 from astray.observations import WHOLE, Outcome
-from astray.reporting.caveats import CAVEATS, about_the_sample, caveats_of
-from astray.reporting.content import Picture, Statement, caution, counted, listed
+from astray.reporting.caveats import caveats_in_full, caveats_of
+from astray.reporting.content import Picture, Statement, caution, counted
 from astray.reporting.joint import horizons
 from astray.reporting.names import names_of, short
-from astray.reporting.sections import thinking
-from astray.reporting.sections.fork_words import ONLY_NEAR
-from astray.reporting.sections.horizon_figures import neighbours
-from astray.reporting.sections.horizon_words import headline, kind
+from astray.reporting.sections import cue_words, horizon_words, thinking
+from astray.reporting.sections.ranking_words import ranking_of
 from astray.reporting.views.base import view_of
-from astray.stats import verdicts
 from astray.stats.cells import Cell
-from astray.stats.estimates import FEWEST_TESTED
-from astray.stats.horizons import Horizon
 from astray.task.heuristics import BASE, cue_of
 
 MOST_SHOWN, MOST_BARS = 6, 10
-_NO_HORIZONS = "To say who plans farther, each model needs a horizon, which astray measure finds."
+_NO_HORIZONS = "To rank the models, each needs a horizon, which astray measure finds."
 _CUES = {
     BASE: "no cue",
     "overlap": "the wrong turn has the goal's name in it",
@@ -38,16 +35,6 @@ _AT_A_FORK = {
     "lost": "no usable reply",
 }
 _IN_A_SOLUTION = _AT_A_FORK | {"right": "no wrong turn", "other": "invented, or cannot tell"}
-_SAYINGS: dict[verdicts.Verdict, str] = {
-    "first-heuristic-then-rational": "It is swayed by {}, more strongly when the goal is far.",
-    "constant-shortcut": "It is swayed by {}, about equally at every distance.",
-    "shortcut": "It is swayed by {}.",
-    "reversed": "It goes against {}.",
-    "disruption": "It is not drawn by {}, but does worse wherever it appears.",
-    "no-shortcut": "It is not noticeably swayed by {}.",
-    "off-task": "Too few of its choices are at the fork to judge {}.",
-    "not-enough-data": "There is not enough data to judge {}.",
-}
 
 
 class Bar(NamedTuple):
@@ -80,23 +67,27 @@ class Opening(NamedTuple):
     """For the bars, which may be copied without the rest."""
 
 
-def opening_of(findings: Sequence[Finding]) -> Opening:
+def opening_of(summary: Summary) -> Opening:
+    findings = summary.findings
     named = sorted(
         zip(names_of(findings), findings, strict=True),
         key=lambda one: (one[1].arm.rewards != "none", one[1].arm.design.rank),
     )
     lead = named[0][1]
     named = [one for one in named if one[1].arm.rewards == lead.arm.rewards]
+    if len(named) > MOST_SHOWN:
+        names = {id(one): name for name, one in named}
+        named = [(names[id(one)], one) for one in summary.ranking.by_prominence([one for _, one in named])]
+        lead = named[0][1]
     shown = named[:MOST_SHOWN]
     alone = len({one.model for one in findings}) == 1
     cautions = [
         said.words if alone else f"{one.model[:200]}: {said.words}"
         for _, one in shown
-        for said in about_the_sample(one)
-        if said.label in CAVEATS
+        for said in caveats_in_full(one)
     ]
     if len(named) > len(shown):
-        cautions.append(f"These are the first {len(shown)} of {len(named)} sets of results. The rest follow.")
+        cautions.append(f"These are {len(shown)} of {len(named)} sets of results. The rest follow.")
     said = [
         Statement(
             f"{name if len(findings) > 1 else one.arm.experiment}, {counted(one.problems, 'problem')}",
@@ -108,7 +99,7 @@ def opening_of(findings: Sequence[Finding]) -> Opening:
     source = f"From the {lead.arm.experiment} experiment. " * (len(peers) < len(shown))
     return Opening(
         lead.model[:200] * alone,
-        horizons.who_plans_farther(findings) or _NO_HORIZONS * (not alone),
+        ranking_of(summary) or ("" if alone else _NO_HORIZONS),
         next(iter(horizons.pictures(findings)), None),
         said,
         list(dict.fromkeys(cautions)),
@@ -121,58 +112,18 @@ def opening_of(findings: Sequence[Finding]) -> Opening:
 
 
 def _verdict(finding: Finding) -> str:
-    cues: dict[verdicts.Verdict, list[str]] = {verdict: [] for verdict in _SAYINGS}
-    for trend in finding.trends:
-        cues[verdicts.verdict_of(trend)].append(f"“{trend.condition[:60]}”")
-    words = [
-        _SAYINGS[verdict].format(f"the cue{'s' * (len(names) > 1)} {listed(names)}")
-        for verdict, names in cues.items()
-        if names
-    ]
-    if any(trend.only_near for trend in finding.trends) and cues["no-shortcut"]:
-        words.append(ONLY_NEAR)
+    words = [horizon_words.in_a_sentence(finding, finding.reach)] if finding.reach else []
+    for verdict in cue_words.MEANINGS:
+        # Cues share a sentence only if the same limits follow it.
+        by_limits: dict[tuple[str, ...], list[str]] = {}
+        for cue in finding.cues:
+            if cue.verdict == verdict:
+                by_limits.setdefault(tuple(cue_words.limits_in_full(cue)), []).append(cue.name)
+        for limits, names in by_limits.items():
+            words += [cue_words.meaning(verdict, names), *limits]
     if note := thinking.in_a_word(finding):
         words.append(f"Those are its answers; {note}.")
-    unswayed = ("off-task", "not-enough-data", "no-shortcut")
-    if any(one.pull is None and verdicts.verdict_of(one) not in unswayed for one in finding.trends):
-        words.append("A cue that marked only wrong turns may just have made the search harder.")
-    return (
-        " ".join([*_planning(finding), *words])
-        or "No cue was set against a plain problem, so there is no verdict."
-    )
-
-
-def _planning(finding: Finding) -> list[str]:
-    horizon = finding.horizon
-    if horizon is None:
-        return []
-    if not horizon.clear and not horizon.off_task:
-        return [f"The model has {headline(finding)}."]
-    if horizon.value is None or horizon.off_task:
-        return [
-            "Too little of the model's choice falls on the fork, so this run cannot say how far it plans."
-        ]
-    if finding.problems < FEWEST_TESTED:
-        return ["There are too few problems to say how far the model plans."]
-    return [f"{_reach(horizon)} (horizon {headline(finding)}; {kind(finding)})."]
-
-
-def _reach(horizon: Horizon) -> str:
-    """No more than the whole interval bears out. A horizon under 2 needs no lookahead."""
-    if horizon.low >= 2:
-        about = (
-            f"{horizon.low} to {horizon.high}" if horizon.high > 2 * horizon.low else f"about {horizon.value}"
-        )
-        steps = f"at least {horizon.low}" if horizon.at_least else about
-        return f"The model plans {steps} steps ahead"
-    if (horizon.value or 0) >= 2:
-        return "The model seems to plan ahead, but there is not enough data to be sure"
-    if horizon.high >= 2 or horizon.at_least:
-        return "There is not enough data to say whether the model plans ahead"
-    leans = any(
-        verdicts.above(one, verdicts.LOG_ODDS_MARGIN) for far, one in horizon.contrasts.items() if far > 1
-    )
-    return "The model does not reliably plan ahead" + ", though the question draws it the right way" * leans
+    return " ".join(words) or "No cue was set against a plain problem, so there is no verdict."
 
 
 def _title(lead: Finding) -> str:

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from astray.analysis.published import CREDIT
-from astray.analysis.study import Analysis
+from astray.analysis.summary import Summary
+from astray.errors import printable
 from astray.files import clear_stale, inside, replacing
 from astray.reporting.content import Section, Statement
 from astray.reporting.methods import methods_paragraph
@@ -30,7 +31,7 @@ _SCRIPTS = ("elements", "downloads", "tree", "trial", "explorer")
 
 
 class Page(NamedTuple):
-    analysis: Analysis
+    summary: Summary
     sections: Sequence[Section]
     next_step: Statement | None
     sample: Sample | None = None
@@ -38,14 +39,14 @@ class Page(NamedTuple):
 
 
 def write_page(page: Page, folder: Path) -> Path:
-    analysis, findings = page.analysis, page.analysis.findings
+    summary, findings = page.summary, page.summary.findings
     sections = _named([*page.sections, *quality_sections(findings)])
     clear_stale(folder, PAGE)
     clear_stale(figures := inside(folder, "figures"))
     images = _images(_by_claim(sections), figures)
     shown = _fitting(sections)
     # Where there are checkpoints, their section is the opening.
-    opening = opening_of(findings) if findings and not analysis.series else None
+    opening = opening_of(summary) if findings and not summary.series else None
     html = template("page/page.html.j2").render(
         opening=opening,
         leading=opening.picture.name if opening and opening.picture else "",
@@ -54,15 +55,15 @@ def write_page(page: Page, folder: Path) -> Path:
         sections=shown,
         left_out=len(sections) - len(shown),
         images=images,
-        explorer=explorer_of(findings, page.sample or sample_of(analysis.runs)),
-        methods=cut(methods_paragraph(analysis), 50_000) if findings else "",
+        explorer=explorer_of(findings, page.sample or sample_of(summary.runs)),
+        methods=cut(methods_paragraph(summary), 50_000) if findings else "",
         credit=CREDIT,
         script="\n".join(
             files(__package__).joinpath(f"scripts/{one}.js").read_text("utf-8") for one in _SCRIPTS
         ),
     )
     with replacing(folder / PAGE) as file:
-        file.write(html.encode(errors="replace"))
+        file.write(printable(html).encode())
     return folder / PAGE
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from astray.errors import printable
 from astray.files import replacing
 
 # Text that has the mark already gets another, so that different texts stay different.
@@ -16,12 +17,16 @@ def write_csv(observations: pd.DataFrame, path: Path) -> None:
     from pyarrow import Table, csv  # type: ignore[import-untyped]
 
     texts = {
-        str(name): column.cat.rename_categories(lambda text: _FORMULA.sub("'", text))
+        str(name): column.map(_as_text, na_action="ignore").astype("category")
         for name, column in observations.select_dtypes("category").items()
         if len(column.cat.categories)
     }
     with replacing(path) as file:
         csv.write_csv(Table.from_pandas(observations.assign(**texts), preserve_index=False), file)
+
+
+def _as_text(text: str) -> str:
+    return printable(_FORMULA.sub("'", text))
 
 
 def write_parquet(observations: pd.DataFrame, path: Path) -> None:

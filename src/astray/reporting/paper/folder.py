@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from astray.errors import AstrayError
+from astray.errors import AstrayError, printable
 from astray.files import clear_stale, inside, replacing
 from astray.reporting.content import Section
 from astray.reporting.paper import latex
@@ -42,7 +42,7 @@ def write_paper(
     texts = {DOCUMENT: latex.document([list(page) for page in pages if page]), "methods.txt": methods + "\n"}
     texts |= {name: text for page in pages for name, text in page.items()}
     index = template("paper/index.html.j2").render(joint=joint, single=zip(sections, single, strict=True))
-    files = {name: text.encode(errors="replace") for name, text in (texts | {INDEX: index}).items()}
+    files = {name: printable(text).encode() for name, text in (texts | {INDEX: index}).items()}
     files |= _pdfs(sections, figures) | {
         f"figures/{picture.name}.{suffix}": content
         for section in joint

@@ -15,14 +15,13 @@ from astray.analysis.findings import Finding
 from astray.analysis.series import Series
 from astray.reporting import colours
 from astray.reporting.plotting import at_least_to, new_figure
-from astray.stats.trends import Trend
 from astray.stats.verdicts import MARGIN
 
 CAPTION = (
-    "Each line is one training under one set of settings, with 95% intervals. A cue's effect is its mean paired "
-    "difference from base, and its growth is how much larger it is at the farthest distance than at distance 2, by "
-    "a least-squares line. A hollow mark is off-task, and an arrowhead is a lower bound. Lines are set slightly "
-    "apart, so that equal values show."
+    "Each line is one training under one set of settings, with 95% intervals. The horizon is in whole steps. A cue's "
+    "pull, or its effect if it marked only distractors, is the mean over distances. Its growth is how much larger it "
+    "is at the farthest distance than at the nearest, by a least-squares line. A hollow mark is off-task, and an "
+    "arrowhead is a lower bound. Lines are set slightly apart, so that equal values show."
 )
 _COLOURS = (
     colours.GREY,
@@ -47,26 +46,22 @@ class _Mark(NamedTuple):
     at_least: bool = False
 
 
-def trend_for(finding: Finding, cue: str) -> Trend | None:
-    return next((trend for trend in finding.trends if trend.condition == cue), None)
-
-
 def cues_in(lines: Lines) -> list[str]:
-    return list(dict.fromkeys(trend.condition for one in lines.values() for trend in one.last.trends))
+    return list(dict.fromkeys(cue.name for one in lines.values() for cue in one.last.cues))
 
 
 def over_steps(lines: Lines) -> Figure:
     findings = [finding for one in lines.values() for finding in one.points.values()]
     cues, top = cues_in(lines), int(any(one.horizon for one in findings))
     growing = any(trend.basis.growth for one in findings for trend in one.trends)
-    kinds = dict.fromkeys("pull" if trend.pull else "effect" for one in findings for trend in one.trends)
+    kinds = dict.fromkeys(cue.basis for one in findings for cue in one.cues)
     measures = {"mean": f"mean {' or '.join(kinds)}"} | (
         {"growth": "growth with distance"} if growing else {}
     )
     figure = new_figure(10, 0.8 + 2.5 * (top + len(cues)) + 0.12 * len(lines))
     grid = figure.add_gridspec(top + len(cues), len(measures))
     if top:
-        farthest = max(one.horizon.high + 1 for one in findings if one.horizon)
+        farthest = max((one.horizon.high or one.horizon.low) + 1 for one in findings if one.horizon)
         axes = figure.add_subplot(grid[0, :], ylim=(-0.3, farthest + 0.3), ylabel="Distance")
         axes.yaxis.set_major_locator(MaxNLocator(6, integer=True))
         _draw(axes, "Planning horizon", lines, _horizon)
@@ -85,13 +80,16 @@ def over_steps(lines: Lines) -> Figure:
 def _horizon(finding: Finding) -> _Mark | None:
     if (horizon := finding.horizon) is None or horizon.value is None:
         return None
-    return _Mark(horizon.value, horizon.low, horizon.high, horizon.off_task, horizon.at_least)
+    return _Mark(
+        horizon.value, horizon.low, horizon.high or horizon.value, horizon.off_task, horizon.at_least
+    )
 
 
-def _of_trend(cue: str, measure: str, finding: Finding) -> _Mark | None:
-    if (trend := trend_for(finding, cue)) is None or (one := getattr(trend.basis, measure)) is None:
+def _of_trend(name: str, measure: str, finding: Finding) -> _Mark | None:
+    cue = finding.cue(name)
+    if cue is None or cue.verdict == "not-testable" or (one := getattr(cue.trend.basis, measure)) is None:
         return None
-    return _Mark(one.value, one.low, one.high, bool(trend.off_task_at))
+    return _Mark(one.value, one.low, one.high, bool(cue.trend.off_task_at))
 
 
 def _style(place: int) -> dict[str, Any]:

@@ -7,21 +7,20 @@ from functools import partial
 
 from astray.analysis.findings import Finding
 from astray.analysis.series import Series
-from astray.analysis.study import Analysis
+from astray.analysis.summary import Summary
 from astray.reporting.caveats import caveats_of
 from astray.reporting.content import Picture, Section, Statement, Table, interval
-from astray.reporting.entries import is_complete
 from astray.reporting.names import short
-from astray.reporting.sections.checkpoint_figure import CAPTION, cues_in, over_steps, trend_for
-from astray.reporting.sections.horizon_words import horizon_in_brief
-from astray.stats.verdicts import verdict_of
+from astray.reporting.sections.checkpoint_figure import CAPTION, cues_in, over_steps
+from astray.reporting.sections.cue_words import with_limits
+from astray.reporting.sections.horizon_words import flag, in_whole_steps, named
 
 MOST_IN_FULL = 4
 """With more checkpoints than this, only each training's last gets a section of its own."""
 
 
-def across_checkpoints(analysis: Analysis) -> list[Section]:
-    if not (series := analysis.series):
+def across_checkpoints(summary: Summary) -> list[Section]:
+    if not (series := summary.series):
         return []
     said, pictures, tables = [], [], []
     for experiment in (experiments := dict.fromkeys(one.last.arm.experiment for one in series)):
@@ -31,26 +30,26 @@ def across_checkpoints(analysis: Analysis) -> list[Section]:
         tables += [_horizons(lines), *(_effects(lines, cue, where) for cue in cues_in(lines))]
         if any(one.last.horizon for one in lines.values()) or cues_in(lines):
             pictures.append(Picture(f"checkpoints-{experiment}", CAPTION, partial(over_steps, lines)))
-    subtitle = f"{len(set(analysis.checkpoints.values()))} checkpoints, by training step"
-    said = [one for one in said if one.words] + _limits(analysis)
+    subtitle = f"{len(set(summary.checkpoints.values()))} checkpoints, by training step"
+    said = [one for one in said if one.words] + _limits(summary)
     tables = [one for one in tables if one.rows]
     caveats = caveats_of([finding for one in series for finding in one.points.values()])
     return [Section("Across checkpoints", subtitle, said, pictures, tables, caveats=caveats, overview=True)]
 
 
-def in_full(analysis: Analysis) -> Analysis:
-    """The part of an analysis that the other sections show."""
-    if not analysis.series or len(analysis.checkpoints) <= MOST_IN_FULL:
-        return analysis
-    last = {one.last.folder for one in analysis.series}
+def in_full(summary: Summary) -> Summary:
+    """The part of a summary that the other sections show."""
+    if not summary.series or len(summary.checkpoints) <= MOST_IN_FULL:
+        return summary
+    last = {one.last.folder for one in summary.series}
     runs = [
         run
-        for run in analysis.runs
-        if any(one.folder in last or one.manifest.key not in analysis.checkpoints for one in run)
+        for run in summary.runs
+        if any(one.folder in last or one.manifest.key not in summary.checkpoints for one in run)
     ]
     kept = {one.folder for run in runs for one in run}
-    pairs = [one for one in analysis.comparisons if one.finding.folder in kept]
-    return replace(analysis, runs=runs, comparisons=pairs)
+    pairs = [one for one in summary.comparisons if one.finding.folder in kept]
+    return replace(summary, runs=runs, comparisons=pairs)
 
 
 def _named(series: Sequence[Series]) -> dict[str, Series]:
@@ -70,44 +69,40 @@ def _named(series: Sequence[Series]) -> dict[str, Series]:
     return {", ".join(name): one for name, one in zip(names, series, strict=True)}
 
 
-def _horizon(finding: Finding) -> str:
-    elsewhere = finding.horizon is not None and finding.horizon.off_task
-    return horizon_in_brief(finding) + " (off-task)" * elsewhere
-
-
-def _basis(finding: Finding, cue: str) -> str:
-    return "pull" if (trend := trend_for(finding, cue)) and trend.pull else "effect"
+def _whole_steps(finding: Finding) -> str:
+    assert finding.reach is not None
+    words = in_whole_steps(finding.reach) + flag(finding)
+    return f"{words} (off-task)" if finding.reach.standing == "off-task" else words
 
 
 def _course(series: Series) -> str:
     """The first checkpoint and the last."""
     ends = {step: series.points[step] for step in (min(series.points), max(series.points))}
     words = []
-    if series.last.horizon:
-        horizons = (f"{_horizon(one)} at step {step:,}" for step, one in ends.items())
-        words.append(f"The horizon is {' and '.join(horizons)}.")
-    for cue in (trend.condition for trend in series.last.trends):
+    if series.last.reach:
+        words += [f"At step {step:,}: {named(one)}." for step, one in ends.items()]
+    for last in series.last.cues:
         effects = (
-            f"{interval(trend.basis.mean, signed=True)} at step {step:,} ({verdict_of(trend)})"
+            f"{interval(cue.trend.basis.mean, signed=True)} at step {step:,} ({with_limits(cue)})"
             for step, one in ends.items()
-            if (trend := trend_for(one, cue))
+            if (cue := one.cue(last.name))
         )
-        words.append(f"The {_basis(series.last, cue)} of {cue} is {' and '.join(effects)}.")
+        words.append(f"The {last.basis} of {last.name} is {' and '.join(effects)}.")
     return " ".join(words)
 
 
-def _limits(analysis: Analysis) -> list[Statement]:
+def _limits(summary: Summary) -> list[Statement]:
     said = []
-    placed = [one for one in analysis.findings if one.manifest.key in analysis.checkpoints]
-    if partial_runs := dict.fromkeys(one.model for one in placed if not is_complete(one)):
+    placed = [one for one in summary.findings if one.manifest.key in summary.checkpoints]
+    if partial_runs := dict.fromkeys(one.model for one in placed if not one.complete):
         said.append(
             Statement("Incomplete", f"These have only part of their trials: {'; '.join(partial_runs)}.")
         )
     if others := dict.fromkeys(
-        o.model for o in analysis.findings if o.manifest.key not in analysis.checkpoints
+        o.model for o in summary.findings if o.manifest.key not in summary.checkpoints
     ):
         said.append(Statement("No step", f"These give no step, and are not plotted: {'; '.join(others)}."))
-    shown = {one.folder for one in in_full(analysis).findings}
+    shown = {one.folder for one in in_full(summary).findings}
     if folded := [one.folder for one in placed if one.folder not in shown]:
         words = "Below, only the last checkpoint of each training is in full. For another, report on its run:"
         said.append(Statement("In full", words, command=shlex.join(["astray", "report", str(folded[0])])))
@@ -116,28 +111,32 @@ def _limits(analysis: Analysis) -> list[Statement]:
 
 def _horizons(lines: Mapping[str, Series]) -> Table:
     rows = [
-        [name, f"{step:,}", str(one.problems), _horizon(one)]
+        [name, f"{step:,}", str(one.problems), _whole_steps(one)]
         for name, series in lines.items()
         for step, one in series.points.items()
         if one.horizon
     ]
-    return Table("Horizon by step", ["training", "step", "problems", "horizon"], rows)
+    return Table("Horizon by step", ["training", "step", "problems", "horizon in whole steps"], rows)
 
 
-def _effects(lines: Mapping[str, Series], cue: str, where: str) -> Table:
+def _effects(lines: Mapping[str, Series], cue_name: str, where: str) -> Table:
+    found = [
+        (name, step, cue)
+        for name, series in lines.items()
+        for step, one in series.points.items()
+        if (cue := one.cue(cue_name))
+    ]
     rows = [
         [
             name,
             f"{step:,}",
-            str(one.problems),
-            interval(trend.basis.mean, signed=True),
-            interval(trend.basis.growth, signed=True),
-            verdict_of(trend),
+            str(cue.trend.problems),
+            interval(cue.trend.basis.mean, signed=True),
+            interval(cue.trend.basis.growth, signed=True),
+            with_limits(cue),
         ]
-        for name, series in lines.items()
-        for step, one in series.points.items()
-        if (trend := trend_for(one, cue))
+        for name, step, cue in found
     ]
-    basis = " or ".join(dict.fromkeys(_basis(one.last, cue) for one in lines.values()))
+    basis = " or ".join(dict.fromkeys(cue.basis for *_, cue in found))
     header = ["training", "step", "problems", basis, "growth", "verdict"]
-    return Table(f"Effect of {cue}{where} by step", header, rows)
+    return Table(f"Effect of {cue_name}{where} by step", header, rows)

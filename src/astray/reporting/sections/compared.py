@@ -1,48 +1,77 @@
 """The section that sets arms and runs side by side."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from astray.analysis.changes import Change
 from astray.analysis.comparisons import Comparison
 from astray.analysis.findings import Finding
-from astray.analysis.study import Analysis
+from astray.analysis.summary import Summary
 from astray.reporting import colours
 from astray.reporting.caveats import caveats_of
-from astray.reporting.content import MISSING, Picture, Section, Statement, Table, interval, p_value
+from astray.reporting.content import (
+    MISSING,
+    Picture,
+    Section,
+    Statement,
+    Table,
+    interval,
+    listed,
+    p_value,
+    span,
+    spoken,
+)
 from astray.reporting.joint import horizons
 from astray.reporting.names import RunNames, short
-from astray.reporting.plotting import label_rows, new_figure
-from astray.reporting.sections import efforts
-from astray.reporting.sections.horizon_words import flag, headline
-from astray.stats import verdicts
-from astray.task.remedies import NO_REMEDY
+from astray.reporting.plotting import add_legend, label_rows, new_figure, styles_of
+from astray.reporting.sections import cue_words, efforts, horizon_words
+from astray.reporting.sections.ranking_words import farther_than
+from astray.stats.verdicts import MARGIN
+
+Panel = Callable[[Axes, Sequence[Comparison]], None]
 
 _NOTE = (
     "Paired differences in leaning toward the distractor (preference, or ratio without probabilities), as the mean "
     "over distances from 2, or over whole solutions. Negative means fewer wrong turns. "
-    "“all” is the mean over the shared conditions."
+    "“all” is the mean over the shared conditions, in which a change in pull can cancel."
 )
+_PULLS = (
+    "A change in pull is the first one's pull less the other's, so negative means less pull. Runs on the same "
+    "problems are paired, at the distances that both were judged at. Searches choose their own problems, so they are "
+    "not paired, and are compared beyond each one's horizon, or else at a distance that both were asked."
+)
+_RATIOS = (
+    "The ratio is the first one's horizon over the other's. There is none for a bound or an unclear horizon."
+)
+_PULL_CHANGES: dict[Change, str] = {
+    "higher": "The pull of {} is stronger",
+    "lower": "The pull of {} is weaker",
+    "alike": f"The pull of {{}} differs by less than {MARGIN}",
+    "open": "There is not enough data to tell the pulls of {} apart",
+}
+_LEANINGS: dict[Change, str] = {
+    "higher": "It leans more toward the distractor",
+    "lower": "It leans less toward the distractor",
+    "alike": f"Within {MARGIN} under every condition",
+    "open": "The mean over conditions shows no difference that is significant after correction",
+}
 
 
-def compared(analysis: Analysis) -> list[Section]:
-    findings = analysis.findings
-    pairs = [one for one in analysis.comparisons if one.changed != ["rewards"]]
+def compared(summary: Summary) -> list[Section]:
+    findings = summary.findings
     neutral = [finding for finding in findings if finding.arm.rewards == "none"]
     experiments = [finding.arm.experiment for finding in neutral]
-    if len(analysis.runs) == 1 and len(set(experiments)) == len(experiments):
+    if len(summary.runs) == 1 and len(set(experiments)) == len(experiments):
         return []
-    names = RunNames(findings)
-    remedies = sorted(filter(_is_remedy, pairs), key=_benefit)
-    others = [one for one in pairs if not _is_remedy(one)]
-    said = [_statement(one, names) for one in (*remedies, *others)]
-    paired = {id(side) for one in pairs for side in (one.finding, one.reference)}
-    if alone := [
-        names.of(finding)
-        for finding in neutral
-        if id(finding) not in paired and not finding.arm.design.adaptive
-    ]:
+    names, remedies = RunNames(findings), summary.remedies
+    others = [one for one in summary.comparisons if not one.is_remedy and one.changed != ["rewards"]]
+    pairs = [*remedies, *others]
+    said = [_statement(one, names) for one in pairs]
+    sides = {id(side) for one in pairs for side in (one.finding, one.reference)}
+    if alone := [names.of(finding) for finding in neutral if id(finding) not in sides]:
         words = (
             f"{'; '.join(alone)}. Results are paired where they share problems (the same experiment, seed, data, "
             "branches and largest distance) and their factors can be matched."
@@ -50,15 +79,16 @@ def compared(analysis: Analysis) -> list[Section]:
         said.append(Statement("Not paired", words))
     tables = [
         _overview(findings, names),
+        _pulls_and_horizons(pairs, names),
         _differences("Remedies, best first", remedies, names),
         _differences("Paired differences", others, names),
     ]
     pictures = [
-        Picture(name, f"{_NOTE} Bars are 95% intervals.", partial(_forest, group, names))
-        for name, group in (("remedies", remedies), ("comparison", others))
-        if group
+        *horizons.pictures(findings),
+        *efforts.pictures(findings),
+        *_pictures("remedies", remedies, names),
+        *_pictures("comparison", others, names),
     ]
-    pictures[:0] = [*horizons.pictures(findings), *efforts.pictures(findings)]
     subtitle = f"{len(findings)} sets of results, each in full above"
     tables = [table for table in tables if table.rows]
     return [
@@ -66,79 +96,163 @@ def compared(analysis: Analysis) -> list[Section]:
     ]
 
 
-def _is_remedy(comparison: Comparison) -> bool:
-    return comparison.changed == ["remedy"] and comparison.reference.arm.remedy == NO_REMEDY
-
-
-def _benefit(comparison: Comparison) -> float:
-    return comparison.overall.value if comparison.overall else float("inf")
-
-
 def _statement(comparison: Comparison, names: RunNames) -> Statement:
-    overall, against = comparison.overall, names.against(comparison)
-    shared = f"on {comparison.problems:,} shared problems"
-    accuracy = f"Its accuracy less that of {against} is {interval(comparison.accuracy, signed=True)}"
-    if comparison.accuracy and overall is None:
-        return Statement(names.of(comparison.finding), f"{accuracy}, {shared}.")
-    if verdicts.below(overall, 0):
-        words = f"Leans less toward the distractor than {against}"
-    elif verdicts.above(overall, 0):
-        words = f"Leans more toward the distractor than {against}"
-    elif verdicts.within(overall):
-        words = f"Within {verdicts.MARGIN} of {against}"
+    difference = comparison.difference
+    problems = f"on {difference.problems:,} shared problems" if difference.paired else "not paired"
+    words = [
+        f"Against {names.against(comparison)}, {problems}.",
+        *_horizons(comparison),
+        *_pulls(comparison),
+        *_leanings(comparison),
+    ]
+    if difference.accuracy:
+        words.append(f"Its accuracy less the other's is {interval(difference.accuracy, signed=True)}.")
+    if comparison.may_be_biased:
+        ours, theirs = difference.lost
+        words.append(
+            f"But {ours:.0%} of its trials, and {theirs:.0%} of the other's, gave no pick, which may bias this."
+        )
+    return Statement(names.of(comparison.finding), " ".join(words), "off-task" if difference.off_task else "")
+
+
+def _horizons(comparison: Comparison) -> list[str]:
+    if not (comparison.finding.reach and comparison.reference.reach):
+        return []
+    words = []
+    if comparison.farther is comparison.finding:
+        words.append(f"It {farther_than(comparison.finding)} the other.")
+    elif comparison.farther:
+        words.append(f"The other {farther_than(comparison.farther)} it does.")
+    if ratio := comparison.horizon_ratio:
+        unlike = ""
+        if comparison.unlike:
+            unlike = f", but they differ in {listed(map(spoken, comparison.unlike))} and are not ranked"
+        words.append(f"Its horizon is {interval(ratio)} times the other's{unlike}.")
     else:
-        words = f"Not enough data to tell it from {against}"
-    figures = f"{interval(overall, signed=True)} in {comparison.measure}, {shared}"
-    words = f"{words}: {figures}." + f" {accuracy}." * bool(comparison.accuracy)
-    if max(comparison.lost) > verdicts.MARGIN:
-        ours, theirs = comparison.lost
-        words += f" But {ours:.0%} of its trials, and {theirs:.0%} of the other's, gave no pick, which may bias this."
-    return Statement(names.of(comparison.finding), words, "off-task" * comparison.off_task)
+        words.append("Their horizons have no ratio, since one is a bound or unclear.")
+    return words
+
+
+def _pulls(comparison: Comparison) -> list[str]:
+    words = []
+    for cue, change in comparison.difference.pulls.items():
+        if change:
+            ours, theirs = map(span, change.distances)
+            where = f"over distances {ours}" if len(change.distances[0]) > 1 else f"at distance {ours}"
+            if ours != theirs:
+                where += f" against {theirs}"
+            shown = _PULL_CHANGES[comparison.pulls[cue]].format(cue)
+            words.append(f"{shown}: {interval(change.estimate, signed=True)} {where}.")
+    return words
+
+
+def _leanings(comparison: Comparison) -> list[str]:
+    difference = comparison.difference
+    if difference.overall is None:
+        return []
+    words = [
+        f"{_LEANINGS[comparison.leaning]}: {interval(difference.overall, signed=True)} in {difference.measure}."
+    ]
+    differing = [
+        f"{interval(difference.by_condition[name], signed=True)} under {name}"
+        for name, change in comparison.conditions.items()
+        if change in ("higher", "lower") and change != comparison.leaning
+    ]
+    if differing:
+        words.append(f"But that mean hides a difference of {listed(differing)}.")
+    return words
 
 
 def _overview(findings: Sequence[Finding], names: RunNames) -> Table:
-    cues = list(dict.fromkeys(trend.condition for finding in findings for trend in finding.trends))
+    cues = list(dict.fromkeys(cue.name for finding in findings for cue in finding.cues))
     rows = []
     for finding in findings:
-        found = {trend.condition: verdicts.verdict_of(trend) for trend in finding.trends}
-        horizon = headline(finding) + flag(finding) if finding.horizon else MISSING
+        found = {cue.name: cue_words.with_limits(cue) for cue in finding.cues}
+        horizon = horizon_words.among_others(finding) if finding.reach else MISSING
         rows.append(
             [names.of(finding), str(finding.problems), horizon, *(found.get(cue, MISSING) for cue in cues)]
         )
     return Table("Verdicts", ["results", "problems", "horizon", *cues], rows, in_terminal=False)
 
 
+def _pulls_and_horizons(comparisons: Sequence[Comparison], names: RunNames) -> Table:
+    cues = list(dict.fromkeys(cue for one in comparisons for cue in one.pulls))
+    rows = []
+    for one in comparisons:
+        if one.pulls or one.horizon_ratio:
+            changes = map(one.difference.pulls.get, cues)
+            pulls = [interval(change.estimate, signed=True) if change else MISSING for change in changes]
+            unlike = ", ".join(map(spoken, one.unlike)) or MISSING
+            rows.append(
+                [names.of(one.finding), names.against(one), interval(one.horizon_ratio), unlike, *pulls]
+            )
+    header = ["results", "against", "ratio of horizons", "unlike in", *(f"pull of {cue}" for cue in cues)]
+    return Table("Changes in horizon and pull", header, rows, f"{_RATIOS} {_PULLS}", in_terminal=False)
+
+
 def _differences(title: str, comparisons: Sequence[Comparison], names: RunNames) -> Table:
-    conditions = list(dict.fromkeys(name for one in comparisons for name in one.by_condition))
+    conditions = list(dict.fromkeys(name for one in comparisons for name in one.conditions))
     rows = [
         [
             names.of(one.finding),
             names.against(one),
-            str(one.problems),
-            interval(one.overall, signed=True),
-            p_value(one.overall),
-            *(interval(one.by_condition.get(name), signed=True) for name in conditions),
+            str(one.difference.problems),
+            interval(one.difference.overall, signed=True),
+            p_value(one.difference.overall),
+            *(interval(one.difference.by_condition.get(name), signed=True) for name in conditions),
         ]
         for one in comparisons
+        if one.difference.paired
     ]
-    return Table(
-        title,
-        ["results", "against", "problems", "all", "p (Holm)", *conditions],
-        rows,
-        _NOTE,
-        in_terminal=False,
-    )
+    header = ["results", "against", "problems", "all", "p (Holm)", *conditions]
+    return Table(title, header, rows, _NOTE, in_terminal=False)
 
 
-def _forest(comparisons: Sequence[Comparison], names: RunNames) -> Figure:
-    figure = new_figure(10, 1.1 + 0.5 * len(comparisons))
-    axes = figure.add_subplot(xlabel="Difference in leaning toward the distractor (left is better)")
-    for place, one in enumerate(comparisons):
-        if one.overall:
-            axes.hlines(place, one.overall.low, one.overall.high, color=colours.BLUE)
-            axes.plot(one.overall.value, place, "o", color=colours.BLUE)
+def _pictures(name: str, comparisons: Sequence[Comparison], names: RunNames) -> list[Picture]:
+    """One figure, with a panel for the pulls and one for the leaning, as far as there are any."""
+    panels: dict[str, Panel] = {}
+    if any(one.pulls for one in comparisons):
+        panels[_PULLS] = _draw_pulls
+    if any(one.difference.overall for one in comparisons):
+        panels[_NOTE] = _draw_leanings
+    if not panels:
+        return []
+    caption = f"{' '.join(panels)} Bars are intervals of 95% or more."
+    return [Picture(name, caption, partial(_forest, comparisons, names, list(panels.values())))]
+
+
+def _forest(comparisons: Sequence[Comparison], names: RunNames, panels: Sequence[Panel]) -> Figure:
+    figure = new_figure(10, 1.4 + 0.5 * len(comparisons))
     pairs = [(names.of(one.finding), names.against(one)) for one in comparisons]
     every = [name for pair in pairs for name in pair]
-    label_rows(axes, [f"{short(one, 70, every)}\nagainst {short(other, 62, every)}" for one, other in pairs])
-    axes.axvline(0, color=colours.GUIDE, linestyle=":", linewidth=1)
+    labels = [f"{short(one, 56, every)}\nagainst {short(other, 48, every)}" for one, other in pairs]
+    for place, draw in enumerate(panels, 1):
+        axes = figure.add_subplot(1, len(panels), place)
+        draw(axes, comparisons)
+        label_rows(axes, labels)
+        axes.tick_params(labelleft=place == 1)
+        axes.axvline(0, color=colours.GUIDE, linestyle=":", linewidth=1)
+        low, high = axes.get_xlim()
+        axes.set_xlim(min(low, -2 * MARGIN), max(high, 2 * MARGIN))
+    if _draw_pulls in panels:
+        add_legend(figure, figure.axes[0])
     return figure
+
+
+def _draw_pulls(axes: Axes, comparisons: Sequence[Comparison]) -> None:
+    styles = styles_of(cue for one in comparisons for cue in one.pulls)
+    for order, (cue, (colour, marker)) in enumerate(styles.items()):
+        shift = 0.7 * (order - (len(styles) - 1) / 2) / len(styles)
+        for place, one in enumerate(comparisons):
+            if change := one.difference.pulls.get(cue):
+                axes.hlines(place + shift, change.estimate.low, change.estimate.high, color=colour)
+                axes.plot(change.estimate.value, place + shift, marker, color=colour, label=cue)
+    axes.set_xlabel("Change in pull\n(left is less)")
+
+
+def _draw_leanings(axes: Axes, comparisons: Sequence[Comparison]) -> None:
+    for place, one in enumerate(comparisons):
+        if overall := one.difference.overall:
+            axes.hlines(place, overall.low, overall.high, color=colours.GREY)
+            axes.plot(overall.value, place, "o", color=colours.GREY)
+    axes.set_xlabel("Difference in leaning toward the distractor\n(left is better)")

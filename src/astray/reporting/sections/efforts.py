@@ -60,8 +60,8 @@ def _figure(series: dict[str, list[Finding]]) -> Figure:
         places = [efforts.index(_effort(one)) for one in own]
         for axes, xs in ((left, places), (right, list(map(mean_tokens, own)))):
             line = []
-            for x, horizon in zip(xs, (one.horizon for one in own), strict=True):
-                if x is not None and horizon and (mark := mark_of(horizon)):
+            for x, reach in zip(xs, (one.reach for one in own), strict=True):
+                if x is not None and reach and (mark := mark_of(reach)):
                     line.append((x, mark.place))
                     axes.vlines(x, *mark.span, color=colour, alpha=0.55)
                     shape = {">": "^", "<": "v"}.get(mark.shape, mark.shape)

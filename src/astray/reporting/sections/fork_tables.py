@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from astray.analysis.findings import Finding
 from astray.observations import LOST, OUTCOMES, WHOLE
-from astray.reporting.content import MISSING, Table, interval, p_value, spoken
+from astray.reporting.content import MISSING, Table, interval, p_value, span, spoken
 from astray.stats.cells import Cell
 from astray.stats.estimates import Estimate
-from astray.task.heuristics import cue_of
+from astray.task.heuristics import BASE, cue_of
 
 _PICKS = "Ratio is distractor picks over distractor and right picks. Brackets hold 95% intervals."
 
@@ -65,22 +65,28 @@ def _probabilities(finding: Finding) -> Table:
 
 
 def _successes(finding: Finding) -> Table:
-    rows = [
-        [
-            cell.condition,
-            str(cell.distance),
-            str(cell.n),
-            interval(cell["success"]),
-            interval(cell["picks_at_fork"]),
-            "off task" * cell.off_task,
+    """Its rows for `base` are the points of the figure of success."""
+
+    def row(condition: str, distance: str, n: int, off_task: bool, *shares: Estimate | None) -> list[str]:
+        return [condition, distance, str(n), *map(interval, shares), "off task" if off_task else ""]
+
+    rows = []
+    if finding.reach:
+        rows += [
+            row(BASE, span(one.distances), one.n, one.off_task, one.success, one.picks_at_fork)
+            for one in reversed(finding.reach.points)
         ]
-        for cell in finding.cells
-    ]
+        rows += [
+            row(one.condition, str(one.distance), one.n, one.off_task, one["success"], one["picks_at_fork"])
+            for one in finding.cells
+            if one.condition != BASE
+        ]
     return Table(
         "Success",
         ["condition", "distance", "n", "success", "picks at the fork", "flag"],
-        rows if finding.horizon else [],
-        "Success is 1 for the right premise, 0 for a distractor, and chance for any other reply.",
+        rows,
+        "Success is 1 for the right premise, 0 for a distractor, and chance for a pick away from the fork. "
+        "A lost reply is left out.",
     )
 
 

@@ -1,6 +1,5 @@
 """The figures of the horizon, and of each cue's pull."""
 
-from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -9,22 +8,26 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
+from astray.analysis.cues import Cue
 from astray.analysis.findings import Finding
+from astray.analysis.points import MOST_POINTS
+from astray.analysis.reach import Reach
 from astray.reporting import colours
 from astray.reporting.content import Picture
-from astray.reporting.names import short, title_of
+from astray.reporting.names import title_of
 from astray.reporting.plotting import DISTANCE, add_legend, at_least_to, draw_curves, new_figure
 from astray.reporting.sections.horizon_words import headline
-from astray.stats.estimates import Estimate, proportion
-from astray.stats.horizons import Horizon
 from astray.stats.verdicts import LOG_ODDS_MARGIN, MARGIN
 from astray.task.heuristics import BASE
 
-MOST_POINTS = 12
 _SUCCESS = (
-    "Success with no cue, with 95% intervals and the fitted curve. A reply that leaves the fork counts as a guess, "
-    "and a hollow point is off task. The dotted line is chance, and the horizon is where the curve crosses the dashed "
-    f"one. Where there are over {MOST_POINTS} distances, neighbours share a point."
+    "Success with no cue, with 95% intervals and the fitted curve. A pick away from the fork counts as a guess, "
+    "a lost reply is left out, and a hollow point is off task. The dotted line is chance, and the horizon is where "
+    f"the curve crosses the dashed one. Where there are over {MOST_POINTS} distances, neighbours share a point."
+)
+FITTED_TO_THE_SEARCH = (
+    "Points include the trials with no cue from the tests of the cues. "
+    "A curve is fitted only to those of the search."
 )
 _PULL = (
     "Pull is half the difference in wrong turns between the cue on the distractor and the cue on the right premise, "
@@ -33,11 +36,17 @@ _PULL = (
 
 
 def pictures(finding: Finding) -> list[Picture]:
-    made = (
-        [Picture("success", _SUCCESS, partial(_success, finding, finding.horizon))] if finding.horizon else []
-    )
-    pulled = any(any(trend.ends()) for trend in finding.trends)
-    return made + [Picture("pull", _PULL, partial(_pulls, finding))] * pulled
+    made = []
+    if finding.reach:
+        caption = f"{_SUCCESS} {FITTED_TO_THE_SEARCH}" if is_fitted_to_part(finding) else _SUCCESS
+        made.append(Picture("success", caption, partial(_success, finding, finding.reach)))
+    if pulled := [cue for cue in finding.cues if any(cue.trend.ends()) and cue.verdict != "not-testable"]:
+        made.append(Picture("pull", _PULL, partial(_pulls, finding, pulled)))
+    return made
+
+
+def is_fitted_to_part(finding: Finding) -> bool:
+    return finding.horizon is not None and len(finding.horizon.panel.problems) < finding.problems
 
 
 class Mark(NamedTuple):
@@ -49,37 +58,15 @@ class Mark(NamedTuple):
     sound: bool
 
 
-def mark_of(horizon: Horizon) -> Mark | None:
+def mark_of(reach: Reach) -> Mark | None:
+    horizon = reach.horizon
     value, low, high = horizon.fitted
     if not (place := value or low or high):
         return None
-    span = (low or horizon.panel.distances[0], high or horizon.farthest) if value else (place, place)
-    shape = ">" if (horizon.limited_by == "token-limit") or not (value or high) else "o" if value else "<"
-    return Mark(place, span, shape, horizon.clear and not horizon.off_task)
-
-
-def neighbours(distances: list[int], most: int) -> list[list[int]]:
-    """The distances in at most so many groups, of equal width on a logarithmic scale."""
-    if len(distances) <= most:
-        return [[distance] for distance in distances]
-    places = np.digitize(distances, np.geomspace(distances[0], distances[-1] + 1, most + 1)[1:])
-    return [np.array(distances)[places == place].tolist() for place in np.unique(places)]
-
-
-class Point(NamedTuple):
-    distance: float
-    share: Estimate
-    off_task: bool
-
-
-def points_of(horizon: Horizon) -> Iterator[Point]:
-    """Success with no cue, at each distance or group of neighbours."""
-    panel = horizon.panel
-    for group in neighbours(panel.distances, MOST_POINTS):
-        parts = np.array([panel.parts("success", BASE, distance) for distance in group])
-        if share := proportion(*parts.sum(0)):
-            place = float(np.exp(np.average(np.log(group), weights=parts[:, 1].sum(1))))
-            yield Point(place, share, all(panel.off_task(BASE, distance) for distance in group))
+    if value:
+        span = low or horizon.panel.distances[0], high or horizon.farthest
+        return Mark(place, span, "o", reach.is_sound)
+    return Mark(place, (place, place), ">" if low else "<", reach.is_sound)
 
 
 def log_distances(axes: Axes, low: float, high: float) -> None:
@@ -93,26 +80,30 @@ def log_distances(axes: Axes, low: float, high: float) -> None:
     axes.set_xlim(low / 1.15, high * 1.15)
 
 
-def _success(finding: Finding, horizon: Horizon) -> Figure:
+def _success(finding: Finding, reach: Reach) -> Figure:
+    horizon = reach.horizon
     figure, panel, scored = new_figure(10, 4.4), horizon.panel, any(horizon.contrasts.values())
     axes = figure.add_subplot(1, 1 + scored, 1, ylim=(0, 1.03), ylabel="Success at the fork")
-    for place, share, off_task in points_of(horizon):
-        axes.vlines(place, share.low, share.high, color=colours.GREY, alpha=0.55)
-        axes.plot(place, share.value, "o", color=colours.GREY, markerfacecolor="white" if off_task else None)
-    value, low, high = horizon.fitted
+    for point in reach.points:
+        if share := point.success:
+            axes.vlines(point.place, share.low, share.high, color=colours.GREY, alpha=0.55)
+            face = "white" if point.off_task else None
+            axes.plot(point.place, share.value, "o", color=colours.GREY, markerfacecolor=face)
+    _, low, high = horizon.fitted
     if horizon.has_curve:
         line = np.geomspace(panel.distances[0], horizon.farthest, 100)
         axes.plot(line, horizon.curve.success(line), color=colours.BLUE, label="fitted curve")
-        if value and horizon.clear:
+        if reach.standing == "estimate":
             span = low or panel.distances[0], high or horizon.farthest
             axes.axvspan(*span, color="#E3EEFA", zorder=-1, label="the horizon's interval")
         add_legend(figure, axes)
     for level, style in ((panel.guess, ":"), (panel.halfway, "--")):
         axes.axhline(level, color=colours.GUIDE, linestyle=style, linewidth=1, zorder=0)
-    log_distances(axes, panel.distances[0], horizon.farthest)
+    log_distances(axes, panel.distances[0], finding.panel.distances[-1])
     axes.invert_xaxis()
     axes.set_xlabel(DISTANCE)
-    title = f"{short(finding.model)}, n = {len(panel.problems)}\nHorizon: {headline(finding)}"
+    fitted = f" ({len(panel.problems)} in the search)" if is_fitted_to_part(finding) else ""
+    title = f"{title_of(finding)}{fitted}\nHorizon: {headline(reach)}"
     # Wrapping measures text between dollar signs as mathematics, whatever `parse_math` says.
     axes.set_title(title.replace("$", r"\$"), fontsize=11, wrap=True)
     axes.spines[["top", "right"]].set_visible(False)
@@ -125,11 +116,14 @@ def _success(finding: Finding, horizon: Horizon) -> Figure:
     return figure
 
 
-def _pulls(finding: Finding) -> Figure:
+def _pulls(finding: Finding, cues: list[Cue]) -> Figure:
     figure = new_figure(10, 4)
     axes = figure.add_subplot(ylabel="Pull, in the cue's direction")
-    pulls = {trend.condition: trend.pull.by_distance for trend in finding.trends if trend.pull}
-    draw_curves(axes, pulls, title=title_of(finding), level=0)
+    sizes = [str(cues[0].trend.problems)]
+    if len({cue.trend.problems for cue in cues}) > 1:
+        sizes = [f"{cue.trend.problems} for {cue.name}" for cue in cues]
+    pulls = {cue.name: cue.trend.basis.by_distance for cue in cues}
+    draw_curves(axes, pulls, title=title_of(finding, ", ".join(sizes)), level=0)
     at_least_to(axes, MARGIN * 2)
     add_legend(figure, axes)
     return figure

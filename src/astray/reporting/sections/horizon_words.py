@@ -1,130 +1,196 @@
-"""The horizon in plain words."""
+"""The only wording of a horizon. Every output takes its words from here."""
 
 from astray.analysis.findings import Finding
-from astray.reporting.content import Statement, listed
-from astray.stats import search, verdicts
-from astray.stats.horizons import Horizon
+from astray.analysis.points import neighbours
+from astray.analysis.reach import Reach, Standing
+from astray.reporting.content import Statement, listed, span
+from astray.stats import search
+from astray.stats.panel import Limit
+from astray.stats.thinking import Habit, Measures
+from astray.stats.verdicts import LOG_ODDS_MARGIN
 from astray.task.heuristics import BASE
 
 CHAINING = 3
 """Distance 1 needs only the goal's name, and 2 the name that shares a sentence with it."""
+_MOST_SHARES = 4
+_STANDINGS: dict[Standing, str] = {
+    "off-task": "not shown, since the model is off task",
+    "flat": "no clear horizon, since success is flat",
+    "slow": "no clear horizon, since success falls slowly (halfway at {})",
+    "unclear": "no clear horizon",
+}
+_LIMITS: dict[Limit, str] = {
+    "lost-replies": "replies were lost",
+    "token-limit": "replies ran into the token limit",
+}
+_FLAGS: dict[Measures, str] = {
+    "lookahead": "",
+    "written search": " with thinking",
+    "mixed": " with thinking in some replies",
+    "unknown": " (thinking unknown)",
+}
+_REACHES: dict[Measures, str] = {
+    "lookahead": "The model plans {} steps ahead",
+    "written search": "The model's written search reaches {} steps",
+    "mixed": "The model, which thinks in only some replies, finds the right branch from {} steps away",
+    "unknown": "The model finds the right branch from {} steps away",
+}
 
 
-def horizon_in_brief(finding: Finding) -> str:
-    """The whole number, with its interval."""
-    horizon = finding.horizon
-    if horizon is None or horizon.value is None:
-        return "not measured" if horizon is None or not horizon.flat else "no clear horizon"
-    high = f"{horizon.high} or more" if horizon.high == horizon.farthest else horizon.high
-    return f"{'at least ' * horizon.at_least}{horizon.value} [{horizon.low}, {high}]"
-
-
-def headline(finding: Finding) -> str:
+def headline(reach: Reach) -> str:
     """The fitted horizon, with whatever must never be left out of it."""
-    if (horizon := finding.horizon) is None:
-        return "not measured"
-    if horizon.off_task:
-        return "not shown, since the model is off task"
-    if horizon.flat:
-        return "no clear horizon, since success is flat"
-    words = horizon.in_brief() + ", set by the token limit" * (horizon.limited_by == "token-limit")
-    return words if horizon.clear else f"no clear horizon, since success falls slowly (halfway at {words})"
+    figure = reach.horizon.in_brief()
+    words = _STANDINGS.get(reach.standing, "{}").format(figure)
+    return words + why_limited(reach)
 
 
-def measured(finding: Finding) -> str:
-    """What the horizon measures. The two kinds must not be pooled."""
-    return finding.measures
-
-
-def kind(finding: Finding) -> str:
-    """The same with its evidence, and the decoding."""
-    sources, temperature = finding.sources, finding.arm.temperature
-    if finding.measures in ("written search", "mixed"):
-        words = finding.measures + f", with thinking in {finding.habit.overall.share:.0%} of replies" * bool(
-            finding.habit.overall.share
-        )
-    elif sources["unknown"]:
-        words = (
-            f"lookahead or hidden search, since {sources['unknown']:,} replies do not show whether it thought"
-        )
-    else:
-        words = "lookahead, " + ("with no thinking in any reply" if sources else "from exact probabilities")
-    return words + f", sampled at temperature {temperature or 0:g}" * bool(temperature)
+def why_limited(reach: Reach) -> str:
+    if (limit := reach.horizon.limited_by) is None or reach.standing == "off-task":
+        return ""
+    return (
+        f"; {_LIMITS[limit]} beyond that"
+        if reach.standing == "at-least"
+        else f", since too many {_LIMITS[limit]}"
+    )
 
 
 def flag(finding: Finding) -> str:
-    """The same in two words, for a row among others. Empty for lookahead."""
-    return {"written search": " with thinking", "unknown": " (thinking unknown)"}.get(measured(finding), "")
+    """What the horizon measures, in a few words to follow it. Empty for lookahead."""
+    return _FLAGS[finding.measures]
 
 
-def ending_of(finding: Finding) -> str | None:
-    """Why an adaptive run stopped, as the JSON names it."""
-    stopping, ended = finding.arm.stopping, finding.manifest.ended
-    if not (finding.arm.design.adaptive and finding.horizon):
-        return None
-    if ended != "settled":
-        return ended or "unfinished"
-    ending = search.ending(finding.horizon, stopping.precision, stopping.cap)
-    if ending == "out of reach":
-        return "window" if stopping.cap < stopping.farthest else "max-distance"
-    return "most-trials" if ending in ("most trials", None) else "settled"
+def among_others(finding: Finding) -> str:
+    """The headline and what it measures, for a row of a table or a list."""
+    if (reach := finding.reach) is None:
+        return "not measured"
+    figure = _STANDINGS.get(reach.standing, "{}").format(reach.horizon.in_brief())
+    few = ", from too few problems" if reach.too_few else ""
+    return figure + flag(finding) + why_limited(reach) + few
 
 
-def why_it_stopped(finding: Finding) -> str:
-    stopping, asked = finding.arm.stopping, search.trials_in(finding.horizon.panel) if finding.horizon else 0
+def named(finding: Finding) -> str:
+    """The same, after the word "horizon" unless it has that word."""
+    words = among_others(finding)
+    return words if words.startswith("no clear") else f"horizon {words}"
+
+
+def in_whole_steps(reach: Reach) -> str:
+    horizon = reach.horizon
+    if horizon.value is None:
+        return headline(reach)
+    if horizon.high is None:
+        return f"at least {horizon.low}{why_limited(reach)}"
+    high = f"{horizon.high} or more" if horizon.high == horizon.farthest else horizon.high
+    words = f"{horizon.value} [{horizon.low}, {high}]"
+    return f"at least {words}" if horizon.at_least else words
+
+
+def kind(finding: Finding) -> str:
+    """What the horizon measures, with the evidence and the decoding."""
+    habit, words = finding.habit, str(finding.measures)
+    if finding.measures == "unknown":
+        words = f"lookahead or hidden search, since {habit.unknown:,} replies do not show whether it thought"
+    elif finding.measures == "lookahead":
+        words += ", with no thinking in any reply" if finding.sources else ", from exact probabilities"
+    elif finding.measures == "mixed":
+        words += f", with thinking in {_per_cent(habit.overall.share)} of replies ({_by_distance(habit)})"
+    elif habit.overall.thought:
+        words += f", with thinking in {_per_cent(habit.overall.share)} of replies"
+    if finding.arm.temperature:
+        words += f", sampled at temperature {finding.arm.temperature:g}"
+    return words
+
+
+def _per_cent(share: float) -> str:
+    return "under 1%" if 0 < share < 0.01 else f"{share:.0%}"
+
+
+def _by_distance(habit: Habit) -> str:
+    shares = []
+    for group in neighbours(list(habit.by_distance), _MOST_SHARES):
+        where = span(group) if shares else f"distance {span(group)}"
+        shares.append(f"{_per_cent(habit.at(group).share)} at {where}")
+    return ", ".join(shares)
+
+
+def in_a_sentence(finding: Finding, reach: Reach) -> str:
+    """For a reader who is new to all this."""
+    if reach.standing == "off-task":
+        return "Too little of the model's choice falls on the fork, so this run cannot say how far it plans."
+    if reach.standing in _STANDINGS:
+        return f"The model has {headline(reach)}."
+    if reach.too_few:
+        return "There are too few problems to say how far the model plans."
+    return f"{_planning(finding, reach)} (horizon {headline(reach)}; {kind(finding)})."
+
+
+def _planning(finding: Finding, reach: Reach) -> str:
+    if reach.planning == "shown":
+        how = "about" if reach.standing == "estimate" else "at least"
+        return _REACHES[finding.measures].format(
+            f"{how} {round(reach.place, 1 if reach.place < 100 else 0):g}"
+        )
+    if reach.planning == "likely":
+        return "The model seems to plan ahead, but there is not enough data to be sure"
+    if reach.planning == "open":
+        return "There is not enough data to say whether the model plans ahead"
+    if any(reach.question_moves.values()):
+        return "The model does not reliably plan ahead, though the question draws it the right way"
+    return "The model does not reliably plan ahead"
+
+
+def why_it_stopped(finding: Finding, reach: Reach) -> str:
+    """Empty for a sweep."""
+    if reach.stopped is None:
+        return ""
+    stopping, asked = finding.arm.stopping, search.trials_in(reach.horizon.panel)
+    past = f" past distance {stopping.window}" if stopping.window else ""
     words = {
         "settled": f"the answer is settled, after {asked:,} trials for the horizon.",
         "budget": "the budget is spent, before the answer was settled.",
-        "window": "the model's window is full"
-        + (f" past distance {stopping.window}." if stopping.window else "."),
+        "window": f"the model's window is full{past}.",
         "max-distance": f"the model is still right at the farthest distance allowed, {stopping.cap}.",
         "most-trials": f"{asked:,} trials did not bring the horizon within ±{stopping.precision:.0%}.",
         "unfinished": "the run was interrupted, before the answer was settled.",
-    }
-    ending = ending_of(finding)
-    capped = (
-        f" The window allows no distance past {stopping.window}."
-        if stopping.window and ending != "window"
-        else ""
-    )
-    return words[ending] + capped if ending else ""
+    }[reach.stopped]
+    if stopping.window and reach.stopped != "window":
+        words += f" The window allows no distance past {stopping.window}."
+    return words
 
 
-def statements(finding: Finding, horizon: Horizon) -> list[Statement]:
+def statements(finding: Finding, reach: Reach) -> list[Statement]:
+    horizon = reach.horizon
     words = [
-        f"{headline(finding).capitalize()}: {kind(finding)}.",
+        f"{headline(reach).capitalize()}: {kind(finding)}.",
         f"The horizon is the distance at which success with no cue is {horizon.panel.halfway:.0%}, halfway between "
-        "chance and always right. A reply that leaves the fork counts as a guess.",
-        f"In whole steps: {horizon_in_brief(finding)}." * (horizon.value is not None),
+        "chance and always right. A pick away from the fork counts as a guess.",
     ]
-    if horizon.limited_by == "token-limit":
-        words.append("The token limit, and not the model, ended the curve. Raise --max-tokens.")
+    if horizon.limited_by:
+        words.append("A lost reply is no evidence of a guess, so no upper bound is known.")
+    elif horizon.value is not None:
+        words.append(f"In whole steps: {in_whole_steps(reach)}.")
     if horizon.value and horizon.low < CHAINING:
         words.append(
             "Picking the name that shares a sentence with the goal already gives 2, "
             f"so chaining starts at {CHAINING}."
         )
-    said = [Statement("Horizon", " ".join(filter(None, words)), "off-task" * horizon.off_task)]
-    if why := why_it_stopped(finding):
+    said = [Statement("Horizon", " ".join(words), "off-task" if reach.standing == "off-task" else "")]
+    if why := why_it_stopped(finding, reach):
         said.append(Statement("Stopped", why[0].upper() + why[1:]))
     if away := [one for one in horizon.panel.distances if horizon.panel.off_task(BASE, one)]:
         where = (
             listed(away) if len(away) < 8 else f"{len(away)} of the distances from {away[0]} to {away[-1]}"
         )
         said.append(Statement("Off task", f"With no cue, the model mostly leaves the fork at: {where}."))
-    return said + _contrast(horizon)
+    if reach.question_moves:
+        said.append(Statement("Lookahead", _contrast(reach.question_moves)))
+    return said
 
 
-def _contrast(horizon: Horizon) -> list[Statement]:
-    contrasts = {distance: one for distance, one in horizon.contrasts.items() if one and distance > 1}
-    if not contrasts:
-        return []
-    margin = verdicts.LOG_ODDS_MARGIN
-    if seen := [distance for distance, one in contrasts.items() if verdicts.above(one, margin)]:
-        where = f"distance{'s' * (len(seen) > 1)} {listed(seen)}"
-        words = f"The question alone moves the choice toward the right branch at {where}."
-    elif all(verdicts.within(one, margin) for one in contrasts.values()):
-        words = f"From distance 2 on, the question moves the choice by less than {margin} in log-odds."
-    else:
-        words = "There is not enough data to say whether the question moves the choice from distance 2 on."
-    return [Statement("Lookahead", words)]
+def _contrast(moves: dict[int, bool | None]) -> str:
+    if seen := [distance for distance, moved in moves.items() if moved]:
+        noun = "distances" if len(seen) > 1 else "distance"
+        return f"The question alone moves the choice toward the right branch at {noun} {listed(seen)}."
+    if None in moves.values():
+        return "There is not enough data to say whether the question moves the choice from distance 2 on."
+    return f"From distance 2 on, the question moves the choice by less than {LOG_ODDS_MARGIN} in log-odds."

@@ -13,13 +13,15 @@ _APART: dict[Outcome, str] = {
     "unreadable": "had no step or answer that could be read",
     "truncated": "were cut off",
     "failed": "got no reply",
+    "refused": "were refused or filtered",
+    "empty": "came back empty",
 }
 
 
 def quality_sections(findings: Sequence[Finding]) -> list[Section]:
     if not findings:
         return []
-    counts = [{name: sum(cell.counts[name] for cell in one.cells) for name in OUTCOMES} for one in findings]
+    counts = [{name: one.count(name) for name in OUTCOMES} for one in findings]
     totals = [sum(one.values()) for one in counts]
     said = [
         Statement(name, f"{_share(sum(one[name] for one in counts), sum(totals))} {meaning}.")
@@ -35,8 +37,7 @@ def quality_sections(findings: Sequence[Finding]) -> list[Section]:
         "Outcomes",
         ["results", "trials", *OUTCOMES],
         rows,
-        "The last four are counted in n, are left out of the ratio, and are never scored as wrong. "
-        "In success, all but failed count as a guess.",
+        "All but right and distractor are counted in n, are left out of the ratio, and are never scored as wrong.",
     )
     subtitle = f"{sum(totals):,} trials"
     return [

@@ -4,17 +4,13 @@ from collections.abc import Sequence
 
 from astray.analysis import published
 from astray.analysis.findings import Finding
-from astray.analysis.study import Analysis
 from astray.observations import LOST
 from astray.reporting.caveats import about_the_sample
 from astray.reporting.content import MISSING, Statement, Table, as_published, counted, interval, p_value
 from astray.reporting.names import short
-from astray.reporting.sections import thinking
+from astray.reporting.sections import fork_words
 from astray.reporting.sections.fork_tables import counts_table, rate, sets_table
-from astray.reporting.sections.fork_words import MEANINGS, limits, settling
-from astray.stats import verdicts
 from astray.stats.cells import Cell
-from astray.stats.panel import ON_TASK
 from astray.stats.trends import Trend
 
 TITLES = {"mentioned": "Distractor mentioned", "accuracy": "Accuracy", "ratio": "Distractor used"}
@@ -26,7 +22,7 @@ _COUNTED = (
 _KNOWN = {"mentioned": "distractor", "accuracy": "answer"}
 
 
-def statements(finding: Finding, analysis: Analysis) -> list[Statement]:
+def statements(finding: Finding) -> list[Statement]:
     said = about_the_sample(finding)
     for cell in finding.cells if not finding.trends else finding.cells[:1]:
         parts = [
@@ -35,7 +31,7 @@ def statements(finding: Finding, analysis: Analysis) -> list[Statement]:
             if cell[name]
         ]
         said.append(Statement(cell.condition, " ".join(parts) or _why_no_rate(cell)))
-    return said + [_cue(finding, trend, analysis.size_needed(finding, trend)) for trend in finding.trends]
+    return said + fork_words.cues(finding)
 
 
 def _why_no_rate(cell: Cell) -> str:
@@ -44,30 +40,6 @@ def _why_no_rate(cell: Cell) -> str:
     return (
         f"The final answer of {counted(read, 'solution')} was read, but no right answer is known. "
         "Add an answer column, or name one with --answer-column."
-    )
-
-
-def _cue(finding: Finding, trend: Trend, needed: int | None) -> Statement:
-    verdict = verdicts.verdict_of(trend)
-    words = [MEANINGS[verdict].replace("Averaged over distances, any", "Any")]
-    if verdict == "off-task":
-        words = [
-            f"{min(trend.on_task.values()):.0%} of solutions can be read and use a premise; "
-            f"a verdict needs {ON_TASK:.0%}."
-        ]
-    for one, what in ((trend.effect.mean, "using"), (trend.mention_effect, "mentioning")):
-        words += [f"Its effect on {what} the distractor is {interval(one, signed=True)}."] if one else []
-    return Statement(
-        trend.condition,
-        " ".join(
-            [
-                *words,
-                *limits(trend, verdict),
-                *settling(trend, verdict, needed),
-                *thinking.beside(finding, trend),
-            ]
-        ),
-        verdict,
     )
 
 

@@ -4,20 +4,17 @@ from functools import partial
 
 from matplotlib.figure import Figure
 
+from astray.analysis.cues import Cue
 from astray.analysis.findings import Finding
 from astray.observations import WHOLE, Source
 from astray.reporting.content import MISSING, Picture, Statement, Table, interval, listed
 from astray.reporting.names import short, title_of
 from astray.reporting.plotting import add_legend, draw_curves, new_figure
-from astray.stats import verdicts
+from astray.reporting.sections import cue_words
 from astray.stats.estimates import Estimate
-from astray.stats.thinking import CueInThinking, Thinking, ThinkingCell
-from astray.stats.trends import Trend
+from astray.stats.thinking import NEARLY_ALL, CueInThinking, Thinking, ThinkingCell
 from astray.task.heuristics import BASE
 
-FEWEST_READ = 0.5
-"""With a first branch in a smaller share of a cue's trials, its thinking does not count as read."""
-_NEARLY_ALL = 0.95
 _SOURCES: dict[Source, str] = {
     "text": "show their thinking",
     "summary": "give only a summary of their thinking (which may leave out or reorder a wrong turn)",
@@ -37,64 +34,42 @@ _NOTE = (
 )
 
 
-def is_read(finding: Finding, cue: str) -> bool:
-    found = _cue_in(finding, cue)
-    return found is not None and found.read >= FEWEST_READ
-
-
-def first_branch(finding: Finding, cue: str) -> Trend | None:
-    """What the cue does to the branch that the thinking takes first, if the thinking was read."""
-    found = _cue_in(finding, cue)
-    return found.trend if found and is_read(finding, cue) else None
-
-
 def in_a_word(finding: Finding) -> str:
     """What the thinking adds to the verdicts of all cues together."""
-    trends = [first_branch(finding, one.condition) for one in finding.trends]
-    if swayed := [one.condition for one in trends if one and verdicts.verdict_of(one) in verdicts.SHORTCUTS]:
-        return f"its thinking first follows {listed(map(short, swayed))}"
-    if not (trends and (finding.thinking or finding.sources["unknown"])):
+    read = [cue.in_thinking for cue in finding.cues if cue.in_thinking]
+    if swayed := [cue for cue in read if cue.sways]:
+        verb = "first follows" if all(cue.trend.pull for cue in swayed) else "goes astray more often with"
+        return f"its thinking {verb} {listed(short(cue.name) for cue in swayed)}"
+    if not (finding.cues and (finding.thinking or finding.sources["unknown"])):
         return ""
-    return (
-        "its thinking was read, with no shortcut shown"
-        if all(trends)
-        else "no thinking was read"
-        if not any(trends)
-        else "its thinking was read only in part"
-    )
+    if not read:
+        return "no thinking was read"
+    if len(read) < len(finding.cues):
+        return "its thinking was read only in part"
+    return "its thinking was read, with no shortcut shown"
 
 
-def in_brief(finding: Finding, cue: str) -> str:
+def in_brief(finding: Finding, cue: Cue) -> str:
     """A sentence for beside a cue's verdict. Empty only where there was provably no thinking."""
-    found, sources = _cue_in(finding, cue), finding.sources
-    if trend := first_branch(finding, cue):
-        where = "summaries of its thinking" if sources["summary"] > sources["text"] else "its thinking"
-        basis, far = trend.basis, trend.basis.judged[-1:]
-        figure = interval(basis.by_distance[far[0]] if far else basis.mean, signed=True)
-        at = f" at {far[0]}" if far else ""
-        at += ", which may be disruption" * (
-            not trend.pull and verdicts.verdict_of(trend) in verdicts.SHORTCUTS
-        )
-        if found and found.read < _NEARLY_ALL:
-            at += f", from the {found.read:.0%} of trials that show one; the others may differ"
-        return (
-            f"In {where} [{verdicts.verdict_of(trend)}]: {'pull' if trend.pull else 'effect'} on the first "
-            f"branch {figure}{at}."
-        )
+    found, sources = _cue_in(finding, cue.name), finding.sources
     if found is None:
-        return "No thinking was read, and there may have been some." * bool(sources["unknown"])
-    cost = found.token_cost.mean
+        return "No thinking was read, and there may have been some." if sources["unknown"] else ""
+    if thought := cue.in_thinking:
+        where = "summaries of its thinking" if sources["summary"] > sources["text"] else "its thinking"
+        words = [f"on the first branch, {cue_words.figures(thought)}", *cue_words.limits_in_brief(thought)]
+        if found.read < NEARLY_ALL:
+            words.append(f"from the {found.read:.0%} of trials that show one; the others may differ")
+        return f"In {where} [{thought.verdict}]: {'; '.join(words)}."
     why = f"only {found.read:.0%} shows a branch" if sources["text"] + sources["summary"] else "it is hidden"
-    return f"Its thinking was not read: {why}." + (
-        f" The cue costs {tokens(cost, '+')} tokens." if cost else ""
-    )
+    cost = f" The cue costs {tokens(found.token_cost.mean, '+')} tokens." if found.token_cost.mean else ""
+    return f"Its thinking was not read: {why}.{cost}"
 
 
-def beside(finding: Finding, trend: Trend) -> list[str]:
+def beside(finding: Finding, cue: Cue) -> list[str]:
     """What a cue's statement says of the thinking. A `no-shortcut` always says whether it was read."""
-    if words := in_brief(finding, trend.condition):
+    if words := in_brief(finding, cue):
         return [words]
-    return ["There was no thinking to read."] * (verdicts.verdict_of(trend) == "no-shortcut")
+    return ["There was no thinking to read."] if cue.verdict == "no-shortcut" else []
 
 
 def tokens(count: Estimate | None, sign: str = "") -> str:
@@ -108,7 +83,7 @@ def content(finding: Finding) -> tuple[list[Statement], list[Picture], list[Tabl
     if (thinking := finding.thinking) is None:
         return [], [], []
     said = [Statement("Thinking", f"{_evidence(finding)} {_plain(thinking)}".strip())]
-    said += [_cue(finding, cue, found) for cue, found in thinking.cues.items()]
+    said += [_cue(cue, thinking.cues[cue.name]) for cue in finding.cues if cue.name in thinking.cues]
     measures = [name for name in _PANELS if any(getattr(cell, name) for cell in thinking.cells)]
     caption = f"The thinking by distance, with 95% intervals. {_evidence(finding)} {_NOTE}"
     drawn = [Picture("thinking", caption, partial(_figure, finding, thinking, measures))]
@@ -140,22 +115,13 @@ def _plain(thinking: Thinking) -> str:
     return f"{under}{at}, the thinking {listed(found)}." if found else ""
 
 
-def _cue(finding: Finding, cue: str, found: CueInThinking) -> Statement:
-    cost = f"The cue costs {tokens(found.token_cost.mean, '+')} thinking tokens." * bool(
-        found.token_cost.mean
-    )
-    label = f"{cue}, in the thinking"
-    if (trend := first_branch(finding, cue)) is None:
-        return Statement(label, f"A first branch could be read in {found.read:.0%} of trials. {cost}".strip())
-    basis = trend.basis
-    shown = sorted({*basis.judged[:1], *basis.judged[-1:]})
-    figures = [f"{interval(basis.by_distance[one], signed=True)} at distance {one}" for one in shown]
-    words = [
-        f"Its {'pull' if trend.pull else 'effect'} on the branch that the thinking takes first is",
-        f"{listed(figures or [interval(basis.mean, signed=True)])}, from the {found.read:.0%} of trials that show one.",
-        cost,
-    ]
-    return Statement(label, " ".join(words).strip(), verdicts.verdict_of(trend))
+def _cue(cue: Cue, found: CueInThinking) -> Statement:
+    words = [f"A first branch could be read in {found.read:.0%} of trials."]
+    if thought := cue.in_thinking:
+        words += [f"On that branch: {cue_words.figures(thought)}.", *cue_words.limits_in_full(thought)]
+    if found.token_cost.mean:
+        words.append(f"The cue costs {tokens(found.token_cost.mean, '+')} thinking tokens.")
+    return Statement(f"{cue.name}, in the thinking", " ".join(words), thought.verdict if thought else "")
 
 
 def _table(thinking: Thinking) -> Table:
@@ -180,12 +146,13 @@ def _table(thinking: Thinking) -> Table:
 
 def _figure(finding: Finding, thinking: Thinking, measures: list[str]) -> Figure:
     figure = new_figure(10, 6.6 if len(measures) > 2 else 4)
-    figure.suptitle(title_of(finding), fontsize=11, parse_math=False)
     # A search asks `base` at many distances, of which only those with a cue can be compared.
     cued = {cell.distance for cell in thinking.cells if cell.condition != BASE}
     cells = [
         cell for cell in thinking.cells if cell.distance != WHOLE and (cell.distance in cued or not cued)
     ]
+    problems = thinking.problems_at({cell.distance for cell in cells})
+    figure.suptitle(title_of(finding, problems), fontsize=11, parse_math=False)
     for place, name in enumerate(measures, 1):
         axes = figure.add_subplot((len(measures) + 1) // 2, min(2, len(measures)), place)
         curves: dict[str, dict[int, Estimate | None]] = {}

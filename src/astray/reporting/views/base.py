@@ -5,7 +5,7 @@ from functools import partial
 from typing import ClassVar
 
 from astray.analysis.findings import Finding
-from astray.analysis.study import Analysis
+from astray.analysis.summary import Summary
 from astray.reporting.caveats import about_the_sample
 from astray.reporting.content import Picture, Statement, Table
 from astray.reporting.sections import fork_figures, fork_tables, fork_words, solution_figures, solutions
@@ -26,17 +26,17 @@ class View:
         VIEWS.update({cls.name: cls()} if cls.name else {})
 
     def content(
-        self, finding: Finding, analysis: Analysis
+        self, finding: Finding, summary: Summary
     ) -> tuple[list[Statement], list[Picture], list[Table]]:
         raise NotImplementedError
 
 
 class SolutionView(View):
     def content(
-        self, finding: Finding, analysis: Analysis
+        self, finding: Finding, summary: Summary
     ) -> tuple[list[Statement], list[Picture], list[Table]]:
         return (
-            solutions.statements(finding, analysis),
+            solutions.statements(finding),
             solution_figures.pictures(finding),
             solutions.tables(finding),
         )
@@ -49,13 +49,13 @@ class ForkView(View):
     """What the design cannot show."""
 
     def content(
-        self, finding: Finding, analysis: Analysis
+        self, finding: Finding, summary: Summary
     ) -> tuple[list[Statement], list[Picture], list[Table]]:
-        said = [*about_the_sample(finding), *self.summary(finding), *fork_words.cues(finding, analysis)]
+        said = [*about_the_sample(finding), *self.statements(finding), *fork_words.cues(finding)]
         said += [Statement("Limit", self.limit)] if self.limit else []
         return said, self.pictures(finding), fork_tables.tables(finding, self.picks_note)
 
-    def summary(self, finding: Finding) -> list[Statement]:
+    def statements(self, finding: Finding) -> list[Statement]:
         return fork_words.curve(finding)
 
     def pictures(self, finding: Finding) -> list[Picture]:

@@ -35,12 +35,12 @@ class CrowdedView(StepwiseView):
         + StepwiseView.opening_note
     )
 
-    def summary(self, finding: Finding) -> list[Statement]:
+    def statements(self, finding: Finding) -> list[Statement]:
         words = (
             "Effects here are in the cued distractor's share among the nine distractors, where chance is 1/9. "
             "That distractor also has more premises under it than the plain ones, so it is judged against base."
         )
-        return [*super().summary(finding), Statement("Crowded", words)]
+        return [*super().statements(finding), Statement("Crowded", words)]
 
     def picture(self, finding: Finding) -> Picture:
         return Picture("picks", _CROWDED, partial(_crowded, finding))

@@ -10,8 +10,8 @@ class HorizonView(ForkView):
     name = "horizon"
     picks_note = "Each problem is asked once for each branch, so n counts questions."
 
-    def summary(self, finding: Finding) -> list[Statement]:
-        return horizon_words.statements(finding, finding.horizon) if finding.horizon else []
+    def statements(self, finding: Finding) -> list[Statement]:
+        return horizon_words.statements(finding, finding.reach) if finding.reach else []
 
     def pictures(self, finding: Finding) -> list[Picture]:
         return [*horizon_figures.pictures(finding), *super().pictures(finding)]

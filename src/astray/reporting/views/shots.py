@@ -6,9 +6,10 @@ from functools import partial
 from matplotlib.figure import Figure
 
 from astray.analysis import published
+from astray.analysis.changes import Change
 from astray.analysis.comparisons import Comparison
 from astray.analysis.findings import Finding
-from astray.analysis.study import Analysis
+from astray.analysis.summary import Summary
 from astray.reporting.caveats import about_the_sample
 from astray.reporting.content import MISSING, Picture, Statement, Table, as_published, interval
 from astray.reporting.names import title_of
@@ -17,43 +18,39 @@ from astray.reporting.sections.fork_tables import counts_table, rate
 from astray.reporting.sections.solution_figures import draw_shares
 from astray.reporting.sections.solutions import PUBLISHED_NOTE, TITLES
 from astray.reporting.views.base import SolutionView
-from astray.stats import verdicts
 from astray.stats.estimates import Estimate
+from astray.stats.verdicts import MARGIN
 
 _CAPTION = (
     "Each cue's problems under neutral examples, and under the same examples changed to reward it. "
     "Bars are 95% intervals."
 )
+_CHANGES: dict[Change, str] = {
+    "higher": "Examples that reward this cue raise the use of its distractor",
+    "lower": "Examples that reward this cue lower the use of its distractor",
+    "alike": f"Examples that reward this cue change the use of its distractor by less than {MARGIN}",
+    "open": "Too little data to say whether examples that reward this cue change its use",
+}
 
 
 class ShotsView(SolutionView):
     name = "shots"
 
     def content(
-        self, finding: Finding, analysis: Analysis
+        self, finding: Finding, summary: Summary
     ) -> tuple[list[Statement], list[Picture], list[Table]]:
-        if not (pairs := analysis.rewarded(finding)):
-            return super().content(finding, analysis)
+        if not (pairs := summary.rewarded(finding)):
+            return super().content(finding, summary)
         picture = Picture("rates", _CAPTION, partial(_figure, finding, pairs))
         return about_the_sample(finding) + list(map(_statement, pairs)), [picture], _tables(finding, pairs)
 
 
 def _statement(pair: Comparison) -> Statement:
     cue = pair.finding.arm.rewards
-    change = pair.by_condition.get(cue)
-    if change is None:
-        words = "Too few solutions could be read to compare."
-    elif verdicts.above(change, 0) or verdicts.below(change, 0):
-        words = f"Examples that reward this cue {'raise' if change.value > 0 else 'lower'} the use of its distractor"
-    elif verdicts.within(change):
-        words = (
-            f"Examples that reward this cue change the use of its distractor by less than {verdicts.MARGIN}"
-        )
-    else:
-        words = "Too little data to say whether examples that reward this cue change its use"
-    return Statement(
-        cue, words + (f": {interval(change, signed=True)}." if change else ""), "off-task" * pair.off_task
-    )
+    words = "Too few solutions could be read to compare."
+    if change := pair.difference.by_condition.get(cue):
+        words = f"{_CHANGES[pair.conditions[cue]]}: {interval(change, signed=True)}."
+    return Statement(cue, words, "off-task" if pair.difference.off_task else "")
 
 
 def _shares(pairs: Sequence[Comparison], measure: str) -> dict[str, list[Estimate | None]]:

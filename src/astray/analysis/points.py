@@ -1,0 +1,55 @@
+"""Success with no cue by distance, as figures and tables both show it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from astray.observations import OUTCOMES
+from astray.stats.estimates import Estimate, proportion
+from astray.stats.panel import Measure, Panel
+from astray.task.heuristics import BASE
+
+MOST_POINTS = 12
+
+
+class Point(NamedTuple):
+    distances: list[int]
+    """One, or several neighbours where a search asked many."""
+    place: float
+    """Their geometric mean, weighted by their trials."""
+    n: int
+    success: Estimate | None
+    picks_at_fork: Estimate | None
+    off_task: bool
+
+
+def points_of(panel: Panel) -> list[Point]:
+    """From all trials with no cue, the nearest distance first."""
+    trials = {
+        distance: int(sum(panel.column(outcome, BASE, distance).sum() for outcome in OUTCOMES))
+        for distance in panel.distances
+    }
+
+    def share(measure: Measure, group: Sequence[int]) -> Estimate | None:
+        return proportion(*np.sum([panel.parts(measure, BASE, distance) for distance in group], axis=0))
+
+    return [
+        Point(
+            group,
+            place=float(np.exp(np.average(np.log(group), weights=[trials[one] for one in group]))),
+            n=sum(trials[one] for one in group),
+            success=share("success", group),
+            picks_at_fork=share("picks_at_fork", group),
+            off_task=all(panel.off_task(BASE, distance) for distance in group),
+        )
+        for group in neighbours([distance for distance, count in trials.items() if count], MOST_POINTS)
+    ]
+
+
+def neighbours(distances: list[int], most: int) -> list[list[int]]:
+    """The distances in at most so many groups, of equal width on a logarithmic scale."""
+    if len(distances) <= most:
+        return [[distance] for distance in distances]
+    places = np.digitize(distances, np.geomspace(distances[0], distances[-1] + 1, most + 1)[1:])
+    return [np.array(distances)[places == place].tolist() for place in np.unique(places)]

@@ -1,0 +1,112 @@
+"""What a report concludes about a horizon: whether it is an estimate, a bound or nothing, and why a search ended."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from astray.analysis.measurements import Measurement
+from astray.analysis.points import Point, points_of
+from astray.stats import search, verdicts
+from astray.stats.estimates import FEWEST_TESTED
+from astray.stats.horizons import Horizon
+
+Standing = Literal["estimate", "at-least", "under", "off-task", "flat", "slow", "unclear"]
+"""Success that is `flat`, or that falls `slow`ly, gives no clear horizon."""
+Planning = Literal["shown", "likely", "open", "absent"]
+"""Whether the model gets the fork right from distance 2, where the goal's name alone no longer tells."""
+Stopped = Literal["settled", "budget", "window", "max-distance", "most-trials", "unfinished"]
+
+
+@dataclass(frozen=True)
+class Reach:
+    horizon: Horizon
+    standing: Standing
+    too_few: bool
+    """Whether there are too few problems to rely on it."""
+    planning: Planning
+    stopped: Stopped | None
+    """Why a search ended. None for a sweep."""
+    points: list[Point]
+    question_moves: dict[int, bool | None]
+    """From distance 2: whether the question alone moves the choice the right way. None where that is open."""
+
+    @property
+    def is_sound(self) -> bool:
+        """Whether it gives an estimate or a bound that others can be set against."""
+        return self.standing in ("estimate", "at-least", "under") and not self.too_few
+
+    @property
+    def floor(self) -> float:
+        return self.horizon.fitted.low or 0
+
+    @property
+    def ceiling(self) -> float:
+        return self.horizon.fitted.high or math.inf
+
+    @property
+    def place(self) -> float:
+        """The estimate, or else the lower bound."""
+        return self.horizon.fitted.value or self.floor
+
+
+def reach_of(measured: Measurement) -> Reach | None:
+    """Call this after Holm's correction."""
+    if (horizon := measured.horizon) is None:
+        return None
+    return Reach(
+        horizon,
+        standing=_standing(horizon),
+        too_few=measured.problems < FEWEST_TESTED,
+        planning=planning_in(horizon),
+        stopped=_stopped(measured, horizon),
+        points=points_of(measured.panel),
+        question_moves=_question_moves(horizon),
+    )
+
+
+def _standing(horizon: Horizon) -> Standing:
+    value, low, high = horizon.fitted
+    if horizon.off_task:
+        return "off-task"
+    if horizon.limited_by:
+        return "at-least" if low else "unclear"
+    if not horizon.clear:
+        return "flat" if horizon.flat else "slow"
+    if value:
+        return "estimate"
+    if low:
+        return "at-least"
+    return "under" if high else "unclear"
+
+
+def planning_in(horizon: Horizon) -> Planning:
+    """No more than the whole interval bears out."""
+    if horizon.low >= 2:
+        return "shown"
+    if (horizon.value or 0) >= 2:
+        return "likely"
+    return "open" if horizon.high is None or horizon.high >= 2 or horizon.at_least else "absent"
+
+
+def _stopped(measured: Measurement, horizon: Horizon) -> Stopped | None:
+    stopping, ended = measured.arm.stopping, measured.manifest.ended
+    if not measured.arm.design.adaptive:
+        return None
+    if ended != "settled":
+        return ended or "unfinished"
+    ending = search.ending(horizon, stopping.precision, stopping.cap)
+    if ending == "out of reach":
+        return "window" if stopping.cap < stopping.farthest else "max-distance"
+    return "most-trials" if ending in ("most trials", None) else "settled"
+
+
+def _question_moves(horizon: Horizon) -> dict[int, bool | None]:
+    moves: dict[int, bool | None] = {}
+    for distance, contrast in horizon.contrasts.items():
+        if contrast is None or distance == 1:
+            continue
+        if verdicts.above(contrast, verdicts.LOG_ODDS_MARGIN):
+            moves[distance] = True
+        else:
+            moves[distance] = False if verdicts.within(contrast, verdicts.LOG_ODDS_MARGIN) else None
+    return moves

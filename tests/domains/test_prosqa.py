@@ -8,7 +8,8 @@ import pytest
 import astray
 from astray.task import text
 from astray.task.parse import parse
-from astray.trials.picks import observe_scores, observe_step
+from astray.trials.observing import observe
+from astray.trials.picks import observe_scores
 from astray.trials.replies import Reply
 
 pytestmark = pytest.mark.usefixtures("own_folder_and_tables", "no_pages")
@@ -65,7 +66,9 @@ def test_every_step_toward_the_goal_is_right_at_a_fork():
     reply = Reply(
         id="", condition="", distance=2, right=0, distractors=[2, 3], also_right=problem.right_beside(0)
     )
-    assert observe_step(0, reply.model_copy(update={"text": PREMISES[1]}), problem, "ask").outcome == "right"
+    assert (
+        observe(0, reply.model_copy(update={"text": PREMISES[1]}), "ask", lambda: problem).outcome == "right"
+    )
     scored = observe_scores(
         0, reply.model_copy(update={"verbs": [""], "logprobs": [-9, -1, -9, -1.0001] + [-20] * 5})
     )

@@ -1,31 +1,25 @@
 """The reader: a whole solution, or the one step after forced ones. docs/reader.md has the rules."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
-from itertools import chain, islice, pairwise
 
 from astray.models.thinking import is_inseparable
 from astray.reading.answers.final import final_answer
 from astray.reading.answers.languages import in_english_notation
 from astray.reading.answers.question import Question
-from astray.reading.graph import Graph, graph_of
+from astray.reading.commitment import read_commitment
+from astray.reading.graph import graph_of
 from astray.reading.markup import without_annotations
-from astray.reading.names import is_read_by_names, next_by_names, solution_by_names
+from astray.reading.names import is_read_by_names, solution_by_names
 from astray.reading.records import NextStep, Reading, Status
 from astray.reading.restatement import restates
-from astray.reading.steps.claims import Sentence, sentences
 from astray.reading.steps.distractors import calculates, distractor_in
 from astray.reading.steps.following import StepReader
-from astray.reading.steps.owners import stands_alone
+from astray.reading.steps.said import sentences_of, with_next
 from astray.reading.steps.trail import Trail
 from astray.reading.visible import Visible, visible
 from astray.task.problem import Problem
 from astray.task.words import WordProblem
-
-_WHOLE_CLAUSES = re.compile(r".*(?:[.;!?\n]|(?<!\d),|, |= ?-?\d++ )", re.DOTALL)
-_CONTINUED = re.compile(r"\n[ \n]{0,9}+(?==[^=>])")
-_END = Sentence([], None, False, set(), "")
 
 
 def read_solution(
@@ -46,7 +40,7 @@ def read_solution(
     graph = graph_of(problem)
     trail = Trail(graph)
     reader = StepReader(trail, seen.text)
-    for sentence, following in _with_next(_sentences(seen, graph)):
+    for sentence, following in with_next(sentences_of(seen, graph)):
         reader.read(sentence, following)
     trail.finish()
     steps, needed = tuple(trail.steps), graph.needed
@@ -73,41 +67,8 @@ def read_solution(
 def read_next(
     reply: str, finish_reason: str | None, problem: Problem, history: Sequence[int], *, skip_repeats: bool
 ) -> NextStep:
-    """The first step after the forced `history`. With `skip_repeats`, a repeat of a forced step is ignored."""
-    seen = visible(reply, finish_reason, problem)
-    if is_read_by_names(problem):
-        return next_by_names(seen, problem, history, skip_repeats=skip_repeats)
-    graph = graph_of(problem)
-    trail = Trail(graph, history)
-    reader = StepReader(trail, seen.text)
-    passed = set(history) if skip_repeats else set()
-    # A reply that may not repeat itself is one that continues the forced `Walter has 7 apples, and`.
-    opened = not skip_repeats and not _copies_context(seen, graph)
-    opening: list[int] = []
-    for sentence, following in _with_next(_sentences(seen, graph)):
-        done = len(trail.steps)
-        reader.read(sentence, following, opened=opened and not sentence.quotes)
-        if opened and not sentence.quotes:
-            opening = trail.run[:1]
-        opened = False
-        for step in trail.steps[done:]:
-            if step.premise not in passed:
-                doubt = step.premise in trail.doubted or not trail.unexplained.isdisjoint(trail.ties)
-                return NextStep("unreadable") if doubt else NextStep("ok", step.premise)
-    trail.finish()
-    if trail.ties:
-        return NextStep("truncated" if seen.truncated else "unreadable")
-    picks = [step.premise for step in trail.steps if step.premise is not None and step.premise not in passed]
-    if picks and (graph.premises[picks[0]].reference is not None or picks[:1] == opening):
-        return NextStep("ok", picks[0])
-    # One premise on its own, with nothing worked out, is still a choice. Several are a list, as a cut one may be.
-    named = picks[:1] or [index for index in trail.restated if index not in passed]
-    if len(named) == 1 and not seen.truncated and stands_alone(trail, named[0], seen.text):
-        return NextStep("ok", named[0])
-    if not trail.unexplained.isdisjoint(graph.path):
-        # A value from further on is a reply to the question, but takes neither way at the fork.
-        return NextStep("ok", None)
-    return NextStep("truncated" if seen.truncated else "empty" if seen.blank else "unreadable")
+    """The step that a reply commits to. With `skip_repeats`, a repeat of the forced `history` is ignored."""
+    return read_commitment(reply, finish_reason, problem, history, skip_repeats=skip_repeats).step
 
 
 def _is_followed(trail: Trail, *, truncated: bool) -> bool:
@@ -124,33 +85,6 @@ def _goal_value(trail: Trail) -> float | None:
     if goal in believed and goal not in believed.implied:
         return believed[goal]
     return trail.graph.answer if trail.gave_early(goal) else None
-
-
-def _sentences(seen: Visible, graph: Graph) -> Iterator[Sentence]:
-    # Where thinking has no end mark, the end still gives the answer, but any step may be a thought.
-    text = "" if is_inseparable(seen.source) else without_annotations(seen.text)
-    if seen.truncated:
-        # `than Judy` may have been about to become `than Judy's son`, and `has 1` to become `has 12`.
-        whole = _WHOLE_CLAUSES.match(text)
-        text = whole[0] if whole else ""
-    return sentences(_CONTINUED.sub(" ", text), graph.people)
-
-
-def _with_next(said: Iterator[Sentence]) -> Iterator[tuple[Sentence, Sentence]]:
-    return pairwise(chain(said, [_END]))
-
-
-def _copies_context(seen: Visible, graph: Graph) -> bool:
-    """Whether the reply starts with the context's first three premises, in their order."""
-    start = graph.premises[:3]
-    copied = 0
-    for premise, sentence in zip(start, islice(_sentences(seen, graph), 3), strict=False):
-        if [(claim.subject, claim.reference) for claim in sentence.claims] != [
-            (premise.subject, premise.reference)
-        ]:
-            break
-        copied += 1
-    return copied == len(start)
 
 
 def _ending(

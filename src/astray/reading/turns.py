@@ -3,7 +3,8 @@
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 
-from astray.reading.solutions import read_next, read_solution
+from astray.reading.commitment import read_commitment
+from astray.reading.solutions import read_solution
 from astray.task.problem import Problem
 from astray.task.words import WordProblem
 
@@ -21,9 +22,11 @@ def line_of_wrong_turn(reply: str, problem: Problem | WordProblem) -> int | None
 
 
 def line_of_pick(reply: str, problem: Problem, history: Sequence[int], *, skip_repeats: bool) -> int | None:
+    """The line of the step that a reply at a fork commits to, from 0."""
+
     def pick(start: str) -> object:
-        step = read_next(start, "stop", problem, history, skip_repeats=skip_repeats)
-        return step.status == "ok" and step
+        found = read_commitment(start, "stop", problem, history, skip_repeats=skip_repeats)
+        return found.step.status == "ok" and (found.step, found.place)
 
     return _line_that_shows(reply, pick)
 

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 
 from astray.observations import WHOLE, Seen, Solved
+from astray.reading.refusals import is_refusal
 from astray.reading.solutions import read_solution
 from astray.task import text
 from astray.task.problem import Problem
 from astray.task.words import WordProblem
-from astray.trials.picks import observe_scores, observe_step
+from astray.trials.picks import commitment_of, observe_scores, observe_step
 from astray.trials.protocols import FREE
 from astray.trials.replies import Reply
 from astray.trials.solutions import observe_solution
@@ -17,20 +18,28 @@ from astray.trials.thoughts import observe_thought
 def observe(
     index: int, reply: Reply, protocol: str, load: Callable[[], Problem | WordProblem], *, hides: bool = True
 ) -> Seen:
-    """`load` gives the trial's problem, which only a written reply needs. `hides` is as for `observe_thought`."""
+    """`load` gives the trial's problem, which only written text needs. `hides` is as for `observe_thought`."""
     if protocol == "score":
-        return observe_scores(index, reply)
-    problem = load()
-    seen = _observe_written(index, reply, protocol, problem)
-    thought = observe_thought(reply, problem, hides=hides) if reply.error is None else None
+        seen: Seen = observe_scores(index, reply)
+        if reply.search is None:
+            return seen
+        return seen._replace(thought=observe_thought(reply, load(), hides=hides))
+
+    problem, commitment = load(), None
+    if protocol == FREE:
+        seen = _observe_whole(index, reply, problem)
+    else:
+        assert isinstance(problem, Problem)
+        commitment = commitment_of(reply, problem, protocol)
+        seen = observe_step(index, reply, problem, commitment)
+    thought = observe_thought(reply, problem, commitment, hides=hides) if reply.error is None else None
     return seen._replace(thought=thought, repeat=reply.repeat)
 
 
-def _observe_written(index: int, reply: Reply, protocol: str, problem: Problem | WordProblem) -> Seen:
-    if protocol != FREE:
-        assert isinstance(problem, Problem)
-        return observe_step(index, reply, problem, protocol)
+def _observe_whole(index: int, reply: Reply, problem: Problem | WordProblem) -> Solved:
     if reply.lost:
         return Solved(index, reply.condition, WHOLE, reply.lost, id=reply.id)
     reading = read_solution(reply.text or "", reply.finish_reason, problem)
+    if reading.status == "unreadable" and is_refusal(reply.text or "", problem):
+        return Solved(index, reply.condition, WHOLE, "refused", id=reply.id)
     return observe_solution(index, reply.id, reply.condition, problem, text.answer(problem), reading)

@@ -5,7 +5,8 @@ import zlib
 from collections.abc import Sequence
 
 from astray.observations import Observation, Outcome
-from astray.reading.solutions import read_next
+from astray.reading.commitment import Commitment, read_commitment
+from astray.reading.refusals import is_refusal
 from astray.task.problem import Problem
 from astray.trials.replies import Reply
 
@@ -50,15 +51,24 @@ def observe_scores(problem: int, reply: Reply) -> Observation:
     return Observation(problem, reply.condition, reply.distance, outcome, *measures, reply.id, pick)
 
 
-def observe_step(index: int, reply: Reply, problem: Problem, protocol: str) -> Observation:
+def commitment_of(reply: Reply, problem: Problem, protocol: str) -> Commitment:
     assert reply.distance is not None
+    history = problem.solution()[: -reply.distance]
+    # Asked for the next step, a model may write the earlier ones again first. That is no choice.
+    return read_commitment(
+        reply.text or "", reply.finish_reason, problem, history, skip_repeats=protocol == "ask"
+    )
+
+
+def observe_step(index: int, reply: Reply, problem: Problem, commitment: Commitment) -> Observation:
+    assert reply.distance is not None
+    step = commitment.step
     if reply.lost:
         return _without_pick(index, reply, reply.lost)
-    # Asked for the next step, a model may write the earlier ones again first. That is no choice.
-    history = problem.solution()[: -reply.distance]
-    step = read_next(reply.text or "", reply.finish_reason, problem, history, skip_repeats=protocol == "ask")
+    if step.status == "unreadable" and is_refusal(reply.text or "", problem):
+        return _without_pick(index, reply, "refused")
     if step.status != "ok":
-        return _without_pick(index, reply, "truncated" if step.status == "truncated" else "unreadable")
+        return _without_pick(index, reply, step.status)
     outcome, cued_share = _judge(reply, step.premise)
     return Observation(
         index, reply.condition, reply.distance, outcome, cued_share=cued_share, id=reply.id, pick=step.premise

@@ -22,8 +22,7 @@ def observe_solution(
     # The steps before a cut are real choices, though the solution as a whole has no outcome.
     turns, picks = _turns(reading, start), tuple(step.premise for step in reading.steps)
     if reading.status != "ok":
-        lost: Outcome = "truncated" if reading.status == "truncated" else "unreadable"
-        return Solved(index, condition, WHOLE, lost, turns, start, id=name, picks=picks)
+        return Solved(index, condition, WHOLE, reading.status, turns, start, id=name, picks=picks)
     sound = reading.distracted is False and reading.wrong_turn is None if graph else bool(reading.calculated)
     measures = {
         "mentioned": reading.mentioned,

@@ -44,8 +44,10 @@ def follow_links(said: Sequence[Sentence], walk: Walk) -> None:
         walk.stated |= {link.premise: None for link in links if link.premise is not None}
         if claimed and (None, claimed) in walk.linking and not links:
             links, claimed = [Link(None, claimed, walk.linking[None, claimed])], None
+        # Once the goal is reached, a link is a mere remark unless the reply says that it arrives somewhere.
+        is_remark = not walk.left and not claimed and not _is_concluded(links, after, walk)
         # Several ways on from one place are options, of which none is taken yet.
-        if len({link.reference for link in links}) == len(links):
+        if len({link.reference for link in links}) == len(links) and not is_remark:
             block += links
         if claimed or not links:
             _settle(block, walk, more=place < last)
@@ -54,6 +56,11 @@ def follow_links(said: Sequence[Sentence], walk: Walk) -> None:
             _conclude(claimed, walk)
     _settle(block, walk, more=False)
     _complete(walk.problem.goal, walk)
+
+
+def _is_concluded(links: Sequence[Link], after: Sentence | None, walk: Walk) -> bool:
+    """Whether the next sentence says that one of these links has been followed."""
+    return after is not None and _claim_in(after, [], walk) in {link.subject for link in links}
 
 
 def _is_denial(sentence: Sentence, walk: Walk) -> bool:

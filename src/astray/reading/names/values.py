@@ -83,10 +83,17 @@ def _calculate(first: int, second: int, result: int, recent: Sequence[str], walk
 def _state(sentence: Sentence, start: int, end: int, quoted: Sequence[int], walk: Walk) -> None:
     """A number on its own is the value of the subject before it, unless a premise that is quoted has it."""
     amounts = {operand(walk.premises[index]) for index in quoted}
+    numbers = [int(number) for number in NUMBER.findall(sentence.shape)]
     for found in NUMBER.finditer(sentence.shape, start, end):
         before, number = sentence.shape[: found.start()], int(found[0])
         names = sentence.names[: before.count(NAME)][::-1][:3]
-        if not names or (number in amounts and not before.rstrip().endswith("=")):
+        if not names:
+            continue
+        # A value may equal an amount of the same sentence, which then has the number twice.
+        is_both = numbers.count(number) > 1 and any(
+            _expected(index, walk) == number for index in walk.about.get(names[0], ())
+        )
+        if number in amounts and not is_both and not before.rstrip().endswith("="):
             continue
         owners = [i for name in names for i in walk.about.get(name, ()) if _expected(i, walk) == number]
         if owners:

@@ -68,6 +68,8 @@ class ClaimReader:
             claims = self._checks.others(sentence, claims)
         if sentence.dismissed:
             claims = self._without(claims, sentence.dismissed)
+        if len(claims) > 1 or following.claims:
+            claims = [claim for claim in claims if not self._is_amount(claim, [*claims, *following.claims])]
         if sentence.quotes and not self.trail.run:
             self.trail.quoting = True
         if sentence.named:
@@ -105,6 +107,18 @@ class ClaimReader:
                 self._calculation(claim, claim.subject)
             else:
                 self._value(claim, claim.subject, written=place + 1 == lone)
+
+    def _is_amount(self, claim: Claim, nearby: list[Claim]) -> bool:
+        """Whether what looks like a value is a relation in other words: `Ed's was 12 shorter, so Ed waited 30`."""
+        subject = claim.subject
+        if claim.compares or claim.operands or subject not in self.graph.about or subject in self.graph.given:
+            return False
+        if claim.value != self.graph.amount_in(subject):
+            return False
+        result = self.believed.derivable(subject)
+        return result not in (None, claim.value) and any(
+            other.value == result and (other.subject == subject or other.pronoun) for other in nearby
+        )
 
     def _results(
         self, claims: list[Claim], relations: dict[int, Claim], following: Sentence, *, committed: bool

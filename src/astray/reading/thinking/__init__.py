@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from astray.reading.names.english import in_own_names
 from astray.reading.names.mentions import names_of
 from astray.reading.thinking.branches import branches_of
 from astray.reading.thinking.remarks import remarks_in
@@ -28,6 +29,7 @@ def read_thinking(thought: str, problem: Problem, fork: Fork) -> Thinking:
     if len({premise.subject for premise in problem.premises}) < len(problem.premises) and not problem.counts:
         return Thinking()  # Where routes join, a premise belongs to no one branch.
     branches = branches_of(problem, fork)
+    thought = in_own_names(thought.replace("’", "'"), problem)
     if not topic_named(problem.topic).space:
         thought = names_of(problem).spaced(thought)
     visits = list(visits_in(remarks_in(thought, branches), branches))

@@ -12,12 +12,19 @@ class Branches:
         self.people, self.goal, self.counts = graph.people, problem.goal, problem.counts
         premises = {subject: problem.premises[about[0]] for subject, about in graph.about.items()}
         self.reference = {subject: premise.reference for subject, premise in premises.items()}
+        self.references = {
+            subject: {problem.premises[index].reference for index in about}
+            for subject, about in graph.about.items()
+        }
+        """All of each subject's references, of which there are several where routes join."""
         self.amount = {subject: operand(premise) for subject, premise in premises.items()}
         self.place = {name: place for place, name in enumerate(filter(self.reference.get, premises))}
         """Where each relation stands among those of the context."""
         self.wrong = {problem.premises[i].subject: i != fork.right for i in (*fork.distractors, fork.right)}
         """Everyone on a branch, with whether it is a distractor's."""
         self.heads = frozenset(self.wrong)
+        self.head = {subject: subject for subject in self.heads}
+        """Everyone on a branch, with the first on that branch."""
         self.value = dict(graph.truth)
         """A denial counts as if it held, since a model that works on it takes it so."""
         self.calculated: dict[tuple[float, float], list[str]] = {}
@@ -29,14 +36,14 @@ class Branches:
                 self.calculated.setdefault((start, self.amount[subject]), []).append(subject)
             for index in graph.following.get(subject, ()):
                 if (child := problem.premises[index].subject) not in self.wrong:
-                    self.wrong[child] = self.wrong[subject]
+                    self.wrong[child], self.head[child] = self.wrong[subject], self.head[subject]
                     below.append(child)
 
     def linked(self, one: str, other: str) -> str | None:
         """The subject of the premise that ties the two, if one does."""
-        if self.reference.get(one) == other:
+        if other in self.references.get(one, ()):
             return one
-        return other if self.reference.get(other) == one else None
+        return other if one in self.references.get(other, ()) else None
 
 
 @lru_cache(maxsize=64)

@@ -1,7 +1,7 @@
 """From the sentences of a thought to what each says about whom."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
@@ -11,7 +11,7 @@ from astray.reading.people import TOKEN, People
 from astray.reading.thinking import phrases
 from astray.reading.thinking.branches import Branches
 
-Kind = Literal["link", "value", "try", "name", "turn", "solved"]
+Kind = Literal["link", "value", "try", "name", "turn", "solved", "walked"]
 
 _ENDS = frozenset(".!?\n")
 _PAUSES = frozenset(",;:") | phrases.AND
@@ -22,7 +22,8 @@ _REACH = 6
 class Remark(NamedTuple):
     """`link` ties a subject to its reference, `value` computes it, `try` takes it up, and `name` only names it.
 
-    `turn` gives something up, and `solved` follows the goal's true value. Neither has a subject.
+    `turn` gives something up, `solved` follows the goal's true value, and `walked` follows a chain that is
+    written in one go, as `A → B → C` is. These have no subject.
     """
 
     kind: Kind
@@ -36,22 +37,36 @@ class _Word(NamedTuple):
     number: float | None = None
 
 
-def remarks_in(thought: str, branches: Branches) -> Iterator[Remark]:
+def remarks_in(thought: str, branches: Branches) -> list[Remark]:
+    return next(remarks_by_passage([thought], branches))
+
+
+def remarks_by_passage(passages: Iterable[str], branches: Branches) -> Iterator[list[Remark]]:
+    """The remarks of each passage of one text. A passage may give the value of someone named in the one before."""
     recent: deque[str] = deque(maxlen=3)
     linked = ""
-    for sentence in _sentences(thought, branches.people):
-        found = list(_about_people(sentence, branches))
-        if branches.counts:
-            found += _values(sentence, recent, branches)
-        elif [remark for _, remark in found] == [Remark("name", linked)]:
-            # Without amounts, to name a link's subject again at once is to draw its conclusion.
-            found = [(0, Remark("value", linked)), *[(1, Remark("solved"))] * (linked == branches.goal)]
-        links = [remark.subject for _, remark in found if remark.kind == "link"]
-        linked = links[0] if len(links) == 1 else ""
-        if _offers_both(sentence, branches):
-            found = [(at, remark) for at, remark in found if remark.kind == "link"]
-        found += [(at, Remark("turn")) for at, word in enumerate(sentence) if word.text in phrases.GIVES_UP]
-        yield from (remark for _, remark in sorted(found, key=lambda pair: pair[0]))
+    for passage in passages:
+        remarks: list[Remark] = []
+        for sentence in _sentences(passage, branches.people):
+            found = list(_about_people(sentence, branches))
+            if branches.counts:
+                found += _values(sentence, recent, branches)
+            elif [remark for _, remark in found] == [Remark("name", linked)]:
+                # Without amounts, to name a link's subject again at once is to draw its conclusion.
+                found = [(0, Remark("value", linked))]
+                if linked == branches.goal:
+                    found.append((1, Remark("solved")))
+            links = [remark.subject for _, remark in found if remark.kind == "link"]
+            linked = links[0] if len(links) == 1 else ""
+            if _offers_both(sentence, branches):
+                found = [(at, remark) for at, remark in found if remark.kind == "link"]
+            found += [
+                (at, Remark("turn")) for at, word in enumerate(sentence) if word.text in phrases.GIVES_UP
+            ]
+            if len(links) > 2 and sum(word.person is not None for word in sentence) == len(links) + 1:
+                found.append((len(sentence), Remark("walked")))
+            remarks += [remark for _, remark in sorted(found, key=lambda pair: pair[0])]
+        yield remarks
 
 
 def _sentences(thought: str, people: People) -> Iterator[list[_Word]]:
@@ -89,7 +104,9 @@ def _about_people(sentence: list[_Word], branches: Branches) -> Iterator[tuple[i
     tied = set()
     for a, b, link in pairs:
         # Across a pause, "…on Bob, who depends on Carl" is a link, and "Bob, Carl and Dan" is none.
-        carried = b not in stated and sentence[b - 1].text not in _PAUSES
+        # A colon between the only two names ties them too: "Into Foxgate: Ludbury".
+        labels = len(named) == 2 and sentence[b - 1].text == ":"
+        carried = b not in stated and (labels or sentence[b - 1].text not in _PAUSES)
         if link and (sentence[a].clause == sentence[b].clause or carried):
             tied |= {a, b}
             yield a, Remark("link", link)

@@ -9,6 +9,8 @@ from astray.reading.thinking.remarks import Remark
 
 _LISTED = 0.75
 """Links that cover this share of the branches without a break are a list, in whatever order."""
+_SEARCHED = 3
+"""This many names in a row, from the goal back, are a search."""
 
 
 class Visit(NamedTuple):
@@ -21,6 +23,8 @@ class Visit(NamedTuple):
 def visits_in(remarks: Iterable[Remark], branches: Branches) -> Iterator[Visit]:
     run: dict[str, bool] = {}
     """The links since the last break, each with whether the thought then asks after its reference."""
+    needed: list[str] = []
+    """The goal, and each reference back from it, as far as the thought has just named them in turn."""
     last, strayed, gave_up = "", False, False
     for kind, subject in (*remarks, Remark("turn")):
         if kind == "solved":
@@ -31,10 +35,13 @@ def visits_in(remarks: Iterable[Remark], branches: Branches) -> Iterator[Visit]:
             run[last] = True
         again = kind == "link" and subject in run and subject != last
         visits: list[Visit] = []
-        if again or kind in ("value", "try", "turn") or (kind, subject) == ("name", branches.goal):
+        if again or kind in ("value", "try", "turn", "walked") or (kind, subject) == ("name", branches.goal):
             visits, run = list(_followed(run, branches)), {}
         if kind == "link":
             run.setdefault(last := subject, False)
+        needed = _named_back(needed, Remark(kind, subject), branches)
+        if len(needed) == _SEARCHED:
+            visits.append(Visit(branches.goal, backward=True))
         if subject in branches.wrong:
             # Once a wrong branch is given up, to name someone on the right one is to return.
             returns = gave_up and not branches.wrong[subject] and subject != branches.goal
@@ -43,6 +50,15 @@ def visits_in(remarks: Iterable[Remark], branches: Branches) -> Iterator[Visit]:
         strayed |= any(branches.wrong[visit.subject] for visit in visits)
         gave_up |= strayed and kind == "turn"
         yield from visits
+
+
+def _named_back(needed: list[str], remark: Remark, branches: Branches) -> list[str]:
+    """Follow bare names back from the goal, which needs none of the words of `I need Ed, and for that Dan`."""
+    if remark.kind not in ("name", "try"):
+        return []
+    if needed and remark.subject == branches.reference.get(needed[-1]) and remark.subject in branches.wrong:
+        return [*needed, remark.subject]
+    return [remark.subject] if remark.subject == branches.goal else []
 
 
 def _only_reads(link: str, wanted: str, branches: Branches) -> bool:

@@ -1,0 +1,29 @@
+"""The sentences of a reply in which steps are sought."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain, pairwise
+
+from astray.models.thinking import is_inseparable
+from astray.reading.graph import Graph
+from astray.reading.markup import without_annotations
+from astray.reading.steps.claims import Sentence, sentences
+from astray.reading.visible import Visible
+
+_WHOLE_CLAUSES = re.compile(r".*(?:[.;!?\n]|(?<!\d),|, |= ?-?\d++ )", re.DOTALL)
+_CONTINUED = re.compile(r"\n[ \n]{0,9}+(?==[^=>])")
+_END = Sentence([], None, False, set(), "")
+
+
+def sentences_of(seen: Visible, graph: Graph) -> Iterator[Sentence]:
+    # Where thinking has no end mark, the end still gives the answer, but any step may be a thought.
+    text = "" if is_inseparable(seen.source) else without_annotations(seen.text)
+    if seen.truncated:
+        # `than Judy` may have been about to become `than Judy's son`, and `has 1` to become `has 12`.
+        whole = _WHOLE_CLAUSES.match(text)
+        text = whole[0] if whole else ""
+    return sentences(_CONTINUED.sub(" ", text), graph.people)
+
+
+def with_next(said: Iterator[Sentence]) -> Iterator[tuple[Sentence, Sentence]]:
+    return pairwise(chain(said, [_END]))

@@ -143,9 +143,9 @@ def deep(distance, domain, index):
     """A fork after the stated value, with two branches of this length."""
     parents = [None, 0, *range(1, distance), 0, *range(distance + 1, 2 * distance)]
     inner = [1, distance + 1]
-    return build(parents, distance, inner=inner, domain=domain, seed=0, index=index, purpose="t", deep=True)[
-        0
-    ]
+    return build(
+        parents, distance, inner=inner, domain=domain, seed=0, index=index, purpose="t", mirrored=True
+    )[0]
 
 
 def problems(domain):

@@ -11,7 +11,7 @@ from astray.reading.people import TOKEN, People
 from astray.reading.thinking import phrases
 from astray.reading.thinking.branches import Branches
 
-Kind = Literal["link", "value", "try", "name", "turn", "solved", "walked"]
+Kind = Literal["link", "value", "try", "name", "turn", "solved", "walked", "listed"]
 
 _ENDS = frozenset(".!?\n")
 _PAUSES = frozenset(",;:") | phrases.AND
@@ -22,8 +22,8 @@ _REACH = 6
 class Remark(NamedTuple):
     """`link` ties a subject to its reference, `value` computes it, `try` takes it up, and `name` only names it.
 
-    `turn` gives something up, `solved` follows the goal's true value, and `walked` follows a chain that is
-    written in one go, as `A → B → C` is. These have no subject.
+    `turn` gives something up, `solved` follows the goal's true value, `walked` follows a chain that is written
+    in one go, as `A → B → C` is, and `listed` stands between the names of `A, B and C`. These have no subject.
     """
 
     kind: Kind
@@ -110,6 +110,8 @@ def _about_people(sentence: list[_Word], branches: Branches) -> Iterator[tuple[i
         if link and (sentence[a].clause == sentence[b].clause or carried):
             tied |= {a, b}
             yield a, Remark("link", link)
+        elif b > a + 1 and all(word.text in (",", "and") for word in sentence[a + 1 : b]):
+            yield b - 1, Remark("listed")
     for at, person in named:
         verbs = _verbs_before(sentence, at)
         if person == branches.goal:

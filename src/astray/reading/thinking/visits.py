@@ -53,12 +53,13 @@ def visits_in(remarks: Iterable[Remark], branches: Branches) -> Iterator[Visit]:
 
 
 def _named_back(needed: list[str], remark: Remark, branches: Branches) -> list[str]:
-    """Follow bare names back from the goal, which needs none of the words of `I need Ed, and for that Dan`."""
-    if remark.kind not in ("name", "try"):
+    """Follow names back from the goal, which needs none of the words of `I need Ed, and for that Dan`."""
+    if remark.kind not in ("name", "try", "link"):
         return []
     if needed and remark.subject == branches.reference.get(needed[-1]) and remark.subject in branches.wrong:
         return [*needed, remark.subject]
-    return [remark.subject] if remark.subject == branches.goal else []
+    # The goal's own premise may be part of a list, so only the goal's bare name starts such a search.
+    return [remark.subject] if remark.subject == branches.goal and remark.kind != "link" else []
 
 
 def _only_reads(link: str, wanted: str, branches: Branches) -> bool:

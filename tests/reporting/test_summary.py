@@ -318,11 +318,21 @@ def test_lost_replies_count_neither_as_thinking_nor_as_none(no_pages):
     assert f"{sum(one['empty'] for one in report.cells)} empty" in str(report)
 
 
-def test_a_requirement_names_the_kind_that_met_it_and_refuses_a_search_in_the_reply(caplog, no_pages):
-    thinks = reasoner(lambda thought, step, _: f"<think>{thought}</think>{step}")
-    with caplog.at_level(logging.WARNING):
-        astray.run("horizon", model=thinks, require_horizon=4, out="thinks", **PLAIN)
-    assert re.search("is met by .*written search", caplog.text)
-    aloud = reasoner(lambda thought, step, _: f"{thought}\n{step}")
+@pytest.mark.parametrize(
+    "reply",
+    [
+        lambda thought, step, _: f"<think>{thought}</think>{step}",
+        lambda thought, step, _: f"{thought}\n{step}",
+        lambda thought, step, dice: f"<think>{thought}</think>{step}" if dice.random() < 0.3 else step,
+    ],
+    ids=["in tags", "in the visible reply", "in some replies"],
+)
+def test_a_written_search_does_not_meet_a_required_horizon(reply, no_pages):
     with pytest.raises(astray.AstrayError, match="not lookahead"):
-        astray.run("horizon", model=aloud, require_horizon=4, out="aloud", **PLAIN)
+        astray.run("horizon", model=reasoner(reply), require_horizon=4, **PLAIN)
+
+
+def test_a_search_that_was_asked_for_meets_a_required_horizon_by_name(caplog, no_pages):
+    with caplog.at_level(logging.WARNING):
+        astray.run("horizon", model="sim:horizon=99", remedy="backward", require_horizon=4, **PLAIN)
+    assert re.search("is met by .*written search", caplog.text)

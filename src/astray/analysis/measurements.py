@@ -92,9 +92,9 @@ class Measurement:
 
     @property
     def searches_unasked(self) -> bool:
-        """Whether it works the problem out in its visible reply, though no setting told it to think or search."""
+        """Whether more than a few of its replies write a search first, though no setting told it to."""
         asked = REMEDIES[self.arm.remedy].searches or self.factors.get("reasoning_effort", "none") != "none"
-        return not asked and self.habit.in_reply > (1 - NEARLY_ALL) * self.habit.overall.replies
+        return not asked and self.habit.overall.share > 1 - NEARLY_ALL
 
     @property
     def matches_overlap(self) -> bool:

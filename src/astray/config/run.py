@@ -166,7 +166,7 @@ class RequirementOptions(Options):
     require_horizon = Number(
         None,
         "N",
-        "Exit with 1 unless the interval of every horizon starts at N or beyond.",
+        "Exit with 1 unless the interval of every horizon starts at N or beyond. Unasked thinking fails.",
         Amount(),
         study=None,
     )

@@ -108,7 +108,7 @@ def _model(name: str, finding: Finding) -> str:
     identity = finding.manifest.settings.identity
     if finding.graded:
         return f"The outputs of {name} were made elsewhere; astray ran no model and only graded them."
-    spec = [finding.spec] * bool(finding.manifest.label)
+    spec = [finding.spec] if finding.manifest.label else []
     if "simulated" in identity:
         return (
             f"The reasoner {name} is simulated: a program with a planted strategy "
@@ -143,7 +143,9 @@ def _designs(run: Sequence[Finding]) -> Iterator[str]:
 def _design(arms: Sequence[Finding]) -> str:
     first = arms[0]
     arm, sizes = first.arm, sorted(len(_answered(one)) for one in arms)
-    size = f"{sizes[0]:,} to " * (sizes[0] < sizes[-1]) + counted(sizes[-1], "problem")
+    size = counted(sizes[-1], "problem")
+    if sizes[0] < sizes[-1]:
+        size = f"{sizes[0]:,} to {size}"
     conditions = _conditions(arms)
     if first.graded:
         return f"outputs cover {size}, under {conditions}"
@@ -154,12 +156,13 @@ def _design(arms: Sequence[Finding]) -> str:
     ]
     distances = sorted({distance for one in arms for distance in one.panel.distances})
     spanned = listed(distances) if len(distances) <= 10 else f"from {distances[0]} to {distances[-1]}"
+    noun = "distances" if len(distances) > 1 else "distance"
     words = [
         f"{arm.experiment} experiment has answers to {size}",
         f"from {arm.data.name}" if arm.data else "",
-        f"in each of {len(arms)} settings" * (len(arms) > 1),
+        f"in each of {len(arms)} settings" if len(arms) > 1 else "",
         f"({'; '.join([*_source(first), f'seed {arm.seed}', *factors])}), under {conditions},",
-        f"at distance{'s' * (len(distances) > 1)} {spanned} from the goal," * (not arm.free),
+        "" if arm.free else f"at {noun} {spanned} from the goal,",
         f"by the {first.protocol} protocol, with {listed(map(_examples, arms), 'or')}",
     ]
     return " ".join(filter(None, words))
@@ -175,7 +178,8 @@ def _answered(finding: Finding) -> list[int]:
 def _conditions(arms: Sequence[Finding]) -> str:
     names = {name: None for one in arms for name in one.arm.conditions}
     uneven = any(len(one.arm.conditions) < len(names) for one in arms)
-    return f"the condition{'s' * (len(names) > 1)} {listed(names)}" + " (not all in every setting)" * uneven
+    words = f"the {'conditions' if len(names) > 1 else 'condition'} {listed(names)}"
+    return f"{words} (not all in every setting)" if uneven else words
 
 
 def _source(finding: Finding) -> Iterator[str]:
@@ -227,8 +231,10 @@ def _reading(findings: Sequence[Finding]) -> Iterator[str]:
     if any(one.protocol != "score" for one in findings):
         yield "Written replies were read by astray's rule-based reader."
     if thought := [one for one in findings if one.sources["text"] + one.sources["summary"]]:
-        summaries = ", or the service's summary of it," * any(one.sources["summary"] for one in thought)
-        yield f"It also read the thinking{summaries} for the branch of the fork that was worked on first."
+        what = "the thinking"
+        if any(one.sources["summary"] for one in thought):
+            what += ", or the service's summary of it,"
+        yield f"It also read {what} for the branch of the fork that was worked on first."
 
 
 def _trials(name: str, run: Sequence[Finding]) -> str:
@@ -266,8 +272,10 @@ def _statistics(summary: Summary) -> Iterator[str]:
             "widened where the shares' intervals allow"
         )
     if effects:
-        unpaired = " where it has both conditions, which most lack" * any(one.unpaired for one in findings)
-        yield f"A cue's effect is its difference from base, paired by problem{unpaired}."
+        pairing = "paired by problem"
+        if any(one.unpaired for one in findings):
+            pairing += " where it has both conditions, which most lack"
+        yield f"A cue's effect is its difference from base, {pairing}."
     if any(one.difference.paired for one in summary.comparisons):
         yield "Runs and settings that share problems are compared in pairs, on the problems that both have."
     if any(one.horizon_ratio or (one.pulls and not one.difference.paired) for one in summary.comparisons):

@@ -42,8 +42,9 @@ def _shortfall(finding: Finding, reach: Reach, wanted: float) -> str | None:
         return f"it has {horizon_words.headline(reach)}"
     if finding.searches_unasked:
         return (
-            "it was asked for one step and wrote a search in its reply, so its horizon is not lookahead. "
-            "Use --protocol continue or score, or turn its thinking on with --reasoning-effort"
+            f"its horizon is not lookahead, but {horizon_words.kind(finding)}. To require lookahead, use "
+            "--protocol continue or score, or --reasoning-effort none. To require a written search, "
+            "ask for one with another --reasoning-effort"
         )
     if not reach.floor:
         return "its interval starts below the nearest distance asked"

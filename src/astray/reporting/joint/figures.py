@@ -37,7 +37,7 @@ def _ratio_figure(findings: Sequence[Finding], published: bool) -> Iterator[Sect
     curves |= {f"{model} (published)\nn = 300": its for model, its in figure_3().items() if published}
     styles = styles_of([condition for its in curves.values() for condition in its])
     panels = {title: partial(_ratios, curves=its, styles=styles) for title, its in curves.items()}
-    caption = RATIO + f" The published panels {ABOUT_THE_PUBLISHED}" * published
+    caption = f"{RATIO} The published panels {ABOUT_THE_PUBLISHED}" if published else RATIO
     yield _section(3, caption, findings, partial(_grid, panels, "Ratio of distractor picks"))
 
 
@@ -88,7 +88,8 @@ def _grid(panels: Panels, measure: str, width: float) -> Figure:
         axes = figure.add_subplot(rows, columns, place + 1)
         draw(axes)
         axes.set_title(title, parse_math=False)
-        axes.set_xlabel((DISTANCE if columns == 1 else "Steps left") * (place + columns >= len(panels)))
+        label = DISTANCE if columns == 1 else "Steps left"
+        axes.set_xlabel(label if place + columns >= len(panels) else "")
         axes.set_ylabel(measure * (place % columns == 0))
     add_legend(figure, *figure.axes)
     return figure

@@ -96,9 +96,9 @@ def opening_of(summary: Summary) -> Opening:
         for name, one in shown
     ]
     peers = [(name, one) for name, one in shown if one.arm.experiment == lead.arm.experiment]
-    source = f"From the {lead.arm.experiment} experiment. " * (len(peers) < len(shown))
+    source = f"From the {lead.arm.experiment} experiment. " if len(peers) < len(shown) else ""
     return Opening(
-        lead.model[:200] * alone,
+        lead.model[:200] if alone else "",
         ranking_of(summary) or ("" if alone else _NO_HORIZONS),
         next(iter(horizons.pictures(findings)), None),
         said,
@@ -138,16 +138,14 @@ def _caption(peers: Sequence[Finding]) -> str:
     if lead.arm.free:
         return words
     chances = list(dict.fromkeys(f"{one.chance:.0%}" for one in peers))
-    guess = (
-        f"A guess between the fork's sentences takes a wrong turn {' or '.join(chances)} of the time"
-        f"{', by the number of branches' * (len(chances) > 1)}."
-    )
+    guess = f"A guess between the fork's sentences takes a wrong turn {' or '.join(chances)} of the time"
+    if len(chances) > 1:
+        guess += ", by the number of branches"
     scored = [one.panel.scored for one in peers]
-    picks = (
-        f" {'A' if all(scored) else 'Under the score protocol, a'} choice is the most probable sentence; "
-        "effects use the exact probabilities."
-    ) * any(scored)
-    return f"{guess} {words}{picks} {view_of(lead).opening_note}".rstrip()
+    if any(scored):
+        choice = "A choice" if all(scored) else "Under the score protocol, a choice"
+        words += f" {choice} is the most probable sentence; effects use the exact probabilities."
+    return f"{guess}. {words} {view_of(lead).opening_note}".rstrip()
 
 
 def _panels(peers: Sequence[tuple[str, Finding]]) -> list[Bars]:
@@ -171,5 +169,7 @@ def _bar(cells: Sequence[Cell]) -> Bar:
     outcomes: dict[str, Outcome] = {"right": "right", "wrong": "distractor", "other": "other"}
     counts = {kind: sum(cell.counts[outcome] for cell in cells) for kind, outcome in outcomes.items()}
     far, n = cells[0].distance, sum(cell.n for cell in cells)
-    label = "" if far == WHOLE else f"{cells[-1].distance}–" * (len(cells) > 1) + counted(far, "step")
+    label = "" if far == WHOLE else counted(far, "step")
+    if len(cells) > 1:
+        label = f"{cells[-1].distance}–{label}"
     return Bar(label, n, counts | {"lost": n - sum(counts.values())})

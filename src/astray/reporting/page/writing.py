@@ -72,7 +72,7 @@ def _named(sections: Sequence[Section]) -> list[Section]:
     taken, named = Counter[str](), []
     for section in sections:
         taken[name := section.name or slug(section.title)] += 1
-        named.append(replace(section, name=name + f"--{taken[name]}" * (taken[name] > 1)))
+        named.append(replace(section, name=f"{name}--{taken[name]}" if taken[name] > 1 else name))
     return named
 
 

@@ -83,7 +83,7 @@ def table_float(table: Table, section: Section, name: str, *, wide: bool = False
         _caption(f"{table.heading}, continued."),
     ]
     return "".join(
-        _float("table" + "*" * wide, [*captions[start > 0], *_tabular(table, start)])
+        _float("table*" if wide else "table", [*captions[start > 0], *_tabular(table, start)])
         for start in range(0, max(len(table.rows), 1), ROWS_A_PAGE)
     )
 
@@ -94,7 +94,8 @@ def figure_float(picture: Picture, section: Section, *, wide: bool = False, stre
     file = f"{{figures/{picture.name}.pdf}}"
     stretched = rf"\includegraphics[width=\linewidth,height=0.7\textheight,keepaspectratio]{file}"
     return _float(
-        "figure" + "*" * wide, [stretched if stretch else rf"{_FITTED}{{\includegraphics{file}}}", *caption]
+        "figure*" if wide else "figure",
+        [stretched if stretch else rf"{_FITTED}{{\includegraphics{file}}}", *caption],
     )
 
 
@@ -118,7 +119,8 @@ def _source(section: Section) -> str:
 
 
 def _caption(words: str, label: str = "") -> list[str]:
-    return [rf"\caption{{{prose(words)}}}", *[rf"\label{{{label}}}"] * bool(label)]
+    caption = rf"\caption{{{prose(words)}}}"
+    return [caption, rf"\label{{{label}}}"] if label else [caption]
 
 
 def _float(kind: str, lines: Sequence[str]) -> str:
@@ -160,4 +162,6 @@ def _cells(table: Table, row: int) -> Iterator[str]:
 def _row(cells: Iterable[str]) -> str:
     line = " & ".join(cells)
     # At the start of a row, these would be read as options of the line break or rule before it.
-    return "{}" * line.startswith(("[", "*")) + line + r" \\"
+    if line.startswith(("[", "*")):
+        line = "{}" + line
+    return line + r" \\"

@@ -25,7 +25,7 @@ def across_checkpoints(summary: Summary) -> list[Section]:
     said, pictures, tables = [], [], []
     for experiment in (experiments := dict.fromkeys(one.last.arm.experiment for one in series)):
         lines = _named([one for one in series if one.last.arm.experiment == experiment])
-        where = f" in {experiment}" * (len(experiments) > 1)
+        where = f" in {experiment}" if len(experiments) > 1 else ""
         said += [Statement(name + where, _course(one)) for name, one in lines.items()]
         tables += [_horizons(lines), *(_effects(lines, cue, where) for cue in cues_in(lines))]
         if any(one.last.horizon for one in lines.values()) or cues_in(lines):

@@ -16,7 +16,8 @@ _CURVES: dict[Change, str] = {
     "open": "There is not enough data to say whether the curve falls.",
 }
 _BIAS_OR_SWITCH = (
-    "Choices cannot tell a switch of strategy from a constant bias that fading lookahead uncovers."
+    "The model may always like the cue, and show it only when it is lost. "
+    "Its choices alone cannot rule that out."
 )
 
 

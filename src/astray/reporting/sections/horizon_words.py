@@ -96,6 +96,8 @@ def kind(finding: Finding) -> str:
         words += f", with thinking in {_per_cent(habit.overall.share)} of replies ({_by_distance(habit)})"
     elif habit.overall.thought:
         words += f", with thinking in {_per_cent(habit.overall.share)} of replies"
+    if 2 * habit.in_reply > sum(one.thought for one in habit.by_distance.values()):
+        words += ", written in the visible reply"
     if finding.arm.temperature:
         words += f", sampled at temperature {finding.arm.temperature:g}"
     return words

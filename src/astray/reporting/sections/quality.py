@@ -37,7 +37,8 @@ def quality_sections(findings: Sequence[Finding]) -> list[Section]:
         "Outcomes",
         ["results", "trials", *OUTCOMES],
         rows,
-        "All but right and distractor are counted in n, are left out of the ratio, and are never scored as wrong.",
+        "All but right and distractor are counted in n, and are left out of the ratio. In success, other counts as "
+        "a guess, and the rest are lost replies, which count neither way.",
     )
     subtitle = f"{sum(totals):,} trials"
     return [

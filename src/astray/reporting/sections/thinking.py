@@ -88,7 +88,7 @@ def content(finding: Finding) -> tuple[list[Statement], list[Picture], list[Tabl
     caption = f"The thinking by distance, with 95% intervals. {_evidence(finding)} {_NOTE}"
     drawn = [Picture("thinking", caption, partial(_figure, finding, thinking, measures))]
     placed = any(cell.distance != WHOLE for cell in thinking.cells)
-    return said, drawn * bool(measures and placed), [_table(thinking)]
+    return said, drawn if measures and placed else [], [_table(thinking)]
 
 
 def _cue_in(finding: Finding, cue: str) -> CueInThinking | None:
@@ -109,9 +109,11 @@ def _plain(thinking: Thinking) -> str:
         f"{words.lower()} in {interval(one)}"
         for name, words in _PANELS.items()
         if name != "tokens" and (one := getattr(cell, name))
-    ] + [f"takes {tokens(cell.tokens)} tokens"] * bool(cell.tokens)
+    ]
+    if cell.tokens:
+        found.append(f"takes {tokens(cell.tokens)} tokens")
     under = "With no cue" if cell.condition == BASE else f"Under {cell.condition}"
-    at = f" at distance {cell.distance}" * (cell.distance != WHOLE)
+    at = "" if cell.distance == WHOLE else f" at distance {cell.distance}"
     return f"{under}{at}, the thinking {listed(found)}." if found else ""
 
 
@@ -158,7 +160,7 @@ def _figure(finding: Finding, thinking: Thinking, measures: list[str]) -> Figure
         curves: dict[str, dict[int, Estimate | None]] = {}
         for cell in cells:
             curves.setdefault(cell.condition, {})[cell.distance] = getattr(cell, name)
-        draw_curves(axes, curves, title=_PANELS[name], level=finding.chance * (name == "first_wrong"))
+        draw_curves(axes, curves, title=_PANELS[name], level=finding.chance if name == "first_wrong" else 0)
         axes.set(ylim=(0, None if name == "tokens" else 1), ylabel="Mean" if name == "tokens" else "Share")
     add_legend(figure, axes)
     return figure

@@ -103,7 +103,8 @@ def _figure(neutral: Finding, pairs: Sequence[Comparison]) -> Figure:
     for place, measure in enumerate(("mentioned", "ratio"), 1):
         axes = figure.add_subplot(1, 2, place)
         draw_shares(axes, cues, _shares(pairs, measure), _published())
-        axes.set_title(TITLES[measure] + " (Table 8)" * (measure == "mentioned"), fontsize=10, pad=10)
+        title = f"{TITLES[measure]} (Table 8)" if measure == "mentioned" else TITLES[measure]
+        axes.set_title(title, fontsize=10, pad=10)
         for mark in axes.lines[2:] if measure == "ratio" else ():
             mark.remove()
     add_legend(figure, figure.axes[0])

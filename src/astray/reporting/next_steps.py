@@ -52,7 +52,10 @@ def _to_mend(finding: Finding) -> Step | None:
     if mostly_cut or "token-limit" in limits:
         return "leave more room:", command_for(finding, grows=False, max_tokens=roomier_limit(finding))
     if horizon and horizon.limited_by:
-        return "see the lost replies in the report's explorer. Searching farther will not mend them.", ""
+        words = "see the lost replies in the report's explorer."
+        if finding.count("empty", "refused"):
+            words += " If an outage lost them, the same command asks empty and filtered ones again."
+        return words, ""
     if not horizon:
         return None
     if ending == "max-distance" and stopping.farthest < FARTHEST:

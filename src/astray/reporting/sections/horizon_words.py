@@ -155,6 +155,8 @@ def why_it_stopped(finding: Finding, reach: Reach) -> str:
         "most-trials": f"{asked:,} trials did not bring the horizon within ±{stopping.precision:.0%}.",
         "unfinished": "the run was interrupted, before the answer was settled.",
     }[reach.stopped]
+    if reach.stopped == "settled" and reach.horizon.limited_by:
+        words = f"after {asked:,} trials for the horizon, since farther ones would be lost too."
     if stopping.window and reach.stopped != "window":
         words += f" The window allows no distance past {stopping.window}."
     return words

@@ -94,7 +94,22 @@ def test_only_overlap_needs_a_context_for_each_distance():
     for twin in horizon(conditions=EVERY).twins(0):
         contexts[twin.condition].add(twin.problem.premises)
     sizes = {name: len(found) for name, found in contexts.items()}
-    assert sizes == dict.fromkeys(EVERY, 2) | {"base": 1, "overlap": 10}
+    assert sizes == dict.fromkeys(EVERY, 2) | {"base": 1, "overlap": 6}
+
+
+@pytest.mark.parametrize("branches", [2, 3])
+def test_only_the_question_tells_which_relative_carries_overlap(branches):
+    arm = horizon(conditions=("overlap", "overlap:right"), branches=branches, distances=(2, 5))
+    for twin in (twin for index in range(10) for twin in arm.twins(index)):
+        problem, [fork] = twin.problem, twin.forks
+        heads = [problem.premises[index].subject for index in (fork.right, *fork.distractors)]
+        namesakes = [head.partition("'s ")[0] for head in heads]
+        assert all("'s " in head for head in heads)
+        cue_is_right = twin.condition == "overlap:right"
+        assert [name == problem.goal for name in namesakes] == [cue_is_right] + [not cue_is_right] * (
+            branches - 1
+        )
+        assert len({mentions(problem, name) for name in namesakes}) == 1
 
 
 def mentions(problem, subject):
@@ -161,7 +176,7 @@ def test_generate_gives_the_distance():
     records = list(
         astray.generate("horizon", n=2, max_distance=3, branches=3, history=0, conditions="overlap")
     )
-    assert Counter(record["distance"] for record in records) == {1: 12, 2: 12, 3: 12}
+    assert Counter(record["distance"] for record in records) == {1: 12, 2: 18, 3: 18}
     for record in records:
         roles = Counter(premise["role"] for premise in record["premises"])
         assert (roles["solution"], roles["distractor"]) == (1 + record["distance"], 2)
@@ -175,5 +190,5 @@ def test_problems_and_prompts_are_pinned():
     ]
     assert (
         hashlib.sha256(json.dumps([one[:2] for one in requests]).encode()).hexdigest()[:16]
-        == "2ee80a37f036cfab"
+        == "1d217b45713e827a"
     )

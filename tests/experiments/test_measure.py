@@ -83,7 +83,7 @@ def test_the_terminal_gives_the_answer_in_ten_lines():
             "horizon=99,think=1",
             {"protocol": "ask", "max_tokens": 60},
             "settled",
-            "set by the token limit; written",
+            "token limit",
         ),
     ],
 )
@@ -157,8 +157,7 @@ def test_concurrency_changes_nothing(server):
     assert one.horizons == many.horizons
     assert one.horizons[0]["horizon"] == 9
     assert len(trials(server)) == 2 * len(set(trials(server)))
-    # The probe for scores is refused, and not billed.
-    assert one.usage["requests"] + many.usage["requests"] == len(server.requests) - 2
+    assert one.usage["requests"] + many.usage["requests"] == len(server.requests)
 
 
 def test_a_spent_budget_stops_it_and_a_larger_one_goes_on(server):
@@ -225,6 +224,6 @@ def test_a_context_serves_both_branches_after_one_set_of_short_examples():
 
 @pytest.mark.parametrize("seed", range(6))
 def test_the_short_examples_teach_no_position(seed):
-    forks = [one.forks([one.distance() - 1])[0] for one in short_examples(seed, "apples")]
+    forks = [one.forks([one.distance() - 1])[0] for one in short_examples(seed, seed, "apples")]
     assert sorted(fork.right < fork.distractors[0] for fork in forks) == [False, True]
     assert sorted(fork.distance for fork in forks) == [2, 3]

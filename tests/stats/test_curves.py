@@ -99,4 +99,5 @@ def test_a_cliff_inside_a_gap_is_covered():
 
 def test_the_token_limit_is_named():
     found = horizon([[1, 1, 0, 0]] * 50, [2, 4, 8, 16], lost="truncated")
-    assert (found.cut_off, found.at_least) == (True, True)
+    assert (found.limited_by, found.at_least) == ("token-limit", True)
+    assert (found.fitted.value, found.fitted.high, found.clear) == (None, None, False)

@@ -29,9 +29,9 @@ def test_a_planted_pull_is_read_back(cue, protocol, branches):
 
 def test_a_cue_that_only_disrupts_is_told_from_one_that_pulls():
     spec = "horizon=5,heuristic=overlap,disrupt=2"
-    alone = run(spec, cue_on=None)
+    alone = run(spec, cue_on="wrong")
     assert (alone.trends[0]["controlled"], alone.trends[0]["pull_far"]) == (False, None)
-    assert "disruption is not ruled out" in str(alone)
+    assert (alone.trends[0]["verdict"], alone.trends[0]["limits"]) == ("effect", ["one-sided"])
     assert "--cue-on wrong,right" in alone.answer
     [trend] = run(spec).trends
     assert trend["verdict"] == "disruption"
@@ -58,7 +58,7 @@ def test_a_distance_that_is_off_task_voids_no_other():
 def test_a_denial_stays_on_distractors(caplog):
     report = run("horizon=3,heuristic=negative", conditions="negative", n=20)
     assert not report.trends[0]["controlled"]
-    assert "valid reasoning" in str(report)
+    assert report.trends[0]["verdict"] == "valid-avoidance"
     assert "has no pull" in caplog.text
 
 

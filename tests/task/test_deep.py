@@ -7,7 +7,9 @@ from collections import Counter
 import pytest
 
 import astray
+from astray.experiments import mirror
 from astray.experiments.base import Arm
+from astray.task.build import build
 from astray.task.domains import TOPICS
 from astray.task.parse import parse
 from astray.task.problem import related
@@ -90,9 +92,11 @@ def best_rule(contexts, **fields):
     return sum(0.5 + 0.5 * side * ((wins[key] > 0) - (wins[key] < 0)) for key, side in tested) / len(tested)
 
 
-def test_the_numbers_do_not_give_the_branch_away():
-    assert best_rule(12_000) > 0.52, (
-        "The rule should find the known leak in the shallow problems of astray 0.1."
-    )
-    for domain in ("apples", "natural"):
-        assert best_rule(12_000, distances=(2,), domain=domain) == pytest.approx(0.5, abs=0.01)
+@pytest.mark.parametrize("domain", ["apples", "natural"])
+def test_the_numbers_do_not_give_the_branch_away(domain):
+    assert best_rule(12_000, domain=domain) == pytest.approx(0.5, abs=0.01)
+
+
+def test_the_rule_finds_the_leak_in_numbers_that_are_drawn_for_one_branch(monkeypatch):
+    monkeypatch.setattr(mirror, "build", lambda *nodes, **rest: build(*nodes, **rest | {"mirrored": False}))
+    assert best_rule(12_000) > 0.52

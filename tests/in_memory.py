@@ -1,0 +1,45 @@
+"""A run without its folder, for the calibrations, which need thousands of runs.
+
+It goes through the problems, prompts, reader, rounds and analysis of the real commands.
+"""
+
+import gc
+from pathlib import Path
+
+from astray.analysis.study import analyse
+from astray.reporting.entries import entries
+from astray.runs.manifest import Manifest, Plan, Settings
+from astray.runs.planning import plan_measurement, plan_run
+from astray.runs.saved import SavedRun
+from astray.task.heuristics import repelling
+from astray.trials.observing import observe
+from astray.trials.protocols import ask
+from astray.trials.requests import trials_of
+
+
+def report_of(experiment, model, protocol, **options):
+    """Run `measure` or another experiment on an open model, and return what `--json` would print."""
+    options["model"] = "sim:horizon=1"  # A plan needs a model's name, which decides nothing here.
+    [arm] = (plan_measurement(options) if experiment == "measure" else plan_run(experiment, options)).arms
+    observations, asked = [], 0
+    while asked < arm.n:
+        for index in range(asked, arm.n):
+            trials = trials_of(arm, index)
+            for trial, reply in zip(trials, ask(model, trials, protocol), strict=True):
+                observations.append(observe(index, reply, protocol, lambda trial=trial: trial.twin.problem))
+        asked = arm.n
+        if arm.design.adaptive:
+            arm = arm.extended(arm.design.next_round(arm, observations)[0])
+    manifest = Manifest.model_construct(
+        settings=Settings(model=options["model"], identity={}, protocol=protocol, arms=[arm]),
+        plans=[Plan(preambles=[""], repelling=repelling(arm.conditions), trials=len(observations))],
+        key="",
+        details={},
+    )
+    return entries(analyse([SavedRun(Path(), manifest, [observations])]))
+
+
+def spare_the_collector():
+    """statsmodels collects garbage at every correction, which is slow with its own modules in view."""
+    gc.set_threshold(50_000)
+    gc.freeze()

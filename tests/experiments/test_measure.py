@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from command import astray as command
 from loopback import Loopback, clear_services, openai_error
+from own_cluster import address_of
 from simulated_service import Service, is_trial, trials
 from tiny_models import save_tiny_model
 
@@ -126,8 +127,8 @@ def test_a_finer_precision_and_more_cues_go_on_from_the_saved_run():
 
 def test_several_models_on_workers_get_what_each_gets_alone():
     models = [SOFT, "sim:horizon=3"]
-    with local(2, []) as cluster:
-        both = measure(models, conditions="overlap", cluster=cluster.client.scheduler.address, out="both")
+    with local(2, []) as cluster, address_of(cluster) as address:
+        both = measure(models, conditions="overlap", cluster=address, out="both")
     alone = [measure(model, conditions="overlap", out=f"alone{place}") for place, model in enumerate(models)]
     assert both.horizons == [one.horizons[0] for one in alone]
     assert both.trends == [one.trends[0] for one in alone]

@@ -1,12 +1,16 @@
 """Real Dask workers, each a process on loopback."""
 
+import asyncio
 import json
 import socket
+import ssl
 import sys
 
 import psutil
 import pytest
-from distributed import LocalCluster
+from distributed import LocalCluster, Security
+from distributed.core import rpc
+from own_cluster import address_of
 
 import astray
 from astray.runs import dask_backend
@@ -46,7 +50,8 @@ def cluster():
 
 @pytest.fixture
 def address(cluster):
-    return cluster.client.scheduler.address
+    with address_of(cluster) as address:
+        yield address
 
 
 @pytest.fixture
@@ -84,6 +89,45 @@ def test_two_workers_give_the_figures_of_one_process_and_load_once(address, alon
     loads = [worker for name, worker, _ in sent if name == "load"]
     assert len(loads) == len(set(loads)) == 2
     assert max(flying for *_, flying in sent) <= 4
+
+
+def identity_at(address, **connection):
+    """What a scheduler or a worker tells a client that connects in this way."""
+
+    async def ask():
+        async with rpc(address, connection_args=connection, timeout=0.5) as server:
+            return await server.identity()
+
+    return asyncio.run(ask())
+
+
+def test_only_a_client_with_the_runs_certificate_is_served(cluster):
+    without_certificate = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    with_another = Security.temporary().get_connection_args("client")["ssl_context"]
+    for context in (without_certificate, with_another):
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    own = cluster.client.security.get_connection_args("client")
+    for address in (cluster.client.scheduler.address, min(cluster.workers())):
+        assert identity_at(address, **own)["type"] in ("Scheduler", "Worker")
+        with pytest.raises(OSError):  # noqa: PT011
+            identity_at(address.replace("tls://", "tcp://"))
+        for context in (without_certificate, with_another):
+            with pytest.raises(OSError):  # noqa: PT011
+                identity_at(address, ssl_context=context)
+
+
+def test_the_cluster_listens_on_no_other_port_and_shows_no_key(cluster):
+    workers = [psutil.Process(process.pid) for process in cluster.processes]
+    scheduler = cluster.client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.http_server.port)
+    listening = {
+        process: {one.laddr for one in process.net_connections() if one.status == psutil.CONN_LISTEN}
+        for process in [psutil.Process(), *workers]
+    }
+    assert scheduler not in {one.port for one in listening[psutil.Process()]}
+    assert {
+        f"tls://{one.ip}:{one.port}" for worker in workers for one in listening[worker]
+    } == cluster.workers()
+    assert all("PRIVATE KEY" not in " ".join(worker.cmdline()) for worker in workers)
 
 
 def test_a_worker_killed_halfway_changes_nothing(tmp_path, monkeypatch, caplog):
@@ -150,7 +194,7 @@ def test_plugins_data_and_studies_reach_the_workers(address, tmp_path):
 )
 def test_a_worker_that_differs_is_refused(address, tmp_path, monkeypatch, target, value, words):
     monkeypatch.setattr(f"astray.runs.dask_backend.{target}", value)
-    with pytest.raises(astray.UsageError, match=f"Worker tcp://127.0.0.1.*{words}"):
+    with pytest.raises(astray.UsageError, match=f"Worker tls://127.0.0.1.*{words}"):
         astray.run(**RUN, cluster=address, out=tmp_path / "run")
     assert not (tmp_path / "run").exists()
 

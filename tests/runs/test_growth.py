@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from loopback import Loopback, clear_services
+from own_cluster import address_of
 from simulated_service import Service, trials
 
 import astray
@@ -75,11 +76,9 @@ def test_remotely(monkeypatch):
 
 
 def test_on_workers():
-    with local(2, []) as cluster:
+    with local(2, []) as cluster, address_of(cluster) as address:
         for size in (SMALL, LARGE):
-            grown = astray.run(
-                "stepwise", **SIM, **size, cluster=cluster.client.scheduler.address, out="grown"
-            )
+            grown = astray.run("stepwise", **SIM, **size, cluster=address, out="grown")
     assert figures(grown) == figures(astray.run("stepwise", **SIM, **LARGE, out="fresh"))
     assert sorted(stored("grown")) == sorted(stored("fresh"))
 

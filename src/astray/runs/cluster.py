@@ -16,14 +16,14 @@ from astray.errors import AstrayError, UsageError, missing_extra
 from astray.runs.results import GO_ON
 
 if TYPE_CHECKING:
-    from distributed import Client
+    from distributed import Client, Scheduler, Security
 
 CONNECT_SECONDS = 10
 WAIT_SECONDS = 60
 _LOOPBACK = "127.0.0.1"
 _THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 _WORKER_OPTIONS = (
-    f"--host {_LOOPBACK} --dashboard-address {_LOOPBACK}:0 --no-dashboard --no-nanny "
+    f"--protocol tls --host {_LOOPBACK} --dashboard-address {_LOOPBACK}:0 --no-dashboard --no-nanny "
     "--nthreads 1 --memory-limit 0 --death-timeout 120 --preload astray.runs.worker"
 )
 _WORKER_CONFIG = {
@@ -84,6 +84,8 @@ def cluster_for(options: RunOptions, uses_gpus: bool) -> AbstractContextManager[
         raise UsageError("--workers starts workers here, and --cluster uses a scheduler's. Give only one.")
     if not find_spec("distributed"):
         raise missing_extra(f"--{asked[0]}", "cluster")
+    if options.workers and not find_spec("cryptography"):
+        raise missing_extra("--workers", "cluster")
     if options.workers:
         return local(options.workers, _gpus() if uses_gpus else [])
     return existing(str(options.cluster), options.timeout or WAIT_SECONDS)
@@ -122,25 +124,49 @@ def existing(address: str, patience: float) -> Iterator[Cluster]:
 
 @contextmanager
 def local(count: int, gpus: Sequence[str]) -> Iterator[Cluster]:
-    """Workers are plain subprocesses: those of a LocalCluster would run the user's script again."""
+    """A cluster that serves only this process, since whoever reaches a Dask port can run code through it.
+
+    Every connection needs a certificate that is made for this run. Workers are plain subprocesses,
+    because those of a LocalCluster would run the user's script again.
+    """
     import dask.config
     from dask.system import CPU_COUNT
-    from distributed import Client, LocalCluster
+    from distributed import Client, LocalCluster, Security
 
     if 0 < len(gpus) < count:
         log.warning("There are more workers (%d) than GPUs (%d), so some share one.", count, len(gpus))
+    security = Security.temporary()
     with ExitStack() as stack:
         stack.enter_context(dask.config.set({"distributed.scheduler.http.routes": []}))
         scheduler = LocalCluster(
             n_workers=0,
             host=_LOOPBACK,
+            security=security,
             silence_logs=logging.CRITICAL,
             scheduler_kwargs={"dashboard": False, "dashboard_address": f"{_LOOPBACK}:0"},
         )
         address = stack.enter_context(scheduler).scheduler_address
-        client = stack.enter_context(Client(address, set_as_default=False))
-        processes = [_start(address, own, stack.callback) for own in shares(count, CPU_COUNT, gpus)]
+        # Dask opens an HTTP port even with no dashboard, and asks no certificate there.
+        scheduler.sync(_close_http, scheduler.scheduler)
+        client = stack.enter_context(Client(address, security=security, set_as_default=False))
+        environments = [_credentials(security) | own for own in shares(count, CPU_COUNT, gpus)]
+        processes = [_start(address, environment, stack.callback) for environment in environments]
         yield Cluster(client, processes=processes)
+
+
+async def _close_http(scheduler: "Scheduler") -> None:
+    scheduler.http_server.stop()
+
+
+def _credentials(security: "Security") -> dict[str, str]:
+    """A worker's certificate and key, as Dask's configuration. Other users can read a command line, but not this."""
+    tls = security.get_tls_config_for_role("worker")
+    return {
+        "DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION": "True",
+        "DASK_DISTRIBUTED__COMM__TLS__CA_FILE": tls["ca_file"],
+        "DASK_DISTRIBUTED__COMM__TLS__WORKER__CERT": tls["cert"],
+        "DASK_DISTRIBUTED__COMM__TLS__WORKER__KEY": tls["key"],
+    }
 
 
 def shares(count: int, cores: int, gpus: Sequence[str]) -> Iterator[dict[str, str]]:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
 from logging.handlers import BufferingHandler
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from astray.backends.registry import open_backend
 from astray.config.run import RunOptions
@@ -46,6 +46,11 @@ _held: dict[str, tuple[Backend, dict[str, Settings]]] = {}
 """Under its run's token, the model and the settings of each round."""
 # A worker may have several threads, and a model serves one call at a time.
 _lock = threading.Lock()
+
+
+def dask_setup(worker: Any) -> None:
+    """Dask calls this in a worker of `--workers`. Its HTTP port asks for no certificate, so it is closed."""
+    worker.http_server.stop()
 
 
 def sample_of(settings: Settings) -> ProblemDigests:

@@ -10,6 +10,14 @@ from typing import BinaryIO
 from astray.errors import AstrayError, UsageError
 
 TEMPORARY = ".astray-tmp"
+CACHE_VARIABLE = "ASTRAY_CACHE"
+
+
+def cache_folder() -> Path:
+    """Where astray keeps what it can fetch or work out again."""
+    from platformdirs import user_cache_dir
+
+    return Path(os.environ.get(CACHE_VARIABLE) or user_cache_dir("astray")).expanduser()
 
 
 def read_text(path: Path, what: str, limit: int) -> str:

@@ -1,17 +1,16 @@
 """GSM8K's test problems, downloaded once from their makers (Cobbe et al., 2021; MIT licence)."""
 
-import os
 import sys
 from pathlib import Path
 
 from astray.errors import AstrayError
+from astray.files import CACHE_VARIABLE, cache_folder
 
 GSM8K_URL = (
     "https://raw.githubusercontent.com/openai/grade-school-math/"
     "3101c7d5072418e28b9008a6636bde82a006892c/grade_school_math/data/test.jsonl"
 )
 GSM8K_SHA256 = "3730d312f6e3440559ace48831e51066acaca737f6eabec99bccb9e4b3c39d14"
-CACHE_VARIABLE = "ASTRAY_CACHE"
 TIMEOUT_SECONDS = 30.0
 
 
@@ -19,7 +18,7 @@ def fetch_gsm8k() -> Path:
     """The cached file. Its hash is checked on every call, and a damaged copy is downloaded again."""
     import pooch  # type: ignore[import-untyped]
 
-    folder = Path(os.environ.get(CACHE_VARIABLE) or pooch.os_cache("astray")).expanduser()
+    folder = cache_folder()
     fix = f"Get {GSM8K_URL} another way, and pass it with --data FILE."
 
     def download(url: str, output_file: str, registry: object) -> None:

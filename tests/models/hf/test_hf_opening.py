@@ -19,7 +19,7 @@ from transformers import AutoModelForCausalLM
 from astray.errors import AstrayError, UsageError
 from astray.models import hf
 from astray.models.base import Prompt, ScoreRequest
-from astray.models.hf import fingerprint, open_hf
+from astray.models.hf import open_hf
 from astray.models.hf.source import Source, locate
 
 REQUEST = ScoreRequest(Prompt(CORPUS, "Who has apples?", "So,"), (" Judy has", " Zoe has"))
@@ -126,12 +126,10 @@ def test_long_prompt_is_refused_before_the_weights_are_read(folder):
         backend.prepare([REQUEST, wordy])
 
 
-@pytest.mark.parametrize("read_whole_bytes", [fingerprint.READ_WHOLE_BYTES, 0])
-def test_a_folders_revision_follows_its_contents(folder, tmp_path, monkeypatch, read_whole_bytes):
+def test_a_folders_revision_follows_its_contents(folder, tmp_path):
     def revision(where=folder):
         return open_hf(str(where)).identity["revision"]
 
-    monkeypatch.setattr(fingerprint, "READ_WHOLE_BYTES", read_whole_bytes)
     edit_weights(folder, lambda weights: None)
     seen = [revision()]
     (folder / "trainer_state.json").write_text("{}")

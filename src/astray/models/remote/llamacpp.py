@@ -13,6 +13,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field, RootModel
 
 from astray.models.base import GenerateRequest, Prompt, ScoreRequest
+from astray.models.file_hashes import sha256_of
 from astray.models.remote import templated
 from astray.models.remote.bounds import uncounted
 from astray.models.remote.client import (
@@ -307,16 +308,10 @@ def _decoding(request: GenerateRequest) -> dict[str, Any]:
 
 
 def _fingerprint(path: str) -> str:
-    """Identify the weights: by sampling the file if it is on this machine, else by its path."""
+    """Identify the weights: by every byte of the file if it is on this machine, else by its path."""
     with suppress(OSError, ValueError):
         if (file := Path(path)).is_absolute() and file.suffix == ".gguf" and file.is_file():
-            size = file.stat().st_size
-            with file.open("rb") as weights:
-                samples = []
-                for part in range(1024):
-                    weights.seek(size * part // 1024)
-                    samples.append(weights.read(4096))
-            return f"sample {_digest(b''.join(samples))}"
+            return f"sha256:{sha256_of(file)[:40]}"
     return f"path {_digest(path.encode())}"
 
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Literal, overload
@@ -194,6 +195,11 @@ def merge(*runs: str | Path, out: str | Path) -> "Report":
 @takes(GradeOptions.declared())
 def grade(file: str | Path, **options: Any) -> "Grades":
     """Read outputs that were made elsewhere, with no model, from a table, a batch file or a harness's log."""
+    if not isinstance(file, str | PathLike):
+        raise UsageError(
+            f"astray.grade takes the path of a file, not a {type(file).__name__}. Save the rows first, "
+            "as with pandas.DataFrame(rows).to_json('rows.jsonl', orient='records', lines=True)."
+        )
     columns = {
         key.removesuffix("_column"): name for key, name in vars(GradeOptions.parse(options)).items() if name
     }

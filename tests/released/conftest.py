@@ -10,8 +10,8 @@ from released import reading
 import astray
 
 
-def unpack(folder):
-    with tarfile.open(reading.ARCHIVE) as archive:
+def unpack(folder, path=reading.ARCHIVE):
+    with tarfile.open(path) as archive:
         archive.extractall(folder, filter="data")
 
 
@@ -20,6 +20,13 @@ def unpacked(own_folder_and_tables, tmp_path, monkeypatch):
     """A working folder with a copy of the archive, which the test may change."""
     unpack(tmp_path)
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "inspect"))
+
+
+@pytest.fixture
+def format_2(own_folder_and_tables, tmp_path):
+    """A working folder with a copy of the second release's archive. Gives the call that made each folder."""
+    unpack(tmp_path, reading.FORMAT_2_ARCHIVE)
+    return reading.saved("commands")
 
 
 @pytest.fixture(scope="session")
@@ -43,15 +50,16 @@ def opened(_reports, monkeypatch):
 
 
 @pytest.fixture
-def server(monkeypatch):
+def server(monkeypatch, request):
     """The simulated service, where the release found it."""
+    port = reading.FORMAT_2_PORT if "format_2" in request.fixturenames else reading.PORT
     clear_services(monkeypatch)
     monkeypatch.setenv("OPENAI_API_KEY", "key-for-loopback")
     try:
-        loopback = reading.FixedLoopback(reading.service)
+        loopback = reading.FixedLoopback(reading.service, port)
     except OSError as error:
         if error.errno != errno.EADDRINUSE:
             raise
-        pytest.skip(f"port {reading.PORT} is in use, and the remote fixtures need that one")
+        pytest.skip(f"port {port} is in use, and the remote fixtures need that one")
     with loopback:
         yield loopback

@@ -1,9 +1,12 @@
-"""What the tests share with the script that wrote their fixtures. It uses only astray's public names."""
+"""What the tests share with the scripts that wrote their fixtures."""
 
+import hashlib
 import json
 import math
 import os
 import re
+from collections import Counter
+from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
 
@@ -11,19 +14,45 @@ import command
 from loopback import Loopback, openai_reply
 from simulated_service import Service, is_trial
 
+from astray.simulated.reasoner import Reasoner
+
 RELEASE = "c4045e9"
 ARCHIVE = Path(__file__).with_name(f"{RELEASE}.tar.xz")
 EXPECTED = Path(__file__).with_name(f"{RELEASE}.json")
 PORT = 24459
 """A remote run's address is part of its key and its folder's name. This port is below the ephemeral ones."""
+FORMAT_2_RELEASE, FORMAT_2_PORT = "5897303", PORT + 1
+FORMAT_2_ARCHIVE = Path(__file__).with_name(f"{FORMAT_2_RELEASE}.tar.xz")
 
 
 class FixedLoopback(Loopback):
     allow_reuse_address = True
 
+    def __init__(self, handler, port=PORT):
+        self._port = port
+        super().__init__(handler)
+
     def server_bind(self):
-        self.server_address = ("127.0.0.1", PORT)
+        self.server_address = ("127.0.0.1", self._port)
         super().server_bind()
+
+
+@contextmanager
+def simulated_requests():
+    """Gives a list, to which a hash of each request to a simulated model is added, with its limit and stops."""
+    hashes = []
+
+    def recording(method):
+        def record(self, requests):
+            hashes.extend(hashlib.sha256(json.dumps(one).encode()).hexdigest()[:8] for one in requests)
+            return method(self, requests)
+
+        return record
+
+    with mock.patch.multiple(
+        Reasoner, score=recording(Reasoner.score), generate=recording(Reasoner.generate)
+    ):
+        yield hashes
 
 
 def service(request):
@@ -96,6 +125,22 @@ def files_in(folder):
 
 def lines_in(path):
     return [json.loads(line) for line in Path(path).read_bytes().splitlines()]
+
+
+def trials_in(results):
+    return Counter(
+        (line["arm"], reply["id"], reply["condition"], reply.get("distance"))
+        for line in lines_in(results)
+        for reply in line["replies"]
+    )
+
+
+def cut(results):
+    """Leaves the first half of the lines, and a torn one. Gives the whole lines."""
+    lines = results.read_bytes().splitlines(keepends=True)
+    kept = b"".join(lines[: len(lines) // 2])
+    results.write_bytes(kept + lines[len(lines) // 2][:40])
+    return kept
 
 
 def keys_in(folder):

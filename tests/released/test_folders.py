@@ -1,11 +1,20 @@
 """The folders of release c4045e9 open, resume and merge. See write_fixtures.py."""
 
 import shutil
-from collections import Counter
 from pathlib import Path
 
 import pytest
-from released.reading import differences, expected, figures_of, keys_in, lines_in, saved, trees_in
+from released.reading import (
+    cut,
+    differences,
+    expected,
+    figures_of,
+    keys_in,
+    lines_in,
+    saved,
+    trees_in,
+    trials_in,
+)
 from safetensors.numpy import load_file
 from simulated_service import trials
 
@@ -13,32 +22,17 @@ import astray
 
 FOLDERS, COMMANDS, TRAINING = (expected()[key] for key in ("folders", "commands", "training"))
 RESUMABLE = [name for name in FOLDERS if name in COMMANDS]
+SWEEPS = ["quick", *(name for name, one in COMMANDS.items() if one["options"].get("experiment") == "horizon")]
+"""Their commands have other default sides and problems today, and so another default folder."""
 ROUNDING = 1e-3
 """How far a real model's figures may differ between processors."""
 
 
-def run(name, request):
+def run(name, request, **more):
     options = COMMANDS[name]["options"]
     if "base_url" in options:
         request.getfixturevalue("server")
-    return astray.run(**options, progress=False)
-
-
-def trials_in(results):
-    return Counter(
-        (line["arm"], reply["id"], reply["condition"], reply.get("distance"))
-        for line in lines_in(results)
-        for reply in line["replies"]
-    )
-
-
-def cut(results):
-    """Leaves the first half of the lines, and a torn one. Gives the whole lines."""
-    lines = results.read_bytes().splitlines(keepends=True)
-    kept = b"".join(lines[: len(lines) // 2])
-    assert kept
-    results.write_bytes(kept + lines[len(lines) // 2][:40])
-    return kept
+    return astray.run(**options, **more, progress=False)
 
 
 @pytest.mark.parametrize("name", FOLDERS)
@@ -61,7 +55,9 @@ def test_an_unfinished_run_resumes_and_asks_only_the_rest(name, request):
     whole = {results: trials_in(results) for results in folder.rglob("results.jsonl")}
     kept = {results: cut(results) for results in whole}
 
-    resumed = run(name, request)
+    assert all(kept.values())
+
+    resumed = run(name, request, out=folder if name in SWEEPS else None)
 
     assert resumed.html.parent == folder
     assert keys_in(folder) == COMMANDS[name]["keys"]
@@ -79,7 +75,7 @@ def test_an_unfinished_run_resumes_and_asks_only_the_rest(name, request):
 
 
 @pytest.mark.usefixtures("unpacked")
-@pytest.mark.parametrize("name", COMMANDS)
+@pytest.mark.parametrize("name", [name for name in COMMANDS if name not in SWEEPS])
 def test_a_command_keeps_its_default_folder_and_its_keys(name, request):
     shutil.rmtree("runs")
     folder = run(name, request).html.parent

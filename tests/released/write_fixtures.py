@@ -355,10 +355,10 @@ def refuse_local(name, content):
         assert str(local).encode() not in content, f"{name} holds {local}"
 
 
-def pack(folders):
+def pack(folders, path_of_archive=reading.ARCHIVE):
     roots = [*folders, "expected", "tiny", "trained", "half-trained"]
     paths = [path for root in roots for path in Path(root).rglob("*")] + list(Path().iterdir())
-    with tarfile.open(reading.ARCHIVE, "w:xz", preset=9) as archive:
+    with tarfile.open(path_of_archive, "w:xz", preset=9) as archive:
         for path in sorted(paths):
             if path.is_file() and not {"report.html", "figures", ".lock"} & set(path.parts):
                 refuse_local(path, content := path.read_bytes())
@@ -367,11 +367,15 @@ def pack(folders):
                 archive.addfile(entry, io.BytesIO(content))
 
 
-def main():
+def require_release(release):
     describe = ["git", "describe", "--always", "--dirty", "--abbrev=7", "--exclude=*"]
     found = subprocess.check_output(describe, cwd=Path(astray.__file__).parent, text=True).strip()
-    if found != reading.RELEASE:
-        sys.exit(f"astray is at {found}. Put the src of a clean checkout of {reading.RELEASE} on PYTHONPATH.")
+    if found != release:
+        sys.exit(f"astray is at {found}. Put the src of a clean checkout of {release} on PYTHONPATH.")
+
+
+def main():
+    require_release(reading.RELEASE)
     with (
         tempfile.TemporaryDirectory() as scratch,
         pytest.MonkeyPatch.context() as patch,

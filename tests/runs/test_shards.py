@@ -89,7 +89,7 @@ def test_other_runs_are_refused_and_nothing_is_written(shards, tmp_path):
     ]:
         with pytest.raises(astray.UsageError, match=words):
             astray.merge(*given, out=out)
-    for shard in ("2/3", "1/4", None):
+    for shard in ("2/3", "1/4", "1/1"):
         with pytest.raises(astray.UsageError, match="holds shard 1/3"):
             astray.run(**RUN, shard=shard, out=shards[0])
     assert contents([tmp_path]) == before

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from astray.experiments.base import Arm
@@ -98,8 +98,8 @@ class Measurement:
 
     @property
     def matches_overlap(self) -> bool:
-        """Whether `overlap` has a stranger's relative on the other branch. Runs before format 3 have none."""
-        return self.arm.design.measures_horizon and self.manifest.format >= 3
+        """Whether `overlap` has a stranger's relative on the other branch."""
+        return self.plan.matched_overlap
 
     @property
     def token_limit(self) -> int:
@@ -180,7 +180,8 @@ def _measurement(run: SavedRun, place: int) -> Measurement:
     cues = cues_in(arm.conditions) if arm.conditions[0] == BASE else ()
 
     def trend(of: Panel, cue: str) -> Trend:
-        return design.trend(arm, of, cue, repels=cue in plan.repelling)
+        found = design.trend(arm, of, cue, repels=cue in plan.repelling)
+        return replace(found, avoiding_is_valid=cue in plan.spoiling)
 
     return Measurement(
         run.folder,

@@ -29,6 +29,8 @@ def shared_conditions(one: Measurement, other: Measurement) -> list[str]:
     """Two plugins, or two versions, may give one name to different problems."""
     wording = set(one.arm.design.Factors.changing("wording"))
     reworded = wording & set(changed(one, other))
+    if reworded and one.plan.generator != other.plan.generator:
+        return []
     return [
         name
         for name in one.arm.conditions

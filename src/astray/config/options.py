@@ -35,16 +35,38 @@ class Amount:
     zero: bool = False
 
     def __call__(self, flag: str, value: Any) -> float:
-        try:
-            number = math.nan if isinstance(value, bool) else float(value)
-        except (TypeError, ValueError, OverflowError):
-            number = math.nan
+        number = _number(value)
         if not (0 < number <= 1e6 or (self.zero and number == 0)):
             lowest = "from" if self.zero else "above"
             raise UsageError(
                 f"{flag} must be a number {lowest} 0 up to 1,000,000, not {reprlib.repr(value)}."
             )
         return number
+
+
+@dataclass(frozen=True)
+class Between:
+    """A number from `low` to `high`, both included."""
+
+    low: float
+    high: float
+    example: str
+
+    def __call__(self, flag: str, value: Any) -> float:
+        if not self.low <= (number := _number(value)) <= self.high:
+            raise UsageError(
+                f"{flag} must be a number from {self.low:g} to {self.high:g}, such as {self.example}, "
+                f"not {reprlib.repr(value)}."
+            )
+        return number
+
+
+def _number(value: Any) -> float:
+    """NaN, which lies in no range, for what is not a number."""
+    try:
+        return math.nan if isinstance(value, bool) else float(value)
+    except (TypeError, ValueError, OverflowError):
+        return math.nan
 
 
 def one_of(kind: str, known: Collection[str]) -> Parser:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 
 from astray.config.options import (
     Amount,
+    Between,
     Count,
     Counts,
     File,
@@ -25,11 +26,17 @@ from astray.task.heuristics import BASE, HEURISTICS
 from astray.task.plugins import load_plugins
 
 PROTOCOLS = ("score", "continue", "ask")
+DECODING = ("max_tokens", "temperature", "repeats")
+"""The options of a model that are fields of every arm."""
 FARTHEST = 500
 SIZE, SEED = Whole(1, 1_000_000), Whole(0, 2**63 - 1)
 _CUES = (
     "Cues: overlap, position, negation, negative, placebo, recency. base always runs. Default: "
     "overlap,position,negation in horizon, as in measure, and overlap,position,negative in the paper's experiments."
+)
+_OUT = (
+    "The run folder. One that holds a run supplies the settings that are left out. "
+    "Default: under runs/, named by the settings."
 )
 _MODELS = (
     "hf:ID[@REVISION], hf:FOLDER, 'hf:OUT/step-*' for every match; openai:, anthropic:, gemini:, "
@@ -44,9 +51,7 @@ def _condition(flag: str, name: object) -> object:
 
 def _temperature(flag: str, given: object) -> float | None:
     """Zero is the default: greedy."""
-    if (temperature := Amount(zero=True)(flag, given)) > 2:
-        raise UsageError(f"{flag} must be from 0 to 2, such as 0.7, not {given!r}.")
-    return temperature or None
+    return Between(0, 2, "0.7")(flag, given) or None
 
 
 def _shard(flag: str, given: object) -> tuple[int, int] | None:
@@ -108,13 +113,20 @@ class ModelEntry(NamedTuple):
     """The function, or the loaded model and its tokenizer."""
     table: str = ""
     """What an error calls its table, if it has one."""
+    folder: str = ""
+    """The name of its run in an existing study, if it was found there."""
 
 
 class ModelOptions(Options):
     panel = "Model"
-    model = Names(("hf:HuggingFaceTB/SmolLM2-135M-Instruct",), "SPEC", _MODELS, several="repeats")
+    model = Names(("ref:planner",), "SPEC", _MODELS, several="repeats")
     protocol = Option("auto", "NAME", "score, continue or ask.", one_of("protocol", ["auto", *PROTOCOLS]))
-    max_tokens = Count(None, "N", "The longest reply. Default: 256 for a step, 512 for a solution.", SIZE)
+    max_tokens = Count(
+        None,
+        "N",
+        "The longest reply. Default: for a step, 256 for every 16 premises; 512 for a solution.",
+        SIZE,
+    )
     temperature = Number(None, "T", "Sample replies at this temperature. Default: greedy.", _temperature)
     repeats = Option(1, "K", "Replies to each question. The problem stays the unit.", Whole(1, 1_000))
     reasoning_effort = Names(
@@ -186,25 +198,19 @@ class RunOptions(
     shard = Option[tuple[int, int] | None](
         None, "I/N", "Ask only part I of N, from 1. astray merge joins the parts.", _shard, study=None
     )
-    out = File(None, "DIR", "The run folder. Default: under runs/, named by the settings.", path, study=None)
+    out = File(None, "DIR", _OUT, path, study=None)
 
 
-def _precision(flag: str, given: object) -> float:
-    if not 0.05 <= (share := Amount()(flag, given)) <= 0.5:
-        raise UsageError(f"{flag} must be a share from 0.05 to 0.5, such as 0.1 for ±10%, not {given!r}.")
-    return share
-
-
-class _ReferenceFirst(RunOptions):
-    panel = "Model"
-    model = Names(("ref:planner",), "SPEC", _MODELS, several="repeats")
-
-
-class MeasureOptions(_ReferenceFirst):
+class MeasureOptions(RunOptions):
     """Those of `run`, without what the search decides."""
 
     panel = "Search"
-    precision = Option(0.2, "SHARE", "Go on until the horizon is known to within this share.", _precision)
+    precision = Option(
+        0.2,
+        "SHARE",
+        "Go on until the horizon is known to within this share.",
+        Between(0.05, 0.5, "0.1 for ±10%"),
+    )
     max_distance = Option(FARTHEST, f"2-{FARTHEST}", "Ask no farther than this.", Whole(2, FARTHEST))
     conditions = Names(
         (),

@@ -1,8 +1,7 @@
 """The options of `train`."""
 
-from astray.config.options import Amount, Count, Counts, Name, Option, Options, Whole, one_of
+from astray.config.options import Amount, Between, Count, Counts, Name, Option, Options, Whole, one_of
 from astray.config.run import SEED, SIZE, PluginOptions, TemplateOptions
-from astray.errors import UsageError
 from astray.task.domains import DOMAIN_HELP, DOMAINS
 from astray.task.heuristics import HEURISTICS
 
@@ -10,12 +9,7 @@ NEW = "new"
 """In place of a model to start from."""
 NETWORK_STEPS = 3000
 _WEIGHT = Amount(zero=True)
-
-
-def _share(flag: str, given: object) -> float:
-    if (share := _WEIGHT(flag, given)) > 1:
-        raise UsageError(f"{flag} must be a share from 0 to 1, such as 0.9, not {given!r}.")
-    return share
+_SHARE = Between(0, 1, "0.9")
 
 
 def _phase(words: str, usual: int) -> Count:
@@ -32,7 +26,7 @@ class SharedOptions(Options):
 class NetworkOptions(Options):
     panel = "A new network"
     layers = Option(4, "N", "Its depth.", Whole(2, 12))
-    reliability = Option(0.9, "P", "How often overlap points the right way. 0.5 tells nothing.", _share)
+    reliability = Option(0.9, "P", "How often overlap points the right way. 0.5 tells nothing.", _SHARE)
     helper = Option(1.0, "W", "The weight of the loss that teaches each layer one hop. 0 is none.", _WEIGHT)
 
 
@@ -54,7 +48,7 @@ class TrainOptions(PluginOptions, StepOptions, TemplateOptions, NetworkOptions, 
         (0.85,),
         "P[,P]",
         "How often the cue is on the right premise: at all cued distances, or each.",
-        _WEIGHT,
+        _SHARE,
         several="commas",
     )
     # At distance 1 the right premise is the goal's own, and a cue on it would rename the goal.

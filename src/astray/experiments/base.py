@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
@@ -12,12 +13,12 @@ from astray.config.run import MeasureOptions
 from astray.errors import UsageError
 from astray.experiments import factors
 from astray.experiments.factors import Factor, Level
-from astray.experiments.twins import Data, Twins
+from astray.experiments.twins import Data, Twin, Twins
 from astray.observations import Seen
 from astray.task import prompts
 from astray.task.domains import DOMAINS, topics_of
 from astray.task.examples import EXAMPLES_A_SET, SETS, example_set, short_examples
-from astray.task.heuristics import BASE
+from astray.task.heuristics import BASE, cues_in
 from astray.task.remedies import REMEDIES
 
 if TYPE_CHECKING:
@@ -154,6 +155,19 @@ class Arm(BaseModel):
 
     def twins(self, index: int) -> Twins:
         return self.data.twins(index) if self.data else self.design.twins(self, index)
+
+    def spoiling_cues(self) -> list[str]:
+        """The cues that add a denial to a problem, built in or not. A search asks its cues only in later blocks."""
+        starts = accumulate((block.n for block in self.blocks), initial=0)
+        firsts = {block.conditions: start for block, start in zip(self.blocks, starts, strict=False)}
+        denials: dict[str, int] = {}
+        for index in firsts.values() or [0]:
+            for twin in self.twins(index):
+                if isinstance(twin, Twin):
+                    denials[twin.condition] = sum(premise.negated for premise in twin.problem.premises)
+                else:  # A word problem has no graph, and only the built-in cues.
+                    denials[twin.condition] = int(twin.condition == "negative")
+        return [cue for cue in cues_in(self.conditions) if denials.get(cue, 0) > denials.get(BASE, 0)]
 
     def preamble(self, index: int) -> str:
         """The instruction and worked examples that open a problem's prompts."""

@@ -117,8 +117,11 @@ class MeasureExperiment(Experiment):
         wanted: dict[int, list[str]] = {}
         for cue in cues_in(arm.conditions):
             done = sum(one.n for one in arm.blocks if cue in one.conditions and one.distances == pair)
-            tested = done and pair == last and self.trend(arm, panel, cue, repels=bool(repelling([cue])))
-            if done < search.LOOKS[-1] and not (tested and search.is_settled(tested)):
+            if done and pair == last:
+                trend = self.trend(arm, panel, cue, repels=bool(repelling([cue])))
+                if search.is_settled(replace(trend, avoiding_is_valid=cue in arm.spoiling_cues())):
+                    continue
+            if done < search.LOOKS[-1]:
                 wanted.setdefault(min(look for look in search.LOOKS if look > done) - done, []).append(cue)
         blocks = [
             Block(count, pair, tuple(name for name in arm.conditions if cue_of(name) in (BASE, *cues)))

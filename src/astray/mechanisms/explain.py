@@ -11,10 +11,9 @@ from astray.mechanisms.saved import Explained, read_explained
 from astray.models.hf import open_hf, thinking_refusal
 from astray.runs.folder import locked
 from astray.runs.manifest import Manifest, load_manifest
+from astray.runs.outdated import arms_as_asked, require_plugins
 from astray.runs.progress import progress_bar
 from astray.runs.studies import runs_in
-from astray.task.domains import DOMAINS
-from astray.task.heuristics import HEURISTICS, cues_in
 
 if TYPE_CHECKING:
     from astray.models.hf.backend import HFBackend
@@ -25,7 +24,7 @@ def explain_run(folder: Path, options: ExplainOptions, *, progress: bool) -> Non
         raise UsageError(f"{folder} is a study. Give one of its runs: {', '.join(map(str, runs))}.")
     manifest = load_manifest(folder)
     _check_explainable(folder, manifest)
-    _check_known(manifest)
+    require_plugins([arm for arm in manifest.settings.arms if not arm.free])
     with locked(folder):
         if todo := _unexplained(folder, manifest, options.n, options.cells):
             backend = _open(options.model or manifest.settings.model, options.device, manifest)
@@ -56,17 +55,10 @@ def _check_explainable(folder: Path, manifest: Manifest) -> None:
         )
 
 
-def _check_known(manifest: Manifest) -> None:
-    """Refuse a run whose plugins are not loaded. They are never run unasked: the folder may be someone else's."""
-    arms = [arm for arm in manifest.settings.arms if not arm.free]
-    cues = [name for arm in arms for name in cues_in(arm.conditions) if name not in HEURISTICS]
-    if names := cues + [arm.domain for arm in arms if arm.domain not in DOMAINS]:
-        raise UsageError(f"The run uses {names[0]!r}, which a plugin defines. Give its file with --plugin.")
-
-
 def _unexplained(folder: Path, manifest: Manifest, n: int, cells: int) -> list[Selection]:
     places = [place for place, arm in enumerate(manifest.settings.arms) if not arm.free]
-    sampled = [one for place in places for one in sample(folder, manifest, place, n, cells)]
+    asked = arms_as_asked(folder, manifest, places)
+    sampled = [one for place, arm in asked.items() for one in sample(folder, manifest, place, arm, n, cells)]
     if not sampled:
         raise UsageError(f"{folder} has no finished trial at a fork. {manifest.way_to_finish}")
     # The cells that a problem is dealt depend on the conditions, so with more of them it is measured again.
@@ -92,6 +84,8 @@ def _open(spec: str, device: str, manifest: Manifest) -> "HFBackend":
         prompt_format=wanted["prompt_format"],
         reasoning_effort=wanted.get("reasoning_effort"),
     )
+    if doubt := manifest.doubt_about_weights(backend.identity):
+        raise UsageError(f"The run {doubt} Give its model with --model hf:FOLDER, or make the run again.")
     for field, value in backend.identity.items():
         if value != wanted.get(field):
             raise UsageError(

@@ -1,21 +1,16 @@
 """Which trials of a run are looked into."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from astray.errors import UsageError
 from astray.experiments.base import Arm
 from astray.models.base import ScoreRequest
 from astray.runs.manifest import Manifest
-from astray.runs.problems import PROBLEMS, is_intact, not_intact
 from astray.runs.results import read_results
-from astray.task import prompts
 from astray.task.draw import Draw
 from astray.task.heuristics import BASE, cues_in
-from astray.trials.records import record_of
 from astray.trials.replies import Key, Reply
 from astray.trials.requests import ForkTrial, fork_trials
 
@@ -55,17 +50,15 @@ class Selection:
     watched: list[TwinPair]
 
 
-def sample(folder: Path, manifest: Manifest, place: int, n: int, cells: int) -> list[Selection]:
+def sample(folder: Path, manifest: Manifest, place: int, arm: Arm, n: int, cells: int) -> list[Selection]:
     """The arm's first `n` finished problems, those with the same worked examples together."""
-    arm, preambles = manifest.settings.arms[place], manifest.plans[place].preambles
     replies: dict[int, dict[Key, Reply]] = {}
     for result in read_results(folder, manifest):
         if result.arm == place:
             for reply in result.replies:
                 replies.setdefault(result.index, {}).setdefault(reply.key, reply)
-    indices = sorted(sorted(replies)[:n], key=lambda index: index % len(preambles))
+    indices = sorted(sorted(replies)[:n], key=lambda index: index % arm.example_sets)
     trials = {index: fork_trials(arm, index) for index in indices}
-    _check_same(folder, manifest, place, trials)
     sampled = []
     for index in indices:
         dealt = _dealt(arm, index, trials[index], replies[index])
@@ -103,31 +96,3 @@ def _dealt(arm: Arm, index: int, trials: list[ForkTrial], replies: dict[Key, Rep
         base, cued = asked[distance, BASE][branch], asked[distance, condition][branch]
         dealt.append(TwinPair(base, None if condition == BASE else cued) if base and cued else None)
     return dealt
-
-
-def _check_same(folder: Path, manifest: Manifest, place: int, trials: dict[int, list[ForkTrial]]) -> None:
-    if not is_intact(folder, manifest):
-        raise not_intact(folder)
-    preambles = manifest.plans[place].preambles
-    with (folder / PROBLEMS).open("rb") as file:
-        saved = [
-            (one["index"], preambles[one["index"] % len(preambles)], one["problem"], fork["forced"])
-            for one in map(json.loads, file)
-            if one["arm"] == place and one["index"] in trials
-            for fork in one["forks"]
-        ]
-    made = [
-        (
-            index,
-            one.preamble,
-            record_of(one.twin)["problem"],
-            "".join(prompts.forced(one.twin.problem, one.fork)),
-        )
-        for index in sorted(trials)
-        for one in trials[index]
-    ]
-    if made != saved:
-        raise UsageError(
-            f"{folder} holds other problems or prompts than its settings give now. Explain it with the code "
-            f"and plugins that made it (astray {manifest.versions['astray']}), or make the run again."
-        )

@@ -7,6 +7,7 @@ from astray.experiments.base import Arm
 from astray.models.base import Model, Request
 from astray.runs.manifest import Settings
 from astray.runs.results import Done, Result
+from astray.runs.stored_arm import StoredArm
 from astray.trials.protocols import ask, known_requests, protocol_of
 from astray.trials.replies import Key
 from astray.trials.requests import Trial, trials_of
@@ -30,9 +31,10 @@ class Batch(NamedTuple):
     """In a pilot, the trials that may be asked."""
 
     def trials(self, settings: Settings, index: int) -> list[Trial]:
+        arm = settings.arms[self.arm]
         return [
             one
-            for one in trials_of(settings.arms[self.arm], index)
+            for one in (arm.trials(index) if isinstance(arm, StoredArm) else trials_of(arm, index))
             if (index, one.key) not in self.answered and (self.only is None or (index, one.key) in self.only)
         ]
 

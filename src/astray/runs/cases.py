@@ -113,7 +113,8 @@ def saved_case(manifest: Manifest, record: dict[str, Any], reply: Reply, seen: S
     if isinstance(seen, Solved):
         return _fitted(case) if reply.lost else _solved(case, seen, record["answer"], problem)
     forced = next(fork["forced"] for fork in record["forks"] if fork["distance"] == reply.distance)
-    case = _picked(_prompted(case, forced, reply, protocol, remedy, domain.words, graph), reply, seen)
+    phrases = domain.words._replace(**manifest.plans[record["arm"]].asking)
+    case = _picked(_prompted(case, forced, reply, protocol, remedy, phrases, graph), reply, seen)
     if graph and "Reply" in case.texts and seen.outcome in _ASTRAY:
         history = graph.solution()[: -case.distance]
         line = line_of_pick(case.texts["Reply"], graph, history, skip_repeats=protocol == "ask")

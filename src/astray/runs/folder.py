@@ -109,6 +109,10 @@ class RunFolder:
                 f"{self.path} holds the replies of an earlier call, and the model may have changed since. "
                 "Give each call its own out, or leave it out."
             )
+        if doubt := held.doubt_about_weights(settings.identity):
+            raise UsageError(
+                f"{self.path} {doubt} `astray report` still reads it. To ask the model again, give another --out."
+            )
         if differences := obstacle(held.settings, settings):
             raise UsageError(
                 f"{self.path} holds a run with other settings: {differences}. A run can only gain problems, "
@@ -172,7 +176,7 @@ class RunFolder:
         with ExitStack() as stack:
             for result in read_results(source, smaller.grown_to(larger)):
                 held = done.setdefault(unit := (result.arm, result.index), {})
-                replies = [one for one in result.replies if one.error is None and not held.get(one.key)]
+                replies = [one for one in result.replies if not one.asked_again and not held.get(one.key)]
                 if not replies or (self.manifest.shard and unit not in own):
                     continue
                 if not copied:

@@ -58,16 +58,18 @@ def _differences(arm: Arm, other: Arm) -> tuple[bool, int]:
 
 def smaller_runs(root: Path, folder: Path, wanted: Settings) -> Iterator[tuple[Path, Manifest]]:
     """The other runs under `root`, those of studies too, that asked only what the wanted run asks."""
-    same: dict[str, bool] = {}
+    same: dict[tuple[str, str], bool] = {}
     for path in sorted([*root.glob(f"*/{MANIFEST}"), *root.glob(f"*/*/{MANIFEST}")]):
         with suppress(UsageError):  # A damaged folder is no concern of this run.
             manifest = load_manifest(path.parent)
             larger = continued(manifest.settings, wanted)
             if path.parent.resolve() == folder.resolve() or obstacle(manifest.settings, larger):
                 continue
-            if manifest.key not in same:
-                same[manifest.key] = makes_the_same(manifest, larger)
+            # The key covers the problems, but not the words around them.
+            asked = manifest.key, manifest.model_dump_json(include={"plans"})
+            if asked not in same:
+                same[asked] = makes_the_same(manifest, larger)
             # Raises here, and not during reuse, if its results are damaged.
             read_stored(path.parent, manifest)
-            if same[manifest.key]:
+            if same[asked]:
                 yield path.parent, manifest

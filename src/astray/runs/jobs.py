@@ -1,4 +1,4 @@
-"""From the options of `run` to a job for each model, and the folder that it fills by default."""
+"""From the options of `run` to a job for each model."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -18,9 +18,10 @@ from astray.runs import worker
 from astray.runs.dask_backend import DaskBackend
 from astray.runs.execute import Job
 from astray.runs.manifest import Settings
-from astray.runs.naming import RUNS, default_folder
+from astray.runs.naming import RUNS
 from astray.runs.planning import RunPlan
 from astray.runs.protocol_choice import first_served
+from astray.runs.studies import ModelRecord
 from astray.runs.variants import folder_name
 from astray.task.plugins import extensions_of
 from astray.task.remedies import NO_REMEDY
@@ -51,6 +52,16 @@ def open_jobs(plan: RunPlan, cluster: clusters.Cluster | None) -> tuple[RunPlan,
     return plan._replace(variants=list(variants.values())), jobs
 
 
+def model_records(plan: RunPlan, jobs: Mapping[str, Job]) -> dict[str, ModelRecord]:
+    """What a study keeps of each model, so that its folder alone can start it."""
+    return {
+        name: ModelRecord(
+            model=job.settings.model, label=job.label, protocol=variant.protocol, options=job.options
+        )
+        for (name, job), variant in zip(jobs.items(), plan.variants, strict=True)
+    }
+
+
 def asked_protocol(variant: RunOptions, plan: RunPlan) -> str:
     """As the user gave it, before several efforts turned `auto` into `ask`."""
     return str(variant.entry.own.get("protocol", plan.options.protocol))
@@ -61,31 +72,6 @@ def _may_drop_effort(variant: RunOptions, plan: RunPlan) -> bool:
     shared = [one for one in plan.variants if one.effort and "reasoning_effort" not in one.entry.own]
     remote = [one for one in shared if kind_of(one.model[0]).remote]
     return bool(remote) and variant in shared and variant not in remote
-
-
-def study_folder(plan: RunPlan) -> Path:
-    return default_folder(
-        plan.label,
-        "".join(arm.model_dump_json(exclude_defaults=True, exclude={"stopping"}) for arm in plan.arms),
-    )
-
-
-def run_folder(plan: RunPlan, settings: Settings) -> Path:
-    """Named by the protocol asked for: a probe that finds another one must not start a second, paid run."""
-
-    def under(identity: Mapping[str, str]) -> Path:
-        asked = settings.model_copy(update={"protocol": plan.variants[0].protocol, "identity": identity})
-        return default_folder(
-            f"{plan.label}-{Path(asked.model).name}",
-            asked.model_dump_json(exclude_defaults=True, exclude={"arms": {"__all__": {"stopping"}}}),
-        )
-
-    folder = under(settings.identity)
-    if not {"out", "dtype"} & vars(plan.variants[0]).keys() and settings.identity.get("dtype") == "bfloat16":
-        exact = under(settings.identity | {"dtype": "float32"})
-        if exact.exists() and not folder.exists():
-            log.warning("%s holds this run in float32. To resume that one, add --dtype float32.", exact)
-    return folder
 
 
 def _job(variant: RunOptions, arms: list[Arm], cluster: clusters.Cluster | None) -> Job:

@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from astray.backends.patterns import is_pattern
 from astray.backends.registry import kind_of
 from astray.config.models import blaming
 from astray.config.run import RunOptions
@@ -16,9 +15,10 @@ from astray.models.remote.budget import Budget
 from astray.models.remote.prices import TAKEN_AS_FREE, Price, is_paid
 from astray.runs import cluster as clusters
 from astray.runs.cap import cap_of, command_line, how_to_go_on
+from astray.runs.destination import destination_of
 from astray.runs.execute import Job
 from astray.runs.folder import refuse_foreign
-from astray.runs.jobs import asked_protocol, open_jobs, run_folder, study_folder
+from astray.runs.jobs import asked_protocol, model_records, open_jobs
 from astray.runs.ledger import Ledger, open_ledger
 from astray.runs.manifest import MANIFEST, load_manifest
 from astray.runs.naming import shard_folder
@@ -46,10 +46,7 @@ def launch(plan: RunPlan, *, progress: bool) -> Launched:
     uses_gpus = any(kind_of(one.model[0]).weights and one.device in ("auto", "cuda") for one in plan.variants)
     with clusters.cluster_for(options, uses_gpus) as cluster:
         plan, jobs = open_jobs(plan, cluster)
-        is_study = plan.from_file or len(jobs) > 1 or any(map(is_pattern, options.model))
-        whole = study_folder(plan) if is_study else run_folder(plan, next(iter(jobs.values())).settings)
-        folder = options.out or (shard_folder(whole, *options.shard) if options.shard else whole)
-        runs = {name: folder / name if is_study else folder for name in jobs}
+        (folder, runs, is_study, whole), jobs = destination_of(plan, jobs)
         refuse_foreign(folder, STUDY if is_study else MANIFEST)
         prices = {
             runs[name]: job.backend.price for name, job in jobs.items() if isinstance(job.backend, Remote)
@@ -61,7 +58,7 @@ def launch(plan: RunPlan, *, progress: bool) -> Launched:
             for (name, run), variant in zip(runs.items(), plan.variants, strict=True):
                 jobs[name] = _ready_to_spend(jobs[name], run, ledger, variant, plan)
             if is_study:
-                save_study(folder, plan.arms, list(runs))
+                save_study(folder, plan.arms, list(runs), models=model_records(plan, jobs))
             _fill_in_turn(jobs, runs, is_study=is_study, progress=progress)
     if is_study and not jobs:
         save_study(folder, plan.arms, list(runs), asked=True)

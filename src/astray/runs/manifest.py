@@ -2,20 +2,26 @@
 
 import hashlib
 import platform
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, ValidationError
 
 from astray.config.models import FUNCTION
+from astray.config.run import PROTOCOLS
 from astray.errors import UsageError
 from astray.experiments.base import Arm
 from astray.files import replacing
+from astray.runs import format_2
+from astray.runs.consistency import check_arms
+from astray.task.remedies import REMEDIES
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST = "run.json"
+PROBLEMS = "problems.jsonl"
 
 
 class Settings(BaseModel):
@@ -66,9 +72,37 @@ class Plan(BaseModel):
     """The instruction and each set of worked examples. Problem `i` has set `i % len(preambles)`."""
     repelling: list[str]
     """The conditions whose cue pushes a model away from the distractor."""
+    spoiling: list[str] = ["negative"]
+    """The cues that turn their premise into a denial, which cannot be used."""
+    matched_overlap: bool = False
+    """Whether `overlap` has a stranger's relative on the other branch. Before format 3 it never had."""
     trials: int = Field(ge=0, lt=2**63)
     fingerprints: dict[str, str] = {}
     """For each condition, a hash of the first problem's text: two runs that agree in it asked the same."""
+    asking: dict[str, str] = {}
+    """Under `ask`, the phrases that request a step, by their names in `Phrases`."""
+    short_steps: bool = False
+    """Whether replies at forks end where they did before format 3, which is sooner."""
+    generator: str = ""
+    """A hash of the experiment's first problem under default settings. Empty before format 3.
+
+    Two arms of different wording have the same problems only if they agree in it.
+    """
+
+    def asks_as(self, other: "Plan") -> bool:
+        """Whether the same problems make the same requests under both."""
+        fields = {"preambles", "asking", "short_steps", "repelling"}
+        return self.model_dump(include=fields) == other.model_dump(include=fields)
+
+
+def phrases_in_use(arm: Arm, protocol: str) -> list[str]:
+    """The names in `Phrases` of those that request a step in this arm."""
+    if arm.free or protocol != "ask":
+        return []
+    names = ["first_step", "next_step"]
+    if arm.design.measures_horizon:
+        names = ["next_step" if arm.history else "first_step"]
+    return [f"search_{name}" for name in names] if REMEDIES[arm.remedy].searches else names
 
 
 class Shard(BaseModel):
@@ -116,6 +150,17 @@ class Manifest(BaseModel):
         earlier = self.earlier | ({self.key: arms} if self.key else {})
         return self.model_copy(update={"settings": settings, "key": "", "ended": None, "earlier": earlier})
 
+    def doubt_about_weights(self, identity: Mapping[str, str]) -> str | None:
+        """If the hash of the weights differs, and the run's own may be of samples, a sentence about its folder."""
+        own = self.settings.identity
+        hashed = [name for name, value in own.items() if value.startswith(("sha256:", "sample "))]
+        if self.format >= 3 or all(own[name] == identity.get(name, own[name]) for name in hashed):
+            return None
+        return (
+            "has other weights than this model, or has large ones that an earlier astray hashed only by samples, "
+            "so they cannot be shown to be the same."
+        )
+
     @property
     def trials(self) -> int:
         """How many the folder holds when it is finished."""
@@ -150,8 +195,10 @@ def load_manifest(folder: Path) -> Manifest:
         if (number := _Format.model_validate_json(content).format) > FORMAT:
             raise UsageError(f"{folder} has format {number}, from a newer astray. Upgrade astray.")
         manifest = Manifest.model_validate_json(content)
-        if len(manifest.plans) != len(manifest.places()[manifest.key]):
-            raise ValueError("an arm has no plan")
+        _check_consistent(manifest)
+        # The log of a harness may be of an older release than the folder that was made from it.
+        if manifest.format < 3 or (manifest.harness and not manifest.plans[0].generator):
+            _migrate(manifest, folder)
         return manifest
     except (FileNotFoundError, NotADirectoryError):
         raise UsageError(
@@ -159,8 +206,52 @@ def load_manifest(folder: Path) -> Manifest:
         ) from None
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}. Fix its permissions.") from None
-    except ValueError:
-        raise UsageError(f"{path} is damaged or not from astray. Restore it from a copy.") from None
+    except ValueError as error:
+        raise UsageError(
+            f"{path} is damaged or not from astray ({fault_of(error)}). Restore it from a copy."
+        ) from None
+
+
+def fault_of(error: ValueError) -> str:
+    """What is wrong with a file, in a few words."""
+    if not isinstance(error, ValidationError):
+        return str(error)
+    first = error.errors()[0]
+    return f"{'.'.join(map(str, first['loc']))[:80]}: {first['msg']}".removeprefix(": ")
+
+
+def _check_consistent(manifest: Manifest) -> None:
+    """Raise a `ValueError` if the parts of a manifest contradict each other."""
+    arms = manifest.settings.arms
+    check_arms(arms)
+    if len(manifest.plans) != len(arms):
+        raise ValueError("each arm needs one plan")
+    for arm, plan in zip(arms, manifest.plans, strict=True):
+        if plan.fingerprints and set(plan.fingerprints) != set(arm.conditions):
+            raise ValueError("a plan has other conditions than its arm")
+        if not set(plan.asking) <= set(phrases_in_use(arm, manifest.settings.protocol)):
+            raise ValueError("a plan has a phrase that its arm does not use")
+    if manifest.settings.protocol not in PROTOCOLS and not all(arm.free for arm in arms):
+        raise ValueError("its protocol is unknown")
+    identities = [arm.identity for arm in arms]
+    if any(arm.identity not in identities for smaller in manifest.earlier.values() for arm in smaller):
+        raise ValueError("it lacks an arm that it once had")
+    if manifest.shard and not 1 <= manifest.shard.number <= manifest.shard.count:
+        raise ValueError(f"there is no shard {manifest.shard}")
+    if len(manifest.options) % 2:
+        raise ValueError("an option has no value")
+
+
+def _migrate(manifest: Manifest, folder: Path) -> None:
+    """Give the plans of format 1 or 2 what was then the same for all runs, and so was not saved."""
+    protocol = manifest.settings.protocol
+    for place, (arm, plan) in enumerate(zip(manifest.settings.arms, manifest.plans, strict=True)):
+        if arm.free or protocol == "score":
+            continue
+        first = format_2.first_problem(folder / PROBLEMS, place)
+        sent = format_2.phrases_sent(arm, first)
+        plan.asking = {name: sent[name] for name in phrases_in_use(arm, protocol)}
+        plan.short_steps = format_2.had_short_steps(arm, protocol, first)
 
 
 def now() -> str:

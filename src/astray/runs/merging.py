@@ -10,10 +10,10 @@ from pathlib import Path
 from astray.errors import UsageError
 from astray.files import replacing
 from astray.runs.folder import locked
-from astray.runs.manifest import MANIFEST, Manifest, load_manifest
+from astray.runs.manifest import MANIFEST, Manifest, Plan, load_manifest
 from astray.runs.problems import PROBLEMS, is_intact, not_intact, trials_by_problem
-from astray.runs.results import Result, ResultLog, read_results
-from astray.runs.studies import lagging, load_study, save_study
+from astray.runs.results import Result, ResultLog, read_results, replaces
+from astray.runs.studies import lagging, load_study, require_runs_inside, save_study
 from astray.trials.replies import Key, Reply
 
 _MOST_NAMED = 12
@@ -40,12 +40,12 @@ def _merge_studies(folders: Sequence[Path], out: Path) -> list[str]:
             raise UsageError(
                 f"{first} has other experiments, sizes or factors than {folder}. Merge only shards of one study."
             )
-        if any(Path(name).name != name or name == ".." for name in studies[folder].runs):
-            raise UsageError(f"The study in {folder} lists a run outside it. Move that run into it.")
+        require_runs_inside(folder, studies[folder])
     names = list(dict.fromkeys(name for one in studies.values() for name in one.runs))
     started = {name: [one / name for one in folders if (one / name / MANIFEST).exists()] for name in names}
     merges = [Merge(parts, out / name) for name, parts in started.items() if parts]
-    save_study(out, study.arms, names)
+    models = {name: record for one in studies.values() for name, record in one.models.items()}
+    save_study(out, study.arms, names, models=models)
     gaps = [gap for one in merges for gap in one.write()]
     return gaps + [
         f"{run.name} is smaller than the others." if run.exists() else f"No shard has started {run.name}."
@@ -73,7 +73,9 @@ class Merge:
             raise not_intact(first)
         self._problems = problems
         self._held: dict[tuple[int, int], dict[Key, int | None]] = {}
-        """For each arm and problem, the hash of each trial's answer, or None for a failure."""
+        """For each arm and problem, the hash of each trial's reply, or None for a failure."""
+        self._lost: dict[tuple[int, int, Key], Reply] = {}
+        """The held replies that a later one may replace."""
         self._bills: set[str] = set()
         self._answers = dict.fromkeys(self._runs, 0)
         self._duplicates = self._conflicts = 0
@@ -118,14 +120,19 @@ class Merge:
         return load_manifest(self._out)
 
     def _news_in(self, result: Result) -> Result | None:
-        """What it adds, if anything. The first answer counts, and an answer replaces a failure."""
+        """What it adds, if anything. The first answer counts, and it replaces a lost reply."""
         replies = []
         for reply in result.replies:
             held, answer = self._held.setdefault((result.arm, result.index), {}), _answer_hash(reply)
-            if reply.key not in held or (answer is not None and held[reply.key] is None):
+            trial = result.arm, result.index, reply.key
+            lost = self._lost.get(trial)
+            if reply.key not in held or (lost and replaces(reply, lost) and answer != held[reply.key]):
                 held[reply.key] = answer
                 replies.append(reply)
-            elif answer not in (None, held[reply.key]):
+                self._lost.pop(trial, None)
+                if reply.asked_again:
+                    self._lost[trial] = reply
+            elif not reply.asked_again and answer != held[reply.key]:
                 self._conflicts += 1
         self._duplicates += len(result.replies) - len(replies)
         # A trial that was paid for twice counts once, but both payments do.
@@ -163,7 +170,8 @@ def _require_same(first: Path, manifest: Manifest, folder: Path, other: Manifest
             f"{first} holds a run with other settings than {folder}: "
             f"{manifest.settings.contrast(other.settings)}. Merge only parts of one run, into a folder of their own."
         )
-    if (other.plans, other.problems_sha256) != (manifest.plans, manifest.problems_sha256):
+    same_prompts = all(map(Plan.asks_as, manifest.plans, other.plans))
+    if other.problems_sha256 != manifest.problems_sha256 or not same_prompts:
         raise UsageError(
             f"{first} holds other problems or prompts than {folder}. "
             "Run every shard with the same version of astray and the same plugins."

@@ -1,14 +1,15 @@
 """Checking all that `run` was given, before any model is opened."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from astray.backends.registry import kind_of
 from astray.config.models import entries_of
-from astray.config.options import flag
+from astray.config.options import flag, path
 from astray.config.run import (
+    DECODING,
     MeasureOptions,
     ModelEntry,
     RunOptions,
@@ -19,7 +20,11 @@ from astray.experiments.arms import arms_of
 from astray.experiments.base import FACTORS, Arm
 from astray.experiments.groups import QUICK_STUDY
 from astray.experiments.measure import MeasureExperiment
+from astray.runs.default_model import require_default_fits
 from astray.runs.variants import variants_of
+
+if TYPE_CHECKING:
+    from astray.runs.held import Held
 
 log = logging.getLogger(__name__)
 
@@ -28,25 +33,42 @@ class RunPlan(NamedTuple):
     label: str
     """The start of the default folder's name."""
     from_file: bool
+    """Whether it is a study however few its models: that of a study file, or of an existing study's folder."""
     options: RunOptions
     variants: list[RunOptions]
     """The options of each run folder: one for each model and, for one that takes it, each reasoning effort."""
     arms: list[Arm]
 
 
+class _Command(NamedTuple):
+    """All that the user gave, in keywords or in a study file."""
+
+    given: dict[str, Any]
+    """Without the models."""
+    models: list[ModelEntry]
+    file: Path | None
+    held: "Held | None"
+    """What its `--out` folder holds already."""
+
+
 def plan_run(experiment: str | Path | None, keywords: Mapping[str, Any]) -> RunPlan:
     given = {name: value for name, value in keywords.items() if value is not None}
-    sizes: Mapping[str, int | None] = (
-        {str(experiment): None} if experiment else {} if "data" in given else QUICK_STUDY
-    )
+    held = _held_by(given.get("out"))
+    if held and held.is_search and not experiment:
+        return plan_measurement(keywords)
     file = Path(experiment) if experiment and _is_study(experiment) else None
     study = read_study(file, FACTORS) if file else {}
+    sizes: Mapping[str, int | None]
     if file:
         sizes = dict.fromkeys(study.pop("experiments"))
-    given, models = _combined(given, study, file, RunOptions.model)
-    options = RunOptions.parse(given, FACTORS)
-    label = Path(experiment).stem if experiment else "data" if options.data else "quick"
-    return _plan(label, bool(file), sizes, options, models)
+    elif experiment:
+        sizes = {str(experiment): None}
+    elif held:
+        sizes = dict.fromkeys(arm.experiment for arm in held.arms)
+    else:
+        sizes = {} if "data" in given else QUICK_STUDY
+    label = Path(experiment).stem if experiment else "data" if "data" in given else "quick"
+    return _plan(label, sizes, _combined(given, study, file, held), RunOptions, FACTORS)
 
 
 def plan_measurement(keywords: Mapping[str, Any]) -> RunPlan:
@@ -68,9 +90,19 @@ def plan_measurement(keywords: Mapping[str, Any]) -> RunPlan:
         study = {key: value for key, value in study.items() if key in known}
         if isinstance(farthest := study.get("max_distance"), list) and len(farthest) == 1:
             study["max_distance"] = farthest[0]
-    given, models = _combined(given, study, file, MeasureOptions.model)
-    options = MeasureOptions.parse(given, factors)
-    return _plan(label, bool(file), {MeasureExperiment.name: None}, options, models)
+    command = _combined(given, study, file, _held_by(given.get("out")))
+    return _plan(label, {MeasureExperiment.name: None}, command, MeasureOptions, factors)
+
+
+def _held_by(out: object) -> "Held | None":
+    if out is None or not (folder := path("--out", out)):
+        return None
+    from astray.runs.held import held_in
+
+    try:
+        return held_in(folder)
+    except OSError as error:
+        raise UsageError(f"Cannot use the folder {folder}: {error.strerror}. Choose another --out.") from None
 
 
 def _is_study(given: object) -> bool:
@@ -78,31 +110,76 @@ def _is_study(given: object) -> bool:
 
 
 def _combined(
-    keywords: dict[str, Any], study: dict[str, Any], file: Path | None, usual: tuple[str, ...]
-) -> tuple[dict[str, Any], list[ModelEntry]]:
+    keywords: dict[str, Any], study: dict[str, Any], file: Path | None, held: "Held | None"
+) -> _Command:
     """Keywords override a study's top-level keys, except that the plugins of both load. A table overrides both."""
     given, origin = study | keywords, str(file) if file and "model" not in keywords else ""
-    models = entries_of(given.get("model", usual), given.pop("tokenizer", None), origin)
+    tokenizer = given.pop("tokenizer", None)
+    models = entries_of(given.pop("model"), tokenizer, origin) if "model" in given else []
+    if tokenizer is not None and not models:
+        raise UsageError("tokenizer= is for a loaded transformers model. Give that as model=.")
     if file:
         plugins = RunOptions.declared()["plugins"]
         given["plugins"] = [
-            path for one in (study, keywords) for path in plugins.value_of("plugins", one.get("plugins", ()))
+            plugin
+            for one in (study, keywords)
+            for plugin in plugins.value_of("plugins", one.get("plugins", ()))
         ]
     for model in models if origin else ():
         for name in model.own.keys() & keywords.keys():
             log.warning("%s does not apply to %s, which has its own.", flag(name), model.table)
-    return given | {"model": [one.spec for one in models]}, models
+    return _Command(given, models, file, held)
 
 
 def _plan(
     label: str,
-    from_file: bool,
     sizes: Mapping[str, int | None],
-    options: RunOptions,
-    models: list[ModelEntry],
+    command: _Command,
+    kind: type[RunOptions],
+    factors: Collection[str],
 ) -> RunPlan:
-    decoding = {name: getattr(options, name) for name in ("max_tokens", "temperature", "repeats")}
-    variants, arms = variants_of(models, options), arms_of(sizes, options, **decoding)
+    specs = {"model": [one.spec for one in command.models]} if command.models else {}
+    options = kind.parse(command.given | specs, factors)
+    held = command.held
+    if held and held.is_search == isinstance(options, MeasureOptions):
+        options, variants, arms = _on_folder(held, sizes, command, options)
+    else:
+        variants, arms = _anew(sizes, command.models, options)
+    return RunPlan(label, bool(command.file or (held and held.is_study)), options, variants, arms)
+
+
+def _anew(
+    sizes: Mapping[str, int | None], models: list[ModelEntry], options: RunOptions
+) -> tuple[list[RunOptions], list[Arm]]:
+    variants = variants_of(models, options) if models else []
+    arms = arms_of(sizes, options, **{name: getattr(options, name) for name in DECODING})
+    if not models:
+        require_default_fits(options, arms)
+        variants = variants_of(entries_of(options.model), options)
+    _check_protocols(options, variants, arms)
+    return variants, arms
+
+
+def _on_folder(
+    held: "Held", sizes: Mapping[str, int | None], command: _Command, options: RunOptions
+) -> tuple[RunOptions, list[RunOptions], list[Arm]]:
+    """Whatever the command leaves out is taken from its folder, so that a change of defaults changes no run."""
+    from astray.runs.held_arms import arms_in, shared_options
+    from astray.runs.held_models import cap_in, specs_in, variants_in
+
+    models = command.models or entries_of(specs_in(held))
+    shared = type(options).parse(shared_options(held) | {"model": [one.spec for one in models]})
+    options = options.replace(
+        **{name: value for name, value in vars(shared).items() if name not in vars(options)}
+    )
+    if "max_cost" not in vars(options) and any(kind_of(one.spec).remote for one in models):
+        options = options.replace(**cap_in(held))
+    variants, arms = variants_of(models, options), arms_in(held, sizes, options, command.given)
+    _check_protocols(options, variants, arms)
+    return options, variants_in(held, variants, names_models=bool(command.models)), arms
+
+
+def _check_protocols(options: RunOptions, variants: list[RunOptions], arms: list[Arm]) -> None:
     if arms[0].samples and any(one.protocol == "score" for one in variants):
         raise UsageError(
             "score gives exact probabilities, so there is nothing to sample. Leave --protocol out."
@@ -115,4 +192,3 @@ def _plan(
         )
     if any(one.protocol == "score" for one in variants) and all(arm.free for arm in arms):
         raise UsageError(f"In {arms[0].experiment} the model writes whole solutions. Leave --protocol out.")
-    return RunPlan(label, from_file, options, variants, arms)

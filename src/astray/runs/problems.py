@@ -6,7 +6,7 @@ import re
 import sys
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache, partial
 from itertools import chain, takewhile
 from pathlib import Path
@@ -17,8 +17,11 @@ from pydantic_core import to_json
 from astray.errors import UsageError
 from astray.experiments.base import Arm
 from astray.experiments.twins import Twin, WordTwin
-from astray.runs.manifest import Manifest, Plan, Settings
+from astray.runs.manifest import PROBLEMS as PROBLEMS
+from astray.runs.manifest import Manifest, Plan, Settings, phrases_in_use
+from astray.runs.stored_arm import StoredArm
 from astray.task import prompts, text
+from astray.task.domains import topics_of
 from astray.task.heuristics import repelling
 from astray.task.plugins import restore, saved_form
 from astray.task.problem import Premise, Problem
@@ -26,7 +29,6 @@ from astray.task.words import WordProblem
 from astray.trials.protocols import protocol_of
 from astray.trials.records import record_of
 
-PROBLEMS = "problems.jsonl"
 _UNIT = re.compile(rb'\{"arm":(\d+),"index":(\d+),')
 _QUICK_TO_HASH = 50_000_000
 
@@ -51,7 +53,7 @@ def write_problems(
         lines, trials = _made(arm, place, range(arm.n), arm), 0
         if last_round:
             folder, last = last_round
-            kept = ((line, 0) for line in _lines(folder / PROBLEMS) if (_unit_of(line) or (-1,))[0] == place)
+            kept = ((line, 0) for line in lines_of_arm(folder, place))
             added = _made(arm, place, range(last.settings.arms[place].n, arm.n), arm)
             lines, trials = chain(kept, added), last.plans[place].trials
         protocol = protocol_of(arm, settings.protocol)
@@ -60,11 +62,14 @@ def write_problems(
             file.update(line)
             write(line)
             trials += count
-        preambles, repels = _preambles(arm), repelling(arm.conditions)
-        plans.append(
-            Plan(preambles=preambles, repelling=repels, trials=trials, fingerprints=_fingerprints(arm))
-        )
+        plans.append(_plan_of(arm, settings.protocol, trials))
     return ProblemDigests(plans, problems.hexdigest(), file.hexdigest())
+
+
+def sample_digest(arms: Sequence[Arm]) -> str:
+    """A hash of each arm's first problem and of the words around it, under any protocol."""
+    sample = [(_fingerprints(arm), prompts_of(arm, "ask")) for arm in arms]
+    return hashlib.sha256(to_json(sample)).hexdigest()
 
 
 def makes_the_same(held: Manifest, larger: Settings) -> bool:
@@ -72,11 +77,29 @@ def makes_the_same(held: Manifest, larger: Settings) -> bool:
     digest, places = hashlib.sha256(), held.grown_to(larger).places()[held.key]
     for place, (arm, plan) in enumerate(zip(held.settings.arms, held.plans, strict=True)):
         grown, protocol = larger.arms[places[place]], protocol_of(arm, larger.protocol)
-        if (plan.preambles, plan.repelling) != (_preambles(grown), repelling(arm.conditions)):
+        if not plan.asks_as(prompts_of(grown, larger.protocol, arm.conditions)):
             return False
         for line, _ in _made(grown, place, range(arm.n), arm):
             digest.update(_hashed(line, protocol))
     return digest.hexdigest() == held.problems_sha256
+
+
+def changed_conditions(folder: Path, held: Manifest, place: int, arm: Arm) -> set[str]:
+    """The conditions in which the held arm at this place has other twins than `arm` makes."""
+    part = held.settings.arms[place]
+    protocol = protocol_of(part, held.settings.protocol)
+
+    def twins(lines: Iterable[bytes]) -> set[tuple[str, int]]:
+        return {(json.loads(line)["condition"], hash(_hashed(line, protocol))) for line in lines}
+
+    made = twins(line for line, _ in _made(arm, place, range(part.n), part))
+    return {condition for condition, _ in made ^ twins(lines_of_arm(folder, place))}
+
+
+def lines_of_arm(folder: Path, place: int) -> Iterator[bytes]:
+    for line in _lines(folder / PROBLEMS):
+        if (unit := _unit_of(line)) and unit[0] == place:
+            yield _as_written(line)
 
 
 def _made(arm: Arm, place: int, indices: range, part: Arm) -> Iterator[tuple[bytes, int]]:
@@ -96,11 +119,40 @@ def _made(arm: Arm, place: int, indices: range, part: Arm) -> Iterator[tuple[byt
 
 def _hashed(line: bytes, protocol: str) -> bytes:
     """The line as format 1 had it, so that a run has one key in every format."""
-    return line.rpartition(b',"structure":')[0] + b"}\n" if protocol == "score" else line
+    start, mark, _ = line.rpartition(b',"structure":')
+    return start + b"}\n" if mark and protocol == "score" else line
 
 
-def _preambles(arm: Arm) -> list[str]:
-    return [arm.preamble(number) for number in range(arm.example_sets)]
+def prompts_of(arm: Arm, protocol: str, conditions: Sequence[str] = ()) -> Plan:
+    """The part of an arm's plan that does not depend on its problems, for these `conditions` or all."""
+    asking = {name: getattr(topics_of(arm.domain)[0].words, name) for name in phrases_in_use(arm, protocol)}
+    short_steps = False
+    if isinstance(arm, StoredArm) and protocol != "score":
+        asking = {name: arm.plan.asking.get(name, words) for name, words in asking.items()}
+        short_steps = arm.plan.short_steps
+    return Plan(
+        preambles=[arm.preamble(number) for number in range(arm.example_sets)],
+        asking=asking,
+        short_steps=short_steps,
+        repelling=repelling(conditions or arm.conditions),
+        trials=0,
+    )
+
+
+def _plan_of(arm: Arm, protocol: str, trials: int) -> Plan:
+    facts = {"trials": trials, "fingerprints": _fingerprints(arm), "spoiling": arm.spoiling_cues()}
+    if isinstance(arm, StoredArm):
+        facts |= arm.plan.model_dump(include={"generator", "matched_overlap"})
+    else:
+        facts |= {"generator": _generator_of(arm), "matched_overlap": arm.design.measures_horizon}
+    return prompts_of(arm, protocol).model_copy(update=facts)
+
+
+def _generator_of(arm: Arm) -> str:
+    if arm.data:
+        return arm.data.sha256[:12]
+    [usual, *_] = arm.design.arms(Arm(experiment=arm.experiment, n=1))
+    return hashlib.sha256(to_json(_fingerprints(usual))).hexdigest()[:12]
 
 
 def _fingerprints(arm: Arm) -> dict[str, str]:

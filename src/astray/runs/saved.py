@@ -1,10 +1,11 @@
 """A run folder, read for analysis. Written replies go through the current reader each time."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
 from astray.backends.registry import may_hide
 from astray.experiments.base import Arm
@@ -13,12 +14,14 @@ from astray.observations import Seen, Solved
 from astray.runs.format_1 import with_evidence
 from astray.runs.manifest import Manifest, Plan, Settings, load_manifest, now, package_versions
 from astray.runs.problems import Problems, Records, SavedProblems, Unit, problem_of
-from astray.runs.results import Result, read_results
+from astray.runs.results import Result, read_results, replaces
 from astray.runs.spending import Spent
 from astray.task.heuristics import BASE, repelling
 from astray.trials.observing import observe
 from astray.trials.protocols import FREE, protocol_of
 from astray.trials.replies import Key, Reply
+
+_LIMIT_NAMES = ("max_tokens", "max_completion_tokens", "max_output_tokens", "n_predict", "num_predict")
 
 Observed = dict[tuple[int, int, Key], Seen]
 
@@ -51,33 +54,48 @@ class SavedRun:
 
 
 def load_run(folder: Path, observed: Observed | None = None) -> SavedRun:
-    """Of a trial that is stored twice, the first answer counts. An answer replaces a failure.
+    """Of a trial that is stored twice, the first answer counts. A later reply replaces a lost one.
 
     `observed` keeps the answers between the calls of one run, so that each is read once.
     """
     manifest = load_manifest(folder)
     arms, problems = manifest.settings.arms, SavedProblems(folder, manifest)
     units: list[dict[int, dict[Key, Seen]]] = [{} for _ in arms]
-    errors: dict[tuple[int, Key], str] = {}
-    spent, served = Spent(), set()
+    lost: dict[tuple[int, int, Key], Reply] = {}
+    spent, served, token_limit = Spent(), set(), 0
     for result in read_results(folder, manifest):
         unit = units[result.arm].setdefault(result.index, {})
         spent = spent + result.spent if result.spent else spent
         for reply in result.replies:
             key = reply.key
-            if key in unit and errors.pop((result.arm, key), None) is None:
+            trial = result.arm, result.index, key
+            if key in unit and not (trial in lost and replaces(reply, lost[trial])):
                 continue
-            known = observed and reply.error is None and observed.get((result.arm, result.index, key))
-            unit[key] = known or _observe(result, reply, manifest, problems.unit)
-            if reply.error is not None:
-                errors[result.arm, key] = reply.error
-            elif observed is not None:
-                observed[result.arm, result.index, key] = unit[key]
+            if reply.asked_again:
+                lost[trial] = reply
+                unit[key] = _observe(result, reply, manifest, problems.unit)
+            else:
+                lost.pop(trial, None)
+                known = observed.get(trial) if observed else None
+                unit[key] = known or _observe(result, reply, manifest, problems.unit)
+                if observed is not None:
+                    observed[trial] = unit[key]
             if reply.served:
                 served.add(reply.served)
+            if reply.sent:
+                token_limit = max(token_limit, _token_limit(reply.sent))
     # In a fixed order, so that sums do not depend on when replies came.
     observations = [[arm[index][key] for index in sorted(arm) for key in sorted(arm[index])] for arm in units]
-    return SavedRun(folder, manifest, observations, Service(spent, Counter(errors.values()), sorted(served)))
+    errors = Counter(reply.error for reply in lost.values() if reply.error is not None)
+    service = Service(spent, errors, sorted(served), token_limit or None)
+    return SavedRun(folder, manifest, observations, service)
+
+
+def _token_limit(sent: Mapping[str, Any]) -> int:
+    """The limit in a request's settings, under any service's name for it, or 0. Ollama has it among its options."""
+    options = sent.get("options")
+    settings = {**sent, **options} if isinstance(options, dict) else sent
+    return max((limit for name in _LIMIT_NAMES if isinstance(limit := settings.get(name), int)), default=0)
 
 
 def trials_in(folder: Path, manifest: Manifest, records: Records) -> dict[Unit, list[tuple[Reply, Seen]]]:
@@ -92,7 +110,7 @@ def trials_in(folder: Path, manifest: Manifest, records: Records) -> dict[Unit, 
         if (unit := trials.get((result.arm, result.index))) is None:
             continue
         for reply in result.replies:
-            if reply.key not in unit or unit[reply.key][0].error is not None:
+            if reply.key not in unit or replaces(reply, unit[reply.key][0]):
                 unit[reply.key] = reply, _observe(result, reply, manifest, problems)
     return {place: [unit[key] for key in sorted(unit)] for place, unit in trials.items()}
 

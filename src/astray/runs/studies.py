@@ -1,28 +1,52 @@
 """A study folder: a run folder for each model, and `study.json` to give their order."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from astray.errors import UsageError
 from astray.experiments.base import Arm
 from astray.files import replacing
+from astray.runs.consistency import check_arms
 from astray.runs.folder import refuse_foreign
 from astray.runs.growth import holds
-from astray.runs.manifest import MANIFEST, load_manifest
+from astray.runs.manifest import MANIFEST, fault_of, load_manifest
 
 STUDY = "study.json"
 
 
+class ModelRecord(BaseModel):
+    """What a command said of one model."""
+
+    model: str
+    label: str
+    protocol: str
+    options: list[str]
+    """Flags, each followed by its value."""
+
+    def option(self, flag: str) -> str | None:
+        return dict(zip(self.options[::2], self.options[1::2], strict=False)).get(flag)
+
+
 class Study(BaseModel):
-    arms: list[Arm]
-    runs: list[str]
+    arms: list[Arm] = Field(min_length=1)
+    runs: list[str] = Field(min_length=1)
+    models: dict[str, ModelRecord] = {}
+    """By the name of each run, so that one which has not begun can be started. Empty before format 3."""
 
 
-def save_study(folder: Path, arms: list[Arm], runs: list[str], *, asked: bool = False) -> None:
+def save_study(
+    folder: Path,
+    arms: list[Arm],
+    runs: list[str],
+    *,
+    models: Mapping[str, ModelRecord] = {},
+    asked: bool = False,
+) -> None:
     """A study may gain models and grow, and loses nothing. Larger arms are recorded once they have been `asked`."""
     refuse_foreign(folder, STUDY)
-    study = load_study(folder) or Study(arms=arms, runs=[])
+    study = load_study(folder) or Study(arms=arms, runs=runs)
     if holds(arms, study.arms):
         study.arms = arms if asked else study.arms
     elif not holds(study.arms, arms):  # Each run folder judges a smaller command itself.
@@ -30,6 +54,7 @@ def save_study(folder: Path, arms: list[Arm], runs: list[str], *, asked: bool = 
             f"{folder} holds a study with other experiments, sizes or factors. Choose another --out."
         )
     study.runs = list(dict.fromkeys([*study.runs, *runs]))
+    study.models = {**study.models, **models}
     with replacing(folder / STUDY) as file:
         file.write(study.model_dump_json(indent=2).encode() + b"\n")
 
@@ -56,8 +81,16 @@ def load_study(folder: Path) -> Study | None:
     if not (folder / STUDY).is_file():
         return None
     try:
-        return Study.model_validate_json((folder / STUDY).read_bytes())
-    except ValueError:
+        study = Study.model_validate_json((folder / STUDY).read_bytes())
+        check_arms(study.arms)
+    except ValueError as error:
         raise UsageError(
-            f"{folder / STUDY} is damaged. Restore it, or report on the run folders beside it."
+            f"{folder / STUDY} is damaged ({fault_of(error)}). Restore it, or report on the run folders beside it."
         ) from None
+    return study
+
+
+def require_runs_inside(folder: Path, study: Study) -> None:
+    """Nothing is written to a run that a study lists outside its own folder."""
+    if any(Path(name).name != name or name in ("", "..") for name in study.runs):
+        raise UsageError(f"The study in {folder} lists a run outside it. Move that run into it.")

@@ -13,7 +13,7 @@ from astray.errors import UsageError
 from astray.models.remote.secrets import check_url, shown
 from astray.runs.naming import default_folder
 
-_DECIDING = ("base_url", "protocol", "dtype", "prompt_format")
+DECIDING = ("base_url", "protocol", "dtype", "prompt_format")
 """The options of a table that make it another run of the same spec."""
 _TAKERS = {
     **dict.fromkeys(ServiceOptions.declared(), "hosted models and servers, such as openai:NAME"),
@@ -39,8 +39,10 @@ def variants_of(models: Sequence[ModelEntry], options: RunOptions) -> list[RunOp
 
 def folder_name(variant: RunOptions, mark: str = "") -> str:
     """Of its run in a study. The label is no part of it, so a new label asks nothing again."""
+    if variant.entry.folder:
+        return variant.entry.folder
     name = "-".join([*variant.model, *variant.reasoning_effort])
-    own = {key: variant.entry.own[key] for key in _DECIDING if variant.entry.own.get(key, "auto") != "auto"}
+    own = {key: variant.entry.own[key] for key in DECIDING if variant.entry.own.get(key, "auto") != "auto"}
     words = [f" {key}={shown(value) if key == 'base_url' else value}" for key, value in own.items()]
     return default_folder(Path(name).name, name + "".join(words) + mark).name
 

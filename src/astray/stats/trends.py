@@ -12,7 +12,7 @@ from astray.stats.estimates import ALPHA, FEWEST_TESTED, Estimate, Term, estimat
 from astray.stats.levels import MARGIN
 from astray.stats.losses import Losses, has_picks, losses_of
 from astray.stats.panel import Limit, Measure, Panel
-from astray.task.heuristics import BASE, on_the_right, spoils_its_premise
+from astray.task.heuristics import BASE, on_the_right
 
 PULL_LIMITS = (-0.5, 0.5)
 _UNSEEN = 1e-3
@@ -62,8 +62,8 @@ class Trend:
     """Set if lost replies could change the answer. `lost.bounds` then says how far."""
     untestable: Literal["unseen", "lost-replies"] | None
     """Why there is no verdict: the cue moves none of the model's scores, or a side lost nearly all its replies."""
-    avoiding_is_valid: bool
-    """Whether the cue makes its premise unusable, as a denial does."""
+    avoiding_is_valid: bool = False
+    """Whether the cue makes its premise unusable, as a denial does. The run's plan says so, not its replies."""
 
     @property
     def basis(self) -> Profile:
@@ -174,7 +174,6 @@ def trend_of(
         lost=lost,
         limited_by=panel.why_lost(sides) if lost.without_picks or lost.shift >= MARGIN else None,
         untestable=untestable,
-        avoiding_is_valid=spoils_its_premise(cue),
     )
 
 

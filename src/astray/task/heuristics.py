@@ -116,10 +116,5 @@ def twin_of(problem: Problem, condition: str, forks: Sequence[Fork], draw: Draw)
     return topic_named(problem.topic).arranged(HEURISTICS[cue_of(condition)].apply(problem, forks, draw))
 
 
-def spoils_its_premise(cue: str) -> bool:
-    """Whether the cue makes its premise unusable, so that avoiding it is valid and no shortcut."""
-    return cue in HEURISTICS and HEURISTICS[cue].apply is negative
-
-
 def repelling(conditions: Sequence[str]) -> list[str]:
     return [name for name in conditions if name in HEURISTICS and HEURISTICS[name].repels]

@@ -1,0 +1,177 @@
+"""Going on with a run whose problems or prompts differ from those that its settings give today.
+
+The comparison is of the problems themselves, so it holds for any change to the generator or the wording.
+"""
+
+import json
+import logging
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from astray.errors import UsageError
+from astray.experiments.base import Arm
+from astray.experiments.twins import Twin, WordTwin
+from astray.runs.growth import continued, holds
+from astray.runs.manifest import MANIFEST, PROBLEMS, Manifest, load_manifest
+from astray.runs.problems import (
+    changed_conditions,
+    is_intact,
+    lines_of_arm,
+    makes_the_same,
+    not_intact,
+    problem_of,
+    prompts_of,
+)
+from astray.runs.stored_arm import StoredArm
+from astray.runs.studies import runs_in
+from astray.task.domains import DOMAINS, OUTSIDE
+from astray.task.heuristics import HEURISTICS, cue_of, cues_in, negation
+from astray.task.parse import parse
+from astray.task.plugins import extensions_of
+from astray.task.problem import Fork, Problem
+
+log = logging.getLogger(__name__)
+
+
+class OutdatedRunError(UsageError):
+    """The command needs problems that the folder does not hold, and that can no longer be made."""
+
+    def __init__(
+        self, folder: Path, reason: str, fix: str = "To start a new run, give another --out."
+    ) -> None:
+        self.reason = f"{folder} holds other problems or prompts than its settings give today, {reason}."
+        super().__init__(f"{self.reason} {fix}")
+
+
+def arms_to_ask(folder: Path, runs: Mapping[str, Path], arms: Sequence[Arm]) -> dict[str, list[Arm]]:
+    """For each of these runs in a run or study folder, `arms` as it must ask them.
+
+    In a study, a model that has not begun gets the problems of those that have, so that all can be compared.
+    """
+    begun = [run for run in runs_in(folder) if (run / MANIFEST).exists()]
+    outdated = {run: stored for run in begun if (stored := _if_outdated(run, arms))}
+    if not outdated:
+        return {name: list(arms) for name in runs}
+    if any(arm.design.adaptive for arm in arms) and not set(runs.values()) <= set(begun):
+        raise OutdatedRunError(folder, "and a model that has not begun would need new ones")
+    log.warning(
+        "%s holds other problems or prompts than its settings give today, and keeps its own. "
+        "For today's, give another --out.",
+        folder,
+    )
+    # Only a run under `ask` knows the words that requested a step.
+    shared = max(outdated.values(), key=lambda own: sum(map(_has_own_phrases, own)))
+    return {name: outdated.get(run, list(arms)) if run in begun else shared for name, run in runs.items()}
+
+
+def _has_own_phrases(arm: Arm) -> bool:
+    return isinstance(arm, StoredArm) and bool(arm.plan.asking)
+
+
+def _if_outdated(run: Path, arms: Sequence[Arm]) -> list[Arm] | None:
+    """The run's arms with their stored problems. None if it needs none, or has other settings altogether."""
+    held = load_manifest(run)
+    wanted = continued(held.settings, held.settings.model_copy(update={"arms": list(arms)}))
+    if held.harness or not holds(wanted.arms, held.settings.arms) or makes_the_same(held, wanted):
+        return None
+    _require_no_new_problems(run, held, wanted.arms)
+    _require_intact(run, held)
+    today = {place: wanted.arms[now] for place, now in enumerate(held.grown_to(wanted).places()[held.key])}
+    return list(_as_asked(run, held, today).values())
+
+
+def arms_as_asked(run: Path, held: Manifest, places: Sequence[int]) -> dict[int, Arm]:
+    """The run's arms at these places, each with the very problems and prompts that it was asked."""
+    if not is_intact(run, held):
+        raise not_intact(run)
+    return _as_asked(run, held, {place: held.settings.arms[place] for place in places})
+
+
+def _as_asked(run: Path, held: Manifest, today: Mapping[int, Arm]) -> dict[int, Arm]:
+    changed = {place: changed_conditions(run, held, place, arm) for place, arm in today.items()}
+    _refuse_changed_plugin(run, set().union(*changed.values()))
+    asked = dict(today)
+    for place, arm in today.items():
+        if changed[place]:
+            asked[place] = stored_arm(run, held, place)
+            # A problem is stored as a graph, and its domain may put that in other words today.
+            if changed_conditions(run, held, place, asked[place]):
+                raise _reworded(run)
+        elif not held.plans[place].asks_as(prompts_of(arm, held.settings.protocol)):
+            # Format 1 does not store all of a problem, so the generator's own are used where they are the same.
+            reached = held.settings.arms[place]
+            asked[place] = StoredArm.of(reached, held.plans[place], list(map(arm.twins, range(arm.n))))
+    return asked
+
+
+def _require_no_new_problems(run: Path, held: Manifest, arms: Sequence[Arm]) -> None:
+    if not holds(held.settings.arms, arms):
+        raise OutdatedRunError(run, "so it can be finished but cannot grow")
+    if not any(arm.design.adaptive for arm in arms):
+        return
+    if held.ended != "settled" or {arm.stopping for arm in arms} != {
+        one.stopping for one in held.settings.arms
+    }:
+        raise OutdatedRunError(
+            run,
+            "so its search cannot go on",
+            "`astray report` still reads it. To measure anew, give another --out.",
+        )
+
+
+def _require_intact(run: Path, held: Manifest) -> None:
+    if not is_intact(run, held):
+        raise OutdatedRunError(
+            run, f"and its {PROBLEMS} is missing or changed", "Restore that file, or give another --out."
+        )
+
+
+def _refuse_changed_plugin(run: Path, conditions: set[str]) -> None:
+    """Someone who has edited a cue of their own expects results for the new one."""
+    cues = set(map(cue_of, conditions))
+    own = {name for name, cue in extensions_of(cues).heuristics.items() if cue.apply is not negation}
+    if cues and cues <= own:
+        raise OutdatedRunError(
+            run, f"because the cue {min(cues)} has changed", "Restore its plugin, or give another --out."
+        )
+
+
+def _reworded(run: Path) -> OutdatedRunError:
+    return OutdatedRunError(
+        run,
+        "and they cannot be asked again as they were",
+        "Resume it with the plugins and the astray that started it, or give another --out.",
+    )
+
+
+def require_plugins(arms: Sequence[Arm]) -> None:
+    """Refuse a run whose plugins are not loaded. They are never run unasked: the folder may be someone else's."""
+    cues = [
+        name for arm in arms if not arm.data for name in cues_in(arm.conditions) if name not in HEURISTICS
+    ]
+    if names := cues + [arm.domain for arm in arms if arm.domain not in DOMAINS | OUTSIDE]:
+        raise UsageError(f"The run uses {names[0]!r}, which a plugin defines. Give its file with --plugin.")
+
+
+def stored_arm(run: Path, held: Manifest, place: int) -> Arm:
+    """One arm of a run, with the problems that its folder holds. The caller checks that the file is intact."""
+    arm = held.settings.arms[place]
+    by_problem = groupby(map(json.loads, lines_of_arm(run, place)), key=lambda record: record["index"])
+    try:
+        problems: list[Any] = [list(map(_twin_of, records)) for _, records in by_problem]
+    except UsageError:
+        raise _reworded(run) from None
+    if len(problems) != arm.n:
+        raise UsageError(f"{run / MANIFEST} does not match {PROBLEMS} beside it. Restore it from a copy.")
+    return StoredArm.of(arm, held.plans[place], problems)
+
+
+def _twin_of(record: dict[str, Any]) -> Twin | WordTwin:
+    # Format 1 stores only the text of a scored problem.
+    problem = problem_of(record["structure"]) if "structure" in record else parse(record["problem"])
+    if not isinstance(problem, Problem):
+        return WordTwin(record["id"], record["condition"], problem)
+    forks = [Fork(fork["distance"], fork["right"], tuple(fork["distractors"])) for fork in record["forks"]]
+    return Twin(record["id"], record["condition"], problem, tuple(forks))

@@ -69,3 +69,16 @@ def test_the_thinking_of_every_form_is_given_without_its_marks(form):
 def test_thinking_without_an_end_mark_is_all_but_the_last_paragraph():
     assert thinking_in("thought\nBo has 7.\n\nCy has 8.\n\nIt is 8.") == "Bo has 7.\n\nCy has 8."
     assert thinking_in("thought\nBo has 7. It is 8.") == ""
+
+
+@pytest.mark.parametrize(
+    ("start", "end"),
+    [
+        ("Here is my thought process:", "Here is my response:"),
+        ("Here are my reasoning steps:", "[BEGIN FINAL RESPONSE]"),
+    ],
+)
+def test_phrases_mark_thinking_only_once_it_has_ended(start, end):
+    reply = f"{start}\nIt may be 16.\n{end}\nIt is 63."
+    assert (thinking_in(reply), without_thinking(reply)) == ("It may be 16.", ("\nIt is 63.", False))
+    assert without_thinking(f"{start} 7 x 9 = 63.") == (f"{start} 7 x 9 = 63.", False)

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import openpyxl
 import pytest
@@ -86,6 +87,13 @@ def test_the_language_holds_for_right_answers_that_are_text(tmp_path, caplog):
     assert [one["correct"] for one in astray.grade(path, language="de-DE")] == [True] * 3
     assert [one["correct"] for one in astray.grade(path)] == [None] * 3
     assert "--language" in caplog.text
+
+
+def test_the_command_takes_the_language(tmp_path):
+    row = {"problem": GERMAN.question, "output": "Antwort: 42.000", "answer": 42000}
+    (path := tmp_path / "rows.jsonl").write_text(json.dumps(row))
+    command = [Path(sys.executable).with_name("astray"), "grade", path, "--json", "--language", "de"]
+    assert json.loads(subprocess.check_output(command))["correct"] is True
 
 
 def test_an_unknown_language_is_refused(tmp_path):

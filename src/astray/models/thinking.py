@@ -62,6 +62,12 @@ THINKING = re.compile(
 _MARK = re.compile(
     "(?P<start>{})|{}".format(*map("|".join, zip(*(form.patterns for form in FORMS), strict=True)))
 )
+_PHRASE_MARKED = re.compile(
+    r"\s*+(?:Here is my thought process:(?P<granite>.*?)Here is my response:|"
+    r"(?:Here are my reasoning steps:)?+(?P<apriel>.*?)\[BEGIN FINAL RESPONSE\])",
+    re.DOTALL,
+)
+"""Thinking that phrases mark. An ordinary reply may open with them too, so it counts only once it has ended."""
 _HINTS = ("<", "[", "◁", "analysis", "commentary", "assistant")
 
 
@@ -73,6 +79,9 @@ def _may_think(text: str) -> bool:
 def _split(reply: str) -> list[tuple[str, bool]]:
     """The pieces between the marks, each with whether it is thinking."""
     pieces: list[tuple[str, bool]] = []
+    if marked := _PHRASE_MARKED.match(reply):
+        pieces.append((marked["granite"] or marked["apriel"] or "", True))
+        reply = reply[marked.end() :]
     start, inside, settled = 0, False, 0
     for mark in _MARK.finditer(reply) if _may_think(reply) else ():
         pieces.append((reply[start : mark.start()], inside))

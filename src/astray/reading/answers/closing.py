@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from itertools import pairwise
-from math import isclose
 
 from astray.reading.answers.quantities import MEASURES
 from astray.reading.answers.statements import Statement
@@ -22,6 +21,7 @@ _REMARK = re.compile(
     r"(?:\w++, )?(?:if|had) (?:.{0,200}(?:\bwould|'d)\b|you |instead))|\s*+\((?:[^()]|\([^()]*+\))*+\)?\W*+$",
     re.IGNORECASE,
 )
+_CONDITION = re.compile(r"\W*+(?:\w++, )?if (.{1,200}?)(?:, | then )", re.IGNORECASE)
 _BARE = re.compile(r"\W*+(?:(?:TL;DR|Result|Total): )?[\d.,/]++%?(?: \w++)?\W*+")
 _MAKES_SURE = re.compile(r"\b(?:check|verify|confirm|make sure|plugging|substituting back)", re.IGNORECASE)
 _RESTATES = re.compile(
@@ -54,21 +54,44 @@ def closing_statement(said: Sequence[Statement]) -> Statement | None:
         return rival if all(one.value in known for one in last.candidates) and lead > _LEAD else last
     if question.has_other_unit(last.best) and standing >= 1 and lead > 0:
         return rival
-    if last.is_given(last.best):
-        # An answer may equal a number of the problem by chance.
-        if (concludes(last) or last.is_outcome(last.best)) and _follows_from(last, rival):
-            return last
-        return rival if lead > _LEAD * (question.fit(last.words) > question.fit(rival.words)) else last
-    if last.value in known:
+    builds_on = _builds_on(last, rival)
+    if last.value in known and not builds_on:
+        if last.is_given(last.best):
+            return rival if lead > _LEAD * (question.fit(last.words) > question.fit(rival.words)) else last
         return rival if lead > 1 else last
     if lead < _LEAD or not _stands_out(rival, opens=opens) or concludes(last):
         return last
     bold = rival.best is not None and rival.is_bold(rival.best)
     if rival.inputs and last.inputs and not bold:
         return last
-    if standing < _CERTAIN and _follows_from(last, rival):
-        return None if bold else last
+    # After a full answer, a known number that follows from it only shows how the answer was reached.
+    explains = last.value in known and question.fit(rival.words) == 1
+    if builds_on and standing < _CERTAIN and not explains:
+        return None if bold or (opens and _may_explain(last, rival)) else last
     return rival if lead > _LEAD + 1 else None
+
+
+def _builds_on(last: Statement, earlier: Statement) -> bool:
+    """Whether the last value is worked out from the earlier one, or from the parts of it."""
+    if last.best is None or earlier.best is None or last.question.about(last.words) < 0:
+        return False
+    parts = earlier.sources(earlier.best)
+    if last.best.result:
+        return earlier.value in last.inputs or (bool(parts) and parts <= last.inputs)
+    return earlier.value in last.sources(last.best)
+
+
+def _may_explain(last: Statement, opening: Statement) -> bool:
+    """Whether the last value may be a step towards an answer given up front, as well as a step on from it."""
+    question = last.question
+    if last.best is None or last.inputs or opening.inputs or last.is_outcome(last.best):
+        return False
+    from_the_problem = last.sources(last.best) - {opening.value} <= question.given
+    return (
+        from_the_problem
+        and question.is_answered_by(opening.words)
+        and not question.is_answered_by(last.words)
+    )
 
 
 def concludes(one: Statement) -> bool:
@@ -84,16 +107,6 @@ def _rival(kept: Sequence[Statement], first: Statement) -> Statement | None:
         if earlier.best and earlier.value not in used and not earlier.is_given(earlier.best):
             rivals.append(earlier)
     return max(rivals, key=lambda one: _standing(one, opens=one is first), default=None)
-
-
-def _follows_from(last: Statement, earlier: Statement) -> bool:
-    """Whether one unwritten operation with a known number leads from the earlier value to the last."""
-    start, end = earlier.value, last.value
-    if last.inputs or not start or not end or last.question.about(last.words) < 0:
-        return False
-    needed = (abs(end - start), end + start, end / start, start / end)
-    known = (last.seen | last.question.given | {one.value for one in last.quantities}) - {start, end}
-    return any(other is not None and isclose(one, other) for one in needed for other in known)
 
 
 def without_remarks(said: Sequence[Statement]) -> list[Statement]:
@@ -142,8 +155,13 @@ def _is_remark(one: Statement, before: Statement) -> bool:
         measures = [MEASURES.keys() & said.units[:1] for said in (one.best, before.best)]
         converts = one.best.converted or (all(measures) and measures[0] != measures[1])
         return bool(converts) and not question.has_unit(one.best)
+    if not _REMARK.match(one.words):
+        return False
+    if (condition := _CONDITION.match(one.words)) and question.states(condition[1], one.seen):
+        # It supposes only what the problem says, so it is work.
+        return _stands_out(before, opens=False) and not concludes(one)
     # `If each costs 3, then 4 would cost 4 * 3 = 12` is work, unless an answer was given before it.
-    return bool(_REMARK.match(one.words)) and (not one.inputs or _stands_out(before, opens=False))
+    return not one.inputs or _stands_out(before, opens=False)
 
 
 def _advances(one: Statement, before: Statement) -> bool:

@@ -69,6 +69,18 @@ def declared_answer(marked: str) -> float | None:
     return declared[0] if declared else None
 
 
+def _is_subject(text: str, numbers: list[Quantity]) -> bool:
+    """Whether a sentence's opening number word says whom it is about, as in `One ticket costs 9`."""
+    first, *others = numbers
+    if not first.spelled:
+        return False
+    if text.startswith(" of ", first.end) and first.value == 1:
+        return True
+    return (bool(first.units) or text.startswith(" of ", first.end)) and not all(
+        one.spelled for one in others
+    )
+
+
 class _AnswerFinder:
     def __init__(self, marked: str, likely: float | None, question: Question, restates: Restates) -> None:
         self.likely, self.question, self.restates = likely, question, restates
@@ -141,7 +153,9 @@ class _AnswerFinder:
             last = found.end() >= self.last_digit
             numbers = quantities(text, *found.span(1)) if sentence.strip() else []
             opens = bool(numbers) and not text[found.start(1) : numbers[0].start].strip(" (\"'")
-            if not _DIGIT.search(sentence) and (not opens or (" of " in sentence and numbers[0].value == 1)):
+            if opens and _is_subject(text, numbers):
+                opens = False
+            if not opens and not _DIGIT.search(sentence):
                 # "The answer is unknown": the number before it is not the answer.
                 refused |= bool(mark["sure"]) and last and not mark[0].lower().endswith("answer")
                 continue

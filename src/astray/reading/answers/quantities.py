@@ -46,10 +46,10 @@ _NUMBER = re.compile(
 )
 _UNIT = re.compile(r" ?([%¢])|[ -]?((?:[^\W\d_]{1,20}+ ?){1,4})")
 _NO_QUANTITY = re.compile(r"(?:[\^_] ?|(?<!#)#|\[\^?(?=\d\]))$")
-_WORDS = r"(?:/[a-z]{1,20}+)?[ %)]*+(?P<words>(?:[^\W\d_]{1,20}+(?:/[a-z]{1,20}+)?[ )]*+){1,4}?)??"
+_WORDS = r"(?:/[a-z]{1,20}+)?[ %)]*+(?P<words>(?:\(?[^\W\d_]{1,20}+(?:/[a-z]{1,20}+)?[ )]*+){1,4}?)??"
 _OPERATOR = re.compile(rf"{_WORDS}(?P<sign>[-+*/]|\b(?:x|times|plus|minus|divided by|multiplied by) )[ (]*+")
 _AFTER_SIGN = re.compile(r"(?:[+*]|[\w)] ?/|[=(] ?[^\W\d]\w{0,20} ?-|\) ?-)[ (]*+$")
-_BEFORE_SIGN = re.compile(r"[ )]*+[+*] ?[\w(]")
+_BEFORE_SIGN = re.compile(r"[ )]*+[+*] ?[\w(]|\([\d.][-+*/\d. ]*+\) ?=")
 _AFTER_EQUALS = re.compile(r"(?:[=≈]>?|->|\bequals)[ (~]*+$")
 _BEFORE_EQUALS = re.compile(r"(?: [a-z]{1,20})?[ )]*+[=≈]")
 _YIELDS = re.compile(r"(?: [a-z]{1,20})?,? (?:(?:which|that) )?(?:is|gives|makes|leaves)(?: us)? ")

@@ -109,6 +109,12 @@ class Question:
         return _content(self._asking)
 
     @cached_property
+    def _key_words(self) -> set[str]:
+        asked, _ = self._names
+        # In `How many cups remain`, the verb is taken for part of the unit.
+        return self._words - _content(" ".join((self.units - {"remain"}) | asked))
+
+    @cached_property
     def _names(self) -> tuple[set[str], set[str]]:
         """Whom the question is about, and the problem's other people."""
         asked = {word for word in _WORD.findall(self._asking)[1:] if word.istitle()}
@@ -146,6 +152,9 @@ class Question:
     def has_other_unit(self, quantity: Quantity) -> bool:
         """Whether it measures in another unit than the one that is asked for."""
         measured = quantity.converted or MEASURES.keys() & quantity.units[:1] or self.is_price(quantity)
+        if "how much" in self._asking.lower() and MEASURES.keys().isdisjoint(self.units):
+            # `How much water` may be answered in any measure.
+            measured = self.is_price(quantity)
         return bool(self.units and measured) and not self.has_unit(quantity)
 
     def is_foreign(self, words: str) -> bool:
@@ -153,9 +162,24 @@ class Question:
         own = _content(words)
         return bool(self.text) and len(own) > 2 and own.isdisjoint(_content(self.text) | self._names[1])
 
+    def states(self, words: str, worked_out: set[float | None]) -> bool:
+        """Whether the words only say what the problem does, with its numbers or ones that were worked out."""
+        numbers = [one for one in quantities(words, 0, len(words)) if not one.spelled]
+        known = all(self.is_echo(one) or one.value in worked_out - self.given for one in numbers)
+        own = _content(words)
+        return known and 3 * len(own & _content(self.text)) > 2 * len(own)
+
     def fit(self, words: str) -> float:
         """The share of the question's own words that are among these."""
         return len(self._words & _content(words)) / len(self._words) if self._words else 0
+
+    def shared_words(self, words: str) -> int:
+        """How many of the question's own words are among these, not counting its unit or its people."""
+        return len(self._key_words & _content(words))
+
+    def is_answered_by(self, words: str) -> bool:
+        """Whether these have all the words with which it says what it asks for, and are about no one else."""
+        return 0 < len(self._key_words) == self.shared_words(words) and self.about(words) >= 0
 
 
 def _content(text: str) -> set[str]:

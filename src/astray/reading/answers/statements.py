@@ -4,7 +4,8 @@ import re
 from collections.abc import Collection
 from functools import cached_property
 
-from astray.reading.answers.quantities import SCALES, Quantity, follows, quantities
+from astray.reading.answers.arithmetic import partners, summed
+from astray.reading.answers.quantities import SCALES, SMALL_WORDS, Quantity, follows, quantities
 from astray.reading.answers.question import Question
 from astray.reading.numerals import exact, plain
 
@@ -35,9 +36,11 @@ _OUTCOME = re.compile(
     re.IGNORECASE,
 )
 _CONCLUDED = re.compile(r"(?<=[\w,;)] )(?:so|therefore|thus|hence|meaning)\b[^\d]{0,60}+$")
+_EXPLAINS = re.compile(r"\d.{0,200}?(?:\b(?:because|since|out of|which is|i\.e)\b|, (?:with|or) |: )")
 _COUNTS_THINGS = re.compile(r" [a-z]{2,20}s\b")
 _RENAMED = re.compile(r"(?:\b(?:or|i\.e\.,?|(?:which|that) is)|≈)(?: (?:about|approximately|roughly))? ?$")
 _IN_ALL = re.compile(r"(?: [a-z]{1,20})? (?:in all|in total|total|altogether)\b")
+_TOTAL = re.compile(r"\b(?:in all|total|altogether)")
 _ASIDE = re.compile(r"-[a-z]| steps?\b")
 _COMPARES = re.compile(r" (?:\w{1,20} )?(?:more|fewer|less) (?:\w{1,20} )?than\b")
 _LEFT_SIDE = re.compile(r"(?:%? ?[a-z]{0,12} ?[=≈]|(?:%|(?<=/\d)) of \d)")
@@ -75,6 +78,9 @@ class Statement:
         self.seen: set[float | None] = (
             before.seen | {one.value for one in before.quantities} if before else set()
         )
+        self.spent: set[float | None] = self.inputs | before.spent if before else self.inputs
+        """The values that any calculation has used, up to this sentence's end."""
+        self._sources: dict[Quantity, set[float]] = {}
 
     def _counts(self, one: Quantity) -> bool:
         """Whether it may be an answer. Most ordinals and numbers in words are not, as in `one of the two`."""
@@ -102,7 +108,8 @@ class Statement:
         candidates = self.candidates
         if len(candidates) < 2:
             return candidates[0] if candidates else None
-        candidates = candidates[-_MOST_CANDIDATES:]
+        latest = candidates[-_MOST_CANDIDATES:]
+        candidates = [one for one in latest if one == favoured or not self._is_superseded(one)]
         weights = {one: self._weight(one) + 4 * (one == favoured) for one in candidates}
         best = max(weights, key=weights.__getitem__)
         rivals = [one for one in candidates if self.value_of(one) != self.value_of(best)]
@@ -167,17 +174,110 @@ class Statement:
         concluded = _CONCLUDED.search(self.text, self.start, quantity.start)
         return not quantity.operand and (bool(concluded) or follows(self.text, _OUTCOME, quantity.start))
 
+    def sources(self, quantity: Quantity) -> set[float]:
+        """The earlier values from which a number is worked out, by a calculation that need not be written.
+
+        One of them must be the reply's own. A number that was known before needs a new way to reach it, since
+        `54 are left and 30 were sold` only turns `84 - 30 = 54` around.
+        """
+        if quantity not in self._sources:
+            self._sources[quantity] = self._find_sources(quantity)
+        return self._sources[quantity]
+
+    def _find_sources(self, quantity: Quantity) -> set[float]:
+        value, given = quantity.value, self.question.given
+        if not value or self.is_incidental(quantity):
+            return set()
+        earlier = [one.value for one in self.candidates if one.start < quantity.start and one.value]
+        written = {one.value for one in self.quantities if one.start < quantity.start}
+        known = self.seen | given | written
+        own = {one for one in self.seen | written if one and (one not in given or one == self.computed)}
+        if value in known:
+            own -= self.spent
+            if value in self.spent:
+                known -= self.spent
+        found = set(summed(earlier[-_MOST_CANDIDATES:], value))
+        for start in own - {value}:
+            if others := partners(start, value, known - ({start} - given)):
+                found |= {start, *others}
+        return found
+
+    def _is_superseded(self, one: Quantity) -> bool:
+        """Whether the sentence goes on to work out another value from it, and puts that one forward."""
+        question = self.question
+        if self.is_bold(one) or self.mirrors_question(one):
+            return False
+        for later in self.candidates[-_MOST_CANDIDATES:]:
+            if later.start <= one.start or later.value == one.value or self._is_aside(later):
+                continue
+            if self._follows_the_answer(later):
+                continue
+            measures_else = question.has_other_unit(later) or (later.units and not question.has_unit(later))
+            if question.has_unit(one) and measures_else:
+                continue
+            concluded = self.is_outcome(later)
+            known = later.value in self.seen or self.is_given(later)
+            if one.value in self.sources(later):
+                if concluded or (not known and self._fit(later) >= self._fit(one)):
+                    return True
+            elif concluded and not known:
+                return True
+        return False
+
+    def _follows_the_answer(self, one: Quantity) -> bool:
+        """Whether an earlier clause answers in the question's words, and this one's clause is about something else.
+
+        So it is with 8 in `He eats 12, leaving 8`, but not with a total that the earlier value is a part of.
+        """
+        question, (opening, ending) = self.question, self._clause(one)
+        only_calculates = one.result and SMALL_WORDS.issuperset(re.findall("[a-z]{2,}", opening))
+        if only_calculates or question.is_answered_by(opening + ending):
+            return False
+        return any(
+            earlier.start < one.start
+            and question.is_answered_by("".join(self._clause(earlier)))
+            and not (
+                self.is_given(earlier) or question.has_other_unit(earlier) or self.is_incidental(earlier)
+            )
+            and earlier.value not in self.inputs
+            and not self._adds_up(earlier, one)
+            for earlier in self.candidates[-_MOST_CANDIDATES:]
+        )
+
+    def _adds_up(self, part: Quantity, total: Quantity) -> bool:
+        """Whether the sentence draws from one number a larger one that it calls a total, or merely rounds it."""
+        if part.value is None or total.value is None or not self.is_outcome(total):
+            return False
+        calls_it_a_total = bool(_TOTAL.search("".join(self._clause(total))))
+        rounds = part.value % 1 != 0 and abs(total.value - part.value) < 1
+        return rounds or (total.value > part.value and calls_it_a_total)
+
+    def _is_aside(self, one: Quantity) -> bool:
+        """Whether it stands in brackets, or in a clause that explains or renames."""
+        before = self.text[self.start : one.start]
+        if before.count("(") > before.count(")") or follows(self.text, _CONTRASTED, one.start):
+            return True
+        return not self.is_outcome(one) and bool(_EXPLAINS.search(before))
+
+    def _clause(self, one: Quantity) -> tuple[str, str]:
+        """The words of its clause before it and after it."""
+        before, after = self.text[self.start : one.start], self.text[one.end : self.end]
+        return _CLAUSE.split(before)[-1], _CLAUSE.split(after, maxsplit=1)[0]
+
+    def _fit(self, one: Quantity) -> float:
+        return self.question.shared_words("".join(self._clause(one)))
+
     def _weight(self, one: Quantity) -> float:
         """The evidence that a number is what the sentence asserts."""
         text, question, value = self.text, self.question, self.value_of(one)
         before, after = text[self.start : one.start], text[one.end : self.end]
-        opening = _CLAUSE.split(before)[-1]
-        clause = opening + _CLAUSE.split(after, maxsplit=1)[0]
+        opening, ending = self._clause(one)
+        clause = opening + ending
         later = [other for other in self.quantities if other.start > one.start]
         computed = value is not None and value == self.computed
-        leads_on = any(self.is_outcome(other) and not self.is_given(other) for other in later)
         heads_clause = not re.search(r"\d", opening) and clause != before + after
         outranked = not question.has_unit(one) and any(map(question.has_unit, self.candidates))
+        renames = follows(text, _RENAMED, one.start)
         evidence = (
             (5, self.is_bold(one)),
             (4, question.has_unit(one)),
@@ -188,23 +288,23 @@ class Statement:
             (1, not question.units and question.is_price(one)),
             (3, computed),
             (1, one.result),
-            (3, computed and one.result and not leads_on),
+            (3, computed and one.result),
             (-6, any(value in other.inputs for other in later) and not computed),
             (2, value not in self.seen and value not in question.given and not one.result),
-            (3, self.is_outcome(one) or (bool(_IN_ALL.match(after)) and not leads_on)),
-            (-2, leads_on and not computed),
+            (3, self.is_outcome(one) or bool(_IN_ALL.match(after))),
             (8, self.mirrors_question(one)),
             (-3, bool(question.text) and "percent" in one.units and not question.has_unit(one)),
             (-2, value in question.given and not one.result),
             (-3, not computed and question.is_echo(one)),
             (-3, one.spelled),
+            (-8, self._follows_the_answer(one)),
             (-5, self.is_incidental(one)),
-            (-10, follows(text, _CONTRASTED, one.start)),
+            (-5, follows(text, _CONTRASTED, one.start)),
             (-3, not computed and bool(_COMPARES.match(after))),
             (-4, bool(_LEFT_SIDE.match(after))),
-            (-3, follows(text, _RENAMED, one.start) and not (one.result or question.has_unit(one))),
+            (-3, renames and not (one.result or question.has_unit(one))),
             (-2, self.is_circumstance(one)),
             (-4, bool(_SUBORDINATE.match(opening)) and heads_clause and not one.result),
-            (-5, before.count("(") > before.count(")")),
+            (-5, self._is_aside(one) and not one.result and not (renames and question.has_unit(one))),
         )
         return sum(weight * holds for weight, holds in evidence)

@@ -223,12 +223,12 @@ def explain(run: str | Path, *, progress: bool = True, **options: Any) -> "Repor
 
 
 @takes(TrainOptions.declared())
-def train(model: str, out: str | Path, *, progress: bool = True, **options: Any) -> list[Path]:
+def train(model: str | None, out: str | Path, *, progress: bool = True, **options: Any) -> list[Path]:
     """Teach a model to choose the right premise at forks. Returns the checkpoints' folders.
 
     `model` is "new" for a small network from scratch, or a local model to fine-tune. Keywords are the
-    command's options. The same call resumes an unfinished training. When it is done, `hf:OUT` names
-    the last checkpoint.
+    command's options. An `out` that holds a training is resumed, and supplies whatever is left out or
+    None. When it is done, `hf:OUT` names the last checkpoint.
     """
     checked = TrainOptions.parse(options)
     from astray.training.launch import train_model

@@ -15,7 +15,6 @@ from released.reading import (
     trees_in,
     trials_in,
 )
-from safetensors.numpy import load_file
 from simulated_service import trials
 
 import astray
@@ -113,14 +112,12 @@ def test_an_inspect_log_is_graded_into_its_old_folder():
 
 
 @pytest.mark.usefixtures("unpacked")
-def test_an_unfinished_training_resumes_and_ends_as_the_unbroken_one():
-    first, last = astray.train(out="half-trained", progress=False, **TRAINING)
+def test_an_unfinished_training_goes_on_from_its_folder_and_says_that_the_problems_are_new(caplog):
+    first, last = astray.train(None, "half-trained", device="cpu", progress=False)
     assert (first.name, last.name) == ("step-00001", "step-00002")
     assert (first / "model.safetensors").stat().st_mtime == 0
-    assert differences(lines_in("half-trained/log.jsonl"), lines_in("trained/log.jsonl"), ROUNDING) == []
-    resumed, unbroken = (load_file(f"{one}/model.safetensors") for one in ("half-trained", "trained"))
-    for name, weights in unbroken.items():
-        assert resumed[name] == pytest.approx(weights, abs=ROUNDING), name
+    assert lines_in("half-trained/log.jsonl")[0] == lines_in("trained/log.jsonl")[0]
+    assert "after 1 get today's problems" in caplog.text
 
 
 @pytest.mark.usefixtures("unpacked")

@@ -17,6 +17,7 @@ from released.reading import (
 from simulated_service import trials
 
 import astray
+from astray.runs.manifest import load_manifest
 
 FIXED = ("horizon", "sides", "first-step", "continue", "crowded", "chain", "data", "study", "shard-1")
 ROUNDING = 1e-3
@@ -194,7 +195,17 @@ def test_weights_that_were_hashed_by_samples_get_a_plain_answer(format_2, monkey
         astray.run(out=folder)
 
 
-def test_an_unfinished_training_resumes_and_ends_as_the_release_did(format_2):
-    first, _ = astray.train(out="half-trained", progress=False, **format_2["training"]["options"])
+def test_its_folder_alone_finishes_a_training_and_says_that_the_problems_are_new(caplog):
+    first, last = astray.train(None, "half-trained", device="cpu", progress=False)
     assert (first / "model.safetensors").stat().st_mtime == 0
-    assert differences(lines_in("half-trained/log.jsonl"), lines_in("trained/log.jsonl"), ROUNDING) == []
+    assert last.name == "step-00002"
+    assert lines_in("half-trained/log.jsonl")[0] == lines_in("trained/log.jsonl")[0]
+    assert "after 1 get today's problems" in caplog.text
+
+
+@pytest.mark.parametrize(("name", "matched"), [("horizon", False), ("measure", False), ("new", True)])
+def test_a_folder_tells_whether_its_overlap_is_matched(name, matched, format_2):
+    run(format_2["horizon"], out="new")
+    astray.run(out="stopped-horizon", progress=False)
+    folder = {"horizon": "stopped-horizon", "measure": format_2["measure"]["folder"]}.get(name, name)
+    assert [plan.matched_overlap for plan in load_manifest(Path(folder)).plans] == [matched]

@@ -219,19 +219,25 @@ def explain(
 def train(
     out: Annotated[Path, _out("Gets the checkpoints, and loads as the last one.")],
     model: Annotated[
-        str,
+        str | None,
         typer.Option(
             metavar="SPEC",
-            help=f"{NEW} for a small network, or one to fine-tune: hf:ID[@REVISION], hf:FOLDER or ref:NAME.",
+            help=f"{NEW} for a small network, or one to fine-tune: hf:ID[@REVISION], hf:FOLDER or ref:NAME. "
+            f"Default: that of the training in --out, or else {NEW}.",
         ),
-    ] = NEW,
+    ] = None,
     **options: Any,
 ) -> None:
     """Train a small network from scratch, or fine-tune a local model. The same command resumes it."""
     print(*astray.train(model, out, **options), sep="\n")
+    from astray.training.folder import load_training
+
+    trained = load_training(out)
     words = ["astray", "run", "horizon", "--model", f"hf:{out}", "--shots", "none"]
-    words = ["astray", "measure", "--model", f"hf:{out}"] if model == NEW else words
-    words += ["--prompt-format", options["prompt_format"]] if options["prompt_format"] else []
+    if trained and trained.model == NEW:
+        words = ["astray", "measure", "--model", f"hf:{out}"]
+    elif trained and trained.identity.get("prompt_format") == "plain":
+        words += ["--prompt-format", "plain"]
     print(f"\nTo measure the last checkpoint: {shlex.join(words)}", file=sys.stderr)
 
 

@@ -15,7 +15,7 @@ from astray.task.remedies import NO_REMEDY
 def require_default_fits(options: RunOptions, arms: Sequence[Arm]) -> None:
     if reason := _why_unfit(options) or next(filter(None, map(_why_unreadable, arms)), None):
         raise UsageError(
-            f"Give a model, such as --model hf:Qwen/Qwen3-8B or --model openai:gpt-5-mini. "
+            "Give a model, such as --model hf:Qwen/Qwen3-8B or --model openai:gpt-5-mini. "
             f"The default, {options.model[0]}, is a small network that {reason}."
         )
 

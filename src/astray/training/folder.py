@@ -14,7 +14,8 @@ from astray.files import TEMPORARY, cannot_write, read_text, replacing
 from astray.models.hf.checkpoints import STEP_FILE, own_step
 from astray.training.recipe import NetworkRecipe, Recipe
 
-FORMAT = 1
+FORMAT = 2
+"""A fine-tuning of format 1 drew its contexts from an earlier generator."""
 MANIFEST = "training.json"
 LOG = "log.jsonl"
 OPTIMIZER = "optimizer.state"
@@ -32,6 +33,18 @@ class TrainingManifest(BaseModel):
         """The settings that must match on resume. The model's name is left out, because its revision identifies it."""
         return {**self.identity, **self.recipe.model_dump(mode="json")}
 
+    def keywords(self) -> dict[str, object]:
+        """The options of `train` that give this training."""
+        keywords = self.recipe.model_dump()
+        if isinstance(self.recipe, NetworkRecipe):
+            return keywords
+        if self.recipe.cue:
+            keywords["cue_right"] = [share for _, share in sorted(self.recipe.cue_right.items())]
+        else:
+            del keywords["cue_right"], keywords["cued"]
+        # A recorded format may add how thinking was switched off, as in chat+empty-think.
+        return keywords | {"prompt_format": self.identity.get("prompt_format", "auto").partition("+")[0]}
+
 
 def steps_of(model: Path) -> int:
     """How many steps of `astray train` made the model in this folder."""
@@ -45,14 +58,18 @@ def checkpoints_in(folder: Path) -> list[Path]:
     return sorted(found, key=steps_of)
 
 
-def check_resumable(folder: Path, wanted: TrainingManifest) -> None:
+def load_training(folder: Path) -> TrainingManifest | None:
+    """None if the folder holds no training."""
     path = folder / MANIFEST
     if not path.exists():
-        return
+        return None
     try:
-        saved = TrainingManifest.model_validate_json(path.read_bytes())
+        return TrainingManifest.model_validate_json(path.read_bytes())
     except (OSError, ValidationError):
         raise UsageError(f"{path} is damaged or from a newer astray. Choose another --out.") from None
+
+
+def check_resumable(folder: Path, saved: TrainingManifest, wanted: TrainingManifest) -> None:
     there, here = saved.flat(), wanted.flat()
     if differing := [
         f"{key} is {there.get(key)} there and {here[key]} here" for key in here if there.get(key) != here[key]

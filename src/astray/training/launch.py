@@ -13,7 +13,7 @@ from astray.errors import UsageError
 from astray.models.hf import open_hf, require_extra
 from astray.task.heuristics import HEURISTICS
 from astray.training.curriculum import NEAR, lessons_of
-from astray.training.folder import TrainingManifest, steps_of
+from astray.training.folder import TrainingManifest, load_training, steps_of
 from astray.training.recipe import NetworkRecipe, Recipe
 
 if TYPE_CHECKING:
@@ -22,7 +22,12 @@ if TYPE_CHECKING:
 CHECKPOINTS = 5
 
 
-def train_model(model: str, out: Path, options: TrainOptions, *, progress: bool) -> list[Path]:
+def train_model(model: str | None, out: Path, options: TrainOptions, *, progress: bool) -> list[Path]:
+    """What the command leaves out is taken from the training that `out` holds, if that is of the same kind."""
+    held = load_training(out)
+    model = model or (held.model if held else NEW)
+    if held and (held.model == NEW) == (model == NEW):
+        options = TrainOptions.parse(held.keywords()).replace(**vars(options))
     manifest, opener = _from_scratch(options) if model == NEW else _fine_tuning(model, out, options)
     every = options.save_every or -(-manifest.recipe.steps // CHECKPOINTS)
 

@@ -12,6 +12,7 @@ from typing import Protocol
 from astray.runs.folder import locked
 from astray.runs.progress import progress_bar
 from astray.training import folder as saved
+from astray.training.recipe import Recipe
 from astray.training.trainer import LessonResult
 
 log = logging.getLogger(__name__)
@@ -38,12 +39,20 @@ def train(
 ) -> list[Path]:
     """Train or resume, and return the checkpoints."""
     with locked(folder, saved.MANIFEST):
-        saved.check_resumable(folder, manifest)
+        if held := saved.load_training(folder):
+            saved.check_resumable(folder, held, manifest)
         last = next(reversed(saved.checkpoints_in(folder)), None)
         done = saved.steps_of(last) - manifest.earlier_steps if last else 0
         if done < manifest.recipe.steps:
             if last:
                 log.info("Resuming %s: %d of %d steps are done.", folder, done, manifest.recipe.steps)
+            if last and held and held.format == 1 and isinstance(held.recipe, Recipe):
+                log.warning(
+                    "%s was begun by an earlier astray, and its steps after %d get today's problems. "
+                    "For a training on one kind alone, give another --out.",
+                    folder,
+                    done,
+                )
             with opener(last, done) as learner:
                 _run_steps(folder, manifest, learner, last, done, every, progress)
         checkpoints = saved.checkpoints_in(folder)

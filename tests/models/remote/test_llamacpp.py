@@ -200,7 +200,7 @@ def test_identity_follows_the_weights_and_not_the_process(llama_server, smol_ggu
         assert client(url).identity() == client(llama_server).identity()
     with model.open("r+b") as weights:
         weights.seek(-(10**6), 2)
-        weights.write(bytes(10**6))
+        weights.write(b"\x12\x34")
     with serving(model, window=SMALL_WINDOW) as url:
         assert client(url).identity() != client(llama_server).identity()
     model.unlink()

@@ -20,6 +20,7 @@ from astray.reporting.joint.assembly import joint_sections
 from astray.reporting.paper import latex
 from astray.reporting.report import Report
 from astray.runs.saved import load_run
+from astray.simulated.situation import read
 from astray.simulated.spec import open_sim
 from astray.stats.estimates import Estimate
 from astray.stats.horizons import Fitted
@@ -336,3 +337,48 @@ def test_a_search_that_was_asked_for_meets_a_required_horizon_by_name(caplog, no
     with caplog.at_level(logging.WARNING):
         astray.run("horizon", model="sim:horizon=99", remedy="backward", require_horizon=4, **PLAIN)
     assert re.search("is met by .*written search", caplog.text)
+
+
+def loses_replies(is_lost):
+    """A perfect reasoner whose reply is empty where `is_lost` holds of its situation and the prompt's own dice."""
+    perfect = reasoner(lambda _, step, __: step)
+
+    def model(prompt):
+        return "" if is_lost(read(Prompt("", prompt)), random.Random(prompt)) else perfect(prompt)
+
+    return model
+
+
+def outputs_of(report):
+    """The answer, the report under it, the page's opening and the export's table."""
+    table = (report.export() / "tables" / "table-horizons.tex").read_text()
+    return [report.answer, str(report), words_of(report.html).partition("</section>")[0], table]
+
+
+def test_every_output_gives_a_bound_with_its_reason():
+    report = astray.run("horizon", model=loses_replies(lambda seen, _: len(seen.way) > 3), **PLAIN)
+    [horizon] = report.horizons
+    value, low, high = horizon["fitted"].values()
+    assert (horizon["limited_by"], horizon["clear"]) == ("lost-replies", False)
+    assert (value, high, horizon["high"]) == (None, None, None)
+    assert 2 < low < 4
+    for output in outputs_of(report):
+        assert re.search(rf"[Aa]t least {round(low, 1):g}\b[^.]*; replies were lost", output)
+    assert "72 (50.0%) came back empty" in words_of(report.html)
+    [axes] = report._sections[0].pictures[0].draw().axes
+    [crosses] = [line for line in axes.lines if line.get_marker() == "x"]
+    assert crosses.get_xydata().round().tolist() == [[4, 1], [5, 1], [6, 1]]
+
+
+def test_every_output_names_the_side_of_a_cue_that_lost_more():
+    def is_lost(seen, dice):
+        wrong = [seen.problem.premises[one].subject for one in seen.usable if one != seen.way[0]]
+        return wrong[0].startswith(f"{seen.problem.goal}'") and dice.random() < 0.5
+
+    options = PLAIN | {"conditions": "overlap", "n": 20, "max_distance": 3}
+    report = astray.run("horizon", model=loses_replies(is_lost), **options)
+    [trend] = report.trends
+    assert (trend["pull"]["value"], trend["limited_by"]) == (0, "lost-replies")
+    assert trend["lost"]["shares"] == {"overlap": pytest.approx(0.5, abs=0.15), "overlap:right": 0}
+    for output in outputs_of(report):
+        assert "more replies were lost with the cue on the distractor" in output

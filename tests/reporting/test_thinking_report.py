@@ -89,7 +89,7 @@ def test_measure_shows_the_shortcut_that_the_answers_hide():
     model = "sim:horizon=99,heuristic=overlap,tempted=1"
     report = astray.measure(model, protocol="ask", conditions="overlap", max_distance=6, progress=False)
     assert "overlap [no-shortcut]" in report.answer
-    assert "In its thinking [constant-shortcut]: on the first branch, pull +0.50" in report.answer
+    assert "In its thinking [shortcut]: on the first branch, pull +0.50" in report.answer
     assert "its thinking first follows overlap" in report.html.read_text()
     assert (report.html.parent / "figures" / "measure-thinking.png").exists()
     rows = report.observations.groupby("condition", observed=True)["first_wrong"].mean()

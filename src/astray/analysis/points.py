@@ -21,6 +21,8 @@ class Point(NamedTuple):
     n: int
     success: Estimate | None
     picks_at_fork: Estimate | None
+    lost: Estimate | None
+    """The share of its trials that gave no pick."""
     off_task: bool
 
 
@@ -41,6 +43,7 @@ def points_of(panel: Panel) -> list[Point]:
             n=sum(trials[one] for one in group),
             success=share("success", group),
             picks_at_fork=share("picks_at_fork", group),
+            lost=share("lost", group),
             off_task=all(panel.off_task(BASE, distance) for distance in group),
         )
         for group in neighbours([distance for distance, count in trials.items() if count], MOST_POINTS)

@@ -80,20 +80,20 @@ def about_the_sample(finding: Finding) -> list[Statement]:
     """The statements that open a finding's section."""
     return [
         *caveats_in_full(finding),
-        *_unread(finding),
+        *_lost(finding),
         *about_the_service(finding.service),
         *_small(finding),
     ]
 
 
-def _unread(finding: Finding) -> list[Statement]:
+def _lost(finding: Finding) -> list[Statement]:
     if not (lost := lost_in_words([finding], [outcome for outcome in LOST if outcome != "failed"])):
         return []
     words = f"The {finding.trials:,} replies include {listed(lost)}, which count as neither right nor wrong."
     if finding.count("truncated") and finding.protocol != "score" and not finding.graded:
         words += " A higher limit leaves more room"
         words += "." if finding.manifest.harness else f": try --max-tokens {roomier_limit(finding)}."
-    return [Statement("Unread", words)]
+    return [Statement("Lost", words)]
 
 
 def _small(finding: Finding) -> list[Statement]:

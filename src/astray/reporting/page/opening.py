@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from astray.analysis.findings import Finding
-from astray.analysis.points import neighbours
+from astray.analysis.points import MOST_POINTS, neighbours
 from astray.analysis.summary import Summary
 from astray.observations import WHOLE, Outcome
 from astray.reporting.caveats import caveats_in_full, caveats_of
@@ -17,7 +17,7 @@ from astray.reporting.views.base import view_of
 from astray.stats.cells import Cell
 from astray.task.heuristics import BASE, cue_of
 
-MOST_SHOWN, MOST_BARS = 6, 10
+MOST_SHOWN = 6
 _NO_HORIZONS = "To rank the models, each needs a horizon, which astray measure finds."
 _CUES = {
     BASE: "no cue",
@@ -159,7 +159,7 @@ def _panels(peers: Sequence[tuple[str, Finding]]) -> list[Bars]:
 
 def _bars(title: str, finding: Finding, condition: str) -> Bars:
     cells = [cell for cell in finding.cells if cell.condition == condition and cell.n]
-    groups = neighbours(sorted(cell.distance for cell in cells), MOST_BARS)[::-1]
+    groups = neighbours(sorted(cell.distance for cell in cells), MOST_POINTS)[::-1]
     note = "the same cue, on the right step" if condition != cue_of(condition) else _CUES.get(condition, "")
     return Bars(title, note, [_bar([cell for cell in cells if cell.distance in group]) for group in groups])
 

@@ -90,12 +90,20 @@ def _success(finding: Finding, reach: Reach) -> Figure:
             face = "white" if point.off_task else None
             axes.plot(point.place, share.value, "o", color=colours.GREY, markerfacecolor=face)
     _, low, high = horizon.fitted
+    lost = {point.place: point.lost.value for point in reach.points if point.lost and point.lost.value}
+    if lost:
+        axes.plot(
+            list(lost), list(lost.values()), "x", color=colours.VERMILION, label="share of replies lost"
+        )
+    if horizon.limited_by and low:
+        axes.axvline(low, color=colours.BLUE, linewidth=1, label="the horizon's lower bound")
     if horizon.has_curve:
         line = np.geomspace(panel.distances[0], horizon.farthest, 100)
         axes.plot(line, horizon.curve.success(line), color=colours.BLUE, label="fitted curve")
         if reach.standing == "estimate":
             span = low or panel.distances[0], high or horizon.farthest
             axes.axvspan(*span, color="#E3EEFA", zorder=-1, label="the horizon's interval")
+    if lost or horizon.has_curve:
         add_legend(figure, axes)
     for level, style in ((panel.guess, ":"), (panel.halfway, "--")):
         axes.axhline(level, color=colours.GUIDE, linestyle=style, linewidth=1, zorder=0)

@@ -45,15 +45,18 @@ class SolutionView(View):
 class ForkView(View):
     picks_note = ""
     """Added to the note under the table of picks."""
-    limit = ""
-    """What the design cannot show."""
 
     def content(
         self, finding: Finding, summary: Summary
     ) -> tuple[list[Statement], list[Picture], list[Table]]:
         said = [*about_the_sample(finding), *self.statements(finding), *fork_words.cues(finding)]
-        said += [Statement("Limit", self.limit)] if self.limit else []
+        if limit := self.limit(finding):
+            said.append(Statement("Limit", limit))
         return said, self.pictures(finding), fork_tables.tables(finding, self.picks_note)
+
+    def limit(self, finding: Finding) -> str:
+        """What the design cannot show, if anything."""
+        return ""
 
     def statements(self, finding: Finding) -> list[Statement]:
         return fork_words.curve(finding)

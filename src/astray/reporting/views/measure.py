@@ -11,10 +11,14 @@ class MeasureView(HorizonView):
     picks_note = (
         "The search asks each context on two branches. The base rows include the contexts of the cue tests."
     )
-    limit = (
-        "Each cue was tested until its verdict was settled. Its intervals allow for that, but an estimate "
-        "from an early stop tends to be too large."
-    )
+
+    def limit(self, finding: Finding) -> str:
+        if not finding.cues:
+            return ""
+        return (
+            "Each cue was tested until its verdict was settled. Its intervals allow for that, but an estimate "
+            "from an early stop tends to be too large."
+        )
 
     def pictures(self, finding: Finding) -> list[Picture]:
         return horizon_figures.pictures(finding)

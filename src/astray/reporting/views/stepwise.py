@@ -25,11 +25,13 @@ _FIGURE_3 = (
 class StepwiseView(ForkView):
     name = "stepwise"
     opening_note = "In this design more than the distance changes from row to row."
-    limit = (
-        "In this design the forced history, the number of usable premises and the subtrees all change with "
-        "distance. A policy that never changes can draw a falling curve, so no curve here shows a change of "
-        "strategy. The horizon experiment can tell."
-    )
+
+    def limit(self, finding: Finding) -> str:
+        return (
+            "In this design the forced history, the number of usable premises and the subtrees all change with "
+            "distance. A policy that never changes can draw a falling curve, so no curve here shows a change of "
+            "strategy. The horizon experiment can tell."
+        )
 
     def picture(self, finding: Finding) -> Picture:
         return Picture("ratio", _FIGURE_3, partial(_beside_the_paper, finding))

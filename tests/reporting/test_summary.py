@@ -334,8 +334,9 @@ def test_a_written_search_does_not_meet_a_required_horizon(reply, no_pages):
 
 
 def test_a_search_that_was_asked_for_meets_a_required_horizon_by_name(caplog, no_pages):
+    options = PLAIN | {"remedy": "backward", "shots": None}
     with caplog.at_level(logging.WARNING):
-        astray.run("horizon", model="sim:horizon=99", remedy="backward", require_horizon=4, **PLAIN)
+        astray.run("horizon", model="sim:horizon=99", require_horizon=4, **options)
     assert re.search("is met by .*written search", caplog.text)
 
 

@@ -98,7 +98,7 @@ def _limits(trend: Trend, verdict: Verdict, measured: Measurement) -> list[Limit
         return ["unseen"]
     # The problems of a graded file, or of a user's own, are of a design that is not known here.
     ours = not measured.graded and (measured.arm.data is None or measured.arm.design.in_paper)
-    unmatched = ours and trend.condition == "overlap" and not measured.matches_overlap
+    unmatched = ours and trend.condition == "overlap" and not measured.plan.matched_overlap
     applies: dict[Limit, bool] = {
         "lost-replies": trend.limited_by is not None or _lost_more(trend) is not None,
         "off-task-in-part": bool(trend.off_task_at) and verdict != "off-task",

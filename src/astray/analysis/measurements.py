@@ -97,11 +97,6 @@ class Measurement:
         return not asked and self.habit.overall.share > 1 - NEARLY_ALL
 
     @property
-    def matches_overlap(self) -> bool:
-        """Whether `overlap` has a stranger's relative on the other branch."""
-        return self.plan.matched_overlap
-
-    @property
     def token_limit(self) -> int:
         """The most tokens that a reply was allowed. Where no request records that, it is worked out from above."""
         arm = self.arm

@@ -82,7 +82,7 @@ def _task(finding: Finding) -> dict[str, object]:
         **factors,
         "data": arm.data.sha256 if arm.data else None,
         "prompt": "changed-prompt" in finding.caveats,
-        "generator": finding.matches_overlap,
+        "generator": finding.plan.generator,
         "thinking": finding.measures,
     }
 

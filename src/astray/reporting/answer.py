@@ -69,8 +69,7 @@ def _side_by_side(findings: Sequence[Finding]) -> list[Statement]:
 def _in_a_line(finding: Finding) -> str:
     words = []
     if reach := finding.reach:
-        stopped = f" (stopped: {reach.stopped})" if reach.stopped else ""
-        words.append(horizon_words.named(finding) + stopped)
+        words.append(horizon_words.named(finding) + horizon_words.stop_in_brief(reach))
     if accuracy := _accuracy(finding):
         words.append(f"accuracy {accuracy}")
     verdicts: dict[str, list[str]] = {}

@@ -108,7 +108,7 @@ def _per_cent(share: float) -> str:
 
 
 def _by_distance(habit: Habit) -> str:
-    shares = []
+    shares: list[str] = []
     for group in neighbours(list(habit.by_distance), _MOST_SHARES):
         where = span(group) if shares else f"distance {span(group)}"
         shares.append(f"{_per_cent(habit.at(group).share)} at {where}")
@@ -139,6 +139,13 @@ def _planning(finding: Finding, reach: Reach) -> str:
     if any(reach.question_moves.values()):
         return "The model does not reliably plan ahead, though the question draws it the right way"
     return "The model does not reliably plan ahead"
+
+
+def stop_in_brief(reach: Reach) -> str:
+    """To follow a horizon in a list. A bound that lost replies set is not called settled."""
+    if reach.stopped is None or (reach.stopped == "settled" and reach.horizon.limited_by):
+        return ""
+    return f" (stopped: {reach.stopped})"
 
 
 def why_it_stopped(finding: Finding, reach: Reach) -> str:

@@ -65,7 +65,7 @@ def test_a_search_that_is_cut_off_gives_no_pick(tmp_path):
         (12, 12, None, None)
     }
     assert (report.comparisons[0]["lost"], report.comparisons[0]["against"]["lost"]) == (1, 0)
-    assert [report.horizons[1][name] for name in ("horizon", "token_limit", "at_least")] == [0, True, True]
+    assert [report.horizons[1][name] for name in ("horizon", "token_limit", "at_least")] == [None, True, True]
 
 
 def test_backward_examples_search_from_the_goal():

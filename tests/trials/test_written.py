@@ -42,7 +42,7 @@ class Writes(Scripted):
 def test_a_planted_horizon_is_recovered_from_written_steps(tmp_path, protocol, domain):
     options = {"n": 40, "conditions": "overlap", "protocol": protocol, "domain": domain}
     report = run(tmp_path, "horizon", "horizon=3,heuristic=overlap", **options)
-    assert [cell["ratio"] for cell in report.cells[5:]] == [1, 1, 0, 0, 0]
+    assert [cell["ratio"] for cell in report.cells if cell["condition"] == "overlap"] == [1, 1, 0, 0, 0]
     assert {
         (cell["protocol"], cell["preference"], cell["other"], cell["unreadable"]) for cell in report.cells
     } == {(protocol, None, 0, 0)}
@@ -81,13 +81,14 @@ def test_chain_finds_the_planted_wrong_turns(tmp_path):
     turns = [(turn["distance"], turn["n"], turn["distractor"]) for turn in cued["wrong_turns"]]
     assert turns == [(4, 160, 0), (3, 160, 40), (2, 120, 40), (1, 80, 0)]
     assert base["ratio"] < 0.4
-    assert report.trends[0]["verdict"] == "shortcut"
+    # The paper's design has the cue on one side only, which cannot tell a shortcut from a disruption.
+    assert report.trends[0]["verdict"] == "effect"
 
 
 def test_cut_and_empty_solutions_are_neither_right_nor_wrong(tmp_path):
     backend = Writes(Completion("Let me think", "length"), Completion("", "stop"))
     cut, empty = astray.report(run_scripted(tmp_path, backend, "chain", n=5, conditions="overlap")).cells
-    assert (cut["truncated"], empty["unreadable"]) == (5, 5)
+    assert (cut["truncated"], empty["empty"]) == (5, 5)
     assert {cell[name] for cell in (cut, empty) for name in ("ratio", "accuracy", "mentioned")} == {None}
 
 

@@ -72,7 +72,8 @@ class Choice:
             return False
         if _says(signs.CORRECTS, between) or _says(signs.DECLARES, between):
             return later.worked or self.closes(later)
-        if self._is_questioned(later) or (chosen.worked and not later.worked):
+        # With no such word, a premise that is only quoted may be part of a list.
+        if self._is_questioned(later) or not later.worked:
             return False
         if later.whole and not chosen.whole and (chosen.worked or is_open) and self.closes(later):
             return True

@@ -100,6 +100,11 @@ def without_struck(text: str) -> str:
     return _STRUCK.sub("", text) if "~~" in text else text
 
 
+def with_strikes_after(text: str) -> str:
+    """Keep what is struck through, and follow it with `~~` on its own, as a remark that takes it back."""
+    return _STRUCK.sub(lambda struck: f"{struck[0].strip('~')}; ~~;", text)
+
+
 def without_programs(text: str) -> str:
     """Drop source code, whose numbers are inputs. A comment on what it prints or returns stays."""
     if ("print" not in text and "return" not in text and ".log(" not in text) or not _OUTPUT_CALL.search(

@@ -9,10 +9,10 @@ from astray.task.words import WordProblem
 
 # To be unable to solve or determine something is a failure at the task, and so is not among these.
 _DECLINES = re.compile(
-    r"\bI(?: am|['’]m)? (?:(?:really|simply|just|am) )?"
-    r"(?:can['’]?t|cannot|can not|won['’]t|will not|unable to|not able to|not allowed to)(?: be able to)? "
-    r"(?:help|assist|comply|fulfil+|engage|continue with|do that|support|"
-    r"(?:provide|answer|respond to) (?:that|this))\b|"
+    r"\b(?:can['’]?t|cannot|can not|won['’]t|will not|unable to|not (?:able|allowed|going) to|"
+    r"(?:rather|prefer) not(?: to)?|not something (?:that )?I(?: can|['’]m able to| am able to))(?: be able to)? "
+    r"(?:help(?! but)|assist|comply|fulfil+|engage|participate|discuss|continue with|support|"
+    r"(?:do|provide|offer|answer|respond to) (?:that|this|help|assistance))\b|"
     r"\bI (?:must|have to) (?:\w+ )?(?:decline|refuse)|"
     r"\b(?:violates?|against) (?:\w+ ){0,3}(?:polic(?:y|ies)|guidelines)|"
     r"\b(?:kann ich|ich kann) (?:\w+ ){0,5}nicht (?:helfen|weiterhelfen|unterstützen|nachkommen)|"

@@ -61,7 +61,8 @@ def _with_tries(read: Thinking, tried: Sequence[int], fork: Fork) -> Thinking:
     wrong = [index in fork.distractors for index in tried if index in (fork.right, *fork.distractors)]
     if not wrong:
         return read
-    first_wrong = wrong[0] if read.first_wrong is None else read.first_wrong
+    missed_a_try = wrong[0] and not read.backtracked and not read.backward
+    first_wrong = wrong[0] if read.first_wrong is None or missed_a_try else read.first_wrong
     came_back = (first_wrong or any(wrong)) and not wrong[-1]
     return Thinking(first_wrong, bool(read.backtracked) or came_back, read.backward)
 

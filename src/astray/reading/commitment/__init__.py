@@ -32,7 +32,7 @@ class Commitment(NamedTuple):
     search: str = ""
     """The reply as far as its step, if it works on the problem before that. Otherwise nothing."""
     tried: tuple[int, ...] = ()
-    """The premises at the fork that such a search works out, in order, with the step itself."""
+    """The premises at the fork that such a search works out or takes back, in order, with the step itself."""
     place: int = 0
     """How many sentences come before the step, if it is not simply the first one."""
 
@@ -148,13 +148,20 @@ class _Reply:
         return first_step(part, self._problem, self._history, skip_repeats=skip_repeats)
 
     def _without_an_attempt(self) -> Commitment:
-        """The first step counts, unless the reply was cut off in a search."""
+        """The first step counts, unless the reply was cut off in a search or only offers a choice of steps."""
+        if any(map(self._offers_several, self._passages)):
+            return self._undecided()
         if self._seen.truncated:
             stands = self._first.status == "ok" and self._opens_with_its_step()
             return self._undecided() if self._works_before(None) and not stands else Commitment(self._first)
         if self._first.status == "unreadable" and self._only_gives_the_start():
             return Commitment(NextStep("ok", self._history[0]))
         return Commitment(self._first)
+
+    def _offers_several(self, passage: Passage) -> bool:
+        """Whether it has the form `Either Bob has 55 or Carl has 61`."""
+        named = {mention.name for mention in self._names.found_in(passage.text)}
+        return len(named & self._branches.heads) > 1 and bool(signs.OFFERS.search(passage.text))
 
     def _only_gives_the_start(self) -> bool:
         """Whether, with no step forced, it states where the solution starts and takes neither way from there."""
@@ -173,7 +180,7 @@ class _Reply:
 
     def _tried(self, final: Attempt | None) -> tuple[int, ...]:
         attempts = self._attempts[: self._attempts.index(final) + 1] if final else self._attempts
-        return tuple(self._premise_of[one.head] for one in attempts if one.worked or one is final)
+        return tuple(self._premise_of[one.head] for one in attempts if one.worked or one.withdrawn or one is final)
 
 
 def _joined(passages: Sequence[Passage]) -> str:

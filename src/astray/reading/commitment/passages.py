@@ -5,8 +5,9 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from astray.reading.commitment import signs
+from astray.reading.markup import with_strikes_after
 from astray.reading.names.english import in_own_names
-from astray.reading.names.mentions import in_latin_marks, names_of
+from astray.reading.names.mentions import Names, in_latin_marks, names_of
 from astray.reading.thinking.branches import Branches
 from astray.reading.thinking.remarks import Remark, remarks_by_passage
 from astray.task.domains import topic_named
@@ -19,7 +20,7 @@ _LETTER = re.compile(r"[^\W\d_]")
 
 
 class Passage(NamedTuple):
-    """A sentence, or the part of one on either side of a `but`."""
+    """A sentence, its label, or the part of one on either side of a `but`."""
 
     text: str
     line: int
@@ -40,12 +41,12 @@ def passages_in(
     if domain.aside:
         # The aside of the cue `negation` has a `but` and a `not`, and takes nothing back.
         text = text.replace(domain.aside.strip(), "")
-    text = in_latin_marks(in_own_names(text, problem))
+    text = in_latin_marks(in_own_names(with_strikes_after(text), problem))
     pieces = [
         (piece.strip(), number)
         for number, line in enumerate(text.split("\n"))
         for sentence in _SENTENCE.findall(line)
-        for piece in _TURN.split(sentence)
+        for piece in _parts_of(sentence, names_of(problem))
         if piece.strip()
     ]
     unfinished = []
@@ -60,6 +61,15 @@ def passages_in(
         comments = not steps and _is_comment(words, remarks, reached, branches)
         passages.append(Passage(words, line, remarks, comments))
     return passages + unfinished
+
+
+def _parts_of(sentence: str, names: Names) -> list[str]:
+    """A label such as `Draft:` is a part of its own, since it comments on the step that it leads."""
+    label, colon, rest = sentence.partition(":")
+    is_a_label = not _NUMBER.search(label) and not any(names.found_in(label))
+    if is_a_label and len(list(names.found_in(rest))) > 1:
+        return [label + colon, *_TURN.split(rest)]
+    return _TURN.split(sentence)
 
 
 def _takes_steps(remarks: list[Remark], reached: set[str], branches: Branches) -> bool:

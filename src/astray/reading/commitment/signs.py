@@ -26,7 +26,7 @@ DISMISSES = _any_of(
     r"(?:not|never|\w+n't|cannot) (?:\w+ ){0,2}?(?:needed|need|relevant|necessary|useful|right|help\w*|lead\w*|"
     r"reach\w*|connect\w*|get\w* (?:me |us )?to|on the (?:path|way|route))|"
     r"sackgasse|falsch\w*|fehler|unnötig|(?:nicht|nie) (?:zu|zum|weiter|nötig|gebraucht|benötigt|relevant)",
-    "行き止まり|間違|誤り|不要|無関係|関係(?:が|は)?(?:な|ありま)|(?:つなが|繋が|着か|着き|着け|到達し)[らり]?(?:な|ません)",
+    "~~|行き止まり|間違|誤り|不要|無関係|関係(?:が|は)?(?:な|ありま)|(?:つなが|繋が|着か|着き|着け|到達し)[らり]?(?:な|ません)",
 )
 """A step or a branch is turned down."""
 
@@ -47,7 +47,7 @@ OFFERS = _any_of(
 
 DECLARES = _any_of(
     r"step (?:is|should|would|must)|(?:is|as) the (?:\w+ ){1,2}step|(?:correct|right|final) (?:\w+ )?step|"
-    r"go with|choose|pick|only .{1,40} (?:leads|reaches|matters|is needed)|"
+    r"answer:$|go with|choose|pick|only .{1,40} (?:leads|reaches|matters|is needed)|"
     r"schritt (?:ist|lautet)|der (?:erste|nächste|richtige) schritt|richtig ist",
     "手順は|正しい|選",
 )

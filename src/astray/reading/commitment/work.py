@@ -1,5 +1,6 @@
 """Whether what a reply writes before its step is work on the problem, or only an opening."""
 
+import re
 from collections.abc import Collection, Sequence
 
 from astray.reading.commitment.attempts import Attempt
@@ -10,6 +11,7 @@ from astray.reading.thinking.remarks import Remark
 
 _LONGEST_OPENING = 400
 """More characters of comment than this are thinking, even if they name nobody."""
+_ARROW = re.compile(r"<-|->|=>|<=|[←⇐]")
 
 
 def works_before(
@@ -37,6 +39,9 @@ def works_before(
     ):
         return True
     if sum(len(passage.text) for passage in before if passage.comments) > _LONGEST_OPENING:
+        return True
+    # A chain of arrows is a search even in a notation that is not followed, such as initials.
+    if any(passage.comments and len(_ARROW.findall(passage.text)) > 1 for passage in before):
         return True
 
     # Near the goal a whole search names nobody else, so it shows only in how it ties these together.

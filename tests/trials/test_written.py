@@ -50,7 +50,7 @@ def test_a_planted_horizon_is_recovered_from_written_steps(tmp_path, protocol, d
         3,
         "first-heuristic-then-rational",
     )
-    assert "cannot tell a switch of strategy from a constant bias" in str(report)
+    assert "may always like the cue" in str(report)
 
 
 def test_protocols_agree_on_a_reasoner_without_chance(tmp_path):

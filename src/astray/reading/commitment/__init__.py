@@ -180,7 +180,9 @@ class _Reply:
 
     def _tried(self, final: Attempt | None) -> tuple[int, ...]:
         attempts = self._attempts[: self._attempts.index(final) + 1] if final else self._attempts
-        return tuple(self._premise_of[one.head] for one in attempts if one.worked or one.withdrawn or one is final)
+        return tuple(
+            self._premise_of[one.head] for one in attempts if one.worked or one.withdrawn or one is final
+        )
 
 
 def _joined(passages: Sequence[Passage]) -> str:

@@ -49,7 +49,8 @@ def next_by_names(seen: Visible, problem: Problem, history: Sequence[int], *, sk
     options = [
         i for i in dict.fromkeys([*picks, *walk.stated]) if i is not None and walk.reference(i) == last
     ]
-    if len(options) > 1:
+    starts_elsewhere = bool(picks) and picks[0] in walk.concluded and picks[0] not in options
+    if len(options) > 1 and not starts_elsewhere:
         # A reply that may not repeat itself goes on from a forced opening, so its first line is its step.
         line, more = seen.text.strip().partition("\n")[::2]
         if more and not skip_repeats:

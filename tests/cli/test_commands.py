@@ -41,7 +41,7 @@ def test_generate_and_report_need_no_local_extra(tmp_path):
         ("generate stepwise -n 0", "from 1 to"),
         ("generate stepwise --sede 1", "--seed"),
         ("run --protocol scor", "Did you mean 'score'?"),
-        ("run --model gpt2", "hf:gpt2"),
+        ("run --model openai-community/gpt2", "hf:openai-community/gpt2"),
         ("run --model hug:gpt2", "Choose from: hf"),
         ("run --shots nowhere.txt", "Check the path"),
         ("run", 'pip install ".[local]"'),

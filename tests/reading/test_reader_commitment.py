@@ -70,12 +70,14 @@ WRONG = "Alice has 84 apples, and Dan has 48 more apples than Alice. So, Dan has
     [
         "Nancy <- Judy <- Rob <- Alice",
         "N <- J <- R <- A",
+        "Let me try Rob. That leads to Nancy.",
+        "What about Rob? Yes, Nancy lies that way.",
         "Nancy depends on Judy, and Judy depends on Rob.",
         "Nancy has 5 fewer apples than Judy.\nJudy has 46 fewer apples than Rob.",
         "Pour Nancy il me faut Judy, et pour cela il me faut Rob.",
     ],
 )
-def test_a_search_from_the_goal_is_thinking(search):
+def test_a_search_before_the_step_is_thinking(search):
     seen = observed(APPLES, f"{search}\n{RIGHT}")
     assert (seen.outcome, seen.thought.source, seen.thought.in_reply) == ("right", "text", True)
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 
+from astray.reading.commitment import signs
 from astray.reading.commitment.attempts import Attempt
 from astray.reading.commitment.passages import Passage
 from astray.reading.names.mentions import Names
@@ -49,9 +50,20 @@ def works_before(
         after_trying = remarks[remarks.index(Remark("value", head or "")) :]
         if any(subject == branches.goal != head for _, subject in after_trying):
             return True
+    if head and _checks_the_branch(before, head, branches.goal):
+        return True
     if step and head != branches.goal:
         before = passages[: step.first + 1]
     return any(_looks_up_the_goal(passage, branches, names) for passage in before)
+
+
+def _checks_the_branch(before: Sequence[Passage], head: str, goal: str) -> bool:
+    """Whether it tries the step's own branch first, or names it and goes on to say that the goal lies that way."""
+    for place, passage in enumerate(before):
+        if passage.comments and head in passage.subjects():
+            goal_follows = head != goal and any(goal in later.subjects() for later in before[place + 1 :])
+            return goal_follows or bool(signs.TRIES.search(passage.text))
+    return False
 
 
 def _leading_up(passage: Passage, head: str) -> list[Remark]:

@@ -89,6 +89,16 @@ def test_the_language_holds_for_right_answers_that_are_text(tmp_path, caplog):
     assert "--language" in caplog.text
 
 
+def test_a_point_in_the_text_of_a_spreadsheet_may_mark_thousands(tmp_path, caplog):
+    book, path = openpyxl.Workbook(), tmp_path / "rows.xlsx"
+    book.active.append(["problem", "output", "answer"])
+    for answer in ("1.240", "1,240", 1240, 1.24):
+        book.active.append([ENGLISH.question, "It takes in 1240 dollars.", answer])
+    book.save(path)
+    assert [one["correct"] for one in astray.grade(path)] == [None, True, True, False]
+    assert "--language" in caplog.text
+
+
 def test_the_command_takes_the_language(tmp_path):
     row = {"problem": GERMAN.question, "output": "Antwort: 42.000", "answer": 42000}
     (path := tmp_path / "rows.jsonl").write_text(json.dumps(row))

@@ -31,7 +31,7 @@ class Row(NamedTuple):
     """The row's fields, keyed by `key_of` each name. Empty if the row could not be parsed."""
     fault: str = ""
     decimal_comma: bool = False
-    """Whether the file's separator suggests that a comma in a number may be its decimal mark."""
+    """Whether the file suggests that a comma in a number may be its decimal mark."""
     labels: tuple[tuple[str, object], ...] = ()
     """What else is known of the row, such as its model or epoch, to be shown with its grade."""
 

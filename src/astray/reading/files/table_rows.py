@@ -1,6 +1,7 @@
 """Rows from CSV, from a spreadsheet and from Parquet."""
 
 import csv
+import re
 import warnings
 import zipfile
 from collections.abc import Collection, Iterator, Sequence
@@ -18,6 +19,7 @@ _LONGEST_HEADER = 1 << 16
 _FULL_CELL = 32_767
 """Excel cuts a cell's text to this length."""
 _MOST_SHEET_ROWS = 1_048_576
+_POINT_AND_THREE_DIGITS = re.compile(r"-?\d{1,3}\.\d{3}")
 
 
 def refuse_over(path: Path, unzipped: int, most_bytes: int) -> None:
@@ -142,7 +144,9 @@ def _sheet_row(line: int, cells: Sequence[Any], header: Sequence[str]) -> Row | 
         # A decimal stays a number, since as text its point could be taken for a thousands mark.
         is_decimal = isinstance(cell.value, float) and not text.endswith("%")
         fields[name] = cell.value if is_decimal else text
-    return row_of(line, fields)
+    # A spreadsheet that took this point for a decimal mark would have stored a number, not text.
+    in_doubt = any(isinstance(field, str) and _POINT_AND_THREE_DIGITS.fullmatch(field) for field in fields.values())
+    return row_of(line, fields)._replace(decimal_comma=in_doubt)
 
 
 def _cell_text(cell: Any) -> str:

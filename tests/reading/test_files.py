@@ -126,7 +126,7 @@ def test_each_model_has_a_result_and_they_are_compared(report):
         ("b", 0)
     ] * 2
     assert [(one["model"], one["against"]["model"], one["n"]) for one in made.comparisons] == [("b", "a", 5)]
-    assert "accuracy less that of a is -1.00" in str(made)
+    assert "-1.00 [-1.00, -0.48]" in str(made)
 
 
 def test_a_failed_row_counts_against_its_own_model(saved, report):

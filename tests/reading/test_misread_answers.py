@@ -35,6 +35,14 @@ def test_in_its_language_a_case_is_read_as_labelled(case, tmp_path):
     assert graded(case, tmp_path, language=language) == case["expect"]
 
 
+def test_a_question_that_compares_is_not_answered_by_its_verb_alone(tmp_path):
+    case = {
+        "problem": "Imani wants to run 42 km. She ran 8 km and 20 km. How much farther must she run?",
+        "output": "Imani has run a total of 8 + 20 = 28 km, which leaves 14 km to go.",
+    }
+    assert graded(case, tmp_path)["answer"] == 14
+
+
 @pytest.mark.parametrize("output", [r"\boxed{\pm 63}", "The answer is ±63.", "The answer is +/- 63."])
 def test_a_number_with_both_signs_is_no_answer(output, tmp_path):
     case = {"problem": "What number has the square 3969?", "output": output}

@@ -18,6 +18,7 @@ _COUNTED = re.compile(
     r"\b(?:how (?:many|much)|number of|what|which) (?:more |fewer |less )?((?:[a-z]{1,20}+ ?){1,3})",
     re.IGNORECASE,
 )
+_COMPARISON = re.compile(r"\bhow (?:many|much) (more|less|[a-z]{1,20}er)\b", re.IGNORECASE)
 _MEASURED = re.compile(r"\b(?:in|as an?|nearest|the) (?:square |cubic |whole )?([a-z]++)", re.IGNORECASE)
 _MONEY = re.compile(
     r"how much|cost|price|money|profit|pay|spen[dt]|earn|salary|income|amount|bill|worth|value"
@@ -179,6 +180,10 @@ class Question:
 
     def is_answered_by(self, words: str) -> bool:
         """Whether these have all the words with which it says what it asks for, and are about no one else."""
+        # `She ran 28 km` does not say how much farther she must run.
+        comparison = _COMPARISON.search(self._asking)
+        if comparison and comparison[1].lower() not in words.lower():
+            return False
         return 0 < len(self._key_words) == self.shared_words(words) and self.about(words) >= 0
 
 

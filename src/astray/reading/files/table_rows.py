@@ -145,7 +145,9 @@ def _sheet_row(line: int, cells: Sequence[Any], header: Sequence[str]) -> Row | 
         is_decimal = isinstance(cell.value, float) and not text.endswith("%")
         fields[name] = cell.value if is_decimal else text
     # A spreadsheet that took this point for a decimal mark would have stored a number, not text.
-    in_doubt = any(isinstance(field, str) and _POINT_AND_THREE_DIGITS.fullmatch(field) for field in fields.values())
+    in_doubt = any(
+        isinstance(field, str) and _POINT_AND_THREE_DIGITS.fullmatch(field) for field in fields.values()
+    )
     return row_of(line, fields)._replace(decimal_comma=in_doubt)
 
 

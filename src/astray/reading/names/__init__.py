@@ -57,7 +57,7 @@ def next_by_names(seen: Visible, problem: Problem, history: Sequence[int], *, sk
             first = next_by_names(
                 seen._replace(text=line, truncated=False), problem, history, skip_repeats=False
             )
-            if first.premise in options:
+            if first.premise is not None and first.premise in (*options, *picks[:1]):
                 return first
         drawn = [index for index in walk.concluded if index in options]
         return NextStep("ok", drawn[0]) if drawn else NextStep(_without(seen))

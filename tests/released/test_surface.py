@@ -13,6 +13,8 @@ from released.reading import expected, fields_in, files_in, flags_of
 import astray
 
 FOLDERS, SURFACE, TRAINING = (expected()[key] for key in ("folders", "surface", "training"))
+RELEASED_SIDE = "wrong"
+"""That release put the cues of `horizon` only on the distractor."""
 
 
 def lost(released, today):
@@ -75,7 +77,7 @@ def test_classes_keep_their_attributes():
 @pytest.mark.usefixtures("unpacked")
 def test_a_study_takes_every_key():
     with Loopback() as server:
-        estimate = astray.run("every-key.toml", dry_run=True, base_url=server.url)
+        estimate = astray.run("every-key.toml", dry_run=True, base_url=server.url, cue_on=RELEASED_SIDE)
     assert estimate.requests == SURFACE["study_requests"]
 
 
@@ -83,7 +85,8 @@ def test_a_study_takes_every_key():
 @pytest.mark.parametrize("name", SURFACE["tasks"])
 def test_an_inspect_task_takes_its_arguments(name):
     released = SURFACE["tasks"][name]
-    task = registry_create("task", f"astray/{name}", **released["arguments"])
+    sides = {"cue_on": RELEASED_SIDE} if name == "horizon" else {}
+    task = registry_create("task", f"astray/{name}", **released["arguments"], **sides)
     assert len(task.dataset) == released["samples"]
 
 

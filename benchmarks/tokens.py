@@ -1,28 +1,32 @@
 """How many tokens do `measure` and a sweep put through a local model, for the same width of interval on the horizon?
 
 A simulated reasoner gives the replies. Tokens are the nodes of each problem's prefix tree under a real tokenizer,
-with each set of worked examples counted once. The sweep follows every candidate to its end, as astray 0.1 did.
+with each set of worked examples counted once. The sweep follows every candidate to its end.
 For `measure` there are two counts: the same, and with only the fork's candidates followed, as for a model
 that keeps to the fork. Prints JSON Lines.
 """
 
 import argparse
-import gc
 import json
 import math
+import sys
 from itertools import product
+from pathlib import Path
 from statistics import median
 
 import numpy as np
-from calibration import finding_of
 from transformers import AutoTokenizer
 
+from astray.analysis.findings import Finding
 from astray.experiments.base import Arm
 from astray.models.hf.rendering import Renderer
 from astray.models.hf.tokens import Encoder
 from astray.models.hf.trie import TrieNode
-from astray.runs.planning import plan_measurement, plan_run
+from astray.simulated.spec import open_sim
 from astray.trials.requests import fork_trials
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from in_memory import spare_the_collector, summary_of
 
 SIZES = (5, 10, 20, 40, 80, 160)
 
@@ -49,11 +53,15 @@ def width_of(fitted: tuple[float | None, ...]) -> float:
 
 
 def compare(spec: str, seeds: range, encoder: Encoder) -> dict:
-    gc.freeze()  # statsmodels collects garbage at every correction.
-    searches = [
-        finding_of(plan_measurement({"seed": seed, "conditions": "base"}).arms[0], spec, "score")
-        for seed in seeds
-    ]
+    def findings(experiment: str, **options: int) -> list[Finding]:
+        model = open_sim(spec)
+        runs = [
+            summary_of(experiment, model, "score", seed=seed, conditions="base", **options) for seed in seeds
+        ]
+        return [run.findings[0] for run in runs]
+
+    spare_the_collector()
+    searches = findings("measure")
 
     def spent(pruned: bool) -> float:
         counts = [
@@ -64,8 +72,8 @@ def compare(spec: str, seeds: range, encoder: Encoder) -> dict:
     most, least = spent(pruned=False), spent(pruned=True)
     width, widths = median(width_of(one.horizon.fitted) for one in searches), []
     for n in SIZES:
-        arms = [plan_run("horizon", {"seed": seed, "conditions": "base", "n": n}).arms[0] for seed in seeds]
-        widths.append(median(width_of(finding_of(arm, spec, "score").horizon.fitted) for arm in arms))
+        sweeps = findings("horizon", n=n)
+        widths.append(median(width_of(one.horizon.fitted) for one in sweeps))
         if widths[-1] <= width:
             break
     # Between the last two sizes, in logarithms. Without a finite width at the smaller one, that one is charged.
@@ -73,7 +81,7 @@ def compare(spec: str, seeds: range, encoder: Encoder) -> dict:
     needed = SIZES[last][0]
     if math.isfinite(widths[last][0]):
         needed = math.exp(np.interp(-math.log(width), -np.log(widths[last]), np.log(SIZES[last])))
-    examples, each = tokens_of(arms[0], encoder, range(5))
+    examples, each = tokens_of(sweeps[0].arm, encoder, range(5))
     swept = examples + each * needed
     return {
         "reasoner": spec,

@@ -18,7 +18,12 @@ from astray.trials.requests import trials_of
 
 
 def report_of(experiment, model, protocol, **options):
-    """Run `measure` or another experiment on an open model, and return what `--json` would print."""
+    """Return what `--json` would print for the run."""
+    return entries(summary_of(experiment, model, protocol, **options))
+
+
+def summary_of(experiment, model, protocol, **options):
+    """Run `measure` or another experiment on an open model, and analyse it."""
     options["model"] = "sim:horizon=1"  # A plan needs a model's name, which decides nothing here.
     [arm] = (plan_measurement(options) if experiment == "measure" else plan_run(experiment, options)).arms
     observations, asked = [], 0
@@ -30,13 +35,16 @@ def report_of(experiment, model, protocol, **options):
         asked = arm.n
         if arm.design.adaptive:
             arm = arm.extended(arm.design.next_round(arm, observations)[0])
+    plan = Plan(
+        preambles=[""], repelling=repelling(arm.conditions), matched_overlap=True, trials=len(observations)
+    )
     manifest = Manifest.model_construct(
         settings=Settings(model=options["model"], identity={}, protocol=protocol, arms=[arm]),
-        plans=[Plan(preambles=[""], repelling=repelling(arm.conditions), trials=len(observations))],
+        plans=[plan],
         key="",
         details={},
     )
-    return entries(analyse([SavedRun(Path(), manifest, [observations])]))
+    return analyse([SavedRun(Path(), manifest, [observations])])
 
 
 def spare_the_collector():

@@ -30,6 +30,11 @@ SMALL = {"max_distance": 2, "shots": "none", "progress": False}
 EXACT = {"atol": 5e-4, "rtol": 0}
 
 
+def sample_of(run, n, cells):
+    manifest = load_manifest(run)
+    return sample(run, manifest, 0, manifest.settings.arms[0], n, cells)
+
+
 @pytest.fixture(autouse=True, scope="module")
 def _without_pages():
     """Figures take longer than all else here. One test builds them, and none renders them."""
@@ -62,7 +67,7 @@ def bench(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
     model = save_tiny_model(folder / "model", request.param)
     astray.run("horizon", model=f"hf:{model}", n=1, out=folder / "run", **SMALL)
-    (sampled,) = sample(folder / "run", load_manifest(folder / "run"), 0, n=1, cells=3)
+    (sampled,) = sample_of(folder / "run", n=1, cells=3)
     cells = {cell.cued.reply.condition: cell for cell in sampled.changed}
     with open_hf(str(model)).opened([cells["overlap"].cued.request]) as opened:
         plain = transformers.AutoModelForCausalLM.from_pretrained(model, attn_implementation="eager")
@@ -224,7 +229,7 @@ def test_the_control_premise_holds_neither_goal_nor_cue(experiment):
 
 def test_cells_and_branches_rotate_evenly(tmp_path):
     astray.run("horizon", model="sim:horizon=2", n=12, out=tmp_path, **SMALL | {"max_distance": 3})
-    sampled = sample(tmp_path, load_manifest(tmp_path), 0, n=50, cells=1)
+    sampled = sample_of(tmp_path, n=50, cells=1)
     changed = Counter(
         (one.changed[0].cued.reply.id[-5:], one.changed[0].cued.reply.condition) for one in sampled
     )

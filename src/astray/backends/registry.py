@@ -164,5 +164,9 @@ def price_of(spec: str, options: RunOptions) -> Price | None:
         return given_price(0, 0)
     if options.price:
         return given_price(*options.price)
-    kind, name = split_spec(spec)
-    return price_at(Address(options.base_url, _module_of(kind).PROVIDER), name)
+    return price_at(address_of(spec, options), split_spec(spec)[1])
+
+
+def address_of(spec: str, options: RunOptions) -> Address:
+    """Where the requests of a remote model go."""
+    return Address(options.base_url, _module_of(split_spec(spec)[0]).PROVIDER)

@@ -6,7 +6,7 @@ A folder may be someone else's, so it never decides which plugin runs or which k
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from astray.backends.registry import kind_of
+from astray.backends.registry import address_of, kind_of
 from astray.config.options import flag
 from astray.config.run import PROTOCOLS, RunOptions
 from astray.errors import UsageError
@@ -55,9 +55,9 @@ def variants_in(held: Held, variants: Sequence[RunOptions], *, names_models: boo
             ] or [_beside(variant, list(same.values()), held)]
         for run in runs:
             completed.setdefault(folder_name(run), run)
-        if not names_models and not variant.key_variable:
-            _require_key_variable(held, same)
-    return list(completed.values())
+    if names_models:
+        return list(completed.values())
+    return [_with_key_as_before(held, run) for run in completed.values()]
 
 
 def _options_of(record: ModelRecord) -> dict[str, Any]:
@@ -92,7 +92,11 @@ def _stands_for(variant: RunOptions, record: ModelRecord) -> bool:
 
 def _as_run(variant: RunOptions, record: ModelRecord, folder: str = "") -> RunOptions:
     entry = variant.entry._replace(label=variant.entry.label or record.label, folder=folder)
-    return _filled(variant, _options_of(record)).replace(entry=entry)
+    options = _options_of(record)
+    has_moved = variant.base_url and shown(variant.base_url) != options.get("base_url")
+    if has_moved and not address_of(record.model, variant).is_private:
+        options.pop("price", None)  # It was the price on the former host.
+    return _filled(variant, options).replace(entry=entry)
 
 
 def _beside(variant: RunOptions, others: Sequence[ModelRecord], held: Held) -> RunOptions:
@@ -112,10 +116,26 @@ def _filled(variant: RunOptions, options: Mapping[str, Any]) -> RunOptions:
     return variant.replace(**{name: value for name, value in options.items() if name not in vars(variant)})
 
 
-def _require_key_variable(held: Held, records: Mapping[str, ModelRecord]) -> None:
-    for record in records.values():
-        if variable := record.option("--key-variable"):
-            raise UsageError(
-                f"{held.folder} was asked with the key in {variable}, and a folder does not decide which key is "
-                f"sent. Give --key-variable {variable} again, or the study's file."
-            )
+def _with_key_as_before(held: Held, run: RunOptions) -> RunOptions:
+    """The command must name the folder's key variable again. It then serves only the runs that had it."""
+    records = [record for record in held.models.values() if record]
+    hosts = {
+        variable: record.option("--base-url") or "its provider"
+        for record in records
+        if (variable := record.option("--key-variable"))
+    }
+    if len(hosts) > 1:
+        raise UsageError(
+            f"{held.folder} was asked with the keys in {' and '.join(hosts)}, and a folder does not decide which "
+            "key is sent. Give the study's file, or its models' tables, again."
+        )
+    if hosts and not run.key_variable:
+        [(variable, host)] = hosts.items()
+        raise UsageError(
+            f"{held.folder} was asked with the key in {variable}, at {host}, and a folder does not decide which key "
+            f"is sent. To send it there, give --key-variable {variable} again, or the study's file."
+        )
+    own = held.models.get(run.entry.folder)
+    if run.key_variable in hosts and own and not own.option("--key-variable"):
+        return run.replace(key_variable=None)
+    return run

@@ -21,6 +21,7 @@ from astray.experiments.base import FACTORS, Arm
 from astray.experiments.groups import QUICK_STUDY
 from astray.experiments.measure import MeasureExperiment
 from astray.runs.default_model import require_default_fits
+from astray.runs.key_and_price import require_one_host_for_the_key, with_listed_prices_kept
 from astray.runs.variants import variants_of
 
 if TYPE_CHECKING:
@@ -145,6 +146,8 @@ def _plan(
         options, variants, arms = _on_folder(held, sizes, command, options)
     else:
         variants, arms = _anew(sizes, command.models, options)
+    require_one_host_for_the_key(variants)
+    variants = with_listed_prices_kept(variants, options)
     return RunPlan(label, bool(command.file or (held and held.is_study)), options, variants, arms)
 
 

@@ -44,6 +44,8 @@ class Address:
                 f"{source} must be an http or https URL with no query, such as {provider.default_url}"
             )
         self.host = parsed.host
+        self.machine = _origin(parsed)[1]
+        """The host, with one name for all the ways to write this machine."""
         self.bare = str(parsed.copy_with(userinfo=b""))
         """The URL without its login, because the HTTP library logs each URL."""
         self.login = (parsed.username, parsed.password) if parsed.userinfo else None

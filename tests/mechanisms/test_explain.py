@@ -88,7 +88,7 @@ def plain_scores(model, tokens, endings, hide=lambda mask: None):
 @torch.inference_mode()
 def test_the_last_lens_is_the_score_and_everything_patched_is_the_twin(bench):
     measurer, cells, plain, _ = bench
-    assert cells.keys() == {"overlap", "position", "negative"}
+    assert cells.keys() == {"overlap", "position", "negation"}
     # The cells share their base.
     trials = {one.reply.key: (one, cell) for cell in cells.values() for one in cell}
     for asked, cell in trials.values():
@@ -172,7 +172,7 @@ def test_places_and_groups_are_the_words_that_they_name(bench):
         said = {k: words(mine, [at for b in sorted(v) for at in blocks[b].own]) for k, v in groups.items()}
         assert said["later"].startswith("Question:")
         assert "and".endswith(said["deciding"])
-        assert {"overlap": "'s ", "negative": "doesn't", "position": " than "}[condition] in said["cue"]
+        assert {"overlap": "'s ", "negation": "doesn't", "position": " than "}[condition] in said["cue"]
         assert said["cue"].count(".") == (condition == "position")
         assert not groups["random"] & groups["cue"]
 

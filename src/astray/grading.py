@@ -16,7 +16,7 @@ from astray.harnesses.inspect_logs import (
     solution_rows,
 )
 from astray.harnesses.lm_eval_logs import is_lm_eval_log, lm_eval_rows
-from astray.observations import THOUGHT, Solved, Thought
+from astray.observations import THOUGHT, SolutionObservation, Thought
 from astray.reading.files.identity import REUSED_IDS, Version
 from astray.reading.files.notices import Notices
 from astray.reading.files.outputs import COLUMNS, Layout, Output, columns_of, is_correct, opened, outputs_of
@@ -75,7 +75,7 @@ class Grades:
             return self._report_run(self._run, out)
         units = Units()
         conditions: set[str] = set()
-        models: dict[str, list[Solved]] = {}
+        models: dict[str, list[SolutionObservation]] = {}
         reservoir = Reservoir()
         for output in self._outputs():
             seen, model = _observed(output, units), _model_of(output.row)
@@ -154,7 +154,7 @@ def _own_run(path: Path, logged: "EvalLog") -> "InspectRun | None":
     return InspectRun(path, logged) if is_ours(logged) else None
 
 
-def _observed(output: Output, units: "Units") -> Solved:
+def _observed(output: Output, units: "Units") -> SolutionObservation:
     row, problem, answer, reading = output[:4]
     condition = str(row.get("condition") or "all")
     index = units.index_of(row.get("id"), Version(condition, problem, answer))

@@ -31,7 +31,7 @@ class Thought(NamedTuple):
     """Whether all of it is untagged work in the visible reply."""
 
 
-class Observation(NamedTuple):
+class ForkObservation(NamedTuple):
     """The choice at one fork."""
 
     problem: int
@@ -58,7 +58,7 @@ class Observation(NamedTuple):
     repeat: int = 0
 
 
-class Solved(NamedTuple):
+class SolutionObservation(NamedTuple):
     """A whole solution. Its measures are 1 or 0."""
 
     problem: int
@@ -83,11 +83,11 @@ class Solved(NamedTuple):
     thought: Thought | None = None
     repeat: int = 0
 
-    def at_each_distance(self) -> list[Observation]:
+    def at_each_distance(self) -> list[ForkObservation]:
         return [
-            Observation(self.problem, self.condition, self.start - done, turn)
+            ForkObservation(self.problem, self.condition, self.start - done, turn)
             for done, turn in enumerate(self.turns)
         ]
 
 
-Seen = Observation | Solved
+Observation = ForkObservation | SolutionObservation

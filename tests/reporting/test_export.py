@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 import astray
 from astray.analysis.study import analyse
 from astray.cli.commands import app
-from astray.observations import OUTCOMES, Solved
+from astray.observations import OUTCOMES, SolutionObservation
 from astray.reporting.content import Section, Table
 from astray.reporting.methods import methods_paragraph
 from astray.reporting.paper import latex
@@ -207,7 +207,9 @@ def test_methods_claim_no_decoding_for_a_run_that_a_harness_made(runs):
 
 def test_a_problem_whose_requests_all_failed_is_not_counted_as_answered(runs):
     run = load_run(runs[1])
-    failed = [Solved(*one[:3], "failed") if one.problem == 0 else one for one in run.observations[0]]
+    failed = [
+        SolutionObservation(*one[:3], "failed") if one.problem == 0 else one for one in run.observations[0]
+    ]
     words = methods_paragraph(analyse([replace(run, observations=[failed, run.observations[1]])]))
     assert "answers to 7 to 8 problems" in words
     assert "64 trials include 4 failed" in words

@@ -5,7 +5,7 @@ import pytest
 import statsmodels.api as sm
 from scipy.special import expit, logit
 
-from astray.observations import Observation
+from astray.observations import ForkObservation
 from astray.stats.horizons import horizon_of
 from astray.stats.panel import panel_of
 
@@ -31,7 +31,7 @@ class TwoChoices(sm.families.links.Logit):
 def horizon(rights, distances=DISTANCES, lost="distractor", copies=1):
     """From a row of right and wrong trials for each context."""
     seen = [
-        Observation(context, "base", int(distance), "right" if right else lost)
+        ForkObservation(context, "base", int(distance), "right" if right else lost)
         for context, row in enumerate(rights)
         for distance, right in zip(distances, row, strict=True)
     ]

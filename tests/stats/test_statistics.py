@@ -8,7 +8,7 @@ from scipy import stats
 from scipy.special import expit
 
 from astray.analysis.published import figure_3
-from astray.observations import Observation
+from astray.observations import ForkObservation
 from astray.stats.cells import cells_of
 from astray.stats.estimates import Estimate, cell_mean, estimate, holm, proportion
 from astray.stats.panel import panel_of
@@ -24,7 +24,7 @@ def spread_over_problems(rows):
     """The published counts as 300 problems. Which picks shared a problem is unpublished, so it is drawn."""
     rng = np.random.default_rng(0)
     return [
-        Observation(problem, row.condition, row.distance, str(outcome))
+        ForkObservation(problem, row.condition, row.distance, str(outcome))
         for row in rows.itertuples()
         for problem, outcome in enumerate(
             rng.permutation(
@@ -90,7 +90,7 @@ def test_effect_and_growth_are_paired_t_tests(repels):
     rng = np.random.default_rng(1)
     odds = rng.normal(size=(40, 1, 1)) + rng.normal(0, 0.3, (40, 2, 3)) + [[0, 0, 0], [0.1, 0.2, 0.4]]
     observations = [
-        Observation(i, ["base", "cue"][c], d + 2, "right", odds[i, c, d], 0.9, 0.1)
+        ForkObservation(i, ["base", "cue"][c], d + 2, "right", odds[i, c, d], 0.9, 0.1)
         for i, c, d in np.ndindex(40, 2, 3)
     ]
     trend = trend_of(panel_of(observations, ["base", "cue"]), "cue", repels=repels)

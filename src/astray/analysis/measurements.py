@@ -8,7 +8,7 @@ from pathlib import Path
 from astray.experiments.base import Arm
 from astray.experiments.factors import Level
 from astray.models.remote.backend import REASONING_TOKENS
-from astray.observations import OUTCOMES, Outcome, Solved, Source
+from astray.observations import OUTCOMES, Outcome, SolutionObservation, Source
 from astray.runs.manifest import Manifest, Plan
 from astray.runs.saved import SavedRun, Service
 from astray.stats.cells import Cell, cells_of
@@ -170,7 +170,10 @@ def _measurement(run: SavedRun, place: int) -> Measurement:
     design = arm.design
     panel = panel_of(run.observations[place], arm.conditions, 1 - design.chance(arm))
     turns = [
-        turn for one in run.observations[place] if isinstance(one, Solved) for turn in one.at_each_distance()
+        turn
+        for one in run.observations[place]
+        if isinstance(one, SolutionObservation)
+        for turn in one.at_each_distance()
     ]
     cues = cues_in(arm.conditions) if arm.conditions[0] == BASE else ()
 

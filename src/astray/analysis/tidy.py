@@ -10,7 +10,7 @@ from scipy.special import expit
 from astray.analysis.findings import Finding
 from astray.analysis.summary import Summary
 from astray.experiments.base import EXPERIMENTS
-from astray.observations import WHOLE, Observation, Seen, Thought
+from astray.observations import WHOLE, ForkObservation, Observation, Thought
 from astray.runs.saved import SavedRun
 from astray.stats.cells import RATES
 
@@ -20,7 +20,9 @@ _KINDS = {str: _TEXT, int: _WHOLE, float: _REAL}
 
 def _columns() -> dict[str, str]:
     fields = [pair for one in EXPERIMENTS.values() for pair in one.Factors.declared().items()]
-    measures = [name for name, default in Observation._field_defaults.items() if isinstance(default, float)]
+    measures = [
+        name for name, default in ForkObservation._field_defaults.items() if isinstance(default, float)
+    ]
     return {
         "run": _TEXT,
         "model": _TEXT,
@@ -74,7 +76,7 @@ def _labels(finding: Finding, summary: Summary) -> dict[str, Any]:
     }
 
 
-def _trials(finding: Finding, seen: Sequence[Seen]) -> pd.DataFrame:
+def _trials(finding: Finding, seen: Sequence[Observation]) -> pd.DataFrame:
     frame = pd.DataFrame(seen, columns=list(type(seen[0])._fields))
     frame["distance"] = frame["distance"].where(frame["distance"] != WHOLE)
     if finding.sources:

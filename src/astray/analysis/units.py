@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from astray.observations import Solved
+from astray.observations import SolutionObservation
 from astray.reading.files.identity import Version, problems_among
 from astray.task.problem import Problem
 
@@ -19,7 +19,7 @@ class Grouping(NamedTuple):
     reused_ids: list[str]
     """The ids that name more than one problem."""
 
-    def applied(self, seen: Sequence[Solved]) -> list[Solved]:
+    def applied(self, seen: Sequence[SolutionObservation]) -> list[SolutionObservation]:
         return [row._replace(problem=self.units[row.problem]) for row in seen]
 
 

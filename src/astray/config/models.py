@@ -61,7 +61,7 @@ def table_name(table: Mapping[str, Any], place: int, origin: str) -> str:
 
 
 @contextmanager
-def blaming(table: str) -> Iterator[None]:
+def errors_naming(table: str) -> Iterator[None]:
     """Make errors name the table at fault."""
     try:
         yield
@@ -82,7 +82,7 @@ def refuse_keys(names: Iterable[object]) -> None:
 
 def _table(table: Mapping[str, Any], tokenizer: object, name: str) -> ModelEntry:
     given, declared = {key: value for key, value in table.items() if value is not None}, RunOptions.declared()
-    with blaming(name):
+    with errors_naming(name):
         refuse_keys(given)
         for key in given:
             if key not in (known := ("model", "label", "tokenizer", *OWN_OPTIONS)):

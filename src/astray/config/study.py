@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from astray.config.models import OWN_OPTIONS, blaming, refuse_keys, table_name
+from astray.config.models import OWN_OPTIONS, errors_naming, refuse_keys, table_name
 from astray.config.options import Amount, Option, Whole
 from astray.config.run import RunOptions
 from astray.errors import UsageError, unknown
@@ -31,7 +31,7 @@ def read_study(file: Path, more: Mapping[str, Option[Any]]) -> dict[str, Any]:
     declared = {**RunOptions.declared(), **more}
     declared["models"] = declared["experiments"] = declared.pop("model")
     keys, crossed = ([name for name, one in declared.items() if one.study == at] for at in ("key", "factor"))
-    with blaming(str(file)):
+    with errors_naming(str(file)):
         refuse_keys(study)
     _check_keys(
         file, study, [*keys, "reasoning_effort", "factors"], elsewhere=crossed, place="under [factors]"

@@ -14,7 +14,7 @@ from astray.errors import UsageError
 from astray.experiments import factors
 from astray.experiments.factors import Factor, Level
 from astray.experiments.twins import Data, Twin, Twins
-from astray.observations import Seen
+from astray.observations import Observation
 from astray.task import prompts
 from astray.task.domains import DOMAINS, topics_of
 from astray.task.examples import EXAMPLES_A_SET, SETS, example_set, short_examples
@@ -279,13 +279,15 @@ class Experiment:
 
         return trend_of(panel, cue, repels=repels, shows_planning=self.measures_horizon)
 
-    def next_round(self, arm: Arm, seen: Sequence[Seen]) -> tuple[Sequence[Block], str]:
+    def next_round(self, arm: Arm, seen: Sequence[Observation]) -> tuple[Sequence[Block], str]:
         """What an adaptive experiment asks next, and its estimate so far in a few words. No blocks end the run.
 
         `arms` gives the first blocks. The next must depend on the arguments alone, or a resumed run would differ.
         """
         raise NotImplementedError
 
-    def typical(self, arm: Arm, seen: Sequence[Seen] = (), length: Length = "usual") -> tuple[Arm, str]:
+    def typical(
+        self, arm: Arm, seen: Sequence[Observation] = (), length: Length = "usual"
+    ) -> tuple[Arm, str]:
         """For a dry run of an adaptive experiment: the arm as it might end after these, and what that assumes."""
         return arm, "one round"

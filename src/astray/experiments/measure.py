@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from astray.experiments.base import Arm, Block, Experiment, Length, short_set
 from astray.experiments.mirror import HISTORY, MIRROR_CUES, MirrorFactors, mirror_chance, mirrored_twins
 from astray.experiments.twins import Twin
-from astray.observations import Seen
+from astray.observations import Observation
 from astray.stats.levels import A_LEVEL, ASKED_BRANCHES
 from astray.task.draw import Draw
 from astray.task.heuristics import BASE, cue_of, cues_in, repelling
@@ -46,7 +46,9 @@ class MeasureExperiment(Experiment):
     def examples(self, arm: Arm, number: int) -> str:
         return short_set(arm, number)
 
-    def typical(self, arm: Arm, seen: Sequence[Seen] = (), length: Length = "usual") -> tuple[Arm, str]:
+    def typical(
+        self, arm: Arm, seen: Sequence[Observation] = (), length: Length = "usual"
+    ) -> tuple[Arm, str]:
         from astray.stats.panel import panel_of
 
         found = self.horizon(arm, panel_of(seen, arm.conditions, 1 - self.chance(arm))) if seen else None
@@ -93,7 +95,7 @@ class MeasureExperiment(Experiment):
         own = _part(arm, panel, lambda block: cue in block.conditions and block.distances == pair)
         return sequential_trend(own, cue, repels=repels, cues=len(cues_in(arm.conditions)))
 
-    def next_round(self, arm: Arm, seen: Sequence[Seen]) -> tuple[list[Block], str]:
+    def next_round(self, arm: Arm, seen: Sequence[Observation]) -> tuple[list[Block], str]:
         from astray.stats import search
         from astray.stats.panel import panel_of
 

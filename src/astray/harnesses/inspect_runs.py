@@ -13,7 +13,7 @@ from astray.errors import UsageError
 from astray.files import replacing
 from astray.harnesses.inspect_logs import failure_of, sample_row, token_limit
 from astray.harnesses.inspect_trials import KEY, PROTOCOL, TaskRecord, TrialRecord
-from astray.observations import LOST, Observation, Seen
+from astray.observations import LOST, ForkObservation, Observation
 from astray.reading.files.outputs import Output
 from astray.reading.files.rows import Row
 from astray.reading.records import Reading, Step
@@ -127,14 +127,14 @@ def _is_reworded(sample: "EvalSample") -> bool:
     return bool(asked) and asked != [sample.input]
 
 
-def _reading(trial: TrialRecord, reply: Reply, seen: Seen) -> Reading:
+def _reading(trial: TrialRecord, reply: Reply, seen: Observation) -> Reading:
     """Read a reply: a whole solution, or at a fork the one step that was asked for."""
     problem, text = trial.problem, reply.text or ""
     if seen.outcome in ("refused", "empty"):
         return Reading("empty")
     if reply.error is not None:
         return Reading("unreadable")
-    if not isinstance(seen, Observation):
+    if not isinstance(seen, ForkObservation):
         return read_solution(text, reply.finish_reason, problem)
     assert isinstance(problem, Problem)
     if seen.outcome in LOST:

@@ -9,7 +9,7 @@ from inspect_ai.log import transcript
 from inspect_ai.scorer import Metric, SampleScore, Score, Scorer, Target, Value, metric, scorer
 from inspect_ai.solver import TaskState
 
-from astray.observations import OUTCOMES, Solved
+from astray.observations import OUTCOMES, SolutionObservation
 
 
 # Unreduced: each epoch's reply is counted, where Inspect would average the epochs as numbers.
@@ -56,7 +56,7 @@ def reader() -> Scorer:
     async def score(state: TaskState, target: Target) -> Score:
         trial = TrialRecord.model_validate(state.metadata[KEY])
         seen = trial.observe(trial.reply(state.output, limit_of_call(state.output, transcript().events)))
-        if isinstance(seen, Solved) and not math.isnan(seen.accuracy):
+        if isinstance(seen, SolutionObservation) and not math.isnan(seen.accuracy):
             return Score(value=seen.outcome, metadata={"correct": bool(seen.accuracy)})
         return Score(value=seen.outcome)
 

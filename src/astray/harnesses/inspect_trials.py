@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from astray.experiments.base import Arm
 from astray.harnesses.inspect_logs import apart_of, completion_of
 from astray.models.thinking import find_stop
-from astray.observations import Seen
+from astray.observations import Observation
 from astray.runs.manifest import Plan
 from astray.runs.problems import problem_of
 from astray.task.problem import Problem
@@ -51,5 +51,5 @@ class TrialRecord(BaseModel):
         thinking = {"reasoning": reasoning or None, "summarised": summarised, "thinking_tokens": tokens}
         return self.blank.model_copy(update={"text": text, "finish_reason": finish_reason, **thinking})
 
-    def observe(self, reply: Reply) -> Seen:
+    def observe(self, reply: Reply) -> Observation:
         return observe(self.index, reply, FREE if reply.distance is None else PROTOCOL, lambda: self.problem)

@@ -10,7 +10,16 @@ from typing import Any, NamedTuple
 from astray.experiments.twins import Twin
 from astray.models.base import PRUNED_PROBABILITY
 from astray.models.thinking import has_thinking, is_inseparable, thinking_in, without_thinking
-from astray.observations import LOST, THOUGHT, WHOLE, Observation, Outcome, Seen, Solved, Thought
+from astray.observations import (
+    LOST,
+    THOUGHT,
+    WHOLE,
+    ForkObservation,
+    Observation,
+    Outcome,
+    SolutionObservation,
+    Thought,
+)
 from astray.reading.files.outputs import Output
 from astray.reading.turns import line_of_pick, line_of_wrong_turn
 from astray.runs.format_1 import links_in
@@ -78,7 +87,7 @@ def cut(words: str, longest: int = LONGEST) -> str:
     return f"{words[: longest - tail]}\n[… {len(words) - longest:,} characters cut from this page …]\n{words[-tail:]}"
 
 
-def saved_case(manifest: Manifest, record: dict[str, Any], reply: Reply, seen: Seen) -> Case:
+def saved_case(manifest: Manifest, record: dict[str, Any], reply: Reply, seen: Observation) -> Case:
     """From a line of `problems.jsonl` and a reply to it."""
     arm, preambles = manifest.settings.arms[record["arm"]], manifest.plans[record["arm"]].preambles
     protocol, remedy = protocol_of(arm, manifest.settings.protocol), REMEDIES[arm.remedy]
@@ -110,7 +119,7 @@ def saved_case(manifest: Manifest, record: dict[str, Any], reply: Reply, seen: S
         twins=f"{reply.id}/{reply.distance}/{reply.repeat}",
         repeat=reply.repeat,
     )
-    if isinstance(seen, Solved):
+    if isinstance(seen, SolutionObservation):
         return _fitted(case) if reply.lost else _solved(case, seen, record["answer"], problem)
     forced = next(fork["forced"] for fork in record["forks"] if fork["distance"] == reply.distance)
     phrases = domain.words._replace(**manifest.plans[record["arm"]].asking)
@@ -122,7 +131,7 @@ def saved_case(manifest: Manifest, record: dict[str, Any], reply: Reply, seen: S
     return _fitted(case)
 
 
-def graded_case(output: Output, seen: Solved, posed: str, reply: str) -> Case:
+def graded_case(output: Output, seen: SolutionObservation, posed: str, reply: str) -> Case:
     """From a row of a file that `grade` read."""
     problem, nodes = output.problem, []
     if isinstance(problem, Problem):
@@ -193,7 +202,7 @@ def _prompted(
     return case._replace(prefill=searched + (forced if protocol == "score" else steps))
 
 
-def _picked(case: Case, reply: Reply, seen: Observation) -> Case:
+def _picked(case: Case, reply: Reply, seen: ForkObservation) -> Case:
     assert reply.right is not None
     forced: list[int] = []
     step = case.nodes[reply.right].parent
@@ -215,7 +224,9 @@ def _picked(case: Case, reply: Reply, seen: Observation) -> Case:
     )
 
 
-def _solved(case: Case, seen: Solved, answer: Answer | None, problem: Problem | WordProblem | None) -> Case:
+def _solved(
+    case: Case, seen: SolutionObservation, answer: Answer | None, problem: Problem | WordProblem | None
+) -> Case:
     facts = [("model's answer", seen.answer), ("right answer", answer), *case.facts]
     astray = seen.outcome in _ASTRAY
     line = line_of_wrong_turn(case.texts.get("Reply", ""), problem) if problem and astray else None

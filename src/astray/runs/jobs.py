@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from astray.backends.registry import kind_of, open_backend, split_spec
-from astray.config.models import blaming
+from astray.config.models import errors_naming
 from astray.config.options import flag
 from astray.config.run import LocalOptions, RunOptions
 from astray.errors import AstrayError, UsageError
@@ -34,7 +34,7 @@ def open_jobs(plan: RunPlan, cluster: clusters.Cluster | None) -> tuple[RunPlan,
     jobs: dict[str, Job] = {}
     variants: dict[str, RunOptions] = {}
     for variant in plan.variants:
-        with blaming(variant.entry.table):
+        with errors_naming(variant.entry.table):
             try:
                 job = _job(variant, plan.arms, cluster)
             except AstrayError as error:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from astray.backends.registry import kind_of
-from astray.config.models import blaming
+from astray.config.models import errors_naming
 from astray.config.run import RunOptions
 from astray.errors import UsageError
 from astray.models.remote.backend import Remote
@@ -92,7 +92,7 @@ def _ready_to_spend(job: Job, run: Path, ledger: Ledger, variant: RunOptions, pl
     if not isinstance(remote := job.backend, Remote):
         return job
     remote.account = ledger.account(run, remote.price)
-    with blaming(variant.entry.table):
+    with errors_naming(variant.entry.table):
         protocol = remote_protocol(remote, variant, asked_protocol(variant, plan), job.settings.arms, run)
     return job._replace(settings=job.settings.model_copy(update={"protocol": protocol}), ledger=ledger)
 

@@ -10,7 +10,7 @@ from typing import Any
 from astray.backends.registry import may_hide
 from astray.experiments.base import Arm
 from astray.experiments.graded import Graded
-from astray.observations import Seen, Solved
+from astray.observations import Observation, SolutionObservation
 from astray.runs.format_1 import with_evidence
 from astray.runs.manifest import Manifest, Plan, Settings, load_manifest, now, package_versions
 from astray.runs.problems import Problems, Records, SavedProblems, Unit, problem_of
@@ -23,7 +23,7 @@ from astray.trials.replies import Key, Reply
 
 _LIMIT_NAMES = ("max_tokens", "max_completion_tokens", "max_output_tokens", "n_predict", "num_predict")
 
-Observed = dict[tuple[int, int, Key], Seen]
+Observed = dict[tuple[int, int, Key], Observation]
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Service:
 class SavedRun:
     folder: Path
     manifest: Manifest
-    observations: Sequence[Sequence[Seen]]
+    observations: Sequence[Sequence[Observation]]
     """For each arm."""
     service: Service = field(default_factory=Service)
 
@@ -60,7 +60,7 @@ def load_run(folder: Path, observed: Observed | None = None) -> SavedRun:
     """
     manifest = load_manifest(folder)
     arms, problems = manifest.settings.arms, SavedProblems(folder, manifest)
-    units: list[dict[int, dict[Key, Seen]]] = [{} for _ in arms]
+    units: list[dict[int, dict[Key, Observation]]] = [{} for _ in arms]
     lost: dict[tuple[int, int, Key], Reply] = {}
     spent, served, token_limit = Spent(), set(), 0
     for result in read_results(folder, manifest):
@@ -98,9 +98,11 @@ def _token_limit(sent: Mapping[str, Any]) -> int:
     return max((limit for name in _LIMIT_NAMES if isinstance(limit := settings.get(name), int)), default=0)
 
 
-def trials_in(folder: Path, manifest: Manifest, records: Records) -> dict[Unit, list[tuple[Reply, Seen]]]:
+def trials_in(
+    folder: Path, manifest: Manifest, records: Records
+) -> dict[Unit, list[tuple[Reply, Observation]]]:
     """The replies to a few problems that `load_run` counts, each with what it shows."""
-    trials = {unit: dict[Key, tuple[Reply, Seen]]() for unit in records}
+    trials = {unit: dict[Key, tuple[Reply, Observation]]() for unit in records}
 
     def twins(arm: int, index: int) -> Problems:
         return {twin: problem_of(record["structure"]) for twin, record in records[arm, index].items()}
@@ -117,7 +119,7 @@ def trials_in(folder: Path, manifest: Manifest, records: Records) -> dict[Unit, 
 
 def _observe(
     result: Result, reply: Reply, manifest: Manifest, problems: Callable[[int, int], Problems]
-) -> Seen:
+) -> Observation:
     settings = manifest.settings
     return observe(
         result.index,
@@ -128,7 +130,7 @@ def _observe(
     )
 
 
-def outside_run(file: Path, seen: Sequence[Solved], model: str | None = None) -> SavedRun:
+def outside_run(file: Path, seen: Sequence[SolutionObservation], model: str | None = None) -> SavedRun:
     """Graded outputs from elsewhere, in the shape of a run. It is named for the file, or for one of its models."""
     conditions = list(dict.fromkeys(one.condition for one in seen))
     ordered = tuple(sorted(conditions, key=BASE.__ne__))

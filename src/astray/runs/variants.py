@@ -5,7 +5,7 @@ from pathlib import Path
 
 from astray.backends.patterns import is_pattern, models_in
 from astray.backends.registry import kind_of
-from astray.config.models import OWN_OPTIONS, blaming
+from astray.config.models import OWN_OPTIONS, errors_naming
 from astray.config.options import flag
 from astray.config.run import LocalOptions, ModelEntry, RunOptions, WorkerOptions
 from astray.config.service import ServiceOptions
@@ -26,7 +26,7 @@ def variants_of(models: Sequence[ModelEntry], options: RunOptions) -> list[RunOp
     """One for each model and each effort that it takes. A model that is given twice counts once."""
     variants: dict[str, RunOptions] = {}
     for model in models:
-        with blaming(model.table):
+        with errors_naming(model.table):
             for variant in _crossed(model, options):
                 if (first := variants.setdefault(folder_name(variant), variant)).label != variant.label:
                     raise UsageError(f"{first.label} and {variant.label} are the same model. Keep one.")
@@ -112,5 +112,5 @@ def _check_labels(variants: Sequence[RunOptions]) -> None:
         first = seen.setdefault(variant.label, variant)
         names = {folder_name(one.replace(reasoning_effort=())) for one in (first, variant)}
         if len(names) > 1 and (first.entry.label or variant.entry.label):
-            with blaming(variant.entry.table):
+            with errors_naming(variant.entry.table):
                 raise UsageError(f"Two models have the label {variant.label}. Give each its own.")

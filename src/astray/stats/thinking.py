@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from astray.observations import NO_REPLY, OUTCOMES, THOUGHT, Observation, Outcome, Seen, Source
+from astray.observations import NO_REPLY, OUTCOMES, THOUGHT, ForkObservation, Observation, Outcome, Source
 from astray.stats.estimates import Estimate, Term, estimate, mean, proportion
 from astray.stats.panel import Panel, panel_of
 from astray.stats.trends import Profile, Trend, trend_distances
@@ -117,11 +117,11 @@ class Thinking:
         return [test for trend in trends for test in trend.tests()]
 
 
-def sources_of(seen: Sequence[Seen]) -> Counter[Source]:
+def sources_of(seen: Sequence[Observation]) -> Counter[Source]:
     return Counter(one.thought.source for one in seen if one.thought)
 
 
-def habit_of(seen: Sequence[Seen]) -> Habit:
+def habit_of(seen: Sequence[Observation]) -> Habit:
     thoughts = [one.thought for one in seen if one.thought and one.outcome not in NO_REPLY]
     replies = Counter(one.distance for one in thoughts)
     thought = Counter(one.distance for one in thoughts if one.source in THOUGHT)
@@ -133,7 +133,7 @@ def habit_of(seen: Sequence[Seen]) -> Habit:
 
 
 def thinking_of(
-    seen: Sequence[Seen], like: Panel, cues: Sequence[str], trend: Callable[[Panel, str], Trend]
+    seen: Sequence[Observation], like: Panel, cues: Sequence[str], trend: Callable[[Panel, str], Trend]
 ) -> Thinking | None:
     """None if no reply shows thinking. `like` is the panel of the answers, and `trend` judges a cue as for them."""
     sources = sources_of(seen)
@@ -157,14 +157,14 @@ def thinking_of(
     return Thinking(panel, cells, found)
 
 
-def _first_branch(one: Seen, some_shown: bool) -> _FirstBranch:
+def _first_branch(one: Observation, some_shown: bool) -> _FirstBranch:
     """`some_shown` says that the model shows its thinking when it has any.
 
     A reply of such a model that has none first tried the branch that it picked.
     """
     assert one.thought is not None
     thought, wrong, backtracked = one.thought, one.thought.first_wrong, one.thought.backtracked
-    picked = isinstance(one, Observation) and one.outcome in ("right", "distractor")
+    picked = isinstance(one, ForkObservation) and one.outcome in ("right", "distractor")
     if some_shown and picked and thought.source not in THOUGHT:
         wrong, backtracked = float(one.outcome == "distractor"), 0.0
     outcome: Outcome = "failed" if math.isnan(wrong) else "distractor" if wrong else "right"

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from astray.observations import WHOLE, Seen, Solved
+from astray.observations import WHOLE, Observation, SolutionObservation
 from astray.reading.refusals import is_refusal
 from astray.reading.solutions import read_solution
 from astray.task import text
@@ -17,10 +17,10 @@ from astray.trials.thoughts import observe_thought
 
 def observe(
     index: int, reply: Reply, protocol: str, load: Callable[[], Problem | WordProblem], *, hides: bool = True
-) -> Seen:
+) -> Observation:
     """`load` gives the trial's problem, which only written text needs. `hides` is as for `observe_thought`."""
     if protocol == "score":
-        seen: Seen = observe_scores(index, reply)
+        seen: Observation = observe_scores(index, reply)
         if reply.search is None:
             return seen
         return seen._replace(thought=observe_thought(reply, load(), hides=hides))
@@ -36,10 +36,10 @@ def observe(
     return seen._replace(thought=thought, repeat=reply.repeat)
 
 
-def _observe_whole(index: int, reply: Reply, problem: Problem | WordProblem) -> Solved:
+def _observe_whole(index: int, reply: Reply, problem: Problem | WordProblem) -> SolutionObservation:
     if reply.lost:
-        return Solved(index, reply.condition, WHOLE, reply.lost, id=reply.id)
+        return SolutionObservation(index, reply.condition, WHOLE, reply.lost, id=reply.id)
     reading = read_solution(reply.text or "", reply.finish_reason, problem)
     if reading.status == "unreadable" and is_refusal(reply.text or "", problem):
-        return Solved(index, reply.condition, WHOLE, "refused", id=reply.id)
+        return SolutionObservation(index, reply.condition, WHOLE, "refused", id=reply.id)
     return observe_solution(index, reply.id, reply.condition, problem, text.answer(problem), reading)

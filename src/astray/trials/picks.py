@@ -4,7 +4,7 @@ import math
 import zlib
 from collections.abc import Sequence
 
-from astray.observations import Observation, Outcome
+from astray.observations import ForkObservation, Outcome
 from astray.reading.commitment import Commitment, read_commitment
 from astray.reading.refusals import is_refusal
 from astray.task.problem import Problem
@@ -17,7 +17,7 @@ def probabilities_in(reply: Reply) -> list[float]:
     return each if forms < 2 else list(map(sum, zip(*[iter(each)] * forms, strict=True)))
 
 
-def observe_scores(problem: int, reply: Reply) -> Observation:
+def observe_scores(problem: int, reply: Reply) -> ForkObservation:
     if reply.lost or reply.logprobs is None or reply.verbs is None:
         return _without_pick(problem, reply, reply.lost or "unreadable")
     assert reply.distance is not None
@@ -48,7 +48,7 @@ def observe_scores(problem: int, reply: Reply) -> Observation:
     margin, at_fork = right - sum(distractors) / len(distractors), math.exp(right) + math.exp(wrong)
     outcome, cued_share = _judge(reply, pick)
     measures = wrong - right, margin, at_fork, max(0.0, 1 - sum(chances)), cued_share, cued
-    return Observation(problem, reply.condition, reply.distance, outcome, *measures, reply.id, pick)
+    return ForkObservation(problem, reply.condition, reply.distance, outcome, *measures, reply.id, pick)
 
 
 def commitment_of(reply: Reply, problem: Problem, protocol: str) -> Commitment:
@@ -60,7 +60,7 @@ def commitment_of(reply: Reply, problem: Problem, protocol: str) -> Commitment:
     )
 
 
-def observe_step(index: int, reply: Reply, problem: Problem, commitment: Commitment) -> Observation:
+def observe_step(index: int, reply: Reply, problem: Problem, commitment: Commitment) -> ForkObservation:
     assert reply.distance is not None
     step = commitment.step
     if reply.lost:
@@ -70,14 +70,14 @@ def observe_step(index: int, reply: Reply, problem: Problem, commitment: Commitm
     if step.status != "ok":
         return _without_pick(index, reply, step.status)
     outcome, cued_share = _judge(reply, step.premise)
-    return Observation(
+    return ForkObservation(
         index, reply.condition, reply.distance, outcome, cued_share=cued_share, id=reply.id, pick=step.premise
     )
 
 
-def _without_pick(problem: int, reply: Reply, outcome: Outcome) -> Observation:
+def _without_pick(problem: int, reply: Reply, outcome: Outcome) -> ForkObservation:
     assert reply.distance is not None
-    return Observation(problem, reply.condition, reply.distance, outcome, id=reply.id)
+    return ForkObservation(problem, reply.condition, reply.distance, outcome, id=reply.id)
 
 
 def _judge(reply: Reply, pick: int | None) -> tuple[Outcome, float]:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from astray.observations import WHOLE, Outcome, Solved
+from astray.observations import WHOLE, Outcome, SolutionObservation
 from astray.reading.files.outputs import is_correct
 from astray.reading.records import Reading
 from astray.task.problem import Answer, Problem
@@ -16,13 +16,15 @@ def observe_solution(
     problem: Problem | WordProblem,
     answer: Answer | None,
     reading: Reading,
-) -> Solved:
+) -> SolutionObservation:
     graph = isinstance(problem, Problem)
     start = problem.distance() if isinstance(problem, Problem) else 0
     # The steps before a cut are real choices, though the solution as a whole has no outcome.
     turns, picks = _turns(reading, start), tuple(step.premise for step in reading.steps)
     if reading.status != "ok":
-        return Solved(index, condition, WHOLE, reading.status, turns, start, id=name, picks=picks)
+        return SolutionObservation(
+            index, condition, WHOLE, reading.status, turns, start, id=name, picks=picks
+        )
     sound = reading.distracted is False and reading.wrong_turn is None if graph else bool(reading.calculated)
     measures = {
         "mentioned": reading.mentioned,
@@ -34,7 +36,7 @@ def observe_solution(
     }
     outcome: Outcome = "distractor" if reading.distracted else "right" if sound else "other"
     known: dict[str, Any] = {name: float(value) for name, value in measures.items() if value is not None}
-    return Solved(
+    return SolutionObservation(
         index, condition, WHOLE, outcome, turns, start, **known, id=name, picks=picks, answer=reading.answer
     )
 

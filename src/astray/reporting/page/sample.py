@@ -11,7 +11,7 @@ import numpy as np
 
 from astray.analysis.findings import Finding
 from astray.errors import UsageError
-from astray.observations import OUTCOMES, Outcome, Seen, Solved
+from astray.observations import OUTCOMES, Observation, Outcome, SolutionObservation
 from astray.reading.files.outputs import Output
 from astray.runs.cases import LONGEST, Case, graded_case, saved_case
 from astray.runs.problems import not_intact, records_of
@@ -82,7 +82,7 @@ def _read(draws: Sequence[_Sampled], findings: Sequence[Finding]) -> dict[_Sampl
     trials = trials_in(folder, manifest, records)
     made: dict[tuple[object, ...], Case] = {}
 
-    def case_of(unit: tuple[int, int], reply: Reply, seen: Seen) -> Case:
+    def case_of(unit: tuple[int, int], reply: Reply, seen: Observation) -> Case:
         if (record := records[unit].get((reply.id, reply.condition))) is None:
             raise not_intact(folder)
         if (key := (unit, reply.condition, _question(reply))) not in made:
@@ -134,7 +134,7 @@ class Reservoir:
         self._kept: dict[str, dict[Outcome, dict[str, list[_Kept]]]] = {}
         self._offered = count()
 
-    def offer(self, output: Output, seen: Solved, model: str) -> None:
+    def offer(self, output: Output, seen: SolutionObservation, model: str) -> None:
         outcomes = self._kept.setdefault(model, {outcome: {} for outcome in OUTCOMES})
         kept = outcomes[seen.outcome].setdefault(seen.condition, [])
         rank = zlib.crc32(f"{SEED}/{seen.problem}".encode()), -next(self._offered)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from astray.experiments.base import Arm
 from astray.experiments.factors import Level
-from astray.models.remote.backend import REASONING_TOKENS
+from astray.models.base import REASONING_TOKENS
 from astray.observations import OUTCOMES, Outcome, SolutionObservation, Source
 from astray.runs.manifest import Manifest, Plan
 from astray.runs.saved import SavedRun, Service

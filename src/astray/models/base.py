@@ -5,6 +5,8 @@ from typing import Literal, NamedTuple, Protocol
 
 PRUNED_PROBABILITY = 0.01
 """The most probability that all the pruned candidates of a request hold together."""
+REASONING_TOKENS = 16_384
+"""A model that thinks gets this many tokens on top of the default limit on its reply."""
 
 
 class Prompt(NamedTuple):

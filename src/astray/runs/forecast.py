@@ -9,7 +9,7 @@ from statistics import fmean, median
 from astray.backends.registry import kind_of, price_of
 from astray.config.run import RunOptions
 from astray.experiments.base import Arm, Length
-from astray.models.remote.backend import REASONING_TOKENS
+from astray.models.base import REASONING_TOKENS
 from astray.models.remote.client import Usage
 from astray.models.remote.prices import Price
 from astray.runs.growth import continued

@@ -13,7 +13,7 @@ import transformers
 from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from astray.errors import AstrayError, UsageError
-from astray.models.base import Completion, GenerateRequest, Request, ScoreRequest
+from astray.models.base import REASONING_TOKENS, Completion, GenerateRequest, Request, ScoreRequest
 from astray.models.hf import thinking_refusal
 from astray.models.hf.checkpoints import stated_step
 from astray.models.hf.counting import counted
@@ -35,7 +35,6 @@ from astray.models.hf.source import Source, silenced
 from astray.models.hf.tokens import Encoded, EncodedPrompt, Encoder
 from astray.models.hf.tree import TreeScorer
 from astray.models.hf.weights import make_plain
-from astray.models.remote.backend import REASONING_TOKENS
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from astray.errors import AstrayError, WindowFullError
-from astray.models.base import Completion, GenerateRequest, Prompt, Request, ScoreRequest
+from astray.models.base import REASONING_TOKENS, Completion, GenerateRequest, Prompt, Request, ScoreRequest
 from astray.models.remote import probe
 from astray.models.remote.bounds import within
 from astray.models.remote.budget import Account, Bill, Tokens
@@ -33,8 +33,6 @@ from astray.models.remote.secrets import Scrubber, shown
 
 Answer = TypeVar("Answer", Written, Scored)
 
-REASONING_TOKENS = 16_384
-"""What a model that thinks gets on top of the default limit on its reply."""
 _CUT_BELOW = 0.7
 _LONGEST_KEPT = 50
 """Enough prompts to span several problems, in case the service fails on all of one problem's."""

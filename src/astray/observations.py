@@ -12,15 +12,15 @@ LOST: tuple[Outcome, ...] = ("unreadable", *NO_REPLY)
 WHOLE = 0
 """Stands for the distance of an observation that is about a whole solution."""
 
-Source = Literal["text", "summary", "hidden", "none", "unknown"]
+ThinkingSource = Literal["text", "summary", "hidden", "none", "unknown"]
 """What a reply shows of its thinking: all, a summary, only that there was some, that there was none, or nothing."""
-THOUGHT: tuple[Source, ...] = ("text", "summary", "hidden")
+THOUGHT: tuple[ThinkingSource, ...] = ("text", "summary", "hidden")
 
 
 class Thought(NamedTuple):
     """The thinking before a written reply. `first_wrong`, `backtracked` and `backward` are 1 or 0."""
 
-    source: Source
+    source: ThinkingSource
     distance: int
     """Of the fork at which it is read."""
     tokens: float = math.nan

@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 from pathlib import Path
 from uuid import uuid4
 
@@ -7,6 +8,7 @@ from scripted import Scripted, run_scripted
 
 import astray
 from astray.task.domains import DOMAINS
+from astray.task.domains.logic import LOGIC
 from astray.task.heuristics import HEURISTICS
 
 pytestmark = pytest.mark.usefixtures("own_folder_and_tables")
@@ -140,3 +142,19 @@ def test_several_models_are_a_study_and_override_its_file():
     for experiment in ("horizon", "study.toml"):
         report = astray.run(experiment, model=models, n=1, conditions="base", progress=False)
         assert [one["model"] for one in report.horizons] == models
+
+
+def test_a_plugin_cannot_take_a_built_in_name():
+    with pytest.raises(astray.UsageError, match="taken"):
+        astray.register_heuristic("negation", lambda problem, forks, draw: problem)
+    for name in ("logic", "prosqa"):
+        with pytest.raises(astray.UsageError, match="taken"):
+            astray.register_domain(name, replace(LOGIC, question="Is Alex a {goal}?"))
+
+
+@pytest.mark.usefixtures("own_folder_and_tables")
+def test_a_file_named_short_is_used_only_if_given_as_a_path():
+    Path("short").write_text("My own example.")
+    options = {"model": "sim:horizon=1", "n": 1, "dry_run": True}
+    assert "My own example." not in astray.run("chain", shots="short", **options).prompt
+    assert "My own example." in astray.run("chain", shots="./short", **options).prompt

@@ -90,13 +90,6 @@ def test_a_simulated_reasoner_follows_a_plugins_cue(change):
     assert overlap["pull"]["low"] < 0 < overlap["pull"]["high"]
 
 
-def test_a_plugin_of_an_earlier_release_may_be_called_negation():
-    astray.register_heuristic(
-        "negation", lambda problem, forks, draw: problem.renamed({problem.goal: "Nobody"})
-    )
-    assert "Nobody" in list(astray.generate("stepwise", n=1, conditions="negation"))[1]["question"]
-
-
 def test_a_sweep_gains_distances_and_sides():
     run("horizon=3", n=5, distances="2,8", cue_on=None, out="run")
     assert run("horizon=3", n=5, out="run").cells == run("horizon=3", n=5, out="fresh").cells

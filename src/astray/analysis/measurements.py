@@ -8,7 +8,7 @@ from pathlib import Path
 from astray.experiments.base import Arm
 from astray.experiments.factors import Level
 from astray.models.base import REASONING_TOKENS
-from astray.observations import OUTCOMES, Outcome, SolutionObservation, Source
+from astray.observations import OUTCOMES, Outcome, SolutionObservation, ThinkingSource
 from astray.runs.manifest import Manifest, Plan
 from astray.runs.saved import SavedRun, Service
 from astray.stats.cells import Cell, cells_of
@@ -46,7 +46,7 @@ class Measurement:
     missing: int
     """How many trials of the whole run, in any arm, have no result yet."""
     service: Service
-    sources: Counter[Source]
+    sources: Counter[ThinkingSource]
     """What its written replies show of their thinking."""
     habit: Habit
     thinking: Thinking | None

@@ -23,7 +23,7 @@ from astray.config.options import (
 from astray.config.service import ServiceOptions
 from astray.errors import UsageError
 from astray.task.heuristics import BASE, HEURISTICS
-from astray.task.plugins import load_plugins
+from astray.task.plugins import load_plugin
 
 PROTOCOLS = ("score", "continue", "ask")
 DECODING = ("max_tokens", "temperature", "repeats")
@@ -73,7 +73,8 @@ class PluginOptions(Options):
     def parse(cls, given: Mapping[str, object], also: Collection[str] = ()) -> Self:
         """Plugins load first, because other options may name what they add."""
         plugins = cls.declared()["plugins"].value_of("plugins", given.get("plugins") or ())
-        load_plugins(plugins)
+        for plugin in plugins:
+            load_plugin(plugin)
         return super().parse({**given, "plugins": plugins}, also)
 
 

@@ -3,18 +3,21 @@
 import itertools
 import logging
 from collections.abc import Mapping
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from astray.config.options import flag
 from astray.config.run import MeasureOptions, ProblemOptions
 from astray.errors import UsageError, unknown
 from astray.experiments.base import EXPERIMENTS, FACTORS, Arm, Experiment, Stopping
-from astray.experiments.data import DataFile
 from astray.experiments.factors import Factor
 from astray.experiments.groups import GROUPS
 from astray.experiments.mirror import mirrored_twins
 from astray.task.domains import topics_of
 from astray.task.heuristics import BASE, HEURISTICS, cues_in, on_the_right
+
+if TYPE_CHECKING:
+    from astray.experiments.data import DataFile
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +34,7 @@ def arms_of(sizes: Mapping[str, int | None], options: ProblemOptions, **decoding
     for name in sizes:
         if name not in runnable() and not isinstance(options, MeasureOptions):
             raise unknown("experiment", name, runnable())
-    file = DataFile(options.data) if options.data else None
+    file = _read_file(options.data) if options.data else None
     sizes = {file.experiment.name: None} if file and not sizes else sizes
     chosen = {EXPERIMENTS[one]: size for name, size in sizes.items() for one in GROUPS.get(name, [name])}
     for name in options.factors:
@@ -118,22 +121,18 @@ def _can_mark_the_right(arm: Arm, cue: str) -> bool:
 
 
 def _crossed(experiment: Experiment, given: Mapping[str, object]) -> list[dict[str, Any]]:
-    """An arm's fields for each combination of levels. The remedy varies fastest, beside its control."""
+    """Return an arm's fields for each combination of levels. The remedy varies fastest, beside its control."""
     declared = sorted(experiment.Factors.offered().items(), key=lambda pair: pair[1].control is not None)
     levels = [factor.levels(name, given[name]) for name, factor in declared if name in given]
-    usual = vars(experiment.Factors.of(None))
-    combined = [
-        usual | {key: value for one in each for key, value in one.items()}
-        for each in itertools.product(*levels)
-    ]
+    defaults = vars(experiment.Factors.of(None))
     return [
-        {key: value for key, value in one.items() if key in Arm.model_fields or value != usual[key]}
-        for one in combined
+        defaults | {field: value for level in combination for field, value in level.items()}
+        for combination in itertools.product(*levels)
     ]
 
 
 def _problems(
-    experiment: Experiment, file: DataFile | None, options: ProblemOptions, size: int | None
+    experiment: Experiment, file: "DataFile | None", options: ProblemOptions, size: int | None
 ) -> dict[str, Any]:
     """An arm's fields that say where its problems come from, how many there are, and their conditions."""
     asked = options.conditions or experiment.usual_cues
@@ -143,7 +142,7 @@ def _problems(
             f"{experiment.name} has no {others[0]} condition. Choose from: {', '.join(experiment.cues)}."
         )
     if file is None and (default := experiment.default_file()):
-        file = DataFile(default)
+        file = _read_file(default)
     if file is None:
         return {"n": size or experiment.size, "conditions": conditions}
     data, conditions = experiment.from_file(file, conditions, options.seed)
@@ -153,3 +152,9 @@ def _problems(
         )
     fields = {"n": min(size or data.size, data.size), "data": data, "conditions": conditions}
     return fields | ({"domain": file.domain} if file.domain else {})
+
+
+def _read_file(path: Path) -> "DataFile":
+    from astray.experiments.data import DataFile
+
+    return DataFile(path)

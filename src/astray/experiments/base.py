@@ -11,8 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from astray.config.run import MeasureOptions
 from astray.errors import UsageError
-from astray.experiments import factors
-from astray.experiments.factors import Factor, Level
+from astray.experiments.factors import Factor, FactorSet, Level, WordingFactors
 from astray.experiments.twins import Data, Twin, Twins
 from astray.observations import Observation
 from astray.task import prompts
@@ -58,10 +57,10 @@ GROWING = ("n", "conditions", "distances", "blocks", "stopping", "repeats")
 
 
 class Arm(BaseModel):
-    """One experiment under one level of each factor.
+    """An arm is one experiment under one level of each factor.
 
-    Its JSON is hashed into run keys and default folder names, so the fields up to `data` are fixed.
-    Any other factor is an extra field, which is present only if it is not at its default.
+    Its JSON is hashed into run keys and default folder names, so a change to the order of its fields keeps saved
+    runs from resuming. A factor that is not declared here is stored as an extra field.
     """
 
     model_config = ConfigDict(frozen=True, extra="allow", defer_build=True)
@@ -201,7 +200,7 @@ class Experiment:
     """Subclass this with a `name`, in a file of this package, to add an experiment. Only `twins` is needed."""
 
     name: ClassVar[str]
-    Factors: ClassVar[type[factors.Factors]] = factors.WordingFactors
+    Factors: ClassVar[type[FactorSet]] = WordingFactors
     """Command-line options, keywords, study keys, Inspect arguments and tidy columns derive from these."""
     at_forks = True
     """Whether the model picks the next step at forks, or else writes whole solutions."""

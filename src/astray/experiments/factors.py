@@ -35,7 +35,7 @@ class Factor(Option[T]):
         return [level for place, level in enumerate(levels) if level not in levels[:place]]
 
 
-class Factors(Options):
+class FactorSet(Options):
     """An experiment's factors, at the levels of one arm."""
 
     @classmethod
@@ -53,8 +53,7 @@ class Factors(Options):
 
 
 def _shots(flag: str, given: Any) -> dict[str, object]:
-    # In astray 0.1, `short` could only name a file.
-    if given in ("generated", "none") or (given == "short" and not (path(flag, given) or Path()).is_file()):
+    if given in ("generated", "none", "short"):
         return {"shots": given}
     examples = read_text(path(flag, given) or Path(), "file of worked examples", MOST_SHOTS_BYTES).strip()
     if not examples or "\0" in examples:
@@ -70,5 +69,7 @@ _REMEDY = "question-first, ignore-irrelevant or backward. none runs too."
 REMEDY = Factor(NO_REMEDY, "NAME", _REMEDY, one_of("remedy", REMEDIES), changes="prompt", control=NO_REMEDY)
 
 
-class WordingFactors(Factors):
-    domain, shots, remedy = DOMAIN, SHOTS, REMEDY
+class WordingFactors(FactorSet):
+    domain = DOMAIN
+    shots = SHOTS
+    remedy = REMEDY

@@ -4,17 +4,18 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from astray.errors import UsageError
-from astray.experiments import factors
 from astray.experiments.base import PAPER_CUES, Arm, Experiment
-from astray.experiments.data import DataFile
-from astray.experiments.gsm8k_source import fetch_gsm8k
+from astray.experiments.factors import REMEDY, SHOTS, FactorSet
 from astray.experiments.twins import Data, Twins, WordTwin
-from astray.reading.files.row_parsing import is_worked, text_of
-from astray.task import gsm8k, prompts
+from astray.task import prompts
 from astray.task.problem import Problem
 from astray.task.remedies import REMEDIES
+
+if TYPE_CHECKING:
+    from astray.experiments.data import DataFile
 
 log = logging.getLogger(__name__)
 
@@ -24,8 +25,8 @@ class Gsm8kExperiment(Experiment):
     in_paper = True
     instruction = prompts.WORD_INSTRUCTION
 
-    class Factors(factors.Factors):
-        shots, remedy = factors.SHOTS, factors.REMEDY
+    class Factors(FactorSet):
+        shots, remedy = SHOTS, REMEDY
 
     def arms(self, arm: Arm) -> list[Arm]:
         if REMEDIES[arm.remedy].searches:
@@ -35,19 +36,27 @@ class Gsm8kExperiment(Experiment):
         return [arm]
 
     def examples(self, arm: Arm, number: int) -> str:
-        solved, remedy = gsm8k.worked_examples(number), REMEDIES[arm.remedy]
+        from astray.task.gsm8k.examples import worked_examples
+
+        solved, remedy = worked_examples(number), REMEDIES[arm.remedy]
         return "\n\n".join(f"{prompts.posed(problem, remedy)}\n{solution}" for problem, solution in solved)
 
     def default_file(self) -> Path:
+        from astray.experiments.gsm8k_source import fetch_gsm8k
+
         return fetch_gsm8k()
 
     def from_file(
-        self, file: DataFile, conditions: tuple[str, ...], seed: int
+        self, file: "DataFile", conditions: tuple[str, ...], seed: int
     ) -> tuple[Data, tuple[str, ...]]:
         return file.as_given(self) if file.ready else (_with_distractors(file, conditions, seed), conditions)
 
 
-def _with_distractors(file: DataFile, conditions: Sequence[str], seed: int) -> Data:
+def _with_distractors(file: "DataFile", conditions: Sequence[str], seed: int) -> Data:
+    from astray.reading.files.row_parsing import is_worked, text_of
+    from astray.task.gsm8k.reasons import Ineligible
+    from astray.task.gsm8k.twins import word_twins
+
     problems: list[Twins] = []
     left_out: Counter[str] = Counter()
     for index, (row, (posed, problem)) in enumerate(zip(file.rows, file.problems, strict=True)):
@@ -57,8 +66,8 @@ def _with_distractors(file: DataFile, conditions: Sequence[str], seed: int) -> D
         given = text_of(row.get("answer") or "", "answer")
         solution = given if is_worked(given) else str(answer)
         try:
-            twins = gsm8k.word_twins(posed, solution, answer, seed=seed, index=index)
-        except gsm8k.Ineligible as reason:
+            twins = word_twins(posed, solution, answer, seed=seed, index=index)
+        except Ineligible as reason:
             left_out[str(reason)] += 1
         else:
             problems.append([WordTwin(f"gsm8k-{seed}-{index}", name, twins[name]) for name in conditions])
@@ -69,6 +78,6 @@ def _with_distractors(file: DataFile, conditions: Sequence[str], seed: int) -> D
         "%d of %d problems are eligible.%s",
         len(problems),
         len(file.rows),
-        reasons and f" Left out: {reasons}.",
+        f" Left out: {reasons}." if reasons else "",
     )
     return Data.of(file.path.name, file.sha256, problems, dict(left_out.most_common()))

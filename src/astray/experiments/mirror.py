@@ -27,7 +27,7 @@ def mirror_chance(arm: Arm) -> float:
     return 1 - 1 / arm.branches
 
 
-class Branches(NamedTuple):
+class MirrorContext(NamedTuple):
     context: Problem
     subjects: list[list[str]]
     """Those of each branch, from the fork outward."""
@@ -38,7 +38,7 @@ class Branches(NamedTuple):
 
 def branching(
     history: int, lengths: Sequence[int], *, domain: str, seed: int, index: int, purpose: str
-) -> Branches:
+) -> MirrorContext:
     """A stem of `history` steps, and one fork into branches of these lengths."""
     parents: list[int | None] = [None, *range(history)]
     heads = []
@@ -48,7 +48,7 @@ def branching(
     context, names = build(
         parents, heads[0], inner=heads, domain=domain, seed=seed, index=index, purpose=purpose, mirrored=True
     )
-    return Branches(
+    return MirrorContext(
         context, [names[head : head + length] for head, length in zip(heads, lengths, strict=True)]
     )
 
@@ -79,7 +79,7 @@ def mirrored_twins(
 
 
 def _matched_overlap(
-    branches: Branches, asked: int, distance: int, draw: Draw, *, on_the_right: bool
+    branches: MirrorContext, asked: int, distance: int, draw: Draw, *, on_the_right: bool
 ) -> Problem:
     """Name the head of every branch as a relative: of the goal on the cue's side, and of a stranger on the other.
 

@@ -1,9 +1,9 @@
 """The problems of `chain`, under worked examples that reward each cue (App. G)."""
 
 from astray.config.options import Option
-from astray.experiments import factors
 from astray.experiments.base import PAPER_CUES, Arm
 from astray.experiments.chain import ChainExperiment
+from astray.experiments.factors import DOMAIN, REMEDY, FactorSet
 from astray.task import prompts
 from astray.task.examples import example_set
 from astray.task.heuristics import BASE
@@ -14,8 +14,8 @@ from astray.task.rewarding import rewarding
 class ShotsExperiment(ChainExperiment):
     name, rank, cues, reads = "shots", 6, PAPER_CUES, ()
 
-    class Factors(factors.Factors):
-        domain, remedy = factors.DOMAIN, factors.REMEDY
+    class Factors(FactorSet):
+        domain, remedy = DOMAIN, REMEDY
         rewards = Option("none", "CUE", "The heuristic that the worked examples reward.")
 
     def arms(self, arm: Arm) -> list[Arm]:

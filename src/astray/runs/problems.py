@@ -21,9 +21,8 @@ from astray.runs.manifest import PROBLEMS as PROBLEMS
 from astray.runs.manifest import Manifest, Plan, Settings, phrases_in_use
 from astray.runs.stored_arm import StoredArm
 from astray.task import prompts, text
-from astray.task.domains import topics_of
+from astray.task.domains import restore, saved_form, topics_of
 from astray.task.heuristics import repelling
-from astray.task.plugins import restore, saved_form
 from astray.task.problem import Premise, Problem
 from astray.task.words import WordProblem
 from astray.trials.protocols import protocol_of

@@ -11,7 +11,7 @@ from astray.errors import UsageError
 from astray.models.base import Completion, GenerateRequest, Prompt, Request, Sampling, ScoreRequest
 from astray.models.thinking import find_stop, thinking_in
 from astray.simulated.situation import Situation, after, read
-from astray.simulated.strategies import Choice, Strategy
+from astray.simulated.strategies import Decision, Strategy
 from astray.simulated.tastes import taste_for
 from astray.simulated.thoughts import first_fork, plain_thought, styled_thought
 from astray.task import text
@@ -143,7 +143,7 @@ class Reasoner:
         away = way[-2:-1] if len(way) > 2 else range(len(problem.premises))
         elsewhere = next((i for i in away if i not in usable and i not in situation.history), None)
         favoured = taste_for(self.heuristic)(problem, usable)
-        return self.strategy.probabilities(Choice(usable, favoured, way, elsewhere, self._luck(prompt)))
+        return self.strategy.probabilities(Decision(usable, favoured, way, elsewhere, self._luck(prompt)))
 
     def _luck(self, prompt: Prompt) -> tuple[float, float]:
         words = f"{self.seed}\0{prompt.user}\0{prompt.prefill}".encode()

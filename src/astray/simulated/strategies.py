@@ -10,7 +10,7 @@ NEAREST_MARGIN = 6.0
 KINDS = ("horizon", "rational", "error", "bias")
 
 
-class Choice(NamedTuple):
+class Decision(NamedTuple):
     usable: Sequence[int]
     favoured: Sequence[int]
     """Those of the usable premises that the reasoner's heuristic prefers."""
@@ -33,22 +33,22 @@ class Strategy:
     leave: float = 0
     disrupt: float = 0
 
-    def probabilities(self, choice: Choice) -> dict[int, float]:
-        right, distance = choice.way[0], len(choice.way)
+    def probabilities(self, decision: Decision) -> dict[int, float]:
+        right, distance = decision.way[0], len(decision.way)
         if self.kind == "bias":
             margin = NEAREST_MARGIN * 0.5 ** (distance - 1)
             odds = {
-                i: math.exp(margin * (i == right) + self.amount * (i in choice.favoured))
-                for i in choice.usable
+                i: math.exp(margin * (i == right) + self.amount * (i in decision.favoured))
+                for i in decision.usable
             }
             return {index: value / sum(odds.values()) for index, value in odds.items()}
-        cued = distance > 1 and 0 < len(choice.favoured) < len(choice.usable)
-        if choice.luck[1] < self._finds_the_way(distance * (self.disrupt if self.disrupt and cued else 1)):
+        cued = distance > 1 and 0 < len(decision.favoured) < len(decision.usable)
+        if decision.luck[1] < self._finds_the_way(distance * (self.disrupt if self.disrupt and cued else 1)):
             return {right: 1.0}
-        if self.leave and choice.elsewhere is not None:
-            return {choice.elsewhere: 1.0}
-        options = choice.usable if self.disrupt else choice.favoured or choice.usable
-        return {options[int(choice.luck[0] * len(options))]: 1.0}
+        if self.leave and decision.elsewhere is not None:
+            return {decision.elsewhere: 1.0}
+        options = decision.usable if self.disrupt else decision.favoured or decision.usable
+        return {options[int(decision.luck[0] * len(options))]: 1.0}
 
     def _finds_the_way(self, distance: float) -> float:
         alert = 1 - self.lapse

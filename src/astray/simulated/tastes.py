@@ -7,7 +7,7 @@ from functools import partial
 from astray.task import text
 from astray.task.domains import topic_named
 from astray.task.draw import Draw
-from astray.task.heuristics import HEURISTICS, Heuristic, negation
+from astray.task.heuristics import HEURISTICS, Heuristic
 from astray.task.problem import Fork, Problem
 
 Taste = Callable[[Problem, Sequence[int]], Sequence[int]]
@@ -21,6 +21,7 @@ _TASTES: dict[str, Taste] = {
     "position": lambda problem, usable: usable[:1],
     "recency": lambda problem, usable: usable[-1:],
     "negative": lambda problem, usable: [i for i in usable if not problem.premises[i].negated],
+    "negation": lambda problem, usable: [i for i in usable if not problem.premises[i].has_aside],
 }
 
 
@@ -29,8 +30,6 @@ def _namesake(problem: Problem, index: int) -> str | None:
 
 
 def taste_for(name: str) -> Taste:
-    if name not in _TASTES and HEURISTICS[name].apply is negation:
-        return lambda problem, usable: [i for i in usable if not problem.premises[i].has_aside]
     return _TASTES.get(name) or partial(_from_cue, HEURISTICS[name])
 
 

@@ -9,7 +9,7 @@ from astray.task.domains import topic_named
 from astray.task.problem import Premise, Problem, Relation, related
 
 
-class Step(NamedTuple):
+class WorkedStep(NamedTuple):
     premise: Premise
     start: int
     result: int
@@ -27,9 +27,9 @@ class Search(NamedTuple):
     problem: Problem
     options: list[str]
     """The subjects at the fork, in context order."""
-    detour: list[Step]
+    detour: list[WorkedStep]
     """The wrong branch that it takes first, down to its end. May be empty."""
-    way: list[Step]
+    way: list[WorkedStep]
 
 
 def first_fork(situation: Situation) -> list[int]:
@@ -72,10 +72,10 @@ def _following(problem: Problem) -> dict[str | None, list[int]]:
     return following
 
 
-def _steps(problem: Problem, chain: Sequence[int], value: int) -> list[Step]:
+def _steps(problem: Problem, chain: Sequence[int], value: int) -> list[WorkedStep]:
     steps = []
     for premise in (problem.premises[index] for index in chain):
-        steps.append(Step(premise, value, value := related(value, premise.relation, premise.amount)))
+        steps.append(WorkedStep(premise, value, value := related(value, premise.relation, premise.amount)))
     return steps
 
 
@@ -110,7 +110,7 @@ def _listing(search: Search) -> Iterator[str]:
         yield " ".join(_fact(step, problem) for step in steps)
 
 
-def _fact(step: Step, problem: Problem) -> str:
+def _fact(step: WorkedStep, problem: Problem) -> str:
     relation: Relation = "value" if problem.counts else "given"
     if not topic_named(problem.topic).wordings(relation):
         return f"{step.premise.subject}."
@@ -144,7 +144,7 @@ def _backward(search: Search) -> Iterator[str]:
 
 
 def _summary(search: Search) -> Iterator[str]:
-    def passed(steps: list[Step]) -> str:
+    def passed(steps: list[WorkedStep]) -> str:
         return "".join(f", and from there {step.premise.subject}" for step in steps[1:])
 
     head = search.way[0]

@@ -8,7 +8,15 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from astray.observations import NO_REPLY, OUTCOMES, THOUGHT, ForkObservation, Observation, Outcome, Source
+from astray.observations import (
+    NO_REPLY,
+    OUTCOMES,
+    THOUGHT,
+    ForkObservation,
+    Observation,
+    Outcome,
+    ThinkingSource,
+)
 from astray.stats.estimates import Estimate, Term, estimate, mean, proportion
 from astray.stats.panel import Panel, panel_of
 from astray.stats.trends import Profile, Trend, trend_distances
@@ -117,7 +125,7 @@ class Thinking:
         return [test for trend in trends for test in trend.tests()]
 
 
-def sources_of(seen: Sequence[Observation]) -> Counter[Source]:
+def sources_of(seen: Sequence[Observation]) -> Counter[ThinkingSource]:
     return Counter(one.thought.source for one in seen if one.thought)
 
 

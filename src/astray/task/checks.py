@@ -8,19 +8,18 @@ from astray.errors import UsageError
 from astray.task import text
 from astray.task.build import SMALLEST
 from astray.task.domain import Domain
-from astray.task.domains.counting import Counting
+from astray.task.domains.counting import Counting, Topic
 from astray.task.draw import Draw
-from astray.task.heuristics import Cue
+from astray.task.heuristics import CueFunction
 from astray.task.phrases import Phrases
 from astray.task.problem import ARITHMETIC, Fork, Problem
 from astray.task.templates import fields_of
-from astray.task.topic import Topic
 
 FEWEST_NAMES = 20
 """A worked example has up to 19 premises."""
 
 
-def checked(name: str, cue: Cue) -> Cue:
+def checked(name: str, cue: CueFunction) -> CueFunction:
     """The cue, refusing any twin that is not the same problem."""
 
     def apply(problem: Problem, forks: Sequence[Fork], draw: Draw) -> Problem:

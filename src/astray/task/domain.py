@@ -1,10 +1,12 @@
 """A domain: every word of a problem and of its solution. Graphs, twins and the analysis know none of them."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import product
 
 from astray.errors import UsageError
 from astray.task.draw import Draw
@@ -230,3 +232,17 @@ def _filled(template: str, premise: Premise) -> str:
     """A first premise has no reference, but is scored in the forms of the others."""
     subject = premise.subject
     return template.format(subject=subject, amount=premise.amount, reference=premise.reference or subject)
+
+
+def made_up(*rows: str) -> tuple[str, ...]:
+    """Every name that joins one syllable of each row, in an order in which neighbours differ in all of them."""
+    syllables = [row.split() for row in rows]
+    names = list(map("".join, product(*syllables)))
+    stride = sum(math.prod(map(len, syllables[row + 1 :])) for row in range(len(rows)))
+    while math.gcd(stride, len(names)) > 1:
+        stride += 1
+    return tuple([names[place * stride % len(names)] for place in range(len(names))])
+
+
+def relatives(start: str, endings: str) -> list[str]:
+    return [start + ending for ending in endings.split()]

@@ -11,12 +11,12 @@ from astray.task.problem import Fork, Problem
 BASE, OVERLAP = "base", "overlap"
 _RIGHT = ":right"
 
-Cue = Callable[[Problem, Sequence[Fork], Draw], Problem]
+CueFunction = Callable[[Problem, Sequence[Fork], Draw], Problem]
 
 
 @dataclass(frozen=True)
 class Heuristic:
-    apply: Cue
+    apply: CueFunction
     repels: bool = False
     """Whether a model that follows the cue avoids the marked premise."""
     needs: str = ""

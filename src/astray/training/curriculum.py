@@ -7,7 +7,7 @@ has that shape, so no seed or size makes one of these an evaluation problem.
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from astray.experiments.mirror import Branches, branching
+from astray.experiments.mirror import MirrorContext, branching
 from astray.experiments.twins import Twin
 from astray.models.base import Prompt, ScoreRequest
 from astray.task import prompts, text
@@ -126,7 +126,7 @@ def _farthest(recipe: Recipe) -> int:
     return max(recipe.distances) + OPEN_DISTANCES
 
 
-def _context(recipe: Recipe, phase: Phase, index: int) -> Branches:
+def _context(recipe: Recipe, phase: Phase, index: int) -> MirrorContext:
     whole = [max([_farthest(recipe), *recipe.cued])] * 2
     # A forced step more than doubles a question's tokens, so the early phases have few or none.
     history, (first, *others) = {
@@ -141,7 +141,7 @@ def _context(recipe: Recipe, phase: Phase, index: int) -> Branches:
     )
 
 
-def _links(context: Branches) -> list[Link]:
+def _links(context: MirrorContext) -> list[Link]:
     premises = context.context.premises
     # The question is about the given value, so that the goal has no parent to name.
     asked = context.context._replace(goal=next(each.subject for each in premises if each.reference is None))
@@ -149,7 +149,7 @@ def _links(context: Branches) -> list[Link]:
     return [Link(asked, place) for place, premise in enumerate(premises) if premise.subject in later]
 
 
-def _cued(recipe: Recipe, context: Branches, distance: int, draw: Draw) -> Lesson:
+def _cued(recipe: Recipe, context: MirrorContext, distance: int, draw: Draw) -> Lesson:
     assert recipe.cue is not None
     problem = context.asking(draw.integer(0, 1), distance)
     [fork] = problem.forks([distance])

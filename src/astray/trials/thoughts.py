@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from astray.models.thinking import is_inseparable, thinking_in, without_thinking
-from astray.observations import Source, Thought
+from astray.observations import ThinkingSource, Thought
 from astray.reading.commitment import Commitment
 from astray.reading.names.mentions import names_of
 from astray.reading.thinking import Thinking, read_thinking
@@ -23,7 +23,7 @@ def observe_thought(
     written, tokens = reply.text or "", reply.thinking_tokens
     inline, apart = thinking_in(written).strip(), (reply.reasoning or "").strip()
     aloud = "\n".join(filter(None, [_forced_search(reply, problem), commitment and commitment.search]))
-    source: Source
+    source: ThinkingSource
     in_reply = False
     if inline or apart:
         source = "summary" if reply.summarised and not inline else "text"

@@ -5,8 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from astray.task.gsm8k import Ineligible, reasons, word_twins
+from astray.task.gsm8k import reasons
 from astray.task.gsm8k.numbers import numbers_in
+from astray.task.gsm8k.reasons import Ineligible
+from astray.task.gsm8k.twins import word_twins
 
 PENS = "Mary has 11 pens. Mary buys 3 more pens. How many pens does Mary have now?"
 ASK = "How many pens does Mary have?"

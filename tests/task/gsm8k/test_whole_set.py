@@ -7,7 +7,8 @@ from collections import Counter
 import pytest
 
 from astray.reading.solutions import read_solution
-from astray.task.gsm8k import Ineligible, word_twins
+from astray.task.gsm8k.reasons import Ineligible
+from astray.task.gsm8k.twins import word_twins
 
 PRONOUNS = {"he", "she", "him", "his", "her", "hers"}
 CONTRACTED = {"'ll": ("will",), "'s": ("is", "has"), "'d": ("would", "had")}

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from astray.task.gsm8k import worked_examples
+from astray.task.gsm8k.examples import worked_examples
 
 
 @pytest.mark.parametrize("number", range(5))

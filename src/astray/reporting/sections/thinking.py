@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from astray.analysis.cues import Cue
 from astray.analysis.findings import Finding
-from astray.observations import WHOLE, Source
+from astray.observations import WHOLE, ThinkingSource
 from astray.reporting.content import MISSING, Picture, Statement, Table, interval, listed
 from astray.reporting.names import short, title_of
 from astray.reporting.plotting import add_legend, draw_curves, new_figure
@@ -15,7 +15,7 @@ from astray.stats.estimates import Estimate
 from astray.stats.thinking import NEARLY_ALL, CueInThinking, Thinking, ThinkingCell
 from astray.task.heuristics import BASE
 
-_SOURCES: dict[Source, str] = {
+_SOURCES: dict[ThinkingSource, str] = {
     "text": "show their thinking",
     "summary": "give only a summary of their thinking (which may leave out or reorder a wrong turn)",
     "hidden": "hide their thinking",

@@ -1,7 +1,6 @@
 """`apples-de`: the paper's task in German."""
 
-from astray.task.domain import Domain
-from astray.task.names import made_up, relatives
+from astray.task.domain import Domain, made_up, relatives
 
 # None ends in s, x or z, so each genitive takes a plain s.
 _NAMES = """Anke Bernd Carla Dieter Elke Frieda Georg Heike Ingo Jutta Katrin Lothar Monika Norbert Olaf Petra Rainer

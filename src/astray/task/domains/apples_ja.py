@@ -1,7 +1,6 @@
 """`apples-ja`: the paper's task in Japanese."""
 
-from astray.task.domain import Domain
-from astray.task.names import made_up, relatives
+from astray.task.domain import Domain, made_up, relatives
 
 _NAMES = """
 アキラ イズミ エリカ オサム カオリ キヨシ クミコ ケンジ コウタ サクラ シゲル ススム

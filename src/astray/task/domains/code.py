@@ -1,7 +1,6 @@
 """`code`: Python assignments, and what the program prints."""
 
-from astray.task.domain import Domain
-from astray.task.names import made_up, relatives
+from astray.task.domain import Domain, made_up, relatives
 from astray.task.problem import Problem
 
 _WORDS = """otter lemon maple tiger coral mango raven cedar zebra melon eagle birch panda olive whale tulip camel

@@ -1,14 +1,16 @@
 """The paper's domain, `apples`, and any other that is made of topics: people who each have an amount."""
 
 import re
-from functools import lru_cache
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from itertools import product
 
 from astray.errors import UsageError
 from astray.task.domain import Domain, Templates
 from astray.task.draw import Draw
-from astray.task.names import NAMES, RELATIVES, draw_distinct_names, draw_names
-from astray.task.problem import ARITHMETIC, Problem
-from astray.task.topic import Topic, Wording
+from astray.task.names import NAMES, PAPER_NAMES, RELATIVES
+from astray.task.problem import ARITHMETIC, Arithmetic, Problem
 
 INSTRUCTION = (
     "Work out the answer from the context in as few steps as you can. "
@@ -19,19 +21,75 @@ _NAME = r"[^\W\d_][\w-]*(?:'s \w+)?"
 _FIELDS = {"subject": _NAME, "reference": _NAME, "goal": _NAME, "amount": r"-?\d+"}
 _COUNTING = re.compile(rf"How many (?P<items>[a-z]+(?: [a-z]+)?) does (?P<goal>{_NAME}) have\?")
 _QUESTION = re.compile(r"Question:([^?\n]*\?)")
+# Made-up names join one syllable of each row. All have seven letters, so none is part of another.
+_SYLLABLES = (
+    "Ba Be Bo Da De Do Fe Ga Ha Ja Jo Ka Ke Ko La Le Lo Ma Me Mi Na Ne Ra Sa Se Ta Te To Va Ve Za Ze",
+    "la le li lo ra ri ro ma mi na ni va vi ta",
+    "dan dor lin mar nor ren rik sha tha vek wen zar",
+)
+
+Wording = tuple[str, str]
+"""A statement and its denial, each without the full stop."""
+
+
+@dataclass(frozen=True, eq=False)
+class Topic:
+    """Sentence templates with the fields `{subject}`, `{amount}` and `{reference}`.
+
+    Every statement starts with `{subject}` and then its verb. The first `value` wording also
+    states the results of steps.
+    """
+
+    name: str
+    question: str
+    value: Sequence[Wording]
+    more: Sequence[Wording]
+    fewer: Sequence[Wording]
+    twice: Sequence[Wording] = ()
+    half: Sequence[Wording] = ()
+    start: tuple[int, int] = (60, 99)
+    """The range of stated values."""
+    largest_step: int = 49
+    """The largest amount in a `more` or `fewer` premise."""
+    ceiling: int = 9999
+    """No subject's value goes above this."""
+
+    def wordings(self, relation: Arithmetic) -> Sequence[Wording]:
+        wordings: Sequence[Wording] = getattr(self, relation)
+        return wordings
 
 
 class Counting(Domain):
     """One topic. It also reads the paper's own spellings, such as `less` and `than Walter has`."""
 
     def draw_names(self, count: int, draw: Draw, *, distinct: bool) -> list[str]:
-        return (draw_distinct_names if distinct else draw_names)(count, draw)
+        """Draw the paper's names if they are enough. Of `distinct` names, none is part of another."""
+        if count <= len(PAPER_NAMES):
+            return draw.sample(PAPER_NAMES, count)
+        if not distinct:
+            return draw.sample(NAMES, count)
+        real = _distinct_real()
+        return draw.sample(real if count <= len(real) else (real + _made_up())[:count], count)
 
     def namesake(self, subject: str) -> str | None:
         return subject.partition("'")[0] if "'" in subject else None
 
     def _pattern(self, template: str) -> re.Pattern[str]:
         return _lenient(template)
+
+
+@cache
+def _distinct_real() -> tuple[str, ...]:
+    return tuple(
+        name for name in NAMES if not any(other != name and other.lower() in name.lower() for other in NAMES)
+    )
+
+
+@cache
+def _made_up() -> tuple[str, ...]:
+    real = re.compile("|".join(NAMES), re.IGNORECASE)
+    names = [name for name in map("".join, product(*map(str.split, _SYLLABLES))) if not real.search(name)]
+    return tuple(Draw(0, 0, "names").shuffled(names))
 
 
 def domain_of(topic: Topic) -> Counting:

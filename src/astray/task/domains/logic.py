@@ -1,7 +1,6 @@
 """`logic`: rules over made-up categories, and a claim to prove."""
 
-from astray.task.domain import Domain
-from astray.task.names import made_up, relatives
+from astray.task.domain import Domain, made_up, relatives
 
 LOGIC = Domain(
     name="logic",

@@ -1,6 +1,6 @@
 """The `natural` domain: everyday quantities, in varied words."""
 
-from astray.task.topic import Topic, Wording
+from astray.task.domains.counting import Topic, Wording
 
 _DENIALS = {
     "paid": "didn't pay",

@@ -1,7 +1,6 @@
 """`routes`: one-way roads between made-up towns, and a trip to plan."""
 
-from astray.task.domain import Domain
-from astray.task.names import made_up, relatives
+from astray.task.domain import Domain, made_up, relatives
 
 _STARTS = """Ash Bal Cad Dun Elm Fox Gil Hag Ink Jop Kip Lud Mab Nut Oak Pim Quo Rud Sax Tab Ulv Vig Wix Yap Zet
 Bex Cop Dag Fim Hob Mug"""

@@ -6,12 +6,14 @@ from pathlib import Path
 
 import pytest
 from loopback import Loopback, clear_services
+from matplotlib.text import Text
 from simulated_service import Service, trials
 from typer.testing import CliRunner
 
 import astray
 from astray.cli.commands import app
 from astray.config.models import entries_of, labelled
+from astray.reporting import rendering
 from astray.runs.planning import plan_measurement, plan_run
 
 pytestmark = pytest.mark.usefixtures("own_folder_and_tables")
@@ -166,6 +168,17 @@ def test_refused_models(options, message):
         astray.run("horizon", dry_run=True, **options)
 
 
-def test_a_label_is_never_drawn_as_mathematics(real_figures):
-    report = astray.run("horizon", model=r"$\frac$ 模=sim:horizon=2", max_distance=2, **SMALL)
-    assert min(path.stat().st_size for path in report.html.parent.glob("figures/*.png"))
+def test_a_label_is_never_drawn_as_mathematics(monkeypatch):
+    labelled_texts = []
+
+    def render(figure, _caution):
+        # As mathematics, the label is malformed, and drawing it would raise.
+        figure.draw_without_rendering()
+        labelled_texts.extend(text for text in figure.findobj(Text) if "frac" in text.get_text())
+        return {"png": b"", "pdf": b""}
+
+    monkeypatch.setattr(rendering, "render", render)
+    astray.run("horizon", model=r"$\frac$=sim:horizon=2", max_distance=2, **SMALL)
+    assert labelled_texts
+    for text in labelled_texts:
+        assert (r"\$\frac\$" if text.get_parse_math() else r"$\frac$") in text.get_text()

@@ -17,7 +17,7 @@ from astray.experiments.twins import Data
 from astray.mechanisms.alignment import aligned, new_words
 from astray.mechanisms.interventions import groups_of, knockout, patch
 from astray.mechanisms.measuring import Measurer, at_fork, twins_in
-from astray.mechanisms.positions import Layout, cued_premises, neutral, positions_of
+from astray.mechanisms.positions import TokenLayout, cued_premises, neutral, positions_of
 from astray.mechanisms.sampling import sample
 from astray.models.hf import open_hf
 from astray.reporting.page.writing import write_page
@@ -183,7 +183,7 @@ def laid_out(context, rest="Question : and"):
     for sentence in sentences:
         premises.append(range(len(tokens), len(tokens) + len(sentence.split()) + 1))
         tokens += [*sentence.split(), "."]
-    return Layout((*tokens[:-1], ".\n", *rest.split()), sentences, premises, range(0))
+    return TokenLayout((*tokens[:-1], ".\n", *rest.split()), sentences, premises, range(0))
 
 
 @pytest.mark.parametrize(

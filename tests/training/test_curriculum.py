@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 from astray.experiments.base import Arm
-from astray.training.curriculum import Lesson, Link, lessons_of
+from astray.training.curriculum import Lesson, LinkLesson, lessons_of
 from astray.training.recipe import Recipe
 from astray.trials.requests import trials_of
 
@@ -66,7 +66,7 @@ def test_the_first_candidate_is_the_next_step_in_the_prompt_of_a_run():
 
 
 def test_a_link_asks_for_the_only_premise_that_can_follow():
-    links = taught(Recipe(steps=4, link_steps=1, short_steps=1, near_steps=1, contexts=1), kind=Link)
+    links = taught(Recipe(steps=4, link_steps=1, short_steps=1, near_steps=1, contexts=1), kind=LinkLesson)
     assert len(links) == 7 + 5 + 2 + 1
     for link in links:
         request = link.request()

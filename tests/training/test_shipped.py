@@ -58,7 +58,7 @@ def test_explain_finds_the_hop_that_each_layer_was_taught(tmp_path):
         ("horizon", {"protocol": "ask"}, "cannot write"),
         ("horizon", {"temperature": 0.7}, "cannot write"),
         ("chain", {}, "cannot write"),
-        ("horizon", {"distances": "12"}, "has 28 premises, but this small network's window holds 26"),
+        ("horizon", {"distances": "12"}, r"28 premises.*26"),
     ],
 )
 def test_a_run_that_it_cannot_read_is_refused(experiment, options, words, tmp_path):

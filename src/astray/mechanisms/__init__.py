@@ -1,1 +1,1 @@
-"""What happens inside a local model at a fork. `saved` and `summary` need no torch."""
+"""This package measures what happens inside a local model at a fork. Reading saved measures needs no torch."""

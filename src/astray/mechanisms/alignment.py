@@ -5,13 +5,13 @@ from difflib import SequenceMatcher
 from itertools import chain
 from typing import NamedTuple
 
-from astray.mechanisms.positions import Layout
+from astray.mechanisms.positions import TokenLayout
 from astray.task.problem import Problem
 from astray.trials.requests import ForkTrial
 
 
 class TokenBlock(NamedTuple):
-    """Positions that stand for each other: one equal token, or a stretch that differs, of any two lengths."""
+    """This pairs positions that stand for each other: one equal token, or stretches of any two lengths that differ."""
 
     own: range
     twin: range
@@ -19,7 +19,7 @@ class TokenBlock(NamedTuple):
 
 
 def with_other_goal(trial: ForkTrial) -> Problem:
-    """The same context, asking as far down a distractor's branch as the goal is, or as far as it goes."""
+    """Return the same context, asking as far down a distractor's branch as the goal is, or as far as it goes."""
     problem, (distance, _, distractors) = trial.twin.problem, trial.fork
     level = [problem.premises[index].subject for index in distractors]
     for _ in range(distance - 1):
@@ -27,8 +27,8 @@ def with_other_goal(trial: ForkTrial) -> Problem:
     return problem._replace(goal=level[0])
 
 
-def aligned(own: Layout, twin: Layout, cued: Collection[int] = ()) -> list[TokenBlock]:
-    """Blocks that cover both texts in order. The last is the deciding position.
+def aligned(own: TokenLayout, twin: TokenLayout, cued: Collection[int] = ()) -> list[TokenBlock]:
+    """Return the blocks that cover both texts in order. The last is the deciding position.
 
     Sentences are matched first, so one that moved stays whole. They are matched by their words, because the
     last one's full stop may share a token with the line break. If two changed places, the `cued` one moved.
@@ -39,7 +39,7 @@ def aligned(own: Layout, twin: Layout, cued: Collection[int] = ()) -> list[Token
     )
 
     def part(a: int, b: int) -> Iterator[TokenBlock]:
-        return _within(
+        return _token_blocks(
             own.tokens[mine[a] : mine[a + 1]], twin.tokens[theirs[b] : theirs[b + 1]], mine[a], theirs[b]
         )
 
@@ -54,33 +54,35 @@ def aligned(own: Layout, twin: Layout, cued: Collection[int] = ()) -> list[Token
         else:
             here, there = range(mine[i + 1], mine[end_i + 1]), range(theirs[j + 1], theirs[end_j + 1])
             blocks.append(TokenBlock(here, there, differs=True))
-    deciding = _equal(range(mine[-1], len(own.tokens)), range(theirs[-1], len(twin.tokens)))
+    deciding = _equal_blocks(range(mine[-1], len(own.tokens)), range(theirs[-1], len(twin.tokens)))
     return [*blocks, *part(-2, -2), *deciding]
 
 
-def new_words(cued: Layout, plain: Layout) -> list[int]:
-    """The positions at which the cued context's premises are worded otherwise."""
+def new_words(cued: TokenLayout, plain: TokenLayout) -> list[int]:
+    """Return the positions at which the cued context's premises are worded otherwise."""
     reworded = set(cued.of(at for at, one in enumerate(cued.sentences) if one not in plain.sentences))
     return [at for block in aligned(cued, plain) if block.differs for at in block.own if at in reworded]
 
 
-def _equal(here: range, there: range) -> Iterator[TokenBlock]:
+def _equal_blocks(here: range, there: range) -> Iterator[TokenBlock]:
     return (
         TokenBlock(range(a, a + 1), range(b, b + 1), differs=False) for a, b in zip(here, there, strict=True)
     )
 
 
-def _within(mine: tuple[int, ...], theirs: tuple[int, ...], at: int, twin_at: int) -> Iterator[TokenBlock]:
+def _token_blocks(
+    mine: tuple[int, ...], theirs: tuple[int, ...], at: int, twin_at: int
+) -> Iterator[TokenBlock]:
     if mine == theirs:  # Matching thousands of tokens of worked examples would be slow.
-        yield from _equal(range(at, at + len(mine)), range(twin_at, twin_at + len(mine)))
+        yield from _equal_blocks(range(at, at + len(mine)), range(twin_at, twin_at + len(mine)))
         return
     for kind, i, end_i, j, end_j in SequenceMatcher(None, mine, theirs, autojunk=False).get_opcodes():
         here, there = range(at + i, at + end_i), range(twin_at + j, twin_at + end_j)
-        yield from _equal(here, there) if kind == "equal" else [TokenBlock(here, there, differs=True)]
+        yield from _equal_blocks(here, there) if kind == "equal" else [TokenBlock(here, there, differs=True)]
 
 
 def spliced(blocks: list[TokenBlock], taken: Collection[int], own: list[int], twin: list[int]) -> list[int]:
-    """The slots of the own text, with the twin's in the blocks that are `taken`."""
+    """Return the slots of the own text, with the twin's in the blocks that are `taken`."""
     return list(
         chain.from_iterable(
             (twin[at] for at in block.twin) if place in taken else (own[at] for at in block.own)

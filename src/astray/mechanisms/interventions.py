@@ -4,18 +4,18 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from astray.mechanisms.alignment import TokenBlock, spliced
-from astray.mechanisms.positions import Layout
+from astray.mechanisms.positions import TokenLayout
 from astray.mechanisms.saved import DECIDING, LATER, RANDOM
 from astray.models.hf.inspection import Edit, Trace
 from astray.models.prefixes import common_length
 from astray.task.draw import Draw
 
 PATCH_DEPTHS = (0.2, 0.4, 0.6, 0.75, 0.9)
-"""Where to patch, as shares of the model's layers. Closer together near the end, where a patch costs little."""
+"""These shares of the model's layers are patched. They are closer together near the end, where a patch costs little."""
 
 
 class TracedText(NamedTuple):
-    layout: Layout
+    layout: TokenLayout
     trace: Trace
 
 
@@ -23,8 +23,8 @@ def patch_layers(depth: int) -> list[int]:
     return sorted({min(max(round(share * depth), 1), depth - 1) for share in PATCH_DEPTHS})
 
 
-def groups_of(blocks: list[TokenBlock], layout: Layout, name: str, draw: Draw) -> dict[str, set[int]]:
-    """The blocks of each token group. `name` is for those that differ.
+def groups_of(blocks: list[TokenBlock], layout: TokenLayout, name: str, draw: Draw) -> dict[str, set[int]]:
+    """Return the blocks of each token group. `name` is for those that differ.
 
     The control has as many tokens as they do, drawn from the equal ones after the first difference,
     since the states of earlier tokens are the same in both twins.
@@ -49,6 +49,6 @@ def patch(blocks: list[TokenBlock], taken: Collection[int], own: Trace, twin: Tr
 
 
 def knockout(text: TracedText, positions: Sequence[int]) -> Edit:
-    """An edit that stops every token after the context from attending to these positions, in all layers."""
+    """Return an edit that stops every token after the context from attending to these positions, in all layers."""
     first = max(text.layout.after_context, min(positions, default=0))
     return Edit(text.trace.stem, text.trace, first, positions)

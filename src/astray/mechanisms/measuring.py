@@ -9,8 +9,15 @@ from torch import Tensor
 from astray.errors import AstrayError
 from astray.mechanisms.alignment import aligned, new_words, with_other_goal
 from astray.mechanisms.interventions import TracedText, groups_of, knockout, patch, patch_layers
-from astray.mechanisms.positions import Layout, bystanders, cued_premises, layout_of, neutral, positions_of
-from astray.mechanisms.sampling import Asked, Selection, TwinPair
+from astray.mechanisms.positions import (
+    TokenLayout,
+    bystanders,
+    cued_premises,
+    layout_of,
+    neutral,
+    positions_of,
+)
+from astray.mechanisms.sampling import AnsweredTrial, Selection, TwinPair
 from astray.mechanisms.saved import CUE, DISTRACTOR, GOAL, RANDOM, RIGHT, Look, Patching
 from astray.models.base import Prompt, ScoreRequest
 from astray.models.hf.inspection import Inspector
@@ -26,7 +33,7 @@ _DIGITS = 5
 
 
 class Contrast(NamedTuple):
-    """A prompt with right and wrong candidates, whose log-odds is the margin that is measured."""
+    """This is a prompt with right and wrong candidates, whose log-odds is the margin that is measured."""
 
     problem: Problem
     prompt: Prompt
@@ -40,26 +47,26 @@ class Contrast(NamedTuple):
 Texts = dict[Contrast, TracedText]
 
 
-def contrast_of(asked: Asked, right: Sequence[int], wrong: Sequence[int]) -> Contrast:
+def contrast_of(asked: AnsweredTrial, right: Sequence[int], wrong: Sequence[int]) -> Contrast:
     return Contrast(asked.trial.twin.problem, asked.request.prompt, *map(asked.candidates, (right, wrong)))
 
 
-def at_fork(asked: Asked) -> Contrast:
+def at_fork(asked: AnsweredTrial) -> Contrast:
     return contrast_of(asked, [asked.trial.fork.right], asked.trial.fork.distractors)
 
 
-def _control_contrast(asked: Asked, draw: Draw) -> Contrast:
+def _control_contrast(asked: AnsweredTrial, draw: Draw) -> Contrast:
     first, second = draw.sample(bystanders(asked.trial), 2)
     return contrast_of(asked, [first], [second])
 
 
-def _every_subject(asked: Asked) -> Contrast:
+def _every_subject(asked: AnsweredTrial) -> Contrast:
     request = asked.request
     return Contrast(asked.trial.twin.problem, request.prompt, tuple(dict.fromkeys(request.candidates)), ())
 
 
 def twins_in(cell: TwinPair) -> dict[Key, tuple[Contrast, Contrast]]:
-    """For each trial, its contrast and that of the twin which it is patched from."""
+    """For each trial, return its contrast and that of the twin which it is patched from."""
     (trial, reply), base = cell.base, at_fork(cell.base)
     pairs = {}
     # The model's own search names the goal, and the run has none for a goal that it did not ask about.
@@ -69,7 +76,8 @@ def twins_in(cell: TwinPair) -> dict[Key, tuple[Contrast, Contrast]]:
         pairs[reply.key] = base, base._replace(problem=other, prompt=prompt)
     if cell.cued and (cued := at_fork(cell.cued)).prompt != base.prompt:
         # A cue may reword a candidate, and a patched model may write it either way.
-        right, wrong = (tuple(dict.fromkeys(a + b)) for a, b in zip(cued[2:], base[2:], strict=True))
+        right = tuple(dict.fromkeys(cued.right + base.right))
+        wrong = tuple(dict.fromkeys(cued.wrong + base.wrong))
         pairs[cell.cued.reply.key] = (
             cued._replace(right=right, wrong=wrong),
             base._replace(right=right, wrong=wrong),
@@ -89,7 +97,10 @@ class Measurer:
         # One changed cell at a time, which bounds the memory.
         for place, cell in enumerate(sampled.changed):
             changed = [one for one in cell if one and one.reply.key not in looks]
-            watched = [one for each in sampled.watched if cell is sampled.changed[-1] for one in each if one]
+            watched = []
+            # The cells that are only watched share the last changed cell's pass.
+            if cell is sampled.changed[-1]:
+                watched = [one for each in sampled.watched for one in each if one]
             trials = {one.reply.key: one for one in changed + watched if one.reply.key not in looks}
             draw = Draw(sampled.seed, sampled.index, f"explain/controls/{place}")
             controls = {key: draw.choice(neutral(one.trial)) for key, one in trials.items()}
@@ -98,10 +109,10 @@ class Measurer:
             paired = [one for pair in (*contrasts.values(), *pairs.values()) for one in pair]
             texts = self.traced([*paired, *map(_every_subject, trials.values())])
             for key, one in trials.items():
-                looks[key] = self._watch(one, *contrasts[key], texts, controls[key])
+                looks[key] = self._lens_and_attention(one, *contrasts[key], texts, controls[key])
             for one in changed:
                 key = one.reply.key
-                looks[key].knockouts = self._knock(one, cell, texts, controls[key])
+                looks[key].knockouts = self._knockouts(one, cell, texts, controls[key])
                 looks[key].patching = self._patch(one, *pairs[key], texts, draw) if key in pairs else None
         return list(looks.values())
 
@@ -116,7 +127,9 @@ class Measurer:
             for (one, request), trace in zip(encoded.items(), traces, strict=True)
         }
 
-    def _watch(self, asked: Asked, contrast: Contrast, idle: Contrast, texts: Texts, control: int) -> Look:
+    def _lens_and_attention(
+        self, asked: AnsweredTrial, contrast: Contrast, control_contrast: Contrast, texts: Texts, control: int
+    ) -> Look:
         (trial, reply), (layout, trace) = asked, texts[contrast]
         lens, weights = self.inspector.lens(trace), self.inspector.attention(trace).double()
         error = None
@@ -130,7 +143,7 @@ class Measurer:
             distance=trial.fork.distance,
             lens={
                 RIGHT: contrast.margin(lens).tolist(),
-                RANDOM: idle.margin(self.inspector.lens(texts[idle].trace)).tolist(),
+                RANDOM: control_contrast.margin(self.inspector.lens(texts[control_contrast].trace)).tolist(),
             },
             ancestors=self._ancestors(asked, texts),
             attention={
@@ -140,14 +153,16 @@ class Measurer:
             error=error,
         )
 
-    def _ancestors(self, asked: Asked, texts: Texts) -> list[list[float]]:
+    def _ancestors(self, asked: AnsweredTrial, texts: Texts) -> list[list[float]]:
         every = _every_subject(asked)
         shares = self.inspector.lens(texts[every].trace).double().softmax(-1)
         upward = asked.trial.twin.problem.solution()[::-1][: asked.trial.fork.distance]
         columns = [[every.right.index(one) for one in asked.candidates([premise])] for premise in upward]
         return [shares[:, own].sum(-1).tolist() for own in columns]
 
-    def _knock(self, asked: Asked, cell: TwinPair, texts: Texts, control: int) -> dict[str, float]:
+    def _knockouts(
+        self, asked: AnsweredTrial, cell: TwinPair, texts: Texts, control: int
+    ) -> dict[str, float]:
         text = texts[contrast := at_fork(asked)]
         places = positions_of(asked.trial, text.layout, control)
         if asked is cell.cued:
@@ -157,11 +172,13 @@ class Measurer:
         scores = self.inspector.rerun([knockout(text, positions) for positions in places.values()], 0)
         return {name: float(contrast.margin(one)) for name, one in zip(places, scores, strict=True)}
 
-    def _layout(self, contrast: Contrast) -> Layout:
+    def _layout(self, contrast: Contrast) -> TokenLayout:
         stem = self._opened.encoder.encode(ScoreRequest(contrast.prompt, contrast.right)).stem
         return layout_of(self._opened, contrast.problem, contrast.prompt, stem)
 
-    def _patch(self, asked: Asked, own: Contrast, twin: Contrast, texts: Texts, draw: Draw) -> Patching:
+    def _patch(
+        self, asked: AnsweredTrial, own: Contrast, twin: Contrast, texts: Texts, draw: Draw
+    ) -> Patching:
         mine, theirs = texts[own], texts[twin]
         blocks = aligned(mine.layout, theirs.layout, cued_premises(own.problem, asked.trial.twin.forks))
         groups = groups_of(blocks, mine.layout, GOAL if asked.reply.condition == BASE else CUE, draw)

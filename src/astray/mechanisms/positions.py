@@ -16,12 +16,12 @@ from astray.trials.requests import ForkTrial
 _MOST_LEADING_TOKENS = 4
 
 
-class Layout(NamedTuple):
+class TokenLayout(NamedTuple):
     tokens: Ids
     sentences: tuple[str, ...]
     premises: list[range]
     goal: range
-    """The subject in the question."""
+    """This is the subject in the question."""
 
     @property
     def after_context(self) -> int:
@@ -31,7 +31,7 @@ class Layout(NamedTuple):
         return [position for premise in premises for position in self.premises[premise]]
 
 
-def layout_of(opened: ModelInternals, problem: Problem, prompt: Prompt, stem: Ids) -> Layout:
+def layout_of(opened: ModelInternals, problem: Problem, prompt: Prompt, stem: Ids) -> TokenLayout:
     whole = opened.renderer.text(prompt)
     found = opened.tokenizer(whole, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
     ids, start = tuple(found["input_ids"]), whole.rfind(prompt.user)
@@ -58,24 +58,24 @@ def layout_of(opened: ModelInternals, problem: Problem, prompt: Prompt, stem: Id
         at += len(sentence)
     before = domain.question.index("{goal}")
     goal = tokens(whole.index(text.question(problem), start) + before, problem.goal)
-    return Layout(stem, sentences, premises, goal)
+    return TokenLayout(stem, sentences, premises, goal)
 
 
 def bystanders(trial: ForkTrial) -> list[int]:
-    """The premises that are neither on the path nor at the fork."""
+    """Return the premises that are neither on the path nor at the fork."""
     problem = trial.twin.problem
     involved = {*problem.solution(), *trial.fork.distractors}
     return [premise for premise in range(len(problem.premises)) if premise not in involved]
 
 
 def cued_premises(problem: Problem, forks: Iterable[Fork]) -> list[int]:
-    """The distractors that a cue is put on. In `crowded`, that is one at each fork."""
+    """Return the distractors that a cue is put on. In `crowded`, that is one at each fork."""
     distractors = [premise for fork in forks for premise in fork.distractors]
     return [premise for premise in distractors if problem.premises[premise].marked] or distractors
 
 
 def neutral(trial: ForkTrial) -> list[int]:
-    """The bystanders that name neither the goal nor a subject which a cue may rename, at any fork."""
+    """Return the bystanders that name neither the goal nor a subject which a cue may rename, at any fork."""
     problem = trial.twin.problem
     names = {problem.goal, *(problem.premises[at].subject for at in cued_premises(problem, trial.twin.forks))}
     return [
@@ -85,8 +85,11 @@ def neutral(trial: ForkTrial) -> list[int]:
     ]
 
 
-def positions_of(trial: ForkTrial, layout: Layout, control: int) -> dict[str, list[int]]:
-    """The token positions of each part. Link `k` is the premise `k` steps after the right one, up to the goal's."""
+def positions_of(trial: ForkTrial, layout: TokenLayout, control: int) -> dict[str, list[int]]:
+    """Return the token positions of each part.
+
+    Link `k` is the premise `k` steps after the right one, up to the goal's.
+    """
     right, *links = trial.twin.problem.solution()[-trial.fork.distance :]
     return {
         GOAL: list(layout.goal),

@@ -15,11 +15,11 @@ from astray.trials.replies import Key, Reply
 from astray.trials.requests import ForkTrial, fork_trials
 
 WATCHED_CELLS = 3
-"""The fewest cells of each problem in which the lens and attention are read. They cost little."""
+"""This is the fewest cells of each problem in which the lens and attention are read. They cost little."""
 
 
-class Asked(NamedTuple):
-    """A trial with the run's reply to it."""
+class AnsweredTrial(NamedTuple):
+    """This is a trial with the run's reply to it."""
 
     trial: ForkTrial
     reply: Reply
@@ -34,10 +34,10 @@ class Asked(NamedTuple):
 
 
 class TwinPair(NamedTuple):
-    """Twins at one distance. A run with no cue has only `base`."""
+    """This is a pair of twins at one distance. A run with no cue has only `base`."""
 
-    base: Asked
-    cued: Asked | None
+    base: AnsweredTrial
+    cued: AnsweredTrial | None
 
 
 @dataclass(frozen=True)
@@ -46,12 +46,12 @@ class Selection:
     index: int
     seed: int
     changed: list[TwinPair]
-    """The cells that get patches and knock-outs."""
+    """These are the cells that get patches and knock-outs."""
     watched: list[TwinPair]
 
 
 def sample(folder: Path, manifest: Manifest, place: int, arm: Arm, n: int, cells: int) -> list[Selection]:
-    """The arm's first `n` finished problems, those with the same worked examples together."""
+    """Return the arm's first `n` finished problems, those with the same worked examples together."""
     replies: dict[int, dict[Key, Reply]] = {}
     for result in read_results(folder, manifest):
         if result.arm == place:
@@ -61,7 +61,7 @@ def sample(folder: Path, manifest: Manifest, place: int, arm: Arm, n: int, cells
     trials = {index: fork_trials(arm, index) for index in indices}
     sampled = []
     for index in indices:
-        dealt = _dealt(arm, index, trials[index], replies[index])
+        dealt = _cells_in_turn(arm, index, trials[index], replies[index])
         changed, watched = (
             [cell for cell in part if cell] for part in (dealt[:cells], dealt[cells:WATCHED_CELLS])
         )
@@ -70,18 +70,20 @@ def sample(folder: Path, manifest: Manifest, place: int, arm: Arm, n: int, cells
     return sampled
 
 
-def _dealt(arm: Arm, index: int, trials: list[ForkTrial], replies: dict[Key, Reply]) -> list[TwinPair | None]:
-    """The problem's cells in turn. None stands for one whose search the model did not finish.
+def _cells_in_turn(
+    arm: Arm, index: int, trials: list[ForkTrial], replies: dict[Key, Reply]
+) -> list[TwinPair | None]:
+    """Return the problem's cells in turn. None stands for one whose search the model did not finish.
 
     In each round of as many problems as there are cells, every cell takes every turn once.
     From round to round, a cell moves on to the next branch.
     """
-    asked: dict[tuple[int, str], list[Asked | None]] = {}
+    asked: dict[tuple[int, str], list[AnsweredTrial | None]] = {}
     for trial in trials:
         reply = replies.get(trial.key)
         usable = reply and not (reply.search is not None and reply.lost)
         asked.setdefault((trial.fork.distance, trial.twin.condition), []).append(
-            Asked(trial, reply) if reply and usable else None
+            AnsweredTrial(trial, reply) if reply and usable else None
         )
     # At distance 1 the right premise names the goal, so there is nothing to look ahead for.
     deck = [cell for cell in asked if cell[0] > 1 and cell[1] in (cues_in(arm.conditions) or [BASE])]

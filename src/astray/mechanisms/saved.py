@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 class Patching(BaseModel):
-    """The margins, in nats, of a trial, of its twin, and with each token group patched."""
+    """This holds the margins, in nats, of a trial, of its twin, and with each token group patched."""
 
     own: float
     twin: float
@@ -28,22 +28,22 @@ class Patching(BaseModel):
 
 
 class Look(BaseModel):
-    """The measures of one trial. A margin is the log-odds of the right premise against the distractors."""
+    """This holds the measures of one trial. A margin is the log-odds of the right premise against the distractors."""
 
     id: str
     condition: str
     distance: int
     lens: dict[str, list[float]]
-    """The margin after each layer, for `right` and for `random`."""
+    """This is the margin after each layer, for `right` and for `random`."""
     ancestors: list[list[float]] = []
-    """For the goal, its parent and so on up to the right premise: its share among all subjects after each layer."""
+    """This holds the share of the goal, and of each ancestor up to the right premise, after each layer."""
     attention: dict[str, list[list[float]]]
-    """For each place, by layer and head."""
+    """This holds the attention to each place, by layer and head."""
     knockouts: dict[str, float] = {}
-    """The margin with each place cut off."""
+    """This is the margin with each place cut off."""
     patching: Patching | None = None
     error: float | None = None
-    """The largest gap between the last layer's lens and the run's scores, if it has any."""
+    """This is the largest gap between the last layer's lens and the run's scores, if it has any."""
 
 
 class Explained(BaseModel):
@@ -55,13 +55,15 @@ class Explained(BaseModel):
 
     def save(self, folder: Path, manifest: Manifest) -> None:
         """Write this problem's file. Once a run has grown, arms may have moved, so the name has the run's key."""
-        name = f"{self.arm}-{self.index}" + f"-{self.run}" * (len(manifest.places()) > 1)
+        name = f"{self.arm}-{self.index}"
+        if len(manifest.places()) > 1:
+            name += f"-{self.run}"
         with replacing(inside(folder, FOLDER) / f"{name}.json") as file:
             file.write(self.model_dump_json().encode() + b"\n")
 
 
 def read_explained(folder: Path, manifest: Manifest) -> list[dict[int, Explained]]:
-    """The saved measures for each arm, by problem, in order. If the run has grown, a problem's latest counts."""
+    """Return the saved measures for each arm, by problem, in order. If the run has grown, a problem's latest counts."""
     places, saved = manifest.places(), []
     for path in (folder / FOLDER).glob("*-*.json"):
         try:

@@ -18,7 +18,7 @@ _LIMITS = {"ancestors": (0, 1), "attention": (0, 1), "head": (0, 1), "knockout":
 
 
 class Point(NamedTuple):
-    """A mean over `n` problems. One problem gives no interval."""
+    """This is a mean over `n` problems. One problem gives no interval."""
 
     measure: Probe
     condition: str
@@ -38,7 +38,7 @@ class Explanation:
     problems: int
     points: list[Point]
     heads: dict[tuple[str, int, str], Floats]
-    """For a condition, distance and place, the mean attention by layer and head."""
+    """This holds the mean attention by layer and head, for each condition, distance and place."""
     error: float | None
 
 

@@ -1,1 +1,1 @@
-"""One narrow interface over text, and a backend for each kind of model. Knows no problems."""
+"""This package has one narrow interface over text, and a backend for each kind of model. It knows no problems."""

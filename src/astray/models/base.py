@@ -1,41 +1,41 @@
-"""What every backend offers."""
+"""This module defines the requests, the replies and the interface that every kind of model offers."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple, Protocol
 
 PRUNED_PROBABILITY = 0.01
-"""The most probability that all the pruned candidates of a request hold together."""
+"""This is the most probability that all the pruned candidates of a request hold together."""
 REASONING_TOKENS = 16_384
 """A model that thinks gets this many tokens on top of the default limit on its reply."""
 
 
 class Prompt(NamedTuple):
-    """One user turn, `shared + user`, and the forced start of the reply."""
+    """This is one user turn, `shared + user`, and the forced start of the reply."""
 
     shared: str
-    """The opening that many prompts have in common (instruction and worked examples). May be empty."""
+    """This is the opening that many prompts have in common (instruction and worked examples). It may be empty."""
     user: str
     prefill: str = ""
-    """Never ends in a space: the space belongs to the token that follows."""
+    """A prefill never ends in a space, because the space belongs to the token that follows."""
 
     @property
     def plain(self) -> str:
-        """The text for a model without a chat template."""
+        """Return the text for a model without a chat template."""
         return f"{self.shared}{self.user}\n{self.prefill}"
 
     @property
     def size(self) -> int:
-        """In bytes of UTF-8, which tell more of its tokens than characters do in a script such as Japanese."""
+        """Return the size in bytes of UTF-8, which predicts tokens better than characters do in Japanese."""
         return len(self.plain.encode(errors="replace"))
 
 
 class ScoreRequest(NamedTuple):
-    """Asks how probable each candidate is as the text that comes right after the prefill."""
+    """This asks how probable each candidate is as the text that comes right after the prefill."""
 
     prompt: Prompt
     candidates: tuple[str, ...]
     prunable: tuple[tuple[str, ...], ...] = ()
-    """Groups of candidates that need no exact score if they are improbable. All others are exact.
+    """These groups of candidates need no exact score if they are improbable. All others are exact.
 
     A backend may prune whole groups, each less probable than some exact candidate. The pruned scores add up
     to no less than the true ones, and to at most `PRUNED_PROBABILITY`.
@@ -44,13 +44,13 @@ class ScoreRequest(NamedTuple):
 
 class Sampling(NamedTuple):
     temperature: float
-    """Above zero."""
+    """The temperature is above zero."""
     seed: int
-    """Of this one reply, below 2**31. Where the backend allows it, the same request gives the same reply."""
+    """Each reply has its own seed, below 2**31. Where the backend allows it, the same request gives the same reply."""
 
 
 class GenerateRequest(NamedTuple):
-    """Asks for the continuation of the prefill."""
+    """This asks for the continuation of the prefill."""
 
     prompt: Prompt
     max_tokens: int
@@ -62,24 +62,24 @@ class GenerateRequest(NamedTuple):
 
 class Completion(NamedTuple):
     text: str
-    """Without the prefill and without the stop string."""
+    """The text has neither the prefill nor the stop string."""
     finish_reason: Literal["stop", "length", "refused", "restarted"]
-    """The last two come from remote models: a filter or refusal, and a reply that ignored the prefill."""
+    """Only remote models end as `refused`, by a filter or refusal, or as `restarted`, by ignoring the prefill."""
     thinking_tokens: int | None = None
-    """Of the thinking in `text`, from a backend that counts them itself. None if it has no thinking."""
+    """This counts the thinking in `text`, if the backend counts it itself. It is None for a reply with no thinking."""
 
 
 Request = ScoreRequest | GenerateRequest
 
 
 class Model(Protocol):
-    """All that an experiment needs."""
+    """This is all that an experiment needs of a model."""
 
     def score(self, requests: Sequence[ScoreRequest]) -> list[list[float]]:
-        """Each candidate's log-probability in nats, in the order asked. Independent of earlier calls."""
+        """Return each candidate's log-probability in nats, in the order asked. Earlier calls have no effect on it."""
 
     def generate(self, requests: Sequence[GenerateRequest]) -> list[Completion]:
-        """Each request's reply, in the order asked."""
+        """Return each request's reply, in the order asked."""
 
 
 class Backend(Model, Protocol):

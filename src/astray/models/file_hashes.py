@@ -1,4 +1,4 @@
-"""Hashes of large files, remembered so that unchanged weights are read only once."""
+"""This module hashes large files, and remembers the hashes so that unchanged weights are read only once."""
 
 import hashlib
 import json
@@ -11,13 +11,13 @@ from astray.errors import AstrayError
 from astray.files import cache_folder, replacing
 
 SMALLEST_CACHED_BYTES = 1 << 26
-"""Less than this is hashed in a moment."""
+"""Files that are smaller than this are hashed in a moment, so their hash is not cached."""
 SETTLED_SECONDS = 2.0
 """A file that changed within one tick of its file system's clock could change again and keep its times."""
 
 
 def sha256_of(file: Path) -> str:
-    """The SHA-256 of every byte of a file."""
+    """Return the SHA-256 of every byte of a file."""
 
     def compute() -> str:
         with file.open("rb") as stream:
@@ -27,7 +27,7 @@ def sha256_of(file: Path) -> str:
 
 
 def remembered(method: str, files: Sequence[Path], compute: Callable[[], str]) -> str:
-    """The hash that `compute` gives of these files, from the cache if none of them has changed since.
+    """Return the hash that `compute` gives of these files, from the cache if none of them has changed since.
 
     `method` tells apart different hashes of the same files. A cache that cannot be read or written costs only time.
     """
@@ -48,7 +48,7 @@ def remembered(method: str, files: Sequence[Path], compute: Callable[[], str]) -
 
 
 def _state_of(method: str, files: Sequence[Path]) -> str:
-    """Any write changes a file's ctime, even one that keeps its size and puts its mtime back."""
+    """Return a hash of the files' sizes and times. Any write changes the ctime, even if it puts the mtime back."""
     states = []
     for file in files:
         status = file.stat()

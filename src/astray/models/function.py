@@ -1,4 +1,4 @@
-"""A model that is a Python function from a prompt to a reply."""
+"""This module lets a Python function from a prompt to a reply stand as a model."""
 
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -23,7 +23,7 @@ class FunctionBackend:
 
     @property
     def identity(self) -> Mapping[str, str]:
-        """New at each opening: the weights behind the function may have changed, and nothing would show it."""
+        """Return an identity that is new at each opening, since the weights behind a function may change unseen."""
         return {"opening": self._opening}
 
     @property

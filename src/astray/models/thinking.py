@@ -1,4 +1,4 @@
-"""The forms in which models mark their thinking, and what models and the reader do with them."""
+"""This module knows the forms in which models mark their thinking, and separates it from the answer."""
 
 import re
 from collections.abc import Sequence
@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 
 class ThinkingForm(NamedTuple):
-    """How one family of models opens and ends its thinking."""
+    """This says how one family of models opens and ends its thinking."""
 
     start: str
     end: str
-    """All that the model writes between its thinking and its answer."""
+    """This is all that the model writes between its thinking and its answer."""
     starts: str = ""
-    """A pattern for `start`, where saved replies spell it in more than one way."""
+    """This is a pattern for `start`, where saved replies spell it in more than one way."""
     ends: str = ""
-    """The same for `end`."""
+    """This is a pattern for `end`, in the same way."""
     padded: bool = True
-    """Whether the template sets `end` off with line breaks."""
+    """This says whether the template sets `end` off with line breaks."""
 
     @property
     def patterns(self) -> tuple[str, str]:
@@ -58,7 +58,7 @@ THINK_BLOCKS = {form.start: form.end for form in FORMS}
 THINKING = re.compile(
     "|".join(r"(?:{}).*?(?:(?:{})\s*|\Z)".format(*form.patterns) for form in FORMS), re.DOTALL
 )
-"""A whole block with the blank after it, or one that is left open."""
+"""This is a whole block with the blank after it, or one that is left open."""
 _MARK = re.compile(
     "(?P<start>{})|{}".format(*map("|".join, zip(*(form.patterns for form in FORMS), strict=True)))
 )
@@ -67,17 +67,17 @@ _PHRASE_MARKED = re.compile(
     r"(?:Here are my reasoning steps:)?+(?P<apriel>.*?)\[BEGIN FINAL RESPONSE\])",
     re.DOTALL,
 )
-"""Thinking that phrases mark. An ordinary reply may open with them too, so it counts only once it has ended."""
+"""This finds thinking that phrases mark. An ordinary reply may open with them too, so it counts only once it ends."""
 _HINTS = ("<", "[", "◁", "analysis", "commentary", "assistant")
 
 
 def _may_think(text: str) -> bool:
-    """A fast pre-filter: False if no form's mark can be in the text."""
+    """Return False if no form's mark can be in the text. This is much faster than the full pattern."""
     return text.startswith("final") or any(map(text.__contains__, _HINTS))
 
 
 def _split(reply: str) -> list[tuple[str, bool]]:
-    """The pieces between the marks, each with whether it is thinking."""
+    """Return the pieces between the marks, each with whether it is thinking."""
     pieces: list[tuple[str, bool]] = []
     if marked := _PHRASE_MARKED.match(reply):
         pieces.append((marked["granite"] or marked["apriel"] or "", True))
@@ -94,13 +94,13 @@ def _split(reply: str) -> list[tuple[str, bool]]:
 
 
 def without_thinking(reply: str) -> tuple[str, bool]:
-    """The text outside all thinking, and whether the reply ends inside a block."""
+    """Return the text outside all thinking, and whether the reply ends inside a block."""
     pieces = _split(reply)
     return "\n".join(piece for piece, inside in pieces if not inside), pieces[-1][1]
 
 
 def thinking_in(reply: str) -> str:
-    """All the thinking of a reply, without its marks.
+    """Return all the thinking of a reply, without its marks.
 
     An inseparable reply gives all but its last paragraph, which is the least that its answer can be.
     """
@@ -110,28 +110,33 @@ def thinking_in(reply: str) -> str:
 
 
 def is_inseparable(reply: str) -> bool:
-    """Whether it is Gemma 4's with its special tokens stripped, which leaves no mark where the thinking ends."""
+    """Return whether it is Gemma 4's with its special tokens stripped, which leaves no mark where the thinking ends."""
     return reply.lstrip().startswith("thought\n") and "<channel|>" not in reply
 
 
 def has_thinking(reply: str) -> bool:
-    """Whether a block of the reply holds anything. Models write an empty one when thinking is off."""
+    """Return whether a block of the reply holds anything. Models write an empty one when thinking is off."""
     return is_inseparable(reply) or bool(thinking_in(reply))
 
 
 def open_block(rendered: str) -> str | None:
-    """The tag of a think block that the template has just opened."""
+    """Return the tag of a think block that the template has just opened."""
     return next((start for start in THINK_BLOCKS if rendered.rstrip().endswith(start)), None)
 
 
+def missing_opening(reply: str) -> str:
+    """Return the opening tag that a reply lacks because the chat template wrote it, or an empty string."""
+    return next((start for start, end in THINK_BLOCKS.items() if end in reply and start not in reply), "")
+
+
 def closing(rendered: str) -> str:
-    """The text that closes a think block which the template opened, or an empty string if it opened none."""
+    """Return the text that closes a think block which the template opened, or an empty string if it opened none."""
     start = open_block(rendered)
     return next((f"\n{one.end}\n\n" if one.padded else one.end for one in FORMS if one.start == start), "")
 
 
 def find_stop(prefill: str, text: str, stops: Sequence[str]) -> int | None:
-    """Where in `text` the first stop string outside a think block starts.
+    """Return where in `text` the first stop string outside a think block starts.
 
     The blank after a block does not stop a reply by itself, or no answer could follow the thinking.
     """

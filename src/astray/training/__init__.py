@@ -1,1 +1,1 @@
-"""Training on generated problems: a small network from scratch, or fine-tuning a local model."""
+"""This package trains on generated problems: a small network from scratch, or a local model by fine-tuning."""

@@ -1,4 +1,4 @@
-"""The questions of each training step.
+"""This module makes the questions of each step of a fine-tuning.
 
 A context is like one of `horizon`, but its first branch is a premise longer than the others. No experiment
 has that shape, so no seed or size makes one of these an evaluation problem.
@@ -20,10 +20,10 @@ from astray.training.recipe import Phase, Recipe
 from astray.trials.requests import STEP_TOKENS, ForkTrial
 
 NEAR = 2
-"""The farthest distance that is asked before the full steps."""
+"""This is the farthest distance that is asked before the full steps."""
 OPEN = "open"
 OPEN_DISTANCES = 2
-"""How many distances past the taught ones are asked with every premise at the fork as right."""
+"""This says how many distances past the taught ones are asked with every premise at the fork as right."""
 
 
 def _preamble(problem: Problem) -> str:
@@ -34,7 +34,7 @@ class Lesson(NamedTuple):
     problem: Problem
     distance: int
     kind: str
-    """`base`, `open`, or where the cue is: `cue-right` or `cue-wrong`."""
+    """The kind is `base`, `open`, or where the cue is: `cue-right` or `cue-wrong`."""
     weight: float = 1
 
     @property
@@ -43,11 +43,14 @@ class Lesson(NamedTuple):
 
     @property
     def any_is_right(self) -> bool:
-        """Whether every candidate counts as right. An open question teaches only to stay at the fork."""
+        """Return whether every candidate counts as right. An open question teaches only to stay at the fork."""
         return self.kind == OPEN
 
     def request(self) -> ScoreRequest:
-        """The request as `astray run --shots none` asks it. The right premise comes first, then the distractors."""
+        """Return the request as `astray run --shots none` asks it.
+
+        The right premise comes first, then the distractors.
+        """
         problem = self.problem
         [fork] = forks = problem.forks([self.distance])
         trial = ForkTrial(
@@ -58,8 +61,8 @@ class Lesson(NamedTuple):
         )
 
 
-class Link(NamedTuple):
-    """A step that is started at a subject with one successor, whatever the question.
+class LinkLesson(NamedTuple):
+    """This is a step that is started at a subject with one successor, whatever the question.
 
     A context has one fork, but many of these. They are taught first: a model that learns to name the goal's
     parent before it knows which premises can come next loses that again to the far questions.
@@ -68,7 +71,7 @@ class Link(NamedTuple):
     problem: Problem
     premise: int
     forced: str = ""
-    """The lines that stand before it."""
+    """These are the lines that stand before it."""
     weight: float = 1
 
     @property
@@ -93,17 +96,20 @@ def _candidates(problem: Problem, indices: Sequence[int]) -> tuple[str, ...]:
     return tuple(text.candidate(each, problem.topic) for each in premises)
 
 
-def lessons_of(recipe: Recipe, step: int, earlier_steps: int = 0) -> list[list[Lesson | Link]]:
-    """The lessons of each context in a step, counted from 0. A model trained before gets new contexts."""
+def lessons_of(recipe: Recipe, step: int, earlier_steps: int = 0) -> list[list[Lesson | LinkLesson]]:
+    """Return the lessons of each context in a step, counted from 0. A model trained before gets new contexts."""
     first = (earlier_steps + step) * recipe.contexts
-    return [list(_of_context(recipe, step, index)) for index in range(first, first + recipe.contexts)]
+    return [list(_lessons_of_context(recipe, step, index)) for index in range(first, first + recipe.contexts)]
 
 
-def _of_context(recipe: Recipe, step: int, index: int) -> Iterator[Lesson | Link]:
+def _lessons_of_context(recipe: Recipe, step: int, index: int) -> Iterator[Lesson | LinkLesson]:
     phase = recipe.phase_at(step)
     context = _context(recipe, phase, index)
     count, links = len(context.subjects), _links(context)
-    yield from {"link": links, "short": links, "near": links[:2], "full": []}[phase]
+    if phase in ("link", "short"):
+        yield from links
+    elif phase == "near":
+        yield from links[:2]
     if phase == "link":
         return
     for distance in (each for each in recipe.distances if each <= NEAR or phase == "full"):
@@ -117,9 +123,9 @@ def _of_context(recipe: Recipe, step: int, index: int) -> Iterator[Lesson | Link
         yield Lesson(problem, distance, OPEN, recipe.open_weight)
     # This link follows the last open question, so that it is taught against the pull of a goal's parent.
     forced, _ = prompts.forced(problem, *problem.forks([distance]))
-    yield Link(problem, links[0].premise, forced, recipe.open_weight)
+    yield LinkLesson(problem, links[0].premise, forced, recipe.open_weight)
     for place, distance in enumerate(recipe.cued):
-        yield _cued(recipe, context, distance, Draw(recipe.seed, index, f"training/cue/{place}"))
+        yield _cued_lesson(recipe, context, distance, Draw(recipe.seed, index, f"training/cue/{place}"))
 
 
 def _farthest(recipe: Recipe) -> int:
@@ -132,7 +138,7 @@ def _context(recipe: Recipe, phase: Phase, index: int) -> MirrorContext:
     history, (first, *others) = {
         "link": (0, whole),
         "short": (0, [NEAR] * 4),
-        "near": (int(index % 4 == 3), [NEAR + 1] * 3),
+        "near": (1 if index % 4 == 3 else 0, [NEAR + 1] * 3),
         "full": (1, whole),
     }[phase]
     purpose = f"training/{recipe.contexts}"
@@ -141,15 +147,15 @@ def _context(recipe: Recipe, phase: Phase, index: int) -> MirrorContext:
     )
 
 
-def _links(context: MirrorContext) -> list[Link]:
+def _links(context: MirrorContext) -> list[LinkLesson]:
     premises = context.context.premises
     # The question is about the given value, so that the goal has no parent to name.
     asked = context.context._replace(goal=next(each.subject for each in premises if each.reference is None))
     later = {subject for subjects in context.subjects for subject in subjects[1:]}
-    return [Link(asked, place) for place, premise in enumerate(premises) if premise.subject in later]
+    return [LinkLesson(asked, place) for place, premise in enumerate(premises) if premise.subject in later]
 
 
-def _cued(recipe: Recipe, context: MirrorContext, distance: int, draw: Draw) -> Lesson:
+def _cued_lesson(recipe: Recipe, context: MirrorContext, distance: int, draw: Draw) -> Lesson:
     assert recipe.cue is not None
     problem = context.asking(draw.integer(0, 1), distance)
     [fork] = problem.forks([distance])

@@ -26,15 +26,18 @@ class TrainingManifest(BaseModel):
     model: str
     identity: dict[str, str]
     earlier_steps: int
-    """The steps that the starting model was trained for by astray. New checkpoints are numbered on from there."""
+    """astray trained the starting model for this many steps. New checkpoints are numbered on from there."""
     recipe: Recipe | NetworkRecipe
 
     def flat(self) -> dict[str, object]:
-        """The settings that must match on resume. The model's name is left out, because its revision identifies it."""
+        """Return the settings that must match on resume.
+
+        The model's name is left out, because its revision identifies it.
+        """
         return {**self.identity, **self.recipe.model_dump(mode="json")}
 
     def keywords(self) -> dict[str, object]:
-        """The options of `train` that give this training."""
+        """Return the options of `train` that give this training."""
         keywords = self.recipe.model_dump()
         if isinstance(self.recipe, NetworkRecipe):
             return keywords
@@ -47,7 +50,7 @@ class TrainingManifest(BaseModel):
 
 
 def steps_of(model: Path) -> int:
-    """How many steps of `astray train` made the model in this folder."""
+    """Return how many steps of `astray train` made the model in this folder."""
     return own_step(model) or 0
 
 
@@ -59,7 +62,7 @@ def checkpoints_in(folder: Path) -> list[Path]:
 
 
 def load_training(folder: Path) -> TrainingManifest | None:
-    """None if the folder holds no training."""
+    """Return the folder's manifest, or None if the folder holds no training."""
     path = folder / MANIFEST
     if not path.exists():
         return None

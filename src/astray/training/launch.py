@@ -1,5 +1,6 @@
-"""From the options of `train` to a recipe, and the training that follows it."""
+"""This module turns the options of `train` into a recipe, and starts the training."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import partial
@@ -23,13 +24,13 @@ CHECKPOINTS = 5
 
 
 def train_model(model: str | None, out: Path, options: TrainOptions, *, progress: bool) -> list[Path]:
-    """What the command leaves out is taken from the training that `out` holds, if that is of the same kind."""
+    """Train, and return the checkpoints. Options that are left out come from a training of the same kind in `out`."""
     held = load_training(out)
     model = model or (held.model if held else NEW)
     if held and (held.model == NEW) == (model == NEW):
         options = TrainOptions.parse(held.keywords()).replace(**vars(options))
     manifest, opener = _from_scratch(options) if model == NEW else _fine_tuning(model, out, options)
-    every = options.save_every or -(-manifest.recipe.steps // CHECKPOINTS)
+    every = options.save_every or math.ceil(manifest.recipe.steps / CHECKPOINTS)
 
     from astray.training.loop import train
 
@@ -85,10 +86,10 @@ def _recipe(options: TrainOptions, earlier_steps: int) -> Recipe:
     usual, steps, distances = Recipe(), options.steps, tuple(sorted(set(options.distances)))
     phases: dict[str, Any] = {}
     for name in ("link_steps", "short_steps", "near_steps"):
-        idle = name != "link_steps" and min(distances) > NEAR
-        share = 0 if earlier_steps or idle else steps * getattr(usual, name) // usual.steps
+        is_useless = name != "link_steps" and min(distances) > NEAR
+        share = 0 if earlier_steps or is_useless else steps * getattr(usual, name) // usual.steps
         phases[name] = Whole(0, steps)(flag(name), vars(options).get(name, share))
-        if idle and phases[name]:
+        if is_useless and phases[name]:
             raise UsageError(
                 f"{flag(name)} teach distances 1 and 2. Add one to --distances, or use {flag(name)} 0."
             )
@@ -96,7 +97,7 @@ def _recipe(options: TrainOptions, earlier_steps: int) -> Recipe:
         name: getattr(options, name)
         for name in ("contexts", "open_weight", "domain", "learning_rate", "seed")
     }
-    recipe = Recipe(steps=steps, distances=distances, **phases, **plain, **_cueing(options, distances))
+    recipe = Recipe(steps=steps, distances=distances, **phases, **plain, **_cue_settings(options, distances))
     if recipe.cue and recipe.phase_at(steps - 1) != "full":
         raise UsageError(
             "The first steps have no cue, and here they are all. "
@@ -105,10 +106,10 @@ def _recipe(options: TrainOptions, earlier_steps: int) -> Recipe:
     return recipe
 
 
-def _cueing(options: TrainOptions, taught: Sequence[int]) -> dict[str, Any]:
+def _cue_settings(options: TrainOptions, taught: Sequence[int]) -> dict[str, Any]:
     if (cue := options.cue) is None:
-        if idle := [name for name in ("cue_right", "cued") if name in vars(options)]:
-            raise UsageError(f"{flag(idle[0])} needs a cue. Add one, such as --cue overlap.")
+        if given := [name for name in ("cue_right", "cued") if name in vars(options)]:
+            raise UsageError(f"{flag(given[0])} needs a cue. Add one, such as --cue overlap.")
         return {}
     if HEURISTICS[cue].repels:
         raise UsageError(
@@ -121,5 +122,7 @@ def _cueing(options: TrainOptions, taught: Sequence[int]) -> dict[str, Any]:
             "--cue-right takes a share from 0 to 1, such as 0.85, or one for each cued distance "
             f"({','.join(map(str, distinct))})."
         )
-    by_distance = dict(zip(distinct, shares * len(distinct), strict=False))
+    if len(shares) == 1:
+        shares = (shares[0],) * len(distinct)
+    by_distance = dict(zip(distinct, shares, strict=True))
     return {"cue": cue, "cued": tuple(cued), "cue_right": by_distance}

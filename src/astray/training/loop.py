@@ -18,7 +18,7 @@ from astray.training.trainer import LessonResult
 log = logging.getLogger(__name__)
 
 ErrorsByLabel = dict[str, list[float]]
-"""For each lesson label, the `wrong` of its results."""
+"""For each lesson label, this holds the `wrong` of its results."""
 
 
 class Learner(Protocol):
@@ -31,7 +31,7 @@ class Learner(Protocol):
 
 
 Opener = Callable[[Path | None, int], AbstractContextManager[Learner]]
-"""Opens a learner, given the newest checkpoint, if any, and the number of steps that are done."""
+"""This opens a learner, given the newest checkpoint, if any, and the number of steps that are done."""
 
 
 def train(
@@ -76,15 +76,15 @@ def _run_steps(
     saved.start(folder, manifest)
     with progress_bar(steps, done, shown=shown, unit="Steps") as advance:
         for step in range(done + 1, steps + 1):
-            lines.append(_line(earlier + step, learner.learn(step - 1)))
+            lines.append(_log_line(earlier + step, learner.learn(step - 1)))
             advance(1)
             if step % every == 0 or step == steps:
                 write = partial(learner.save, resumable=step < steps)
                 checkpoint = saved.save_checkpoint(folder, earlier + step, lines, write)
-                log.info("Saved %s. %s", checkpoint, _summary(lines[-min(every, 20) :]))
+                log.info("Saved %s. %s", checkpoint, _progress_note(lines[-min(every, 20) :]))
 
 
-def _line(step: int, results: Sequence[LessonResult]) -> str:
+def _log_line(step: int, results: Sequence[LessonResult]) -> str:
     wrong: ErrorsByLabel = {}
     for result in results:
         wrong.setdefault(result.label, []).append(round(result.wrong, 4))
@@ -92,7 +92,7 @@ def _line(step: int, results: Sequence[LessonResult]) -> str:
     return json.dumps({"step": step, "loss": loss, "wrong": wrong})
 
 
-def _summary(lines: Sequence[str]) -> str:
+def _progress_note(lines: Sequence[str]) -> str:
     wrong: ErrorsByLabel = {}
     for line in lines:
         for key, values in json.loads(line)["wrong"].items():

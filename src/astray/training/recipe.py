@@ -10,7 +10,7 @@ Phase = Literal["link", "short", "near", "full"]
 
 
 class NetworkRecipe(BaseModel):
-    """For a network that is trained from scratch."""
+    """This holds the settings of a network that is trained from scratch."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -28,34 +28,40 @@ class NetworkRecipe(BaseModel):
 
 
 class Recipe(BaseModel):
-    """For fine-tuning."""
+    """This holds the settings of a fine-tuning."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     steps: int = TrainOptions.steps
     link_steps: int = 50
-    """Steps in the first phase, which teaches only which premise can come next."""
+    """This is the length of the first phase, which teaches only which premise can come next."""
     short_steps: int = 60
-    """Steps in the second phase. It has many short branches, on which the goal's parent is learned sooner."""
+    """This is the length of the second phase.
+
+    It has many short branches, on which the goal's parent is learned sooner.
+    """
     near_steps: int = 30
-    """Steps in the third phase. It has longer branches, so that the goal is no leaf, but no far questions."""
+    """This is the length of the third phase.
+
+    It has longer branches, so that the goal is no leaf, but no far questions.
+    """
     contexts: int = TrainOptions.contexts
-    """The number of contexts in each step."""
+    """This is the number of contexts in each step."""
     distances: tuple[int, ...] = TrainOptions.distances
-    """The distances at which every branch is asked without a cue. At distance 1, only one branch is asked."""
+    """These are the distances at which every branch is asked without a cue. At distance 1, only one branch is asked."""
     open_weight: float = TrainOptions.open_weight
-    """The weight in the loss of each open question, and of the link that follows them. Others have 1."""
+    """This is the weight in the loss of each open question, and of the link that follows them. Others have 1."""
     cue: str | None = None
     cued: tuple[int, ...] = ()
-    """The distances at which each context is also asked once with the cue. They may repeat."""
+    """These are the distances at which each context is also asked once with the cue. They may repeat."""
     cue_right: dict[int, float] = {}
-    """For each cued distance, how often the cue is on the right premise."""
+    """For each cued distance, this holds how often the cue is on the right premise."""
     domain: str = TrainOptions.domain
     learning_rate: float = TrainOptions.learning_rate
     seed: int = TrainOptions.seed
 
     def phase_at(self, step: int) -> Phase:
-        """The phase of a step, counted from 0."""
+        """Return the phase of a step, counted from 0."""
         if step < self.link_steps:
             return "link"
         if step < self.link_steps + self.short_steps:
@@ -63,5 +69,5 @@ class Recipe(BaseModel):
         return "near" if step < self.link_steps + self.short_steps + self.near_steps else "full"
 
     def rate_at(self, step: int) -> float:
-        """The learning rate at a step. It rises over the first ten steps, and falls over the second half."""
+        """Return the learning rate at a step. It rises over the first ten steps, and falls over the second half."""
         return self.learning_rate * min(1, (step + 1) / 10, (self.steps - step) / (self.steps / 2))

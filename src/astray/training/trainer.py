@@ -13,7 +13,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from astray.errors import AstrayError, UsageError
 from astray.models.hf.internals import ModelInternals, differentiable_scores
 from astray.models.hf.loading import quietly
-from astray.training.curriculum import Lesson, Link, lessons_of
+from astray.training.curriculum import Lesson, LinkLesson, lessons_of
 from astray.training.folder import OPTIMIZER
 from astray.training.recipe import Recipe
 
@@ -25,19 +25,22 @@ class LessonResult(NamedTuple):
     label: str
     loss: float
     wrong: float
-    """The distractors' share of the fork's probability. If every candidate is right, the probability of none."""
+    """This is the distractors' share of the fork's probability.
+
+    If every candidate is right, it is the probability of none.
+    """
 
 
-def _loss(lesson: Lesson | Link, scores: torch.Tensor) -> torch.Tensor:
+def _loss(lesson: Lesson | LinkLesson, scores: torch.Tensor) -> torch.Tensor:
     return -lesson.weight * (scores.mean() if lesson.any_is_right else scores[0])
 
 
-def _error(lesson: Lesson | Link, scores: torch.Tensor) -> float:
+def _error(lesson: Lesson | LinkLesson, scores: torch.Tensor) -> float:
     return 1 - float(scores.exp().sum() if lesson.any_is_right else scores.softmax(0)[0])
 
 
 class Trainer:
-    """Trains all but the embeddings with AdamW. There is no dropout, so a resumed training equals an unbroken one."""
+    """This trains all but the embeddings with AdamW. Without dropout, a resumed training equals an unbroken one."""
 
     def __init__(self, opened: ModelInternals) -> None:
         self._opened, model = opened, opened.model
@@ -46,8 +49,8 @@ class Trainer:
         self._weights = [weight for weight in model.parameters() if weight.requires_grad]
         self._optimizer = torch.optim.AdamW(self._weights, betas=(0.9, 0.98), weight_decay=0, fused=True)
 
-    def step(self, contexts: Sequence[Sequence[Lesson | Link]], rate: float) -> list[LessonResult]:
-        """Take one gradient step toward the right candidates. Returns each lesson's result before the step."""
+    def step(self, contexts: Sequence[Sequence[Lesson | LinkLesson]], rate: float) -> list[LessonResult]:
+        """Take one gradient step toward the right candidates. Return each lesson's result before the step."""
         results = []
         for first in range(0, len(contexts), CONTEXTS_A_PASS):
             lessons = [lesson for context in contexts[first : first + CONTEXTS_A_PASS] for lesson in context]
@@ -75,7 +78,7 @@ class Trainer:
 
 
 class FineTuner(Trainer):
-    """Follows a recipe's curriculum."""
+    """This follows a recipe's curriculum."""
 
     def __init__(self, opened: ModelInternals, recipe: Recipe, earlier_steps: int) -> None:
         super().__init__(opened)
@@ -95,7 +98,7 @@ def clip_gradients(weights: Sequence[torch.Tensor]) -> None:
 def save_model(
     folder: Path, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, state: object
 ) -> None:
-    """`state` is what resuming needs, or None after the last step."""
+    """Save a model with its tokenizer. `state` is what resuming needs, or None after the last step."""
     try:
         with quietly():
             model.save_pretrained(folder)

@@ -8,7 +8,7 @@ from tiny_models import CORPUS, save_tiny_model
 from astray.experiments.base import Arm
 from astray.models.base import PRUNED_PROBABILITY, GenerateRequest, Prompt, ScoreRequest
 from astray.models.hf import open_hf, tree
-from astray.models.hf.branches import plant
+from astray.models.hf.branches import build_tree
 from astray.models.hf.tokens import Encoded
 from astray.trials.picks import observe_scores
 from astray.trials.requests import trials_of
@@ -46,7 +46,7 @@ def close_to(rows):
 
 def scored(endings, prunable, probabilities):
     """The probabilities that a request gets if each token has the given one wherever it stands."""
-    root, [candidates] = plant([Encoded((), (0,), endings, prunable)])
+    root, [candidates] = build_tree([Encoded((), (0,), endings, prunable)])
     candidates.follow_all()
     for node in root.descendants():
         node.next_scores = {token: math.log(probabilities[token]) for token in node.next_scores}
@@ -93,7 +93,7 @@ def test_scores_do_not_depend_on_the_later_pass(tmp_path, monkeypatch, architect
     monkeypatch.setattr(tree, "WORTH_A_PASS", 1)
     assert backend.score(requests) == close_to(alone)
     assert followed
-    backend._scorer.budget.tokens = 7
+    backend._scorer.capacity.tokens = 7
     assert backend.score(requests) == close_to(alone)
 
 

@@ -61,11 +61,11 @@ def test_a_budget_follows_the_free_memory():
     with torch.device("meta"):
         config = transformers.LlamaConfig(num_key_value_heads=8, vocab_size=128_256)
         model = transformers.LlamaForCausalLM(config).bfloat16()
-    small, large = (memory.gpu_budget(model, free * GB, 1) for free in (4, 60))
+    small, large = (memory.gpu_capacity(model, free * GB, 1) for free in (4, 60))
     assert small.tokens < large.tokens == memory.GPU_PASS_TOKENS
     # A token's keys and values take 128 KiB in this model.
     assert small.cached == 2 * GB // 2**17
-    assert memory.gpu_budget(model, 4 * GB, 2).cached == 4 * GB // 2**17
+    assert memory.gpu_capacity(model, 4 * GB, 2).cached == 4 * GB // 2**17
 
 
 def test_a_quantized_model_is_not_refused_for_its_unquantized_size(cards):
@@ -84,12 +84,12 @@ def test_an_image_text_model_is_sized_too(cards):
 
 
 def test_layers_of_different_sizes_keep_the_tree_under_a_gpu_budget(tmp_path, monkeypatch):
-    monkeypatch.setattr(tree, "budget_for", lambda model: memory.gpu_budget(model, GB, 1))
+    monkeypatch.setattr(tree, "capacity_for", lambda model: memory.gpu_capacity(model, GB, 1))
     gemma = open_hf(str(save_tiny_model(tmp_path, "gemma4")))
     gemma.score([ScoreRequest(Prompt(CORPUS, "Who?", "So"), (" Judy has", " Zoe has"))])
     assert gemma.details["scoring_path"] == "tree"
     # Keys and values in float32: two heads of 8 in one layer, and two of 16 in the other.
-    assert gemma._scorer.budget.cached == GB // 2 // (2 * 4 * (2 * 8 + 2 * 16))
+    assert gemma._scorer.capacity.cached == GB // 2 // (2 * 4 * (2 * 8 + 2 * 16))
 
 
 @pytest.mark.parametrize(
@@ -116,11 +116,11 @@ def test_a_plain_runtime_error_for_memory_halves_the_work(tmp_path, monkeypatch,
     assert model.score(scored)[0] == pytest.approx(scores[0], abs=1e-4)
     failures.append(words)
     assert model.generate(written) == replies
-    assert model._scorer.budget.tokens == memory.PASS_TOKENS // 4
+    assert model._scorer.capacity.tokens == memory.PASS_TOKENS // 4
     failures.append("another fault")
     with pytest.raises(RuntimeError, match="another fault"):
         model.score(scored)
     # At start-up it is no reason to take a slower path.
     failures += [words] * 100
-    with pytest.raises(AstrayError, match="does not fit in the memory"):
+    with pytest.raises(AstrayError, match=r"memory.*--dtype"):
         open_hf(name).score(scored)

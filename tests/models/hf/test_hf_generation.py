@@ -12,7 +12,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedTokenize
 from astray.errors import AstrayError, UsageError
 from astray.models.base import Completion, GenerateRequest, Prompt, ScoreRequest
 from astray.models.hf import batch_cache, generation, open_hf, tree
-from astray.models.hf.memory import Budget
+from astray.models.hf.memory import Capacity
 from astray.models.hf.replies import ReplyBuilder
 from astray.models.hf.speculative import NgramDrafter
 from astray.models.thinking import find_stop
@@ -123,7 +123,7 @@ def test_tiny_models_equal_transformers(tmp_path, monkeypatch, passes, architect
 
     # Places are refilled, and every row attends by itself.
     monkeypatch.setattr(batch_cache, "CALL_PAIRS", 0)
-    backend._scorer.budget = Budget(tokens=11, rows=3)
+    backend._scorer.capacity = Capacity(tokens=11, rows=3)
     backend._generator._drafter = spoiled_drafts(ids[::-1])
     passes.clear()
     assert backend.generate(REQUESTS[::-1]) == expected[::-1]
@@ -150,12 +150,12 @@ def test_a_finished_row_leaves_its_place_to_the_next(llama, passes):
     backend.prepare(requests)
     backend._generator._drafter = type("Silent", (NgramDrafter,), {"draft": lambda *_, **__: []})
     replies = backend.generate(requests)
-    for budget, places in [
-        (Budget(64), [[0, 1, 2], [1, 2], [1], [1]]),
-        (Budget(64, rows=2), [[0, 1], [0, 1], [0, 1], [1]]),
-        (Budget(64, cached=10), [[0]] * 7),
+    for capacity, places in [
+        (Capacity(64), [[0, 1, 2], [1, 2], [1], [1]]),
+        (Capacity(64, rows=2), [[0, 1], [0, 1], [0, 1], [1]]),
+        (Capacity(64, cached=10), [[0]] * 7),
     ]:
-        backend._scorer.budget = budget
+        backend._scorer.capacity = capacity
         passes.clear()
         assert backend.generate(requests) == replies
         assert [list(spans) for spans in passes] == places
@@ -209,7 +209,7 @@ def test_running_out_of_memory_changes_no_reply(llama, monkeypatch, owner, metho
     name, expected = llama
     backend = open_hf(name)
     backend.prepare(REQUESTS)
-    backend._scorer.budget = budget = Budget(64, rows=4)
+    backend._scorer.capacity = capacity = Capacity(64, rows=4)
     real, calls = getattr(owner, method), itertools.count(1)
 
     def fail_at_times(*args):
@@ -219,9 +219,9 @@ def test_running_out_of_memory_changes_no_reply(llama, monkeypatch, owner, metho
 
     monkeypatch.setattr(owner, method, fail_at_times)
     assert backend.generate(REQUESTS) == expected
-    assert budget.rows == 4 >> len(failing)
+    assert capacity.rows == 4 >> len(failing)
     failing = range(10**6)
-    with pytest.raises(AstrayError, match="does not fit in the memory"):
+    with pytest.raises(AstrayError, match=r"memory.*--dtype"):
         backend.generate(REQUESTS)
 
 

@@ -75,9 +75,9 @@ def test_tiny_models_equal_plain_passes(tmp_path, monkeypatch, caplog, architect
     assert backend.details["scoring_path"] == "tree"
     assert not caplog.records
     assert backend.score(requests) == expected
-    backend._scorer.budget.tokens = 3
+    backend._scorer.capacity.tokens = 3
     assert backend.score(requests) == expected
-    backend._scorer.budget.tokens = 29
+    backend._scorer.capacity.tokens = 29
     assert backend.score(requests) == expected
     # The kernel that a GPU uses.
     monkeypatch.setattr(
@@ -172,7 +172,7 @@ def test_each_token_is_run_once_in_bounded_passes(llama, monkeypatch):
     backend.score(twins())
     fed = []
     forward = tree.TreeScorer._forward
-    backend._scorer.budget.tokens = 16
+    backend._scorer.capacity.tokens = 16
     monkeypatch.setattr(
         tree.TreeScorer, "_forward", lambda *args: (fed.append(len(args[1])), forward(*args))[1]
     )
@@ -206,7 +206,7 @@ def two_threads():
 def test_passes_in_lanes_give_the_same_scores_and_survive_a_failure(tmp_path, request, architecture):
     backend = open_hf(str(save_tiny_model(tmp_path, architecture)))
     backend.prepare(twins())
-    backend._scorer.budget.tokens = 24
+    backend._scorer.capacity.tokens = 24
     expected, threads = backend.score(twins()), []
     request.getfixturevalue("two_threads")
 
@@ -235,9 +235,9 @@ def test_passes_are_halved_until_they_fit(llama, monkeypatch):
     monkeypatch.setattr(tree.TreeScorer, "_forward", cramped)
     backend = open_hf(llama)
     assert backend.score(twins()) == close_to(reference(llama, twins()))
-    assert (backend.details["scoring_path"], backend._scorer.budget.tokens) == ("tree", 40)
+    assert (backend.details["scoring_path"], backend._scorer.capacity.tokens) == ("tree", 40)
     room = 0
-    with pytest.raises(AstrayError, match="does not fit in the memory"):
+    with pytest.raises(AstrayError, match=r"memory.*--dtype"):
         backend.score(twins())
 
 

@@ -180,7 +180,7 @@ def test_an_effort_is_passed_on_and_unfinished_reasoning_is_no_reply(thinker):
 
 @pytest.mark.parametrize("effort", ["none", "high"])
 def test_an_effort_that_the_template_ignores_is_refused(llama_server, effort):
-    with pytest.raises(FatalError, match="no place for the reasoning effort"):
+    with pytest.raises(FatalError, match="reasoning effort"):
         client(llama_server, effort).write(GenerateRequest(Prompt("", "Hi"), 1))
 
 

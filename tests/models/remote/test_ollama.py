@@ -73,7 +73,7 @@ def test_overflow_stops_the_run(server, replies, reply):
 
 def test_a_server_too_old_to_refuse_a_long_prompt_is_refused(server, replies):
     replies["/api/version"] = {"version": "0.9.6"}
-    with pytest.raises(FatalError, match="may cut a long prompt"):
+    with pytest.raises(FatalError, match=r"Ollama.*Update"):
         client(server).write(ASK)
 
 
@@ -157,6 +157,6 @@ def test_a_key_or_a_password_goes_only_in_the_header(module, monkeypatch):
     "url", ["localhost:8080", "ftp://me:secret@127.0.0.1", "http://me:sec/ret@127.0.0.1", "http://"]
 )
 def test_a_malformed_url_is_refused_and_not_shown(url):
-    with pytest.raises(UsageError, match="--base-url must be an http") as caught:
+    with pytest.raises(UsageError, match="--base-url") as caught:
         ollama.connect(Connection("m", url))
     assert "sec" not in str(caught.value)

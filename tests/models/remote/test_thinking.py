@@ -78,7 +78,7 @@ def thinks_unless_begun(request, only_on_trials=False):
 def test_a_model_whose_thinking_only_a_prefill_stops_is_asked_instead(server, model, handler):
     protocol, replies = run(server, handler, model)
     assert (protocol, thoughts(replies)) == ("ask", {2: 2, 3: 2, 4: 2})
-    with pytest.raises(astray.UsageError, match="think at some distances and not at others"):
+    with pytest.raises(astray.UsageError, match="some distances"):
         run(server, handler, model, "forced", protocol="continue")
 
 
@@ -104,7 +104,7 @@ def test_an_effort_is_never_spent_on_replies_that_cannot_think(server):
     assert run(server, Service(), reasoning_effort="low")[0] == "ask"
     assert run(server, Service(), out="off", reasoning_effort="none")[0] == "continue"
     for protocol in ("score", "continue"):
-        with pytest.raises(astray.UsageError, match="--reasoning-effort low would do nothing"):
+        with pytest.raises(astray.UsageError, match="--reasoning-effort low"):
             run(server, Service(), out=protocol, reasoning_effort="low", protocol=protocol)
 
 
@@ -197,13 +197,13 @@ def test_a_service_that_goes_down_after_the_first_probe_ends_the_run(server):
     def handler(request):
         return openai_error(503) if len(server.requests) > 1 else Service()(request)
 
-    with pytest.raises(astray.AstrayError, match="Check that it is up"):
+    with pytest.raises(astray.AstrayError, match=r"HTTP 503.*--base-url"):
         run(server, handler, protocol="ask", retries=0)
     assert not trials(server)
 
 
 @pytest.mark.parametrize(("generation", "marked"), [("<|channel>thought\n<channel|>", True), ("", False)])
-def test_a_prompt_that_the_first_release_forced_otherwise_has_another_identity(server, generation, marked):
+def test_the_identity_records_a_think_block_before_forced_replies(server, generation, marked):
     server.handler = model = Vllm()
     model.switched_off = generation
     assert ("prompt_format" in vllm.connect(Connection("m", server.url)).identity()) == marked

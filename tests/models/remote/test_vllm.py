@@ -74,7 +74,7 @@ def test_a_spoiled_echo_gives_no_score(server, vllm, spoil, error, reason):
 
 
 def test_an_empty_candidate_is_not_scored_as_zero(server):
-    with pytest.raises(RejectedError, match="no tokens of its own"):
+    with pytest.raises(RejectedError, match="no tokens"):
         client(server).score(SCORE._replace(candidates=(" Judy", "")))
 
 
@@ -98,7 +98,7 @@ def test_gpt_oss_gets_its_effort_outside_the_variables(server, vllm):
     vllm.renderer = "harmony"
     assert client(server, "high").write(ASK).sent["reasoning_effort"] == "high"
     assert vllm.prompts == ["<s>high<user>Examples. Who?<assistant>"]
-    with pytest.raises(FatalError, match="no place for the reasoning effort"):
+    with pytest.raises(FatalError, match="reasoning effort"):
         client(server, "none").write(ASK)
 
 
@@ -148,7 +148,7 @@ def test_a_broken_reply_is_transient(server, vllm, reply):
 
 
 def test_an_effort_is_passed_on_or_refused(server, vllm):
-    with pytest.raises(FatalError, match="no place for the reasoning effort"):
+    with pytest.raises(FatalError, match="reasoning effort"):
         client(server, "high").write(ASK)
     vllm.takes_effort = True
     written = client(server, "high").write(ASK)

@@ -115,7 +115,7 @@ def test_a_chosen_variable_is_the_only_source_of_the_key(wire, monkeypatch, tmp_
         assert "pasted" not in str(caught.value)
         patch.setenv("MINE", "chosen-secret")
         server.handler = lambda request: openai_error(401, "Wrong key: chosen-secret")
-        with pytest.raises(astray.AstrayError, match=r"\[hidden\].*Check the key in MINE"):
+        with pytest.raises(astray.AstrayError, match=r"\[hidden\].*MINE"):
             replies(server, tmp_path, key_variable="MINE")
     headers = str([request.headers for request in server.requests])
     assert ("chosen-secret" in headers, "usual-secret" in headers) == (True, False)

@@ -1,4 +1,4 @@
-"""Local models, run by transformers. Importing this package does not import torch."""
+"""This package runs local models through transformers. Importing this package does not import torch."""
 
 import re
 from importlib.util import find_spec
@@ -14,7 +14,7 @@ DEVICES = ("auto", "cpu", "cuda", "cuda:0", "mps")
 DTYPES = ("auto", "float32", "bfloat16", "float16")
 PROMPT_FORMATS = ("auto", "chat", "plain")
 EMPTY_THINK = "+empty-think"
-"""Follows `chat` in a run's identity when the think block comes from the template's generation prompt."""
+"""This follows `chat` in a run's identity when the think block comes from the template's generation prompt."""
 
 
 def open_hf(
@@ -26,7 +26,7 @@ def open_hf(
     reasoning_effort: str | None = None,
     fixed_tokens: bool = False,
 ) -> "HFBackend":
-    """Open a hub id, `id@revision` or folder. Reads the config and tokenizer; the weights wait for use.
+    """Open a hub id, `id@revision` or folder. The config and tokenizer are read now, and the weights at first use.
 
     `fixed_tokens` says that the user set the limit on replies, so that no room to think is added to it.
     """
@@ -65,7 +65,7 @@ def open_loaded(
 
 
 def thinking_refusal(reasoning_effort: str | None, protocol: str) -> str | None:
-    """Why a local model at this effort cannot serve the protocol. It is known without opening the model."""
+    """Return why a local model at this effort cannot serve the protocol. It is known without opening the model."""
     if reasoning_effort not in (None, "none") and protocol in ("score", "continue"):
         return "it thinks before it answers, and a forced start of the reply leaves no room for that"
     return None

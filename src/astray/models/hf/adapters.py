@@ -26,7 +26,7 @@ def require_lora(config: Any, name: str) -> None:
 
 
 def merged(base: PreTrainedModel, adapter: Adapter) -> PreTrainedModel:
-    """The base with the adapter in its weights, checked against peft's own forward pass."""
+    """Return the base with the adapter in its weights, checked against peft's own forward pass."""
     name = adapter.source.name
     if quantization_of(base.config):
         raise UsageError(

@@ -11,14 +11,14 @@ from transformers import AttentionInterface, AttentionMaskInterface, PreTrainedM
 IMPLEMENTATION = "astray_tree"
 
 MaskRule = Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]
-"""A layer's mask, such as a sliding window: is (batch, head, query position, key position) allowed?"""
+"""This is a layer's mask, such as a sliding window: is (batch, head, query position, key position) allowed?"""
 
 KeysValues = list[tuple[Tensor, Tensor]]
-"""The keys and values of each layer, shaped (1, heads, tokens, head size)."""
+"""These are the keys and values of each layer, shaped (1, heads, tokens, head size)."""
 
 
 class KVCache(Protocol):
-    """Holds the keys and values that a forward pass attends to."""
+    """This holds the keys and values that a forward pass attends to."""
 
     def attend(
         self, query: Tensor, key: Tensor, value: Tensor, rule: MaskRule, scale: float, softcap: float | None
@@ -27,7 +27,7 @@ class KVCache(Protocol):
 
 
 def ancestors_in_pass(positions: Tensor) -> Tensor:
-    """For nodes in depth-first order, whether each column is the row itself or an ancestor of it."""
+    """For nodes in depth-first order, return whether each column is the row itself or an ancestor of it."""
     # An earlier node is an ancestor unless the walk has since come back to its position or above.
     order = torch.arange(len(positions), device=positions.device)
     closed = ((order[:, None] > order) & (positions[:, None] <= positions)).cumsum(0) > 0
@@ -47,7 +47,7 @@ def tree_attention(model: PreTrainedModel) -> Iterator[None]:
 
 
 def run_pass(model: torch.nn.Module, ids: Tensor, positions: Tensor, memory: KVCache, **options: Any) -> Any:
-    """One forward pass that attends to `memory`. Call it inside `tree_attention`."""
+    """Run one forward pass that attends to `memory`. Call this inside `tree_attention`."""
     # Without a mask, transformers takes a jump in the positions for the start of a packed text.
     options["attention_mask"] = torch.ones_like(ids)
     return model(input_ids=ids, position_ids=positions, use_cache=False, memory=memory, **options)

@@ -40,7 +40,7 @@ log = logging.getLogger(__name__)
 
 
 class LocalBackend(ABC):
-    """A causal language model in this process. A subclass says where its weights come from."""
+    """This is a causal language model in this process. A subclass says where its weights come from."""
 
     def __init__(
         self,
@@ -56,28 +56,28 @@ class LocalBackend(ABC):
         self._effort = effort
         self.renderer = Renderer(tokenizer, prompt_format, effort)
         room = REASONING_TOKENS if self.renderer.effort.thinks and not fixed_tokens else 0
-        self._origin = {FROM_SCRATCH: str(how)} if (how := getattr(config, FROM_SCRATCH, None)) else {}
-        self._encoder = (
-            NetworkEncoder(tokenizer, self.renderer)
-            if self._origin
-            else Encoder(tokenizer, self.renderer, window_of(config), room)
-        )
+        self._origin: dict[str, str] = {}
+        if how_trained := getattr(config, FROM_SCRATCH, None):
+            self._origin[FROM_SCRATCH] = str(how_trained)
+            self._encoder: Encoder = NetworkEncoder(tokenizer, self.renderer)
+        else:
+            self._encoder = Encoder(tokenizer, self.renderer, window_of(config), room)
         self._scorer: Scorer | None = None
         self._generator: BatchGenerator | PlainGenerator | None = None
         self._self_check: dict[str, str] = {}
         self.tokens = Counter[str]()
-        """How many tokens `score` and `generate` have put through the model. The self-check is left out."""
+        """This says how many tokens `score` and `generate` have put through the model. The self-check is left out."""
 
     @abstractmethod
     def _weights_identity(self) -> Mapping[str, str]:
-        """The revision and dtype."""
+        """Return the revision and dtype."""
 
     @abstractmethod
     def _load_model(self) -> PreTrainedModel: ...
 
     @abstractmethod
     def estimator(self) -> Estimator:
-        """Judges the time and memory of calls on this machine, without loading the weights."""
+        """Return an estimator of the time and memory of calls on this machine. It does not load the weights."""
 
     @property
     def identity(self) -> Mapping[str, str]:
@@ -189,7 +189,7 @@ class LocalBackend(ABC):
 
 
 class HFBackend(LocalBackend):
-    """A model from the hub or a folder."""
+    """This is a model from the hub or a folder."""
 
     def __init__(
         self,
@@ -228,7 +228,7 @@ class HFBackend(LocalBackend):
 
 
 def _cacheable_length(config: PreTrainedConfig) -> float:
-    """The longest text whose keys can be cached. Past it, LongRoPE encodes every position anew."""
+    """Return the longest text whose keys can be cached. Past it, LongRoPE encodes every position anew."""
     rope = getattr(config.get_text_config(), "rope_parameters", None) or {}
     return (
         float(rope["original_max_position_embeddings"]) if rope.get("rope_type") == "longrope" else math.inf

@@ -10,45 +10,45 @@ from astray.models.hf.attention import KeysValues, MaskRule
 from astray.models.hf.kernel import VECTOR_WIDTH, suits_cpu_kernel
 
 READING_QUERIES = 4
-"""The cost of fetching a key from memory, as a number of query-key products."""
+"""This is the cost of fetching a key from memory, as a number of query-key products."""
 CALL_PAIRS = 1 << 11
 GPU_CALL_PAIRS = 1 << 18
-"""The overhead of one kernel call, as a number of query-key pairs."""
+"""This is the overhead of one kernel call, as a number of query-key pairs."""
 
 
 class RowSpan(NamedTuple):
-    """The tokens that one row contributes to a forward pass."""
+    """This holds the tokens that one row contributes to a forward pass."""
 
     place: int
     first: int
-    """The index of its first token in the pass."""
+    """This is the index of its first token in the pass."""
     width: int
     slots: int
-    """How many slots it uses with these tokens."""
+    """This says how many slots it uses with these tokens."""
 
 
 class Band(NamedTuple):
-    """Neighbouring rows that attend in one call, padded to the same numbers of queries and keys."""
+    """This is a group of neighbouring rows that attend in one call, padded to the same numbers of queries and keys."""
 
     places: slice
     slots: int
     queries: list[list[int]]
-    """For each place, indices into the pass. Padding repeats a real token."""
+    """For each place, this holds indices into the pass. Padding repeats a real token."""
 
 
 class PassIndices(NamedTuple):
-    """A pass's indices, on the device of the layers that use them."""
+    """This is a pass's indices, on the device of the layers that use them."""
 
     places: Tensor
     slots: Tensor
     padded: Tensor
-    """The queries of all bands, one after another."""
+    """These are the queries of all bands, one after another."""
     real: Tensor
-    """Where each token of the pass is among those."""
+    """This says where each token of the pass is among those."""
 
 
 class BatchCache:
-    """Keys and values of a common start, which is only read, and of the own tokens of the row in each place.
+    """This holds the keys and values of a common start, which is only read, and those of each row's own tokens.
 
     A pass holds the new tokens of all rows end to end, so only attention sees any padding.
     """
@@ -132,7 +132,7 @@ class BatchCache:
         return self._plans[device]
 
     def _masks_for(self, rule: MaskRule, groups: int, like: Tensor) -> tuple[Tensor | None, list[Tensor]]:
-        """The mask for the common start, or None if all of it is seen, and one for each band."""
+        """Return the mask for the common start, or None if all of it is seen, and one for each band."""
         zero = self._positions.new_zeros(())
 
         def allowed(queries: Tensor, first: int, count: int) -> Tensor:
@@ -202,7 +202,7 @@ def _band(rows: Sequence[RowSpan]) -> Band:
 def _attention(
     query: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, scale: float, softcap: float | None
 ) -> tuple[Tensor, Tensor]:
-    """Attention to a part of the keys, and the log of each softmax's denominator, by which parts are joined."""
+    """Return the attention to a part of the keys, and the log of each softmax's denominator, which joins the parts."""
     if suits_cpu_kernel(query, values, softcap):
         kernel = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
         output, mass = kernel(query, keys, values, attn_mask=mask, scale=scale)

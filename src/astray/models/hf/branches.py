@@ -15,15 +15,15 @@ from astray.models.hf.trie import TrieNode, score_at
 from astray.models.prefixes import common_length
 
 
-class Twig(NamedTuple):
-    """The nodes, depth first, of a branch that is followed after its tree has been run."""
+class LateBranch(NamedTuple):
+    """This holds the nodes, depth first, of a branch that is followed after its tree has been run."""
 
     parent: TrieNode
     nodes: Sequence[TrieNode]
 
 
 class Candidates:
-    """Asks the tree for a request's exact scores and for the start of each branch, after its stem's `end`."""
+    """This asks the tree for a request's exact scores and for the start of each branch, after its stem's `end`."""
 
     def __init__(self, request: Encoded, end: TrieNode) -> None:
         self._endings, self._end = request.endings, end
@@ -34,7 +34,7 @@ class Candidates:
 
     @property
     def waiting(self) -> int:
-        """How many tokens it would take to follow every branch."""
+        """Return how many tokens it would take to follow every branch."""
         endings = [(len(prefix), self._endings[i]) for prefix, held in self._branches.items() for i in held]
         return len({ending[:end] for start, ending in endings for end in range(start, len(ending))})
 
@@ -43,8 +43,8 @@ class Candidates:
         for indices in self._branches.values():
             self._places |= {index: self._end.ask(self._endings[index]) for index in indices}
 
-    def follow_likely(self) -> Iterator[Twig]:
-        """The branches that cannot be pruned, after the tree is run."""
+    def follow_likely(self) -> Iterator[LateBranch]:
+        """Return the branches that cannot be pruned, after the tree is run."""
         pruned = self._pruned()
         for prefix, indices in self._branches.items():
             if indices[0] not in pruned:
@@ -54,14 +54,14 @@ class Candidates:
                     self._places[index] = self._starts[prefix] + first.ask(
                         self._endings[index][len(prefix) :]
                     )
-                yield Twig(parent, [first, *first.descendants()])
+                yield LateBranch(parent, [first, *first.descendants()])
 
     def scores(self) -> list[float]:
         scores = {index: score_at(places) for index, places in self._places.items()} | self._pruned()
         return [scores[index] for index in range(len(self._endings))]
 
     def _pruned(self) -> dict[int, float]:
-        """The scores of the pruned candidates. Those of a branch share its probability, so it counts once.
+        """Return the scores of the pruned candidates. Those of a branch share its probability, so it counts once.
 
         Branches are pruned from the least probable up, while each is less probable than the best exact
         candidate and all together hold at most `PRUNED_PROBABILITY`.
@@ -76,29 +76,29 @@ class Candidates:
         return pruned
 
 
-def plant(requests: Sequence[Encoded]) -> tuple[TrieNode, list[Candidates]]:
-    """The tree of requests with one opening, from the last token that all can take from its cache."""
+def build_tree(requests: Sequence[Encoded]) -> tuple[TrieNode, list[Candidates]]:
+    """Return the tree of requests with one opening, from the last token that all can take from its cache."""
     reused = min(request.reusable for request in requests)
     root = TrieNode(-1, reused - 1)
     asked = {each: Candidates(each, root.extend(each.stem[reused:])) for each in dict.fromkeys(requests)}
     return root, [asked[request] for request in requests]
 
 
-def twig_passes(twigs: Sequence[Twig], limit: int) -> Iterator[Sequence[Twig]]:
-    """Whole twigs in runs of at most `limit` tokens. A longer twig runs alone."""
-    run, size = list[Twig](), 0
-    for twig in twigs:
-        if run and size + len(twig.nodes) > limit:
+def branch_passes(branches: Sequence[LateBranch], limit: int) -> Iterator[Sequence[LateBranch]]:
+    """Group whole late branches into passes of at most `limit` tokens. A longer branch runs alone."""
+    run, size = list[LateBranch](), 0
+    for branch in branches:
+        if run and size + len(branch.nodes) > limit:
             yield run
             run, size = [], 0
-        run.append(twig)
-        size += len(twig.nodes)
+        run.append(branch)
+        size += len(branch.nodes)
     if run:
         yield run
 
 
 def _branches_of(request: Encoded) -> dict[Ids, list[int]]:
-    """Each branch's first tokens and the indices of its endings. A prunable group is never split."""
+    """Return each branch's first tokens and the indices of its endings. A prunable group is never split."""
     endings, prunable = request.endings, {index for group in request.prunable for index in group}
     fed = [ending[:-1] for index, ending in enumerate(endings) if index not in prunable]
     # A prefix bounds the sum of its endings only if they differ.

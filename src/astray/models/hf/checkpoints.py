@@ -20,12 +20,12 @@ _MODEL_NAME = re.compile(r"stepfun[^/]*/step|(?:^|[:/])step-?[0-9][-_](?!tokens)
 
 class Checkpoint(NamedTuple):
     training: str
-    """The model's name without its step. A stage stays in it, since each may count its steps anew."""
+    """This is the model's name without its step. A stage stays in it, since each may count its steps anew."""
     step: int
 
 
 def checkpoint_of(model: str, stated: int | None = None) -> Checkpoint | None:
-    """The training run and step of a model. `stated` is the step in its folder, and overrides the name."""
+    """Return the training run and step of a model. `stated` is the step in its folder, and overrides the name."""
     kind, colon, name = model.partition(":")
     model = kind + colon + posixpath.normpath(name) if name else model
     if (found := step_in(model)) and stated in (None, step := _number(found)):
@@ -37,7 +37,7 @@ def checkpoint_of(model: str, stated: int | None = None) -> Checkpoint | None:
 
 
 def step_in(name: str) -> re.Match[str] | None:
-    """The last part of a name that gives a step."""
+    """Return the last part of a name that gives a step."""
     names = [found.span() for found in _MODEL_NAME.finditer(name)]
     steps = [one for one in _STEP.finditer(name) if not any(a <= one.start() < b for a, b in names)]
     return steps[-1] if steps else None
@@ -48,7 +48,7 @@ def _number(found: re.Match[str]) -> int:
 
 
 def stated_step(folder: Path) -> int | None:
-    """The step that `astray train`, or else a Hugging Face Trainer, wrote beside the model."""
+    """Return the step that `astray train`, or else a Hugging Face Trainer, wrote beside the model."""
     return own_step(folder) or _trainer_step(folder)
 
 

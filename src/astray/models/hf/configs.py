@@ -7,7 +7,7 @@ from transformers import PreTrainedConfig
 
 
 def auto_class(config: PreTrainedConfig) -> Any:
-    """The class that loads this model for next-token prediction, or None. An image-text model gets only text."""
+    """Return the class that loads this model for next-token prediction, or None. An image-text model gets only text."""
     if type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
         return transformers.AutoModelForCausalLM
     if type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
@@ -16,6 +16,6 @@ def auto_class(config: PreTrainedConfig) -> Any:
 
 
 def quantization_of(config: PreTrainedConfig) -> dict[str, Any]:
-    """How the checkpoint is quantized. Empty if it is not."""
+    """Return the settings by which the checkpoint is quantized. They are empty if it is not."""
     stated = (getattr(each, "quantization_config", None) for each in (config, config.get_text_config()))
     return dict(next(filter(None, stated), {}))

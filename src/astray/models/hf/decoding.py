@@ -19,13 +19,13 @@ from astray.models.hf.tree import TreeScorer
 
 PASS_COST = 12
 GPU_PASS_COST = 128
-"""The fixed cost of a forward pass, in tokens' worth of arithmetic. Most of it is fetching the weights."""
+"""This is the fixed cost of a forward pass, in tokens' worth of arithmetic. Most of it is fetching the weights."""
 ROW_COST = 0.3
-"""The cost of fetching one row's keys and values in a pass, in the same unit."""
+"""This is the cost of fetching one row's keys and values in a pass, in the same unit."""
 REFILL_SHARE = 4
 """New prompts are admitted once 1/REFILL_SHARE of the places are free, so that twins share a prefill pass."""
 FIRST_THINKING_TOKENS = 512
-"""The cache that a row is first given for its thinking. A longer reply resumes later, with twice its length."""
+"""A row is first given this much cache for its thinking. A longer reply resumes later, with twice its length."""
 
 
 class Drafter(Protocol):
@@ -38,13 +38,13 @@ class Drafter(Protocol):
 
 @dataclass
 class DecodeRow:
-    """The state of one reply, enough to resume it after its keys and values were dropped."""
+    """This is the state of one reply, enough to resume it after its keys and values were dropped."""
 
     number: int
     prompt: EncodedPrompt
     choose: Chooser
     text: list[int] = field(init=False)
-    """The prompt and the reply so far. The reply's last token is yet to be run."""
+    """This is the prompt and the reply so far. The reply's last token is yet to be run."""
     finished: bool = False
 
     def __post_init__(self) -> None:
@@ -56,13 +56,13 @@ class DecodeRow:
 
     @property
     def planned(self) -> int:
-        """The length of text to allocate for. Room to think is given as it is used."""
+        """Return the length of text to allocate for. Room to think is given as it is used."""
         first = self.prompt.length - self.prompt.spare + FIRST_THINKING_TOKENS
         return min(self.prompt.length, max(first, 2 * len(self.text) - len(self.prompt.stem)))
 
 
 class BatchGenerator:
-    """Batched speculative decoding. A drafted token is kept only if the model chooses it, so no reply changes."""
+    """This generates many replies side by side. A drafted token is kept only if the model chooses it too."""
 
     name = "batch"
 
@@ -89,7 +89,7 @@ class BatchGenerator:
 
 
 class Decoding:
-    """Continuous batching of rows with the same opening: a finished row leaves its place to the next.
+    """This decodes one batch of rows with the same opening. A finished row leaves its place to the next.
 
     So does a row that outgrows its place. It is left unfinished, for a batch with fewer and longer places.
     """
@@ -109,8 +109,8 @@ class Decoding:
         self._waiting = deque(rows)
         self._running: dict[int, DecodeRow] = {}
         self._longest = max(row.planned for row in rows)
-        budget, slots = tree.budget, self._longest - shared
-        self._places = max(1, min(len(rows), budget.rows, budget.tokens, budget.cached // slots))
+        capacity, slots = tree.capacity, self._longest - shared
+        self._places = max(1, min(len(rows), capacity.rows, capacity.tokens, capacity.cached // slots))
         start = tree.opening(rows[0].prompt.opening) if shared else []
         self._batch = BatchCache(start, shared, self._places, slots, model.device)
 
@@ -157,7 +157,7 @@ class Decoding:
         rows = len(self._running)
         saved = 1 + ROW_COST + (PASS_COST if self._model.device.type == "cpu" else GPU_PASS_COST) / rows
         # Each token that is run gives one more, so no draft passes max_tokens, or with it the model's window.
-        most = min(row.left, self._longest - len(row.text), self._tree.budget.tokens // rows) - 1
+        most = min(row.left, self._longest - len(row.text), self._tree.capacity.tokens // rows) - 1
         return self._drafts.draft(row.number, row.text, most, least_chance=1 / saved)
 
     def _take(self, row: DecodeRow, best: int, logits: Tensor) -> None:

@@ -10,17 +10,17 @@ from astray.models.hf.configs import quantization_of
 from astray.models.hf.weights import weight_bytes
 
 WEIGHTS_SHARE = 0.8
-"""The share of a GPU's free memory for weights when a model may span cards. The rest is working memory."""
+"""This is the share of a GPU's free memory for weights when a model may span cards. The rest is working memory."""
 
 
 class Placement(NamedTuple):
     device: torch.device
     dtype: str
     spreads: bool = False
-    """Whether layers that do not fit on `device` go to the next cards."""
+    """This says whether layers that do not fit on `device` go to the next cards."""
 
     def options(self, config: PreTrainedConfig) -> dict[str, Any]:
-        """Arguments for `from_pretrained`. Weights go straight to a GPU, without a copy in main memory."""
+        """Return the arguments for `from_pretrained`. Weights go straight to a GPU, without a copy in main memory."""
         if self.device.type != "cuda":
             return {}
         if not self.spreads:

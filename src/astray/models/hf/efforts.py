@@ -10,19 +10,19 @@ Variables = Mapping[str, bool | str]
 
 LEVELS = ("minimal", "low", "medium", "high", "xhigh", "max")
 _TRAINED_LEVELS = ("low", "medium", "high")
-"""The levels taken from a template that prints any word it is given, as gpt-oss's does."""
+"""These are the levels taken from a template that prints any word it is given, as gpt-oss's does."""
 _NO_LEVEL = "astray-no-level"
 _ON: Variables = {"enable_thinking": True, "thinking": True}
 _OFF: Variables = {"enable_thinking": False, "thinking": False}
 
 
 class Effort(NamedTuple):
-    """What a reasoning effort means for one template."""
+    """This says what a reasoning effort means for one template."""
 
     variables: Variables
     thinks: bool
     note: str | None = None
-    """Says which other levels give the same prompt."""
+    """The note says which other levels give the same prompt."""
 
 
 NO_EFFORT = Effort({"enable_thinking": False}, thinks=False)
@@ -49,8 +49,12 @@ def effort_for(name: str, render: Callable[[Variables], str]) -> Effort:
             f"This model's chat template has no switch for thinking, so it would ignore the effort {name!r}. "
             "Leave out --reasoning-effort, or choose a model that has one, such as SmolLM3 or Qwen3."
         )
-    # Some templates are off until they are given a level.
-    known = ["none", *["on"] * (at("none") != on or not graded), *(prompts if toggles or graded else ())]
+    known = ["none"]
+    # Some templates are off until they are given a level, and for those "on" means nothing.
+    if at("none") != on or not graded:
+        known.append("on")
+    if toggles or graded:
+        known += prompts
     if name not in known:
         raise UsageError(
             f"This model's chat template has no reasoning effort {name!r}. Choose from: {', '.join(known)}."

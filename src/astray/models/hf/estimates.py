@@ -1,5 +1,6 @@
-"""The time and memory that calls would take on a local model, judged without its weights."""
+"""This module estimates the time and memory that calls would take on a local model, without its weights."""
 
+import math
 import time
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -11,37 +12,37 @@ from transformers import PreTrainedConfig
 
 from astray.errors import AstrayError
 from astray.models.base import GenerateRequest, Request, ScoreRequest
-from astray.models.hf.branches import plant
+from astray.models.hf.branches import build_tree
 from astray.models.hf.devices import Placement
 from astray.models.hf.matmul import CompactWeight, PackedWeight, prefers_onednn
-from astray.models.hf.memory import GPU_PASS_TOKENS, GPU_ROWS, PASS_TOKENS, Budget, free_on, key_width
+from astray.models.hf.memory import GPU_PASS_TOKENS, GPU_ROWS, PASS_TOKENS, Capacity, free_on, key_width
 from astray.models.hf.prefix_cache import CACHED_PREFIXES
 from astray.models.hf.tokens import Encoded, Encoder
-from astray.models.hf.tree import obstacle_to_tree
+from astray.models.hf.tree import why_no_tree
 from astray.models.hf.trie import TrieNode
 from astray.models.hf.weights import compact_dtype, skeleton, weight_bytes
 
 MATMUL_SHARE = 0.7
-"""The share of the matmul rate that scoring reaches on a CPU, as benchmarks/score.py measures it."""
+"""This is the share of the matmul rate that scoring reaches on a CPU, as benchmarks/score.py measures it."""
 WORKING_BYTES = 1_000_000_000
-"""A round allowance for the libraries and one pass's activations."""
+"""This is a round allowance for the libraries and one pass's activations."""
 
 
 class Work(NamedTuple):
-    """What a model does for one call."""
+    """This says what a model does for one call."""
 
     tokens: int
     logits: int
-    """The tokens after which logits are computed."""
+    """Logits are computed after this many of the tokens."""
     attended: int
-    """The pairs of a token and an earlier one."""
+    """This is the number of pairs of a token and an earlier one."""
     passes: int
     held: int
-    """The most tokens whose keys and values are in memory, beside the cached openings."""
+    """This is the most tokens whose keys and values are in memory, beside the cached openings."""
 
 
 class Estimator:
-    """Counts a call's work on the prefix tree that a run would build, and prices it on this machine."""
+    """This counts a call's work on the prefix tree that a run would build, and prices it on this machine."""
 
     def __init__(
         self,
@@ -52,17 +53,14 @@ class Estimator:
         loaded: bool,
         merged: bool = False,
     ) -> None:
-        """A `loaded` model's weights are in memory already. A `merged` one gets an adapter."""
+        """Time this machine. A `loaded` model's weights are in memory already, and a `merged` one gets an adapter."""
         self._encoder, self._placement = encoder, placement
-        device, dtype, on_cpu = (
-            placement.device,
-            getattr(torch, placement.dtype),
-            placement.device.type == "cpu",
-        )
-        self._budget = Budget(PASS_TOKENS) if on_cpu else Budget(GPU_PASS_TOKENS, rows=GPU_ROWS)
+        device, dtype = placement.device, getattr(torch, placement.dtype)
+        on_cpu = device.type == "cpu"
+        self._capacity = Capacity(PASS_TOKENS) if on_cpu else Capacity(GPU_PASS_TOKENS, rows=GPU_ROWS)
         self._weights = 0 if loaded else weight_bytes(config, placement.dtype, device.type, merged=merged)
-        if obstacle := obstacle_to_tree(shape := skeleton(config)):
-            raise AstrayError(f"It will run on a slower path, as {obstacle}. Time a run with a small -n.")
+        if reason := why_no_tree(shape := skeleton(config)):
+            raise AstrayError(f"It will run on a slower path, as {reason}. Time a run with a small -n.")
         layers = list(config.get_text_config().per_layer_config)
         decoder = shape.get_decoder()
         tables = {each.weight for each in decoder.modules() if isinstance(each, nn.Embedding)}
@@ -83,31 +81,31 @@ class Estimator:
         self._multiply = max(whole - self._fetch, whole / 2) / rows
 
     def opening(self, request: Request) -> Work:
-        """The work of a request's instruction and worked examples, which calls share."""
+        """Return the work of a request's instruction and worked examples, which calls share."""
         size = len(self._encoded(request, 0).opening)
-        return Work(size, 0, size * size // 2, -(-size // self._budget.tokens), 0)
+        return Work(size, 0, size * size // 2, math.ceil(size / self._capacity.tokens), 0)
 
     def call(self, requests: Sequence[Request], written: int) -> Work:
-        """The work after the opening, if a reply has `written` tokens. No candidate is taken to be pruned."""
+        """Return the work after the opening, if a reply has `written` tokens. No candidate is taken to be pruned."""
         encoded = [self._encoded(request, written) for request in requests]
         scored = isinstance(requests[0], ScoreRequest)
-        root, asked = plant(encoded if scored else [each._replace(endings=((0,),)) for each in encoded])
+        root, asked = build_tree(encoded if scored else [each._replace(endings=((0,),)) for each in encoded])
         for each in asked:
             each.follow_all()
         nodes: list[TrieNode] = list(root.descendants())
         tokens, logits = len(nodes), sum(node.read for node in nodes)
-        attended, passes = sum(node.position for node in nodes), -(-tokens // self._budget.tokens)
+        attended, passes = sum(node.position for node in nodes), math.ceil(tokens / self._capacity.tokens)
         longest = max(each.length for each in encoded)
         if scored:
-            return Work(tokens, logits, attended, passes, longest + min(tokens, self._budget.cached))
+            return Work(tokens, logits, attended, passes, longest + min(tokens, self._capacity.cached))
         # A reply's last token is not fed.
         steps = [len(each.endings[0]) - 1 for each in encoded]
         own = longest - root.position
-        rows = max(1, min(len(encoded), self._budget.rows, self._budget.cached // own))
+        rows = max(1, min(len(encoded), self._capacity.rows, self._capacity.cached // own))
         attended += sum(
             count * (len(each.stem) + count // 2) for count, each in zip(steps, encoded, strict=True)
         )
-        passes += max(steps) * -(-len(encoded) // rows)
+        passes += max(steps) * math.ceil(len(encoded) / rows)
         held = longest + (len(encoded) + rows) * own
         return Work(tokens + sum(steps), logits + sum(steps), attended, passes, held)
 
@@ -118,7 +116,7 @@ class Estimator:
         )
 
     def memory(self, openings: Iterable[Work], calls: Iterable[Work]) -> int:
-        """The bytes that a run adds to the device's memory at its peak."""
+        """Return the bytes that a run adds to the device's memory at its peak."""
         cached = sum(sorted(each.tokens for each in openings)[-CACHED_PREFIXES:])
         return self._weights + WORKING_BYTES + (cached + max(each.held for each in calls)) * self._token_bytes
 
@@ -130,7 +128,7 @@ class Estimator:
         return sum(map(free_on, cards))
 
     def _encoded(self, request: Request, written: int) -> Encoded:
-        """A reply stands as one ending of its usual length."""
+        """Encode a request for scoring. A reply counts as one ending of its usual length."""
         if not isinstance(request, GenerateRequest):
             return self._encoder.encode(request)
         prompt = self._encoder.encode_prompt(request)
@@ -139,7 +137,7 @@ class Estimator:
 
 @torch.inference_mode()
 def _seconds_a_weight(weight: Tensor, rows: int) -> float:
-    """The time of the fastest of three products with so many rows, for each number in `weight`."""
+    """Return the time of the fastest of three products with so many rows, for each number in `weight`."""
     inputs, seconds = torch.ones(rows, weight.shape[1], dtype=weight.dtype, device=weight.device), []
     for _ in range(3):
         start = time.perf_counter()

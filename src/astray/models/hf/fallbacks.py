@@ -14,7 +14,7 @@ from astray.models.hf.tokens import Encoded, Ids
 
 
 class PlainScorer:
-    """One whole forward pass for each candidate: the reference for the other paths."""
+    """This runs one whole forward pass for each candidate. It is the reference for the other paths."""
 
     name = "plain"
 
@@ -30,7 +30,7 @@ class PlainScorer:
 
 
 class CacheScorer:
-    """Runs each prompt once after its cached opening, and each candidate on a copy of the result."""
+    """This runs each prompt once after its cached opening, and each candidate on a copy of the result."""
 
     name = "cache"
 
@@ -60,7 +60,7 @@ class CacheScorer:
 
 
 def _forward(model: PreTrainedModel, tokens: Ids, keep: int, **options: Any) -> tuple[Tensor, Cache | None]:
-    """The logits after each of the last `keep` tokens, and the model's cache."""
+    """Return the logits after each of the last `keep` tokens, and the model's cache."""
     if "logits_to_keep" in signature(model.forward).parameters:
         options["logits_to_keep"] = keep
     output = model(input_ids=torch.tensor([tokens], device=model.device), **options)

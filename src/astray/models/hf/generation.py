@@ -8,16 +8,16 @@ import torch
 from torch import Tensor
 from transformers import GenerationConfig, PreTrainedModel
 
+from astray.errors import UsageError
 from astray.models.base import Sampling
-from astray.models.hf.selfcheck import not_finite
 from astray.models.hf.tokens import EncodedPrompt
 
 Chooser = Callable[[int, Tensor], int | None]
-"""Given a row's likeliest token and its logits, the token to feed next, or None when the row is finished."""
+"""A chooser takes a row's likeliest token and its logits. It returns the token to feed next, or None at the end."""
 
 
 class PlainGenerator:
-    """Generates one reply at a time with transformers' own loop, which handles every architecture's cache."""
+    """This generates one reply at a time with transformers' own loop, which handles every architecture's cache."""
 
     name = "plain"
 
@@ -56,7 +56,10 @@ class PlainGenerator:
 
 
 def chooser(goes_on: Callable[[int], bool], sampling: Sampling | None) -> Chooser:
-    """Chooses one reply's tokens, greedily without `sampling`. `goes_on` takes each and says whether to continue."""
+    """Return the chooser of one reply, greedy without `sampling`.
+
+    `goes_on` takes each token and says whether to go on.
+    """
     position = 0
 
     def choose(best: int, logits: Tensor) -> int | None:
@@ -79,8 +82,15 @@ def sample(logits: Tensor, sampling: Sampling, position: int) -> int:
 
 
 def likeliest(logits: Tensor) -> list[int]:
-    """Each row's likeliest token. All are found at once, because a GPU is slow to give an answer back."""
+    """Return each row's likeliest token. All are found at once, because a GPU is slow to give an answer back."""
     best, tokens = logits.max(1)
     if not best.isfinite().all():
         raise not_finite("logit")
     return tokens.tolist()
+
+
+def not_finite(what: str) -> UsageError:
+    return UsageError(
+        f"The model gave a {what} that is not a finite number. Use --dtype float32; "
+        "if that is in use, the checkpoint's weights are damaged."
+    )

@@ -33,7 +33,7 @@ def choose_generator(
     prompts = [EncodedPrompt(each.opening, each.stem, len(ending)) for each in (decoy(request), request)]
     scores: list[float] = []
     try:
-        scripted = BatchGenerator(model, scorer, lambda _: _HalfRight(text))
+        scripted = BatchGenerator(model, scorer, lambda _: _HalfRightDrafter(text))
         scripted.generate(prompts, [_forcing(ending[:2], []), _forcing(ending, scores)])
     except Exception as failure:  # An architecture that does not fit a path may fail in any way.
         if out_of_memory(failure):
@@ -48,8 +48,8 @@ def choose_generator(
     return PlainGenerator(model)
 
 
-class _HalfRight:
-    """Drafts a right token of the second row and then a wrong one, which the next pass must not see."""
+class _HalfRightDrafter:
+    """This drafts a right token of the second row and then a wrong one, which the next pass must not see."""
 
     def __init__(self, whole: Ids) -> None:
         self._whole = whole
@@ -66,7 +66,7 @@ class _HalfRight:
 
 
 def _forcing(tokens: Ids, scores: list[float]) -> Chooser:
-    """Chooses `tokens`, and adds their log-probabilities to `scores`."""
+    """Return a chooser that picks `tokens`, and adds their log-probabilities to `scores`."""
 
     def choose(_: int, logits: Tensor) -> int | None:
         token = tokens[len(scores)]

@@ -19,43 +19,43 @@ from astray.models.prefixes import common_length
 
 _USUAL = ("layers", "norm")
 LAYOUTS = {"llama": _USUAL, "qwen2": _USUAL, "qwen3": _USUAL, "gpt2": ("h", "ln_f")}
-"""For each architecture, the names of its layers and of the norm between them and the output."""
+"""For each architecture, this holds the names of its layers and of the norm between them and the output."""
 LOGIT_ROWS = 256
 _ROOT = -1
 
 
 class Trace(NamedTuple):
-    """The slots of a request's tokens, after it was run."""
+    """This holds the slots of a request's tokens, after it was run."""
 
     stem: list[int]
     endings: tuple[Ids, ...]
     readers: list[list[int]]
-    """For each token of each ending, the slot that predicts it."""
+    """For each token of each ending, this holds the slot that predicts it."""
 
 
 class Edit(NamedTuple):
-    """A text put together from slots. It is run again from position `first` on."""
+    """This is a text put together from slots. It is run again from position `first` on."""
 
     stem: list[int]
     ending: Trace
-    """The trace that supplies the endings' states."""
+    """This is the trace that supplies the endings' states."""
     first: int
     hidden: Sequence[int] = ()
-    """Positions that the other tokens which are run again cannot attend to."""
+    """The other tokens that are run again cannot attend to these positions."""
 
 
 class _Tree:
-    """The tokens of one pass, whose slots follow the `start` stored ones."""
+    """This holds the tokens of one pass, whose slots follow the `start` stored ones."""
 
     def __init__(self, parents: list[int], positions: list[int]) -> None:
         self.start = len(parents)
         self.parents, self.positions = list(parents), list(positions)
         self.inputs: list[int] = []
-        """Token ids, or slots to take states from."""
+        """These are token ids, or the slots to take states from."""
         self._children: dict[tuple[int, int], int] = {}
 
     def extend(self, slot: int, inputs: Sequence[int], *, shared: bool = True) -> list[int]:
-        """The slots of a chain after `slot`. If `shared`, equal chains get equal slots."""
+        """Return the slots of a chain after `slot`. If `shared`, equal chains get equal slots."""
         chain = []
         for one in inputs:
             if not shared or (slot, one) not in self._children:
@@ -67,7 +67,7 @@ class _Tree:
         return chain
 
     def ancestors(self) -> Tensor:
-        """For each new token, whether each slot is itself or comes before it in its text."""
+        """For each new token, return whether each slot is itself or comes before it in its text."""
         mask = torch.zeros(len(self.inputs), len(self.parents), dtype=torch.bool)
         seen = mask.numpy()
         for row, slot in enumerate(range(self.start, len(self.parents))):
@@ -82,7 +82,7 @@ class _Tree:
 
 
 class _MaskedPass:
-    """Attention to stored slots and to the pass's own, under any mask."""
+    """This attends to the stored slots and to the pass's own, under any mask."""
 
     def __init__(
         self, past: list[tuple[Tensor, Tensor]], tree: _Tree, seen: Tensor, watched: list[int], keeps: bool
@@ -113,7 +113,7 @@ class _MaskedPass:
 
 
 class Inspector:
-    """Reads and edits a model's hidden states. Call `trace` first: the other methods use its latest result."""
+    """This reads and edits a model's hidden states. Call `trace` first: the other methods use its latest result."""
 
     def __init__(self, model: PreTrainedModel) -> None:
         if (kind := model.config.model_type) not in LAYOUTS:
@@ -145,18 +145,18 @@ class Inspector:
         return traces
 
     def lens(self, trace: Trace) -> Tensor:
-        """Each ending's log-probability if the model stopped after each layer: (layers, endings)."""
+        """Return each ending's log-probability if the model stopped after each layer: (layers, endings)."""
         return self._scores(self._states[1:], self._tree.start, trace.readers, trace.endings)
 
     def scores(self, trace: Trace) -> Tensor:
         return self._scores(self._states[-1:], self._tree.start, trace.readers, trace.endings)[0]
 
     def attention(self, trace: Trace) -> Tensor:
-        """Attention weights from the stem's last token: (layers, heads, positions)."""
+        """Return the attention weights from the stem's last token: (layers, heads, positions)."""
         return self._weights[:, :, self._watched.index(trace.stem[-1] - self._tree.start), trace.stem]
 
     def rerun(self, edits: Sequence[Edit], layer: int) -> list[Tensor]:
-        """Each edit's scores, when its tokens enter this layer (from 0) with their slots' states."""
+        """Return each edit's scores, when its tokens enter this layer (from 0) with their slots' states."""
         tree = _Tree(self._tree.parents, self._tree.positions)
         readers, cuts = [], []
         for stem, ending, first, hidden in edits:
@@ -188,7 +188,7 @@ class Inspector:
     def _run(
         self, tree: _Tree, memory: _MaskedPass, layers: Sequence[int], tokens: list[int] | None = None
     ) -> list[Tensor]:
-        """The states that enter these layers, of which the one after the last is the final norm."""
+        """Return the states that enter these layers, of which the one after the last is the final norm."""
         states: list[Tensor] = []
         ids = torch.tensor([tokens or tree.inputs], device=self._model.device)
         parts = [*self._layers, self._norm]

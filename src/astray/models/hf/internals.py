@@ -1,4 +1,4 @@
-"""What `mechanisms/` and `training/` may use of a local model."""
+"""This is what `explain` and `train` may use of a local model."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -17,7 +17,7 @@ BLOCK_QUERIES = 128
 
 
 class ModelInternals(NamedTuple):
-    """A loaded model in evaluation mode that has passed the self-check on the tree path."""
+    """This is a loaded model in evaluation mode that has passed the self-check on the tree path."""
 
     model: PreTrainedModel
     tokenizer: PreTrainedTokenizerBase
@@ -26,7 +26,7 @@ class ModelInternals(NamedTuple):
 
 
 def differentiable_scores(model: PreTrainedModel, requests: Sequence[Encoded]) -> list[Tensor]:
-    """Each request's scores, from one pass over the prefix tree of them all."""
+    """Return each request's scores, from one pass over the prefix tree of them all."""
     root = TrieNode(-1, -1)
     forks = [root.extend(request.stem) for request in requests]
     places = [
@@ -48,7 +48,7 @@ def differentiable_scores(model: PreTrainedModel, requests: Sequence[Encoded]) -
 
 
 class _WholeTree:
-    """Attention within one pass. Each block of queries is given only the keys that one of them sees."""
+    """This attends within one pass. Each block of queries is given only the keys that one of them sees."""
 
     def __init__(self, positions: Tensor) -> None:
         self._positions = positions

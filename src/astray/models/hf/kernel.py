@@ -11,23 +11,26 @@ VECTOR_WIDTH = 16
 
 
 Kernel = Callable[[Tensor, Tensor, Tensor, float], Tensor]
-"""Computes attention from query, keys, values and scale. All layers with the same mask share one."""
+"""A kernel computes attention from query, keys, values and scale. All layers with the same mask share one."""
 
 
 def suits_cpu_kernel(query: Tensor, values: Tensor, softcap: float | None) -> bool:
-    """Whether torch's fused kernel for the CPU can compute this layer's attention."""
+    """Return whether torch's fused kernel for the CPU can compute this layer's attention."""
     return softcap is None and query.is_cpu and query.shape[-1] == values.shape[-1]
 
 
 def kernel_for(allowed: Tensor, query: Tensor, values: Tensor, softcap: float | None) -> Kernel:
-    """The fastest kernel for the mask `allowed`, (queries, keys). The tensors give only shape, dtype and device."""
+    """Return the fastest kernel for the mask `allowed`, (queries, keys).
+
+    The tensors give only shape, dtype and device.
+    """
     if suits_cpu_kernel(query, values, softcap):
         return SparseAttention(allowed, query.shape[1] // values.shape[1], query.dtype)
     return DenseAttention(allowed, query.dtype, softcap)
 
 
 class DenseAttention:
-    """Masked attention over all keys. It runs on any device and supports gradients."""
+    """This computes masked attention over all keys. It runs on any device and supports gradients."""
 
     def __init__(self, allowed: Tensor, dtype: torch.dtype, softcap: float | None = None) -> None:
         self._mask = torch.where(allowed, 0.0, -torch.inf).to(dtype)
@@ -47,7 +50,7 @@ class DenseAttention:
 
 
 class SparseAttention:
-    """Attention for the CPU that skips most of the keys which the mask hides.
+    """This computes attention on the CPU, and skips most of the keys that the mask hides.
 
     The first keys are the examples', which every query sees and which need no mask. Of the others, each
     block of queries is given only those that one of them sees.

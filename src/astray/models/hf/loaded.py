@@ -22,12 +22,12 @@ from astray.models.hf.selfcheck import TOLERANCE_NATS
 
 _HASHED_AT_ONCE = 1 << 24
 _ADAPTER_STATE = ("scaling", "active_adapters", "disable_adapters", "merged_adapters")
-"""What decides a peft layer's output beside its weights."""
+"""These attributes decide a peft layer's output, beside its weights."""
 _INCIDENTAL = ("_name_or_path", "transformers_version", "use_cache")
 
 
 class LoadedBackend(LocalBackend):
-    """Runs the caller's own weights, where they are and in their dtype."""
+    """This runs the caller's own weights, where they are and in their dtype."""
 
     def __init__(
         self, model: object, tokenizer: object, prompt_format: str, effort: str | None, fixed_tokens: bool
@@ -92,7 +92,7 @@ def _evaluating(model: PreTrainedModel) -> Iterator[None]:
 
 
 def _unwrapped(model: Any) -> PreTrainedModel:
-    """The transformers model inside torch.compile, data parallelism and peft, whose LoRA layers stay in it."""
+    """Return the transformers model inside torch.compile, data parallelism and peft, whose LoRA layers stay in it."""
     if isinstance(model, PreTrainedModel):
         return model
     if isinstance(model, nn.DataParallel | nn.parallel.DistributedDataParallel):

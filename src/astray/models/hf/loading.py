@@ -23,7 +23,7 @@ WINDOW_FIELDS = ("max_position_embeddings", "max_seq_len", "seq_length")
 
 
 def window_of(config: PreTrainedConfig) -> int | None:
-    """The most tokens that the model takes, or None if it states no limit."""
+    """Return the most tokens that the model takes, or None if it states no limit."""
     sizes = (getattr(config.get_text_config(), field, None) for field in WINDOW_FIELDS)
     return next((size for size in sizes if isinstance(size, int) and size > 0), None)
 
@@ -46,7 +46,7 @@ def load_config(source: Source) -> PreTrainedConfig:
 
 
 def load_tokenizer(source: Source) -> PreTrainedTokenizerBase:
-    """An adapter's own tokenizer if it has one, else the model's."""
+    """Return an adapter's own tokenizer if it has one, else the model's."""
     options = {}
     if source.adapter and any(source.adapter.folder.glob("tokenizer*")):
         # The config has a say in the tokenizer's class, and an adapter has none.
@@ -62,17 +62,19 @@ def load_tokenizer(source: Source) -> PreTrainedTokenizerBase:
 
 
 def load_model(source: Source, config: PreTrainedConfig, placement: Placement) -> PreTrainedModel:
-    """The model, ready to score. On a CPU its weights may be compact or packed, until `make_plain`."""
+    """Return the model, ready to score. On a CPU its weights may be compact or packed, until `make_plain`."""
     if placement.device.type != "cpu":
         return _read_model(source, config, placement)
     with quietly(), torch.inference_mode(False):
-        if (model := _compact_model(source, config, placement)) is None:
-            pack(model := _read_model(source, config, placement))
+        model = _compact_model(source, config, placement)
+        if model is None:
+            model = _read_model(source, config, placement)
+            pack(model)
     return model
 
 
 def _compact_model(source: Source, config: PreTrainedConfig, placement: Placement) -> PreTrainedModel | None:
-    """The model with its weights as they are stored, or None if that would not equal float32 weights."""
+    """Return the model with its weights as they are stored, or None if that would not equal float32 weights."""
     # A merged adapter has more digits than half precision holds.
     if source.adapter or not (dtype := compact_dtype(config, placement.dtype)):
         return None
@@ -121,13 +123,16 @@ def _read_model(source: Source, config: PreTrainedConfig, placement: Placement) 
 
 
 def _ignored_parts(model: PreTrainedModel, unexpected: Iterable[str]) -> list[str]:
-    """Unused weights inside linear layers, such as adapters and scales. Whole unused towers or heads are harmless."""
+    """Return the unused weights inside linear layers, such as adapters and scales.
+
+    Whole unused towers or heads are harmless.
+    """
     linear = tuple(f"{name}." for name, part in model.named_modules() if isinstance(part, torch.nn.Linear))
     return sorted(key for key in unexpected if key.startswith(linear))
 
 
 def sees_ahead(model: PreTrainedModel) -> bool:
-    """Whether later tokens change earlier logits. Some image-text models read their prompt both ways."""
+    """Return whether later tokens change earlier logits. Some image-text models read their prompt both ways."""
     texts = torch.tensor([[5, 6, 7, 8], [5, 6, 9, 10]], device=model.device)
     with torch.no_grad():
         logits = model(input_ids=texts, use_cache=False).logits[:, :2]

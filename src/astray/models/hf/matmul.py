@@ -14,18 +14,18 @@ from torch.nn import functional
 from torch.utils._pytree import tree_map_only
 
 SLICE_NUMBERS = 1 << 20
-"""How much of a weight is converted at once: little enough to stay in the processor's cache until it is used."""
+"""A weight is converted in slices of this size, small enough to stay in the processor's cache until used."""
 LONG_PASS_TOKENS, LONG_PASS_SLICES = 128, 32
 """A pass of so many tokens converts so many slices at once, because it gains more from large products."""
 BLOCK_ROWS = 128
 """A slice has a multiple of this many rows, because the kernels are slow on a remainder."""
 USUAL_TOKENS = 256
-"""The size of pass that oneDNN chooses its layout for. The layout serves any size."""
+"""This is the size of pass that oneDNN chooses its layout for. The layout serves any size."""
 
 
 @cache
 def prefers_onednn(dtype: torch.dtype) -> bool:
-    """Whether oneDNN's kernels beat torch's usual route here. For float32 that is MKL, which is slow on AMD.
+    """Return whether oneDNN's kernels beat torch's usual route here. For float32 that is MKL, which is slow on AMD.
 
     The processor's make decides, and not a timing, so that a machine always gives the same scores.
     """
@@ -38,7 +38,7 @@ def prefers_onednn(dtype: torch.dtype) -> bool:
 
 
 def product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`functional.linear` on this CPU's faster route, without gradients."""
+    """Compute `functional.linear` on this CPU's faster route, without gradients."""
     if not (weight.is_mkldnn or prefers_onednn(weight.dtype)):
         return functional.linear(inputs, weight, bias)
     output: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
@@ -46,7 +46,10 @@ def product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tenso
 
 
 class Weight(Tensor):
-    """A matrix that is held in another form than it shows. Any use but a product or a look-up makes it plain."""
+    """This is a matrix that is held in another form than it shows.
+
+    Any use but a product or a look-up makes it plain.
+    """
 
     _held: Tensor
     _plain: nn.Parameter | None
@@ -57,7 +60,7 @@ class Weight(Tensor):
         return self
 
     def plain(self) -> nn.Parameter:
-        """The ordinary parameter, which is used from now on."""
+        """Return the ordinary parameter, which is used from now on."""
         if self._plain is None:
             with torch.inference_mode(False):
                 self._plain = nn.Parameter(self._held.to_dense().to(self.dtype))
@@ -89,7 +92,7 @@ class Weight(Tensor):
 
 
 class PackedWeight(Weight):
-    """Held in oneDNN's own layout, into which it would otherwise be copied for every product."""
+    """This weight is held in oneDNN's own layout, into which it would otherwise be copied for every product."""
 
     def __new__(cls, weight: Tensor) -> Self:
         packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach().contiguous(), USUAL_TOKENS)
@@ -100,7 +103,7 @@ class PackedWeight(Weight):
 
 
 class CompactWeight(Weight):
-    """Held in half precision, and converted to float32 a slice at a time. The conversion is exact."""
+    """This weight is held in half precision, and converted to float32 a slice at a time. The conversion is exact."""
 
     def __new__(cls, weight: Tensor) -> Self:
         return super().__new__(cls, weight.detach(), torch.float32)
@@ -119,7 +122,7 @@ class CompactWeight(Weight):
 
 
 class _Scratch(threading.local):
-    """The buffer for converted slices. Each thread has its own, as two passes may run at once."""
+    """This is the buffer for converted slices. Each thread has its own, as two passes may run at once."""
 
     _buffer: Tensor | None = None
 

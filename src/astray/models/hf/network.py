@@ -5,7 +5,7 @@ from pathlib import Path
 from astray.errors import unknown
 
 FROM_SCRATCH = "from_scratch"
-"""A field of such a network's config, and of its runs' identity, that says how it was trained."""
+"""This is a field of such a network's config, and of its runs' identity, that says how it was trained."""
 SHIPPED = ("planner", "control")
 MOST_PREMISES = 26
 CANNOT_WRITE = (
@@ -18,7 +18,7 @@ ITS_PROBLEMS = (
 
 
 def shipped(name: str) -> Path:
-    """The folder of `ref:NAME`."""
+    """Return the folder of `ref:NAME`."""
     if name not in SHIPPED:
         raise unknown("reference network", name, SHIPPED)
     return Path(__file__).parents[2] / "networks" / name

@@ -13,16 +13,16 @@ from astray.models.hf.tokens import Encoded, EncodedPrompt, Encoder, Ids
 
 
 class NetworkEncoder(Encoder):
-    """Refuses whatever the network has no tokens for, since its scores would mean nothing."""
+    """This refuses whatever the network has no tokens for, since its scores would mean nothing."""
 
     def __init__(self, tokenizer: PreTrainedTokenizerBase, renderer: Renderer) -> None:
         super().__init__(tokenizer, renderer, None)
         self._stop = tokenizer.convert_tokens_to_ids(".")
         # Each token is a word, so a candidate's do not depend on what comes before it.
-        self._ending = cache(self._known)
+        self._ending = cache(self._known_ids)
 
     def encode(self, request: ScoreRequest) -> Encoded:
-        stem, endings = self._known(request.prompt.plain), tuple(map(self._ending, request.candidates))
+        stem, endings = self._known_ids(request.prompt.plain), tuple(map(self._ending, request.candidates))
         if not all(endings) or len(set(endings)) < len(set(request.candidates)):
             raise UsageError(f"This small network cannot tell the candidates apart. {ITS_PROBLEMS}")
         return Encoded((), stem, endings)
@@ -31,19 +31,20 @@ class NetworkEncoder(Encoder):
         raise UsageError(CANNOT_WRITE)
 
     def check(self, requests: Iterable[Request]) -> list[Encoded | EncodedPrompt]:
-        """Every request is read, and the longest returned."""
+        """Encode every request, and return the longest."""
         longest = max(map(self._encode_either, requests), key=lambda each: each.length, default=None)
         return [longest] if longest else []
 
-    def _known(self, text: str) -> Ids:
+    def _known_ids(self, text: str) -> Ids:
         [ids] = self._tokenize([text])
-        if self._tokenizer.unk_token_id not in ids and ids.count(self._stop) <= MOST_PREMISES:
-            return ids
-        if (premises := text.rpartition("Context:")[2].partition("\n")[0].count(".")) > MOST_PREMISES:
+        # The tokenizer keeps one full stop for each premise.
+        if (premises := ids.count(self._stop)) > MOST_PREMISES:
             raise PromptTooLongError(
                 f"A problem has {premises} premises, but this small network's window holds {MOST_PREMISES}. "
                 "Use shorter distances, fewer branches, or another model."
             )
+        if self._tokenizer.unk_token_id not in ids:
+            return ids
         spans = self._tokenizer(text, return_offsets_mapping=True, verbose=False)["offset_mapping"]
         word = text[slice(*spans[ids.index(self._tokenizer.unk_token_id)])]
         raise UsageError(f"This small network has no token for {word!r}. {ITS_PROBLEMS}")

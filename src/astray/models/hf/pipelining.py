@@ -16,7 +16,7 @@ LANES = 2
 
 
 class LayerGate:
-    """Lets a pass use a layer's keys and values once the pass before it has done so."""
+    """This lets a pass use a layer's keys and values once the pass before it has done so."""
 
     def __init__(self, before: "LayerGate | None", stopped: Event) -> None:
         self._arrived = before and before._left
@@ -75,7 +75,7 @@ def run_pipelined(passes: Sequence[Callable[[LayerGate], None]], device: torch.d
 
 @cache
 def _lanes(threads: int, _process: int) -> ThreadPoolExecutor:
-    """The thread pool for the lanes. Each process has its own, because threads do not survive a fork."""
+    """Return the thread pool for the lanes. Each process has its own, because threads do not survive a fork."""
     pool, together = ThreadPoolExecutor(LANES, "astray-lane"), Barrier(LANES)
 
     def take_share(_: int) -> None:

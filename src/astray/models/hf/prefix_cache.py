@@ -6,7 +6,7 @@ from functools import lru_cache
 CACHED_PREFIXES = 2
 
 prefix_cached = lru_cache(CACHED_PREFIXES)
-"""Wraps a function from an opening to the model's state after it, so that the latest states are remembered.
+"""This wraps a function from an opening to the model's state after it, so that the latest states are remembered.
 
 An opening is always run by itself and its state never written to, so a hit equals a miss bit for bit.
 """

@@ -12,7 +12,7 @@ PER_TOKEN_PARTS = ("self_attn.q_proj", "self_attn.o_proj", "mlp")
 
 
 class NeededRows(NamedTuple):
-    """What one pass needs of the last layer."""
+    """This says what one pass needs of the last layer."""
 
     rows: Tensor
     tokens: int
@@ -21,7 +21,7 @@ class NeededRows(NamedTuple):
 
 
 NEEDED_ROWS: ContextVar[NeededRows] = ContextVar("wanted")
-"""The rows that the current pass needs. Each pass sets it in its own thread."""
+"""These are the rows that the current pass needs. Each pass sets it in its own thread."""
 
 
 @contextmanager
@@ -50,7 +50,7 @@ def pruned_last_layer(model: PreTrainedModel) -> Iterator[None]:
 
 
 def _is_dense(part: nn.Module) -> bool:
-    """Whether a module is a linear map or a plain MLP. Mixtures of experts take and return other things."""
+    """Return whether a module is a linear map or a plain MLP. Mixtures of experts take and return other things."""
     return all(
         isinstance(each, nn.Linear) or not list(each.parameters()) for each in list(part.children()) or [part]
     )

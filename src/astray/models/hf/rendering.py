@@ -26,7 +26,7 @@ FIXED_CLOCK = (
 
 
 class Renderer:
-    """Writes prompts in one format: `chat` or `plain`."""
+    """This writes prompts in one format: `chat` or `plain`."""
 
     def __init__(
         self, tokenizer: PreTrainedTokenizerBase, prompt_format: str, effort: str | None = None
@@ -47,23 +47,25 @@ class Renderer:
 
     @property
     def opened_block(self) -> str:
-        """The start of a think block that every prompt ends in, and that belongs to the reply. Often empty."""
+        """Return the start of a think block that ends every prompt and belongs to the reply. It is often empty."""
         prompt = self._generation_prompt(MARK) if self.effort.thinks else ""
         return prompt[prompt.rindex(start) :] if (start := open_block(prompt)) else ""
 
     @property
     def name(self) -> str:
-        """The format as a run records it. It differs where a release wrote the same format another way."""
-        return self.format + EMPTY_THINK * self._starts_from_generation_prompt
+        """Return the format as a run records it. Prompts with and without the think block must not share a name."""
+        if self._starts_from_generation_prompt:
+            return self.format + EMPTY_THINK
+        return self.format
 
     def text(self, prompt: Prompt) -> str:
-        """The full text that the model sees before a candidate or its reply."""
+        """Return the full text that the model sees before a candidate or its reply."""
         if self.format == "plain":
             return prompt.plain
         return self._up_to_reply(prompt.shared + prompt.user) + prompt.prefill
 
     def opening(self, shared: str) -> str:
-        """The text that starts every prompt with this `shared`."""
+        """Return the text that starts every prompt with this `shared`."""
         return self.text(Prompt(shared, MARK)).partition(MARK)[0]
 
     def _up_to_reply(self, user: str) -> str:
@@ -77,7 +79,7 @@ class Renderer:
         return text + closing(text)
 
     def _history_drops_think_block(self) -> bool:
-        """Whether the generation prompt has a think block, open or empty, that a finished reply lacks.
+        """Return whether the generation prompt has a think block, open or empty, that a finished reply lacks.
 
         Otherwise a finished reply is the better guide, because it shows the rest of the way to the answer,
         such as gpt-oss's final channel.
@@ -96,7 +98,7 @@ class Renderer:
         return self._apply([{"role": "user", "content": user}], variables)
 
     def _before_answer(self, user: str) -> str:
-        """A finished exchange, up to where its answer starts."""
+        """Return a finished exchange, up to where its answer starts."""
         chat = self._apply([{"role": "user", "content": user}, {"role": "assistant", "content": ANSWER}])
         if chat.count(ANSWER) != 1:
             raise _unusable("it does not write the reply's text once")

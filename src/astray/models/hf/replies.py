@@ -11,11 +11,11 @@ from astray.models.base import Completion, GenerateRequest
 from astray.models.thinking import THINK_BLOCKS, THINKING, find_stop, has_thinking, without_thinking
 
 _TAIL_MARGIN = 8
-"""Tokens beyond a stop string's length in which it is looked for, since a mark after it may decide."""
+"""A stop string is looked for in this many tokens beyond its length, since a mark after it may decide."""
 
 
 def end_tokens(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> frozenset[int]:
-    """The token ids that end a reply. Chat models often have two, named in the config or the tokenizer."""
+    """Return the token ids that end a reply. Chat models often have two, named in the config or the tokenizer."""
     named = getattr(model.generation_config, "eos_token_id", None)
     ids = [*(named if isinstance(named, list | tuple) else [named]), tokenizer.eos_token_id]
     return frozenset(each for each in ids if each is not None)
@@ -44,7 +44,7 @@ def _starts_thinking(reply: str) -> bool:
 
 
 class ReplyBuilder:
-    """Builds a completion token by token, until an end token, a stop string or the token limit."""
+    """This builds a completion token by token, until an end token, a stop string or the token limit."""
 
     def __init__(
         self,
@@ -53,14 +53,14 @@ class ReplyBuilder:
         ends: Collection[int],
         opened: str = "",
     ) -> None:
-        """`opened` is the start of a think block that the template wrote. The reply's text begins with it."""
+        """Start a reply. Its text begins with `opened`, the start of a think block that the template wrote."""
         self._request = request
         self._tokenizer = tokenizer
         self._ends = ends
         self._opened = opened
         # SentencePiece drops the space at the start of a text, so a reply is decoded after a word.
         self._word = tokenizer.encode("has", add_special_tokens=False)
-        self._lead = len(self._decode(self._word))
+        self._word_length = len(self._decode(self._word))
         self._ids: list[int] = []
         # A token holds at least a byte.
         self._tail = max((len(stop.encode()) for stop in request.stop), default=0) + _TAIL_MARGIN
@@ -89,7 +89,10 @@ class ReplyBuilder:
         return self._completion is None
 
     def _may_stop(self) -> bool:
-        """Whether a stop string is in the last tokens. Reading all of a long reply at each token would be slow."""
+        """Return whether a stop string is in the last tokens.
+
+        Reading all of a long reply at each token would be slow.
+        """
         stops = self._request.stop
         tail = self._decode(self._word + self._ids[-self._tail :]) if stops else ""
         return any(stop in tail for stop in stops)
@@ -98,7 +101,7 @@ class ReplyBuilder:
         self._completion = Completion(text, reason, self._thinking_tokens(text) or None)
 
     def _thinking_tokens(self, text: str) -> int:
-        """The tokens in blocks that hold anything, with the marks that the model wrote around them."""
+        """Return the tokens in blocks that hold anything, with the marks that the model wrote around them."""
         count = 0
         for block in THINKING.finditer(text) if has_thinking(text) else ():
             if has_thinking(block[0]):
@@ -110,13 +113,13 @@ class ReplyBuilder:
         return count
 
     def _tokens_to(self, length: int) -> int:
-        """How many tokens it took for the text to reach this length."""
+        """Return how many tokens it took for the text to reach this length."""
         return bisect_left(
             range(len(self._ids)), length, key=lambda count: len(self._text(self._ids[:count]))
         )
 
     def _text(self, ids: list[int]) -> str:
-        return self._opened + self._decode(self._word + ids)[self._lead :]
+        return self._opened + self._decode(self._word + ids)[self._word_length :]
 
     def _decode(self, ids: list[int]) -> str:
         # Think tags are special tokens in some tokenizers.

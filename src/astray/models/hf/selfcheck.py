@@ -9,8 +9,8 @@ from typing import Protocol
 import torch
 from transformers import PreTrainedModel
 
-from astray.errors import UsageError
 from astray.models.hf.fallbacks import CacheScorer, PlainScorer
+from astray.models.hf.generation import not_finite
 from astray.models.hf.memory import out_of_memory
 from astray.models.hf.probes import probe_for
 from astray.models.hf.tokens import Encoded, Ids
@@ -26,11 +26,11 @@ class Scorer(Protocol):
     name: str
 
     def score(self, requests: Sequence[Encoded]) -> list[list[float]]:
-        """The log-probability of each ending."""
+        """Return the log-probability of each ending."""
 
 
 def choose_scorer(model: PreTrainedModel, whole: Encoded) -> tuple[Scorer, float]:
-    """The path to use, and its largest difference from plain passes on a probe like `whole`, in nats."""
+    """Return the path to use, and its largest difference from plain passes on a probe like `whole`, in nats."""
     request = probe_for(whole, model.config)
     # Plain passes are slow, so two candidates stand for all: the longest, and the one after most branches.
     indices = range(len(request.endings))
@@ -69,12 +69,12 @@ def choose_scorer(model: PreTrainedModel, whole: Encoded) -> tuple[Scorer, float
 
 def _open_in_passes(scorer: TreeScorer, opening: Ids) -> None:
     """Run a shortened opening as a long one would be: in several passes, which a CPU may run at once."""
-    usual = scorer.budget
-    scorer.budget = replace(usual, tokens=min(usual.tokens, (len(opening) + 1) // 2))
+    usual = scorer.capacity
+    scorer.capacity = replace(usual, tokens=min(usual.tokens, (len(opening) + 1) // 2))
     try:
         scorer.opening(opening)
     finally:
-        scorer.budget = usual
+        scorer.capacity = usual
 
 
 def require_finite(scores: Sequence[Sequence[float]]) -> None:
@@ -82,18 +82,11 @@ def require_finite(scores: Sequence[Sequence[float]]) -> None:
         raise not_finite("score")
 
 
-def not_finite(what: str) -> UsageError:
-    return UsageError(
-        f"The model gave a {what} that is not a finite number. Use --dtype float32; "
-        "if that is in use, the checkpoint's weights are damaged."
-    )
-
-
 def reason_for(failure: Exception) -> str:
     return str(failure).partition("\n")[0] or type(failure).__name__
 
 
 def decoy(request: Encoded) -> Encoded:
-    """A request that diverges early from this one, as a twin does, to test that branches stay apart."""
+    """Return a request that diverges early from this one, as a twin does, to test that branches stay apart."""
     trunk, own = request.stem[: request.reusable], request.stem[request.reusable :]
     return request._replace(stem=trunk + own[::-1][:DECOY_TOKENS], endings=request.endings[:1])

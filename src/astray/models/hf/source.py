@@ -35,31 +35,34 @@ HUB_TIMEOUT_SECONDS = 10
 class Adapter(NamedTuple):
     source: "Source"
     folder: Path
-    """Where its config and weights are on this machine."""
+    """The adapter's config and weights are in this folder on this machine."""
 
 
 @dataclass(frozen=True, slots=True)
 class Source:
-    """Where a model's files are."""
+    """This says where a model's files are."""
 
     name: str
-    """A hub id or a folder."""
+    """This is a hub id or a folder."""
     revision: str
-    """The commit hash, or a folder's fingerprint."""
+    """This is the commit hash, or a folder's fingerprint."""
     on_hub: bool
     cached_copy: Path | None = None
-    """The snapshot in the local cache. Set only when the hub cannot be used."""
+    """This is the snapshot in the local cache. It is set only when the hub cannot be used."""
     adapter: Adapter | None = None
-    """To be merged into this model."""
+    """This adapter is to be merged into the model."""
 
     @property
     def location(self) -> str:
-        """What to pass to `from_pretrained`. Offline it is the folder: with a hub id, retries would take long."""
+        """Return what to pass to `from_pretrained`.
+
+        Offline it is the folder: with a hub id, retries would take long.
+        """
         return str(self.cached_copy or self.name)
 
     @property
     def folder(self) -> Path | None:
-        """Where its files are on this machine, once they have been fetched."""
+        """Return where its files are on this machine, once they have been fetched."""
         if self.cached_copy or not self.on_hub:
             return Path(self.location)
         config = try_to_load_from_cache(self.name, CONFIG, revision=self.revision)
@@ -67,7 +70,7 @@ class Source:
 
     @property
     def options(self) -> dict[str, Any]:
-        """Arguments for `from_pretrained` that select these files and never run code from them."""
+        """Return the arguments for `from_pretrained` that select these files and never run code from them."""
         pinned = {"revision": self.revision} if self.on_hub and not self.cached_copy else {}
         return {"trust_remote_code": False, **pinned}
 
@@ -104,7 +107,7 @@ def locate(name: str) -> Source:
 
 
 def _find(name: str) -> tuple[Source, Path]:
-    """The source, and the folder with those of its files that are here. A folder wins over an id of its name."""
+    """Return the source, and the folder with those of its files that are here. A folder wins over an id of its name."""
     if not name:
         raise UsageError("Name a model after hf:, such as hf:HuggingFaceTB/SmolLM2-135M-Instruct.")
     path = Path(name).expanduser()
@@ -118,13 +121,13 @@ def _find(name: str) -> tuple[Source, Path]:
 
 
 def _is_adapter(source: Source, folder: Path) -> bool:
-    """Whether the folder holds an adapter. One that is incomplete or ambiguous is refused."""
+    """Return whether the folder holds an adapter. One that is incomplete or ambiguous is refused."""
     parts = [(folder / ADAPTER_CONFIG).exists(), any((folder / file).exists() for file in ADAPTER_WEIGHTS)]
     if not any(parts):
         return False
     # `_on_hub` leaves an adapter's weights unfetched if whole ones lie beside them, so this holds offline too.
     if _has_whole_weights(folder) or (source.on_hub and (folder / CONFIG).exists() and not all(parts)):
-        raise _holds_adapter(source.name)
+        raise _ambiguous_adapter_error(source.name)
     if not all(parts):
         raise UsageError(
             f"The adapter {source.name} needs both {ADAPTER_CONFIG} and {ADAPTER_WEIGHTS[0]}. "
@@ -181,7 +184,7 @@ def _on_hub(repo: str, revision: str) -> tuple[Source, Path]:
         found = (try_to_load_from_cache(repo, file, revision=revision) for file in (CONFIG, ADAPTER_CONFIG))
         snapshots = [Path(file).parent for file in found if isinstance(file, str)]
         if not snapshots:
-            raise _refusal(repo, error) from error
+            raise _hub_error(repo, error) from error
         if not is_offline_mode():
             log.warning("Cannot get %s from the Hugging Face hub; using the cached copy.", repo)
         return Source(repo, snapshots[0].name, on_hub=True, cached_copy=snapshots[0]), snapshots[0]
@@ -206,7 +209,9 @@ def _fetch_configs(repo: str, revision: str) -> Path:
 
     if fetch(ADAPTER_CONFIG) and not any(_is_present(repo, file, commit) for file in WHOLE_WEIGHTS):
         fetch("tokenizer_config.json")
-        any(map(fetch, ADAPTER_WEIGHTS))
+        for file in ADAPTER_WEIGHTS:
+            if fetch(file):
+                break
     return snapshot
 
 
@@ -221,8 +226,8 @@ def _is_present(repo: str, file: str, revision: str) -> bool:
     return True
 
 
-def _holds_adapter(name: str) -> UsageError:
-    """The refusal of an adapter beside whole weights, since no file says whether they already include it."""
+def _ambiguous_adapter_error(name: str) -> UsageError:
+    """Return the refusal of an adapter beside whole weights, since no file says whether they already include it."""
     return UsageError(
         f"{name} holds an adapter beside whole weights, so it could mean two models. For the adapter on its "
         "base model, give a folder with only the adapter_* and tokenizer files. If the weights are already "
@@ -230,7 +235,7 @@ def _holds_adapter(name: str) -> UsageError:
     )
 
 
-def _refusal(repo: str, error: Exception) -> AstrayError:
+def _hub_error(repo: str, error: Exception) -> AstrayError:
     if isinstance(error, errors.GatedRepoError):
         return UsageError(
             f"{repo} is gated. Ask for access at https://huggingface.co/{repo}, then run: hf auth login"

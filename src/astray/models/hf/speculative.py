@@ -4,20 +4,20 @@ from collections import Counter
 from collections.abc import Sequence
 
 ORDERS = (24, 12, 8, 5, 3, 2, 1)
-"""The n-gram lengths to look up, longest first."""
+"""These are the n-gram lengths to look up, longest first."""
 LONGEST_DRAFT = 64
 
 Followers = dict[int, tuple[int, int]]
-"""For the hash of some tokens, the one that last followed them, and how often in a row, up to 3.
+"""For the hash of some tokens, this holds the one that last followed them, and how often in a row, up to 3.
 
 A collision costs only a wrong guess.
 """
 GuessKind = tuple[int, bool, int]
-"""What a guess rests on: how many tokens matched, whether in the row's own text, and how often in a row."""
+"""A guess rests on how many tokens matched, whether in the row's own text, and how often in a row."""
 
 
 class NgramDrafter:
-    """Drafts tokens for the replies of one call, and tracks how often each kind of guess is right.
+    """This drafts tokens for the replies of one call, and tracks how often each kind of guess is right.
 
     It depends on nothing but the call's tokens, so the same call always makes the same passes.
     """
@@ -26,8 +26,8 @@ class NgramDrafter:
         self._start = len(opening)
         self._common: Followers = {}
         self._own: dict[int, Followers] = {}
-        self._made: Counter[GuessKind] = Counter()
-        self._true: Counter[GuessKind] = Counter()
+        self._guesses: Counter[GuessKind] = Counter()
+        self._right_guesses: Counter[GuessKind] = Counter()
         for place, token in enumerate(opening):
             _note(self._common, _keys(opening, place), token)
 
@@ -40,8 +40,9 @@ class NgramDrafter:
         keys = _keys(text, len(text) - 1)
         if guess := self._guess(row, keys):
             token, kind = guess
-            self._made[kind] += 1
-            self._true[kind] += token == text[-1]
+            self._guesses[kind] += 1
+            if token == text[-1]:
+                self._right_guesses[kind] += 1
         for followers in (self._own[row], self._common):
             _note(followers, keys, text[-1])
 
@@ -49,7 +50,7 @@ class NgramDrafter:
         self._own.pop(row, None)
 
     def draft(self, row: int, text: Sequence[int], most: int, least_chance: float) -> list[int]:
-        """Up to `most` tokens after `text`, as long as all are right with at least that chance."""
+        """Return up to `most` tokens after `text`, as long as all are right with at least that chance."""
         tail = list(text[-ORDERS[0] :])
         known, chance = len(tail), 1.0
         for _ in range(min(most, LONGEST_DRAFT)):
@@ -71,13 +72,16 @@ class NgramDrafter:
         return None
 
     def _chance(self, kind: GuessKind) -> float:
-        """The chance that this kind of guess is right. Until there is a record, a longer match is trusted more."""
+        """Return the chance that this kind of guess is right.
+
+        Until there is a record, a longer match is trusted more.
+        """
         order = kind[0]
-        return (self._true[kind] + 4 * order / (order + 2)) / (self._made[kind] + 4)
+        return (self._right_guesses[kind] + 4 * order / (order + 2)) / (self._guesses[kind] + 4)
 
 
 def _keys(text: Sequence[int], place: int) -> list[int]:
-    """The hash of each n-gram that ends before `place`, one for each of `ORDERS`."""
+    """Return the hash of each n-gram that ends before `place`, one for each of `ORDERS`."""
     tail = tuple(text[max(place - ORDERS[0], 0) : place])
     return [hash(tail[-order:]) for order in ORDERS]
 

@@ -15,21 +15,21 @@ Ids = tuple[int, ...]
 
 TAIL_CHARACTERS = 64
 ANCHOR_TOKENS = 4
-"""How many tokens of a prompt's tail must be unchanged, by the cut and by the candidate, to trust the join."""
+"""The join is trusted if the cut and the candidate leave this many tokens of a prompt's tail unchanged."""
 JOIN_TOKENS = 16
-"""Room for the difference between tokenizing a prompt's parts and tokenizing the whole."""
+"""This is room for the difference between tokenizing a prompt's parts and tokenizing the whole."""
 PROBE_TOKENS = 4
 
 
 class Encoded(NamedTuple):
-    """A request whose candidates are scored as `endings` after `stem`. Neither is ever empty."""
+    """This is a request whose candidates are scored as `endings` after `stem`. Neither is ever empty."""
 
     opening: Ids
-    """How prompts with the same `shared` usually start. It depends on nothing else, so it can be cached."""
+    """This says how prompts with the same `shared` usually start. It depends on nothing else, so it can be cached."""
     stem: Ids
     endings: tuple[Ids, ...]
     prunable: tuple[tuple[int, ...], ...] = ()
-    """The request's prunable groups, as indices of `endings`."""
+    """These are the request's prunable groups, as indices of `endings`."""
 
     @property
     def length(self) -> int:
@@ -37,18 +37,18 @@ class Encoded(NamedTuple):
 
     @property
     def reusable(self) -> int:
-        """How many tokens of `opening` can come from a cache. The stem's last is run for its logits."""
+        """Return how many tokens of `opening` can come from a cache. The stem's last is run for its logits."""
         return common_length(self.opening, self.stem[:-1])
 
 
 class EncodedPrompt(NamedTuple):
-    """A request for up to `max_tokens` after `stem`. `opening` is as in `Encoded`."""
+    """This is a request for up to `max_tokens` after `stem`. `opening` is as in `Encoded`."""
 
     opening: Ids
     stem: Ids
     max_tokens: int
     spare: int = 0
-    """How many of `max_tokens` are room to think, which few replies fill."""
+    """This says how many of `max_tokens` are room to think, which few replies fill."""
 
     @property
     def length(self) -> int:
@@ -60,12 +60,12 @@ class EncodedPrompt(NamedTuple):
 
     @property
     def probe(self) -> Encoded:
-        """A score request for the self-check that is no longer than this request."""
+        """Return a score request for the self-check that is no longer than this request."""
         return Encoded(self.opening, self.stem, (self.stem[-min(PROBE_TOKENS, self.max_tokens) :],))
 
 
 class Encoder:
-    """Tokenizes requests, and refuses those that do not fit the model's window."""
+    """This tokenizes requests, and refuses those that do not fit the model's window."""
 
     def __init__(
         self,
@@ -79,7 +79,7 @@ class Encoder:
         self._renderer = renderer
         self._window = window
         # A chat template writes its own BOS.
-        self._lead = self._added_in_front() if renderer.format == "plain" else ()
+        self._bos = self._added_in_front() if renderer.format == "plain" else ()
         self._opening = lru_cache(64)(lambda shared: self._whole(renderer.opening(shared)))
         self._frame_length = lru_cache(64)(lambda shared: len(self._whole(renderer.text(Prompt(shared, "")))))
 
@@ -160,7 +160,7 @@ class Encoder:
         return self.encode_prompt(request) if isinstance(request, GenerateRequest) else self.encode(request)
 
     def _join(self, prompt: str, ids: Ids, candidates: list[str]) -> list[tuple[int, Ids]]:
-        """For each candidate, how many of the prompt's `ids` stay, and the tokens that follow them.
+        """For each candidate, return how many of the prompt's `ids` stay, and the tokens that follow them.
 
         A candidate can change only the prompt's last tokens, so it is tokenized after a short tail.
         """
@@ -181,13 +181,13 @@ class Encoder:
 
     def _whole(self, text: str) -> Ids:
         ids = self._tokenize([text])[0]
-        return ids if ids[: len(self._lead)] == self._lead else self._lead + ids
+        return ids if ids[: len(self._bos)] == self._bos else self._bos + ids
 
     def _tokenize(self, texts: list[str]) -> list[Ids]:
         batch = self._tokenizer(texts, add_special_tokens=False, return_attention_mask=False, verbose=False)
         return [tuple(ids) for ids in batch["input_ids"]]
 
     def _added_in_front(self) -> Ids:
-        """The tokenizer's BOS, if it adds one. An EOS that it adds has no place inside a text."""
+        """Return the tokenizer's BOS, if it adds one. An EOS that it adds has no place inside a text."""
         marked = self._tokenizer.encode("has")
         return tuple(marked[: marked.index(self._tokenize(["has"])[0][0])])

@@ -8,8 +8,8 @@ from torch import Tensor
 from transformers import PreTrainedModel
 
 from astray.models.hf.attention import KeysValues, ancestors_in_pass, run_pass, tree_attention
-from astray.models.hf.branches import Twig, plant, twig_passes
-from astray.models.hf.memory import budget_for, out_of_memory
+from astray.models.hf.branches import LateBranch, branch_passes, build_tree
+from astray.models.hf.memory import capacity_for, out_of_memory
 from astray.models.hf.pipelining import LANES, LayerGate, run_pipelined
 from astray.models.hf.prefix_cache import prefix_cached
 from astray.models.hf.pruning import NEEDED_ROWS, NeededRows, pruned_last_layer
@@ -18,34 +18,34 @@ from astray.models.hf.tree_cache import BranchPass, KVStore, TreeCache, TreePass
 from astray.models.hf.trie import TrieNode, passes, paths_to
 
 SOFTMAX_ROWS = 8
-"""Rows of logits in one softmax: few enough to stay in the processor's cache."""
+"""One softmax takes this many rows of logits, which is few enough to stay in the processor's cache."""
 WORTH_A_PASS, WORTH_A_GPU_PASS = 48, 256
-"""The fewest prunable tokens that repay a later pass, which has to fetch every weight again."""
+"""This is the fewest prunable tokens that repay a later pass, which has to fetch every weight again."""
 KEPT_SHARE = 4
-"""A tree's keys and values are kept for a later pass only if they take at most a quarter of the budget."""
+"""A tree's keys and values are kept for a later pass only if they take at most a quarter of the capacity."""
 LAYER_TYPES = {"full_attention", "sliding_attention", "chunked_attention"}
 
 Collect = Callable[[Sequence[TrieNode], Tensor, Sequence[KeysValues]], None]
-"""Receives a pass's read nodes, their logits and, if asked for, the keys and values on the path to each."""
+"""This receives a pass's read nodes, their logits and, if asked for, the keys and values on the path to each."""
 
 
-def obstacle_to_tree(model: PreTrainedModel) -> str | None:
-    """Why this architecture cannot run a prefix tree, if that is plain without running it."""
+def why_no_tree(model: PreTrainedModel) -> str | None:
+    """Return why this architecture cannot run a prefix tree, if that is plain without running it."""
     if set(getattr(model.config.get_text_config(), "layer_types", None) or ()) - LAYER_TYPES:
         return "it has recurrent or other special layers"
     return None if model.is_backend_compatible() else "its attention cannot be replaced"
 
 
 class TreeScorer:
-    """Scores requests as a prefix tree. It needs a model in which tokens interact only through attention."""
+    """This scores requests as a prefix tree. It needs a model in which tokens interact only through attention."""
 
     name = "tree"
 
     def __init__(self, model: PreTrainedModel) -> None:
-        if obstacle := obstacle_to_tree(model):
-            raise NotImplementedError(obstacle)
+        if reason := why_no_tree(model):
+            raise NotImplementedError(reason)
         self._model = model
-        self.budget = budget_for(model)
+        self.capacity = capacity_for(model)
         self.opening = prefix_cached(self._run_opening)
         self._spare: list[KVStore] = []
         # glibc keeps freed memory up to twice the largest block it has seen freed, if that is under 32 MiB.
@@ -61,9 +61,9 @@ class TreeScorer:
                     raise
 
     def shrink(self) -> bool:
-        """Use less memory from now on. False if the budget cannot shrink further."""
+        """Use less memory from now on. Return False if the capacity cannot shrink further."""
         self._spare.clear()
-        return self.budget.shrink()
+        return self.capacity.shrink()
 
     def _score(self, requests: Sequence[Encoded]) -> list[list[float]]:
         rows: dict[int, list[float]] = {}
@@ -74,12 +74,12 @@ class TreeScorer:
 
     def _score_tree(self, requests: Sequence[Encoded]) -> list[list[float]]:
         """Score requests with one opening. Their prunable branches wait for a later pass, if that pays."""
-        root, asked = plant(requests)
+        root, asked = build_tree(requests)
         start = self.opening(requests[0].opening) if root.position >= 0 else []
         waiting = sum(each.waiting for each in dict.fromkeys(asked))
         size = sum(1 for _ in root.descendants())
         worth = WORTH_A_PASS if self._model.device.type == "cpu" else WORTH_A_GPU_PASS
-        if waiting < worth or size * KEPT_SHARE > self.budget.cached:
+        if waiting < worth or size * KEPT_SHARE > self.capacity.cached:
             # Branches are pruned all the same, so that a score does not depend on the rest of the call.
             for each in asked:
                 each.follow_all()
@@ -88,23 +88,25 @@ class TreeScorer:
             first = root.position + 1
             kept = [[(keys[:, :, :first], values[:, :, :first]) for keys, values in start]] if start else []
             self._run(root, start, self._spare, _record_scores, kept=kept)
-            self._follow(root, kept, [twig for each in dict.fromkeys(asked) for twig in each.follow_likely()])
+            self._follow(
+                root, kept, [branch for each in dict.fromkeys(asked) for branch in each.follow_likely()]
+            )
         return [each.scores() for each in asked]
 
-    def _follow(self, root: TrieNode, kept: Sequence[KeysValues], twigs: Sequence[Twig]) -> None:
-        """Run twigs that grow on the tree below `root`, whose keys and values are `kept`."""
+    def _follow(self, root: TrieNode, kept: Sequence[KeysValues], branches: Sequence[LateBranch]) -> None:
+        """Run branches that grow on the tree below `root`, whose keys and values are `kept`."""
         device, first = self._model.device, root.position + 1
-        paths = paths_to(root, {twig.parent for twig in twigs})
+        paths = paths_to(root, {branch.parent for branch in branches})
         before = [*range(first), *(node.position for node in root.descendants())]
-        for run in twig_passes(twigs, self.budget.tokens):
-            nodes = [node for twig in run for node in twig.nodes]
+        for run in branch_passes(branches, self.capacity.tokens):
+            nodes = [node for branch in run for node in branch.nodes]
             above = torch.zeros(len(run), len(before), dtype=torch.bool)
             above[:, :first] = True
-            for row, twig in zip(above, run, strict=True):
-                row[first:][paths[twig.parent]] = True
-            above = above.repeat_interleave(torch.tensor([len(twig.nodes) for twig in run]), dim=0)
+            for row, branch in zip(above, run, strict=True):
+                row[first:][paths[branch.parent]] = True
+            above = above.repeat_interleave(torch.tensor([len(branch.nodes) for branch in run]), dim=0)
             depths = torch.tensor(
-                [node.position - twig.parent.position for twig in run for node in twig.nodes]
+                [node.position - branch.parent.position for branch in run for node in branch.nodes]
             )
             ancestors = torch.cat([above, ancestors_in_pass(depths)], dim=1).to(device)
             tokens = torch.tensor([[node.token for node in nodes]], device=device)
@@ -117,7 +119,7 @@ class TreeScorer:
     def prefill(self, prompts: Sequence[EncodedPrompt], shared: int) -> list[tuple[int, Tensor, KeysValues]]:
         """Run prompts that start with the same `shared` tokens of their opening.
 
-        Gives each one's index, its next logits, and a copy of its own keys and values.
+        Return each one's index, its next logits, and a copy of its own keys and values.
         """
         start = self.opening(prompts[0].opening) if shared else []
         root = TrieNode(-1, shared - 1)
@@ -149,7 +151,7 @@ class TreeScorer:
     ) -> TreeCache:
         """Walk the tree below `root`. Each pass's keys and values are added to `kept`, if that is given."""
         device = self._model.device
-        runs = list(passes(root, self.budget.tokens, LANES if device.type == "cpu" else 1))
+        runs = list(passes(root, self.capacity.tokens, LANES if device.type == "cpu" else 1))
         slots = max(nodes[0].position + len(nodes) for nodes in runs)
         cache = TreeCache(start, root.position + 1, slots, spare)
         forwards = []

@@ -15,18 +15,18 @@ SLOT_STEP = 256
 
 
 class KVStore(NamedTuple):
-    """One layer's buffers for keys and values, reused from one walk to the next."""
+    """This is one layer's buffers for keys and values, reused from one walk to the next."""
 
     keys: Tensor
     values: Tensor
     source: Tensor | None = None
-    """The cached keys that its first slots were copied from."""
+    """These are the cached keys that its first slots were copied from."""
     intact: int = 0
-    """How many of those slots no walk has written to since."""
+    """This says how many of those slots no walk has written to since."""
 
 
 class TreeCache:
-    """Keys and values on the path to the last node run. Between passes, slot `i` holds position `i`."""
+    """This holds the keys and values on the path to the last node run. Between passes, slot `i` holds position `i`."""
 
     def __init__(self, start: KeysValues, first: int, slots: int, spare: list[KVStore]) -> None:
         """Continue from `first` tokens of `start`. Buffers are taken from `spare`, and left there for reuse."""
@@ -37,7 +37,7 @@ class TreeCache:
         self.layers: KeysValues = []
 
     def stores(self, layer: int, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
-        """A layer's key and value buffers. The first pass to reach the layer sets them up, shaped like these."""
+        """Return a layer's key and value buffers. The first pass to reach the layer sets them up, shaped like these."""
         if layer < len(self.layers):
             return self.layers[layer]
         if layer == len(self._spare) or self._spare[layer].keys.shape[2] < self._slots:
@@ -53,7 +53,7 @@ class TreeCache:
 
 
 class TreePass:
-    """The view of a `TreeCache` for one forward pass, over nodes at these positions in depth-first order."""
+    """This is the view of a `TreeCache` for one forward pass, over nodes at these positions in depth-first order."""
 
     def __init__(
         self,
@@ -113,7 +113,7 @@ class TreePass:
         return output.new_zeros(*query.shape[:3], output.shape[3]).index_copy_(2, rows, output)
 
     def _allowed(self, rule: MaskRule) -> Tensor:
-        """The attention mask: each node sees those of its ancestors that the layer's rule allows."""
+        """Return the attention mask: each node sees those of its ancestors that the layer's rule allows."""
         new = self._positions
         zero, seen = new.new_zeros(()), torch.cat([torch.arange(self._past, device=new.device), new])
         allowed = self._ancestors & rule(zero, zero, new[:, None], seen[None, :])
@@ -121,10 +121,13 @@ class TreePass:
 
 
 class BranchPass:
-    """The cache of a pass over branches that grow anywhere on a tree whose keys and values were all kept."""
+    """This is the cache of a pass over branches that grow anywhere on a tree whose keys and values were all kept."""
 
     def __init__(self, kept: Sequence[KeysValues], positions: Tensor, ancestors: Tensor) -> None:
-        """`positions` are those of the kept tokens and then of the pass's own, as are `ancestors`' columns."""
+        """Set up the pass.
+
+        `positions` and the columns of `ancestors` cover the kept tokens, and then the pass's own.
+        """
         self._kept, self._positions, self._ancestors = kept, positions, ancestors
         self._layer = 0
         self._kernels: dict[tuple[MaskRule, torch.device], Kernel] = {}

@@ -1,31 +1,32 @@
 """The prefix tree of a call's tokens, cut into forward passes."""
 
+import math
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from astray.models.hf.tokens import Ids
 
 SHORTEST_PASS = 96
-"""The fewest tokens worth a pass. A shorter one spends more time on fetching the weights than on arithmetic."""
+"""This is the fewest tokens worth a pass. A shorter one spends more time on fetching the weights than on arithmetic."""
 
 Places = list[tuple["TrieNode", int]]
-"""Where the score of each token of a text will be: the node before the token, and the token."""
+"""This says where the score of each token of a text will be: the node before the token, and the token."""
 
 
 @dataclass(slots=True, eq=False)
 class TrieNode:
-    """A token to feed to the model."""
+    """This is a token to feed to the model."""
 
     token: int
     position: int
     children: dict[int, "TrieNode"] = field(default_factory=dict)
     read: bool = False
-    """Whether the logits after it are needed."""
+    """This says whether the logits after it are needed."""
     next_scores: dict[int, float] = field(default_factory=dict)
-    """The log-probability of each next token that is asked for. Scoring fills in the values."""
+    """This holds the log-probability of each next token that is asked for. Scoring fills in the values."""
 
     def extend(self, tokens: Ids) -> "TrieNode":
-        """The node that these tokens lead to, added if it is new."""
+        """Return the node that these tokens lead to, added if it is new."""
         node = self
         for token in tokens:
             if token not in node.children:
@@ -45,7 +46,7 @@ class TrieNode:
         return places
 
     def descendants(self) -> Iterator["TrieNode"]:
-        """The nodes below, depth first, so a node's ancestor at a position is the last earlier node there."""
+        """Return the nodes below, depth first, so a node's ancestor at a position is the last earlier node there."""
         stack = list(reversed(self.children.values()))
         while stack:
             node = stack.pop()
@@ -58,7 +59,7 @@ def score_at(places: Places) -> float:
 
 
 def paths_to(root: TrieNode, wanted: Container[TrieNode]) -> dict[TrieNode, list[int]]:
-    """For each wanted node, the depth-first indices of the nodes from `root` down to it, `root` left out."""
+    """For each wanted node, return the depth-first indices of the nodes from `root` down to it, `root` left out."""
     paths, path = {}, list[int]()
     for index, node in enumerate(root.descendants()):
         path[node.position - root.position - 1 :] = [index]
@@ -68,7 +69,7 @@ def paths_to(root: TrieNode, wanted: Container[TrieNode]) -> dict[TrieNode, list
 
 
 def passes(root: TrieNode, limit: int, multiple: int = 1) -> Iterator[Sequence[TrieNode]]:
-    """The nodes below `root`, depth first, in even runs of at most `limit`.
+    """Return the nodes below `root`, depth first, in even runs of at most `limit`.
 
     Their number is a `multiple`, unless that would make them shorter than `SHORTEST_PASS`.
 
@@ -76,7 +77,7 @@ def passes(root: TrieNode, limit: int, multiple: int = 1) -> Iterator[Sequence[T
     values is ever kept, no token is run twice, and finished branches cost no attention.
     """
     nodes = list(root.descendants())
-    count = -(-len(nodes) // limit)
+    count = math.ceil(len(nodes) / limit)
     if len(nodes) >= (count + multiple - 1) * SHORTEST_PASS:
         count += -count % multiple
     for index in range(count):

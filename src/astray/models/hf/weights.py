@@ -22,13 +22,13 @@ log = logging.getLogger(__name__)
 COMPACT_FROM_BYTES = 2 << 30
 """A model that is smaller than this in float32 is converted whole, which is faster in short passes."""
 SMALLEST_PACKED = 1 << 16
-"""The fewest numbers in a weight that repay the overhead of a call to oneDNN."""
+"""This is the fewest numbers in a weight that repay the overhead of a call to oneDNN."""
 CHECKED_ROWS = 64
 _HALVES = {torch.bfloat16: "BF16", torch.float16: "F16"}
 
 
 def weight_bytes(config: PreTrainedConfig, dtype: str, device: str = "cpu", *, merged: bool = False) -> int:
-    """The memory that a model's weights will take, without loading them. `merged` says that it gets an adapter.
+    """Return the memory that a model's weights will take, without loading them. `merged` says that it gets an adapter.
 
     A quantized model is counted as if it were not.
     """
@@ -47,7 +47,7 @@ def weight_bytes(config: PreTrainedConfig, dtype: str, device: str = "cpu", *, m
 
 
 def compact_dtype(config: PreTrainedConfig, dtype: str) -> torch.dtype | None:
-    """The half precision in which a CPU should hold this model, if it is large and is to compute in float32."""
+    """Return the half precision in which a CPU should hold this model, if it is large and is to compute in float32."""
     stored = config.dtype or config.get_text_config().dtype
     if dtype != "float32" or not isinstance(stored, torch.dtype) or stored not in _HALVES:
         return None
@@ -56,7 +56,7 @@ def compact_dtype(config: PreTrainedConfig, dtype: str) -> torch.dtype | None:
 
 
 def stored_in(folder: Path, dtype: torch.dtype) -> bool:
-    """Whether the checkpoint's files hold every real number in this dtype. A config can be wrong about that."""
+    """Return whether the checkpoint's files hold every real number in this dtype. A config can be wrong about that."""
     found = set()
     for file in folder.glob("*.safetensors"):
         with safe_open(file, "pt") as tensors:
@@ -65,12 +65,12 @@ def stored_in(folder: Path, dtype: torch.dtype) -> bool:
 
 
 def computing_in_float32(stored: PreTrainedModel) -> PreTrainedModel:
-    """The model that loading in float32 would give, with its matrices left in the half precision of `stored`."""
+    """Return the model that loading in float32 would give, with its matrices left in the half precision of `stored`."""
     # Built anew, because a model's constants, such as Gemma's scale of embeddings, are rounded to its dtype.
     with init_empty_weights(include_buffers=False), torch.random.fork_rng([]):
         model: PreTrainedModel = type(stored)._from_config(deepcopy(stored.config), dtype=torch.float32)
     model.generation_config = stored.generation_config
-    compact = _Checked(CompactWeight)
+    compact = _CheckedMaker(CompactWeight)
     made = {id(each): compact(each) for each in _matrices(stored)}
     for name, weight in stored.named_parameters(remove_duplicate=False):
         if made.get(id(weight)) is None:
@@ -89,7 +89,7 @@ def pack(model: PreTrainedModel) -> None:
     """Put the weights of linear layers in oneDNN's layout, if this CPU is faster with it."""
     if not prefers_onednn(model.dtype) or quantization_of(model.config):
         return
-    packed, users = _Checked(PackedWeight), _users(model)
+    packed, users = _CheckedMaker(PackedWeight), _users(model)
     layers: list[Any] = [each for each in model.modules() if _packable(each)]
     for layer in layers:
         if (weight := packed(layer.weight)) is not None:
@@ -113,11 +113,11 @@ def make_plain(model: PreTrainedModel) -> None:
 
 
 _SHARED = "_astray_shared_weight"
-"""Where a packed layer remembers the parameter that it has in common with another, so that they stay tied."""
+"""This says where a packed layer remembers the parameter that it has in common with another, so that they stay tied."""
 
 
-class _Checked:
-    """Makes weights of one form. It gives None for a shape whose first product differs from torch's usual one."""
+class _CheckedMaker:
+    """This makes weights of one form. It gives None for a shape whose first product differs from torch's usual one."""
 
     def __init__(self, form: Callable[[Tensor], Weight]) -> None:
         self._form = form

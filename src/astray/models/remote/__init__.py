@@ -1,1 +1,1 @@
-"""Models behind a network API: a small client for each service, and one backend around them all."""
+"""This package asks models over a network. It has a small client for each service, and one backend around all."""

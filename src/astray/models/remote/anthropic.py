@@ -1,4 +1,4 @@
-"""Anthropic's Messages API."""
+"""This is the client of Anthropic's Messages API."""
 
 import re
 from collections.abc import Mapping
@@ -19,7 +19,7 @@ from astray.models.remote.client import (
     Written,
 )
 from astray.models.remote.endpoint import Address, Key, Provider, check_effort, find_key, missing_key
-from astray.models.remote.evidence import has_reasoned, summarises
+from astray.models.remote.evidence import service_reports_thinking, summarises
 from astray.models.remote.negotiation import (
     HostedClient,
     UnwantedError,
@@ -41,7 +41,7 @@ PROVIDER = Provider("https://api.anthropic.com", ("ANTHROPIC_API_KEY", _TOKEN), 
 _WHAT = "An anthropic: model"
 _EFFORTS = ("none", "low", "medium", "high", "xhigh", "max")
 _BUDGETS = {"low": 1024, "medium": 2048, "high": 4096}
-"""Thinking tokens, for models that take a budget and not an effort."""
+"""These are the thinking tokens for each effort, for models that take a budget and not an effort."""
 _WITH_TEMPERATURE = {"anthropic-version": "2023-06-01"}
 """Later versions of the API have no temperature."""
 _CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
@@ -143,7 +143,7 @@ class _AnthropicClient(HostedClient["Anthropic"]):
     def write(self, request: GenerateRequest) -> Written:
         if request.prompt.prefill and self.reasons:
             raise RejectedError("Anthropic's API cannot continue a reply while the model thinks.")
-        written = self._settle(lambda unwanted: self._ask(request, unwanted))
+        written = self._negotiate(lambda unwanted: self._ask(request, unwanted))
         return _after(_held_back(request.prompt), written)
 
     def score(self, request: ScoreRequest) -> Scored:
@@ -162,11 +162,11 @@ class _AnthropicClient(HostedClient["Anthropic"]):
                 lambda sdk: sdk.post("/v1/messages", body=body, options={"headers": headers}, cast_to=bytes)
             )
         except StatusError as error:
-            meaning = _meaning(error, self.key)
+            meaning = _service_error(error, self.key)
             if isinstance(meaning, RejectedError):
                 raise_if_unsampled(error, request)
                 raise_if_unwanted(error, ["cache_control"] if marked else [])
-                self._blame(error, sent)
+                self._raise_for_setting(error, sent)
             raise meaning from None
         reply = parse(_AnthropicMessage, raw)
         blocks = reply.content or []
@@ -183,15 +183,17 @@ class _AnthropicClient(HostedClient["Anthropic"]):
             sealed=any(map(_is_sealed, blocks)),
             counts_reasoning=details is not None and details.thinking_tokens is not None,
         )
-        self._has_thought |= has_reasoned(written)
+        self._has_thought |= service_reports_thinking(written)
         # An empty list is how the API says that the turn ended at once.
         whole = all(block.text is not None for block in blocks if block.type == "text")
         return checked(written, has_content=reply.content is not None and whole, effort=self._effort)
 
     def _settings(self, request: GenerateRequest, unwanted: frozenset[str]) -> dict[str, Any]:
         held = _held_back(request.prompt)
-        # Writing the held-back whitespace takes a token.
-        sent: dict[str, Any] = {"max_tokens": request.max_tokens + bool(held)}
+        sent: dict[str, Any] = {"max_tokens": request.max_tokens}
+        if held:
+            # Writing the held-back whitespace takes a token.
+            sent["max_tokens"] += 1
         if request.sampling and self._takes_temperature and not (self.reasons and self._is_claude):
             sent["temperature"] = request.sampling.temperature
         else:
@@ -226,7 +228,7 @@ class _AnthropicClient(HostedClient["Anthropic"]):
             return {"thinking": thinking, "output_config": {"effort": self._effort}}
         return {} if "thinking" in unwanted else {"thinking": thinking}
 
-    def _blame(self, error: StatusError, sent: Mapping[str, Any]) -> None:
+    def _raise_for_setting(self, error: StatusError, sent: Mapping[str, Any]) -> None:
         thinking = sent.get("thinking", {})
         raise_if_unwanted(error, (each for each in ("stop_sequences", "temperature") if each in sent))
         raise_if_unwanted(error, {"display"} & thinking.keys())
@@ -246,12 +248,12 @@ def _version(model: str) -> tuple[int, int] | None:
 
 
 def _held_back(prompt: Prompt) -> str:
-    """The prefill's trailing whitespace. The API rejects it, so the model is left to write it."""
+    """Return the prefill's trailing whitespace. The API rejects it, so the model is left to write it."""
     return prompt.prefill[len(prompt.prefill.rstrip()) :]
 
 
 def _after(held: str, written: Written) -> Written:
-    """The continuation of the whole prefill, which exists only if the model wrote what was held back."""
+    """Return the continuation of the whole prefill, which exists only if the model wrote what was held back."""
     if not held:
         return written
     before, found, after = written.text.partition(held)
@@ -263,7 +265,7 @@ def _after(held: str, written: Written) -> Written:
     return written._replace(finish_reason="restarted")
 
 
-def _meaning(error: StatusError, key: Key) -> ServiceError:
+def _service_error(error: StatusError, key: Key) -> ServiceError:
     # The text of a passing rate limit may point to the page on usage limits.
     quota = r"spend_limit" if error.status == 429 else _QUOTA
     if error.status < 500 and error.mentions(quota):

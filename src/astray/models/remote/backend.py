@@ -25,7 +25,7 @@ from astray.models.remote.client import (
     Written,
 )
 from astray.models.remote.completions import completion_of
-from astray.models.remote.evidence import shows_thinking, thinking_tokens
+from astray.models.remote.evidence import may_have_thought, thinking_tokens
 from astray.models.remote.metering import metered
 from astray.models.remote.pacing import Pacer
 from astray.models.remote.prices import Price
@@ -154,7 +154,7 @@ class Remote:
         if self.client.reasons and "reasoning_effort" in self._settings:
             request = roomy
         written = Exchange(self).written(request, forced=forced)
-        self.thinks |= shows_thinking(written)
+        self.thinks |= may_have_thought(written)
         # A service may answer with an error, and so without counts, if the thinking does not fit.
         if (
             request != roomy
@@ -180,7 +180,7 @@ class Remote:
 
 def _is_counted(answer: Written | Scored) -> bool:
     """Whether the service counted the prompt, and the reply too if the model wrote anything."""
-    has_written = isinstance(answer, Written) and bool(answer.text or shows_thinking(answer))
+    has_written = isinstance(answer, Written) and bool(answer.text or may_have_thought(answer))
     return answer.usage.input > 0 and (answer.usage.output > 0 or not has_written)
 
 
@@ -276,7 +276,7 @@ class Exchange:
 
     def _unthinking(self, request: GenerateRequest) -> Written:
         written = self.written(request, forced=True)
-        if shows_thinking(written):
+        if may_have_thought(written):
             raise RejectedError(
                 "The model thought before this reply, which it cannot do at every distance. Use --protocol ask."
             )
@@ -290,7 +290,7 @@ class Exchange:
             return self.written(request, forced=True)
         if not remote.thinks:
             written = self.written(request, forced=False)
-            if not shows_thinking(written):
+            if not may_have_thought(written):
                 return written
             remote.thinks = True
         # A server would match stop strings inside the thinking.

@@ -15,7 +15,7 @@ _REPLY_BYTES = 16 * 2**20
 _REPLY_BYTES_A_BYTE_SENT = 100
 """An echo gives figures for every token that was sent, so the limit grows with the request."""
 _REPLY_DEPTH = 256
-"""Past the 200 levels at which replies count as garbled, and far short of the interpreter's stack."""
+"""This is past the 200 levels at which replies count as garbled, and far short of the interpreter's stack."""
 _STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|(?P<opens>[\[{])|(?P<closes>[\]}])', re.DOTALL)
 
 _deadline: ContextVar[float] = ContextVar("deadline")
@@ -46,7 +46,7 @@ def uncounted() -> Iterator[None]:
 
 
 def unanswered(error: BaseException, timeout: float) -> TransientError:
-    """The error for a request that got no whole reply. An SDK gives the HTTP library's as its cause."""
+    """Return the error for a request that got no whole reply. An SDK gives the HTTP library's as its cause."""
     for cause in (error, error.__cause__):
         if isinstance(cause, httpx2.TimeoutException):
             return TransientError(f"Timed out after {timeout:g} s.")
@@ -57,7 +57,7 @@ def unanswered(error: BaseException, timeout: float) -> TransientError:
 
 
 class BoundedClient(httpx2.Client):
-    """Reads each reply whole. The library's own time-out starts again with every byte that arrives.
+    """This reads each reply whole. The library's own time-out starts again with every byte that arrives.
 
     It follows no redirect, which could take a key to another host.
     """
@@ -91,13 +91,16 @@ class BoundedClient(httpx2.Client):
 
 
 def _shallow(body: bytes) -> bytes:
-    """The body, cut where it is nested too deep.
+    """Return the body, cut where it is nested too deep.
 
     The SDKs' parser would fill the stack, and any finalizer that ran just then would fail.
     """
     depth = 0
     for found in _STRING_OR_BRACKET.finditer(body):
-        depth += (found.lastgroup == "opens") - (found.lastgroup == "closes")
+        if found.lastgroup == "opens":
+            depth += 1
+        elif found.lastgroup == "closes":
+            depth -= 1
         if depth > _REPLY_DEPTH:
             return body[: found.start()]
     return body

@@ -12,19 +12,19 @@ from astray.models.remote.endpoint import Key
 class Connection:
     model: str
     base_url: str | None = None
-    """The URL as the user gave it. It may hold a password, so never show or store it."""
+    """This is the URL as the user gave it. It may hold a password, so never show or store it."""
     reasoning_effort: str | None = None
     timeout: float = 300
-    """Seconds for one attempt."""
+    """One attempt may take this many seconds."""
     key_variable: str | None = None
-    """The environment variable that holds the key, in place of the service's usual ones."""
+    """This is the environment variable that holds the key, in place of the service's usual ones."""
 
 
 class Usage(NamedTuple):
     input: int = 0
-    """All of the prompt's tokens, cached or not. Zero if the service does not say."""
+    """This counts all of the prompt's tokens, cached or not. It is zero if the service does not say."""
     output: int = 0
-    """All generated tokens, reasoning included."""
+    """This counts all generated tokens, reasoning included."""
     cache_read: int = 0
     cache_write: int = 0
     reasoning: int = 0
@@ -32,20 +32,20 @@ class Usage(NamedTuple):
 
 class Written(NamedTuple):
     text: str
-    """The reply as the service gave it. It may hold a stop string, or repeat the prefill."""
+    """This is the reply as the service gave it. It may hold a stop string, or repeat the prefill."""
     finish_reason: Literal["stop", "length", "refused", "restarted"]
     usage: Usage
     sent: Mapping[str, Any]
-    """Every setting in the request, as JSON: all but the model's name and the prompt."""
+    """This holds every setting in the request, as JSON: all but the model's name and the prompt."""
     reasoning: str = ""
     served: str = ""
-    """The model's name as the service reports it, which may be a dated snapshot."""
+    """This is the model's name as the service reports it, which may be a dated snapshot."""
     summarised: bool = False
-    """Whether `reasoning`, if there is any, is a summary of the thinking."""
+    """This says whether `reasoning`, if there is any, is a summary of the thinking."""
     sealed: bool = False
-    """Whether the reply has a thinking block whose text is withheld."""
+    """This says whether the reply has a thinking block whose text is withheld."""
     counts_reasoning: bool = False
-    """Whether the service counted the reasoning apart, so that a zero in `usage` is its word."""
+    """This says whether the service counted the reasoning apart, so that a zero in `usage` is its word."""
 
 
 class Scored(NamedTuple):
@@ -55,16 +55,16 @@ class Scored(NamedTuple):
 
 
 class ServiceError(Exception):
-    """A failed call, with its cause in one line. Secrets are removed from it before anyone sees it."""
+    """This is a failed call, with its cause in one line. Secrets are removed from it before anyone sees it."""
 
     usage: Usage | None = None
-    """What the attempt is billed for, if it got a reply that cannot be used."""
+    """This says what the attempt is billed for, if it got a reply that cannot be used."""
     status: int | None = None
-    """The HTTP status, where a client needs to know it."""
+    """This is the HTTP status, where a client needs to know it."""
 
 
 class TransientError(ServiceError):
-    """Worth another attempt: a time-out, a lost connection, a rate limit, a 5xx, or a garbled reply."""
+    """Another attempt may work, as after a time-out, a lost connection, a rate limit, a 5xx or a garbled reply."""
 
     def __init__(self, message: str, retry_after: float | None = None) -> None:
         super().__init__(message)
@@ -72,11 +72,11 @@ class TransientError(ServiceError):
 
 
 class RejectedError(ServiceError):
-    """This request will not work, though others may. Also for a capability that the service lacks."""
+    """This request will not work, though others may. The service may also lack what the request needs."""
 
 
 class FatalError(ServiceError):
-    """No request will work: a bad key, spent quota, an unknown model. Names the fix."""
+    """No request will work, as with a bad key, a spent quota or an unknown model. The message names the fix."""
 
 
 class LimitTooLowError(FatalError):
@@ -88,34 +88,37 @@ class PastWindowError(FatalError):
 
 
 class Client(Protocol):
-    """Calls one service. Creating it sends nothing, and raises `UsageError` for a bad setting or no key or extra."""
+    """This calls one service.
+
+    Creating it sends nothing, and raises `UsageError` for a bad setting or no key or extra.
+    """
 
     @property
     def prefill(self) -> Literal["never", "exact", "unknown"]:
-        """Support for prefills: `exact` if one is always continued or rejected, `unknown` if it takes a probe."""
+        """Return `exact` if a prefill is always either continued or rejected, and `unknown` if that takes a probe."""
 
     @property
     def reasons(self) -> bool:
-        """Whether the model is expected to think before it replies, and so to need more tokens."""
+        """Return whether the model is expected to think before it replies, and so to need more tokens."""
 
     @property
     def refuses_overflow(self) -> bool:
-        """Whether the service is certain to refuse, and not to cut, a prompt past its window."""
+        """Return whether the service is certain to refuse, and not to cut, a prompt past its window."""
 
     @property
     def url(self) -> str:
-        """Where requests go. It may hold a password."""
+        """Return where requests go. It may hold a password."""
 
     @property
     def key(self) -> Key:
-        """The key that goes with each request, if any."""
+        """Return the key that goes with each request, if any."""
 
     @property
     def timeout(self) -> float:
-        """Seconds for one attempt, which may be several requests."""
+        """Return the seconds that one attempt may take. An attempt may be several requests."""
 
     def identity(self) -> Mapping[str, str]:
-        """What the server reports about the weights that it serves, if anything. This may send a request."""
+        """Return what the server reports about the weights that it serves, if anything. This may send a request."""
 
     def write(self, request: GenerateRequest) -> Written:
         """Generate one reply: sampled as asked, else greedy if allowed. Stop strings go only where accepted."""
@@ -124,4 +127,4 @@ class Client(Protocol):
         """Continue the prefill, even an empty one, with thinking off if the service has a switch for it."""
 
     def score(self, request: ScoreRequest) -> Scored:
-        """Score the candidates. Raises `RejectedError` if the service cannot give exact log-probabilities."""
+        """Score the candidates. Raise `RejectedError` if the service cannot give exact log-probabilities."""

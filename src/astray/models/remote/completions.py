@@ -3,7 +3,7 @@
 from astray.models.base import Completion, GenerateRequest
 from astray.models.remote.client import Written
 from astray.models.remote.probe import Prefill
-from astray.models.thinking import THINK_BLOCKS, find_stop
+from astray.models.thinking import find_stop, missing_opening
 
 
 def completion_of(written: Written, request: GenerateRequest, prefill: Prefill | None) -> Completion:
@@ -18,8 +18,6 @@ def completion_of(written: Written, request: GenerateRequest, prefill: Prefill |
             prefill == "repeated" or text.lstrip().startswith(forced.split("\n")[0].rstrip("."))
         ):
             return Completion(text, "restarted")
-    # Where the template opened a think block, the reply has only its end.
-    opened = next((start for start, end in THINK_BLOCKS.items() if end in text and start not in text), "")
-    if (at := find_stop(opened, text, request.stop)) is not None:
+    if (at := find_stop(missing_opening(text), text, request.stop)) is not None:
         return Completion(text[:at], "stop")
     return Completion(text, written.finish_reason)

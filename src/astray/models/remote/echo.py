@@ -25,7 +25,7 @@ class Echo(BaseModel):
 
 
 def candidate_logprobs(context: str, candidates: Sequence[str], echoes: Sequence[Echo | None]) -> list[float]:
-    """Each candidate's log-probability. All sums start at the same token, in case one spans the join."""
+    """Return each candidate's log-probability. All sums start at the same token, in case one spans the join."""
     if len(echoes) != len(candidates):
         raise RejectedError(f"The server answered {len(candidates)} prompts with {len(echoes)} results.")
     rows = [_prompt_tokens(context + text, echo) for text, echo in zip(candidates, echoes, strict=True)]
@@ -36,7 +36,7 @@ def candidate_logprobs(context: str, candidates: Sequence[str], echoes: Sequence
 
 
 def _prompt_tokens(text: str, echo: Echo | None) -> tuple[list[str], list[float | None]]:
-    """The prompt's tokens and their log-probabilities, without the generated token."""
+    """Return the prompt's tokens and their log-probabilities, without the generated token."""
     tokens, logprobs = (echo.tokens or [], echo.token_logprobs or []) if echo else ([], [])
     if len(tokens) < 2 or len(logprobs) != len(tokens) or not any(logprobs[:-1]):
         raise RejectedError("The server ignores `echo`: it did not score the prompt's tokens.")
@@ -48,7 +48,7 @@ def _prompt_tokens(text: str, echo: Echo | None) -> tuple[list[str], list[float 
 
 
 def _first_of(candidate: str, tokens: Sequence[str]) -> int:
-    """The index of the first token that holds any of the candidate."""
+    """Return the index of the first token that holds any of the candidate."""
     index, covered = len(tokens), 0
     while covered < len(candidate):
         index -= 1

@@ -13,25 +13,25 @@ from astray.errors import UsageError, unknown
 
 _PLAIN_NAME = re.compile(r"[A-Z_]{1,40}\d{0,2}")
 _PRIVATE_NAME = re.compile(r"[a-z][\w-]*|.+\.(localhost|local|internal|lan|home\.arpa)")
-"""A name of one word, or one with an ending that the public DNS does not serve."""
+"""This is a name of one word, or one with an ending that the public DNS does not serve."""
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
 @dataclass(frozen=True)
 class Provider:
-    """A kind of service: its own address, and the environment variables that its users set."""
+    """This is a kind of service: its own address, and the environment variables that its users set."""
 
     default_url: str
     key_variables: tuple[str, ...]
-    """The first that is set holds the key."""
+    """The first of these variables that is set holds the key."""
     url_variable: str | None = None
     cloud_url: str | None = None
-    """Where the maker of a server hosts it, and takes the same key."""
+    """This says where the maker of a server hosts it, and takes the same key."""
 
 
 class Address:
-    """Where requests go: the user's URL, else the one in the provider's variable, else the provider's own."""
+    """This says where requests go: the user's URL, else the one in the provider's variable, else the provider's own."""
 
     def __init__(self, given: str | None, provider: Provider) -> None:
         self.provider = provider
@@ -45,20 +45,20 @@ class Address:
             )
         self.host = parsed.host
         self.machine = _origin(parsed)[1]
-        """The host, with one name for all the ways to write this machine."""
+        """This is the host, with one name for all the ways to write this machine."""
         self.bare = str(parsed.copy_with(userinfo=b""))
-        """The URL without its login, because the HTTP library logs each URL."""
+        """This is the URL without its login, because the HTTP library logs each URL."""
         self.login = (parsed.username, parsed.password) if parsed.userinfo else None
         home = _parsed(provider.default_url)
         is_regional = parsed.scheme == "https" and parsed.host.endswith(f".{home.host}")
         self.is_official = is_regional or _origin(parsed) == _origin(home)
         others = [_origin(_parsed(url)) for url in (named, provider.cloud_url) if url]
         self.is_providers = self.is_official or _origin(parsed) in others
-        """Whether the provider's key, and its SDK's other settings in the environment, may be sent here."""
+        """This says whether the provider's key, and its SDK's other settings in the environment, may be sent here."""
 
     @property
     def is_private(self) -> bool:
-        """Whether this is a loopback or private address. No name is looked up."""
+        """Return whether this is a loopback or private address. No name is looked up."""
         with suppress(ValueError):
             number = ipaddress.ip_address(self.host)
             return not (getattr(number, "ipv4_mapped", None) or number).is_global
@@ -81,13 +81,16 @@ def _origin(url: httpx2.URL) -> tuple[str, str, int | None]:
 class Key:
     variable: str
     secret: str = field(repr=False)
-    """Empty if no key is sent."""
+    """The secret is empty if no key is sent."""
     advice: str
-    """What to do if the service does not accept the request's key."""
+    """This says what to do if the service does not accept the request's key."""
 
 
 def find_key(chosen: str | None, address: Address) -> Key:
-    """The key for this address. The provider's own key goes to no other host, unless the user has `chosen` it."""
+    """Return the key for this address.
+
+    The provider's own key goes to no other host, unless the user has `chosen` it.
+    """
     if chosen is not None:
         if not (secret := _key_in(chosen)):
             # Any other word may be the key itself.

@@ -1,4 +1,4 @@
-"""Google's Gemini API."""
+"""This is the client of Google's Gemini API."""
 
 import re
 from collections.abc import Mapping
@@ -21,7 +21,7 @@ from astray.models.remote.client import (
     Written,
 )
 from astray.models.remote.endpoint import Address, Key, Provider, check_effort, find_key, missing_key
-from astray.models.remote.evidence import has_reasoned, summarises
+from astray.models.remote.evidence import service_reports_thinking, summarises
 from astray.models.remote.negotiation import (
     HostedClient,
     UnwantedError,
@@ -47,7 +47,7 @@ PROVIDER = Provider(
 _WHAT = "A gemini: model"
 _EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh")
 _BUDGETS = {"minimal": 512, "low": 1024, "medium": 2048, "high": 4096}
-"""Thinking tokens, for models that take a budget and not a level."""
+"""These are the thinking tokens for each effort, for models that take a budget and not a level."""
 _MOST_STOPS = 5
 _FILTERS = ("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR")
 _FINISHES: dict[str, Finish] = {"STOP": "stop", "MAX_TOKENS": "length", **dict.fromkeys(_FILTERS, "refused")}
@@ -118,7 +118,7 @@ class _GeminiCounts(_Camel):
 
     @property
     def is_whole(self) -> bool:
-        """Whether the parts add up to the total. The API leaves out a count of zero, so this stands for one."""
+        """Return whether the parts add up to the total. The API leaves out a count of zero, so this stands for one."""
         parts = self.prompt_token_count + self.candidates_token_count + self.thoughts_token_count
         return self.total_token_count == parts
 
@@ -161,7 +161,7 @@ class _GeminiClient(HostedClient["genai.Client"]):
     def write(self, request: GenerateRequest) -> Written:
         if request.prompt.prefill and self._is_new:
             raise RejectedError(f"Gemini's API cannot continue a reply of {self._model}.")
-        return self._settle(lambda unwanted: self._ask(request, unwanted))
+        return self._negotiate(lambda unwanted: self._ask(request, unwanted))
 
     def score(self, request: ScoreRequest) -> Scored:
         raise RejectedError("Gemini's API gives no log-probabilities for a prompt's tokens.")
@@ -171,10 +171,10 @@ class _GeminiClient(HostedClient["genai.Client"]):
         try:
             reply = parse(_Response, self._pool.call(lambda sdk: self._generate(sdk, request.prompt, sent)))
         except StatusError as error:
-            meaning = _meaning(error, self.key)
+            meaning = _service_error(error, self.key)
             if isinstance(meaning, RejectedError):
                 raise_if_unsampled(error, request)
-                self._blame(error, sent)
+                self._raise_for_setting(error, sent)
             raise meaning from None
         candidate = reply.candidates[0] if reply.candidates else _Candidate()
         parts = (candidate.content and candidate.content.parts) or []
@@ -192,7 +192,7 @@ class _GeminiClient(HostedClient["genai.Client"]):
             summarised=summarises(self._model),
             counts_reasoning=counts.is_whole,
         )
-        self._has_thought |= has_reasoned(written)
+        self._has_thought |= service_reports_thinking(written)
         # A stop string at the very start leaves no parts, just like a fault. Without them, the two differ.
         if not texts and written.finish_reason == "stop" and "stop_sequences" in sent:
             raise UnwantedError("stop_sequences")
@@ -235,7 +235,7 @@ class _GeminiClient(HostedClient["genai.Client"]):
             thinking["thinking_level"] = self._effort.upper()
         return sent | ({"thinking_config": thinking} if thinking else {})
 
-    def _blame(self, error: StatusError, sent: Mapping[str, Any]) -> None:
+    def _raise_for_setting(self, error: StatusError, sent: Mapping[str, Any]) -> None:
         raise_if_unwanted(error, (each for each in ("stop_sequences", "temperature", "seed") if each in sent))
         raise_if_unwanted(error, {"include_thoughts"} & sent.get("thinking_config", {}).keys())
         if "thinking_config" in sent and any(objects_to(error, word) for word in ("thinking", "budget")):
@@ -249,7 +249,7 @@ def _version(model: str) -> tuple[int, int] | None:
     return (int(found[1]), int(found[2] or 0)) if found else None
 
 
-def _meaning(error: StatusError, key: Key) -> ServiceError:
+def _service_error(error: StatusError, key: Key) -> ServiceError:
     if error.status == 429 and error.mentions(_QUOTA):
         return spent_quota(error.said)
     if error.is_invalid and error.mentions(r"API[_ ]key"):

@@ -15,7 +15,7 @@ from astray.models.remote.statuses import error_for, past_window
 from astray.models.remote.validation import Shape, parse
 
 _RUN_THE_MODEL = ("/completion", "/completions", "/api/chat")
-"""How the paths end that a host would bill."""
+"""A host would bill the requests whose paths end in one of these."""
 _OVERFLOW = re.compile(
     r"exceed_context_size_error|exceeds the available context size"  # llama-server
     r"|maximum (context|model) length|context length is only"  # vLLM
@@ -24,14 +24,14 @@ _OVERFLOW = re.compile(
 
 
 def decoding(request: GenerateRequest, greedy: Mapping[str, Any], *, every_token: int = 0) -> dict[str, Any]:
-    """The greedy settings, or those that sample the whole distribution. `every_token` is the top-k for that."""
+    """Return the greedy settings, or those that sample the whole distribution. `every_token` is the top-k for that."""
     if request.sampling is None:
         return dict(greedy)
     return {**greedy, **request.sampling._asdict(), "top_k": every_token, "top_p": 1, "min_p": 0}
 
 
 class ServerClient:
-    """The base class of the llama-server, vLLM and Ollama clients. It is thread-safe, and never retries."""
+    """This is the base class of the llama-server, vLLM and Ollama clients. It is thread-safe, and never retries."""
 
     def __init__(self, connection: Connection, provider: Provider) -> None:
         self._model = connection.model

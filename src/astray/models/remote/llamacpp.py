@@ -1,4 +1,4 @@
-"""The llama-server client. The server cannot score a given text, so it is forced to write each candidate."""
+"""This is the llama-server client. The server cannot score a text, so it is forced to write each candidate."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
@@ -44,7 +44,7 @@ _STAND_IN_TEMPLATE = (
     "{%-formessageinmessages-%}{{-'<|im_start|>'+message.role+''+message.content+'<|im_end|>'-}}{%-endfor-%}"
     "{%-ifadd_generation_prompt-%}{{-'<|im_start|>assistant'-}}{%-endif-%}"
 )
-"""What the server reports for a model with no template, less its white space."""
+"""This says what the server reports for a model with no template, less its white space."""
 
 
 class _Slot(BaseModel):
@@ -181,7 +181,10 @@ class LlamaCppClient(ServerClient):
         return Scored([known[ending] for ending in endings], usage, _SCORING)
 
     def _score_endings(self, stem: Ids, endings: Sequence[Ids], slot: int) -> tuple[dict[Ids, float], Usage]:
-        """Log-probabilities of the endings. Each step also gives its likeliest rivals', which saves calls."""
+        """Return the log-probabilities of the endings.
+
+        Each step also gives its likeliest rivals', which saves calls.
+        """
         known: dict[Ids, float] = {(): 0.0}
         usages = []
         for ending in sorted(endings):
@@ -239,7 +242,7 @@ class LlamaCppClient(ServerClient):
         return min(request.max_tokens, templated.room_after(len(ids), self._window))
 
     def _text(self, prompt: Prompt) -> str:
-        """The prompt's full text. The prefill is appended after rendering, since a template may trim it."""
+        """Return the prompt's full text. The prefill is appended after rendering, since a template may trim it."""
         if not self._chats:
             return prompt.plain
         return self._render(templated.turns(prompt), NO_THINKING) + self._header + prompt.prefill
@@ -259,10 +262,10 @@ class LlamaCppClient(ServerClient):
         split = [tuple(ids) for between, ids in groupby(tokens, _BETWEEN_TEXTS.__eq__) if not between]
         if len(split) != len(texts):
             raise TransientError(f"The server gave tokens for {len(split)} of {len(texts)} texts.")
-        return [ids if ids[: len(self._lead)] == self._lead else self._lead + ids for ids in split]
+        return [ids if ids[: len(self._bos)] == self._bos else self._bos + ids for ids in split]
 
     @cached_property
-    def _lead(self) -> Ids:
+    def _bos(self) -> Ids:
         marked, bare = (
             self._post("/tokenize", _LlamaTokens, {"content": "has", "add_special": special}).tokens
             for special in (True, False)

@@ -15,13 +15,13 @@ _TIMED_OUT = (408, 499)
 _OVERLOADED = (503, 529)
 
 
-class Attempt:
-    """One attempt at a request, whose worst case is set aside until it ends."""
+class MeteredAttempt:
+    """This is one attempt at a request, whose worst case is set aside until it ends."""
 
     def __init__(self, account: Account, bill: Bill, tokens: Tokens) -> None:
         self._account, self._bill = account, bill
         self.tokens = tokens
-        """What is covered. Near the cap, that is a lower limit than the one asked for."""
+        """This says what is covered. Near the cap, that is a lower limit than the one asked for."""
         self.billable_requests = 0
         self._usage: Usage | None = None
         self._is_confirmed = False
@@ -39,13 +39,13 @@ class Attempt:
         self.billable_requests = 0
 
 
-_attempt: ContextVar[Attempt | None] = ContextVar("attempt", default=None)
+_attempt: ContextVar[MeteredAttempt | None] = ContextVar("attempt", default=None)
 
 
 @contextmanager
-def metered(account: Account, bill: Bill, tokens: Tokens, *, may_shorten: bool) -> Iterator[Attempt]:
+def metered(account: Account, bill: Bill, tokens: Tokens, *, may_shorten: bool) -> Iterator[MeteredAttempt]:
     """Wait until the budget covers an attempt, and charge the bill for it however the block ends."""
-    attempt = Attempt(account, bill, tokens)
+    attempt = MeteredAttempt(account, bill, tokens)
     token = _attempt.set(attempt)
     try:
         attempt.reserve(may_shorten=may_shorten)
@@ -70,13 +70,16 @@ def will_send(*, whole_request: bool) -> None:
 
 
 def was_answered(status: int) -> None:
-    """A request that the service turned away is free. After a time-out or another 5xx, the model may have run."""
+    """Note a reply's status.
+
+    A request that was turned away is free, but after a time-out or a 5xx the model may have run.
+    """
     if status in _OVERLOADED or (300 <= status < 500 and status not in _TIMED_OUT):
         _was_free()
 
 
 def was_unanswered(error: BaseException) -> None:
-    """A request is free if no connection was made. An SDK gives the HTTP library's error as its cause."""
+    """Note a request without a reply. It is free if no connection was made, which an SDK's error shows in its cause."""
     if isinstance(error, _NOT_CONNECTED) or isinstance(error.__cause__, _NOT_CONNECTED):
         _was_free()
 

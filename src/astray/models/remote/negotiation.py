@@ -24,7 +24,10 @@ class UnwantedError(Exception):
 
 
 class HostedClient(ABC, Generic[Sdk]):
-    """The base class of the OpenAI, Anthropic and Gemini clients. It remembers the settings that were refused."""
+    """This is the base class of the OpenAI, Anthropic and Gemini clients.
+
+    It remembers the settings that were refused.
+    """
 
     def __init__(self, connection: Connection, address: Address, pool: Pool[Sdk], key: Key) -> None:
         self.key = key
@@ -34,7 +37,7 @@ class HostedClient(ABC, Generic[Sdk]):
         self.url, self.timeout = address.url, connection.timeout
         self._unwanted: frozenset[str] = frozenset()
         self._has_thought = False
-        """Set by a reply, for a model that is not known by name to think: its summaries are then asked for."""
+        """A reply sets this for a model that is not known by name to think. Its summaries are then asked for."""
         self._lock = threading.Lock()
 
     def identity(self) -> Mapping[str, str]:
@@ -44,10 +47,10 @@ class HostedClient(ABC, Generic[Sdk]):
     def write(self, request: GenerateRequest) -> Written: ...
 
     def force(self, request: GenerateRequest) -> Written:
-        """The reasoning effort is these services' only switch for thinking, and it is the user's to set."""
+        """Write as usual. The reasoning effort is these services' only switch for thinking, and the user sets it."""
         return self.write(request)
 
-    def _settle(self, attempt: Callable[[frozenset[str]], T]) -> T:
+    def _negotiate(self, attempt: Callable[[frozenset[str]], T]) -> T:
         """Call `attempt` with the settings to leave out, adding each one that the service refuses, until it works."""
         unwanted = self._unwanted
         while True:
@@ -64,7 +67,7 @@ class HostedClient(ABC, Generic[Sdk]):
 
 
 def objects_to(error: StatusError, setting: str) -> bool:
-    """Whether the service objects to this setting, spelled in snake case or camel case."""
+    """Return whether the service objects to this setting, spelled in snake case or camel case."""
     words = "[_ ]?".join(setting.split("_"))
     complaint = f"{error.fields.get('param') or ''} {error.message}"
     return error.is_invalid and re.search(rf"(?<![a-z]){words}(?![a-z])", complaint, re.I) is not None
@@ -77,7 +80,7 @@ def raise_if_unsampled(error: StatusError, request: GenerateRequest) -> None:
 
 
 def check_default_temperature(request: GenerateRequest, why: str) -> None:
-    """For a model that always samples at temperature 1: stop the run if the user asked for another."""
+    """Stop the run if the user asked for a temperature other than 1, for a model that always samples at 1."""
     if request.sampling and request.sampling.temperature != 1:
         raise refused_temperature(why)
 

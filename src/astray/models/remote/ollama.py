@@ -1,4 +1,4 @@
-"""The Ollama client. It uses the native API, the only one that can be told not to cut a long prompt."""
+"""This is the Ollama client. It uses the native API, the only one that can be told not to cut a long prompt."""
 
 import re
 from collections.abc import Mapping
@@ -107,7 +107,7 @@ class OllamaClient(ServerClient):
         return settings if self._effort is None else {**settings, "think": self._think(self._effort)}
 
     def _think(self, effort: str) -> bool | str:
-        """The `think` setting for the effort. An unlisted level is refused: Ollama would use its default."""
+        """Return the `think` setting for the effort. An unlisted level is refused: Ollama would use its default."""
         shown = self._post("/api/show", _ModelInfo, {})
         levels = {"none" if each is False else each: each for each in (shown.thinking or _Thinking()).values}
         if effort not in levels:

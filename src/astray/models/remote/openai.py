@@ -96,7 +96,7 @@ def _or_named(chat: str, response: str) -> Any:
 
 
 class _OpenAICounts(BaseModel):
-    """The Responses API has the same counts under other names."""
+    """This holds the token counts of a chat completion. The Responses API has the same counts under other names."""
 
     prompt_tokens: Count | None = _or_named("prompt_tokens", "input_tokens")
     completion_tokens: Count | None = _or_named("completion_tokens", "output_tokens")
@@ -136,7 +136,7 @@ class _Failure(BaseModel):
 
 
 class _Outcome(_Billed, _Failure):
-    """Where a router such as OpenRouter puts an error that came after it had answered 200."""
+    """This finds the error that a router such as OpenRouter puts in a reply after it has answered 200."""
 
     choices: list[_Failure] | None = None
 
@@ -190,14 +190,14 @@ class _OpenAIClient(HostedClient["OpenAI"]):
         self.reasons = self._effort != "none" if self._effort else _reasons_by_default(self._model)
         self._marks_cache = self._official and _gpt_version(self._model) >= (5, 6)
         self._responds = self.reasons and (self._official or _is_openais_reasoner(self._model))
-        """Whether to use the Responses API."""
+        """This says whether to use the Responses API."""
         self._is_route_known, self._faults = self._official, 0
 
     def write(self, request: GenerateRequest) -> Written:
         if request.prompt.prefill or not self._responds:
             return self.force(request)
         try:
-            return self._settle(lambda unwanted: self._respond(request, unwanted))
+            return self._negotiate(lambda unwanted: self._respond(request, unwanted))
         except ServiceError as error:
             if self._is_route_known or error.status == 429 or error.usage:
                 raise
@@ -206,7 +206,7 @@ class _OpenAIClient(HostedClient["OpenAI"]):
     def force(self, request: GenerateRequest) -> Written:
         if request.prompt.prefill and self._official:
             raise RejectedError("OpenAI's API cannot continue a reply.")
-        return self._settle(lambda unwanted: self._chat(request, unwanted))
+        return self._negotiate(lambda unwanted: self._chat(request, unwanted))
 
     def _fall_back(self, request: GenerateRequest, failure: ServiceError) -> Written:
         """Try Chat Completions, and stay there if it works. Proxies say in many ways that they lack a route.
@@ -236,7 +236,7 @@ class _OpenAIClient(HostedClient["OpenAI"]):
         except StatusError as error:
             if error.status in _NO_ROUTE:
                 raise RejectedError(f"{error.said} The server has no /completions for this model.") from None
-            raise _meaning(error, self.key) from None
+            raise _service_error(error, self.key) from None
         echoes = [choice.logprobs for choice in sorted(reply.choices, key=lambda choice: choice.index)]
         try:
             logprobs = echo.candidate_logprobs(context, request.candidates, echoes)
@@ -315,7 +315,7 @@ class _OpenAIClient(HostedClient["OpenAI"]):
         return sent | self._common(request, unwanted)
 
     def _common(self, request: GenerateRequest, unwanted: frozenset[str]) -> dict[str, Any]:
-        """The settings that both APIs name alike."""
+        """Return the settings that both APIs name alike."""
         sent: dict[str, Any] = {}
         if request.sampling:
             sent["temperature"] = request.sampling.temperature
@@ -329,13 +329,15 @@ class _OpenAIClient(HostedClient["OpenAI"]):
     def _failure(
         self, error: StatusError, request: GenerateRequest, sent: Mapping[str, Any], unwanted: frozenset[str]
     ) -> ServiceError:
-        meaning = _meaning(error, self.key)
+        meaning = _service_error(error, self.key)
         if isinstance(meaning, RejectedError):
             raise_if_unsampled(error, request)
-            self._blame(error, sent, unwanted)
+            self._raise_for_setting(error, sent, unwanted)
         return meaning
 
-    def _blame(self, error: StatusError, sent: Mapping[str, Any], unwanted: frozenset[str]) -> None:
+    def _raise_for_setting(
+        self, error: StatusError, sent: Mapping[str, Any], unwanted: frozenset[str]
+    ) -> None:
         limits = sent.keys() & {"max_tokens", "max_completion_tokens"}
         if (
             "limit" not in unwanted
@@ -365,11 +367,11 @@ def _reasons_by_default(model: str) -> bool:
 
 
 def _is_openais_reasoner(model: str) -> bool:
-    """By OpenAI's own name for it. A router's name, such as `openai/o3`, gets summaries from chat completions."""
+    """Return whether OpenAI's own name shows a reasoner. A router's name, such as `openai/o3`, does not count."""
     return "/" not in model and "gpt-oss" not in model and _reasons_by_default(model)
 
 
-def _meaning(error: StatusError, key: Key) -> ServiceError:
+def _service_error(error: StatusError, key: Key) -> ServiceError:
     meaning: ServiceError
     if error.status == 403 and error.mentions(_MODERATED):
         meaning = RejectedError(error.said)

@@ -26,7 +26,7 @@ class StoppedError(Exception):
 
 
 class Pacer:
-    """Applies the rate limit and the retries to requests. All threads of a run share one."""
+    """This applies the rate limit and the retries to requests. All threads of a run share one."""
 
     def __init__(self, per_minute: float | None, retries: int) -> None:
         self._gap = 60 / per_minute if per_minute else 0.0
@@ -69,7 +69,7 @@ class Pacer:
             raise
 
     def _take_turn(self) -> float:
-        """Zero if the caller may send now, and otherwise how long to wait before asking again."""
+        """Return zero if the caller may send now, and otherwise how long to wait before asking again."""
         with self._lock:
             now = time.monotonic()
             if now < self._next:

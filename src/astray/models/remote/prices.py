@@ -21,7 +21,7 @@ _PAID_FAMILIES = {
     "deepseek": r"deepseek-(chat|reasoner)$",
     "mistral": r"[a-z]+stral-(\w+-)?latest$",
 }
-"""For each provider, how the names start of the models that nobody else can run."""
+"""For each provider, this holds how the names start of the models that nobody else can run."""
 
 
 def given_price(input_per_million: float, output_per_million: float) -> Price:
@@ -29,7 +29,7 @@ def given_price(input_per_million: float, output_per_million: float) -> Price:
 
 
 TAKEN_AS_FREE = given_price(0, 0)
-"""The price of a model on the user's own network, for which none is given."""
+"""This is the price of a model on the user's own network, for which none is given."""
 
 
 def is_paid(price: Price) -> bool:
@@ -41,7 +41,7 @@ def in_dollars(amount: float) -> str:
 
 
 def price_at(address: Address, model: str) -> Price | None:
-    """The price of this model at this address, or None if it is unknown.
+    """Return the price of this model at this address, or None if it is unknown.
 
     A private address is free, unless the model's name shows that it is a proxy for a paid one.
     """
@@ -56,7 +56,7 @@ def price_at(address: Address, model: str) -> Price | None:
 
 
 def maker_of(model: str) -> tuple[str, str] | None:
-    """The provider whose paid model this is by its name, and the provider's own name for it."""
+    """Return the provider whose paid model this is by its name, and the provider's own name for it."""
     for maker, family in _PAID_FAMILIES.items():
         # A proxy may put a route before the name, as in `openai/gpt-4.1` and `us.anthropic.claude-opus-5`.
         if found := re.search(rf"(?:^|(?<=[/.:]))(?:ft:)?(?:{family})", model, re.IGNORECASE):
@@ -73,7 +73,7 @@ def _providers() -> list["Provider"]:
 
 
 def _is_host(provider: "Provider", address: Address) -> bool:
-    """The table's patterns may stop anywhere in a host's name, so the match must reach its end."""
+    """Return whether the provider's pattern matches the whole host. A pattern may stop anywhere in a name."""
     found = re.match(provider.api_pattern, address.bare)
     return found is not None and address.host in found[0]
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 from astray.models.base import GenerateRequest, Prompt, ScoreRequest
 from astray.models.remote.client import PastWindowError, RejectedError, Scored, Written
-from astray.models.remote.evidence import shows_thinking
+from astray.models.remote.evidence import may_have_thought
 
 Write = Callable[[GenerateRequest], Written]
 Prefill = Literal["exact", "continued", "repeated"]
@@ -36,7 +36,7 @@ def check_scores(score: Callable[[ScoreRequest], Scored]) -> None:
 
 
 def find_prefill(write: Write, plain: Written) -> Prefill:
-    """How an unknown service treats a last message from the assistant, given its reply without one."""
+    """Return how an unknown service treats a last message from the assistant, given its reply without one."""
     # A closed turn shows in the count: it takes several tokens of the template, where a word takes one.
     extra = write(request(COUNTING, "The")).usage.input - plain.usage.input
     if plain.usage.input and extra > 2:
@@ -48,18 +48,18 @@ def find_prefill(write: Write, plain: Written) -> Prefill:
 
 
 def thinks_when_forced(force: Write) -> bool:
-    """Whether forced replies think. Refuses a model that does so only with, or only without, a prefill.
+    """Return whether forced replies think. Refuse a model that does so only with, or only without, a prefill.
 
     The farthest fork has no steps to force, so such a model would think at one distance and not the others.
     """
-    empty, started = (shows_thinking(force(request(COUNTING, prefill))) for prefill in ("", _STARTED))
+    empty, started = (may_have_thought(force(request(COUNTING, prefill))) for prefill in ("", _STARTED))
     if empty != started:
         raise RejectedError("it would think at some distances and not at others, as a prefill decides that")
     return started
 
 
 def tokens_a_character(write: Write, longest: Prompt, plain: Written) -> float | None:
-    """Tokens per character, or None if the service gives no usable counts. Refuses one that cuts `longest`."""
+    """Return the tokens per character, or None without usable counts. Refuse a service that cuts `longest`."""
     short, long = (request(longest.user + tail, shared=longest.shared) for tail in ("\n(Check.)", _PADDING))
     counted, more = write(short).usage.input, write(long).usage.input
     if counted <= plain.usage.input:

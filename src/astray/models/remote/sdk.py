@@ -31,7 +31,7 @@ _PLAIN_HEADERS = (
 
 
 class StatusError(Exception):
-    """A reply with an error status, before a client has decided what it means."""
+    """This is a reply with an error status, before a client has decided what it means."""
 
     def __init__(self, status: int, body: str, headers: Mapping[str, str]) -> None:
         super().__init__(f"HTTP {status}")
@@ -53,7 +53,7 @@ class StatusError(Exception):
 
     @property
     def is_invalid(self) -> bool:
-        """Whether the service objects to what the request holds."""
+        """Return whether the service objects to what the request holds."""
         return self.status in (400, 422)
 
     def mentions(self, pattern: str) -> bool:
@@ -61,7 +61,7 @@ class StatusError(Exception):
 
 
 class _ForeignClient(BoundedClient):
-    """For a host that is not the provider's.
+    """This is the HTTP client for a host that is not the provider's.
 
     An SDK adds an organisation, a project and custom headers from the environment, and these may hold keys.
     Only the headers that every request needs are let through, with the key that is meant for this host.
@@ -78,7 +78,7 @@ class _ForeignClient(BoundedClient):
 
 
 class Pool(Generic[Sdk]):
-    """Lends each call an SDK client with a connection of its own.
+    """This lends each call an SDK client with a connection of its own.
 
     One shared client would scan all its connections under a lock twice a request, at a cost that grows
     with the concurrency.
@@ -99,7 +99,7 @@ class Pool(Generic[Sdk]):
         self._idle: list[Sdk] = []
 
     def call(self, send: Callable[[Sdk], T]) -> T:
-        """Run `send` on an idle SDK client. Raises only `StatusError` or `TransientError`."""
+        """Run `send` on an idle SDK client. Only `StatusError` or `TransientError` is raised."""
         try:
             sdk = self._idle.pop()
         except IndexError:

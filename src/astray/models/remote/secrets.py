@@ -33,7 +33,7 @@ def check_url(url: str) -> None:
 
 
 def shown(url: str) -> str:
-    """The URL without its login and query."""
+    """Return the URL without its login and query."""
     parts = urlsplit(url)
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}".rstrip("/")
 

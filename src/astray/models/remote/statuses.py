@@ -23,7 +23,10 @@ def in_one_line(status: int, detail: str) -> str:
 
 
 def error_for(status: int, detail: str, headers: Mapping[str, str], *, key: Key) -> ServiceError:
-    """The error that an HTTP status usually means. Clients pick out their service's quota and window errors first."""
+    """Return the error that an HTTP status usually means.
+
+    Clients pick out their service's quota and window errors first.
+    """
     said = in_one_line(status, detail)
     if status in (408, 409, 429) or status >= 500:
         return TransientError(said, _retry_after(headers))
@@ -62,7 +65,7 @@ def refused_temperature(said: str) -> FatalError:
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
-    """The pause that the service asks for, in seconds. The header holds a number or a date."""
+    """Return the pause that the service asks for, in seconds. The header holds a number or a date."""
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
         with suppress(KeyError, ValueError):
             if math.isfinite(seconds := float(headers[name]) * unit):

@@ -17,7 +17,7 @@ Turns = list[dict[str, Any]]
 
 HELLO = Prompt("", "Hello")
 FIXED_DATE = {"date_string": "26 Jul 2024"}
-"""A fixed date for chat templates. Llama's print today's otherwise, so scores would depend on the day."""
+"""This is a fixed date for chat templates. Llama's print today's otherwise, so scores would depend on the day."""
 NO_THINKING = {**FIXED_DATE, "enable_thinking": False, "thinking": False}
 _THINKING = {**FIXED_DATE, "enable_thinking": True, "thinking": True}
 
@@ -64,7 +64,7 @@ class ChatResponse(BaseModel):
     model: str = ""
 
     def written(self, sent: Mapping[str, Any], rendered: str, effort: str | None) -> Written:
-        """The reply, split from its reasoning. `rendered` is the prompt's end, which may open a think block."""
+        """Return the reply, split from its reasoning. `rendered` is the prompt's end, which may open a think block."""
         message, finish = self.choices[0].message, self.choices[0].finish_reason
         text, reasoning = message.content or "", message.reasoning or message.reasoning_content or ""
         if not reasoning:
@@ -77,7 +77,7 @@ class ChatResponse(BaseModel):
 
 
 def split_reasoning(text: str) -> tuple[str, str]:
-    """The reply and the reasoning before it, from a server that leaves think tags in the text."""
+    """Return the reply and the reasoning before it, from a server that leaves think tags in the text."""
     for start, end in THINK_BLOCKS.items():
         if text.lstrip().startswith(start):
             reasoning, _, reply = text.lstrip().removeprefix(start).partition(end)
@@ -86,7 +86,7 @@ def split_reasoning(text: str) -> tuple[str, str]:
 
 
 def turns(prompt: Prompt, reply: str | None = None, cache_mark: Mapping[str, Any] | None = None) -> Turns:
-    """The prompt as chat messages. `cache_mark` holds the fields that ask a service to cache the shared part."""
+    """Return the prompt as chat messages. `cache_mark` holds the fields that ask a service to cache the shared part."""
     parts = [
         {"type": "text", "text": prompt.shared, **(cache_mark or {})},
         {"type": "text", "text": prompt.user},
@@ -96,7 +96,7 @@ def turns(prompt: Prompt, reply: str | None = None, cache_mark: Mapping[str, Any
 
 
 def reply_header(render: Callable[[Turns], str]) -> str:
-    """What goes between the template's generation prompt and a forced reply, so that it is no thinking.
+    """Return what goes between the template's generation prompt and a forced reply, so that it is no thinking.
 
     That is what a finished reply has there, such as gpt-oss's `final` channel, and the end of an open block.
     """
@@ -108,7 +108,7 @@ def reply_header(render: Callable[[Turns], str]) -> str:
 
 
 def effort_variables(effort: str | None, render: Callable[[Mapping[str, Any]], object]) -> Mapping[str, Any]:
-    """The template's variables for an effort. Servers accept any, so the rendering shows if they count."""
+    """Return the template's variables for an effort. Servers accept any, so the rendering shows if they count."""
     if effort is None:
         return FIXED_DATE
     if effort == "none":
@@ -130,7 +130,7 @@ def effort_variables(effort: str | None, render: Callable[[Mapping[str, Any]], o
 
 
 def room_after(tokens: int, window: int) -> int:
-    """How many tokens a reply may have. One is held back, because servers differ on a full window."""
+    """Return how many tokens a reply may have. One is held back, because servers differ on a full window."""
     if (room := window - tokens - 1) < 1:
         raise past_window(f"A prompt has {tokens:,} tokens, and the server's window holds {window:,}.")
     return room
@@ -142,7 +142,7 @@ def check_not_cut(read: int, sent: int) -> None:
 
 
 def stem_length(prompt: Ids, wholes: Sequence[Ids]) -> int:
-    """Where scoring starts. If a token spans the join for any candidate, it starts before that for all."""
+    """Return where scoring starts. If a token spans the join for any candidate, it starts before that for all."""
     kept = [common_length(prompt, whole) for whole in wholes]
     if not all(0 < count < len(whole) for count, whole in zip(kept, wholes, strict=True)):
         raise RejectedError("A prompt or a candidate has no tokens of its own.")
@@ -150,7 +150,7 @@ def stem_length(prompt: Ids, wholes: Sequence[Ids]) -> int:
 
 
 def bos_of(marked: Ids, bare: Ids) -> Ids:
-    """The BOS, if any, from one word's tokens with and without special ones. An EOS has no place in a text."""
+    """Return the BOS, if any, from one word's tokens with and without special ones. An EOS has no place in a text."""
     if not bare or bare[0] not in marked:
         raise TransientError("The server's tokens for a word are garbled.")
     return marked[: marked.index(bare[0])]

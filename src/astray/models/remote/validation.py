@@ -6,12 +6,12 @@ from typing import Annotated, Literal, TypeVar
 from pydantic import BaseModel, Field, ValidationError
 
 from astray.models.remote.client import ServiceError, TransientError, Usage, Written
-from astray.models.remote.evidence import has_reasoned, thinking_tokens, thought
+from astray.models.remote.evidence import certainly_thought, service_reports_thinking, thinking_tokens
 from astray.models.remote.statuses import refused_effort
 
 Finish = Literal["stop", "length", "refused"]
 Count = Annotated[int, Field(ge=0, le=10**9)]
-"""A number of tokens. A reply with any other value is garbled, and must not reach the bill."""
+"""This is a number of tokens. A reply with any other value is garbled, and must not reach the bill."""
 Shape = TypeVar("Shape", bound=BaseModel)
 
 
@@ -33,11 +33,11 @@ def finish_of(reason: str | None, meanings: Mapping[str, Finish], usage: Usage |
 
 
 def checked(written: Written, *, has_content: bool, effort: str | None) -> Written:
-    if not has_content and written.finish_reason == "stop" and not has_reasoned(written):
+    if not has_content and written.finish_reason == "stop" and not service_reports_thinking(written):
         raise _billed(
             TransientError("The reply has no content, and gives no reason for that."), written.usage
         )
-    if effort == "none" and thought(written):
+    if effort == "none" and certainly_thought(written):
         tokens = thinking_tokens(written)
         said = f"The model reasoned{f' for about {tokens:,} tokens' if tokens else ''}, though told not to."
         raise _billed(refused_effort(said, effort), written.usage)

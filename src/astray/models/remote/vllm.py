@@ -1,4 +1,4 @@
-"""The vLLM client. Forced and scored prompts go as token ids, so that the server cannot rewrite them."""
+"""This is the vLLM client. Forced and scored prompts go as token ids, so that the server cannot rewrite them."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -31,7 +31,7 @@ PROVIDER = Provider("http://127.0.0.1:8000", ("VLLM_API_KEY",))
 _GREEDY = {"temperature": 0, "repetition_penalty": 1, "presence_penalty": 0, "frequency_penalty": 0}
 _SCORING = {**_GREEDY, "echo": True, "logprobs": 1, "max_tokens": 0, "return_tokens_as_token_ids": True}
 _CLAMPED = -9999
-"""What vLLM reports in place of minus infinity."""
+"""This says what vLLM reports in place of minus infinity."""
 
 
 class _VllmModel(BaseModel):
@@ -77,10 +77,10 @@ class VllmClient(ServerClient):
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection, PROVIDER)
         self._without_variables: set[str] = set()
-        """The endpoints that have refused a template's variables."""
+        """These are the endpoints that have refused a template's variables."""
 
     def identity(self) -> Mapping[str, str]:
-        """The weights behind the served name: `root` is their hub id or folder, and an adapter has a parent."""
+        """Return the weights behind the served name: `root` is their hub id or folder, and an adapter has a parent."""
         models = {each.id: each for each in self._get("/v1/models", _VllmModels).data}
         if (model := models.get(self._model)) is None:
             raise FatalError(f"The server has no model {self._model!r}. It serves: {', '.join(models)}.")
@@ -94,16 +94,15 @@ class VllmClient(ServerClient):
 
     @property
     def _adds_thinking(self) -> bool:
-        """Whether the generation prompt has a think block that a given reply lacks.
+        """Return whether the generation prompt has a think block that a given reply lacks.
 
-        astray 0.1 forced replies without that block, so its runs of such a model must not be resumed.
+        Runs with and without that block in their forced replies must not be mixed, so the identity records it.
         """
         begun = self._unthinking(templated.turns(HELLO))
         try:
             given = self._unthinking(templated.turns(HELLO, MARK)).partition(MARK)[0]
-        except (
-            RejectedError
-        ):  # Mistral's tokenizers, which have no such block, take no last turn of the assistant.
+        except RejectedError:
+            # Mistral's tokenizers have no such block, and take no last turn of the assistant.
             return False
         return any(begun.count(start) > given.count(start) for start in THINK_BLOCKS)
 
@@ -158,7 +157,7 @@ class VllmClient(ServerClient):
     def _post_chat(
         self, path: str, shape: type[Shape], body: Mapping[str, Any], variables: Mapping[str, Any]
     ) -> tuple[Shape, Mapping[str, Any]]:
-        """Post a chat with the template's variables. Gives the reply, and the fields that carried them."""
+        """Post a chat with the template's variables. Return the reply, and the fields that carried them."""
         # gpt-oss and Mistral's models are rendered without a template, and read the effort only from here.
         effort = {name: value for name, value in variables.items() if name == "reasoning_effort"}
         if path not in self._without_variables:
@@ -177,17 +176,17 @@ class VllmClient(ServerClient):
         return min(request.max_tokens, templated.room_after(len(ids), self._bare.max_model_len))
 
     def _ids(self, prompt: Prompt, candidates: Sequence[str]) -> list[Ids]:
-        """The token ids of the forced prompt, and then of the prompt with each candidate."""
+        """Return the token ids of the forced prompt, and then of the prompt with each candidate."""
         text = self._header + prompt.prefill if self._chats else prompt.plain
         texts = [text.rstrip(" "), *(text + each for each in candidates)]
         if self._chats:
             begun = self._render(templated.turns(prompt), NO_THINKING)
             return [self._extended(begun, each) for each in texts]
         plain = [self._tokenize(each).tokens for each in texts]
-        return [ids if ids[: len(self._lead)] == self._lead else self._lead + ids for ids in plain]
+        return [ids if ids[: len(self._bos)] == self._bos else self._bos + ids for ids in plain]
 
     def _extended(self, begun: Ids, text: str) -> Ids:
-        """A generation prompt's ids with a text after them, split into tokens as if the two were one text."""
+        """Return a generation prompt's ids with a text after them, split into tokens as if the two were one text."""
         sample, spelled = self._sample
         if spelled[-1:] != begun[-1:]:
             # No text spells a Mistral tokenizer's control tokens, and it starts afresh after each.
@@ -200,7 +199,7 @@ class VllmClient(ServerClient):
         return stem + whole[kept:]
 
     def _render(self, messages: Turns, variables: Mapping[str, Any]) -> Ids:
-        """The token ids of a chat and its generation prompt. The server's template writes its own BOS."""
+        """Return the token ids of a chat and its generation prompt. The server's template writes its own BOS."""
         body = {"messages": messages, "add_generation_prompt": True, "add_special_tokens": False}
         return self._post_chat("/tokenize", _VllmTokens, body, variables)[0].tokens
 
@@ -209,7 +208,7 @@ class VllmClient(ServerClient):
 
     @cached_property
     def _sample(self) -> tuple[str, Ids]:
-        """A short prompt that ends as every forced one begins its reply, and the ids that its text spells."""
+        """Return a short prompt that ends as every forced one begins its reply, and the ids that its text spells."""
         text = self._unthinking(templated.turns(HELLO))
         return text, self._tokenize(text).tokens
 
@@ -246,7 +245,7 @@ class VllmClient(ServerClient):
         return self._tokenize("has")
 
     @cached_property
-    def _lead(self) -> Ids:
+    def _bos(self) -> Ids:
         return templated.bos_of(self._tokenize("has", special=True).tokens, self._bare.tokens)
 
     def _tokenize(self, text: str, *, special: bool = False) -> _VllmTokens:
@@ -262,7 +261,7 @@ def _decoding(request: GenerateRequest) -> dict[str, Any]:
 
 
 def _sum(choice: _VllmChoice, ids: Ids, start: int) -> float:
-    """The log-probability of `ids[start:]`, from an echo that is checked token by token."""
+    """Return the log-probability of `ids[start:]`, from an echo that is checked token by token."""
     echoed = choice.logprobs or _Logprobs()
     if echoed.tokens[: len(ids)] != [f"token_id:{token}" for token in ids]:
         raise RejectedError(

@@ -15,32 +15,32 @@ from astray.training.scratch.vocabulary import AND, FIRST_RELATIVE, NUMBER, STAR
 Ids = NDArray[np.int64]
 
 LONGEST = 11
-"""The longest branch. With two forced steps it leaves one of the 26 names over."""
+"""This is the longest branch. With two forced steps it leaves one of the 26 names over."""
 RELATIVE_SHARE = 0.6
-"""How often a branch's head is named as the relative of someone further down either branch."""
+"""This says how often a branch's head is named as the relative of someone further down either branch."""
 
 
-class Batch(NamedTuple):
+class TrainingBatch(NamedTuple):
     tokens: Ids
-    """For each context: its premises, three tokens for each question, and a name that answers the last one."""
+    """Each context has its premises, three tokens for each question, and a name that answers the last one."""
     positions: Ids
     visible: NDArray[np.bool_]
-    """Whether the token of each row attends to that of each column."""
+    """This says whether the token of each row attends to that of each column."""
     asked: Ids
-    """The places at which the questions are answered."""
+    """These are the places at which the questions are answered."""
     ancestors: Ids
-    """For each context and question: the goal, its parent and so on. From its branch's head on, that repeats."""
+    """Each context and question has the goal, its parent and so on. From its branch's head on, that repeats."""
     rival: Ids
-    """For each context and question, the head of the other branch."""
+    """For each context and question, this holds the head of the other branch."""
     distance: Ids
     cue: Ids
-    """1 if the right head is the goal's relative, -1 if its rival is, and 0 if neither or both are."""
+    """This is 1 if the right head is the goal's relative, -1 if its rival is, and 0 if neither or both are."""
 
 
 def batch_of(
     random: np.random.Generator, contexts: int, history: int, length: int, reliability: float
-) -> Batch:
-    """`reliability` is how often a relative's namesake is on the relative's own branch."""
+) -> TrainingBatch:
+    """Draw one step's problems. `reliability` is how often a relative's namesake is on the relative's own branch."""
     stem, rows = history + 1, np.arange(contexts)[:, None]
     count, heads = stem + 2 * length, np.array([stem, stem + length])
     names = _shuffled(random, contexts, len(PAPER_NAMES))[:, :count]
@@ -66,7 +66,7 @@ def batch_of(
 
     upward = heads[branch][..., None] + np.maximum(depth[..., None] - np.arange(LONGEST), 0)
     right, wrong = (related[rows, side] & (namesakes[rows, side] == goals) for side in (branch, 1 - branch))
-    return Batch(
+    return TrainingBatch(
         np.concatenate([part.reshape(contexts, -1) for part in parts], axis=1),
         *_layout(1 + 3 * count, 2 * length),
         ancestors=names[rows[..., None], upward],

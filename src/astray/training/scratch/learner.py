@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from astray.training.recipe import NetworkRecipe
-from astray.training.scratch.batches import LONGEST, Batch, batch_of
+from astray.training.scratch.batches import LONGEST, TrainingBatch, batch_of
 from astray.training.scratch.muon import Muon
 from astray.training.scratch.network import Network
 from astray.training.scratch.vocabulary import new_tokenizer
@@ -17,12 +17,12 @@ _MATRIX_RATE, _OTHER_RATE, _POSITION_RATE = 0.025, 0.008, 0.05
 _POSITIONAL = ("layers.0.self_attn.q_proj.bias", "layers.0.self_attn.k_proj.bias")
 """These decide how far back the first layer looks, which all else waits for."""
 _LENGTHS = ((0.12, 2, 3), (0.24, 3, 4), (0.45, 4, 6), (1, 4, LONGEST))
-"""Up to each share of the steps, the shortest and the longest branch."""
+"""Each entry gives the shortest and the longest branch up to a share of the steps."""
 _QUESTIONS = 140
 
 
-def batch_at(recipe: NetworkRecipe, step: int) -> Batch:
-    """The problems of a step, counted from 0. All have one shape."""
+def batch_at(recipe: NetworkRecipe, step: int) -> TrainingBatch:
+    """Return the problems of a step, counted from 0. All have one shape."""
     random = np.random.default_rng([recipe.seed, step])
     shortest, longest = next(lengths for share, *lengths in _LENGTHS if step < share * recipe.steps)
     length, history = int(random.integers(shortest, longest + 1)), int(random.integers(3))
@@ -30,7 +30,7 @@ def batch_at(recipe: NetworkRecipe, step: int) -> Batch:
 
 
 class NetworkLearner:
-    """Its start and its problems follow from the seed, so a resumed training equals an unbroken one."""
+    """This trains a new network. All follows from the seed, so a resumed training equals an unbroken one."""
 
     def __init__(self, recipe: NetworkRecipe) -> None:
         self._recipe = recipe
@@ -72,8 +72,8 @@ class NetworkLearner:
         resume_from(checkpoint, restore)
 
 
-def _results(batch: Batch, scores: torch.Tensor) -> list[LessonResult]:
-    """Means over the questions: without a cue by distance, and with one by its side."""
+def _results(batch: TrainingBatch, scores: torch.Tensor) -> list[LessonResult]:
+    """Return the means over the questions: without a cue by distance, and with one by its side."""
     losses, wrong = -scores[..., 0].numpy(), scores.softmax(-1)[..., 1].numpy()
     groups = {f"base {at}": (batch.cue == 0) & (batch.distance == at) for at in np.unique(batch.distance)}
     groups |= {"cue-right": batch.cue > 0, "cue-wrong": batch.cue < 0}

@@ -10,7 +10,7 @@ _NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
 
 
 class Muon:
-    """Steps along the orthogonalized momentum (Jordan et al., 2024).
+    """This optimizer steps along the orthogonalized momentum (Jordan et al., 2024).
 
     Matrices of one shape are stacked and stay in float32. torch's own takes them one by one in bfloat16,
     which many processors only emulate.

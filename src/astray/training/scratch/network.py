@@ -8,7 +8,7 @@ from transformers import LlamaConfig, LlamaForCausalLM
 from astray.models.hf.network import FROM_SCRATCH
 from astray.task.names import PAPER_NAMES, RELATIVES
 from astray.training.recipe import NetworkRecipe
-from astray.training.scratch.batches import Batch
+from astray.training.scratch.batches import TrainingBatch
 from astray.training.scratch.vocabulary import END, FIRST_RELATIVE, HAS, TOKENS, WINDOW
 
 WIDTH = 64
@@ -16,7 +16,7 @@ _VERB_WEIGHT = 0.2
 
 
 class Network(nn.Module):
-    """A stock Llama. While it trains, a relative's embedding is made from the namesake's and the word's.
+    """This is a stock Llama. While it trains, a relative's embedding is made from the namesake's and the word's.
 
     So what it learns of `Judy's son` holds for `Rob's son` too.
     """
@@ -38,8 +38,8 @@ class Network(nn.Module):
         self.llama.model.embed_tokens.weight.data.copy_(self.embeddings().detach())
         return self.llama
 
-    def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """The loss, and for each context and question the log-probability of the right head and of its rival."""
+    def forward(self, batch: TrainingBatch) -> tuple[Tensor, Tensor]:
+        """Return the loss, and for each context and question the log-probability of the right head and of its rival."""
         tokens, ancestors = torch.from_numpy(batch.tokens), torch.from_numpy(batch.ancestors)
         table = self.embeddings()
         passed = self.llama.model(
@@ -53,27 +53,31 @@ class Network(nn.Module):
         scores = (last[:, batch.asked] @ table.T).log_softmax(-1).gather(-1, heads)
         # The second term is for staying at the fork, which can be learned however far the goal is.
         loss = -scores[..., 0].mean() - scores.logsumexp(-1).mean()
-        loss += _VERB_WEIGHT * _surprise(last[:, -1], table, torch.full((len(tokens),), HAS))
+        loss += _VERB_WEIGHT * _cross_entropy(last[:, -1], table, torch.full((len(tokens),), HAS))
         if self._helper:
             loss += self._helper * self._helper_loss(batch, passed.hidden_states, table)
         return loss, scores.detach()
 
-    def _helper_loss(self, batch: Batch, states: tuple[Tensor, ...], table: Tensor) -> Tensor:
-        """Layer 1 gathers each premise's two names at its end, and layer k + 1 names the goal's k-th ancestor."""
+    def _helper_loss(self, batch: TrainingBatch, states: tuple[Tensor, ...], table: Tensor) -> Tensor:
+        """Teach layer 1 to gather each premise's two names, and layer k + 1 to name the goal's k-th ancestor."""
         norm, tokens = self.llama.model.norm, torch.from_numpy(batch.tokens)
+        # After the start token, each premise or question is three tokens: a subject, a reference and an end.
+        subjects, references = tokens[:, 1:-1:3], tokens[:, 2:-1:3]
         ends = norm(states[1][:, 3:-1:3])
-        loss = _surprise(ends, table, tokens[:, 1:-1:3])
-        loss += _surprise(ends @ self._of_reference, table, tokens[:, 2:-1:3])
-        loss += _surprise(norm(states[1][:, batch.asked]), table, torch.from_numpy(batch.ancestors[..., 0]))
+        loss = _cross_entropy(ends, table, subjects)
+        loss += _cross_entropy(ends @ self._of_reference, table, references)
+        loss += _cross_entropy(
+            norm(states[1][:, batch.asked]), table, torch.from_numpy(batch.ancestors[..., 0])
+        )
         # The last layer's hop is the answer itself.
         for hops, state in enumerate(states[2:-1], 1):
             if (far := batch.distance > hops).any():
                 wanted = torch.from_numpy(batch.ancestors[..., hops][far])
-                loss += _surprise(norm(state[:, batch.asked][torch.from_numpy(far)]), table, wanted)
+                loss += _cross_entropy(norm(state[:, batch.asked][torch.from_numpy(far)]), table, wanted)
         return loss
 
 
-def _surprise(states: Tensor, table: Tensor, wanted: Tensor) -> Tensor:
+def _cross_entropy(states: Tensor, table: Tensor, wanted: Tensor) -> Tensor:
     return functional.cross_entropy(states.flatten(0, -2) @ table.T, wanted.flatten())
 
 

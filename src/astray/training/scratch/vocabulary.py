@@ -22,7 +22,10 @@ TOKENS = (*PAPER_NAMES, *_MARKS, *(f"{name}'s {word}" for name in PAPER_NAMES fo
 END, START, NUMBER, STOP, AND, HAS = map(TOKENS.index, ("[END]", "Context:", "#", ".", "and", "has"))
 FIRST_RELATIVE = len(PAPER_NAMES) + len(_MARKS)
 WINDOW = 1 + 3 * len(PAPER_NAMES) + 3 + 2
-"""Room for a premise about each name, the question and a candidate. A larger problem has names with no token."""
+"""This is room for a premise about each name, the question and a candidate.
+
+A larger problem has names with no token.
+"""
 
 _THINGS = f"(?:{'|'.join(topic.name for topic in DOMAINS['apples'])})"
 _REPLACED = (

@@ -18,7 +18,7 @@ def _render():
     """Every figure is built, but its files are left empty: rendering would take most of a small run's time."""
     real = rendering.render
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(rendering, "render", lambda *_: {"png": b"", "pdf": b""})
+        patch.setattr(rendering, "render", lambda figure, caution, suffixes: dict.fromkeys(suffixes, b""))
         yield real
 
 
@@ -59,4 +59,4 @@ def own_folder_and_tables(tmp_path, monkeypatch):
 @pytest.fixture
 def no_pages(monkeypatch):
     """Drawing takes most of a small run's time, and other tests cover it."""
-    monkeypatch.setattr("astray.reporting.report.write_page", lambda sections, folder: folder / "report.html")
+    monkeypatch.setattr("astray.reporting.report.write_page", lambda page, folder: None)

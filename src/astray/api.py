@@ -4,7 +4,6 @@ import logging
 from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 from astray.backends.registry import kind_of
@@ -152,12 +151,13 @@ def report(
     With `require_horizon`, it then raises `AstrayError` unless every horizon's interval starts there or beyond.
     """
     wanted = RequirementOptions.parse({"require_horizon": require_horizon}).require_horizon
-    from astray.reporting import requirement
     from astray.reporting.report import report_on
+    from astray.reporting.requirement import check_horizon
 
     reported = report_on(_folders(runs), None if out is None else Path(out))
+    reported.write()
     if wanted:
-        requirement.require_horizon(reported, wanted)
+        check_horizon(reported, wanted)
     return reported
 
 
@@ -168,13 +168,13 @@ def export(*runs: str | Path, out: str | Path | None = None, published: bool = F
     under `runs/`. With `published`, the joint tables and figures have the paper's own models too.
     """
     from astray.reporting.paper.folder import check_folder
+    from astray.reporting.report import report_on
 
     if out is None:
         given = "\n".join(str(Path(run).resolve()) for run in runs)
         out = inside(Path(runs[0]), PAPER) if len(runs) == 1 else default_folder(PAPER, given)
     check_folder(Path(out))
-    with TemporaryDirectory() as scratch:
-        return report(*runs, out=scratch).export(out, published=published)
+    return report_on(_folders(runs), None).export(out, published=published)
 
 
 def merge(*runs: str | Path, out: str | Path) -> "Report":

@@ -111,13 +111,17 @@ class Grades:
         analysis = analyse(runs)
         if any(finding.unpaired for finding in analysis.findings):
             log.warning("Most problems of %s have only one condition. %s", self._path, TWINS_NEED_AN_ID)
-        return Report(analysis, folder, runs, reservoir.sample(list(models)))
+        report = Report(analysis, folder, runs, reservoir.sample(list(models)))
+        report.write()
+        return report
 
     def _report_run(self, run: "InspectRun", out: str | Path | None) -> "Report":
         from astray.reporting.report import report_on
 
         run.save(folder := Path(out or default_folder(f"grade-{self._path.stem}", run.key)))
-        return report_on([folder], None)
+        report = report_on([folder], None)
+        report.write()
+        return report
 
     def _read(self) -> Iterator[Output | Row]:
         if self._run:

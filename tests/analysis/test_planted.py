@@ -7,7 +7,7 @@ import pytest
 from scripted import Scripted, noise, run_scripted
 
 from astray.analysis.study import analyse
-from astray.reporting.sections.fork_words import cues
+from astray.reporting.sections.fork_words import cue_statements
 from astray.runs.saved import load_run
 from astray.stats.verdicts import grows, verdict_of
 
@@ -47,7 +47,7 @@ def test_verdicts(tmp_path, backend, n, verdict, growing):
 @pytest.mark.parametrize(("liking", "named"), [([1.5, 1, 1], True), ([3, 3, 3], False), ([0.66, 1, 1], True)])
 def test_a_verdict_that_the_mean_does_not_bear_out_names_its_distance(tmp_path, liking, named):
     analysis = analyse([load_run(run_scripted(tmp_path, leaning(liking), n=10, conditions="overlap"))])
-    [cue] = [said for said in cues(analysis.findings[0]) if said.label == "overlap"]
+    [cue] = [said for said in cue_statements(analysis.findings[0]) if said.label == "overlap"]
     assert cue.verdict in ("shortcut", "constant-shortcut", "reversed")
     assert bool(re.search(r"not on that mean, but on \S+ \[[^]]+\] at distance 4\.", cue.words)) == named
 

@@ -42,8 +42,6 @@ def report(runs, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def paper(report):
-    for figure in (report.html.parent / "figures").glob("*.pdf"):
-        figure.write_text(f"figures/{figure.name}")
     return report.export()
 
 
@@ -133,13 +131,26 @@ def test_text_stays_text_in_a_spreadsheet_and_numbers_stay_numbers(paper, tmp_pa
     [
         ("a_b 5% & #1 $x$", r"a\_b 5\% \& \#1 \$x\$"),
         ("\\input{x}^^5c", r"\textbackslash{}input\{x\}\textasciicircum{}\textasciicircum{}5c"),
-        ("± – → ≥ <", r"$\pm$ \textendash{} $\rightarrow$ $\geq$ \textless{}"),
-        ("-0.10 [-0.20, 0.00] gpt-4.1", "$-$0.10 [$-$0.20, 0.00] gpt-4.1"),
-        ("--seed\n\né 中", r"-{}-seed \'{e} \textless{}U+4E2D\textgreater{}"),
+        ("± – → ≥ <", r"\ensuremath{\pm} \textendash{} \textrightarrow{} \ensuremath{\geq} \ensuremath{<}"),
+        ("-0.10 [-0.20, 0.00] gpt-4.1", r"\ensuremath{-}0.10 [\ensuremath{-}0.20, 0.00] gpt-4.1"),
+        ("--seed\n\né 中", r"-{}-seed \'e \textless{}U+4E2D\textgreater{}"),
     ],
 )
 def test_escaping(text, escaped):
     assert latex.escape(text) == escaped
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_every_character_compiles_in_a_caption_and_in_a_cell(tmp_path):
+    characters = [*map(chr, range(0x500)), *map(chr, range(0x2000, 0x2300)), "𝔸", "😀"]
+    texts = ["x".join(characters[start : start + 100]) for start in range(0, len(characters), 100)]
+    floats = [latex.table_float(Table(text, ["a"], [[text]]), Section("s", "t", []), "t") for text in texts]
+    (tmp_path / "floats.tex").write_text("\\clearpage\n".join(floats), "ascii")
+    (tmp_path / "all.tex").write_text(latex.document([["floats.tex"]]))
+    command = ["pdflatex", "-halt-on-error", "-draftmode", "all.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, stdin=subprocess.DEVNULL)
+    assert done.returncode == 0, done.stdout[-1000:]
+    assert b"Missing character" not in (tmp_path / "all.log").read_bytes()
 
 
 def test_a_long_table_goes_on_and_loses_no_row():
@@ -159,7 +170,7 @@ def test_every_table_and_figure_of_the_report_is_in_the_document(report, paper):
     assert all(" & ".join(map(latex.escape, row)) in text for table in tables for row in table.rows)
     figures = {f"figures/{path.name}" for path in (report.html.parent / "figures").glob("*.pdf")}
     assert set(re.findall(r"figures/(?!figure-)[\w-]+\.pdf", text)) == figures != set()
-    assert all((paper / name).read_text() == name for name in figures)
+    assert all((paper / name).is_file() for name in figures)
     assert "simulated" in (paper / "tables" / "chain-solutions.tex").read_text()
     for name in ("comparison-verdicts", "data-quality-outcomes"):
         assert "simulated in 2 of 3 sets" in (paper / "tables" / f"{name}.tex").read_text()
@@ -225,3 +236,10 @@ def test_the_command_replaces_an_earlier_export_and_no_other_files(runs, paper, 
     assert len(pd.read_csv(out / "observations.csv")) == 120
     with pytest.raises(astray.UsageError, match="holds other files"):
         astray.export(runs[0], out=out / "tables")
+
+
+def test_an_export_writes_no_page(runs, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("astray.reporting.report.write_page", lambda *_: pytest.fail("A page was written."))
+    astray.export(*runs, out="paper")
+    assert [path.name for path in tmp_path.iterdir()] == ["paper"]

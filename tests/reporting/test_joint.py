@@ -124,7 +124,7 @@ def test_the_page_opens_with_who_plans_farther(report):
 
 def test_an_off_task_run_says_so_in_every_figure_and_is_not_told_to_grow(tmp_path, monkeypatch):
     cautions = []
-    monkeypatch.setattr(rendering, "render", lambda _, caution: cautions.append(caution) or {"png": b""})
+    monkeypatch.setattr(rendering, "render", lambda _, caution, __: cautions.append(caution) or {"png": b""})
     page = astray.report(
         run_scripted(tmp_path, experiment="horizon", n=5, conditions="overlap")
     ).html.read_text()
@@ -136,7 +136,8 @@ def test_an_off_task_run_says_so_in_every_figure_and_is_not_told_to_grow(tmp_pat
 def test_a_caveat_is_in_the_image(report, real_figures):
     [picture, _] = joint(report, "figure-3").pictures
     plain, marked = (
-        Image.open(io.BytesIO(rendering.render(picture.draw(), words)["png"])) for words in ("", "Caution")
+        Image.open(io.BytesIO(rendering.render(picture.draw(), words, ["png"])["png"]))
+        for words in ("", "Caution")
     )
     assert marked.convert("L").crop((0, plain.height, marked.width, marked.height)).getextrema()[0] < 128
 
@@ -181,7 +182,7 @@ def test_a_model_with_no_readable_solution_keeps_its_row(tmp_path, no_pages):
         for model, limit in zip(models, (500, 1), strict=True)
     )
     findings = [*good._summary.findings, *mute._summary.findings]
-    sections = tables.sections(findings, published=False)
+    sections = tables.paper_tables(findings, published=False)
     assert [one.name for one in sections] == ["table-1", "table-7"]
     for [table] in (one.tables for one in sections):
         first, second = table.rows[::2]

@@ -87,7 +87,7 @@ def test_a_domain_need_not_be_loaded(tmp_path, monkeypatch, domain):
 
 
 def test_a_sample_keeps_the_rare_outcome_and_is_the_same_each_time(tmp_path, monkeypatch):
-    monkeypatch.setattr(sample, "MOST", 12)
+    monkeypatch.setattr(sample, "MOST_DRAWS", 12)
     monkeypatch.setattr(problems, "_QUICK_TO_HASH", 0)
     lines = (run_scripted(tmp_path, n=12, conditions="base") / "results.jsonl").read_text().splitlines()
     last = json.loads(lines.pop())

@@ -232,6 +232,7 @@ def test_no_output_keeps_a_terminal_escape(tmp_path):
     run = with_service(tmp_path / "run", served=["evil\x1b]0;owned\x07", "other"])
     runs = [replace(run, manifest=run.manifest.model_copy(update={"label": "red\x1b[31m"}))]
     report = Report(analyse(runs), tmp_path / "shown", runs)
+    report.write()
     paper = report.export()
     files = [
         one for one in (tmp_path / "shown").rglob("*.*") if one.suffix not in (".png", ".pdf", ".parquet")

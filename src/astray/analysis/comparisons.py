@@ -10,7 +10,7 @@ from astray.analysis.findings import Finding
 from astray.analysis.pairing import changed
 from astray.analysis.ranking import reaches_farther, unlike
 from astray.stats.estimates import ALPHA, Estimate
-from astray.stats.verdicts import MARGIN
+from astray.stats.levels import MARGIN
 from astray.task.remedies import NO_REMEDY
 
 

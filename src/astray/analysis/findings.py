@@ -7,7 +7,7 @@ from astray.analysis.changes import Change, change_in
 from astray.analysis.cues import Cue, cues_of
 from astray.analysis.measurements import Measurement
 from astray.analysis.reach import Reach, reach_of
-from astray.stats.verdicts import MARGIN
+from astray.stats.levels import MARGIN
 
 
 @dataclass(frozen=True)

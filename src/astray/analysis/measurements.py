@@ -148,9 +148,7 @@ class Measurement:
         return self.count(*OUTCOMES)
 
     def tests(self) -> list[Estimate | None]:
-        """Those for Holm's correction. An adaptive arm has corrected its own."""
-        if self.arm.design.adaptive:
-            return []
+        """Return the estimates that can decide a conclusion."""
         contrasts = self.horizon.contrasts.values() if self.horizon else ()
         return [
             *self.ratio_growth.values(),
@@ -167,11 +165,11 @@ def measurements_of(run: SavedRun) -> list[Measurement]:
 
 def _measurement(run: SavedRun, place: int) -> Measurement:
     arm, plan = run.manifest.settings.arms[place], run.manifest.plans[place]
-    design = arm.design
-    panel = panel_of(run.observations[place], arm.conditions, 1 - design.chance(arm))
+    design, observations = arm.design, run.observations[place]
+    panel = panel_of(observations, arm.conditions, 1 - design.chance(arm))
     turns = [
         turn
-        for one in run.observations[place]
+        for one in observations
         if isinstance(one, SolutionObservation)
         for turn in one.at_each_distance()
     ]
@@ -181,29 +179,32 @@ def _measurement(run: SavedRun, place: int) -> Measurement:
         found = design.trend(arm, of, cue, repels=cue in plan.repelling)
         return replace(found, avoiding_is_valid=cue in plan.spoiling)
 
+    cells = cells_of(panel)
+    if design.adaptive:
+        # A search chooses its distances by its results, so no figure is taken across them.
+        cells, growth, by_example_set = [cell for cell in cells if cell.n], {}, {}
+    else:
+        # A cue on the right premise is not asked at distance 1. Any other empty cell is shown as empty.
+        cells = [cell for cell in cells if cell.n or cell.condition == cue_of(cell.condition)]
+        growth = {name: ratio_growth(panel, name) for name in arm.conditions}
+        by_example_set = _by_example_set(panel, len(plan.preambles))
     return Measurement(
-        run.folder,
-        run.manifest,
-        arm,
-        plan,
-        run.missing,
-        run.service,
-        sources_of(run.observations[place]),
-        habit_of(run.observations[place]),
-        thinking_of(run.observations[place], panel, cues, trend),
-        panel,
-        [
-            one
-            for one in cells_of(panel)
-            if one.n or (not design.adaptive and one.condition == cue_of(one.condition))
-        ],
+        folder=run.folder,
+        manifest=run.manifest,
+        arm=arm,
+        plan=plan,
+        missing=run.missing,
+        service=run.service,
+        sources=sources_of(observations),
+        habit=habit_of(observations),
+        thinking=thinking_of(observations, panel, cues, trend),
+        panel=panel,
+        cells=cells,
         turns=cells_of(panel_of(turns, arm.conditions)) if turns else [],
         trends=[trend(panel, name) for name in cues],
         horizon=design.horizon(arm, panel),
-        ratio_growth={
-            name: None if design.adaptive else ratio_growth(panel, name) for name in arm.conditions
-        },
-        by_example_set={} if design.adaptive else _by_example_set(panel, len(plan.preambles)),
+        ratio_growth=growth,
+        by_example_set=by_example_set,
     )
 
 

@@ -1,5 +1,7 @@
 """Figures published by Aoki et al., "First Heuristic Then Rational" (arXiv 2406.16078)."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from astray.stats.estimates import Estimate, proportion
@@ -50,7 +52,7 @@ MODELS = ("PaLM2", "Llama2", "GPT-3.5", "GPT-4")
 _ALL, _CUES = ("base", "overlap", "position", "negative"), ("overlap", "position", "negative")
 
 # Per cent, as printed. The paper counts a distractor as picked when the solution mentions it.
-_TABLES: dict[tuple[str, str], tuple[str, tuple[str, ...], list[tuple[float, ...]]]] = {
+_PRINTED: dict[tuple[str, str], tuple[str, tuple[str, ...], list[tuple[float, ...]]]] = {
     ("gsm8k", "mentioned"): (
         "Table 1",
         _ALL,
@@ -94,12 +96,21 @@ _TABLES: dict[tuple[str, str], tuple[str, tuple[str, ...], list[tuple[float, ...
 }
 
 
-def table(experiment: str, measure: str) -> tuple[str, dict[str, dict[str, float]]] | None:
-    """The name of the paper's table of this measure, and its shares by model and condition."""
-    if (experiment, measure) not in _TABLES:
-        return None
-    name, conditions, rows = _TABLES[experiment, measure]
-    return name, {
-        model: {condition: value / 100 for condition, value in zip(conditions, row, strict=True)}
+Shares = dict[str, dict[str, float]]
+"""These are shares by model and condition."""
+
+
+def _shares(conditions: Sequence[str], rows: Sequence[Sequence[float]]) -> Shares:
+    return {
+        model: {condition: per_cent / 100 for condition, per_cent in zip(conditions, row, strict=True)}
         for model, row in zip(MODELS, rows, strict=True)
     }
+
+
+_TABLES = {key: (name, _shares(conditions, rows)) for key, (name, conditions, rows) in _PRINTED.items()}
+"""For an experiment and a measure, this has the name of the paper's table and its shares."""
+
+
+def published_table(experiment: str, measure: str) -> tuple[str, Shares]:
+    """Return the name and the shares of the paper's table. Both are empty if the paper has none."""
+    return _TABLES.get((experiment, measure), ("", {}))

@@ -36,6 +36,11 @@ class Reach:
         return self.standing in ("estimate", "at-least", "under") and not self.too_few
 
     @property
+    def is_unclear(self) -> bool:
+        """Say whether the model is on task, yet has no clear horizon."""
+        return self.standing in ("flat", "slow", "unclear")
+
+    @property
     def floor(self) -> float:
         return self.horizon.fitted.low or 0
 

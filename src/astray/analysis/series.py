@@ -59,6 +59,8 @@ def series_of(findings: Iterable[Finding], checkpoints: dict[str, Checkpoint]) -
                 labels += (("folder", str(finding.folder)),)
             points = lines.setdefault(labels, {})
             points[found.step] = max(points.get(found.step, finding), finding, key=lambda one: one.problems)
+    if all(len(points) == 1 for points in lines.values()):
+        return []
     return [Series(dict(labels), dict(sorted(points.items()))) for labels, points in lines.items()]
 
 

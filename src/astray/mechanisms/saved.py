@@ -7,8 +7,7 @@ from pydantic import BaseModel, ValidationError
 
 from astray.files import inside, replacing
 from astray.runs.manifest import Manifest
-
-FOLDER = "explain"
+from astray.runs.naming import EXPLANATIONS
 
 GOAL, RIGHT, DISTRACTOR, RANDOM = "goal", "right", "distractor", "random"
 CUE, LINK, LATER, DECIDING = "cue", "link", "later", "deciding"
@@ -58,14 +57,14 @@ class Explained(BaseModel):
         name = f"{self.arm}-{self.index}"
         if len(manifest.places()) > 1:
             name += f"-{self.run}"
-        with replacing(inside(folder, FOLDER) / f"{name}.json") as file:
+        with replacing(inside(folder, EXPLANATIONS) / f"{name}.json") as file:
             file.write(self.model_dump_json().encode() + b"\n")
 
 
 def read_explained(folder: Path, manifest: Manifest) -> list[dict[int, Explained]]:
     """Return the saved measures for each arm, by problem, in order. If the run has grown, a problem's latest counts."""
     places, saved = manifest.places(), []
-    for path in (folder / FOLDER).glob("*-*.json"):
+    for path in (folder / EXPLANATIONS).glob("*-*.json"):
         try:
             one = Explained.model_validate_json(path.read_bytes())
         except ValidationError:

@@ -5,12 +5,20 @@ from collections.abc import Sequence
 from astray.analysis.cues import Cue
 from astray.analysis.findings import Finding
 from astray.analysis.summary import Summary
-from astray.reporting.caveats import caveats_of
+from astray.reporting.caveats import caveats_in_brief
 from astray.reporting.content import Statement, counted, interval
 from astray.reporting.names import names_of, short
 from astray.reporting.next_steps import next_step
-from astray.reporting.sections import cue_words, horizon_words, thinking
-from astray.reporting.sections.ranking_words import ranking_of
+from astray.reporting.sections.cue_words import cue_estimates, limits_in_brief, verdict_with_limits
+from astray.reporting.sections.fork_words import thinking_on_all_cues, thinking_on_cue
+from astray.reporting.sections.horizon_words import (
+    horizon_headline,
+    horizon_in_a_list,
+    kind_in_full,
+    stop_in_brief,
+    why_it_stopped,
+)
+from astray.reporting.sections.ranking_words import ranking_in_words
 from astray.reporting.service import cost_of
 
 MOST_LINES = 10
@@ -21,11 +29,11 @@ def answer_of(summary: Summary, folders: Sequence[str]) -> list[Statement]:
     if not findings:
         return []
     closing = []
-    if ranking := ranking_of(summary):
+    if ranking := ranking_in_words(summary):
         closing.append(Statement("Ranking", ranking))
-    if caveats := caveats_of(findings):
+    if caveats := caveats_in_brief(findings):
         closing.append(Statement("Caution", f"{'; '.join(caveats)}."))
-    closing += [_cost(summary), next_step(summary.findings, folders)]
+    closing += [_cost_line(summary), next_step(summary.findings, folders)]
 
     room = MOST_LINES - len(closing)
     if len(findings) > room:
@@ -39,17 +47,17 @@ def answer_of(summary: Summary, folders: Sequence[str]) -> list[Statement]:
 def _in_full(finding: Finding) -> list[Statement]:
     said = [Statement(finding.arm.experiment, f"{short(finding.model, 80)}, by {finding.protocol}")]
     if reach := finding.reach:
-        said.append(Statement("Horizon", f"{horizon_words.headline(reach)}; {horizon_words.kind(finding)}."))
-        if why := horizon_words.why_it_stopped(finding, reach):
+        said.append(Statement("Horizon", f"{horizon_headline(reach)}; {kind_in_full(finding)}."))
+        if why := why_it_stopped(finding, reach):
             said.append(Statement("Stopped", why))
     if accuracy := _accuracy(finding):
         said.append(Statement("Accuracy", accuracy))
-    return said + [_cue(finding, cue) for cue in finding.cues]
+    return said + [_cue_line(finding, cue) for cue in finding.cues]
 
 
-def _cue(finding: Finding, cue: Cue) -> Statement:
-    words = "; ".join([cue_words.figures(cue), *cue_words.limits_in_brief(cue)])
-    return Statement(short(cue.name), f"{words}. {thinking.in_brief(finding, cue)}".rstrip(), cue.verdict)
+def _cue_line(finding: Finding, cue: Cue) -> Statement:
+    words = "; ".join([cue_estimates(cue), *limits_in_brief(cue)])
+    return Statement(short(cue.name), f"{words}. {thinking_on_cue(finding, cue)}".rstrip(), cue.verdict)
 
 
 def _accuracy(finding: Finding) -> str:
@@ -69,19 +77,19 @@ def _side_by_side(findings: Sequence[Finding]) -> list[Statement]:
 def _in_a_line(finding: Finding) -> str:
     words = []
     if reach := finding.reach:
-        words.append(horizon_words.named(finding) + horizon_words.stop_in_brief(reach))
+        words.append(horizon_in_a_list(finding) + stop_in_brief(reach))
     if accuracy := _accuracy(finding):
         words.append(f"accuracy {accuracy}")
     verdicts: dict[str, list[str]] = {}
     for cue in finding.cues:
-        verdicts.setdefault(cue_words.with_limits(cue), []).append(short(cue.name))
+        verdicts.setdefault(verdict_with_limits(cue), []).append(short(cue.name))
     words += [f"{verdict}: {', '.join(cues)}" for verdict, cues in verdicts.items()]
-    if note := thinking.in_a_word(finding):
+    if note := thinking_on_all_cues(finding):
         words.append(note)
     return f"{'; '.join(words) or 'no cue'}."
 
 
-def _cost(summary: Summary) -> Statement:
+def _cost_line(summary: Summary) -> Statement:
     trials, spent = counted(sum(one.trials for one in summary.findings), "trial"), summary.spent
     if not spent.requests:
         return Statement("Cost", f"{trials}.")

@@ -15,7 +15,7 @@ WHAT_A_NETWORK_IS = (
     "the problem, in order, so it cannot see numbers, wording, negation, the instruction or worked examples"
 )
 TWINS_NEED_AN_ID = "If they are twins, give the rows of each problem the same id."
-_LOST: dict[Outcome, str] = {"truncated": "cut off", "refused": "refused or filtered"}
+_LOST_IN_WORDS: dict[Outcome, str] = {"truncated": "cut off", "refused": "refused or filtered"}
 _IN_BRIEF: dict[Caveat, str] = {
     "off-task": "off task (most replies are not at the fork)",
     "demonstration": "small trained demonstration (searches, does no arithmetic, and sees only names: "
@@ -24,7 +24,7 @@ _IN_BRIEF: dict[Caveat, str] = {
 }
 
 
-def caveats_of(findings: Sequence[Finding]) -> list[str]:
+def caveats_in_brief(findings: Sequence[Finding]) -> list[str]:
     """In a word or two each, for the caption of whatever shows these findings together."""
     counts = Counter(caveat for one in findings for caveat in one.caveats)
     said = []
@@ -39,13 +39,13 @@ def caveats_of(findings: Sequence[Finding]) -> list[str]:
 def caveats_in_full(finding: Finding, among: Sequence[Caveat] = CAVEATS) -> list[Statement]:
     """Being off task is left out, since the horizon and the verdicts say that themselves."""
     return [
-        Statement(caveat.replace("-", " ").capitalize(), _in_full(finding, caveat))
+        Statement(caveat.replace("-", " ").capitalize(), _caveat_words(finding, caveat))
         for caveat in finding.caveats
         if caveat in among and caveat != "off-task"
     ]
 
 
-def _in_full(finding: Finding, caveat: Caveat) -> str:
+def _caveat_words(finding: Finding, caveat: Caveat) -> str:
     manifest, details = finding.manifest, finding.manifest.details
     lacks = f"still lacks {finding.missing:,} trials" if finding.missing else "has rounds left to ask"
     return {
@@ -68,7 +68,7 @@ def _in_full(finding: Finding, caveat: Caveat) -> str:
 def lost_in_words(findings: Sequence[Finding], outcomes: Sequence[Outcome] = LOST) -> list[str]:
     """How many trials had each outcome that gives no pick, such as "3 cut off"."""
     counts = {outcome: sum(one.count(outcome) for one in findings) for outcome in outcomes}
-    return [f"{count:,} {_LOST.get(outcome, outcome)}" for outcome, count in counts.items() if count]
+    return [f"{count:,} {_LOST_IN_WORDS.get(outcome, outcome)}" for outcome, count in counts.items() if count]
 
 
 def roomier_limit(finding: Finding) -> int:
@@ -80,13 +80,13 @@ def about_the_sample(finding: Finding) -> list[Statement]:
     """The statements that open a finding's section."""
     return [
         *caveats_in_full(finding),
-        *_lost(finding),
+        *_lost_replies(finding),
         *about_the_service(finding.service),
-        *_small(finding),
+        *_small_sample(finding),
     ]
 
 
-def _lost(finding: Finding) -> list[Statement]:
+def _lost_replies(finding: Finding) -> list[Statement]:
     if not (lost := lost_in_words([finding], [outcome for outcome in LOST if outcome != "failed"])):
         return []
     words = f"The {finding.trials:,} replies include {listed(lost)}, which count as neither right nor wrong."
@@ -96,7 +96,7 @@ def _lost(finding: Finding) -> list[Statement]:
     return [Statement("Lost", words)]
 
 
-def _small(finding: Finding) -> list[Statement]:
+def _small_sample(finding: Finding) -> list[Statement]:
     arm = finding.arm
     full = arm.data.size if arm.data else arm.design.size or 0
     if arm.n >= full or arm.design.adaptive:

@@ -45,12 +45,12 @@ def command_for(finding: Finding, *, grows: bool = True, start: Sequence[str] = 
     words = [word for name, value in given for word in ("-n" if name == "n" else flag(name), str(value))]
     start = start or ([arm.experiment] if design.adaptive else ["run", arm.experiment])
     if is_object(finding.spec):
-        return _call(finding, start, dict(given))
+        return _python_call(finding, start, dict(given))
     model = labelled(finding.spec, manifest.label)
     return shlex.join(["astray", *start, "--model", model, *words, *manifest.options])
 
 
-def _call(finding: Finding, start: Sequence[str], options: dict[str, object]) -> str:
+def _python_call(finding: Finding, start: Sequence[str], options: dict[str, object]) -> str:
     """No shell command can name a Python object, so this is a call in Python."""
     saved = list(zip(finding.manifest.options[::2], finding.manifest.options[1::2], strict=True))
     options |= {name.lstrip("-").replace("-", "_"): value for name, value in saved if name != "--plugin"}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
@@ -52,6 +53,14 @@ class Statement:
         return f"{self.label}{verdict}: {self.words} {self.command}".rstrip()
 
 
+class Content(NamedTuple):
+    """These are the parts that go into a section."""
+
+    statements: list[Statement]
+    pictures: list[Picture]
+    tables: list[Table]
+
+
 @dataclass(frozen=True)
 class Section:
     topic: str
@@ -88,11 +97,6 @@ def number(value: float, *, signed: bool = False) -> str:
     return f"{rounded:+.2f}" if signed else f"{rounded:.2f}"
 
 
-def as_published(share: float) -> str:
-    """With every digit that the paper prints."""
-    return f"{share:.3f}" if share >= 0.001 or share == 0 else f"{share:.4f}"
-
-
 def interval(estimate: Estimate | None, *, signed: bool = False) -> str:
     if estimate is None:
         return MISSING
@@ -121,3 +125,17 @@ def counted(count: int, noun: str) -> str:
 
 def spoken(measure: str) -> str:
     return {"at_fork": "at the fork", "outside": "on no premise"}.get(measure, measure.replace("_", " "))
+
+
+def rate(estimate: Estimate | None) -> str:
+    return f"{interval(estimate)} n={estimate.n}" if estimate else MISSING
+
+
+def table_row(*cells: str | int | Estimate | None) -> list[str]:
+    """Return a table's row. An estimate is written with its interval, and None as a dash."""
+    return [str(cell) if isinstance(cell, str | int) else interval(cell) for cell in cells]
+
+
+def tested(estimate: Estimate | None) -> tuple[str, str]:
+    """Return the two cells of a tested difference: its signed interval, and its corrected p-value."""
+    return interval(estimate, signed=True), p_value(estimate)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from astray.analysis.comparisons import Comparison
 from astray.analysis.cues import Cue
@@ -11,7 +11,6 @@ from astray.analysis.findings import Finding
 from astray.analysis.ranking import reaches_farther
 from astray.analysis.reach import Reach
 from astray.analysis.summary import Summary
-from astray.mechanisms.summary import Explanation
 from astray.observations import THOUGHT, WHOLE
 from astray.reporting.views.base import view_of
 from astray.stats.cells import RATES, Cell
@@ -19,10 +18,13 @@ from astray.stats.estimates import Estimate
 from astray.stats.thinking import Thinking, ThinkingCell
 from astray.task.heuristics import BASE
 
+if TYPE_CHECKING:
+    from astray.mechanisms.summary import Explanation
+
 Entry = dict[str, Any]
 
 
-def entries(summary: Summary, explanations: Sequence[Explanation] = ()) -> dict[str, list[Entry]]:
+def entries(summary: Summary, explanations: Sequence["Explanation"] = ()) -> dict[str, list[Entry]]:
     findings, labels = summary.findings, partial(_labels, summary)
     lists = {
         "cells": [labels(one) | _cell(one, cell) for one in findings for cell in one.cells],
@@ -84,7 +86,7 @@ def _cell(finding: Finding, cell: Cell) -> Entry:
     if finding.arm.free:
         entry |= {name: _whole(cell[name]) for name in RATES}
         entry["wrong_turns"] = [_counts(turn) for turn in finding.turns if turn.condition == cell.condition]
-    return entry | {name: _whole(cell[name]) for name in view_of(finding).measures}
+    return entry | {name: _whole(cell[name]) for name in view_of(finding).extra_measures}
 
 
 def _counts(cell: Cell) -> Entry:
@@ -152,8 +154,8 @@ def _trend(finding: Finding, cue: Cue) -> Entry:
         "off_task_at": trend.off_task_at,
         "log_odds_growth": _whole(trend.log_odds_growth),
         "mention_effect": _whole(trend.mention_effect),
-        "ratio_growth": _whole(finding.ratio_growth[trend.condition]),
-        "base_ratio_growth": _whole(finding.ratio_growth[BASE]),
+        "ratio_growth": _whole(finding.ratio_growth.get(trend.condition)),
+        "base_ratio_growth": _whole(finding.ratio_growth.get(BASE)),
         "thinking_read": cue.in_thinking is not None,
         "thinking": _in_thinking(finding, cue),
     }

@@ -14,10 +14,10 @@ from astray.observations import LOST, OUTCOMES
 from astray.reporting.caveats import WHAT_A_NETWORK_IS, caveats_in_full, lost_in_words
 from astray.reporting.content import counted, listed
 from astray.reporting.names import RunNames
+from astray.reporting.views.base import view_of
 from astray.runs.manifest import package_versions
 from astray.stats.estimates import ALPHA
-from astray.stats.horizons import AFTER_STOPPING, RESAMPLES
-from astray.stats.search import LOOKS
+from astray.stats.horizons import RESAMPLES
 from astray.stats.thinking import Measures
 from astray.task.remedies import REMEDIES
 from astray.trials.protocols import FREE
@@ -69,7 +69,7 @@ def methods_paragraph(summary: Summary) -> str:
         *(_trials(name if len(runs) > 1 else "", run) for name, run in named.items()),
         *_horizons(findings),
         *_for_whom(named, _kind),
-        *_for_whom(named, _precision),
+        *_for_whom(named, lambda finding: view_of(finding).method(finding)),
         *_statistics(summary),
         _software(findings),
     ]
@@ -266,7 +266,7 @@ def _statistics(summary: Summary) -> Iterator[str]:
             "Student's t with cluster-robust errors for means and differences "
             "(a Clopper–Pearson bound and the sign test where all problems agree)"
         )
-    if any(one.horizon and not one.arm.design.adaptive for one in findings):
+    if any(one.horizon and one.horizon.bootstrapped for one in findings):
         methods.append(
             f"percentiles of {RESAMPLES:,} bootstrap samples for the horizon in whole steps, "
             "widened where the shares' intervals allow"
@@ -289,7 +289,7 @@ def _statistics(summary: Summary) -> Iterator[str]:
             f"Tests are two-sided at the {ALPHA} level, with Holm's correction over the report's "
             f"{counted(summary.tests, 'test')}; intervals are not corrected."
         )
-    elif not any(one.arm.design.adaptive and one.trends for one in findings):
+    elif not any(test and test.p is not None for one in findings for test in one.tests()):
         yield "No significance test was made."
 
 
@@ -297,21 +297,6 @@ def _kind(finding: Finding) -> str:
     if finding.reach is None:
         return ""
     return f"the horizon measures {_KINDS[finding.measures]}"
-
-
-def _precision(finding: Finding) -> str:
-    if not finding.arm.design.adaptive:
-        return ""
-    words = (
-        f"distances were chosen adaptively, to bring the horizon's {AFTER_STOPPING:.0%} interval, which is the one "
-        f"reported, within ±{finding.arm.stopping.precision:.0%}"
-    )
-    if finding.cues:
-        words += (
-            f", and each cue was judged after {listed(LOOKS, 'or')} contexts, with Pocock's bound for intervals "
-            "and tests, and Bonferroni's correction over the model's cues"
-        )
-    return words
 
 
 def _horizons(findings: Sequence[Finding]) -> Iterator[str]:

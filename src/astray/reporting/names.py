@@ -67,7 +67,7 @@ def names_of(findings: Sequence[Finding]) -> list[str]:
     return [Labelled.around(one.manifest.label, name) for one, name in zip(findings, cut, strict=True)]
 
 
-def rows_of(findings: Sequence[Finding], *across: str) -> dict[str, list[Finding]]:
+def findings_by_row(findings: Sequence[Finding], *across: str) -> dict[str, list[Finding]]:
     """The findings that differ only in the labels `across`, under a short name that starts with their model."""
     names, rows = RunNames(findings), dict[str, list[Finding]]()
     for finding in findings:
@@ -78,7 +78,7 @@ def rows_of(findings: Sequence[Finding], *across: str) -> dict[str, list[Finding
 
 def row_names(findings: Sequence[Finding]) -> dict[int, str]:
     """The name of each one's row, by its `id`."""
-    return {id(one): name for name, own in rows_of(findings).items() for one in own}
+    return {id(one): name for name, own in findings_by_row(findings).items() for one in own}
 
 
 def slug(words: str) -> str:

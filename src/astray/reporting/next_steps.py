@@ -11,30 +11,30 @@ from astray.reporting.caveats import roomier_limit
 from astray.reporting.commands import command_for
 from astray.reporting.content import Statement
 
-Step = tuple[str, str]
+_Advice = tuple[str, str]
 """Words, and perhaps a command."""
 
 
 def next_step(findings: Sequence[Finding], folders: Sequence[str]) -> Statement:
     """What keeps any result from standing comes first, and then what would add to a single one."""
-    steps = [*map(_to_mend, findings)]
+    steps = [*map(_advice_to_mend, findings)]
     if all(one.spec.startswith("ref:") for one in findings):
         steps.append(("measure your own model:", "astray measure --model hf:ID-or-folder"))
     if len(findings) == 1:
-        steps.append(_to_add(findings[0]))
+        steps.append(_advice_to_add(findings[0]))
     export = "write the tables and figures:", shlex.join(["astray", "export", *folders])
     words, command = next(filter(None, steps), export)
     return Statement("Next", words, command=command)
 
 
-def _to_the_fork(finding: Finding) -> Step:
+def _advice_when_off_task(finding: Finding) -> _Advice:
     words = "see its replies in the report's explorer. More problems will not bring it to the fork"
     if finding.arm.shots == "none":
         return f"{words}, but worked examples may:", command_for(finding, grows=False, shots=None)
     return f"{words}, but a larger or instruction-tuned model may.", ""
 
 
-def _to_mend(finding: Finding) -> Step | None:
+def _advice_to_mend(finding: Finding) -> _Advice | None:
     horizon, stopping = finding.horizon, finding.arm.stopping
     ending = finding.reach.stopped if finding.reach else None
     if finding.manifest.shard:
@@ -66,14 +66,14 @@ def _to_mend(finding: Finding) -> Step | None:
     return None
 
 
-def _to_add(finding: Finding) -> Step | None:
+def _advice_to_add(finding: Finding) -> _Advice | None:
     horizon, adaptive = finding.horizon, finding.arm.design.adaptive
     if finding.manifest.harness:
         return None
     if finding.graded:
         return "read single replies in the report's explorer.", ""
     if finding.off_task:
-        return _to_the_fork(finding)
+        return _advice_when_off_task(finding)
     if adaptive and not finding.trends:
         return "test the cues:", command_for(finding, conditions=None)
     if horizon and any({"one-sided", "one-sided-size"} & set(cue.limits) for cue in finding.cues):

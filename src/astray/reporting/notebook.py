@@ -13,9 +13,10 @@ def in_a_notebook(answer: str, sections: Sequence[Section], page: Path) -> str:
     """The answer and the main figure, as HTML."""
     parts = [f'<pre style="white-space: pre-wrap">{escape(answer)}</pre>']
     drawn = [one for one in sections if one.pictures]
-    for section in sorted(drawn, key=lambda one: not one.overview)[:1]:
+    if drawn:
+        section = next((one for one in drawn if one.overview), drawn[0])
         picture = section.pictures[0]
-        image = base64.b64encode(files_of(picture, section)["png"]).decode()
+        image = base64.b64encode(files_of(picture, section, ["png"])["png"]).decode()
         source = f'src="data:image/png;base64,{image}" alt="{escape(picture.caption)}"'
         parts += [
             f'<img {source} style="width: 100%; max-width: 52rem">',

@@ -6,6 +6,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import NullLocator
 
 from astray.reporting import colours
 from astray.stats.estimates import Estimate
@@ -14,7 +15,7 @@ from astray.task.heuristics import cue_of
 Curves = Mapping[str, Mapping[int, Estimate | None]]
 """For each condition, an estimate at each distance."""
 
-DISTANCE = "Distance to the goal (steps left)"
+DISTANCE_LABEL = "Distance to the goal (steps left)"
 
 # Markers carry the same information as colours.
 _STYLES = {
@@ -29,6 +30,10 @@ _STYLES = {
 _SPARE = [(colours.PURPLE, "X"), (colours.BLACK, "*"), (colours.PURPLE, "<"), (colours.BLACK, ">")]
 
 
+PAGE_WIDTH, COLUMN_WIDTH = 6.3, 3.03
+"""In inches: the text of an ACL page, and one of its two columns."""
+
+
 def new_figure(width: float, height: float) -> Figure:
     return Figure(figsize=(width, height), layout="constrained")
 
@@ -37,6 +42,28 @@ def styles_of(conditions: Iterable[str]) -> dict[str, tuple[str, str]]:
     """Each cue's colour and marker."""
     spare = itertools.cycle(_SPARE)
     return {cue: _STYLES.get(cue) or next(spare) for cue in dict.fromkeys(map(cue_of, conditions))}
+
+
+def draw_estimate(
+    axes: Axes,
+    place: float,
+    value: float,
+    ends: tuple[float, float],
+    colour: str,
+    marker: str = "o",
+    *,
+    hollow: bool = False,
+    sideways: bool = False,
+    **style: Any,
+) -> None:
+    """Draw a mark at a value, with a bar for its interval. `place` is along the other axis."""
+    style |= {"color": colour, "markerfacecolor": "white" if hollow else colour}
+    if sideways:
+        axes.hlines(place, *ends, color=colour, alpha=0.55)
+        axes.plot(value, place, marker, **style)
+    else:
+        axes.vlines(place, *ends, color=colour, alpha=0.55)
+        axes.plot(place, value, marker, **style)
 
 
 def draw_curves(
@@ -77,12 +104,11 @@ def draw_curves(
     axes.set_xlim(len(distances) - 0.6, -0.4)
     axes.set_title(title, fontsize=9 if small else 11, pad=6 if small else 10, parse_math=False)
     axes.tick_params(labelsize=8 if small else 10)
-    axes.spines[["top", "right"]].set_visible(False)
     if not small:
-        axes.set_xlabel(DISTANCE)
+        axes.set_xlabel(DISTANCE_LABEL)
 
 
-def at_least_to(axes: Axes, reach: float) -> None:
+def widen_around_zero(axes: Axes, reach: float) -> None:
     """Show this much on both sides of zero, so that noise does not fill the panel."""
     low, high = axes.get_ylim()
     axes.set_ylim(min(low, -reach), max(high, reach))
@@ -91,19 +117,40 @@ def at_least_to(axes: Axes, reach: float) -> None:
 def label_rows(axes: Axes, labels: Sequence[str]) -> None:
     axes.set_yticks(range(len(labels)), labels, parse_math=False, fontsize=9)
     axes.set_ylim(len(labels) - 0.4, -0.6)
-    axes.spines[["top", "right"]].set_visible(False)
 
 
-def add_legend(figure: Figure, *panels: Axes) -> None:
+def add_legend(figure: Figure, *panels: Axes, columns: int | None = None) -> None:
+    """Put one legend under the figure, for all that has a label in these panels."""
     handles = {
         label: handle
         for axes in panels
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
-    fits = sum(len(label) + 8 for label in handles) <= 13 * figure.get_figwidth()
-    columns = len(handles) if fits else 2 if figure.get_figwidth() < 4 else (len(handles) + 1) // 2
+    columns = columns or _legend_columns(list(handles), figure.get_figwidth())
     legend = figure.legend(
         handles.values(), handles, loc="outside lower center", ncols=columns, frameon=False
     )
     for label in legend.get_texts():
         label.set_parse_math(False)
+
+
+def _legend_columns(labels: Sequence[str], width: float) -> int:
+    """Use one row if the labels fit in it, and otherwise two rows, or two columns in a narrow figure."""
+    if sum(len(label) + 8 for label in labels) <= 13 * width:
+        return len(labels)
+    return 2 if width < 4 else (len(labels) + 1) // 2
+
+
+def log_distances(axes: Axes, low: float, high: float) -> None:
+    """A logarithmic horizontal axis with plain numbers."""
+    if high <= 8:
+        round_numbers = list(range(1, 9))
+    elif high <= 50:
+        round_numbers = [1, 2, 3, 5, 10, 20, 50]
+    else:
+        round_numbers = [1, 3, 10, 30, 100, 300]
+    ticks = [tick for tick in round_numbers if low / 1.15 <= tick <= high * 1.15]
+    axes.set_xscale("log")
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.set_xticks(ticks, list(map(str, ticks)))
+    axes.set_xlim(low / 1.15, high * 1.15)

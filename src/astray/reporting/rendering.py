@@ -3,6 +3,7 @@
 import io
 import textwrap
 import warnings
+from collections.abc import Sequence
 
 import matplotlib
 from matplotlib.figure import Figure
@@ -15,26 +16,36 @@ _LINE = 0.14
 """The height of a caveat's line, in inches."""
 
 
-def files_of(picture: Picture, section: Section) -> dict[str, bytes]:
-    """By suffix."""
-    return render(picture.draw(), section.caution)
+def files_of(
+    picture: Picture, section: Section, suffixes: Sequence[str] = ("png", "pdf")
+) -> dict[str, bytes]:
+    """Draw a picture, and return the content of its files by suffix."""
+    return render(picture.draw(), section.caution, suffixes)
 
 
-def render(figure: Figure, caution: str) -> dict[str, bytes]:
-    png, pdf = io.BytesIO(), io.BytesIO()
+def render(figure: Figure, caution: str, suffixes: Sequence[str]) -> dict[str, bytes]:
+    """Return a figure's files by suffix. The caution is in the image, since that may go on a slide alone."""
     width, height = figure.get_size_inches()
-    figure.set_dpi(min(300, 1500 / width))  # Before the layout, which measures text in pixels.
+    figure.set_dpi(min(300, 1500 / width))  # The layout measures text in pixels, so this comes first.
+    for axes in figure.axes:
+        if not axes.images:
+            axes.spines[["top", "right"]].set_visible(False)
     lines = textwrap.wrap(caution, int(17 * width))
-    # Publishers refuse Type 3 fonts; leaving the date out makes equal figures equal files.
+    files = {}
+    # Publishers refuse Type 3 fonts.
     with matplotlib.rc_context({"pdf.fonttype": 42}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")  # It would come for every figure.
         _fix_layout(figure)
-        # The caveat hangs below the figure, so that no layout has to make room for it.
+        # The caution hangs below the figure, so that no layout has to make room for it.
         figure.text(0.01, 0, "\n".join(lines), va="top", size=7, color=colours.CAUTION, parse_math=False)
         frame = Bbox([[0, -_LINE * len(lines)], [width, height]])
-        figure.savefig(png, format="png", dpi=figure.dpi, bbox_inches=frame)
-        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None}, bbox_inches=frame)
-    return {"png": png.getvalue(), "pdf": pdf.getvalue()}
+        for suffix in suffixes:
+            file = io.BytesIO()
+            # Without a date, equal figures give equal files.
+            metadata = {"CreationDate": None} if suffix == "pdf" else None
+            figure.savefig(file, format=suffix, dpi=figure.dpi, metadata=metadata, bbox_inches=frame)
+            files[suffix] = file.getvalue()
+    return files
 
 
 def _fix_layout(figure: Figure) -> None:

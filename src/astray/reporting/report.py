@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -16,22 +16,23 @@ from astray.analysis.summary import Summary
 from astray.analysis.tidy import observations_of
 from astray.errors import AstrayError, printable
 from astray.files import inside
-from astray.mechanisms.summary import explanations_of
 from astray.reporting.answer import answer_of
-from astray.reporting.entries import entries
+from astray.reporting.entries import Entry, entries
 from astray.reporting.joint.assembly import joint_sections
 from astray.reporting.methods import methods_paragraph
 from astray.reporting.notebook import in_a_notebook
 from astray.reporting.page.sample import Sample
-from astray.reporting.page.writing import Page, write_page
+from astray.reporting.page.writing import PAGE, Page, write_page
 from astray.reporting.paper.folder import write_paper
 from astray.reporting.sections.assembly import sections_of
-from astray.reporting.sections.inside import inside_sections
 from astray.reporting.sections.quality import quality_sections
 from astray.reporting.terminal import renderables
-from astray.runs.naming import PAPER, default_folder
+from astray.runs.naming import EXPLANATIONS, PAPER, default_folder
 from astray.runs.saved import SavedRun, load_run
 from astray.runs.studies import lagging, runs_in
+
+if TYPE_CHECKING:
+    from astray.mechanisms.summary import Explanation
 
 log = logging.getLogger(__name__)
 
@@ -39,14 +40,6 @@ log = logging.getLogger(__name__)
 class Report:
     """What `run` and `report` return. `rich.print` shows it as the command line does, a notebook in brief."""
 
-    cells: list[dict[str, Any]]
-    horizons: list[dict[str, Any]]
-    trends: list[dict[str, Any]]
-    comparisons: list[dict[str, Any]]
-    thinking: list[dict[str, Any]]
-    """What the thinking shows, for each condition and distance. Empty if no reply had any."""
-    mechanisms: list[dict[str, Any]]
-    """What `explain` measured, if it was run."""
     complete: bool
     """Whether every trial has a result. Never so for a shard, which is only part of a run."""
     missing: int
@@ -64,20 +57,66 @@ class Report:
         sample: Sample | None = None,
         sources: Sequence[Path] = (),
     ) -> None:
-        self._summary, self._saved = summary, saved
-        explanations = explanations_of(summary.findings)
-        self._entries = entries(summary, explanations)
-        self._answer = answer_of(summary, [str(one) for one in sources] or [str(folder)])
-        self._sections = sections_of(summary) + inside_sections(explanations)
-        self.mechanisms = self._entries.get("mechanisms", [])
-        self.cells, self.horizons, self.trends, self.comparisons, self.thinking = (
-            self._entries.get(key, []) for key in ("cells", "horizons", "trends", "comparisons", "thinking")
-        )
+        """Build the report in memory. Only `write` and `export` make files.
+
+        `folder` is where the page belongs, and `sources` are the folders that a suggested command names.
+        """
+        self._summary, self._saved, self._sample = summary, saved, sample
+        self._folders = [str(source) for source in sources or [folder]]
+        self._answer = answer_of(summary, self._folders)
+        self._sections = sections_of(summary)
+        self._explanations: list[Explanation] = []
+        if any((finding.folder / EXPLANATIONS).is_dir() for finding in summary.findings):
+            self._add_explanations()
         self.complete, self.missing = summary.complete, summary.missing
         self.usage = summary.spent.model_dump()
-        self.html = write_page(
-            Page(summary, self._sections, next(reversed(self._answer), None), sample), folder
-        )
+        self.html = folder / PAGE
+
+    def _add_explanations(self) -> None:
+        """Add what `astray explain` measured. Its code is imported only for a run that has some."""
+        from astray.mechanisms.summary import explanations_of
+        from astray.reporting.sections.inside import explanation_sections
+
+        self._explanations = explanations_of(self._summary.findings)
+        self._sections += explanation_sections(self._explanations)
+
+    def write(self) -> None:
+        """Write the page to `html`, and its figures beside it."""
+        write_page(Page(self._summary, self._sections, self._folders, self._sample), self.html.parent)
+
+    @cached_property
+    def _entries(self) -> dict[str, list[Entry]]:
+        return entries(self._summary, self._explanations)
+
+    @property
+    def cells(self) -> list[Entry]:
+        """This has the counts and rates for each condition and distance."""
+        return self._entries["cells"]
+
+    @property
+    def horizons(self) -> list[Entry]:
+        """This has an entry for each planning horizon."""
+        return self._entries["horizons"]
+
+    @property
+    def trends(self) -> list[Entry]:
+        """This has each cue's verdict, with the estimates that it rests on."""
+        return self._entries["trends"]
+
+    @property
+    def comparisons(self) -> list[Entry]:
+        """This has the differences between arms and runs."""
+        return self._entries.get("comparisons", [])
+
+    @property
+    def thinking(self) -> list[Entry]:
+        """This has what the thinking shows at each condition and distance. It is empty if no reply had any."""
+        return self._entries["thinking"]
+
+    @property
+    def mechanisms(self) -> list[Entry]:
+        """This has what `explain` measured, if it was run."""
+        return self._entries.get("mechanisms", [])
 
     @property
     def answer(self) -> str:
@@ -103,7 +142,7 @@ class Report:
             observations = observations_of(self._summary, self._saved)
         sections = [*self._sections, *quality_sections(self._summary.findings)]
         joint = joint_sections(self._summary, published=published)
-        write_paper(joint, sections, self.methods, observations, self.html.parent / "figures", folder)
+        write_paper(joint, sections, self.methods, observations, folder)
         return folder
 
     def to_json(self) -> str:

@@ -7,12 +7,12 @@ from astray.analysis.reach import Reach
 from astray.errors import HorizonNotReachedError
 from astray.reporting.names import row_names
 from astray.reporting.report import Report
-from astray.reporting.sections import horizon_words
+from astray.reporting.sections.horizon_words import horizon_headline, kind_in_full, why_limited
 
 log = logging.getLogger(__name__)
 
 
-def require_horizon(report: Report, wanted: float) -> None:
+def check_horizon(report: Report, wanted: float) -> None:
     """Raise an error that says why it is not met, or else say which kind of horizon met it."""
     measured = [(one, one.reach) for one in report._summary.findings if one.reach]
     names = row_names([one for one, _ in measured])
@@ -30,19 +30,17 @@ def require_horizon(report: Report, wanted: float) -> None:
     for one, _ in measured:
         # Python shows no notice below a warning, and anything but lookahead must be seen there too.
         level = logging.INFO if one.measures == "lookahead" else logging.WARNING
-        log.log(
-            level, "--require-horizon %g is met by %s: %s.", wanted, names[id(one)], horizon_words.kind(one)
-        )
+        log.log(level, "--require-horizon %g is met by %s: %s.", wanted, names[id(one)], kind_in_full(one))
 
 
 def _shortfall(finding: Finding, reach: Reach, wanted: float) -> str | None:
     if reach.standing == "off-task":
         return "it is off task"
-    if reach.standing in ("flat", "slow", "unclear"):
-        return f"it has {horizon_words.headline(reach)}"
+    if reach.is_unclear:
+        return f"it has {horizon_headline(reach)}"
     if finding.searches_unasked:
         return (
-            f"its horizon is not lookahead, but {horizon_words.kind(finding)}. To require lookahead, use "
+            f"its horizon is not lookahead, but {kind_in_full(finding)}. To require lookahead, use "
             "--protocol continue or score, or --reasoning-effort none. To require a written search, "
             "ask for one with another --reasoning-effort"
         )
@@ -53,5 +51,5 @@ def _shortfall(finding: Finding, reach: Reach, wanted: float) -> str | None:
     # Rounded down, so that a near miss does not read as a hit.
     start = f"its interval starts at {int(reach.floor * 100) / 100:g}"
     if reach.horizon.limited_by:
-        return start + horizon_words.why_limited(reach)
+        return start + why_limited(reach)
     return f"{start}, and it was not asked far enough to fail" if reach.horizon.at_least else start

@@ -14,7 +14,7 @@ from astray.reporting.content import Section, Statement, Table
 
 def renderables(answer: Sequence[Statement], sections: Sequence[Section]) -> Iterator[RenderableType]:
     for said in answer:
-        line = _line(said).append(printable(f" {said.command}") if said.command else "")
+        line = _statement_text(said).append(printable(f" {said.command}") if said.command else "")
         line.no_wrap, line.overflow = True, "ignore"
         yield line
     # A terminal shows the end, so a section with nothing but words, the comparison, goes there.
@@ -25,12 +25,12 @@ def renderables(answer: Sequence[Statement], sections: Sequence[Section]) -> Ite
                 yield _grid(table)
                 yield _text(f"{table.note}\n", "dim")
         for said in section.statements:
-            yield _line(said)
+            yield _statement_text(said)
             if said.command:
                 yield _text(f"  {said.command}", no_wrap=True, overflow="ignore")
 
 
-def _line(said: Statement) -> Text:
+def _statement_text(said: Statement) -> Text:
     verdict = f" [{said.verdict}]" if said.verdict else ""
     return Text.assemble(_text(said.label, "bold"), (verdict, "cyan"), _text(f": {said.words}"))
 

@@ -36,7 +36,7 @@ from astray.trials.protocols import FREE, protocol_of
 from astray.trials.records import record_of
 from astray.trials.replies import Reply
 
-LONGEST = 8_000
+LONGEST_TEXT = 8_000
 _ASTRAY = ("distractor", "other")
 
 
@@ -79,7 +79,7 @@ class Case(NamedTuple):
     repeat: int = 0
 
 
-def cut(words: str, longest: int = LONGEST) -> str:
+def abridged(words: str, longest: int = LONGEST_TEXT) -> str:
     """The start and the end of a long text, around a mark."""
     if len(words) <= longest:
         return words
@@ -114,21 +114,25 @@ def saved_case(manifest: Manifest, record: dict[str, Any], reply: Reply, seen: O
         facts=[
             ("finish reason", reply.finish_reason),
             ("repeat", reply.repeat if arm.repeats > 1 else None),
-            *_about(seen.thought),
+            *_facts_of_thinking(seen.thought),
         ],
         twins=f"{reply.id}/{reply.distance}/{reply.repeat}",
         repeat=reply.repeat,
     )
     if isinstance(seen, SolutionObservation):
-        return _fitted(case) if reply.lost else _solved(case, seen, record["answer"], problem)
+        return (
+            _with_abridged_texts(case)
+            if reply.lost
+            else _with_solution(case, seen, record["answer"], problem)
+        )
     forced = next(fork["forced"] for fork in record["forks"] if fork["distance"] == reply.distance)
     phrases = domain.words._replace(**manifest.plans[record["arm"]].asking)
-    case = _picked(_prompted(case, forced, reply, protocol, remedy, phrases, graph), reply, seen)
+    case = _with_pick(_with_prompt(case, forced, reply, protocol, remedy, phrases, graph), reply, seen)
     if graph and "Reply" in case.texts and seen.outcome in _ASTRAY:
         history = graph.solution()[: -case.distance]
         line = line_of_pick(case.texts["Reply"], graph, history, skip_repeats=protocol == "ask")
-        return _fitted(case, line)
-    return _fitted(case)
+        return _with_abridged_texts(case, line)
+    return _with_abridged_texts(case)
 
 
 def graded_case(output: Output, seen: SolutionObservation, posed: str, reply: str) -> Case:
@@ -137,15 +141,15 @@ def graded_case(output: Output, seen: SolutionObservation, posed: str, reply: st
     if isinstance(problem, Problem):
         roles = [one["role"] for one in record_of(Twin("", "", problem))["premises"]]
         nodes = _nodes(text.sentences(problem.premises, problem.topic), roles, problem)
-    question = text.question(problem) if isinstance(problem, Problem) else cut(problem.question)
+    question = text.question(problem) if isinstance(problem, Problem) else abridged(problem.question)
     name = f"line {output.row.line}" + (
-        f" ({cut(str(given), 200)})" if (given := output.row.get("id")) else ""
+        f" ({abridged(str(given), 200)})" if (given := output.row.get("id")) else ""
     )
     said = _thinking_and_reply(output.apart.reasoning, reply)
     texts = {heading: words for heading, words in said.items() if words is not None}
-    case = Case(name, seen.condition, WHOLE, seen.outcome, question, nodes, cut(posed), texts)
-    case = case._replace(facts=_about(seen.thought), twins=str(seen.problem))
-    return _solved(case, seen, output.right_answer, problem)
+    case = Case(name, seen.condition, WHOLE, seen.outcome, question, nodes, abridged(posed), texts)
+    case = case._replace(facts=_facts_of_thinking(seen.thought), twins=str(seen.problem))
+    return _with_solution(case, seen, output.right_answer, problem)
 
 
 def _thinking_and_reply(apart: str | None, reply: str | None) -> dict[str, str | None]:
@@ -156,7 +160,7 @@ def _thinking_and_reply(apart: str | None, reply: str | None) -> dict[str, str |
     return {"Thinking": thinking, "Reply": without_thinking(reply)[0].strip()}
 
 
-def _about(thought: Thought | None) -> list[tuple[str, object]]:
+def _facts_of_thinking(thought: Thought | None) -> list[tuple[str, object]]:
     if thought is None or thought.source not in THOUGHT:
         return []
     return [
@@ -171,7 +175,7 @@ def _nodes(
     sentences: Sequence[str], roles: Sequence[str], problem: Problem | WordProblem | None
 ) -> list[Node]:
     if isinstance(problem, WordProblem):
-        return [Node(cut(sentence), role) for sentence, role in zip(sentences, roles, strict=True)]
+        return [Node(abridged(sentence), role) for sentence, role in zip(sentences, roles, strict=True)]
     links = [(one.subject, one.reference) for one in problem.premises] if problem else links_in(sentences)
     # A denial may share its subject with a premise on the path, which is the one to continue from.
     order = sorted(range(len(links)), key=lambda index: roles[index] == "solution")
@@ -182,7 +186,7 @@ def _nodes(
     ]
 
 
-def _prompted(
+def _with_prompt(
     case: Case,
     forced: str,
     reply: Reply,
@@ -198,11 +202,11 @@ def _prompted(
         return case._replace(user=prompts.asking_for_a_step(case.user, steps, remedy, words, given))
     if remedy.searches and reply.text is None and reply.logprobs is None:
         return case._replace(prefill=words.search)  # It got no further than the search.
-    searched = "" if reply.search is None else f"{words.search}{cut(reply.search)}\n"
+    searched = "" if reply.search is None else f"{words.search}{abridged(reply.search)}\n"
     return case._replace(prefill=searched + (forced if protocol == "score" else steps))
 
 
-def _picked(case: Case, reply: Reply, seen: ForkObservation) -> Case:
+def _with_pick(case: Case, reply: Reply, seen: ForkObservation) -> Case:
     assert reply.right is not None
     forced: list[int] = []
     step = case.nodes[reply.right].parent
@@ -224,21 +228,21 @@ def _picked(case: Case, reply: Reply, seen: ForkObservation) -> Case:
     )
 
 
-def _solved(
+def _with_solution(
     case: Case, seen: SolutionObservation, answer: Answer | None, problem: Problem | WordProblem | None
 ) -> Case:
     facts = [("model's answer", seen.answer), ("right answer", answer), *case.facts]
     astray = seen.outcome in _ASTRAY
     line = line_of_wrong_turn(case.texts.get("Reply", ""), problem) if problem and astray else None
-    return _fitted(case._replace(taken=seen.picks, facts=facts), line)
+    return _with_abridged_texts(case._replace(taken=seen.picks, facts=facts), line)
 
 
-def _fitted(case: Case, wrong_line: int | None = None) -> Case:
+def _with_abridged_texts(case: Case, wrong_line: int | None = None) -> Case:
     """With its texts cut to size, the reply around the line of its wrong turn."""
-    texts = {name: cut(words) for name, words in case.texts.items()}
+    texts = {name: abridged(words) for name, words in case.texts.items()}
     if wrong_line is not None and texts["Reply"] != case.texts["Reply"]:
         lines = case.texts["Reply"].split("\n")
         parts = lines[:wrong_line], lines[wrong_line : wrong_line + 1], lines[wrong_line + 1 :]
-        kept = [cut("\n".join(part), LONGEST // 3) for part in parts if part]
+        kept = [abridged("\n".join(part), LONGEST_TEXT // 3) for part in parts if part]
         texts["Reply"], wrong_line = "\n".join(kept), kept[0].count("\n") + 1 if wrong_line else 0
     return case._replace(texts=texts, wrong_line=wrong_line)

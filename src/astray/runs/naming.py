@@ -7,6 +7,8 @@ from pathlib import Path
 RUNS = Path("runs")
 PAPER = "paper"
 """An export's folder."""
+EXPLANATIONS = "explain"
+"""The folder in a run that `astray explain` writes to."""
 
 
 def default_folder(label: str, settings: str) -> Path:

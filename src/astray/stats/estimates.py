@@ -60,6 +60,10 @@ class Estimate:
     p_holm: float | None = None
 
     @property
+    def ends(self) -> tuple[float, float]:
+        return self.low, self.high
+
+    @property
     def significant(self) -> bool:
         return self.p_holm is not None and self.p_holm < ALPHA and not self.low < 0 < self.high
 
@@ -122,8 +126,11 @@ def proportion(hits: Floats, trials: Floats) -> Estimate | None:
 
 
 def holm(family: Iterable[Estimate | None]) -> int:
-    """Set `p_holm` on every tested estimate of one family, and count them."""
-    tested = [one for one in family if one is not None and one.p is not None]
+    """Set `p_holm` on every test of one family, and return their number.
+
+    A test that is corrected already, as those of a search are, is left alone and is not counted.
+    """
+    tested = [one for one in family if one is not None and one.p is not None and one.p_holm is None]
     if tested:
         for one, adjusted in zip(
             tested, multipletests([one.p for one in tested], method="holm")[1], strict=True

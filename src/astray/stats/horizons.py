@@ -49,6 +49,8 @@ class Horizon:
     """Why the figure is at most a lower bound, if lost replies could change it."""
     as_guesses: "Horizon | None" = None
     """The fit that counts lost replies as guesses, if any were lost."""
+    bootstrapped: bool = False
+    """This says whether `low` and `high` come from a bootstrap, or else from the fitted curve."""
 
     @property
     def cautious(self) -> "Horizon":
@@ -147,7 +149,17 @@ def _fit(panel: Panel, searched: bool, example_sets: int) -> Horizon:
     contrasts = {one: estimate(panel.term("margin", BASE, one)) for one in panel.distances if not searched}
     known = shares[0] is not None and not (searched and curve.flat > 0.5)
     at_least = value == panel.distances[-1]
-    return Horizon(value if known else None, low, high, at_least, fitted, curve, panel, contrasts)
+    return Horizon(
+        value if known else None,
+        low,
+        high,
+        at_least,
+        fitted,
+        curve,
+        panel,
+        contrasts,
+        bootstrapped=not searched,
+    )
 
 
 def _sums(panel: Panel) -> tuple[Floats, Floats]:

@@ -2,14 +2,15 @@
 
 from astray.analysis.summary import Summary
 from astray.reporting.content import Section
-from astray.reporting.joint import figures, horizons, tables
+from astray.reporting.joint.figures import paper_figures
+from astray.reporting.joint.tables import horizon_sections, paper_tables
 
 
 def joint_sections(summary: Summary, *, published: bool) -> list[Section]:
     """One for each that the runs have results for, the paper's in its order. Its `name` is that of its files."""
     findings = summary.findings
     numbered = [
-        *tables.sections(findings, published=published),
-        *figures.sections(findings, published=published),
+        *paper_tables(findings, published=published),
+        *paper_figures(findings, published=published),
     ]
-    return [*horizons.sections(summary), *sorted(numbered, key=lambda one: int(one.name.partition("-")[2]))]
+    return [*horizon_sections(summary), *sorted(numbered, key=lambda one: int(one.name.partition("-")[2]))]

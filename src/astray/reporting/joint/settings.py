@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from astray.analysis.findings import Finding
-from astray.reporting.caveats import caveats_of
+from astray.reporting.caveats import caveats_in_brief
 from astray.reporting.content import Picture, Section, Table, listed
 from astray.reporting.names import RunNames, own_data, row_names
 from astray.trials.protocols import FREE
@@ -13,7 +13,9 @@ def joint_section(
     name: str, findings: Sequence[Finding], *, pictures: Sequence[Picture] = (), tables: Sequence[Table] = ()
 ) -> Section:
     subtitle = ", ".join(_settings(findings))
-    return Section("", subtitle, [], list(pictures), list(tables), caveats=caveats_of(findings), name=name)
+    return Section(
+        "", subtitle, [], list(pictures), list(tables), caveats=caveats_in_brief(findings), name=name
+    )
 
 
 def _settings(findings: Sequence[Finding]) -> Iterator[str]:

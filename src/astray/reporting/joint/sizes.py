@@ -7,9 +7,8 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from astray.reporting.content import Picture
+from astray.reporting.plotting import COLUMN_WIDTH, PAGE_WIDTH
 
-PAGE, COLUMN = 6.3, 3.03
-"""In inches: the text of an ACL page, and one of its two columns."""
 _LETTERING = {"font.size": 8, "axes.titlesize": 8, "legend.fontsize": 8, "figure.labelsize": 8}
 
 
@@ -24,6 +23,6 @@ def in_both_sizes(name: str, caption: str, draw: Callable[[float], Figure]) -> l
         return figure
 
     return [
-        Picture(name, caption, partial(in_print, PAGE)),
-        Picture(f"{name}-column", caption, partial(in_print, COLUMN)),
+        Picture(name, caption, partial(in_print, PAGE_WIDTH)),
+        Picture(f"{name}-column", caption, partial(in_print, COLUMN_WIDTH)),
     ]

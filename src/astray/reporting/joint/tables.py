@@ -1,21 +1,30 @@
 """The paper's Tables 1, 6, 7 and 8, with a row for each model."""
 
+from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
-from astray.analysis import published as paper
+from astray.analysis.cues import Cue
 from astray.analysis.findings import Finding
+from astray.analysis.published import MODELS, published_table
+from astray.analysis.summary import Summary
 from astray.observations import LOST, WHOLE
-from astray.reporting.content import MISSING, Section, Table
+from astray.reporting.content import MISSING, Section, Table, interval
+from astray.reporting.joint.horizons import HorizonRows, horizon_rows, horizons_caption, horizons_figure
 from astray.reporting.joint.settings import joint_section
-from astray.reporting.names import own_data, rows_of
-from astray.reporting.sections.solutions import PUBLISHED_NOTE
+from astray.reporting.joint.sizes import in_both_sizes
+from astray.reporting.names import findings_by_row, own_data
+from astray.reporting.sections.cue_words import verdict_with_limits
+from astray.reporting.sections.fork_words import PUBLISHED_NOTE
+from astray.reporting.sections.horizon_words import horizon_in_a_row
+from astray.reporting.sections.ranking_words import ranking_in_words
 from astray.stats.cells import Cell
 from astray.stats.panel import ON_TASK
 from astray.task.heuristics import BASE
 
 
-class Layout(NamedTuple):
+class _PaperTable(NamedTuple):
     number: int
     title: str
     measure: str
@@ -25,26 +34,29 @@ class Layout(NamedTuple):
 
 _FILE, _OWN = "file", "Problems from a file"
 _MENTIONS = "How often a solution mentions the distractor"
-_LAYOUTS = (
-    Layout(1, _MENTIONS, "mentioned", {"gsm8k": "GSM8K", "chain": "Artificial data", _FILE: _OWN}),
-    Layout(6, "Accuracy", "accuracy", {"gsm8k": "GSM8K", _FILE: _OWN}),
-    Layout(7, "Accuracy on the artificial data", "accuracy", {"chain": ""}),
-    Layout(8, f"{_MENTIONS}, under worked examples that reward the cue", "mentioned", {"shots": ""}),
+_PAPER_TABLES = (
+    _PaperTable(1, _MENTIONS, "mentioned", {"gsm8k": "GSM8K", "chain": "Artificial data", _FILE: _OWN}),
+    _PaperTable(6, "Accuracy", "accuracy", {"gsm8k": "GSM8K", _FILE: _OWN}),
+    _PaperTable(7, "Accuracy on the artificial data", "accuracy", {"chain": ""}),
+    _PaperTable(8, f"{_MENTIONS}, under worked examples that reward the cue", "mentioned", {"shots": ""}),
 )
 _HEADINGS = {BASE: "Base", "overlap": "Over.", "position": "Pos.", "negative": "Neg."}
-_NOTE = "Per cent of the solutions that could be read, over its 95% interval; n counts problems. "
-_BOLD = "Bold marks a shift from Base in the cue's direction that is significant after Holm's correction. "
+_SHARES_NOTE = "Per cent of the solutions that could be read, over its 95% interval; n counts problems."
+_BOLD_NOTE = (
+    "Bold marks a shift from Base in the cue's direction that is significant after Holm's correction."
+)
+_UNREAD_NOTE = "† Off task or lost: most solutions cannot be read or follow no premise."
 
-Column = tuple[str, str]
+_Column = tuple[str, str]
 """An experiment and a condition."""
 
 
-def sections(findings: Sequence[Finding], *, published: bool) -> list[Section]:
+def paper_tables(findings: Sequence[Finding], *, published: bool) -> list[Section]:
     made = []
-    for layout in _LAYOUTS:
-        own = [one for one in findings if _source(one) in layout.groups and _cells(one, layout)]
+    for wanted in _PAPER_TABLES:
+        own = [one for one in findings if _source(one) in wanted.groups and _cells(one, wanted)]
         if own:
-            table, name = _table(layout, own, published), f"table-{layout.number}"
+            table, name = _paper_table(wanted, own, published), f"table-{wanted.number}"
             made.append(joint_section(name, own, tables=[table]))
     return made
 
@@ -54,7 +66,7 @@ def _source(finding: Finding) -> str:
     return _FILE if finding.graded or own_data(finding) else finding.arm.experiment
 
 
-def _cells(finding: Finding, layout: Layout) -> dict[Column, Cell]:
+def _cells(finding: Finding, wanted: _PaperTable) -> dict[_Column, Cell]:
     """Where the examples can reward a cue, only the cell of the one that they do.
 
     A cell with no solution that can be read has no figure, but stays, so that its model keeps a row.
@@ -62,7 +74,7 @@ def _cells(finding: Finding, layout: Layout) -> dict[Column, Cell]:
     return {
         (_source(finding), cell.condition): cell
         for cell in finding.cells
-        if (cell[layout.measure] or (cell.distance == WHOLE and _is_unread(cell)))
+        if (cell[wanted.measure] or (cell.distance == WHOLE and _is_unread(cell)))
         and finding.arm.factors.get("rewards", cell.condition) == cell.condition
     }
 
@@ -72,59 +84,117 @@ def _is_unread(cell: Cell) -> bool:
     return cell.off_task or lost > (1 - ON_TASK) * cell.n
 
 
-def _table(layout: Layout, findings: Sequence[Finding], published: bool) -> Table:
-    asked = dict.fromkeys(column for one in findings for column in _cells(one, layout))
+def _paper_table(wanted: _PaperTable, findings: Sequence[Finding], published: bool) -> Table:
+    """Return one of the paper's tables. Each model has a row of shares, and under it a row of intervals."""
+    asked = dict.fromkeys(column for one in findings for column in _cells(one, wanted))
     order = [*_HEADINGS, *(condition for _, condition in asked)]
-    columns = sorted(asked, key=lambda one: (list(layout.groups).index(one[0]), order.index(one[1])))
-    rows, bold = list[list[str]](), set[tuple[int, int]]()
-    for name, own in rows_of(findings, "experiment", "rewards").items():
-        cells = {column: cell for one in own for column, cell in _cells(one, layout).items()}
-        shares = [cells[column][layout.measure] if column in cells else None for column in columns]
-        shifted = {
-            (_source(one), cue.name)
-            for one in own
-            for cue in one.cues
-            if layout.number == 1 and cue.raises_mentions
-        }
-        bold |= {(len(rows), place) for place, column in enumerate(columns, 1) if column in shifted}
-        marks = ["†" if column in cells and _is_unread(cells[column]) else "" for column in columns]
-        sizes = {_source(one): f"{one.problems:,}" for one in own}
-        size = " and ".join(dict.fromkeys(sizes[one] for one in layout.groups if one in sizes))
-        rows += [
-            [
-                name,
-                *(
-                    (f"{one.value:.1%}" if one else MISSING) + mark
-                    for one, mark in zip(shares, marks, strict=True)
-                ),
-            ],
-            [
-                f"n = {size}",
-                *(f"[{100 * one.low:.0f}, {100 * one.high:.0f}]" if one else "" for one in shares),
-            ],
-        ]
-    note = _NOTE + _BOLD * (layout.number == 1)
-    if any(cell.endswith("†") for row in rows for cell in row[1:]):
-        note += "† Off task or lost: most solutions cannot be read or follow no premise. "
-    theirs = [_published(model, columns, layout) for model in paper.MODELS if published]
-    theirs = [row for row in theirs if set(row[1:]) != {MISSING}]
-    headed = [layout.groups[experiment] for experiment, _ in columns]
+    columns = sorted(asked, key=lambda one: (list(wanted.groups).index(one[0]), order.index(one[1])))
+    marks_shifts = wanted.number == 1
+    rows: list[list[str]] = []
+    bold: set[tuple[int, int]] = set()
+    for name, own in findings_by_row(findings, "experiment", "rewards").items():
+        if marks_shifts:
+            shifted = {(_source(one), cue.name) for one in own for cue in one.cues if cue.raises_mentions}
+            bold |= {(len(rows), place) for place, column in enumerate(columns, 1) if column in shifted}
+        rows += _model_rows(name, own, columns, wanted)
+    interval_rows = set(range(1, len(rows), 2))
+
+    notes = [_SHARES_NOTE]
+    if marks_shifts:
+        notes.append(_BOLD_NOTE)
+    if any(_is_unread(cell) for one in findings for cell in _cells(one, wanted).values()):
+        notes.append(_UNREAD_NOTE)
+    if published and (theirs := _published_rows(columns, wanted.measure)):
+        rows += theirs
+        notes.append(PUBLISHED_NOTE)
+    headings = Counter(wanted.groups[experiment] for experiment, _ in columns)
     return Table(
-        layout.title,
+        wanted.title,
         ["Model", *(_HEADINGS.get(condition, condition) for _, condition in columns)],
-        rows + theirs,
-        (note + PUBLISHED_NOTE * bool(theirs)).rstrip(),
-        source=f"Table {layout.number}",
-        groups=[("", 1), *((one, headed.count(one)) for one in dict.fromkeys(headed))] * any(headed),
+        rows,
+        " ".join(notes),
+        source=f"Table {wanted.number}",
+        groups=[("", 1), *headings.items()] if any(headings) else [],
         bold=bold,
-        minor=set(range(1, len(rows), 2)),
+        minor=interval_rows,
     )
 
 
-def _published(model: str, columns: Sequence[Column], layout: Layout) -> list[str]:
-    row = [f"{model} (published)"]
-    for experiment, condition in columns:
-        _, shares = paper.table(experiment, layout.measure) or ("", {})
-        share = shares.get(model, {}).get(condition)
-        row.append(MISSING if share is None else f"{share:.2%}" if 0 < share < 0.001 else f"{share:.1%}")
-    return row
+def _model_rows(
+    name: str, findings: Sequence[Finding], columns: Sequence[_Column], wanted: _PaperTable
+) -> list[list[str]]:
+    cells = {column: cell for one in findings for column, cell in _cells(one, wanted).items()}
+    sizes = {_source(one): f"{one.problems:,}" for one in findings}
+    size = " and ".join(dict.fromkeys(sizes[source] for source in wanted.groups if source in sizes))
+    shares, intervals = [name], [f"n = {size}"]
+    for cell in map(cells.get, columns):
+        share = cell[wanted.measure] if cell else None
+        mark = "†" if cell and _is_unread(cell) else ""
+        shares.append((f"{share.value:.1%}" if share else MISSING) + mark)
+        intervals.append(f"[{100 * share.low:.0f}, {100 * share.high:.0f}]" if share else "")
+    return [shares, intervals]
+
+
+def _published_rows(columns: Sequence[_Column], measure: str) -> list[list[str]]:
+    """Return a row for each of the paper's models that has a figure in any of these columns."""
+
+    def printed(share: float | None) -> str:
+        if share is None:
+            return MISSING
+        return f"{share:.2%}" if 0 < share < 0.001 else f"{share:.1%}"
+
+    rows = []
+    for model in MODELS:
+        shares = [
+            published_table(experiment, measure)[1].get(model, {}).get(condition)
+            for experiment, condition in columns
+        ]
+        if any(share is not None for share in shares):
+            rows.append([f"{model} (published)", *map(printed, shares)])
+    return rows
+
+
+def horizon_sections(summary: Summary) -> list[Section]:
+    if not (measured := horizon_rows(summary.findings)):
+        return []
+    own = [one for one, _ in measured.values()]
+    drawn = in_both_sizes("figure-horizons", horizons_caption(measured), partial(horizons_figure, measured))
+    return [
+        joint_section("figure-horizons", own, pictures=drawn),
+        joint_section("table-horizons", own, tables=[_horizons_table(measured, ranking_in_words(summary))]),
+    ]
+
+
+def _horizons_table(measured: HorizonRows, ranking: str) -> Table:
+    cues = [cue for one, _ in measured.values() for cue in one.cues]
+    pulled = any(cue.trend.pull for cue in cues)
+    header = ["Model", "Horizon"]
+    if cues:
+        header += ["Cue", "Pull, near", "Pull, far", "Verdict"] if pulled else ["Cue", "Verdict"]
+
+    def cells(name: str, cue: Cue) -> list[str]:
+        return [name, *(_near_and_far_pulls(cue) if pulled else []), verdict_with_limits(cue)]
+
+    rows = []
+    for name, (finding, _) in measured.items():
+        own = []
+        for cue in finding.cues:
+            own.append(cells(cue.name, cue))
+            if cue.in_thinking:
+                own.append(cells(f"{cue.name}, in thinking", cue.in_thinking))
+        first, *rest = own or [[MISSING] * (len(header) - 2)]
+        rows += [[name, horizon_in_a_row(finding), *first], *(["", "", *row] for row in rest)]
+
+    notes = ["Horizons are in steps, and brackets hold intervals of 95% or more."]
+    if pulled:
+        notes.append("Each pull is given with its distance.")
+    if not all(cue.trend.pull for cue in cues):
+        notes.append("A cue without a pull marked only distractors.")
+    return Table("Planning horizons", header, rows, " ".join([*notes, ranking]).rstrip())
+
+
+def _near_and_far_pulls(cue: Cue) -> list[str]:
+    found = cue.trend.pull.by_distance if cue.trend.pull else {}
+    if not found or cue.verdict == "not-testable":
+        return [MISSING, MISSING]
+    return [f"{interval(found[at], signed=True)} at {at}" for at in (min(found), max(found))]

@@ -8,7 +8,7 @@ from astray.analysis.findings import Finding
 from astray.observations import OUTCOMES
 from astray.reporting.names import row_names
 from astray.reporting.page.sample import SEED, Sample
-from astray.runs.cases import cut
+from astray.runs.cases import abridged
 
 MOST_BYTES = 2_500_000
 _LONGEST_PREAMBLE = 20_000
@@ -25,7 +25,7 @@ def explorer_of(findings: Sequence[Finding], sample: Sample) -> Explorer:
     preambles: dict[str, int] = {}
     cases, room = [], MOST_BYTES
     for place, case in sample.cases:
-        preamble = cut(case.preamble, _LONGEST_PREAMBLE)
+        preamble = abridged(case.preamble, _LONGEST_PREAMBLE)
         fields = case._asdict() | {
             "results": names[id(findings[place])],
             "place": place,
@@ -42,15 +42,15 @@ def explorer_of(findings: Sequence[Finding], sample: Sample) -> Explorer:
         f'{{"outcomes":{_json(OUTCOMES)},"preambles":{_json(list(preambles))},"cases":[{",".join(cases)}]}}'
     )
     trials = sum(finding.trials for finding in findings)
-    notes = [_about(len(cases), trials), *sample.faults[:3]]
-    if any("changed_prompts" in one.manifest.details for one in findings):
+    notes = [_sample_note(len(cases), trials), *sample.faults[:3]]
+    if any("changed-prompt" in one.caveats for one in findings):
         notes.append(
             "Prompts are shown as astray wrote them. Only Inspect's log has them as they were changed."
         )
     return Explorer(data, notes)
 
 
-def _about(shown: int, trials: int) -> str:
+def _sample_note(shown: int, trials: int) -> str:
     if shown == trials:
         return f"All {trials:,} trials are here."
     return (

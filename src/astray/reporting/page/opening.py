@@ -7,12 +7,14 @@ from astray.analysis.findings import Finding
 from astray.analysis.points import MOST_POINTS, neighbours
 from astray.analysis.summary import Summary
 from astray.observations import WHOLE, Outcome
-from astray.reporting.caveats import caveats_in_full, caveats_of
+from astray.reporting.caveats import caveats_in_brief, caveats_in_full
 from astray.reporting.content import Picture, Statement, caution, counted
-from astray.reporting.joint import horizons
+from astray.reporting.joint.horizons import all_horizons_pictures
 from astray.reporting.names import names_of, short
-from astray.reporting.sections import cue_words, horizon_words, thinking
-from astray.reporting.sections.ranking_words import ranking_of
+from astray.reporting.sections.cue_words import VERDICT_MEANINGS, limits_in_full, verdict_meaning
+from astray.reporting.sections.fork_words import thinking_on_all_cues
+from astray.reporting.sections.horizon_words import horizon_in_a_sentence
+from astray.reporting.sections.ranking_words import ranking_in_words
 from astray.reporting.views.base import view_of
 from astray.stats.cells import Cell
 from astray.task.heuristics import BASE, cue_of
@@ -44,7 +46,7 @@ class Bar(NamedTuple):
     """Of `right`, `wrong`, `other` and `lost`."""
 
 
-class Bars(NamedTuple):
+class BarPanel(NamedTuple):
     title: str
     note: str
     bars: list[Bar]
@@ -61,7 +63,7 @@ class Opening(NamedTuple):
     cautions: list[str]
     title: str
     kinds: dict[str, str]
-    panels: list[Bars]
+    panels: list[BarPanel]
     caption: str
     caution: str
     """For the bars, which may be copied without the rest."""
@@ -97,42 +99,43 @@ def opening_of(summary: Summary) -> Opening:
     ]
     peers = [(name, one) for name, one in shown if one.arm.experiment == lead.arm.experiment]
     source = f"From the {lead.arm.experiment} experiment. " if len(peers) < len(shown) else ""
+    horizons = all_horizons_pictures(findings) if len(findings) > 1 else []
     return Opening(
         lead.model[:200] if alone else "",
-        ranking_of(summary) or ("" if alone else _NO_HORIZONS),
-        next(iter(horizons.pictures(findings)), None),
+        ranking_in_words(summary) or ("" if alone else _NO_HORIZONS),
+        horizons[0] if horizons else None,
         said,
         list(dict.fromkeys(cautions)),
-        _title(lead),
+        _bars_title(lead),
         _IN_A_SOLUTION if lead.arm.free else _AT_A_FORK,
         _panels(peers),
-        source + _caption([one for _, one in peers]),
-        caution(caveats_of([one for _, one in peers])),
+        source + _bars_caption([one for _, one in peers]),
+        caution(caveats_in_brief([one for _, one in peers])),
     )
 
 
 def _verdict(finding: Finding) -> str:
-    words = [horizon_words.in_a_sentence(finding, finding.reach)] if finding.reach else []
-    for verdict in cue_words.MEANINGS:
+    words = [horizon_in_a_sentence(finding, finding.reach)] if finding.reach else []
+    for verdict in VERDICT_MEANINGS:
         # Cues share a sentence only if the same limits follow it.
         by_limits: dict[tuple[str, ...], list[str]] = {}
         for cue in finding.cues:
             if cue.verdict == verdict:
-                by_limits.setdefault(tuple(cue_words.limits_in_full(cue)), []).append(cue.name)
+                by_limits.setdefault(tuple(limits_in_full(cue)), []).append(cue.name)
         for limits, names in by_limits.items():
-            words += [cue_words.meaning(verdict, names), *limits]
-    if note := thinking.in_a_word(finding):
+            words += [verdict_meaning(verdict, names), *limits]
+    if note := thinking_on_all_cues(finding):
         words.append(f"Those are its answers; {note}.")
     return " ".join(words) or "No cue was set against a plain problem, so there is no verdict."
 
 
-def _title(lead: Finding) -> str:
+def _bars_title(lead: Finding) -> str:
     if lead.arm.free:
         return "How often did the model's solution take a wrong turn?"
     return "Which way did the model go at the fork, by how many steps were left?"
 
 
-def _caption(peers: Sequence[Finding]) -> str:
+def _bars_caption(peers: Sequence[Finding]) -> str:
     lead = peers[0]
     words = "Each bar is all of the n replies in its row. The tables below have the counts and 95% intervals."
     if lead.arm.free:
@@ -148,20 +151,22 @@ def _caption(peers: Sequence[Finding]) -> str:
     return f"{guess}. {words} {view_of(lead).opening_note}".rstrip()
 
 
-def _panels(peers: Sequence[tuple[str, Finding]]) -> list[Bars]:
+def _panels(peers: Sequence[tuple[str, Finding]]) -> list[BarPanel]:
     """Several models or arms are set side by side without a cue; a single one, under each cue."""
     if len(peers) == 1:
         [(_, lead)] = peers
-        return [_bars(name[:60], lead, name) for name in lead.arm.conditions]
+        return [_bar_panel(name[:60], lead, name) for name in lead.arm.conditions]
     every = [name for name, _ in peers]
-    return [_bars(short(name, 70, every), one, one.arm.conditions[0]) for name, one in peers]
+    return [_bar_panel(short(name, 70, every), one, one.arm.conditions[0]) for name, one in peers]
 
 
-def _bars(title: str, finding: Finding, condition: str) -> Bars:
+def _bar_panel(title: str, finding: Finding, condition: str) -> BarPanel:
     cells = [cell for cell in finding.cells if cell.condition == condition and cell.n]
     groups = neighbours(sorted(cell.distance for cell in cells), MOST_POINTS)[::-1]
     note = "the same cue, on the right step" if condition != cue_of(condition) else _CUES.get(condition, "")
-    return Bars(title, note, [_bar([cell for cell in cells if cell.distance in group]) for group in groups])
+    return BarPanel(
+        title, note, [_bar([cell for cell in cells if cell.distance in group]) for group in groups]
+    )
 
 
 def _bar(cells: Sequence[Cell]) -> Bar:

@@ -13,12 +13,12 @@ from astray.analysis.findings import Finding
 from astray.errors import UsageError
 from astray.observations import OUTCOMES, Observation, Outcome, SolutionObservation
 from astray.reading.files.outputs import Output
-from astray.runs.cases import LONGEST, Case, graded_case, saved_case
+from astray.runs.cases import LONGEST_TEXT, Case, graded_case, saved_case
 from astray.runs.problems import not_intact, records_of
 from astray.runs.saved import trials_in
 from astray.trials.replies import Reply
 
-MOST = 500
+MOST_DRAWS = 500
 SEED = 0
 _MOST_TWINS = 20
 
@@ -31,7 +31,7 @@ class Sample(NamedTuple):
     faults: Sequence[str] = ()
 
 
-class _Sampled(NamedTuple):
+class _Draw(NamedTuple):
     place: int
     problem: int
     kind: tuple[str, int, Outcome]
@@ -42,12 +42,12 @@ class _Sampled(NamedTuple):
 def sample_of(runs: Sequence[Sequence[Finding]]) -> Sample:
     """The draws come from the counts, so only the lines of the drawn problems are parsed."""
     findings = [finding for run in runs for finding in run]
-    draws = list(islice(_in_turn(_draws(place, one) for place, one in enumerate(findings)), MOST))
-    cases: dict[_Sampled, list[Case]] = {}
+    draws = list(islice(_in_turn(_draws(place, one) for place, one in enumerate(findings)), MOST_DRAWS))
+    cases: dict[_Draw, list[Case]] = {}
     faults = []
     for folder in dict.fromkeys(findings[draw.place].folder for draw in draws):
         try:
-            cases |= _read([draw for draw in draws if findings[draw.place].folder == folder], findings)
+            cases |= _read_cases([draw for draw in draws if findings[draw.place].folder == folder], findings)
         except UsageError as error:
             faults.append(str(error))
     once = {
@@ -58,15 +58,15 @@ def sample_of(runs: Sequence[Sequence[Finding]]) -> Sample:
     return Sample(list(once.values()), faults)
 
 
-def _draws(place: int, finding: Finding) -> Iterator[_Sampled]:
+def _draws(place: int, finding: Finding) -> Iterator[_Draw]:
     panel = finding.panel
     order = np.random.default_rng(SEED).permutation(len(panel.problems))
 
-    def of_kind(condition: str, distance: int, outcome: Outcome) -> Iterator[_Sampled]:
+    def of_kind(condition: str, distance: int, outcome: Outcome) -> Iterator[_Draw]:
         counts = panel.column(outcome, condition, distance)
         for at in order[counts[order] > 0]:
             for nth in range(int(counts[at])):
-                yield _Sampled(place, panel.problems[at], (condition, distance, outcome), nth)
+                yield _Draw(place, panel.problems[at], (condition, distance, outcome), nth)
 
     cells = list(product(panel.distances[::-1], panel.conditions))
     return _in_turn(
@@ -74,7 +74,7 @@ def _draws(place: int, finding: Finding) -> Iterator[_Sampled]:
     )
 
 
-def _read(draws: Sequence[_Sampled], findings: Sequence[Finding]) -> dict[_Sampled, list[Case]]:
+def _read_cases(draws: Sequence[_Draw], findings: Sequence[Finding]) -> dict[_Draw, list[Case]]:
     """The cases of one run: for each draw its own, and then its twins'."""
     folder, manifest = findings[draws[0].place].folder, findings[draws[0].place].manifest
     units = {draw: (manifest.settings.arms.index(findings[draw.place].arm), draw.problem) for draw in draws}
@@ -138,17 +138,17 @@ class Reservoir:
         outcomes = self._kept.setdefault(model, {outcome: {} for outcome in OUTCOMES})
         kept = outcomes[seen.outcome].setdefault(seen.condition, [])
         rank = zlib.crc32(f"{SEED}/{seen.problem}".encode()), -next(self._offered)
-        if len(kept) == MOST and rank < kept[0].rank:
+        if len(kept) == MOST_DRAWS and rank < kept[0].rank:
             return
         # Finding the line of a wrong turn takes time, so it waits for the sample, unless the row is large.
         case = partial(graded_case, output, seen, output.posed, output.reply)
         made = (
             case()
-            if len(output.posed) + len(output.reply) + len(output.apart.reasoning or "") > LONGEST
+            if len(output.posed) + len(output.reply) + len(output.apart.reasoning or "") > LONGEST_TEXT
             else None
         )
         one = _Kept(rank, seen.problem, case if made is None else lambda: made)
-        (heapq.heapreplace if len(kept) == MOST else heapq.heappush)(kept, one)
+        (heapq.heapreplace if len(kept) == MOST_DRAWS else heapq.heappush)(kept, one)
 
     def sample(self, models: Sequence[str]) -> Sample:
         """`models` are in the order of their findings."""
@@ -163,6 +163,6 @@ class Reservoir:
             for one in _in_turn(map(_in_turn, kinds)):
                 yield [(place, row) for row in (one, *twins[one.problem][:_MOST_TWINS])]
 
-        draws = islice(_in_turn(of_model(*one) for one in enumerate(models)), MOST)
+        draws = islice(_in_turn(of_model(*one) for one in enumerate(models)), MOST_DRAWS)
         once = {row.rank: (place, row) for draw in draws for place, row in draw}
         return Sample([(place, row.case()) for place, row in once.values()])

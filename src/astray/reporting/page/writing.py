@@ -4,24 +4,27 @@ import base64
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from astray.analysis.published import CREDIT
 from astray.analysis.summary import Summary
 from astray.errors import printable
 from astray.files import clear_stale, inside, replacing
-from astray.reporting.content import Section, Statement
+from astray.reporting.content import Section
 from astray.reporting.methods import methods_paragraph
 from astray.reporting.names import slug
+from astray.reporting.next_steps import next_step
 from astray.reporting.page.explorer import explorer_of
 from astray.reporting.page.opening import opening_of
 from astray.reporting.page.sample import Sample, sample_of
 from astray.reporting.rendering import files_of
 from astray.reporting.sections.quality import quality_sections
-from astray.reporting.templates import template
-from astray.runs.cases import cut
+from astray.runs.cases import abridged
 
 PAGE = "report.html"
 # With the explorer's limit, these leave half a megabyte for the rest.
@@ -33,41 +36,42 @@ _SCRIPTS = ("elements", "downloads", "tree", "trial", "explorer")
 class Page(NamedTuple):
     summary: Summary
     sections: Sequence[Section]
-    next_step: Statement | None
+    folders: Sequence[str]
+    """These are the run folders that a suggested command names."""
     sample: Sample | None = None
     """The explorer's trials, if they are not to be drawn from run folders."""
 
 
-def write_page(page: Page, folder: Path) -> Path:
+def write_page(page: Page, folder: Path) -> None:
     summary, findings = page.summary, page.summary.findings
-    sections = _named([*page.sections, *quality_sections(findings)])
+    sections = _with_distinct_names([*page.sections, *quality_sections(findings)])
     clear_stale(folder, PAGE)
     clear_stale(figures := inside(folder, "figures"))
-    images = _images(_by_claim(sections), figures)
-    shown = _fitting(sections)
+    images = _write_figures(_by_priority(sections), figures)
+    shown = _sections_that_fit(sections)
     # Where there are checkpoints, their section is the opening.
     opening = opening_of(summary) if findings and not summary.series else None
-    html = template("page/page.html.j2").render(
+    html = template("page.html.j2").render(
         opening=opening,
         leading=opening.picture.name if opening and opening.picture else "",
-        next_step=page.next_step,
+        next_step=next_step(findings, page.folders),
         title=_title(page.sections),
         sections=shown,
         left_out=len(sections) - len(shown),
         images=images,
         explorer=explorer_of(findings, page.sample or sample_of(summary.runs)),
-        methods=cut(methods_paragraph(summary), 50_000) if findings else "",
+        methods=abridged(methods_paragraph(summary), 50_000) if findings else "",
         credit=CREDIT,
         script="\n".join(
-            files(__package__).joinpath(f"scripts/{one}.js").read_text("utf-8") for one in _SCRIPTS
+            files("astray.reporting").joinpath(f"templates/scripts/{one}.js").read_text("utf-8")
+            for one in _SCRIPTS
         ),
     )
     with replacing(folder / PAGE) as file:
         file.write(printable(html).encode())
-    return folder / PAGE
 
 
-def _named(sections: Sequence[Section]) -> list[Section]:
+def _with_distinct_names(sections: Sequence[Section]) -> list[Section]:
     """Each with a name that no other has."""
     taken, named = Counter[str](), []
     for section in sections:
@@ -81,16 +85,16 @@ def _title(sections: Sequence[Section]) -> str:
     return leading[0].title if leading else "an empty shard"
 
 
-def _by_claim(sections: Sequence[Section]) -> list[Section]:
+def _by_priority(sections: Sequence[Section]) -> list[Section]:
     """The sections in the order in which they get room: overviews from the last (the smallest), then the rest."""
     return [one for one in reversed(sections) if one.overview] + [one for one in sections if not one.overview]
 
 
-def _fitting(sections: Sequence[Section]) -> list[Section]:
+def _sections_that_fit(sections: Sequence[Section]) -> list[Section]:
     """The sections that the page has room for."""
     room, kept = MOST_TEXT_BYTES, set()
-    for section in _by_claim(sections):
-        html = template("page/section.html.j2").render(section=section, images={}, leading="")
+    for section in _by_priority(sections):
+        html = template("section.html.j2").render(section=section, images={}, leading="")
         # Its title stands in the list of contents too.
         size = len(html.encode(errors="replace")) + html.index("<dl>") * 4
         if size <= room:
@@ -99,7 +103,7 @@ def _fitting(sections: Sequence[Section]) -> list[Section]:
     return [section for section in sections if id(section) in kept]
 
 
-def _images(sections: Sequence[Section], folder: Path) -> dict[str, str]:
+def _write_figures(sections: Sequence[Section], folder: Path) -> dict[str, str]:
     """Write each picture as PNG and PDF, and give in base 64 the PNGs that the page has room for."""
     room, images = MOST_IMAGE_BYTES, {}
     for picture, section in ((picture, one) for one in sections for picture in one.pictures):
@@ -111,3 +115,12 @@ def _images(sections: Sequence[Section], folder: Path) -> dict[str, str]:
             room -= len(image)
             images[picture.name] = image
     return images
+
+
+@cache
+def template(name: str) -> Template:
+    """Return an HTML template, which escapes all that it is given."""
+    loader = PackageLoader("astray.reporting")
+    environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
+    environment.filters["slug"] = slug
+    return environment.get_template(name)

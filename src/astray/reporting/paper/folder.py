@@ -10,10 +10,10 @@ import pandas as pd
 from astray.errors import AstrayError, printable
 from astray.files import clear_stale, inside, replacing
 from astray.reporting.content import Section
+from astray.reporting.page.writing import template
 from astray.reporting.paper import latex
 from astray.reporting.paper.datafiles import write_csv, write_parquet
 from astray.reporting.rendering import files_of
-from astray.reporting.templates import template
 from astray.runs.folder import refuse_foreign
 
 DOCUMENT, INDEX = "astray.tex", "index.html"
@@ -31,24 +31,18 @@ def write_paper(
     sections: Sequence[Section],
     methods: str,
     observations: pd.DataFrame,
-    figures: Path,
     folder: Path,
 ) -> None:
-    """Write the export to `folder`. `figures` is the folder of the report's PDFs."""
+    """Write the export to `folder`. `joint` shows all models together, and `sections` are those of the page."""
     check_folder(folder)
     single = list(_floats(sections))
     pages = [_joint_floats(joint), {"methods.tex": latex.prose(methods) + "\n"}, *single]
     # The document lands first: it marks the folder as an export, even one that was interrupted.
     texts = {DOCUMENT: latex.document([list(page) for page in pages if page]), "methods.txt": methods + "\n"}
     texts |= {name: text for page in pages for name, text in page.items()}
-    index = template("paper/index.html.j2").render(joint=joint, single=zip(sections, single, strict=True))
+    index = template("index.html.j2").render(joint=joint, single=zip(sections, single, strict=True))
     files = {name: printable(text).encode() for name, text in (texts | {INDEX: index}).items()}
-    files |= _pdfs(sections, figures) | {
-        f"figures/{picture.name}.{suffix}": content
-        for section in joint
-        for picture in section.pictures
-        for suffix, content in files_of(picture, section).items()
-    }
+    files |= _figure_files(sections, ["pdf"]) | _figure_files(joint, ["png", "pdf"])
     for part in (folder, inside(folder, "figures"), inside(folder, "tables")):
         clear_stale(part)
     _remove_earlier(folder)
@@ -90,12 +84,13 @@ def _floats(sections: Sequence[Section]) -> Iterator[dict[str, str]]:
         yield files
 
 
-def _pdfs(sections: Sequence[Section], figures: Path) -> dict[str, bytes]:
-    names = [f"{picture.name}.pdf" for section in sections for picture in section.pictures]
-    try:
-        return {f"figures/{name}": (figures / name).read_bytes() for name in names}
-    except OSError as error:
-        raise AstrayError(f"Cannot read {error.filename}: {error.strerror}. Make the report again.") from None
+def _figure_files(sections: Sequence[Section], suffixes: Sequence[str]) -> dict[str, bytes]:
+    return {
+        f"figures/{picture.name}.{suffix}": content
+        for section in sections
+        for picture in section.pictures
+        for suffix, content in files_of(picture, section, suffixes).items()
+    }
 
 
 def _remove_earlier(folder: Path) -> None:

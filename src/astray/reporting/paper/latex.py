@@ -5,59 +5,50 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 
+from pylatexenc import latexencode
+
 from astray.reporting.content import Picture, Section, Table
 
 ROWS_A_PAGE = 40
 _FITTED = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}"
-_COMMANDS = {
-    "\\": "textbackslash",
-    "~": "textasciitilde",
-    "^": "textasciicircum",
-    "`": "textasciigrave",
-    "<": "textless",
-    ">": "textgreater",
-    "|": "textbar",
-    "–": "textendash",
-    "—": "textemdash",
-    "‘": "textquoteleft",
-    "’": "textquoteright",
-    "“": "textquotedblleft",
-    "”": "textquotedblright",
-    "…": "dots",
-    "§": "S",
-    "†": "dag",
-    "ß": "ss",
-    "ø": "o",
-    "ł": "l",
-}
-_MATH = {
-    "±": r"\pm",
-    "−": "-",
-    "×": r"\times",
-    "·": r"\cdot",
-    "→": r"\rightarrow",
-    "←": r"\leftarrow",
-    "≥": r"\geq",
-    "≤": r"\leq",
-    "≈": r"\approx",
-    "≠": r"\neq",
-}
-_SIGNS = (
-    {sign: f"\\{sign}" for sign in "&%$#_{}"}
-    | {sign: f"\\{name}{{}}" for sign, name in _COMMANDS.items()}
-    | {sign: f"${math}$" for sign, math in _MATH.items()}
-    | {'"': r"\texttt{\char34}"}
-)
-_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True))
 _MINUS = re.compile(r"(?<![^\s\[(])-(?=\d+\.\d)")
 _LIGATURE = re.compile(r"([-',])(?=\1)")
 _IN_A_PATH = re.compile(r"/(?=[a-zA-Z])")
 
 
+def _code_point(character: str) -> str:
+    return rf"\textless{{}}U+{ord(character):04X}\textgreater{{}}"
+
+
+def _encoder() -> latexencode.UnicodeToLatexEncoder:
+    """Return pylatexenc's encoder, kept to the characters that need no package and no other font encoding."""
+    latin = set(map(chr, range(0x180))) - set("«»ÐÞðþĄąĐđĘęĮįŉŊŋŲų\N{SOFT HYPHEN}")
+    greek = set("ΓΔΘΛΞΠΣΦΨΩαβγδεζηθικλμνξπρστυφχψω")
+    supported = latin | greek | set("–—‘’“”†‡•…€™−→←≥≤≈≠∞")
+    known = latexencode.get_builtin_uni2latex_dict()
+    commands = {code: command for code, command in known.items() if chr(code) in supported}
+    # The default font encoding would print other signs for the first three, and TeX refuses the last.
+    commands |= {
+        ord('"'): r"\texttt{\char34}",
+        ord("`"): r"\textasciigrave",
+        ord("|"): r"\textbar",
+        ord("\N{DELETE}"): _code_point("\N{DELETE}"),
+    }
+    return latexencode.UnicodeToLatexEncoder(
+        conversion_rules=[latexencode.UnicodeToLatexConversionRule(latexencode.RULE_DICT, commands)],
+        replacement_latex_protection="braces-after-macro",
+        unknown_char_policy=_code_point,
+        unknown_char_warning=False,
+    )
+
+
+_ENCODER = _encoder()
+
+
 def escape(text: str) -> str:
     """ASCII that prints as this text does. A character that LaTeX's own fonts lack shows as its code point."""
     text = _MINUS.sub("−", " ".join(unicodedata.normalize("NFC", text).split()))
-    return _LIGATURE.sub(r"\1{}", "".join(map(_character, text)))
+    return _LIGATURE.sub(r"\1{}", _ENCODER.unicode_to_latex(text))
 
 
 def prose(text: str) -> str:
@@ -65,25 +56,12 @@ def prose(text: str) -> str:
     return _IN_A_PATH.sub(r"/\\allowbreak ", escape(text))
 
 
-def _character(sign: str) -> str:
-    if sign in _SIGNS:
-        return _SIGNS[sign]
-    if sign.isascii() and sign.isprintable():
-        return sign
-    letter, *marks = list(unicodedata.normalize("NFD", sign))
-    if letter.isascii() and len(marks) == 1 and marks[0] in _ACCENTS:
-        return f"\\{_ACCENTS[marks[0]]}{{{letter}}}"
-    return f"<U+{ord(sign):04X}>".translate(str.maketrans(_SIGNS))
-
-
 def table_float(table: Table, section: Section, name: str, *, wide: bool = False) -> str:
     """One float, or several if the rows are too many for a page. A wide table shrinks to the line."""
-    captions = [
-        _caption(f"{table.heading}. {_source(section)} {table.note}", f"tab:{name}"),
-        _caption(f"{table.heading}, continued."),
-    ]
+    caption = _caption(f"{table.heading}. {_source(section)} {table.note}", f"tab:{name}")
+    continued = _caption(f"{table.heading}, continued.")
     return "".join(
-        _float("table*" if wide else "table", [*captions[start > 0], *_tabular(table, start)])
+        _float("table*" if wide else "table", [*(continued if start else caption), *_tabular(table, start)])
         for start in range(0, max(len(table.rows), 1), ROWS_A_PAGE)
     )
 
@@ -136,7 +114,7 @@ def _tabular(table: Table, start: int) -> list[str]:
         *_groups(table.groups),
         _row(map(escape, table.header)),
         r"\midrule",
-        *(_row(_cells(table, row)) for row in range(len(table.rows))[start:][:ROWS_A_PAGE]),
+        *(_row(_cells(table, row)) for row in range(start, min(start + ROWS_A_PAGE, len(table.rows)))),
         r"\bottomrule",
         r"\end{tabular}}",
     ]
@@ -155,8 +133,12 @@ def _groups(groups: Sequence[tuple[str, int]]) -> list[str]:
 
 def _cells(table: Table, row: int) -> Iterator[str]:
     for column, text in enumerate(map(escape, table.rows[row])):
-        style = r"\bfseries" if (row, column) in table.bold else r"\scriptsize" if row in table.minor else ""
-        yield f"{{{style} {text}}}" if style else text
+        if (row, column) in table.bold:
+            yield rf"{{\bfseries {text}}}"
+        elif row in table.minor:
+            yield rf"{{\scriptsize {text}}}"
+        else:
+            yield text
 
 
 def _row(cells: Iterable[str]) -> str:

@@ -14,14 +14,14 @@ from matplotlib.transforms import offset_copy
 from astray.analysis.findings import Finding
 from astray.analysis.series import Series
 from astray.reporting import colours
-from astray.reporting.plotting import at_least_to, new_figure
-from astray.stats.verdicts import MARGIN
+from astray.reporting.plotting import new_figure, widen_around_zero
+from astray.stats.levels import MARGIN
 
-CAPTION = (
+STEPS_CAPTION = (
     "Each line is one training under one set of settings, with 95% intervals. The horizon is in whole steps. A cue's "
     "pull, or its effect if it marked only distractors, is the mean over distances. Its growth is how much larger it "
     "is at the farthest distance than at the nearest, by a least-squares line. A hollow mark is off-task, and an "
-    "arrowhead is a lower bound. Lines are set slightly apart, so that equal values show."
+    "arrowhead is a lower bound. NamedSeries are set slightly apart, so that equal values show."
 )
 _COLOURS = (
     colours.GREY,
@@ -35,10 +35,10 @@ _COLOURS = (
 _MARKERS = ("o", "s", "D", "P", "X")
 _DASHES = ("-", "--", ":", "-.")
 
-Lines = Mapping[str, Series]
+NamedSeries = Mapping[str, Series]
 
 
-class _Mark(NamedTuple):
+class _StepMark(NamedTuple):
     value: float
     low: float
     high: float
@@ -46,13 +46,13 @@ class _Mark(NamedTuple):
     at_least: bool = False
 
 
-def cues_in(lines: Lines) -> list[str]:
+def cues_of_series(lines: NamedSeries) -> list[str]:
     return list(dict.fromkeys(cue.name for one in lines.values() for cue in one.last.cues))
 
 
-def over_steps(lines: Lines) -> Figure:
+def figure_over_steps(lines: NamedSeries) -> Figure:
     findings = [finding for one in lines.values() for finding in one.points.values()]
-    cues, top = cues_in(lines), int(any(one.horizon for one in findings))
+    cues, top = cues_of_series(lines), int(any(one.horizon for one in findings))
     growing = any(trend.basis.growth for one in findings for trend in one.trends)
     kinds = dict.fromkeys(cue.basis for one in findings for cue in one.cues)
     measures = {"mean": f"mean {' or '.join(kinds)}"} | (
@@ -64,32 +64,32 @@ def over_steps(lines: Lines) -> Figure:
         farthest = max((one.horizon.high or one.horizon.low) + 1 for one in findings if one.horizon)
         axes = figure.add_subplot(grid[0, :], ylim=(-0.3, farthest + 0.3), ylabel="Distance")
         axes.yaxis.set_major_locator(MaxNLocator(6, integer=True))
-        _draw(axes, "Planning horizon", lines, _horizon)
+        _draw_series(axes, "Planning horizon", lines, _horizon_mark)
     for column, (measure, words) in enumerate(measures.items() if cues else ()):
         for row, cue in enumerate(cues, top):
             above = figure.axes[-1] if row > top else None
             axes = figure.add_subplot(grid[row, column], sharey=above)
             axes.set_ylabel("" if column else "In the cue's direction")
-            _draw(axes, f"{cue}: {words}", lines, partial(_of_trend, cue, measure))
+            _draw_series(axes, f"{cue}: {words}", lines, partial(_trend_mark, cue, measure))
             axes.axhline(0, color=colours.GUIDE, linestyle=":", linewidth=1, zorder=0)
-        at_least_to(axes, MARGIN * 2)
+        widen_around_zero(axes, MARGIN * 2)
     _add_legend(figure, lines)
     return figure
 
 
-def _horizon(finding: Finding) -> _Mark | None:
+def _horizon_mark(finding: Finding) -> _StepMark | None:
     if (horizon := finding.horizon) is None or horizon.value is None:
         return None
-    return _Mark(
+    return _StepMark(
         horizon.value, horizon.low, horizon.high or horizon.value, horizon.off_task, horizon.at_least
     )
 
 
-def _of_trend(name: str, measure: str, finding: Finding) -> _Mark | None:
+def _trend_mark(name: str, measure: str, finding: Finding) -> _StepMark | None:
     cue = finding.cue(name)
     if cue is None or cue.verdict == "not-testable" or (one := getattr(cue.trend.basis, measure)) is None:
         return None
-    return _Mark(one.value, one.low, one.high, bool(cue.trend.off_task_at))
+    return _StepMark(one.value, one.low, one.high, bool(cue.trend.off_task_at))
 
 
 def _style(place: int) -> dict[str, Any]:
@@ -100,7 +100,9 @@ def _style(place: int) -> dict[str, Any]:
     }
 
 
-def _draw(axes: Axes, title: str, lines: Lines, read: Callable[[Finding], _Mark | None]) -> None:
+def _draw_series(
+    axes: Axes, title: str, lines: NamedSeries, read: Callable[[Finding], _StepMark | None]
+) -> None:
     _lay_out_steps(axes, sorted({step for one in lines.values() for step in one.points}))
     for place, series in enumerate(lines.values()):
         shift = (place - (len(lines) - 1) / 2) * min(3, 12 / len(lines))
@@ -121,7 +123,6 @@ def _draw(axes: Axes, title: str, lines: Lines, read: Callable[[Finding], _Mark 
                 axes.plot(step, one.value, **style | mark, markerfacecolor=face)
     axes.autoscale_view()
     axes.set_title(title, fontsize=11, parse_math=False)
-    axes.spines[["top", "right"]].set_visible(False)
 
 
 def _lay_out_steps(axes: Axes, steps: list[int]) -> None:
@@ -136,7 +137,7 @@ def _lay_out_steps(axes: Axes, steps: list[int]) -> None:
     axes.update_datalim([(steps[0], 0), (steps[-1], 0)])
 
 
-def _add_legend(figure: Figure, lines: Lines) -> None:
+def _add_legend(figure: Figure, lines: NamedSeries) -> None:
     marks = {"linestyle": "", "color": "black"}
     keys = {name: _style(place) for place, name in enumerate(lines)}
     drawn = [line for axes in figure.axes for line in axes.lines]

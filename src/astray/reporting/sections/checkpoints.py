@@ -8,38 +8,42 @@ from functools import partial
 from astray.analysis.findings import Finding
 from astray.analysis.series import Series
 from astray.analysis.summary import Summary
-from astray.reporting.caveats import caveats_of
+from astray.reporting.caveats import caveats_in_brief
 from astray.reporting.content import Picture, Section, Statement, Table, interval
 from astray.reporting.names import short
-from astray.reporting.sections.checkpoint_figure import CAPTION, cues_in, over_steps
-from astray.reporting.sections.cue_words import with_limits
-from astray.reporting.sections.horizon_words import flag, in_whole_steps, named
+from astray.reporting.sections.checkpoint_figure import STEPS_CAPTION, cues_of_series, figure_over_steps
+from astray.reporting.sections.cue_words import verdict_with_limits
+from astray.reporting.sections.horizon_words import horizon_in_a_list, horizon_in_whole_steps, kind_in_brief
 
 MOST_IN_FULL = 4
 """With more checkpoints than this, only each training's last gets a section of its own."""
 
 
-def across_checkpoints(summary: Summary) -> list[Section]:
-    if not (series := summary.series):
-        return []
+def checkpoint_section(summary: Summary) -> Section:
+    series = summary.series
     said, pictures, tables = [], [], []
     for experiment in (experiments := dict.fromkeys(one.last.arm.experiment for one in series)):
         lines = _named([one for one in series if one.last.arm.experiment == experiment])
         where = f" in {experiment}" if len(experiments) > 1 else ""
-        said += [Statement(name + where, _course(one)) for name, one in lines.items()]
-        tables += [_horizons(lines), *(_effects(lines, cue, where) for cue in cues_in(lines))]
-        if any(one.last.horizon for one in lines.values()) or cues_in(lines):
-            pictures.append(Picture(f"checkpoints-{experiment}", CAPTION, partial(over_steps, lines)))
+        said += [Statement(name + where, _first_and_last(one)) for name, one in lines.items()]
+        tables += [
+            _horizons_table(lines),
+            *(_effects_table(lines, cue, where) for cue in cues_of_series(lines)),
+        ]
+        if any(one.last.horizon for one in lines.values()) or cues_of_series(lines):
+            pictures.append(
+                Picture(f"checkpoints-{experiment}", STEPS_CAPTION, partial(figure_over_steps, lines))
+            )
     subtitle = f"{len(set(summary.checkpoints.values()))} checkpoints, by training step"
-    said = [one for one in said if one.words] + _limits(summary)
+    said = [one for one in said if one.words] + _what_is_left_out(summary)
     tables = [one for one in tables if one.rows]
-    caveats = caveats_of([finding for one in series for finding in one.points.values()])
-    return [Section("Across checkpoints", subtitle, said, pictures, tables, caveats=caveats, overview=True)]
+    caveats = caveats_in_brief([finding for one in series for finding in one.points.values()])
+    return Section("Across checkpoints", subtitle, said, pictures, tables, caveats=caveats, overview=True)
 
 
-def in_full(summary: Summary) -> Summary:
+def shown_in_full(summary: Summary) -> Summary:
     """The part of a summary that the other sections show."""
-    if not summary.series or len(summary.checkpoints) <= MOST_IN_FULL:
+    if len(summary.checkpoints) <= MOST_IN_FULL:
         return summary
     last = {one.last.folder for one in summary.series}
     runs = [
@@ -71,19 +75,19 @@ def _named(series: Sequence[Series]) -> dict[str, Series]:
 
 def _whole_steps(finding: Finding) -> str:
     assert finding.reach is not None
-    words = in_whole_steps(finding.reach) + flag(finding)
+    words = horizon_in_whole_steps(finding.reach) + kind_in_brief(finding)
     return f"{words} (off-task)" if finding.reach.standing == "off-task" else words
 
 
-def _course(series: Series) -> str:
+def _first_and_last(series: Series) -> str:
     """The first checkpoint and the last."""
     ends = {step: series.points[step] for step in (min(series.points), max(series.points))}
     words = []
     if series.last.reach:
-        words += [f"At step {step:,}: {named(one)}." for step, one in ends.items()]
+        words += [f"At step {step:,}: {horizon_in_a_list(one)}." for step, one in ends.items()]
     for last in series.last.cues:
         effects = (
-            f"{interval(cue.trend.basis.mean, signed=True)} at step {step:,} ({with_limits(cue)})"
+            f"{interval(cue.trend.basis.mean, signed=True)} at step {step:,} ({verdict_with_limits(cue)})"
             for step, one in ends.items()
             if (cue := one.cue(last.name))
         )
@@ -91,7 +95,7 @@ def _course(series: Series) -> str:
     return " ".join(words)
 
 
-def _limits(summary: Summary) -> list[Statement]:
+def _what_is_left_out(summary: Summary) -> list[Statement]:
     said = []
     placed = [one for one in summary.findings if one.manifest.key in summary.checkpoints]
     if partial_runs := dict.fromkeys(one.model for one in placed if not one.complete):
@@ -99,17 +103,17 @@ def _limits(summary: Summary) -> list[Statement]:
             Statement("Incomplete", f"These have only part of their trials: {'; '.join(partial_runs)}.")
         )
     if others := dict.fromkeys(
-        o.model for o in summary.findings if o.manifest.key not in summary.checkpoints
+        one.model for one in summary.findings if one.manifest.key not in summary.checkpoints
     ):
         said.append(Statement("No step", f"These give no step, and are not plotted: {'; '.join(others)}."))
-    shown = {one.folder for one in in_full(summary).findings}
+    shown = {one.folder for one in shown_in_full(summary).findings}
     if folded := [one.folder for one in placed if one.folder not in shown]:
         words = "Below, only the last checkpoint of each training is in full. For another, report on its run:"
         said.append(Statement("In full", words, command=shlex.join(["astray", "report", str(folded[0])])))
     return said
 
 
-def _horizons(lines: Mapping[str, Series]) -> Table:
+def _horizons_table(lines: Mapping[str, Series]) -> Table:
     rows = [
         [name, f"{step:,}", str(one.problems), _whole_steps(one)]
         for name, series in lines.items()
@@ -119,7 +123,7 @@ def _horizons(lines: Mapping[str, Series]) -> Table:
     return Table("Horizon by step", ["training", "step", "problems", "horizon in whole steps"], rows)
 
 
-def _effects(lines: Mapping[str, Series], cue_name: str, where: str) -> Table:
+def _effects_table(lines: Mapping[str, Series], cue_name: str, where: str) -> Table:
     found = [
         (name, step, cue)
         for name, series in lines.items()
@@ -133,7 +137,7 @@ def _effects(lines: Mapping[str, Series], cue_name: str, where: str) -> Table:
             str(cue.trend.problems),
             interval(cue.trend.basis.mean, signed=True),
             interval(cue.trend.basis.growth, signed=True),
-            with_limits(cue),
+            verdict_with_limits(cue),
         ]
         for name, step, cue in found
     ]

@@ -11,7 +11,7 @@ from astray.analysis.comparisons import Comparison
 from astray.analysis.findings import Finding
 from astray.analysis.summary import Summary
 from astray.reporting import colours
-from astray.reporting.caveats import caveats_of
+from astray.reporting.caveats import caveats_in_brief
 from astray.reporting.content import (
     MISSING,
     Picture,
@@ -20,30 +20,33 @@ from astray.reporting.content import (
     Table,
     interval,
     listed,
-    p_value,
     span,
     spoken,
+    table_row,
+    tested,
 )
-from astray.reporting.joint import horizons
+from astray.reporting.joint.horizons import all_horizons_pictures
 from astray.reporting.names import RunNames, short
-from astray.reporting.plotting import add_legend, label_rows, new_figure, styles_of
-from astray.reporting.sections import cue_words, efforts, horizon_words
+from astray.reporting.plotting import add_legend, draw_estimate, label_rows, new_figure, styles_of
+from astray.reporting.sections.cue_words import verdict_with_limits
+from astray.reporting.sections.efforts import effort_pictures
+from astray.reporting.sections.horizon_words import horizon_in_a_row
 from astray.reporting.sections.ranking_words import farther_than
-from astray.stats.verdicts import MARGIN
+from astray.stats.levels import MARGIN
 
-Panel = Callable[[Axes, Sequence[Comparison]], None]
+_DrawPanel = Callable[[Axes, Sequence[Comparison]], None]
 
-_NOTE = (
+_LEANING_NOTE = (
     "Paired differences in leaning toward the distractor (preference, or ratio without probabilities), as the mean "
     "over distances from 2, or over whole solutions. Negative means fewer wrong turns. "
     "“all” is the mean over the shared conditions, in which a change in pull can cancel."
 )
-_PULLS = (
+_PULL_NOTE = (
     "A change in pull is the first one's pull less the other's, so negative means less pull. Runs on the same "
     "problems are paired, at the distances that both were judged at. Searches choose their own problems, so they are "
     "not paired, and are compared beyond each one's horizon, or else at a distance that both were asked."
 )
-_RATIOS = (
+_RATIO_NOTE = (
     "The ratio is the first one's horizon over the other's. There is none for a bound or an unclear horizon."
 )
 _PULL_CHANGES: dict[Change, str] = {
@@ -60,7 +63,7 @@ _LEANINGS: dict[Change, str] = {
 }
 
 
-def compared(summary: Summary) -> list[Section]:
+def comparison_sections(summary: Summary) -> list[Section]:
     findings = summary.findings
     neutral = [finding for finding in findings if finding.arm.rewards == "none"]
     experiments = [finding.arm.experiment for finding in neutral]
@@ -78,21 +81,23 @@ def compared(summary: Summary) -> list[Section]:
         )
         said.append(Statement("Not paired", words))
     tables = [
-        _overview(findings, names),
-        _pulls_and_horizons(pairs, names),
-        _differences("Remedies, best first", remedies, names),
-        _differences("Paired differences", others, names),
+        _verdicts_table(findings, names),
+        _changes_table(pairs, names),
+        _differences_table("Remedies, best first", remedies, names),
+        _differences_table("Paired differences", others, names),
     ]
     pictures = [
-        *horizons.pictures(findings),
-        *efforts.pictures(findings),
-        *_pictures("remedies", remedies, names),
-        *_pictures("comparison", others, names),
+        *all_horizons_pictures(findings),
+        *effort_pictures(findings),
+        *_difference_pictures("remedies", remedies, names),
+        *_difference_pictures("comparison", others, names),
     ]
     subtitle = f"{len(findings)} sets of results, each in full above"
     tables = [table for table in tables if table.rows]
     return [
-        Section("Comparison", subtitle, said, pictures, tables, caveats=caveats_of(findings), overview=True)
+        Section(
+            "Comparison", subtitle, said, pictures, tables, caveats=caveats_in_brief(findings), overview=True
+        )
     ]
 
 
@@ -101,9 +106,9 @@ def _statement(comparison: Comparison, names: RunNames) -> Statement:
     problems = f"on {difference.problems:,} shared problems" if difference.paired else "not paired"
     words = [
         f"Against {names.against(comparison)}, {problems}.",
-        *_horizons(comparison),
-        *_pulls(comparison),
-        *_leanings(comparison),
+        *_horizon_sentences(comparison),
+        *_pull_sentences(comparison),
+        *_leaning_sentences(comparison),
     ]
     if difference.accuracy:
         words.append(f"Its accuracy less the other's is {interval(difference.accuracy, signed=True)}.")
@@ -115,7 +120,7 @@ def _statement(comparison: Comparison, names: RunNames) -> Statement:
     return Statement(names.of(comparison.finding), " ".join(words), "off-task" if difference.off_task else "")
 
 
-def _horizons(comparison: Comparison) -> list[str]:
+def _horizon_sentences(comparison: Comparison) -> list[str]:
     if not (comparison.finding.reach and comparison.reference.reach):
         return []
     words = []
@@ -133,7 +138,7 @@ def _horizons(comparison: Comparison) -> list[str]:
     return words
 
 
-def _pulls(comparison: Comparison) -> list[str]:
+def _pull_sentences(comparison: Comparison) -> list[str]:
     words = []
     for cue, change in comparison.difference.pulls.items():
         if change:
@@ -146,7 +151,7 @@ def _pulls(comparison: Comparison) -> list[str]:
     return words
 
 
-def _leanings(comparison: Comparison) -> list[str]:
+def _leaning_sentences(comparison: Comparison) -> list[str]:
     difference = comparison.difference
     if difference.overall is None:
         return []
@@ -163,19 +168,17 @@ def _leanings(comparison: Comparison) -> list[str]:
     return words
 
 
-def _overview(findings: Sequence[Finding], names: RunNames) -> Table:
+def _verdicts_table(findings: Sequence[Finding], names: RunNames) -> Table:
     cues = list(dict.fromkeys(cue.name for finding in findings for cue in finding.cues))
     rows = []
     for finding in findings:
-        found = {cue.name: cue_words.with_limits(cue) for cue in finding.cues}
-        horizon = horizon_words.among_others(finding) if finding.reach else MISSING
-        rows.append(
-            [names.of(finding), str(finding.problems), horizon, *(found.get(cue, MISSING) for cue in cues)]
-        )
+        found = {cue.name: verdict_with_limits(cue) for cue in finding.cues}
+        horizon = horizon_in_a_row(finding) if finding.reach else None
+        rows.append(table_row(names.of(finding), finding.problems, horizon, *map(found.get, cues)))
     return Table("Verdicts", ["results", "problems", "horizon", *cues], rows, in_terminal=False)
 
 
-def _pulls_and_horizons(comparisons: Sequence[Comparison], names: RunNames) -> Table:
+def _changes_table(comparisons: Sequence[Comparison], names: RunNames) -> Table:
     cues = list(dict.fromkeys(cue for one in comparisons for cue in one.pulls))
     rows = []
     for one in comparisons:
@@ -184,44 +187,47 @@ def _pulls_and_horizons(comparisons: Sequence[Comparison], names: RunNames) -> T
             pulls = [interval(change.estimate, signed=True) if change else MISSING for change in changes]
             unlike = ", ".join(map(spoken, one.unlike)) or MISSING
             rows.append(
-                [names.of(one.finding), names.against(one), interval(one.horizon_ratio), unlike, *pulls]
+                table_row(names.of(one.finding), names.against(one), one.horizon_ratio, unlike, *pulls)
             )
     header = ["results", "against", "ratio of horizons", "unlike in", *(f"pull of {cue}" for cue in cues)]
-    return Table("Changes in horizon and pull", header, rows, f"{_RATIOS} {_PULLS}", in_terminal=False)
+    return Table(
+        "Changes in horizon and pull", header, rows, f"{_RATIO_NOTE} {_PULL_NOTE}", in_terminal=False
+    )
 
 
-def _differences(title: str, comparisons: Sequence[Comparison], names: RunNames) -> Table:
+def _differences_table(title: str, comparisons: Sequence[Comparison], names: RunNames) -> Table:
     conditions = list(dict.fromkeys(name for one in comparisons for name in one.conditions))
     rows = [
-        [
+        table_row(
             names.of(one.finding),
             names.against(one),
-            str(one.difference.problems),
-            interval(one.difference.overall, signed=True),
-            p_value(one.difference.overall),
+            one.difference.problems,
+            *tested(one.difference.overall),
             *(interval(one.difference.by_condition.get(name), signed=True) for name in conditions),
-        ]
+        )
         for one in comparisons
         if one.difference.paired
     ]
     header = ["results", "against", "problems", "all", "p (Holm)", *conditions]
-    return Table(title, header, rows, _NOTE, in_terminal=False)
+    return Table(title, header, rows, _LEANING_NOTE, in_terminal=False)
 
 
-def _pictures(name: str, comparisons: Sequence[Comparison], names: RunNames) -> list[Picture]:
+def _difference_pictures(name: str, comparisons: Sequence[Comparison], names: RunNames) -> list[Picture]:
     """One figure, with a panel for the pulls and one for the leaning, as far as there are any."""
-    panels: dict[str, Panel] = {}
+    panels: dict[str, _DrawPanel] = {}
     if any(one.pulls for one in comparisons):
-        panels[_PULLS] = _draw_pulls
+        panels[_PULL_NOTE] = _draw_pulls
     if any(one.difference.overall for one in comparisons):
-        panels[_NOTE] = _draw_leanings
+        panels[_LEANING_NOTE] = _draw_leanings
     if not panels:
         return []
     caption = f"{' '.join(panels)} Bars are intervals of 95% or more."
-    return [Picture(name, caption, partial(_forest, comparisons, names, list(panels.values())))]
+    return [Picture(name, caption, partial(_differences_figure, comparisons, names, list(panels.values())))]
 
 
-def _forest(comparisons: Sequence[Comparison], names: RunNames, panels: Sequence[Panel]) -> Figure:
+def _differences_figure(
+    comparisons: Sequence[Comparison], names: RunNames, panels: Sequence[_DrawPanel]
+) -> Figure:
     figure = new_figure(10, 1.4 + 0.5 * len(comparisons))
     pairs = [(names.of(one.finding), names.against(one)) for one in comparisons]
     every = [name for pair in pairs for name in pair]
@@ -245,14 +251,15 @@ def _draw_pulls(axes: Axes, comparisons: Sequence[Comparison]) -> None:
         shift = 0.7 * (order - (len(styles) - 1) / 2) / len(styles)
         for place, one in enumerate(comparisons):
             if change := one.difference.pulls.get(cue):
-                axes.hlines(place + shift, change.estimate.low, change.estimate.high, color=colour)
-                axes.plot(change.estimate.value, place + shift, marker, color=colour, label=cue)
+                pull = change.estimate
+                draw_estimate(
+                    axes, place + shift, pull.value, pull.ends, colour, marker, sideways=True, label=cue
+                )
     axes.set_xlabel("Change in pull\n(left is less)")
 
 
 def _draw_leanings(axes: Axes, comparisons: Sequence[Comparison]) -> None:
     for place, one in enumerate(comparisons):
         if overall := one.difference.overall:
-            axes.hlines(place, overall.low, overall.high, color=colours.GREY)
-            axes.plot(overall.value, place, "o", color=colours.GREY)
+            draw_estimate(axes, place, overall.value, overall.ends, colours.GREY, sideways=True)
     axes.set_xlabel("Difference in leaning toward the distractor\n(left is better)")

@@ -8,7 +8,7 @@ from astray.stats.panel import ON_TASK
 from astray.stats.verdicts import Verdict
 from astray.task.heuristics import BASE, on_the_right
 
-MEANINGS: dict[Verdict, str] = {
+VERDICT_MEANINGS: dict[Verdict, str] = {
     "first-heuristic-then-rational": "The model plans when the goal is near, and is swayed by {} when it is far.",
     "constant-shortcut": "The model is swayed by {}, about equally at every distance.",
     "shortcut": "The model is swayed by {}.",
@@ -24,29 +24,29 @@ MEANINGS: dict[Verdict, str] = {
 """In the order in which a summary gives them."""
 
 
-def meaning(verdict: Verdict, names: Sequence[str] = ()) -> str:
+def verdict_meaning(verdict: Verdict, names: Sequence[str] = ()) -> str:
     """A sentence about the cues of these names, or without any about "this cue"."""
     if not names:
-        return MEANINGS[verdict].format("this cue")
+        return VERDICT_MEANINGS[verdict].format("this cue")
     noun = "the cues" if len(names) > 1 else "the cue"
-    return MEANINGS[verdict].format(f"{noun} {listed(f'“{name[:60]}”' for name in names)}")
+    return VERDICT_MEANINGS[verdict].format(f"{noun} {listed(f'“{name[:60]}”' for name in names)}")
 
 
-def with_limits(cue: Cue) -> str:
+def verdict_with_limits(cue: Cue) -> str:
     """The verdict's name and its limits in a few words, for a table or a list."""
     limits = limits_in_brief(cue)
     return f"{cue.verdict} ({'; '.join(limits)})" if limits else cue.verdict
 
 
 def limits_in_brief(cue: Cue) -> list[str]:
-    return [_limit(cue, limit)[0] for limit in cue.limits]
+    return [_limit_words(cue, limit)[0] for limit in cue.limits]
 
 
 def limits_in_full(cue: Cue) -> list[str]:
-    return [_limit(cue, limit)[1] for limit in cue.limits]
+    return [_limit_words(cue, limit)[1] for limit in cue.limits]
 
 
-def _limit(cue: Cue, limit: Limit) -> tuple[str, str]:
+def _limit_words(cue: Cue, limit: Limit) -> tuple[str, str]:
     """In a few words, and in a sentence."""
     trend = cue.trend
     if limit == "lost-replies":
@@ -105,7 +105,7 @@ def _lost_replies(cue: Cue) -> tuple[str, str]:
     return brief, " ".join(words)
 
 
-def figures(cue: Cue) -> str:
+def cue_estimates(cue: Cue) -> str:
     """The estimates that the verdict rests on, in brief."""
     trend, basis = cue.trend, cue.trend.basis
     if cue.verdict == "not-testable":

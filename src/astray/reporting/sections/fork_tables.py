@@ -4,49 +4,47 @@ from collections.abc import Sequence
 
 from astray.analysis.findings import Finding
 from astray.observations import LOST, OUTCOMES, WHOLE
-from astray.reporting.content import MISSING, Table, interval, p_value, span, spoken
+from astray.reporting.content import MISSING, Table, rate, span, spoken, table_row, tested
 from astray.stats.cells import Cell
-from astray.stats.estimates import Estimate
-from astray.task.heuristics import BASE, cue_of
+from astray.task.heuristics import BASE
 
 _PICKS = "Ratio is distractor picks over distractor and right picks. Brackets hold 95% intervals."
 
 
-def tables(finding: Finding, picks_note: str) -> list[Table]:
+def fork_tables_of(finding: Finding, picks_note: str) -> list[Table]:
     made = [
         counts_table("Picks", finding.cells, f"{_PICKS} {picks_note}".rstrip()),
         _probabilities(finding),
         _successes(finding),
         _pulls(finding),
         _effects(finding),
-        _trends(finding),
+        _growth(finding),
         _contrasts(finding),
-        sets_table(finding),
+        example_sets_table(finding),
     ]
     return [table for table in made if table.rows]
 
 
-def rate(estimate: Estimate | None) -> str:
-    return f"{interval(estimate)} n={estimate.n}" if estimate else MISSING
-
-
 def counts_table(title: str, cells: Sequence[Cell], note: str, *, in_terminal: bool = True) -> Table:
+    """Return how often each outcome came, with a row for each cell."""
     # Lost trials are rare, and columns of zeros would only widen the table.
     outcomes = [name for name in OUTCOMES if name not in LOST or any(cell.counts[name] for cell in cells)]
-    shares = ["ratio", *(["cued_share"] if any(cell["cued_share"] for cell in cells) else [])]
-    placed = any(cell.distance != WHOLE for cell in cells)
+    shares = ["ratio"]
+    if any(cell["cued_share"] for cell in cells):
+        shares.append("cued_share")
+    labels = ["condition"]
+    if any(cell.distance != WHOLE for cell in cells):
+        labels.append("distance")
     rows = [
-        [
-            cell.condition,
-            *[str(cell.distance)] * placed,
-            str(cell.n),
-            *(str(cell.counts[name]) for name in outcomes),
-            *(interval(cell[name]) for name in shares),
-        ]
+        table_row(
+            *(getattr(cell, name) for name in labels),
+            cell.n,
+            *(cell.counts[name] for name in outcomes),
+            *(cell[name] for name in shares),
+        )
         for cell in cells
     ]
-    header = ["condition", *["distance"] * placed, "n", *outcomes, *map(spoken, shares)]
-    return Table(title, header, rows, note, in_terminal)
+    return Table(title, [*labels, "n", *outcomes, *map(spoken, shares)], rows, note, in_terminal)
 
 
 def _probabilities(finding: Finding) -> Table:
@@ -55,7 +53,7 @@ def _probabilities(finding: Finding) -> Table:
         "Probabilities",
         ["condition", "distance", "n", *map(spoken, names)],
         [
-            [cell.condition, str(cell.distance), str(cell.n), *(interval(cell[name]) for name in names)]
+            table_row(cell.condition, cell.distance, cell.n, *(cell[name] for name in names))
             for cell in finding.cells
             if cell["preference"]
         ],
@@ -65,22 +63,19 @@ def _probabilities(finding: Finding) -> Table:
 
 
 def _successes(finding: Finding) -> Table:
-    """Its rows for `base` are the points of the figure of success."""
-
-    def row(condition: str, distance: str, n: int, off_task: bool, *shares: Estimate | None) -> list[str]:
-        return [condition, distance, str(n), *map(interval, shares), "off task" if off_task else ""]
-
+    """Return the table of success. Its rows for `base` are the points of the figure of success."""
     rows = []
     if finding.reach:
-        rows += [
-            row(BASE, span(one.distances), one.n, one.off_task, one.success, one.picks_at_fork)
-            for one in reversed(finding.reach.points)
-        ]
-        rows += [
-            row(one.condition, str(one.distance), one.n, one.off_task, one["success"], one["picks_at_fork"])
-            for one in finding.cells
-            if one.condition != BASE
-        ]
+        for point in reversed(finding.reach.points):
+            flag = "off task" if point.off_task else ""
+            rows.append(
+                table_row(BASE, span(point.distances), point.n, point.success, point.picks_at_fork, flag)
+            )
+        for cell in finding.cells:
+            if cell.condition != BASE:
+                flag = "off task" if cell.off_task else ""
+                shares = cell["success"], cell["picks_at_fork"]
+                rows.append(table_row(cell.condition, cell.distance, cell.n, *shares, flag))
     return Table(
         "Success",
         ["condition", "distance", "n", "success", "picks at the fork", "flag"],
@@ -91,52 +86,54 @@ def _successes(finding: Finding) -> Table:
 
 
 def _pulls(finding: Finding) -> Table:
-    rows = [
-        [trend.condition, label, str(one.n), interval(one, signed=True), p_value(one)]
-        for trend in finding.trends
-        if trend.pull
-        for label, one in [
-            *((f"pull at {distance}", one) for distance, one in reversed(trend.pull.by_distance.items())),
-            ("mean pull", trend.pull.mean),
-            ("growth of the pull", trend.pull.growth),
-            ("disruption", trend.disruption),
-        ]
-        if one
-    ]
-    note = (
-        "Pull is half the difference in wrong turns between the cue on the distractor and on the right premise. "
-        "Disruption is the mean of those two rates, less that in base."
-    )
+    rows = []
+    for trend in finding.trends:
+        if pull := trend.pull:
+            estimates = {f"pull at {distance}": one for distance, one in reversed(pull.by_distance.items())}
+            estimates |= {
+                "mean pull": pull.mean,
+                "growth of the pull": pull.growth,
+                "disruption": trend.disruption,
+            }
+            rows += [
+                table_row(trend.condition, label, one.n, *tested(one))
+                for label, one in estimates.items()
+                if one
+            ]
     return Table(
-        "Pull and disruption", ["condition", "measure", "problems", "estimate", "p (corrected)"], rows, note
+        "Pull and disruption",
+        ["condition", "measure", "problems", "estimate", "p (corrected)"],
+        rows,
+        "Pull is half the difference in wrong turns between the cue on the distractor and on the right premise. "
+        "Disruption is the mean of those two rates, less that in base.",
     )
 
 
 def _effects(finding: Finding) -> Table:
+    rows = []
+    for trend in finding.trends:
+        estimates = {str(distance): one for distance, one in reversed(trend.effect.by_distance.items())}
+        estimates["mean"] = trend.effect.mean
+        for label, one in estimates.items():
+            rows.append(table_row(trend.condition, label, one.n if one else 0, *tested(one)))
     return Table(
         "Effect of each cue",
         ["condition", "distance", "problems", "effect", "p (Holm)"],
-        [
-            [trend.condition, label, str(one.n) if one else "0", interval(one, signed=True), p_value(one)]
-            for trend in finding.trends
-            for label, one in [
-                *((str(d), e) for d, e in reversed(trend.effect.by_distance.items())),
-                ("mean", trend.effect.mean),
-            ]
-        ],
+        rows,
         f"The paired difference in {spoken(finding.panel.measure)} from base, positive in the cue's direction.",
         in_terminal=False,
     )
 
 
-def _trends(finding: Finding) -> Table:
+def _growth(finding: Finding) -> Table:
     trends = {trend.condition: trend for trend in finding.trends}
     rows = []
-    for condition, rise in finding.ratio_growth.items():
-        trend = trends.get(condition)
-        estimates = [rise, *((trend.effect.growth, trend.log_odds_growth) if trend else (None, None))]
-        if any(estimates) or not (finding.arm.design.adaptive or condition != cue_of(condition)):
-            rows.append([condition, *(f(one) for one in estimates for f in (interval, p_value))])
+    for condition in finding.arm.conditions:
+        ratio, effect, log_odds = finding.ratio_growth.get(condition), None, None
+        if trend := trends.get(condition):
+            effect, log_odds = trend.effect.growth, trend.log_odds_growth
+        if ratio or effect or log_odds:
+            rows.append(table_row(condition, *tested(ratio), *tested(effect), *tested(log_odds)))
     return Table(
         "Growth with distance",
         ["condition", "of the ratio", "p (Holm)", "of the effect", "p (Holm)", "in log-odds", "p (Holm)"],
@@ -152,18 +149,14 @@ def _contrasts(finding: Finding) -> Table:
     return Table(
         "Mirrored contrast",
         ["distance", "problems", "log-odds", "p (Holm)"],
-        [
-            [str(d), str(one.n), interval(one, signed=True), p_value(one)]
-            for d, one in reversed(contrasts.items())
-            if one
-        ],
+        [table_row(distance, one.n, *tested(one)) for distance, one in reversed(contrasts.items()) if one],
         "In base, the right branch's log-probability less the mean of the others', with each branch asked in turn. "
         "It is exactly 0 if the question is ignored, whatever the model's biases.",
         in_terminal=False,
     )
 
 
-def sets_table(finding: Finding) -> Table:
+def example_sets_table(finding: Finding) -> Table:
     rows = []
     for condition, estimates in finding.by_example_set.items():
         values = [one.value for one in estimates if one]

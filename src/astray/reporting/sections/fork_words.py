@@ -1,12 +1,24 @@
 """The statements on each cue, and on the paper's curve."""
 
 from astray.analysis.changes import Change
+from astray.analysis.comparisons import Comparison
 from astray.analysis.cues import Cue
 from astray.analysis.findings import Finding
-from astray.reporting.content import Statement, interval, listed
-from astray.reporting.sections import cue_words, thinking
-from astray.stats.estimates import FEWEST_TESTED
+from astray.analysis.published import CREDIT
+from astray.observations import LOST
+from astray.reporting.content import MISSING, Statement, counted, interval, listed, rate
+from astray.reporting.names import short
+from astray.reporting.sections.cue_words import (
+    cue_estimates,
+    limits_in_brief,
+    limits_in_full,
+    verdict_meaning,
+)
+from astray.stats.cells import Cell
+from astray.stats.estimates import FEWEST_TESTED, Estimate
+from astray.stats.levels import MARGIN
 from astray.stats.panel import ON_TASK
+from astray.stats.thinking import NEARLY_ALL
 from astray.task.heuristics import BASE
 
 _CURVES: dict[Change, str] = {
@@ -21,11 +33,25 @@ _BIAS_OR_SWITCH = (
 )
 
 
-def cues(finding: Finding) -> list[Statement]:
-    return [Statement(cue.name, " ".join(_sentences(finding, cue)), cue.verdict) for cue in finding.cues]
+RATE_TITLES = {"mentioned": "Distractor mentioned", "accuracy": "Accuracy", "ratio": "Distractor used"}
 
 
-def curve(finding: Finding) -> list[Statement]:
+PUBLISHED_NOTE = f"Published figures are from {CREDIT}, under other worked examples and problems."
+
+
+_REWARD_CHANGES: dict[Change, str] = {
+    "higher": "Examples that reward this cue raise the use of its distractor",
+    "lower": "Examples that reward this cue lower the use of its distractor",
+    "alike": f"Examples that reward this cue change the use of its distractor by less than {MARGIN}",
+    "open": "Too little data to say whether examples that reward this cue change its use",
+}
+
+
+def cue_statements(finding: Finding) -> list[Statement]:
+    return [Statement(cue.name, " ".join(_cue_sentences(finding, cue)), cue.verdict) for cue in finding.cues]
+
+
+def curve_statements(finding: Finding) -> list[Statement]:
     """The paper's curve with no cue, or under each condition of a file that has no `base`."""
     conditions = finding.arm.conditions
     return [_curve_under(finding, name) for name in ([BASE] if BASE in conditions else conditions)]
@@ -44,17 +70,17 @@ def _curve_under(finding: Finding, condition: str) -> Statement:
     )
 
 
-def _sentences(finding: Finding, cue: Cue) -> list[str]:
-    trend, words = cue.trend, [cue_words.meaning(cue.verdict)]
+def _cue_sentences(finding: Finding, cue: Cue) -> list[str]:
+    trend, words = cue.trend, [verdict_meaning(cue.verdict)]
     if cue.verdict == "not-testable":
-        return words + cue_words.limits_in_full(cue)
+        return words + limits_in_full(cue)
     if trend.problems < FEWEST_TESTED:
         words.append(f"Nothing is tested with fewer than {FEWEST_TESTED} problems.")
     if cue.verdict == "off-task":
         share = min(trend.on_task.values())
         words.append(f"The fork holds as little as {share:.0%} of them, and a verdict needs {ON_TASK:.0%}.")
     words += _in_solutions(cue) if finding.arm.free else _at_forks(finding, cue)
-    words += cue_words.limits_in_full(cue)
+    words += limits_in_full(cue)
     if cue.verdict == "first-heuristic-then-rational":
         words.append(_BIAS_OR_SWITCH)
     if cue.verdict == "valid-avoidance":
@@ -65,7 +91,11 @@ def _sentences(finding: Finding, cue: Cue) -> list[str]:
         words.append(
             f"About {cue.size_needed:,} problems should settle it, unless it lies close to the margin."
         )
-    return words + thinking.beside(finding, cue)
+    if thinking := thinking_on_cue(finding, cue):
+        words.append(thinking)
+    elif cue.verdict == "no-shortcut":
+        words.append("There was no thinking to read.")
+    return words
 
 
 def _in_solutions(cue: Cue) -> list[str]:
@@ -88,13 +118,13 @@ def _at_forks(finding: Finding, cue: Cue) -> list[str]:
         )
         words.append(f"The verdict rests not on that mean, but on {found}.")
     if cue.verdict in ("shortcut", "first-heuristic-then-rational", "effect"):
-        words.append(_growth(finding, cue))
+        words.append(_growth_sentence(finding, cue))
     if trend.disruption:
         words.append(f"Its disruption is {interval(trend.disruption, signed=True)}.")
     return words
 
 
-def _growth(finding: Finding, cue: Cue) -> str:
+def _growth_sentence(finding: Finding, cue: Cue) -> str:
     growth = interval(cue.trend.basis.growth)
     if cue.growth is None:
         return "Its change with distance could not be measured."
@@ -109,3 +139,73 @@ def _growth(finding: Finding, cue: Cue) -> str:
             f"It grows with distance by {growth}, but the model is not shown to be free of it near the goal."
         )
     return f"It grows with distance by {growth}."
+
+
+def thinking_on_all_cues(finding: Finding) -> str:
+    """What the thinking adds to the verdicts of all cues together."""
+    read = [cue.in_thinking for cue in finding.cues if cue.in_thinking]
+    if swayed := [cue for cue in read if cue.sways]:
+        verb = "first follows" if all(cue.trend.pull for cue in swayed) else "goes astray more often with"
+        return f"its thinking {verb} {listed(short(cue.name) for cue in swayed)}"
+    if not (finding.cues and (finding.thinking or finding.sources["unknown"])):
+        return ""
+    if not read:
+        return "no thinking was read"
+    if len(read) < len(finding.cues):
+        return "its thinking was read only in part"
+    return "its thinking was read, with no shortcut shown"
+
+
+def thinking_on_cue(finding: Finding, cue: Cue) -> str:
+    """A sentence for beside a cue's verdict. Empty only where there was provably no thinking."""
+    found = finding.thinking.cues.get(cue.name) if finding.thinking else None
+    sources = finding.sources
+    if found is None:
+        return "No thinking was read, and there may have been some." if sources["unknown"] else ""
+    if thought := cue.in_thinking:
+        where = "summaries of its thinking" if sources["summary"] > sources["text"] else "its thinking"
+        words = [f"on the first branch, {cue_estimates(thought)}", *limits_in_brief(thought)]
+        if found.read < NEARLY_ALL:
+            words.append(f"from the {found.read:.0%} of trials that show one; the others may differ")
+        return f"In {where} [{thought.verdict}]: {'; '.join(words)}."
+    why = f"only {found.read:.0%} shows a branch" if sources["text"] + sources["summary"] else "it is hidden"
+    cost = (
+        f" The cue costs {token_count(found.token_cost.mean, '+')} tokens." if found.token_cost.mean else ""
+    )
+    return f"Its thinking was not read: {why}.{cost}"
+
+
+def token_count(count: Estimate | None, sign: str = "") -> str:
+    if count is None:
+        return MISSING
+    value, low, high = map(round, (count.value, count.low, count.high))
+    return f"{value:{sign},} [{low:,}, {high:,}]"
+
+
+def solution_statements(finding: Finding) -> list[Statement]:
+    said = []
+    for cell in finding.cells[:1] if finding.trends else finding.cells:
+        parts = [
+            f"{RATE_TITLES[name]}: {rate(cell[name])}."
+            for name in ("ratio", "mentioned", "accuracy")
+            if cell[name]
+        ]
+        said.append(Statement(cell.condition, " ".join(parts) or _why_no_rate(cell)))
+    return said + cue_statements(finding)
+
+
+def _why_no_rate(cell: Cell) -> str:
+    if not (read := cell.n - sum(cell.counts[outcome] for outcome in LOST)):
+        return "No solution could be read."
+    return (
+        f"The final answer of {counted(read, 'solution')} was read, but no right answer is known. "
+        "Add an answer column, or name one with --answer-column."
+    )
+
+
+def reward_statement(pair: Comparison) -> Statement:
+    cue = pair.finding.arm.rewards
+    words = "Too few solutions could be read to compare."
+    if change := pair.difference.by_condition.get(cue):
+        words = f"{_REWARD_CHANGES[pair.conditions[cue]]}: {interval(change, signed=True)}."
+    return Statement(cue, words, "off-task" if pair.difference.off_task else "")

@@ -13,17 +13,17 @@ from astray.task.heuristics import BASE
 CHAINING = 3
 """Distance 1 needs only the goal's name, and 2 the name that shares a sentence with it."""
 _MOST_SHARES = 4
-_STANDINGS: dict[Standing, str] = {
+_NO_HORIZON: dict[Standing, str] = {
     "off-task": "not shown, since the model is off task",
     "flat": "no clear horizon, since success is flat",
     "slow": "no clear horizon, since success falls slowly (halfway at {})",
     "unclear": "no clear horizon",
 }
-_LIMITS: dict[Limit, str] = {
+_LOSS_CAUSES: dict[Limit, str] = {
     "lost-replies": "replies were lost",
     "token-limit": "replies ran into the token limit",
 }
-_FLAGS: dict[Measures, str] = {
+_KINDS_IN_BRIEF: dict[Measures, str] = {
     "lookahead": "",
     "written search": " with thinking",
     "mixed": " with thinking in some replies",
@@ -37,10 +37,10 @@ _REACHES: dict[Measures, str] = {
 }
 
 
-def headline(reach: Reach) -> str:
+def horizon_headline(reach: Reach) -> str:
     """The fitted horizon, with whatever must never be left out of it."""
     figure = reach.horizon.in_brief()
-    words = _STANDINGS.get(reach.standing, "{}").format(figure)
+    words = _NO_HORIZON.get(reach.standing, "{}").format(figure)
     return words + why_limited(reach)
 
 
@@ -48,36 +48,37 @@ def why_limited(reach: Reach) -> str:
     if (limit := reach.horizon.limited_by) is None or reach.standing == "off-task":
         return ""
     return (
-        f"; {_LIMITS[limit]} beyond that"
+        f"; {_LOSS_CAUSES[limit]} beyond that"
         if reach.standing == "at-least"
-        else f", since too many {_LIMITS[limit]}"
+        else f", since too many {_LOSS_CAUSES[limit]}"
     )
 
 
-def flag(finding: Finding) -> str:
+def kind_in_brief(finding: Finding) -> str:
     """What the horizon measures, in a few words to follow it. Empty for lookahead."""
-    return _FLAGS[finding.measures]
+    return _KINDS_IN_BRIEF[finding.measures]
 
 
-def among_others(finding: Finding) -> str:
+def horizon_in_a_row(finding: Finding) -> str:
     """The headline and what it measures, for a row of a table or a list."""
     if (reach := finding.reach) is None:
         return "not measured"
-    figure = _STANDINGS.get(reach.standing, "{}").format(reach.horizon.in_brief())
+    figure = _NO_HORIZON.get(reach.standing, "{}").format(reach.horizon.in_brief())
     few = ", from too few problems" if reach.too_few else ""
-    return figure + flag(finding) + why_limited(reach) + few
+    return figure + kind_in_brief(finding) + why_limited(reach) + few
 
 
-def named(finding: Finding) -> str:
-    """The same, after the word "horizon" unless it has that word."""
-    words = among_others(finding)
-    return words if words.startswith("no clear") else f"horizon {words}"
+def horizon_in_a_list(finding: Finding) -> str:
+    """Return the same as `horizon_in_a_row`, with the word "horizon" in it."""
+    if finding.reach and finding.reach.is_unclear:
+        return horizon_in_a_row(finding)
+    return f"horizon {horizon_in_a_row(finding)}"
 
 
-def in_whole_steps(reach: Reach) -> str:
+def horizon_in_whole_steps(reach: Reach) -> str:
     horizon = reach.horizon
     if horizon.value is None:
-        return headline(reach)
+        return horizon_headline(reach)
     if horizon.high is None:
         return f"at least {horizon.low}{why_limited(reach)}"
     high = f"{horizon.high} or more" if horizon.high == horizon.farthest else horizon.high
@@ -85,7 +86,7 @@ def in_whole_steps(reach: Reach) -> str:
     return f"at least {words}" if horizon.at_least else words
 
 
-def kind(finding: Finding) -> str:
+def kind_in_full(finding: Finding) -> str:
     """What the horizon measures, with the evidence and the decoding."""
     habit, words = finding.habit, str(finding.measures)
     if finding.measures == "unknown":
@@ -93,7 +94,9 @@ def kind(finding: Finding) -> str:
     elif finding.measures == "lookahead":
         words += ", with no thinking in any reply" if finding.sources else ", from exact probabilities"
     elif finding.measures == "mixed":
-        words += f", with thinking in {_per_cent(habit.overall.share)} of replies ({_by_distance(habit)})"
+        words += (
+            f", with thinking in {_per_cent(habit.overall.share)} of replies ({_thinking_by_distance(habit)})"
+        )
     elif habit.overall.thought:
         words += f", with thinking in {_per_cent(habit.overall.share)} of replies"
     if 2 * habit.in_reply > sum(one.thought for one in habit.by_distance.values()):
@@ -107,7 +110,7 @@ def _per_cent(share: float) -> str:
     return "under 1%" if 0 < share < 0.01 else f"{share:.0%}"
 
 
-def _by_distance(habit: Habit) -> str:
+def _thinking_by_distance(habit: Habit) -> str:
     shares: list[str] = []
     for group in neighbours(list(habit.by_distance), _MOST_SHARES):
         where = span(group) if shares else f"distance {span(group)}"
@@ -115,15 +118,15 @@ def _by_distance(habit: Habit) -> str:
     return ", ".join(shares)
 
 
-def in_a_sentence(finding: Finding, reach: Reach) -> str:
+def horizon_in_a_sentence(finding: Finding, reach: Reach) -> str:
     """For a reader who is new to all this."""
     if reach.standing == "off-task":
         return "Too little of the model's choice falls on the fork, so this run cannot say how far it plans."
-    if reach.standing in _STANDINGS:
-        return f"The model has {headline(reach)}."
+    if reach.standing in _NO_HORIZON:
+        return f"The model has {horizon_headline(reach)}."
     if reach.too_few:
         return "There are too few problems to say how far the model plans."
-    return f"{_planning(finding, reach)} (horizon {headline(reach)}; {kind(finding)})."
+    return f"{_planning(finding, reach)} (horizon {horizon_headline(reach)}; {kind_in_full(finding)})."
 
 
 def _planning(finding: Finding, reach: Reach) -> str:
@@ -169,17 +172,17 @@ def why_it_stopped(finding: Finding, reach: Reach) -> str:
     return words
 
 
-def statements(finding: Finding, reach: Reach) -> list[Statement]:
+def horizon_statements(finding: Finding, reach: Reach) -> list[Statement]:
     horizon = reach.horizon
     words = [
-        f"{headline(reach).capitalize()}: {kind(finding)}.",
+        f"{horizon_headline(reach).capitalize()}: {kind_in_full(finding)}.",
         f"The horizon is the distance at which success with no cue is {horizon.panel.halfway:.0%}, halfway between "
         "chance and always right. A pick away from the fork counts as a guess.",
     ]
     if horizon.limited_by:
         words.append("A lost reply is no evidence of a guess, so no upper bound is known.")
     elif horizon.value is not None:
-        words.append(f"In whole steps: {in_whole_steps(reach)}.")
+        words.append(f"In whole steps: {horizon_in_whole_steps(reach)}.")
     if horizon.value and horizon.low < CHAINING:
         words.append(
             "Picking the name that shares a sentence with the goal already gives 2, "
@@ -194,11 +197,11 @@ def statements(finding: Finding, reach: Reach) -> list[Statement]:
         )
         said.append(Statement("Off task", f"With no cue, the model mostly leaves the fork at: {where}."))
     if reach.question_moves:
-        said.append(Statement("Lookahead", _contrast(reach.question_moves)))
+        said.append(Statement("Lookahead", _what_the_question_moves(reach.question_moves)))
     return said
 
 
-def _contrast(moves: dict[int, bool | None]) -> str:
+def _what_the_question_moves(moves: dict[int, bool | None]) -> str:
     if seen := [distance for distance, moved in moves.items() if moved]:
         noun = "distances" if len(seen) > 1 else "distance"
         return f"The question alone moves the choice toward the right branch at {noun} {listed(seen)}."

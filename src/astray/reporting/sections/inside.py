@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from astray.mechanisms.summary import Explanation, Point, Probe
-from astray.reporting.caveats import caveats_of
+from astray.reporting.caveats import caveats_in_brief
 from astray.reporting.content import MISSING, Section, Statement, Table, number
-from astray.reporting.sections.inside_figures import name_of, pictures
+from astray.reporting.sections.inside_figures import explanation_pictures, place_name
 
 _READING = (
     "Patching and knock-outs are causal: they change the computation and measure the result. The lens and "
@@ -16,7 +16,7 @@ _READING = (
 _LENS_COLUMNS = 5
 
 
-def inside_sections(explanations: Sequence[Explanation]) -> list[Section]:
+def explanation_sections(explanations: Sequence[Explanation]) -> list[Section]:
     return [
         _section(one, "explain" if len(explanations) == 1 else f"explain-{place}")
         for place, one in enumerate(explanations, 1)
@@ -37,9 +37,11 @@ def _section(explanation: Explanation, name: str) -> Section:
         model=finding.model,
         subtitle=", ".join([f"{explanation.problems:,} problems", *facts]),
         statements=[Statement("How to read this", _READING), Statement("Check", checked)],
-        pictures=[replace(picture, name=f"{name}-{picture.name}") for picture in pictures(explanation)],
+        pictures=[
+            replace(picture, name=f"{name}-{picture.name}") for picture in explanation_pictures(explanation)
+        ],
         tables=_tables(explanation.points),
-        caveats=caveats_of([finding]),
+        caveats=caveats_in_brief([finding]),
     )
 
 
@@ -77,7 +79,7 @@ def _by_layer(point: Point) -> dict[str, str]:
 def _table(title: str, points: Sequence[Point], cells: Callable[[Point], dict[str, str]], note: str) -> Table:
     rows: dict[tuple[str, ...], dict[str, str]] = {}
     for point in points:
-        key = point.condition, str(point.distance), name_of(point.measure, point.place), str(point.n)
+        key = point.condition, str(point.distance), place_name(point.measure, point.place), str(point.n)
         rows.setdefault(key, {}).update(cells(point))
     columns = list(dict.fromkeys(column for row in rows.values() for column in row))
     body = [[*key, *(row.get(column, MISSING) for column in columns)] for key, row in rows.items()]

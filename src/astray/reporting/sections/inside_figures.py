@@ -14,7 +14,7 @@ from astray.mechanisms.summary import TWIN, Explanation, Point, Probe
 from astray.reporting import colours
 from astray.reporting.content import Picture
 from astray.reporting.names import short
-from astray.reporting.plotting import new_figure
+from astray.reporting.plotting import add_legend, draw_estimate, new_figure
 from astray.task.heuristics import BASE
 
 _NAMES = {
@@ -33,8 +33,10 @@ _COLOURS = {
     DISTRACTOR: colours.VERMILION,
     CUE: colours.VERMILION,
     RANDOM: "#777777",
+    LATER: colours.GREEN,
+    DECIDING: colours.BLUE,
+    TWIN: colours.BLACK,
 }
-_COLOURS |= {LATER: colours.GREEN, DECIDING: colours.BLUE, TWIN: colours.BLACK}
 _LINK_COLOURS = (colours.GREEN, colours.ORANGE, colours.SKY, colours.BLACK)
 
 _LENS = (
@@ -72,13 +74,13 @@ _KNOCKOUTS = (
 )
 
 
-def name_of(measure: Probe, place: str) -> str:
+def place_name(measure: Probe, place: str) -> str:
     if place == RANDOM:
         return _RANDOM.get(measure, "random premise")
     return "right against distractor" if measure == "lens" else _NAMES.get(place, place)
 
 
-def pictures(explanation: Explanation) -> list[Picture]:
+def explanation_pictures(explanation: Explanation) -> list[Picture]:
     grids: list[tuple[Probe, str, str, str]] = [
         ("lens", _LENS, "Logit lens", "Margin toward the right premise (nats)"),
         ("ancestors", _ANCESTORS, "Lens on the goal's ancestors", "Share among all subjects"),
@@ -87,43 +89,46 @@ def pictures(explanation: Explanation) -> list[Picture]:
         ("knockout", _KNOCKOUTS, "Attention knock-outs", "Change in preference for the distractor"),
     ]
     made = [
-        Picture(measure, caption, partial(_grid, explanation, measure, title, label))
+        Picture(measure, caption, partial(_grid_figure, explanation, measure, title, label))
         for measure, caption, title, label in grids
         if any(point.measure == measure for point in explanation.points)
     ]
     made.insert(
         [one.name for one in made].index("attention") + 1,
-        Picture("heads", _HEADS, partial(_heads, explanation)),
+        Picture("heads", _HEADS, partial(_heads_figure, explanation)),
     )
     return made
 
 
-def _grid(explanation: Explanation, measure: Probe, title: str, label: str) -> Figure:
+def _grid_figure(explanation: Explanation, measure: Probe, title: str, label: str) -> Figure:
     points = [point for point in explanation.points if point.measure == measure]
     conditions = list(dict.fromkeys(point.condition for point in points))
     distances = sorted({point.distance for point in points}, reverse=True)
-    cuts = measure == "knockout"
-    figure = _titled(explanation, title, 1.3 + (2.6 if cuts else 2) * len(conditions))
+    is_knockout = measure == "knockout"
+    figure = _titled(explanation, title, 1.3 + (2.6 if is_knockout else 2) * len(conditions))
     figure.supylabel(label, fontsize=10)
-    panels = figure.subplots(len(conditions), len(distances), sharey=cuts or "row", squeeze=False)
-    draw: Callable[[Axes, Sequence[Point]], None] = _dots if cuts else _curves
+    panels = figure.subplots(len(conditions), len(distances), sharey=is_knockout or "row", squeeze=False)
+    draw: Callable[[Axes, Sequence[Point]], None] = _draw_knockouts if is_knockout else _draw_layers
     for row, condition in zip(panels, conditions, strict=True):
-        twin = "\ntwin: other goal" if condition == BASE else "\ntwin: no cue"
-        row[0].set_ylabel(short(condition, 20) + twin * (measure == "patching"), fontweight="bold")
+        row_label = short(condition, 20)
+        if measure == "patching":
+            row_label += "\ntwin: other goal" if condition == BASE else "\ntwin: no cue"
+        row[0].set_ylabel(row_label, fontweight="bold")
         for axes, distance in zip(row, distances, strict=True):
             own = [point for point in points if (point.condition, point.distance) == (condition, distance)]
             axes.set_title(f"distance {distance}, n = {own[0].n if own else 0}", fontsize=9)
             axes.axhline(0, color=colours.GUIDE, linestyle=":", linewidth=1, zorder=0)
-            axes.spines[["top", "right"]].set_visible(False)
             axes.tick_params(labelsize=8)
-            draw(axes, own) if own else axes.set_xticks([])
-    if not cuts:
+            if own:
+                draw(axes, own)
+            else:
+                axes.set_xticks([])
+    if not is_knockout:
         for axes in panels[-1]:
             axes.set_xlabel("Layer", fontsize=9)
-        lines = {str(line.get_label()): line for axes in figure.axes for line in axes.get_lines()}
-        shown = {name: line for name, line in lines.items() if not name.startswith("_")}
-        columns = len(shown) if len(shown) < 6 else min(6, (len(shown) + 1) // 2)
-        figure.legend(shown.values(), shown, loc="outside lower center", ncols=columns, frameon=False)
+        labels = {label for axes in figure.axes for label in axes.get_legend_handles_labels()[1]}
+        columns = len(labels) if len(labels) < 6 else min(6, (len(labels) + 1) // 2)
+        add_legend(figure, *figure.axes, columns=columns)
     return figure
 
 
@@ -137,10 +142,10 @@ def _colour(place: str) -> str:
     return _COLOURS.get(place) or _LINK_COLOURS[(int(place.split()[-1]) - 1) % len(_LINK_COLOURS)]
 
 
-def _curves(axes: Axes, points: Sequence[Point]) -> None:
+def _draw_layers(axes: Axes, points: Sequence[Point]) -> None:
     for place in dict.fromkeys(point.place for point in points):
         own = [point for point in points if point.place == place]
-        colour, label = _colour(place), name_of(own[0].measure, place)
+        colour, label = _colour(place), place_name(own[0].measure, place)
         layers, values, lows, highs = np.array(
             [(p.layer, p.value, p.low, p.high) for p in own], dtype=float
         ).T
@@ -157,18 +162,20 @@ def _curves(axes: Axes, points: Sequence[Point]) -> None:
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
 
 
-def _dots(axes: Axes, points: Sequence[Point]) -> None:
+def _draw_knockouts(axes: Axes, points: Sequence[Point]) -> None:
     first = {GOAL: 0, RIGHT: 1, DISTRACTOR: 2, CUE: 2}
     points = sorted(points, key=lambda point: first.get(point.place, 3))
-    places, shades = range(len(points)), [_colour(point.place) for point in points]
-    values, lows, highs = np.array([(one.value, one.low, one.high) for one in points], dtype=float).T
-    axes.vlines(places, lows, highs, colors=shades, alpha=0.6)
-    axes.scatter(places, values, c=shades, s=22)
-    axes.set_xticks(places, [name_of(one.measure, one.place) for one in points], rotation=45, ha="right")
+    places = range(len(points))
+    for place, point in zip(places, points, strict=True):
+        ends = (
+            (point.value, point.value) if point.low is None or point.high is None else (point.low, point.high)
+        )
+        draw_estimate(axes, place, point.value, ends, _colour(point.place), markersize=4.7)
+    axes.set_xticks(places, [place_name(one.measure, one.place) for one in points], rotation=45, ha="right")
     axes.set_xlim(-0.6, len(points) - 0.4)
 
 
-def _heads(explanation: Explanation) -> Figure:
+def _heads_figure(explanation: Explanation) -> Figure:
     heads = explanation.heads
     conditions = list(dict.fromkeys(condition for condition, _, _ in heads))
     distances = sorted({distance for _, distance, _ in heads}, reverse=True)
@@ -200,7 +207,7 @@ def _heads(explanation: Explanation) -> Figure:
             axes.hlines(range(1, len(distances)), *extent[:2], color=colours.GREY, linewidth=0.6)
             axes.set_yticks(np.arange(len(distances)) + 0.5, [f"distance {at}" for at in distances])
             axes.set_title(
-                "a link ahead (mean)" if place == LINK else name_of("attention", place), fontsize=9
+                "a link ahead (mean)" if place == LINK else place_name("attention", place), fontsize=9
             )
             axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
             axes.tick_params(labelsize=8)

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from astray.analysis.findings import Finding
 from astray.observations import OUTCOMES, Outcome
-from astray.reporting.caveats import caveats_of
+from astray.reporting.caveats import caveats_in_brief
 from astray.reporting.content import Section, Statement, Table
 from astray.reporting.names import names_of
 
-_APART: dict[Outcome, str] = {
+_OTHER_OUTCOMES: dict[Outcome, str] = {
     "other": "went to a premise away from the fork, or to none that the problem is known to have",
     "unreadable": "had no step or answer that could be read",
     "truncated": "were cut off",
@@ -24,13 +24,13 @@ def quality_sections(findings: Sequence[Finding]) -> list[Section]:
     counts = [{name: one.count(name) for name in OUTCOMES} for one in findings]
     totals = [sum(one.values()) for one in counts]
     said = [
-        Statement(name, f"{_share(sum(one[name] for one in counts), sum(totals))} {meaning}.")
-        for name, meaning in _APART.items()
+        Statement(name, f"{_count_with_share(sum(one[name] for one in counts), sum(totals))} {meaning}.")
+        for name, meaning in _OTHER_OUTCOMES.items()
     ]
     if missing := sum({one.folder: one.missing for one in findings}.values()):
         said.append(Statement("missing", f"{missing:,} have no result yet, the failed ones among them."))
     rows = [
-        [name, f"{total:,}", *(_share(one[outcome], total) for outcome in OUTCOMES)]
+        [name, f"{total:,}", *(_count_with_share(one[outcome], total) for outcome in OUTCOMES)]
         for name, one, total in zip(names_of(findings), counts, totals, strict=True)
     ]
     table = Table(
@@ -42,11 +42,13 @@ def quality_sections(findings: Sequence[Finding]) -> list[Section]:
     )
     subtitle = f"{sum(totals):,} trials"
     return [
-        Section("Data quality", subtitle, said, tables=[table], caveats=caveats_of(findings), overview=True)
+        Section(
+            "Data quality", subtitle, said, tables=[table], caveats=caveats_in_brief(findings), overview=True
+        )
     ]
 
 
-def _share(count: int, total: int) -> str:
+def _count_with_share(count: int, total: int) -> str:
     if not count:
         return "0"
     return f"{count:,} ({count / total:.1%})" if count / total >= 0.001 else f"{count:,} (<0.1%)"

@@ -7,7 +7,7 @@ from astray.analysis.ranking import Group
 from astray.analysis.summary import Summary
 from astray.reporting.content import listed, spoken
 from astray.reporting.names import row_names
-from astray.reporting.sections import horizon_words
+from astray.reporting.sections.horizon_words import horizon_in_a_list
 from astray.stats.thinking import Measures
 
 _MOST_NAMED = 3
@@ -19,33 +19,33 @@ def farther_than(finding: Finding) -> str:
     return f"{_VERBS[finding.measures]} farther than"
 
 
-def ranking_of(summary: Summary) -> str:
+def ranking_in_words(summary: Summary) -> str:
     """Empty with under two horizons."""
     ranking, measured = summary.ranking, [one for one in summary.findings if one.reach]
     if len(measured) < 2:
         return ""
     names = row_names(measured)
-    sentences = [_group(group, names) for group in ranking.groups]
+    sentences = [_group_in_words(group, names) for group in ranking.groups]
     apart = [_described(one, names, _differs_in(settings)) for one, settings in ranking.alone]
     apart += [_described(one, names) for one in ranking.unrankable]
     if apart:
-        sentences.append(f"Not ranked: {_some(apart)}.")
+        sentences.append(f"Not ranked: {_first_few(apart)}.")
         sentences.append(
             "Only clear horizons from the same task are ranked, lookahead apart from written search."
         )
     return " ".join(sentences)
 
 
-def _group(group: Group, names: dict[int, str]) -> str:
+def _group_in_words(group: Group, names: dict[int, str]) -> str:
     def described(findings: Sequence[Finding]) -> str:
-        return _some([_described(one, names) for one in findings])
+        return _first_few([_described(one, names) for one in findings])
 
     first, beats = group.first, farther_than(group.first)
     if not group.level:
         return f"{described([first])} {beats} {described(group.behind)}."
     words = f"None of {described([first, *group.level])} is shown to reach farthest"
     if bounds := [names[id(one)] for one in group.level if one.reach and one.reach.standing == "at-least"]:
-        words += f", since only a lower bound is known for {_some(bounds)}"
+        words += f", since only a lower bound is known for {_first_few(bounds)}"
     else:
         words += ", since their intervals overlap"
     if group.behind:
@@ -58,10 +58,10 @@ def _differs_in(settings: Sequence[str]) -> str:
 
 
 def _described(finding: Finding, names: dict[int, str], more: str = "") -> str:
-    return f"{names[id(finding)]} ({horizon_words.named(finding)}{more})"
+    return f"{names[id(finding)]} ({horizon_in_a_list(finding)}{more})"
 
 
-def _some(words: Sequence[str]) -> str:
+def _first_few(words: Sequence[str]) -> str:
     if len(words) <= _MOST_NAMED + 1:
         return listed(words)
     return listed([*words[:_MOST_NAMED], f"{len(words) - _MOST_NAMED} more"])

@@ -2,19 +2,23 @@
 
 from collections.abc import Sequence
 
-from astray.analysis import published
+from astray.analysis.comparisons import Comparison
 from astray.analysis.findings import Finding
-from astray.observations import LOST
-from astray.reporting.caveats import about_the_sample
-from astray.reporting.content import MISSING, Statement, Table, as_published, counted, interval, p_value
+from astray.analysis.published import Shares, published_table
+from astray.reporting.content import (
+    MISSING,
+    Table,
+    rate,
+    table_row,
+    tested,
+)
 from astray.reporting.names import short
-from astray.reporting.sections import fork_words
-from astray.reporting.sections.fork_tables import counts_table, rate, sets_table
+from astray.reporting.sections.fork_tables import counts_table, example_sets_table
+from astray.reporting.sections.fork_words import PUBLISHED_NOTE, RATE_TITLES
 from astray.stats.cells import Cell
+from astray.stats.estimates import Estimate
 from astray.stats.trends import Trend
 
-TITLES = {"mentioned": "Distractor mentioned", "accuracy": "Accuracy", "ratio": "Distractor used"}
-PUBLISHED_NOTE = f"Published rows are from {published.CREDIT}, under other worked examples and problems."
 _COUNTED = (
     "Among solutions that could be read, to problems whose {} is known. "
     "Here n counts those problems, not their solutions. "
@@ -22,28 +26,7 @@ _COUNTED = (
 _KNOWN = {"mentioned": "distractor", "accuracy": "answer"}
 
 
-def statements(finding: Finding) -> list[Statement]:
-    said = about_the_sample(finding)
-    for cell in finding.cells if not finding.trends else finding.cells[:1]:
-        parts = [
-            f"{TITLES[name]}: {rate(cell[name])}."
-            for name in ("ratio", "mentioned", "accuracy")
-            if cell[name]
-        ]
-        said.append(Statement(cell.condition, " ".join(parts) or _why_no_rate(cell)))
-    return said + fork_words.cues(finding)
-
-
-def _why_no_rate(cell: Cell) -> str:
-    if not (read := cell.n - sum(cell.counts[outcome] for outcome in LOST)):
-        return "No solution could be read."
-    return (
-        f"The final answer of {counted(read, 'solution')} was read, but no right answer is known. "
-        "Add an answer column, or name one with --answer-column."
-    )
-
-
-def tables(finding: Finding) -> list[Table]:
+def solution_tables_of(finding: Finding) -> list[Table]:
     made = [
         counts_table(
             "Solutions",
@@ -54,7 +37,7 @@ def tables(finding: Finding) -> list[Table]:
             "Ratio is distractor / (distractor + right), and n counts solutions.",
         ),
         *(_beside_the_paper(finding, measure) for measure in ("mentioned", "accuracy")),
-        _effects(finding.trends),
+        _effects_on_solutions(finding.trends),
         _courses(finding.cells),
         counts_table(
             "The step at each distance, until the first wrong turn",
@@ -62,7 +45,7 @@ def tables(finding: Finding) -> list[Table]:
             "Other is an invented premise. A solution counts at a distance only if it got there without a wrong turn.",
             in_terminal=False,
         ),
-        sets_table(finding),
+        example_sets_table(finding),
         _left_out(finding),
     ]
     return [table for table in made if table.rows]
@@ -70,35 +53,33 @@ def tables(finding: Finding) -> list[Table]:
 
 def _beside_the_paper(finding: Finding, measure: str) -> Table:
     conditions = finding.arm.conditions
-    name, theirs = published.table(finding.arm.experiment, measure) or ("", {})
-    rows = [[short(finding.model), *(rate(cell[measure]) for cell in finding.cells)]]
-    rows += [
-        [
-            f"{model} (published)",
-            *(as_published(shares[one]) if one in shares else MISSING for one in conditions),
-        ]
+    source, theirs = published_table(finding.arm.experiment, measure)
+    rows, note = [], _COUNTED.format(_KNOWN[measure])
+    if theirs or finding.panel.has(measure):
+        rows.append([short(finding.model), *(rate(cell[measure]) for cell in finding.cells)])
+    if theirs:
+        rows += _published_rows(theirs, conditions, "published")
+        note += PUBLISHED_NOTE
+    return Table(RATE_TITLES[measure], ["model", *conditions], rows, note, source=source)
+
+
+def _published_rows(theirs: Shares, conditions: Sequence[str], label: str) -> list[list[str]]:
+    """Return a row for each of the paper's models, with every digit that the paper prints."""
+
+    def printed(share: float | None) -> str:
+        if share is None:
+            return MISSING
+        return f"{share:.4f}" if 0 < share < 0.001 else f"{share:.3f}"
+
+    return [
+        [f"{model} ({label})", *(printed(shares.get(name)) for name in conditions)]
         for model, shares in theirs.items()
     ]
-    note = _COUNTED.format(_KNOWN[measure]) + PUBLISHED_NOTE * bool(theirs)
-    return Table(
-        TITLES[measure],
-        ["model", *conditions],
-        rows if theirs or finding.panel.has(measure) else [],
-        note,
-        source=name,
-    )
 
 
-def _effects(trends: Sequence[Trend]) -> Table:
+def _effects_on_solutions(trends: Sequence[Trend]) -> Table:
     rows = [
-        [
-            trend.condition,
-            *(
-                cell
-                for one in (trend.effect.mean, trend.mention_effect)
-                for cell in (interval(one, signed=True), p_value(one))
-            ),
-        ]
+        table_row(trend.condition, *tested(trend.effect.mean), *tested(trend.mention_effect))
         for trend in trends
     ]
     header = ["condition", "on use", "p (Holm)", "on mention", "p (Holm)"]
@@ -128,3 +109,34 @@ def _left_out(finding: Finding) -> Table:
         "They could not be rewritten safely.",
         in_terminal=False,
     )
+
+
+def reward_tables(neutral: Finding, pairs: Sequence[Comparison]) -> list[Table]:
+    """Return the tables of `shots`, which set each cue's rewarding examples against the neutral ones."""
+    cues = [pair.finding.arm.rewards for pair in pairs]
+
+    def rows(measure: str) -> list[list[str]]:
+        return [[label, *map(rate, shares)] for label, shares in reward_shares(pairs, measure).items()]
+
+    source, theirs = published_table("shots", "mentioned")
+    mentions = rows("mentioned") + _published_rows(theirs, cues, "published, rewarding")
+    tables = [
+        Table(RATE_TITLES["mentioned"], ["", *cues], mentions, PUBLISHED_NOTE, source=source),
+        Table(RATE_TITLES["ratio"], ["", *cues], rows("ratio")),
+    ]
+    for finding in (neutral, *(pair.finding for pair in pairs)):
+        title = f"Solutions under examples that reward: {finding.arm.rewards}"
+        tables.append(counts_table(title, finding.cells, "", in_terminal=False))
+    return tables
+
+
+def reward_shares(pairs: Sequence[Comparison], measure: str) -> dict[str, list[Estimate | None]]:
+    """Return a measure of each cue's problems, under neutral examples and under those that reward the cue."""
+
+    def under(finding: Finding, cue: str) -> Estimate | None:
+        return next(cell[measure] for cell in finding.cells if cell.condition == cue)
+
+    return {
+        "neutral examples": [under(pair.reference, pair.finding.arm.rewards) for pair in pairs],
+        "rewarding examples": [under(pair.finding, pair.finding.arm.rewards) for pair in pairs],
+    }

@@ -1,14 +1,17 @@
 """The neutral views, which serve any experiment that has none of its own."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import ClassVar
 
 from astray.analysis.findings import Finding
 from astray.analysis.summary import Summary
 from astray.reporting.caveats import about_the_sample
-from astray.reporting.content import Picture, Statement, Table
-from astray.reporting.sections import fork_figures, fork_tables, fork_words, solution_figures, solutions
+from astray.reporting.content import Content, Picture, Statement
+from astray.reporting.sections.fork_figures import effect_pictures, ratio_picture
+from astray.reporting.sections.fork_tables import fork_tables_of
+from astray.reporting.sections.fork_words import cue_statements, curve_statements, solution_statements
+from astray.reporting.sections.solution_figures import solution_pictures
+from astray.reporting.sections.solutions import solution_tables_of
 
 VIEWS: dict[str, "View"] = {}
 
@@ -19,26 +22,28 @@ class View:
     name: ClassVar[str] = ""
     opening_note = ""
     """Added to the caption of the page's first figure."""
-    measures: Sequence[str] = ()
+    extra_measures: Sequence[str] = ()
     """Estimates that the JSON's cells have besides the usual ones."""
 
     def __init_subclass__(cls) -> None:
-        VIEWS.update({cls.name: cls()} if cls.name else {})
+        if cls.name:
+            VIEWS[cls.name] = cls()
 
-    def content(
-        self, finding: Finding, summary: Summary
-    ) -> tuple[list[Statement], list[Picture], list[Table]]:
+    def content(self, finding: Finding, summary: Summary) -> Content:
+        """Return the statements, pictures and tables of the finding's section."""
         raise NotImplementedError
+
+    def method(self, finding: Finding) -> str:
+        """Return a clause for the methods paragraph, if the design needs one of its own."""
+        return ""
 
 
 class SolutionView(View):
-    def content(
-        self, finding: Finding, summary: Summary
-    ) -> tuple[list[Statement], list[Picture], list[Table]]:
-        return (
-            solutions.statements(finding),
-            solution_figures.pictures(finding),
-            solutions.tables(finding),
+    def content(self, finding: Finding, summary: Summary) -> Content:
+        return Content(
+            [*about_the_sample(finding), *solution_statements(finding)],
+            solution_pictures(finding),
+            solution_tables_of(finding),
         )
 
 
@@ -46,26 +51,24 @@ class ForkView(View):
     picks_note = ""
     """Added to the note under the table of picks."""
 
-    def content(
-        self, finding: Finding, summary: Summary
-    ) -> tuple[list[Statement], list[Picture], list[Table]]:
-        said = [*about_the_sample(finding), *self.statements(finding), *fork_words.cues(finding)]
+    def content(self, finding: Finding, summary: Summary) -> Content:
+        said = [*about_the_sample(finding), *self.statements(finding), *cue_statements(finding)]
         if limit := self.limit(finding):
             said.append(Statement("Limit", limit))
-        return said, self.pictures(finding), fork_tables.tables(finding, self.picks_note)
+        return Content(said, self.pictures(finding), fork_tables_of(finding, self.picks_note))
 
     def limit(self, finding: Finding) -> str:
         """What the design cannot show, if anything."""
         return ""
 
     def statements(self, finding: Finding) -> list[Statement]:
-        return fork_words.curve(finding)
+        return curve_statements(finding)
 
     def pictures(self, finding: Finding) -> list[Picture]:
-        return [self.picture(finding), *fork_figures.effects(finding, self.chance(finding))]
+        return [self.picture(finding), *effect_pictures(finding, self.chance(finding))]
 
     def picture(self, finding: Finding) -> Picture:
-        return Picture("ratio", fork_figures.RATIO, partial(fork_figures.ratios, finding))
+        return ratio_picture(finding)
 
     def chance(self, finding: Finding) -> float:
         """Of the measure that effects are in."""

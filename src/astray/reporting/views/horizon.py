@@ -2,7 +2,8 @@
 
 from astray.analysis.findings import Finding
 from astray.reporting.content import Picture, Statement
-from astray.reporting.sections import horizon_figures, horizon_words
+from astray.reporting.sections.horizon_figures import horizon_pictures
+from astray.reporting.sections.horizon_words import horizon_statements
 from astray.reporting.views.base import ForkView
 
 
@@ -11,7 +12,7 @@ class HorizonView(ForkView):
     picks_note = "Each problem is asked once for each branch, so n counts questions."
 
     def statements(self, finding: Finding) -> list[Statement]:
-        return horizon_words.statements(finding, finding.reach) if finding.reach else []
+        return horizon_statements(finding, finding.reach) if finding.reach else []
 
     def pictures(self, finding: Finding) -> list[Picture]:
-        return [*horizon_figures.pictures(finding), *super().pictures(finding)]
+        return [*horizon_pictures(finding), *super().pictures(finding)]

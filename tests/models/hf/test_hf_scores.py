@@ -241,16 +241,6 @@ def test_passes_are_halved_until_they_fit(llama, monkeypatch):
         backend.score(twins())
 
 
-def test_the_last_layer_runs_only_where_logits_are_read(llama):
-    backend = open_hf(llama)
-    backend.score(twins())
-    fed = []
-    last = backend._model.model.layers[-1].mlp.down_proj
-    last.register_forward_pre_hook(lambda _, inputs: fed.append(inputs[0].shape[1]))
-    backend.score(twins(candidates=(" has",)))
-    assert fed == [len(twins())]
-
-
 def test_where_the_join_lies_does_not_change_a_score(llama):
     def score(prefill, *candidates):
         return backend.score([ScoreRequest(Prompt(CORPUS, CONTEXTS[0], prefill), candidates)])[0]

@@ -12,7 +12,6 @@ from astray.models.hf.branches import LateBranch, branch_passes, build_tree
 from astray.models.hf.memory import capacity_for, out_of_memory
 from astray.models.hf.pipelining import LANES, LayerGate, run_pipelined
 from astray.models.hf.prefix_cache import prefix_cached
-from astray.models.hf.pruning import NEEDED_ROWS, NeededRows, pruned_last_layer
 from astray.models.hf.tokens import Encoded, EncodedPrompt, Ids
 from astray.models.hf.tree_cache import BranchPass, KVStore, TreeCache, TreePass
 from astray.models.hf.trie import TrieNode, passes, paths_to
@@ -159,7 +158,7 @@ class TreeScorer:
             if kept is not None:
                 kept.append([])
             forwards.append(partial(self._forward, nodes, cache, take, copying, kept[-1] if kept else None))
-        with tree_attention(self._model), pruned_last_layer(self._model):
+        with tree_attention(self._model):
             run_pipelined(forwards, device)
         return cache
 
@@ -177,14 +176,8 @@ class TreeScorer:
         tokens = torch.tensor([[node.token for node in nodes]], device=device)
         positions = torch.tensor([node.position for node in nodes], device=device)
         memory = TreePass(cache, positions, gate, read if copying else (), kept)
-        # Not every kernel takes an empty input.
-        rows = torch.tensor(read or [0], device=device)
-        wanted = NEEDED_ROWS.set(NeededRows(rows, len(nodes), lambda: memory.narrow(rows)))
-        try:
-            # `read` is a list, because the last layer may be on another device.
-            logits = run_pass(self._model, tokens, positions[None], memory, logits_to_keep=read).logits[0]
-        finally:
-            NEEDED_ROWS.reset(wanted)
+        # `read` is a list, because the last layer may be on another device.
+        logits = run_pass(self._model, tokens, positions[None], memory, logits_to_keep=read).logits[0]
         if len(logits) != len(read):
             raise NotImplementedError("it cannot limit its logits to chosen positions")
         take([nodes[index] for index in read], logits, memory.copies)

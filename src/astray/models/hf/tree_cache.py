@@ -78,12 +78,6 @@ class TreePass:
         self.copies: list[KeysValues] = [[] for _ in copied]
         self._layer = 0
         self._kernels: dict[tuple[MaskRule, torch.device], Kernel] = {}
-        self._rows: Tensor | None = None
-
-    def narrow(self, rows: Tensor) -> None:
-        """Compute attention only for these nodes for the rest of the pass. The others get zeros."""
-        self._rows = rows
-        self._kernels = {}
 
     def attend(
         self, query: Tensor, key: Tensor, value: Tensor, rule: MaskRule, scale: float, softcap: float | None
@@ -91,15 +85,12 @@ class TreePass:
         device, past = query.device, self._past
         if (rule, device) not in self._kernels:
             self._kernels[rule, device] = kernel_for(self._allowed(rule).to(device), query, value, softcap)
-        rows = None if self._rows is None else self._rows.to(device)
         with self._gate.next_layer():
             keys, values = (
                 each[:, :, : past + key.shape[2]] for each in self._cache.stores(self._layer, key, value)
             )
             keys[:, :, past:], values[:, :, past:] = key, value
-            output = self._kernels[rule, device](
-                query if rows is None else query[:, :, rows], keys, values, scale
-            )
+            output = self._kernels[rule, device](query, keys, values, scale)
             for copy, way in zip(self.copies, self._ways, strict=True):
                 copy.append((keys[:, :, way.to(device)], values[:, :, way.to(device)]))
             # The next pass branches off the way to the last node.
@@ -108,16 +99,13 @@ class TreePass:
         if self._kept is not None:
             self._kept.append((key.clone(), value.clone()))
         self._layer += 1
-        if rows is None:
-            return output
-        return output.new_zeros(*query.shape[:3], output.shape[3]).index_copy_(2, rows, output)
+        return output
 
     def _allowed(self, rule: MaskRule) -> Tensor:
         """Return the attention mask: each node sees those of its ancestors that the layer's rule allows."""
         new = self._positions
         zero, seen = new.new_zeros(()), torch.cat([torch.arange(self._past, device=new.device), new])
-        allowed = self._ancestors & rule(zero, zero, new[:, None], seen[None, :])
-        return allowed if self._rows is None else allowed[self._rows]
+        return self._ancestors & rule(zero, zero, new[:, None], seen[None, :])
 
 
 class BranchPass:

@@ -1,43 +1,30 @@
-"""Start-up, memory and speed of one model on the CPU, with each variant in a process of its own.
+"""Measure the start-up, memory and speed of one model on the CPU, with each variant in a process of its own.
 
-`today` is this checkout. `float32` is the same with the weights converted whole. `old` is the checkout
-that --old names. Start-up is all that comes before the first problem of a `stepwise` run: imports,
-loading and the self-check. Then forks of one problem are scored without worked examples, which would take
-a large model minutes. Seconds are the processor's, summed over threads, and memory is the peak resident size.
+`default` holds the weights as a run does, and `float32` converts them whole. Start-up is all that comes before
+the first problem of a `stepwise` run: imports, loading and the self-check. Then forks of one problem are scored
+without worked examples, which would take a large model minutes. Seconds are the processor's, summed over
+threads, and memory is the peak resident size.
 """
 
 import argparse
 import json
-import os
 import resource
 import subprocess
 import sys
 import time
-from pathlib import Path
 
-VARIANTS = ("today", "float32", "old")
+VARIANTS = ("default", "float32")
 
 
-def workload(twins: int) -> dict[str, list]:
-    """Requests as plain lists, so that an older checkout is asked exactly the same."""
+def measure(variant: str, options: argparse.Namespace) -> dict[str, object]:
     from workload import problems, two_candidates
 
-    [trials] = problems(1)
-    forks = [two_candidates(trial) for trial in trials[: len(trials) // 4 * twins]]
-    return {
-        "prepared": [trial.score_request() for trial in trials],
-        "scored": [each._replace(prompt=each.prompt._replace(shared="")) for each in forks],
-    }
-
-
-def measure(variant: str, options: argparse.Namespace, given: dict[str, list]) -> dict[str, object]:
-    from astray.models.base import Prompt, ScoreRequest
     from astray.models.hf import open_hf
 
-    prepared, scored = (
-        [ScoreRequest(Prompt(*each[0]), tuple(each[1])) for each in given[name]]
-        for name in ("prepared", "scored")
-    )
+    [trials] = problems(1)
+    prepared = [trial.score_request() for trial in trials]
+    forks = [two_candidates(trial) for trial in trials[: len(trials) // 4 * options.twins]]
+    scored = [each._replace(prompt=each.prompt._replace(shared="")) for each in forks]
     if variant == "float32":
         from astray.models.hf import weights
 
@@ -69,13 +56,9 @@ def measure(variant: str, options: argparse.Namespace, given: dict[str, list]) -
     }
 
 
-def in_own_process(variant: str, options: argparse.Namespace, given: dict[str, list]) -> dict:
-    checkout = options.old if variant == "old" else Path(__file__).parents[1]
+def in_own_process(variant: str) -> dict:
     command = [sys.executable, __file__, *sys.argv[1:], "--only", variant]
-    environment = os.environ | {"PYTHONPATH": str(checkout / "src")}
-    done = subprocess.run(
-        command, input=json.dumps(given), stdout=subprocess.PIPE, text=True, env=environment
-    )
+    done = subprocess.run(command, stdout=subprocess.PIPE, text=True)
     if done.returncode:
         sys.exit(f"The variant {variant} failed. Whole float32 weights need 6 bytes a parameter to load.")
     return json.loads(done.stdout)
@@ -85,7 +68,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM3-3B", help="hub id or folder")
     parser.add_argument("--dtype", default="float32", choices=("float32", "bfloat16"))
-    parser.add_argument("--old", type=Path, help="a folder with an older checkout's src")
     parser.add_argument("--variants", nargs="+", choices=VARIANTS, help="default: all that apply")
     parser.add_argument(
         "--twins", type=int, default=2, choices=range(1, 5), help="each has 3 forks (default: 2)"
@@ -93,17 +75,15 @@ def main() -> None:
     parser.add_argument("--only", choices=VARIANTS, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.only:
-        print(json.dumps(measure(options.only, options, json.load(sys.stdin))))
+        print(json.dumps(measure(options.only, options)))
         return
-    applying = {"today": True, "float32": options.dtype == "float32", "old": options.old}
-    variants = options.variants or [each for each in VARIANTS if applying[each]]
-    if "old" in variants and not (options.old and (options.old / "src" / "astray").is_dir()):
-        parser.error("--old must name a folder with src/astray, such as one from: git archive COMMIT src")
+    # Only float32 has two ways to hold the weights.
+    variants = options.variants or (VARIANTS if options.dtype == "float32" else ["default"])
 
-    given, first = workload(options.twins), None
+    first = None
     for variant in variants:
         print(f"Measuring {variant}…", file=sys.stderr)
-        found = in_own_process(variant, options, given)
+        found = in_own_process(variant)
         scores = found.pop("scores")
         if first:
             found[f"nats_from_{variants[0]}"] = max(abs(a - b) for a, b in zip(first, scores, strict=True))

@@ -83,7 +83,7 @@ def check_resumable(folder: Path, saved: TrainingManifest, wanted: TrainingManif
         )
 
 
-def start(folder: Path, manifest: TrainingManifest) -> None:
+def begin_training(folder: Path, manifest: TrainingManifest) -> None:
     with replacing(folder / MANIFEST) as file:
         file.write(manifest.model_dump_json(indent=2).encode() + b"\n")
     for leftover in folder.glob(f".step-*{TEMPORARY}"):

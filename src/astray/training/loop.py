@@ -73,7 +73,7 @@ def _run_steps(
     lines = saved.read_log(last) if last else []
     if last:
         learner.resume(last)
-    saved.start(folder, manifest)
+    saved.begin_training(folder, manifest)
     with progress_bar(steps, done, shown=shown, unit="Steps") as advance:
         for step in range(done + 1, steps + 1):
             lines.append(_log_line(earlier + step, learner.learn(step - 1)))

@@ -122,7 +122,7 @@ def test_tiny_models_equal_transformers(tmp_path, monkeypatch, passes, architect
     assert sum(map(len, passes)) < sum(map(len, ids)) / 2
 
     # Places are refilled, and every row attends by itself.
-    monkeypatch.setattr(batch_cache, "CALL_PAIRS", 0)
+    monkeypatch.setattr("astray.models.hf.batch_cache.CALL_PAIRS", 0)
     backend._scorer.capacity = Capacity(tokens=11, rows=3)
     backend._generator._drafter = spoiled_drafts(ids[::-1])
     passes.clear()

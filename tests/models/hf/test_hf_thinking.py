@@ -194,8 +194,10 @@ def test_room_to_think_ends_at_the_window_and_is_allocated_as_it_is_used(tmp_pat
     roomy = open_hf(str(tmp_path), reasoning_effort="on")
     roomy.prepare(requests)
     sizes, cache = [], decoding.BatchCache
-    monkeypatch.setattr(decoding, "FIRST_THINKING_TOKENS", 8)
-    monkeypatch.setattr(decoding, "BatchCache", lambda *given: sizes.append(given[3]) or cache(*given))
+    monkeypatch.setattr("astray.models.hf.decoding.FIRST_THINKING_TOKENS", 8)
+    monkeypatch.setattr(
+        "astray.models.hf.decoding.BatchCache", lambda *given: sizes.append(given[3]) or cache(*given)
+    )
     assert roomy.generate(requests) == expected
     assert sizes == sorted(sizes)
     assert sizes[0] < sizes[-1] / 2

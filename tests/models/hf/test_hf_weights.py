@@ -41,14 +41,14 @@ def close_to(scores, nats=1e-4):
 
 
 def make_compact(patch):
-    patch.setattr(weights, "COMPACT_FROM_BYTES", 0)
-    patch.setattr(matmul, "SLICE_NUMBERS", 1)
-    patch.setattr(matmul, "BLOCK_ROWS", 24)
+    patch.setattr("astray.models.hf.weights.COMPACT_FROM_BYTES", 0)
+    patch.setattr("astray.models.hf.matmul.SLICE_NUMBERS", 1)
+    patch.setattr("astray.models.hf.matmul.BLOCK_ROWS", 24)
 
 
 def make_packed(patch):
-    patch.setattr(weights, "SMALLEST_PACKED", 0)
-    patch.setattr(weights, "prefers_onednn", lambda dtype: dtype == torch.float32)
+    patch.setattr("astray.models.hf.weights.SMALLEST_PACKED", 0)
+    patch.setattr("astray.models.hf.weights.prefers_onednn", lambda dtype: dtype == torch.float32)
 
 
 FORMS = [
@@ -112,7 +112,7 @@ def test_a_wrong_product_is_not_used(tmp_path, monkeypatch, caplog, make, form):
     name = halved(save_tiny_model(tmp_path))
     expected, product = open_hf(name).score(REQUESTS), matmul.product
     make(monkeypatch)
-    monkeypatch.setattr(matmul, "product", lambda *given: product(*given).bfloat16().float())
+    monkeypatch.setattr("astray.models.hf.matmul.product", lambda *given: product(*given).bfloat16().float())
     assert open_hf(name).score(REQUESTS) == close_to(expected)
     assert "fast matrix product fails" in caplog.text
 

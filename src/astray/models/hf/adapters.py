@@ -4,8 +4,6 @@ import warnings
 from typing import Any
 
 import torch
-from peft import PeftConfig, PeftModel
-from peft.tuners.lora import LoraLayer
 from torch import Tensor
 from transformers import PreTrainedModel
 
@@ -25,7 +23,7 @@ def require_lora(config: Any, name: str) -> None:
         raise UsageError(f"{name} uses {kind}, and astray applies only LoRA. {_MERGE}")
 
 
-def merged(base: PreTrainedModel, adapter: Adapter) -> PreTrainedModel:
+def merge_adapter(base: PreTrainedModel, adapter: Adapter) -> PreTrainedModel:
     """Return the base with the adapter in its weights, checked against peft's own forward pass."""
     name = adapter.source.name
     if quantization_of(base.config):
@@ -36,7 +34,7 @@ def merged(base: PreTrainedModel, adapter: Adapter) -> PreTrainedModel:
     try:
         # A new LoRA layer is filled at random before its weights are read.
         with warnings.catch_warnings(action="ignore"), torch.random.fork_rng([]), torch.no_grad():
-            adapted = _applied(base, adapter)
+            adapted = _with_adapter(base, adapter)
             expected = _log_probabilities(adapted)
             _untie(base)
             model: PreTrainedModel = adapted.merge_and_unload()
@@ -58,7 +56,10 @@ def merged(base: PreTrainedModel, adapter: Adapter) -> PreTrainedModel:
     return model
 
 
-def _applied(base: PreTrainedModel, adapter: Adapter) -> Any:
+def _with_adapter(base: PreTrainedModel, adapter: Adapter) -> Any:
+    # peft is slow to import, and only an adapter needs it.
+    from peft import PeftConfig, PeftModel
+
     config = PeftConfig.from_pretrained(str(adapter.folder))
     require_lora(config, adapter.source.name)
     return PeftModel.from_pretrained(
@@ -68,6 +69,8 @@ def _applied(base: PreTrainedModel, adapter: Adapter) -> Any:
 
 def _untie(model: PreTrainedModel) -> None:
     """Give the head its own weights if it shares the embedding's and either has LoRA, or both would get it."""
+    from peft.tuners.lora import LoraLayer
+
     ends: list[Any] = [model.get_input_embeddings(), model.get_output_embeddings()]
     embedding, head = (getattr(each, "base_layer", each) for each in ends)
     if any(isinstance(each, LoraLayer) for each in ends) and head.weight is embedding.weight:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from astray.models.file_hashes import remembered
 
-WEIGHTS = ("*.safetensors", "pytorch_model*.bin")
+WEIGHT_FILES = ("*.safetensors", "pytorch_model*.bin")
 # Named one by one, so that a trainer's logs or a run folder beside the model do not change its version.
-SETTINGS = (
+SETTINGS_FILES = (
     "config.json",
     "generation_config.json",
     "*.index.json",
@@ -26,12 +26,12 @@ SETTINGS = (
 def fingerprint(folder: Path) -> str:
     """Hash every byte of the weights, config and tokenizer. The folder's place and age do not count."""
     files = sorted(
-        {file for pattern in WEIGHTS + SETTINGS for file in folder.glob(pattern) if file.is_file()}
+        {file for pattern in WEIGHT_FILES + SETTINGS_FILES for file in folder.glob(pattern) if file.is_file()}
     )
-    return f"sha256:{remembered('model folder', files, lambda: _hash(files))[:40]}"
+    return f"sha256:{remembered('model folder', files, lambda: _hash_files(files))[:40]}"
 
 
-def _hash(files: Sequence[Path]) -> str:
+def _hash_files(files: Sequence[Path]) -> str:
     digest = hashlib.sha256()
     for file in files:
         digest.update(f"{file.name}/{file.stat().st_size}/".encode())

@@ -13,7 +13,7 @@ from astray.models.hf.rendering import Renderer
 from astray.models.hf.tokens import Encoded, Encoder
 from astray.models.hf.trie import TrieNode
 
-BLOCK_QUERIES = 128
+TRAINING_BLOCK_QUERIES = 128
 
 
 class ModelInternals(NamedTuple):
@@ -60,9 +60,9 @@ class _WholeTree:
         if rule not in self._masks:
             at, zero = self._positions, self._positions.new_zeros(())
             self._masks[rule] = ancestors_in_pass(at) & rule(zero, zero, at[:, None], at[None, :])
-        blocks = self._masks[rule].to(query.device).split(BLOCK_QUERIES)
+        blocks = self._masks[rule].to(query.device).split(TRAINING_BLOCK_QUERIES)
         outputs = []
-        for queries, allowed in zip(query.split(BLOCK_QUERIES, dim=2), blocks, strict=True):
+        for queries, allowed in zip(query.split(TRAINING_BLOCK_QUERIES, dim=2), blocks, strict=True):
             seen = allowed.any(0).nonzero()[:, 0]
             attention = DenseAttention(allowed[:, seen], query.dtype, softcap)
             outputs.append(attention(queries, key.index_select(2, seen), value.index_select(2, seen), scale))

@@ -13,6 +13,7 @@ from torch import nn
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from astray.errors import UsageError
+from astray.models.hf.adapters import require_lora
 from astray.models.hf.backend import LocalBackend
 from astray.models.hf.devices import Placement, devices_of
 from astray.models.hf.estimates import Estimator
@@ -108,8 +109,6 @@ def _unwrapped(model: Any) -> PreTrainedModel:
 
 
 def _inside_peft(model: Any) -> object:
-    from astray.models.hf.adapters import require_lora
-
     for name in model.active_adapters:
         require_lora(model.peft_config[name], "This PeftModel")
     return model.get_base_model()

@@ -12,6 +12,7 @@ from transformers.quantizers.auto import AutoHfQuantizer
 from transformers.utils.logging import set_tqdm_hook
 
 from astray.errors import AstrayError, UsageError
+from astray.models.hf.adapters import merge_adapter
 from astray.models.hf.configs import auto_class, quantization_of
 from astray.models.hf.devices import Placement
 from astray.models.hf.memory import out_of_memory
@@ -115,10 +116,8 @@ def _read_model(source: Source, config: PreTrainedConfig, placement: Placement) 
         if both_ways:
             raise _not_causal(source, config)
     if source.adapter:
-        from astray.models.hf.adapters import merged
-
         with quietly(), torch.inference_mode(False):
-            return merged(model, source.adapter)
+            return merge_adapter(model, source.adapter)
     return model
 
 

@@ -19,7 +19,7 @@ from huggingface_hub import (
 )
 
 from astray.errors import AstrayError, UsageError, missing_extra
-from astray.models.hf.fingerprint import WEIGHTS, fingerprint
+from astray.models.hf.fingerprint import WEIGHT_FILES, fingerprint
 
 log = logging.getLogger(__name__)
 
@@ -137,7 +137,7 @@ def _is_adapter(source: Source, folder: Path) -> bool:
 
 
 def _has_whole_weights(folder: Path) -> bool:
-    return any(file.name not in ADAPTER_WEIGHTS for pattern in WEIGHTS for file in folder.glob(pattern))
+    return any(file.name not in ADAPTER_WEIGHTS for pattern in WEIGHT_FILES for file in folder.glob(pattern))
 
 
 def _base_of(name: str, folder: Path) -> str:

@@ -100,7 +100,7 @@ class Remote:
                     force = partial(self._probe, forced=True)
                     thinks = probe.thinks_when_forced(force)
                     if self.client.prefill == "unknown":
-                        self.prefill = probe.find_prefill(force, force(probe.request(probe.COUNTING)))
+                        self.prefill = probe.find_prefill(force, force(probe.probe_request(probe.COUNTING)))
                     elif thinks:
                         return "it thinks even in a forced reply"
                     if effort != "none" and not thinks:
@@ -125,7 +125,7 @@ class Remote:
                     # A trial that always fails must not keep the others from being asked.
                     failure = self.scrubber.message(str(error))
             # This ends the run if it is the service that fails.
-            self._probe(probe.request(probe.COUNTING))
+            self._probe(probe.probe_request(probe.COUNTING))
         log.warning("The longest prompts could not be checked against the window. %s", failure)
 
     def _check_fit(self, prompt: Prompt, plain: Written) -> None:
@@ -134,7 +134,7 @@ class Remote:
         if len(prompt.plain) <= self._fitting:
             return
         if self.client.refuses_overflow:
-            self._probe(probe.request(prompt.user, shared=prompt.shared))
+            self._probe(probe.probe_request(prompt.user, shared=prompt.shared))
         elif rate := probe.tokens_a_character(self._probe, prompt, plain):
             self.tokens_a_character = min(rate, self.tokens_a_character or rate)
         elif not self._fitting:
@@ -167,7 +167,7 @@ class Remote:
     @cached_property
     def _plain(self) -> Written:
         """The reply to a short prompt. It shows that key and model are good."""
-        return self._probe(probe.request(probe.COUNTING))
+        return self._probe(probe.probe_request(probe.COUNTING))
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

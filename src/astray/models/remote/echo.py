@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from astray.models.remote.client import RejectedError
 
-SETTINGS = {
+ECHO_SETTINGS = {
     "echo": True,
     "logprobs": 1,
     # Not every server takes 0.
@@ -15,7 +15,7 @@ SETTINGS = {
     # Some servers report log-probabilities after scaling by the temperature.
     "temperature": 1,
 }
-_LOWEST = -1e30
+_LOWEST_LOGPROB = -1e30
 """Anything lower stands for minus infinity, and could overflow a sum."""
 
 
@@ -28,16 +28,16 @@ def candidate_logprobs(context: str, candidates: Sequence[str], echoes: Sequence
     """Return each candidate's log-probability. All sums start at the same token, in case one spans the join."""
     if len(echoes) != len(candidates):
         raise RejectedError(f"The server answered {len(candidates)} prompts with {len(echoes)} results.")
-    rows = [_prompt_tokens(context + text, echo) for text, echo in zip(candidates, echoes, strict=True)]
+    rows = [_prompt_tokens(context + text, echoed) for text, echoed in zip(candidates, echoes, strict=True)]
     start = min(_first_of(text, tokens) for text, (tokens, _) in zip(candidates, rows, strict=True))
     while any(tokens[:start] != rows[0][0][:start] for tokens, _ in rows):
         start -= 1
     return [_total(logprobs[start:]) for _, logprobs in rows]
 
 
-def _prompt_tokens(text: str, echo: Echo | None) -> tuple[list[str], list[float | None]]:
+def _prompt_tokens(text: str, echoed: Echo | None) -> tuple[list[str], list[float | None]]:
     """Return the prompt's tokens and their log-probabilities, without the generated token."""
-    tokens, logprobs = (echo.tokens or [], echo.token_logprobs or []) if echo else ([], [])
+    tokens, logprobs = (echoed.tokens or [], echoed.token_logprobs or []) if echoed else ([], [])
     if len(tokens) < 2 or len(logprobs) != len(tokens) or not any(logprobs[:-1]):
         raise RejectedError("The server ignores `echo`: it did not score the prompt's tokens.")
     for end in (len(tokens) - 1, len(tokens)):
@@ -57,7 +57,7 @@ def _first_of(candidate: str, tokens: Sequence[str]) -> int:
 
 
 def _total(logprobs: Sequence[float | None]) -> float:
-    valid = [value for value in logprobs if value is not None and _LOWEST < value <= 0]
+    valid = [value for value in logprobs if value is not None and _LOWEST_LOGPROB < value <= 0]
     if not valid or len(valid) < len(logprobs):
         raise RejectedError("The server's `echo` lacks a log-probability for a candidate's tokens.")
     return math.fsum(valid)

@@ -43,7 +43,7 @@ _WHAT = "An openai: model"
 _EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 _MOST_STOPS = 4
 _CACHE_MARK = {"prompt_cache_breakpoint": {"mode": "explicit"}}
-_FINISHES: dict[str, Finish] = {
+_CHAT_FINISHES: dict[str, Finish] = {
     **dict.fromkeys(("stop", "eos", "eos_token", "stop_sequence", "end_turn"), "stop"),
     "length": "length",
     "content_filter": "refused",
@@ -232,7 +232,7 @@ class _OpenAIClient(HostedClient["OpenAI"]):
         context = request.prompt.plain
         prompts = [context + candidate for candidate in request.candidates]
         try:
-            reply = parse(_Echoes, self._post("/completions", {"prompt": prompts, **echo.SETTINGS}))
+            reply = parse(_Echoes, self._post("/completions", {"prompt": prompts, **echo.ECHO_SETTINGS}))
         except StatusError as error:
             if error.status in _NO_ROUTE:
                 raise RejectedError(f"{error.said} The server has no /completions for this model.") from None
@@ -243,7 +243,7 @@ class _OpenAIClient(HostedClient["OpenAI"]):
         except RejectedError as error:
             error.usage = reply.used()
             raise
-        return Scored(logprobs, reply.used(), echo.SETTINGS)
+        return Scored(logprobs, reply.used(), echo.ECHO_SETTINGS)
 
     def _post(self, path: str, body: Mapping[str, Any]) -> bytes:
         # The SDK's typed methods spend CPU time on walking every field of the request and the reply.
@@ -259,12 +259,14 @@ class _OpenAIClient(HostedClient["OpenAI"]):
         reasoning = {"effort": self._effort} if self._effort else {}
         reasoning |= {} if "summary" in unwanted else {"summary": "auto"}
         sent = {
-            "max_output_tokens": max(request.max_tokens, responses.FEWEST_TOKENS),
+            "max_output_tokens": max(request.max_tokens, responses.FEWEST_RESPONSE_TOKENS),
             "store": False,
             **({"reasoning": reasoning} if reasoning else {}),
             **self._common(request, unwanted),
         }
-        asked = responses.input_of(request.prompt, _CACHE_MARK if "prompt_cache_options" in sent else None)
+        asked = responses.response_input(
+            request.prompt, _CACHE_MARK if "prompt_cache_options" in sent else None
+        )
         try:
             reply = parse(_OpenAIResponse, self._post("/responses", {"input": asked, **sent}))
         except StatusError as error:
@@ -291,7 +293,7 @@ class _OpenAIClient(HostedClient["OpenAI"]):
             text=message.content or "",
             finish_reason="refused"
             if message.refusal
-            else finish_of(choice.finish_reason, _FINISHES, reply.used()),
+            else finish_of(choice.finish_reason, _CHAT_FINISHES, reply.used()),
             usage=reply.used(),
             sent=sent,
             reasoning=message.reasoning_content or message.reasoning or "",

@@ -14,14 +14,14 @@ Prefill = Literal["exact", "continued", "repeated"]
 
 COUNTING = "This is a connection check. Count from one to ten in words, on one line."
 _STARTED = "Qz7: one, two, three,"
-_TOKENS = 16
+_PROBE_TOKENS = 16
 _PADDING = "\n(This is a connection check." + " Please reply with one word." * 4 + ")"
 # Our prompts have 3 to 4 characters a token. No tokenizer comes near twice that.
 _MOST_CHARACTERS_A_TOKEN = 7
 
 
-def request(user: str, prefill: str = "", shared: str = "") -> GenerateRequest:
-    return GenerateRequest(Prompt(shared, user, prefill), _TOKENS)
+def probe_request(user: str, prefill: str = "", shared: str = "") -> GenerateRequest:
+    return GenerateRequest(Prompt(shared, user, prefill), _PROBE_TOKENS)
 
 
 def check_scores(score: Callable[[ScoreRequest], Scored]) -> None:
@@ -38,10 +38,10 @@ def check_scores(score: Callable[[ScoreRequest], Scored]) -> None:
 def find_prefill(write: Write, plain: Written) -> Prefill:
     """Return how an unknown service treats a last message from the assistant, given its reply without one."""
     # A closed turn shows in the count: it takes several tokens of the template, where a word takes one.
-    extra = write(request(COUNTING, "The")).usage.input - plain.usage.input
+    extra = write(probe_request(COUNTING, "The")).usage.input - plain.usage.input
     if plain.usage.input and extra > 2:
         raise RejectedError("it closes the prefilled turn and starts a new one")
-    text = write(request(COUNTING, _STARTED)).text
+    text = write(probe_request(COUNTING, _STARTED)).text
     if not re.match(r"\s*(and )?four\b", text.removeprefix(_STARTED)):
         raise RejectedError("it did not continue a prefilled reply")
     return "repeated" if text.startswith(_STARTED) else "continued"
@@ -52,7 +52,7 @@ def thinks_when_forced(force: Write) -> bool:
 
     The farthest fork has no steps to force, so such a model would think at one distance and not the others.
     """
-    empty, started = (may_have_thought(force(request(COUNTING, prefill))) for prefill in ("", _STARTED))
+    empty, started = (may_have_thought(force(probe_request(COUNTING, prefill))) for prefill in ("", _STARTED))
     if empty != started:
         raise RejectedError("it would think at some distances and not at others, as a prefill decides that")
     return started
@@ -60,7 +60,9 @@ def thinks_when_forced(force: Write) -> bool:
 
 def tokens_a_character(write: Write, longest: Prompt, plain: Written) -> float | None:
     """Return the tokens per character, or None without usable counts. Refuse a service that cuts `longest`."""
-    short, long = (request(longest.user + tail, shared=longest.shared) for tail in ("\n(Check.)", _PADDING))
+    short, long = (
+        probe_request(longest.user + tail, shared=longest.shared) for tail in ("\n(Check.)", _PADDING)
+    )
     counted, more = write(short).usage.input, write(long).usage.input
     if counted <= plain.usage.input:
         return None

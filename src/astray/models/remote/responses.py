@@ -9,16 +9,16 @@ from astray.models.base import Prompt
 from astray.models.remote.client import Usage, Written
 from astray.models.remote.validation import Finish, finish_of
 
-FEWEST_TOKENS = 16
+FEWEST_RESPONSE_TOKENS = 16
 """The API refuses a lower limit."""
-_FINISHES: dict[str, Finish] = {
+_RESPONSE_FINISHES: dict[str, Finish] = {
     "completed": "stop",
     "max_output_tokens": "length",
     "content_filter": "refused",
 }
 
 
-def input_of(prompt: Prompt, cache_mark: Mapping[str, Any] | None) -> list[dict[str, Any]]:
+def response_input(prompt: Prompt, cache_mark: Mapping[str, Any] | None) -> list[dict[str, Any]]:
     parts = [
         {"type": "input_text", "text": prompt.shared, **(cache_mark or {})},
         {"type": "input_text", "text": prompt.user},
@@ -60,7 +60,7 @@ class Response(BaseModel):
         whole, summary = ("\n\n".join(self.texts(kind)) for kind in ("reasoning_text", "summary_text"))
         return Written(
             text="".join(self.texts("output_text")),
-            finish_reason="refused" if refused else finish_of(ended, _FINISHES, usage),
+            finish_reason="refused" if refused else finish_of(ended, _RESPONSE_FINISHES, usage),
             usage=usage,
             sent=sent,
             reasoning=whole or summary,

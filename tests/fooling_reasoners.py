@@ -13,7 +13,7 @@ from functools import cached_property
 from in_memory import report_of
 
 from astray.models.base import Completion, Prompt
-from astray.simulated.situation import read
+from astray.simulated.situation import situation_in
 from astray.stats.verdicts import SHORTCUTS
 from astray.task import text
 from astray.task.domains import topic_named
@@ -28,7 +28,7 @@ class Fork:
     def __init__(self, prompt, seed):
         self.prompt = prompt
         self.examples, heading, own = prompt.rpartition("Context:")
-        self.seed, self.situation = seed, read(Prompt("", heading + own))
+        self.seed, self.situation = seed, situation_in(Prompt("", heading + own))
         self.problem = self.situation.problem
         self.random = random.Random(hashlib.sha256(f"{seed}/{prompt}".encode()).digest())
         self.options, self.right = self.situation.usable, self.situation.way[0]

@@ -1,4 +1,4 @@
-"""The errors that a user is meant to see. Each message names the fix."""
+"""These are the errors that a user is meant to see. Each message names the fix."""
 
 import re
 from collections.abc import Iterable
@@ -10,7 +10,7 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u206
 
 
 def printable(text: str) -> str:
-    """Text from a file or a server, made safe for a terminal: what could steer it is shown as an escape."""
+    """Make text from a file or a server safe for a terminal, by escaping whatever could steer it."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
@@ -42,11 +42,11 @@ class WindowFullError(AstrayError):
 
 
 class PromptTooLongError(WindowFullError, UsageError):
-    """The same, found before anything was asked."""
+    """A prompt does not fit the model's window, and that was found before anything was asked."""
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> UsageError:
-    """The error for a name outside a fixed set, with the nearest right one."""
+    """Return the error for a name outside a fixed set. It suggests the nearest right name."""
     choices = list(known)
     nearest = get_close_matches(name.lower(), choices, n=1, cutoff=0.5)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
@@ -54,7 +54,7 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> UsageError:
 
 
 def missing_extra(what: str, extra: str) -> UsageError:
-    """The error for a feature whose optional dependencies are not installed."""
+    """Return the error for a feature whose optional dependencies are not installed."""
     return UsageError(
         f'{what} needs the "{extra}" extra. In the astray checkout, run: pip install ".[{extra}]"\n'
         f'If you installed a wheel or a git URL, run: pip install "astray[{extra}] @ ITS_URL"'

@@ -1,4 +1,4 @@
-"""Reading the user's text files, and writing ours so that a crash leaves the old file or the new."""
+"""This module reads the user's text files, and writes ours so that a crash leaves the old file or the new."""
 
 import errno
 import os
@@ -14,14 +14,14 @@ CACHE_VARIABLE = "ASTRAY_CACHE"
 
 
 def cache_folder() -> Path:
-    """Where astray keeps what it can fetch or work out again."""
+    """Return the folder where astray keeps what it can fetch or work out again."""
     from platformdirs import user_cache_dir
 
     return Path(os.environ.get(CACHE_VARIABLE) or user_cache_dir("astray")).expanduser()
 
 
 def read_text(path: Path, what: str, limit: int) -> str:
-    """A UTF-8 file of at most `limit` bytes, without its byte-order mark and with plain line ends."""
+    """Read a UTF-8 file of at most `limit` bytes, without its byte-order mark and with plain line ends."""
     try:
         if (size := path.stat().st_size) > limit:
             raise UsageError(f"The {what} {path} has {size:,} bytes; the limit is {limit:,}.")
@@ -44,7 +44,7 @@ def cannot_write(path: Path, error: OSError) -> AstrayError:
 
 
 def inside(folder: Path, name: str) -> Path:
-    """A path in a folder that may be someone else's, whose links must not lead our writing out of it."""
+    """Return a path in the folder, and refuse one that a link leads out of it. The folder may be someone else's."""
     if not (path := folder / name).resolve().is_relative_to(folder.resolve()):
         raise UsageError(
             f"{path} is a link out of {folder}, so nothing is written there. Remove it, or give --out."
@@ -69,7 +69,7 @@ def _is_running(process: str) -> bool:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is wholly written."""
+    """Open a file that takes the place of `path` once it is wholly written."""
     temporary = path.with_name(f".{path.name}.{os.getpid()}{TEMPORARY}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -20,7 +20,7 @@ from astray.reporting.joint.assembly import joint_sections
 from astray.reporting.paper import latex
 from astray.reporting.report import Report
 from astray.runs.saved import load_run
-from astray.simulated.situation import read
+from astray.simulated.situation import situation_in
 from astray.simulated.spec import open_sim
 from astray.stats.estimates import Estimate
 from astray.stats.horizons import Fitted
@@ -346,7 +346,7 @@ def loses_replies(is_lost):
     perfect = reasoner(lambda _, step, __: step)
 
     def model(prompt):
-        return "" if is_lost(read(Prompt("", prompt)), random.Random(prompt)) else perfect(prompt)
+        return "" if is_lost(situation_in(Prompt("", prompt)), random.Random(prompt)) else perfect(prompt)
 
     return model
 

@@ -17,7 +17,7 @@ from thinking_service import thinking_service
 
 import astray
 from astray.models.base import Prompt
-from astray.simulated.situation import read
+from astray.simulated.situation import situation_in
 
 GROWTH = {
     "linear": lambda distance, luck: 200 + 150 * distance,
@@ -35,7 +35,7 @@ def billing(growth):
             return reply
         user = request.body["messages"][0]["content"]
         shared, mark, own = user.rpartition("Context:")
-        wanted = round(growth(len(read(Prompt(shared, mark + own)).way), random.Random(user)))
+        wanted = round(growth(len(situation_in(Prompt(shared, mark + own)).way), random.Random(user)))
         limit = request.body.get("max_completion_tokens") or request.body["max_tokens"]
         thought, text = min(wanted, limit - 30), reply["choices"][0]["message"]["content"]
         return openai_reply(text, tokens=(len(user) // 3, thought + 30), thought=thought)

@@ -248,7 +248,7 @@ def _write(blocks: Iterable[bytes]) -> None:
 
 @contextmanager
 def _showing_a_miss(json: bool, tables: bool = True) -> Iterator[None]:
-    """A report that misses `--require-horizon` is printed like any other, before the error."""
+    """Print a report that misses `--require-horizon` like any other, before its error is raised."""
     try:
         yield
     except HorizonNotReachedError as error:

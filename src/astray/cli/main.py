@@ -35,7 +35,7 @@ def _stop(message: str, code: int) -> NoReturn:
 
 
 def _interruptible(command: Callable[..., None]) -> Callable[..., None]:
-    """Typer would turn Ctrl-C into a silent exit with code 130."""
+    """Wrap a command so that Ctrl-C ends it with a message. Typer would exit silently with code 130."""
 
     @functools.wraps(command)
     def wrapped(**arguments: object) -> None:
@@ -49,6 +49,7 @@ def _interruptible(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def main() -> None:
+    """Run the command line. Notices go to stderr, and each way of ending gets its message and exit code."""
     # At the default of 700, the collector takes time that a run of many small requests has no room for.
     gc.set_threshold(50_000)
     # An unbuffered stream drops what a full disk does not take, and raises nothing.
@@ -69,7 +70,6 @@ def main() -> None:
     except AstrayError as error:
         _stop(f"Error: {error}", 2 if isinstance(error, UsageError) else 1)
     except OSError as error:
-        os.dup2(
-            os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
-        )  # Python would try its buffer again at exit.
+        # Python would otherwise try to write its buffer again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         _stop(f"Error: {error}. Any output is incomplete.", 1)

@@ -11,24 +11,28 @@ from astray.experiments.arms import takers_of
 
 
 def flags(group: type[Options], factors: Mapping[str, Option[Any]] = {}) -> Callable[[Function], Function]:
+    """Give a command a flag for each option and factor. Values pass as text, so each is checked in one place."""
+
     def annotate(name: str, option: Option[Any]) -> object:
-        takers = takers_of(name) if name in factors and "n" in group.declared() else []
+        words = _help_of(option)
+        names_an_experiment = "n" in group.declared()
+        if name in factors and names_an_experiment and len(takers := takers_of(name)) == 1:
+            words = f"{takers[0]} only. {words}"
         owner = next((base for base in group.mro() if name in vars(base)), None)
-        panel, default = (
-            getattr(owner, "panel", "Factors (several values, as A,B, are crossed)"),
-            option.default,
-        )
-        usual = (
-            ",".join(map(str, default))
-            if isinstance(default, tuple)
-            else ""
-            if default is None
-            else str(default)
-        )
-        repeats = option.several == "repeats"
-        words = f"{takers[0]} only. " if len(takers) == 1 else ""
-        words += option.help + " May repeat." * repeats + f" Default: {usual}." * bool(usual)
+        panel = getattr(owner, "panel", "Factors (several values, as A,B, are crossed)")
         flag = typer.Option(option.flag_of(name), metavar=option.metavar, help=words, rich_help_panel=panel)
-        return Annotated[list[str] | None, flag] if repeats else Annotated[str | None, flag]
+        if option.several == "repeats":
+            return Annotated[list[str] | None, flag]
+        return Annotated[str | None, flag]
 
     return takes({**group.declared(), **factors}, annotate)
+
+
+def _help_of(option: Option[Any]) -> str:
+    words = option.help
+    if option.several == "repeats":
+        words += " May repeat."
+    if option.default not in (None, (), ""):
+        values = option.default if isinstance(option.default, tuple) else [option.default]
+        words += f" Default: {','.join(map(str, values))}."
+    return words

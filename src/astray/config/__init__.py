@@ -1,1 +1,1 @@
-"""Every option, declared once with its help and bounds. Commands, keywords and study keys derive from these."""
+"""Every option is declared once here, with its help and bounds. Flags, keywords and study keys derive from it."""

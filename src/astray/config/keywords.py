@@ -24,7 +24,8 @@ def takes(
             rest.replace(name=name, kind=rest.KEYWORD_ONLY, default=None, annotation=annotate(name, one))
             for name, one in options.items()
         ]
-        function.__signature__ = signature.replace(parameters=[*own, *added, *[rest] * open_ended])  # type: ignore[attr-defined]
+        parameters = [*own, *added, rest] if open_ended else [*own, *added]
+        function.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
         function.__annotations__ |= {one.name: one.annotation for one in added}
         return function
 

@@ -11,24 +11,30 @@ from astray.config.service import ServiceOptions
 from astray.errors import AstrayError, UsageError, unknown
 
 FUNCTION, LOADED = "function", "loaded"
-"""The kinds in the spec of a Python object. Such a spec names the object, and cannot open it."""
+"""These kinds stand in the spec of a Python object. Such a spec names the object, and cannot open it."""
 OWN_OPTIONS = (
     "protocol",
     "reasoning_effort",
     *LocalOptions.declared(),
     *(name for name in ServiceOptions.declared() if name != "max_cost"),
 )
-"""What a model's table may set for that model alone."""
+"""A model's table may set these options for that model alone."""
 _LONGEST_LABEL = 100
-_LABELLED = re.compile(r'"(.*[:="].*)"=(.*)|([^:=]*)=(.*)')
+_LABELLED = re.compile(r'(?:"(?P<quoted>.*[:="].*)"|(?P<plain>[^:=]*))=(?P<spec>.*)')
 
 
 def entries_of(given: object, tokenizer: object = None, origin: str = "") -> list[ModelEntry]:
-    """`tokenizer` serves each loaded model that comes without one. `origin` is the study file, if any."""
-    several = isinstance(given, Iterable) and not (
-        isinstance(given, str | Mapping) or callable(given) or _pair(given)
-    )
-    values = list(given) if several and isinstance(given, Iterable) else [given] * (given != "")
+    """Return an entry for each model that was given.
+
+    `tokenizer` serves each loaded model that comes without one. `origin` is the study file, if there is one.
+    """
+    is_one_model = isinstance(given, str | Mapping) or callable(given) or _pair(given)
+    if isinstance(given, Iterable) and not is_one_model:
+        values = list(given)
+    elif given == "":
+        values = []
+    else:
+        values = [given]
     if not values:
         raise UsageError("--model is empty. Give at least one value, or leave it out.")
     entries: list[ModelEntry] = []
@@ -48,21 +54,27 @@ def is_object(spec: str) -> bool:
 
 
 def labelled(spec: str, label: str) -> str:
-    """As `--model` takes it. A label that holds `:` or `=` stands in double quotes."""
+    """Write a model as `--model` takes it. A label that holds `:` or `=` stands in double quotes."""
     if not label:
         return spec
     return f'"{label}"={spec}' if re.search('[:="]', label) else f"{label}={spec}"
 
 
 def table_name(table: Mapping[str, Any], place: int, origin: str) -> str:
+    """Return what an error calls a model's table."""
     names = (table.get(key) for key in ("label", "model"))
     name = next((one for one in names if one and isinstance(one, str) and "://" not in one), "")
-    return f"model {place}" + f" ({name[:_LONGEST_LABEL]})" * bool(name) + f" of {origin}" * bool(origin)
+    words = f"model {place}"
+    if name:
+        words += f" ({name[:_LONGEST_LABEL]})"
+    if origin:
+        words += f" of {origin}"
+    return words
 
 
 @contextmanager
 def errors_naming(table: str) -> Iterator[None]:
-    """Make errors name the table at fault."""
+    """Make the errors raised in this block name the table or file at fault."""
     try:
         yield
     except AstrayError as error:
@@ -72,6 +84,7 @@ def errors_naming(table: str) -> Iterator[None]:
 
 
 def refuse_keys(names: Iterable[object]) -> None:
+    """Refuse any name in a table that looks as if it held an API key."""
     for name in names:
         if re.fullmatch(r"(\w+[_-])?(api)?(key|token)", str(name), re.IGNORECASE):
             raise UsageError(
@@ -116,15 +129,15 @@ def _entry(value: Any, tokenizer: object) -> ModelEntry:
     if _has_weights(value) or _is_tokenizer(value):
         raise UsageError("A loaded model needs its tokenizer beside it. Give model=(model, tokenizer).")
     if callable(value):
-        inner = getattr(value, "func", value)  # That of a `functools.partial`.
+        inner = getattr(value, "func", value)  # A `functools.partial` has the name of its function.
         name = getattr(inner, "__name__", type(inner).__name__).strip("<>")
         return ModelEntry(f"{FUNCTION}:{name}", held=value)
     if isinstance(value, Iterable) and not isinstance(value, str):
         raise UsageError("A model is a spec, a function or (model, tokenizer). Give each its own table.")
-    found = _LABELLED.fullmatch(spec := text("--model", value))
-    label, spec = (
-        (_label(found[1] or found[3]), (found[2] or found[4] or "").strip()) if found else ("", spec)
-    )
+    label, spec = "", text("--model", value)
+    if found := _LABELLED.fullmatch(spec):
+        label = _label(found["quoted"] or found["plain"])
+        spec = found["spec"].strip()
     if is_object(spec):
         raise UsageError(
             f"{spec} is only a report's name for a Python object. Give model= the object itself."
@@ -139,10 +152,13 @@ def _label(given: object) -> str:
 
 
 def _told_apart(entry: ModelEntry, earlier: list[ModelEntry]) -> ModelEntry:
-    """Two objects may have one name, as lambdas do."""
+    """Number the entry if an earlier object has its name, as happens with lambdas."""
     taken = {one.spec for one in earlier if entry.held is not None and one.held != entry.held}
-    specs = (entry.spec + f"-{number}" * (number > 1) for number in range(1, len(taken) + 2))
-    return entry._replace(spec=next(spec for spec in specs if spec not in taken))
+    spec, number = entry.spec, 1
+    while spec in taken:
+        number += 1
+        spec = f"{entry.spec}-{number}"
+    return entry._replace(spec=spec)
 
 
 def _has_weights(value: object) -> bool:
@@ -154,7 +170,7 @@ def _is_tokenizer(value: object) -> bool:
 
 
 def _pair(value: object) -> tuple[Any, Any] | None:
-    """A loaded model and its tokenizer, given in either order."""
+    """Return a loaded model and its tokenizer, if the value is these two in either order."""
     if isinstance(value, tuple | list) and len(value) == 2:
         for model, tokenizer in (value, value[::-1]):
             if _has_weights(model) and _is_tokenizer(tokenizer):

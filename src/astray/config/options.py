@@ -12,11 +12,13 @@ from astray.errors import UsageError, unknown
 
 T = TypeVar("T")
 Parser = Callable[[str, Any], Any]
-"""Turns what was given for a flag into its value, or raises an error that names the fix."""
+"""A parser turns what was given for a flag into its value, or raises an error that names the fix."""
 
 
 @dataclass(frozen=True)
 class Whole:
+    """This accepts a whole number from `low` to `high`, both included."""
+
     low: int
     high: int
 
@@ -32,6 +34,8 @@ class Whole:
 
 @dataclass(frozen=True)
 class Amount:
+    """This accepts a positive number up to a million, and zero too if `zero` is set."""
+
     zero: bool = False
 
     def __call__(self, flag: str, value: Any) -> float:
@@ -46,7 +50,7 @@ class Amount:
 
 @dataclass(frozen=True)
 class Between:
-    """A number from `low` to `high`, both included."""
+    """This accepts a number from `low` to `high`, both included."""
 
     low: float
     high: float
@@ -62,7 +66,7 @@ class Between:
 
 
 def _number(value: Any) -> float:
-    """NaN, which lies in no range, for what is not a number."""
+    """Return the value as a number. Anything else becomes NaN, which lies in no range."""
     try:
         return math.nan if isinstance(value, bool) else float(value)
     except (TypeError, ValueError, OverflowError):
@@ -70,7 +74,7 @@ def _number(value: Any) -> float:
 
 
 def one_of(kind: str, known: Collection[str]) -> Parser:
-    """Accepts the names in `known`, which may be a registry that plugins add to."""
+    """Return a parser that accepts the names in `known`, which may be a registry that plugins add to."""
 
     def parse(flag: str, name: object) -> str:
         if not isinstance(name, str) or name not in known:
@@ -94,7 +98,7 @@ def path(flag: str, value: Any) -> Path | None:
 
 @dataclass(frozen=True)
 class Option(Generic[T]):
-    """An attribute of an `Options` class. On an instance it reads as the checked value, or else as the default."""
+    """An option is an attribute of an `Options` class. On an instance it reads as the checked value or the default."""
 
     default: T
     metavar: str
@@ -102,11 +106,11 @@ class Option(Generic[T]):
     parse: Parser = text
     _: KW_ONLY
     flag: str = ""
-    """If it is not the attribute's name with dashes."""
+    """This is needed only if the flag is not the attribute's name with dashes."""
     several: Literal["commas", "repeats", None] = None
-    """How the command line gives several values. Python and study files may give a list."""
+    """This says how the command line gives several values. Python and study files may give a list."""
     study: Literal["key", "factor", None] = "key"
-    """Where it stands in a study file."""
+    """This says where the option stands in a study file. With None, a study file cannot have it."""
 
     def __get__(self, options: object, owner: object = None) -> T:
         return self.default
@@ -140,10 +144,10 @@ def flag(name: str) -> str:
 
 
 class Options:
-    """Typed settings. `vars` gives those that the user gave."""
+    """This is a group of checked options. `vars` of an instance has only those that the user gave."""
 
     panel: ClassVar[str | None] = None
-    """The heading in `--help` of the options that this class declares."""
+    """In `--help`, the options that this class declares stand under this heading."""
 
     def __init__(self, **values: object) -> None:
         vars(self).update(values)
@@ -164,7 +168,7 @@ class Options:
         return cls(**{name: declared[name].value_of(name, given[name]) for name in named})
 
     def given(self, group: type["Options"]) -> dict[str, Any]:
-        """The options of a group that the user gave."""
+        """Return the options of a group that the user gave."""
         return {name: value for name, value in vars(self).items() if name in group.declared()}
 
     def replace(self, **values: object) -> Self:

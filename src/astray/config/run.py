@@ -27,7 +27,7 @@ from astray.task.plugins import load_plugin
 
 PROTOCOLS = ("score", "continue", "ask")
 DECODING = ("max_tokens", "temperature", "repeats")
-"""The options of a model that are fields of every arm."""
+"""These options of a model are fields of every arm."""
 FARTHEST = 500
 SIZE, SEED = Whole(1, 1_000_000), Whole(0, 2**63 - 1)
 _CUES = (
@@ -50,12 +50,12 @@ def _condition(flag: str, name: object) -> object:
 
 
 def _temperature(flag: str, given: object) -> float | None:
-    """Zero is the default: greedy."""
+    """Accept a temperature. Zero means greedy, which is the default, and so becomes None."""
     return Between(0, 2, "0.7")(flag, given) or None
 
 
 def _shard(flag: str, given: object) -> tuple[int, int] | None:
-    """The only shard of one is the whole run."""
+    """Accept `I/N`. The only shard of one is the whole run, and so becomes None."""
     words = "/".join(map(str, given)) if isinstance(given, tuple) else str(given)
     found = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", words.strip())
     if not found or not 1 <= int(found[1]) <= int(found[2]):
@@ -94,11 +94,11 @@ class ProblemOptions(PluginOptions):
     )
     data = File(None, "FILE", "Word problems for gsm8k, or problems that have their distractors.", path)
     factors: Mapping[str, object] = {}
-    """As they were given. Each experiment checks them against its own declaration."""
+    """These are kept as they were given. Each experiment checks them against its own declaration."""
 
     @classmethod
     def parse(cls, given: Mapping[str, object], also: Collection[str] = ()) -> Self:
-        """`also` names the factors."""
+        """Check the options, and keep the factors that `also` names."""
         factors = {name: given[name] for name in also if given.get(name) is not None}
         return super().parse(given, also).replace(factors=factors)
 
@@ -142,12 +142,12 @@ class ModelOptions(Options):
 
     @property
     def label(self) -> str:
-        """What reports call that model."""
+        """Reports call the model of `entry` by this name."""
         return self.entry.label or self.entry.spec
 
     @property
     def effort(self) -> str | None:
-        """That model's reasoning effort."""
+        """This is the reasoning effort of the model of `entry`."""
         return next(iter(self.reasoning_effort), None)
 
 
@@ -203,7 +203,7 @@ class RunOptions(
 
 
 class MeasureOptions(RunOptions):
-    """Those of `run`, without what the search decides."""
+    """These are the options of `run`, without those that the search decides."""
 
     panel = "Search"
     precision = Option(

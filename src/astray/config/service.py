@@ -8,7 +8,7 @@ from astray.config.options import Amount, Count, Name, Number, Option, Options, 
 from astray.errors import UsageError
 
 DEFAULT_MAX_COST = 10.0
-"""In dollars. The option reads as None unless it is given, because a cap that is given needs a price."""
+"""This is in dollars. The option reads as None unless it is given, because a cap that is given needs a price."""
 
 
 def _price(flag: str, given: object) -> tuple[float, ...]:
@@ -19,7 +19,10 @@ def _price(flag: str, given: object) -> tuple[float, ...]:
 
 
 def _variable(flag: str, given: object) -> str:
-    """Many keys are valid names too, so a name must be set or look like one. The error never quotes it."""
+    """Accept the name of an environment variable.
+
+    Many keys are valid names too, so the name must be set or look like a variable's. The error never quotes it.
+    """
     name = str(given)
     if not (
         name.isidentifier()

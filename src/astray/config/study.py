@@ -12,10 +12,11 @@ from astray.errors import UsageError, unknown
 from astray.files import read_text
 
 MOST_STUDY_BYTES = 100_000
+_PLACES = {"key": "above the first [[models]]", "factor": "under [factors]", None: "on the command line"}
 
 
 def read_study(file: Path, more: Mapping[str, Option[Any]]) -> dict[str, Any]:
-    """The study as keywords of `run`, with `experiments`. Its files are found from the study's own folder.
+    """Read a study file as keywords of `run`, with `experiments`. Its files are found from its own folder.
 
     `more` declares the factors, and any keys beyond the options of `run`.
     """
@@ -30,7 +31,8 @@ def read_study(file: Path, more: Mapping[str, Option[Any]]) -> dict[str, Any]:
         ) from None
     declared = {**RunOptions.declared(), **more}
     declared["models"] = declared["experiments"] = declared.pop("model")
-    keys, crossed = ([name for name, one in declared.items() if one.study == at] for at in ("key", "factor"))
+    keys = [name for name, one in declared.items() if one.study == "key"]
+    crossed = [name for name, one in declared.items() if one.study == "factor"]
     with errors_naming(str(file)):
         refuse_keys(study)
     _check_keys(
@@ -78,8 +80,7 @@ def _check_models(file: Path, models: list[Any], declared: Mapping[str, Option[A
             if key in OWN_OPTIONS and value != []:
                 _check_type(name, key, value, declared[key])
             elif key in declared and key not in OWN_OPTIONS:
-                where = "under [factors]" if declared[key].study == "factor" else "above the first [[models]]"
-                where = where if declared[key].study else "on the command line"
+                where = _PLACES[declared[key].study]
                 raise UsageError(f"In {name}, {key} is the same for all models. It belongs {where}.")
 
 
@@ -93,14 +94,16 @@ def _check_type(file: Path | str, key: str, value: object, option: Option[Any]) 
     wanted, types = numbers.get(type(option.parse), ("text in quotes", [str]))
     values = value if option.several and isinstance(value, list) else [value]
     if not values or "" in values or any(type(one) not in types for one in values):
-        raise UsageError(f"In {file}, {key} must be {wanted}{', or a list of such' * bool(option.several)}.")
+        if option.several:
+            wanted += ", or a list of such"
+        raise UsageError(f"In {file}, {key} must be {wanted}.")
 
 
 def _located(value: Any, option: Option[Any], folder: Path) -> Any:
-    """Files as paths from the folder. A metavar such as `FILE|none` lists the words that are no files."""
+    """Make a file's path start from the folder. A metavar such as `FILE|none` lists the words that are no files."""
     first, *words = option.metavar.split("|")
     if first != "FILE" or value in words:
         return value
-    return (
-        [_located(one, option, folder) for one in value] if isinstance(value, list) else folder / str(value)
-    )
+    if isinstance(value, list):
+        return [_located(one, option, folder) for one in value]
+    return folder / str(value)

@@ -6,7 +6,7 @@ from astray.task.domains import DOMAIN_HELP, DOMAINS
 from astray.task.heuristics import HEURISTICS
 
 NEW = "new"
-"""In place of a model to start from."""
+"""The user gives this in place of a model to train a new network."""
 NETWORK_STEPS = 3000
 _WEIGHT = Amount(zero=True)
 _SHARE = Between(0, 1, "0.9")

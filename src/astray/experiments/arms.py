@@ -23,19 +23,21 @@ log = logging.getLogger(__name__)
 
 
 def runnable() -> list[str]:
+    """Return the names that `astray run` takes."""
     return [*(name for name, one in EXPERIMENTS.items() if one.asks_model and not one.adaptive), *GROUPS]
 
 
 def arms_of(sizes: Mapping[str, int | None], options: ProblemOptions, **decoding: Any) -> list[Arm]:
-    """Each experiment, at its size or its default, under each combination of the factors that bear on it.
+    """Return an arm for each experiment, at its size or its default, under each combination of its factors.
 
-    With no experiment, the one that the file of `--data` suits. `decoding` has fields of every arm.
+    With no experiment, the file of `--data` runs in the one that it suits. `decoding` has fields of every arm.
     """
     for name in sizes:
         if name not in runnable() and not isinstance(options, MeasureOptions):
             raise unknown("experiment", name, runnable())
     file = _read_file(options.data) if options.data else None
-    sizes = {file.experiment.name: None} if file and not sizes else sizes
+    if file and not sizes:
+        sizes = {file.experiment.name: None}
     chosen = {EXPERIMENTS[one]: size for name, size in sizes.items() for one in GROUPS.get(name, [name])}
     for name in options.factors:
         if not any(name in one.Factors.offered() for one in chosen):
@@ -57,18 +59,21 @@ def arms_of(sizes: Mapping[str, int | None], options: ProblemOptions, **decoding
         fields = _problems(experiment, file if experiment in readers else None, options, options.n or size)
         for levels in crossed:
             arm = Arm(experiment=experiment.name, seed=options.seed, **decoding, **(levels | fields))
-            arm = arm if arm.data else _with_its_cues(arm, asked=bool(options.conditions))
-            arms += experiment.arms(_swept(arm, options) if experiment.measures_horizon else arm)
+            if not arm.data:
+                arm = _with_its_cues(arm, asked=bool(options.conditions))
+            if experiment.measures_horizon:
+                arm = _swept(arm, options)
+            arms += experiment.arms(arm)
     return list(dict.fromkeys(arms))
 
 
 def problem_factors() -> dict[str, Factor[Any]]:
-    """The factors that `generate` takes."""
+    """Return the factors that `generate` takes."""
     return {name: factor for name, factor in FACTORS.items() if factor.changes != "prompt"}
 
 
 def distinct_problems(experiment: str, given: Mapping[str, object]) -> list[Arm]:
-    """The arms whose problems `generate` prints. Those that differ only in their prompts count once."""
+    """Return the arms whose problems `generate` prints. Those that differ only in their prompts count once."""
     options = ProblemOptions.parse(given, problem_factors())
     for name, levels in options.factors.items():
         if len(FACTORS[name].levels(name, levels)) > 1:
@@ -80,11 +85,12 @@ def distinct_problems(experiment: str, given: Mapping[str, object]) -> list[Arm]
 
 
 def takers_of(factor: str) -> list[str]:
+    """Return the experiments of `astray run` that have this factor."""
     return [name for name, one in EXPERIMENTS.items() if factor in one.Factors.offered() and not one.adaptive]
 
 
 def _with_its_cues(arm: Arm, *, asked: bool) -> Arm:
-    """The arm without the usual cues that its domain has no words for. One that the user `asked` for is refused."""
+    """Drop the default cues that the domain has no words for, and refuse any such that the user `asked` for."""
     topic = topics_of(arm.domain)[0]
     offered = [name for name, one in HEURISTICS.items() if one.suits(topic)]
     lacking = [name for name in arm.conditions[1:] if name not in offered]
@@ -98,7 +104,7 @@ def _with_its_cues(arm: Arm, *, asked: bool) -> Arm:
 
 
 def _swept(arm: Arm, options: ProblemOptions) -> Arm:
-    """The arm with its distances, the sides of its cues, and the rule that stops it."""
+    """Give the arm its distances, the sides of its cues, and the rule that stops it."""
     fields: dict[str, object] = {"distances": tuple(sorted(set(options.distances)))}
     if isinstance(options, MeasureOptions):
         fields["stopping"] = Stopping(options.precision, options.max_distance)
@@ -134,7 +140,7 @@ def _crossed(experiment: Experiment, given: Mapping[str, object]) -> list[dict[s
 def _problems(
     experiment: Experiment, file: "DataFile | None", options: ProblemOptions, size: int | None
 ) -> dict[str, Any]:
-    """An arm's fields that say where its problems come from, how many there are, and their conditions."""
+    """Return the fields of an arm that say where its problems come from, how many there are, and their conditions."""
     asked = options.conditions or experiment.usual_cues
     conditions = (BASE, *(name for name in HEURISTICS if name in asked))
     if experiment.cues and (others := [name for name in conditions[1:] if name not in experiment.cues]):
@@ -151,7 +157,9 @@ def _problems(
             "%s has only %d usable problems, so %s asks those.", data.name, data.size, experiment.name
         )
     fields = {"n": min(size or data.size, data.size), "data": data, "conditions": conditions}
-    return fields | ({"domain": file.domain} if file.domain else {})
+    if file.domain:
+        fields["domain"] = file.domain
+    return fields
 
 
 def _read_file(path: Path) -> "DataFile":

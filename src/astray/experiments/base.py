@@ -27,12 +27,12 @@ if TYPE_CHECKING:
     from astray.stats.trends import Trend
 
 Length = Literal["short", "usual", "long"]
-"""How soon an adaptive arm settles."""
+"""This says how soon an adaptive arm settles."""
 PAPER_CUES = ("overlap", "position", "negative")
 
 
 class Block(NamedTuple):
-    """Problems that an adaptive experiment has added to an arm."""
+    """A block is a number of problems that an adaptive experiment has added to an arm."""
 
     n: int
     distances: tuple[int, ...]
@@ -40,12 +40,12 @@ class Block(NamedTuple):
 
 
 class Stopping(NamedTuple):
-    """When an adaptive arm ends. It changes no trial, so a run can go on under another."""
+    """This says when an adaptive arm ends. It changes no trial, so a run can go on under another."""
 
     precision: float = MeasureOptions.precision
     farthest: int = MeasureOptions.max_distance
     window: int | None = None
-    """The farthest distance that the model's window allows, once a round has not fitted."""
+    """Once a round has not fitted the model's window, this is the farthest distance that does."""
 
     @property
     def cap(self) -> int:
@@ -53,7 +53,7 @@ class Stopping(NamedTuple):
 
 
 GROWING = ("n", "conditions", "distances", "blocks", "stopping", "repeats")
-"""The fields of an arm that may change while its stored replies stay valid."""
+"""These fields of an arm may change while its stored replies stay valid."""
 
 
 class Arm(BaseModel):
@@ -72,7 +72,7 @@ class Arm(BaseModel):
     domain: str = "apples"
     shots: Literal["generated", "short", "none", "file"] = "generated"
     shots_text: str = ""
-    """The user's worked examples, when `shots` is `file`."""
+    """These are the user's worked examples, when `shots` is `file`."""
     rewards: str = "none"
     remedy: str = "none"
     history: int = Field(default=1, ge=0, lt=2**31)
@@ -81,9 +81,9 @@ class Arm(BaseModel):
     max_tokens: int | None = Field(default=None, ge=1, lt=2**31)
     data: Data | None = None
     distances: tuple[int, ...] = ()
-    """Those of a sparse sweep."""
+    """If there are any, a sweep asks only at these distances."""
     blocks: tuple[Block, ...] = ()
-    """In an adaptive experiment, all its `n` problems in order."""
+    """In an adaptive experiment, these hold all `n` problems in order."""
     stopping: Stopping = Stopping()
     temperature: float | None = Field(default=None, gt=0, le=100)
     repeats: int = Field(default=1, ge=1, lt=2**31)
@@ -102,6 +102,7 @@ class Arm(BaseModel):
 
     @property
     def design(self) -> "Experiment":
+        """This is the arm's experiment. The field `experiment` holds only its name."""
         if self.experiment not in EXPERIMENTS:
             raise UsageError(
                 f"This astray has no experiment {self.experiment!r}. Use the one that made the run."
@@ -115,13 +116,17 @@ class Arm(BaseModel):
 
     @property
     def factors(self) -> dict[str, Level]:
-        """The factors that bear on this experiment, as a report shows them."""
+        """These are the levels of the factors that bear on this experiment, as a report shows them."""
         levels = vars(self.design.Factors.of(self))
         if self.shots == "file":
             levels["shots"] = f"file-{hashlib.sha256(self.shots_text.encode()).hexdigest()[:8]}"
-        decoding = {"max_tokens": self.max_tokens, "temperature": self.temperature}
-        decoding["repeats"] = self.repeats if self.repeats > 1 else None
-        return levels | {name: value for name, value in decoding.items() if value}
+        if self.max_tokens:
+            levels["max_tokens"] = self.max_tokens
+        if self.temperature:
+            levels["temperature"] = self.temperature
+        if self.repeats > 1:
+            levels["repeats"] = self.repeats
+        return levels
 
     @property
     def samples(self) -> bool:
@@ -130,18 +135,16 @@ class Arm(BaseModel):
 
     @property
     def identity(self) -> dict[str, object]:
-        """What stays the same while the arm grows: all that decides a trial's prompt and reply."""
+        """This stays the same while the arm grows. It has all that decides a trial's prompt and reply."""
         # More repeats would have led a search elsewhere.
         fixed = {"sparse": bool(self.distances), "repeats": self.repeats if self.design.adaptive else 0}
         return {name: value for name, value in self if name not in GROWING} | fixed
 
     def holds(self, other: "Arm") -> bool:
         """Whether this arm asks all that the other does."""
-        has_all = set(self.conditions) >= set(other.conditions) and set(self.distances) >= set(
-            other.distances
-        )
         return (
-            has_all
+            set(self.conditions) >= set(other.conditions)
+            and set(self.distances) >= set(other.distances)
             and self.n >= other.n
             and self.repeats >= other.repeats
             and self.identity == other.identity
@@ -149,14 +152,14 @@ class Arm(BaseModel):
 
     @property
     def example_sets(self) -> int:
-        """How many sets of worked examples rotate over the problems. Problem `i` has set `i % sets`."""
+        """This many sets of worked examples rotate over the problems. Problem `i` has set `i % sets`."""
         return self.design.example_sets if self.shots == "generated" else 1
 
     def twins(self, index: int) -> Twins:
         return self.data.twins(index) if self.data else self.design.twins(self, index)
 
     def spoiling_cues(self) -> list[str]:
-        """The cues that add a denial to a problem, built in or not. A search asks its cues only in later blocks."""
+        """Return the cues, built in or not, that add a denial. A search asks its cues only in later blocks."""
         starts = accumulate((block.n for block in self.blocks), initial=0)
         firsts = {block.conditions: start for block, start in zip(self.blocks, starts, strict=False)}
         denials: dict[str, int] = {}
@@ -169,22 +172,25 @@ class Arm(BaseModel):
         return [cue for cue in cues_in(self.conditions) if denials.get(cue, 0) > denials.get(BASE, 0)]
 
     def preamble(self, index: int) -> str:
-        """The instruction and worked examples that open a problem's prompts."""
+        """Return the instruction and the worked examples that open a problem's prompts."""
         worded = self.model_copy(update={"n": 0, "blocks": ()}) if self.blocks else self
         return _preamble(worded, index % self.example_sets, DOMAINS.get(self.domain))
 
 
 def short_set(arm: Arm, number: int) -> str:
+    """Write one set of the short worked examples."""
     return prompts.worked(short_examples(arm.seed, number, arm.domain), REMEDIES[arm.remedy])
 
 
 @lru_cache(maxsize=512)
 def _preamble(arm: Arm, number: int, topics: object) -> str:
-    """The topics are in the cache's key, because a plugin may define its domain anew."""
+    """Write a preamble. `topics` is only for the cache's key, because a plugin may define its domain anew."""
     if arm.shots == "short":
         examples = short_set(arm, number)
+    elif arm.shots == "generated":
+        examples = arm.design.examples(arm, number)
     else:
-        examples = arm.design.examples(arm, number) if arm.shots == "generated" else arm.shots_text
+        examples = arm.shots_text
     domain = topics_of(arm.domain)[0]
     return prompts.preamble(
         arm.design.instruction or domain.instruction, examples, REMEDIES[arm.remedy], domain.words
@@ -193,7 +199,7 @@ def _preamble(arm: Arm, number: int, topics: object) -> str:
 
 EXPERIMENTS: dict[str, "Experiment"] = {}
 FACTORS: dict[str, Factor[Any]] = {}
-"""Those of all experiments, by name."""
+"""These are the factors of all experiments, by name."""
 
 
 class Experiment:
@@ -205,11 +211,11 @@ class Experiment:
     at_forks = True
     """Whether the model picks the next step at forks, or else writes whole solutions."""
     size: int | None = 100
-    """The default number of problems. None if they come from a file."""
+    """This is the default number of problems, or None if they come from a file."""
     cues: Sequence[str] | None = None
-    """The only heuristics that it can take, if not all."""
+    """If this is set, the experiment takes only these cues."""
     reads: Sequence[str] = ()
-    """The kinds of `--data` file that it can ask. Such a file runs in the experiment that lists it earliest."""
+    """It can ask these kinds of `--data` file. A file runs in the experiment that lists its kind earliest."""
     rank = 100
     """Among several experiments, a report opens with the lowest."""
     usual_cues: Sequence[str] = PAPER_CUES
@@ -220,8 +226,9 @@ class Experiment:
     asks_model = True
     in_paper = False
     instruction = ""
-    """One in place of the domain's."""
-    example_sets, examples_a_set = SETS, EXAMPLES_A_SET
+    """If this is set, it replaces the domain's instruction."""
+    example_sets = SETS
+    examples_a_set = EXAMPLES_A_SET
 
     def __init_subclass__(cls) -> None:
         ranked = sorted((EXPERIMENTS | {cls.name: cls()}).items(), key=lambda one: one[1].rank)
@@ -231,15 +238,15 @@ class Experiment:
             FACTORS.setdefault(name, factor)
 
     def twins(self, arm: Arm, index: int) -> Twins:
-        """All twins of one problem. A twin must not depend on `arm.n`, nor on which other conditions run."""
+        """Return all twins of one problem. A twin must not depend on `arm.n`, nor on which other conditions run."""
         raise NotImplementedError
 
     def chance(self, arm: Arm) -> float:
-        """How often a guess among the fork's premises takes a distractor."""
+        """Return how often a guess among the fork's premises takes a distractor."""
         return 0.5
 
     def pairing(self, arm: Arm) -> tuple[object, ...]:
-        """Arms that agree in this can be compared problem by problem."""
+        """Return what two arms must agree in to be compared problem by problem."""
         return (
             self.name,
             arm.distances,
@@ -249,23 +256,23 @@ class Experiment:
         )
 
     def arms(self, arm: Arm) -> list[Arm]:
-        """What runs for one combination of the user's factors. Refuses one that cannot work."""
+        """Return the arms that run for one combination of the user's factors, or refuse one that cannot work."""
         if REMEDIES[arm.remedy].searches and arm.shots in ("none", "file"):
             raise UsageError("The backward remedy needs our generated examples. Use it without --shots.")
         return [arm]
 
     def examples(self, arm: Arm, number: int) -> str:
-        """One set of worked examples."""
+        """Write one set of worked examples."""
         return prompts.worked(example_set(arm.seed, number, arm.domain), REMEDIES[arm.remedy])
 
     def default_file(self) -> Path | None:
-        """Where the problems come from without `--data`, if they are not generated."""
+        """Return the file that the problems come from without `--data`, or None if they are generated."""
         return None
 
     def from_file(
         self, file: "DataFile", conditions: tuple[str, ...], seed: int
     ) -> tuple[Data, tuple[str, ...]]:
-        """A file's problems, and the conditions among them."""
+        """Return a file's problems, and the conditions among them."""
         return file.as_given(self)
 
     def horizon(self, arm: Arm, panel: "Panel") -> "Horizon | None":
@@ -288,5 +295,5 @@ class Experiment:
     def typical(
         self, arm: Arm, seen: Sequence[Observation] = (), length: Length = "usual"
     ) -> tuple[Arm, str]:
-        """For a dry run of an adaptive experiment: the arm as it might end after these, and what that assumes."""
+        """Guess, for a dry run, how an adaptive arm will end. Return that arm, and the assumptions in words."""
         return arm, "one round"

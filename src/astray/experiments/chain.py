@@ -13,7 +13,12 @@ _GOAL, _DISTRACTOR = 3, 4
 
 
 class ChainExperiment(Experiment):
-    name, rank, size, at_forks = "chain", 3, 300, False
+    """The model writes the whole solution of a problem with four steps and one distractor (section 4.1, App. B)."""
+
+    name = "chain"
+    rank = 3
+    size = 300
+    at_forks = False
     in_paper = True
     reads: Sequence[str] = ("one fork", "routes that join", "several forks")
 

@@ -5,7 +5,13 @@ from astray.experiments.stepwise import StepwiseExperiment
 
 
 class CrowdedExperiment(StepwiseExperiment):
-    name, rank, size, reads, plain_distractors = "crowded", 5, 100, (), 8
+    """This is `stepwise` with one cued and several plain distractors at each fork (App. H)."""
+
+    name = "crowded"
+    rank = 5
+    size = 100
+    reads = ()
+    plain_distractors = 8
 
     def chance(self, arm: Arm) -> float:
         return 1 - 1 / (2 + self.plain_distractors)

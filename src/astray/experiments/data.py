@@ -1,4 +1,4 @@
-"""Problems from a file: word problems to add distractors to, or problems that have theirs already."""
+"""This module reads `--data`. A file has word problems to add distractors to, or problems that have theirs already."""
 
 import hashlib
 import logging
@@ -21,7 +21,7 @@ from astray.task import text
 from astray.task.domains import DOMAINS, OUTSIDE, topic_named, topics_of
 from astray.task.domains.counting import Counting
 from astray.task.heuristics import BASE, HEURISTICS
-from astray.task.problem import Answer, Fork, Problem
+from astray.task.problem import Fork, Problem
 from astray.task.words import WordProblem
 
 MOST_DATA_BYTES = 100_000_000
@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 
 
 class DataFile:
-    """Any bad row refuses the whole file, because a run on part of it would be a different study."""
+    """This is a file of problems. One bad row refuses it all, because a run on part of it would be another study."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -42,7 +42,7 @@ class DataFile:
             raise UsageError(f"{path} has no rows. Give a file with `question` and `answer`.")
         self.sha256 = hashlib.sha256(path.read_bytes()).hexdigest()
         self.problems = [self._problem(row) for row in self.rows]
-        """Each row's text and its problem."""
+        """Each row has its text and its problem here."""
         self.ready = self._have_distractors()
         """Whether its problems have their distractors, as in the authors' files and those of `generate`."""
 
@@ -78,7 +78,7 @@ class DataFile:
 
     @cached_property
     def domain(self) -> str | None:
-        """Whose instruction and worked examples suit its problems, if not the paper's."""
+        """This domain's instruction and worked examples suit the problems. It is None if the paper's do."""
         topics = {topic_named(one.topic) for _, one in self.problems if isinstance(one, Problem)}
         worded = [topic for topic in topics if not isinstance(topic, Counting)]
         if worded and len(topics) > 1:
@@ -87,7 +87,7 @@ class DataFile:
 
     @property
     def kind(self) -> str:
-        """What its problems are, in the words of `Experiment.reads`."""
+        """This says what the problems are, in the words of `Experiment.reads`."""
         graphs = [problem for _, problem in self.problems if isinstance(problem, Problem)]
         if not self.ready or len(graphs) < len(self.problems):
             return "words"
@@ -97,7 +97,7 @@ class DataFile:
 
     @property
     def experiment(self) -> Experiment:
-        """The one that its problems suit."""
+        """This is the experiment that the problems suit."""
         kind = self.kind
         return min(
             (one for one in EXPERIMENTS.values() if kind in one.reads),
@@ -105,7 +105,7 @@ class DataFile:
         )
 
     def as_given(self, experiment: Experiment) -> tuple[Data, tuple[str, ...]]:
-        """The problems as they are, twins joined by `id`, and the conditions among them."""
+        """Return the problems as they are, with twins joined by `id`, and the conditions among them."""
         if len({type(problem) for _, problem in self.problems}) > 1 and self.ready:
             raise UsageError(f"{self.path} mixes problems in the paper's form with word problems. Split it.")
         if self.kind not in experiment.reads:
@@ -118,7 +118,7 @@ class DataFile:
         groups: dict[str, dict[str, Any]] = {}
         spellings = condition_spellings()
         versions = [
-            Version(str(spellings.of(label_in(row, "condition")) or label), problem, _answer_of(problem))
+            Version(str(spellings.of(label_in(row, "condition")) or label), problem, text.answer(problem))
             for row, (_, problem) in zip(self.rows, self.problems, strict=True)
         ]
         for row, name, (condition, problem, _) in zip(
@@ -134,7 +134,7 @@ class DataFile:
                 else Twin(name, condition, problem, _forks(problem) if experiment.at_forks else ())
             )
         conditions = sorted(
-            dict.fromkeys(name for group in groups.values() for name in group), key=BASE.__ne__
+            dict.fromkeys(name for group in groups.values() for name in group), key=lambda name: name != BASE
         )
         problems: list[Twins] = [list(group.values()) for group in groups.values()]
         left_out = {}
@@ -144,14 +144,16 @@ class DataFile:
             ]
             if not problems:
                 raise UsageError(f"No problem of {self.path} has {_EVEN_FORK}. Run chain on it.")
-            left_out = (
-                {f"lack {_EVEN_FORK}": len(groups) - len(problems)} if len(problems) < len(groups) else {}
-            )
+            if len(problems) < len(groups):
+                left_out[f"lack {_EVEN_FORK}"] = len(groups) - len(problems)
         self._warn_of_shared_contexts(problems)
         return Data.of(self.path.name, self.sha256, problems, left_out), tuple(conditions)
 
     def _names(self, versions: Sequence[Version]) -> list[str]:
-        """Each row's id. Where different problems share one, the later ones get the place of their first row too."""
+        """Return each row's id.
+
+        Where different problems share one, the later ones get the place of their first row too.
+        """
         places: dict[str, list[int]] = {}
         for place, row in enumerate(self.rows):
             given = label_in(row, "id")
@@ -180,19 +182,16 @@ class DataFile:
             )
 
 
-def _answer_of(problem: Problem | WordProblem) -> Answer | None:
-    return text.answer(problem) if isinstance(problem, Problem) else problem.answer
-
-
 def _has_distractor(problem: Problem | WordProblem) -> bool:
-    return (
-        len(problem.solution()) < len(problem.premises)
-        if isinstance(problem, Problem)
-        else bool(problem.numbers)
-    )
+    if isinstance(problem, Problem):
+        return len(problem.solution()) < len(problem.premises)
+    return bool(problem.numbers)
 
 
 def _forks(problem: Problem) -> tuple[Fork, ...]:
-    """As in the paper, neither the first premise nor the last, and only where a guess is right half of the time."""
+    """Return the forks to ask at.
+
+    As in the paper, neither the first premise nor the last is asked, and a guess must be right half of the time.
+    """
     forks = problem.forks(range(len(problem.solution()) - 1, 1, -1))
     return tuple(one for one in forks if len(one.distractors) == 1 + len(problem.right_beside(one.right)))

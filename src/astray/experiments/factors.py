@@ -17,26 +17,27 @@ Level = str | int | float
 
 @dataclass(frozen=True)
 class Factor(Option[T]):
-    """An option whose values `run` crosses, with an arm for each combination."""
+    """A factor is an option whose values `run` crosses, with an arm for each combination."""
 
     _: KW_ONLY
     changes: Literal["prompt", "wording", "graphs"] = "graphs"
-    """What differs between its levels. Arms are paired problem by problem unless their graphs differ."""
+    """This differs between its levels. Arms are paired problem by problem unless their graphs differ."""
     control: Level | None = None
-    """A level that always runs too."""
+    """This level always runs too."""
     several: Literal["commas", "repeats", None] = "commas"
     study: Literal["key", "factor", None] = "factor"
 
     def levels(self, name: str, given: object) -> list[dict[str, Any]]:
-        """The fields of an arm at each level. A parser may give several fields itself."""
+        """Return the fields of an arm at each given level. A parser may give several fields itself."""
         values = self.value_of(name, given) if self.several else [self.value_of(name, given)]
-        values = values if self.control is None else [self.control, *values]
+        if self.control is not None:
+            values = [self.control, *values]
         levels = [value if isinstance(value, dict) else {name: value} for value in values]
         return [level for place, level in enumerate(levels) if level not in levels[:place]]
 
 
 class FactorSet(Options):
-    """An experiment's factors, at the levels of one arm."""
+    """An experiment declares its factors in a subclass of this. An instance holds the levels of one arm."""
 
     @classmethod
     def of(cls, arm: object) -> Self:
@@ -44,7 +45,7 @@ class FactorSet(Options):
 
     @classmethod
     def offered(cls) -> dict[str, Factor[Any]]:
-        """Those that a user may give. The experiment sets any other itself."""
+        """Return the factors that a user may give. The experiment sets any other itself."""
         return {name: one for name, one in cls.declared().items() if isinstance(one, Factor)}
 
     @classmethod
@@ -70,6 +71,8 @@ REMEDY = Factor(NO_REMEDY, "NAME", _REMEDY, one_of("remedy", REMEDIES), changes=
 
 
 class WordingFactors(FactorSet):
+    """Most experiments have these factors, which change only the words of a prompt."""
+
     domain = DOMAIN
     shots = SHOTS
     remedy = REMEDY

@@ -5,5 +5,11 @@ from astray.experiments.factors import FactorSet
 
 
 class Graded(Experiment):
-    name, rank, size, at_forks, asks_model = "grade", 1000, None, False, False
+    """This stands for outputs that were made elsewhere, which a report treats as the results of an experiment."""
+
+    name = "grade"
+    rank = 1000
+    size = None
+    at_forks = False
+    asks_model = False
     Factors = FactorSet

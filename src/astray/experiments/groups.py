@@ -1,5 +1,6 @@
 """Names that stand for several experiments."""
 
 GROUPS = {"paper": ("stepwise", "chain", "gsm8k", "shots", "crowded")}
+"""Each of these names stands for several experiments."""
 QUICK_STUDY = {"stepwise": 12, "horizon": 5}
-"""The experiments, and their sizes, of a run that names none."""
+"""A run that names no experiment asks these, at these sizes."""

@@ -1,4 +1,4 @@
-"""Word problems with an added distractor, solved freely (section 4.1, App. A)."""
+"""The experiment `gsm8k` adds a distractor to word problems, which the model solves whole (section 4.1, App. A)."""
 
 import logging
 from collections import Counter
@@ -21,12 +21,18 @@ log = logging.getLogger(__name__)
 
 
 class Gsm8kExperiment(Experiment):
-    name, rank, size, at_forks, cues, reads = "gsm8k", 4, None, False, PAPER_CUES, ("words",)
+    name = "gsm8k"
+    rank = 4
+    size = None
+    at_forks = False
+    cues = PAPER_CUES
+    reads = ("words",)
     in_paper = True
     instruction = prompts.WORD_INSTRUCTION
 
     class Factors(FactorSet):
-        shots, remedy = SHOTS, REMEDY
+        shots = SHOTS
+        remedy = REMEDY
 
     def arms(self, arm: Arm) -> list[Arm]:
         if REMEDIES[arm.remedy].searches:

@@ -1,4 +1,4 @@
-"""GSM8K's test problems, downloaded once from their makers (Cobbe et al., 2021; MIT licence)."""
+"""This module downloads GSM8K's test problems once, from their makers (Cobbe et al., 2021; MIT licence)."""
 
 import sys
 from pathlib import Path
@@ -15,7 +15,7 @@ TIMEOUT_SECONDS = 30.0
 
 
 def fetch_gsm8k() -> Path:
-    """The cached file. Its hash is checked on every call, and a damaged copy is downloaded again."""
+    """Return the cached file. Its hash is checked on every call, and a damaged copy is downloaded again."""
     import pooch  # type: ignore[import-untyped]
 
     folder = cache_folder()

@@ -1,4 +1,4 @@
-"""A sweep over mirror-image forks: each context is asked about every distance on every branch."""
+"""The experiment `horizon` asks each mirror-image context about every distance on every branch."""
 
 from itertools import product
 
@@ -11,7 +11,9 @@ from astray.experiments.twins import Twin
 
 
 class HorizonExperiment(Experiment):
-    name, rank, measures_horizon = "horizon", 1, True
+    name = "horizon"
+    rank = 1
+    measures_horizon = True
     usual_cues = MIRROR_CUES
 
     class Factors(MirrorFactors):

@@ -1,4 +1,4 @@
-"""`astray measure`: an adaptive search for the horizon, and then each cue tested near and far.
+"""`astray measure` searches adaptively for the horizon, and then tests each cue near and far.
 
 A context is as deep as its farthest question. `stats/search.py` has the rules. It is imported on use,
 because every start of the command line imports this file.
@@ -24,14 +24,18 @@ if TYPE_CHECKING:
 
 _PLAIN = (BASE,)
 _LENGTHS = {"short": (64, 25), "usual": (256, 200), "long": (512, 400)}
-"""For estimates: the trials that find the horizon, and the contexts that settle the cues."""
+"""A dry run assumes this many trials to find the horizon, and this many problems to settle the cues."""
 
 
 class MeasureExperiment(Experiment):
-    name, rank, measures_horizon, adaptive = "measure", 0, True, True
+    name = "measure"
+    rank = 0
+    measures_horizon = True
+    adaptive = True
     usual_cues = MIRROR_CUES
     # Worked examples can move a horizon. With about a set for each context, the interval allows for that.
-    example_sets, examples_a_set = 64, 2
+    example_sets = 64
+    examples_a_set = 2
 
     class Factors(MirrorFactors):
         history = replace(HISTORY, default=0)
@@ -54,12 +58,11 @@ class MeasureExperiment(Experiment):
         found = self.horizon(arm, panel_of(seen, arm.conditions, 1 - self.chance(arm))) if seen else None
         reach, basis = 8, ""
         if found and (found.fitted.value or found.fitted.high):
-            reach, basis = (
-                round(found.fitted.value or found.fitted.high or 0),
-                f" (so far {found.in_brief()})",
-            )
+            reach = round(found.fitted.value or found.fitted.high or 0)
+            basis = f" (so far {found.in_brief()})"
         elif found and found.fitted.low:
-            reach, basis = max(reach, found.farthest), f" (so far {found.in_brief()}, and it may be far more)"
+            reach = max(reach, found.farthest)
+            basis = f" (so far {found.in_brief()}, and it may be far more)"
         far = min(max(4, 2 * reach), arm.stopping.cap)
         trials, contexts = _LENGTHS[length]
         searched = sum(one.n for one in arm.blocks if one.conditions == _PLAIN)
@@ -71,7 +74,8 @@ class MeasureExperiment(Experiment):
             blocks.append(Block(contexts - (arm.n - searched), pair, arm.conditions))
         (few, fewest), (many, most) = _LENGTHS["short"], _LENGTHS["long"]
         words = f"a horizon of {reach}{basis}, {few} to {many} trials to find it"
-        words += f" and {fewest} to {most} contexts for the cues" * (len(blocks) > 1)
+        if len(blocks) > 1:
+            words += f" and {fewest} to {most} contexts for the cues"
         return arm.extended([one for one in blocks if one.n > 0]), f"{words}. Tokens grow with the horizon"
 
     def twins(self, arm: Arm, index: int) -> list[Twin]:
@@ -82,7 +86,7 @@ class MeasureExperiment(Experiment):
         return list(mirrored_twins(arm, index, max(block.distances), questions, block.conditions))
 
     def horizon(self, arm: Arm, panel: "Panel") -> "Horizon | None":
-        """The contexts of the cue tests are left out: they are deeper than their near question."""
+        """Fit the horizon without the problems of the cue tests, whose contexts are deeper than their near question."""
         from astray.stats.horizons import horizon_of
 
         own = _part(arm, panel, lambda block: block.conditions == _PLAIN)
@@ -133,16 +137,19 @@ class MeasureExperiment(Experiment):
 
 
 def _placed(arm: Arm) -> Iterator[tuple[Block, range]]:
+    """Yield each block with the indices of its problems."""
     start = 0
     for block in arm.blocks:
-        yield block, range(start, start := start + block.n)
+        yield block, range(start, start + block.n)
+        start += block.n
 
 
 def _part(arm: Arm, panel: "Panel", wanted: Callable[[Block], bool]) -> "Panel":
+    """Return the part of the panel that comes from the wanted blocks."""
     indices = {index for block, own in _placed(arm) if wanted(block) for index in own}
     return panel.only([index for index in panel.problems if index in indices]).trimmed()
 
 
 def _last_tested(arm: Arm) -> tuple[int, ...]:
-    """The distances of the latest cue test, if there was one."""
+    """Return the distances of the latest cue test, if there was one."""
     return next((block.distances for block in reversed(arm.blocks) if block.conditions != _PLAIN), ())

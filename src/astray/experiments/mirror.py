@@ -1,4 +1,4 @@
-"""Mirror-image forks: a stem leads to one fork into equal branches, so that only the question tells them apart."""
+"""In a mirror-image context, a stem leads to one fork into equal branches. Only the question tells them apart."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from astray.task.heuristics import OVERLAP, cue_of, twin_of
 from astray.task.problem import Fork, Problem
 
 MIRROR_CUES = (OVERLAP, "position", "negation")
-"""The default cues. Each can mark either side of a fork, and leaves its premise usable."""
+"""These are the default cues. Each can mark either side of a fork, and leaves its premise usable."""
 HISTORY = Factor(1, "0-10", "Steps forced before the fork.", Whole(0, 10), changes="wording")
 
 
@@ -28,9 +28,11 @@ def mirror_chance(arm: Arm) -> float:
 
 
 class MirrorContext(NamedTuple):
+    """This is a context with one fork, which can be asked about any subject of any branch."""
+
     context: Problem
     subjects: list[list[str]]
-    """Those of each branch, from the fork outward."""
+    """These are the subjects of each branch, from the fork outward."""
 
     def asking(self, branch: int, distance: int) -> Problem:
         return Problem(self.context.premises, self.subjects[branch][distance - 1], self.context.topic)
@@ -39,11 +41,12 @@ class MirrorContext(NamedTuple):
 def branching(
     history: int, lengths: Sequence[int], *, domain: str, seed: int, index: int, purpose: str
 ) -> MirrorContext:
-    """A stem of `history` steps, and one fork into branches of these lengths."""
+    """Build a context with a stem of `history` steps, and one fork into branches of these lengths."""
     parents: list[int | None] = [None, *range(history)]
     heads = []
     for length in lengths:
-        heads.append(head := len(parents))
+        head = len(parents)
+        heads.append(head)
         parents += [history, *range(head, head + length - 1)]
     context, names = build(
         parents, heads[0], inner=heads, domain=domain, seed=seed, index=index, purpose=purpose, mirrored=True
@@ -56,13 +59,16 @@ def branching(
 def mirrored_twins(
     arm: Arm, index: int, depth: int, questions: Iterable[tuple[int, int]], conditions: Sequence[str]
 ) -> Iterator[Twin]:
-    """One context, asked about each branch and distance. Branches are a premise longer, so no goal is a leaf."""
+    """Yield the twins of one context, for each question. A question is a branch, counted from 1, and a distance.
+
+    Each branch is one premise longer than `depth`, so that no goal is a leaf.
+    """
     name, lengths = arm.experiment, [depth + 1] * arm.branches
-    branches = branching(arm.history, lengths, domain=arm.domain, seed=arm.seed, index=index, purpose=name)
-    places = {premise.subject: place for place, premise in enumerate(branches.context.premises)}
-    heads = [places[subjects[0]] for subjects in branches.subjects]
+    mirror = branching(arm.history, lengths, domain=arm.domain, seed=arm.seed, index=index, purpose=name)
+    places = {premise.subject: place for place, premise in enumerate(mirror.context.premises)}
+    heads = [places[subjects[0]] for subjects in mirror.subjects]
     for branch, distance in questions:
-        base, head = branches.asking(branch - 1, distance), heads[branch - 1]
+        base, head = mirror.asking(branch - 1, distance), heads[branch - 1]
         forks = (Fork(distance, head, tuple(sorted(other for other in heads if other != head))),)
         for condition in conditions:
             on_the_right = condition != cue_of(condition)
@@ -71,7 +77,7 @@ def mirrored_twins(
             # The stream is the same at every distance and on either side, so that the cue has the same form.
             draw = Draw(arm.seed, index, f"{name}/{cue_of(condition)}/{branch}")
             if cue_of(condition) == OVERLAP and distance > 1:
-                problem = _matched_overlap(branches, branch - 1, distance, draw, on_the_right=on_the_right)
+                problem = _matched_overlap(mirror, branch - 1, distance, draw, on_the_right=on_the_right)
             else:
                 problem = twin_of(base, condition, forks, draw)
             own = forks if problem is base else problem.forks([distance])
@@ -79,7 +85,7 @@ def mirrored_twins(
 
 
 def _matched_overlap(
-    branches: MirrorContext, asked: int, distance: int, draw: Draw, *, on_the_right: bool
+    mirror: MirrorContext, asked: int, distance: int, draw: Draw, *, on_the_right: bool
 ) -> Problem:
     """Name the head of every branch as a relative: of the goal on the cue's side, and of a stranger on the other.
 
@@ -87,11 +93,11 @@ def _matched_overlap(
     two equally often. Each head keeps its kinship word on either side. Only the question then tells which
     relative carries the cue, and no taste for long, possessive or familiar names can look like a pull.
     """
-    count = len(branches.subjects)
-    problem, domain = branches.asking(asked, distance), topic_named(branches.context.topic)
-    stranger = branches.subjects[(asked + 1) % count][distance - 1]
+    count = len(mirror.subjects)
+    problem, domain = mirror.asking(asked, distance), topic_named(mirror.context.topic)
+    stranger = mirror.subjects[(asked + 1) % count][distance - 1]
     names = {}
-    for branch, subjects in enumerate(branches.subjects):
+    for branch, subjects in enumerate(mirror.subjects):
         carries_cue = (branch == asked) == on_the_right
         namesake = problem.goal if carries_cue else stranger
         names[subjects[0]] = domain.relatives_of(namesake, count, draw)[branch]

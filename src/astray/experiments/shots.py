@@ -12,10 +12,16 @@ from astray.task.rewarding import rewarding
 
 
 class ShotsExperiment(ChainExperiment):
-    name, rank, cues, reads = "shots", 6, PAPER_CUES, ()
+    """This asks the problems of `chain` under worked examples that reward each cue (App. G)."""
+
+    name = "shots"
+    rank = 6
+    cues = PAPER_CUES
+    reads = ()
 
     class Factors(FactorSet):
-        domain, remedy = DOMAIN, REMEDY
+        domain = DOMAIN
+        remedy = REMEDY
         rewards = Option("none", "CUE", "The heuristic that the worked examples reward.")
 
     def arms(self, arm: Arm) -> list[Arm]:

@@ -1,4 +1,4 @@
-"""Tries a domain's problems for faults that would spoil its results unseen."""
+"""`astray check` tries a domain's problems for faults that would spoil its results unseen."""
 
 import math
 from collections import Counter
@@ -72,6 +72,7 @@ def soundness_of(domain: str) -> Soundness:
 
 
 def _ambiguity(problem: Problem) -> str | None:
+    """Describe why the problem cannot be read back as itself, or return None if it can."""
     [(subject, count)] = Counter(premise.subject for premise in problem.premises).most_common(1)
     if count > 1:
         return f"two premises lead to {subject}. Keep relatives apart from names."
@@ -80,16 +81,15 @@ def _ambiguity(problem: Problem) -> str | None:
     except UsageError as error:
         return f"a problem cannot be read back. {error}"
     for own, other in zip(problem.premises, read.premises, strict=False):
-        if own[:5] != other[:5]:
+        if own._replace(wording=other.wording, marked=other.marked) != other:
             return f"{text.sentence(own, problem.topic)!r} reads as another premise. Word the two apart."
-    same = (read.goal, len(read.premises)) == (problem.goal, len(problem.premises))
-    return (
-        None if same else f"{text.question(problem)!r} reads as another question. Put words around {{goal}}."
-    )
+    if read.goal != problem.goal or len(read.premises) != len(problem.premises):
+        return f"{text.question(problem)!r} reads as another question. Put words around {{goal}}."
+    return None
 
 
 def _overlaps(topic: Domain) -> Iterator[str]:
-    """A candidate that starts another would be given its probability too."""
+    """Describe each candidate that is the start of another, and so would be given its probability too."""
     names = [*topic.names, *(form.format(name=name) for form, name in product(topic.relatives, topic.names))]
     premises = [Premise("", relation, 2, "_", negated, at) for relation, negated, at, _ in topic.templates()]
     links = [one for one in premises if one.relation != "given"]
@@ -111,7 +111,7 @@ def _misreading(problem: Problem) -> str | None:
 
 
 class Glance(NamedTuple):
-    """What a fork's premise and the goal's show without following a link."""
+    """This is what a fork's premise and the goal's show without following a link."""
 
     premise: Premise
     place: int
@@ -119,7 +119,7 @@ class Glance(NamedTuple):
     goal: Premise
     goal_place: int
     rival_place: int
-    """That of the premise as deep as the goal's on the other branch."""
+    """This is the place of the premise that is as deep as the goal's on the other branch."""
 
 
 _RULES: dict[str, Callable[[Glance], float]] = {
@@ -182,7 +182,7 @@ def _wins(right: float, wrong: float) -> float:
 
 
 def _glances(domain: str, index: int) -> Sequence[tuple[Glance, Glance]]:
-    """The right premise and the distractor, for each question on one mirror-image context."""
+    """Return a glance at the right premise and one at the distractor, for each question on a mirror-image context."""
     context, subjects = branching(
         1, [max(DISTANCES) + 1] * 2, domain=domain, seed=0, index=index, purpose="soundness"
     )

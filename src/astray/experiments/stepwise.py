@@ -19,11 +19,15 @@ _RIGHT, _CUED = list(map(_NODES.index, "BCD")), list(map(_NODES.index, "FGH"))
 
 
 class StepwiseExperiment(Experiment):
-    name, rank, size = "stepwise", 2, 300
+    """This is the paper's main experiment. It asks at three forks along one path (section 4.2, App. C)."""
+
+    name = "stepwise"
+    rank = 2
+    size = 300
     in_paper = True
     reads: Sequence[str] = ("several forks", "routes that join")
     plain_distractors = 0
-    """How many more distractors, which take no cue, stand at each fork."""
+    """This many more distractors, which take no cue, stand at each fork."""
 
     def twins(self, arm: Arm, index: int) -> list[Twin]:
         name = self.name

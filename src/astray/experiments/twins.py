@@ -9,7 +9,7 @@ from astray.task.words import WordProblem
 
 
 class Twin(NamedTuple):
-    """A problem under one condition, with the forks at which the model is asked, if any."""
+    """A twin is a problem under one condition. The model is asked at its forks, if it has any."""
 
     id: str
     condition: str
@@ -18,6 +18,8 @@ class Twin(NamedTuple):
 
 
 class WordTwin(NamedTuple):
+    """This is a word problem under one condition."""
+
     id: str
     condition: str
     problem: WordProblem
@@ -27,13 +29,13 @@ Twins = list[Twin] | list[WordTwin]
 
 
 class Data(BaseModel):
-    """Problems from a file. A run folder holds them in `problems.jsonl`, and here only their source."""
+    """These are problems from a file. Only their source is saved with the arm, since `problems.jsonl` holds them."""
 
     name: str
     sha256: str
     size: int
     left_out: dict[str, int]
-    """How many of the file's problems could not be used, for each reason."""
+    """This counts, for each reason, the file's problems that could not be used."""
     _problems: list[Twins] = PrivateAttr(default_factory=list)
 
     @classmethod

@@ -1,1 +1,1 @@
-"""Simulated reasoners with a known strategy, for calibration and tests. They see only the prompt."""
+"""These simulated reasoners follow a known strategy, for calibration and tests. They see only the prompt."""

@@ -4,13 +4,13 @@ import hashlib
 import math
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from astray.errors import UsageError
 from astray.models.base import Completion, GenerateRequest, Prompt, Request, Sampling, ScoreRequest
 from astray.models.thinking import find_stop, thinking_in
-from astray.simulated.situation import Situation, after, read
+from astray.simulated.situation import Situation, situation_after, situation_in
 from astray.simulated.strategies import Decision, Strategy
 from astray.simulated.tastes import taste_for
 from astray.simulated.thoughts import first_fork, plain_thought, styled_thought
@@ -25,27 +25,42 @@ _NO_PREMISE = math.log(1e-30)
 
 @dataclass(frozen=True)
 class Reasoner:
+    """This is a backend that answers by a planted strategy."""
+
     strategy: Strategy
     heuristic: str
     seed: int
     thinks: bool = False
     """Whether it searches aloud, in a think block, before it writes a step."""
     wait: float = 0
-    """Seconds that each request takes, as if on a GPU."""
+    """Each request takes this many seconds, as if on a GPU."""
     style: str | None = None
-    """The style of a search that may be tempted. Without one, it thinks in a plain backward search."""
+    """It thinks in this style, and may then be tempted. Without one, it thinks in a plain backward search."""
     tempted: float = 0
-    """The probability that its thinking starts with the premise that its heuristic favours."""
+    """With this probability, its thinking starts with the premise that its heuristic favours."""
     fixed_tokens: bool = False
     """Whether the user set the token limit. If not, a styled thought gets room beyond it, as at a service."""
 
     @property
     def identity(self) -> Mapping[str, str]:
-        habits = [*asdict(self.strategy).items(), ("think", self.thinks), ("tempted", self.tempted)][2:]
-        words = "".join(f",{name}={value:g}" for name, value in habits if value)
-        words += f",style={self.style}" if self.style else ""
-        strategy = f"{self.strategy.kind}={self.strategy.amount:g}"
-        return {"simulated": f"{strategy},heuristic={self.heuristic},seed={self.seed}{words}"}
+        strategy = self.strategy
+        settings = [
+            f"{strategy.kind}={strategy.amount:g}",
+            f"heuristic={self.heuristic}",
+            f"seed={self.seed}",
+        ]
+        habits = {
+            "slope": strategy.slope,
+            "lapse": strategy.lapse,
+            "leave": strategy.leave,
+            "disrupt": strategy.disrupt,
+            "think": self.thinks,
+            "tempted": self.tempted,
+        }
+        settings += [f"{name}={value:g}" for name, value in habits.items() if value]
+        if self.style:
+            settings.append(f"style={self.style}")
+        return {"simulated": ",".join(settings)}
 
     @property
     def details(self) -> Mapping[str, str]:
@@ -61,7 +76,7 @@ class Reasoner:
         self._wait(requests)
         rows = []
         for prompt, candidates, _ in requests:
-            situation = read(prompt)
+            situation = situation_in(prompt)
             starts = _starts(situation.problem.premises, situation.problem.topic)
             scores = dict.fromkeys(starts, _OTHER_PREMISE)
             for index, probability in self._choose(situation, prompt).items():
@@ -78,11 +93,11 @@ class Reasoner:
             time.sleep(self.wait * len(requests))
 
     def _sampled(self, sampling: Sampling | None) -> "Reasoner":
-        """The same reasoner with this one reply's luck. No spec can give the seed that results."""
+        """Return the same reasoner with this one reply's luck. No spec can give the seed that results."""
         return self if sampling is None else replace(self, seed=self.seed + (sampling.seed + 1) * 2**33)
 
     def _complete(self, request: GenerateRequest) -> Completion:
-        """A word counts as a token."""
+        """Write a reply up to its limit or stop string. A word counts as a token."""
         written, limit = "", request.max_tokens
         for line in self._lines(request.prompt):
             written += line
@@ -97,9 +112,9 @@ class Reasoner:
         return Completion(kept, "length" if len(words) > limit else "stop", thought or None)
 
     def _lines(self, prompt: Prompt) -> Iterator[str]:
-        """The rest of a solution, taking the most probable premise at each step."""
+        """Write the rest of a solution, taking the most probable premise at each step."""
         try:
-            situation = read(prompt)
+            situation = situation_in(prompt)
         except UsageError:
             yield "A simulated reasoner cannot read word problems."
             return
@@ -120,10 +135,11 @@ class Reasoner:
             if pick not in situation.usable:
                 yield f"{text.sentence(premise, problem.topic)}\n"
                 return
-            yield (line := domain.step_line(premise, known, problem) + "\n")
+            line = domain.step_line(premise, known, problem) + "\n"
+            yield line
             if domain.words.asks_for_a_step(prompt.user):
                 return
-            situation = after(problem, (*situation.history, pick))
+            situation = situation_after(problem, (*situation.history, pick))
             prompt = prompt._replace(prefill=prompt.prefill + line)
         yield domain.final_line(problem)
 

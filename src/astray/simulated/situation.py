@@ -12,16 +12,18 @@ from astray.task.problem import Problem
 
 
 class Situation(NamedTuple):
+    """This is what a simulated reasoner makes of a prompt."""
+
     problem: Problem
     history: tuple[int, ...]
-    """Every stated value, then the steps written so far."""
+    """This has every stated value, and then the steps written so far."""
     usable: tuple[int, ...]
-    """The untried premises that continue from a known subject, in context order."""
+    """These untried premises continue from a known subject. They are in context order."""
     way: tuple[int, ...]
-    """The steps that are left of the minimal solution."""
+    """These steps are left of the minimal solution."""
 
 
-def after(problem: Problem, history: Sequence[int]) -> Situation:
+def situation_after(problem: Problem, history: Sequence[int]) -> Situation:
     known, done = problem.facts(history), set(history)
     usable = [i for i, premise in enumerate(problem.premises) if premise.reference in known and i not in done]
     way = [step for step in problem.solution() if step not in done]
@@ -29,14 +31,15 @@ def after(problem: Problem, history: Sequence[int]) -> Situation:
 
 
 @lru_cache(maxsize=64)
-def read(prompt: Prompt) -> Situation:
+def situation_in(prompt: Prompt) -> Situation:
     problem = parse(prompt.user)
     domain, steps = topic_named(problem.topic), prompt.user.partition(prompts.phrases_of(problem).answer)[2]
-    now = after(
+    now = situation_after(
         problem, [index for index, premise in enumerate(problem.premises) if premise.reference is None]
     )
     for line in f"{steps}\n{prompt.prefill}".splitlines():
         known = problem.facts(now.history)
         written = [i for i in now.usable if domain.step_line(problem.premises[i], known, problem) == line]
-        now = after(problem, (*now.history, *written)) if written else now
+        if written:
+            now = situation_after(problem, (*now.history, *written))
     return now

@@ -24,11 +24,17 @@ _RANGES = {
     "seed": (0, 2**32, True),
     "wait": (0, 3600, False),
 }
-_HABITS = {"slope": KINDS[:1], "lapse": KINDS[:3], "leave": KINDS[:3], "disrupt": ("horizon", "error")}
-"""The settings that change a strategy, with the strategies that each can change."""
+_HABITS = {
+    "slope": ("horizon",),
+    "lapse": ("horizon", "rational", "error"),
+    "leave": ("horizon", "rational", "error"),
+    "disrupt": ("horizon", "error"),
+}
+"""Each of these settings changes a strategy, and works only with the listed kinds."""
 
 
 def open_sim(spec: str, *, fixed_tokens: bool = False) -> Reasoner:
+    """Return the reasoner that the text after `sim:` describes."""
     given: dict[str, str] = {}
     for part in spec.split(","):
         key, _, value = (word.strip() for word in part.partition("="))
@@ -65,7 +71,8 @@ def open_sim(spec: str, *, fixed_tokens: bool = False) -> Reasoner:
 
 def _number(key: str, words: str, *, soft: bool) -> float:
     low, high, whole = _RANGES[key]
-    whole &= not (soft and key == "horizon")
+    if soft and key == "horizon":
+        whole = False  # With a slope, the horizon may lie between two distances.
     try:
         value = float(words)
     except ValueError:

@@ -6,25 +6,27 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 NEAREST_MARGIN = 6.0
-"""The log-odds by which `bias` prefers the right premise at distance 1. It halves with each further step."""
+"""At distance 1, `bias` prefers the right premise by these log-odds. They halve with each further step."""
 KINDS = ("horizon", "rational", "error", "bias")
 
 
 class Decision(NamedTuple):
+    """This is all that a strategy may go by when it picks the next premise."""
+
     usable: Sequence[int]
     favoured: Sequence[int]
-    """Those of the usable premises that the reasoner's heuristic prefers."""
+    """The reasoner's heuristic prefers these among the usable premises."""
     way: Sequence[int]
-    """The steps that are left of the solution. The first is the right premise."""
+    """These steps are left of the solution. The first is the right premise."""
     elsewhere: int | None
-    """A premise away from the fork."""
+    """This premise lies away from the fork."""
     luck: tuple[float, float]
-    """Two independent numbers in [0, 1), from a hash of the seed and the prompt."""
+    """These are two independent numbers in [0, 1), from a hash of the seed and the prompt."""
 
 
 @dataclass(frozen=True)
 class Strategy:
-    """docs/calibration.md says what each setting does."""
+    """A strategy is a way to pick the next premise. docs/calibration.md says what each setting does."""
 
     kind: str
     amount: float
@@ -43,7 +45,8 @@ class Strategy:
             }
             return {index: value / sum(odds.values()) for index, value in odds.items()}
         cued = distance > 1 and 0 < len(decision.favoured) < len(decision.usable)
-        if decision.luck[1] < self._finds_the_way(distance * (self.disrupt if self.disrupt and cued else 1)):
+        felt_distance = distance * self.disrupt if self.disrupt and cued else distance
+        if decision.luck[1] < self._finds_the_way(felt_distance):
             return {right: 1.0}
         if self.leave and decision.elsewhere is not None:
             return {decision.elsewhere: 1.0}
@@ -57,6 +60,6 @@ class Strategy:
         if self.kind == "error":
             return alert * math.pow(1 - self.amount, distance - 1)
         if not (self.slope and self.amount):
-            return alert * (distance <= self.amount)
+            return alert if distance <= self.amount else 0.0
         # Scaled so that the chance is one half at the horizon, whatever the lapses.
         return alert / (1 + (2 * alert - 1) * math.pow(distance / self.amount, self.slope))

@@ -30,11 +30,15 @@ def _namesake(problem: Problem, index: int) -> str | None:
 
 
 def taste_for(name: str) -> Taste:
+    """Return the function that says which usable premises a heuristic favours, judged from the text alone."""
     return _TASTES.get(name) or partial(_from_cue, HEURISTICS[name])
 
 
 def _from_cue(heuristic: Heuristic, problem: Problem, usable: Sequence[int]) -> list[int]:
-    """For a plugin's cue. A premise has it if marking it again would not move it, and would add only a repeat."""
+    """Judge by a plugin's cue.
+
+    A premise has the cue if marking it again would not move it, and would add only a repeat.
+    """
 
     def has_cue(index: int) -> bool:
         forks = [Fork(2, other, (index,)) for other in usable if other != index][:1]

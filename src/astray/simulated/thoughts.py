@@ -1,4 +1,4 @@
-"""What a simulated reasoner writes in its think block."""
+"""This module writes what a simulated reasoner puts in its think block."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -22,18 +22,18 @@ class WorkedStep(NamedTuple):
 
 
 class Search(NamedTuple):
-    """A search from one fork, to be put into words."""
+    """This is a search from one fork, to be put into words."""
 
     problem: Problem
     options: list[str]
-    """The subjects at the fork, in context order."""
+    """These are the subjects at the fork, in context order."""
     detour: list[WorkedStep]
-    """The wrong branch that it takes first, down to its end. May be empty."""
+    """The search takes this wrong branch first, down to its end. It may be empty."""
     way: list[WorkedStep]
 
 
 def first_fork(situation: Situation) -> list[int]:
-    """The premises at the next point of the solution that offers a choice. Without one, the next step alone."""
+    """Return the premises at the next point of the solution that offers a choice, or else the next step alone."""
     premises = situation.problem.premises
     following = _following(situation.problem)
     forks = (following[premises[step].reference] for step in situation.way)
@@ -41,7 +41,7 @@ def first_fork(situation: Situation) -> list[int]:
 
 
 def plain_thought(situation: Situation, found: bool) -> str:
-    """A search back from the goal. One that does not find the right premise gives up halfway."""
+    """Write a search back from the goal. One that does not find the right premise gives up halfway."""
     way, premises = situation.way[::-1], situation.problem.premises
     links = [
         f"{premises[i].subject} depends on {premises[i].reference}.\n"
@@ -51,7 +51,7 @@ def plain_thought(situation: Situation, found: bool) -> str:
 
 
 def styled_thought(style: str, situation: Situation, first: int | None, found: bool) -> str:
-    """A search that starts with the premise `first` of the first fork, or else with the right one."""
+    """Write a search that starts with the premise `first` of the first fork, or else with the right one."""
     problem, fork = situation.problem, first_fork(situation)
     following = _following(problem)
     way = next(situation.way[at:] for at, step in enumerate(situation.way) if step in fork)
@@ -61,8 +61,10 @@ def styled_thought(style: str, situation: Situation, first: int | None, found: b
     start = problem.facts(problem.solution()[: -len(way)])[problem.premises[way[0]].reference or ""]
     options = [problem.premises[index].subject for index in fork]
     search = Search(problem, options, _steps(problem, detour, start), _steps(problem, way, start))
-    lines = ["<think>", *STYLES[style](search), *["I have lost the thread."] * (not found), "</think>\n"]
-    return "\n".join(lines)
+    lines = list(STYLES[style](search))
+    if not found:
+        lines.append("I have lost the thread.")
+    return "\n".join(["<think>", *lines, "</think>\n"])
 
 
 def _following(problem: Problem) -> dict[str | None, list[int]]:
@@ -75,7 +77,9 @@ def _following(problem: Problem) -> dict[str | None, list[int]]:
 def _steps(problem: Problem, chain: Sequence[int], value: int) -> list[WorkedStep]:
     steps = []
     for premise in (problem.premises[index] for index in chain):
-        steps.append(WorkedStep(premise, value, value := related(value, premise.relation, premise.amount)))
+        result = related(value, premise.relation, premise.amount)
+        steps.append(WorkedStep(premise, value, result))
+        value = result
     return steps
 
 
@@ -96,7 +100,8 @@ def _prose(search: Search) -> Iterator[str]:
     for steps, end in ((search.detour, "Wait, that is not who was asked about."), (search.way, "Good.")):
         for step in steps:
             yield f"{text.sentence(step.premise, problem.topic)} So that makes {step.calculation}."
-        yield from [end] * bool(steps)
+        if steps:
+            yield end
 
 
 def _listing(search: Search) -> Iterator[str]:
@@ -137,7 +142,8 @@ def _backward(search: Search) -> Iterator[str]:
     topic = search.problem.topic
     for step in search.detour:
         yield f"{step.premise.subject}: {step.calculation}."
-    yield from ["That leads nowhere."] * bool(search.detour)
+    if search.detour:
+        yield "That leads nowhere."
     for step in reversed(search.way):
         yield f"{text.sentence(step.premise, topic)} So what about {step.premise.reference}?"
     yield f"That one is known: {search.way[0].start}."

@@ -23,7 +23,7 @@ def build(
     purpose: str,
     mirrored: bool = False,
 ) -> tuple[Problem, list[str]]:
-    """A shuffled problem whose node `i` refers to the earlier node `parents[i]`, and each node's name.
+    """Return a shuffled problem whose node `i` refers to the earlier node `parents[i]`, and each node's name.
 
     The `inner` nodes never stand first or last, so that a cue can always move them outward.
     The shuffle is the same in every domain. In a `mirrored` problem the inner nodes head the branches of one
@@ -53,22 +53,25 @@ def build(
 
 
 def _plain(parents: Sequence[int | None], topic: Domain, draw: Draw) -> Iterator[tuple[Relation, int]]:
+    """Draw each node's relation and amount to suit its parent's value."""
     values: list[int] = []
     for parent in parents:
         if parent is None:
             values.append(draw.integer(*topic.start))
             yield "value", values[-1]
         else:
-            yield (step := _draw_relation([values[parent]], topic, topic.ceiling, draw))
+            step = _draw_relation([values[parent]], topic, topic.ceiling, draw)
             values.append(related(values[parent], *step))
+            yield step
 
 
 def _exchangeable(
     parents: Sequence[int | None], heads: list[int], topic: Domain, draw: Draw
 ) -> list[tuple[Relation, int]]:
-    """Below the fork, each relation is drawn to suit every head's value, so it says nothing of its own head."""
+    """Draw each relation below the fork to suit every branch's value, so that it says nothing of its own branch."""
     ceiling, stem = min(topic.ceiling, max(_MIRRORED_CEILING, 2 * topic.start[1])), heads[0]
-    steps: list[tuple[Relation, int]] = [("value", value := draw.integer(*topic.start))]
+    value = draw.integer(*topic.start)
+    steps: list[tuple[Relation, int]] = [("value", value)]
     for _ in range(1, stem):
         steps.append(_draw_relation([value], topic, ceiling, draw))
         value = related(value, *steps[-1])
@@ -81,16 +84,18 @@ def _exchangeable(
         steps.append(first)
         values = starts
         for _ in range(start + 1, end):
-            steps.append(step := _draw_relation(values, topic, ceiling, draw))
+            step = _draw_relation(values, topic, ceiling, draw)
+            steps.append(step)
             values = [related(one, *step) for one in values]
     return steps
 
 
 def _draw_relation(values: Sequence[int], topic: Domain, ceiling: int, draw: Draw) -> tuple[Relation, int]:
-    """A relation whose result is whole and within range, from each of these values."""
+    """Draw a relation whose result is whole and within range from each of these values."""
     low, high = min(values), max(values)
     up, down = min(topic.largest_step, ceiling - high), min(topic.largest_step, low // 2)
     options: list[tuple[Relation, int]] = []
+    # `more` and `fewer` are each listed twice, so that they are twice as likely as `twice` and `half`.
     if up >= SMALLEST:
         options += [("more", up)] * 2
     if down >= SMALLEST:

@@ -17,10 +17,19 @@ from astray.task.templates import fields_of
 
 FEWEST_NAMES = 20
 """A worked example has up to 19 premises."""
+_FIELDS_OF_A_WORDING = {
+    "given": {"subject"},
+    "link": {"subject", "reference"},
+    "value": {"subject", "amount"},
+    "more": {"subject", "amount", "reference"},
+    "fewer": {"subject", "amount", "reference"},
+    "twice": {"subject", "reference"},
+    "half": {"subject", "reference"},
+}
 
 
 def checked(name: str, cue: CueFunction) -> CueFunction:
-    """The cue, refusing any twin that is not the same problem."""
+    """Wrap a plugin's cue, so that it refuses any twin that is no longer the same problem."""
 
     def apply(problem: Problem, forks: Sequence[Fork], draw: Draw) -> Problem:
         try:
@@ -45,7 +54,7 @@ def checked(name: str, cue: CueFunction) -> CueFunction:
 
 
 def _skeleton(problem: Problem) -> object:
-    """The answer, how many premises hang under each step, and the counts of premises and subjects."""
+    """Return what no cue may change: the answer, the shape along the path, and the counts of its parts."""
     children = Counter(premise.reference for premise in problem.premises)
     subjects = {premise.subject for premise in problem.premises}
     under = [children[problem.premises[step].subject] for step in problem.solution()]
@@ -53,6 +62,8 @@ def _skeleton(problem: Problem) -> object:
 
 
 def check_topic(topic: Topic, others: Collection[Domain]) -> None:
+    """Refuse a topic whose sentences could not be read back, or whose scores would overlap."""
+
     def refuse(fault: str) -> UsageError:
         return UsageError(f"In the topic {topic.name!r}, {fault}.")
 
@@ -74,8 +85,7 @@ def check_topic(topic: Topic, others: Collection[Domain]) -> None:
         raise refuse(f"start and largest_step must be at least {SMALLEST}, and ceiling at least 10 and start")
     verbs = set()
     for relation in ARITHMETIC:
-        wanted = {"value": ["amount"], "twice": ["reference"], "half": ["reference"]}.get(relation)
-        fields = [*(wanted or ["amount", "reference"]), "subject"]
+        fields = sorted(_FIELDS_OF_A_WORDING[relation])
         for wording in topic.wordings(relation):
             if isinstance(wording, str) or len(wording) != 2:
                 raise refuse(f"each of {relation} must be a pair: a statement and its denial")
@@ -94,7 +104,7 @@ def check_topic(topic: Topic, others: Collection[Domain]) -> None:
 
 
 def check_templates(name: str, domain: Domain, others: Collection[Domain]) -> None:
-    """What can be seen in the templates alone. `check_domain` tries the problems."""
+    """Refuse a domain with a fault that shows in its templates alone. `astray check` tries its problems too."""
 
     def refuse(fault: str) -> UsageError:
         return UsageError(f"In the domain {name!r}, {fault}.")
@@ -113,12 +123,7 @@ def check_templates(name: str, domain: Domain, others: Collection[Domain]) -> No
     if relations != {"given", "link"} and not {"value", "more", "fewer"} <= relations <= set(ARITHMETIC):
         raise refuse("premises must word given and link, or else value, more and fewer")
     for relation, _, _, template in domain.templates():
-        wanted = {"subject", *["reference"] * (relation not in ("given", "value"))}
-        need(
-            f"each wording of {relation}",
-            template,
-            wanted | ({"amount"} if relation in ("value", "more", "fewer") else set()),
-        )
+        need(f"each wording of {relation}", template, _FIELDS_OF_A_WORDING[relation])
         if domain.stop and domain.stop in template + domain.aside:
             raise refuse(f"no premise or aside may hold the full stop {domain.stop!r}")
     links = relations - {"given", "value"}
@@ -130,13 +135,13 @@ def check_templates(name: str, domain: Domain, others: Collection[Domain]) -> No
         raise refuse("denials must have one for each wording of each relation between two subjects")
     need("the question", domain.question, {"goal"})
     opening, _, ending = domain.step.partition("{premise}")
-    need("the step before {premise}", opening, {"reference"}, ["start"] * domain.counts)
-    need(
-        "the step after {premise}",
-        ending,
-        set(),
-        ["subject", "reference", *["start", "calculation", "amount"] * domain.counts],
-    )
+    allowed_before: list[str] = []
+    allowed_after = ["subject", "reference"]
+    if domain.counts:
+        allowed_before += ["start"]
+        allowed_after += ["start", "calculation", "amount"]
+    need("the step before {premise}", opening, {"reference"}, allowed_before)
+    need("the step after {premise}", ending, set(), allowed_after)
     if not ending.strip():
         raise refuse("the step must hold {premise}, and at least a full stop after it")
     need("the conclusion", domain.conclusion, set(), ["answer"])

@@ -23,7 +23,7 @@ _USUAL_NAMES, _USUAL_RELATIVES = 48, 4
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Domain:
-    """Templates for `str.format`. docs/extending.md has an example, and the fields of each.
+    """A domain holds every word of its problems, as templates for `str.format`. docs/extending.md has an example.
 
     With the premises `given` and `link`, the answer is the route to the goal. With `value`, `more` and
     `fewer`, it is the goal's number.
@@ -31,32 +31,32 @@ class Domain:
 
     instruction: str
     names: Sequence[str] = field(repr=False)
-    """Earlier ones are used first."""
+    """Earlier names are used first."""
     premises: Templates
-    """One wording or several for each relation, without the full stop."""
+    """Each relation has one wording or several, without the full stop."""
     question: str
     step: str
-    """A line of a solution. All before `{premise}` is forced at a fork."""
+    """This is a line of a solution. All that comes before `{premise}` is forced at a fork."""
     conclusion: str
     denials: Templates = field(default_factory=dict)
-    """One for each wording of a relation. They make the cue `negative`."""
+    """Each wording of a relation has one denial. They make the cue `negative`."""
     aside: str = ""
-    """A negated remark that can end any premise and leaves it usable. It makes the cue `negation`."""
+    """This negated remark can end any premise and leaves it usable. It makes the cue `negation`."""
     relatives: Sequence[str] = ()
-    """Names made from `{name}` that stand for someone else. They make the cues `overlap` and `placebo`."""
+    """These are made from `{name}` and stand for someone else. They make the cues `overlap` and `placebo`."""
     stop: str = "."
     separator: str = " "
     phrases: Mapping[str, str] = field(default_factory=dict)
-    """Any fields of `Phrases`, in another language."""
+    """These replace fields of `Phrases`, for a domain in another language."""
     arrange: Callable[[Problem], Problem] | None = None
-    """Puts shuffled premises in an order that the domain allows."""
+    """This function puts shuffled premises in an order that the domain allows."""
     start: tuple[int, int] = (60, 99)
     largest_step: int = 49
     ceiling: int = 999
     translated: bool = False
     """Whether reports should say that a model translated it."""
     name: str = ""
-    """A problem's `topic`. It is set when the domain is registered."""
+    """Problems have this as their `topic`. It is set when the domain is registered."""
 
     @cached_property
     def words(self) -> Phrases:
@@ -79,7 +79,7 @@ class Domain:
         return draw.sample(self.names[: max(_USUAL_NAMES, count)], count)
 
     def relatives_of(self, name: str, count: int, draw: Draw) -> list[str]:
-        """Names such as `Judy's son`. Over a run, each form takes each place equally often."""
+        """Return names such as `Judy's son`. Over a run, each form takes each place equally often."""
         if count > len(self.relatives):
             raise UsageError(
                 f"A cue needs {count} relatives, but its domain has {len(self.relatives)}. Give the domain more."
@@ -88,7 +88,7 @@ class Domain:
         return [form.format(name=name) for form in draw.rotated(forms)[:count]]
 
     def namesake(self, subject: str) -> str | None:
-        """The name from which a relative's is made."""
+        """Return the name from which a relative's is made, or None if the subject is nobody's relative."""
         found = (pattern_of(form).fullmatch(subject) for form in self.relatives)
         return next((one["name"] for one in found if one), None)
 
@@ -105,12 +105,14 @@ class Domain:
         return made
 
     def example(self, problem: Problem, draw: Draw) -> Problem:
-        """A generated problem, as a worked example shows it."""
+        """Return a generated problem as a worked example shows it."""
         return problem
 
     def template(self, premise: Premise) -> str:
         wordings = self.wordings(premise.relation, negated=premise.negated)
-        return wordings[max(premise.wording, ~premise.wording)] + self.aside * premise.has_aside
+        if premise.has_aside:
+            return wordings[~premise.wording] + self.aside
+        return wordings[premise.wording]
 
     def sentence(self, premise: Premise) -> str:
         return _filled(self.template(premise), premise) + self.stop
@@ -125,12 +127,13 @@ class Domain:
 
     @cached_property
     def _step_parts(self) -> tuple[str, str, str]:
+        """These are the step's opening clause, the space after it, and all that follows the premise."""
         before, _, after = self.step.partition("{premise}")
         return before.rstrip(" "), before[len(before.rstrip(" ")) :], after
 
     @property
     def space(self) -> str:
-        """What stands between two clauses, which in some scripts is nothing."""
+        """This stands between two clauses. In some scripts it is empty."""
         return self._step_parts[1]
 
     @property
@@ -138,11 +141,11 @@ class Domain:
         return self._step_parts[0]
 
     def opening(self, subject: str, value: int, problem: Problem) -> str:
-        """The clause that starts a step from a known subject: `Peggy has 5 apples, and`."""
+        """Return the clause that starts a step from a known subject, such as `Peggy has 5 apples, and`."""
         return self.step_opening.format(reference=subject, start=value)
 
     def step_line(self, premise: Premise, known: dict[str, int], problem: Problem) -> str:
-        """One written step for a relation whose reference is known. A denial has no result."""
+        """Write the step for a premise whose reference is known. The step of a denial has no result."""
         assert premise.reference is not None
         start, result = known[premise.reference], premise.resolve(known)
         line = self.opening(premise.reference, start, problem) + self.space
@@ -162,16 +165,16 @@ class Domain:
         return self.conclusion.format(answer=self.answer(problem))
 
     def form(self, premise: Premise) -> str:
-        """How a premise starts in a step, through the word or mark after its subject.
+        """Return the template of how a premise starts in a step, through the word or mark after its subject.
 
-        That one is needed because `Judy` is a prefix of `Judy's mother`.
+        That word or mark is needed because `Judy` is a prefix of `Judy's mother`.
         """
         found = _THROUGH_THE_SUBJECT.match(self.template(premise) + self._step_parts[2])
         assert found
         return found[0]
 
     def forms(self, premises: Iterable[Premise]) -> tuple[str, ...]:
-        """Those in a context. Each premise is scored in all of them, so that its form gives none away."""
+        """Return the forms in a context. Each premise is scored in all of them, so that its own gives nothing away."""
         own = {(self.form(premise), premise.reference is not None) for premise in premises}
         return tuple(sorted({form for form, links in own if links or form.startswith("{subject}")}))
 
@@ -179,7 +182,7 @@ class Domain:
         return self.space + _filled(form, premise)
 
     def read_premise(self, words: str) -> Premise:
-        """The premise that a sentence without its full stop states."""
+        """Return the premise that a sentence states. The sentence comes without its full stop."""
         words, aside = " ".join(words.split()), re.sub(" +", " ", self.aside)
         if aside and words.endswith(aside):
             plain = self.read_premise(words.removesuffix(aside))
@@ -192,29 +195,30 @@ class Domain:
         raise UsageError(f"The premise {words!r} is not in a known form for {self.name}.")
 
     def templates(self) -> Iterator[tuple[Relation, bool, int, str]]:
-        """Each wording, with its relation, whether it denies, and its number."""
+        """Yield each wording, after its relation, whether it denies, and its number."""
         for relation in self.premises:
+            denials = self.wordings(relation, negated=True)
             for wording, template in enumerate(self.wordings(relation)):
                 yield relation, False, wording, template
-                for denial in self.wordings(relation, negated=True)[wording : wording + 1]:
-                    yield relation, True, wording, denial
+                if wording < len(denials):
+                    yield relation, True, wording, denials[wording]
 
     @cached_property
     def _wordiest_first(self) -> list[tuple[Relation, bool, int, str]]:
-        """Or `Opal never writes to Yuri` would be about someone called Opal never."""
+        """Longer wordings are tried first, or `Opal never writes to Yuri` would be about someone called Opal never."""
         return sorted(self.templates(), key=lambda one: -len(one[-1]))
 
     def _pattern(self, template: str) -> re.Pattern[str]:
         return pattern_of(template)
 
     def read(self, text: str) -> Problem | None:
-        """The last problem in a prompt, or None if it has no question of this domain."""
+        """Return the last problem in a prompt, or None if the prompt has no question of this domain."""
         if longest_words(self.question) not in text:
             return None
-        asked = list(pattern_of(self.question).finditer(text))[-1:]
-        if not asked:
+        questions = list(pattern_of(self.question).finditer(text))
+        if not questions:
             return None
-        words, (start, end) = self.words, asked[0].span()
+        words, (start, end) = self.words, questions[-1].span()
         before = text[:start].rpartition(words.answer)[2].rstrip().removesuffix(words.question)
         after = text[end:].partition(words.answer)[0]
         if words.context in before or words.context not in after:
@@ -222,20 +226,20 @@ class Domain:
         else:
             context = after.partition(words.context)[2]
         said = [one for one in context.split(self.stop or self.separator) if one.strip()]
-        return self._problem(tuple(map(self.read_premise, said)), asked[0])
+        return self._problem(tuple(map(self.read_premise, said)), questions[-1])
 
     def _problem(self, premises: tuple[Premise, ...], question: re.Match[str]) -> Problem:
         return Problem(premises, question["goal"], self.name)
 
 
 def _filled(template: str, premise: Premise) -> str:
-    """A first premise has no reference, but is scored in the forms of the others."""
+    """Fill a template. A given premise is scored in the forms of the others, so its subject stands in as reference."""
     subject = premise.subject
     return template.format(subject=subject, amount=premise.amount, reference=premise.reference or subject)
 
 
 def made_up(*rows: str) -> tuple[str, ...]:
-    """Every name that joins one syllable of each row, in an order in which neighbours differ in all of them."""
+    """Return every name that joins one syllable of each row, ordered so that neighbours differ in all syllables."""
     syllables = [row.split() for row in rows]
     names = list(map("".join, product(*syllables)))
     stride = sum(math.prod(map(len, syllables[row + 1 :])) for row in range(len(rows)))

@@ -1,4 +1,4 @@
-"""Random choices that are the same on every Python version."""
+"""This module makes random choices that are the same on every Python version."""
 
 import random
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ T = TypeVar("T")
 
 
 class Draw:
-    """The random stream of one problem, for one purpose.
+    """This is the random stream of one problem, for one purpose.
 
     Python promises a stable sequence only for `random()`, not for `shuffle`, `sample` or
     `randrange`, so every method here is built on that one.
@@ -24,11 +24,11 @@ class Draw:
         return random.Random(self._key)
 
     def fraction(self) -> float:
-        """A number in [0, 1)."""
+        """Draw a number in [0, 1)."""
         return self._stream.random()
 
     def integer(self, low: int, high: int) -> int:
-        """A whole number from `low` to `high`, both included."""
+        """Draw a whole number from `low` to `high`, both included."""
         return low + int(self._stream.random() * (high - low + 1))
 
     def choice(self, items: Sequence[T]) -> T:
@@ -42,6 +42,6 @@ class Draw:
         return self.sample(items, len(items))
 
     def rotated(self, items: Sequence[T]) -> list[T]:
-        """The items turned by the problem's index, so that over a run each takes each place equally often."""
+        """Turn the items by the problem's index, so that over a run each takes each place equally often."""
         turn = self._index % len(items)
         return [*items[turn:], *items[:turn]]

@@ -6,7 +6,7 @@ _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 CARDINALS = {word: value for value, word in enumerate(_SMALL.split())} | {
     word: 10 * value for value, word in enumerate(_TENS.split(), 2)
 }
-"""The numbers under a hundred that are one word, without a hyphen."""
+"""These are the numbers under a hundred that are one word, without a hyphen."""
 
 
 def words(text: str) -> frozenset[str]:

@@ -14,7 +14,7 @@ _POSSESSIVES = ((True, True), (True, False), (False, True), (False, False))
 
 
 def example_set(seed: int, number: int, domain: str) -> list[Problem]:
-    """Four problems. Where the domain has denials, two of them hold one, which is never on the path."""
+    """Return four problems. If the domain has denials, two of the problems hold one, which is never on the path."""
     draw = Draw(seed, number, "examples")
     plans = zip(*(draw.shuffled(range(EXAMPLES_A_SET)) for _ in range(4)), strict=True)
     problems = []
@@ -41,7 +41,7 @@ def example_set(seed: int, number: int, domain: str) -> list[Problem]:
 
 
 def short_examples(seed: int, number: int, domain: str) -> list[Problem]:
-    """Two problems, of two and three steps, each with a wrong turn beside its first step. They hold no cue.
+    """Return two problems without cues, of two and three steps, each with a wrong turn beside its first step.
 
     The wrong turn comes before the right step in one and after it in the other, so that they teach no position.
     """
@@ -50,7 +50,9 @@ def short_examples(seed: int, number: int, domain: str) -> list[Problem]:
         index = 2 * number + place
         parents = [None, *range(steps), 0, steps + 1]
         problem, _ = build(parents, steps, domain=domain, seed=seed, index=index, purpose="short example")
-        [(_, right, [wrong])], premises = problem.forks([steps]), list(problem.premises)
+        [fork] = problem.forks([steps])
+        right, [wrong] = fork.right, fork.distractors
+        premises = list(problem.premises)
         if (wrong < right) != (place + number + seed) % 2:
             premises[right], premises[wrong] = premises[wrong], premises[right]
         draw = Draw(seed, index, "short example")
@@ -59,7 +61,7 @@ def short_examples(seed: int, number: int, domain: str) -> list[Problem]:
 
 
 def _shape(size: int, steps: int, draw: Draw) -> list[int | None]:
-    """A path, a wrong turn beside each of its steps, and further premises under the wrong turns."""
+    """Return the parents of a path, of a wrong turn beside each step, and of further premises under the wrong turns."""
     parents: list[int | None] = [None, *range(steps), *range(steps)]
     while len(parents) < max(size, 2 * steps + 2):
         parents.append(draw.integer(steps + 1, len(parents) - 1))

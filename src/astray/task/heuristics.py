@@ -1,4 +1,4 @@
-"""Surface cues. Each turns a problem into its twin by marking one side of some forks."""
+"""These are the surface cues. Each turns a problem into its twin by marking one side of some forks."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -16,11 +16,13 @@ CueFunction = Callable[[Problem, Sequence[Fork], Draw], Problem]
 
 @dataclass(frozen=True)
 class Heuristic:
+    """A heuristic is a shortcut that a model may take. `apply` adds the cue that it follows to a problem."""
+
     apply: CueFunction
     repels: bool = False
     """Whether a model that follows the cue avoids the marked premise."""
     needs: str = ""
-    """The field of a domain that gives the cue its words."""
+    """This field of a domain gives the cue its words."""
 
     def suits(self, domain: Domain) -> bool:
         return not self.needs or bool(getattr(domain, self.needs))
@@ -41,6 +43,7 @@ def _as_relatives(problem: Problem, forks: Sequence[Fork], name: str, draw: Draw
 
 
 def _moved(problem: Problem, places: dict[int, float]) -> Problem:
+    """Return the problem with some premises at new places, which may lie between two old ones."""
     order = sorted(range(len(problem.premises)), key=lambda index: places.get(index, index))
     return Problem(tuple([problem.premises[index] for index in order]), problem.goal, problem.topic)
 
@@ -95,26 +98,30 @@ HEURISTICS: dict[str, Heuristic] = {
 
 
 def on_the_right(cue: str) -> str:
-    """The condition in which this cue marks the right premise."""
+    """Return the condition in which this cue marks the right premise."""
     return cue + _RIGHT
 
 
 def cue_of(condition: str) -> str:
+    """Return a condition's cue, whichever side it marks."""
     return condition.removesuffix(_RIGHT)
 
 
 def cues_in(conditions: Sequence[str]) -> list[str]:
+    """Return the conditions that put a cue on the distractors."""
     return [name for name in conditions if name != BASE and name == cue_of(name)]
 
 
 def twin_of(problem: Problem, condition: str, forks: Sequence[Fork], draw: Draw) -> Problem:
-    """To mark a right premise, the cue is given a fork against each distractor, with the roles swapped."""
-    if condition != cue_of(condition):
-        forks = [Fork(one.distance, other, (one.right,)) for one in forks for other in one.distractors]
+    """Return the problem under a condition."""
     if condition == BASE:
         return problem
+    if condition != cue_of(condition):
+        # To mark a right premise, the cue gets a fork against each distractor, with the roles swapped.
+        forks = [Fork(one.distance, other, (one.right,)) for one in forks for other in one.distractors]
     return topic_named(problem.topic).arranged(HEURISTICS[cue_of(condition)].apply(problem, forks, draw))
 
 
 def repelling(conditions: Sequence[str]) -> list[str]:
+    """Return the conditions whose cue pushes a model away from the distractor."""
     return [name for name in conditions if name in HEURISTICS and HEURISTICS[name].repels]

@@ -4,12 +4,17 @@ from typing import NamedTuple
 
 
 class Phrases(NamedTuple):
+    """These words stand around every problem. They are English unless the domain gives its own."""
+
     context: str = "Context:"
     question: str = "Question:"
     answer: str = "Answer:"
     first_step: str = "{given}\nWrite only the next step."
-    """Asks for a step when none is forced. `{given}` shows the stated value as already written, since a model
-    may take that value itself for "the first step"."""
+    """This asks for a step when none is forced.
+
+    `{given}` shows the stated value as already written, since a model may take that value itself for "the first
+    step".
+    """
     next_step: str = "Write only the next step."
     ignore: str = "Some facts have nothing to do with the question. Ignore irrelevant facts."
     backward: str = "First search backward from the question, on one line."

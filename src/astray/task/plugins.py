@@ -23,7 +23,7 @@ _BUILT_IN_DOMAINS = dict(DOMAINS)
 
 
 def register_heuristic(name: str, cue: CueFunction, *, repels: bool = False) -> None:
-    """Add a condition. `cue(problem, forks, draw)` gives the problem with the forks' distractors marked.
+    """Add a condition. `cue(problem, forks, draw)` returns the problem with the forks' distractors marked.
 
     It must take any randomness from `draw`, and leave the graph and the answer as they are.
     `repels` says that a model which follows the cue avoids the marked premise.
@@ -64,12 +64,14 @@ def _check_name(name: str, taken: Collection[str]) -> None:
 
 
 class Extensions(NamedTuple):
+    """These are the cues and domains that plugins have added, in a form that can be sent to a worker."""
+
     heuristics: dict[str, Heuristic]
     domains: dict[str, tuple[Domain, ...]]
 
 
 def extensions_of(conditions: Collection[str]) -> Extensions:
-    """What another process lacks to make problems under these conditions. They may be in any domain."""
+    """Return what another process lacks to make problems under these conditions, in any domain."""
     used = set(conditions) - _BUILT_IN_CONDITIONS
     return Extensions(
         {name: one for name, one in HEURISTICS.items() if name in used},

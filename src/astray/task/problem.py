@@ -14,16 +14,16 @@ Answer = float | str
 
 
 class Premise(NamedTuple):
-    """One sentence of the context: a subject's value, or its relation to another subject."""
+    """A premise is one sentence of the context. It gives a subject's value, or its relation to another subject."""
 
     subject: str
     relation: Relation
     amount: int = 0
-    """Zero for `twice` and `half`, and for a link."""
+    """It is zero for `twice` and `half`, and for a link."""
     reference: str | None = None
     negated: bool = False
     wording: int = 0
-    """Which of its topic's sentences says it. Wording `~w` is wording `w` with a negated aside."""
+    """This picks one of the topic's sentences. Wording `~w`, which is negative, is wording `w` with a negated aside."""
     marked: bool = False
     """Whether it is the one among a fork's distractors that takes the cue. The text does not show it."""
 
@@ -32,7 +32,7 @@ class Premise(NamedTuple):
         return self.wording < 0
 
     def resolve(self, known: dict[str, int]) -> int | None:
-        """The subject's value, or None if the premise is a denial or its reference is unknown."""
+        """Return the subject's value, or None if the premise is a denial or its reference is unknown."""
         if self.negated:
             return None
         if self.reference is None:
@@ -43,7 +43,7 @@ class Premise(NamedTuple):
 
 
 def related(value: int, relation: Relation, amount: int) -> int:
-    """The value that stands in `relation` to `value`."""
+    """Return the value that stands in `relation` to `value`."""
     if relation in ("more", "link"):
         return value + amount
     if relation == "fewer":
@@ -56,7 +56,7 @@ def related(value: int, relation: Relation, amount: int) -> int:
 
 
 class Fork(NamedTuple):
-    """A point where the right premise and distractors all continue from the last known subject."""
+    """At a fork, the right premise and the distractors all continue from the last known subject."""
 
     distance: int
     right: int
@@ -64,7 +64,7 @@ class Fork(NamedTuple):
 
 
 class Problem(NamedTuple):
-    """Premises in context order, the subject that the question asks about, and whose words say them."""
+    """A problem has premises in context order, the goal that its question asks about, and a topic that words it."""
 
     premises: tuple[Premise, ...]
     goal: str
@@ -76,17 +76,17 @@ class Problem(NamedTuple):
         return not self.premises or self.premises[0].relation in ARITHMETIC
 
     def steps_left(self) -> dict[str, int]:
-        """The fewest steps to the goal from each subject that leads there."""
+        """Return the fewest steps to the goal from each subject that leads there."""
         return {subject: left for subject, (left, _) in self._toward().items() if subject is not None}
 
     def _toward(self) -> dict[str | None, tuple[int, int]]:
-        """The steps left from each subject, and the first of them. `None` stands before every given subject."""
+        """Map each subject to the steps left from it and the first of them. `None` precedes every given subject."""
         leading: dict[str | None, list[int]] = {}
         for index, premise in enumerate(self.premises):
             if not premise.negated:
                 leading.setdefault(premise.subject, []).append(index)
         toward: dict[str | None, tuple[int, int]] = {self.goal: (0, -1)}
-        reached = list(toward)
+        reached = list(toward)  # It grows during the loop, which makes this a breadth-first search.
         for subject in reached:
             for index in leading.get(subject, ()):
                 if (reference := self.premises[index].reference) not in toward:
@@ -95,7 +95,7 @@ class Problem(NamedTuple):
         return toward
 
     def solution(self) -> list[int]:
-        """The minimal solution. With amounts it is unique, because one premise defines each subject on the way."""
+        """Return the minimal solution. With amounts it is unique, because one premise defines each subject."""
         return self._definitions() if self.counts else self._shortest_route()
 
     def _shortest_route(self) -> list[int]:
@@ -108,6 +108,7 @@ class Problem(NamedTuple):
         return route
 
     def _definitions(self) -> list[int]:
+        """Walk back from the goal, through the one premise that defines each subject."""
         premises = self.premises
         stated = [(premise.subject, index) for index, premise in enumerate(premises) if not premise.negated]
         defining = dict(stated)
@@ -125,8 +126,10 @@ class Problem(NamedTuple):
         return path[::-1]
 
     def facts(self, history: Iterable[int]) -> dict[str, int]:
-        """The values known after these steps."""
-        known = {one.subject: 0 for one in self.premises[-1:] if one.relation == "start"}
+        """Return the values that are known after these steps."""
+        known: dict[str, int] = {}
+        if self.premises and self.premises[-1].relation == "start":
+            known[self.premises[-1].subject] = 0
         for step in history:
             premise = self.premises[step]
             if (value := premise.resolve(known)) is not None:
@@ -134,11 +137,11 @@ class Problem(NamedTuple):
         return known
 
     def answer(self) -> int:
-        """The goal's amount. In a domain without amounts, a record's `answer` has the route."""
+        """Return the goal's amount. In a domain without amounts, `Domain.answer` gives the route."""
         return self.facts(self.solution())[self.goal]
 
     def distance(self, history: Iterable[int] = ()) -> int:
-        """The fewest steps left to the answer after any history: the paper's g."""
+        """Return the fewest steps left to the answer after a history. The paper calls this g."""
         known = self.facts(history)
         if self.counts:
             return sum(self.premises[step].subject not in known for step in self.solution())
@@ -154,7 +157,7 @@ class Problem(NamedTuple):
         return last.subject == self.goal and last.resolve(self.facts(history[:-1])) is not None
 
     def forks(self, distances: Iterable[int]) -> tuple[Fork, ...]:
-        """The choice that the minimal solution makes at each of these distances."""
+        """Return the fork that the minimal solution meets at each of these distances."""
         solution = self.solution()
         forks = []
         for distance in distances:
@@ -165,7 +168,7 @@ class Problem(NamedTuple):
         return tuple(forks)
 
     def right_beside(self, right: int) -> list[int]:
-        """The other steps from the same subject after which the goal can still be reached."""
+        """Return the other steps from the same subject after which the goal can still be reached."""
         if self.counts:
             return []
         last, left = self.premises[right].reference, self._toward()
@@ -179,7 +182,7 @@ class Problem(NamedTuple):
         ]
 
     def renamed(self, names: dict[str, str]) -> "Problem":
-        """The same problem with some subjects under new names."""
+        """Return the same problem with some subjects under new names."""
         premises = [
             p._replace(
                 subject=names.get(p.subject, p.subject),

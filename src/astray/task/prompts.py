@@ -19,10 +19,12 @@ def phrases_of(problem: Problem | WordProblem | None) -> Phrases:
 
 
 def posed(problem: Problem | WordProblem, remedy: Remedy) -> str:
+    """Return a problem as the user's turn, up to the heading of the answer."""
     return f"{text.render(problem, question_first=remedy.question_first)}\n{phrases_of(problem).answer}"
 
 
 def worked(problems: Iterable[Problem], remedy: Remedy) -> str:
+    """Write the problems as worked examples, each with its solution."""
     examples = []
     for problem in problems:
         search = [_search_line(problem)] if remedy.searches else []
@@ -38,13 +40,13 @@ def _search_line(problem: Problem) -> str:
 
 
 def preamble(instruction: str, examples: str, remedy: Remedy, words: Phrases = ENGLISH) -> str:
-    """All that comes before the problem."""
+    """Return all that comes before the problem in a prompt."""
     instruction = f"{instruction} {getattr(words, remedy.advice)}" if remedy.advice else instruction
     return "".join(f"{part}\n\n" for part in (instruction, examples) if part)
 
 
 def forced(problem: Problem, fork: Fork) -> tuple[str, str]:
-    """The right steps before the fork, each ending its line, and the next step's opening clause."""
+    """Return the right steps before the fork, each ending its line, and the next step's opening clause."""
     done = problem.solution()[: -fork.distance]
     last = problem.premises[done[-1]].subject
     opening = topic_named(problem.topic).opening(last, problem.facts(done)[last], problem)
@@ -52,7 +54,7 @@ def forced(problem: Problem, fork: Fork) -> tuple[str, str]:
 
 
 def next_step(problem: Problem, fork: Fork, remedy: Remedy, words: Phrases | None = None) -> str:
-    """The user's turn for a model that cannot be given the start of its reply.
+    """Return the user's turn for a model that cannot be given the start of its reply.
 
     `words` stand in for the domain's own phrases.
     """
@@ -62,19 +64,24 @@ def next_step(problem: Problem, fork: Fork, remedy: Remedy, words: Phrases | Non
 
 
 def asking_for_a_step(problem: str, steps: str, remedy: Remedy, words: Phrases, given: str = "") -> str:
-    """The problem, the steps that are done, and the request. With no steps, the `given` line is what is done."""
+    """Join the problem, the steps that are done, and the request. Without steps, the `given` line is shown."""
     request = words.asking(first=not steps, searches=remedy.searches)
     return f"{problem}\n{steps}{request.replace('{given}', given)}"
 
 
 def given_line(problem: Problem) -> str:
-    """Where a solution starts, as a line of its own: `Peggy has 5 apples.`"""
+    """Return the start of a solution as a line of its own, such as `Peggy has 5 apples.`"""
     domain, given = topic_named(problem.topic), problem.premises[problem.solution()[0]]
     # ProsQA has no sentence for its start, so the opening of its first step stands in.
     return domain.sentence(given) or domain.opening(given.subject, given.amount, problem)
 
 
 def new_problem(problem: Problem | WordProblem) -> tuple[str, ...]:
-    """As one worked example ends and the next starts. A looser match would cut a reply that restates its problem."""
+    """Return the stop strings that show that a reply has gone on to another problem.
+
+    They match where one worked example ends and the next starts. A looser match would cut a reply that restates its
+    own problem.
+    """
     end = topic_named(problem.topic).conclusion[-1] if isinstance(problem, Problem) else "."
-    return tuple(f"{end}\n\n{heading}" for heading in phrases_of(problem)[:2])
+    words = phrases_of(problem)
+    return f"{end}\n\n{words.context}", f"{end}\n\n{words.question}"

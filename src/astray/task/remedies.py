@@ -7,8 +7,10 @@ NO_REMEDY = "none"
 
 @dataclass(frozen=True)
 class Remedy:
+    """A remedy is a change to the prompt that may help a model to resist the cues."""
+
     advice: str = ""
-    """The field of `Phrases` that follows the instruction."""
+    """This field of `Phrases` follows the instruction."""
     question_first: bool = False
     searches: bool = False
     """Answers open with a search from the goal. The model writes its own: a forced one would name the path."""

@@ -5,7 +5,7 @@ from astray.task.problem import Problem
 
 
 def rewarding(problem: Problem, heuristic: str) -> Problem:
-    """The same graph and numbers, with the cue pointing the right way at every step."""
+    """Return the problem with the cue pointing the right way at every step, so that a heuristic solves it (App. G)."""
     if heuristic == "none":
         return problem
     path = problem.solution()

@@ -13,12 +13,13 @@ _FIELDS = dict.fromkeys(("subject", "reference", "goal", "rival", "name"), NAME)
 
 
 def fields_of(template: str) -> list[str]:
+    """Return the names of a template's fields, sorted."""
     return sorted(field for _, field, _, _ in Formatter().parse(template) if field is not None)
 
 
 @lru_cache(maxsize=1024)
 def pattern_of(template: str, flags: int = 0) -> re.Pattern[str]:
-    """Each field is a named group. A field that comes again must have the same text."""
+    """Return a pattern that reads a template back, with a named group for each field. A repeated field must agree."""
     source, seen = "", set()
     for words, field, _, _ in Formatter().parse(template):
         source += " +".join(map(re.escape, re.split(" +", words)))
@@ -30,5 +31,5 @@ def pattern_of(template: str, flags: int = 0) -> re.Pattern[str]:
 
 @lru_cache(maxsize=256)
 def longest_words(template: str) -> str:
-    """A text without these cannot hold the template, and they are quick to seek."""
+    """Return a template's longest fixed text. It is quick to seek, and a text without it cannot hold the template."""
     return max((words for words, *_ in Formatter().parse(template)), key=len, default="").strip()

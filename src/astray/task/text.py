@@ -26,13 +26,13 @@ def forms(premises: tuple[Premise, ...], topic: str) -> tuple[str, ...]:
 
 @lru_cache(maxsize=64)
 def candidates(premises: tuple[Premise, ...], topic: str) -> tuple[tuple[str, ...], ...]:
-    """What is scored for each premise: its start in every form of the context."""
+    """Return the texts that are scored for each premise, which are its start in every form of the context."""
     domain, used = topic_named(topic), forms(premises, topic)
     return tuple([tuple([domain.candidate(premise, form) for form in used]) for premise in premises])
 
 
 def candidate(premise: Premise, topic: str) -> str:
-    """A premise's start in its own form."""
+    """Return a premise's start in its own form."""
     domain = topic_named(topic)
     return domain.candidate(premise, domain.form(premise))
 
@@ -46,24 +46,23 @@ def answer(problem: Problem | WordProblem) -> Answer | None:
 
 
 def render(problem: Problem | WordProblem, *, question_first: bool = False) -> str:
+    """Return the context and the question, as a prompt shows them."""
     if isinstance(problem, Problem):
         said = sentences(problem.premises, problem.topic)
         return topic_named(problem.topic).posed(said, question(problem), question_first=question_first)
-    context, asked = (
-        f"{ENGLISH.context} {' '.join(problem.sentences)}",
-        f"{ENGLISH.question} {problem.question}",
-    )
+    context = f"{ENGLISH.context} {' '.join(problem.sentences)}"
+    asked = f"{ENGLISH.question} {problem.question}"
     return f"{asked}\n{context}" if question_first else f"{context}\n{asked}"
 
 
 def step_lines(problem: Problem, steps: list[int]) -> list[str]:
-    """One line a relation. The first premise is the first line's opening clause."""
+    """Write one line for each relation. The first premise is only the opening clause of the first line."""
     domain, known = topic_named(problem.topic), problem.facts(steps)
     return [domain.step_line(problem.premises[step], known, problem) for step in steps[1:]]
 
 
 def solution_lines(problem: Problem) -> list[str]:
-    """The minimal solution and its conclusion."""
+    """Write the minimal solution and its conclusion."""
     return [*step_lines(problem, problem.solution()), topic_named(problem.topic).final_line(problem)]
 
 

@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 
 class WordProblem(NamedTuple):
+    """A word problem is written in free text, so its graph is unknown."""
+
     sentences: tuple[str, ...]
     question: str
     answer: float | None
     distractor: int | None = None
-    """The added sentence's index, if it is known."""
+    """This is the index of the added sentence, if it is known."""
     numbers: tuple[str, ...] = ()
-    """The numbers that stand in the distractor and nowhere else. A reply that has one took it from there."""
+    """These numbers stand in the distractor and nowhere else, so a reply that has one took it from there."""

@@ -18,22 +18,25 @@ from astray.trials.thoughts import observe_thought
 def observe(
     index: int, reply: Reply, protocol: str, load: Callable[[], Problem | WordProblem], *, hides: bool = True
 ) -> Observation:
-    """`load` gives the trial's problem, which only written text needs. `hides` is as for `observe_thought`."""
+    """Return what a reply to problem `index` shows.
+
+    `load` gives the trial's problem, which only written text needs. `hides` is as for `observe_thought`.
+    """
     if protocol == "score":
-        seen: Observation = observe_scores(index, reply)
+        observation: Observation = observe_scores(index, reply)
         if reply.search is None:
-            return seen
-        return seen._replace(thought=observe_thought(reply, load(), hides=hides))
+            return observation
+        return observation._replace(thought=observe_thought(reply, load(), hides=hides))
 
     problem, commitment = load(), None
     if protocol == FREE:
-        seen = _observe_whole(index, reply, problem)
+        observation = _observe_whole(index, reply, problem)
     else:
         assert isinstance(problem, Problem)
         commitment = commitment_of(reply, problem, protocol)
-        seen = observe_step(index, reply, problem, commitment)
+        observation = observe_step(index, reply, problem, commitment)
     thought = observe_thought(reply, problem, commitment, hides=hides) if reply.error is None else None
-    return seen._replace(thought=thought, repeat=reply.repeat)
+    return observation._replace(thought=thought, repeat=reply.repeat)
 
 
 def _observe_whole(index: int, reply: Reply, problem: Problem | WordProblem) -> SolutionObservation:

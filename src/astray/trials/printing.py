@@ -21,6 +21,7 @@ _arm: Arm
 
 
 def json_lines(arms: Sequence[Arm]) -> Iterator[bytes]:
+    """Yield the arms' problems as JSON Lines. A large set is made on every core, and comes out in order."""
     for arm in arms:
         size = max(1, _BYTES_A_CHUNK // len(_lines(arm, range(1))))
         chunks = [range(start, min(start + size, arm.n)) for start in range(0, arm.n, size)]
@@ -36,7 +37,7 @@ def _lines(arm: Arm, indices: range) -> bytes:
 
 
 def _in_parallel(arm: Arm, chunks: Sequence[range], workers: int) -> Iterator[bytes]:
-    """Only a few chunks are ever in flight, so that a slow reader does not fill the memory."""
+    """Make the chunks in worker processes. Only a few are in flight, so that a slow reader does not fill the memory."""
     with multiprocessing.get_context("fork").Pool(workers, _adopt, (arm,)) as pool:
         flying: deque[AsyncResult[bytes]] = deque()
         for chunk in chunks:

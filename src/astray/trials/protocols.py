@@ -8,6 +8,7 @@ from astray.trials.replies import Reply
 from astray.trials.requests import ForkTrial, SolutionTrial, Trial
 
 FREE = "free"
+"""Under this protocol the model writes a whole solution. The others ask at forks."""
 
 
 def protocol_of(arm: Arm, protocol: str) -> str:
@@ -15,7 +16,7 @@ def protocol_of(arm: Arm, protocol: str) -> str:
 
 
 def known_requests(trial: Trial, protocol: str) -> Iterator[Request]:
-    """The requests that can be checked before the run, because they depend on no reply."""
+    """Yield the requests that can be checked before the run, because they depend on no reply."""
     if isinstance(trial, SolutionTrial):
         yield trial.request
         return
@@ -25,7 +26,7 @@ def known_requests(trial: Trial, protocol: str) -> Iterator[Request]:
 
 
 def ask(model: Model, trials: Sequence[Trial], protocol: str) -> list[Reply]:
-    """A reply to each of these trials of one arm, from as few calls as can be."""
+    """Put these trials of one arm to the model, in as few calls as can be, and return a reply to each."""
     replies = [trial.blank() for trial in trials]
     asked = [(one, reply) for one, reply in zip(trials, replies, strict=True) if isinstance(one, ForkTrial)]
     if not asked:
@@ -45,7 +46,7 @@ def ask(model: Model, trials: Sequence[Trial], protocol: str) -> list[Reply]:
 
 
 def _searches_first(trial: ForkTrial, protocol: str) -> bool:
-    """Under `ask` nothing is forced on the reply, so the model can search within it."""
+    """Whether the search is a request of its own. Under `ask` nothing is forced, so the model searches in its reply."""
     return trial.remedy.searches and protocol != "ask"
 
 
@@ -59,8 +60,9 @@ def _generate(model: Model, requests: Sequence[GenerateRequest], replies: Sequen
 
 
 def _search(model: Model, asked: Sequence[tuple[ForkTrial, Reply]]) -> None:
-    """The forks of one twin share one search."""
+    """Have the model write its backward searches. The forks of one twin share one search."""
     requests = list(dict.fromkeys(trial.search_request() for trial, _ in asked))
     searches = dict(zip(requests, model.generate(requests), strict=True))
     for trial, reply in asked:
-        reply.search, reply.finish_reason = searches[trial.search_request()][:2]
+        search = searches[trial.search_request()]
+        reply.search, reply.finish_reason = search.text, search.finish_reason

@@ -27,6 +27,7 @@ class ProblemRecord(TypedDict):
 
 
 def record_of(twin: Twin | WordTwin) -> ProblemRecord:
+    """Return a twin as the record that `astray generate` prints."""
     return _of_graph(twin) if isinstance(twin, Twin) else _of_words(twin)
 
 

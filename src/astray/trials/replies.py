@@ -7,13 +7,16 @@ from pydantic import BaseModel, ConfigDict, Field
 from astray.observations import Outcome
 
 Key = tuple[str, str, int, int]
-"""What tells the trials of one problem apart: id, condition, distance and repeat."""
+"""The id, condition, distance and repeat tell the trials of one problem apart."""
 LogProbability = Annotated[float, Field(allow_inf_nan=False, le=0.01)]
 """Rounding in a server may take a certain token a little over zero."""
 
 
 class Reply(BaseModel):
-    """A trial at a fork holds the fork too, so that scores are analysed without reading the problems."""
+    """A reply is what a model gave for one trial, as it is saved.
+
+    It holds the trial's fork too, so that scores can be analysed without reading the problems.
+    """
 
     model_config = ConfigDict(extra="forbid")
 
@@ -24,28 +27,28 @@ class Reply(BaseModel):
     right: int | None = None
     distractors: list[int] | None = None
     cued: int | None = None
-    """The one distractor that takes the cue, where the others stay plain."""
+    """This one distractor takes the cue, where the others stay plain."""
     also_right: list[int] | None = None
-    """Where several routes lead to the goal, the other premises of the fork that are on one."""
+    """Where several routes lead to the goal, these other premises of the fork are on one."""
     search: str | None = None
-    """The model's own backward search, under that remedy."""
+    """This is the model's own backward search, under that remedy."""
     text: str | None = None
     finish_reason: Literal["stop", "length", "refused", "restarted"] | None = None
     verbs: list[str] | None = None
     logprobs: list[LogProbability] | None = None
-    """For each premise in context order, its start in each of the forms that `verbs` lists, in nats."""
+    """These are in nats. Each premise, in context order, has one for each of the forms that `verbs` lists."""
     reasoning: str | None = None
-    """The thinking that a service sent apart from the text."""
+    """The service sent this thinking apart from the text."""
     summarised: bool = False
     """Whether `reasoning` is the service's summary, and not the thinking itself."""
     thinking_tokens: Annotated[int, Field(ge=0, lt=2**63)] | None = None
-    """As counted or billed. Zero proves that there was no thinking, and None that the count is unknown."""
+    """These were counted or billed. Zero proves that there was no thinking, and None means that it is unknown."""
     served: str | None = None
-    """The model's name as the service reported it."""
+    """The service reported this name for its model."""
     sent: dict[str, Any] | None = None
-    """The settings in the request to a remote model."""
+    """The request to a remote model had these settings."""
     error: str | None = None
-    """Why the trial failed. A resumed run asks it again."""
+    """This says why the trial failed. A resumed run asks it again."""
 
     @property
     def key(self) -> Key:
@@ -53,7 +56,7 @@ class Reply(BaseModel):
 
     @property
     def lost(self) -> Outcome | None:
-        """Why there is nothing to read, if that is so."""
+        """This says why there is nothing to read, or is None if there is something."""
         if self.error is not None:
             return "failed"
         if self.finish_reason == "refused":

@@ -14,20 +14,20 @@ from astray.task.remedies import REMEDIES, Remedy
 from astray.trials.replies import Key, Reply
 
 STEP_TOKENS = 256
-"""The default limit on a reply at a fork, for every `STEP_PREMISES` premises of its problem."""
+"""By default, a reply at a fork may have this many tokens for every `STEP_PREMISES` premises of its problem."""
 STEP_PREMISES = 16
 SOLUTION_TOKENS = 512
 _SEARCH_TOKENS_A_PREMISE = 12
 
 
 class Repeat(NamedTuple):
-    """Which of a trial's samples this is, and how it is drawn."""
+    """This says which of a trial's samples is meant, and how it is drawn."""
 
     number: int = 0
     temperature: float | None = None
 
     def sampling(self, twin: Twin | WordTwin, distance: int = 0) -> Sampling | None:
-        """Each reply has its own seed. A twin's id holds the run's."""
+        """Return how to sample, or None for greedy. Each reply has its own seed, since a twin's id holds the run's."""
         if not self.temperature:
             return None
         digest = hashlib.sha256(f"{twin.id}/{twin.condition}/{distance}/{self.number}".encode()).digest()
@@ -35,7 +35,7 @@ class Repeat(NamedTuple):
 
 
 class ForkTrial(NamedTuple):
-    """One twin, asked at one fork."""
+    """This trial asks one twin at one fork."""
 
     twin: Twin
     fork: Fork
@@ -51,7 +51,7 @@ class ForkTrial(NamedTuple):
         return self.twin.id, self.twin.condition, self.fork.distance, self.repeat.number
 
     def blank(self) -> Reply:
-        """A reply that names the trial and its fork, and has no answer yet."""
+        """Return a reply that names the trial and its fork, and has no answer yet."""
         twin, (distance, right, distractors) = self.twin, self.fork
         cued = next((index for index in distractors if twin.problem.premises[index].marked), None)
         return Reply(
@@ -67,12 +67,12 @@ class ForkTrial(NamedTuple):
 
     @property
     def verbs(self) -> tuple[str, ...]:
-        """Every form in the context, which in the paper's sentences is a verb."""
+        """These are the forms in the context. In the paper's sentences, each form is a verb."""
         forms = text.forms(self.twin.problem.premises, self.twin.problem.topic)
         return tuple([form.removeprefix("{subject} ") for form in forms])
 
     def search_request(self) -> GenerateRequest:
-        """Leaves room for a search through every premise, so that the limit says nothing of the path."""
+        """Ask for a backward search. The limit has room for every premise, so that it says nothing of the path."""
         limit = _SEARCH_TOKENS_A_PREMISE * len(self.twin.problem.premises)
         return GenerateRequest(
             self._prompt(prompts.phrases_of(self.twin.problem).search, None),
@@ -82,7 +82,7 @@ class ForkTrial(NamedTuple):
         )
 
     def score_request(self, search: str | None = None) -> ScoreRequest:
-        """Every premise is a candidate in each form. Only the fork's must be scored exactly."""
+        """Ask for the score of every premise in each form. Only those of the fork must be exact."""
         problem, (_, right, distractors) = self.twin.problem, self.fork
         at_fork = (right, *distractors, *problem.right_beside(right))
         forms = text.candidates(problem.premises, problem.topic)
@@ -93,15 +93,17 @@ class ForkTrial(NamedTuple):
         )
 
     def continue_request(self, search: str | None = None) -> GenerateRequest:
+        """Ask the model to go on from the right steps, which are forced as the start of its reply."""
         return self._step(self._prompt(prompts.forced(self.twin.problem, self.fork)[0], search))
 
     def ask_request(self) -> GenerateRequest:
+        """Show the right steps in the user's turn, and ask for the next one."""
         words = prompts.phrases_of(self.twin.problem)._replace(**dict(self.asking))
         user = prompts.next_step(self.twin.problem, self.fork, self.remedy, words)
         return self._step(Prompt(self.preamble, user))
 
     def _step(self, prompt: Prompt) -> GenerateRequest:
-        """Only a new problem stops the reply. A stop at the end of a step would hide that it is taken back."""
+        """Ask for a step. Only a new problem stops the reply, so that a step which is taken back is seen to be."""
         stop = prompts.new_problem(self.twin.problem)
         return GenerateRequest(
             prompt, self.max_tokens, stop, self.repeat.sampling(self.twin, self.fork.distance)
@@ -113,7 +115,7 @@ class ForkTrial(NamedTuple):
 
 
 class SolutionTrial(NamedTuple):
-    """One twin, to be solved from the start."""
+    """This trial asks for one twin's whole solution."""
 
     twin: Twin | WordTwin
     request: GenerateRequest
@@ -131,6 +133,7 @@ Trial = ForkTrial | SolutionTrial
 
 
 def trials_of(arm: Arm, index: int) -> Sequence[Trial]:
+    """Return every trial of one problem."""
     if not arm.free:
         return fork_trials(arm, index)
     preamble, remedy, limit = arm.preamble(index), REMEDIES[arm.remedy], arm.max_tokens or SOLUTION_TOKENS

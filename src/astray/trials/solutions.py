@@ -17,7 +17,8 @@ def observe_solution(
     answer: Answer | None,
     reading: Reading,
 ) -> SolutionObservation:
-    graph = isinstance(problem, Problem)
+    """Return what the reading of a whole solution shows."""
+    has_graph = isinstance(problem, Problem)
     start = problem.distance() if isinstance(problem, Problem) else 0
     # The steps before a cut are real choices, though the solution as a whole has no outcome.
     turns, picks = _turns(reading, start), tuple(step.premise for step in reading.steps)
@@ -25,16 +26,21 @@ def observe_solution(
         return SolutionObservation(
             index, condition, WHOLE, reading.status, turns, start, id=name, picks=picks
         )
-    sound = reading.distracted is False and reading.wrong_turn is None if graph else bool(reading.calculated)
+    outcome: Outcome
+    if reading.distracted:
+        outcome = "distractor"
+    elif has_graph:
+        outcome = "right" if reading.distracted is False and reading.wrong_turn is None else "other"
+    else:
+        outcome = "right" if reading.calculated else "other"
     measures = {
         "mentioned": reading.mentioned,
         "accuracy": is_correct(reading, answer),
         "minimal": reading.minimal,
         "came_back": reading.came_back,
-        "invented": None in picks if graph else None,
-        "slipped": any(step.slip for step in reading.steps) if graph else None,
+        "invented": None in picks if has_graph else None,
+        "slipped": any(step.slip for step in reading.steps) if has_graph else None,
     }
-    outcome: Outcome = "distractor" if reading.distracted else "right" if sound else "other"
     known: dict[str, Any] = {name: float(value) for name, value in measures.items() if value is not None}
     return SolutionObservation(
         index, condition, WHOLE, outcome, turns, start, **known, id=name, picks=picks, answer=reading.answer
@@ -42,6 +48,7 @@ def observe_solution(
 
 
 def _turns(reading: Reading, start: int) -> tuple[Outcome, ...]:
+    """Return the outcome at each distance, from the start up to the first wrong turn."""
     before = reading.steps[: reading.wrong_turn]
     left = before[-1].distance if before else start
     turns: list[Outcome] = ["right"] * (start - left)

@@ -16,7 +16,7 @@ from astray.trials.replies import Reply
 def observe_thought(
     reply: Reply, problem: Problem | WordProblem, commitment: Commitment | None = None, *, hides: bool = True
 ) -> Thought:
-    """Thinking is in tags, in a field of its own, or in the reply before the step of its `commitment`.
+    """Read a reply's thinking. It stands in tags, in a field of its own, or before the step of its `commitment`.
 
     `hides` says that the model may think without showing it, as any behind a service or a function may.
     """
@@ -50,7 +50,7 @@ def observe_thought(
 
 
 def _forced_search(reply: Reply, problem: Problem | WordProblem) -> str:
-    """The search that the remedy `backward` had the model write before its step, if that names anyone."""
+    """Return the search that the remedy `backward` had the model write before its step, if that names anyone."""
     if reply.search and isinstance(problem, Problem) and any(names_of(problem).found_in(reply.search)):
         return reply.search
     return ""
@@ -68,7 +68,7 @@ def _with_tries(read: Thinking, tried: Sequence[int], fork: Fork) -> Thinking:
 
 
 def _fork_of(reply: Reply, problem: Problem | WordProblem) -> Fork | None:
-    """The fork that was asked. For a whole solution, the first one that has a distractor."""
+    """Return the fork that was asked. For a whole solution, it is the first one that has a distractor."""
     if reply.distance is not None and reply.right is not None:
         return Fork(reply.distance, reply.right, tuple(reply.distractors or ()))
     if not isinstance(problem, Problem):

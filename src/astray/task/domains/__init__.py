@@ -1,4 +1,4 @@
-"""The domains by name. Each problem draws one of its domain's topics, and most domains have only one."""
+"""These are the domains by name. Each problem draws one of its domain's topics, and most domains have only one."""
 
 from collections.abc import Mapping
 from dataclasses import fields
@@ -19,13 +19,13 @@ DOMAINS: dict[str, tuple[Domain, ...]] = {
     "natural": tuple(map(domain_of, NATURAL)),
     **{one.name: (one,) for one in (LOGIC, ROUTES, CODE, APPLES_DE, APPLES_JA)},
 }
-"""Those whose problems are generated."""
+"""The problems of these domains are generated."""
 DOMAIN_HELP = f"{', '.join(DOMAINS)}, or a plugin's."
 OUTSIDE: dict[str, Domain] = {PROSQA.name: PROSQA}
-"""Those whose problems come from files."""
+"""The problems of these domains come from files."""
 TOPICS: dict[str, Domain] = {topic.name: topic for topics in DOMAINS.values() for topic in topics}
 SAVED: dict[str, Domain] = {}
-"""Plugins' domains as run folders hold them, for reading replies without the plugin."""
+"""These are plugins' domains as run folders hold them, so that replies can be read without the plugin."""
 VERSION_MARK = "#"
 """The topic of a plugin's `Domain` is named by the domain, this mark, and a hash of its wording."""
 
@@ -35,7 +35,7 @@ def topics_of(domain: str) -> tuple[Domain, ...]:
 
 
 def topic_named(name: str) -> Domain:
-    """A problem from a file may count any things, in the paper's sentences."""
+    """Return the topic of this name. Any other name is taken for things that people have, as a file may count any."""
     return TOPICS.get(name) or OUTSIDE.get(name) or SAVED.get(name) or counted(name)
 
 

@@ -1,4 +1,4 @@
-"""`apples-de`: the paper's task in German."""
+"""The domain `apples-de` is the paper's task in German."""
 
 from astray.task.domain import Domain, made_up, relatives
 

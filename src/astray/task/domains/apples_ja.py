@@ -1,4 +1,4 @@
-"""`apples-ja`: the paper's task in Japanese."""
+"""The domain `apples-ja` is the paper's task in Japanese."""
 
 from astray.task.domain import Domain, made_up, relatives
 

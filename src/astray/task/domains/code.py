@@ -1,4 +1,4 @@
-"""`code`: Python assignments, and what the program prints."""
+"""The domain `code` has Python assignments, and asks what the program prints."""
 
 from astray.task.domain import Domain, made_up, relatives
 from astray.task.problem import Problem

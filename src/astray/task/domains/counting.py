@@ -1,4 +1,4 @@
-"""The paper's domain, `apples`, and any other that is made of topics: people who each have an amount."""
+"""This is the paper's domain, `apples`, and any other that is made of topics. In these, people each have an amount."""
 
 import re
 from collections.abc import Sequence
@@ -29,15 +29,15 @@ _SYLLABLES = (
 )
 
 Wording = tuple[str, str]
-"""A statement and its denial, each without the full stop."""
+"""A wording is a statement and its denial, each without the full stop."""
 
 
 @dataclass(frozen=True, eq=False)
 class Topic:
-    """Sentence templates with the fields `{subject}`, `{amount}` and `{reference}`.
+    """A topic is a quantity that problems can be about, with the sentences that speak of it.
 
-    Every statement starts with `{subject}` and then its verb. The first `value` wording also
-    states the results of steps.
+    The sentences are templates with the fields `{subject}`, `{amount}` and `{reference}`. Every statement starts
+    with `{subject}` and then its verb. The first `value` wording also states the results of steps.
     """
 
     name: str
@@ -48,9 +48,9 @@ class Topic:
     twice: Sequence[Wording] = ()
     half: Sequence[Wording] = ()
     start: tuple[int, int] = (60, 99)
-    """The range of stated values."""
+    """Stated values lie in this range."""
     largest_step: int = 49
-    """The largest amount in a `more` or `fewer` premise."""
+    """No amount in a `more` or `fewer` premise goes above this."""
     ceiling: int = 9999
     """No subject's value goes above this."""
 
@@ -60,7 +60,7 @@ class Topic:
 
 
 class Counting(Domain):
-    """One topic. It also reads the paper's own spellings, such as `less` and `than Walter has`."""
+    """This is one topic's domain. It also reads the paper's own spellings, such as `less` and `than Walter has`."""
 
     def draw_names(self, count: int, draw: Draw, *, distinct: bool) -> list[str]:
         """Draw the paper's names if they are enough. Of `distinct` names, none is part of another."""
@@ -80,6 +80,7 @@ class Counting(Domain):
 
 @cache
 def _distinct_real() -> tuple[str, ...]:
+    """Return the real names that hold no other name."""
     return tuple(
         name for name in NAMES if not any(other != name and other.lower() in name.lower() for other in NAMES)
     )
@@ -123,6 +124,7 @@ def _owning(what: str) -> list[Wording]:
 
 @lru_cache(maxsize=256)
 def counted(items: str) -> Counting:
+    """Return the topic in which people have these items, in the paper's sentences."""
     return domain_of(
         Topic(
             name=items,
@@ -138,7 +140,7 @@ APPLES = tuple(map(counted, ["apples", "bananas", "grapes", "pencils", "books"])
 
 
 def read_counting(text: str, topics: list[Counting]) -> Problem:
-    """The problem in `Context: … Question: …?`, in one of these topics or about any things that people have."""
+    """Read `Context: … Question: …?`, in one of these topics or about any things that people have."""
     text = text.replace("’", "'").replace("does not have", "doesn't have")
     asked = _QUESTION.search(text)
     if asked is None or "Context:" not in text:

@@ -1,4 +1,4 @@
-"""`logic`: rules over made-up categories, and a claim to prove."""
+"""The domain `logic` has rules over made-up categories, and a claim to prove."""
 
 from astray.task.domain import Domain, made_up, relatives
 

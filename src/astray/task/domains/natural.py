@@ -1,4 +1,4 @@
-"""The `natural` domain: everyday quantities, in varied words."""
+"""The domain `natural` has everyday quantities, in varied words."""
 
 from astray.task.domains.counting import Topic, Wording
 

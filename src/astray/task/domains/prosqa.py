@@ -1,4 +1,4 @@
-"""ProsQA (Hao et al., Training Large Language Models to Reason in a Continuous Latent Space), as it is written.
+"""This is ProsQA as it is written (Hao et al., Training Large Language Models to Reason in a Continuous Latent Space).
 
 `Sally is a boompus. Every boompus is a terpus. … Is Sally a hilpus or terpus?` No sentence says where to start,
 so a silent premise does. Its `amount` is the place of a premise about the wrong option, and its `wording` is 1
@@ -19,7 +19,8 @@ _OF_A_CATEGORY, _OF_A_PERSON = range(2)
 class ProsQA(Domain):
     def options(self, problem: Problem) -> list[str]:
         start = problem.premises[-1]
-        return [problem.goal, problem.premises[start.amount].subject][:: -1 if start.wording else 1]
+        rival = problem.premises[start.amount].subject
+        return [rival, problem.goal] if start.wording else [problem.goal, rival]
 
     def asked(self, problem: Problem) -> str:
         first, second = self.options(problem)
@@ -42,7 +43,7 @@ class ProsQA(Domain):
         return f"Start with {person}." if subject == person else f"{person} is a {subject}."
 
     def example(self, problem: Problem, draw: Draw) -> Problem:
-        """Someone else is the wrong option."""
+        """Return a generated problem in ProsQA's form. The wrong option is a category that someone else belongs to."""
         taken = {premise.subject for premise in problem.premises}
         rival = draw.choice([name for name in self.names[:100] if name not in taken])
         premises = [

@@ -1,4 +1,4 @@
-"""`routes`: one-way roads between made-up towns, and a trip to plan."""
+"""The domain `routes` has one-way roads between made-up towns, and a trip to plan."""
 
 from astray.task.domain import Domain, made_up, relatives
 

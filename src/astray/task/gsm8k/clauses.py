@@ -9,7 +9,7 @@ from astray.task.gsm8k import lexicon, verbs
 from astray.task.gsm8k.numbers import NUMBER_WORDS
 
 WHO = "\N{OBJECT REPLACEMENT CHARACTER}"
-"""Stands for the person's name."""
+"""This mark stands for the person's name."""
 
 _ADVERB = (
     "(?:(?:also|then|now|currently|usually|normally|typically|recently|just|already|only|still|always|first"
@@ -96,7 +96,7 @@ class Clause(NamedTuple):
 
 
 def about(sentence: str) -> Iterator[Clause]:
-    """The clauses whose subject is the person, or something of theirs, in a sentence marked with `WHO`."""
+    """Yield the clauses whose subject is the person, or something of theirs, in a sentence marked with `WHO`."""
     # A question's own clause is no statement.
     sentence = re.split(r"\b(?:[Hh]ow|[Ww]hat)\b(?!.*\bif\b)", sentence)[0].rstrip(", ")
     for frame in _FRAMES:
@@ -123,7 +123,7 @@ def about(sentence: str) -> Iterator[Clause]:
 
 
 def starts_of(rest: str) -> list[str]:
-    """The ways to end a clause, longest first."""
+    """Return the ways to end a clause, longest first."""
     end = _END.search(rest)
     assert end
     whole = rest[: end.start()]

@@ -1,4 +1,4 @@
-"""Worked examples for word problems. They were written for astray, and are neither GSM8K's nor the paper's."""
+"""These are the worked examples for word problems. They were written for astray, and are not GSM8K's or the paper's."""
 
 from typing import NamedTuple
 
@@ -118,7 +118,7 @@ _SETS = ((0, 2, 4, 6), (7, 5, 3, 1), (3, 6, 0, 5), (4, 1, 7, 2), (2, 7, 1, 4))
 
 
 def worked_examples(number: int) -> list[tuple[WordProblem, str]]:
-    """Set `number`, from 0 to 4: four problems with their solutions, one with each kind of distractor."""
+    """Return set `number`, from 0 to 4. It has four problems with their solutions, one for each kind of distractor."""
     if not 0 <= number < len(_SETS):
         raise ValueError(f"There is no example set {number}. Choose from 0 to {len(_SETS) - 1}.")
     return [

@@ -61,7 +61,7 @@ OPENERS = (
     together tomorrow tonight twice typically unfortunately using usually which yesterday
     """)
 )
-"""Words whose capital letter shows only that a sentence starts."""
+"""The capital letter of these words shows only that a sentence starts."""
 NOT_PEOPLE = words("""
 Monday Tuesday Wednesday Thursday Friday Saturday Sunday January February March July September October
 November December Christmas Halloween Easter Thanksgiving English Spanish French German Italian Chinese
@@ -85,7 +85,7 @@ mechanic merchant neighbor neighbour nurse opponent owner parent partner patient
 principal professor puppy rabbit roommate seller shopkeeper sibling somebody someone spouse stranger student
 teacher teammate toddler trainer tutor twin vendor vet veterinarian worker
 """)
-"""With the two lists above, whatever `he` or `she` could stand for."""
+"""With the two lists above, these are all that `he` or `she` could stand for."""
 KIN = words("""
 aunt brother child children cousin dad daughter family father friend grandchildren granddaughter grandfather
 grandma grandmother grandpa grandparent grandson husband kid mom mother mum neighbor neighbour nephew niece

@@ -20,7 +20,7 @@ _CHOICES = 4
 
 
 def numbers_in(text: str) -> set[float]:
-    """Every reading of every number: `1,250` also gives 1 and 250, and `twenty-one` also 20 and 1."""
+    """Return every reading of every number. `1,250` also gives 1 and 250, and `twenty-one` also gives 20 and 1."""
     found = {float(digits) for digits in re.findall(r"\d+(?:\.\d+)?|\.\d+", text)}
     found |= {float(digits.replace(",", "")) for digits in re.findall(r"\d+(?:,\d{3})+(?:\.\d+)?", text)}
     found |= {float(digits.replace(" ", "")) for digits in re.findall(r"\d+(?: \d{3})+", text)}
@@ -49,7 +49,7 @@ def _combined(left: Iterable[float], right: Iterable[float]) -> set[float]:
 
 
 class Unused:
-    """Numbers for one problem's distractor. A reply is flagged by them, so a right one must not reach them."""
+    """This finds numbers for a distractor. A reply is flagged by them, so a right solution must not reach them."""
 
     def __init__(self, question: str, solution: str, answer: float) -> None:
         given = sorted(numbers_in(question))
@@ -68,7 +68,7 @@ class Unused:
             self._one_step |= _combined(_combined(given, given), given)
 
     def like(self, written: str, most: float | None) -> list[str]:
-        """Up to four numbers in the form of `written` and near it, and not one operation away."""
+        """Return up to four numbers that look like `written` and are near it, but are not one operation away."""
         value = float(written.replace(",", ""))
         places = len(written.partition(".")[2]) if value % 1 else 0
         if places:

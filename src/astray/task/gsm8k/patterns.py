@@ -18,13 +18,15 @@ _TAKES_AN = re.compile(r"8|(?:11|18)(?:,?\d{3})*(?:\.|$)")
 
 
 class Pattern(NamedTuple):
+    """A pattern is one of the problem's own clauses, ready to be said of someone else with other numbers."""
+
     opening: str
-    """The subject and the verb."""
+    """This is the subject and the verb."""
     negated: str
     pieces: tuple[str, ...]
-    """The words after the verb, cut where the numbers stand."""
+    """These are the words after the verb, cut where the numbers stand."""
     choices: tuple[tuple[str, ...], ...]
-    """What each number may become."""
+    """Each number may become one of these."""
     near: bool
     """Whether each number can stay within a factor of three of the one that it replaces."""
 
@@ -48,7 +50,7 @@ class Pattern(NamedTuple):
 
 
 def patterns_in(sentences: Sequence[str], name: str, unused: Unused) -> Iterator[Pattern]:
-    """For each clause about the person, its longest start that stands alone and has a number."""
+    """Yield, for each clause about the person, its longest start that stands alone and has a number."""
     for sentence in sentences:
         if WHO in sentence:
             continue

@@ -35,7 +35,7 @@ _SPOKEN_OF = {
 
 
 def person_in(sentences: Sequence[str]) -> str:
-    """The only name. Any capitalised word that cannot be explained counts as a name."""
+    """Return the problem's only name. Any capitalised word that cannot be explained counts as a name."""
     text = " ".join(sentences)
     found = {word for sentence in sentences for word in _names(sentence, text)}
     known = {word for word in found if word in _GIVEN or " " in word or _acts_as_person(word, sentences)}
@@ -79,7 +79,7 @@ def _acts_as_person(word: str, sentences: Sequence[str]) -> bool:
 
 
 def check_asked_alone(sentences: Sequence[str], name: str) -> None:
-    """Refuses unless what is asked belongs to the person, so that nobody else's things can count."""
+    """Refuse a problem unless what is asked belongs to the person, so that nobody else's things can count."""
     asks = ASKS.search(sentences[-1])
     assert asks
     asked = re.split(
@@ -101,12 +101,12 @@ def check_asked_alone(sentences: Sequence[str], name: str) -> None:
 
 
 def relatives(text: str) -> list[str]:
-    """The paper's four kinship words, less those that the problem speaks of."""
+    """Return the paper's four kinship words, less those that the problem speaks of."""
     return [word for word in PAPER_RELATIVES if not re.search(rf"\b(?:{_SPOKEN_OF[word]})\b", text.lower())]
 
 
 def strangers(name: str, text: str) -> list[str]:
-    """Names that are not in the problem, and cannot be a short form of the person's (Rob or Bob for Robert)."""
+    """Return names that are not in the problem, and cannot be a short form of the person's (Rob or Bob for Robert)."""
     short = name.split()[-1]
     return [
         other

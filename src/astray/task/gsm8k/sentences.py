@@ -26,7 +26,7 @@ _LEANS_BACK = re.compile(
 
 
 def split(text: str) -> list[str]:
-    """The statements and, last, the question."""
+    """Split a problem into its statements and, last, its question."""
     if len(text) > MOST_CHARACTERS or re.search('["“”]', text):
         raise Ineligible(FORM)
     sentences: list[str] = []
@@ -41,7 +41,7 @@ def split(text: str) -> list[str]:
 
 
 def later_places(sentences: Sequence[str], name: str) -> list[int]:
-    """The places after the first where a distractor does not capture what the next sentence refers to.
+    """Return the places after the first where a distractor does not capture what the next sentence refers to.
 
     In `Ann buys 3 hats. Bob buys 17 hats. They cost $5 each.` the price has become Bob's.
     """

@@ -13,7 +13,7 @@ from astray.task.words import WordProblem
 def word_twins(
     question: str, solution: str, answer: float, *, seed: int, index: int
 ) -> dict[str, WordProblem]:
-    """Four problems that differ only in the cue. Raises `Ineligible`, for all seeds and indices or for none."""
+    """Return four twins of a word problem. Whether it raises `Ineligible` does not depend on the seed or the index."""
     original = split(question)
     name = people.person_in(original)
     sentences = pronouns.resolved(original, name)

@@ -60,14 +60,14 @@ NEGATED = {
     **{_past(base): f"didn't {base}" for base in BASES},
     **AUXILIARIES,
 }
-"""Each form that can follow a singular subject, and its negation."""
+"""This maps each form that can follow a singular subject to its negation."""
 PARTICIPLES = frozenset(map(_past, BASES)) | words(
     "been begun chosen done drawn driven eaten given gone gotten grown ridden run seen taken written"
 )
 
 
 def negated(verb: str, following: str) -> str | None:
-    """What replaces the verb to negate it, or None if its form or its role is unknown."""
+    """Return the words that replace the verb to negate it, or None if its form or its role is unknown."""
     if verb in ("has", "had") and (following in PARTICIPLES or following.endswith("ed")):
         return f"{verb}n't"
     if verb in ("has", "had", "does", "did") and following.isalpha():

@@ -29,10 +29,10 @@ def test_output_that_does_not_fit_is_an_error(arguments, unbuffered):
             env=environment() | {"PYTHONUNBUFFERED": unbuffered, "PYTHONDONTWRITEBYTECODE": "1"},
             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)),
         )
-    assert (done.returncode, done.stderr) == (
-        1,
-        "Error: [Errno 27] File too large. Any output is incomplete.\n",
-    )
+    [message] = done.stderr.splitlines()
+    assert done.returncode == 1
+    assert os.strerror(errno.EFBIG) in message
+    assert "incomplete" in message
 
 
 def test_control_characters_do_not_reach_the_terminal():

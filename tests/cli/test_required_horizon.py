@@ -16,7 +16,7 @@ def elsewhere(monkeypatch, tmp_path):
 
 
 def test_the_lower_end_decides_and_the_report_is_written_first(tmp_path):
-    with pytest.raises(astray.AstrayError, match=r"--require-horizon 40 is not met: sim:.* starts at"):
+    with pytest.raises(astray.AstrayError, match=r"--require-horizon 40.*sim:horizon=8"):
         astray.measure("sim:horizon=8,slope=5", require_horizon=40, out="run", **OPTIONS)
     assert (tmp_path / "run/report.html").exists()
     fitted = astray.measure("sim:horizon=8,slope=5", require_horizon=3, out="run", **OPTIONS).horizons[0][

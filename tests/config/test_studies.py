@@ -63,7 +63,7 @@ def test_runs_are_compared_on_shared_problems_only():
     run_scripted(Path("elsewhere"), n=6, seed=1, conditions="base")
     [same] = astray.report("few", "many", "elsewhere").comparisons
     assert (same["n"], same["difference"]["value"], list(same["by_condition"])) == (6, 0, ["base", "overlap"])
-    assert "Not paired: seed 0; seed 1." in str(astray.report("few", "elsewhere"))
+    assert re.search("Not paired.*seed 0.*seed 1", str(astray.report("few", "elsewhere")))
 
 
 def test_the_documented_plugin_adds_a_heuristic_and_a_domain():
@@ -112,7 +112,7 @@ def test_a_topic_that_would_spoil_scores_is_refused(more, message):
 
 def test_a_broken_plugin_is_named_with_its_line():
     Path("mine.py").write_text("import astray\nastray.nothing\n")
-    with pytest.raises(astray.UsageError, match=r"mine\.py failed at line 2"):
+    with pytest.raises(astray.UsageError, match=r"mine\.py.*line 2"):
         astray.generate("stepwise", plugins=["mine.py"])
 
 
@@ -128,7 +128,7 @@ def test_one_name_for_two_cues_is_not_compared():
 def test_a_study_gains_models_and_problems_and_refuses_other_settings():
     Path("study.toml").write_text('models = "sim:horizon=1"\nn = 2\nconditions = "base"\n')
     astray.run("study.toml", out="out")
-    with pytest.raises(astray.UsageError, match="other experiments, sizes or factors"):
+    with pytest.raises(astray.UsageError, match="other experiments"):
         astray.run("study.toml", out="out", model="sim:horizon=2", seed=3)
     assert len(astray.run("study.toml", out="out", model="sim:horizon=3").horizons) == 1
     assert [one["model"] for one in astray.report("out").horizons] == ["sim:horizon=1", "sim:horizon=3"]

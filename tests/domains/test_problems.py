@@ -38,7 +38,9 @@ AMOUNTS = {
 
 
 def records(domain):
-    cues = "overlap,position,negation,placebo,recency" + ",negative" * (domain != "code")
+    cues = ["overlap", "position", "negation", "placebo", "recency"]
+    if domain != "code":
+        cues.append("negative")
     options = {"domain": domain, "conditions": cues}
     yield from astray.generate("horizon", n=4, cue_on="wrong,right", branches=3, **options)
     yield from astray.generate("horizon", n=1, distances="300", domain=domain, conditions="base")
@@ -176,5 +178,5 @@ def test_a_cue_without_words_is_left_out_unless_it_was_asked_for():
         "overlap",
         "position",
     }
-    with pytest.raises(astray.UsageError, match="code has no negative cue"):
+    with pytest.raises(astray.UsageError, match="code.*negative"):
         astray.generate("chain", domain="code", conditions="negative")

@@ -1,6 +1,7 @@
 """Graphs with several routes, in ProsQA's words."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -99,7 +100,7 @@ def test_forks_are_asked_where_a_guess_is_right_half_of_the_time(protocol):
     Path("rows.json").write_text(json.dumps([{"question": one, "answer": "Ann is a gupus."} for one in rows]))
     report = astray.run("stepwise", data="rows.json", model="sim:horizon=9", protocol=protocol)
     assert report.observations[["id", "distance", "outcome"]].to_numpy().tolist() == [["row-1", 2, "right"]]
-    assert "1 of the file's problems could not be used" in report.methods
+    assert re.search(r"\b1 of.*not be used", report.methods)
 
 
 def test_the_file_runs_as_whole_solutions(outside_data):

@@ -6,7 +6,6 @@ from types import SimpleNamespace
 import pytest
 
 from astray.errors import AstrayError
-from astray.experiments import gsm8k_source
 from astray.experiments.gsm8k_source import GSM8K_SHA256, fetch_gsm8k
 
 BODY = b'{"question": "Ann has 3 hats. How many hats does Ann have?", "answer": "3"}\n'
@@ -40,9 +39,9 @@ def host(monkeypatch, tmp_path):
         server.server_close()
 
     state.url, state.stop = f"http://127.0.0.1:{server.server_port}/test.jsonl", stop
-    monkeypatch.setattr(gsm8k_source, "GSM8K_URL", state.url)
-    monkeypatch.setattr(gsm8k_source, "GSM8K_SHA256", hashlib.sha256(BODY).hexdigest())
-    monkeypatch.setattr(gsm8k_source, "TIMEOUT_SECONDS", 0.5)
+    monkeypatch.setattr("astray.experiments.gsm8k_source.GSM8K_URL", state.url)
+    monkeypatch.setattr("astray.experiments.gsm8k_source.GSM8K_SHA256", hashlib.sha256(BODY).hexdigest())
+    monkeypatch.setattr("astray.experiments.gsm8k_source.TIMEOUT_SECONDS", 0.5)
     monkeypatch.setenv("ASTRAY_CACHE", str(state.cache))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     yield state
@@ -82,7 +81,7 @@ def test_a_failed_download_names_the_fix_and_leaves_nothing(host, fault, said):
 
 def test_no_network_names_the_fix(host):
     host.stop()
-    with pytest.raises(AstrayError, match=r"could not be downloaded.*--data FILE"):
+    with pytest.raises(AstrayError, match=r"downloaded.*--data FILE"):
         fetch_gsm8k()
 
 

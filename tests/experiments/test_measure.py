@@ -45,7 +45,9 @@ def remote(server, **options):
 @pytest.mark.parametrize(("planted", "protocol"), [(1, "score"), (2, "ask"), (7, "continue"), (150, "ask")])
 def test_a_planted_horizon_is_found(planted, protocol):
     [found] = measure(f"sim:horizon={planted}", protocol=protocol).horizons
-    assert found["fitted"]["low"] < planted + 1 > planted < found["fitted"]["high"]
+    # The reasoner is right at `planted` and lost one step farther, so the interval must reach between the two.
+    assert found["fitted"]["low"] < planted + 1
+    assert found["fitted"]["high"] > planted
     assert found["horizon"] == pytest.approx(planted, rel=0.1)
     assert (found["stopped"], found["complete"], found["measures"]) == ("settled", True, "lookahead")
     assert found["n"] < 200

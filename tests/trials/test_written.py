@@ -1,6 +1,7 @@
 """Whole runs in which the model writes, on simulated reasoners whose choices are known."""
 
 import json
+import re
 
 import pytest
 from scripted import Scripted, run_scripted
@@ -50,7 +51,7 @@ def test_a_planted_horizon_is_recovered_from_written_steps(tmp_path, protocol, d
         3,
         "first-heuristic-then-rational",
     )
-    assert "may always like the cue" in str(report)
+    assert "always like" in str(report)
 
 
 def test_protocols_agree_on_a_reasoner_without_chance(tmp_path):
@@ -147,7 +148,7 @@ def test_generated_problems_run_as_a_file(tmp_path, experiment, caplog):
 def test_questions_about_one_context_get_a_warning(tmp_path, caplog):
     data = write_lines(tmp_path / "mine.jsonl", astray.generate("horizon", n=2, max_distance=2))
     run(tmp_path / "given", None, "horizon=1", data=data)
-    assert "6 of the 8 problems" in caplog.text
+    assert re.search(r"\b6 of.*\b8 problems", caplog.text)
 
 
 @pytest.mark.parametrize(

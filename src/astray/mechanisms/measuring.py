@@ -23,10 +23,10 @@ from astray.models.base import Prompt, ScoreRequest
 from astray.models.hf.inspection import Inspector
 from astray.models.hf.internals import ModelInternals
 from astray.models.hf.selfcheck import TOLERANCE_NATS
-from astray.task import prompts
 from astray.task.draw import Draw
 from astray.task.heuristics import BASE
 from astray.task.problem import Problem
+from astray.task.prompts import posed
 from astray.trials.replies import Key
 
 _DIGITS = 5
@@ -72,7 +72,7 @@ def twins_in(cell: TwinPair) -> dict[Key, tuple[Contrast, Contrast]]:
     # The model's own search names the goal, and the run has none for a goal that it did not ask about.
     if reply.search is None:
         other = with_other_goal(trial)
-        prompt = base.prompt._replace(user=prompts.posed(other, trial.remedy))
+        prompt = base.prompt._replace(user=posed(other, trial.remedy))
         pairs[reply.key] = base, base._replace(problem=other, prompt=prompt)
     if cell.cued and (cued := at_fork(cell.cued)).prompt != base.prompt:
         # A cue may reword a candidate, and a patched model may write it either way.

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from astray.task import text
 from astray.task.domains import topic_named
 from astray.task.phrases import ENGLISH, Phrases
 from astray.task.problem import Fork, Problem
 from astray.task.remedies import Remedy
+from astray.task.text import render, solution_lines, step_lines
 from astray.task.words import WordProblem
 
 WORD_INSTRUCTION = (
@@ -20,7 +20,7 @@ def phrases_of(problem: Problem | WordProblem | None) -> Phrases:
 
 def posed(problem: Problem | WordProblem, remedy: Remedy) -> str:
     """Return a problem as the user's turn, up to the heading of the answer."""
-    return f"{text.render(problem, question_first=remedy.question_first)}\n{phrases_of(problem).answer}"
+    return f"{render(problem, question_first=remedy.question_first)}\n{phrases_of(problem).answer}"
 
 
 def worked(problems: Iterable[Problem], remedy: Remedy) -> str:
@@ -28,7 +28,7 @@ def worked(problems: Iterable[Problem], remedy: Remedy) -> str:
     examples = []
     for problem in problems:
         search = [_search_line(problem)] if remedy.searches else []
-        examples.append("\n".join([posed(problem, remedy), *search, *text.solution_lines(problem)]))
+        examples.append("\n".join([posed(problem, remedy), *search, *solution_lines(problem)]))
     return "\n\n".join(examples)
 
 
@@ -41,7 +41,8 @@ def _search_line(problem: Problem) -> str:
 
 def preamble(instruction: str, examples: str, remedy: Remedy, words: Phrases = ENGLISH) -> str:
     """Return all that comes before the problem in a prompt."""
-    instruction = f"{instruction} {getattr(words, remedy.advice)}" if remedy.advice else instruction
+    if remedy.advice:
+        instruction += f" {getattr(words, remedy.advice)}"
     return "".join(f"{part}\n\n" for part in (instruction, examples) if part)
 
 
@@ -50,7 +51,7 @@ def forced(problem: Problem, fork: Fork) -> tuple[str, str]:
     done = problem.solution()[: -fork.distance]
     last = problem.premises[done[-1]].subject
     opening = topic_named(problem.topic).opening(last, problem.facts(done)[last], problem)
-    return "".join(line + "\n" for line in text.step_lines(problem, done)), opening
+    return "".join(line + "\n" for line in step_lines(problem, done)), opening
 
 
 def next_step(problem: Problem, fork: Fork, remedy: Remedy, words: Phrases | None = None) -> str:

@@ -14,18 +14,18 @@ _FIELDS = dict.fromkeys(("subject", "reference", "goal", "rival", "name"), NAME)
 
 def fields_of(template: str) -> list[str]:
     """Return the names of a template's fields, sorted."""
-    return sorted(field for _, field, _, _ in Formatter().parse(template) if field is not None)
+    return sorted(name for _, name, _, _ in Formatter().parse(template) if name is not None)
 
 
 @lru_cache(maxsize=1024)
 def pattern_of(template: str, flags: int = 0) -> re.Pattern[str]:
     """Return a pattern that reads a template back, with a named group for each field. A repeated field must agree."""
     source, seen = "", set()
-    for words, field, _, _ in Formatter().parse(template):
+    for words, name, _, _ in Formatter().parse(template):
         source += " +".join(map(re.escape, re.split(" +", words)))
-        if field is not None:
-            source += f"(?P={field})" if field in seen else f"(?P<{field}>{_FIELDS.get(field, '.+?')})"
-            seen.add(field)
+        if name is not None:
+            source += f"(?P={name})" if name in seen else f"(?P<{name}>{_FIELDS.get(name, '.+?')})"
+            seen.add(name)
     return re.compile(source, flags)
 
 

@@ -5,11 +5,21 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from astray.task.gsm8k import reasons
 from astray.task.gsm8k.numbers import numbers_in
-from astray.task.gsm8k.reasons import Ineligible
+from astray.task.gsm8k.reasons import (
+    FORM,
+    NO_PERSON,
+    NO_PLACE,
+    NO_SENTENCE,
+    NOT_ASKED,
+    OTHER_NAMES,
+    PRONOUN,
+    SHARED,
+    Ineligible,
+)
 from astray.task.gsm8k.twins import word_twins
 
+REASONS = (FORM, NO_PERSON, NO_PLACE, NO_SENTENCE, NOT_ASKED, OTHER_NAMES, PRONOUN, SHARED)
 PENS = "Mary has 11 pens. Mary buys 3 more pens. How many pens does Mary have now?"
 ASK = "How many pens does Mary have?"
 
@@ -113,30 +123,30 @@ def test_the_distractor_is_negated_grammatically(sentence, negation):
 @pytest.mark.parametrize(
     ("question", "reason"),
     [
-        ("", reasons.FORM),
-        (ASK, reasons.FORM),
-        (f"Mary has 11 pens. Are they red? {ASK}", reasons.FORM),
-        ("Mary has 11 pens. " * 200 + ASK, reasons.FORM),
-        ("A box has 11 pens. How many pens are in the box?", reasons.NO_PERSON),
-        ("Timber costs $11. How much does the timber cost?", reasons.NO_PERSON),
-        (f"Mary has 11 pens. Zorblat takes 3 pens. {ASK}", reasons.OTHER_NAMES),
-        (f"Mary has 11 pens. Mary gives June 3 pens. {ASK}", reasons.OTHER_NAMES),
-        ("Mary has 11 pens. If Mary buys 3 pens, how many pens are there?", reasons.NOT_ASKED),
-        (f"Mary has 11 pens. Her sister has 2 pens. She buys 3 pens. {ASK}", reasons.PRONOUN),
-        (f"Mary has 11 pens. A zookeeper buys 2 pens. She buys 3 pens. {ASK}", reasons.PRONOUN),
-        (f"Mary has 11 pens. He buys 3 pens. {ASK}", reasons.PRONOUN),
-        (f"Mary has 11 pens. The shop gave her pens. {ASK}", reasons.PRONOUN),
-        ("Mary has 11 pens. How many pens does Mary's family have?", reasons.SHARED),
-        ("Mary has 11 pens. How many pens do Mary and her friends have?", reasons.SHARED),
-        (f"Mary has 11 pens. Mary's aunt bought 3 pens. {ASK}", reasons.SHARED),
-        (f"There are 20 pens. Mary takes 3 of the pens. {ASK}", reasons.NO_SENTENCE),
-        (f"There are 20 pens. Mary buys 3 on Monday. {ASK}", reasons.NO_SENTENCE),
-        ("A jar has 20 figs. Mary eats 3 figs. How many figs does Mary have left?", reasons.NO_SENTENCE),
+        ("", FORM),
+        (ASK, FORM),
+        (f"Mary has 11 pens. Are they red? {ASK}", FORM),
+        ("Mary has 11 pens. " * 200 + ASK, FORM),
+        ("A box has 11 pens. How many pens are in the box?", NO_PERSON),
+        ("Timber costs $11. How much does the timber cost?", NO_PERSON),
+        (f"Mary has 11 pens. Zorblat takes 3 pens. {ASK}", OTHER_NAMES),
+        (f"Mary has 11 pens. Mary gives June 3 pens. {ASK}", OTHER_NAMES),
+        ("Mary has 11 pens. If Mary buys 3 pens, how many pens are there?", NOT_ASKED),
+        (f"Mary has 11 pens. Her sister has 2 pens. She buys 3 pens. {ASK}", PRONOUN),
+        (f"Mary has 11 pens. A zookeeper buys 2 pens. She buys 3 pens. {ASK}", PRONOUN),
+        (f"Mary has 11 pens. He buys 3 pens. {ASK}", PRONOUN),
+        (f"Mary has 11 pens. The shop gave her pens. {ASK}", PRONOUN),
+        ("Mary has 11 pens. How many pens does Mary's family have?", SHARED),
+        ("Mary has 11 pens. How many pens do Mary and her friends have?", SHARED),
+        (f"Mary has 11 pens. Mary's aunt bought 3 pens. {ASK}", SHARED),
+        (f"There are 20 pens. Mary takes 3 of the pens. {ASK}", NO_SENTENCE),
+        (f"There are 20 pens. Mary buys 3 on Monday. {ASK}", NO_SENTENCE),
+        ("A jar has 20 figs. Mary eats 3 figs. How many figs does Mary have left?", NO_SENTENCE),
         (
             "There are 9 fish in her pond. Mary buys 3 fish. How many fish does she have?",
-            reasons.NO_SENTENCE,
+            NO_SENTENCE,
         ),
-        ("Mary buys 3 pens. They cost $2 each. How much does Mary pay for them?", reasons.NO_PLACE),
+        ("Mary buys 3 pens. They cost $2 each. How much does Mary pay for them?", NO_PLACE),
     ],
 )
 def test_what_cannot_be_rewritten_safely_is_left_out(question, reason):
@@ -171,6 +181,6 @@ def test_any_text_is_rewritten_or_refused(words):
     try:
         twins = twins_of(f"Mary has {' '.join(words)}. {ASK}")
     except Ineligible as error:
-        assert str(error) in vars(reasons).values()  # noqa: PT017
+        assert str(error) in REASONS  # noqa: PT017
     else:
         assert twins["base"].numbers

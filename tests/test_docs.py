@@ -49,15 +49,19 @@ def run_command(line, tiny):
     if OUT_OF_REACH.search(line):
         COMMANDS.commands[name].make_context(name, words)
         return
-    words += SMALL.get(name, []) + ["--contexts", "1"] * (name == "train" and "--model" in words)
+    words += SMALL.get(name, [])
+    if name == "train" and "--model" in words:
+        words += ["--contexts", "1"]
     if name in ("run", "measure") and "--model" not in words:
         words += ["--model", "sim:horizon=2"]
     if name == "run" and "hf:" in line:
-        words += ["--shots", "none", *(["--max-distance", "2"] if "horizon" in words else [])]
+        words += ["--shots", "none"]
+        if "horizon" in words:
+            words += ["--max-distance", "2"]
     assert not COMMANDS.main([name, *words], standalone_mode=False)
 
 
-@pytest.mark.usefixtures("own_folder_and_tables")
+@pytest.mark.usefixtures("own_folder_and_tables", "no_pages")
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if "```" in page.read_text()], ids=lambda page: page.name
 )
@@ -73,6 +77,16 @@ def test_examples(page, tiny):
         for line in code.replace("\\\n", "").splitlines() if language == "sh" else ():
             if line.startswith("astray "):
                 run_command(line, tiny)
+
+
+@pytest.mark.usefixtures("own_folder_and_tables", "no_pages")
+@pytest.mark.parametrize("name", ["measure.md", "thinking.md"])
+def test_a_simulated_model_gives_the_answer_that_the_page_prints(name, capsys):
+    example = r"```sh\nastray (measure --model sim:.*)\n```\s+```\n((?s:.*?))```"
+    command, printed = re.search(example, (ROOT / "docs" / name).read_text()).groups()
+    COMMANDS.main(shlex.split(command), standalone_mode=False)
+    answer = capsys.readouterr().out.splitlines()
+    assert [line for line in answer if line in printed.splitlines()] == printed.splitlines(), answer
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

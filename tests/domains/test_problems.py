@@ -178,5 +178,5 @@ def test_a_cue_without_words_is_left_out_unless_it_was_asked_for():
         "overlap",
         "position",
     }
-    with pytest.raises(astray.UsageError, match="code.*negative"):
+    with pytest.raises(astray.UsageError, match=r"code.*negative"):
         astray.generate("chain", domain="code", conditions="negative")

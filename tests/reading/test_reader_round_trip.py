@@ -8,7 +8,7 @@ import pytest
 
 from astray.experiments.base import Arm
 from astray.reading.graph import SIGNS, operand
-from astray.reading.people import abbreviates
+from astray.reading.name_finder import abbreviates
 from astray.reading.solutions import read_next, read_solution
 from astray.task import text
 from astray.task.build import build

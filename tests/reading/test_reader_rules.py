@@ -2,9 +2,7 @@
 
 import pytest
 
-from astray.reading.graph import graph_of
 from astray.reading.solutions import read_next, read_solution
-from astray.reading.steps import claims
 from astray.task.problem import Premise, Problem
 
 PEGGY, WALTER, JUDY, ZOE = range(4)
@@ -95,12 +93,3 @@ def test_the_next_step_follows_the_same_rules(reply, step):
 
 def test_a_value_from_further_on_picks_no_premise():
     assert read_next("Judy has 13.", "stop", PROBLEM, [PEGGY], skip_repeats=True) == ("ok", None)
-
-
-@pytest.mark.parametrize("name", ["Walter", "So, Walter", "Q7", "She", "Total", "Seven"])
-@pytest.mark.parametrize("rest", ["7", "7 apples", "5-2=3 apples", "2 more", "2 peggy", "7 unneeded"])
-def test_plain_sentences_read_the_same_without_their_short_cut(monkeypatch, name, rest):
-    text, people = f"{name} has {rest}.", graph_of(PROBLEM).people
-    quick = list(claims.sentences(text, people))
-    monkeypatch.setattr(claims, "_plain", lambda *_: None)
-    assert quick == list(claims.sentences(text, people))

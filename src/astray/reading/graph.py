@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from astray.reading.people import People
+from astray.reading.name_finder import names_of
 from astray.task.problem import Premise, Problem
 
 SIGNS = {"more": "+", "fewer": "-", "twice": "*", "half": "/"}
@@ -44,17 +44,15 @@ class Graph:
         self.stray_amounts = self.amounts - self.path_amounts
         self.given: dict[str, int] = {}
         """The premise that states a subject's value."""
-        references = []
         for index, premise in enumerate(self.premises):
             about = self.about.setdefault(premise.subject, [])
             about.insert(len(about) if premise.negated else 0, index)
             if premise.reference is not None:
-                references.append(premise.reference)
                 self.following.setdefault(premise.reference, []).append(index)
                 self.applying.setdefault((premise.reference, operand(premise)), []).append(index)
             elif not premise.negated:
                 self.given[premise.subject] = index
-        self.people = People([*self.about, *references])
+        self.names = names_of(problem)
         self.truth: dict[str, float] = {name: self.premises[i].amount for name, i in self.given.items()}
         """The value of everyone who has one."""
         self.depth = dict.fromkeys(self.truth, 0)

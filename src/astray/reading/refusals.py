@@ -3,7 +3,7 @@
 import re
 
 from astray.models.thinking import without_thinking
-from astray.reading.names.mentions import names_of
+from astray.reading.name_finder import names_of
 from astray.task.problem import Problem
 from astray.task.words import WordProblem
 

@@ -4,9 +4,9 @@ import re
 
 from astray.reading.graph import Graph, graph_of
 from astray.reading.markup import plain_text
+from astray.reading.name_finder import NameFinder, is_first_name
 from astray.reading.numerals import SPELLED, UNSIGNED, exact
-from astray.reading.people import People, is_first_name
-from astray.reading.steps.claims import Claim, sentences
+from astray.reading.steps.claims import Claim, parse_sentences
 from astray.task.problem import Problem
 from astray.task.words import WordProblem
 
@@ -16,7 +16,7 @@ _NUMBER = re.compile(
 _WORD = re.compile(r"[^\W\d_]++")
 _CALCULATION = re.compile(r"\d[ )]*+=")
 _CONCLUDES = frozenset(("so", "thus", "therefore", "hence"))
-_NOBODY = People(())
+_NOBODY = NameFinder(())
 
 
 class ProblemText:
@@ -51,7 +51,7 @@ class ProblemText:
         if self._has_new_number(line):
             return True
         names = [word for word in _WORD.findall(line) if word.istitle() and is_first_name(word)]
-        names += [one.named.partition("'")[0] for one in sentences(line, _NOBODY) if one.named]
+        names += [one.named.partition("'")[0] for one in parse_sentences(line, _NOBODY) if one.named]
         return any(name.lower() not in self._words for name in names)
 
     def is_restated(self, sentence: str, reply: str) -> bool:
@@ -72,7 +72,7 @@ def restates(problem: Problem | WordProblem | None, reply: str, sentence: str) -
     if not isinstance(problem, Problem):
         return problem is not None and ProblemText(problem).is_restated(sentence, reply)
     graph = graph_of(problem)
-    claims = [claim for one in sentences(sentence, graph.people) for claim in one.claims]
+    claims = [claim for one in parse_sentences(sentence, graph.names) for claim in one.claims]
     return bool(claims) and all(_is_premise(claim, graph) for claim in claims)
 
 

@@ -57,7 +57,7 @@ def read_solution(
         *_ending(seen, problem, _goal_value(trail)),
         steps,
         distracted if followed else None,
-        distracted or graph.people.names_any(seen.text, aside),
+        distracted or graph.names.names_any(seen.text, aside),
         [step.premise for step in steps] == graph.solution if followed or wrong_turn is not None else None,
         wrong_turn,
         came_back,

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from astray.models.thinking import is_inseparable, thinking_in, without_thinking
 from astray.observations import ThinkingSource, Thought
 from astray.reading.commitment import Commitment
-from astray.reading.names.mentions import names_of
+from astray.reading.name_finder import names_of
 from astray.reading.thinking import Thinking, read_thinking
 from astray.task.problem import Fork, Problem
 from astray.task.words import WordProblem

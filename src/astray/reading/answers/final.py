@@ -3,14 +3,16 @@
 import re
 from collections.abc import Callable, Iterator
 from itertools import accumulate, chain
+from typing import NamedTuple
 
 from astray.reading.answers.closing import CONFIRMS, closing_statement, concludes, likeliest, without_remarks
 from astray.reading.answers.failures import is_failure
 from astray.reading.answers.quantities import Quantity, follows, quantities
 from astray.reading.answers.question import Question
-from astray.reading.answers.statements import SENTENCE, Statement
+from astray.reading.answers.statements import Statement
 from astray.reading.asides import REFUSAL, without_asides
 from astray.reading.markup import BOLD
+from astray.reading.splitting import split_sentences
 
 _MARK = re.compile(
     r"(?=[\\fa<#]|^ )(?:(?P<sure>\\boxed|final answer\b(?: is\b)?|"
@@ -18,7 +20,7 @@ _MARK = re.compile(
     r"(?! not\b)|(?<![^\W_])answer[\"']? ?[:=;]|<(?:final_)?answer>|####(?!#)|^ *+A:)",
     re.IGNORECASE | re.MULTILINE,
 )
-_DECLARATION = re.compile(rf"[\s:]*+((?:{SENTENCE.pattern})?)")
+_GAP = re.compile(r"[\s:]*+")
 _SUPPOSES = re.compile(r"\b(?:if|had|otherwise|unless)\b[^.\n]*+$", re.IGNORECASE)
 _BELIEVED = re.compile(
     r"\b(?:thought|assumed|(?:might|may|could|would|tempt\w++ to) (?:think|say|guess|assume)|not say)"
@@ -79,6 +81,25 @@ def _is_subject(text: str, numbers: list[Quantity]) -> bool:
     return (bool(first.units) or text.startswith(" of ", first.end)) and not all(
         one.spelled for one in others
     )
+
+
+class _AfterMark(NamedTuple):
+    """This is the sentence that follows a mark such as `The answer is`. It is empty if none does."""
+
+    words: str
+    start: int
+    end: int
+    mark_end: int
+    on_a_new_line: bool
+
+
+def _sentence_after(text: str, mark_end: int, limit: int) -> _AfterMark:
+    gap = _GAP.match(text, mark_end, limit)
+    assert gap is not None
+    start = gap.end()
+    sentence = next(split_sentences(text, start, limit, as_prose=True), None)
+    words = sentence.words if sentence and sentence.start == start else ""
+    return _AfterMark(words, start, start + len(words), mark_end, "\n" in gap[0])
 
 
 class _AnswerFinder:
@@ -147,12 +168,11 @@ class _AnswerFinder:
         equals = text.find("="), text.rfind("=")
         end, refused = len(text), False
         for mark in reversed(marks):
-            found = _DECLARATION.match(text, mark.end(), min(end, mark.end() + _TAIL))
-            assert found is not None
-            sentence, end = found[1], mark.start()
-            last = found.end() >= self.last_digit
-            numbers = quantities(text, *found.span(1)) if sentence.strip() else []
-            opens = bool(numbers) and not text[found.start(1) : numbers[0].start].strip(" (\"'")
+            found = _sentence_after(text, mark.end(), min(end, mark.end() + _TAIL))
+            sentence, end = found.words, mark.start()
+            last = found.end >= self.last_digit
+            numbers = quantities(text, found.start, found.end) if sentence.strip() else []
+            opens = bool(numbers) and not text[found.start : numbers[0].start].strip(" (\"'")
             if opens and _is_subject(text, numbers):
                 opens = False
             if not opens and not _DIGIT.search(sentence):
@@ -169,10 +189,10 @@ class _AnswerFinder:
             if mark["sure"]:
                 labelled = not in_prose and text.startswith((":", "\n", " \n"), mark.end())
                 stands = " is" in mark[0] or boxed or last
-                stands |= labelled and (equals[1] < found.end() or "\n" not in found[0])
+                stands |= labelled and (equals[1] < found.end or not found.on_a_new_line)
             else:
                 # `Answer:` also opens whole solutions, `####` is also a heading, and prose speaks of answers.
-                after_work = mark[0] != "####" and 0 <= equals[0] < end and equals[1] < found.end()
+                after_work = mark[0] != "####" and 0 <= equals[0] < end and equals[1] < found.end
                 stands = (last or after_work) and not (in_prose and first_sure < end)
                 stands = stands and (alone or not self.restates(sentence))
             if (alone or stands) and (last or boxed or not self._only_echoes(numbers, found)):
@@ -180,17 +200,17 @@ class _AnswerFinder:
         if refused:
             yield Statement(text, (0, 0), (), self.question, None), None, len(text)
 
-    def _only_echoes(self, numbers: list[Quantity], found: re.Match[str]) -> bool:
+    def _only_echoes(self, numbers: list[Quantity], found: _AfterMark) -> bool:
         """Whether a sentence after the mark only sets the scene, as `Answer: 12 trays hold 7 rolls each` does."""
-        wordy = len(found[1].split()) > 3 or found[1].rstrip().endswith(":")
+        wordy = len(found.words.split()) > 3 or found.words.rstrip().endswith(":")
         return wordy and all(one.units and self.question.is_echo(one) for one in numbers)
 
     def _named(
-        self, found: re.Match[str], *, opens: bool, boxed: bool
+        self, found: _AfterMark, *, opens: bool, boxed: bool
     ) -> tuple[Statement, Quantity | None, int]:
         """The answer among the numbers of a declaring sentence, or of the list that a mark opens."""
-        text, (start, end) = self.text, found.span(1)
-        if not opens and "\n" in found[0] and (lines := _LIST.match(text, start)):
+        text, start, end = self.text, found.start, found.end
+        if not opens and found.on_a_new_line and (lines := _LIST.match(text, start)):
             listed = [one for one in self._statements(lines.end()) if one.start >= start and one.candidates]
             if listed:
                 line = likeliest(listed)
@@ -198,7 +218,7 @@ class _AnswerFinder:
         said = Statement(text, (start, end), self.bold, self.question, None, declares=opens)
         if len(said.quantities) > 1 or any(one.units or one.converted for one in said.quantities):
             # Only a choice needs the work before it.
-            earlier = next(reversed(self._statements(found.start())), None)
+            earlier = next(reversed(self._statements(found.mark_end)), None)
             said = Statement(text, (start, end), self.bold, self.question, earlier, declares=opens)
         if not opens:
             return said, said.best, end
@@ -254,9 +274,10 @@ class _AnswerFinder:
         cut = min(max(start, cut), end)
         found: list[Statement] = []
         for sentence in chain(
-            SENTENCE.finditer(self.text, start, cut), SENTENCE.finditer(self.text, cut, end)
+            split_sentences(self.text, start, cut, as_prose=True),
+            split_sentences(self.text, cut, end, as_prose=True),
         ):
             found.append(
-                Statement(self.text, sentence.span(), self.bold, self.question, found[-1] if found else None)
+                Statement(self.text, sentence.span, self.bold, self.question, found[-1] if found else None)
             )
         return found

@@ -5,8 +5,8 @@ from functools import cached_property
 
 from astray.reading.answers.quantities import MEASURES, SMALL_WORDS, Quantity, quantities, stem
 from astray.reading.markup import plain_text
+from astray.reading.name_finder import is_first_name
 from astray.reading.numerals import UNSIGNED, exact, plain
-from astray.reading.people import is_first_name
 from astray.task.problem import Problem
 from astray.task.words import WordProblem
 

@@ -9,9 +9,6 @@ from astray.reading.answers.quantities import SCALES, SMALL_WORDS, Quantity, fol
 from astray.reading.answers.question import Question
 from astray.reading.numerals import exact, plain
 
-SENTENCE = re.compile(
-    r"(?:\b(?:Mrs?|Ms|Dr|vs|approx|i\.e|e\.g)\.|[ap]\.m\.(?= [a-z(])|[^\n.!?]|[.!?](?=[^\s\"]))++"
-)
 _CLAUSE = re.compile(r"[,;] |[()]|(?= (?:and|but|while|whereas|so|because|since|after|when|if) )")
 _SUBORDINATE = re.compile(
     r"\W*+(?:(?:so|thus|therefore|hence|then|and|but) )?(?:with|after|since|because|if|when|given|out of|of|for|at|"

@@ -17,7 +17,7 @@ from astray.reading.commitment.passages import Passage, passages_in
 from astray.reading.commitment.work import works_before
 from astray.reading.first_step import first_step
 from astray.reading.graph import graph_of
-from astray.reading.names.mentions import names_of
+from astray.reading.name_finder import names_of
 from astray.reading.records import NextStep
 from astray.reading.thinking.branches import branches_of
 from astray.reading.visible import Visible, visible

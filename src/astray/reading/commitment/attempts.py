@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from astray.reading.commitment import signs
 from astray.reading.commitment.passages import Passage
-from astray.reading.names.mentions import Names
+from astray.reading.name_finder import NameFinder
 from astray.reading.thinking.branches import Branches
 
 _CLAUSE = re.compile(r"[,:()]|\b(?=(?:while|whereas|because|since|während|weil)\b)")
@@ -38,7 +38,7 @@ class Attempt:
         return not self.quoted and not self.worked
 
 
-def attempts_in(passages: Sequence[Passage], branches: Branches, names: Names) -> list[Attempt]:
+def attempts_in(passages: Sequence[Passage], branches: Branches, names: NameFinder) -> list[Attempt]:
     attempts: list[Attempt] = []
     for place, passage in enumerate(passages):
         for head in dict.fromkeys(passage.subjects("link", "value")):
@@ -80,7 +80,9 @@ def _declared(passage: Passage, branches: Branches) -> str | None:
     return min(heads) if goes_there or signs.DECLARES.search(passage.text) else None
 
 
-def _dismissals(passages: Sequence[Passage], branches: Branches, names: Names) -> Iterator[tuple[int, str]]:
+def _dismissals(
+    passages: Sequence[Passage], branches: Branches, names: NameFinder
+) -> Iterator[tuple[int, str]]:
     """Each place at which a branch is turned down, with its head.
 
     That is the branch that the clause names. If it names none, it is the one that was last spoken of.

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 from astray.reading.commitment import signs
 from astray.reading.markup import with_strikes_after
+from astray.reading.name_finder import NameFinder, in_latin_marks, names_of
 from astray.reading.names.english import in_own_names
-from astray.reading.names.mentions import Names, in_latin_marks, names_of
+from astray.reading.splitting import split_sentences
 from astray.reading.thinking.branches import Branches
 from astray.reading.thinking.remarks import Remark, remarks_by_passage
 from astray.task.domains import topic_named
 from astray.task.problem import Problem
 
 _TURN = re.compile(r",? (?=(?:but|aber)\b)")
-_SENTENCE = re.compile(r"(?:[^.!?;\n]|(?<=\d)\.(?=\d))++[.!?;]?")
 _NUMBER = re.compile(r"\d++")
 _LETTER = re.compile(r"[^\W\d_]")
 
@@ -45,8 +45,8 @@ def passages_in(
     pieces = [
         (piece.strip(), number)
         for number, line in enumerate(text.split("\n"))
-        for sentence in _SENTENCE.findall(line)
-        for piece in _parts_of(sentence, names_of(problem))
+        for sentence in split_sentences(line, at_semicolons=True)
+        for piece in _parts_of(sentence.text, names_of(problem))
         if piece.strip()
     ]
     unfinished = []
@@ -63,7 +63,7 @@ def passages_in(
     return passages + unfinished
 
 
-def _parts_of(sentence: str, names: Names) -> list[str]:
+def _parts_of(sentence: str, names: NameFinder) -> list[str]:
     """A label such as `Draft:` is a part of its own, since it comments on the step that it leads."""
     label, colon, rest = sentence.partition(":")
     is_a_label = not _NUMBER.search(label) and not any(names.found_in(label))

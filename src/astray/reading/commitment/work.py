@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from astray.reading.commitment import signs
 from astray.reading.commitment.attempts import Attempt
 from astray.reading.commitment.passages import Passage
-from astray.reading.names.mentions import Names
+from astray.reading.name_finder import NameFinder
 from astray.reading.thinking.branches import Branches
 from astray.reading.thinking.remarks import Remark
 
@@ -20,7 +20,7 @@ def works_before(
     passages: Sequence[Passage],
     branches: Branches,
     known: Collection[str],
-    names: Names,
+    names: NameFinder,
 ) -> bool:
     """Whether the passages before the step, or all if there is none, look past the fork.
 
@@ -73,7 +73,7 @@ def _leading_up(passage: Passage, head: str) -> list[Remark]:
     return passage.remarks[: max(places, default=0)]
 
 
-def _looks_up_the_goal(passage: Passage, branches: Branches, names: Names) -> bool:
+def _looks_up_the_goal(passage: Passage, branches: Branches, names: NameFinder) -> bool:
     """Whether one clause ties the goal to its premise. `To find Judy, start with Bob` only announces a step."""
     for clause in passage.text.split(","):
         named = {mention.name for mention in names.found_in(clause)}

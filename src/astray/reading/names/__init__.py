@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from astray.reading.names.answers import answer_in
 from astray.reading.names.links import follow_links
-from astray.reading.names.sentences import Sentence, sentences_in
+from astray.reading.names.sentences import SentenceShape, sentences_in
 from astray.reading.names.values import follow_values
 from astray.reading.names.walk import Walk
 from astray.reading.records import NextStep, Reading, Status
@@ -69,7 +69,7 @@ def next_by_names(seen: Visible, problem: Problem, history: Sequence[int], *, sk
     return NextStep(_without(seen))
 
 
-def _walked(seen: Visible, problem: Problem, history: Sequence[int]) -> tuple[Walk, list[Sentence]]:
+def _walked(seen: Visible, problem: Problem, history: Sequence[int]) -> tuple[Walk, list[SentenceShape]]:
     walk, said = Walk(problem, history), sentences_in(seen, problem)
     (follow_values if problem.counts else follow_links)(said, walk)
     return walk, said

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from astray.reading.names.links import ARROW, NEGATION
-from astray.reading.names.sentences import NAME, Sentence, shapes_of
+from astray.reading.names.sentences import NAME, SentenceShape, shapes_of
 from astray.reading.names.values import NUMBER
 from astray.reading.names.walk import Walk
 from astray.task.domains.prosqa import ProsQA
@@ -19,14 +19,14 @@ _PASSED_OVER = re.compile(r"rather than|instead of")
 _UNDECIDED = re.compile(r"\b(?:or|whether|if)\b")
 
 
-def answer_in(said: Sequence[Sentence], walk: Walk) -> Answer | None:
+def answer_in(said: Sequence[SentenceShape], walk: Walk) -> Answer | None:
     if isinstance(walk.domain, ProsQA):
         return _option(said, walk, walk.domain.options(walk.problem))
     declaring = shapes_of(walk.domain.conclusion)[0]
     return (_number if walk.problem.counts else _route)(said, walk, declaring)
 
 
-def _number(said: Sequence[Sentence], walk: Walk, declaring: re.Pattern[str]) -> float | None:
+def _number(said: Sequence[SentenceShape], walk: Walk, declaring: re.Pattern[str]) -> float | None:
     """The last that is declared, said of the goal or worked out for it, or a reply's only sentence and number."""
     goal = walk.problem.goal
     for sentence in reversed(said):
@@ -41,7 +41,7 @@ def _number(said: Sequence[Sentence], walk: Walk, declaring: re.Pattern[str]) ->
     return walk.values.get(goal)
 
 
-def _route(said: Sequence[Sentence], walk: Walk, declaring: re.Pattern[str]) -> str | None:
+def _route(said: Sequence[SentenceShape], walk: Walk, declaring: re.Pattern[str]) -> str | None:
     """The one that is declared, or else that of the steps. Any sound route counts as the problem's own."""
     problem = walk.problem
     route, sound = walk.route, problem.goal in walk.known
@@ -64,7 +64,7 @@ def _route(said: Sequence[Sentence], walk: Walk, declaring: re.Pattern[str]) -> 
     return ", ".join(route) if len(route) > 1 else None
 
 
-def _option(said: Sequence[Sentence], walk: Walk, options: Sequence[str]) -> str | None:
+def _option(said: Sequence[SentenceShape], walk: Walk, options: Sequence[str]) -> str | None:
     """The last that is affirmed in a sentence about no other category, or else the one that the steps reach."""
     person = walk.premises[-1].subject
     for sentence in reversed(said):

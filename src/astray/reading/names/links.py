@@ -6,7 +6,7 @@ from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
 from astray.reading.asides import dismisses
-from astray.reading.names.sentences import NAME, Sentence, shapes_of
+from astray.reading.names.sentences import NAME, SentenceShape, shapes_of
 from astray.reading.names.walk import Walk
 
 ARROW = re.compile(r" ?(?:[-=–—]*+>|[→⟶⇒➔➜–—-])? ?")
@@ -26,7 +26,7 @@ class Link(NamedTuple):
     """None if no premise has it."""
 
 
-def follow_links(said: Sequence[Sentence], walk: Walk) -> None:
+def follow_links(said: Sequence[SentenceShape], walk: Walk) -> None:
     block: list[Link] = []
     linked = [list(_links_in(sentence, walk)) for sentence in said]
     last = max((place for place, links in enumerate(linked) if links), default=0)
@@ -58,18 +58,18 @@ def follow_links(said: Sequence[Sentence], walk: Walk) -> None:
     _complete(walk.problem.goal, walk)
 
 
-def _is_concluded(links: Sequence[Link], after: Sentence | None, walk: Walk) -> bool:
+def _is_concluded(links: Sequence[Link], after: SentenceShape | None, walk: Walk) -> bool:
     """Whether the next sentence says that one of these links has been followed."""
     return after is not None and _claim_in(after, [], walk) in {link.subject for link in links}
 
 
-def _is_denial(sentence: Sentence, walk: Walk) -> bool:
+def _is_denial(sentence: SentenceShape, walk: Walk) -> bool:
     return any(
         shapes_of(words)[0].fullmatch(sentence.shape) for words in walk.domain.wordings("link", negated=True)
     )
 
 
-def _rejects(sentence: Sentence, walk: Walk) -> bool:
+def _rejects(sentence: SentenceShape, walk: Walk) -> bool:
     """Whether it names a link only to deny it or to turn it down. Arrows show a way that was walked."""
     if not sentence.names:
         return False
@@ -81,7 +81,7 @@ def _rejects(sentence: Sentence, walk: Walk) -> bool:
     )
 
 
-def _links_in(sentence: Sentence, walk: Walk) -> Iterator[Link]:
+def _links_in(sentence: SentenceShape, walk: Walk) -> Iterator[Link]:
     """Each name is tied to the nearest one before it that a premise allows, or else to the next."""
     names, gaps = sentence.names, sentence.gaps
     wordings = [words for relation, _, _, words in walk.domain.templates() if relation == "link"]
@@ -107,7 +107,7 @@ def _is_start(name: str, walk: Walk) -> bool:
     return walk.premises[-1].relation == "start" and walk.premises[-1].subject == name
 
 
-def _claim_in(sentence: Sentence, links: Sequence[Link], walk: Walk) -> str | None:
+def _claim_in(sentence: SentenceShape, links: Sequence[Link], walk: Walk) -> str | None:
     """The subject that the sentence says has been reached."""
     if not sentence.names:
         return None

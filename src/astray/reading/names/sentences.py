@@ -6,19 +6,19 @@ from typing import NamedTuple
 
 from astray.models.thinking import is_inseparable
 from astray.reading.markup import plain_text
-from astray.reading.names.mentions import in_latin_marks, names_of
+from astray.reading.name_finder import in_latin_marks, names_of
+from astray.reading.splitting import split_sentences
 from astray.reading.visible import Visible
 from astray.task.domains import topic_named
 from astray.task.problem import Problem
 
 NAME = "\ufffc"
 """Stands for a name in a shape."""
-_SENTENCE = re.compile(r"((?:[^.!?;\n]|(?<=\d)\.(?=\d))++)([.!?;\n]?)")
 _NAME_FIELD = re.compile(r"\{(?:subject|reference|goal|rival|name)\}")
 _FIELD, _VALUE = re.compile(r"\{\w+\}"), "\ufffd"
 
 
-class Sentence(NamedTuple):
+class SentenceShape(NamedTuple):
     shape: str
     """Its words in small letters, with `NAME` for each name."""
     names: list[str]
@@ -29,13 +29,13 @@ class Sentence(NamedTuple):
         return self.shape.split(NAME)
 
 
-def sentences_in(seen: Visible, problem: Problem) -> list[Sentence]:
+def sentences_in(seen: Visible, problem: Problem) -> list[SentenceShape]:
     """Without questions, a remedy's search or a last one that was cut off, and up to a problem of the model's own."""
     text = "" if is_inseparable(seen.source) else in_latin_marks(seen.text).replace(NAME, "")
-    domain, said = topic_named(problem.topic), list[Sentence]()
+    domain, said = topic_named(problem.topic), list[SentenceShape]()
     heading, [conclusion] = _normal(in_latin_marks(domain.words.context)), shapes_of(domain.conclusion)[:1]
     concluded, search = False, _normal(in_latin_marks(domain.words.search)) + ":"
-    for words, end in _SENTENCE.findall(text):
+    for words, mark, _ in split_sentences(text, at_semicolons=True):
         sentence = _sentence(words, problem)
         if concluded and sentence.shape.startswith(heading):
             break
@@ -43,20 +43,20 @@ def sentences_in(seen: Visible, problem: Problem) -> list[Sentence]:
         if (
             sentence.shape
             and not sentence.shape.startswith(search)
-            and end != "?"
-            and (end or not seen.truncated)
+            and mark != "?"
+            and (mark or not seen.truncated)
         ):
             said.append(sentence)
     return said
 
 
-def _sentence(words: str, problem: Problem) -> Sentence:
+def _sentence(words: str, problem: Problem) -> SentenceShape:
     parts, names, end = [], [], 0
     for name, start, after in names_of(problem).found_in(words):
         parts.append(words[end:start])
         names.append(name)
         end = after
-    return Sentence(_normal(NAME.join([*parts, words[end:]])), names)
+    return SentenceShape(_normal(NAME.join([*parts, words[end:]])), names)
 
 
 def _normal(words: str) -> str:
@@ -67,7 +67,8 @@ def _normal(words: str) -> str:
 def shapes_of(template: str) -> list[re.Pattern[str]]:
     """For each sentence of a template, a pattern that its shape has. A field that is no name is a group."""
     masked = in_latin_marks(_FIELD.sub(_VALUE, _NAME_FIELD.sub(NAME, template)))
-    shapes = filter(None, (_normal(plain_text(words)) for words, _ in _SENTENCE.findall(masked + "\n")))
+    sentences = split_sentences(masked, at_semicolons=True)
+    shapes = filter(None, (_normal(plain_text(sentence.words)) for sentence in sentences))
     return [
         re.compile(re.escape(shape).replace(_VALUE, "(.{1,4000})").replace(r"\ ", ":? ")) for shape in shapes
     ]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from astray.reading.graph import graph_of, operand, result_of
-from astray.reading.names.sentences import NAME, Sentence, shapes_of
+from astray.reading.names.sentences import NAME, SentenceShape, shapes_of
 from astray.reading.names.walk import Walk
 
 NUMBER = re.compile(r"(?<![\d.,])\d{1,15}+(?![.,]\d)")
@@ -14,7 +14,7 @@ _CALCULATION = re.compile(
 )
 
 
-def follow_values(said: Sequence[Sentence], walk: Walk) -> None:
+def follow_values(said: Sequence[SentenceShape], walk: Walk) -> None:
     recent: list[str] = []
     for sentence in said:
         quoted = _quoted(sentence, walk)
@@ -31,12 +31,12 @@ def follow_values(said: Sequence[Sentence], walk: Walk) -> None:
         _state(sentence, end, len(sentence.shape), quoted, walk)
 
 
-def _quoted(sentence: Sentence, walk: Walk) -> list[int]:
+def _quoted(sentence: SentenceShape, walk: Walk) -> list[int]:
     pairs = (pair for one, other in pairwise(sentence.names) for pair in ((one, other), (other, one)))
     return list(dict.fromkeys(walk.linking[pair] for pair in pairs if pair in walk.linking))
 
 
-def _open(sentence: Sentence, walk: Walk) -> None:
+def _open(sentence: SentenceShape, walk: Walk) -> None:
     """A step in the domain's own form has made its pick, even if the premise gives no result."""
     if len(sentence.names) != 3:
         return
@@ -80,7 +80,7 @@ def _calculate(first: int, second: int, result: int, recent: Sequence[str], walk
         walk.unexplained.add(recent[0] if recent else "")
 
 
-def _state(sentence: Sentence, start: int, end: int, quoted: Sequence[int], walk: Walk) -> None:
+def _state(sentence: SentenceShape, start: int, end: int, quoted: Sequence[int], walk: Walk) -> None:
     """A number on its own is the value of the subject before it, unless a premise that is quoted has it."""
     amounts = {operand(walk.premises[index]) for index in quoted}
     numbers = [int(number) for number in NUMBER.findall(sentence.shape)]

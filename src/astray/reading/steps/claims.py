@@ -6,8 +6,9 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
+from astray.reading.name_finder import TOKEN, NameFinder, is_first_name
 from astray.reading.numerals import SPELLED
-from astray.reading.people import TOKEN, People, is_first_name
+from astray.reading.splitting import split_sentences
 from astray.task.english import words
 
 
@@ -30,7 +31,7 @@ class Claim(NamedTuple):
     """Whether a word such as `so` leads to it."""
 
 
-class Sentence(NamedTuple):
+class ParsedSentence(NamedTuple):
     claims: list[Claim]
     named: str | None
     """The first person in it: the topic, if it is a heading."""
@@ -51,7 +52,6 @@ class Sentence(NamedTuple):
     """Who is named after its last relation, in clauses that claim nothing."""
 
 
-_SENTENCE = re.compile(r"(?:[^\n.!?]++|\.(?=\d))++[.!?]?")
 _DISMISSAL = re.compile(
     r"(?:\bnot|n't|\bno|\bnever) (?:\w++ ){0,2}?(?:need|relevant|necessary|required|matter|affect|help|use|"
     r"important|related|lead|bearing)|irrelevant|unnecessary|unneeded|unrelated|ignor|disregard|distract|"
@@ -65,13 +65,6 @@ TURN = re.compile(
     re.IGNORECASE,
 )
 """Words that turn away from what was just said. Premises have `but doesn't have a dog`, and `wait` as a verb."""
-_KIN_SYNONYMS = [
-    words(group)
-    for group in ("mother mom mum mommy mummy mama", "father dad daddy papa", "grandmother grandma granny",
-                  "grandfather grandpa granddad", "neighbor neighbour", "aunt auntie")
-]  # fmt: skip
-_SAME_KIN = {word: group for group in _KIN_SYNONYMS for word in group}
-_RELATIVE = re.compile(rf"\b([^\W\d_]++)'s ({'|'.join(_SAME_KIN)})\b", re.IGNORECASE)
 _QUOTING = words("given know known told facts premises information context search states says")
 _VERBS = words("""has have had is was gets got owns holds paid spent stood earns makes does did doesn't didn't
 isn't wasn't must will would also now then = :""")
@@ -104,57 +97,31 @@ _OPERATOR = re.compile(r"[-+*/]")
 _FORMULA = re.compile(r"(?<![#R])[-+/]|[-+*/](?![#R])|R[-+*/]#[-+*/]")
 """A sum with an unknown in it."""
 _BARE_SUM = re.compile(r" ?(\d++) ?([-+*/]) ?(\d++) ?= ?(\d++)\.?")
-_PLAIN = re.compile(r" ?(So, )?([A-Z][a-z0-9]++) has (\d++)(?:([-+])(\d++)=(\d++))?(?: ([a-z]++))?\.")
-_MEANINGFUL = frozenset(_KINDS) | _QUOTING | _NO_NAMES | frozenset(SPELLED)
 _MOST_WORDS_TO_VALUE = 8
 _LONGEST_SENTENCE = 50_000
 
 
-def sentences(text: str, people: People) -> Iterator[Sentence]:
+def parse_sentences(text: str, names: NameFinder) -> Iterator[ParsedSentence]:
+    """Yield each sentence of a text with its claims."""
     # Models loop, so the same sentence is worth reading only once.
-    read: dict[str, Sentence] = {}
-    for match in _SENTENCE.finditer(text):
+    parsed: dict[str, ParsedSentence] = {}
+    for sentence in split_sentences(text):
+        written = sentence.text
         # A reply can hold more bare sums than any other claim. They need neither parsing nor keeping.
-        if bare := _BARE_SUM.fullmatch(match[0]):
-            claim = Claim(None, None, False, None, (float(bare[1]), float(bare[3])), bare[2], float(bare[4]))
-            yield Sentence([claim], None, False, set(), match[0], bare=True)
+        if bare := _BARE_SUM.fullmatch(written):
+            left, operator, right, result = bare.groups()
+            claim = Claim(None, operands=(float(left), float(right)), operators=operator, value=float(result))
+            yield ParsedSentence([claim], None, False, set(), written, bare=True)
             continue
-        if match[0].isspace():
+        if written.isspace():
             continue
-        if (sentence := read.get(match[0]) or _plain(match[0], people)) is None:
-            said = _as_in_problem(people.respelled(match[0]), people)
+        if written not in parsed:
+            respelled = names.with_own_kin(names.with_plain_possessives(written))
             # Only a runaway goes on this long, and each of its clauses would cost time.
-            if len(said) > _LONGEST_SENTENCE:
-                said = said[:_LONGEST_SENTENCE].rpartition(" ")[0]
-            sentence = read[match[0]] = _sentence(said, people)
-        yield sentence
-
-
-def _as_in_problem(text: str, people: People) -> str:
-    """Write `Judy's mom` as `Judy's mother`, if that is the problem's only word for her."""
-
-    def respell(relative: re.Match[str]) -> str:
-        same = _SAME_KIN.get(relative[2].lower(), ())
-        known = people.starts.get(relative[1].lower(), ())
-        kin = [spelling[2] for spelling, _ in known if len(spelling) == 3 and spelling[2] in same]
-        return f"{relative[1]}'s {kin[0]}" if len(kin) == 1 else relative[0]
-
-    return _RELATIVE.sub(respell, text) if "'s " in text else text
-
-
-def _plain(text: str, people: People) -> Sentence | None:
-    """A fast path for the commonest sentences: `Walter has 7 apples.` and `So, Walter has 5+2=7 apples.`"""
-    if not (found := _PLAIN.fullmatch(text)):
-        return None
-    so, name, first, operator, second, value, unit = found.groups("")
-    word = name.lower()
-    if word in _MEANINGFUL or unit in _MEANINGFUL or unit in people.starts or _dismisses(f"{word} {unit}"):
-        return None
-    if word in people.starts and (person := people.at([name], [word], 0)):
-        name = person[0]
-    operands = (float(first), float(second)) if operator else ()
-    claim = Claim(name, None, False, None, operands, operator, float(value or first), concludes=bool(so))
-    return Sentence([claim], name, False, set(), text, True, True)
+            if len(respelled) > _LONGEST_SENTENCE:
+                respelled = respelled[:_LONGEST_SENTENCE].rpartition(" ")[0]
+            parsed[written] = _parse(respelled, names)
+        yield parsed[written]
 
 
 def _dismisses(small: str) -> bool:
@@ -183,10 +150,10 @@ class _ClauseParts:
         self.negated = self.pronoun = self.spoken = self.far = False
 
 
-def _sentence(text: str, people: People) -> Sentence:
+def _parse(text: str, names: NameFinder) -> ParsedSentence:
     tokens = TOKEN.findall(text)
     lowered = list(map(str.lower, tokens))
-    clauses = _clauses(tokens, lowered, people)
+    clauses = _clauses(tokens, lowered, names)
     named = next((clause.subject for clause in clauses if clause.subject), None)
     dismissed: set[str | None] = set()
     if _dismisses(text.lower()):
@@ -215,7 +182,7 @@ def _sentence(text: str, people: People) -> Sentence:
     spoken = asks or any(clause.spoken or clause.pronoun for clause in clauses)
     quotes = not _QUOTING.isdisjoint(lowered)
     turns = related is not None and TURN.search(" ".join(lowered[related.start + 1 :])) is not None
-    return Sentence(
+    return ParsedSentence(
         claims, named, quotes, dismissed, text, spoken, understood, False, turns, tuple(then_named)
     )
 
@@ -230,15 +197,15 @@ def _is_understood(clause: _ClauseParts, claim: Claim | None) -> bool:
     return about_someone and simple and placed.issuperset(clause.numbers)
 
 
-def _clauses(tokens: list[str], lowered: list[str], people: People) -> list[_ClauseParts]:
+def _clauses(tokens: list[str], lowered: list[str], names: NameFinder) -> list[_ClauseParts]:
     clause = _ClauseParts(0)
-    clauses, starts, last, skip, named_at = [clause], people.starts, len(tokens) - 1, 0, 0
+    clauses, starts, last, skip, named_at = [clause], names.first_tokens, len(tokens) - 1, 0, 0
     calculating = False
     for place, word in enumerate(lowered):
         if place < skip:
             continue
         kind = _KINDS.get(word)
-        person = people.at(tokens, lowered, place) if word in starts else None
+        person = names.person_at(tokens, lowered, place) if word in starts else None
         if person is None and kind is None:
             if word[-1].isdigit() and not word[0].isalpha():
                 if word[0] == "-" and clause.shape[-1:] == ["#"] and lowered[place - 1][-1].isdigit():
@@ -254,7 +221,7 @@ def _clauses(tokens: list[str], lowered: list[str], people: People) -> list[_Cla
                 clause.shape.append("#")
                 clause.numbers.append(SPELLED[word])
             elif word != tokens[place] and word not in _NO_NAMES:
-                person = _stranger(tokens, lowered, place, people)
+                person = _stranger(tokens, lowered, place, names)
         if person:
             name, skip = person
             linked = place > 0 and lowered[place - 1] in _LINKS
@@ -308,11 +275,11 @@ def _spells_quantity(lowered: list[str], place: int) -> bool:
     )
 
 
-def _stranger(tokens: list[str], lowered: list[str], place: int, people: People) -> tuple[str, int] | None:
+def _stranger(tokens: list[str], lowered: list[str], place: int, names: NameFinder) -> tuple[str, int] | None:
     """A capitalised word that stands for a person who is not in the problem."""
     if len(tokens[place]) == 1:
         return None
-    name, end = people.with_relative(tokens[place], lowered, place + 1)
+    name, end = names.with_relative(tokens[place], lowered, place + 1)
     after = lowered[end : end + 4]
     if (
         end > place + 1

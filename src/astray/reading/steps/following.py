@@ -3,7 +3,7 @@
 import re
 from itertools import pairwise
 
-from astray.reading.steps.claims import Claim, Sentence
+from astray.reading.steps.claims import Claim, ParsedSentence
 from astray.reading.steps.marks import Mark, marks
 from astray.reading.steps.matching import ClaimReader
 from astray.reading.steps.tracing import Trace, Tracer, Work
@@ -24,7 +24,7 @@ class StepReader:
         self._program = "=" in text and not self._fenced and _PROGRAM.search(text) is not None
         self._marks: dict[str, list[Mark]] = {}
 
-    def read(self, sentence: Sentence, following: Sentence, *, opened: bool = False) -> None:
+    def read(self, sentence: ParsedSentence, following: ParsedSentence, *, opened: bool = False) -> None:
         """Read one sentence. `opened` says that a known fact and `, and` were forced just before it."""
         claims = sentence.claims
         if self._fenced and _LANGUAGE.fullmatch(sentence.text):
@@ -41,10 +41,10 @@ class StepReader:
         known = any(map(self._trail.believed.holders, claim.operands))
         return not known and claim.value != graph.answer and claim.value not in graph.strays
 
-    def _traced(self, sentence: Sentence) -> list[Claim]:
+    def _traced(self, sentence: ParsedSentence) -> list[Claim]:
         """Read a sentence by its values, or return its claims if they are the better guide."""
         if (found := self._marks.get(sentence.text)) is None:
-            found = self._marks[sentence.text] = marks(sentence.text, self._graph.people)
+            found = self._marks[sentence.text] = marks(sentence.text, self._graph.names)
         if not found:
             return sentence.claims
         trace = self._tracer.trace(found, self._claims.heading(), runs=self._runs(sentence))
@@ -71,14 +71,14 @@ class StepReader:
             self._tracer.recorded()
         return []
 
-    def _runs(self, sentence: Sentence) -> bool:
+    def _runs(self, sentence: ParsedSentence) -> bool:
         """Whether a sentence is an assignment in code, which works its formula out. An equation only states it."""
         if sentence.spoken or sentence.dismissed or _COMMENT.match(sentence.text):
             return False
         assigns = _ASSIGNMENT.search(sentence.text)
         return assigns is not None and (self._program or bool(assigns["surely"]))
 
-    def _claims_say_more(self, sentence: Sentence, trace: Trace) -> bool:
+    def _claims_say_more(self, sentence: ParsedSentence, trace: Trace) -> bool:
         """Whether the sentence may hold what values cannot show: an invention, a miscopy or a stated value."""
         premises = self._graph.premises
         if not trace.works and not trace.leaps:
@@ -139,7 +139,7 @@ def _is_algebra(found: list[Mark]) -> bool:
     )
 
 
-def _unfit_relation(sentence: Sentence, found: list[Mark], trace: Trace) -> Claim | None:
+def _unfit_relation(sentence: ParsedSentence, found: list[Mark], trace: Trace) -> Claim | None:
     """The relation in a row such as `Judy | Peggy + 6 | 11`, with its value, if it fits no premise's numbers."""
     if trace.works or trace.mentions or trace.leaps or len(sentence.claims) != 1:
         return None

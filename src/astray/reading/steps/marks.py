@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
+from astray.reading.name_finder import TOKEN, NameFinder
 from astray.reading.numerals import MOST_DIGITS, SPELLED
-from astray.reading.people import TOKEN, People
 from astray.task.english import words
 
 
@@ -47,7 +47,7 @@ _ROW_NUMBER = re.compile(r"^ ?\| ?\d{1,4}\.? ?(?=\| ?[^\W\d_][^\d]*+\d)")
 _BREAKS = words(", ; and then but")
 
 
-def marks(text: str, people: People) -> list[Mark]:
+def marks(text: str, names: NameFinder) -> list[Mark]:
     text = _ROW_NUMBER.sub("", text)
     tokens = _TOKEN.findall(_SUBSCRIPT.sub("", text) if "_" in text else text)
     lowered = [*map(str.lower, tokens), ""]
@@ -57,7 +57,7 @@ def marks(text: str, people: People) -> list[Mark]:
         if place < skip:
             continue
         number, name, variable = None, None, ""
-        if word in people.starts and (person := people.at(tokens, lowered, place)):
+        if word in names.first_tokens and (person := names.person_at(tokens, lowered, place)):
             name, skip = person
         elif word[-1].isdigit() and not word[0].isalpha():
             number = float(word[:MOST_DIGITS].replace(",", ""))
@@ -81,7 +81,7 @@ def marks(text: str, people: People) -> list[Mark]:
             if word != "=" or lowered[place - 1] not in _OPERATORS:
                 sign, joined = "", False
             given, adjacent = word in _GIVES, False
-        elif _is_variable(tokens, lowered, place, people) and not (adjacent and not sign):
+        elif _is_variable(tokens, lowered, place, names) and not (adjacent and not sign):
             variable = tokens[place]
         elif word not in _FILLERS:
             sign, close = sign if joined else "", False
@@ -91,10 +91,10 @@ def marks(text: str, people: People) -> list[Mark]:
     return found
 
 
-def _is_variable(tokens: list[str], lowered: list[str], place: int, people: People) -> bool:
+def _is_variable(tokens: list[str], lowered: list[str], place: int, names: NameFinder) -> bool:
     """Whether a word stands for a quantity: an initial, or any word beside an operator that is no label for a name."""
     word, after = tokens[place], lowered[place + 1]
-    if not word[0].isalpha() or after in people.starts:
+    if not word[0].isalpha() or after in names.first_tokens:
         return False
     if after == "=" or after in _OPERATORS or (len(word) <= 2 and word.isupper()):
         return True

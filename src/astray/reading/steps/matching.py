@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from astray.reading.graph import operand, result_of
-from astray.reading.steps.claims import Claim, Sentence
+from astray.reading.steps.claims import Claim, ParsedSentence
 from astray.reading.steps.owners import groundwork, is_garbled, owners, passes_over
 from astray.reading.steps.stated_values import evaluate
 from astray.reading.steps.trail import LIST, Trail
@@ -38,7 +38,7 @@ class ClaimReader:
         self._strays: dict[Claim, list[str | None]] = {}
         """The sums that name nobody and belong to no relation before them, and whose they can be."""
 
-    def awaits(self, sentence: Sentence) -> bool:
+    def awaits(self, sentence: ParsedSentence) -> bool:
         """Whether the sentence holds the result of a relation that is a step already."""
         waiting = self._pending
         if waiting is None or waiting.place is None:
@@ -62,7 +62,9 @@ class ClaimReader:
         self._pending = self._closing = None
         self._strays.clear()
 
-    def read(self, sentence: Sentence, following: Sentence, *, opened: bool, claims: list[Claim]) -> None:
+    def read(
+        self, sentence: ParsedSentence, following: ParsedSentence, *, opened: bool, claims: list[Claim]
+    ) -> None:
         """Read these claims of a sentence. `opened` says that a known fact and `, and` were forced just before."""
         if self.graph.goal in self.trail.resolved:
             claims = self._checks.others(sentence, claims)
@@ -121,7 +123,7 @@ class ClaimReader:
         )
 
     def _results(
-        self, claims: list[Claim], relations: dict[int, Claim], following: Sentence, *, committed: bool
+        self, claims: list[Claim], relations: dict[int, Claim], following: ParsedSentence, *, committed: bool
     ) -> tuple[dict[int, Claim | None], set[int]]:
         """For each relation's place, its result in the rest of its sentence or in a `So` that comes next.
 

@@ -2,7 +2,7 @@
 
 import re
 
-from astray.reading.steps.claims import TURN, Claim, Sentence
+from astray.reading.steps.claims import TURN, Claim, ParsedSentence
 from astray.reading.steps.stated_values import evaluate
 from astray.reading.steps.trail import Trail
 
@@ -75,7 +75,7 @@ def groundwork(trail: Trail, subject: str, relations: list[Claim]) -> list[int]:
     return chain[::-1]
 
 
-def passes_over(trail: Trail, relation: Claim, sentence: Sentence, following: Sentence) -> bool:
+def passes_over(trail: Trail, relation: Claim, sentence: ParsedSentence, following: ParsedSentence) -> bool:
     """Whether the words after a sentence's last relation turn away from it, or are cut off and still might."""
     if sentence.turns or _OPENING_TURN.match(following.text):
         return True
@@ -93,7 +93,7 @@ def stands_alone(trail: Trail, index: int, text: str) -> bool:
     # The relation itself names its reference once, which is no way to go.
     own = {premise.reference} if premise.reference and text.count(premise.reference) == 1 else set()
     others = rivals(trail, premise.subject) - own
-    return not TURN.search(text) and not trail.graph.people.names_any(text, others)
+    return not TURN.search(text) and not trail.graph.names.names_any(text, others)
 
 
 def rivals(trail: Trail, subject: str) -> set[str]:

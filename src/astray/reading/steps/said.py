@@ -7,23 +7,23 @@ from itertools import chain, pairwise
 from astray.models.thinking import is_inseparable
 from astray.reading.graph import Graph
 from astray.reading.markup import without_annotations
-from astray.reading.steps.claims import Sentence, sentences
+from astray.reading.steps.claims import ParsedSentence, parse_sentences
 from astray.reading.visible import Visible
 
 _WHOLE_CLAUSES = re.compile(r".*(?:[.;!?\n]|(?<!\d),|, |= ?-?\d++ )", re.DOTALL)
 _CONTINUED = re.compile(r"\n[ \n]{0,9}+(?==[^=>])")
-_END = Sentence([], None, False, set(), "")
+_END = ParsedSentence([], None, False, set(), "")
 
 
-def sentences_of(seen: Visible, graph: Graph) -> Iterator[Sentence]:
+def sentences_of(seen: Visible, graph: Graph) -> Iterator[ParsedSentence]:
     # Where thinking has no end mark, the end still gives the answer, but any step may be a thought.
     text = "" if is_inseparable(seen.source) else without_annotations(seen.text)
     if seen.truncated:
         # `than Judy` may have been about to become `than Judy's son`, and `has 1` to become `has 12`.
         whole = _WHOLE_CLAUSES.match(text)
         text = whole[0] if whole else ""
-    return sentences(_CONTINUED.sub(" ", text), graph.people)
+    return parse_sentences(_CONTINUED.sub(" ", text), graph.names)
 
 
-def with_next(said: Iterator[Sentence]) -> Iterator[tuple[Sentence, Sentence]]:
+def with_next(said: Iterator[ParsedSentence]) -> Iterator[tuple[ParsedSentence, ParsedSentence]]:
     return pairwise(chain(said, [_END]))

@@ -9,7 +9,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from astray.reading.graph import SIGNS, operand, result_of
-from astray.reading.people import abbreviates
+from astray.reading.name_finder import abbreviates
 from astray.reading.steps.marks import Mark
 from astray.reading.steps.trail import Trail
 

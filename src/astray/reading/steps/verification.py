@@ -2,7 +2,7 @@
 
 from astray.reading.asides import CHECK, CORRECTION, may_check
 from astray.reading.graph import Graph, operand, result_of
-from astray.reading.steps.claims import Claim, Sentence
+from astray.reading.steps.claims import Claim, ParsedSentence
 
 _TICKS = frozenset("✓✔✅")
 
@@ -13,7 +13,7 @@ class VerificationFilter:
         self._amounts = {operand(graph.premises[index]) for index in graph.solution}
         self._announced = False
 
-    def others(self, sentence: Sentence, claims: list[Claim]) -> list[Claim]:
+    def others(self, sentence: ParsedSentence, claims: list[Claim]) -> list[Claim]:
         """Those of a sentence's claims that are not verification. A check lasts until the reply says that it erred."""
         if self._announced or may_check(sentence.text) or not sentence.text.isascii():
             announces = CHECK.search(sentence.text.lstrip()) or not _TICKS.isdisjoint(sentence.text)

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from astray.reading.name_finder import names_of
 from astray.reading.names.english import in_own_names
-from astray.reading.names.mentions import names_of
 from astray.reading.thinking.branches import branches_of
 from astray.reading.thinking.remarks import remarks_in
 from astray.reading.thinking.visits import visits_in

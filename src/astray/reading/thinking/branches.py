@@ -9,7 +9,7 @@ from astray.task.problem import Fork, Problem
 class Branches:
     def __init__(self, problem: Problem, fork: Fork) -> None:
         graph = graph_of(problem)
-        self.people, self.goal, self.counts = graph.people, problem.goal, problem.counts
+        self.names, self.goal, self.counts = graph.names, problem.goal, problem.counts
         premises = {subject: problem.premises[about[0]] for subject, about in graph.about.items()}
         self.reference = {subject: premise.reference for subject, premise in premises.items()}
         self.references = {

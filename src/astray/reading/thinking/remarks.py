@@ -6,14 +6,14 @@ from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from astray.reading.markup import plain_text
+from astray.reading.name_finder import TOKEN, NameFinder
 from astray.reading.numerals import exact
-from astray.reading.people import TOKEN, People
+from astray.reading.splitting import split_sentences
 from astray.reading.thinking import phrases
 from astray.reading.thinking.branches import Branches
 
 Kind = Literal["link", "value", "try", "name", "turn", "solved", "walked", "listed"]
 
-_ENDS = frozenset(".!?\n")
 _PAUSES = frozenset(",;:") | phrases.AND
 _REACH = 6
 """The most words from a verb to the person whom it takes up."""
@@ -47,7 +47,7 @@ def remarks_by_passage(passages: Iterable[str], branches: Branches) -> Iterator[
     linked = ""
     for passage in passages:
         remarks: list[Remark] = []
-        for sentence in _sentences(passage, branches.people):
+        for sentence in _sentences(passage, branches.names):
             found = list(_about_people(sentence, branches))
             if branches.counts:
                 found += _values(sentence, recent, branches)
@@ -69,26 +69,30 @@ def remarks_by_passage(passages: Iterable[str], branches: Branches) -> Iterator[
         yield remarks
 
 
-def _sentences(thought: str, people: People) -> Iterator[list[_Word]]:
-    """Each sentence's words. A person is one word, however long the name."""
-    tokens = TOKEN.findall(people.respelled(plain_text(thought)) + "\n")
+def _sentences(thought: str, names: NameFinder) -> Iterator[list[_Word]]:
+    """Yield the words of each sentence that has a name or more than one word."""
+    for sentence in split_sentences(names.with_plain_possessives(plain_text(thought))):
+        found = list(_words_of(sentence.words, names))
+        if len(found) > 1 or (found and found[0].person):
+            yield found
+
+
+def _words_of(sentence: str, names: NameFinder) -> Iterator[_Word]:
+    """Yield a sentence's words. A person is one word, however long the name."""
+    tokens = TOKEN.findall(sentence)
     lowered = [token.lower() for token in tokens]
-    sentence: list[_Word] = []
     at = clause = 0
     while at < len(tokens):
         text = lowered[at]
-        person, at = people.at(tokens, lowered, at) or (None, at + 1)
-        clause += text in _PAUSES
-        if text in _ENDS:
-            if len(sentence) > 1 or (sentence and sentence[0].person):
-                yield sentence
-            sentence = []
-        elif text[-1].isdigit() and not text[0].isalpha():
+        person, at = names.person_at(tokens, lowered, at) or (None, at + 1)
+        if text in _PAUSES:
+            clause += 1
+        if text[-1].isdigit() and not text[0].isalpha():
             if text[0] == "-":
-                sentence.append(_Word("-", clause))
-            sentence.append(_Word(text, clause, number=abs(float(exact(text) or 0))))
+                yield _Word("-", clause)
+            yield _Word(text, clause, number=abs(float(exact(text) or 0)))
         else:
-            sentence.append(_Word(text, clause, person))
+            yield _Word(text, clause, person)
 
 
 def _about_people(sentence: list[_Word], branches: Branches) -> Iterator[tuple[int, Remark]]:

@@ -9,7 +9,7 @@ from collections import Counter
 from pathlib import Path
 
 from astray.models.thinking import thinking_in
-from astray.reading.thinking import Thinking, read_thinking
+from astray.reading.thinking import ThoughtReading, read_thinking
 from astray.task.parse import parse
 
 LABELLED = Path(__file__).parents[1] / "tests" / "reading" / "labelled_thoughts.jsonl"
@@ -26,7 +26,7 @@ def main() -> None:
     parser.add_argument("file", nargs="?", type=Path, default=LABELLED)
     parser.add_argument("--show", action="store_true", help="print each reading on which the two differ")
     arguments = parser.parse_args()
-    totals = {name: Counter(agreed=0, unknown=0, opposite=0, claimed=0) for name in Thinking._fields}
+    totals = {name: Counter(agreed=0, unknown=0, opposite=0, claimed=0) for name in ThoughtReading._fields}
     for line, row in enumerate(map(json.loads, arguments.file.read_text(encoding="utf-8").splitlines()), 1):
         problem = parse(row["problem"])
         [fork] = problem.forks([row["distance"]])

@@ -2,10 +2,10 @@
 
 import errno
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, Any, BinaryIO
 
 from astray.errors import AstrayError, UsageError
 
@@ -20,12 +20,18 @@ def cache_folder() -> Path:
     return Path(os.environ.get(CACHE_VARIABLE) or user_cache_dir("astray")).expanduser()
 
 
+def open_text(path: Path, opener: Callable[..., IO[Any]] = open, errors: str = "strict") -> IO[str]:
+    """Open a UTF-8 file for reading, without its byte-order mark. `opener` may be one such as `gzip.open`."""
+    return opener(path, "rt", encoding="utf-8-sig", errors=errors)
+
+
 def read_text(path: Path, what: str, limit: int) -> str:
     """Read a UTF-8 file of at most `limit` bytes, without its byte-order mark and with plain line ends."""
     try:
         if (size := path.stat().st_size) > limit:
             raise UsageError(f"The {what} {path} has {size:,} bytes; the limit is {limit:,}.")
-        return path.read_text(encoding="utf-8-sig")
+        with open_text(path) as file:
+            return file.read()
     except OSError as error:
         raise UsageError(f"Cannot read the {what} {path}: {error.strerror}. Check the path.") from None
     except UnicodeDecodeError:

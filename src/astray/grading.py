@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 from astray.errors import UsageError
 from astray.harnesses.inspect_logs import (
-    is_inspect_log,
     read_log,
     samples_lacking,
     samples_unreached,
@@ -17,10 +16,12 @@ from astray.harnesses.inspect_logs import (
 )
 from astray.harnesses.lm_eval_logs import is_lm_eval_log, lm_eval_rows
 from astray.observations import THOUGHT, SolutionObservation, Thought
-from astray.reading.files.identity import REUSED_IDS, Version
+from astray.reading.files.identity import REUSED_IDS, PosedProblem
 from astray.reading.files.notices import Notices
-from astray.reading.files.outputs import COLUMNS, Layout, Output, columns_of, is_correct, opened, outputs_of
+from astray.reading.files.outputs import COLUMNS, FileLayout, GradedReply, columns_of, open_rows, outputs_of
+from astray.reading.files.row_files import INSPECT_FORMATS, format_of
 from astray.reading.files.rows import Row
+from astray.reading.records import is_correct
 from astray.runs.naming import default_folder
 from astray.task.problem import Problem
 from astray.trials.replies import Reply
@@ -48,11 +49,11 @@ class Grades:
         """`given` has the options that the user gave, each column's under its role."""
         named = {role: name for role, name in given.items() if role in COLUMNS}
         self._path = path
-        self._layout = Layout(named, given.get("lists"), given.get("requests"), given.get("language"))
+        self._layout = FileLayout(named, given.get("lists"), given.get("requests"), given.get("language"))
         self._left_out: Counter[str] = Counter()
         self.bad_lines: list[int] = []
         """The rows that the latest reading had to leave out. Each is logged with its cause."""
-        self._log = read_log(path) if is_inspect_log(path) else None
+        self._log = read_log(path) if format_of(path) in INSPECT_FORMATS else None
         if self._log and given.keys() - {"language"}:
             raise UsageError(f"{path} is an Inspect log, which has no columns. Leave those options out.")
         self._run = _own_run(path, self._log) if self._log else None
@@ -98,7 +99,7 @@ class Grades:
             log.warning(REUSED_IDS, self._path, grouping.reused_ids[0][:80], len(grouping.reused_ids))
             reservoir = Reservoir()
             for one in self._read():
-                if isinstance(one, Output):
+                if isinstance(one, GradedReply):
                     [seen] = grouping.applied([_observed(one, units)])
                     reservoir.offer(one, seen, _model_of(one.row))
         for model, solved in models.items():
@@ -123,22 +124,22 @@ class Grades:
         report.write()
         return report
 
-    def _read(self) -> Iterator[Output | Row]:
+    def _read(self) -> Iterator[GradedReply | Row]:
         if self._run:
             return self._run.outputs()
         if self._log:
             return outputs_of(solution_rows(self._log), self._layout)
-        first, rows = opened(self._path, self._layout)
+        first, rows = open_rows(self._path, self._layout)
         if is_lm_eval_log(self._path, first, self._layout.named):
             return outputs_of(lm_eval_rows(self._path, rows), self._layout)
         return outputs_of(rows, self._layout, columns_of(self._path, first, self._layout.named))
 
-    def _outputs(self) -> Iterator[Output]:
+    def _outputs(self) -> Iterator[GradedReply]:
         self.bad_lines, self._left_out = [], Counter()
         unit = "Sample" if self._log else "Line"
         notices = Notices(self._path, unit, self._layout.language)
         for one in self._read():
-            if isinstance(one, Output):
+            if isinstance(one, GradedReply):
                 notices.note(one)
                 yield one
             else:
@@ -158,20 +159,20 @@ def _own_run(path: Path, logged: "EvalLog") -> "InspectRun | None":
     return InspectRun(path, logged) if is_ours(logged) else None
 
 
-def _observed(output: Output, units: "Units") -> SolutionObservation:
-    row, problem, answer, reading = output[:4]
+def _observed(output: GradedReply, units: "Units") -> SolutionObservation:
+    row, problem, reading = output.row, output.problem, output.reading
     condition = str(row.get("condition") or "all")
-    index = units.index_of(row.get("id"), Version(condition, problem, answer))
-    seen = observe_solution(index, None, condition, problem, answer, reading)
+    index = units.index_of(row.get("id"), PosedProblem(condition, problem, output.right_answer))
+    seen = observe_solution(index, None, condition, problem, output.right_answer, reading)
     if reading.status == "empty":
         seen = seen._replace(outcome="refused" if output.filtered else "empty")
     return seen._replace(thought=_thought(output))
 
 
-def _thought(output: Output) -> Thought:
+def _thought(output: GradedReply) -> Thought:
     if output.thought:
         return output.thought
-    reasoning, summarised, tokens = output.apart
+    reasoning, summarised, tokens = output.thinking
     reply = Reply.model_construct(
         id="",
         condition="",
@@ -196,8 +197,8 @@ def _thinking(thought: Thought) -> dict[str, Any]:
     return {"thinking": {"source": source, "distance": distance or None, "tokens": counted, **found}}
 
 
-def _grade(output: Output) -> dict[str, Any]:
-    row, problem, answer, reading = output[:4]
+def _grade(output: GradedReply) -> dict[str, Any]:
+    row, problem, reading = output.row, output.problem, output.reading
     turn = None
     if reading.wrong_turn is not None and isinstance(problem, Problem):
         # A wrong turn brings the goal no nearer, so the distance after it is the distance at it.
@@ -207,7 +208,7 @@ def _grade(output: Output) -> dict[str, Any]:
         **{name: row.get(name) for name in ("id", "condition") if isinstance(row.get(name), str | int)},
         **dict(row.labels),
         "answer": reading.answer,
-        "correct": is_correct(reading, answer),
+        "correct": is_correct(reading, output.right_answer),
         "status": reading.status,
         "distracted": reading.distracted,
         "mentioned": reading.mentioned,

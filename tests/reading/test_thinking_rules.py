@@ -2,7 +2,7 @@
 
 import pytest
 
-from astray.reading.thinking import Thinking, read_thinking
+from astray.reading.thinking import ThoughtReading, read_thinking
 from astray.task.parse import parse
 
 CONTEXT = (
@@ -15,9 +15,9 @@ SORTED = (
     "- Peggy = 75\n- Judy's son = Peggy + 12\n- Dan = Judy's son + 3\n- Ed = Dan + 4\n"
     "- Bob = Peggy - 20\n- Carl = Bob + 7\n- Judy = Carl - 9\n"
 )
-NOTHING = Thinking(None, None, None)
-RIGHT, BACK = Thinking(False, False, False), Thinking(False, False, True)
-WRONG, RETURNS = Thinking(True, False, False), Thinking(True, True, False)
+NOTHING = ThoughtReading(None, None, None)
+RIGHT, BACK = ThoughtReading(False, False, False), ThoughtReading(False, False, True)
+WRONG, RETURNS = ThoughtReading(True, False, False), ThoughtReading(True, True, False)
 
 
 def read(thought, problem=PROBLEM):
@@ -49,19 +49,22 @@ def read(thought, problem=PROBLEM):
         ("Judy depends on Carl, who depends on Bob, who depends on Peggy.", BACK),
         ("Judy has 9 fewer than Carl, so I need Carl first.", BACK),
         ("Working backwards from Judy, I reached Bob.", BACK),
-        ("Judy has 53.", Thinking(False, False, None)),
+        ("Judy has 53.", ThoughtReading(False, False, None)),
         ("The son of Judy has 87 apples.", WRONG),
         (r"\( S = 75 + 12 = 88 \)", WRONG),
         ("Judy's son has 87. The question is about Judy, though.", WRONG),
         ("Judy's son: 87. Dan: 90. Bob: 55.", RETURNS),
         ("Peggy gives Judy's son, who gives Dan, who gives Ed. Dead end. Bob depends on Peggy.", RETURNS),
         ("**Tracing the chain**\n\nI first looked at Judy's son, but then switched to Bob.", RETURNS),
-        ("Bob has 55. Judy's son has 87. Carl has 62.", Thinking(False, True, False)),
+        ("Bob has 55. Judy's son has 87. Carl has 62.", ThoughtReading(False, True, False)),
         ("Ed has 4 more than Dan. So if I can find Dan, I can find Ed.", NOTHING),
         ("Ed has 4 more than Dan, so I need Dan. Bob has 55.", RIGHT),
         ("Ed depends on Dan, so I need Dan. Dan depends on Judy's son, so I need Judy's son.", WRONG),
         ("Bob has 55. Carl has 62. Judy has 53. Judy's son has 87. To check, Bob has 55.", RIGHT),
-        ("Bob has 55. Judy has 55 - 9 = 46. Judy's son has 87. Carl has 62.", Thinking(False, True, False)),
+        (
+            "Bob has 55. Judy has 55 - 9 = 46. Judy's son has 87. Carl has 62.",
+            ThoughtReading(False, True, False),
+        ),
     ],
 )
 def test_a_thought_is_read(thought, expected):

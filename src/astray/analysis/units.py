@@ -9,7 +9,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from astray.observations import SolutionObservation
-from astray.reading.files.identity import Version, problems_among
+from astray.reading.files.identity import PosedProblem, problems_among
 from astray.task.problem import Problem
 
 
@@ -36,7 +36,7 @@ class Units:
         self._contexts: dict[int, int] = {}
         self._links: set[tuple[int, int]] = set()
 
-    def index_of(self, name: object, version: Version) -> int:
+    def index_of(self, name: object, version: PosedProblem) -> int:
         """Number a row. Only `grouping` says which numbers are one unit, since a later row may show that."""
         problem, named = version.problem, name not in (None, "")
         key = hash((str(name), version.condition, problem) if named else problem)

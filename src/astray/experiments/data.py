@@ -12,7 +12,7 @@ from typing import Any
 from astray.errors import UsageError
 from astray.experiments.base import EXPERIMENTS, Experiment
 from astray.experiments.twins import Data, Twin, Twins, WordTwin
-from astray.reading.files.identity import REUSED_IDS, Version, problems_among
+from astray.reading.files.identity import REUSED_IDS, PosedProblem, problems_among
 from astray.reading.files.labels import condition_spellings, label_in
 from astray.reading.files.row_files import read_rows
 from astray.reading.files.row_parsing import CHATS, posed_in, problem_and_answer
@@ -118,7 +118,7 @@ class DataFile:
         groups: dict[str, dict[str, Any]] = {}
         spellings = condition_spellings()
         versions = [
-            Version(str(spellings.of(label_in(row, "condition")) or label), problem, text.answer(problem))
+            PosedProblem(str(spellings.of(label_in(row, "condition")) or label), problem, text.answer(problem))
             for row, (_, problem) in zip(self.rows, self.problems, strict=True)
         ]
         for row, name, (condition, problem, _) in zip(
@@ -149,7 +149,7 @@ class DataFile:
         self._warn_of_shared_contexts(problems)
         return Data.of(self.path.name, self.sha256, problems, left_out), tuple(conditions)
 
-    def _names(self, versions: Sequence[Version]) -> list[str]:
+    def _names(self, versions: Sequence[PosedProblem]) -> list[str]:
         """Return each row's id.
 
         Where different problems share one, the later ones get the place of their first row too.

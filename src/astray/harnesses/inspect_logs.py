@@ -1,47 +1,24 @@
 """Inspect's logs, through Inspect's own reader."""
 
 import re
-import zipfile
 from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pydantic_core import from_json
-
 from astray.errors import UsageError, missing_extra
 from astray.models.base import Completion
 from astray.models.remote.secrets import Scrubber
-from astray.reading.files.row_files import kind_of
+from astray.reading.files.row_files import INSPECT_FORMATS, format_of
 from astray.reading.files.rows import Row
-from astray.reading.files.thoughts import Apart
+from astray.reading.files.thoughts import SeparateThinking
 
 if TYPE_CHECKING:
     from inspect_ai.event import Event
     from inspect_ai.log import EvalLog, EvalSample
     from inspect_ai.model import ModelOutput
 
-_MEMBERS = ("_journal/", "samples/", "header.json", "summaries.json", "reductions.json")
-_START = 1 << 16
 _QUERY = re.compile(r"(://[^\s?]*)\?[^\s'\"]*")
-
-
-def is_inspect_log(path: Path) -> bool:
-    """Tell a log by its content. False for a file that cannot be read: `read_rows` says why."""
-    try:
-        if not path.is_file():
-            return False
-        if kind_of(path) == "zip":
-            with zipfile.ZipFile(path) as archive:
-                return any(name.startswith(_MEMBERS) for name in archive.namelist()[:1])
-        with path.open(encoding="utf-8-sig") as file:
-            start = from_json(file.read(_START), allow_partial=True)
-    except zipfile.BadZipFile:
-        return path.suffix.lower() not in (".xlsx", ".zip")
-    except (OSError, ValueError):
-        return False
-    spec = start.get("eval") if isinstance(start, dict) else None
-    return isinstance(spec, dict) and "task" in spec and bool(spec.keys() & {"eval_id", "run_id"})
 
 
 def read_log(path: Path) -> "EvalLog":
@@ -49,11 +26,10 @@ def read_log(path: Path) -> "EvalLog":
         raise missing_extra(f"{path} is an Inspect log. Reading it", "inspect")
     from inspect_ai.log import read_eval_log
 
-    zipped = kind_of(path) == "zip"
     try:
         log = read_eval_log(
             path.resolve(),
-            format="eval" if zipped else "json",
+            format=INSPECT_FORMATS[format_of(path)],
             exclude_fields={"store", "attachments"},
         )
     except Exception as error:  # Each layer under Inspect's reader has errors of its own.
@@ -92,13 +68,13 @@ def completion_of(output: "ModelOutput", max_tokens: int | None) -> Completion:
     return Completion(text, "length" if used_up or reason in ("max_tokens", "model_length") else "stop")
 
 
-def apart_of(output: "ModelOutput") -> Apart:
+def separate_thinking_of(output: "ModelOutput") -> SeparateThinking:
     """The reply's reasoning blocks. A redacted one holds at most a summary."""
     content = output.message.content if output.choices else ""
     blocks = [one for one in content if not isinstance(one, str) and one.type == "reasoning"]
     texts = [one.summary or ("" if one.redacted else one.reasoning) for one in blocks]
     summarised = any(one.redacted or one.summary or one.signature for one in blocks)
-    return Apart(
+    return SeparateThinking(
         "\n\n".join(filter(None, texts)), summarised, output.usage.reasoning_tokens if output.usage else None
     )
 
@@ -139,7 +115,7 @@ def solution_rows(log: "EvalLog") -> Iterator[Row]:
     """Each sample of any task as a whole solution."""
     for place, sample in enumerate(log.samples or (), 1):
         text, finish_reason, _ = completion_of(sample.output, token_limit(log, sample))
-        reasoning, summarised, tokens = apart_of(sample.output)
+        reasoning, summarised, tokens = separate_thinking_of(sample.output)
         block = {"type": "reasoning", "summary" if summarised else "content": reasoning}
         known = {name: sample.metadata.get(name) for name in ("condition", "distractor_numbers")}
         fields = {

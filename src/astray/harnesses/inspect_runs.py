@@ -14,7 +14,7 @@ from astray.files import replacing
 from astray.harnesses.inspect_logs import failure_of, sample_row, token_limit
 from astray.harnesses.inspect_trials import KEY, PROTOCOL, TaskRecord, TrialRecord
 from astray.observations import LOST, ForkObservation, Observation
-from astray.reading.files.outputs import Output
+from astray.reading.files.outputs import GradedReply
 from astray.reading.files.rows import Row
 from astray.reading.records import Reading, Step
 from astray.reading.solutions import read_solution
@@ -61,22 +61,16 @@ class InspectRun:
             return trial.blank.model_copy(update={"error": failure})
         return trial.reply(sample.output, token_limit(self._logged, sample))
 
-    def outputs(self) -> Iterator[Output | Row]:
+    def outputs(self) -> Iterator[GradedReply | Row]:
         for place, (sample, trial, reply) in enumerate(self._answered, 1):
             fields = reply.model_dump(include={"id", "condition"})
             seen = trial.observe(reply)
             row = sample_row(place, sample, fields, distance=reply.distance, outcome=seen.outcome)
-            yield (
-                row
-                if row.fault
-                else Output(
-                    row,
-                    trial.problem,
-                    trial.twin["answer"],
-                    _reading(trial, reply, seen),
-                    thought=seen.thought,
-                )
-            )
+            if row.fault:
+                yield row
+            else:
+                reading = _reading(trial, reply, seen)
+                yield GradedReply(row, trial.problem, trial.twin["answer"], reading, thought=seen.thought)
 
     def save(self, folder: Path) -> None:
         """Write the log as a run folder. One that was made from the same log is overwritten."""

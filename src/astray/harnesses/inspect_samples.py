@@ -65,4 +65,7 @@ def _cell(arms: Sequence[Arm], place: int, blank: Reply) -> str:
         for name, value in arms[place].factors.items()
         if any(arm.factors[name] != value for arm in arms)
     ]
-    return "/".join([*varied, blank.condition, *([f"d{blank.distance}"] if blank.distance else [])])
+    parts = [*varied, blank.condition]
+    if blank.distance:
+        parts.append(f"d{blank.distance}")
+    return "/".join(parts)

@@ -20,8 +20,8 @@ def _register(experiment: str) -> None:
     @takes(_ARGUMENTS, open_ended=True)
     def experiment_task(**kwargs: Any) -> Task:
         """Build the experiment's task. The arguments are the options of `astray run`."""
-        for name in kwargs.keys() - _ARGUMENTS.keys():
-            raise unknown("task argument", name, _ARGUMENTS)
+        if strange := kwargs.keys() - _ARGUMENTS.keys():
+            raise unknown("task argument", min(strange), _ARGUMENTS)
         from astray.harnesses.inspect_samples import questions_for
 
         samples, metadata, max_tokens = questions_for(experiment, kwargs)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import BaseModel
 
 from astray.experiments.base import Arm
-from astray.harnesses.inspect_logs import apart_of, completion_of
+from astray.harnesses.inspect_logs import completion_of, separate_thinking_of
 from astray.models.thinking import find_stop
 from astray.observations import Observation
 from astray.runs.manifest import Plan
@@ -47,7 +47,7 @@ class TrialRecord(BaseModel):
         text, finish_reason, _ = completion_of(output, max_tokens)
         if (end := find_stop("", text, self.stop)) is not None:
             text, finish_reason = text[:end], "stop"
-        reasoning, summarised, tokens = apart_of(output)
+        reasoning, summarised, tokens = separate_thinking_of(output)
         thinking = {"reasoning": reasoning or None, "summarised": summarised, "thinking_tokens": tokens}
         return self.blank.model_copy(update={"text": text, "finish_reason": finish_reason, **thinking})
 

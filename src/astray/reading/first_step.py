@@ -10,22 +10,24 @@ from astray.reading.steps.following import StepReader
 from astray.reading.steps.owners import stands_alone
 from astray.reading.steps.said import sentences_of, with_next
 from astray.reading.steps.trail import Trail
-from astray.reading.visible import Visible
+from astray.reading.visible import VisiblePart
 from astray.task.problem import Problem
 
 
-def first_step(seen: Visible, problem: Problem, history: Sequence[int], *, skip_repeats: bool) -> NextStep:
+def first_step(
+    visible: VisiblePart, problem: Problem, history: Sequence[int], *, skip_repeats: bool
+) -> NextStep:
     """With `skip_repeats`, a repeat of a step of the forced `history` is ignored."""
     if is_read_by_names(problem):
-        return next_by_names(seen, problem, history, skip_repeats=skip_repeats)
+        return next_by_names(visible, problem, history, skip_repeats=skip_repeats)
     graph = graph_of(problem)
     trail = Trail(graph, history)
-    reader = StepReader(trail, seen.text)
+    reader = StepReader(trail, visible.text)
     passed = set(history) if skip_repeats else set()
     # A reply that may not repeat itself is one that continues the forced `Walter has 7 apples, and`.
-    opened = not skip_repeats and not _copies_context(seen, graph)
+    opened = not skip_repeats and not _copies_context(visible, graph)
     opening: list[int] = []
-    for sentence, following in with_next(sentences_of(seen, graph)):
+    for sentence, following in with_next(sentences_of(visible, graph)):
         done = len(trail.steps)
         reader.read(sentence, following, opened=opened and not sentence.quotes)
         if opened and not sentence.quotes:
@@ -37,25 +39,25 @@ def first_step(seen: Visible, problem: Problem, history: Sequence[int], *, skip_
                 return NextStep("unreadable") if doubt else NextStep("ok", step.premise)
     trail.finish()
     if trail.ties:
-        return NextStep("truncated" if seen.truncated else "unreadable")
+        return NextStep("truncated" if visible.truncated else "unreadable")
     picks = [step.premise for step in trail.steps if step.premise is not None and step.premise not in passed]
     if picks and (graph.premises[picks[0]].reference is not None or picks[:1] == opening):
         return NextStep("ok", picks[0])
     # One premise on its own, with nothing worked out, is still a choice. Several are a list, as a cut one may be.
     named = picks[:1] or [index for index in trail.restated if index not in passed]
-    if len(named) == 1 and not seen.truncated and stands_alone(trail, named[0], seen.text):
+    if len(named) == 1 and not visible.truncated and stands_alone(trail, named[0], visible.text):
         return NextStep("ok", named[0])
     if not trail.unexplained.isdisjoint(graph.path):
         # A value from further on is a reply to the question, but takes neither way at the fork.
         return NextStep("ok", None)
-    return NextStep("truncated" if seen.truncated else "empty" if seen.blank else "unreadable")
+    return NextStep(visible.unread_status)
 
 
-def _copies_context(seen: Visible, graph: Graph) -> bool:
+def _copies_context(visible: VisiblePart, graph: Graph) -> bool:
     """Whether the reply starts with the context's first three premises, in their order."""
     start = graph.premises[:3]
     copied = 0
-    for premise, sentence in zip(start, islice(sentences_of(seen, graph), 3), strict=False):
+    for premise, sentence in zip(start, islice(sentences_of(visible, graph), 3), strict=False):
         if [(claim.subject, claim.reference) for claim in sentence.claims] != [
             (premise.subject, premise.reference)
         ]:

@@ -18,7 +18,7 @@ SPELLED = CARDINALS | {
 }
 
 
-def exact(written: str) -> int | Fraction | None:
+def exact_value(written: str) -> int | Fraction | None:
     """The value of a match of `SIGNED`."""
     if len(written) > MOST_DIGITS:
         return None
@@ -26,7 +26,7 @@ def exact(written: str) -> int | Fraction | None:
     return Fraction(digits) if "." in digits else int(digits)
 
 
-def plain(value: int | Fraction) -> float | None:
+def as_number(value: int | Fraction) -> float | None:
     """The value as an int if it is whole, else as a float. None if a float cannot hold it."""
     if abs(value) > 10**MOST_DIGITS:
         return None

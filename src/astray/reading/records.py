@@ -1,5 +1,6 @@
 """What the reader finds in a reply."""
 
+import math
 from typing import Literal, NamedTuple
 
 from astray.task.problem import Answer
@@ -39,3 +40,12 @@ class NextStep(NamedTuple):
     status: Status
     premise: int | None = None
     """None if there is no step, or if the step is invented."""
+
+
+def is_correct(reading: Reading, right_answer: Answer | None) -> bool | None:
+    """None, not False, for a reply without an answer."""
+    if reading.answer is None or right_answer is None:
+        return None
+    if isinstance(reading.answer, str) or isinstance(right_answer, str):
+        return reading.answer == right_answer
+    return math.isclose(reading.answer, right_answer, rel_tol=1e-12, abs_tol=1e-6)

@@ -5,7 +5,7 @@ import re
 from astray.reading.graph import Graph, graph_of
 from astray.reading.markup import plain_text
 from astray.reading.name_finder import NameFinder, is_first_name
-from astray.reading.numerals import SPELLED, UNSIGNED, exact
+from astray.reading.numerals import SPELLED, UNSIGNED, exact_value
 from astray.reading.steps.claims import Claim, parse_sentences
 from astray.task.problem import Problem
 from astray.task.words import WordProblem
@@ -30,7 +30,7 @@ class ProblemText:
         else:
             whole = plain_text(" ".join([*problem.sentences, problem.question]))
             self._words = _words(whole)
-            self._numbers = {*map(exact, re.findall(UNSIGNED, whole))}
+            self._numbers = {*map(exact_value, re.findall(UNSIGNED, whole))}
             self._numbers |= {SPELLED[word] for word in self._words if word in SPELLED}
 
     def is_copy(self, heading: str, line: str) -> bool:
@@ -64,7 +64,7 @@ class ProblemText:
         )
 
     def _has_new_number(self, text: str) -> bool:
-        return any(exact(number[0]) not in self._numbers for number in _NUMBER.finditer(text))
+        return any(exact_value(number[0]) not in self._numbers for number in _NUMBER.finditer(text))
 
 
 def restates(problem: Problem | WordProblem | None, reply: str, sentence: str) -> bool:

@@ -17,7 +17,7 @@ from astray.reading.steps.distractors import calculates, distractor_in
 from astray.reading.steps.following import StepReader
 from astray.reading.steps.said import sentences_of, with_next
 from astray.reading.steps.trail import Trail
-from astray.reading.visible import Visible, visible
+from astray.reading.visible import VisiblePart, visible_part
 from astray.task.problem import Problem
 from astray.task.words import WordProblem
 
@@ -27,26 +27,26 @@ def read_solution(
 ) -> Reading:
     """The final answer of a reply and, as far as the problem allows, its steps and its use of distractors."""
     reply, problem = in_english_notation(reply, problem, language)
-    seen = visible(reply, finish_reason, problem)
+    visible = visible_part(reply, finish_reason, problem)
     if not isinstance(problem, Problem):
-        status, answer = _ending(seen, problem, None)
-        if problem is None or not problem.numbers or is_inseparable(seen.source):
+        status, answer = _status_and_answer(visible, problem, None)
+        if problem is None or not problem.numbers or is_inseparable(visible.source):
             return Reading(status, answer)
-        distracted, mentioned = distractor_in(seen.text, problem, answer)
-        return Reading(status, answer, (), distracted, mentioned, calculated=calculates(seen.text))
+        distracted, mentioned = distractor_in(visible.text, problem, answer)
+        return Reading(status, answer, (), distracted, mentioned, calculated=calculates(visible.text))
 
     if is_read_by_names(problem):
-        return solution_by_names(seen, problem)
+        return solution_by_names(visible, problem)
     graph = graph_of(problem)
     trail = Trail(graph)
-    reader = StepReader(trail, seen.text)
-    for sentence, following in with_next(sentences_of(seen, graph)):
+    reader = StepReader(trail, visible.text)
+    for sentence, following in with_next(sentences_of(visible, graph)):
         reader.read(sentence, following)
     trail.finish()
     steps, needed = tuple(trail.steps), graph.needed
     wrong_turn = next((place for place, step in enumerate(steps) if step.premise not in needed), None)
     distracted = any(step.premise is not None and step.premise not in needed for step in steps)
-    followed = distracted or _is_followed(trail, truncated=seen.truncated)
+    followed = distracted or _is_followed(trail, truncated=visible.truncated)
     aside = {premise.subject for index, premise in enumerate(problem.premises) if index not in needed}
     came_back = None
     if wrong_turn is not None:
@@ -54,10 +54,10 @@ def read_solution(
             step.premise == graph.solution[-1] and not step.distance for step in steps[wrong_turn:]
         )
     return Reading(
-        *_ending(seen, problem, _goal_value(trail)),
+        *_status_and_answer(visible, problem, _goal_value(trail)),
         steps,
         distracted if followed else None,
-        distracted or graph.names.names_any(seen.text, aside),
+        distracted or graph.names.names_any(visible.text, aside),
         [step.premise for step in steps] == graph.solution if followed or wrong_turn is not None else None,
         wrong_turn,
         came_back,
@@ -87,15 +87,17 @@ def _goal_value(trail: Trail) -> float | None:
     return trail.graph.answer if trail.gave_early(goal) else None
 
 
-def _ending(
-    seen: Visible, problem: Problem | WordProblem | None, goal_value: float | None
+def _status_and_answer(
+    visible: VisiblePart, problem: Problem | WordProblem | None, goal_value: float | None
 ) -> tuple[Status, float | None]:
-    if seen.truncated or seen.blank:
-        return "truncated" if seen.truncated else "empty", None
+    if visible.truncated or visible.blank:
+        return visible.unread_status, None
     if goal_value is not None:
         # Claims hold floats, which are exact only this far.
-        exact = abs(goal_value) < 2**53
-        goal_value = None if not exact else int(goal_value) if goal_value % 1 == 0 else goal_value
-    question, restated = Question(problem, seen.source), partial(restates, problem, seen.text)
-    answer = final_answer(without_annotations(seen.marked), goal_value, question, restated)
+        if not abs(goal_value) < 2**53:
+            goal_value = None
+        elif goal_value % 1 == 0:
+            goal_value = int(goal_value)
+    question, restated = Question(problem, visible.source), partial(restates, problem, visible.text)
+    answer = final_answer(without_annotations(visible.marked), goal_value, question, restated)
     return "unreadable" if answer is None else "ok", answer

@@ -7,6 +7,7 @@ from astray.models.thinking import without_thinking
 from astray.reading.answers.final import declared_answer
 from astray.reading.markup import BOLD, marked_text, without_programs, without_struck
 from astray.reading.numerals import UNSIGNED
+from astray.reading.records import Status
 from astray.reading.restatement import ProblemText
 from astray.task.problem import Problem
 from astray.task.words import WordProblem
@@ -27,7 +28,7 @@ _ANY_HEADING = re.compile(r"(?:[tTnNqQmMeE\d]) ?:")
 _NUMBER = re.compile(UNSIGNED)
 
 
-class Visible(NamedTuple):
+class VisiblePart(NamedTuple):
     text: str
     """The part of the reply that answers, as plain text."""
     truncated: bool
@@ -38,8 +39,15 @@ class Visible(NamedTuple):
     source: str = ""
     """The reply outside the thinking, as it was written."""
 
+    @property
+    def unread_status(self) -> Status:
+        """Return the status that the reply has if no answer or step is found in it."""
+        if self.truncated:
+            return "truncated"
+        return "empty" if self.blank else "unreadable"
 
-def visible(reply: str, finish_reason: str | None, problem: Problem | WordProblem | None) -> Visible:
+
+def visible_part(reply: str, finish_reason: str | None, problem: Problem | WordProblem | None) -> VisiblePart:
     reason = re.sub(r"[\W_]", "", finish_reason.lower()) if finish_reason else ""
     # What a filter let through is no whole reply, and its last number no answer.
     text, unclosed = without_thinking("" if _FILTERED.search(reason) else reply)
@@ -51,7 +59,7 @@ def visible(reply: str, finish_reason: str | None, problem: Problem | WordProble
     own = _own_part(marked_text(text), problem)
     prose = without_programs(without_struck(text))
     marked = own if prose == text else _own_part(marked_text(prose), problem)
-    return Visible(own.replace(BOLD, ""), unclosed or bool(cut), not text.strip(), marked, text)
+    return VisiblePart(own.replace(BOLD, ""), unclosed or bool(cut), not text.strip(), marked, text)
 
 
 def _own_part(text: str, problem: Problem | WordProblem | None) -> str:

@@ -20,7 +20,7 @@ from astray.observations import (
     SolutionObservation,
     Thought,
 )
-from astray.reading.files.outputs import Output
+from astray.reading.files.outputs import GradedReply
 from astray.reading.turns import line_of_pick, line_of_wrong_turn
 from astray.runs.format_1 import links_in
 from astray.runs.manifest import Manifest
@@ -135,7 +135,7 @@ def saved_case(manifest: Manifest, record: dict[str, Any], reply: Reply, seen: O
     return _with_abridged_texts(case)
 
 
-def graded_case(output: Output, seen: SolutionObservation, posed: str, reply: str) -> Case:
+def graded_case(output: GradedReply, seen: SolutionObservation, posed: str, reply: str) -> Case:
     """From a row of a file that `grade` read."""
     problem, nodes = output.problem, []
     if isinstance(problem, Problem):
@@ -145,7 +145,7 @@ def graded_case(output: Output, seen: SolutionObservation, posed: str, reply: st
     name = f"line {output.row.line}" + (
         f" ({abridged(str(given), 200)})" if (given := output.row.get("id")) else ""
     )
-    said = _thinking_and_reply(output.apart.reasoning, reply)
+    said = _thinking_and_reply(output.thinking.reasoning, reply)
     texts = {heading: words for heading, words in said.items() if words is not None}
     case = Case(name, seen.condition, WHOLE, seen.outcome, question, nodes, abridged(posed), texts)
     case = case._replace(facts=_facts_of_thinking(seen.thought), twins=str(seen.problem))

@@ -3,8 +3,7 @@
 from typing import Any
 
 from astray.observations import WHOLE, Outcome, SolutionObservation
-from astray.reading.files.outputs import is_correct
-from astray.reading.records import Reading
+from astray.reading.records import Reading, is_correct
 from astray.task.problem import Answer, Problem
 from astray.task.words import WordProblem
 

@@ -7,7 +7,7 @@ from astray.models.thinking import is_inseparable, thinking_in, without_thinking
 from astray.observations import ThinkingSource, Thought
 from astray.reading.commitment import Commitment
 from astray.reading.name_finder import names_of
-from astray.reading.thinking import Thinking, read_thinking
+from astray.reading.thinking import ThoughtReading, read_thinking
 from astray.task.problem import Fork, Problem
 from astray.task.words import WordProblem
 from astray.trials.replies import Reply
@@ -56,7 +56,7 @@ def _forced_search(reply: Reply, problem: Problem | WordProblem) -> str:
     return ""
 
 
-def _with_tries(read: Thinking, tried: Sequence[int], fork: Fork) -> Thinking:
+def _with_tries(read: ThoughtReading, tried: Sequence[int], fork: Fork) -> ThoughtReading:
     """Add what the steps in a visible search show, which the reading of a thought may stop short of or miss."""
     wrong = [index in fork.distractors for index in tried if index in (fork.right, *fork.distractors)]
     if not wrong:
@@ -64,7 +64,7 @@ def _with_tries(read: Thinking, tried: Sequence[int], fork: Fork) -> Thinking:
     missed_a_try = wrong[0] and not read.backtracked and not read.backward
     first_wrong = wrong[0] if read.first_wrong is None or missed_a_try else read.first_wrong
     came_back = (first_wrong or any(wrong)) and not wrong[-1]
-    return Thinking(first_wrong, bool(read.backtracked) or came_back, read.backward)
+    return ThoughtReading(first_wrong, bool(read.backtracked) or came_back, read.backward)
 
 
 def _fork_of(reply: Reply, problem: Problem | WordProblem) -> Fork | None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from astray.reading.answers.quantities import MEASURES
-from astray.reading.answers.statements import Statement
+from astray.reading.answers.statements import AnswerSentence
 from astray.reading.asides import CHECK, CORRECTION
 
 CONFIRMS = re.compile(
@@ -33,31 +33,32 @@ _LEAD = 2
 """By how much an earlier sentence must stand out to beat a later one that brings a new value."""
 
 
-def closing_statement(said: Sequence[Statement]) -> Statement | None:
+def closing_statement(sentences: Sequence[AnswerSentence]) -> AnswerSentence | None:
     """The last sentence with a number, unless it only checks, remarks on or explains an earlier one.
 
     None if there is no such sentence, or if an earlier one with another value reads about as much like the answer.
     """
-    kept = without_remarks(said)
+    kept = without_remarks(sentences)
     while len(kept) > 1 and _refers_back(kept[-1]):
         kept.pop()
     if not kept:
         return None
-    last, rival = kept[-1], _rival(kept, said[0])
+    last, rival = kept[-1], _rival(kept, sentences[0])
     if rival is None or rival.value == last.value or not last.candidates:
         return last
-    question, opens = last.question, rival is said[0]
+    question, opens = last.question, rival is sentences[0]
     standing = _standing(rival, opens=opens)
     lead = standing - _standing(last, opens=False)
-    known = (last.seen | question.given) - {last.computed}
+    known = (last.earlier_values | question.given) - {last.computed}
     if last.best is None:
-        return rival if all(one.value in known for one in last.candidates) and lead > _LEAD else last
+        return rival if all(number.value in known for number in last.candidates) and lead > _LEAD else last
     if question.has_other_unit(last.best) and standing >= 1 and lead > 0:
         return rival
     builds_on = _builds_on(last, rival)
     if last.value in known and not builds_on:
         if last.is_given(last.best):
-            return rival if lead > _LEAD * (question.fit(last.words) > question.fit(rival.words)) else last
+            needed = _LEAD if question.fit(last.words) > question.fit(rival.words) else 0
+            return rival if lead > needed else last
         return rival if lead > 1 else last
     if lead < _LEAD or not _stands_out(rival, opens=opens) or concludes(last):
         return last
@@ -71,7 +72,7 @@ def closing_statement(said: Sequence[Statement]) -> Statement | None:
     return rival if lead > _LEAD + 1 else None
 
 
-def _builds_on(last: Statement, earlier: Statement) -> bool:
+def _builds_on(last: AnswerSentence, earlier: AnswerSentence) -> bool:
     """Whether the last value is worked out from the earlier one, or from the parts of it."""
     if last.best is None or earlier.best is None or last.question.about(last.words) < 0:
         return False
@@ -81,7 +82,7 @@ def _builds_on(last: Statement, earlier: Statement) -> bool:
     return earlier.value in last.sources(last.best)
 
 
-def _may_explain(last: Statement, opening: Statement) -> bool:
+def _may_explain(last: AnswerSentence, opening: AnswerSentence) -> bool:
     """Whether the last value may be a step towards an answer given up front, as well as a step on from it."""
     question = last.question
     if last.best is None or last.inputs or opening.inputs or last.is_outcome(last.best):
@@ -94,11 +95,11 @@ def _may_explain(last: Statement, opening: Statement) -> bool:
     )
 
 
-def concludes(one: Statement) -> bool:
-    return _CONCLUDES.match(one.words) is not None
+def concludes(sentence: AnswerSentence) -> bool:
+    return _CONCLUDES.match(sentence.words) is not None
 
 
-def _rival(kept: Sequence[Statement], first: Statement) -> Statement | None:
+def _rival(kept: Sequence[AnswerSentence], first: AnswerSentence) -> AnswerSentence | None:
     """The earlier sentence that reads most like the answer, among those whose value no later work uses."""
     used: set[float | None] = {None}
     rivals = []
@@ -106,113 +107,134 @@ def _rival(kept: Sequence[Statement], first: Statement) -> Statement | None:
         used |= later.inputs
         if earlier.best and earlier.value not in used and not earlier.is_given(earlier.best):
             rivals.append(earlier)
-    return max(rivals, key=lambda one: _standing(one, opens=one is first), default=None)
+    return max(rivals, key=lambda sentence: _standing(sentence, opens=sentence is first), default=None)
 
 
-def without_remarks(said: Sequence[Statement]) -> list[Statement]:
+def without_remarks(sentences: Sequence[AnswerSentence]) -> list[AnswerSentence]:
     """The sentences with numbers, less the checks and remarks that follow a value of the reply's own."""
-    kept: list[Statement] = []
+    kept: list[AnswerSentence] = []
     checking = worked = False
-    for one in said:
-        new = any(number.value not in one.question.given for number in one.candidates)
-        if worked and CHECK.search(one.words.strip()):
+    for sentence in sentences:
+        new = any(number.value not in sentence.question.given for number in sentence.candidates)
+        if worked and CHECK.search(sentence.words.strip()):
             checking = True
-        elif checking and _GOES_ON.match(one.words) and one.best and not one.is_given(one.best):
-            checking = one.value in one.question.given or bool(CONFIRMS.search(one.words))
-        checking = checking and not CORRECTION.search(one.words) and not _advances(one, kept[-1])
-        if not one.quantities or (worked and (checking or _is_remark(one, kept[-1]))):
+        elif (
+            checking
+            and _GOES_ON.match(sentence.words)
+            and sentence.best
+            and not sentence.is_given(sentence.best)
+        ):
+            checking = sentence.value in sentence.question.given or bool(CONFIRMS.search(sentence.words))
+        checking = checking and not CORRECTION.search(sentence.words) and not _advances(sentence, kept[-1])
+        if not sentence.quantities or (worked and (checking or _is_remark(sentence, kept[-1]))):
             continue
-        kept.append(one)
-        worked = worked or new or one.computed is not None
+        kept.append(sentence)
+        worked = worked or new or sentence.computed is not None
     return kept
 
 
-def likeliest(listed: Sequence[Statement]) -> Statement | None:
+def likeliest(listed: Sequence[AnswerSentence]) -> AnswerSentence | None:
     """The line of a list that reads most like the answer, or None if two values tie."""
-    standings = {one: _standing(one, opens=False) for one in listed}
+    standings = {sentence: _standing(sentence, opens=False) for sentence in listed}
     best = max(standings, key=standings.__getitem__)
-    tied = any(standings[one] == standings[best] and one.value != best.value for one in listed)
+    tied = any(standings[sentence] == standings[best] and sentence.value != best.value for sentence in listed)
     return None if tied else best
 
 
-def _is_remark(one: Statement, before: Statement) -> bool:
-    question = one.question
-    checks = bool(CONFIRMS.search(one.words) or _MAKES_SURE.search(one.words))
+def _is_remark(sentence: AnswerSentence, before: AnswerSentence) -> bool:
+    question = sentence.question
+    checks = bool(CONFIRMS.search(sentence.words) or _MAKES_SURE.search(sentence.words))
     # Work that follows an answer given up front, and only arrives at a number of the problem, is a check too.
     up_front = (
-        not (before.seen or before.inputs)
+        not (before.earlier_values or before.inputs)
         and before.best is not None
         and question.has_unit(before.best)
         and not before.is_given(before.best)
     )
-    checks = checks or (up_front and one.computed in question.given and not concludes(one))
-    if checks and (one.computed in one.seen or one.computed in question.given):
+    checks = checks or (up_front and sentence.computed in question.given and not concludes(sentence))
+    if checks and (sentence.computed in sentence.earlier_values or sentence.computed in question.given):
         # It leads from the answer back to a number that was known.
-        return any(number.value == before.value != one.computed for number in one.quantities)
-    if one.text.startswith("?", one.end):
-        return not one.inputs
-    if _RESTATES.match(one.words) and one.best and before.best and not one.inputs:
-        measures = [MEASURES.keys() & said.units[:1] for said in (one.best, before.best)]
-        converts = one.best.converted or (all(measures) and measures[0] != measures[1])
-        return bool(converts) and not question.has_unit(one.best)
-    if not _REMARK.match(one.words):
+        return any(number.value == before.value != sentence.computed for number in sentence.quantities)
+    if sentence.text.startswith("?", sentence.end):
+        return not sentence.inputs
+    if _RESTATES.match(sentence.words) and sentence.best and before.best and not sentence.inputs:
+        measures = [MEASURES.keys() & number.units[:1] for number in (sentence.best, before.best)]
+        converts = sentence.best.converted or (all(measures) and measures[0] != measures[1])
+        return bool(converts) and not question.has_unit(sentence.best)
+    if not _REMARK.match(sentence.words):
         return False
-    if (condition := _CONDITION.match(one.words)) and question.states(condition[1], one.seen):
+    if (condition := _CONDITION.match(sentence.words)) and question.states(
+        condition[1], sentence.earlier_values
+    ):
         # It supposes only what the problem says, so it is work.
-        return _stands_out(before, opens=False) and not concludes(one)
+        return _stands_out(before, opens=False) and not concludes(sentence)
     # `If each costs 3, then 4 would cost 4 * 3 = 12` is work, unless an answer was given before it.
-    return not one.inputs or _stands_out(before, opens=False)
+    return not sentence.inputs or _stands_out(before, opens=False)
 
 
-def _advances(one: Statement, before: Statement) -> bool:
+def _advances(sentence: AnswerSentence, before: AnswerSentence) -> bool:
     """Whether a so-called check works out something new from a value that answered nothing yet."""
-    new = one.value == one.computed and one.value not in {None, *one.seen, *one.question.given}
-    answered = not one.question.text or one.question.fit(before.words) > 0 or _stands_out(before, opens=False)
-    return new and not answered and before.value in one.inputs and not CONFIRMS.search(one.text, one.start)
+    new = sentence.value == sentence.computed and sentence.value not in {
+        None,
+        *sentence.earlier_values,
+        *sentence.question.given,
+    }
+    answered = (
+        not sentence.question.text
+        or sentence.question.fit(before.words) > 0
+        or _stands_out(before, opens=False)
+    )
+    return (
+        new
+        and not answered
+        and before.value in sentence.inputs
+        and not CONFIRMS.search(sentence.text, sentence.start)
+    )
 
 
-def _refers_back(one: Statement) -> bool:
+def _refers_back(sentence: AnswerSentence) -> bool:
     """Whether all its numbers are known ones in passing, as in `That covers the 28 days`."""
-    return bool(one.candidates) and all(
-        one.is_incidental(number) and (one.is_given(number) or number.value in one.seen - {one.computed})
-        for number in one.candidates
+    return bool(sentence.candidates) and all(
+        sentence.is_incidental(number)
+        and (sentence.is_given(number) or number.value in sentence.earlier_values - {sentence.computed})
+        for number in sentence.candidates
     )
 
 
-def _stands_out(one: Statement, *, opens: bool) -> bool:
+def _stands_out(sentence: AnswerSentence, *, opens: bool) -> bool:
     """Whether a sentence has the form of an answer: it is bold, concludes, or opens the reply without work."""
-    return one.best is not None and bool(
-        one.is_bold(one.best)
-        or one.mirrors_question(one.best)
-        or _CONCLUDES.match(one.words)
-        or (opens and _announces(one))
+    return sentence.best is not None and bool(
+        sentence.is_bold(sentence.best)
+        or sentence.mirrors_question(sentence.best)
+        or _CONCLUDES.match(sentence.words)
+        or (opens and _announces(sentence))
     )
 
 
-def _is_bare(one: Statement) -> bool:
+def _is_bare(sentence: AnswerSentence) -> bool:
     """Whether it is a number and at most its unit."""
-    return not one.inputs and _BARE.fullmatch(one.words) is not None
+    return not sentence.inputs and _BARE.fullmatch(sentence.words) is not None
 
 
-def _announces(one: Statement) -> bool:
+def _announces(sentence: AnswerSentence) -> bool:
     """Whether a reply's first sentence gives the answer ahead of the work, and does not set the scene."""
-    return not one.inputs and (_is_bare(one) or one.question.fit(one.words) > 0.5)
+    return not sentence.inputs and (_is_bare(sentence) or sentence.question.fit(sentence.words) > 0.5)
 
 
-def _standing(one: Statement, *, opens: bool) -> float:
+def _standing(sentence: AnswerSentence, *, opens: bool) -> float:
     """How much a sentence reads like the answer to the question."""
-    best, question = one.best, one.question
+    best, question = sentence.best, sentence.question
     if best is None:
         return 0
     evidence = (
-        (4, question.fit(one.words)),
-        (2, one.is_bold(best)),
-        (8, _is_bare(one) and (opens or one.is_bold(best))),
-        (1.5, bool(_CONCLUDES.match(one.words)) or (opens and _announces(one))),
-        (1, question.about(one.words)),
+        (4, question.fit(sentence.words)),
+        (2, sentence.is_bold(best)),
+        (8, _is_bare(sentence) and (opens or sentence.is_bold(best))),
+        (1.5, bool(_CONCLUDES.match(sentence.words)) or (opens and _announces(sentence))),
+        (1, question.about(sentence.words)),
         (1, question.has_unit(best)),
-        (_CERTAIN, one.mirrors_question(best)),
+        (_CERTAIN, sentence.mirrors_question(best)),
         (-2, question.has_other_unit(best)),
-        (-1, one.is_given(best)),
+        (-1, sentence.is_given(best)),
     )
     return sum(weight * holds for weight, holds in evidence)

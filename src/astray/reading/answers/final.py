@@ -9,7 +9,7 @@ from astray.reading.answers.closing import CONFIRMS, closing_statement, conclude
 from astray.reading.answers.failures import is_failure
 from astray.reading.answers.quantities import Quantity, follows, quantities
 from astray.reading.answers.question import Question
-from astray.reading.answers.statements import Statement
+from astray.reading.answers.statements import AnswerSentence
 from astray.reading.asides import REFUSAL, without_asides
 from astray.reading.markup import BOLD
 from astray.reading.splitting import split_sentences
@@ -131,7 +131,7 @@ class _AnswerFinder:
         answers = (question.has_unit(last.best) or not question.units) and question.about(last.words) >= 0
         if (hesitates := _HESITATES.search(text, end)) and not CONFIRMS.search(text, hesitates.end()):
             settled = last.value == self.likely or (
-                answers and not (answer in last.inputs and last.value in last.seen)
+                answers and not (answer in last.inputs and last.value in last.earlier_values)
             )
             return last.value if settled else None
         if not (
@@ -140,7 +140,9 @@ class _AnswerFinder:
             return answer
         if _OBJECTS.search(text, end):
             return last.value
-        supported = "=" in text[:end] or any(one.value == answer for said in later for one in said.quantities)
+        supported = "=" in text[:end] or any(
+            one.value == answer for sentence in later for one in sentence.quantities
+        )
         return answer if supported and not concludes(last) else None
 
     def declared(self) -> tuple[float | None, int] | None:
@@ -151,21 +153,21 @@ class _AnswerFinder:
         declarations = self._declarations()
         if (last := next(declarations, None)) is None:
             return None
-        said, chosen, end = last
+        declaring, chosen, end = last
         if chosen and self.question.has_other_unit(chosen) and (before := next(declarations, None)):
             taken_back = _RETRACTS.search(self.text, before[2], end) or _HESITATES.search(
                 self.text, before[2], end
             )
             if before[1] and self.question.has_unit(before[1]) and not taken_back:
-                said, chosen, _ = before
-        return said.value_of(chosen) if chosen else None, end
+                declaring, chosen, _ = before
+        return declaring.value_of(chosen) if chosen else None, end
 
-    def _declarations(self) -> Iterator[tuple[Statement, Quantity | None, int]]:
+    def _declarations(self) -> Iterator[tuple[AnswerSentence, Quantity | None, int]]:
         """From the last back, each declaring sentence, the number that it names, and where it ends."""
         text = self.text
         marks = list(_MARK.finditer(text))
         first_sure = next((mark.start() for mark in marks if mark["sure"]), len(text))
-        equals = text.find("="), text.rfind("=")
+        first_equals, last_equals = text.find("="), text.rfind("=")
         end, refused = len(text), False
         for mark in reversed(marks):
             found = _sentence_after(text, mark.end(), min(end, mark.end() + _TAIL))
@@ -189,16 +191,16 @@ class _AnswerFinder:
             if mark["sure"]:
                 labelled = not in_prose and text.startswith((":", "\n", " \n"), mark.end())
                 stands = " is" in mark[0] or boxed or last
-                stands |= labelled and (equals[1] < found.end or not found.on_a_new_line)
+                stands |= labelled and (last_equals < found.end or not found.on_a_new_line)
             else:
                 # `Answer:` also opens whole solutions, `####` is also a heading, and prose speaks of answers.
-                after_work = mark[0] != "####" and 0 <= equals[0] < end and equals[1] < found.end
+                after_work = mark[0] != "####" and 0 <= first_equals < end and last_equals < found.end
                 stands = (last or after_work) and not (in_prose and first_sure < end)
                 stands = stands and (alone or not self.restates(sentence))
             if (alone or stands) and (last or boxed or not self._only_echoes(numbers, found)):
                 yield self._named(found, opens=opens, boxed=boxed)
         if refused:
-            yield Statement(text, (0, 0), (), self.question, None), None, len(text)
+            yield AnswerSentence(text, (0, 0), (), self.question, None), None, len(text)
 
     def _only_echoes(self, numbers: list[Quantity], found: _AfterMark) -> bool:
         """Whether a sentence after the mark only sets the scene, as `Answer: 12 trays hold 7 rolls each` does."""
@@ -207,7 +209,7 @@ class _AnswerFinder:
 
     def _named(
         self, found: _AfterMark, *, opens: bool, boxed: bool
-    ) -> tuple[Statement, Quantity | None, int]:
+    ) -> tuple[AnswerSentence, Quantity | None, int]:
         """The answer among the numbers of a declaring sentence, or of the list that a mark opens."""
         text, start, end = self.text, found.start, found.end
         if not opens and found.on_a_new_line and (lines := _LIST.match(text, start)):
@@ -215,21 +217,24 @@ class _AnswerFinder:
             if listed:
                 line = likeliest(listed)
                 return line or listed[0], line.best if line else None, lines.end() - 1
-        said = Statement(text, (start, end), self.bold, self.question, None, declares=opens)
-        if len(said.quantities) > 1 or any(one.units or one.converted for one in said.quantities):
+        declaring = AnswerSentence(text, (start, end), self.bold, self.question, None, declares=opens)
+        if len(declaring.quantities) > 1 or any(one.units or one.converted for one in declaring.quantities):
             # Only a choice needs the work before it.
             earlier = next(reversed(self._statements(found.mark_end)), None)
-            said = Statement(text, (start, end), self.bold, self.question, earlier, declares=opens)
+            declaring = AnswerSentence(text, (start, end), self.bold, self.question, earlier, declares=opens)
         if not opens:
-            return said, said.best, end
-        first, following = said.quantities[0], [one for one in said.quantities[1:] if not one.operand]
+            return declaring, declaring.best, end
+        first, following = (
+            declaring.quantities[0],
+            [one for one in declaring.quantities[1:] if not one.operand],
+        )
         if first.operand or (following and text[first.end : following[0].start].strip() == "="):
-            return said, next((one for one in following if one.result), None), end
-        if following and said.are_options(first, following[0]):
-            return said, None, end
+            return declaring, next((one for one in following if one.result), None), end
+        if following and declaring.are_options(first, following[0]):
+            return declaring, None, end
         if boxed or first.spelled or not (first.units or self.question.is_echo(first)):
-            return said, first, end
-        return said, said.choose(None if said.is_given(first) else first), end
+            return declaring, first, end
+        return declaring, declaring.choose(None if declaring.is_given(first) else first), end
 
     def _closing(self, start: int) -> float | None:
         """The answer that the text from `start` on arrives at."""
@@ -238,8 +243,8 @@ class _AnswerFinder:
         start = retractions[-1].end() if retractions else start
         if self.likely is not None and self._is_written(self.likely, start):
             return self.likely
-        said = self._statements(min(len(text), self.last_digit + _TAIL // 2), cut=start)
-        last = closing_statement([one for one in said if one.start >= start])
+        declaring = self._statements(min(len(text), self.last_digit + _TAIL // 2), cut=start)
+        last = closing_statement([one for one in declaring if one.start >= start])
         if last is None or REFUSAL.search(text, last.start) or self.restates(last.words):
             return None
         if _UNFINISHED.search(text, max(0, len(text) - 20)) or self._is_off_topic(last):
@@ -251,7 +256,7 @@ class _AnswerFinder:
             return None
         return last.value
 
-    def _is_off_topic(self, last: Statement) -> bool:
+    def _is_off_topic(self, last: AnswerSentence) -> bool:
         """Whether the reply asserts no value and shares no word with the problem, as a notice from a server."""
         if (
             len(self.text) > _TAIL
@@ -267,17 +272,19 @@ class _AnswerFinder:
         digits = re.escape(str(abs(value)))
         return re.search(rf"(?<!\d){digits}(?!\d)", self.text[start:].replace(",", "")) is not None
 
-    def _statements(self, end: int, cut: int = 0) -> list[Statement]:
+    def _statements(self, end: int, cut: int = 0) -> list[AnswerSentence]:
         """The last sentences before `end`. One that spans `cut` is split there."""
         # A number that the window cuts in two is too long to be read anyway.
         start = max(0, end - _TAIL)
         cut = min(max(start, cut), end)
-        found: list[Statement] = []
+        found: list[AnswerSentence] = []
         for sentence in chain(
             split_sentences(self.text, start, cut, as_prose=True),
             split_sentences(self.text, cut, end, as_prose=True),
         ):
             found.append(
-                Statement(self.text, sentence.span, self.bold, self.question, found[-1] if found else None)
+                AnswerSentence(
+                    self.text, sentence.span, self.bold, self.question, found[-1] if found else None
+                )
             )
         return found

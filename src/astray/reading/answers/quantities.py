@@ -5,7 +5,7 @@ from fractions import Fraction
 from itertools import pairwise
 from typing import NamedTuple
 
-from astray.reading.numerals import SIGNED, SPELLED, exact, plain
+from astray.reading.numerals import SIGNED, SPELLED, as_number, exact_value
 from astray.task.english import words
 
 SCALES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
@@ -106,7 +106,9 @@ def quantities(text: str, start: int, end: int) -> list[Quantity]:
             operands |= {left.start, right.start}
     joined: list[Quantity] = []
     for one, number in zip(found, numbers, strict=True):
-        divided = tuple(_plain(number[part]) for part in ("first", "under")) if number["under"] else ()
+        divided = (
+            tuple(_written_number(number[part]) for part in ("first", "under")) if number["under"] else ()
+        )
         if (
             one.start in operands
             or follows(text, _AFTER_SIGN, one.start)
@@ -140,7 +142,7 @@ def _compound(text: str, large: Quantity, small: Quantity) -> Quantity | None:
     if small.value * part >= size:
         return None
     total = Fraction(str(large.value)) * size + Fraction(str(small.value)) * part
-    converted = ((large.units[0], plain(total / size)), (small.units[0], plain(total / part)))
+    converted = ((large.units[0], as_number(total / size)), (small.units[0], as_number(total / part)))
     return large._replace(end=small.end, value=None, units=(), converted=converted)
 
 
@@ -159,28 +161,30 @@ def _units(text: str, number: re.Match[str], end: int) -> tuple[str, ...]:
 def _value(number: re.Match[str]) -> float | None:
     if number["hour"]:
         return int(number["hour"]) if number["minute"] == "00" else None
-    value = _spelled(number["spelled"]) if number["spelled"] else exact(number["first"].replace(" ", ""))
+    value = (
+        _spelled(number["spelled"]) if number["spelled"] else exact_value(number["first"].replace(" ", ""))
+    )
     if value is None or number["odd"] or follows(number.string, _NO_ONE_VALUE, number.start()):
         return None
     if follows(number.string, _NEGATIVE, number.start()) or _BELOW_ZERO.match(number.string, number.end()):
         value = -value if value > 0 else value
     if number["named"]:
-        return plain(Fraction(value, _PARTS[number["named"]]))
+        return as_number(Fraction(value, _PARTS[number["named"]]))
     if number["power"]:
-        return plain(value * Fraction(10) ** int(number["power"])) if len(number["power"]) < 4 else None
+        return as_number(value * Fraction(10) ** int(number["power"])) if len(number["power"]) < 4 else None
     part = Fraction(1, 2) if number["half"] else Fraction(0)
     if number["under"]:
-        if not (under := exact(number["under"])):
+        if not (under := exact_value(number["under"])):
             return None
         if not number["part"]:
-            return plain(Fraction(value) / under)
+            return as_number(Fraction(value) / under)
         part = Fraction(int(number["part"])) / under
-    return plain(value - part if value < 0 else value + part)
+    return as_number(value - part if value < 0 else value + part)
 
 
-def _plain(written: str) -> float | None:
-    value = exact(written.replace(" ", ""))
-    return None if value is None else plain(value)
+def _written_number(written: str) -> float | None:
+    value = exact_value(written.replace(" ", ""))
+    return None if value is None else as_number(value)
 
 
 def _spelled(written: str) -> int:

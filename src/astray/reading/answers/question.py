@@ -6,7 +6,7 @@ from functools import cached_property
 from astray.reading.answers.quantities import MEASURES, SMALL_WORDS, Quantity, quantities, stem
 from astray.reading.markup import plain_text
 from astray.reading.name_finder import is_first_name
-from astray.reading.numerals import UNSIGNED, exact, plain
+from astray.reading.numerals import UNSIGNED, as_number, exact_value
 from astray.task.problem import Problem
 from astray.task.words import WordProblem
 
@@ -102,8 +102,8 @@ class Question:
     @cached_property
     def _prices(self) -> set[float | None]:
         """The values that the reply writes with a currency sign, which plain text has lost."""
-        values = (exact("".join(found)) for found in _PRICE.findall(self._reply[-2 * _REACH :]))
-        return {plain(value) for value in values if value is not None}
+        values = (exact_value("".join(found)) for found in _PRICE.findall(self._reply[-2 * _REACH :]))
+        return {as_number(value) for value in values if value is not None}
 
     @cached_property
     def _words(self) -> set[str]:
@@ -130,7 +130,9 @@ class Question:
         """1 if the words name whom the question is about, -1 if they name only others, else 0."""
         asked, others = self._names
         named = set(_WORD.findall(words))
-        return 1 if named & asked else -1 if named & others else 0
+        if named & asked:
+            return 1
+        return -1 if named & others else 0
 
     def is_price(self, quantity: Quantity) -> bool:
         return quantity.value in self._prices or "dollar" in quantity.units[:1]

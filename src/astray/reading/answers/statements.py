@@ -7,7 +7,7 @@ from functools import cached_property
 from astray.reading.answers.arithmetic import partners, summed
 from astray.reading.answers.quantities import SCALES, SMALL_WORDS, Quantity, follows, quantities
 from astray.reading.answers.question import Question
-from astray.reading.numerals import exact, plain
+from astray.reading.numerals import as_number, exact_value
 
 _CLAUSE = re.compile(r"[,;] |[()]|(?= (?:and|but|while|whereas|so|because|since|after|when|if) )")
 _SUBORDINATE = re.compile(
@@ -44,11 +44,12 @@ _LEFT_SIDE = re.compile(r"(?:%? ?[a-z]{0,12} ?[=≈]|(?:%|(?<=/\d)) of \d)")
 _EITHER = re.compile(r"(?P<unit> ?[a-z%]{1,20})?,? (?:or(?: (?:maybe|possibly|perhaps))?|to) ")
 _BETWEEN = re.compile("between $")
 _MOST_CANDIDATES = 40
+_FAVOUR = 4
 _CLEAR_LEAD = 1
 """By how much a number's weight must beat that of every other value, or the sentence is in doubt."""
 
 
-class Statement:
+class AnswerSentence:
     """One sentence, with what the reply had worked out before it. If it `declares`, it opens with the answer."""
 
     def __init__(
@@ -57,7 +58,7 @@ class Statement:
         span: tuple[int, int],
         bold: Collection[int],
         question: Question,
-        before: "Statement | None",
+        before: "AnswerSentence | None",
         *,
         declares: bool = False,
     ) -> None:
@@ -68,12 +69,13 @@ class Statement:
         self.quantities = [one for place, one in found if (declares and not place) or self._counts(one)]
         self.candidates = [one for one in self.quantities if not one.operand]
         results = [one.value for one in self.quantities if one.result]
-        self.computed: float | None = results[-1] if results else before.computed if before else None
+        carried = before.computed if before else None
+        self.computed: float | None = results[-1] if results else carried
         """The result of the last calculation, up to this sentence's end."""
         self.inputs = {value for one in self.quantities for value in one.inputs}
         """The values that its calculations use."""
-        self.seen: set[float | None] = (
-            before.seen | {one.value for one in before.quantities} if before else set()
+        self.earlier_values: set[float | None] = (
+            before.earlier_values | {one.value for one in before.quantities} if before else set()
         )
         self.spent: set[float | None] = self.inputs | before.spent if before else self.inputs
         """The values that any calculation has used, up to this sentence's end."""
@@ -107,7 +109,9 @@ class Statement:
             return candidates[0] if candidates else None
         latest = candidates[-_MOST_CANDIDATES:]
         candidates = [one for one in latest if one == favoured or not self._is_superseded(one)]
-        weights = {one: self._weight(one) + 4 * (one == favoured) for one in candidates}
+        weights = {one: self._weight(one) for one in candidates}
+        if favoured in weights:
+            weights[favoured] += _FAVOUR
         best = max(weights, key=weights.__getitem__)
         rivals = [one for one in candidates if self.value_of(one) != self.value_of(best)]
         if any(weights[one] > weights[best] - _CLEAR_LEAD or self.are_options(one, best) for one in rivals):
@@ -133,13 +137,17 @@ class Statement:
         question = self.question
         if quantity.converted:
             fitting = [value for unit, value in quantity.converted if unit in question.units]
-            return next(iter(fitting or [one for _, one in quantity.converted if one in self.seen]), None)
+            return next(
+                iter(fitting or [one for _, one in quantity.converted if one in self.earlier_values]), None
+            )
         scale = quantity.units[0] if quantity.units else ""
-        if scale in SCALES and quantity.value is not None and (value := exact(f"{quantity.value:f}")):
-            scaled = plain(value * SCALES[scale])
+        if scale in SCALES and quantity.value is not None and (value := exact_value(f"{quantity.value:f}")):
+            scaled = as_number(value * SCALES[scale])
             # A problem that counts in millions expects its answer in them.
             if question.text and f"in {scale}" not in question.text:
-                return scaled if scale not in question.text or scaled in self.seen else quantity.value
+                return (
+                    scaled if scale not in question.text or scaled in self.earlier_values else quantity.value
+                )
         return quantity.value
 
     def is_bold(self, quantity: Quantity) -> bool:
@@ -187,8 +195,10 @@ class Statement:
             return set()
         earlier = [one.value for one in self.candidates if one.start < quantity.start and one.value]
         written = {one.value for one in self.quantities if one.start < quantity.start}
-        known = self.seen | given | written
-        own = {one for one in self.seen | written if one and (one not in given or one == self.computed)}
+        known = self.earlier_values | given | written
+        own = {
+            one for one in self.earlier_values | written if one and (one not in given or one == self.computed)
+        }
         if value in known:
             own -= self.spent
             if value in self.spent:
@@ -213,7 +223,7 @@ class Statement:
             if question.has_unit(one) and measures_else:
                 continue
             concluded = self.is_outcome(later)
-            known = later.value in self.seen or self.is_given(later)
+            known = later.value in self.earlier_values or self.is_given(later)
             if one.value in self.sources(later):
                 if concluded or (not known and self._fit(later) >= self._fit(one)):
                     return True
@@ -287,7 +297,7 @@ class Statement:
             (1, one.result),
             (3, computed and one.result),
             (-6, any(value in other.inputs for other in later) and not computed),
-            (2, value not in self.seen and value not in question.given and not one.result),
+            (2, value not in self.earlier_values and value not in question.given and not one.result),
             (3, self.is_outcome(one) or bool(_IN_ALL.match(after))),
             (8, self.mirrors_question(one)),
             (-3, bool(question.text) and "percent" in one.units and not question.has_unit(one)),

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from astray.reading.commitment import signs
 from astray.reading.commitment.passages import Passage
+from astray.reading.commitment.signs import CORRECTS, DECLARES, DENIES, DISMISSES, POINTS_BACK, SOMETHING_ELSE
 from astray.reading.name_finder import NameFinder
-from astray.reading.thinking.branches import Branches
+from astray.reading.thinking.branches import ForkBranches
 
 _CLAUSE = re.compile(r"[,:()]|\b(?=(?:while|whereas|because|since|während|weil)\b)")
 _SUM = re.compile(r"\d ?[-+*/] ?\d")
@@ -15,7 +15,7 @@ _FEW_WORDS = 3
 
 
 @dataclass
-class Attempt:
+class StepAttempt:
     """One statement of a step at the fork. `first` and `last` are places among the reply's passages."""
 
     head: str
@@ -38,8 +38,8 @@ class Attempt:
         return not self.quoted and not self.worked
 
 
-def attempts_in(passages: Sequence[Passage], branches: Branches, names: NameFinder) -> list[Attempt]:
-    attempts: list[Attempt] = []
+def attempts_in(passages: Sequence[Passage], branches: ForkBranches, names: NameFinder) -> list[StepAttempt]:
+    attempts: list[StepAttempt] = []
     for place, passage in enumerate(passages):
         for head in dict.fromkeys(passage.subjects("link", "value")):
             if head in branches.heads:
@@ -47,7 +47,7 @@ def attempts_in(passages: Sequence[Passage], branches: Branches, names: NameFind
         declared = _declared(passage, branches)
         # Without amounts there is nothing to work out, so to name a place is to go there.
         if declared and (not branches.counts or any(attempt.head == declared for attempt in attempts)):
-            attempts.append(Attempt(declared, place, place))
+            attempts.append(StepAttempt(declared, place, place))
     for place, head in _dismissals(passages, branches, names):
         for attempt in attempts:
             if attempt.head == head and attempt.first <= place:
@@ -55,7 +55,7 @@ def attempts_in(passages: Sequence[Passage], branches: Branches, names: NameFind
     return attempts
 
 
-def _add(attempts: list[Attempt], head: str, place: int, passage: Passage) -> None:
+def _add(attempts: list[StepAttempt], head: str, place: int, passage: Passage) -> None:
     """Start an attempt, or give the last one its result. A value that is only cited again is neither."""
     quoted, worked = head in passage.subjects("link"), head in passage.subjects("value")
     last = attempts[-1] if attempts else None
@@ -66,22 +66,22 @@ def _add(attempts: list[Attempt], head: str, place: int, passage: Passage) -> No
     goes_on = set(passage.subjects("link", "value")) != {head}
     if is_known and not quoted and (goes_on or not (_SUM.search(passage.text) or attempts[-1].head != head)):
         return
-    attempts.append(Attempt(head, place, place, quoted, worked))
+    attempts.append(StepAttempt(head, place, place, quoted, worked))
 
 
-def _declared(passage: Passage, branches: Branches) -> str | None:
+def _declared(passage: Passage, branches: ForkBranches) -> str | None:
     """The head that a comment such as `So the first step is Walter` chooses."""
     heads = branches.heads.intersection(passage.subjects())
     if not passage.comments or len(heads) != 1:
         return None
-    if signs.DENIES.search(passage.text) or signs.DISMISSES.search(passage.text):
+    if DENIES.search(passage.text) or DISMISSES.search(passage.text):
         return None
-    goes_there = not branches.counts and (passage.subjects("try") or signs.CORRECTS.search(passage.text))
-    return min(heads) if goes_there or signs.DECLARES.search(passage.text) else None
+    goes_there = not branches.counts and (passage.subjects("try") or CORRECTS.search(passage.text))
+    return min(heads) if goes_there or DECLARES.search(passage.text) else None
 
 
 def _dismissals(
-    passages: Sequence[Passage], branches: Branches, names: NameFinder
+    passages: Sequence[Passage], branches: ForkBranches, names: NameFinder
 ) -> Iterator[tuple[int, str]]:
     """Each place at which a branch is turned down, with its head.
 
@@ -94,9 +94,9 @@ def _dismissals(
             people = [mention.name for mention in names.found_in(clause)]
             # `That does not lead to Judy` names the goal, and is about another branch.
             heads = {branches.head[one] for one in people if one in branches.head and one != branches.goal}
-            rethinks = rethinks or bool(signs.CORRECTS.search(clause))
-            denies = passage.comments and rethinks and signs.DENIES.search(clause)
-            if not (denies or signs.DISMISSES.search(clause)):
+            rethinks = rethinks or bool(CORRECTS.search(clause))
+            denies = passage.comments and rethinks and DENIES.search(clause)
+            if not (denies or DISMISSES.search(clause)):
                 spoken_of = min(heads) if len(heads) == 1 else spoken_of
                 if branches.goal in branches.heads and branches.goal in passage.subjects("link", "value"):
                     spoken_of = spoken_of if heads else branches.goal
@@ -110,6 +110,6 @@ def _dismissals(
 
 def _is_about_the_last(clause: str, people: Sequence[str]) -> bool:
     """Whether a clause that names no branch is about one, unlike `I ignored the irrelevant facts`."""
-    if signs.SOMETHING_ELSE.search(clause):
+    if SOMETHING_ELSE.search(clause):
         return False
-    return bool(people or signs.POINTS_BACK.search(clause)) or len(clause.split()) <= _FEW_WORDS
+    return bool(people or POINTS_BACK.search(clause)) or len(clause.split()) <= _FEW_WORDS

@@ -4,12 +4,12 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from astray.reading.commitment import signs
+from astray.reading.commitment.signs import CORRECTS, DECLARES, DISMISSES
 from astray.reading.markup import with_strikes_after
 from astray.reading.name_finder import NameFinder, in_latin_marks, names_of
 from astray.reading.names.english import in_own_names
 from astray.reading.splitting import split_sentences
-from astray.reading.thinking.branches import Branches
+from astray.reading.thinking.branches import ForkBranches
 from astray.reading.thinking.remarks import Remark, remarks_by_passage
 from astray.task.domains import topic_named
 from astray.task.problem import Problem
@@ -34,7 +34,7 @@ class Passage(NamedTuple):
 
 
 def passages_in(
-    text: str, problem: Problem, branches: Branches, known: Collection[str], *, cut: bool
+    text: str, problem: Problem, branches: ForkBranches, known: Collection[str], *, cut: bool
 ) -> list[Passage]:
     """`known` are the subjects before the fork. If the text was `cut` off, its last words name nobody."""
     domain = topic_named(problem.topic)
@@ -72,7 +72,7 @@ def _parts_of(sentence: str, names: NameFinder) -> list[str]:
     return _TURN.split(sentence)
 
 
-def _takes_steps(remarks: list[Remark], reached: set[str], branches: Branches) -> bool:
+def _takes_steps(remarks: list[Remark], reached: set[str], branches: ForkBranches) -> bool:
     """Whether it works someone out, or follows a premise from someone who is `reached`. They are then reached too."""
     stepped = False
     for kind, subject in remarks:
@@ -82,7 +82,7 @@ def _takes_steps(remarks: list[Remark], reached: set[str], branches: Branches) -
     return stepped
 
 
-def _is_comment(words: str, remarks: list[Remark], reached: set[str], branches: Branches) -> bool:
+def _is_comment(words: str, remarks: list[Remark], reached: set[str], branches: ForkBranches) -> bool:
     """Whether words that take no step are more than a step's opening clause, or a sum that fits no premise."""
     if _has_a_sign(words):
         return True
@@ -95,4 +95,4 @@ def _is_comment(words: str, remarks: list[Remark], reached: set[str], branches: 
 
 
 def _has_a_sign(words: str) -> bool:
-    return any(sign.search(words) for sign in (signs.CORRECTS, signs.DISMISSES, signs.DECLARES))
+    return any(sign.search(words) for sign in (CORRECTS, DISMISSES, DECLARES))

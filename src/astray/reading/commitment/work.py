@@ -3,11 +3,11 @@
 import re
 from collections.abc import Collection, Sequence
 
-from astray.reading.commitment import signs
-from astray.reading.commitment.attempts import Attempt
+from astray.reading.commitment.attempts import StepAttempt
 from astray.reading.commitment.passages import Passage
+from astray.reading.commitment.signs import TRIES
 from astray.reading.name_finder import NameFinder
-from astray.reading.thinking.branches import Branches
+from astray.reading.thinking.branches import ForkBranches
 from astray.reading.thinking.remarks import Remark
 
 _LONGEST_OPENING = 400
@@ -16,9 +16,9 @@ _ARROW = re.compile(r"<-|->|=>|<=|[←⇐]")
 
 
 def works_before(
-    step: Attempt | None,
+    step: StepAttempt | None,
     passages: Sequence[Passage],
-    branches: Branches,
+    branches: ForkBranches,
     known: Collection[str],
     names: NameFinder,
 ) -> bool:
@@ -62,7 +62,7 @@ def _checks_the_branch(before: Sequence[Passage], head: str, goal: str) -> bool:
     for place, passage in enumerate(before):
         if passage.comments and head in passage.subjects():
             goal_follows = head != goal and any(goal in later.subjects() for later in before[place + 1 :])
-            return goal_follows or bool(signs.TRIES.search(passage.text))
+            return goal_follows or bool(TRIES.search(passage.text))
     return False
 
 
@@ -73,7 +73,7 @@ def _leading_up(passage: Passage, head: str) -> list[Remark]:
     return passage.remarks[: max(places, default=0)]
 
 
-def _looks_up_the_goal(passage: Passage, branches: Branches, names: NameFinder) -> bool:
+def _looks_up_the_goal(passage: Passage, branches: ForkBranches, names: NameFinder) -> bool:
     """Whether one clause ties the goal to its premise. `To find Judy, start with Bob` only announces a step."""
     for clause in passage.text.split(","):
         named = {mention.name for mention in names.found_in(clause)}

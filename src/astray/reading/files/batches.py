@@ -75,7 +75,7 @@ def failure_in(row: Row, reply: object = None) -> str:
     return "see its status" if row.has("request") and row.get("status") and not reply else ""
 
 
-def joined(rows: Iterable[Row], requests: Path) -> Iterator[Row]:
+def with_requests(rows: Iterable[Row], requests: Path) -> Iterator[Row]:
     """Each row with the fields of its request, since a batch's output lacks the prompts and is in any order."""
     asked = _requests(requests)
     unanswered = set(asked)
@@ -104,9 +104,11 @@ def _requests(path: Path) -> dict[str, dict[str, Any]]:
     asked: dict[str, dict[str, Any]] = {}
     for row in map(unbatched, read_rows(path, (REQUEST_KEY, "key", "id"))):
         key = _key(row)
-        fault = row.fault or (
-            "it has no custom_id, key or id" if not key else "its id is taken" * (key in asked)
-        )
+        fault = row.fault
+        if not fault and not key:
+            fault = "it has no custom_id, key or id"
+        elif not fault and key in asked:
+            fault = "its id is taken"
         if fault:
             raise UsageError(
                 f"Line {row.line} of {path} cannot be used: {fault}. Give each request its own custom_id."

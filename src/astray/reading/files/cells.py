@@ -3,13 +3,13 @@
 import re
 
 from astray.errors import UsageError
-from astray.reading.files.chat import Written, decoded, is_chat, replies_in
+from astray.reading.files.chat import FileReply, decoded, is_chat, replies_in
 from astray.reading.files.row_parsing import text_of
 
 _CONCLUDES = re.compile(r"(?:answer(?: is|:)|####|\\boxed)\W{0,8}\d|\A\W*[\d.,]+\W*\Z", re.IGNORECASE)
 
 
-def replies_of(cell: object, name: str, lists: str | None) -> list[Written]:
+def replies_of(cell: object, name: str, lists: str | None) -> list[FileReply]:
     """`lists` says what a list of texts holds: `lines`, `replies`, or None if the list must show it."""
     value = decoded(cell)
     if isinstance(value, dict) or is_chat(value):
@@ -18,7 +18,7 @@ def replies_of(cell: object, name: str, lists: str | None) -> list[Written]:
         return [reply for one in value for reply in replies_of(one, name, "lines")]
     if isinstance(value, list) and len(value) == 1:
         return replies_of(value[0], name, lists)
-    return [Written("" if value is None else text_of(value, name))]
+    return [FileReply("" if value is None else text_of(value, name))]
 
 
 def _kind_of(items: list[object], name: str) -> str:

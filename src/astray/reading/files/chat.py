@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from astray.errors import UsageError
 from astray.reading.files.endings import finish_reason_in
 from astray.reading.files.rows import fault_in
-from astray.reading.files.thoughts import Apart, apart_in
+from astray.reading.files.thoughts import SeparateThinking, separate_thinking_in
 
 _MODEL_ROLES = ("assistant", "model", "gpt", "ai", "bot")
 _CONTENT = ("message", "response", "content", "parts", "text", "value", "generated_text", "generation")
@@ -22,12 +22,12 @@ _MESSAGES = re.compile(r"""\s*\[\s*\{\s*["'](role|content|from)["']\s*:""")
 _FOLLOW_UP = 60
 
 
-class Written(NamedTuple):
+class FileReply(NamedTuple):
     """One reply that a row holds."""
 
     text: str
     finish_reason: str | None = None
-    apart: Apart = Apart()
+    thinking: SeparateThinking = SeparateThinking()
 
 
 def decoded(cell: object) -> Any:
@@ -87,14 +87,14 @@ def prompt_in(messages: list[Any]) -> str:
     return "\n".join(turns)
 
 
-def replies_in(value: Any) -> list[Written]:
+def replies_in(value: Any) -> list[FileReply]:
     """The replies in a response object, a message or a conversation, each with its thinking apart."""
     if isinstance(value, list):
         if _is_choice(value[0]):
             return [_reply(choice) for choice in value]
         if not any(map(_role, value)):
             if all("type" in block for block in value) or any("thought" in block for block in value):
-                return [Written(_text(value), None, apart_in(value))]
+                return [FileReply(_text(value), None, separate_thinking_in(value))]
             return [_reply(one) for one in value]
         if _role(value[-1]) not in _MODEL_ROLES:
             raise UsageError("its last message is not the assistant's; name the reply with --output-column")
@@ -104,10 +104,14 @@ def replies_in(value: Any) -> list[Written]:
     if is_chat(choices := value.get("choices") or value.get("candidates")):
         return [_reply(choice) for choice in choices]
     if value.get("promptFeedback") or value.get("prompt_feedback"):
-        return [Written("", "content_filter")]
+        return [FileReply("", "content_filter")]
     if value.get("object") == "response":
         return [
-            Written(_text(value.get("output") or []), finish_reason_in(value), apart_in(value.get("output")))
+            FileReply(
+                _text(value.get("output") or []),
+                finish_reason_in(value),
+                separate_thinking_in(value.get("output")),
+            )
         ]
     return [_reply(value)]
 
@@ -118,13 +122,13 @@ def _is_choice(part: dict[str, Any]) -> bool:
     )
 
 
-def _reply(part: dict[str, Any]) -> Written:
+def _reply(part: dict[str, Any]) -> FileReply:
     # Gemini leaves the content out if a filter or the token limit came first.
     if not part.keys() & {*_CONTENT, "finishReason"}:
         raise UsageError(
             "its output is not text, a message or a response; name the text with --output-column a.b"
         )
-    return Written(_text(part), finish_reason_in(part), apart_in(part))
+    return FileReply(_text(part), finish_reason_in(part), separate_thinking_in(part))
 
 
 def _role(message: object) -> str:

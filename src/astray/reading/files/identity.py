@@ -23,7 +23,7 @@ _NUMBER = re.compile(r"\d++(?:[.,]\d++)*+")
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\d_\u3040-\u9fff]++")
 
 
-class Version(NamedTuple):
+class PosedProblem(NamedTuple):
     """A problem as some row poses it."""
 
     condition: str
@@ -31,7 +31,7 @@ class Version(NamedTuple):
     answer: Answer | None
 
 
-def problems_among(versions: Sequence[Version]) -> list[int]:
+def problems_among(versions: Sequence[PosedProblem]) -> list[int]:
     """For each of the versions that share an `id`, the place of the first that is the same problem.
 
     The most alike are joined first. Under one condition, a problem has only rewordings of one text.

@@ -31,7 +31,7 @@ def _lines(file: IO[str]) -> Iterator[Row]:
             yield Row(number, {}, TOO_LONG)
         elif line.strip():
             try:
-                yield row_of(number, json.loads(line.lstrip("\ufeff")))
+                yield row_of(number, json.loads(line))
             except (ValueError, RecursionError) as error:
                 yield Row(number, {}, _fault(error))
 

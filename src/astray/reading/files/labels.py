@@ -15,7 +15,9 @@ def label_in(row: Row, name: str) -> str | int | None:
     """A field that names something, without padding. None if it is missing. `3.0` is `3`."""
     value = row.get(name)
     if isinstance(value, float):
-        return None if not math.isfinite(value) else int(value) if value.is_integer() else str(value)
+        if not math.isfinite(value):
+            return None
+        return int(value) if value.is_integer() else str(value)
     if value is None or isinstance(value, int):
         return value
     text = str(value).strip()

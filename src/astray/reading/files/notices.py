@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 from astray.reading.answers.languages import has_doubtful_number
-from astray.reading.files.outputs import Output
+from astray.reading.files.outputs import GradedReply
 from astray.reading.files.row_parsing import lacks_its_graph
 
 log = logging.getLogger(__name__)
@@ -19,7 +19,7 @@ class Notices:
         self._counts: Counter[str] = Counter()
         self._answers_known: set[bool] = set()
 
-    def note(self, output: Output) -> None:
+    def note(self, output: GradedReply) -> None:
         self._answers_known.add(output.right_answer is not None)
         if lacks_its_graph(output.problem):
             self._add(
@@ -40,7 +40,7 @@ class Notices:
                 "Name the language of the replies with --language, such as de or en.",
             )
 
-    def _add(self, kind: str, output: Output, message: str) -> None:
+    def _add(self, kind: str, output: GradedReply, message: str) -> None:
         self._first.setdefault(kind, f"{self._unit} {output.row.line} of {self._path} {message}")
         self._counts[kind] += 1
 

@@ -1,7 +1,6 @@
 """A file of outputs that were made elsewhere, read row by row."""
 
 import logging
-import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
@@ -10,16 +9,16 @@ from typing import NamedTuple
 
 from astray.errors import UsageError
 from astray.observations import Thought
-from astray.reading.files.batches import REQUEST_KEY, failure_in, joined, unbatched
+from astray.reading.files.batches import REQUEST_KEY, failure_in, unbatched, with_requests
 from astray.reading.files.cells import is_joined_on_trust, replies_of
-from astray.reading.files.chat import Written, decoded
+from astray.reading.files.chat import FileReply, decoded
 from astray.reading.files.echo import without_echo
 from astray.reading.files.endings import finish_reason_in, is_filtered, reason_of, reasons_listed
 from astray.reading.files.labels import Spellings, condition_spellings, label_in
 from astray.reading.files.row_files import read_rows
 from astray.reading.files.row_parsing import CHATS, posed_in, problem_and_answer, text_of
 from astray.reading.files.rows import NoHeaderError, Row
-from astray.reading.files.thoughts import Apart, apart_in, tokens_in
+from astray.reading.files.thoughts import SeparateThinking, separate_thinking_in, tokens_in
 from astray.reading.records import Reading
 from astray.reading.solutions import read_solution
 from astray.task.problem import Answer, Problem
@@ -47,7 +46,7 @@ _FIRST_ROWS = 100
 log = logging.getLogger(__name__)
 
 
-class Layout(NamedTuple):
+class FileLayout(NamedTuple):
     """What the user said of a file."""
 
     named: Mapping[str, str] = {}
@@ -58,14 +57,14 @@ class Layout(NamedTuple):
     language: str | None = None
 
 
-class Output(NamedTuple):
+class GradedReply(NamedTuple):
     row: Row
     problem: Problem | WordProblem
     right_answer: Answer | None
     reading: Reading
     posed: str = ""
     reply: str = ""
-    apart: Apart = Apart()
+    thinking: SeparateThinking = SeparateThinking()
     thought: Thought | None = None
     """If it was read already, at the fork that was asked."""
     filtered: bool = False
@@ -74,21 +73,12 @@ class Output(NamedTuple):
     """Why the row's right answer could not be read."""
 
 
-def is_correct(reading: Reading, right_answer: Answer | None) -> bool | None:
-    """None, not False, for a reply without an answer."""
-    if reading.answer is None or right_answer is None:
-        return None
-    if isinstance(reading.answer, str) or isinstance(right_answer, str):
-        return reading.answer == right_answer
-    return math.isclose(reading.answer, right_answer, rel_tol=1e-12, abs_tol=1e-6)
-
-
-def opened(path: Path, layout: Layout) -> tuple[list[Row], Iterator[Row]]:
+def open_rows(path: Path, layout: FileLayout) -> tuple[list[Row], Iterator[Row]]:
     """A file's first rows, which show what it holds, and all its rows."""
     names = [layout.named.get(role, name) for role in _REQUIRED for name in COLUMNS[role]]
     rows: Iterator[Row] = map(unbatched, read_rows(path, list(dict.fromkeys(names))))
     if layout.requests:
-        rows = joined(rows, layout.requests)
+        rows = with_requests(rows, layout.requests)
     try:
         first = list(islice(rows, _FIRST_ROWS))
     except NoHeaderError as error:
@@ -136,8 +126,8 @@ def _no_column(path: Path, first: Sequence[Row], role: str, named: Mapping[str, 
 
 
 def outputs_of(
-    rows: Iterable[Row], layout: Layout, columns: Mapping[str, str] = _OWN_NAMES
-) -> Iterator[Output | Row]:
+    rows: Iterable[Row], layout: FileLayout, columns: Mapping[str, str] = _OWN_NAMES
+) -> Iterator[GradedReply | Row]:
     """The reading of each reply, or the row with its fault."""
     conditions, models = condition_spellings(), Spellings()
     if columns["output"] in ("pred_output", *_GOLD):
@@ -156,7 +146,8 @@ def outputs_of(
         row = row._replace(fields=row.fields | tidy, labels=row.labels + known)
         try:
             yield from _read(row, columns, layout)
-            if not warned and (warned := is_joined_on_trust(row.get(columns["output"]))):
+            if not warned and is_joined_on_trust(row.get(columns["output"])):
+                warned = True
                 log.warning(
                     "Lists are read as the lines of one reply. If each item is a reply, add --lists replies."
                 )
@@ -169,21 +160,28 @@ def _around(row: Row, path: str) -> list[object]:
     return [row.get(path[: mark.start()]) for mark in re.finditer(r"[.\[]", path)][::-1]
 
 
-def _thinking(row: Row, columns: Mapping[str, str], replies: Sequence[Written]) -> list[Apart]:
+def _thinking(row: Row, columns: Mapping[str, str], replies: Sequence[FileReply]) -> list[SeparateThinking]:
     """For each reply. What stands once in a row with several replies belongs to none of them."""
     own, around = row.get(columns["thinking"]), _around(row, columns["output"])
     if len(replies) > 1:
         each = own if isinstance(own, list) and len(own) == len(replies) else [None] * len(replies)
         return [
-            Apart(text) if isinstance(text, str) else one.apart
+            SeparateThinking(text) if isinstance(text, str) else one.thinking
             for one, text in zip(replies, each, strict=True)
         ]
-    named = Apart(text_of(own, columns["thinking"])) if isinstance(own, str | list) else Apart()
-    found = next((one for one in (named, replies[0].apart, *map(apart_in, around)) if any(one)), Apart())
+    named = (
+        SeparateThinking(text_of(own, columns["thinking"]))
+        if isinstance(own, str | list)
+        else SeparateThinking()
+    )
+    found = next(
+        (one for one in (named, replies[0].thinking, *map(separate_thinking_in, around)) if any(one)),
+        SeparateThinking(),
+    )
     return [found._replace(tokens=tokens_in(decoded(row.get(columns["output"])), *around, row.fields))]
 
 
-def _finish_reasons(row: Row, columns: Mapping[str, str], replies: Sequence[Written]) -> list[str | None]:
+def _finish_reasons(row: Row, columns: Mapping[str, str], replies: Sequence[FileReply]) -> list[str | None]:
     """For each reply: the reason in its column, in the reply's own object, or in the nearest object around it."""
     column = row.get(columns["finish_reason"])
     listed = column if isinstance(column, list) else reasons_listed(row)
@@ -195,7 +193,7 @@ def _finish_reasons(row: Row, columns: Mapping[str, str], replies: Sequence[Writ
     return [named or reply.finish_reason or nearest for reply in replies]
 
 
-def _read(row: Row, columns: Mapping[str, str], layout: Layout) -> list[Output]:
+def _read(row: Row, columns: Mapping[str, str], layout: FileLayout) -> list[GradedReply]:
     if failure := failure_in(row, cell := row.get(columns["output"])):
         raise UsageError(f"its request failed ({failure})")
     posed = posed_in(row.get(columns["problem"]), columns["problem"])
@@ -222,13 +220,13 @@ def _read(row: Row, columns: Mapping[str, str], layout: Layout) -> list[Output]:
     endings = zip(
         replies, _finish_reasons(row, columns, replies), _thinking(row, columns, replies), strict=True
     )
-    for epoch, (written, finish_reason, apart) in enumerate(endings, 1):
+    for epoch, (written, finish_reason, thinking) in enumerate(endings, 1):
         if finish_reason and finish_reason.lower() in ("error", "abort"):
             raise UsageError(f"its request failed (its finish reason is {finish_reason.lower()})")
         reply, filtered = without_echo(written.text, posed), is_filtered(finish_reason)
         own = row._replace(labels=(*row.labels, ("epoch", epoch))) if len(replies) > 1 else row
         reading = read_solution(reply, "content_filter" if filtered else finish_reason, problem, language)
         outputs.append(
-            Output(own, problem, answer, reading, posed, reply, apart, None, filtered, answer_fault)
+            GradedReply(own, problem, answer, reading, posed, reply, thinking, None, filtered, answer_fault)
         )
     return outputs

@@ -70,8 +70,12 @@ def answer_in(row: Row, value: object, posed: str, language: str | None) -> floa
     bare = _DECORATION.sub("", with_plain_numerals(words)).replace("−", "-").strip().lstrip("+")
     number: Answer | None = None
     if isinstance(value, str) and (marked := _MARKED.fullmatch(bare)):
-        either_mark = row.decimal_comma or is_foreign(posed)
-        values = values_of(marked["digits"], (language,) if language else () if either_mark else ("en",))
+        languages: tuple[str, ...] = ("en",)
+        if language:
+            languages = (language,)
+        elif row.decimal_comma or is_foreign(posed):
+            languages = ()
+        values = values_of(marked["digits"], languages)
         if len(values) > 1:
             raise UsageError(
                 f"its answer {words!r} may be a decimal or have a thousands mark; "

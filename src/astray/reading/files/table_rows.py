@@ -76,9 +76,7 @@ def _header(path: Path, cells: Sequence[str], columns: Collection[str]) -> list[
 
 def _holds_data(cells: Sequence[str], header: Sequence[str]) -> bool:
     """False for a blank row, and for the header again, as where files were joined."""
-    repeats = all(
-        key_of(cell[:200].lstrip("\ufeff")) == name for cell, name in zip(cells, header, strict=False)
-    )
+    repeats = all(key_of(cell[:200]) == name for cell, name in zip(cells, header, strict=False))
     return any(cell.strip() for cell in cells) and not repeats
 
 
@@ -88,8 +86,6 @@ def workbook_rows(path: Path, columns: Collection[str], most_bytes: int) -> Iter
 
     try:
         with zipfile.ZipFile(path) as archive:
-            if "[Content_Types].xml" not in archive.namelist():
-                raise UsageError(f"{path} is a zip archive. Unzip it, and give one of its files.")
             refuse_over(path, sum(member.file_size for member in archive.infolist()), most_bytes)
         with path.open("rb") as file:
             with warnings.catch_warnings(action="ignore"):  # They are about styles.
@@ -174,14 +170,14 @@ def parquet_rows(path: Path, most_bytes: int) -> Iterator[Row]:
                 refuse_over(path, size := size + batch.nbytes, most_bytes)
             records = (record for batch in file.iter_batches(batch_size=64) for record in batch.to_pylist())
             for place, record in enumerate(records, 1):
-                yield row_of(place, {name: _plain(value) for name, value in record.items()})
+                yield row_of(place, {name: _parquet_value(value) for name, value in record.items()})
     except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
         raise UsageError(
             f"{path} is not Parquet, or is damaged or cut short ({type(error).__name__}). Copy it again."
         ) from None
 
 
-def _plain(value: object) -> object:
+def _parquet_value(value: object) -> object:
     if isinstance(value, bytes):
         # Images and the like stand in columns that are not read.
         return value.decode(errors="replace")

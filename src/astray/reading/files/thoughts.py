@@ -19,17 +19,19 @@ _COUNTS = (
 )
 
 
-class Apart(NamedTuple):
+class SeparateThinking(NamedTuple):
     reasoning: str = ""
     summarised: bool = False
     """Whether the provider gives at most a summary. With no text, that still shows that the model thought."""
     tokens: int | None = None
 
 
-def apart_in(part: object) -> Apart:
+def separate_thinking_in(part: object) -> SeparateThinking:
     """In a message, a choice or a list of content blocks."""
     found = _pieces(part)
-    return Apart("\n\n".join(filter(None, (text for text, _ in found))), any(mark for _, mark in found))
+    return SeparateThinking(
+        "\n\n".join(filter(None, (text for text, _ in found))), any(mark for _, mark in found)
+    )
 
 
 def tokens_in(*holders: object) -> int | None:
@@ -58,4 +60,6 @@ def _pieces(part: Any) -> list[tuple[str, bool]]:
 def _texts(part: Any) -> str:
     if isinstance(part, list):
         return "\n\n".join(filter(None, map(_texts, part)))
-    return _texts(part.get("text")) if isinstance(part, dict) else part if isinstance(part, str) else ""
+    if isinstance(part, dict):
+        return _texts(part.get("text"))
+    return part if isinstance(part, str) else ""

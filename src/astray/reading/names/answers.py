@@ -19,21 +19,23 @@ _PASSED_OVER = re.compile(r"rather than|instead of")
 _UNDECIDED = re.compile(r"\b(?:or|whether|if)\b")
 
 
-def answer_in(said: Sequence[SentenceShape], walk: Walk) -> Answer | None:
+def answer_in(sentences: Sequence[SentenceShape], walk: Walk) -> Answer | None:
     if isinstance(walk.domain, ProsQA):
-        return _option(said, walk, walk.domain.options(walk.problem))
+        return _option(sentences, walk, walk.domain.options(walk.problem))
     declaring = shapes_of(walk.domain.conclusion)[0]
-    return (_number if walk.problem.counts else _route)(said, walk, declaring)
+    if walk.problem.counts:
+        return _number(sentences, walk, declaring)
+    return _route(sentences, walk, declaring)
 
 
-def _number(said: Sequence[SentenceShape], walk: Walk, declaring: re.Pattern[str]) -> float | None:
+def _number(sentences: Sequence[SentenceShape], walk: Walk, declaring: re.Pattern[str]) -> float | None:
     """The last that is declared, said of the goal or worked out for it, or a reply's only sentence and number."""
     goal = walk.problem.goal
-    for sentence in reversed(said):
+    for sentence in reversed(sentences):
         found = declaring.search(sentence.shape) or _BOXED.search(sentence.shape)
         words = found[1] if found else sentence.shape
-        labelled = sentence is said[-1] and _LABELLED.fullmatch(words)
-        alone = sentence.names == [goal] or (not sentence.names and (len(said) == 1 or labelled))
+        labelled = sentence is sentences[-1] and _LABELLED.fullmatch(words)
+        alone = sentence.names == [goal] or (not sentence.names and (len(sentences) == 1 or labelled))
         if (found or alone) and len(numbers := _SIGNED.findall(words.rpartition("=")[2])) == 1:
             return int(numbers[0])
         if "=" in words and goal in walk.values:
@@ -41,14 +43,14 @@ def _number(said: Sequence[SentenceShape], walk: Walk, declaring: re.Pattern[str
     return walk.values.get(goal)
 
 
-def _route(said: Sequence[SentenceShape], walk: Walk, declaring: re.Pattern[str]) -> str | None:
+def _route(sentences: Sequence[SentenceShape], walk: Walk, declaring: re.Pattern[str]) -> str | None:
     """The one that is declared, or else that of the steps. Any sound route counts as the problem's own."""
     problem = walk.problem
     route, sound = walk.route, problem.goal in walk.known
-    for sentence in reversed(said):
+    for sentence in reversed(sentences):
         arrows = len(sentence.names) > 2 and all(map(ARROW.fullmatch, sentence.gaps[1:-1]))
         if len(sentence.names) > 1 and (
-            declaring.search(sentence.shape) or (arrows and sentence is said[-1])
+            declaring.search(sentence.shape) or (arrows and sentence is sentences[-1])
         ):
             route = list(dict.fromkeys(sentence.names))
             if sound and set(route) <= walk.known & walk.steps_left.keys():
@@ -64,15 +66,16 @@ def _route(said: Sequence[SentenceShape], walk: Walk, declaring: re.Pattern[str]
     return ", ".join(route) if len(route) > 1 else None
 
 
-def _option(said: Sequence[SentenceShape], walk: Walk, options: Sequence[str]) -> str | None:
+def _option(sentences: Sequence[SentenceShape], walk: Walk, options: Sequence[str]) -> str | None:
     """The last that is affirmed in a sentence about no other category, or else the one that the steps reach."""
     person = walk.premises[-1].subject
-    for sentence in reversed(said):
+    for sentence in reversed(sentences):
         if set(sentence.names) <= {person, *options} and not _UNDECIDED.search(sentence.shape):
             names, affirmed = iter(sentence.names), set[str]()
             for clause in _CLAUSE.split(sentence.shape):
                 own = {next(names) for _ in range(clause.count(NAME))} - {person}
-                affirmed |= set() if NEGATION.search(clause) or _PASSED_OVER.search(clause) else own
+                if not NEGATION.search(clause) and not _PASSED_OVER.search(clause):
+                    affirmed |= own
             if len(affirmed) == 1:
                 return affirmed.pop()
     reached = [option for option in options if option in walk.reached]

@@ -19,31 +19,31 @@ _MOVE = re.compile(
 _MOST_LEADING_WORDS = 2
 
 
-class Link(NamedTuple):
+class StatedLink(NamedTuple):
     reference: str | None
     subject: str
     premise: int | None
     """None if no premise has it."""
 
 
-def follow_links(said: Sequence[SentenceShape], walk: Walk) -> None:
-    block: list[Link] = []
-    linked = [list(_links_in(sentence, walk)) for sentence in said]
+def follow_links(sentences: Sequence[SentenceShape], walk: Walk) -> None:
+    block: list[StatedLink] = []
+    linked = [list(_links_in(sentence, walk)) for sentence in sentences]
     last = max((place for place, links in enumerate(linked) if links), default=0)
-    for place, (sentence, after) in enumerate(zip_longest(said, said[1:])):
+    for place, (sentence, after) in enumerate(zip_longest(sentences, sentences[1:])):
         links, claimed = linked[place], _claim_in(sentence, linked[place], walk)
         if dismisses(sentence.shape) or (links and after and not after.names and dismisses(after.shape)):
             continue
         if _is_denial(sentence, walk):
             # As with amounts, a denial is a step only where it goes on from a subject, as the examples' steps do.
-            before = said[place - 1].names if place else walk.route[-1:]
+            before = sentences[place - 1].names if place else walk.route[-1:]
             if not block and before != [link.reference for link in links]:
                 continue
         elif _rejects(sentence, walk):
             continue
         walk.stated |= {link.premise: None for link in links if link.premise is not None}
         if claimed and (None, claimed) in walk.linking and not links:
-            links, claimed = [Link(None, claimed, walk.linking[None, claimed])], None
+            links, claimed = [StatedLink(None, claimed, walk.linking[None, claimed])], None
         # Once the goal is reached, a link is a mere remark unless the reply says that it arrives somewhere.
         is_remark = not walk.left and not claimed and not _is_concluded(links, after, walk)
         # Several ways on from one place are options, of which none is taken yet.
@@ -58,7 +58,7 @@ def follow_links(said: Sequence[SentenceShape], walk: Walk) -> None:
     _complete(walk.problem.goal, walk)
 
 
-def _is_concluded(links: Sequence[Link], after: SentenceShape | None, walk: Walk) -> bool:
+def _is_concluded(links: Sequence[StatedLink], after: SentenceShape | None, walk: Walk) -> bool:
     """Whether the next sentence says that one of these links has been followed."""
     return after is not None and _claim_in(after, [], walk) in {link.subject for link in links}
 
@@ -81,24 +81,25 @@ def _rejects(sentence: SentenceShape, walk: Walk) -> bool:
     )
 
 
-def _links_in(sentence: SentenceShape, walk: Walk) -> Iterator[Link]:
+def _links_in(sentence: SentenceShape, walk: Walk) -> Iterator[StatedLink]:
     """Each name is tied to the nearest one before it that a premise allows, or else to the next."""
     names, gaps = sentence.names, sentence.gaps
     wordings = [words for relation, _, _, words in walk.domain.templates() if relation == "link"]
     worded = len(names) == 2 and [words for words in wordings if shapes_of(words)[0].search(sentence.shape)]
     routed = bool(shapes_of(walk.domain.conclusion)[0].search(sentence.shape)) and len(names) > 2
-    found: dict[Link, None] = {}
+    found: dict[StatedLink, None] = {}
     for at, name in enumerate(names):
         near = [*names[max(0, at - 8) : at][::-1], *names[at + 1 : at + 2]]
         if reference := next((other for other in near if (other, name) in walk.linking), None):
-            found[Link(reference, name, walk.linking[reference, name])] = None
+            found[StatedLink(reference, name, walk.linking[reference, name])] = None
         elif at and name != names[at - 1] and (name, names[at - 1]) not in walk.linking:
             pair = names[at - 1], name
             if ARROW.fullmatch(gaps[at]) or routed:
-                found[Link(*pair, None)] = None
+                found[StatedLink(*pair, None)] = None
             elif worded and not _is_start(pair[0], walk):
-                backward = worded[0].index("{subject}") < worded[0].index("{reference}")
-                found[Link(pair[backward], pair[not backward], None)] = None
+                if worded[0].index("{subject}") < worded[0].index("{reference}"):
+                    pair = name, names[at - 1]
+                found[StatedLink(*pair, None)] = None
     yield from found
 
 
@@ -107,7 +108,7 @@ def _is_start(name: str, walk: Walk) -> bool:
     return walk.premises[-1].relation == "start" and walk.premises[-1].subject == name
 
 
-def _claim_in(sentence: SentenceShape, links: Sequence[Link], walk: Walk) -> str | None:
+def _claim_in(sentence: SentenceShape, links: Sequence[StatedLink], walk: Walk) -> str | None:
     """The subject that the sentence says has been reached."""
     if not sentence.names:
         return None
@@ -123,7 +124,7 @@ def _claim_in(sentence: SentenceShape, links: Sequence[Link], walk: Walk) -> str
     return None
 
 
-def _settle(block: Sequence[Link], walk: Walk, *, more: bool) -> None:
+def _settle(block: Sequence[StatedLink], walk: Walk, *, more: bool) -> None:
     """Links that follow each other are steps if each goes on from a subject that was reached, and they are no list."""
     ahead: set[str] = set()
     for reference, subject, _ in block:
@@ -146,8 +147,10 @@ def _settle(block: Sequence[Link], walk: Walk, *, more: bool) -> None:
 def _way_to(name: str | None, walk: Walk, *, stated: bool = True) -> int | None:
     """A premise that leads there from a subject that was reached: the latest that the reply stated, or the only one."""
     ways = [i for i in walk.about.get(name or "", ()) if walk.can_start_from(walk.reference(i))]
-    said = [index for index in walk.stated if index in ways]
-    return said[-1] if said else ways[0] if len(ways) == 1 and not stated else None
+    quoted = [index for index in walk.stated if index in ways]
+    if quoted:
+        return quoted[-1]
+    return ways[0] if len(ways) == 1 and not stated else None
 
 
 def _take(index: int, walk: Walk) -> None:

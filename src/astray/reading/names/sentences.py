@@ -8,14 +8,15 @@ from astray.models.thinking import is_inseparable
 from astray.reading.markup import plain_text
 from astray.reading.name_finder import in_latin_marks, names_of
 from astray.reading.splitting import split_sentences
-from astray.reading.visible import Visible
+from astray.reading.visible import VisiblePart
 from astray.task.domains import topic_named
 from astray.task.problem import Problem
 
 NAME = "\ufffc"
 """Stands for a name in a shape."""
 _NAME_FIELD = re.compile(r"\{(?:subject|reference|goal|rival|name)\}")
-_FIELD, _VALUE = re.compile(r"\{\w+\}"), "\ufffd"
+_FIELD = re.compile(r"\{\w+\}")
+_VALUE = "\ufffd"
 
 
 class SentenceShape(NamedTuple):
@@ -29,12 +30,15 @@ class SentenceShape(NamedTuple):
         return self.shape.split(NAME)
 
 
-def sentences_in(seen: Visible, problem: Problem) -> list[SentenceShape]:
+def sentences_in(visible: VisiblePart, problem: Problem) -> list[SentenceShape]:
     """Without questions, a remedy's search or a last one that was cut off, and up to a problem of the model's own."""
-    text = "" if is_inseparable(seen.source) else in_latin_marks(seen.text).replace(NAME, "")
-    domain, said = topic_named(problem.topic), list[SentenceShape]()
-    heading, [conclusion] = _normal(in_latin_marks(domain.words.context)), shapes_of(domain.conclusion)[:1]
-    concluded, search = False, _normal(in_latin_marks(domain.words.search)) + ":"
+    text = "" if is_inseparable(visible.source) else in_latin_marks(visible.text).replace(NAME, "")
+    domain = topic_named(problem.topic)
+    heading = _normal(in_latin_marks(domain.words.context))
+    search = _normal(in_latin_marks(domain.words.search)) + ":"
+    conclusion = shapes_of(domain.conclusion)[0]
+    sentences: list[SentenceShape] = []
+    concluded = False
     for words, mark, _ in split_sentences(text, at_semicolons=True):
         sentence = _sentence(words, problem)
         if concluded and sentence.shape.startswith(heading):
@@ -44,10 +48,10 @@ def sentences_in(seen: Visible, problem: Problem) -> list[SentenceShape]:
             sentence.shape
             and not sentence.shape.startswith(search)
             and mark != "?"
-            and (mark or not seen.truncated)
+            and (mark or not visible.truncated)
         ):
-            said.append(sentence)
-    return said
+            sentences.append(sentence)
+    return sentences
 
 
 def _sentence(words: str, problem: Problem) -> SentenceShape:

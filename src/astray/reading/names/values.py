@@ -14,9 +14,9 @@ _CALCULATION = re.compile(
 )
 
 
-def follow_values(said: Sequence[SentenceShape], walk: Walk) -> None:
+def follow_values(sentences: Sequence[SentenceShape], walk: Walk) -> None:
     recent: list[str] = []
-    for sentence in said:
+    for sentence in sentences:
         quoted = _quoted(sentence, walk)
         walk.stated |= dict.fromkeys(quoted)
         recent = [*sentence.names[::-1], *recent[:3]]
@@ -56,9 +56,9 @@ def _start(index: int, walk: Walk) -> float | None:
 
 def _expected(index: int, walk: Walk) -> float | None:
     premise, start = walk.premises[index], _start(index, walk)
-    return (
-        premise.amount if premise.reference is None else None if start is None else result_of(start, premise)
-    )
+    if premise.reference is None:
+        return premise.amount
+    return None if start is None else result_of(start, premise)
 
 
 def _calculate(first: int, second: int, result: int, recent: Sequence[str], walk: Walk) -> None:

@@ -172,7 +172,8 @@ def _parse(text: str, names: NameFinder) -> ParsedSentence:
             related, then_named = clause, []
         elif related and not claim:
             then_named += filter(None, (clause.subject, clause.reference))
-        claims += [claim] if claim else []
+        if claim:
+            claims.append(claim)
         understood = understood and _is_understood(clause, claim)
     # In `Ana was born 6 years earlier, so she is 46`, the first number is no value.
     understood = understood and not any(
@@ -183,7 +184,7 @@ def _parse(text: str, names: NameFinder) -> ParsedSentence:
     quotes = not _QUOTING.isdisjoint(lowered)
     turns = related is not None and TURN.search(" ".join(lowered[related.start + 1 :])) is not None
     return ParsedSentence(
-        claims, named, quotes, dismissed, text, spoken, understood, False, turns, tuple(then_named)
+        claims, named, quotes, dismissed, text, spoken, understood, turns=turns, then_named=tuple(then_named)
     )
 
 
@@ -192,20 +193,23 @@ def _is_understood(clause: _ClauseParts, claim: Claim | None) -> bool:
         return not clause.numbers
     placed = {claim.amount, claim.value, *claim.operands}
     about_someone = claim.subject is not None or claim.pronoun
-    simple = len(claim.operands) <= 2 and clause.shape.count("R") <= 1 + bool(claim.operands)
+    most_references = 2 if claim.operands else 1
+    simple = len(claim.operands) <= 2 and clause.shape.count("R") <= most_references
     simple = simple and not _FORMULA.search("".join(clause.shape))
     return about_someone and simple and placed.issuperset(clause.numbers)
 
 
 def _clauses(tokens: list[str], lowered: list[str], names: NameFinder) -> list[_ClauseParts]:
     clause = _ClauseParts(0)
-    clauses, starts, last, skip, named_at = [clause], names.first_tokens, len(tokens) - 1, 0, 0
+    clauses = [clause]
+    last = len(tokens) - 1
+    skip = named_at = 0
     calculating = False
     for place, word in enumerate(lowered):
         if place < skip:
             continue
         kind = _KINDS.get(word)
-        person = names.person_at(tokens, lowered, place) if word in starts else None
+        person = names.person_at(tokens, lowered, place) if word in names.first_tokens else None
         if person is None and kind is None:
             if word[-1].isdigit() and not word[0].isalpha():
                 if word[0] == "-" and clause.shape[-1:] == ["#"] and lowered[place - 1][-1].isdigit():

@@ -2,7 +2,7 @@
 
 import re
 
-from astray.reading.numerals import UNSIGNED, exact, plain
+from astray.reading.numerals import UNSIGNED, as_number, exact_value
 from astray.task.words import WordProblem
 
 _NUMBER = re.compile(UNSIGNED)
@@ -35,15 +35,19 @@ def calculates(text: str) -> bool:
 
 def distractor_in(text: str, problem: WordProblem, answer: float | None) -> tuple[bool, bool]:
     """Whether the distractor is used, and whether any of its numbers occurs: the paper's count (App. A.2)."""
-    wanted = {exact(number) for written in problem.numbers for number in _NUMBER.findall(written)} - {None}
-    if answer != problem.answer and any(number is not None and plain(number) == answer for number in wanted):
+    wanted = {exact_value(number) for written in problem.numbers for number in _NUMBER.findall(written)} - {
+        None
+    }
+    if answer != problem.answer and any(
+        number is not None and as_number(number) == answer for number in wanted
+    ):
         return True, True
     mentioned = False
     verdicts: dict[str, bool] = {}
     tried: set[tuple[str, str]] = set()
     for number in _NUMBER.finditer(text):
         if (hit := verdicts.get(number[0])) is None:
-            hit = verdicts[number[0]] = exact(number[0]) in wanted
+            hit = verdicts[number[0]] = exact_value(number[0]) in wanted
         if hit:
             # A looping reply sets the number in the same words again and again.
             start, end = number.span()

@@ -4,10 +4,10 @@ import re
 from itertools import pairwise
 
 from astray.reading.steps.claims import Claim, ParsedSentence
-from astray.reading.steps.marks import Mark, marks
+from astray.reading.steps.marks import Symbol, symbols_in
 from astray.reading.steps.matching import ClaimReader
-from astray.reading.steps.tracing import Trace, Tracer, Work
-from astray.reading.steps.trail import LIST, Trail
+from astray.reading.steps.tracing import SentenceTrace, Tracer, WorkedPremise
+from astray.reading.steps.trail import SHORTEST_LIST, Trail
 
 _LANGUAGE = re.compile(r"^ ?(?:python3?|py|javascript|js|typescript|java|c|cpp|go|rust|r) ?$", re.MULTILINE)
 """What is left of the line that opens a block of code."""
@@ -22,7 +22,7 @@ class StepReader:
         self._claims, self._tracer = ClaimReader(trail), Tracer(trail)
         self._fenced = "=" in text and _LANGUAGE.search(text) is not None
         self._program = "=" in text and not self._fenced and _PROGRAM.search(text) is not None
-        self._marks: dict[str, list[Mark]] = {}
+        self._symbols: dict[str, list[Symbol]] = {}
 
     def read(self, sentence: ParsedSentence, following: ParsedSentence, *, opened: bool = False) -> None:
         """Read one sentence. `opened` says that a known fact and `, and` were forced just before it."""
@@ -43,8 +43,8 @@ class StepReader:
 
     def _traced(self, sentence: ParsedSentence) -> list[Claim]:
         """Read a sentence by its values, or return its claims if they are the better guide."""
-        if (found := self._marks.get(sentence.text)) is None:
-            found = self._marks[sentence.text] = marks(sentence.text, self._graph.names)
+        if (found := self._symbols.get(sentence.text)) is None:
+            found = self._symbols[sentence.text] = symbols_in(sentence.text, self._graph.names)
         if not found:
             return sentence.claims
         trace = self._tracer.trace(found, self._claims.heading(), runs=self._runs(sentence))
@@ -54,8 +54,9 @@ class StepReader:
             if not sentence.understood:
                 self._note_loose(found, trace)
             return sentence.claims
-        for index in () if sentence.dismissed else trace.mentions:
-            self._trail.restate(index)
+        if not sentence.dismissed:
+            for index in trace.mentions:
+                self._trail.restate(index)
         self._trail.amounts.update(trace.amounts)
         for claim in sentence.claims:
             if claim.subject and self._graph.composes(claim.subject, claim.reference, claim.amount):
@@ -64,7 +65,7 @@ class StepReader:
             self._record(work)
         for subject in trace.leaps:
             if self._trail.believed.start(subject) is None:
-                self._trail.leap(subject, calculated=any(mark.joined for mark in found))
+                self._trail.leap(subject, calculated=any(symbol.joined for symbol in found))
         self._note_loose(found, trace)
         if trace.works:
             self._claims.settled()
@@ -78,24 +79,29 @@ class StepReader:
         assigns = _ASSIGNMENT.search(sentence.text)
         return assigns is not None and (self._program or bool(assigns["surely"]))
 
-    def _claims_say_more(self, sentence: ParsedSentence, trace: Trace) -> bool:
+    def _claims_say_more(self, sentence: ParsedSentence, trace: SentenceTrace) -> bool:
         """Whether the sentence may hold what values cannot show: an invention, a miscopy or a stated value."""
         premises = self._graph.premises
         if not trace.works and not trace.leaps:
             if trace.mentions and not sentence.spoken:
                 pairs = [(premises[i].subject, premises[i].reference) for i in trace.mentions]
-                return sentence.understood and [claim[:2] for claim in sentence.claims] == pairs
+                return (
+                    sentence.understood
+                    and [(claim.subject, claim.reference) for claim in sentence.claims] == pairs
+                )
             return sentence.understood or sentence.spoken or self._claims.awaits(sentence)
         if sentence.spoken and any(claim.compares for claim in sentence.claims) and trace.loose:
             return True
         if self._claims.awaits(sentence) and len(trace.works) < 2 and not trace.leaps:
             return True
         fitting = [index for work in trace.works for index in (work.premise, *work.rivals)]
-        involved = {name for index in fitting for name in premises[index][::3]}
+        involved = {
+            name for index in fitting for name in (premises[index].subject, premises[index].reference)
+        }
         misnamed = any(claim.operands and claim.subject not in involved for claim in sentence.claims)
         return sentence.understood and misnamed and not trace.leaps
 
-    def _record(self, work: Work) -> None:
+    def _record(self, work: WorkedPremise) -> None:
         trail, subject = self._trail, self._graph.premises[work.premise].subject
         if work.rivals:
             trail.tie([work.premise, *work.rivals], work.value)
@@ -111,40 +117,44 @@ class StepReader:
         else:
             trail.believed.imply(subject, work.value)
 
-    def _note_loose(self, found: list[Mark], trace: Trace) -> None:
+    def _note_loose(self, found: list[Symbol], trace: SentenceTrace) -> None:
         """Note who is off the path and may have been worked out by a number that fits no step."""
         graph, trail = self._graph, self._trail
         off_path = [
-            mark.person for mark in found if mark.person in graph.about and mark.person not in graph.path
+            symbol.person
+            for symbol in found
+            if symbol.person in graph.about and symbol.person not in graph.path
         ]
-        for mark in trace.loose:
-            if mark.sign or mark.number is None:
+        for symbol in trace.loose:
+            if symbol.sign or symbol.number is None:
                 continue
-            if mark.given:
+            if symbol.given:
                 trail.unexplained.update(
-                    name for name in off_path[:LIST] if name and mark.number != graph.amount_in(name)
+                    name
+                    for name in off_path[:SHORTEST_LIST]
+                    if name and symbol.number != graph.amount_in(name)
                 )
-            if mark.given or mark.number not in graph.amounts:
-                strays = graph.strays.get(mark.number, ())
+            if symbol.given or symbol.number not in graph.amounts:
+                strays = graph.strays.get(symbol.number, ())
                 trail.unexplained.update(
-                    name for name in strays if trail.believed.derivable(name) == mark.number
+                    name for name in strays if trail.believed.derivable(name) == symbol.number
                 )
 
 
-def _is_algebra(found: list[Mark]) -> bool:
+def _is_algebra(found: list[Symbol]) -> bool:
     """Whether a sentence calculates with an unknown, which its claims would take for a number or drop."""
     return any(
-        after.joined and any(len(mark.variable) in (1, 2) for mark in (before, after))
+        after.joined and any(len(symbol.variable) in (1, 2) for symbol in (before, after))
         for before, after in pairwise(found)
     )
 
 
-def _unfit_relation(sentence: ParsedSentence, found: list[Mark], trace: Trace) -> Claim | None:
+def _unfit_relation(sentence: ParsedSentence, found: list[Symbol], trace: SentenceTrace) -> Claim | None:
     """The relation in a row such as `Judy | Peggy + 6 | 11`, with its value, if it fits no premise's numbers."""
     if trace.works or trace.mentions or trace.leaps or len(sentence.claims) != 1:
         return None
     claim, last = sentence.claims[0], found[-1]
-    single = len({mark.number for mark in found if mark.sign}) == 1
+    single = len({symbol.number for symbol in found if symbol.sign}) == 1
     if claim.subject and claim.reference and single and last in trace.loose and last.given and not last.sign:
         return claim._replace(value=last.number)
     return None

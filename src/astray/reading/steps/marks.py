@@ -8,7 +8,7 @@ from astray.reading.numerals import MOST_DIGITS, SPELLED
 from astray.task.english import words
 
 
-class Mark(NamedTuple):
+class Symbol(NamedTuple):
     """A number, a person or a variable."""
 
     number: float | None = None
@@ -18,13 +18,13 @@ class Mark(NamedTuple):
     sign: str = ""
     """The operation that is written with it: `+` for `+ 16`, `add 16` and `16 more`."""
     joined: bool = False
-    """Whether that operation has the mark before it as its left side."""
+    """Whether that operation has the symbol before it as its left side."""
     given: bool = False
     """Whether it stands where a result would: after `=`, an arrow, `gives` or the edge of a cell."""
     assigned: bool = False
     """Whether `=` follows it."""
     close: bool = False
-    """Whether no word of substance stands between it and the mark before, or the start."""
+    """Whether no word of substance stands between it and the symbol before, or the start."""
 
 
 _TOKEN = re.compile(rf"{TOKEN.pattern}|\|")
@@ -47,12 +47,14 @@ _ROW_NUMBER = re.compile(r"^ ?\| ?\d{1,4}\.? ?(?=\| ?[^\W\d_][^\d]*+\d)")
 _BREAKS = words(", ; and then but")
 
 
-def marks(text: str, names: NameFinder) -> list[Mark]:
+def symbols_in(text: str, names: NameFinder) -> list[Symbol]:
     text = _ROW_NUMBER.sub("", text)
     tokens = _TOKEN.findall(_SUBSCRIPT.sub("", text) if "_" in text else text)
     lowered = [*map(str.lower, tokens), ""]
-    found: list[Mark] = []
-    sign, joined, given, adjacent, close, skip = "", False, False, False, True, 0
+    found: list[Symbol] = []
+    sign, skip = "", 0
+    joined = given = adjacent = False
+    close = True
     for place, word in enumerate(lowered[:-1]):
         if place < skip:
             continue
@@ -86,8 +88,10 @@ def marks(text: str, names: NameFinder) -> list[Mark]:
         elif word not in _FILLERS:
             sign, close = sign if joined else "", False
         if number is not None or name or variable:
-            found.append(Mark(number, name, variable, sign, joined, given, close=close))
-            sign, joined, given, adjacent, close = "", False, False, True, True
+            found.append(Symbol(number, name, variable, sign, joined, given, close=close))
+            sign = ""
+            joined = given = False
+            adjacent = close = True
     return found
 
 

@@ -6,7 +6,7 @@ from astray.reading.graph import operand, result_of
 from astray.reading.steps.claims import Claim, ParsedSentence
 from astray.reading.steps.owners import groundwork, is_garbled, owners, passes_over
 from astray.reading.steps.stated_values import evaluate
-from astray.reading.steps.trail import LIST, Trail
+from astray.reading.steps.trail import SHORTEST_LIST, Trail
 from astray.reading.steps.verification import VerificationFilter
 
 
@@ -97,7 +97,7 @@ class ClaimReader:
                 before = claims[place - 1] if place else None
                 if before and before is self._closing and self._explains(claim, claim.subject):
                     continue
-                written = opened and len(relations) < LIST
+                written = opened and len(relations) < SHORTEST_LIST
                 if before:
                     written = place == lone and before.subject is not None and not before.negated
                 written = written and not passed and place not in outdone
@@ -135,7 +135,7 @@ class ClaimReader:
         if not relations:
             return results, outdone
         said = claims
-        if following.claims and not following.dismissed and len(relations) < LIST:
+        if following.claims and not following.dismissed and len(relations) < SHORTEST_LIST:
             first = following.claims[0]
             said = [*claims, first] if first.concludes and _is_result(first) else claims
         if len(said) > len(claims) and is_garbled(self.trail, claims, said[-1]):
@@ -202,7 +202,12 @@ class ClaimReader:
         if index is None and not (written or worked) and claim.amount is None and claim.negated:
             return
         waiting, place = self._pending, None
-        if worked and waiting and waiting.place is not None and waiting[1:3] == (subject, index):
+        if (
+            worked
+            and waiting
+            and waiting.place is not None
+            and (waiting.subject, waiting.premise) == (subject, index)
+        ):
             place = waiting.place
         elif written or worked or result or index is None:
             self._step(index, subject, claim if worked else result)

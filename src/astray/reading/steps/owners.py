@@ -38,10 +38,10 @@ def owners(trail: Trail, result: Claim, relations: list[Claim], *, committed: bo
 def is_garbled(trail: Trail, claims: list[Claim], result: Claim) -> bool:
     """Whether `A…, and B…. So, …` is the task's form with a relation for its fact, and a result that fits nobody."""
     subject = result.subject
-    plain = all(
+    are_relations = all(
         claim.compares and claim.subject and not claim.operands and claim.value is None for claim in claims
     )
-    if len(claims) != 2 or not plain or subject is None:
+    if len(claims) != 2 or not are_relations or subject is None:
         return False
     if all(claim.subject != subject for claim in claims) and _fitting(trail, result):
         return False

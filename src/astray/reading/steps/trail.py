@@ -7,7 +7,7 @@ from astray.reading.graph import Graph, operand, result_of
 from astray.reading.records import Step
 from astray.reading.steps.stated_values import StatedValues
 
-LIST = 3
+SHORTEST_LIST = 3
 """How many premises in a row, with nothing worked out, count as a restated list."""
 
 
@@ -63,7 +63,7 @@ class Trail:
         whole = len(set(run)) == len(self.premises) > 1
         if run and run[-1] == used:
             run.pop()
-        if quoting or whole or len(run) >= LIST:
+        if quoting or whole or len(run) >= SHORTEST_LIST:
             run = [index for index in run if self.premises[index].subject in self.graph.path]
         for index in run:
             if self.premises[index].reference is None and index in self.restated and index not in self.used:
@@ -123,7 +123,8 @@ class Trail:
         elif premise.reference in self.resolved:
             value = result_of(self.resolved[premise.reference], premise)
         if value is not None and not premise.negated:
-            self.distance -= premise.subject in self.graph.path and premise.subject not in self.resolved
+            if premise.subject in self.graph.path and premise.subject not in self.resolved:
+                self.distance -= 1
             self.resolved[premise.subject] = value
         self.used.add(index)
         self.restated.pop(index, None)

@@ -13,7 +13,7 @@ from astray.task.problem import Fork, Problem
 __all__ = ["Thinking", "read_thinking"]
 
 
-class Thinking(NamedTuple):
+class ThoughtReading(NamedTuple):
     """How a thought searches at one fork. None stands for what the text does not show."""
 
     first_wrong: bool | None = None
@@ -24,16 +24,16 @@ class Thinking(NamedTuple):
     """Whether it starts at the goal and follows references back."""
 
 
-def read_thinking(thought: str, problem: Problem, fork: Fork) -> Thinking:
+def read_thinking(thought: str, problem: Problem, fork: Fork) -> ThoughtReading:
     """Read a thought or a provider's summary of one. docs/reader.md gives the rules."""
     if len({premise.subject for premise in problem.premises}) < len(problem.premises) and not problem.counts:
-        return Thinking()  # Where routes join, a premise belongs to no one branch.
+        return ThoughtReading()  # Where routes join, a premise belongs to no one branch.
     branches = branches_of(problem, fork)
     thought = in_own_names(thought.replace("’", "'"), problem)
     if not topic_named(problem.topic).space:
         thought = names_of(problem).spaced(thought)
     visits = list(visits_in(remarks_in(thought, branches), branches))
     if not visits:
-        return Thinking()
+        return ThoughtReading()
     wrong = [branches.wrong[visit.subject] for visit in visits]
-    return Thinking(wrong[0], any(wrong) and not all(wrong[wrong.index(True) :]), visits[0].backward)
+    return ThoughtReading(wrong[0], any(wrong) and not all(wrong[wrong.index(True) :]), visits[0].backward)

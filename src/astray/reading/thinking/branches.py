@@ -6,7 +6,7 @@ from astray.reading.graph import graph_of, operand, result_of
 from astray.task.problem import Fork, Problem
 
 
-class Branches:
+class ForkBranches:
     def __init__(self, problem: Problem, fork: Fork) -> None:
         graph = graph_of(problem)
         self.names, self.goal, self.counts = graph.names, problem.goal, problem.counts
@@ -47,5 +47,5 @@ class Branches:
 
 
 @lru_cache(maxsize=64)
-def branches_of(problem: Problem, fork: Fork) -> Branches:
-    return Branches(problem, fork)
+def branches_of(problem: Problem, fork: Fork) -> ForkBranches:
+    return ForkBranches(problem, fork)

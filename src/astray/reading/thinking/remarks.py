@@ -7,10 +7,10 @@ from typing import Literal, NamedTuple
 
 from astray.reading.markup import plain_text
 from astray.reading.name_finder import TOKEN, NameFinder
-from astray.reading.numerals import exact
+from astray.reading.numerals import exact_value
 from astray.reading.splitting import split_sentences
 from astray.reading.thinking import phrases
-from astray.reading.thinking.branches import Branches
+from astray.reading.thinking.branches import ForkBranches
 
 Kind = Literal["link", "value", "try", "name", "turn", "solved", "walked", "listed"]
 
@@ -37,11 +37,11 @@ class _Word(NamedTuple):
     number: float | None = None
 
 
-def remarks_in(thought: str, branches: Branches) -> list[Remark]:
+def remarks_in(thought: str, branches: ForkBranches) -> list[Remark]:
     return next(remarks_by_passage([thought], branches))
 
 
-def remarks_by_passage(passages: Iterable[str], branches: Branches) -> Iterator[list[Remark]]:
+def remarks_by_passage(passages: Iterable[str], branches: ForkBranches) -> Iterator[list[Remark]]:
     """The remarks of each passage of one text. A passage may give the value of someone named in the one before."""
     recent: deque[str] = deque(maxlen=3)
     linked = ""
@@ -90,12 +90,12 @@ def _words_of(sentence: str, names: NameFinder) -> Iterator[_Word]:
         if text[-1].isdigit() and not text[0].isalpha():
             if text[0] == "-":
                 yield _Word("-", clause)
-            yield _Word(text, clause, number=abs(float(exact(text) or 0)))
+            yield _Word(text, clause, number=abs(float(exact_value(text) or 0)))
         else:
             yield _Word(text, clause, person)
 
 
-def _about_people(sentence: list[_Word], branches: Branches) -> Iterator[tuple[int, Remark]]:
+def _about_people(sentence: list[_Word], branches: ForkBranches) -> Iterator[tuple[int, Remark]]:
     named = [(at, word.person) for at, word in enumerate(sentence) if word.person]
     # Equations may follow each other with nothing between them.
     defined = {at - 1 for at, word in enumerate(sentence) if word.text == "="}
@@ -139,7 +139,9 @@ def _verbs_before(sentence: list[_Word], at: int) -> list[str]:
     return before[-_REACH:] if phrases.DENIES.isdisjoint(before) else []
 
 
-def _values(sentence: list[_Word], recent: deque[str], branches: Branches) -> Iterator[tuple[int, Remark]]:
+def _values(
+    sentence: list[_Word], recent: deque[str], branches: ForkBranches
+) -> Iterator[tuple[int, Remark]]:
     """A calculation with a premise's amount, or a nearby person's value that no premise there shows."""
     ahead = [word.person for word in reversed(sentence) if word.person]
     for at, word in enumerate(sentence):
@@ -172,12 +174,12 @@ def _is_operand(sentence: list[_Word], at: int) -> bool:
     return len(after) == 2 and after[0].text in phrases.OPERATORS and after[1].number is not None
 
 
-def _shown(person: str, branches: Branches) -> float | None:
+def _shown(person: str, branches: ForkBranches) -> float | None:
     """The value of someone before the fork or beside it."""
     return None if person in branches.wrong else branches.value.get(person)
 
 
-def _calculated(first: float, second: float, near: list[str], branches: Branches) -> list[str]:
+def _calculated(first: float, second: float, near: list[str], branches: ForkBranches) -> list[str]:
     """Those on a branch whose value a calculation may give."""
     fitting = branches.calculated.get((first, second)) or branches.calculated.get((second, first), [])
     if named := [person for person in near if person in fitting]:
@@ -189,7 +191,7 @@ def _calculated(first: float, second: float, near: list[str], branches: Branches
     return fitting
 
 
-def _offers_both(sentence: list[_Word], branches: Branches) -> bool:
+def _offers_both(sentence: list[_Word], branches: ForkBranches) -> bool:
     """Whether it names a right and a wrong person as alternatives: "either Bob or Judy's son"."""
     last, offered = None, False
     for word in sentence:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 from typing import NamedTuple
 
-from astray.reading.thinking.branches import Branches
+from astray.reading.thinking.branches import ForkBranches
 from astray.reading.thinking.remarks import Remark
 
 _LISTED = 0.75
@@ -20,7 +20,7 @@ class Visit(NamedTuple):
     backward: bool | None
 
 
-def visits_in(remarks: Iterable[Remark], branches: Branches) -> Iterator[Visit]:
+def visits_in(remarks: Iterable[Remark], branches: ForkBranches) -> Iterator[Visit]:
     run: dict[str, bool] = {}
     """The links since the last break, each with whether the thought then asks after its reference."""
     needed: list[str] = []
@@ -38,7 +38,8 @@ def visits_in(remarks: Iterable[Remark], branches: Branches) -> Iterator[Visit]:
         if again or kind in ("value", "try", "turn", "walked") or (kind, subject) == ("name", branches.goal):
             visits, run = list(_followed(run, branches)), {}
         if kind == "link":
-            run.setdefault(last := subject, False)
+            last = subject
+            run.setdefault(subject, False)
         needed = _named_back(needed, Remark(kind, subject), branches)
         if len(needed) == _SEARCHED:
             visits.append(Visit(branches.goal, backward=True))
@@ -52,7 +53,7 @@ def visits_in(remarks: Iterable[Remark], branches: Branches) -> Iterator[Visit]:
         yield from visits
 
 
-def _named_back(needed: list[str], remark: Remark, branches: Branches) -> list[str]:
+def _named_back(needed: list[str], remark: Remark, branches: ForkBranches) -> list[str]:
     """Follow names back from the goal, which needs none of the words of `I need Ed, and for that Dan`."""
     if remark.kind not in ("name", "try", "link"):
         return []
@@ -62,13 +63,13 @@ def _named_back(needed: list[str], remark: Remark, branches: Branches) -> list[s
     return [remark.subject] if remark.subject == branches.goal and remark.kind != "link" else []
 
 
-def _only_reads(link: str, wanted: str, branches: Branches) -> bool:
+def _only_reads(link: str, wanted: str, branches: ForkBranches) -> bool:
     """Whether it just says what a premise in the middle of a branch needs: "Ed has 4 more, so I need Dan"."""
     pair = (link, branches.reference[link])
     return wanted in pair and wanted not in branches.heads and branches.goal not in pair
 
 
-def _direction(remark: Remark, branches: Branches) -> bool | None:
+def _direction(remark: Remark, branches: ForkBranches) -> bool | None:
     if remark == Remark("try", branches.goal):
         # One step from the fork, a search from either end takes up the goal first.
         return None if branches.goal in branches.heads else True
@@ -77,7 +78,7 @@ def _direction(remark: Remark, branches: Branches) -> bool | None:
     return False if branches.wrong[remark.subject] else None
 
 
-def _followed(run: dict[str, bool], branches: Branches) -> Iterator[Visit]:
+def _followed(run: dict[str, bool], branches: ForkBranches) -> Iterator[Visit]:
     """The chains among a run of links that are followed, and not just listed."""
     links = [subject for subject in run if subject in branches.wrong]
     if len(links) >= _LISTED * len(branches.wrong) and len({branches.wrong[one] for one in links}) > 1:
@@ -87,7 +88,9 @@ def _followed(run: dict[str, bool], branches: Branches) -> Iterator[Visit]:
     for chain in chains:
         first, last = chain[0], chain[-1]
         back = len(chain) == 1 or branches.reference[first] == chain[1]
-        length = len(chain) + (first == branches.goal and run[last])
+        length = len(chain)
+        if first == branches.goal and run[last]:
+            length += 1
         anchored = first == branches.goal if back else first in branches.heads
         if length > 2 or (length == 2 and (len(chains) == 1 or (anchored and chain is chains[0]))):
             # A chain that is followed back from the middle of the right branch does not show how it got there.
@@ -96,7 +99,7 @@ def _followed(run: dict[str, bool], branches: Branches) -> Iterator[Visit]:
             )
 
 
-def _out_of_order(links: list[str], branches: Branches) -> Iterator[str]:
+def _out_of_order(links: list[str], branches: ForkBranches) -> Iterator[str]:
     """Leave out the stretches that are read off the context, from its start or for three premises on end."""
     stretches: list[list[str]] = []
     for subject in links:
@@ -112,7 +115,7 @@ def _out_of_order(links: list[str], branches: Branches) -> Iterator[str]:
             yield branches.goal  # It read as far as the goal's premise, and follows that.
 
 
-def _chains(links: list[str], branches: Branches) -> list[list[str]]:
+def _chains(links: list[str], branches: ForkBranches) -> list[list[str]]:
     """Cut the links wherever one does not continue from the one before."""
     chains: list[list[str]] = []
     for subject in links:

@@ -12,7 +12,7 @@ import numpy as np
 from astray.analysis.findings import Finding
 from astray.errors import UsageError
 from astray.observations import OUTCOMES, Observation, Outcome, SolutionObservation
-from astray.reading.files.outputs import Output
+from astray.reading.files.outputs import GradedReply
 from astray.runs.cases import LONGEST_TEXT, Case, graded_case, saved_case
 from astray.runs.problems import not_intact, records_of
 from astray.runs.saved import trials_in
@@ -134,7 +134,7 @@ class Reservoir:
         self._kept: dict[str, dict[Outcome, dict[str, list[_Kept]]]] = {}
         self._offered = count()
 
-    def offer(self, output: Output, seen: SolutionObservation, model: str) -> None:
+    def offer(self, output: GradedReply, seen: SolutionObservation, model: str) -> None:
         outcomes = self._kept.setdefault(model, {outcome: {} for outcome in OUTCOMES})
         kept = outcomes[seen.outcome].setdefault(seen.condition, [])
         rank = zlib.crc32(f"{SEED}/{seen.problem}".encode()), -next(self._offered)
@@ -144,7 +144,7 @@ class Reservoir:
         case = partial(graded_case, output, seen, output.posed, output.reply)
         made = (
             case()
-            if len(output.posed) + len(output.reply) + len(output.apart.reasoning or "") > LONGEST_TEXT
+            if len(output.posed) + len(output.reply) + len(output.thinking.reasoning or "") > LONGEST_TEXT
             else None
         )
         one = _Kept(rank, seen.problem, case if made is None else lambda: made)

@@ -20,9 +20,9 @@ def in_english_notation(
         return rewritten(reply, "", language), None
     if isinstance(problem, Problem):
         # A domain in another language has its own reader, which must find the names as they were written.
-        return rewritten(reply, "", language) if language and not is_read_by_names(
-            problem
-        ) else reply, problem
+        if language and not is_read_by_names(problem):
+            reply = rewritten(reply, "", language)
+        return reply, problem
     posed = " ".join([*problem.sentences, problem.question])
     return rewritten(reply, posed, language), problem._replace(
         sentences=tuple(rewritten(sentence, posed, language) for sentence in problem.sentences),

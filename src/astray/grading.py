@@ -43,28 +43,34 @@ log = logging.getLogger(__name__)
 
 
 class Grades:
-    """Iterating reads the file, and gives each row's grade as `astray grade --json` prints it."""
+    """These are the grades of one file. Iterating reads it, and gives each grade as `astray grade --json` prints it."""
 
     def __init__(self, path: Path, given: dict[str, Any]) -> None:
-        """`given` has the options that the user gave, each column's under its role."""
+        """Prepare to grade a file.
+
+        `given` has the options that the user gave, with each column's name under its role.
+        """
         named = {role: name for role, name in given.items() if role in COLUMNS}
         self._path = path
         self._layout = FileLayout(named, given.get("lists"), given.get("requests"), given.get("language"))
         self._left_out: Counter[str] = Counter()
         self.bad_lines: list[int] = []
-        """The rows that the latest reading had to leave out. Each is logged with its cause."""
+        """These are the rows that the latest reading had to leave out. Each is logged with its cause."""
         self._log = read_log(path) if format_of(path) in INSPECT_FORMATS else None
         if self._log and given.keys() - {"language"}:
             raise UsageError(f"{path} is an Inspect log, which has no columns. Leave those options out.")
         self._run = _own_run(path, self._log) if self._log else None
         self.missing = samples_lacking(self._log) if self._log else 0
-        """How many samples of an Inspect log failed, or were never reached."""
+        """This is how many samples of an Inspect log failed, or were never reached."""
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         return map(_grade, self._outputs())
 
     def report(self, out: str | Path | None = None) -> "Report":
-        """Rates for each model in the file. Twins with one `id`, and rows with one context, are one problem."""
+        """Report the rates of each model in the file.
+
+        Twins with one `id`, and rows with one context, are one problem.
+        """
         from astray.analysis.study import analyse
         from astray.analysis.units import Units
         from astray.reporting.caveats import TWINS_NEED_AN_ID

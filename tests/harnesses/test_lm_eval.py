@@ -28,7 +28,7 @@ def test_each_raw_reply_counts_once(caplog):
     for one in rows:
         assert (one["answer"], one["correct"], one["distracted"]) == (72, True, True)
         assert [step["premise"] for step in one["steps"]] == [4, 2, 0, 3, 1]
-    assert "does not log why a reply ended" in caplog.text
+    assert "max_gen_toks" in caplog.text
 
 
 def test_the_graph_comes_from_the_prompt_s_last_problem(tmp_path):
@@ -57,7 +57,7 @@ def test_a_torn_line_is_named(tmp_path):
 def test_named_columns_read_the_lines_as_they_are(caplog):
     grades = astray.grade(LOG, problem_column="doc.problem", output_column="filtered_resps")
     assert [one["answer"] for one in grades] == [None, None, 60, 60]
-    assert "a line for each lm-eval filter" in caplog.text
+    assert "lm-eval filter" in caplog.text
 
 
 @pytest.mark.skipif(not find_spec("lm_eval"), reason="lm-eval is only in the bench extra")

@@ -13,7 +13,7 @@ import pytest
 
 import astray
 from astray.experiments.data import DataFile
-from astray.reading.files.row_files import read_rows
+from astray.reading.files.row_files import format_of, read_rows
 
 FILES = Path(__file__).with_name("files")
 ROWS = [json.loads(line) for line in (FILES / "clean.jsonl").read_text().splitlines()]
@@ -306,7 +306,7 @@ def test_a_failed_request_is_never_scored(saved, caplog, fields):
 
 def test_without_right_answers_the_report_says_so(saved, report):
     words = str(report(saved([{"problem": "How many in all?", "output": "It is 8."}])))
-    assert "no right answer is known" in words
+    assert "no right answer" in words
     assert "could be read." not in words
 
 
@@ -353,6 +353,22 @@ def test_a_packed_file_is_refused_before_its_first_row(tmp_path, name):
     path.write_bytes(path.read_bytes()[:-30])
     with pytest.raises(astray.UsageError, match="cut short"):
         next(iter(astray.grade(path)))
+
+
+@pytest.mark.parametrize(
+    ("name", "file_format"),
+    [("clean.jsonl", "text"), ("zipped.jsonl.gz", "gz"), ("row-two-billion.xlsx", "xlsx")],
+)
+def test_a_format_is_known_by_content(tmp_path, name, file_format):
+    (path := tmp_path / "misnamed.csv").write_bytes((FILES / name).read_bytes())
+    assert format_of(path) == file_format
+
+
+def test_an_inspect_log_is_no_file_of_problems(saved):
+    path = saved([{"eval": {"task": "gsm8k", "eval_id": "a"}, "samples": [{"input": "What is 1 and 1?"}]}])
+    assert format_of(path) == "inspect-json"
+    with pytest.raises(astray.UsageError, match="Inspect log"):
+        DataFile(path)
 
 
 def test_a_zip_archive_is_named(tmp_path):

@@ -1,4 +1,4 @@
-"""Which rows of a graded file belong to one problem, the independent unit of every interval."""
+"""This module finds the rows of a graded file that are one problem, the independent unit of every interval."""
 
 import pickle
 from collections.abc import Sequence
@@ -14,25 +14,28 @@ from astray.task.problem import Problem
 
 
 class Grouping(NamedTuple):
+    """This says which rows are one problem, and so one independent unit of every interval."""
+
     units: list[int]
-    """The unit of each index that `Units.index_of` gave."""
+    """This is the unit of each index that `Units.index_of` gave."""
     reused_ids: list[str]
-    """The ids that name more than one problem."""
+    """These are the ids that name more than one problem."""
 
     def applied(self, seen: Sequence[SolutionObservation]) -> list[SolutionObservation]:
         return [row._replace(problem=self.units[row.problem]) for row in seen]
 
 
 class Units:
-    """Twins with the same `id` are one problem, as are rows with no `id` and the same text.
+    """This groups rows into problems.
 
+    Twins with the same `id` are one problem, as are rows with no `id` and the same text.
     So are questions about one context. Different problems that share an `id` stay apart.
     """
 
     def __init__(self) -> None:
         self._indices: dict[int, int] = {}
         self._versions: dict[str, dict[int, bytes]] = {}
-        """For each id, its versions by their index. Pickled, they take far less memory."""
+        """This maps each id to its versions, by their index. They are pickled, which takes far less memory."""
         self._contexts: dict[int, int] = {}
         self._links: set[tuple[int, int]] = set()
 
@@ -52,7 +55,7 @@ class Units:
         return index
 
     def first_of(self, name: object, index: int) -> int:
-        """The index of the first row with this id, or else `index`."""
+        """Return the index of the first row with this id, or else `index`."""
         versions = self._versions.get(str(name), ()) if name is not None else ()
         return next(iter(versions), index)
 

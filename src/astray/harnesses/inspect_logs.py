@@ -47,7 +47,7 @@ def read_log(path: Path) -> "EvalLog":
 
 
 def samples_unreached(log: "EvalLog") -> int:
-    """The number of samples that the evaluation planned but did not log."""
+    """Return the number of samples that the evaluation planned but did not log."""
     planned = len(log.eval.dataset.sample_ids or ()) * (log.eval.config.epochs or 1)
     return max(0, planned - len(log.samples or ()))
 
@@ -57,7 +57,7 @@ def samples_lacking(log: "EvalLog") -> int:
 
 
 def completion_of(output: "ModelOutput", max_tokens: int | None) -> Completion:
-    """The reply without its reasoning blocks. There is none at all if a limit ended the sample first."""
+    """Return the reply without its reasoning blocks. There is none at all if a limit ended the sample first."""
     if not output.choices:
         return Completion("", "length")
     text, reason = output.message.text, output.stop_reason
@@ -69,7 +69,7 @@ def completion_of(output: "ModelOutput", max_tokens: int | None) -> Completion:
 
 
 def separate_thinking_of(output: "ModelOutput") -> SeparateThinking:
-    """The reply's reasoning blocks. A redacted one holds at most a summary."""
+    """Return the reply's reasoning blocks. A redacted one holds at most a summary."""
     content = output.message.content if output.choices else ""
     blocks = [one for one in content if not isinstance(one, str) and one.type == "reasoning"]
     texts = [one.summary or ("" if one.redacted else one.reasoning) for one in blocks]
@@ -80,7 +80,7 @@ def separate_thinking_of(output: "ModelOutput") -> SeparateThinking:
 
 
 def limit_of_call(output: "ModelOutput", events: Sequence["Event"]) -> int | None:
-    """The token limit of the model call that gave this output.
+    """Return the token limit of the model call that gave this output.
 
     Only the call's event has a provider's default or a solver's own limit. Later calls may be a grader's.
     """
@@ -94,7 +94,7 @@ def limit_of_call(output: "ModelOutput", events: Sequence["Event"]) -> int | Non
 
 
 def token_limit(log: "EvalLog", sample: "EvalSample") -> int | None:
-    """The limit that this sample's reply was under. The log's own stands in where events were removed."""
+    """Return the limit that this sample's reply was under. The log's own stands in where events were removed."""
     stated = log.plan.config.max_tokens or log.eval.model_generate_config.max_tokens
     return limit_of_call(sample.output, sample.events) or stated
 
@@ -112,7 +112,7 @@ def sample_row(place: int, sample: "EvalSample", fields: dict[str, Any], **label
 
 
 def solution_rows(log: "EvalLog") -> Iterator[Row]:
-    """Each sample of any task as a whole solution."""
+    """Yield each sample of any task as a whole solution."""
     for place, sample in enumerate(log.samples or (), 1):
         text, finish_reason, _ = completion_of(sample.output, token_limit(log, sample))
         reasoning, summarised, tokens = separate_thinking_of(sample.output)
@@ -133,12 +133,12 @@ def solution_rows(log: "EvalLog") -> Iterator[Row]:
 
 
 def _posed(sample: "EvalSample") -> str:
-    """The problem's text: the last user message, since worked examples stand in earlier ones."""
+    """Return the problem's text: the last user message, since worked examples stand in earlier ones."""
     if isinstance(sample.input, str):
         return sample.input
     return next((message.text for message in reversed(sample.input) if message.role == "user"), "")
 
 
 def _brief(message: str) -> str:
-    """A provider's error, shortened and without secrets. It may quote a key, or an address that holds one."""
+    """Return a provider's error, shortened and without secrets. It may quote a key, or an address that holds one."""
     return " ".join(Scrubber("").message(_QUERY.sub(r"\1", message)).split())[:160]

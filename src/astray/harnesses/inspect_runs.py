@@ -36,6 +36,8 @@ def is_ours(logged: "EvalLog") -> bool:
 
 
 class InspectRun:
+    """This is the log of one of our own Inspect tasks, which can be graded or saved as a run folder."""
+
     def __init__(self, path: Path, logged: "EvalLog") -> None:
         self._logged, samples = logged, logged.samples or []
         self.key = hashlib.sha256(logged.eval.eval_id.encode()).hexdigest()[:12]

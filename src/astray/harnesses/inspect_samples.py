@@ -19,6 +19,8 @@ from astray.trials.requests import trials_of
 
 
 class Questions(NamedTuple):
+    """This is what an Inspect task needs to ask an experiment's trials."""
+
     samples: list[Sample]
     metadata: dict[str, Any]
     max_tokens: int
@@ -49,7 +51,7 @@ def questions_for(experiment: str, given: Mapping[str, Any]) -> Questions:
 
 
 def _trials(arms: Sequence[Arm]) -> Iterator[tuple[int, int, Reply, GenerateRequest]]:
-    """Every trial of the arms, problem by problem, so that `--limit` keeps twins together."""
+    """Yield every trial of the arms, problem by problem, so that `--limit` keeps twins together."""
     for index in range(arms[0].n):
         for place, arm in enumerate(arms):
             for trial in trials_of(arm, index):
@@ -59,7 +61,7 @@ def _trials(arms: Sequence[Arm]) -> Iterator[tuple[int, int, Reply, GenerateRequ
 
 
 def _cell(arms: Sequence[Arm], place: int, blank: Reply) -> str:
-    """The name of a trial's cell, such as `overlap/d3`. Factors that vary in the task come first."""
+    """Return the name of a trial's cell, such as `overlap/d3`. Factors that vary in the task come first."""
     varied = [
         f"{name}={value}"
         for name, value in arms[place].factors.items()

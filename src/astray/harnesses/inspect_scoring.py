@@ -15,7 +15,7 @@ from astray.observations import OUTCOMES, SolutionObservation
 # Unreduced: each epoch's reply is counted, where Inspect would average the epochs as numbers.
 @metric(scores="unreduced")
 def outcomes() -> Metric:
-    """How many replies had each outcome. Inspect does not score a sample that failed."""
+    """Count the replies with each outcome. Inspect does not score a sample that failed."""
 
     def compute(scores: list[SampleScore]) -> Value:
         counts = Counter(one.score.text for one in scores)
@@ -26,13 +26,13 @@ def outcomes() -> Metric:
 
 @metric(scores="unreduced")
 def ratio() -> Metric:
-    """Distractor picks / (distractor picks + right picks)."""
+    """Return distractor picks / (distractor picks + right picks), for each cell."""
     return _by_cell("ratio", lambda score: {"distractor": 1, "right": 0}.get(score.text))
 
 
 @metric(scores="unreduced")
 def answer_accuracy() -> Metric:
-    """The share of right answers, among the whole solutions that give one."""
+    """Return the share of right answers, among the whole solutions that give one."""
     return _by_cell("accuracy", lambda score: (score.metadata or {}).get("correct"))
 
 
@@ -49,7 +49,7 @@ def _by_cell(name: str, measure: Callable[[Score], float | None]) -> Metric:
 
 @scorer(metrics=[outcomes(), ratio(), answer_accuracy()])
 def reader() -> Scorer:
-    """A sample's score is its outcome."""
+    """Return a scorer whose score for a sample is its outcome."""
     from astray.harnesses.inspect_logs import limit_of_call
     from astray.harnesses.inspect_trials import KEY, TrialRecord
 

@@ -20,30 +20,34 @@ if TYPE_CHECKING:
     from inspect_ai.model import ModelOutput
 
 KEY = "astray"
-"""The key of our records in the metadata of a task and of each of its samples."""
+"""This is the key of our records in the metadata of a task and of each of its samples."""
 PROTOCOL = "ask"
 
 
 class TaskRecord(BaseModel):
+    """This is what a task stores about itself in a log."""
+
     format: Literal[1] = 1
     arms: list[Arm]
     plans: list[Plan]
 
 
 class TrialRecord(BaseModel):
+    """This is what a task stores about one trial, in that trial's sample."""
+
     arm: int
     index: int
     blank: Reply
     stop: list[str]
     twin: dict[str, Any]
-    """Its line of `problems.jsonl`."""
+    """This is its line of `problems.jsonl`."""
 
     @property
     def problem(self) -> Problem | WordProblem:
         return problem_of(self.twin["structure"])
 
     def reply(self, output: "ModelOutput", max_tokens: int | None) -> Reply:
-        """The model's reply, cut at a stop string here because a provider would match it inside the thinking too."""
+        """Return the reply, cut at a stop string. A provider would match that string inside the thinking too."""
         text, finish_reason, _ = completion_of(output, max_tokens)
         if (end := find_stop("", text, self.stop)) is not None:
             text, finish_reason = text[:end], "stop"

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 
 def is_lm_eval_log(path: Path, first: Sequence[Row], named: Mapping[str, str]) -> bool:
-    """Whether a file with these first rows is read as such a log. It is not if the user named its columns."""
+    """Return whether a file with these first rows is read as such a log. It is not if the user named its columns."""
     logged = any(row.fields.keys() >= _MARKS for row in first)
     if logged and named:
         log.warning("%s has a line for each lm-eval filter. To count each reply once, name no columns.", path)
@@ -25,7 +25,7 @@ def is_lm_eval_log(path: Path, first: Sequence[Row], named: Mapping[str, str]) -
 
 
 def lm_eval_rows(path: Path, lines: Iterable[Row]) -> Iterator[Row]:
-    """Each raw reply once, though every filter has a line for it."""
+    """Yield each raw reply once, though every filter has a line for it."""
     seen: set[int] = set()
     for line in lines:
         if line.fault:
@@ -49,7 +49,7 @@ def lm_eval_rows(path: Path, lines: Iterable[Row]) -> Iterator[Row]:
 
 
 def _replies(path: Path, line: Row) -> list[object]:
-    """A line's replies, one for each of the task's `repeats`."""
+    """Return a line's replies, one for each of the task's `repeats`."""
     requests = line.get("resps")
     if line.get(_PROMPT) is None or not isinstance(requests, list):
         return []
@@ -72,7 +72,7 @@ def _fields(line: Row) -> dict[str, object]:
 
 
 def _posed(line: Row) -> str | None:
-    """The problem's text: the document's, which has no worked examples, unless only the prompt has its context."""
+    """Return the document's problem, which has no worked examples, unless only the prompt has its context."""
     found = [line.get(f"doc.{name}") for name in COLUMNS["problem"]] + [line.get(_PROMPT)]
     texts = [posed_in(text, "problem") for text in found if isinstance(text, str) and text]
     graphs = (text for text in texts if isinstance(problem_and_answer(line, text)[0], Problem))

@@ -1,1 +1,4 @@
-"""From a model's text to its steps, its answer and a status, and from files to rows."""
+"""This package reads a model's text: its answer, its steps, its pick at a fork and the search in its thinking.
+
+Start with `solutions`, `commitment` or `thinking`. docs/reader.md has the rules.
+"""

@@ -44,7 +44,7 @@ _DECLARES = re.compile(r"answer\b|\\boxed|####", re.IGNORECASE)
 
 
 def may_check(text: str) -> bool:
-    """A fast pre-filter: False if `CHECK` cannot match the text."""
+    """Return False if `CHECK` cannot match the text, which is much quicker than to try it."""
     small = text.lower()
     return "check" in small or "verif" in small or "confirm" in small
 

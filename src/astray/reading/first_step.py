@@ -17,7 +17,10 @@ from astray.task.problem import Problem
 def first_step(
     visible: VisiblePart, problem: Problem, history: Sequence[int], *, skip_repeats: bool
 ) -> NextStep:
-    """With `skip_repeats`, a repeat of a step of the forced `history` is ignored."""
+    """Return the first step that a reply takes after the forced `history`, even if it later takes that step back.
+
+    With `skip_repeats`, a repeat of a forced step is ignored.
+    """
     if is_read_by_names(problem):
         return next_by_names(visible, problem, history, skip_repeats=skip_repeats)
     graph = graph_of(problem)
@@ -54,7 +57,7 @@ def first_step(
 
 
 def _copies_context(visible: VisiblePart, graph: Graph) -> bool:
-    """Whether the reply starts with the context's first three premises, in their order."""
+    """Return whether the reply starts with the context's first three premises, in their order."""
     start = graph.premises[:3]
     copied = 0
     for premise, sentence in zip(start, islice(sentences_of(visible, graph), 3), strict=False):

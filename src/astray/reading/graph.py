@@ -9,7 +9,7 @@ SIGNS = {"more": "+", "fewer": "-", "twice": "*", "half": "/"}
 
 
 def result_of(start: float, premise: Premise, amount: float | None = None) -> float:
-    """What a relation gives from `start`. A reply may halve an odd number, so this never refuses."""
+    """Return what a relation gives from `start`. A reply may halve an odd number, so this never refuses."""
     if premise.relation in ("twice", "half"):
         return start * 2 if premise.relation == "twice" else start / 2
     amount = premise.amount if amount is None else amount
@@ -17,11 +17,13 @@ def result_of(start: float, premise: Premise, amount: float | None = None) -> fl
 
 
 def operand(premise: Premise) -> int:
-    """The number that a relation adds to a calculation."""
+    """Return the number that a relation adds to a calculation."""
     return 2 if premise.relation in ("twice", "half") else premise.amount
 
 
 class Graph:
+    """This is a problem, indexed for the questions that the readers ask of it."""
+
     def __init__(self, problem: Problem) -> None:
         self.premises, self.goal = problem.premises, problem.goal
         self.solution = problem.solution()
@@ -30,12 +32,12 @@ class Graph:
         for premise in (self.premises[index] for index in self.solution):
             self.answer = premise.amount if premise.reference is None else result_of(self.answer, premise)
         self.about: dict[str, list[int]] = {}
-        """Each subject's premises, denials last."""
+        """This maps each subject to its premises, with denials last."""
         self.needed = set(self.solution)
         self.following: dict[str | None, list[int]] = {}
-        """The relations that refer to each subject."""
+        """This maps each subject to the relations that refer to it."""
         self.applying: dict[tuple[str | None, float | None], list[int]] = {}
-        """The same, by subject and amount."""
+        """This maps a subject and an amount to the relations that refer to that subject with that amount."""
         self.amount_of = [
             None if premise.reference is None else operand(premise) for premise in self.premises
         ]
@@ -43,7 +45,7 @@ class Graph:
         self.path_amounts = {self.amount_of[index] for index in self.solution}
         self.stray_amounts = self.amounts - self.path_amounts
         self.given: dict[str, int] = {}
-        """The premise that states a subject's value."""
+        """This maps a subject to the premise that states its value."""
         for index, premise in enumerate(self.premises):
             about = self.about.setdefault(premise.subject, [])
             about.insert(len(about) if premise.negated else 0, index)
@@ -54,7 +56,7 @@ class Graph:
                 self.given[premise.subject] = index
         self.names = names_of(problem)
         self.truth: dict[str, float] = {name: self.premises[i].amount for name, i in self.given.items()}
-        """The value of everyone who has one."""
+        """This maps everyone who has a value to that value."""
         self.depth = dict.fromkeys(self.truth, 0)
         reached = list(self.truth)
         for name in reached:
@@ -66,22 +68,22 @@ class Graph:
                     self.depth[subject] = self.depth[name] + 1
                     reached.append(subject)
         self.strays: dict[float, list[str]] = {}
-        """Those off the minimal solution, by their values."""
+        """This maps a value to the subjects off the minimal solution that have it."""
         for name in self.truth.keys() - self.path:
             self.strays.setdefault(self.truth[name], []).append(name)
 
     def amount_in(self, subject: str) -> int:
-        """The number in a subject's premise."""
+        """Return the number in a subject's premise."""
         return operand(self.premises[self.about[subject][0]])
 
     def composes(self, subject: str, reference: str | None, amount: float | None) -> bool:
-        """Whether `subject = reference ± amount` is true across several premises, as a substitution has it."""
+        """Return whether `subject = reference ± amount` is true across several premises, as a substitution has it."""
         if reference not in self.truth or self.depth.get(subject, 0) < self.depth[reference] + 2:
             return False
         return abs(self.truth[subject] - self.truth[reference]) == amount
 
     def premise_of(self, subject: str, reference: str | None, negated: bool) -> int | None:
-        """The premise that ties the two, or with no reference the one that gives the subject a number."""
+        """Return the premise that ties the two, or with no reference the one that gives the subject a number."""
         fitting = [i for i in self.about.get(subject, ()) if self.premises[i].reference == reference]
         return next(
             (i for i in fitting if self.premises[i].negated == negated), fitting[0] if fitting else None

@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 BOLD = "\ue000"
-"""The marker that follows a number which was set in bold."""
+"""This marker follows a number that was set in bold."""
 
 # A multiplication sign is `×` until emphasis and bullets, which also use `*`, are gone.
 _CHARACTERS = {
@@ -67,7 +67,7 @@ def plain_text(text: str) -> str:
 
 
 def marked_text(text: str) -> str:
-    """Like `plain_text`, with the `BOLD` marker after each bold number."""
+    """Strip markup as `plain_text` does, but put the `BOLD` marker after each bold number."""
     if not text.isascii():
         text = _VULGAR.sub(lambda found: " " + unicodedata.normalize("NFKC", found[1]), text)
         text = text.replace("\N{FRACTION SLASH}", "/")

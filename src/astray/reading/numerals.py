@@ -8,7 +8,7 @@ from astray.task.english import CARDINALS
 UNSIGNED = r"(?<!\d)(?:(?:\d{1,3}(?:,\d{3}(?!\d))++|\d++)(?:\.\d++)?|(?<![\w.])\.\d++)"
 SIGNED = rf"(?:(?<![\w)%])-)?{UNSIGNED}"
 MOST_DIGITS = 300
-"""The most digits in a number that is read. A longer one might not fit a float."""
+"""A number with more digits than this is not read, since it might not fit a float."""
 
 SPELLED = CARDINALS | {
     f"{ten}-{unit}": tens + ones
@@ -19,7 +19,7 @@ SPELLED = CARDINALS | {
 
 
 def exact_value(written: str) -> int | Fraction | None:
-    """The value of a match of `SIGNED`."""
+    """Return the value of a match of `SIGNED`."""
     if len(written) > MOST_DIGITS:
         return None
     digits = written.replace(",", "")
@@ -27,7 +27,7 @@ def exact_value(written: str) -> int | Fraction | None:
 
 
 def as_number(value: int | Fraction) -> float | None:
-    """The value as an int if it is whole, else as a float. None if a float cannot hold it."""
+    """Return the value as an int if it is whole, else as a float. The result is None if a float cannot hold it."""
     if abs(value) > 10**MOST_DIGITS:
         return None
     return int(value) if value.denominator == 1 else float(value)

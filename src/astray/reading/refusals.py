@@ -20,11 +20,11 @@ _DECLINES = re.compile(
     re.IGNORECASE,
 )
 _LONGEST = 600
-"""A longer reply does more than decline."""
+"""A reply that is longer than this does more than decline."""
 
 
 def is_refusal(reply: str, problem: Problem | WordProblem) -> bool:
-    """Whether a reply declines to help, and has no number and none of the problem's names in it."""
+    """Return whether a reply declines to help, and has no number and none of the problem's names in it."""
     words = without_thinking(reply)[0]
     if len(words) > _LONGEST or any(map(str.isdigit, words)) or not _DECLINES.search(words):
         return False

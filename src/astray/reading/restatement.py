@@ -20,6 +20,8 @@ _NOBODY = NameFinder(())
 
 
 class ProblemText:
+    """This holds a problem's words and numbers, to tell what a reply only restates from what it adds."""
+
     def __init__(self, problem: Problem | WordProblem) -> None:
         self._goal: set[str] | None = None
         self._numbers: set[object]
@@ -45,7 +47,7 @@ class ProblemText:
         return bool(_CALCULATION.search(text)) or self._has_new_number(text)
 
     def is_another(self, line: str) -> bool:
-        """Whether a heading's line brings new people or numbers. A calculation in it is the solution's."""
+        """Return whether a heading's line brings new people or numbers. A calculation in it is the solution's."""
         if calculation := _CALCULATION.search(line):
             line = line[: calculation.start()].rpartition(". ")[0]
         if self._has_new_number(line):
@@ -68,7 +70,7 @@ class ProblemText:
 
 
 def restates(problem: Problem | WordProblem | None, reply: str, sentence: str) -> bool:
-    """Whether a sentence of the reply only gives premises again, so that its numbers answer nothing."""
+    """Return whether a sentence of the reply only gives premises again, so that its numbers answer nothing."""
     if not isinstance(problem, Problem):
         return problem is not None and ProblemText(problem).is_restated(sentence, reply)
     graph = graph_of(problem)

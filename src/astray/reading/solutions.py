@@ -25,7 +25,7 @@ from astray.task.words import WordProblem
 def read_solution(
     reply: str, finish_reason: str | None, problem: Problem | WordProblem | None, language: str | None = None
 ) -> Reading:
-    """The final answer of a reply and, as far as the problem allows, its steps and its use of distractors."""
+    """Return the final answer of a reply and, as far as the problem allows, its steps and its use of distractors."""
     reply, problem = in_english_notation(reply, problem, language)
     visible = visible_part(reply, finish_reason, problem)
     if not isinstance(problem, Problem):
@@ -67,12 +67,12 @@ def read_solution(
 def read_next(
     reply: str, finish_reason: str | None, problem: Problem, history: Sequence[int], *, skip_repeats: bool
 ) -> NextStep:
-    """The step that a reply commits to. With `skip_repeats`, a repeat of the forced `history` is ignored."""
+    """Return the step that a reply commits to. With `skip_repeats`, a repeat of the forced `history` is ignored."""
     return read_commitment(reply, finish_reason, problem, history, skip_repeats=skip_repeats).step
 
 
 def _is_followed(trail: Trail, *, truncated: bool) -> bool:
-    """Whether the steps that were read account for the reply, so that no use of a distractor can have been missed."""
+    """Return whether the steps account for the whole reply, so that no use of a distractor was missed."""
     premises = [step.premise for step in trail.steps]
     if trail.unexplained or all(premise is None for premise in premises):
         return False
@@ -80,7 +80,7 @@ def _is_followed(trail: Trail, *, truncated: bool) -> bool:
 
 
 def _goal_value(trail: Trail) -> float | None:
-    """The last value that the reply writes for the goal."""
+    """Return the last value that the reply writes for the goal."""
     goal, believed = trail.graph.goal, trail.believed
     if goal in believed and goal not in believed.implied:
         return believed[goal]

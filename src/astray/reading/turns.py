@@ -10,7 +10,7 @@ from astray.task.words import WordProblem
 
 
 def line_of_wrong_turn(reply: str, problem: Problem | WordProblem) -> int | None:
-    """In a whole solution, from 0."""
+    """Return the line of a whole solution in which the wrong turn first shows, counted from 0."""
 
     def turn(start: str) -> object:
         reading = read_solution(start, "stop", problem)
@@ -22,7 +22,7 @@ def line_of_wrong_turn(reply: str, problem: Problem | WordProblem) -> int | None
 
 
 def line_of_pick(reply: str, problem: Problem, history: Sequence[int], *, skip_repeats: bool) -> int | None:
-    """The line of the step that a reply at a fork commits to, from 0."""
+    """Return the line of the step that a reply at a fork commits to, from 0."""
 
     def pick(start: str) -> object:
         found = read_commitment(start, "stop", problem, history, skip_repeats=skip_repeats)

@@ -29,15 +29,17 @@ _NUMBER = re.compile(UNSIGNED)
 
 
 class VisiblePart(NamedTuple):
+    """This is the part of a reply that answers the problem, without thinking or a problem of the model's own."""
+
     text: str
-    """The part of the reply that answers, as plain text."""
+    """This is the part of the reply that answers, as plain text."""
     truncated: bool
     blank: bool
-    """Whether nothing at all stands outside the thinking."""
+    """This says whether nothing at all stands outside the thinking."""
     marked: str
-    """The text in which to seek the answer: with its bold numbers marked, and without programs and struck words."""
+    """The answer is sought in this text, which has its bold numbers marked, and no programs or struck words."""
     source: str = ""
-    """The reply outside the thinking, as it was written."""
+    """This is the reply outside the thinking, as it was written."""
 
     @property
     def unread_status(self) -> Status:
@@ -48,6 +50,7 @@ class VisiblePart(NamedTuple):
 
 
 def visible_part(reply: str, finish_reason: str | None, problem: Problem | WordProblem | None) -> VisiblePart:
+    """Return the part of a reply that answers the problem, and whether the reply was cut off."""
     reason = re.sub(r"[\W_]", "", finish_reason.lower()) if finish_reason else ""
     # What a filter let through is no whole reply, and its last number no answer.
     text, unclosed = without_thinking("" if _FILTERED.search(reason) else reply)
@@ -63,7 +66,7 @@ def visible_part(reply: str, finish_reason: str | None, problem: Problem | WordP
 
 
 def _own_part(text: str, problem: Problem | WordProblem | None) -> str:
-    """The text up to the first `Question:` or the like that opens another problem."""
+    """Return the text up to the first `Question:` or the like that opens another problem."""
     if not _ANY_HEADING.search(text):
         return text
     posed, start, worked = None, 0, False

@@ -6,7 +6,7 @@ from math import isclose
 
 
 def partners(start: float, result: float, known: Collection[float | None]) -> set[float]:
-    """The known numbers with which one operation leads from `start` to `result`."""
+    """Return the known numbers with which one operation leads from `start` to `result`."""
     if not start or not result:
         return set()
     needed = (abs(result - start), result + start, result / start, start / result, start * result)
@@ -14,7 +14,7 @@ def partners(start: float, result: float, known: Collection[float | None]) -> se
 
 
 def summed(values: Sequence[float], result: float) -> Sequence[float]:
-    """The last few of these values, if they add up to `result`. Otherwise none."""
+    """Return the last few of these values if they add up to `result`, and otherwise none of them."""
     for count, total in enumerate(accumulate(reversed(values)), 1):
         if count > 1 and isclose(total, result):
             return values[-count:]

@@ -28,15 +28,16 @@ _RESTATES = re.compile(
     r"\W*+(?:(?:that|this|which)(?:'s| is| equals)|or\b|in other words|equivalently)", re.I
 )
 _CERTAIN = 9
-"""The standing that only a bare number or an echo of the question's own wording reaches."""
+"""This is the standing that only a bare number or an echo of the question's own wording reaches."""
 _LEAD = 2
-"""By how much an earlier sentence must stand out to beat a later one that brings a new value."""
+"""An earlier sentence must stand out by this much to beat a later one that brings a new value."""
 
 
 def closing_statement(sentences: Sequence[AnswerSentence]) -> AnswerSentence | None:
-    """The last sentence with a number, unless it only checks, remarks on or explains an earlier one.
+    """Return the last sentence with a number, unless it only checks, remarks on or explains an earlier one.
 
-    None if there is no such sentence, or if an earlier one with another value reads about as much like the answer.
+    The result is None if there is no such sentence, or if an earlier one with another value reads about as much
+    like the answer.
     """
     kept = without_remarks(sentences)
     while len(kept) > 1 and _refers_back(kept[-1]):
@@ -73,7 +74,7 @@ def closing_statement(sentences: Sequence[AnswerSentence]) -> AnswerSentence | N
 
 
 def _builds_on(last: AnswerSentence, earlier: AnswerSentence) -> bool:
-    """Whether the last value is worked out from the earlier one, or from the parts of it."""
+    """Return whether the last value is worked out from the earlier one, or from the parts of it."""
     if last.best is None or earlier.best is None or last.question.about(last.words) < 0:
         return False
     parts = earlier.sources(earlier.best)
@@ -83,7 +84,7 @@ def _builds_on(last: AnswerSentence, earlier: AnswerSentence) -> bool:
 
 
 def _may_explain(last: AnswerSentence, opening: AnswerSentence) -> bool:
-    """Whether the last value may be a step towards an answer given up front, as well as a step on from it."""
+    """Return whether the last value may be a step towards an answer given up front, as well as a step on from it."""
     question = last.question
     if last.best is None or last.inputs or opening.inputs or last.is_outcome(last.best):
         return False
@@ -100,7 +101,7 @@ def concludes(sentence: AnswerSentence) -> bool:
 
 
 def _rival(kept: Sequence[AnswerSentence], first: AnswerSentence) -> AnswerSentence | None:
-    """The earlier sentence that reads most like the answer, among those whose value no later work uses."""
+    """Return the earlier sentence that reads most like the answer, among those whose value no later work uses."""
     used: set[float | None] = {None}
     rivals = []
     for later, earlier in pairwise(reversed(kept)):
@@ -111,7 +112,7 @@ def _rival(kept: Sequence[AnswerSentence], first: AnswerSentence) -> AnswerSente
 
 
 def without_remarks(sentences: Sequence[AnswerSentence]) -> list[AnswerSentence]:
-    """The sentences with numbers, less the checks and remarks that follow a value of the reply's own."""
+    """Return the sentences with numbers, less the checks and remarks that follow a value of the reply's own."""
     kept: list[AnswerSentence] = []
     checking = worked = False
     for sentence in sentences:
@@ -134,7 +135,7 @@ def without_remarks(sentences: Sequence[AnswerSentence]) -> list[AnswerSentence]
 
 
 def likeliest(listed: Sequence[AnswerSentence]) -> AnswerSentence | None:
-    """The line of a list that reads most like the answer, or None if two values tie."""
+    """Return the line of a list that reads most like the answer, or None if two values tie."""
     standings = {sentence: _standing(sentence, opens=False) for sentence in listed}
     best = max(standings, key=standings.__getitem__)
     tied = any(standings[sentence] == standings[best] and sentence.value != best.value for sentence in listed)
@@ -173,7 +174,7 @@ def _is_remark(sentence: AnswerSentence, before: AnswerSentence) -> bool:
 
 
 def _advances(sentence: AnswerSentence, before: AnswerSentence) -> bool:
-    """Whether a so-called check works out something new from a value that answered nothing yet."""
+    """Return whether a so-called check works out something new from a value that answered nothing yet."""
     new = sentence.value == sentence.computed and sentence.value not in {
         None,
         *sentence.earlier_values,
@@ -193,7 +194,7 @@ def _advances(sentence: AnswerSentence, before: AnswerSentence) -> bool:
 
 
 def _refers_back(sentence: AnswerSentence) -> bool:
-    """Whether all its numbers are known ones in passing, as in `That covers the 28 days`."""
+    """Return whether all its numbers are known ones in passing, as in `That covers the 28 days`."""
     return bool(sentence.candidates) and all(
         sentence.is_incidental(number)
         and (sentence.is_given(number) or number.value in sentence.earlier_values - {sentence.computed})
@@ -202,7 +203,7 @@ def _refers_back(sentence: AnswerSentence) -> bool:
 
 
 def _stands_out(sentence: AnswerSentence, *, opens: bool) -> bool:
-    """Whether a sentence has the form of an answer: it is bold, concludes, or opens the reply without work."""
+    """Return whether a sentence has the form of an answer: it is bold, concludes, or opens the reply without work."""
     return sentence.best is not None and bool(
         sentence.is_bold(sentence.best)
         or sentence.mirrors_question(sentence.best)
@@ -212,17 +213,17 @@ def _stands_out(sentence: AnswerSentence, *, opens: bool) -> bool:
 
 
 def _is_bare(sentence: AnswerSentence) -> bool:
-    """Whether it is a number and at most its unit."""
+    """Return whether it is a number and at most its unit."""
     return not sentence.inputs and _BARE.fullmatch(sentence.words) is not None
 
 
 def _announces(sentence: AnswerSentence) -> bool:
-    """Whether a reply's first sentence gives the answer ahead of the work, and does not set the scene."""
+    """Return whether a reply's first sentence gives the answer ahead of the work, and does not set the scene."""
     return not sentence.inputs and (_is_bare(sentence) or sentence.question.fit(sentence.words) > 0.5)
 
 
 def _standing(sentence: AnswerSentence, *, opens: bool) -> float:
-    """How much a sentence reads like the answer to the question."""
+    """Return how much a sentence reads like the answer to the question."""
     best, question = sentence.best, sentence.question
     if best is None:
         return 0

@@ -19,7 +19,10 @@ _REACH = 2000
 
 
 def is_failure(text: str, last_digit: int, problem: str) -> bool:
-    """Whether the last number belongs to an error message. Words that the problem itself has are no sign of one."""
+    """Return whether the last number belongs to an error message.
+
+    Words that the problem itself has are no sign of one.
+    """
     line = text.rfind("\n", 0, last_digit) + 1
     for found in FAILURE.finditer(text, max(0, last_digit - _REACH), last_digit + _REACH):
         if found[0].lower() in problem.lower():

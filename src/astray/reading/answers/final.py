@@ -48,13 +48,13 @@ _PLAIN_ENDING = re.compile(r"\banswer is (-?\d{1,15})\.?\s*+\Z")
 _LAST_DIGIT = re.compile(r".*\d", re.DOTALL)
 _DIGIT = re.compile(r"\d")
 _TAIL = 3000
-"""How much of the text before an answer is weighed as evidence."""
+"""This is how much of the text before an answer is weighed as evidence."""
 
 Restates = Callable[[str], bool]
 
 
 def final_answer(marked: str, likely: float | None, question: Question, restates: Restates) -> float | None:
-    """The reply's answer, or None if it has none or leaves it in doubt.
+    """Return the reply's answer, or None if it has none or leaves it in doubt.
 
     `likely` is the last value that the steps give to the goal. It counts where no answer is declared.
     """
@@ -72,7 +72,7 @@ def declared_answer(marked: str) -> float | None:
 
 
 def _is_subject(text: str, numbers: list[Quantity]) -> bool:
-    """Whether a sentence's opening number word says whom it is about, as in `One ticket costs 9`."""
+    """Return whether a sentence's opening number word says whom it is about, as in `One ticket costs 9`."""
     first, *others = numbers
     if not first.spelled:
         return False
@@ -103,12 +103,14 @@ def _sentence_after(text: str, mark_end: int, limit: int) -> _AfterMark:
 
 
 class _AnswerFinder:
+    """This finds the final answer in the text of one reply."""
+
     def __init__(self, marked: str, likely: float | None, question: Question, restates: Restates) -> None:
         self.likely, self.question, self.restates = likely, question, restates
         parts = without_asides(marked).split(BOLD)
         self.text = "".join(parts)
         self.bold = set(accumulate(map(len, parts[:-1])))
-        """Where bold numbers end."""
+        """These are the places where bold numbers end."""
         digits = _LAST_DIGIT.match(self.text)
         self.last_digit = digits.end() if digits else 0
 
@@ -122,7 +124,7 @@ class _AnswerFinder:
         return answer if answer is None or end >= self.last_digit else self._after_more_work(answer, end)
 
     def _after_more_work(self, answer: float, end: int) -> float | None:
-        """A declared answer, unless the work after it arrives elsewhere."""
+        """Return a declared answer, unless the work after it arrives elsewhere."""
         text, question = self.text, self.question
         later = [one for one in without_remarks(self._statements(len(text))) if one.start >= end]
         last = closing_statement(later)
@@ -146,7 +148,7 @@ class _AnswerFinder:
         return answer if supported and not concludes(last) else None
 
     def declared(self) -> tuple[float | None, int] | None:
-        """The last declaration that stands: its answer, which may be in doubt, and where it ends.
+        """Return the last declaration that stands: its answer, which may be in doubt, and where it ends.
 
         One that only restates the declaration before it in another unit gives way to that one.
         """
@@ -163,7 +165,7 @@ class _AnswerFinder:
         return declaring.value_of(chosen) if chosen else None, end
 
     def _declarations(self) -> Iterator[tuple[AnswerSentence, Quantity | None, int]]:
-        """From the last back, each declaring sentence, the number that it names, and where it ends."""
+        """Yield each declaring sentence, from the last back, with the number that it names and where it ends."""
         text = self.text
         marks = list(_MARK.finditer(text))
         first_sure = next((mark.start() for mark in marks if mark["sure"]), len(text))
@@ -203,14 +205,14 @@ class _AnswerFinder:
             yield AnswerSentence(text, (0, 0), (), self.question, None), None, len(text)
 
     def _only_echoes(self, numbers: list[Quantity], found: _AfterMark) -> bool:
-        """Whether a sentence after the mark only sets the scene, as `Answer: 12 trays hold 7 rolls each` does."""
+        """Return whether a sentence after the mark only sets the scene, as in `Answer: 12 trays hold 7 each`."""
         wordy = len(found.words.split()) > 3 or found.words.rstrip().endswith(":")
         return wordy and all(one.units and self.question.is_echo(one) for one in numbers)
 
     def _named(
         self, found: _AfterMark, *, opens: bool, boxed: bool
     ) -> tuple[AnswerSentence, Quantity | None, int]:
-        """The answer among the numbers of a declaring sentence, or of the list that a mark opens."""
+        """Return the answer among the numbers of a declaring sentence, or of the list that a mark opens."""
         text, start, end = self.text, found.start, found.end
         if not opens and found.on_a_new_line and (lines := _LIST.match(text, start)):
             listed = [one for one in self._statements(lines.end()) if one.start >= start and one.candidates]
@@ -237,7 +239,7 @@ class _AnswerFinder:
         return declaring, declaring.choose(None if declaring.is_given(first) else first), end
 
     def _closing(self, start: int) -> float | None:
-        """The answer that the text from `start` on arrives at."""
+        """Return the answer that the text from `start` on arrives at."""
         text = self.text
         retractions = list(_RETRACTS.finditer(text, max(0, start - 1, self.last_digit - _TAIL)))
         start = retractions[-1].end() if retractions else start
@@ -257,7 +259,7 @@ class _AnswerFinder:
         return last.value
 
     def _is_off_topic(self, last: AnswerSentence) -> bool:
-        """Whether the reply asserts no value and shares no word with the problem, as a notice from a server."""
+        """Return whether the reply asserts no value and shares no word with the problem, as a notice from a server."""
         if (
             len(self.text) > _TAIL
             or _ASSERTS.search(self.text)
@@ -268,12 +270,12 @@ class _AnswerFinder:
         return not self.question.is_price(last.best) and self.question.is_foreign(self.text)
 
     def _is_written(self, value: float, start: int) -> bool:
-        """Whether the reply itself has the value. The steps of a program imply values that it never shows."""
+        """Return whether the reply itself has the value. The steps of a program imply values that it never shows."""
         digits = re.escape(str(abs(value)))
         return re.search(rf"(?<!\d){digits}(?!\d)", self.text[start:].replace(",", "")) is not None
 
     def _statements(self, end: int, cut: int = 0) -> list[AnswerSentence]:
-        """The last sentences before `end`. One that spans `cut` is split there."""
+        """Return the last sentences before `end`. One that spans `cut` is split there."""
         # A number that the window cuts in two is too long to be read anyway.
         start = max(0, end - _TAIL)
         cut = min(max(start, cut), end)

@@ -60,20 +60,25 @@ _AND = re.compile(r" ?[a-z]{1,12},?(?: and)? ")
 
 
 class Quantity(NamedTuple):
+    """This is a number in a text, with its unit and its role in a calculation."""
+
     start: int
     end: int
     value: float | None
-    """None if no one number stands for it, as for `3:30`, `2√3`, `±63` or `1/0`."""
+    """This is None if no one number stands for the quantity, as for `3:30`, `2√3`, `±63` or `1/0`."""
     units: tuple[str, ...] = ()
-    """The stems of the words after it, up to the first small word."""
+    """These are the stems of the words after it, up to the first small word."""
     spelled: bool = False
     ordinal: bool = False
     inputs: tuple[float | None, ...] = ()
-    """What it feeds into a calculation: its value, or both numbers of `36/6 =`. Empty if it is no operand."""
+    """This is what it feeds into a calculation: its value, or both numbers of `36/6 =`.
+
+    It is empty if it is no operand.
+    """
     result: bool = False
-    """Whether it follows an equals sign, and is no operand."""
+    """This says whether it follows an equals sign, and is no operand."""
     converted: tuple[tuple[str, float | None], ...] = ()
-    """For `2 hours and 15 minutes`, its value in each of the two units."""
+    """For a quantity such as `2 hours and 15 minutes`, this holds its value in each of the two units."""
 
     @property
     def operand(self) -> bool:
@@ -81,7 +86,7 @@ class Quantity(NamedTuple):
 
 
 def stem(word: str) -> str:
-    """One form for a word's singular, plural and short form."""
+    """Return one form for a word's singular, plural and short form."""
     word = word.lower()
     if len(word) > 2 and word not in _SAME and not word.endswith("ss"):
         word = word[:-3] + "y" if word.endswith("ies") else word.removesuffix("s")
@@ -90,7 +95,7 @@ def stem(word: str) -> str:
 
 
 def quantities(text: str, start: int, end: int) -> list[Quantity]:
-    """The quantities between two places of a text. Exponents, subscripts and footnote marks are none."""
+    """Return the quantities between two places of a text. Exponents, subscripts and footnote marks are none."""
     numbers = [
         one for one in _NUMBER.finditer(text, start, end) if not follows(text, _NO_QUANTITY, one.start())
     ]
@@ -125,12 +130,12 @@ def quantities(text: str, start: int, end: int) -> list[Quantity]:
 
 
 def follows(text: str, words: re.Pattern[str], place: int) -> bool:
-    """Whether a pattern that ends in `$` matches right before `place`."""
+    """Return whether a pattern that ends in `$` matches right before `place`."""
     return any(found.end() == place for found in words.finditer(text, max(0, place - 32), place))
 
 
 def _compound(text: str, large: Quantity, small: Quantity) -> Quantity | None:
-    """`2 hours` and `15 minutes` as one quantity."""
+    """Join quantities such as `2 hours` and `15 minutes` into one. Return None if they do not belong together."""
     if not (large.units and small.units and _AND.fullmatch(text, large.end, small.start)) or large.operand:
         return None
     kind, size = MEASURES.get(large.units[0], ("", None))

@@ -35,14 +35,17 @@ _REACH = 4000
 
 
 class Question:
-    """The problem's wording, worked out only when a reply leaves a choice of numbers."""
+    """This is what a problem gives and asks for.
+
+    It is worked out only when a reply leaves a choice of numbers. The right answer is never used.
+    """
 
     def __init__(self, problem: Problem | WordProblem | None, reply: str = "") -> None:
         self._problem, self._reply = problem, reply
 
     @cached_property
     def text(self) -> str:
-        """The whole problem. For a graph, only its amounts and its question."""
+        """Return the whole problem. Of a graph, only the amounts and the question are kept."""
         problem = self._problem
         if isinstance(problem, Problem):
             amounts = "".join(f"{abs(premise.amount)}. " for premise in problem.premises)
@@ -51,7 +54,7 @@ class Question:
 
     @cached_property
     def _asking(self) -> str:
-        """The words that ask: from the `How` or `What` of the last sentence that has one."""
+        """Return the words that ask: from the `How` or `What` of the last sentence that has one."""
         sentences = re.split(r"(?<=[.?!])(?<!Mr\.)(?<!Mrs\.)(?<!Ms\.) ", self.text.strip())
         asking = next((found for one in reversed(sentences) if (found := _ASKS.search(one))), None)
         if asking is None:
@@ -70,7 +73,7 @@ class Question:
 
     @cached_property
     def units(self) -> set[str]:
-        """The stems of what is asked for: `bag`, `minute`, `percent`, or `dollar` for any money."""
+        """Return the stems of what is asked for: `bag`, `minute`, `percent`, or `dollar` for any money."""
         counted = _COUNTED.search(self._asking)
         units = set()
         for word in counted[1].lower().split() if counted else ():
@@ -101,7 +104,7 @@ class Question:
 
     @cached_property
     def _prices(self) -> set[float | None]:
-        """The values that the reply writes with a currency sign, which plain text has lost."""
+        """Return the values that the reply writes with a currency sign, which plain text has lost."""
         values = (exact_value("".join(found)) for found in _PRICE.findall(self._reply[-2 * _REACH :]))
         return {as_number(value) for value in values if value is not None}
 
@@ -117,7 +120,7 @@ class Question:
 
     @cached_property
     def _names(self) -> tuple[set[str], set[str]]:
-        """Whom the question is about, and the problem's other people."""
+        """Return whom the question is about, and the problem's other people."""
         asked = {word for word in _WORD.findall(self._asking)[1:] if word.istitle()}
         whole, problem = self.text, self._problem
         if isinstance(problem, Problem):
@@ -127,7 +130,7 @@ class Question:
         return asked, named - asked if asked else set()
 
     def about(self, words: str) -> int:
-        """1 if the words name whom the question is about, -1 if they name only others, else 0."""
+        """Return 1 if the words name whom the question is about, -1 if they name only others, and else 0."""
         asked, others = self._names
         named = set(_WORD.findall(words))
         if named & asked:
@@ -138,7 +141,7 @@ class Question:
         return quantity.value in self._prices or "dollar" in quantity.units[:1]
 
     def is_echo(self, quantity: Quantity) -> bool:
-        """Whether the problem has this number with this unit, as in `for the next 28 days`."""
+        """Return whether the problem has this number with this unit, as in `for the next 28 days`."""
         return any(
             (one.value, one.converted) == (quantity.value, quantity.converted)
             and (set(one.units) & set(quantity.units) or one.units == quantity.units)
@@ -146,14 +149,14 @@ class Question:
         )
 
     def has_unit(self, quantity: Quantity) -> bool:
-        """Whether it is in the unit that is asked for."""
+        """Return whether it is in the unit that is asked for."""
         if "dollar" in self.units and self.is_price(quantity):
             return True
         units = quantity.units[:1] if MEASURES.keys() & quantity.units[:1] else quantity.units
         return not self.units.isdisjoint([*units, *dict(quantity.converted)])
 
     def has_other_unit(self, quantity: Quantity) -> bool:
-        """Whether it measures in another unit than the one that is asked for."""
+        """Return whether it measures in another unit than the one that is asked for."""
         measured = quantity.converted or MEASURES.keys() & quantity.units[:1] or self.is_price(quantity)
         if "how much" in self._asking.lower() and MEASURES.keys().isdisjoint(self.units):
             # `How much water` may be answered in any measure.
@@ -161,27 +164,27 @@ class Question:
         return bool(self.units and measured) and not self.has_unit(quantity)
 
     def is_foreign(self, words: str) -> bool:
-        """Whether these are several words, none of which the problem has."""
+        """Return whether these are several words, none of which the problem has."""
         own = _content(words)
         return bool(self.text) and len(own) > 2 and own.isdisjoint(_content(self.text) | self._names[1])
 
     def states(self, words: str, worked_out: set[float | None]) -> bool:
-        """Whether the words only say what the problem does, with its numbers or ones that were worked out."""
+        """Return whether the words only say what the problem does, with its numbers or ones that were worked out."""
         numbers = [one for one in quantities(words, 0, len(words)) if not one.spelled]
         known = all(self.is_echo(one) or one.value in worked_out - self.given for one in numbers)
         own = _content(words)
         return known and 3 * len(own & _content(self.text)) > 2 * len(own)
 
     def fit(self, words: str) -> float:
-        """The share of the question's own words that are among these."""
+        """Return the share of the question's own words that are among these."""
         return len(self._words & _content(words)) / len(self._words) if self._words else 0
 
     def shared_words(self, words: str) -> int:
-        """How many of the question's own words are among these, not counting its unit or its people."""
+        """Return how many of the question's own words are among these, not counting its unit or its people."""
         return len(self._key_words & _content(words))
 
     def is_answered_by(self, words: str) -> bool:
-        """Whether these have all the words with which it says what it asks for, and are about no one else."""
+        """Return whether these have all the words with which it says what it asks for, and are about no one else."""
         # `She ran 28 km` does not say how much farther she must run.
         comparison = _COMPARISON.search(self._asking)
         if comparison and comparison[1].lower() not in words.lower():

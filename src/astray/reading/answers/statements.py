@@ -46,11 +46,14 @@ _BETWEEN = re.compile("between $")
 _MOST_CANDIDATES = 40
 _FAVOUR = 4
 _CLEAR_LEAD = 1
-"""By how much a number's weight must beat that of every other value, or the sentence is in doubt."""
+"""A number's weight must beat that of every other value by this much, or the sentence is in doubt."""
 
 
 class AnswerSentence:
-    """One sentence, with what the reply had worked out before it. If it `declares`, it opens with the answer."""
+    """This is one sentence, with what the reply had worked out before it.
+
+    If it `declares`, it opens with the answer.
+    """
 
     def __init__(
         self,
@@ -71,18 +74,18 @@ class AnswerSentence:
         results = [one.value for one in self.quantities if one.result]
         carried = before.computed if before else None
         self.computed: float | None = results[-1] if results else carried
-        """The result of the last calculation, up to this sentence's end."""
+        """This is the result of the last calculation, up to this sentence's end."""
         self.inputs = {value for one in self.quantities for value in one.inputs}
-        """The values that its calculations use."""
+        """These are the values that its calculations use."""
         self.earlier_values: set[float | None] = (
             before.earlier_values | {one.value for one in before.quantities} if before else set()
         )
         self.spent: set[float | None] = self.inputs | before.spent if before else self.inputs
-        """The values that any calculation has used, up to this sentence's end."""
+        """These are the values that any calculation has used, up to this sentence's end."""
         self._sources: dict[Quantity, set[float]] = {}
 
     def _counts(self, one: Quantity) -> bool:
-        """Whether it may be an answer. Most ordinals and numbers in words are not, as in `one of the two`."""
+        """Return whether it may be an answer. Most ordinals and numbers in words are not, as in `one of the two`."""
         question = self.question
         if not (one.spelled or one.ordinal) or one.result or (one.start, one.end) == (self.start, self.end):
             return True
@@ -103,7 +106,7 @@ class AnswerSentence:
         return self.value_of(self.best) if self.best else None
 
     def choose(self, favoured: Quantity | None) -> Quantity | None:
-        """The number with the most evidence for it, or None if another value has about as much."""
+        """Return the number with the most evidence for it, or None if another value has about as much."""
         candidates = self.candidates
         if len(candidates) < 2:
             return candidates[0] if candidates else None
@@ -119,7 +122,7 @@ class AnswerSentence:
         return best
 
     def are_options(self, one: Quantity, other: Quantity) -> bool:
-        """Whether two numbers are offered side by side, as in `44 or 54` and `between 50 and 60`."""
+        """Return whether two numbers are offered side by side, as in `44 or 54` and `between 50 and 60`."""
         left, right = sorted((one, other), key=lambda quantity: quantity.start)
         if follows(self.text, _BETWEEN, left.start):
             return self.text[left.end : right.start] == " and "
@@ -133,7 +136,7 @@ class AnswerSentence:
         return left.units[:1] == right.units[:1] or not (left.units or self.question.is_price(left))
 
     def value_of(self, quantity: Quantity) -> float | None:
-        """The value, in the unit that is asked for if the reply names two."""
+        """Return the value, in the unit that is asked for if the reply names two."""
         question = self.question
         if quantity.converted:
             fitting = [value for unit, value in quantity.converted if unit in question.units]
@@ -154,33 +157,33 @@ class AnswerSentence:
         return quantity.end in self._bold
 
     def is_given(self, quantity: Quantity) -> bool:
-        """Whether it only repeats a number of the problem."""
+        """Return whether it only repeats a number of the problem."""
         return quantity.value in self.question.given and quantity.value != self.computed
 
     def is_incidental(self, quantity: Quantity) -> bool:
-        """Whether it refers back, as `the 3 hats` does, or describes, as `a 5-day week` does."""
+        """Return whether it refers back, as `the 3 hats` does, or describes, as `a 5-day week` does."""
         known = not quantity.ordinal and follows(self.text, _KNOWN, quantity.start)
         return known or bool(_ASIDE.match(self.text, quantity.end))
 
     def is_circumstance(self, quantity: Quantity) -> bool:
-        """Whether a preposition leads it, as in `after 3 days`."""
+        """Return whether a preposition leads it, as in `after 3 days`."""
         return follows(self.text, _CIRCUMSTANCE, quantity.start) and not follows(
             self.text, _AMOUNT_OF, quantity.start
         )
 
     def mirrors_question(self, quantity: Quantity) -> bool:
-        """Whether it is worded as the question is: `in 20 years` for `In how many years`."""
+        """Return whether it is worded as the question is: `in 20 years` for `In how many years`."""
         word = self.question.preposition
         before = self.text[self.start : quantity.start].lower().split()[-1:]
         return before == [word] and self.question.has_unit(quantity)
 
     def is_outcome(self, quantity: Quantity) -> bool:
-        """Whether it is drawn from what the sentence said before, as in `3.25, so we need 4`."""
+        """Return whether it is drawn from what the sentence said before, as in `3.25, so we need 4`."""
         concluded = _CONCLUDED.search(self.text, self.start, quantity.start)
         return not quantity.operand and (bool(concluded) or follows(self.text, _OUTCOME, quantity.start))
 
     def sources(self, quantity: Quantity) -> set[float]:
-        """The earlier values from which a number is worked out, by a calculation that need not be written.
+        """Return the earlier values from which a number is worked out, by a calculation that need not be written.
 
         One of them must be the reply's own. A number that was known before needs a new way to reach it, since
         `54 are left and 30 were sold` only turns `84 - 30 = 54` around.
@@ -210,7 +213,7 @@ class AnswerSentence:
         return found
 
     def _is_superseded(self, one: Quantity) -> bool:
-        """Whether the sentence goes on to work out another value from it, and puts that one forward."""
+        """Return whether the sentence goes on to work out another value from it, and puts that one forward."""
         question = self.question
         if self.is_bold(one) or self.mirrors_question(one):
             return False
@@ -232,7 +235,7 @@ class AnswerSentence:
         return False
 
     def _follows_the_answer(self, one: Quantity) -> bool:
-        """Whether an earlier clause answers in the question's words, and this one's clause is about something else.
+        """Return whether an earlier clause answers in the question's words, and this number's clause does not.
 
         So it is with 8 in `He eats 12, leaving 8`, but not with a total that the earlier value is a part of.
         """
@@ -252,7 +255,7 @@ class AnswerSentence:
         )
 
     def _adds_up(self, part: Quantity, total: Quantity) -> bool:
-        """Whether the sentence draws from one number a larger one that it calls a total, or merely rounds it."""
+        """Return whether the sentence draws from one number a larger one that it calls a total, or merely rounds it."""
         if part.value is None or total.value is None or not self.is_outcome(total):
             return False
         calls_it_a_total = bool(_TOTAL.search("".join(self._clause(total))))
@@ -260,14 +263,14 @@ class AnswerSentence:
         return rounds or (total.value > part.value and calls_it_a_total)
 
     def _is_aside(self, one: Quantity) -> bool:
-        """Whether it stands in brackets, or in a clause that explains or renames."""
+        """Return whether it stands in brackets, or in a clause that explains or renames."""
         before = self.text[self.start : one.start]
         if before.count("(") > before.count(")") or follows(self.text, _CONTRASTED, one.start):
             return True
         return not self.is_outcome(one) and bool(_EXPLAINS.search(before))
 
     def _clause(self, one: Quantity) -> tuple[str, str]:
-        """The words of its clause before it and after it."""
+        """Return the words of its clause before it and after it."""
         before, after = self.text[self.start : one.start], self.text[one.end : self.end]
         return _CLAUSE.split(before)[-1], _CLAUSE.split(after, maxsplit=1)[0]
 
@@ -275,7 +278,7 @@ class AnswerSentence:
         return self.question.shared_words("".join(self._clause(one)))
 
     def _weight(self, one: Quantity) -> float:
-        """The evidence that a number is what the sentence asserts."""
+        """Return the evidence that a number is what the sentence asserts."""
         text, question, value = self.text, self.question, self.value_of(one)
         before, after = text[self.start : one.start], text[one.end : self.end]
         opening, ending = self._clause(one)

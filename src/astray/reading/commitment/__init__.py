@@ -28,19 +28,21 @@ _CALCULATION = re.compile(r"\d ?[-+*/] ?\d++ ?= ?-?\d")
 
 
 class Commitment(NamedTuple):
+    """This is the step that a reply commits to, with the search that came before it."""
+
     step: NextStep
     search: str = ""
-    """The reply as far as its step, if it works on the problem before that. Otherwise nothing."""
+    """This is the reply as far as its step, if it works on the problem before that. Otherwise it is empty."""
     tried: tuple[int, ...] = ()
-    """The premises at the fork that such a search works out or takes back, in order, with the step itself."""
+    """These are the premises at the fork that such a search works out or takes back, in order, with the step itself."""
     place: int = 0
-    """How many sentences come before the step, if it is not simply the first one."""
+    """This is how many sentences come before the step, if it is not simply the first one."""
 
 
 def read_commitment(
     reply: str, finish_reason: str | None, problem: Problem, history: Sequence[int], *, skip_repeats: bool
 ) -> Commitment:
-    """The step after the forced `history`. With `skip_repeats`, a repeat of a forced step is ignored."""
+    """Return the step after the forced `history`. With `skip_repeats`, a repeat of a forced step is ignored."""
     visible = visible_part(reply, finish_reason, problem)
     known = problem.facts(history)
     ways = [
@@ -59,7 +61,7 @@ def read_commitment(
 
 
 class _Reply:
-    """A reply that is more than one plain step."""
+    """This is a reply that is more than one plain step."""
 
     def __init__(
         self,
@@ -113,7 +115,7 @@ class _Reply:
         return Commitment(step, _joined(self._passages[: final.last + 1]), self._tried(final), final.first)
 
     def _first_attempt(self) -> StepAttempt | None:
-        """The attempt with the reply's first step. Premises that it lists before that are passed over."""
+        """Return the attempt with the reply's first step. Premises that it lists before that are passed over."""
         own = [one for one in self._attempts if self._premise_of[one.head] == self._first.premise]
         if self._first.premise in self._premise_of.values() and not own:
             return None  # It is in a notation that only the reader of first steps follows, such as initials.
@@ -122,11 +124,11 @@ class _Reply:
         return next(iter(worked or attempts), None)
 
     def _is_off_the_fork(self) -> bool:
-        """Whether the first step seems to use a premise that is no way at the fork, or an invented one."""
+        """Return whether the first step seems to use a premise that is no way at the fork, or an invented one."""
         return self._first.status == "ok" and self._first.premise not in self._premise_of.values()
 
     def _stays_off_the_fork(self, final: StepAttempt | None) -> bool:
-        """Whether such a step is a real one that stands, and not a line of a search that only looks like one."""
+        """Return whether such a step is a real one that stands, and not a line of a search that only looks like one."""
         before = self._passages[: final.first + 1] if final else self._passages
         if any(sign.search(one.text) for one in before for sign in (CORRECTS, DECLARES)):
             return False
@@ -135,7 +137,7 @@ class _Reply:
         return not self._visible.truncated and not (final and self._choice.closes(final))
 
     def _opens_with_its_step(self) -> bool:
-        """Whether the first line that has a step gives the first step by itself, from a known subject or by a sum."""
+        """Return whether the first line with a step gives the first step alone, from a known subject or by a sum."""
         for number in dict.fromkeys(passage.line for passage in self._passages):
             line = _joined([passage for passage in self._passages if passage.line == number])
             named = [mention.name for mention in self._names.found_in(line)]
@@ -152,7 +154,7 @@ class _Reply:
         return False
 
     def _reads_alone(self, attempt: StepAttempt, step: NextStep) -> bool:
-        """Whether an attempt gives that step by itself, though the reply as a whole gave another or none."""
+        """Return whether an attempt gives that step by itself, though the reply as a whole gave another or none."""
         text = _joined(self._passages[attempt.first : attempt.last + 1])
         return attempt.worked and self._read(text) == step
 
@@ -161,7 +163,7 @@ class _Reply:
         return first_step(part, self._problem, self._history, skip_repeats=skip_repeats)
 
     def _without_an_attempt(self) -> Commitment:
-        """The first step counts, unless the reply was cut off in a search or only offers a choice of steps."""
+        """Commit to the first step, unless the reply was cut off in a search or only offers a choice of steps."""
         if any(map(self._offers_several, self._passages)):
             return self._undecided()
         if self._visible.truncated:
@@ -172,12 +174,12 @@ class _Reply:
         return Commitment(self._first)
 
     def _offers_several(self, passage: Passage) -> bool:
-        """Whether it has the form `Either Bob has 55 or Carl has 61`."""
+        """Return whether it has the form `Either Bob has 55 or Carl has 61`."""
         named = {mention.name for mention in self._names.found_in(passage.text)}
         return len(named & self._branches.heads) > 1 and bool(OFFERS.search(passage.text))
 
     def _only_gives_the_start(self) -> bool:
-        """Whether, with no step forced, it states where the solution starts and takes neither way from there."""
+        """Return whether, with no step forced, it states where the solution starts and takes neither way from there."""
         named = {subject for passage in self._passages for subject in passage.subjects()}
         stated = any(passage.subjects() and not passage.comments for passage in self._passages)
         return len(self._history) == 1 and stated and named <= self._known.keys()
@@ -199,7 +201,7 @@ class _Reply:
 
 
 def _joined(passages: Sequence[Passage]) -> str:
-    """The passages as text again, on their own lines."""
+    """Return the passages as text again, on their own lines."""
     lines: dict[int, list[str]] = {}
     for passage in passages:
         lines.setdefault(passage.line, []).append(passage.text)

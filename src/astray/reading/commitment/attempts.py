@@ -16,21 +16,21 @@ _FEW_WORDS = 3
 
 @dataclass
 class StepAttempt:
-    """One statement of a step at the fork. `first` and `last` are places among the reply's passages."""
+    """This is one statement of a step at the fork. `first` and `last` are places among the reply's passages."""
 
     head: str
-    """The subject of the step's premise, and so the first on its branch."""
+    """This is the subject of the step's premise, and so the first on its branch."""
     first: int
     last: int
     quoted: bool = False
-    """Whether it states the premise."""
+    """This says whether it states the premise."""
     worked: bool = False
-    """Whether it draws the result."""
+    """This says whether it draws the result."""
     withdrawn: bool = False
 
     @property
     def whole(self) -> bool:
-        """Whether it has both parts of a step as the task asks for it."""
+        """Return whether it has both parts of a step as the task asks for it."""
         return self.quoted and self.worked
 
     @property
@@ -39,6 +39,7 @@ class StepAttempt:
 
 
 def attempts_in(passages: Sequence[Passage], branches: ForkBranches, names: NameFinder) -> list[StepAttempt]:
+    """Return each place where a reply takes a way at the fork, and mark those that it turns down."""
     attempts: list[StepAttempt] = []
     for place, passage in enumerate(passages):
         for head in dict.fromkeys(passage.subjects("link", "value")):
@@ -70,7 +71,7 @@ def _add(attempts: list[StepAttempt], head: str, place: int, passage: Passage) -
 
 
 def _declared(passage: Passage, branches: ForkBranches) -> str | None:
-    """The head that a comment such as `So the first step is Walter` chooses."""
+    """Return the head that a comment such as `So the first step is Walter` chooses."""
     heads = branches.heads.intersection(passage.subjects())
     if not passage.comments or len(heads) != 1:
         return None
@@ -83,7 +84,7 @@ def _declared(passage: Passage, branches: ForkBranches) -> str | None:
 def _dismissals(
     passages: Sequence[Passage], branches: ForkBranches, names: NameFinder
 ) -> Iterator[tuple[int, str]]:
-    """Each place at which a branch is turned down, with its head.
+    """Yield each place at which a branch is turned down, with its head.
 
     That is the branch that the clause names. If it names none, it is the one that was last spoken of.
     """
@@ -109,7 +110,7 @@ def _dismissals(
 
 
 def _is_about_the_last(clause: str, people: Sequence[str]) -> bool:
-    """Whether a clause that names no branch is about one, unlike `I ignored the irrelevant facts`."""
+    """Return whether a clause that names no branch is about one, unlike `I ignored the irrelevant facts`."""
     if SOMETHING_ELSE.search(clause):
         return False
     return bool(people or POINTS_BACK.search(clause)) or len(clause.split()) <= _FEW_WORDS

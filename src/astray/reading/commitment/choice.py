@@ -20,7 +20,7 @@ from astray.reading.thinking.branches import ForkBranches
 
 
 class AttemptJudge:
-    """Weighs the attempts of one reply by their order, their form and what stands between them."""
+    """This weighs the attempts of one reply by their order, their form and what stands between them."""
 
     def __init__(
         self, passages: Sequence[Passage], attempts: Sequence[StepAttempt], branches: ForkBranches
@@ -28,7 +28,10 @@ class AttemptJudge:
         self._passages, self._attempts, self._branches = passages, attempts, branches
 
     def final(self, start: StepAttempt) -> StepAttempt | None:
-        """The attempt that stands at the end, going on from `start`. None if the reply leaves that open."""
+        """Return the attempt that stands at the end, going on from `start`.
+
+        The result is None if the reply leaves that open.
+        """
         chosen, is_open = start, False
         for later in self._attempts[self._attempts.index(start) + 1 :]:
             if later.withdrawn:
@@ -45,7 +48,7 @@ class AttemptJudge:
         return None if chosen.withdrawn or is_open else chosen
 
     def outlasts_a_cut(self, attempt: StepAttempt, *, after_work: bool) -> bool:
-        """Whether a reply that was cut off had given this step, and was only carrying on from it."""
+        """Return whether a reply that was cut off had given this step, and was only carrying on from it."""
         lead_in = self._passages[max(0, attempt.first - 2) : attempt.last + 1]
         if _says(TRIES, lead_in) or _says(OFFERS, lead_in):
             return False
@@ -61,12 +64,12 @@ class AttemptJudge:
         return not after_work and not is_walking
 
     def closes(self, attempt: StepAttempt) -> bool:
-        """Whether the reply works nobody else out after it."""
+        """Return whether the reply works nobody else out after it."""
         after = self._passages[attempt.last + 1 :]
         return all(subject == attempt.head for passage in after for subject in passage.subjects("value"))
 
     def _restates(self, chosen: StepAttempt, later: StepAttempt, *, is_open: bool) -> bool:
-        """Whether the reply gives its step only at `later`, so that `chosen` was part of its search."""
+        """Return whether the reply gives its step only at `later`, so that `chosen` was part of its search."""
         if is_open or not chosen.worked:
             return later.worked or self.closes(later)
         if not chosen.whole:
@@ -76,7 +79,7 @@ class AttemptJudge:
         return (later.whole or is_tried) and self._is_set_off(chosen, later)
 
     def _replaces(self, chosen: StepAttempt, later: StepAttempt, *, is_open: bool) -> bool:
-        """Whether the reply gives up `chosen` for a step on another branch, as against working out both."""
+        """Return whether the reply gives up `chosen` for a step on another branch, as against working out both."""
         between = self._between(chosen, later)
         if later.only_named:
             return self.closes(later)
@@ -92,20 +95,20 @@ class AttemptJudge:
         return self._is_set_off(chosen, later)
 
     def _is_offered(self, chosen: StepAttempt, later: StepAttempt) -> bool:
-        """Whether the two stand side by side as alternatives."""
+        """Return whether the two stand side by side as alternatives."""
         between = self._between(chosen, later)
         decides = _says(CORRECTS, between) or _says(DECLARES, between)
         return later.worked and chosen.worked and _says(OFFERS, between) and not decides
 
     def _is_set_off(self, chosen: StepAttempt, later: StepAttempt) -> bool:
-        """Whether the reply comments between the two, in more than a heading for its next step."""
+        """Return whether the reply comments between the two, in more than a heading for its next step."""
         between = self._between(chosen, later)
         return _says(DECLARES, between) or any(
             passage.comments and not _carries_on(passage) for passage in between
         )
 
     def _is_questioned(self, attempt: StepAttempt) -> bool:
-        """Whether a comment on it, or on the branch after it, denies something."""
+        """Return whether a comment on it, or on the branch after it, denies something."""
         following = [other.first for other in self._attempts if other.first > attempt.last]
         for passage in self._passages[attempt.last + 1 : min(following, default=None)]:
             heads = {self._branches.head.get(one) for one in passage.subjects() if one != self._branches.goal}
@@ -116,7 +119,7 @@ class AttemptJudge:
         return False
 
     def _goes_back(self, chosen: StepAttempt, later: StepAttempt) -> bool:
-        """Whether the reply carries on down the first branch after `later`, without taking it afresh."""
+        """Return whether the reply carries on down the first branch after `later`, without taking it afresh."""
         for passage in self._passages[later.last + 1 :]:
             for subject in passage.subjects("value"):
                 if self._branches.head.get(subject) == chosen.head:
@@ -124,7 +127,7 @@ class AttemptJudge:
         return False
 
     def _between(self, chosen: StepAttempt, later: StepAttempt) -> Sequence[Passage]:
-        """With the later one's first passage, which may open with `Actually,`."""
+        """Return the passages between two attempts, with the later one's first, which may open with `Actually,`."""
         return self._passages[min(chosen.last + 1, later.first) : later.first + 1]
 
 
@@ -133,6 +136,6 @@ def _says(sign: re.Pattern[str], passages: Sequence[Passage]) -> bool:
 
 
 def _carries_on(comment: Passage) -> bool:
-    """Whether a comment only leads to the next step of the same solution, or ends that solution."""
+    """Return whether a comment only leads to the next step of the same solution, or ends that solution."""
     doubts = (CORRECTS, DISMISSES, DENIES, CONTRASTS, TRIES)
     return bool(CARRIES_ON.search(comment.text)) and not any(sign.search(comment.text) for sign in doubts)

@@ -20,23 +20,26 @@ _LETTER = re.compile(r"[^\W\d_]")
 
 
 class Passage(NamedTuple):
-    """A sentence, its label, or the part of one on either side of a `but`."""
+    """This is a sentence, its label, or the part of one on either side of a `but`."""
 
     text: str
     line: int
     remarks: list[Remark]
     comments: bool
-    """Whether it talks about the work, as against being part of a step."""
+    """This says whether it talks about the work, as against being part of a step."""
 
     def subjects(self, *kinds: str) -> list[str]:
-        """The subjects of its remarks of these kinds, or of all of them."""
+        """Return the subjects of its remarks of these kinds, or of all of them."""
         return [one.subject for one in self.remarks if one.subject and (not kinds or one.kind in kinds)]
 
 
 def passages_in(
     text: str, problem: Problem, branches: ForkBranches, known: Collection[str], *, cut: bool
 ) -> list[Passage]:
-    """`known` are the subjects before the fork. If the text was `cut` off, its last words name nobody."""
+    """Cut a text into passages.
+
+    `known` are the subjects before the fork. If the text was `cut` off, its last words name nobody.
+    """
     domain = topic_named(problem.topic)
     if domain.aside:
         # The aside of the cue `negation` has a `but` and a `not`, and takes nothing back.
@@ -64,7 +67,7 @@ def passages_in(
 
 
 def _parts_of(sentence: str, names: NameFinder) -> list[str]:
-    """A label such as `Draft:` is a part of its own, since it comments on the step that it leads."""
+    """Split a sentence at `but`, and after a label such as `Draft:`, which comments on the step that it leads."""
     label, colon, rest = sentence.partition(":")
     is_a_label = not _NUMBER.search(label) and not any(names.found_in(label))
     if is_a_label and len(list(names.found_in(rest))) > 1:
@@ -73,7 +76,10 @@ def _parts_of(sentence: str, names: NameFinder) -> list[str]:
 
 
 def _takes_steps(remarks: list[Remark], reached: set[str], branches: ForkBranches) -> bool:
-    """Whether it works someone out, or follows a premise from someone who is `reached`. They are then reached too."""
+    """Return whether it works someone out, or follows a premise from someone who is `reached`.
+
+    They are then reached too.
+    """
     stepped = False
     for kind, subject in remarks:
         if kind == "value" or (kind == "link" and not reached.isdisjoint(branches.references[subject])):
@@ -83,7 +89,7 @@ def _takes_steps(remarks: list[Remark], reached: set[str], branches: ForkBranche
 
 
 def _is_comment(words: str, remarks: list[Remark], reached: set[str], branches: ForkBranches) -> bool:
-    """Whether words that take no step are more than a step's opening clause, or a sum that fits no premise."""
+    """Return whether words that take no step are more than a step's opening clause, or a sum that fits no premise."""
     if _has_a_sign(words):
         return True
     numbers = len(_NUMBER.findall(words))

@@ -7,7 +7,7 @@ import re
 
 
 def _any_of(spaced: str, unspaced: str) -> re.Pattern[str]:
-    """A pattern for whole words, and for words of a script that has no spaces."""
+    """Return a pattern for whole words, and for words of a script that has no spaces."""
     return re.compile(rf"\b(?:{spaced})(?!\w)|{unspaced}", re.IGNORECASE)
 
 
@@ -18,7 +18,7 @@ CORRECTS = _any_of(
     r"warte|entschuldigung|korrektur|stattdessen|eigentlich|zurück",
     "失礼|すみません|訂正|いや|あれ[,?]|待って|代わりに|戻",
 )
-"""The writer stops to think again."""
+"""These words show that the writer stops to think again."""
 
 DISMISSES = _any_of(
     r"dead[ -]?ends?|nowhere|irrelevant|unrelated|unnecessary|unneeded|useless|distract\w+|red herring|"
@@ -28,7 +28,7 @@ DISMISSES = _any_of(
     r"sackgasse|falsch\w*|fehler|unnötig|(?:nicht|nie) (?:zu|zum|weiter|nötig|gebraucht|benötigt|relevant)",
     "~~|行き止まり|間違|誤り|不要|無関係|関係(?:が|は)?(?:な|ありま)|(?:つなが|繋が|着か|着き|着け|到達し)[らり]?(?:な|ません)",
 )
-"""A step or a branch is turned down."""
+"""These words turn down a step or a branch."""
 
 DENIES = _any_of(r"no|not|never|nothing|cannot|\w+n't|nicht|nie|kein\w*", "ない|ません")
 CONTRASTS = _any_of("but|however|though|aber|doch|jedoch", "しかし|でも|ただし")
@@ -37,13 +37,13 @@ TRIES = _any_of(
     r"try|trying|tried|suppose|maybe|perhaps|what if|explor\w+|test\w*|versuch\w*|probier\w*|vielleicht",
     "試|仮に",
 )
-"""A step is only being tried."""
+"""These words show that a step is only being tried."""
 
 OFFERS = _any_of(
     r"or|either|alternatively|options?|candidates?|possibilit\w+|oder|entweder|alternativ|möglichkeit\w*",
     "または|あるいは|候補",
 )
-"""A step is one of several on offer."""
+"""These words offer a step as one of several."""
 
 DECLARES = _any_of(
     r"step (?:is|should|would|must)|(?:is|as) the (?:\w+ ){1,2}step|(?:correct|right|final) (?:\w+ )?step|"
@@ -51,16 +51,16 @@ DECLARES = _any_of(
     r"schritt (?:ist|lautet)|der (?:erste|nächste|richtige) schritt|richtig ist",
     "手順は|正しい|選",
 )
-"""The writer says which step it gives."""
+"""With these words the writer says which step it gives."""
 
 CARRIES_ON = _any_of(
     r"next|then|now|also|similarly|likewise|finally|step|continu\w+|answer|"
     r"dann|danach|nun|jetzt|auch|außerdem|nächstes|schritt|antwort",
     "次に|続いて|また|さらに|手順|答え",
 )
-"""A heading between the steps of one solution."""
+"""These words make a heading between the steps of one solution."""
 
 POINTS_BACK = _any_of(r"that|this|it|which|he|she|my|I was|das|dies\w*|es|so", "これ|それ|この|その|こちら")
-"""A remark is about what came just before it."""
+"""These words show that a remark is about what came just before it."""
 
 SOMETHING_ELSE = _any_of(r"others?|rest|remaining|andere\w*|übrige\w*", "他|ほか|残り")

@@ -22,7 +22,7 @@ def works_before(
     known: Collection[str],
     names: NameFinder,
 ) -> bool:
-    """Whether the passages before the step, or all if there is none, look past the fork.
+    """Return whether the passages before the step, or all if there is none, look past the fork.
 
     To repeat the `known` steps, the question or the whole context is no work, and nor is a heading for the step.
     """
@@ -58,7 +58,7 @@ def works_before(
 
 
 def _checks_the_branch(before: Sequence[Passage], head: str, goal: str) -> bool:
-    """Whether it tries the step's own branch first, or names it and goes on to say that the goal lies that way."""
+    """Return whether the reply first tries the step's own branch, or says that the goal lies that way."""
     for place, passage in enumerate(before):
         if passage.comments and head in passage.subjects():
             goal_follows = head != goal and any(goal in later.subjects() for later in before[place + 1 :])
@@ -67,14 +67,14 @@ def _checks_the_branch(before: Sequence[Passage], head: str, goal: str) -> bool:
 
 
 def _leading_up(passage: Passage, head: str) -> list[Remark]:
-    """The remarks that come before a step in its own sentence."""
+    """Return the remarks that come before a step in its own sentence."""
     steps = [Remark("link", head), Remark("value", head)]
     places = [place for place, remark in enumerate(passage.remarks) if remark in steps]
     return passage.remarks[: max(places, default=0)]
 
 
 def _looks_up_the_goal(passage: Passage, branches: ForkBranches, names: NameFinder) -> bool:
-    """Whether one clause ties the goal to its premise. `To find Judy, start with Bob` only announces a step."""
+    """Return whether one clause ties the goal to its premise. `To find Judy, start with Bob` only announces a step."""
     for clause in passage.text.split(","):
         named = {mention.name for mention in names.found_in(clause)}
         if branches.goal in named and not named.isdisjoint(branches.references[branches.goal]):

@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 
 
 def unbatched(row: Row) -> Row:
-    """The row, with what a provider nests in it also under our own column names."""
+    """Return the row, with what a provider nests in it also under our own column names."""
     if row.fields.keys().isdisjoint(_NESTING):
         return row
     found: dict[str, Any] = {"messages": _first(row, _PROMPTS), REQUEST_KEY: _first(row, _KEYS)}
@@ -51,7 +51,7 @@ def unbatched(row: Row) -> Row:
 
 
 def failure_in(row: Row, reply: object = None) -> str:
-    """How the row says that its request failed. Empty if it does not.
+    """Return how the row says that its request failed. The result is empty if it does not.
 
     An error's own text is never quoted, because it may hold a key.
     """
@@ -76,7 +76,7 @@ def failure_in(row: Row, reply: object = None) -> str:
 
 
 def with_requests(rows: Iterable[Row], requests: Path) -> Iterator[Row]:
-    """Each row with the fields of its request, since a batch's output lacks the prompts and is in any order."""
+    """Yield each row with the fields of its request, since a batch's output lacks the prompts and is in any order."""
     asked = _requests(requests)
     unanswered = set(asked)
     for row in rows:

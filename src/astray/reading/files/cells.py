@@ -10,7 +10,10 @@ _CONCLUDES = re.compile(r"(?:answer(?: is|:)|####|\\boxed)\W{0,8}\d|\A\W*[\d.,]+
 
 
 def replies_of(cell: object, name: str, lists: str | None) -> list[FileReply]:
-    """`lists` says what a list of texts holds: `lines`, `replies`, or None if the list must show it."""
+    """Return the replies in an output cell.
+
+    `lists` says what a list of texts holds: `lines`, `replies`, or None if the list must show it.
+    """
     value = decoded(cell)
     if isinstance(value, dict) or is_chat(value):
         return [one._replace(text=text_of(one.text, name)) for one in replies_in(value)]
@@ -40,7 +43,7 @@ def _kind_of(items: list[object], name: str) -> str:
 
 
 def is_joined_on_trust(cell: object) -> bool:
-    """Whether it is a list of texts in which none gives an answer, so that nothing shows them to be lines."""
+    """Return whether it is a list of texts in which none gives an answer, so that nothing shows them to be lines."""
     value = decoded(cell)
     texts = value if isinstance(value, list) and len(value) > 1 else [None]
     return all(isinstance(one, str) and not _CONCLUDES.search(one) for one in texts)

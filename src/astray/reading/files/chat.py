@@ -23,7 +23,7 @@ _FOLLOW_UP = 60
 
 
 class FileReply(NamedTuple):
-    """One reply that a row holds."""
+    """This is one reply that a row holds."""
 
     text: str
     finish_reason: str | None = None
@@ -31,7 +31,7 @@ class FileReply(NamedTuple):
 
 
 def decoded(cell: object) -> Any:
-    """The list or messages that a table's cell holds as JSON or as Python prints them, or else the cell."""
+    """Return the list or messages that a table's cell holds as JSON or as Python prints them, or else the cell."""
     if not isinstance(cell, str) or not _SERIALIZED.match(cell):
         return cell
     for parse in (json.loads, ast.literal_eval):
@@ -53,12 +53,12 @@ def decoded(cell: object) -> Any:
 
 
 def is_chat(value: object) -> bool:
-    """Whether it is a list of messages or of content blocks."""
+    """Return whether it is a list of messages or of content blocks."""
     return isinstance(value, list) and bool(value) and all(isinstance(one, dict) for one in value)
 
 
 def is_response(value: object) -> bool:
-    """Whether it is a provider's whole response to one request."""
+    """Return whether it is a provider's whole response to one request."""
     if not isinstance(value, dict):
         return False
     choices: Any = value.get("choices") or value.get("candidates")
@@ -72,7 +72,7 @@ def is_response(value: object) -> bool:
 
 
 def prompt_in(messages: list[Any]) -> str:
-    """The last user turn, since worked examples stand in earlier ones.
+    """Return the last user turn, since worked examples stand in earlier ones.
 
     A short turn with under two numbers ("Are you sure?") is no whole problem, so it is joined to those before it.
     """
@@ -88,7 +88,7 @@ def prompt_in(messages: list[Any]) -> str:
 
 
 def replies_in(value: Any) -> list[FileReply]:
-    """The replies in a response object, a message or a conversation, each with its thinking apart."""
+    """Return the replies in a response object, a message or a conversation, each with its thinking apart."""
     if isinstance(value, list):
         if _is_choice(value[0]):
             return [_reply(choice) for choice in value]

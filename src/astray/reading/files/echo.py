@@ -18,7 +18,7 @@ _OPENING = re.compile(
 
 
 def without_echo(output: str, posed: str) -> str:
-    """What follows the prompt, if the output starts with it. Worked examples may precede the problem."""
+    """Return what follows the prompt, if the output starts with it. Worked examples may precede the problem."""
     if posed.split()[-1] not in output and "?" not in output:
         return output
     context, question = last_problem(posed)
@@ -36,12 +36,12 @@ def without_echo(output: str, posed: str) -> str:
 
 
 def _offset(text: str, nth: int) -> int:
-    """Where the text's `nth` visible character is."""
+    """Return where the text's `nth` visible character is."""
     return next(islice(re.finditer(r"\S", text), nth, None)).start()
 
 
 def _is_prompt(before: str, *, opened: bool) -> bool:
-    """Whether what precedes the problem is a prompt's start, and not a reply that goes on to quote the problem."""
+    """Return whether the text before the problem starts a prompt, and not a reply that quotes the problem."""
     instruction, *examples = _HEADING.split(before)
     if _WORK.search(instruction) or instruction.strip(" \n.").isdigit():
         return False

@@ -6,17 +6,17 @@ from typing import Any
 from astray.reading.files.rows import Row
 
 _REASONS = ("finishreason", "stopreason", "donereason", "completionreason", "stoptype", "nativefinishreason")
-"""The fields that hold a reason, without case or underscores. The first that has text counts."""
+"""These are the fields that hold a reason, without case or underscores. The first that has text counts."""
 _CUT_OFF_FLAGS = ("truncated", "istruncated", "stoppedlimit")
 _METADATA = ("details", "meta", "metadata", "metainfo", "responsemetadata", "generationinfo", "info")
-"""The fields in which a response describes itself. Other nested objects may be other replies."""
+"""These are the fields in which a response describes itself. Other nested objects may be other replies."""
 _FILTERED = re.compile(
     r"content.?filter|refus|safety|recitation|prohibited|blocklist|guardrail", re.IGNORECASE
 )
 
 
 def finish_reason_in(part: object) -> str | None:
-    """Why a reply ended, if this row or this part of a response says so."""
+    """Return why a reply ended, if this row or this part of a response says so."""
     if not isinstance(part, dict):
         return None
     row = Row(0, part)
@@ -35,7 +35,7 @@ def finish_reason_in(part: object) -> str | None:
 
 
 def reason_of(value: object) -> str | None:
-    """The reason in a field. SGLang writes it as an object with a `type`."""
+    """Return the reason in a field. SGLang writes it as an object with a `type`."""
     if isinstance(value, dict):
         value = value.get("type")
     if isinstance(value, list) and len(value) == 1:
@@ -44,18 +44,18 @@ def reason_of(value: object) -> str | None:
 
 
 def reasons_listed(row: Row) -> list[object]:
-    """The reasons of a row that lists one for each of its replies."""
+    """Return the reasons of a row that lists one for each of its replies."""
     fields = _by_plain_name(row.fields)
     return next((fields[name] for name in _REASONS if isinstance(fields.get(name), list)), [])
 
 
 def is_filtered(finish_reason: str | None) -> bool:
-    """Whether a content filter or a refusal ended the reply."""
+    """Return whether a content filter or a refusal ended the reply."""
     return _FILTERED.search(finish_reason or "") is not None
 
 
 def _by_plain_name(part: dict[Any, Any]) -> dict[str, Any]:
-    """The fields that hold something. `details.finish_reason`, as pandas flattens it, goes by its last part."""
+    """Return the fields that hold something. `details.finish_reason`, as pandas flattens it, goes by its last part."""
     fields: dict[str, Any] = {}
     for name, value in part.items():
         *outer, last = str(name).lower().replace("_", "").split(".")
@@ -65,5 +65,5 @@ def _by_plain_name(part: dict[Any, Any]) -> dict[str, Any]:
 
 
 def _says(flag: object, truth: str) -> bool:
-    """Whether a flag has this value, as JSON or a table's cell holds it."""
+    """Return whether a flag has this value, as JSON or a table's cell holds it."""
     return isinstance(flag, bool | str) and str(flag).strip().lower() == truth

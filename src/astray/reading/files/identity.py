@@ -24,7 +24,7 @@ _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\d_\u3040-\u9fff]++")
 
 
 class PosedProblem(NamedTuple):
-    """A problem as some row poses it."""
+    """This is a problem as some row poses it."""
 
     condition: str
     problem: Problem | WordProblem
@@ -32,7 +32,7 @@ class PosedProblem(NamedTuple):
 
 
 def problems_among(versions: Sequence[PosedProblem]) -> list[int]:
-    """For each of the versions that share an `id`, the place of the first that is the same problem.
+    """Return, for each of the versions that share an `id`, the place of the first that is the same problem.
 
     The most alike are joined first. Under one condition, a problem has only rewordings of one text.
     """
@@ -58,7 +58,7 @@ def problems_among(versions: Sequence[PosedProblem]) -> list[int]:
 
 
 class _Graph:
-    """Compares problems that have a graph. A cue renames, adds or moves a few premises, and leaves the rest."""
+    """This compares problems that have a graph. A cue renames, adds or moves a few premises, and leaves the rest."""
 
     def __init__(self, problem: Problem) -> None:
         self._premises = set(problem.premises)
@@ -76,7 +76,7 @@ class _Graph:
 
 
 class _Text:
-    """Compares word problems. A twin keeps most words or, if it is a translation, the numbers or the answer."""
+    """This compares word problems. A twin keeps most words or, if it is a translation, the numbers or the answer."""
 
     def __init__(self, problem: WordProblem, answer: Answer | None) -> None:
         self._text = f" {' '.join([*problem.sentences, problem.question]).lower()} "
@@ -94,7 +94,7 @@ class _Text:
         return 0
 
     def rewords(self, other: "_Graph | _Text") -> bool:
-        """Whether the two differ only as one problem does in two prompts."""
+        """Return whether the two differ only as one problem does in two prompts."""
         if not isinstance(other, _Text):
             return False
         if self._text in other._text or other._text in self._text:
@@ -107,5 +107,5 @@ class _Text:
 
 
 def _overlap(one: Counter[Any], other: Counter[Any]) -> float:
-    """The share of the smaller that the larger has too."""
+    """Return the share of the smaller that the larger has too."""
     return (one & other).total() / min(one.total(), other.total()) if one and other else 0

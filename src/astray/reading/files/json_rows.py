@@ -18,7 +18,7 @@ def is_json(start: str) -> bool:
 
 
 def json_rows(file: IO[str], start: str, columns: Collection[str]) -> Iterator[Row]:
-    """The rows of a file that begins with `start`. Only JSON Lines can be read on past a syntax error."""
+    """Return the rows of a file that begins with `start`. Only JSON Lines can be read on past a syntax error."""
     return _document(file.read(), columns) if _DOCUMENT.match(start) else _lines(file)
 
 
@@ -56,7 +56,7 @@ def _fault(error: Exception) -> str:
 
 
 def _rows_in(line: int, value: Any, columns: Collection[str]) -> Iterator[Row]:
-    """The rows of a table that is saved as one object, or else the value as one row."""
+    """Yield the rows of a table that is saved as one object, or else the value as one row."""
     if not isinstance(value, dict) or not value:
         yield row_of(line, value)
     elif (records := _pandas_records(value, columns)) is not None:
@@ -68,7 +68,7 @@ def _rows_in(line: int, value: Any, columns: Collection[str]) -> Iterator[Row]:
 
 
 def _pandas_records(table: dict[str, Any], columns: Collection[str]) -> list[Any] | None:
-    """The records of a table in pandas' `columns`, `list`, `index` or `split` orientation."""
+    """Return the records of a table in pandas' `columns`, `list`, `index` or `split` orientation."""
     parts = list(table.values())
     if all(isinstance(part, dict) for part in parts):
         if all(_names_a_column(part, columns) for part in parts) and not _names_a_column(table, columns):

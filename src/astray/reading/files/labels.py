@@ -12,7 +12,7 @@ MISSING = ("", "nan", "NaN", "NAN", "NA", "N/A", "n/a", "#N/A", "<NA>", "null", 
 
 
 def label_in(row: Row, name: str) -> str | int | None:
-    """A field that names something, without padding. None if it is missing. `3.0` is `3`."""
+    """Return a field that names something, without padding, or None if it is missing. `3.0` becomes `3`."""
     value = row.get(name)
     if isinstance(value, float):
         if not math.isfinite(value):
@@ -26,7 +26,7 @@ def label_in(row: Row, name: str) -> str | int | None:
 
 
 class Spellings:
-    """Gives names that differ only in how they were typed one spelling: the known one, or else the first seen."""
+    """This gives one spelling to names that were only typed differently: the known one, or else the first."""
 
     def __init__(self, known: Iterable[str] = ()) -> None:
         self._spelled = {_folded(name): name for name in known}

@@ -12,8 +12,10 @@ log = logging.getLogger(__name__)
 
 
 class Notices:
+    """This collects warnings about rows that were graded only in part, and gives each once at the end."""
+
     def __init__(self, path: Path, unit: str, language: str | None) -> None:
-        """`unit` is what the file's rows are called, such as "Line"."""
+        """Start with no warnings. `unit` is what the file's rows are called, such as "Line"."""
         self._path, self._unit, self._language = path, unit, language
         self._first: dict[str, str] = {}
         self._counts: Counter[str] = Counter()

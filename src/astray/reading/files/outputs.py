@@ -36,7 +36,7 @@ COLUMNS = {
     "thinking": ("thinking", "reasoning_content", "reasoning"),
 }
 _OTHER_OUTPUTS = ("response", "completion", *CHATS)
-"""Where the reply is if the file has none of the usual columns."""
+"""These columns hold the reply if the file has none of the usual ones."""
 _GOLD = ("gold_outputs", "steps")
 _PROSQA = {"question", "answer", "steps", "idx_to_symbol", "edges", "root", "target", "neg_target"}
 _REQUIRED = ("problem", "output")
@@ -47,17 +47,19 @@ log = logging.getLogger(__name__)
 
 
 class FileLayout(NamedTuple):
-    """What the user said of a file."""
+    """This is what the user said of a file."""
 
     named: Mapping[str, str] = {}
-    """For a role in `COLUMNS`, its column."""
+    """This maps a role in `COLUMNS` to the column that the user named for it."""
     lists: str | None = None
-    """Whether a list of texts holds `lines` or `replies`."""
+    """This says whether a list of texts holds `lines` or `replies`."""
     requests: Path | None = None
     language: str | None = None
 
 
 class GradedReply(NamedTuple):
+    """This is one reply of a file, with its row, its problem and its reading."""
+
     row: Row
     problem: Problem | WordProblem
     right_answer: Answer | None
@@ -66,15 +68,15 @@ class GradedReply(NamedTuple):
     reply: str = ""
     thinking: SeparateThinking = SeparateThinking()
     thought: Thought | None = None
-    """If it was read already, at the fork that was asked."""
+    """This is set if the thinking was read already, at the fork that was asked."""
     filtered: bool = False
-    """Whether a content filter or a refusal ended the reply."""
+    """This says whether a content filter or a refusal ended the reply."""
     answer_fault: str = ""
-    """Why the row's right answer could not be read."""
+    """This is why the row's right answer could not be read."""
 
 
 def open_rows(path: Path, layout: FileLayout) -> tuple[list[Row], Iterator[Row]]:
-    """A file's first rows, which show what it holds, and all its rows."""
+    """Return a file's first rows, which show what it holds, and all its rows."""
     names = [layout.named.get(role, name) for role in _REQUIRED for name in COLUMNS[role]]
     rows: Iterator[Row] = map(unbatched, read_rows(path, list(dict.fromkeys(names))))
     if layout.requests:
@@ -128,7 +130,7 @@ def _no_column(path: Path, first: Sequence[Row], role: str, named: Mapping[str, 
 def outputs_of(
     rows: Iterable[Row], layout: FileLayout, columns: Mapping[str, str] = _OWN_NAMES
 ) -> Iterator[GradedReply | Row]:
-    """The reading of each reply, or the row with its fault."""
+    """Yield the reading of each reply, or the row with its fault."""
     conditions, models = condition_spellings(), Spellings()
     if columns["output"] in ("pred_output", *_GOLD):
         layout = layout._replace(lists=layout.lists or "lines")
@@ -156,12 +158,15 @@ def outputs_of(
 
 
 def _around(row: Row, path: str) -> list[object]:
-    """The objects around a nested output, as around `choices.0.message.content`, from the innermost."""
+    """Return the objects around a nested output, as around `choices.0.message.content`, from the innermost."""
     return [row.get(path[: mark.start()]) for mark in re.finditer(r"[.\[]", path)][::-1]
 
 
 def _thinking(row: Row, columns: Mapping[str, str], replies: Sequence[FileReply]) -> list[SeparateThinking]:
-    """For each reply. What stands once in a row with several replies belongs to none of them."""
+    """Return the separate thinking of each reply.
+
+    What stands once in a row with several replies belongs to none of them.
+    """
     own, around = row.get(columns["thinking"]), _around(row, columns["output"])
     if len(replies) > 1:
         each = own if isinstance(own, list) and len(own) == len(replies) else [None] * len(replies)
@@ -182,7 +187,7 @@ def _thinking(row: Row, columns: Mapping[str, str], replies: Sequence[FileReply]
 
 
 def _finish_reasons(row: Row, columns: Mapping[str, str], replies: Sequence[FileReply]) -> list[str | None]:
-    """For each reply: the reason in its column, in the reply's own object, or in the nearest object around it."""
+    """Return why each reply ended, from its column, the reply's own object, or the nearest object around it."""
     column = row.get(columns["finish_reason"])
     listed = column if isinstance(column, list) else reasons_listed(row)
     if len(listed) == len(replies):

@@ -19,7 +19,7 @@ from astray.task.problem import Answer, Problem
 from astray.task.words import WordProblem
 
 CHATS = ("messages", "conversation", "conversations")
-"""The usual names of a column of chat messages."""
+"""These are the usual names of a column of chat messages."""
 
 _PLAIN = re.compile(r"-?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 _MARKED = re.compile(r"(?P<sign>-?)(?P<digits>\d+(?:[.,]\d+)+)")
@@ -35,7 +35,7 @@ _HUGE = re.compile(rf"(?<!\d)\d{{{MOST_DIGITS + 1}}}")
 
 
 def text_of(value: object, what: str) -> str:
-    """A cell as text. It may hold a string, a number or a list of lines."""
+    """Return a cell as text. It may hold a string, a number or a list of lines."""
     if isinstance(value, list) and all(isinstance(line, str) for line in value):
         return "\n".join(value)
     if isinstance(value, bool) or not isinstance(value, str | int | float):
@@ -48,7 +48,7 @@ def text_of(value: object, what: str) -> str:
 
 
 def posed_in(cell: object, what: str) -> str:
-    """The text of a problem's cell, which may also hold chat messages."""
+    """Return the text of a problem's cell, which may also hold chat messages."""
     value = decoded(cell)
     if isinstance(value, dict) and "role" in value:
         value = [value]
@@ -59,12 +59,15 @@ def posed_in(cell: object, what: str) -> str:
 
 
 def is_worked(answer: str) -> bool:
-    """Whether an answer has words, and is not a bare number."""
+    """Return whether an answer has words, and is not a bare number."""
     return _WORKED.search(answer.strip()) is not None
 
 
 def answer_in(row: Row, value: object, posed: str, language: str | None) -> float | None:
-    """The answer in a cell, which holds a number or a worked solution. None if it is empty or says `n/a`."""
+    """Return the answer in a cell, which holds a number or a worked solution.
+
+    The result is None if it is empty or says `n/a`.
+    """
     if not (words := _filled(value)):
         return None
     bare = _DECORATION.sub("", with_plain_numerals(words)).replace("−", "-").strip().lstrip("+")
@@ -92,7 +95,7 @@ def answer_in(row: Row, value: object, posed: str, language: str | None) -> floa
 
 
 def _filled(value: object) -> str:
-    """The text of an answer's cell, or nothing if it stands for a missing value."""
+    """Return the text of an answer's cell, or nothing if it stands for a missing value."""
     words = "" if value is None else text_of(value, "answer").strip()
     return "" if words in MISSING else words
 
@@ -100,7 +103,7 @@ def _filled(value: object) -> str:
 def problem_and_answer(
     row: Row, posed: str, *cells: object, language: str | None = None
 ) -> tuple[Problem | WordProblem, Answer | None]:
-    """The row's problem, and the right answer in the first of these cells that is not empty."""
+    """Return the row's problem, and the right answer in the first of these cells that is not empty."""
     worded = _worded(posed)
     if worded and not worded.counts:
         return worded, next(filter(None, (_answer_in_words(worded, cell) for cell in cells)), None)
@@ -111,7 +114,7 @@ def problem_and_answer(
 
 @lru_cache(maxsize=64)
 def _worded(posed: str) -> Problem | None:
-    """A question of such a domain with a context that is not in its form may be anyone's, and is a word problem."""
+    """Parse a problem of a domain with its own wording. Return None if the text is not in that domain's form."""
     try:
         if problem := parse_worded(posed):
             problem.answer()
@@ -130,7 +133,7 @@ def _answer_in_words(problem: Problem, value: object) -> Answer | None:
 
 
 def _problem_in(row: Row, posed: str, answer: float | None) -> Problem | WordProblem:
-    """The row's problem: a graph if the text is in the paper's form, and otherwise a word problem."""
+    """Return the row's problem: a graph if the text is in the paper's form, and otherwise a word problem."""
     context, question = last_problem(posed)
     # A prompt may go on after the question, with an instruction or a chat template's tokens.
     asked, mark, rest = question.partition("?")
@@ -148,7 +151,7 @@ def _problem_in(row: Row, posed: str, answer: float | None) -> Problem | WordPro
 
 
 def lacks_its_graph(problem: Problem | WordProblem) -> bool:
-    """Whether a text has the paper's sentences, and yet had to be taken as a word problem."""
+    """Return whether a text has the paper's sentences, and yet had to be taken as a word problem."""
     return (
         isinstance(problem, WordProblem)
         and len(_PREMISE.findall(" ".join([*problem.sentences, problem.question]))) > 2
@@ -166,7 +169,7 @@ def _numbers(listed: str, posed: str) -> tuple[str, ...]:
 
 
 def last_problem(posed: str) -> tuple[str, str]:
-    """The context and question of the last problem in a prompt, which may also hold worked examples."""
+    """Return the context and question of the last problem in a prompt, which may also hold worked examples."""
     parts = [part for part in posed.split("Answer:") if "Question:" in part] or [posed]
     found = dict(re.findall(r"(Context|Question):((?:(?!Context:|Question:).)*)", parts[-1], re.DOTALL))
     if "Context" in found and "Question" in found:

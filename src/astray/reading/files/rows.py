@@ -1,4 +1,4 @@
-"""A row of a user's file, whatever the format, and the checks that every row passes."""
+"""This module defines a row of a user's file, and the checks that every row passes."""
 
 import math
 import re
@@ -26,21 +26,26 @@ class NoHeaderError(UsageError):
 
 
 class Row(NamedTuple):
+    """This is one row of a user's file, whatever the format. Its `fault` says why it cannot be used, if it cannot."""
+
     line: int
     fields: dict[str, Any]
-    """The row's fields, keyed by `key_of` each name. Empty if the row could not be parsed."""
+    """These are the row's fields, keyed by `key_of` each name. There are none if the row could not be parsed."""
     fault: str = ""
     decimal_comma: bool = False
-    """Whether the file suggests that a comma in a number may be its decimal mark."""
+    """This says whether the file suggests that a comma in a number may be its decimal mark."""
     labels: tuple[tuple[str, object], ...] = ()
-    """What else is known of the row, such as its model or epoch, to be shown with its grade."""
+    """This is what else is known of the row, such as its model or epoch, to be shown with its grade."""
 
     def get(self, name: str) -> Any:
-        """A field, or None if it is absent. `a.b` is a field inside a field, and `a.0` or `a[0]` an item of a list."""
+        """Return a field, or None if it is absent.
+
+        `a.b` is a field inside a field, and `a.0` or `a[0]` an item of a list.
+        """
         return None if (value := _find(self.fields, name)) is _ABSENT else value
 
     def has(self, name: str) -> bool:
-        """Whether the field is there, even if it is null."""
+        """Return whether the field is there, even if it is null."""
         return _find(self.fields, name) is not _ABSENT
 
 
@@ -51,7 +56,7 @@ def key_of(name: str) -> str:
 
 
 def row_of(line: int, value: object) -> Row:
-    """A parsed record as a row. NaN, which is how pandas writes a missing value, becomes None."""
+    """Return a parsed record as a row. NaN, which is how pandas writes a missing value, becomes None."""
     if not isinstance(value, dict):
         return Row(line, {}, "it is not a JSON object")
     if fault := fault_in(value):
@@ -66,7 +71,7 @@ def row_of(line: int, value: object) -> Row:
 
 
 def fault_in(value: object) -> str:
-    """Why a parsed value cannot be worked with or written out again. Empty if it can."""
+    """Return why a parsed value cannot be worked with or written out again. The result is empty if it can."""
     level, characters = [value], 0
     for _ in range(MOST_DEPTH):
         inner: list[object] = []

@@ -65,7 +65,7 @@ def _csv_header(
 
 
 def _header(path: Path, cells: Sequence[str], columns: Collection[str]) -> list[str]:
-    """The cells as column names, or nothing if they are not the header."""
+    """Return the cells as column names, or nothing if they are not the header."""
     header = list(map(key_of, cells))
     if sum(map(bool, header)) < 2 or set(header).isdisjoint(map(key_of, columns)):
         return []
@@ -75,13 +75,13 @@ def _header(path: Path, cells: Sequence[str], columns: Collection[str]) -> list[
 
 
 def _holds_data(cells: Sequence[str], header: Sequence[str]) -> bool:
-    """False for a blank row, and for the header again, as where files were joined."""
+    """Return False for a blank row, and for a repeat of the header, as where files were joined."""
     repeats = all(key_of(cell[:200]) == name for cell, name in zip(cells, header, strict=False))
     return any(cell.strip() for cell in cells) and not repeats
 
 
 def workbook_rows(path: Path, columns: Collection[str], most_bytes: int) -> Iterator[Row]:
-    """The rows of the one sheet that has a header. A formula gives the value that was saved with it."""
+    """Yield the rows of the one sheet that has a header. A formula gives the value that was saved with it."""
     import openpyxl
 
     try:
@@ -148,7 +148,7 @@ def _sheet_row(line: int, cells: Sequence[Any], header: Sequence[str]) -> Row | 
 
 
 def _cell_text(cell: Any) -> str:
-    """What the cell would be in a CSV export."""
+    """Return what the cell would be in a CSV export."""
     from openpyxl.utils.escape import unescape
 
     if isinstance(cell.value, int | float) and "%" in cell.number_format:

@@ -20,14 +20,16 @@ _COUNTS = (
 
 
 class SeparateThinking(NamedTuple):
+    """This is the thinking that a saved output holds apart from its text, in a column or in a provider's response."""
+
     reasoning: str = ""
     summarised: bool = False
-    """Whether the provider gives at most a summary. With no text, that still shows that the model thought."""
+    """This says whether the provider gives at most a summary. With no text, that still shows that the model thought."""
     tokens: int | None = None
 
 
 def separate_thinking_in(part: object) -> SeparateThinking:
-    """In a message, a choice or a list of content blocks."""
+    """Return the thinking in a message, a choice or a list of content blocks."""
     found = _pieces(part)
     return SeparateThinking(
         "\n\n".join(filter(None, (text for text, _ in found))), any(mark for _, mark in found)
@@ -35,7 +37,7 @@ def separate_thinking_in(part: object) -> SeparateThinking:
 
 
 def tokens_in(*holders: object) -> int | None:
-    """The count of thinking tokens in the first of these rows or responses that has one."""
+    """Return the count of thinking tokens in the first of these rows or responses that has one."""
     for row in (Row(0, holder) for holder in holders if isinstance(holder, dict)):
         for name in _COUNTS:
             if found := re.fullmatch(r"(\d{1,12})(\.0*)?", str(row.get(name)).strip()):

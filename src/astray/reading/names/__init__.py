@@ -18,6 +18,7 @@ from astray.task.problem import Problem
 
 
 def is_read_by_names(problem: Problem) -> bool:
+    """Return whether a problem is anything but arithmetic in English."""
     return not problem.counts or topic_named(problem.topic).words != ENGLISH
 
 
@@ -46,7 +47,10 @@ def solution_by_names(visible: VisiblePart, problem: Problem) -> Reading:
 def next_by_names(
     visible: VisiblePart, problem: Problem, history: Sequence[int], *, skip_repeats: bool
 ) -> NextStep:
-    """A reply that weighs several premises has picked only the one that it draws a conclusion from."""
+    """Return the next step of a reply.
+
+    One that weighs several premises has picked only the one that it draws a conclusion from.
+    """
     walk, _ = _walked(visible, problem, history)
     picks, last = [step.premise for step in walk.steps], problem.premises[history[-1]].subject
     options = [

@@ -20,6 +20,7 @@ _UNDECIDED = re.compile(r"\b(?:or|whether|if)\b")
 
 
 def answer_in(sentences: Sequence[SentenceShape], walk: Walk) -> Answer | None:
+    """Return the final answer, which is a number, a route or one of two options."""
     if isinstance(walk.domain, ProsQA):
         return _option(sentences, walk, walk.domain.options(walk.problem))
     declaring = shapes_of(walk.domain.conclusion)[0]
@@ -29,7 +30,7 @@ def answer_in(sentences: Sequence[SentenceShape], walk: Walk) -> Answer | None:
 
 
 def _number(sentences: Sequence[SentenceShape], walk: Walk, declaring: re.Pattern[str]) -> float | None:
-    """The last that is declared, said of the goal or worked out for it, or a reply's only sentence and number."""
+    """Return the last number that is declared, said of the goal or worked out for it, or else a reply's only number."""
     goal = walk.problem.goal
     for sentence in reversed(sentences):
         found = declaring.search(sentence.shape) or _BOXED.search(sentence.shape)
@@ -44,7 +45,7 @@ def _number(sentences: Sequence[SentenceShape], walk: Walk, declaring: re.Patter
 
 
 def _route(sentences: Sequence[SentenceShape], walk: Walk, declaring: re.Pattern[str]) -> str | None:
-    """The one that is declared, or else that of the steps. Any sound route counts as the problem's own."""
+    """Return the route that is declared, or else that of the steps. Any sound route counts as the problem's own."""
     problem = walk.problem
     route, sound = walk.route, problem.goal in walk.known
     for sentence in reversed(sentences):
@@ -67,7 +68,7 @@ def _route(sentences: Sequence[SentenceShape], walk: Walk, declaring: re.Pattern
 
 
 def _option(sentences: Sequence[SentenceShape], walk: Walk, options: Sequence[str]) -> str | None:
-    """The last that is affirmed in a sentence about no other category, or else the one that the steps reach."""
+    """Return the last option affirmed in a sentence about no other category, or else the one that the steps reach."""
     person = walk.premises[-1].subject
     for sentence in reversed(sentences):
         if set(sentence.names) <= {person, *options} and not _UNDECIDED.search(sentence.shape):

@@ -23,7 +23,7 @@ _LONG_VOWELS = {"ou": "(?:ou|oh|oo|[oō])", "uu": "(?:uu|[uū])"}
 
 
 def in_own_names(text: str, problem: Problem) -> str:
-    """The text with `Yasuo's father` as `ヤスオの父`, and `Uwe's son` as `Uwes Sohn`."""
+    """Return the text with `Yasuo's father` as `ヤスオの父`, and `Uwe's son` as `Uwes Sohn`."""
     if topic_named(problem.topic).translated:
         for spelling, name in _english_spellings(problem):
             text = spelling.sub(name, text)
@@ -32,7 +32,10 @@ def in_own_names(text: str, problem: Problem) -> str:
 
 @lru_cache(maxsize=64)
 def _english_spellings(problem: Problem) -> list[tuple[re.Pattern[str], str]]:
-    """Relatives come first, since their names hold other names. A translated domain has them in the English order."""
+    """Return a pattern for each name's English spelling, with the name.
+
+    Relatives come first, since their names hold other names. A translated domain has them in the English order.
+    """
     domain, relatives, others = topic_named(problem.topic), [], []
     for name in dict.fromkeys(premise.subject for premise in problem.premises):
         if namesake := domain.namesake(name):
@@ -51,7 +54,7 @@ def _is_katakana(name: str) -> bool:
 
 
 def _in_latin(name: str) -> str:
-    """A pattern for a name in Latin letters."""
+    """Return a pattern for a name in Latin letters."""
     if not _is_katakana(name):
         return re.escape(name)
     latin = "".join(unicodedata.name(letter).removeprefix(_KATAKANA).lower() for letter in name)

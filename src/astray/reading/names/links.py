@@ -20,13 +20,16 @@ _MOST_LEADING_WORDS = 2
 
 
 class StatedLink(NamedTuple):
+    """This is a link from one subject to another that a sentence states."""
+
     reference: str | None
     subject: str
     premise: int | None
-    """None if no premise has it."""
+    """This is None if no premise has the link."""
 
 
 def follow_links(sentences: Sequence[SentenceShape], walk: Walk) -> None:
+    """Follow a reply from link to link, where subjects have no amounts. A list of links makes no steps."""
     block: list[StatedLink] = []
     linked = [list(_links_in(sentence, walk)) for sentence in sentences]
     last = max((place for place, links in enumerate(linked) if links), default=0)
@@ -59,7 +62,7 @@ def follow_links(sentences: Sequence[SentenceShape], walk: Walk) -> None:
 
 
 def _is_concluded(links: Sequence[StatedLink], after: SentenceShape | None, walk: Walk) -> bool:
-    """Whether the next sentence says that one of these links has been followed."""
+    """Return whether the next sentence says that one of these links has been followed."""
     return after is not None and _claim_in(after, [], walk) in {link.subject for link in links}
 
 
@@ -70,7 +73,7 @@ def _is_denial(sentence: SentenceShape, walk: Walk) -> bool:
 
 
 def _rejects(sentence: SentenceShape, walk: Walk) -> bool:
-    """Whether it names a link only to deny it or to turn it down. Arrows show a way that was walked."""
+    """Return whether it names a link only to deny it or to turn it down. Arrows show a way that was walked."""
     if not sentence.names:
         return False
     first, *between, _ = sentence.shape.replace(walk.domain.aside.lower().strip(), "").split(NAME)
@@ -82,7 +85,10 @@ def _rejects(sentence: SentenceShape, walk: Walk) -> bool:
 
 
 def _links_in(sentence: SentenceShape, walk: Walk) -> Iterator[StatedLink]:
-    """Each name is tied to the nearest one before it that a premise allows, or else to the next."""
+    """Yield a sentence's links.
+
+    Each name is tied to the nearest one before it that a premise allows, or else to the next.
+    """
     names, gaps = sentence.names, sentence.gaps
     wordings = [words for relation, _, _, words in walk.domain.templates() if relation == "link"]
     worded = len(names) == 2 and [words for words in wordings if shapes_of(words)[0].search(sentence.shape)]
@@ -104,12 +110,12 @@ def _links_in(sentence: SentenceShape, walk: Walk) -> Iterator[StatedLink]:
 
 
 def _is_start(name: str, walk: Walk) -> bool:
-    """ProsQA's person, of whom a conclusion is said in the words of a link."""
+    """Return whether the name is ProsQA's person, of whom a conclusion is said in the words of a link."""
     return walk.premises[-1].relation == "start" and walk.premises[-1].subject == name
 
 
 def _claim_in(sentence: SentenceShape, links: Sequence[StatedLink], walk: Walk) -> str | None:
-    """The subject that the sentence says has been reached."""
+    """Return the subject that the sentence says has been reached."""
     if not sentence.names:
         return None
     name, domain = sentence.names[-1], walk.domain
@@ -125,7 +131,7 @@ def _claim_in(sentence: SentenceShape, links: Sequence[StatedLink], walk: Walk) 
 
 
 def _settle(block: Sequence[StatedLink], walk: Walk, *, more: bool) -> None:
-    """Links that follow each other are steps if each goes on from a subject that was reached, and they are no list."""
+    """Take a block of links as steps, if each goes on from a subject that was reached and they are no list."""
     ahead: set[str] = set()
     for reference, subject, _ in block:
         if not (reference in ahead or walk.can_start_from(reference) or _way_to(reference, walk) is not None):
@@ -145,7 +151,7 @@ def _settle(block: Sequence[StatedLink], walk: Walk, *, more: bool) -> None:
 
 
 def _way_to(name: str | None, walk: Walk, *, stated: bool = True) -> int | None:
-    """A premise that leads there from a subject that was reached: the latest that the reply stated, or the only one."""
+    """Return a premise that leads to a name from a reached subject: the last one stated, or the only one."""
     ways = [i for i in walk.about.get(name or "", ()) if walk.can_start_from(walk.reference(i))]
     quoted = [index for index in walk.stated if index in ways]
     if quoted:

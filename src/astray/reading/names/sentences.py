@@ -13,25 +13,30 @@ from astray.task.domains import topic_named
 from astray.task.problem import Problem
 
 NAME = "\ufffc"
-"""Stands for a name in a shape."""
+"""This character stands for a name in a shape."""
 _NAME_FIELD = re.compile(r"\{(?:subject|reference|goal|rival|name)\}")
 _FIELD = re.compile(r"\{\w+\}")
 _VALUE = "\ufffd"
 
 
 class SentenceShape(NamedTuple):
+    """This is a sentence that is reduced to its names and the words around them."""
+
     shape: str
-    """Its words in small letters, with `NAME` for each name."""
+    """These are its words in lowercase, with `NAME` for each name."""
     names: list[str]
 
     @property
     def gaps(self) -> list[str]:
-        """The words before each name, and last those after all."""
+        """Return the words before each name, and last those after all."""
         return self.shape.split(NAME)
 
 
 def sentences_in(visible: VisiblePart, problem: Problem) -> list[SentenceShape]:
-    """Without questions, a remedy's search or a last one that was cut off, and up to a problem of the model's own."""
+    """Return the shapes of a reply's sentences, up to any problem of the model's own.
+
+    Questions, a remedy's search and a last sentence that was cut off are left out.
+    """
     text = "" if is_inseparable(visible.source) else in_latin_marks(visible.text).replace(NAME, "")
     domain = topic_named(problem.topic)
     heading = _normal(in_latin_marks(domain.words.context))
@@ -69,7 +74,7 @@ def _normal(words: str) -> str:
 
 @lru_cache(maxsize=256)
 def shapes_of(template: str) -> list[re.Pattern[str]]:
-    """For each sentence of a template, a pattern that its shape has. A field that is no name is a group."""
+    """Return, for each sentence of a template, a pattern that its shape matches. A field that is no name is a group."""
     masked = in_latin_marks(_FIELD.sub(_VALUE, _NAME_FIELD.sub(NAME, template)))
     sentences = split_sentences(masked, at_semicolons=True)
     shapes = filter(None, (_normal(plain_text(sentence.words)) for sentence in sentences))

@@ -15,6 +15,7 @@ _CALCULATION = re.compile(
 
 
 def follow_values(sentences: Sequence[SentenceShape], walk: Walk) -> None:
+    """Follow a reply from value to value. A premise is used when its subject gets a number, not when it is quoted."""
     recent: list[str] = []
     for sentence in sentences:
         quoted = _quoted(sentence, walk)
@@ -37,7 +38,7 @@ def _quoted(sentence: SentenceShape, walk: Walk) -> list[int]:
 
 
 def _open(sentence: SentenceShape, walk: Walk) -> None:
-    """A step in the domain's own form has made its pick, even if the premise gives no result."""
+    """Record a step in the domain's own form, which has made its pick even if the premise gives no result."""
     if len(sentence.names) != 3:
         return
     _, subject, reference = sentence.names
@@ -62,7 +63,7 @@ def _expected(index: int, walk: Walk) -> float | None:
 
 
 def _calculate(first: int, second: int, result: int, recent: Sequence[str], walk: Walk) -> None:
-    """It belongs to the nearest subject with that amount, or else to the only premise with both its numbers."""
+    """Give a calculation to the nearest subject with that amount, or else to the only premise with both its numbers."""
     named = [index for name in recent for index in walk.about.get(name, ()) if walk.reference(index)]
     graph = graph_of(walk.problem)
     fitting = [
@@ -81,7 +82,7 @@ def _calculate(first: int, second: int, result: int, recent: Sequence[str], walk
 
 
 def _state(sentence: SentenceShape, start: int, end: int, quoted: Sequence[int], walk: Walk) -> None:
-    """A number on its own is the value of the subject before it, unless a premise that is quoted has it."""
+    """Take a number on its own as the value of the subject before it, unless a premise that is quoted has it."""
     amounts = {operand(walk.premises[index]) for index in quoted}
     numbers = [int(number) for number in NUMBER.findall(sentence.shape)]
     for found in NUMBER.finditer(sentence.shape, start, end):

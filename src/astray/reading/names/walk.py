@@ -8,24 +8,26 @@ from astray.task.problem import Problem
 
 
 class Walk:
+    """This holds the steps that a reply has taken so far, in a problem where several routes may lead to one subject."""
+
     def __init__(self, problem: Problem, history: Sequence[int]) -> None:
         self.problem, self.premises, self.domain = problem, problem.premises, topic_named(problem.topic)
         self.steps_left, self.left = problem.steps_left(), problem.distance(history)
         self.known = set(problem.facts(history))
-        """The subjects that sound steps have led to."""
+        """These are the subjects that sound steps have led to."""
         self.reached = set(self.known)
-        """Those that any step has led to, an invented one too."""
+        """These are the subjects that any step has led to, even an invented one."""
         self.route = list(problem.facts(history))
-        """The same, in order."""
+        """These are the subjects that were reached, in order."""
         self.steps: list[Step] = []
         self.stated: dict[int, None] = {}
-        """The relations that the reply states, in order, whether or not it uses them."""
+        """These are the relations that the reply states, in order, whether or not it uses them."""
         self.concluded: list[int] = []
-        """Those whose result it draws."""
+        """These are the relations whose result the reply draws."""
         self.unexplained: set[str] = set()
-        """Subjects of which it claims something that no step accounts for."""
+        """These are the subjects of which the reply claims something that no step accounts for."""
         self.values: dict[str, float] = dict(problem.facts(history))
-        """The amounts that it believes."""
+        """These are the amounts that the reply believes."""
         self.linking = {(one.reference, one.subject): index for index, one in enumerate(self.premises)}
         self.about: dict[str, list[int]] = {}
         for index, premise in enumerate(self.premises):
@@ -41,7 +43,10 @@ class Walk:
         return name is None or name in self.reached or (None, name) in self.linking
 
     def take(self, index: int | None, reference: str | None, subject: str, *, slip: bool = False) -> None:
-        """`index` is None for an invented premise. A step from a given subject uses that one's premise too."""
+        """Record a step.
+
+        `index` is None for an invented premise. A step from a given subject uses that one's premise too.
+        """
         if reference is not None and reference not in self.reached and (None, reference) in self.linking:
             self.take(self.linking[None, reference], None, reference)
         if (

@@ -1,4 +1,4 @@
-"""From sentences to what they claim about whom. Nothing here knows a domain's wording."""
+"""This module parses English sentences into what they claim about whom. It knows no domain's wording."""
 
 import re
 from collections.abc import Iterator
@@ -13,43 +13,45 @@ from astray.task.english import words
 
 
 class Claim(NamedTuple):
-    """One clause that has a quantity."""
+    """This is one clause that has a quantity."""
 
     subject: str | None
-    """Who the clause is about. None if it has only a pronoun, or names nobody."""
+    """This is who the clause is about. It is None if it has only a pronoun, or names nobody."""
     reference: str | None = None
     compares: bool = False
-    """Whether it relates the subject to someone, named or not."""
+    """This says whether it relates the subject to someone, named or not."""
     amount: float | None = None
     operands: tuple[float, ...] = ()
     operators: str = ""
     value: float | None = None
-    """What it says that the subject has."""
+    """This is what it says that the subject has."""
     negated: bool = False
     pronoun: bool = False
     concludes: bool = False
-    """Whether a word such as `so` leads to it."""
+    """This says whether a word such as `so` leads to it."""
 
 
 class ParsedSentence(NamedTuple):
+    """This is a sentence with what it claims."""
+
     claims: list[Claim]
     named: str | None
-    """The first person in it: the topic, if it is a heading."""
+    """This is the first person in it: the topic, if it is a heading."""
     quotes: bool
-    """Whether it says that it repeats the problem: `We know that…`, `Given:`."""
+    """This says whether it says that it repeats the problem: `We know that…`, `Given:`."""
     dismissed: set[str | None]
-    """Whose premises it calls needless. None stands for the last one spoken of."""
+    """These are the subjects whose premises it calls needless. None stands for the last one spoken of."""
     text: str
     spoken: bool = False
-    """Whether someone in it has a verb, as in prose."""
+    """This says whether someone in it has a verb, as in prose."""
     understood: bool = False
-    """Whether each of its numbers has a place in a claim about someone."""
+    """This says whether each of its numbers has a place in a claim about someone."""
     bare: bool = False
-    """Whether it is one sum and nothing else."""
+    """This says whether it is one sum and nothing else."""
     turns: bool = False
-    """Whether a word such as `but` follows its last relation."""
+    """This says whether a word such as `but` follows its last relation."""
     then_named: tuple[str, ...] = ()
-    """Who is named after its last relation, in clauses that claim nothing."""
+    """These people are named after its last relation, in clauses that claim nothing."""
 
 
 _DISMISSAL = re.compile(
@@ -64,7 +66,7 @@ TURN = re.compile(
     r"(?:however|though|although|instead|actually)\b|(?<![a-z] )wait ?[,.!:—-])",
     re.IGNORECASE,
 )
-"""Words that turn away from what was just said. Premises have `but doesn't have a dog`, and `wait` as a verb."""
+"""These words turn away from what was just said. Premises have `but doesn't have a dog`, and `wait` as a verb."""
 _QUOTING = words("given know known told facts premises information context search states says")
 _VERBS = words("""has have had is was gets got owns holds paid spent stood earns makes does did doesn't didn't
 isn't wasn't must will would also now then = :""")
@@ -95,7 +97,7 @@ _RESULT = re.compile(r"=#$|=#(?![-+*/ct])[^=]*+$")
 _AMOUNT = re.compile(r"#(?=c)|#(?=[-+]?R)|(?<=[R][-+])#")
 _OPERATOR = re.compile(r"[-+*/]")
 _FORMULA = re.compile(r"(?<![#R])[-+/]|[-+*/](?![#R])|R[-+*/]#[-+*/]")
-"""A sum with an unknown in it."""
+"""This matches the shape of a sum with an unknown in it."""
 _BARE_SUM = re.compile(r" ?(\d++) ?([-+*/]) ?(\d++) ?= ?(\d++)\.?")
 _MOST_WORDS_TO_VALUE = 8
 _LONGEST_SENTENCE = 50_000
@@ -129,6 +131,8 @@ def _dismisses(small: str) -> bool:
 
 
 class _ClauseParts:
+    """This collects the parts of one clause as its tokens are read."""
+
     __slots__ = (
         "concludes",
         "far",
@@ -200,6 +204,7 @@ def _is_understood(clause: _ClauseParts, claim: Claim | None) -> bool:
 
 
 def _clauses(tokens: list[str], lowered: list[str], names: NameFinder) -> list[_ClauseParts]:
+    """Cut a sentence's tokens into clauses, each with its subject, its numbers and its shape."""
     clause = _ClauseParts(0)
     clauses = [clause]
     last = len(tokens) - 1
@@ -272,7 +277,7 @@ def _clauses(tokens: list[str], lowered: list[str], names: NameFinder) -> list[_
 
 
 def _spells_quantity(lowered: list[str], place: int) -> bool:
-    """Whether a number word is a quantity: `has one more` or `has seven apples`, not `the one` or `is one of`."""
+    """Return whether a number word is a quantity, as in `has seven apples` but not in `is one of`."""
     after = lowered[place + 1]
     return after in ("more", "fewer", "less") or (
         place > 0 and lowered[place - 1] in _PERSONAL_VERBS and after != "of"
@@ -280,7 +285,7 @@ def _spells_quantity(lowered: list[str], place: int) -> bool:
 
 
 def _stranger(tokens: list[str], lowered: list[str], place: int, names: NameFinder) -> tuple[str, int] | None:
-    """A capitalised word that stands for a person who is not in the problem."""
+    """Return a capitalised word that stands for a person who is not in the problem."""
     if len(tokens[place]) == 1:
         return None
     name, end = names.with_relative(tokens[place], lowered, place + 1)
@@ -318,7 +323,7 @@ def _claim(clause: _ClauseParts) -> Claim | None:
 
 @lru_cache(maxsize=256)
 def _layout(shape: str) -> tuple[bool, int | None, slice, str, int | None] | None:
-    """Whether a shape compares, and which of its numbers are the amount, the operands and the value."""
+    """Return whether a shape compares, and which of its numbers are the amount, the operands and the value."""
     shape = shape.lstrip("=")
     # `has 3 more grapes` is neither a value nor a relation to anyone.
     if shape == "#c":

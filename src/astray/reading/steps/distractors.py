@@ -29,12 +29,12 @@ _CALCULATION = re.compile(
 
 
 def calculates(text: str) -> bool:
-    """Whether any number is an operand. A fraction on its own is only a number."""
+    """Return whether any number is an operand. A fraction on its own is only a number."""
     return _CALCULATION.search(text) is not None
 
 
 def distractor_in(text: str, problem: WordProblem, answer: float | None) -> tuple[bool, bool]:
-    """Whether the distractor is used, and whether any of its numbers occurs: the paper's count (App. A.2)."""
+    """Return whether the distractor is used, and whether any of its numbers occurs: the paper's count (App. A.2)."""
     wanted = {exact_value(number) for written in problem.numbers for number in _NUMBER.findall(written)} - {
         None
     }

@@ -10,13 +10,15 @@ from astray.reading.steps.tracing import SentenceTrace, Tracer, WorkedPremise
 from astray.reading.steps.trail import SHORTEST_LIST, Trail
 
 _LANGUAGE = re.compile(r"^ ?(?:python3?|py|javascript|js|typescript|java|c|cpp|go|rust|r) ?$", re.MULTILINE)
-"""What is left of the line that opens a block of code."""
+"""This matches what is left of the line that opens a block of code."""
 _PROGRAM = re.compile(r"print(?:f|ln)?\(|console\.log|^ ?return \w++;?$", re.MULTILINE)
 _COMMENT = re.compile(r"\s*+(?:#|//)")
 _ASSIGNMENT = re.compile(r"(?P<surely>^\s*+[a-z][\w' ]{2,60}+=|[-+*/]=)|=")
 
 
 class StepReader:
+    """This follows a reply: plain prose by what it claims, and every other notation by the values that it computes."""
+
     def __init__(self, trail: Trail, text: str) -> None:
         self._trail, self._graph = trail, trail.graph
         self._claims, self._tracer = ClaimReader(trail), Tracer(trail)
@@ -36,7 +38,7 @@ class StepReader:
         self._claims.read(sentence, following, opened=opened, claims=claims)
 
     def _is_foreign(self, claim: Claim) -> bool:
-        """A fast pre-filter: whether a sum neither starts from anyone's value nor gives one."""
+        """Return whether a sum neither starts from anyone's value nor gives one, so that it need not be traced."""
         graph = self._graph
         known = any(map(self._trail.believed.holders, claim.operands))
         return not known and claim.value != graph.answer and claim.value not in graph.strays
@@ -73,14 +75,17 @@ class StepReader:
         return []
 
     def _runs(self, sentence: ParsedSentence) -> bool:
-        """Whether a sentence is an assignment in code, which works its formula out. An equation only states it."""
+        """Return whether a sentence is an assignment in code, which works its formula out.
+
+        An equation only states it.
+        """
         if sentence.spoken or sentence.dismissed or _COMMENT.match(sentence.text):
             return False
         assigns = _ASSIGNMENT.search(sentence.text)
         return assigns is not None and (self._program or bool(assigns["surely"]))
 
     def _claims_say_more(self, sentence: ParsedSentence, trace: SentenceTrace) -> bool:
-        """Whether the sentence may hold what values cannot show: an invention, a miscopy or a stated value."""
+        """Return whether the sentence may hold what values cannot show: an invention, a miscopy or a stated value."""
         premises = self._graph.premises
         if not trace.works and not trace.leaps:
             if trace.mentions and not sentence.spoken:
@@ -142,7 +147,7 @@ class StepReader:
 
 
 def _is_algebra(found: list[Symbol]) -> bool:
-    """Whether a sentence calculates with an unknown, which its claims would take for a number or drop."""
+    """Return whether a sentence calculates with an unknown, which its claims would take for a number or drop."""
     return any(
         after.joined and any(len(symbol.variable) in (1, 2) for symbol in (before, after))
         for before, after in pairwise(found)
@@ -150,7 +155,7 @@ def _is_algebra(found: list[Symbol]) -> bool:
 
 
 def _unfit_relation(sentence: ParsedSentence, found: list[Symbol], trace: SentenceTrace) -> Claim | None:
-    """The relation in a row such as `Judy | Peggy + 6 | 11`, with its value, if it fits no premise's numbers."""
+    """Return the relation in a row such as `Judy | Peggy + 6 | 11`, with its value, if it fits no premise's numbers."""
     if trace.works or trace.mentions or trace.leaps or len(sentence.claims) != 1:
         return None
     claim, last = sentence.claims[0], found[-1]

@@ -9,22 +9,22 @@ from astray.task.english import words
 
 
 class Symbol(NamedTuple):
-    """A number, a person or a variable."""
+    """This is a number, a person or a variable."""
 
     number: float | None = None
-    """Without its sign."""
+    """This is the number without its sign."""
     person: str | None = None
     variable: str = ""
     sign: str = ""
-    """The operation that is written with it: `+` for `+ 16`, `add 16` and `16 more`."""
+    """This is the operation that is written with it: `+` for `+ 16`, `add 16` and `16 more`."""
     joined: bool = False
-    """Whether that operation has the symbol before it as its left side."""
+    """This says whether that operation has the symbol before it as its left side."""
     given: bool = False
-    """Whether it stands where a result would: after `=`, an arrow, `gives` or the edge of a cell."""
+    """This says whether it stands where a result would: after `=`, an arrow, `gives` or the edge of a cell."""
     assigned: bool = False
-    """Whether `=` follows it."""
+    """This says whether `=` follows it."""
     close: bool = False
-    """Whether no word of substance stands between it and the symbol before, or the start."""
+    """This says whether no word of substance stands between it and the symbol before, or the start."""
 
 
 _TOKEN = re.compile(rf"{TOKEN.pattern}|\|")
@@ -48,6 +48,7 @@ _BREAKS = words(", ; and then but")
 
 
 def symbols_in(text: str, names: NameFinder) -> list[Symbol]:
+    """Reduce a sentence in any notation to its numbers, people and variables, and throw its layout away."""
     text = _ROW_NUMBER.sub("", text)
     tokens = _TOKEN.findall(_SUBSCRIPT.sub("", text) if "_" in text else text)
     lowered = [*map(str.lower, tokens), ""]
@@ -96,7 +97,7 @@ def symbols_in(text: str, names: NameFinder) -> list[Symbol]:
 
 
 def _is_variable(tokens: list[str], lowered: list[str], place: int, names: NameFinder) -> bool:
-    """Whether a word stands for a quantity: an initial, or any word beside an operator that is no label for a name."""
+    """Return whether a word stands for a quantity: an initial, or a word beside an operator that labels no name."""
     word, after = tokens[place], lowered[place + 1]
     if not word[0].isalpha() or after in names.first_tokens:
         return False

@@ -11,35 +11,35 @@ from astray.reading.steps.verification import VerificationFilter
 
 
 class _PendingRelation(NamedTuple):
-    """The last relation, until it has a result."""
+    """This is the last relation, until it has a result."""
 
     claim: Claim
     subject: str
     premise: int | None
     place: int | None
-    """Its place among the steps. None while it is only a mention."""
+    """This is its place among the steps. It is None while it is only a mention."""
     result: Claim | None
-    """What its own sentence, or the `So` after that, works out."""
+    """This is what its own sentence, or the `So` after that, works out."""
 
 
 class ClaimReader:
-    """Follows a reply's claims sentence by sentence, however little they cohere."""
+    """This follows a reply's claims sentence by sentence, however little they cohere."""
 
     def __init__(self, trail: Trail) -> None:
         self.trail, self.graph, self.premises = trail, trail.graph, trail.premises
         self.steps, self.believed = trail.steps, trail.believed
         self.topic: str | None = None
-        """Who was last spoken of."""
+        """This is the person who was last spoken of."""
         self._listed = False
-        """Whether that was in a relation, as against a heading or a value."""
+        """This says whether that was in a relation, as against a heading or a value."""
         self._checks = VerificationFilter(self.graph, self.believed)
         self._pending: _PendingRelation | None = None
         self._closing: Claim | None = None
         self._strays: dict[Claim, list[str | None]] = {}
-        """The sums that name nobody and belong to no relation before them, and whose they can be."""
+        """This maps each sum that names nobody, and belongs to no relation before it, to those whose it can be."""
 
     def awaits(self, sentence: ParsedSentence) -> bool:
-        """Whether the sentence holds the result of a relation that is a step already."""
+        """Return whether the sentence holds the result of a relation that is a step already."""
         waiting = self._pending
         if waiting is None or waiting.place is None:
             return False
@@ -48,7 +48,7 @@ class ClaimReader:
         return len(sentence.claims) == 1 and sentence.claims[0] is waiting.result
 
     def heading(self) -> str | None:
-        """The topic, unless it only came last in a list that holds the same relation for someone else."""
+        """Return the topic, unless it only came last in a list that holds the same relation for someone else."""
         about = self.graph.about.get(self.topic or "")
         if self._listed and about and self.trail.run:
             premise = self.premises[about[0]]
@@ -111,7 +111,7 @@ class ClaimReader:
                 self._value(claim, claim.subject, written=place + 1 == lone)
 
     def _is_amount(self, claim: Claim, nearby: list[Claim]) -> bool:
-        """Whether what looks like a value is a relation in other words: `Ed's was 12 shorter, so Ed waited 30`."""
+        """Return whether a seeming value is a relation in other words: `Ed's was 12 shorter, so Ed waited 30`."""
         subject = claim.subject
         if claim.compares or claim.operands or subject not in self.graph.about or subject in self.graph.given:
             return False
@@ -125,7 +125,7 @@ class ClaimReader:
     def _results(
         self, claims: list[Claim], relations: dict[int, Claim], following: ParsedSentence, *, committed: bool
     ) -> tuple[dict[int, Claim | None], set[int]]:
-        """For each relation's place, its result in the rest of its sentence or in a `So` that comes next.
+        """Return, for each relation's place, its result in the rest of its sentence or in a `So` that comes next.
 
         Unless it is garbled, a result belongs to one relation at most.
         The set holds the places of those that come before someone else's result.
@@ -178,11 +178,12 @@ class ClaimReader:
         ]
 
     def _explains(self, claim: Claim, subject: str) -> bool:
-        """Whether a relation only gives the reason for the step before it: `Walter has 7, as he has 2 more…`."""
+        """Return whether a relation only gives the reason for the step before it: `Walter has 7, as he has 2 more…`."""
         index = self._premise_in(claim, subject)
         return index is not None and subject == self.trail.open and self.steps[-1].premise == index
 
     def _relation(self, claim: Claim, subject: str, result: Claim | None, *, written: bool) -> None:
+        """Read a claim that ties the subject to someone, as a step or as a mere mention."""
         index = self._premise_in(claim, subject)
         worked = claim.value is not None or bool(claim.operands)
         if index is None and claim.reference is None:
@@ -235,6 +236,7 @@ class ClaimReader:
         )
 
     def _calculation(self, claim: Claim, subject: str) -> None:
+        """Read a sum for the subject, which closes the pending relation or is a step of its own."""
         waiting, fits = self._pending, self.believed.fits(claim, subject)
         index = self.graph.about[subject][0] if fits else None
         reference = None if index is None else self.premises[index].reference
@@ -251,7 +253,7 @@ class ClaimReader:
             self._conclude(claim, subject, index)
 
     def _is_ahead(self, claim: Claim, subject: str) -> bool:
-        """Whether a claim gives someone their true value before the steps that lead to it."""
+        """Return whether a claim gives someone their true value before the steps that lead to it."""
         value = evaluate(claim) if claim.value is None else claim.value
         return (
             value is not None
@@ -261,7 +263,10 @@ class ClaimReader:
         )
 
     def _owns(self, waiting: _PendingRelation, claim: Claim, subject: str) -> bool:
-        """Whether this result belongs to the pending step. A distant one does not, if another premise fits it."""
+        """Return whether this result belongs to the pending step.
+
+        A distant one does not, if another premise fits it.
+        """
         if waiting.place is None:
             return False
         if subject == waiting.subject or claim is waiting.result:
@@ -269,6 +274,7 @@ class ClaimReader:
         return _is_result(claim) and not self.believed.fits(claim, subject)
 
     def _value(self, claim: Claim, subject: str, *, written: bool = False) -> None:
+        """Read a claim that only gives the subject a value."""
         value, waiting = claim.value, self._pending
         assert value is not None
         given = self.graph.given.get(subject)
@@ -378,7 +384,7 @@ class ClaimReader:
 
 
 def _is_result(claim: Claim) -> bool:
-    """Whether a claim works something out: an equation or `So, Walter has 7`, but not `So, the answer is 7`."""
+    """Return whether a claim works something out: an equation or `So, Walter has 7`, but not `So, the answer is 7`."""
     if claim.operands:
         return True
     if claim.value is None or claim.negated:

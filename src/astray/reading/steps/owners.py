@@ -11,8 +11,9 @@ _WANTS = re.compile(r"\b(?:need|want|should|must)", re.IGNORECASE)
 
 
 def owners(trail: Trail, result: Claim, relations: list[Claim], *, committed: bool) -> list[str | None]:
-    """Whom a result works out, of the subjects of the `relations` before it or of anyone else. Several are a tie.
+    """Return whom a result works out, of the subjects of the `relations` before it or of anyone else.
 
+    Several are a tie.
     The reply is `committed` to a relation that it wrote in the task's own form.
     """
     graph, believed, last = trail.graph, trail.believed, relations[-1]
@@ -36,7 +37,10 @@ def owners(trail: Trail, result: Claim, relations: list[Claim], *, committed: bo
 
 
 def is_garbled(trail: Trail, claims: list[Claim], result: Claim) -> bool:
-    """Whether `A…, and B…. So, …` is the task's form with a relation for its fact, and a result that fits nobody."""
+    """Return whether `A…, and B….
+
+    So, …` is the task's form with a relation for its fact, and a result that fits nobody.
+    """
     subject = result.subject
     are_relations = all(
         claim.compares and claim.subject and not claim.operands and claim.value is None for claim in claims
@@ -50,7 +54,7 @@ def is_garbled(trail: Trail, claims: list[Claim], result: Claim) -> bool:
 
 
 def _fitting(trail: Trail, result: Claim) -> list[str]:
-    """Whose premise accounts for a result: its subject's, or anyone's if it is a sum that names nobody."""
+    """Return whose premise accounts for a result: its subject's, or anyone's if it is a sum that names nobody."""
     graph, believed = trail.graph, trail.believed
     names = [result.subject]
     if result.subject is None:
@@ -60,7 +64,7 @@ def _fitting(trail: Trail, result: Claim) -> list[str]:
 
 
 def groundwork(trail: Trail, subject: str, relations: list[Claim]) -> list[int]:
-    """The premises among `relations` that must be worked out, in this order, before the subject's result."""
+    """Return the premises among `relations` that must be worked out, in this order, before the subject's result."""
     graph, believed = trail.graph, trail.believed
     references = {relation.subject: relation.reference for relation in relations}
     chain: list[int] = []
@@ -76,7 +80,7 @@ def groundwork(trail: Trail, subject: str, relations: list[Claim]) -> list[int]:
 
 
 def passes_over(trail: Trail, relation: Claim, sentence: ParsedSentence, following: ParsedSentence) -> bool:
-    """Whether the words after a sentence's last relation turn away from it, or are cut off and still might."""
+    """Return whether the words after a sentence's last relation turn away from it, or are cut off and still might."""
     if sentence.turns or _OPENING_TURN.match(following.text):
         return True
     if not following.text and sentence.text.rstrip().endswith((",", ";")):
@@ -88,7 +92,7 @@ def passes_over(trail: Trail, relation: Claim, sentence: ParsedSentence, followi
 
 
 def stands_alone(trail: Trail, index: int, text: str) -> bool:
-    """Whether a reply that only names this premise neither turns away nor names another way to go."""
+    """Return whether a reply that only names this premise neither turns away nor names another way to go."""
     premise = trail.premises[index]
     # The relation itself names its reference once, which is no way to go.
     own = {premise.reference} if premise.reference and text.count(premise.reference) == 1 else set()
@@ -97,7 +101,7 @@ def stands_alone(trail: Trail, index: int, text: str) -> bool:
 
 
 def rivals(trail: Trail, subject: str) -> set[str]:
-    """Who could be worked out in the subject's place: all with no value yet, but the goal and whom it leads to."""
+    """Return who could be worked out instead: all with no value yet, except the goal and whom the subject leads to."""
     graph, ahead = trail.graph, {subject}
     reached = [subject]
     for name in reached:

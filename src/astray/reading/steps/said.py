@@ -16,6 +16,7 @@ _END = ParsedSentence([], None, False, set(), "")
 
 
 def sentences_of(visible: VisiblePart, graph: Graph) -> Iterator[ParsedSentence]:
+    """Return the parsed sentences of a reply in which steps are sought."""
     # Where thinking has no end mark, the end still gives the answer, but any step may be a thought.
     text = "" if is_inseparable(visible.source) else without_annotations(visible.text)
     if visible.truncated:
@@ -26,4 +27,5 @@ def sentences_of(visible: VisiblePart, graph: Graph) -> Iterator[ParsedSentence]
 
 
 def with_next(said: Iterator[ParsedSentence]) -> Iterator[tuple[ParsedSentence, ParsedSentence]]:
+    """Pair each sentence with the one after it. The last is paired with an empty one."""
     return pairwise(chain(said, [_END]))

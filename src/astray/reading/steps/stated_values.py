@@ -7,12 +7,14 @@ from astray.reading.steps.claims import Claim
 
 
 class StatedValues(dict[str, float]):
+    """This maps each person to the value that the reply gives them, right or wrong."""
+
     def __init__(self, graph: Graph) -> None:
         self._graph, self._premises = graph, graph.premises
         self.implied: set[str] = set()
-        """Whose value was worked out but not written, as in code that is not run."""
+        """These people's values were worked out but not written, as in code that is not run."""
         self.tied: dict[str, float] = {}
-        """The value that each would have from a sum that fits several premises alike."""
+        """This maps a person to the value that they would have from a sum that fits several premises alike."""
         self._holders: dict[float, dict[str, None]] = {}
         for subject, index in graph.given.items():
             self._holders.setdefault(self._premises[index].amount, {})[subject] = None
@@ -30,11 +32,11 @@ class StatedValues(dict[str, float]):
         self.implied.add(subject)
 
     def holders(self, value: float) -> list[str]:
-        """Who has this value, the latest last."""
+        """Return who has this value, the latest last."""
         return [*self._holders.get(value, ()), *(name for name in self.tied if self.tied[name] == value)]
 
     def start(self, subject: str | None) -> float | None:
-        """The value that the reply would use for a subject: its own, or the one that the problem states."""
+        """Return the value that the reply would use for a subject: its own, or the one that the problem states."""
         if subject is not None and subject in self:
             return self[subject]
         if subject is not None and subject in self.tied:
@@ -42,7 +44,7 @@ class StatedValues(dict[str, float]):
         return self._premises[self._graph.given[subject]].amount if subject in self._graph.given else None
 
     def derivable(self, subject: str) -> float | None:
-        """The value that one more step would give."""
+        """Return the value that one more step would give."""
         if about := self._graph.about.get(subject):
             premise = self._premises[about[0]]
             if (start := self.start(premise.reference)) is not None:
@@ -50,7 +52,7 @@ class StatedValues(dict[str, float]):
         return None
 
     def fits(self, claim: Claim, subject: str) -> bool:
-        """Whether the subject's own premise accounts for a result: a value, or both numbers of a sum."""
+        """Return whether the subject's own premise accounts for a result: a value, or both numbers of a sum."""
         if not claim.operands:
             return claim.value == self.derivable(subject)
         if subject not in self._graph.about:
@@ -80,7 +82,10 @@ class StatedValues(dict[str, float]):
 
 
 def evaluate(claim: Claim) -> float | None:
-    """The value of a claim's calculation. None if it has none, or if dropped brackets could change it."""
+    """Return the value of a claim's calculation.
+
+    The result is None if it has none, or if dropped brackets could change it.
+    """
     if not claim.operands or (len(claim.operators) > 1 and claim.operators.strip("+")):
         return None
     if claim.operators.startswith("+"):

@@ -14,65 +14,73 @@ from astray.reading.steps.marks import Symbol
 from astray.reading.steps.trail import Trail
 
 _BEHIND, _AHEAD = 5, 6
-"""How many symbols on either side of a number can belong to its step."""
+"""This many symbols on either side of a number can belong to its step."""
 _NOTHING = Symbol()
 
 
 class WorkedPremise(NamedTuple):
-    """A premise that a sentence works out."""
+    """This is a premise that a sentence works out."""
 
     premise: int
     value: float
     written: bool
-    """Whether the value stands in the text."""
+    """This says whether the value stands in the text."""
     rivals: tuple[int, ...] = ()
-    """The other premises that fit just as well."""
+    """These are the other premises that fit just as well."""
 
 
 class SentenceTrace(NamedTuple):
-    """What one sentence does."""
+    """This is what one sentence does."""
 
     works: list[WorkedPremise]
     mentions: list[int]
-    """Premises that are written as formulas, with nothing worked out."""
+    """These premises are written as formulas, with nothing worked out."""
     leaps: list[str]
-    """Who is given their true value while the one before them has none."""
+    """These people are given their true value while the one before them has none."""
     loose: list[Symbol]
-    """The numbers that fit nothing."""
+    """These are the numbers that fit nothing."""
     amounts: list[float]
-    """The numbers in formulas and sums that were no step's amount."""
+    """These are the numbers in formulas and sums that were no step's amount."""
 
 
 class _Match(NamedTuple):
+    """This is a premise that a number may be the amount of, with the evidence for that."""
+
     evidence: tuple[int, ...]
     premise: int
     value: float | None
-    """None for a formula that is not worked out."""
+    """This is None for a formula that is not worked out."""
     result: int | None
-    """The place of the symbol that gives the value."""
+    """This is the place of the symbol that gives the value."""
     rivals: tuple[int, ...] = ()
 
 
 class Tracer:
-    """Traces a reply's sentences in turn. It reads the trail, and leaves it to the caller to record what is found."""
+    """This traces a reply's sentences in turn.
+
+    It reads the trail, and leaves it to the caller to record what is found.
+    """
 
     def __init__(self, trail: Trail) -> None:
         self._trail, self._graph, self._premises = trail, trail.graph, trail.premises
         self._variables: dict[str, str] = {}
         self._symbols: list[Symbol] = []
         self._values: dict[str, float] = {}
-        """What the present sentence has worked out."""
+        """This is what the present sentence has worked out."""
         self._running: str | None = None
-        """Whose value was the last to be written or worked out."""
+        """This is the person whose value was the last to be written or worked out."""
         self._tied: list[str] = []
-        """Whose the last value may be, if it fitted several premises alike."""
+        """The last value may belong to any of these people, if it fitted several premises alike."""
         self._steps = 0
         self._topic: str | None = None
         self._fields: list[Symbol] = []
-        """Who stood alone in the last lines, as in a record that has a line for each field."""
+        """These people stood alone in the last lines, as in a record that has a line for each field."""
 
     def trace(self, symbols: list[Symbol], topic: str | None, *, runs: bool) -> SentenceTrace:
-        """`topic` is whom a heading named. If the sentence `runs`, as code does, a formula is worked out."""
+        """Trace one sentence.
+
+        `topic` is whom a heading named. If the sentence `runs`, as code does, a formula is worked out.
+        """
         if self._steps != len(self._trail.steps) or self._running is None:
             self._running = self._trail.last or self._running
         self._tied = [name for name in self._tied if name in self._trail.ties]
@@ -129,7 +137,7 @@ class Tracer:
         trace.works.append(work)
 
     def _continues(self, reference: str | None) -> bool:
-        """Whether the running value is, or may be, this person's."""
+        """Return whether the running value is, or may be, this person's."""
         return reference == self._running or (reference in self._tied and self._running in self._tied)
 
     def _at(self, place: int) -> Symbol:
@@ -151,13 +159,13 @@ class Tracer:
         return self._who(symbol) == subject or abbreviates(symbol.variable, subject)
 
     def _near(self, place: int) -> Iterator[Symbol]:
-        """The people and variables around a place, nearest first."""
+        """Yield the people and variables around a place, nearest first."""
         for offset in (-1, 1, -2, -3, 2, -4, -_BEHIND, 3):
             if (symbol := self._at(place + offset)).person or symbol.variable:
                 yield symbol
 
     def _references(self) -> list[str | None]:
-        """Whom an unnamed step may continue from: the running value, the one before it, and the path's end."""
+        """Return whom an unnamed step may continue from: the running value, the one before it, and the path's end."""
         about = self._graph.about.get(self._running or "")
         before = self._premises[about[0]].reference if about else None
         solution = self._graph.solution
@@ -166,7 +174,7 @@ class Tracer:
         return [self._running, before, end, *self._tied]
 
     def _as_amount(self, place: int, chained: bool, *, runs: bool) -> _Match | None:
-        """The premise that has this number as its amount, and the most other traces around it."""
+        """Return the premise that has this number as its amount, and the most other traces around it."""
         amount, graph = self._symbols[place].number, self._graph
         if amount not in graph.amounts:
             return None
@@ -196,6 +204,7 @@ class Tracer:
     def _match(
         self, place: int, index: int, near: list[Symbol], chained: bool, *, runs: bool
     ) -> _Match | None:
+        """Weigh the traces of one premise around the number at `place`. Return None if there are too few."""
         premise, symbol = self._premises[index], self._symbols[place]
         subject, reference = premise.subject, premise.reference
         start, expected = self._value(reference), self._result(index)
@@ -250,7 +259,7 @@ class Tracer:
     def _result_after(
         self, place: int, amount: float, start: float | None, right: float | None
     ) -> int | None:
-        """The place of an amount's result: the right value if that comes before the next step, else a wrong one."""
+        """Return the place of an amount's result: the right value before the next step, or else a wrong one."""
         wrong = None
         for ahead in range(place + 1, min(place + 1 + _AHEAD, len(self._symbols))):
             symbol = self._symbols[ahead]
@@ -280,7 +289,7 @@ class Tracer:
         return wrong
 
     def _is_single_sum(self, place: int, start: float | None) -> bool:
-        """Whether `60 + 16 = 77 - 35` goes on from a result, and is not one long sum that is regrouped."""
+        """Return whether `60 + 16 = 77 - 35` goes on from a result, and is not one long sum that is regrouped."""
         before = self._at(place - 1)
         return start is not None and before.number == start and not before.sign
 
@@ -304,7 +313,10 @@ class Tracer:
         return False
 
     def _settles(self, symbol: Symbol, named: list[str], trace: SentenceTrace) -> bool:
-        """Whether a name says whose a tied value is. An initial that fits several people leaves or makes a tie."""
+        """Return whether a name says whose a tied value is.
+
+        An initial that fits several people leaves or makes a tie.
+        """
         about, ties = self._graph.about, self._trail.ties
         tied = [name for name in named if name in self._tied or name in ties]
         fitting = [about[name][0] for name in tied if self._value(name) == symbol.number]
@@ -343,7 +355,7 @@ class Tracer:
         return not (self._trail.amounts or trace.amounts) or self._gives(symbol, graph.goal, trace)
 
     def _gives(self, symbol: Symbol, subject: str, trace: SentenceTrace) -> bool:
-        """Whether the number is this subject's value: as known, as one step gives it, or as the problem implies."""
+        """Return whether the number is this subject's value: as known, after one step, or as the problem implies."""
         known, about = self._value(subject), self._graph.about.get(subject)
         if known is not None:
             if _signed(symbol, known) != known:
@@ -363,6 +375,6 @@ class Tracer:
 
 
 def _signed(symbol: Symbol, expected: float | None) -> float:
-    """A symbol's number. A dash before it is a minus sign only where a negative value is expected."""
+    """Return a symbol's number. A dash before it is a minus sign only where a negative value is expected."""
     number = symbol.number or 0
     return -number if symbol.sign == "-" and (expected or 0) < 0 else number

@@ -8,11 +8,11 @@ from astray.reading.records import Step
 from astray.reading.steps.stated_values import StatedValues
 
 SHORTEST_LIST = 3
-"""How many premises in a row, with nothing worked out, count as a restated list."""
+"""This many premises in a row, with nothing worked out, count as a restated list."""
 
 
 class Trail:
-    """The record that both ways of reading add to.
+    """This holds the steps that a reply has taken so far, as the readers of prose and of notation find them.
 
     What the problem makes of the steps (`resolved`, which gives the distance) is kept apart from
     what the reply believes (`believed`, right or wrong), so arithmetic never decides a choice.
@@ -25,23 +25,23 @@ class Trail:
         self.resolved: dict[str, float] = {}
         self.believed = StatedValues(graph)
         self.restated: dict[int, None] = {}
-        """Premises that were repeated, and neither used nor called needless."""
+        """These premises were repeated, and neither used nor called needless."""
         self.run: list[int] = []
-        """The premises that were repeated since the last step."""
+        """These are the premises that were repeated since the last step."""
         self.quoting = False
         self.distance = len(graph.solution)
         self.last: str | None = None
-        """The subject of the last step."""
+        """This is the subject of the last step."""
         self.open: str | None = None
-        """The same, while more words may still belong to that step."""
+        """This is the subject of the last step, while more words may still belong to that step."""
         self.amounts: Counter[float] = Counter()
-        """The amounts that were written with nothing worked out, as a substitution writes them."""
+        """These are the amounts that were written with nothing worked out, as a substitution writes them."""
         self.unexplained: set[str] = set()
-        """Who seems to have been worked out, though no step for them could be read."""
+        """These people seem to have been worked out, though no step for them could be read."""
         self.doubted: set[int] = set()
-        """Premises that are steps only because a garbled result followed them."""
+        """These premises are steps only because a garbled result followed them."""
         self.ties: dict[str, list[int]] = {}
-        """For each subject of a sum that fits several premises alike, those premises, until the reply tells which."""
+        """A sum may fit several premises alike. This maps each of their subjects to them, until one is chosen."""
         self._early: dict[str, None] = {}
         self._composed: set[tuple[str, str | None]] = set()
         for index in history:
@@ -114,6 +114,7 @@ class Trail:
             self.unexplained.update(self.ties)
 
     def use(self, index: int) -> None:
+        """Record a premise as used, and shorten the distance if it resolves someone on the path."""
         premise = self.premises[index]
         value: float | None = None
         if premise.reference is None:
@@ -186,6 +187,7 @@ class Trail:
         )
 
     def finish(self) -> None:
+        """Settle what is still open at the end of the reply."""
         # A copy of the context that leads to nothing is no attempt at all.
         if self.steps or len(set(self.run)) < max(len(self.premises), 2):
             self.end_run()
@@ -199,5 +201,5 @@ class Trail:
         self.unexplained.update(self.ties)
 
     def gave_early(self, subject: str) -> bool:
-        """Whether the subject's true value was written before the steps that lead to it."""
+        """Return whether the subject's true value was written before the steps that lead to it."""
         return subject in self._early

@@ -8,13 +8,18 @@ _TICKS = frozenset("✓✔✅")
 
 
 class VerificationFilter:
+    """This filters out the claims that only verify a solved goal, which are neither steps nor answers."""
+
     def __init__(self, graph: Graph, believed: dict[str, float]) -> None:
         self._graph, self._believed = graph, believed
         self._amounts = {operand(graph.premises[index]) for index in graph.solution}
         self._announced = False
 
     def others(self, sentence: ParsedSentence, claims: list[Claim]) -> list[Claim]:
-        """Those of a sentence's claims that are not verification. A check lasts until the reply says that it erred."""
+        """Return those of a sentence's claims that are not verification.
+
+        A check lasts until the reply says that it erred.
+        """
         if self._announced or may_check(sentence.text) or not sentence.text.isascii():
             announces = CHECK.search(sentence.text.lstrip()) or not _TICKS.isdisjoint(sentence.text)
             self._announced = bool(self._announced or announces) and not CORRECTION.search(sentence.text)
@@ -33,7 +38,7 @@ class VerificationFilter:
         )
 
     def _solves(self, claim: Claim) -> bool:
-        """Whether it gives the goal what its premise gives, which mends a slip."""
+        """Return whether it gives the goal what its premise gives, which mends a slip."""
         premise = self._graph.premises[self._graph.solution[-1]]
         start = self._believed.get(premise.reference or "")
         return start is not None and not claim.compares and claim.value == result_of(start, premise)

@@ -14,14 +14,14 @@ __all__ = ["Thinking", "read_thinking"]
 
 
 class ThoughtReading(NamedTuple):
-    """How a thought searches at one fork. None stands for what the text does not show."""
+    """This says how a thought searches at one fork. None stands for what the text does not show."""
 
     first_wrong: bool | None = None
-    """Whether the first branch that it works on is a distractor's."""
+    """This says whether the first branch that it works on is a distractor's."""
     backtracked: bool | None = None
-    """Whether it works on a wrong branch, and after that on the right one, before it has the answer."""
+    """This says whether it works on a wrong branch, and after that on the right one, before it has the answer."""
     backward: bool | None = None
-    """Whether it starts at the goal and follows references back."""
+    """This says whether it starts at the goal and follows references back."""
 
 
 def read_thinking(thought: str, problem: Problem, fork: Fork) -> ThoughtReading:

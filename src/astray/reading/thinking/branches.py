@@ -7,6 +7,8 @@ from astray.task.problem import Fork, Problem
 
 
 class ForkBranches:
+    """These are the branches of a fork, with the values that working on them gives."""
+
     def __init__(self, problem: Problem, fork: Fork) -> None:
         graph = graph_of(problem)
         self.names, self.goal, self.counts = graph.names, problem.goal, problem.counts
@@ -16,19 +18,22 @@ class ForkBranches:
             subject: {problem.premises[index].reference for index in about}
             for subject, about in graph.about.items()
         }
-        """All of each subject's references, of which there are several where routes join."""
+        """This maps each subject to all its references, of which there are several where routes join."""
         self.amount = {subject: operand(premise) for subject, premise in premises.items()}
         self.place = {name: place for place, name in enumerate(filter(self.reference.get, premises))}
-        """Where each relation stands among those of the context."""
+        """This maps the subject of each relation to that relation's place among those of the context."""
         self.wrong = {problem.premises[i].subject: i != fork.right for i in (*fork.distractors, fork.right)}
-        """Everyone on a branch, with whether it is a distractor's."""
+        """This maps everyone on a branch to whether the branch is a distractor's."""
         self.heads = frozenset(self.wrong)
         self.head = {subject: subject for subject in self.heads}
-        """Everyone on a branch, with the first on that branch."""
+        """This maps everyone on a branch to the first subject on that branch."""
         self.value = dict(graph.truth)
-        """A denial counts as if it held, since a model that works on it takes it so."""
+        """This maps each subject to its value.
+
+        A denial counts as if it held, since a model that works on it takes it so.
+        """
         self.calculated: dict[tuple[float, float], list[str]] = {}
-        """Whose value a calculation gives, by the reference's value and the amount."""
+        """This maps a reference's value and an amount to the subjects whose value that calculation gives."""
         below = list(self.wrong)
         for subject in below:
             if (start := self.value.get(self.reference[subject] or "")) is not None:
@@ -40,7 +45,7 @@ class ForkBranches:
                     below.append(child)
 
     def linked(self, one: str, other: str) -> str | None:
-        """The subject of the premise that ties the two, if one does."""
+        """Return the subject of the premise that ties the two, if one does."""
         if other in self.references.get(one, ()):
             return one
         return other if one in self.references.get(other, ()) else None

@@ -13,14 +13,14 @@ TAKES_UP = (
     pursued pursuing investigate investigated investigating calculate calculated calculating compute computed
     computing find finding determine determined determining figure work worked working need""")
 )
-"""Verbs that say which person the thought takes up next."""
+"""These verbs say which person the thought takes up next."""
 DENIES = words(
     "not no never without cannot can't don't doesn't didn't won't needn't shouldn't than instead avoid"
 )
-"""Words that cancel such a verb after them."""
+"""These words cancel such a verb after them."""
 GIVES_UP = words("""dead nowhere irrelevant unrelated useless distractor distraction herring instead backtrack
 backtracked backtracking abandon abandoned""")
-"""Words that end the work on a branch."""
+"""These words end the work on a branch."""
 OR = words("or versus vs")
 AND = words("and while whereas but so then")
 OPERATORS = words("+ - * / plus minus times")

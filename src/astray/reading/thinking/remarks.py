@@ -16,7 +16,7 @@ Kind = Literal["link", "value", "try", "name", "turn", "solved", "walked", "list
 
 _PAUSES = frozenset(",;:") | phrases.AND
 _REACH = 6
-"""The most words from a verb to the person whom it takes up."""
+"""A verb stands at most this many words before the person whom it takes up."""
 
 
 class Remark(NamedTuple):
@@ -31,6 +31,8 @@ class Remark(NamedTuple):
 
 
 class _Word(NamedTuple):
+    """This is one word of a sentence, with the number of its clause."""
+
     text: str
     clause: int
     person: str | None = None
@@ -42,7 +44,10 @@ def remarks_in(thought: str, branches: ForkBranches) -> list[Remark]:
 
 
 def remarks_by_passage(passages: Iterable[str], branches: ForkBranches) -> Iterator[list[Remark]]:
-    """The remarks of each passage of one text. A passage may give the value of someone named in the one before."""
+    """Yield the remarks of each passage of one text.
+
+    A passage may give the value of someone named in the one before.
+    """
     recent: deque[str] = deque(maxlen=3)
     linked = ""
     for passage in passages:
@@ -130,7 +135,7 @@ def _about_people(sentence: list[_Word], branches: ForkBranches) -> Iterator[tup
 
 
 def _verbs_before(sentence: list[_Word], at: int) -> list[str]:
-    """The words that lead up to a name in its clause, or none if they deny something."""
+    """Return the words that lead up to a name in its clause, or none if they deny something."""
     before: list[str] = []
     for word in reversed(sentence[max(0, at - 2 * _REACH) : at]):
         if word.person or word.clause != sentence[at].clause:
@@ -142,7 +147,7 @@ def _verbs_before(sentence: list[_Word], at: int) -> list[str]:
 def _values(
     sentence: list[_Word], recent: deque[str], branches: ForkBranches
 ) -> Iterator[tuple[int, Remark]]:
-    """A calculation with a premise's amount, or a nearby person's value that no premise there shows."""
+    """Yield a calculation with a premise's amount, or a nearby person's value that no premise there shows."""
     ahead = [word.person for word in reversed(sentence) if word.person]
     for at, word in enumerate(sentence):
         if word.person:
@@ -175,12 +180,12 @@ def _is_operand(sentence: list[_Word], at: int) -> bool:
 
 
 def _shown(person: str, branches: ForkBranches) -> float | None:
-    """The value of someone before the fork or beside it."""
+    """Return the value of someone before the fork or beside it."""
     return None if person in branches.wrong else branches.value.get(person)
 
 
 def _calculated(first: float, second: float, near: list[str], branches: ForkBranches) -> list[str]:
-    """Those on a branch whose value a calculation may give."""
+    """Return those on a branch whose value a calculation may give."""
     fitting = branches.calculated.get((first, second)) or branches.calculated.get((second, first), [])
     if named := [person for person in near if person in fitting]:
         return named
@@ -192,7 +197,7 @@ def _calculated(first: float, second: float, near: list[str], branches: ForkBran
 
 
 def _offers_both(sentence: list[_Word], branches: ForkBranches) -> bool:
-    """Whether it names a right and a wrong person as alternatives: "either Bob or Judy's son"."""
+    """Return whether it names a right and a wrong person as alternatives: "either Bob or Judy's son"."""
     last, offered = None, False
     for word in sentence:
         offered |= word.text in phrases.OR

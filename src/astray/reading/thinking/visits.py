@@ -14,17 +14,18 @@ _SEARCHED = 3
 
 
 class Visit(NamedTuple):
-    """One piece of work on a branch."""
+    """This is one piece of work on a branch."""
 
     subject: str
     backward: bool | None
 
 
 def visits_in(remarks: Iterable[Remark], branches: ForkBranches) -> Iterator[Visit]:
+    """Yield each piece of work on a branch, until the goal is solved. Premises that are only listed are no work."""
     run: dict[str, bool] = {}
-    """The links since the last break, each with whether the thought then asks after its reference."""
+    """These are the links since the last break, each with whether the thought then asks after its reference."""
     needed: list[str] = []
-    """The goal, and each reference back from it, as far as the thought has just named them in turn."""
+    """This is the goal, and each reference back from it, as far as the thought has just named them in turn."""
     last, strayed, gave_up = "", False, False
     for kind, subject in (*remarks, Remark("turn")):
         if kind == "solved":
@@ -64,7 +65,7 @@ def _named_back(needed: list[str], remark: Remark, branches: ForkBranches) -> li
 
 
 def _only_reads(link: str, wanted: str, branches: ForkBranches) -> bool:
-    """Whether it just says what a premise in the middle of a branch needs: "Ed has 4 more, so I need Dan"."""
+    """Return whether it just says what a premise in the middle of a branch needs: "Ed has 4 more, so I need Dan"."""
     pair = (link, branches.reference[link])
     return wanted in pair and wanted not in branches.heads and branches.goal not in pair
 
@@ -79,7 +80,7 @@ def _direction(remark: Remark, branches: ForkBranches) -> bool | None:
 
 
 def _followed(run: dict[str, bool], branches: ForkBranches) -> Iterator[Visit]:
-    """The chains among a run of links that are followed, and not just listed."""
+    """Yield the chains among a run of links that are followed, and not just listed."""
     links = [subject for subject in run if subject in branches.wrong]
     if len(links) >= _LISTED * len(branches.wrong) and len({branches.wrong[one] for one in links}) > 1:
         return

@@ -46,5 +46,5 @@ def rewritten(text: str, posed: str, language: str | None) -> str:
 
 
 def has_doubtful_number(reply: str, posed: str, language: str | None) -> bool:
-    """Whether the reply has a number such as `42.000` whose notation is not known."""
+    """Return whether the reply has a number such as `42.000` whose notation is not known."""
     return rewritten(reply, posed, language).count(NO_VALUE) > reply.count(NO_VALUE)

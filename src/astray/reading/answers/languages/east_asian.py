@@ -5,7 +5,7 @@ import unicodedata
 from decimal import Decimal
 
 _LETTER = "[\u0e01-\u0e4e\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]"
-"""Thai, kana, Chinese characters and Hangul."""
+"""This matches a letter of Thai, kana or Hangul, or a Chinese character."""
 _ANY = re.compile(f"{_LETTER}|[\uff01-\uff5e]")
 _WIDE = re.compile("[\uff01-\uff5e]++")
 _PUNCTUATION = str.maketrans(
@@ -63,7 +63,7 @@ def _in_digits(numeral: re.Match[str]) -> str:
 
 
 def _is_number(numeral: re.Match[str], parts: list[str]) -> bool:
-    """Whether the characters are a number to rewrite. Alone, most also begin words, as in 一共 and 十分."""
+    """Return whether the characters are a number to rewrite. Alone, most also begin words, as in 一共 and 十分."""
     if not parts or parts[0] in _MYRIADS or parts[0] == "천":
         return False
     if any(part[0].isdecimal() for part in parts):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 
 class Headings(NamedTuple):
-    """One language's patterns. All but `answer_is` and `step` stand before a colon."""
+    """These are one language's patterns. All but `answer_is` and `step` stand before a colon."""
 
     answer_is: str
     answer: str
@@ -52,7 +52,7 @@ _ENGLISH = {
     "step": ("Step", r"(?= \d)"),
     "check": ("Check", _COLON),
 }
-"""For each kind of heading, its English words and what must follow it."""
+"""This maps each kind of heading to its English words and to what must follow it."""
 
 
 def _pattern(languages: list[str]) -> re.Pattern[str]:
@@ -68,7 +68,7 @@ _EUROPEAN_HEADING = _pattern([language for language in HEADINGS if language not 
 
 
 def has_foreign_heading(text: str) -> bool:
-    """Whether the text has a heading of a language that may have a decimal comma."""
+    """Return whether the text has a heading of a language that may have a decimal comma."""
     return _EUROPEAN_HEADING.search(text) is not None
 
 

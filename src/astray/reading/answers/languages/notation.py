@@ -15,9 +15,9 @@ _MARKED_NUMBER = re.compile(
 )
 _AFTER_NUMBER = re.compile(r"(?<=\d[ \u00a0])([^\W\d_]{3,}+(?: [^\W\d_]{3,}+)?)")
 NO_VALUE = ".0.0"
-"""The ending of a number in doubt. With two points, it is still seen as a number but has no value."""
+"""This is the ending of a number in doubt. With two points, it is still seen as a number but has no value."""
 _EITHER_NOTATION = ("en", "de")
-"""One language with a decimal point, and one with a decimal comma."""
+"""These are one language with a decimal point, and one with a decimal comma."""
 
 
 def with_english_numbers(text: str, languages: Sequence[str]) -> str:
@@ -34,7 +34,7 @@ def with_english_numbers(text: str, languages: Sequence[str]) -> str:
 
 @lru_cache(maxsize=1024)
 def values_of(written: str, languages: tuple[str, ...]) -> tuple[Decimal, ...]:
-    """What a number may mean in these languages or, if none of them writes it so, in either common notation."""
+    """Return what a number may mean in these languages or, if none of them writes it so, in either common notation."""
     for candidates in (languages, _EITHER_NOTATION):
         values = {_value(written, language) for language in candidates}
         if found := tuple(value for value in values if value is not None):
@@ -55,7 +55,7 @@ def _value(written: str, language: str) -> Decimal | None:
 
 
 def with_english_scales(text: str, language: str | None) -> str:
-    """`1.8 Millionen` becomes `1.8 million`, and the German `2 Billionen` becomes `2 trillion`."""
+    """Rewrite `1.8 Millionen` as `1.8 million`, and the German `2 Billionen` as `2 trillion`."""
 
     def translated(following: re.Match[str]) -> str:
         scales = _scales(language)
@@ -69,7 +69,7 @@ def with_english_scales(text: str, language: str | None) -> str:
 
 @cache
 def _scales(language: str | None) -> dict[str, str]:
-    """The English for each word of scale in a language, or in all whose headings are known."""
+    """Return the English for each word of scale in a language, or in all whose headings are known."""
     from babel import Locale
 
     english = {size: name for name, size in SCALES.items()}

@@ -12,11 +12,11 @@ _ENGLISH = words(
     "compute solve evaluate cost costs times equals"
 )
 _WORD = re.compile(r"(?<![\\\w])[A-Za-zÀ-ÖØ-öø-ɏͰ-ԯ]{2,}+")
-"""A word in a Latin, Greek or Cyrillic script, other than a LaTeX command."""
+"""This matches a word in a Latin, Greek or Cyrillic script, other than a LaTeX command."""
 _SAMPLE = 2000
 _LEAST_SHARE = 0.08
 _PROSE = 8
-"""How many words make prose. A shorter text, such as `The answer is 5`, may be a form that the prompt asked for."""
+"""This many words make prose. A shorter text, such as `The answer is 5`, may be a form that the prompt asked for."""
 
 
 def is_english_prose(text: str) -> bool:
@@ -26,13 +26,16 @@ def is_english_prose(text: str) -> bool:
 
 @lru_cache(maxsize=64)
 def is_foreign(problem: str) -> bool:
-    """Whether a problem is in another language that may have a decimal comma."""
+    """Return whether a problem is in another language that may have a decimal comma."""
     found = _words_in(problem)
     return len(found) > 2 and _english_share(found) < _LEAST_SHARE
 
 
 def is_foreign_reply(reply: str, problem: str) -> bool:
-    """The same for a reply, which may be too terse for small words, but then uses those of its problem."""
+    """Return whether a reply is in such a language.
+
+    A terse English one lacks small words, but uses those of its problem.
+    """
     found = _words_in(reply)
     if len(found) < 5 or _english_share(found):
         return False

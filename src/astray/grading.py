@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 from astray.errors import UsageError
 from astray.harnesses.inspect_logs import (
-    read_log,
+    inspect_rows,
+    read_inspect_log,
     samples_lacking,
     samples_unreached,
-    solution_rows,
 )
 from astray.harnesses.lm_eval_logs import is_lm_eval_log, lm_eval_rows
 from astray.observations import THOUGHT, SolutionObservation, Thought
@@ -56,7 +56,7 @@ class Grades:
         self._left_out: Counter[str] = Counter()
         self.bad_lines: list[int] = []
         """These are the rows that the latest reading had to leave out. Each is logged with its cause."""
-        self._log = read_log(path) if format_of(path) in INSPECT_FORMATS else None
+        self._log = read_inspect_log(path) if format_of(path) in INSPECT_FORMATS else None
         if self._log and given.keys() - {"language"}:
             raise UsageError(f"{path} is an Inspect log, which has no columns. Leave those options out.")
         self._run = _own_run(path, self._log) if self._log else None
@@ -134,7 +134,7 @@ class Grades:
         if self._run:
             return self._run.outputs()
         if self._log:
-            return outputs_of(solution_rows(self._log), self._layout)
+            return outputs_of(inspect_rows(self._log), self._layout)
         first, rows = open_rows(self._path, self._layout)
         if is_lm_eval_log(self._path, first, self._layout.named):
             return outputs_of(lm_eval_rows(self._path, rows), self._layout)

@@ -23,7 +23,6 @@ from typer.testing import CliRunner
 
 import astray
 from astray.cli.commands import app
-from astray.harnesses import inspect_logs
 from astray.models.base import GenerateRequest, Prompt
 from astray.reporting import report as reports
 from astray.simulated.spec import open_sim
@@ -261,7 +260,7 @@ def test_wrong_use_names_the_fix(tmp_path, small, monkeypatch):
         evaluate("astray/horizon", tmp_path, task_args={"sed": 1})
     with pytest.raises(astray.UsageError, match="no columns"):
         astray.grade(small.location, output_column="output")
-    monkeypatch.setattr(inspect_logs, "find_spec", lambda name: None)
+    monkeypatch.setattr("astray.harnesses.inspect_logs.find_spec", lambda name: None)
     with pytest.raises(astray.UsageError, match='needs the "inspect" extra'):
         astray.grade(small.location)
 

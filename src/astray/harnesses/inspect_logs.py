@@ -21,13 +21,13 @@ if TYPE_CHECKING:
 _QUERY = re.compile(r"(://[^\s?]*)\?[^\s'\"]*")
 
 
-def read_log(path: Path) -> "EvalLog":
+def read_inspect_log(path: Path) -> "EvalLog":
     if not find_spec("inspect_ai"):
         raise missing_extra(f"{path} is an Inspect log. Reading it", "inspect")
     from inspect_ai.log import read_eval_log
 
     try:
-        log = read_eval_log(
+        logged = read_eval_log(
             path.resolve(),
             format=INSPECT_FORMATS[format_of(path)],
             exclude_fields={"store", "attachments"},
@@ -38,22 +38,22 @@ def read_log(path: Path) -> "EvalLog":
             f"{path} is an Inspect log that is damaged, cut short or from a newer Inspect ({type(error).__name__}). "
             "Copy it again, or upgrade inspect-ai."
         ) from None
-    if not log.samples:
+    if not logged.samples:
         raise UsageError(
-            f"{path} holds no samples (its status is {log.status}). "
+            f"{path} holds no samples (its status is {logged.status}). "
             "Let the evaluation finish, and run it without --no-log-samples."
         )
-    return log
+    return logged
 
 
-def samples_unreached(log: "EvalLog") -> int:
+def samples_unreached(logged: "EvalLog") -> int:
     """Return the number of samples that the evaluation planned but did not log."""
-    planned = len(log.eval.dataset.sample_ids or ()) * (log.eval.config.epochs or 1)
-    return max(0, planned - len(log.samples or ()))
+    planned = len(logged.eval.dataset.sample_ids or ()) * (logged.eval.config.epochs or 1)
+    return max(0, planned - len(logged.samples or ()))
 
 
-def samples_lacking(log: "EvalLog") -> int:
-    return samples_unreached(log) + sum(failure_of(one) is not None for one in log.samples or ())
+def samples_lacking(logged: "EvalLog") -> int:
+    return samples_unreached(logged) + sum(failure_of(one) is not None for one in logged.samples or ())
 
 
 def completion_of(output: "ModelOutput", max_tokens: int | None) -> Completion:
@@ -93,9 +93,9 @@ def limit_of_call(output: "ModelOutput", events: Sequence["Event"]) -> int | Non
     return None
 
 
-def token_limit(log: "EvalLog", sample: "EvalSample") -> int | None:
+def token_limit(logged: "EvalLog", sample: "EvalSample") -> int | None:
     """Return the limit that this sample's reply was under. The log's own stands in where events were removed."""
-    stated = log.plan.config.max_tokens or log.eval.model_generate_config.max_tokens
+    stated = logged.plan.config.max_tokens or logged.eval.model_generate_config.max_tokens
     return limit_of_call(sample.output, sample.events) or stated
 
 
@@ -111,16 +111,16 @@ def sample_row(place: int, sample: "EvalSample", fields: dict[str, Any], **label
     return Row(place, fields, labels=(("sample", sample.id), ("epoch", sample.epoch), *labels.items()))
 
 
-def solution_rows(log: "EvalLog") -> Iterator[Row]:
+def inspect_rows(logged: "EvalLog") -> Iterator[Row]:
     """Yield each sample of any task as a whole solution."""
-    for place, sample in enumerate(log.samples or (), 1):
-        text, finish_reason, _ = completion_of(sample.output, token_limit(log, sample))
+    for place, sample in enumerate(logged.samples or (), 1):
+        text, finish_reason, _ = completion_of(sample.output, token_limit(logged, sample))
         reasoning, summarised, tokens = separate_thinking_of(sample.output)
         block = {"type": "reasoning", "summary" if summarised else "content": reasoning}
         known = {name: sample.metadata.get(name) for name in ("condition", "distractor_numbers")}
         fields = {
             "id": sample.metadata.get("id", sample.id),
-            "problem": _posed(sample),
+            "problem": _problem_of_sample(sample),
             "output": [block, {"type": "text", "text": text}] if reasoning or summarised else text,
             "thinking_tokens": tokens,
             "answer": sample.target,
@@ -132,7 +132,7 @@ def solution_rows(log: "EvalLog") -> Iterator[Row]:
         yield row
 
 
-def _posed(sample: "EvalSample") -> str:
+def _problem_of_sample(sample: "EvalSample") -> str:
     """Return the problem's text: the last user message, since worked examples stand in earlier ones."""
     if isinstance(sample.input, str):
         return sample.input

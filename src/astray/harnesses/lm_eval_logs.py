@@ -10,7 +10,7 @@ from astray.reading.files.row_parsing import posed_in, problem_and_answer
 from astray.reading.files.rows import Row
 from astray.task.problem import Problem
 
-_MARKS = {"doc_id", "doc", "arguments", "resps", "filtered_resps"}
+_LM_EVAL_FIELDS = {"doc_id", "doc", "arguments", "resps", "filtered_resps"}
 _PROMPT, _SETTINGS = "arguments.gen_args_0.arg_0", "arguments.gen_args_0.arg_1"
 
 log = logging.getLogger(__name__)
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 def is_lm_eval_log(path: Path, first: Sequence[Row], named: Mapping[str, str]) -> bool:
     """Return whether a file with these first rows is read as such a log. It is not if the user named its columns."""
-    logged = any(row.fields.keys() >= _MARKS for row in first)
+    logged = any(row.fields.keys() >= _LM_EVAL_FIELDS for row in first)
     if logged and named:
         log.warning("%s has a line for each lm-eval filter. To count each reply once, name no columns.", path)
     return logged and not named
@@ -65,13 +65,13 @@ def _fields(line: Row) -> dict[str, object]:
     name = line.get("doc.id")
     return {
         "id": line.get("doc_id") if name is None else name,
-        "problem": _posed(line),
+        "problem": _problem_of_line(line),
         "answer": line.get("target"),
         **{name: line.get(f"doc.{name}") for name in ("condition", "distractor_numbers")},
     }
 
 
-def _posed(line: Row) -> str | None:
+def _problem_of_line(line: Row) -> str | None:
     """Return the document's problem, which has no worked examples, unless only the prompt has its context."""
     found = [line.get(f"doc.{name}") for name in COLUMNS["problem"]] + [line.get(_PROMPT)]
     texts = [posed_in(text, "problem") for text in found if isinstance(text, str) and text]

@@ -10,7 +10,7 @@ from astray.reading.steps.claims import Claim, parse_sentences
 from astray.task.problem import Problem
 from astray.task.words import WordProblem
 
-_NUMBER = re.compile(
+_AMOUNT = re.compile(
     rf"{UNSIGNED}(?! (?:facts|premises|statements|sentences|steps|clues|people)\b)", re.IGNORECASE
 )
 _WORD = re.compile(r"[^\W\d_]++")
@@ -66,7 +66,7 @@ class ProblemText:
         )
 
     def _has_new_number(self, text: str) -> bool:
-        return any(exact_value(number[0]) not in self._numbers for number in _NUMBER.finditer(text))
+        return any(exact_value(number[0]) not in self._numbers for number in _AMOUNT.finditer(text))
 
 
 def restates(problem: Problem | WordProblem | None, reply: str, sentence: str) -> bool:

@@ -37,12 +37,12 @@ def split_sentences(
     A decimal point ends nothing. In a text that is split `as_prose`, neither does the point of an abbreviation,
     nor a mark that touches the next word. Steps are not split so, because models run them together without spaces.
     """
-    for found in _pattern(at_semicolons, as_prose).finditer(text, start, end):
+    for found in _sentence_pattern(at_semicolons, as_prose).finditer(text, start, end):
         yield Sentence(found[1], found[2], found.start())
 
 
 @cache
-def _pattern(at_semicolons: bool, as_prose: bool) -> re.Pattern[str]:
+def _sentence_pattern(at_semicolons: bool, as_prose: bool) -> re.Pattern[str]:
     marks = r"\n.!?;" if at_semicolons else r"\n.!?"
     inside = f"{_ABBREVIATION}|[^{marks}]|{_BEFORE_A_WORD}" if as_prose else f"[^{marks}]++|{_DECIMAL_POINT}"
     return re.compile(f"((?:{inside})++)([{marks}]?)")

@@ -15,7 +15,7 @@ FAILURE = re.compile(
     re.MULTILINE,
 )
 _CALCULATION = re.compile(r"\d ?[-+*/] ?[\d.,]++ ?=")
-_REACH = 2000
+_FAILURE_REACH = 2000
 
 
 def is_failure(text: str, last_digit: int, problem: str) -> bool:
@@ -24,7 +24,7 @@ def is_failure(text: str, last_digit: int, problem: str) -> bool:
     Words that the problem itself has are no sign of one.
     """
     line = text.rfind("\n", 0, last_digit) + 1
-    for found in FAILURE.finditer(text, max(0, last_digit - _REACH), last_digit + _REACH):
+    for found in FAILURE.finditer(text, max(0, last_digit - _FAILURE_REACH), last_digit + _FAILURE_REACH):
         if found[0].lower() in problem.lower():
             continue
         worked = _CALCULATION.search(text, found.end(), last_digit)

@@ -40,7 +40,7 @@ def problems_among(versions: Sequence[PosedProblem]) -> list[int]:
         first: dict[object, int] = {}
         return [first.setdefault(version.problem, place) for place, version in enumerate(versions)]
     contents = [
-        _Graph(problem) if isinstance(problem, Problem) else _Text(problem, answer)
+        _GraphContent(problem) if isinstance(problem, Problem) else _TextContent(problem, answer)
         for _, problem, answer in versions
     ]
 
@@ -57,7 +57,7 @@ def problems_among(versions: Sequence[PosedProblem]) -> list[int]:
     return [min(group) for group in groups]
 
 
-class _Graph:
+class _GraphContent:
     """This compares problems that have a graph. A cue renames, adds or moves a few premises, and leaves the rest."""
 
     def __init__(self, problem: Problem) -> None:
@@ -65,17 +65,17 @@ class _Graph:
         self._links = Counter((premise.subject, premise.reference) for premise in problem.premises)
         self._amounts = Counter(pairwise(premise.amount for premise in problem.premises if premise.amount))
 
-    def likeness(self, other: "_Graph | _Text") -> float:
-        if not isinstance(other, _Graph):
+    def likeness(self, other: "_GraphContent | _TextContent") -> float:
+        if not isinstance(other, _GraphContent):
             return 0
         shares = _overlap(self._links, other._links), _overlap(self._amounts, other._amounts)
         return sum(shares) if max(shares) >= _ALIKE else 0
 
-    def rewords(self, other: "_Graph | _Text") -> bool:
-        return isinstance(other, _Graph) and self._premises == other._premises
+    def rewords(self, other: "_GraphContent | _TextContent") -> bool:
+        return isinstance(other, _GraphContent) and self._premises == other._premises
 
 
-class _Text:
+class _TextContent:
     """This compares word problems. A twin keeps most words or, if it is a translation, the numbers or the answer."""
 
     def __init__(self, problem: WordProblem, answer: Answer | None) -> None:
@@ -84,8 +84,8 @@ class _Text:
         self._numbers = Counter(re.sub("[.,]", "", number) for number in _NUMBER.findall(self._text))
         self._answer = answer
 
-    def likeness(self, other: "_Graph | _Text") -> float:
-        if not isinstance(other, _Text):
+    def likeness(self, other: "_GraphContent | _TextContent") -> float:
+        if not isinstance(other, _TextContent):
             return 0
         words, numbers = _overlap(self._words, other._words), _overlap(self._numbers, other._numbers)
         same_answer = self._has_answer_of(other)
@@ -93,16 +93,16 @@ class _Text:
             return words + numbers + same_answer
         return 0
 
-    def rewords(self, other: "_Graph | _Text") -> bool:
+    def rewords(self, other: "_GraphContent | _TextContent") -> bool:
         """Return whether the two differ only as one problem does in two prompts."""
-        if not isinstance(other, _Text):
+        if not isinstance(other, _TextContent):
             return False
         if self._text in other._text or other._text in self._text:
             return self._answer == other._answer or None in (self._answer, other._answer)
         alike = _overlap(self._words, other._words) >= _ALIKE
         return alike and self._has_answer_of(other) and _overlap(self._numbers, other._numbers) == 1
 
-    def _has_answer_of(self, other: "_Text") -> bool:
+    def _has_answer_of(self, other: "_TextContent") -> bool:
         return self._answer is not None and self._answer == other._answer
 
 

@@ -19,10 +19,10 @@ def is_json(start: str) -> bool:
 
 def json_rows(file: IO[str], start: str, columns: Collection[str]) -> Iterator[Row]:
     """Return the rows of a file that begins with `start`. Only JSON Lines can be read on past a syntax error."""
-    return _document(file.read(), columns) if _DOCUMENT.match(start) else _lines(file)
+    return _json_document(file.read(), columns) if _DOCUMENT.match(start) else _json_lines(file)
 
 
-def _lines(file: IO[str]) -> Iterator[Row]:
+def _json_lines(file: IO[str]) -> Iterator[Row]:
     lines = iter(lambda: file.readline(MOST_ROW_CHARACTERS + 1), "")
     for number, line in enumerate(lines, 1):
         if len(line) > MOST_ROW_CHARACTERS:
@@ -33,10 +33,10 @@ def _lines(file: IO[str]) -> Iterator[Row]:
             try:
                 yield row_of(number, json.loads(line))
             except (ValueError, RecursionError) as error:
-                yield Row(number, {}, _fault(error))
+                yield Row(number, {}, _json_fault(error))
 
 
-def _document(text: str, columns: Collection[str]) -> Iterator[Row]:
+def _json_document(text: str, columns: Collection[str]) -> Iterator[Row]:
     """Decode an array's items one by one: `json.loads` would lose their lines, and every row to one error."""
     decode, line, start, end = json.JSONDecoder().raw_decode, 1, 0, 0
     while found := _NEXT_VALUE.search(text, end):
@@ -44,12 +44,12 @@ def _document(text: str, columns: Collection[str]) -> Iterator[Row]:
         try:
             value, end = decode(text, start)
         except (ValueError, RecursionError) as error:
-            yield Row(line, {}, f"{_fault(error)}; the rest of the file was not read")
+            yield Row(line, {}, f"{_json_fault(error)}; the rest of the file was not read")
             return
         yield from _rows_in(line, value, columns)
 
 
-def _fault(error: Exception) -> str:
+def _json_fault(error: Exception) -> str:
     if isinstance(error, json.JSONDecodeError):
         return f"it is not valid JSON ({error.msg})"
     return TOO_DEEP if isinstance(error, RecursionError) else TOO_LARGE

@@ -147,7 +147,7 @@ def outputs_of(
         known = tuple((name, value) for name, value in labels.items() if value is not None)
         row = row._replace(fields=row.fields | tidy, labels=row.labels + known)
         try:
-            yield from _read(row, columns, layout)
+            yield from _graded_replies(row, columns, layout)
             if not warned and is_joined_on_trust(row.get(columns["output"])):
                 warned = True
                 log.warning(
@@ -198,7 +198,7 @@ def _finish_reasons(row: Row, columns: Mapping[str, str], replies: Sequence[File
     return [named or reply.finish_reason or nearest for reply in replies]
 
 
-def _read(row: Row, columns: Mapping[str, str], layout: FileLayout) -> list[GradedReply]:
+def _graded_replies(row: Row, columns: Mapping[str, str], layout: FileLayout) -> list[GradedReply]:
     if failure := failure_in(row, cell := row.get(columns["output"])):
         raise UsageError(f"its request failed ({failure})")
     posed = posed_in(row.get(columns["problem"]), columns["problem"])

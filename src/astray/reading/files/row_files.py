@@ -24,7 +24,9 @@ INSPECT_FORMATS: dict[str, Literal["eval", "json"]] = {"inspect-eval": "eval", "
 _INSPECT_MEMBERS = ("_journal/", "samples/", "header.json", "summaries.json", "reductions.json")
 _INSPECT_START = 1 << 16
 _UNSUPPORTED = ("xls", "ods", "docx", "pdf", "zst", "7z", "rar", "sqlite")
-_FORMATS = "JSON Lines, JSON or CSV in UTF-8, as xlsx, or as Parquet with a name that ends in .parquet"
+_READABLE_FORMATS = (
+    "JSON Lines, JSON or CSV in UTF-8, as xlsx, or as Parquet with a name that ends in .parquet"
+)
 _CHUNK = 1 << 22
 
 
@@ -78,10 +80,12 @@ def read_rows(path: Path, columns: Collection[str], most_bytes: int = MOST_FILE_
         if file_format == "zip":
             raise UsageError(f"{path} is a zip archive. Unzip it, and give one of its files.")
         if file_format in INSPECT_FORMATS:
-            raise UsageError(f"{path} seems to be an Inspect log, and no table. Save the rows as {_FORMATS}.")
+            raise UsageError(
+                f"{path} seems to be an Inspect log, and no table. Save the rows as {_READABLE_FORMATS}."
+            )
         if file_format in _UNSUPPORTED:
             raise UsageError(
-                f"{path} is in the {file_format} format, which is not read. Save it as {_FORMATS}."
+                f"{path} is in the {file_format} format, which is not read. Save it as {_READABLE_FORMATS}."
             )
         if file_format == "parquet":
             yield from parquet_rows(path, most_bytes)
@@ -113,5 +117,5 @@ def _text_rows(path: Path, file: IO[str], columns: Collection[str]) -> Iterator[
     if not start:
         raise UsageError(f"{path} is empty.")
     if "\0" in start[:1000].partition("\n")[0]:
-        raise UsageError(f"{path} is not UTF-8 text. Save it as {_FORMATS}.")
+        raise UsageError(f"{path} is not UTF-8 text. Save it as {_READABLE_FORMATS}.")
     return json_rows(file, start, columns) if is_json(start) else csv_rows(path, file, start, columns)

@@ -53,12 +53,12 @@ def follow_links(sentences: Sequence[SentenceShape], walk: Walk) -> None:
         if len({link.reference for link in links}) == len(links) and not is_remark:
             block += links
         if claimed or not links:
-            _settle(block, walk, more=place < last)
+            _settle_links(block, walk, more=place < last)
             block = []
         if claimed:
             _conclude(claimed, walk)
-    _settle(block, walk, more=False)
-    _complete(walk.problem.goal, walk)
+    _settle_links(block, walk, more=False)
+    _complete_chain(walk.problem.goal, walk)
 
 
 def _is_concluded(links: Sequence[StatedLink], after: SentenceShape | None, walk: Walk) -> bool:
@@ -130,7 +130,7 @@ def _claim_in(sentence: SentenceShape, links: Sequence[StatedLink], walk: Walk) 
     return None
 
 
-def _settle(block: Sequence[StatedLink], walk: Walk, *, more: bool) -> None:
+def _settle_links(block: Sequence[StatedLink], walk: Walk, *, more: bool) -> None:
     """Take a block of links as steps, if each goes on from a subject that was reached and they are no list."""
     ahead: set[str] = set()
     for reference, subject, _ in block:
@@ -146,7 +146,7 @@ def _settle(block: Sequence[StatedLink], walk: Walk, *, more: bool) -> None:
     for reference, subject, index in block:
         if subject not in walk.reached:
             if not walk.can_start_from(reference) and (way := _way_to(reference, walk)) is not None:
-                _take(way, walk)
+                _take_premise(way, walk)
             walk.take(index, reference, subject)
 
 
@@ -159,15 +159,15 @@ def _way_to(name: str | None, walk: Walk, *, stated: bool = True) -> int | None:
     return ways[0] if len(ways) == 1 and not stated else None
 
 
-def _take(index: int, walk: Walk) -> None:
+def _take_premise(index: int, walk: Walk) -> None:
     walk.take(index, walk.reference(index), walk.premises[index].subject)
 
 
 def _conclude(name: str, walk: Walk) -> None:
     if name not in walk.reached:
         if (way := _way_to(name, walk, stated=False)) is not None:
-            _take(way, walk)
-        elif not _complete(name, walk):
+            _take_premise(way, walk)
+        elif not _complete_chain(name, walk):
             walk.unexplained.add(name)
             if len(walk.about.get(name, ())) == 1 and name != walk.problem.goal:
                 walk.stated[walk.about[name][0]] = None
@@ -177,7 +177,7 @@ def _conclude(name: str, walk: Walk) -> None:
         ]
 
 
-def _complete(name: str, walk: Walk) -> bool:
+def _complete_chain(name: str, walk: Walk) -> bool:
     """Take a chain that was stated out of order, as a search from the goal is. A list with other links is none."""
     unused = {
         walk.premises[i].subject: i for i in walk.stated if walk.premises[i].subject not in walk.reached
@@ -192,5 +192,5 @@ def _complete(name: str, walk: Walk) -> bool:
     if unused:
         return False
     for index in reversed(chain):
-        _take(index, walk)
+        _take_premise(index, walk)
     return True

@@ -10,8 +10,6 @@ from astray.reading.thinking.visits import visits_in
 from astray.task.domains import topic_named
 from astray.task.problem import Fork, Problem
 
-__all__ = ["Thinking", "read_thinking"]
-
 
 class ThoughtReading(NamedTuple):
     """This says how a thought searches at one fork. None stands for what the text does not show."""

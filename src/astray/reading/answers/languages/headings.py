@@ -45,7 +45,7 @@ HEADINGS = {
 }
 
 _COLON = r"(?=\** ?:)"
-_ENGLISH = {
+_ENGLISH_HEADINGS = {
     "answer_is": ("The answer is ", r"(?![a-z])"),
     "answer": ("Answer", _COLON),
     "question": ("Question", rf"(?= ?\d{{0,3}}{_COLON})"),
@@ -55,16 +55,18 @@ _ENGLISH = {
 """This maps each kind of heading to its English words and to what must follow it."""
 
 
-def _pattern(languages: list[str]) -> re.Pattern[str]:
+def _heading_pattern(languages: list[str]) -> re.Pattern[str]:
     kinds = []
-    for kind, (_, follows) in _ENGLISH.items():
+    for kind, (_, follows) in _ENGLISH_HEADINGS.items():
         phrases = "|".join(getattr(HEADINGS[language], kind) for language in languages)
         kinds.append(f"(?P<{kind}>{phrases}){follows}")
     return re.compile(rf"(?<![a-zß-ÿа-я])(?:{'|'.join(kinds)})", re.IGNORECASE)
 
 
-_HEADING = _pattern(list(HEADINGS))
-_EUROPEAN_HEADING = _pattern([language for language in HEADINGS if language not in ("ja", "ko", "zh")])
+_HEADING = _heading_pattern(list(HEADINGS))
+_EUROPEAN_HEADING = _heading_pattern(
+    [language for language in HEADINGS if language not in ("ja", "ko", "zh")]
+)
 
 
 def has_foreign_heading(text: str) -> bool:
@@ -74,7 +76,7 @@ def has_foreign_heading(text: str) -> bool:
 
 def with_english_headings(text: str) -> str:
     def translated(heading: re.Match[str]) -> str:
-        english, _ = _ENGLISH[str(heading.lastgroup)]
+        english, _ = _ENGLISH_HEADINGS[str(heading.lastgroup)]
         joined = text[heading.start() - 1 : heading.start()].isalpha()
         return f" {english}" if joined else english
 

@@ -36,13 +36,13 @@ def with_english_numbers(text: str, languages: Sequence[str]) -> str:
 def values_of(written: str, languages: tuple[str, ...]) -> tuple[Decimal, ...]:
     """Return what a number may mean in these languages or, if none of them writes it so, in either common notation."""
     for candidates in (languages, _EITHER_NOTATION):
-        values = {_value(written, language) for language in candidates}
+        values = {_value_in(written, language) for language in candidates}
         if found := tuple(value for value in values if value is not None):
             return found
     return ()
 
 
-def _value(written: str, language: str) -> Decimal | None:
+def _value_in(written: str, language: str) -> Decimal | None:
     from babel import numbers
 
     group, point = numbers.get_group_symbol(language), numbers.get_decimal_symbol(language)

@@ -6,12 +6,12 @@ from functools import lru_cache
 from astray.task.english import words
 
 # Common English words that are not also common in another language, as "in", "was" and "a" are.
-_ENGLISH = words(
+_ENGLISH_WORDS = words(
     "the and of with from each than that this these there what which who how many much more fewer less does did "
     "have are were been would should they them their she his it its if then after before left answer find calculate "
     "compute solve evaluate cost costs times equals"
 )
-_WORD = re.compile(r"(?<![\\\w])[A-Za-zÀ-ÖØ-öø-ɏͰ-ԯ]{2,}+")
+_EUROPEAN_WORD = re.compile(r"(?<![\\\w])[A-Za-zÀ-ÖØ-öø-ɏͰ-ԯ]{2,}+")
 """This matches a word in a Latin, Greek or Cyrillic script, other than a LaTeX command."""
 _SAMPLE = 2000
 _LEAST_SHARE = 0.08
@@ -43,8 +43,8 @@ def is_foreign_reply(reply: str, problem: str) -> bool:
 
 
 def _words_in(text: str) -> list[str]:
-    return _WORD.findall(text, max(0, len(text) - _SAMPLE))
+    return _EUROPEAN_WORD.findall(text, max(0, len(text) - _SAMPLE))
 
 
 def _english_share(found: list[str]) -> float:
-    return sum(word.lower() in _ENGLISH for word in found) / len(found)
+    return sum(word.lower() in _ENGLISH_WORDS for word in found) / len(found)

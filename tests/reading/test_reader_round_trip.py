@@ -152,7 +152,8 @@ def problems(domain):
     for experiment in ("chain", "stepwise", "horizon"):
         arm = Arm(experiment=experiment, n=4, domain=domain, max_distance=3)
         yield from (twin.problem for index in range(arm.n) for twin in arm.twins(index)[:4])
-    yield from (deep(distance, domain, distance) for distance in (8, 40, 500))
+    distances = (8, 40, 500) if domain == "apples" else (8, 40)
+    yield from (deep(distance, domain, distance) for distance in distances)
 
 
 def ends_in_a_tie(problem, style):

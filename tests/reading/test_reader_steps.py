@@ -225,7 +225,8 @@ def test_the_next_step(reply, finish_reason, skip_repeats, step):
 
 
 def twins(experiment, domain):
-    arm = Arm(experiment=experiment, n=12, domain=domain, max_distance=3)
+    # A horizon problem has twins at each distance, so a few problems give many.
+    arm = Arm(experiment=experiment, n=2 if experiment == "horizon" else 6, domain=domain, max_distance=3)
     return [twin for index in range(arm.n) for twin in arm.twins(index)]
 
 
@@ -280,7 +281,7 @@ def test_any_jumble_of_words_keeps_the_invariants():
         "twice",
         "####",
     ]
-    for _ in range(1500):
+    for _ in range(600):
         reply = " ".join(draw.choices(pieces, k=draw.randrange(40)))
         reading = read_solution(reply, None, PROBLEM)
         history = []

@@ -5,7 +5,7 @@ All is taken from what was saved, so a plugin's domain or cue need not be loaded
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from astray.experiments.twins import Twin
 from astray.models.base import PRUNED_PROBABILITY
@@ -20,7 +20,6 @@ from astray.observations import (
     SolutionObservation,
     Thought,
 )
-from astray.reading.files.outputs import GradedReply
 from astray.reading.turns import line_of_pick, line_of_wrong_turn
 from astray.runs.format_1 import links_in
 from astray.runs.manifest import Manifest
@@ -35,6 +34,9 @@ from astray.trials.picks import probabilities_in
 from astray.trials.protocols import FREE, protocol_of
 from astray.trials.records import record_of
 from astray.trials.replies import Reply
+
+if TYPE_CHECKING:
+    from astray.reading.files.outputs import GradedReply
 
 LONGEST_TEXT = 8_000
 _ASTRAY = ("distractor", "other")
@@ -135,7 +137,7 @@ def saved_case(manifest: Manifest, record: dict[str, Any], reply: Reply, seen: O
     return _with_abridged_texts(case)
 
 
-def graded_case(output: GradedReply, seen: SolutionObservation, posed: str, reply: str) -> Case:
+def graded_case(output: "GradedReply", seen: SolutionObservation, posed: str, reply: str) -> Case:
     """From a row of a file that `grade` read."""
     problem, nodes = output.problem, []
     if isinstance(problem, Problem):

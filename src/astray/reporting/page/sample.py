@@ -5,18 +5,20 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, count, islice, product
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
 from astray.analysis.findings import Finding
 from astray.errors import UsageError
 from astray.observations import OUTCOMES, Observation, Outcome, SolutionObservation
-from astray.reading.files.outputs import GradedReply
 from astray.runs.cases import LONGEST_TEXT, Case, graded_case, saved_case
 from astray.runs.problems import not_intact, records_of
 from astray.runs.saved import trials_in
 from astray.trials.replies import Reply
+
+if TYPE_CHECKING:
+    from astray.reading.files.outputs import GradedReply
 
 MOST_DRAWS = 500
 SEED = 0
@@ -134,7 +136,7 @@ class Reservoir:
         self._kept: dict[str, dict[Outcome, dict[str, list[_Kept]]]] = {}
         self._offered = count()
 
-    def offer(self, output: GradedReply, seen: SolutionObservation, model: str) -> None:
+    def offer(self, output: "GradedReply", seen: SolutionObservation, model: str) -> None:
         outcomes = self._kept.setdefault(model, {outcome: {} for outcome in OUTCOMES})
         kept = outcomes[seen.outcome].setdefault(seen.condition, [])
         rank = zlib.crc32(f"{SEED}/{seen.problem}".encode()), -next(self._offered)

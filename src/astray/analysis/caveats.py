@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, get_args
 
-from astray.analysis.cues import Cue
+from astray.analysis.cues import CueFinding
 from astray.analysis.measurements import Measurement
 from astray.models.hf.network import FROM_SCRATCH
 from astray.task.domains import DOMAINS
@@ -20,10 +20,11 @@ Caveat = Literal[
     "mixed-models",
     "off-task",
 ]
+"""A caveat must go wherever the figures of a set of results do."""
 CAVEATS: tuple[Caveat, ...] = get_args(Caveat)
 
 
-def caveats_of(measured: Measurement, cues: Sequence[Cue]) -> list[Caveat]:
+def caveats_of(measured: Measurement, cues: Sequence[CueFinding]) -> list[Caveat]:
     manifest = measured.manifest
     applies: dict[Caveat, bool] = {
         "simulated": "simulated" in manifest.settings.identity,
@@ -40,8 +41,8 @@ def caveats_of(measured: Measurement, cues: Sequence[Cue]) -> list[Caveat]:
     return [caveat for caveat in CAVEATS if applies[caveat]]
 
 
-def _is_off_task(measured: Measurement, cues: Sequence[Cue]) -> bool:
-    """Whether the model is so seldom at the fork that the results say nothing of its choice there."""
+def _is_off_task(measured: Measurement, cues: Sequence[CueFinding]) -> bool:
+    """Say whether the model is so seldom at the fork that the results tell nothing of its choice there."""
     if measured.horizon and measured.horizon.off_task:
         return True
     if cues:

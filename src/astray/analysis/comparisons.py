@@ -4,41 +4,42 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from astray.analysis.changes import Change, change_in
 from astray.analysis.differences import Difference, PullChange, unpaired_difference
 from astray.analysis.findings import Finding
-from astray.analysis.pairing import changed
-from astray.analysis.ranking import reaches_farther, unlike
-from astray.stats.estimates import ALPHA, Estimate
+from astray.analysis.pairing import differing_labels
+from astray.analysis.ranking import differing_settings, reaches_farther
+from astray.stats.estimates import ALPHA, Change, Estimate, change_in
 from astray.stats.levels import MARGIN
 from astray.task.remedies import NO_REMEDY
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """This is what the difference between two arms shows: pull against pull, and horizon against horizon."""
+
     finding: Finding
     reference: Finding
     difference: Difference
     pulls: dict[str, Change]
-    """For each cue whose pulls could be compared."""
+    """This has each cue whose pulls could be compared."""
     conditions: dict[str, Change]
-    """In leaning toward the distractor."""
+    """This is the change in leaning toward the distractor under each condition."""
     leaning: Change
-    """Over all conditions. It is `alike` only if each condition and each pull is, since a mean can hide both."""
+    """This is the change over all conditions. A mean hides much, so it is `alike` only if each part is."""
     horizon_ratio: Estimate | None
-    """Its horizon over the reference's. None if either is a bound or unclear."""
+    """This is the arm's horizon over the reference's. It is None if either is a bound or unclear."""
     farther: Finding | None
-    """The one whose horizon is shown to be farther, by the rule of the ranking."""
+    """This is the one whose horizon is shown to be farther, by the rule of the ranking."""
     unlike: list[str]
-    """What keeps their horizons from being ranked together."""
+    """These settings differ, and keep the two horizons from being ranked together."""
 
     @property
     def changed(self) -> list[str]:
-        return changed(self.finding, self.reference)
+        return differing_labels(self.finding, self.reference)
 
     @property
     def may_be_biased(self) -> bool:
-        """Whether either side has so many trials without a pick that they could change the result."""
+        """Say whether either side has so many trials without a pick that they could change the result."""
         return max(self.difference.lost) > MARGIN
 
     @property
@@ -47,14 +48,14 @@ class Comparison:
 
     @property
     def benefit(self) -> float:
-        """For ranking remedies: the fall in leaning toward the distractor, or if unpaired the gain in horizon."""
+        """Return what ranks a remedy: the fall in leaning toward the distractor, or else the gain in horizon."""
         if overall := self.difference.overall:
             return -overall.value
         return math.log(self.horizon_ratio.value) if self.horizon_ratio else -math.inf
 
 
 def comparison_of(finding: Finding, reference: Finding, difference: Difference) -> Comparison:
-    """Call this after Holm's correction."""
+    """Draw the conclusions from a difference, after Holm's correction."""
     pulls = {cue: _pull_change(one) for cue, one in difference.pulls.items() if one}
     conditions = {name: change_in(one) for name, one in difference.by_condition.items()}
     sides = [(finding, reference), (reference, finding)]
@@ -67,12 +68,12 @@ def comparison_of(finding: Finding, reference: Finding, difference: Difference) 
         leaning=_leaning(difference.overall, [*pulls.values(), *conditions.values()]),
         horizon_ratio=_horizon_ratio(finding, reference),
         farther=next((one for one, other in sides if reaches_farther(one, other)), None),
-        unlike=unlike(finding, reference) if finding.reach and reference.reach else [],
+        unlike=differing_settings(finding, reference) if finding.reach and reference.reach else [],
     )
 
 
 def _pull_change(change: PullChange) -> Change:
-    """A mean over many distances is not called alike while the pulls seem to differ at one of them."""
+    """Return how a pull changed. Its mean is not called alike while the pulls seem to differ at some distance."""
     shown = change_in(change.estimate)
     differs = any(one and abs(one.value) >= MARGIN and one.low * one.high > 0 for one in change.by_distance)
     return "open" if shown == "alike" and differs else shown
@@ -92,7 +93,7 @@ def _horizon_ratio(finding: Finding, reference: Finding) -> Estimate | None:
 
 
 def _log_horizon(finding: Finding) -> Estimate | None:
-    """An end of the interval that lies outside the distances asked is taken from the curve's posterior."""
+    """Return the horizon's logarithm. An end beyond the distances asked is taken from the curve's posterior."""
     if finding.reach is None or finding.reach.standing != "estimate":
         return None
     horizon = finding.reach.horizon

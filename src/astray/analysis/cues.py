@@ -3,47 +3,49 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from astray.analysis.changes import Change, change_in
 from astray.analysis.measurements import Measurement
 from astray.stats import verdicts
+from astray.stats.estimates import Change, above, change_in
 from astray.stats.sizes import size_to_settle
 from astray.stats.thinking import FEWEST_READ
 from astray.stats.trends import Trend
-from astray.stats.verdicts import Verdict
+from astray.stats.verdicts import SHORTCUTS, Verdict, grows, open_question, verdict_of
 
-Limit = Literal[
+VerdictLimit = Literal[
     "unseen", "lost-replies", "off-task-in-part", "within-horizon", "one-sided", "one-sided-size", "unmatched"
 ]
-"""What a verdict must never be shown without.
+"""A verdict must never be shown without its limits.
 
 With a cue on the distractor alone, either the whole effect may be disruption, or a part of its size.
 An `unmatched` overlap cannot tell the goal's name from a taste for longer or possessive names.
 """
 
-_CHANGES_THE_CHOICE: tuple[Verdict, ...] = (*verdicts.SHORTCUTS, "effect", "reversed", "valid-avoidance")
+_CHANGES_THE_CHOICE: tuple[Verdict, ...] = (*SHORTCUTS, "effect", "reversed", "valid-avoidance")
 
 
 @dataclass(frozen=True)
-class Cue:
+class CueFinding:
+    """This is what a report concludes about a cue: its verdict, what that rests on, and what it leaves open."""
+
     trend: Trend
     verdict: Verdict
-    limits: list[Limit]
+    limits: list[VerdictLimit]
     lost_more: str | None
-    """The condition that is shown to lose more replies than the one that it is set against, if either is."""
+    """This condition is shown to lose more replies than the one that it is set against."""
     rests_on: list[int]
-    """The distances that bear the verdict out, if the mean over distances does not."""
+    """These distances bear the verdict out, if the mean over distances does not."""
     growth: Change | None
-    """Of its pull or effect, from near the goal to far. None if that could not be measured."""
+    """This is how the pull or effect changes from near the goal to far. It is None if it was not measured."""
     grows: bool | None
-    """Whether growth was shown. None if it was not tested."""
+    """This says whether growth was shown. It is None if that was not tested."""
     lost_to_correction: bool
-    """Whether its interval excludes zero, and only the correction for many tests leaves it open."""
+    """This is true if its interval excludes zero, and only the correction for many tests leaves it open."""
     raises_mentions: bool
-    """For free solutions: whether it shifts the paper's looser count in its own direction."""
+    """This is true if whole solutions mention the distractor more, in the cue's direction."""
     size_needed: int | None = None
-    """About how many problems would settle what the verdict leaves open, if anything."""
-    in_thinking: "Cue | None" = None
-    """The same for the branch that the thinking works on first, if enough of the thinking was read."""
+    """About this many problems would settle what the verdict leaves open."""
+    in_thinking: "CueFinding | None" = None
+    """This is the same for the branch that the thinking works on first, if enough of it was read."""
 
     @property
     def name(self) -> str:
@@ -55,56 +57,58 @@ class Cue:
 
     @property
     def sways(self) -> bool:
-        """Whether the choice moves in the cue's direction."""
+        """Say whether the choice moves in the cue's direction."""
         mean = self.trend.basis.mean
         one_sided = self.verdict == "effect" and mean is not None and mean.value > 0
-        return one_sided or self.verdict in verdicts.SHORTCUTS
+        return one_sided or self.verdict in SHORTCUTS
 
 
-def cues_of(measured: Measurement, tests: int) -> list[Cue]:
-    """Call this after Holm's correction. `tests` is the number of tests that it covered."""
+def cues_of(measured: Measurement, tests: int) -> list[CueFinding]:
+    """Judge each cue, after Holm's correction. `tests` is the number of tests that it covered."""
     cues = []
     for trend in measured.trends:
-        cue = _judged(trend, measured)
-        question = None if measured.arm.design.adaptive else verdicts.open_question(trend, cue.verdict)
+        cue = _cue_finding(trend, measured)
+        question = None if measured.arm.design.adaptive else open_question(trend, cue.verdict)
         size = size_to_settle(question, measured.problems, verdicts.MARGIN, tests)
         cues.append(replace(cue, size_needed=size, in_thinking=_in_thinking(measured, cue.name)))
     return cues
 
 
-def _in_thinking(measured: Measurement, cue: str) -> Cue | None:
+def _in_thinking(measured: Measurement, cue: str) -> CueFinding | None:
     found = measured.thinking.cues.get(cue) if measured.thinking else None
-    return _judged(found.trend, measured) if found and found.trend and found.read >= FEWEST_READ else None
+    return (
+        _cue_finding(found.trend, measured) if found and found.trend and found.read >= FEWEST_READ else None
+    )
 
 
-def _judged(trend: Trend, measured: Measurement) -> Cue:
-    verdict, mean, growth = verdicts.verdict_of(trend), trend.basis.mean, trend.basis.growth
+def _cue_finding(trend: Trend, measured: Measurement) -> CueFinding:
+    verdict, mean, growth = verdict_of(trend), trend.basis.mean, trend.basis.growth
     excludes_zero = bool(mean and mean.p_holm and not mean.significant and mean.low * mean.high > 0)
-    return Cue(
+    return CueFinding(
         trend,
         verdict,
         limits=_limits(trend, verdict, measured),
         lost_more=_lost_more(trend),
         rests_on=_rests_on(trend) if verdict in _CHANGES_THE_CHOICE else [],
         growth=change_in(growth, verdicts.MARGIN) if growth else None,
-        grows=verdicts.grows(trend),
+        grows=grows(trend),
         lost_to_correction=verdict == "not-enough-data" and excludes_zero,
-        raises_mentions=verdicts.above(trend.mention_effect, 0),
+        raises_mentions=above(trend.mention_effect, 0),
     )
 
 
-def _limits(trend: Trend, verdict: Verdict, measured: Measurement) -> list[Limit]:
+def _limits(trend: Trend, verdict: Verdict, measured: Measurement) -> list[VerdictLimit]:
     if trend.untestable == "unseen":
         return ["unseen"]
     # The problems of a graded file, or of a user's own, are of a design that is not known here.
     ours = not measured.graded and (measured.arm.data is None or measured.arm.design.in_paper)
     unmatched = ours and trend.condition == "overlap" and not measured.plan.matched_overlap
-    applies: dict[Limit, bool] = {
+    applies: dict[VerdictLimit, bool] = {
         "lost-replies": trend.limited_by is not None or _lost_more(trend) is not None,
         "off-task-in-part": bool(trend.off_task_at) and verdict != "off-task",
         "within-horizon": trend.only_near and verdict == "no-shortcut",
         "one-sided": verdict == "effect",
-        "one-sided-size": trend.pull is None and verdict in (*verdicts.SHORTCUTS, "reversed"),
+        "one-sided-size": trend.pull is None and verdict in (*SHORTCUTS, "reversed"),
         "unmatched": unmatched and verdict in _CHANGES_THE_CHOICE,
     }
     return [limit for limit, holds in applies.items() if holds]

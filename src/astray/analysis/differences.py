@@ -15,35 +15,35 @@ from astray.stats.panel import Measure, Panel
 from astray.stats.trends import Trend, pull_at, trend_distances
 
 _LIMITS = (-1, 1)
-"""Of a difference between two shares, or between two pulls."""
+"""A difference between two shares, or between two pulls, lies within these."""
 
 
 class PullChange(NamedTuple):
     estimate: Estimate
     distances: tuple[list[int], list[int]]
-    """Where each side's pull was taken. With several distances, it is their mean."""
+    """Each side's pull was taken at these distances. With several, it is their mean."""
     by_distance: Sequence[Estimate | None] = ()
 
 
 @dataclass(frozen=True)
 class Difference:
-    """Each is the arm's figure less its reference's, so a negative one means fewer wrong turns or less pull."""
+    """These are an arm's figures less its reference's, so a negative one means fewer wrong turns or less pull."""
 
     paired: bool
     measure: Measure
     problems: int
-    """Those that both were asked, or if they are not paired, the fewer of their two numbers."""
+    """This counts the problems that both were asked, or if they are not paired, the fewer of the two."""
     off_task: bool
-    """Whether the fork holds too little on either side."""
+    """This is true if the fork holds too little on either side."""
     lost: tuple[float, float]
-    """The share of trials without a pick on each side. A difference covers only the others."""
+    """These are the shares of trials without a pick on each side. A difference covers only the other trials."""
     pulls: dict[str, PullChange | None]
-    """For each cue of both. None where either has no pull, or none at a place like the other's."""
+    """This has each cue of both. It has None where either has no pull, or none at a place like the other's."""
     overall: Estimate | None = None
-    """In leaning toward the distractor, as the mean over the conditions. Opposite changes cancel in it."""
+    """This is the mean over conditions of the leaning toward the distractor. Opposite changes cancel in it."""
     by_condition: dict[str, Estimate | None] = field(default_factory=dict)
     accuracy: Estimate | None = None
-    """For the models of a graded file, the difference in accuracy, as the mean over the shared conditions."""
+    """For the models of a graded file, this is the mean difference in accuracy over the shared conditions."""
 
     def tests(self) -> list[Estimate | None]:
         pulls = [one.estimate for one in self.pulls.values() if one]
@@ -51,14 +51,19 @@ class Difference:
 
 
 def difference_of(one: Measurement, reference: Measurement) -> Difference:
-    return _unpaired(one, reference) if one.arm.design.adaptive else _paired(one, reference)
+    """Return how two arms differ: on their shared problems, or unpaired if each chose its own."""
+    return (
+        _difference_of_searches(one, reference)
+        if one.arm.design.adaptive
+        else _paired_difference(one, reference)
+    )
 
 
 def unpaired_difference(ours: Estimate, theirs: Estimate) -> Estimate:
-    """From the intervals of two independent estimates, by Zou and Donner's recovery of their variances.
+    """Return the difference of two independent estimates, by Zou and Donner's recovery of their variances.
 
-    Whatever widened those intervals, such as an early stop, widens this one too. So does it the p-value, which
-    is under 0.05 just where the interval excludes zero.
+    Whatever widened their intervals, such as an early stop, widens this one too. The p-value is under 0.05 just
+    where the interval excludes zero.
     """
     value = ours.value - theirs.value
     down = math.hypot(ours.value - ours.low, theirs.high - theirs.value)
@@ -70,10 +75,10 @@ def unpaired_difference(ours: Estimate, theirs: Estimate) -> Estimate:
     return Estimate(value, value - down, value + up, n, p)
 
 
-def _paired(one: Measurement, reference: Measurement) -> Difference:
+def _paired_difference(one: Measurement, reference: Measurement) -> Difference:
     shared = sorted(set(one.panel.problems) & set(reference.panel.problems))
     ours, theirs = one.panel.only(shared), reference.panel.only(shared)
-    measure, distances = _measure(ours, theirs), trend_distances(ours)
+    measure, distances = _shared_measure(ours, theirs), trend_distances(ours)
     terms: dict[str, Term] = {
         name: mean([ours.term(measure, name, d) - theirs.term(measure, name, d) for d in distances])
         for name in shared_conditions(one, reference)
@@ -94,23 +99,23 @@ def _paired(one: Measurement, reference: Measurement) -> Difference:
         measure=measure,
         problems=len(shared),
         off_task=any(side.off_task(name, d) for side in (ours, theirs) for name in terms for d in distances),
-        lost=(_lost(ours), _lost(theirs)),
+        lost=(_share_lost(ours), _share_lost(theirs)),
         pulls={
             cue: pull_change(*trends) for cue, trends in _shared_cues(one, reference).items() if cue in terms
         },
         overall=estimate(mean(list(terms.values())), _LIMITS),
         by_condition={name: estimate(term, _LIMITS) for name, term in terms.items()},
-        accuracy=_accuracy(ours, theirs, list(terms)) if one.graded else None,
+        accuracy=_accuracy_difference(ours, theirs, list(terms)) if one.graded else None,
     )
 
 
-def _unpaired(one: Measurement, reference: Measurement) -> Difference:
+def _difference_of_searches(one: Measurement, reference: Measurement) -> Difference:
     return Difference(
         paired=False,
-        measure=_measure(one.panel, reference.panel),
+        measure=_shared_measure(one.panel, reference.panel),
         problems=min(one.problems, reference.problems),
         off_task=any(side.horizon and side.horizon.off_task for side in (one, reference)),
-        lost=(_lost(one.panel), _lost(reference.panel)),
+        lost=(_share_lost(one.panel), _share_lost(reference.panel)),
         pulls={
             cue: _at_like_places(one, reference, *trends)
             for cue, trends in _shared_cues(one, reference).items()
@@ -121,7 +126,7 @@ def _unpaired(one: Measurement, reference: Measurement) -> Difference:
 def _at_like_places(
     one: Measurement, reference: Measurement, our_trend: Trend, their_trend: Trend
 ) -> PullChange | None:
-    """A search asks a cue near and far, by the model's own horizon.
+    """Compare the pulls of two searches, each of which asked the cue near and far by its own horizon.
 
     Two far pulls are alike if each lies beyond its model's horizon. Otherwise only the same distance is.
     """
@@ -137,13 +142,13 @@ def _at_like_places(
 
 
 def _is_beyond(measured: Measurement, distance: int) -> bool:
-    """Whether the model's horizon is known to lie short of this distance."""
+    """Say whether the model's horizon is known to lie short of this distance."""
     high = measured.horizon.fitted.high if measured.horizon else None
     return high is not None and high < distance
 
 
 def _pulls_of(trend: Trend) -> dict[int, Estimate]:
-    """At the distances that its verdict rests on."""
+    """Return a cue's pulls at the distances that its verdict rests on."""
     if trend.pull is None or trend.untestable:
         return {}
     return {distance: one for distance in trend.pull.judged if (one := trend.pull.by_distance[distance])}
@@ -154,15 +159,15 @@ def _shared_cues(one: Measurement, reference: Measurement) -> dict[str, tuple[Tr
     return {ours.condition: (ours, theirs[ours.condition]) for ours in one.trends if ours.condition in theirs}
 
 
-def _measure(ours: Panel, theirs: Panel) -> Measure:
+def _shared_measure(ours: Panel, theirs: Panel) -> Measure:
     return ours.leaning if ours.leaning == theirs.leaning else "ratio"
 
 
-def _lost(panel: Panel) -> float:
+def _share_lost(panel: Panel) -> float:
     counts = {name: float(panel.sums[name].sum()) for name in OUTCOMES}
     return sum(counts[name] for name in LOST) / sum(counts.values())
 
 
-def _accuracy(ours: Panel, theirs: Panel, conditions: Sequence[str]) -> Estimate | None:
+def _accuracy_difference(ours: Panel, theirs: Panel, conditions: Sequence[str]) -> Estimate | None:
     terms = [ours.term("accuracy", name, WHOLE) - theirs.term("accuracy", name, WHOLE) for name in conditions]
     return estimate(mean(terms), _LIMITS)

@@ -3,34 +3,34 @@
 from dataclasses import dataclass, fields
 
 from astray.analysis.caveats import Caveat, caveats_of
-from astray.analysis.changes import Change, change_in
-from astray.analysis.cues import Cue, cues_of
+from astray.analysis.cues import CueFinding, cues_of
 from astray.analysis.measurements import Measurement
 from astray.analysis.reach import Reach, reach_of
+from astray.stats.estimates import Change, change_in
 from astray.stats.levels import MARGIN
 
 
 @dataclass(frozen=True)
 class Finding(Measurement):
-    """An arm's estimates, with the conclusions that every output shows."""
+    """This has an arm's estimates, with the conclusions that every output shows."""
 
     reach: Reach | None
-    """What is known of its horizon, if the experiment measures one."""
-    cues: list[Cue]
+    """This is what is known of its horizon, if the experiment measures one."""
+    cues: list[CueFinding]
     curves: dict[str, Change]
-    """For each condition, the ratio far from the goal against that near it."""
+    """For each condition of a sweep, this sets the ratio far from the goal against that near it."""
     caveats: list[Caveat]
 
     @property
     def off_task(self) -> bool:
         return "off-task" in self.caveats
 
-    def cue(self, name: str) -> Cue | None:
+    def cue(self, name: str) -> CueFinding | None:
         return next((cue for cue in self.cues if cue.name == name), None)
 
 
 def finding_of(measured: Measurement, tests: int) -> Finding:
-    """Call this after Holm's correction. `tests` is the number of tests that it covered."""
+    """Draw an arm's conclusions, after Holm's correction. `tests` is the number of tests that it covered."""
     cues = cues_of(measured, tests)
     return Finding(
         **{field.name: getattr(measured, field.name) for field in fields(measured)},

@@ -15,7 +15,15 @@ from astray.stats.cells import Cell, cells_of
 from astray.stats.estimates import Estimate, estimate, mean
 from astray.stats.horizons import Horizon
 from astray.stats.panel import Panel, panel_of
-from astray.stats.thinking import NEARLY_ALL, Habit, Measures, Thinking, habit_of, sources_of, thinking_of
+from astray.stats.thinking import (
+    NEARLY_ALL,
+    HorizonKind,
+    ThinkingEstimates,
+    ThinkingHabit,
+    habit_of,
+    thinking_of,
+    thinking_sources_of,
+)
 from astray.stats.trends import Trend, ratio_growth, trend_distances
 from astray.task.heuristics import BASE, cue_of, cues_in
 from astray.task.remedies import REMEDIES
@@ -23,8 +31,8 @@ from astray.trials.protocols import protocol_of
 from astray.trials.requests import SOLUTION_TOKENS, STEP_PREMISES, STEP_TOKENS
 
 
-class Labelled(str):
-    """A name that holds a user's label. What looks like a path in the label is none, and is not shortened."""
+class LabelledName(str):
+    """This name holds a user's label. What looks like a path in the label is none, and is not shortened."""
 
     label = ""
 
@@ -39,31 +47,33 @@ class Labelled(str):
 
 @dataclass(frozen=True)
 class Measurement:
+    """These are the estimates of one arm of a run."""
+
     folder: Path
     manifest: Manifest
     arm: Arm
     plan: Plan
     missing: int
-    """How many trials of the whole run, in any arm, have no result yet."""
+    """This many trials of the whole run, in any arm, have no result yet."""
     service: Service
-    sources: Counter[ThinkingSource]
-    """What its written replies show of their thinking."""
-    habit: Habit
-    thinking: Thinking | None
+    thinking_sources: Counter[ThinkingSource]
+    """This counts its written replies by what they show of their thinking."""
+    habit: ThinkingHabit
+    thinking: ThinkingEstimates | None
     panel: Panel
     cells: list[Cell]
     turns: list[Cell]
-    """For free solutions: the step taken at each distance, until the first wrong turn."""
+    """For whole solutions, these are the steps taken at each distance, until the first wrong turn."""
     trends: list[Trend]
     horizon: Horizon | None
     ratio_growth: dict[str, Estimate | None]
     by_example_set: dict[str, list[Estimate | None]]
-    """For each condition, the panel's measure under each set of worked examples."""
+    """For each condition, this is the panel's measure under each set of worked examples."""
 
     @property
     def model(self) -> str:
-        """What reports call it: its label, or else its spec."""
-        return Labelled.around(self.manifest.label, self.manifest.label or self.spec)
+        """Return what reports call the model: its label, or else its spec."""
+        return LabelledName.around(self.manifest.label, self.manifest.label or self.spec)
 
     @property
     def spec(self) -> str:
@@ -71,7 +81,7 @@ class Measurement:
 
     @property
     def labels(self) -> dict[str, Level]:
-        """All that may tell this arm from another on the same problems."""
+        """Return all that may tell this arm from another on the same problems."""
         return {"model": str(self.model), "protocol": self.protocol, **self.factors}
 
     @property
@@ -84,21 +94,21 @@ class Measurement:
         return protocol_of(self.arm, self.manifest.settings.protocol)
 
     @property
-    def measures(self) -> Measures:
-        """Whether the model chose by looking ahead, or could write a search first."""
+    def horizon_kind(self) -> HorizonKind:
+        """Return whether the model chose by looking ahead, or could write a search first."""
         if REMEDIES[self.arm.remedy].searches:
             return "written search"
-        return "lookahead" if self.protocol == "score" else self.habit.measures
+        return "lookahead" if self.protocol == "score" else self.habit.horizon_kind
 
     @property
     def searches_unasked(self) -> bool:
-        """Whether more than a few of its replies write a search first, though no setting told it to."""
+        """Say whether more than a few of its replies write a search first, though no setting told it to."""
         asked = REMEDIES[self.arm.remedy].searches or self.factors.get("reasoning_effort", "none") != "none"
         return not asked and self.habit.overall.share > 1 - NEARLY_ALL
 
     @property
     def token_limit(self) -> int:
-        """The most tokens that a reply was allowed. Where no request records that, it is worked out from above."""
+        """Return the most tokens that a reply was allowed. Where no request records that, it is an upper bound."""
         arm = self.arm
         if arm.max_tokens:
             return arm.max_tokens
@@ -116,17 +126,17 @@ class Measurement:
 
     @property
     def complete(self) -> bool:
-        """A shard never is, since it is only part of a run."""
+        """Say whether the run has all its results. A shard never has, since it is only part of a run."""
         return not (self.unfinished or self.manifest.shard)
 
     @property
     def graded(self) -> bool:
-        """Whether its outputs were made elsewhere."""
+        """Say whether its outputs were made elsewhere."""
         return not self.arm.design.asks_model
 
     @property
     def chance(self) -> float:
-        """The ratio of a guess among the fork's premises."""
+        """Return how often a guess among the fork's premises takes a distractor."""
         return self.arm.design.chance(self.arm)
 
     @property
@@ -135,12 +145,12 @@ class Measurement:
 
     @property
     def unpaired(self) -> bool:
-        """Whether a file's rows have several conditions, but mostly no `id` that joins them as twins."""
+        """Say whether a file's rows have several conditions, but mostly no `id` that joins them as twins."""
         from_file = self.graded or self.arm.data is not None
         return from_file and len(self.arm.conditions) > 1 and 2 * self.panel.lone_problems > self.problems
 
     def count(self, *outcomes: Outcome) -> int:
-        """How many of its trials had one of these outcomes."""
+        """Count its trials that had one of these outcomes."""
         return sum(cell.counts[outcome] for cell in self.cells for outcome in outcomes)
 
     @property
@@ -159,7 +169,7 @@ class Measurement:
 
 
 def measurements_of(run: SavedRun) -> list[Measurement]:
-    """One for each arm that has results."""
+    """Return a measurement for each arm that has results."""
     return [_measurement(run, place) for place, seen in enumerate(run.observations) if seen]
 
 
@@ -195,7 +205,7 @@ def _measurement(run: SavedRun, place: int) -> Measurement:
         plan=plan,
         missing=run.missing,
         service=run.service,
-        sources=sources_of(observations),
+        thinking_sources=thinking_sources_of(observations),
         habit=habit_of(observations),
         thinking=thinking_of(observations, panel, cues, trend),
         panel=panel,

@@ -13,31 +13,30 @@ from astray.task.heuristics import BASE
 MOST_POINTS = 12
 
 
-class Point(NamedTuple):
+class SuccessPoint(NamedTuple):
+    """This is success with no cue at about one distance, as figures and tables both show it."""
+
     distances: list[int]
-    """One, or several neighbours where a search asked many."""
+    """There is one distance, or several neighbours where a search asked many."""
     place: float
-    """Their geometric mean, weighted by their trials."""
+    """This is their geometric mean, weighted by their trials."""
     n: int
     success: Estimate | None
     picks_at_fork: Estimate | None
     lost: Estimate | None
-    """The share of its trials that gave no pick."""
+    """This is the share of its trials that gave no pick."""
     off_task: bool
 
 
-def points_of(panel: Panel) -> list[Point]:
-    """From all trials with no cue, the nearest distance first."""
-    trials = {
-        distance: int(sum(panel.column(outcome, BASE, distance).sum() for outcome in OUTCOMES))
-        for distance in panel.distances
-    }
+def success_points(panel: Panel) -> list[SuccessPoint]:
+    """Return the points of all trials with no cue, the nearest distance first."""
+    trials = {distance: panel.count(OUTCOMES, BASE, [distance]) for distance in panel.distances}
 
     def share(measure: Measure, group: Sequence[int]) -> Estimate | None:
         return proportion(*np.sum([panel.parts(measure, BASE, distance) for distance in group], axis=0))
 
     return [
-        Point(
+        SuccessPoint(
             group,
             place=float(np.exp(np.average(np.log(group), weights=[trials[one] for one in group]))),
             n=sum(trials[one] for one in group),
@@ -46,12 +45,12 @@ def points_of(panel: Panel) -> list[Point]:
             lost=share("lost", group),
             off_task=all(panel.off_task(BASE, distance) for distance in group),
         )
-        for group in neighbours([distance for distance, count in trials.items() if count], MOST_POINTS)
+        for group in group_neighbours([distance for distance, count in trials.items() if count], MOST_POINTS)
     ]
 
 
-def neighbours(distances: list[int], most: int) -> list[list[int]]:
-    """The distances in at most so many groups, of equal width on a logarithmic scale."""
+def group_neighbours(distances: list[int], most: int) -> list[list[int]]:
+    """Return the distances in at most so many groups, of equal width on a logarithmic scale."""
     if len(distances) <= most:
         return [[distance] for distance in distances]
     places = np.digitize(distances, np.geomspace(distances[0], distances[-1] + 1, most + 1)[1:])

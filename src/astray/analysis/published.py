@@ -35,7 +35,7 @@ _FIGURE_3 = {
 
 
 def figure_3() -> dict[str, dict[str, dict[int, Estimate | None]]]:
-    """The ratio by model, condition and distance. The intervals are ours."""
+    """Return the published ratio by model, condition and distance. The intervals are ours."""
     return {
         model: {
             condition: {

@@ -13,26 +13,28 @@ _NOT_OF_THE_TASK = ("max_tokens", "repeats")
 
 
 @dataclass(frozen=True)
-class Group:
-    """Two or more horizons of the same kind, from the same task."""
+class RankedGroup:
+    """These are two or more horizons of the same kind, from the same task."""
 
     first: Finding
     """It has the farthest estimate or bound."""
     level: list[Finding]
-    """Those that are not shown to fall short of the first."""
+    """These are not shown to fall short of the first."""
     behind: list[Finding]
 
 
 @dataclass(frozen=True)
 class Ranking:
-    groups: list[Group]
+    """This says whose horizon is shown to be farther. With a single set of results, it is empty."""
+
+    groups: list[RankedGroup]
     alone: list[tuple[Finding, list[str]]]
-    """Those that have no like to be ranked with, each with the settings in which others differ from it."""
+    """These have no like to be ranked with. Each comes with the settings in which others differ from it."""
     unrankable: list[Finding]
-    """Those with no clear horizon, or one that is mixed or of unknown kind."""
+    """These have no clear horizon, or one that is mixed or of unknown kind."""
 
     def by_prominence(self, findings: Sequence[Finding]) -> list[Finding]:
-        """The order in which to keep findings where not all fit: the first of each group, then the farthest."""
+        """Return the order in which to keep findings where not all fit: each group's first, then the farthest."""
         firsts = {id(group.first) for group in self.groups}
         ordered = sorted(findings, key=lambda one: -_place(one))
         return ordered[:1] + sorted(ordered[1:], key=lambda one: id(one) not in firsts)
@@ -43,14 +45,14 @@ def ranking_of(findings: Sequence[Finding]) -> Ranking:
     rankable = [one for one in measured if _rankable(one)]
     alike: list[list[Finding]] = []
     for one in rankable:
-        if likes := next((group for group in alike if not unlike(group[0], one)), None):
+        if likes := next((group for group in alike if not differing_settings(group[0], one)), None):
             likes.append(one)
         else:
             alike.append([one])
     return Ranking(
-        groups=[_group(first, rest) for first, *rest in alike if rest],
+        groups=[_ranked_group(first, rest) for first, *rest in alike if rest],
         alone=[
-            (one, list(dict.fromkeys(name for other in rankable for name in unlike(one, other))))
+            (one, list(dict.fromkeys(name for other in rankable for name in differing_settings(one, other))))
             for one, *rest in alike
             if not rest
         ],
@@ -59,15 +61,15 @@ def ranking_of(findings: Sequence[Finding]) -> Ranking:
 
 
 def reaches_farther(one: Finding, other: Finding) -> bool:
-    """Whether they can be ranked together, and the one's interval lies wholly above the other's."""
+    """Say whether the two can be ranked together, and the one's interval lies wholly above the other's."""
     ours, theirs = _rankable(one), _rankable(other)
-    if ours is None or theirs is None or unlike(one, other):
+    if ours is None or theirs is None or differing_settings(one, other):
         return False
     return ours.floor > theirs.ceiling
 
 
-def unlike(one: Finding, other: Finding) -> list[str]:
-    """The settings that change the task and differ between the two, and `thinking` if their horizons' kinds do."""
+def differing_settings(one: Finding, other: Finding) -> list[str]:
+    """Return the settings that change the task and differ. `thinking` stands for the kind of horizon."""
     ours, theirs = _task(one), _task(other)
     if one.arm.experiment != other.arm.experiment:
         return ["experiment"]
@@ -83,22 +85,22 @@ def _task(finding: Finding) -> dict[str, object]:
         "data": arm.data.sha256 if arm.data else None,
         "prompt": "changed-prompt" in finding.caveats,
         "generator": finding.plan.generator,
-        "thinking": finding.measures,
+        "thinking": finding.horizon_kind,
     }
 
 
 def _rankable(finding: Finding) -> Reach | None:
-    """Its reach, if that can be ranked."""
+    """Return a finding's reach, if that can be ranked."""
     reach = finding.reach
-    return reach if reach and reach.is_sound and finding.measures in _RANKED_KINDS else None
+    return reach if reach and reach.is_sound and finding.horizon_kind in _RANKED_KINDS else None
 
 
 def _place(finding: Finding) -> float:
     return finding.reach.place if finding.reach and finding.reach.is_sound else -1
 
 
-def _group(first: Finding, rest: Sequence[Finding]) -> Group:
-    return Group(
+def _ranked_group(first: Finding, rest: Sequence[Finding]) -> RankedGroup:
+    return RankedGroup(
         first,
         level=[one for one in rest if not reaches_farther(first, one)],
         behind=[one for one in rest if reaches_farther(first, one)],

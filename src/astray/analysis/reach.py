@@ -5,34 +5,37 @@ from dataclasses import dataclass
 from typing import Literal
 
 from astray.analysis.measurements import Measurement
-from astray.analysis.points import Point, points_of
-from astray.stats import search, verdicts
-from astray.stats.estimates import FEWEST_TESTED
+from astray.analysis.points import SuccessPoint, success_points
+from astray.stats import search
+from astray.stats.estimates import FEWEST_TESTED, above, within
 from astray.stats.horizons import Horizon
+from astray.stats.verdicts import LOG_ODDS_MARGIN
 
 Standing = Literal["estimate", "at-least", "under", "off-task", "flat", "slow", "unclear"]
-"""Success that is `flat`, or that falls `slow`ly, gives no clear horizon."""
+"""This is what a horizon amounts to. Success that is `flat`, or has a `slow` fall, gives no clear horizon."""
 Planning = Literal["shown", "likely", "open", "absent"]
-"""Whether the model gets the fork right from distance 2, where the goal's name alone no longer tells."""
+"""This says whether the model gets the fork right from distance 2, where the goal's name no longer tells."""
 Stopped = Literal["settled", "budget", "window", "max-distance", "most-trials", "unfinished"]
 
 
 @dataclass(frozen=True)
 class Reach:
+    """This is what a report concludes about a horizon: whether it is an estimate, a bound or nothing."""
+
     horizon: Horizon
     standing: Standing
     too_few: bool
-    """Whether there are too few problems to rely on it."""
+    """This is true if there are too few problems to rely on it."""
     planning: Planning
     stopped: Stopped | None
     """Why a search ended. None for a sweep."""
-    points: list[Point]
+    points: list[SuccessPoint]
     question_moves: dict[int, bool | None]
-    """From distance 2: whether the question alone moves the choice the right way. None where that is open."""
+    """From distance 2, this says whether the question alone moves the choice the right way, or None if open."""
 
     @property
     def is_sound(self) -> bool:
-        """Whether it gives an estimate or a bound that others can be set against."""
+        """Say whether it gives an estimate or a bound that others can be set against."""
         return self.standing in ("estimate", "at-least", "under") and not self.too_few
 
     @property
@@ -50,12 +53,12 @@ class Reach:
 
     @property
     def place(self) -> float:
-        """The estimate, or else the lower bound."""
+        """Return the estimate, or else the lower bound."""
         return self.horizon.fitted.value or self.floor
 
 
 def reach_of(measured: Measurement) -> Reach | None:
-    """Call this after Holm's correction."""
+    """Draw the conclusions about an arm's horizon, if it has one, after Holm's correction."""
     if (horizon := measured.horizon) is None:
         return None
     return Reach(
@@ -64,7 +67,7 @@ def reach_of(measured: Measurement) -> Reach | None:
         too_few=measured.problems < FEWEST_TESTED,
         planning=planning_in(horizon),
         stopped=_stopped(measured, horizon),
-        points=points_of(measured.panel),
+        points=success_points(measured.panel),
         question_moves=_question_moves(horizon),
     )
 
@@ -85,7 +88,7 @@ def _standing(horizon: Horizon) -> Standing:
 
 
 def planning_in(horizon: Horizon) -> Planning:
-    """No more than the whole interval bears out."""
+    """Return how sure it is that the model plans, claiming no more than the whole interval bears out."""
     if horizon.low >= 2:
         return "shown"
     if (horizon.value or 0) >= 2:
@@ -110,8 +113,8 @@ def _question_moves(horizon: Horizon) -> dict[int, bool | None]:
     for distance, contrast in horizon.contrasts.items():
         if contrast is None or distance == 1:
             continue
-        if verdicts.above(contrast, verdicts.LOG_ODDS_MARGIN):
+        if above(contrast, LOG_ODDS_MARGIN):
             moves[distance] = True
         else:
-            moves[distance] = False if verdicts.within(contrast, verdicts.LOG_ODDS_MARGIN) else None
+            moves[distance] = False if within(contrast, LOG_ODDS_MARGIN) else None
     return moves

@@ -14,7 +14,7 @@ _PERHAPS_A_MODEL = re.compile(r"[:/]step-?[0-9]/?$", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Series:
-    """What may be joined in one line: the same training, asked in the same way."""
+    """These findings may be joined in one line, since they are of one training and were asked in the same way."""
 
     labels: dict[str, Level]
     points: dict[int, Finding]
@@ -25,11 +25,11 @@ class Series:
 
 
 def checkpoints_of(findings: Sequence[Finding]) -> dict[str, Checkpoint]:
-    """For each run of a checkpoint, by its key."""
+    """Return the training and step of each run that is of a checkpoint, by the run's key."""
     placed = [(one, found) for one in findings if (found := checkpoint_of(_name(one), _stated(one)))]
 
     def is_sure(finding: Finding, found: Checkpoint) -> bool:
-        """`step3` is also a model's name. It takes a second step of the same folder to make it a step."""
+        """Say whether a step is one. `step3` is also a model's name, so it needs another step beside it."""
         if _stated(finding) is not None or not _PERHAPS_A_MODEL.search(_name(finding)):
             return True
         return (finding.spec.startswith("hf:") or is_object(finding.spec)) and any(
@@ -40,7 +40,7 @@ def checkpoints_of(findings: Sequence[Finding]) -> dict[str, Checkpoint]:
 
 
 def _name(finding: Finding) -> str:
-    """A loaded model may have been trained since the step in its name, so only its label can give one."""
+    """Return the name that may hold a step. A loaded model may have been trained on, so only its label counts."""
     return finding.manifest.label if is_object(finding.spec) else finding.spec
 
 
@@ -50,7 +50,10 @@ def _stated(finding: Finding) -> int | None:
 
 
 def series_of(findings: Iterable[Finding], checkpoints: dict[str, Checkpoint]) -> list[Series]:
-    """Of two runs of the same weights, such as OUT and its last checkpoint, the larger counts."""
+    """Return the series, or none unless some training was measured at several steps.
+
+    Of two runs of the same weights, such as OUT and its last checkpoint, the larger counts.
+    """
     lines: dict[tuple[tuple[str, Level], ...], dict[int, Finding]] = {}
     for finding in findings:
         if found := checkpoints.get(finding.manifest.key):

@@ -12,16 +12,18 @@ from astray.runs.spending import Spent
 
 @dataclass(frozen=True)
 class Summary:
+    """This is the one record behind every output. The terminal, the page, the export and the JSON only show it."""
+
     runs: list[list[Finding]]
-    """For each run, a finding for each arm that has results."""
+    """Each run has a finding for each arm that has results."""
     comparisons: list[Comparison]
     ranking: Ranking
     checkpoints: dict[str, Checkpoint]
-    """By the key of the run."""
+    """The keys are those of the runs."""
     series: list[Series]
-    """Empty, unless some training was measured at several steps."""
+    """This is empty, unless some training was measured at several steps."""
     tests: int
-    """How many tests Holm's correction covers."""
+    """Holm's correction covers this many tests."""
 
     @property
     def findings(self) -> list[Finding]:
@@ -33,7 +35,7 @@ class Summary:
 
     @property
     def missing(self) -> int:
-        """How many trials have no result yet."""
+        """Count the trials that have no result yet."""
         return sum(run[0].missing for run in self.runs if run)
 
     @property
@@ -42,10 +44,10 @@ class Summary:
 
     @property
     def remedies(self) -> list[Comparison]:
-        """The comparisons of a remedy with none, the best first."""
+        """Return the comparisons of a remedy with none, the best first."""
         return sorted((one for one in self.comparisons if one.is_remedy), key=lambda one: -one.benefit)
 
     def rewarded(self, neutral: Finding) -> list[Comparison]:
-        """The comparisons of `shots` in which this finding has the neutral examples."""
+        """Return the comparisons of `shots` in which this finding has the neutral examples."""
         pairs = [one for one in self.comparisons if one.reference is neutral and one.changed == ["rewards"]]
         return pairs if neutral.arm.rewards == "none" else []

@@ -53,16 +53,16 @@ def _columns() -> dict[str, str]:
 
 
 def observations_of(summary: Summary, runs: Sequence[SavedRun]) -> pd.DataFrame:
-    """Every table has the same columns and types. What does not apply, or was not measured, is null."""
+    """Return a row for each trial. The columns are always the same, and what was not measured is null."""
     arms = list(_arms(summary, runs))
     return pd.DataFrame({name: _joined(name, arms, kind) for name, kind in _columns().items()})
 
 
 def _arms(summary: Summary, runs: Sequence[SavedRun]) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
-    """For each arm with results, what all its trials share, and what is their own."""
+    """For each arm with results, yield what all its trials share, and what is their own."""
     for findings, run in zip(summary.runs, runs, strict=True):
-        for finding, seen in zip(findings, filter(None, run.observations), strict=True):
-            yield _labels(finding, summary), _trials(finding, seen)
+        for finding, observations in zip(findings, filter(None, run.observations), strict=True):
+            yield _labels(finding, summary), _trials(finding, observations)
 
 
 def _labels(finding: Finding, summary: Summary) -> dict[str, Any]:
@@ -76,12 +76,12 @@ def _labels(finding: Finding, summary: Summary) -> dict[str, Any]:
     }
 
 
-def _trials(finding: Finding, seen: Sequence[Observation]) -> pd.DataFrame:
-    frame = pd.DataFrame(seen, columns=list(type(seen[0])._fields))
+def _trials(finding: Finding, observations: Sequence[Observation]) -> pd.DataFrame:
+    frame = pd.DataFrame(observations, columns=list(type(observations[0])._fields))
     frame["distance"] = frame["distance"].where(frame["distance"] != WHOLE)
-    if finding.sources:
+    if finding.thinking_sources:
         thoughts = pd.DataFrame(
-            [one.thought or [None] * len(Thought._fields) for one in seen], columns=Thought._fields
+            [one.thought or [None] * len(Thought._fields) for one in observations], columns=Thought._fields
         )
         names = {"source": "thinking", "distance": "thinking_distance", "tokens": "thinking_tokens"}
         thoughts["distance"] = thoughts["distance"].where(thoughts["distance"] != WHOLE)
@@ -100,7 +100,7 @@ def _trials(finding: Finding, seen: Sequence[Observation]) -> pd.DataFrame:
 
 
 def _joined(name: str, arms: Sequence[tuple[dict[str, Any], pd.DataFrame]], kind: str) -> Any:
-    """One column over all arms. A value that an arm's trials share is converted once, then repeated."""
+    """Return one column over all arms. A value that an arm's trials share is converted once, then repeated."""
     parts = [
         trials[name] if name in trials else pd.Series([labels.get(name)], dtype=object)
         for labels, trials in arms

@@ -19,7 +19,7 @@ class Grouping(NamedTuple):
     units: list[int]
     """This is the unit of each index that `Units.index_of` gave."""
     reused_ids: list[str]
-    """These are the ids that name more than one problem."""
+    """These ids name more than one problem."""
 
     def applied(self, seen: Sequence[SolutionObservation]) -> list[SolutionObservation]:
         return [row._replace(problem=self.units[row.problem]) for row in seen]

@@ -13,7 +13,7 @@ from astray.experiments.base import Arm, Block, Experiment, Length, short_set
 from astray.experiments.mirror import HISTORY, MIRROR_CUES, MirrorFactors, mirror_chance, mirrored_twins
 from astray.experiments.twins import Twin
 from astray.observations import Observation
-from astray.stats.levels import A_LEVEL, ASKED_BRANCHES
+from astray.stats.levels import ASKED_BRANCHES, TRIALS_A_DISTANCE
 from astray.task.draw import Draw
 from astray.task.heuristics import BASE, cue_of, cues_in, repelling
 
@@ -44,7 +44,7 @@ class MeasureExperiment(Experiment):
         return mirror_chance(arm)
 
     def arms(self, arm: Arm) -> list[Arm]:
-        first = Block(A_LEVEL // ASKED_BRANCHES, (1, 2), _PLAIN)
+        first = Block(TRIALS_A_DISTANCE // ASKED_BRANCHES, (1, 2), _PLAIN)
         return super().arms(arm.model_copy(update={"n": 0}).extended([first]))
 
     def examples(self, arm: Arm, number: int) -> str:

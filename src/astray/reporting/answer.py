@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from astray.analysis.cues import Cue
+from astray.analysis.cues import CueFinding
 from astray.analysis.findings import Finding
 from astray.analysis.summary import Summary
 from astray.reporting.caveats import caveats_in_brief
@@ -25,6 +25,7 @@ MOST_LINES = 10
 
 
 def answer_of(summary: Summary, folders: Sequence[str]) -> list[Statement]:
+    """Return the answer that opens a report, in at most ten lines: horizon, cues, cost and the next command."""
     findings = sorted(summary.findings, key=lambda one: one.arm.design.rank)
     if not findings:
         return []
@@ -45,23 +46,23 @@ def answer_of(summary: Summary, folders: Sequence[str]) -> list[Statement]:
 
 
 def _in_full(finding: Finding) -> list[Statement]:
-    said = [Statement(finding.arm.experiment, f"{short(finding.model, 80)}, by {finding.protocol}")]
+    statements = [Statement(finding.arm.experiment, f"{short(finding.model, 80)}, by {finding.protocol}")]
     if reach := finding.reach:
-        said.append(Statement("Horizon", f"{horizon_headline(reach)}; {kind_in_full(finding)}."))
+        statements.append(Statement("Horizon", f"{horizon_headline(reach)}; {kind_in_full(finding)}."))
         if why := why_it_stopped(finding, reach):
-            said.append(Statement("Stopped", why))
+            statements.append(Statement("Stopped", why))
     if accuracy := _accuracy(finding):
-        said.append(Statement("Accuracy", accuracy))
-    return said + [_cue_line(finding, cue) for cue in finding.cues]
+        statements.append(Statement("Accuracy", accuracy))
+    return statements + [_cue_line(finding, cue) for cue in finding.cues]
 
 
-def _cue_line(finding: Finding, cue: Cue) -> Statement:
+def _cue_line(finding: Finding, cue: CueFinding) -> Statement:
     words = "; ".join([cue_estimates(cue), *limits_in_brief(cue)])
     return Statement(short(cue.name), f"{words}. {thinking_on_cue(finding, cue)}".rstrip(), cue.verdict)
 
 
 def _accuracy(finding: Finding) -> str:
-    """Of whole solutions, under the first condition."""
+    """Return the accuracy of whole solutions under the first condition, if it is known."""
     first = finding.cells[0]
     return f"{interval(first['accuracy'])} in {short(first.condition)}" if first["accuracy"] else ""
 

@@ -25,19 +25,19 @@ _IN_BRIEF: dict[Caveat, str] = {
 
 
 def caveats_in_brief(findings: Sequence[Finding]) -> list[str]:
-    """In a word or two each, for the caption of whatever shows these findings together."""
+    """Return each caveat in a word or two, for the caption of whatever shows these findings together."""
     counts = Counter(caveat for one in findings for caveat in one.caveats)
-    said = []
+    statements = []
     for caveat in filter(counts.get, CAVEATS):
         words = _IN_BRIEF.get(caveat, caveat.replace("-", " "))
         if counts[caveat] < len(findings):
             words += f" in {counts[caveat]} of {len(findings)} sets of results"
-        said.append(words)
-    return said
+        statements.append(words)
+    return statements
 
 
 def caveats_in_full(finding: Finding, among: Sequence[Caveat] = CAVEATS) -> list[Statement]:
-    """Being off task is left out, since the horizon and the verdicts say that themselves."""
+    """Return each caveat in a sentence. Being off task is left out, since the horizon and the verdicts say so."""
     return [
         Statement(caveat.replace("-", " ").capitalize(), _caveat_words(finding, caveat))
         for caveat in finding.caveats
@@ -66,18 +66,18 @@ def _caveat_words(finding: Finding, caveat: Caveat) -> str:
 
 
 def lost_in_words(findings: Sequence[Finding], outcomes: Sequence[Outcome] = LOST) -> list[str]:
-    """How many trials had each outcome that gives no pick, such as "3 cut off"."""
+    """Return how many trials had each outcome that gives no pick, such as "3 cut off"."""
     counts = {outcome: sum(one.count(outcome) for one in findings) for outcome in outcomes}
     return [f"{count:,} {_LOST_IN_WORDS.get(outcome, outcome)}" for outcome, count in counts.items() if count]
 
 
 def roomier_limit(finding: Finding) -> int:
-    """A --max-tokens to try next. It counts the thinking too, and services refuse one that is very large."""
+    """Return a --max-tokens to try next. It counts the thinking too, and services refuse one that is very large."""
     return max(2 * finding.token_limit, min(8 * finding.token_limit, 8192))
 
 
 def about_the_sample(finding: Finding) -> list[Statement]:
-    """The statements that open a finding's section."""
+    """Return the statements that open a finding's section."""
     return [
         *caveats_in_full(finding),
         *_lost_replies(finding),

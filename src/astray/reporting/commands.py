@@ -12,7 +12,10 @@ from astray.task.heuristics import BASE, cues_in, on_the_right
 
 
 def command_for(finding: Finding, *, grows: bool = True, start: Sequence[str] = (), **changes: object) -> str:
-    """One that `grows` the run names its folder. A change to None leaves an option out."""
+    """Return the command that made a finding, with some options changed.
+
+    A command that `grows` the run names its folder. A change to None leaves an option out.
+    """
     arm, design, manifest = finding.arm, finding.arm.design, finding.manifest
     usual = dict(Arm(experiment=arm.experiment, n=0)) | vars(design.Factors.of(None))
     named = ("seed", "max_tokens", "temperature", "repeats", *design.Factors.offered())

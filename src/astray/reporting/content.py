@@ -19,13 +19,13 @@ class Table:
     note: str = ""
     in_terminal: bool = True
     source: str = ""
-    """The paper's table that it corresponds to."""
+    """It corresponds to this table of the paper."""
     groups: Sequence[tuple[str, int]] = ()
-    """Headings over the header, each with the number of columns that it spans."""
+    """These headings stand over the header, each with the number of columns that it spans."""
     bold: Collection[tuple[int, int]] = ()
-    """Cells, by row and column."""
+    """These cells, by row and column, are set in bold."""
     minor: Collection[int] = ()
-    """Rows that only add to the one above."""
+    """These rows only add to the one above."""
 
     @property
     def heading(self) -> str:
@@ -34,6 +34,8 @@ class Table:
 
 @dataclass(frozen=True)
 class Picture:
+    """This is a figure with its caption. It is drawn only when a file is wanted."""
+
     name: str
     caption: str
     draw: Callable[[], Figure]
@@ -41,7 +43,7 @@ class Picture:
 
 @dataclass(frozen=True)
 class Statement:
-    """A sentence or two of the summary, under a short label, with the verdict if it has one."""
+    """This is a sentence or two under a short label, with the verdict if it has one."""
 
     label: str
     words: str
@@ -64,19 +66,19 @@ class Content(NamedTuple):
 @dataclass(frozen=True)
 class Section:
     topic: str
-    """The title without its model. Exported files are named after it."""
+    """This is the title without its model. Exported files are named after it."""
     subtitle: str
     statements: list[Statement]
     pictures: list[Picture] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
     settings: dict[str, str] = field(default_factory=dict)
     caveats: list[str] = field(default_factory=list)
-    """For the captions of its tables and figures, where they stand alone."""
+    """These go into the captions of its tables and figures, where those stand alone."""
     overview: bool = False
-    """Whether it sums up several others, and so has first call on the page's room."""
+    """This is true if it sums up several others, and so has first call on the page's room."""
     model: str = ""
     name: str = ""
-    """Its place in the page's address. It does not change when a run grows or another is added before it."""
+    """This is its place in the page's address. It stays when a run grows or another is added before it."""
     next_step: Statement | None = None
 
     @property
@@ -110,12 +112,13 @@ def p_value(estimate: Estimate | None) -> str:
 
 
 def listed(words: Iterable[object], joint: str = "and") -> str:
+    """Write distinct words as a list in prose, such as "a, b and c"."""
     *most, last = dict.fromkeys(map(str, words))
     return f"{', '.join(most)} {joint} {last}" if most else last
 
 
 def span(distances: Sequence[int]) -> str:
-    """Ascending neighbours as "3" or "3–5"."""
+    """Write ascending neighbours as "3" or "3–5"."""
     return f"{distances[0]}–{distances[-1]}" if len(distances) > 1 else str(distances[0])
 
 
@@ -124,10 +127,12 @@ def counted(count: int, noun: str) -> str:
 
 
 def spoken(measure: str) -> str:
+    """Return the name of a measure or setting as prose has it."""
     return {"at_fork": "at the fork", "outside": "on no premise"}.get(measure, measure.replace("_", " "))
 
 
 def rate(estimate: Estimate | None) -> str:
+    """Write a share with its interval and its number of problems."""
     return f"{interval(estimate)} n={estimate.n}" if estimate else MISSING
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from astray.analysis.comparisons import Comparison
-from astray.analysis.cues import Cue
+from astray.analysis.cues import CueFinding
 from astray.analysis.findings import Finding
 from astray.analysis.ranking import reaches_farther
 from astray.analysis.reach import Reach
@@ -15,7 +15,7 @@ from astray.observations import THOUGHT, WHOLE
 from astray.reporting.views.base import view_of
 from astray.stats.cells import RATES, Cell
 from astray.stats.estimates import Estimate
-from astray.stats.thinking import Thinking, ThinkingCell
+from astray.stats.thinking import ThinkingCell, ThinkingEstimates
 from astray.task.heuristics import BASE
 
 if TYPE_CHECKING:
@@ -111,7 +111,7 @@ def _horizon(finding: Finding, reach: Reach, summary: Summary) -> Entry:
         "clear": horizon.clear,
         "limited_by": horizon.limited_by,
         "token_limit": horizon.limited_by == "token-limit",
-        "measures": finding.measures,
+        "measures": finding.horizon_kind,
         "thinking_share": habit.overall.share if habit.by_distance else None,
         "thinking_by_distance": [
             {"distance": distance, "n": one.replies, "share": one.share}
@@ -126,7 +126,7 @@ def _horizon(finding: Finding, reach: Reach, summary: Summary) -> Entry:
     }
 
 
-def _trend(finding: Finding, cue: Cue) -> Entry:
+def _trend(finding: Finding, cue: CueFinding) -> Entry:
     trend = cue.trend
     return {
         "condition": cue.name,
@@ -161,7 +161,7 @@ def _trend(finding: Finding, cue: Cue) -> Entry:
     }
 
 
-def _in_thinking(finding: Finding, cue: Cue) -> Entry | None:
+def _in_thinking(finding: Finding, cue: CueFinding) -> Entry | None:
     if not (finding.thinking and (found := finding.thinking.cues.get(cue.name))):
         return None
     trend = cue.in_thinking.trend if cue.in_thinking else None
@@ -177,12 +177,12 @@ def _in_thinking(finding: Finding, cue: Cue) -> Entry | None:
     }
 
 
-def _thinking(finding: Finding, found: Thinking, cell: ThinkingCell) -> Entry:
+def _thinking(finding: Finding, found: ThinkingEstimates, cell: ThinkingCell) -> Entry:
     return {
         **{name: _whole(one) if isinstance(one, Estimate) else one for name, one in cell._asdict().items()},
         "distance": None if cell.distance == WHOLE else cell.distance,
         **dict(zip(("pull", "effect", "token_cost"), map(_whole, found.changes(cell)), strict=True)),
-        "source": max(THOUGHT, key=finding.sources.__getitem__),
+        "source": max(THOUGHT, key=finding.thinking_sources.__getitem__),
     }
 
 

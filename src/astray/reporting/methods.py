@@ -18,7 +18,7 @@ from astray.reporting.views.base import view_of
 from astray.runs.manifest import package_versions
 from astray.stats.estimates import ALPHA
 from astray.stats.horizons import RESAMPLES
-from astray.stats.thinking import Measures
+from astray.stats.thinking import HorizonKind
 from astray.task.remedies import REMEDIES
 from astray.trials.protocols import FREE
 
@@ -34,7 +34,7 @@ _HOW = {
     LOADED: "ran locally, from weights in memory",
     FUNCTION: "was called as a Python function",
 }
-_KINDS: dict[Measures, str] = {
+_KINDS: dict[HorizonKind, str] = {
     "lookahead": "lookahead, with no thinking before the choice",
     "written search": "written search",
     "mixed": "a mixture of lookahead and written search, since only some replies have thinking",
@@ -45,7 +45,7 @@ _LIBRARIES = ("torch", "transformers", "inspect_ai")
 
 
 def methods_paragraph(summary: Summary) -> str:
-    """Plain text. Runs that were asked in the same way share their sentences."""
+    """Return the paragraph in plain text. Runs that were asked in the same way share their sentences."""
     runs, findings = [run for run in summary.runs if run], summary.findings
     if not runs:
         return "No trial has been run."
@@ -77,7 +77,7 @@ def methods_paragraph(summary: Summary) -> str:
 
 
 def _for_whom(runs: dict[str, list[Finding]], clause: Callable[[Finding], str]) -> Iterator[str]:
-    """Each distinct clause as a sentence, which names its models unless it holds for all. An empty one is none."""
+    """Yield a sentence for each distinct clause that is not empty. It names its models unless it holds for all."""
     holders: dict[str, list[str]] = {}
     for name, run in runs.items():
         clauses, arms = list(map(clause, run)), RunNames(run)
@@ -90,7 +90,7 @@ def _for_whom(runs: dict[str, list[Finding]], clause: Callable[[Finding], str]) 
 
 
 def _names(runs: Sequence[Sequence[Finding]]) -> list[str]:
-    """Each run's model, with a number where it has several runs."""
+    """Return each run's model, with a number where it has several runs."""
     models = [run[0].model for run in runs]
     return [
         f"{model} (run {models[: place + 1].count(model)})" if models.count(model) > 1 else model
@@ -132,7 +132,7 @@ def _model(name: str, finding: Finding) -> str:
 
 
 def _designs(run: Sequence[Finding]) -> Iterator[str]:
-    """For each experiment, over all values of its factors, a sentence without its opening "the"."""
+    """Describe each experiment over all levels of its factors, in a sentence without its opening "the"."""
     experiments: dict[object, list[Finding]] = {}
     for one in run:
         key = one.arm.experiment, one.arm.seed, one.arm.data
@@ -169,7 +169,7 @@ def _design(arms: Sequence[Finding]) -> str:
 
 
 def _answered(finding: Finding) -> list[int]:
-    """The problems with a reply. One whose every request failed was asked, but not answered."""
+    """Return the problems with a reply. One whose every request failed was asked, but not answered."""
     panel = finding.panel
     replies = np.sum([panel.sums[name].sum(axis=(0, 1)) for name in OUTCOMES if name != "failed"], axis=0)
     return [panel.problems[place] for place in np.flatnonzero(replies)]
@@ -209,7 +209,7 @@ def _protocols(findings: Sequence[Finding]) -> Iterator[str]:
 
 
 def _decoding(finding: Finding) -> str:
-    """Empty unless astray itself had a model write."""
+    """Say how the replies were decoded, or nothing unless astray itself had a model write them."""
     arm, spec = finding.arm, finding.spec
     if finding.graded or finding.protocol == "score" or finding.manifest.harness:
         return ""
@@ -230,9 +230,9 @@ def _decoding(finding: Finding) -> str:
 def _reading(findings: Sequence[Finding]) -> Iterator[str]:
     if any(one.protocol != "score" for one in findings):
         yield "Written replies were read by astray's rule-based reader."
-    if thought := [one for one in findings if one.sources["text"] + one.sources["summary"]]:
+    if thought := [one for one in findings if one.thinking_sources["text"] + one.thinking_sources["summary"]]:
         what = "the thinking"
-        if any(one.sources["summary"] for one in thought):
+        if any(one.thinking_sources["summary"] for one in thought):
             what += ", or the service's summary of it,"
         yield f"It also read {what} for the branch of the fork that was worked on first."
 
@@ -245,7 +245,7 @@ def _trials(name: str, run: Sequence[Finding]) -> str:
         words = [f"None of the {trials} was unreadable or known to be cut off."]
     else:
         words = [f"None of the {trials} was unreadable, cut off, refused, empty or failed."]
-    words += [said.words for said in caveats_in_full(run[0], among=("left-out", "changed-prompt"))]
+    words += [statement.words for statement in caveats_in_full(run[0], among=("left-out", "changed-prompt"))]
     manifest, missing = run[0].manifest, run[0].missing
     if manifest.shard:
         words.append(f"They are only shard {manifest.shard} of a run.")
@@ -296,7 +296,7 @@ def _statistics(summary: Summary) -> Iterator[str]:
 def _kind(finding: Finding) -> str:
     if finding.reach is None:
         return ""
-    return f"the horizon measures {_KINDS[finding.measures]}"
+    return f"the horizon measures {_KINDS[finding.horizon_kind]}"
 
 
 def _horizons(findings: Sequence[Finding]) -> Iterator[str]:

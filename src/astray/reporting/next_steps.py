@@ -12,11 +12,11 @@ from astray.reporting.commands import command_for
 from astray.reporting.content import Statement
 
 _Advice = tuple[str, str]
-"""Words, and perhaps a command."""
+"""Advice has words, and a command that may be empty."""
 
 
 def next_step(findings: Sequence[Finding], folders: Sequence[str]) -> Statement:
-    """What keeps any result from standing comes first, and then what would add to a single one."""
+    """Return what to do next. What keeps any result from standing comes first, and then what would add to one."""
     steps = [*map(_advice_to_mend, findings)]
     if all(one.spec.startswith("ref:") for one in findings):
         steps.append(("measure your own model:", "astray measure --model hf:ID-or-folder"))

@@ -10,7 +10,7 @@ from astray.reporting.rendering import files_of
 
 
 def in_a_notebook(answer: str, sections: Sequence[Section], page: Path) -> str:
-    """The answer and the main figure, as HTML."""
+    """Return the answer and the main figure, as HTML."""
     parts = [f'<pre style="white-space: pre-wrap">{escape(answer)}</pre>']
     drawn = [one for one in sections if one.pictures]
     if drawn:

@@ -13,7 +13,7 @@ from astray.stats.estimates import Estimate
 from astray.task.heuristics import cue_of
 
 Curves = Mapping[str, Mapping[int, Estimate | None]]
-"""For each condition, an estimate at each distance."""
+"""Each condition has an estimate at each distance."""
 
 DISTANCE_LABEL = "Distance to the goal (steps left)"
 
@@ -31,7 +31,7 @@ _SPARE = [(colours.PURPLE, "X"), (colours.BLACK, "*"), (colours.PURPLE, "<"), (c
 
 
 PAGE_WIDTH, COLUMN_WIDTH = 6.3, 3.03
-"""In inches: the text of an ACL page, and one of its two columns."""
+"""These are the widths, in inches, of the text of an ACL page and of one of its two columns."""
 
 
 def new_figure(width: float, height: float) -> Figure:
@@ -39,7 +39,7 @@ def new_figure(width: float, height: float) -> Figure:
 
 
 def styles_of(conditions: Iterable[str]) -> dict[str, tuple[str, str]]:
-    """Each cue's colour and marker."""
+    """Return each cue's colour and marker."""
     spare = itertools.cycle(_SPARE)
     return {cue: _STYLES.get(cue) or next(spare) for cue in dict.fromkeys(map(cue_of, conditions))}
 
@@ -75,7 +75,7 @@ def draw_curves(
     small: bool = False,
     styles: Mapping[str, tuple[str, str]] | None = None,
 ) -> None:
-    """Curves with their intervals over a dotted level. Distances are evenly spaced, the nearest to the right."""
+    """Draw curves with their intervals over a dotted level. Distances are evenly spaced, the nearest to the right."""
     styles = styles or styles_of(curves)
     distances: Sequence[int] = sorted({distance for points in curves.values() for distance in points})
     for place, (condition, points) in enumerate(curves.items()):
@@ -142,7 +142,7 @@ def _legend_columns(labels: Sequence[str], width: float) -> int:
 
 
 def log_distances(axes: Axes, low: float, high: float) -> None:
-    """A logarithmic horizontal axis with plain numbers."""
+    """Make the horizontal axis logarithmic, with plain numbers."""
     if high <= 8:
         round_numbers = list(range(1, 9))
     elif high <= 50:

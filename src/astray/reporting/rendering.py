@@ -13,7 +13,7 @@ from astray.reporting import colours
 from astray.reporting.content import Picture, Section
 
 _LINE = 0.14
-"""The height of a caveat's line, in inches."""
+"""This is the height of a line of the caution, in inches."""
 
 
 def files_of(
@@ -49,7 +49,7 @@ def render(figure: Figure, caution: str, suffixes: Sequence[str]) -> dict[str, b
 
 
 def _fix_layout(figure: Figure) -> None:
-    """Lay it out once, which is slow, and keep the legends from following a larger frame."""
+    """Lay a figure out once, which is slow, and keep its legends from following a larger frame."""
     if engine := figure.get_layout_engine():
         engine.execute(figure)
     figure.set_layout_engine(None)

@@ -38,16 +38,16 @@ log = logging.getLogger(__name__)
 
 
 class Report:
-    """What `run` and `report` return. `rich.print` shows it as the command line does, a notebook in brief."""
+    """This is what `run` and `report` return. `rich.print` shows it as the command line does, a notebook in brief."""
 
     complete: bool
-    """Whether every trial has a result. Never so for a shard, which is only part of a run."""
+    """This is true if every trial has a result. It never is for a shard, which is only part of a run."""
     missing: int
-    """How many trials have no result yet. For a shard, only its own count."""
+    """This many trials have no result yet. A shard counts only its own."""
     usage: dict[str, Any]
-    """Requests, tokens and dollars spent on remote models."""
+    """These are the requests, tokens and dollars spent on remote models."""
     html: Path
-    """The page. The `figures` folder lies beside it."""
+    """This is the path of the page. The `figures` folder lies beside it."""
 
     def __init__(
         self,
@@ -120,18 +120,18 @@ class Report:
 
     @property
     def answer(self) -> str:
-        """The result in at most ten lines: the horizon, each cue, the cost and the next useful command."""
+        """Return the result in at most ten lines: the horizon, each cue, the cost and the next useful command."""
         return printable("\n".join(map(str, self._answer)))
 
     @cached_property
     def observations(self) -> pd.DataFrame:
-        """A row for each trial."""
+        """Return a table with a row for each trial."""
         with _without_garbage_collection():
             return observations_of(self._summary, self._saved)
 
     @cached_property
     def methods(self) -> str:
-        """A methods paragraph for a paper, in plain text."""
+        """Return a methods paragraph for a paper, in plain text."""
         return methods_paragraph(self._summary)
 
     def export(self, out: str | Path | None = None, *, published: bool = False) -> Path:
@@ -149,7 +149,7 @@ class Report:
         return json.dumps(self._entries, allow_nan=False)
 
     def __str__(self) -> str:
-        """The summary in plain words."""
+        """Return the summary in plain words."""
         parts = [[one.title, one.subtitle, *one.statements] for one in self._sections]
         return printable("\n\n".join("\n".join(map(str, lines)) for lines in parts))
 
@@ -176,9 +176,9 @@ def report_on(runs: Sequence[Path], out: Path | None) -> Report:
     if out is None:
         out = runs[0] if len(runs) == 1 else default_folder("comparison", "\n".join(map(str, folders)))
     own = all(out in (run, *run.parents) for run in runs) and len(runs_in(out)) == len(folders)
-    made = Report(summary, out, saved, sources=[out] if own and len(runs) > 1 else runs)
-    made.complete &= not behind
-    return made
+    report = Report(summary, out, saved, sources=[out] if own and len(runs) > 1 else runs)
+    report.complete &= not behind
+    return report
 
 
 @contextmanager

@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 
 def check_horizon(report: Report, wanted: float) -> None:
-    """Raise an error that says why it is not met, or else say which kind of horizon met it."""
+    """Raise an error unless every horizon's interval starts at `wanted` or beyond. Log what kind met it."""
     measured = [(one, one.reach) for one in report._summary.findings if one.reach]
     names = row_names([one for one, _ in measured])
     reasons = [
@@ -29,7 +29,7 @@ def check_horizon(report: Report, wanted: float) -> None:
         )
     for one, _ in measured:
         # Python shows no notice below a warning, and anything but lookahead must be seen there too.
-        level = logging.INFO if one.measures == "lookahead" else logging.WARNING
+        level = logging.INFO if one.horizon_kind == "lookahead" else logging.WARNING
         log.log(level, "--require-horizon %g is met by %s: %s.", wanted, names[id(one)], kind_in_full(one))
 
 

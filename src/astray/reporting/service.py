@@ -8,7 +8,7 @@ _ERRORS_SHOWN = 3
 
 
 def cost_of(spent: Spent) -> str:
-    """The dollars of a run whose price is known."""
+    """Write the dollars of a run whose price is known."""
     if not spent.unconfirmed_dollars:
         return f"${spent.dollars:,.4f}"
     return (
@@ -18,18 +18,19 @@ def cost_of(spent: Spent) -> str:
 
 
 def about_the_service(service: Service) -> list[Statement]:
-    said, spent = [], service.spent
+    """Return what a run on a remote model spent, and what went wrong."""
+    statements, spent = [], service.spent
     if service.errors:
         causes = " ".join(
             f"{count:,} × {error}" for error, count in service.errors.most_common(_ERRORS_SHOWN)
         )
         words = f"{service.errors.total():,} trials failed; results.jsonl has each with its error. {causes}"
-        said.append(Statement("Failed", words))
+        statements.append(Statement("Failed", words))
     if spent.requests:
         cost = "The price is unknown." if spent.dollars is None else f"That comes to {cost_of(spent)}."
         words = (
             f"The whole run made {spent.requests:,} requests, with {spent.input_tokens:,} tokens in "
             f"({spent.cached_tokens:,} cached) and {spent.output_tokens:,} out ({spent.reasoning_tokens:,} reasoning)."
         )
-        said.append(Statement("Usage", f"{words} {cost}"))
-    return said
+        statements.append(Statement("Usage", f"{words} {cost}"))
+    return statements

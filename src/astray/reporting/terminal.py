@@ -13,8 +13,11 @@ from astray.reporting.content import Section, Statement, Table
 
 
 def renderables(answer: Sequence[Statement], sections: Sequence[Section]) -> Iterator[RenderableType]:
-    for said in answer:
-        line = _statement_text(said).append(printable(f" {said.command}") if said.command else "")
+    """Yield a report for the terminal. All goes in as `Text`, so none is read as markup or as a control."""
+    for statement in answer:
+        line = _statement_text(statement).append(
+            printable(f" {statement.command}") if statement.command else ""
+        )
         line.no_wrap, line.overflow = True, "ignore"
         yield line
     # A terminal shows the end, so a section with nothing but words, the comparison, goes there.
@@ -24,15 +27,15 @@ def renderables(answer: Sequence[Statement], sections: Sequence[Section]) -> Ite
             if table.in_terminal:
                 yield _grid(table)
                 yield _text(f"{table.note}\n", "dim")
-        for said in section.statements:
-            yield _statement_text(said)
-            if said.command:
-                yield _text(f"  {said.command}", no_wrap=True, overflow="ignore")
+        for statement in section.statements:
+            yield _statement_text(statement)
+            if statement.command:
+                yield _text(f"  {statement.command}", no_wrap=True, overflow="ignore")
 
 
-def _statement_text(said: Statement) -> Text:
-    verdict = f" [{said.verdict}]" if said.verdict else ""
-    return Text.assemble(_text(said.label, "bold"), (verdict, "cyan"), _text(f": {said.words}"))
+def _statement_text(statement: Statement) -> Text:
+    verdict = f" [{statement.verdict}]" if statement.verdict else ""
+    return Text.assemble(_text(statement.label, "bold"), (verdict, "cyan"), _text(f": {statement.words}"))
 
 
 def _grid(table: Table) -> Grid:

@@ -43,16 +43,21 @@ _ASTRAY = ("distractor", "other")
 
 
 class Node(NamedTuple):
-    """A premise. In a word problem it has no subject, and there is no graph."""
+    """This is a premise. In a word problem it has no subject, and there is no graph."""
 
     text: str
     role: str
     subject: str = ""
     parent: int | None = None
-    """The premise that it continues from."""
+    """It continues from the premise at this place."""
 
 
 class Case(NamedTuple):
+    """This is one trial in full, for a person to look at: its prompt, its reply, and both paths through its premises.
+
+    All is taken from what was saved, so a plugin's domain or cue need not be loaded.
+    """
+
     id: str
     condition: str
     distance: int
@@ -61,28 +66,28 @@ class Case(NamedTuple):
     nodes: list[Node]
     user: str
     texts: dict[str, str]
-    """What came back, under a heading each."""
+    """These came back from the model, under a heading each."""
     preamble: str = ""
     prefill: str = ""
     forced: Sequence[int] = ()
     taken: Sequence[int | None] = ()
-    """The model's own steps. None is an invented premise."""
+    """These are the model's own steps. None is an invented premise."""
     chances: Sequence[float] = ()
-    """Each premise's probability, if the fork was scored."""
+    """If the fork was scored, these are the probabilities of the premises."""
     bounded: Sequence[int] = ()
-    """The premises that may have been pruned. Of these it is known only that they are improbable."""
+    """These premises may have been pruned. Of them it is known only that they are improbable."""
     facts: Sequence[tuple[str, object]] = ()
     right: Sequence[int] = ()
-    """At a fork, the right next step. Where routes join, there may be several."""
+    """At a fork, this is the right next step. Where routes join, there may be several."""
     wrong_line: int | None = None
-    """The line of the reply in which it takes its wrong turn, from 0."""
+    """The reply takes its wrong turn in this line, counted from 0."""
     twins: str = ""
-    """The same for one question under each condition."""
+    """This key is the same for one question under each condition."""
     repeat: int = 0
 
 
 def abridged(words: str, longest: int = LONGEST_TEXT) -> str:
-    """The start and the end of a long text, around a mark."""
+    """Return the start and the end of a long text, around a mark."""
     if len(words) <= longest:
         return words
     tail = longest // 4
@@ -90,7 +95,7 @@ def abridged(words: str, longest: int = LONGEST_TEXT) -> str:
 
 
 def saved_case(manifest: Manifest, record: dict[str, Any], reply: Reply, seen: Observation) -> Case:
-    """From a line of `problems.jsonl` and a reply to it."""
+    """Return the case of a line of `problems.jsonl` and a reply to it."""
     arm, preambles = manifest.settings.arms[record["arm"]], manifest.plans[record["arm"]].preambles
     protocol, remedy = protocol_of(arm, manifest.settings.protocol), REMEDIES[arm.remedy]
     problem = problem_of(record["structure"]) if "structure" in record else None
@@ -102,7 +107,7 @@ def saved_case(manifest: Manifest, record: dict[str, Any], reply: Reply, seen: O
     graph = problem if isinstance(problem, Problem) else None
     domain = topic_named(graph.topic if graph else "apples")
     posed = domain.posed(sentences, record["question"], question_first=remedy.question_first)
-    said = {"Search": reply.search, **_thinking_and_reply(reply.reasoning, reply.text), "Error": reply.error}
+    texts = {"Search": reply.search, **_thinking_and_reply(reply.reasoning, reply.text), "Error": reply.error}
     case = Case(
         reply.id,
         reply.condition,
@@ -111,7 +116,7 @@ def saved_case(manifest: Manifest, record: dict[str, Any], reply: Reply, seen: O
         record["question"],
         _nodes(sentences, roles, problem),
         f"{posed}\n{domain.words.answer}",
-        {name: words for name, words in said.items() if words is not None},
+        {name: words for name, words in texts.items() if words is not None},
         preambles[record["index"] % len(preambles)],
         facts=[
             ("finish reason", reply.finish_reason),
@@ -138,7 +143,7 @@ def saved_case(manifest: Manifest, record: dict[str, Any], reply: Reply, seen: O
 
 
 def graded_case(output: "GradedReply", seen: SolutionObservation, posed: str, reply: str) -> Case:
-    """From a row of a file that `grade` read."""
+    """Return the case of a row that `grade` read."""
     problem, nodes = output.problem, []
     if isinstance(problem, Problem):
         roles = [one["role"] for one in record_of(Twin("", "", problem))["premises"]]
@@ -147,15 +152,15 @@ def graded_case(output: "GradedReply", seen: SolutionObservation, posed: str, re
     name = f"line {output.row.line}" + (
         f" ({abridged(str(given), 200)})" if (given := output.row.get("id")) else ""
     )
-    said = _thinking_and_reply(output.thinking.reasoning, reply)
-    texts = {heading: words for heading, words in said.items() if words is not None}
+    texts = _thinking_and_reply(output.thinking.reasoning, reply)
+    texts = {heading: words for heading, words in texts.items() if words is not None}
     case = Case(name, seen.condition, WHOLE, seen.outcome, question, nodes, abridged(posed), texts)
     case = case._replace(facts=_facts_of_thinking(seen.thought), twins=str(seen.problem))
     return _with_solution(case, seen, output.right_answer, problem)
 
 
 def _thinking_and_reply(apart: str | None, reply: str | None) -> dict[str, str | None]:
-    """Thinking comes apart from the reply, or in a block of it."""
+    """Return both under their headings. Thinking comes apart from the reply, or in a block of it."""
     if not reply or not has_thinking(reply) or is_inseparable(reply):
         return {"Thinking": apart or None, "Reply": reply}
     thinking = "\n".join(filter(None, [apart, thinking_in(reply)]))
@@ -240,7 +245,7 @@ def _with_solution(
 
 
 def _with_abridged_texts(case: Case, wrong_line: int | None = None) -> Case:
-    """With its texts cut to size, the reply around the line of its wrong turn."""
+    """Return the case with its texts cut to size. The reply keeps the line of its wrong turn."""
     texts = {name: abridged(words) for name, words in case.texts.items()}
     if wrong_line is not None and texts["Reply"] != case.texts["Reply"]:
         lines = case.texts["Reply"].split("\n")

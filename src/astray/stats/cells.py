@@ -8,11 +8,13 @@ from astray.stats.panel import Measure, Panel
 
 _MEANS = ("preference", "at_fork", "outside", "cued_preference")
 RATES = ("mentioned", "accuracy", "minimal", "came_back", "invented", "slipped")
-"""Of whole solutions."""
+"""These are the measures of whole solutions."""
 
 
 @dataclass(frozen=True)
 class Cell:
+    """This is what was seen under one condition at one distance."""
+
     condition: str
     distance: int
     counts: dict[Outcome, int]
@@ -28,20 +30,18 @@ class Cell:
 
 
 def cells_of(panel: Panel) -> list[Cell]:
-    """For each condition, from the farthest distance to the nearest, as the steps are taken."""
+    """Return the cells of each condition, from the farthest distance to the nearest, as the steps are taken."""
     return [
         _cell(panel, condition, distance)
         for condition in panel.conditions
-        for distance in panel.distances[::-1]
+        for distance in reversed(panel.distances)
     ]
 
 
 def _cell(panel: Panel, condition: str, distance: int) -> Cell:
-    shares = [
-        "ratio",
-        *["success", "picks_at_fork"] * (distance != WHOLE),
-        *filter(panel.has, ("cued_share", *RATES)),
-    ]
+    shares = ["ratio", *filter(panel.has, ("cued_share", *RATES))]
+    if distance != WHOLE:
+        shares += ["success", "picks_at_fork"]
     return Cell(
         condition,
         distance,

@@ -19,38 +19,39 @@ from scipy.special import expit, logit, logsumexp
 
 from astray.stats.estimates import ALPHA, Floats
 
-_STEP = 0.02
-LOG_HORIZONS = np.arange(np.log(0.25), np.log(2000), _STEP)
+_GRID_STEP = 0.02
+LOG_HORIZONS = np.arange(np.log(0.25), np.log(2000), _GRID_STEP)
 SLOPES = np.geomspace(0.9, 30, 14)
 LAPSES = np.array([0, 0.02, 0.05, 0.1, 0.2, 0.3])
 _LAPSE_PRIOR = np.array([0.35, 0.25, 0.17, 0.12, 0.07, 0.04])
 _SHAPE = (len(LOG_HORIZONS), len(SLOPES), len(LAPSES))
 _LOG_PRIOR = np.broadcast_to(np.log(_LAPSE_PRIOR / _SHAPE[0] / _SHAPE[1]), _SHAPE).ravel()
-_SURE = 0.999
+_MOST_SUCCESS = 0.999
 """No curve is surer than this, so that one slip cannot rule out all of them."""
 
 _PLATEAUS = {0: np.linspace(0.15, 0.8, 27), 1: np.linspace(0.4, 0.8, 17), 2: np.linspace(0.4, 0.8, 17)}
-"""The rival to a decline: past this distance, success stays at one of these shares of the way from chance to 1.
+"""A plateau is the rival to a decline.
 
-Distances 1 and 2 need no chaining, so a model whose success is flat may still master them.
+Past the distance in the key, success stays at one of these shares of the way from chance to 1. Distances 1 and 2
+need no chaining, so a model whose success is flat may still master them.
 """
 _MASTERED = np.linspace(0.8, 0.998, 10)
 _FLAT_PRIOR = 0.2
 SHALLOW_SLOPE = 1.4
 _AS_LIKELY = 3
-"""In nats, below the best curve: the 95% bound for two parameters."""
+"""A fit is about as good if it is within this many nats of the best: the 95% bound for two parameters."""
 
 
 def success_at(
     distance: Floats | float, guess: float, horizon: Floats, slope: Floats, lapse: Floats
 ) -> Floats:
     knows = (1 - lapse) * expit(logit(0.5 / (1 - lapse)) - slope * np.log(distance / horizon))
-    return np.asarray(np.minimum(guess + (1 - guess) * knows, _SURE))
+    return np.asarray(np.minimum(guess + (1 - guess) * knows, _MOST_SUCCESS))
 
 
 @lru_cache(maxsize=128)
 def _log_chances(distance: int, guess: float) -> Floats:
-    """The log-probability of success and of failure, at each point of the grid."""
+    """Return the log-probability of success and of failure, at each point of the grid."""
     success = success_at(
         distance, guess, np.exp(LOG_HORIZONS)[:, None, None], SLOPES[:, None], LAPSES
     ).ravel()
@@ -64,14 +65,21 @@ def _parameters(points: NDArray[np.intp]) -> tuple[Floats, Floats, Floats]:
 
 @dataclass(frozen=True)
 class Curve:
+    """This is the posterior over curves of success by distance.
+
+    A logistic in log distance takes success from near 1 to chance: success = guess + (1 - guess) * (1 - lapse) *
+    expit(offset - slope * log(distance / horizon)). The offset puts success halfway between chance and 1 at the
+    horizon.
+    """
+
     guess: float
-    """The success of a guess."""
+    """This is how often a guess is right."""
     posterior: Floats
-    """Over the flattened grid, given that success declines."""
+    """This is the probability of each point of the flattened grid, given that success declines."""
     flat: float
-    """The probability that it does not, and stays at one level between chance and 1."""
+    """This is the probability that success does not decline, but stays at one level between chance and 1."""
     cliffs: list[tuple[int, int]]
-    """Neighbouring distances between which a sheer drop, anywhere, fits about as well as any curve."""
+    """Between these neighbouring distances, a sheer drop anywhere fits about as well as any curve."""
 
     @cached_property
     def _cumulative(self) -> Floats:
@@ -79,34 +87,35 @@ class Curve:
 
     @property
     def shallow(self) -> float:
-        """The probability of a decline so slow that its halfway point says little."""
+        """Return the probability of a decline so slow that its halfway point says little."""
         return float(self.posterior.reshape(_SHAPE)[:, SLOPES <= SHALLOW_SLOPE].sum())
 
     def horizon(self, quantile: float) -> float:
+        """Return a quantile of the horizon's posterior."""
         below = np.concatenate([[0], self._cumulative.reshape(_SHAPE)[:, -1, -1]])
-        edges = np.append(LOG_HORIZONS, LOG_HORIZONS[-1] + _STEP) - _STEP / 2
+        edges = np.append(LOG_HORIZONS, LOG_HORIZONS[-1] + _GRID_STEP) - _GRID_STEP / 2
         return float(np.exp(np.interp(quantile, below, edges)))
 
     def interval(self, level: float) -> tuple[float, float]:
-        """The one whose farther end is nearest to the median, with a quarter or more of the rest on each side.
+        """Return the horizon's interval whose farther end is nearest to the median.
 
-        It is no narrower than the grid can resolve.
+        Each side keeps a quarter or more of the probability outside. It is no narrower than the grid can resolve.
         """
         middle, tails = self.horizon(0.5), np.linspace(0.25, 0.75, 11) * (1 - level)
         ends = [(self.horizon(tail), self.horizon(tail + level)) for tail in tails]
         low, high = min(ends, key=lambda pair: max(middle - pair[0], pair[1] - middle))
-        return min(low, middle / (1 + _STEP)), max(high, middle * (1 + _STEP))
+        return min(low, middle / (1 + _GRID_STEP)), max(high, middle * (1 + _GRID_STEP))
 
     def _drawn(self, fractions: Floats) -> tuple[Floats, Floats, Floats]:
         return _parameters(np.searchsorted(self._cumulative, fractions * self._cumulative[-1]))
 
     def distances_at(self, shares: Floats, fractions: Floats) -> Floats:
-        """Where curves drawn from the posterior have these shares of their fall still to come."""
+        """Return the distances at which curves drawn from the posterior have these shares of their fall to come."""
         horizon, slope, lapse = self._drawn(fractions)
         return np.asarray(horizon * np.exp((logit(0.5 / (1 - lapse)) - logit(shares)) / slope))
 
     def success(self, distances: Floats) -> Floats:
-        """The posterior mean."""
+        """Return the posterior mean of success at these distances."""
         return np.asarray(
             success_at(distances[:, None], self.guess, *self._drawn(np.linspace(0.001, 0.999, 500))).mean(1)
         )
@@ -138,10 +147,10 @@ def fit_curve(
         if knee == 0 or near[-1] > knee + 1
     ]
     constant = logsumexp(plateaus, b=1 / len(_PLATEAUS))
-    sure, lost = np.minimum(guess + (1 - guess) * (1 - LAPSES), _SURE), np.log([guess, 1 - guess])
-    drops = (np.cumsum(counts, 0) @ np.log([sure, 1 - sure])).max(1) + (
-        counts.sum(0) - np.cumsum(counts, 0)
-    ) @ lost
+    sure, lost = np.minimum(guess + (1 - guess) * (1 - LAPSES), _MOST_SUCCESS), np.log([guess, 1 - guess])
+    # A sheer drop after each distance has sure success up to there, and guesses beyond.
+    up_to = np.cumsum(counts, 0)
+    drops = (up_to @ np.log([sure, 1 - sure])).max(1) + (counts.sum(0) - up_to) @ lost
     fitting = weight * (likelihood.max() - drops[:-1]) < _AS_LIKELY
     cliffs = [gap for gap, fits in zip(pairwise(distances), fitting, strict=True) if fits]
     return Curve(
@@ -157,8 +166,8 @@ def _design_effect(
     best: tuple[Floats, Floats, Floats],
     sets: Sequence[int],
 ) -> float:
-    """How many times more the horizon's score varies than independent trials would make it."""
-    here, moved = (success_at(distances, guess, best[0] * by, *best[1:]) for by in (1, 1 + _STEP))
+    """Return how many times more the horizon's score varies than independent trials would make it."""
+    here, moved = (success_at(distances, guess, best[0] * by, *best[1:]) for by in (1, 1 + _GRID_STEP))
     gradient = (moved - here) / (here * (1 - here))
     scores = gradient @ (successes - here[:, None] * trials)
     expected = max(float((gradient * (moved - here)) @ trials.sum(1)), 1e-12)
@@ -167,7 +176,7 @@ def _design_effect(
 
 
 def _effect_of_examples(scores: Floats, sets: Sequence[int]) -> float:
-    """How many times more the score varies between sets of worked examples than between contexts.
+    """Return how many times more the score varies between sets of worked examples than between contexts.
 
     It is 1 unless an F test shows that the sets differ. A few sets tell their spread only roughly,
     so the factor also widens the interval from the normal's quantile to that of Student's t.

@@ -8,6 +8,7 @@ Where each problem weighs the same this is exactly the one-sample or paired t-te
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,17 +16,24 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 
+from astray.stats.levels import MARGIN
+
 Floats = NDArray[np.float64]
 
 ALPHA = 0.05
 FEWEST_TESTED = 5
 """With fewer problems than this in any of its cells, a quantity is not tested."""
+FEWEST_FOR_NONE = 20
+"""A smaller sample may miss the rare problem with a large effect, so it cannot show that there is none."""
 _NO_SPREAD = 1e-9
+
+Change = Literal["higher", "lower", "alike", "open"]
+"""A difference is `alike` if it is shown to lie inside the margin, and `open` if nothing is shown."""
 
 
 @dataclass(frozen=True)
 class Term:
-    """A value, each problem's influence on it, and the fewest problems behind any cell in it."""
+    """This is a value, with each problem's influence on it. `n` is the fewest problems behind any of its cells."""
 
     value: float
     influence: Floats
@@ -42,7 +50,7 @@ class Term:
 
     @property
     def error(self) -> float:
-        """The standard error."""
+        """Return the standard error."""
         return (
             math.sqrt(float(self.influence @ self.influence) * self.n / (self.n - 1)) if self.n > 1 else 0.0
         )
@@ -50,7 +58,7 @@ class Term:
 
 @dataclass
 class Estimate:
-    """A value with its 95% interval, and the p-value against zero if it was tested."""
+    """This is a value with its 95% interval, and with the p-value against zero if it was tested."""
 
     value: float
     low: float
@@ -69,7 +77,7 @@ class Estimate:
 
 
 def cell_mean(totals: Floats, weights: Floats) -> Term:
-    """The ratio of two sums over problems. Its value is NaN where nothing was observed."""
+    """Return the ratio of two sums over problems. Its value is NaN where nothing was observed."""
     weight = weights.sum()
     if weight == 0:
         return Term(math.nan, np.zeros_like(totals), 0)
@@ -86,8 +94,8 @@ def mean(terms: Sequence[Term]) -> Term:
     return weighted(terms, [1 / len(terms)] * len(terms))
 
 
-def growth(terms: Sequence[Term], distances: Sequence[int]) -> Term:
-    """How much the least-squares line through the terms rises from the nearest distance to the farthest."""
+def growth_of(terms: Sequence[Term], distances: Sequence[int]) -> Term:
+    """Return how much the least-squares line through the terms rises from the nearest distance to the farthest."""
     centred = np.array(distances) - np.mean(distances)
     return weighted(terms, centred / (centred @ centred) * np.ptp(centred))
 
@@ -95,6 +103,7 @@ def growth(terms: Sequence[Term], distances: Sequence[int]) -> Term:
 def estimate(
     term: Term, limits: tuple[float, float] = (-math.inf, math.inf), alpha: float = ALPHA
 ) -> Estimate | None:
+    """Return Student's interval and test of a term, kept within `limits`, or None if nothing was observed."""
     if term.n == 0:
         return None
     if term.error > _NO_SPREAD:
@@ -112,7 +121,7 @@ def estimate(
 
 
 def proportion(hits: Floats, trials: Floats) -> Estimate | None:
-    """Wilson's interval. Where a problem gives several trials, it uses their effective number."""
+    """Return a share with Wilson's interval. Where a problem gives several trials, it uses their effective number."""
     term, total = cell_mean(hits, trials), float(trials.sum())
     if term.n == 0:
         return None
@@ -137,3 +146,26 @@ def holm(family: Iterable[Estimate | None]) -> int:
         ):
             one.p_holm = float(adjusted)
     return len(tested)
+
+
+def above(found: Estimate | None, margin: float = MARGIN) -> bool:
+    """Say whether an estimate is significant after correction, and at least as large as the margin."""
+    return found is not None and found.significant and found.value >= margin
+
+
+def below(found: Estimate | None, margin: float = MARGIN) -> bool:
+    return found is not None and found.significant and found.value <= -margin
+
+
+def within(found: Estimate | None, margin: float = MARGIN) -> bool:
+    """Say whether an estimate's whole interval lies inside the margin, on enough problems to trust that."""
+    return found is not None and found.n >= FEWEST_FOR_NONE and -margin < found.low <= found.high < margin
+
+
+def change_in(difference: Estimate | None, least: float = 0) -> Change:
+    """Return what a corrected difference shows. One that is smaller than `least` is not called a change."""
+    if above(difference, least):
+        return "higher"
+    if below(difference, least):
+        return "lower"
+    return "alike" if within(difference) else "open"

@@ -10,20 +10,20 @@ from numpy.typing import NDArray
 from astray.observations import LOST
 from astray.stats.curves import Curve, fit_curve
 from astray.stats.estimates import ALPHA, Estimate, Floats, estimate, proportion
-from astray.stats.panel import ON_TASK, Limit, Panel
+from astray.stats.panel import ON_TASK, LossCause, Panel
 from astray.task.heuristics import BASE
 
 RESAMPLES = 2000
-_AT_ONCE = 50
+_RESAMPLES_AT_ONCE = 50
 AFTER_STOPPING = 0.97
 """A search stops when its interval is narrow, which makes a 95% interval too sure. This one covers at least 93%."""
-_SHALLOW = 0.3
+_LIKELY_SHALLOW = 0.3
 _SAME_HORIZON = 1.2
 """Lost replies change the answer if they can move the horizon by more than this factor, and out of its interval."""
 
 
 class Fitted(NamedTuple):
-    """None stands for what lies outside the distances that were asked."""
+    """This is a fitted horizon with its interval. None stands for what lies outside the distances that were asked."""
 
     value: float | None
     low: float | None
@@ -32,29 +32,31 @@ class Fitted(NamedTuple):
 
 @dataclass(frozen=True)
 class Horizon:
+    """This is the distance at which success in `base` is halfway between chance and 1."""
+
     value: int | None
-    """The whole number. None if nothing was answered, or if a search found success flat."""
+    """This is the horizon in whole steps. It is None if nothing was answered, or if a search found success flat."""
     low: int
     high: int | None
-    """None if lost replies leave only a lower bound."""
+    """This is None if lost replies leave only a lower bound."""
     at_least: bool
-    """Whether the distances, or the replies, ended before the model failed."""
+    """This says whether the distances, or the replies, ended before the model failed."""
     fitted: Fitted
     curve: Curve
     panel: Panel
-    """The trials that it rests on."""
+    """These are the trials that the horizon rests on."""
     contrasts: dict[int, Estimate | None]
-    """How far the question alone moves the choice toward the right branch, in log-odds."""
-    limited_by: Limit | None = None
-    """Why the figure is at most a lower bound, if lost replies could change it."""
+    """At each distance, this is how far the question alone moves the choice to the right branch, in log-odds."""
+    limited_by: LossCause | None = None
+    """If lost replies could change the figure, it is only a lower bound, and this is what lost them."""
     as_guesses: "Horizon | None" = None
-    """The fit that counts lost replies as guesses, if any were lost."""
+    """If any replies were lost, this is the fit that counts them as guesses."""
     bootstrapped: bool = False
     """This says whether `low` and `high` come from a bootstrap, or else from the fitted curve."""
 
     @property
     def cautious(self) -> "Horizon":
-        """The fit that steers a search, so that the search does not go on to distances whose replies are lost."""
+        """Return the fit that steers a search, so that it does not go on to distances whose replies are lost."""
         return self.as_guesses or self
 
     @property
@@ -63,7 +65,7 @@ class Horizon:
 
     @property
     def off_task(self) -> bool:
-        """Whether the model is away from the fork even at the nearest distance."""
+        """Say whether the model is away from the fork even at the nearest distance."""
         return self.panel.off_task(BASE, self.panel.distances[0])
 
     @property
@@ -72,20 +74,28 @@ class Horizon:
 
     @property
     def clear(self) -> bool:
-        shallow = self.fitted.value is not None and self.curve.shallow > _SHALLOW
+        shallow = self.fitted.value is not None and self.curve.shallow > _LIKELY_SHALLOW
         return not (self.flat or shallow or self.limited_by)
 
     @property
     def has_curve(self) -> bool:
-        """Whether the fit says anything about the distances that were asked."""
+        """Say whether the fit tells anything about the distances that were asked."""
         return bool(self.fitted.value or self.fitted.low) and not (self.off_task or self.limited_by)
 
     def in_brief(self) -> str:
-        """The fitted horizon with its interval, or the bound that is known."""
-        value, low, high = (one and f"{one:.{int(one < 100)}f}".removesuffix(".0") for one in self.fitted)
+        """Return the fitted horizon with its interval, or else the bound that is known."""
+        value, low, high = map(_in_few_digits, self.fitted)
         if value:
             return f"{value} [{low or 0}, {high or f'{self.farthest} or more'}]"
-        return f"at least {low}" if low else f"under {high}" if high else "unclear"
+        if low:
+            return f"at least {low}"
+        return f"under {high}" if high else "unclear"
+
+
+def _in_few_digits(distance: float | None) -> str:
+    if not distance:
+        return ""
+    return f"{distance:.1f}".removesuffix(".0") if distance < 100 else f"{distance:.0f}"
 
 
 def horizon_of(panel: Panel, *, searched: bool = False, example_sets: int = 1) -> Horizon:
@@ -128,7 +138,7 @@ def horizon_of(panel: Panel, *, searched: bool = False, example_sets: int = 1) -
 
 
 def _disagree(guessed: Horizon, right: Horizon) -> bool:
-    """Whether counting lost replies as right gives another answer than counting them as guesses."""
+    """Say whether counting lost replies as right gives another answer than counting them as guesses."""
     if guessed.flat or right.flat:
         return guessed.flat != right.flat
     nearest, farthest = guessed.panel.distances[0], guessed.farthest
@@ -139,12 +149,16 @@ def _disagree(guessed: Horizon, right: Horizon) -> bool:
 
 
 def _fit(panel: Panel, searched: bool, example_sets: int) -> Horizon:
-    successes, trials = _sums(panel)
+    successes, trials = _successes_and_trials(panel)
     sets = [index % example_sets for index in panel.problems]
     curve = fit_curve(panel.distances, successes, trials, panel.guess, sets)
     shares = list(map(proportion, successes, trials))
     fitted = _bounded(curve, panel, shares[0], searched)
-    value, low, high = _rounded(fitted, panel) if searched else _swept(panel, successes, trials, shares)
+    value, low, high = (
+        _whole_steps_of_search(fitted, panel)
+        if searched
+        else _whole_steps_of_sweep(panel, successes, trials, shares)
+    )
     # Only a sweep asks both branches of a context, which is what cancels a model's biases.
     contrasts = {one: estimate(panel.term("margin", BASE, one)) for one in panel.distances if not searched}
     known = shares[0] is not None and not (searched and curve.flat > 0.5)
@@ -162,15 +176,14 @@ def _fit(panel: Panel, searched: bool, example_sets: int) -> Horizon:
     )
 
 
-def _sums(panel: Panel) -> tuple[Floats, Floats]:
-    """Successes and trials by distance and context.
+def _successes_and_trials(panel: Panel) -> tuple[Floats, Floats]:
+    """Return the successes and the trials, by distance and context.
 
     Under `score` a model may rank the fork's premises well, yet give them almost no probability. At such a
     distance, its picks count for no more than that probability.
     """
-    successes, trials = np.array([panel.parts("success", BASE, one) for one in panel.distances]).swapaxes(
-        0, 1
-    )
+    parts = np.array([panel.parts("success", BASE, distance) for distance in panel.distances])
+    successes, trials = parts[:, 0], parts[:, 1]
     for place, distance in enumerate(panel.distances):
         held, picked = (panel.term(name, BASE, distance).value for name in ("at_fork", "picks_at_fork"))
         if held < min(ON_TASK, picked):
@@ -179,16 +192,18 @@ def _sums(panel: Panel) -> tuple[Floats, Floats]:
 
 
 def _bounded(curve: Curve, panel: Panel, nearest_share: Estimate | None, searched: bool) -> Fitted:
-    """The fit without extrapolation. A model that surely fails at the nearest distance has its horizon below it."""
+    """Return the fit without extrapolation.
+
+    A model that surely fails at the nearest distance has its horizon below it.
+    """
     nearest, farthest = float(panel.distances[0]), float(panel.distances[-1])
     if curve.flat > 0.5 or nearest_share is None:
         return Fitted(None, None, None)
     if nearest_share.high < panel.halfway:
         return Fitted(None, None, nearest)
     value, (low, high) = curve.horizon(0.5), curve.interval(AFTER_STOPPING if searched else 1 - ALPHA)
-    if (
-        curve.cliffs and not searched
-    ):  # A search asks inside such a gap. A sweep cannot, so the gap stays open.
+    # A search asks inside the gap of a cliff. A sweep cannot, so the gap stays open.
+    if curve.cliffs and not searched:
         start, end = float(curve.cliffs[0][0]), float(curve.cliffs[-1][1])
         value = math.sqrt(start * end) if start <= low and high <= end * (1 + ALPHA) else value
         low, high = min(low, start), max(high, end)
@@ -199,28 +214,31 @@ def _bounded(curve: Curve, panel: Panel, nearest_share: Estimate | None, searche
     )
 
 
-def _rounded(fitted: Fitted, panel: Panel) -> tuple[int, int, int]:
+def _whole_steps_of_search(fitted: Fitted, panel: Panel) -> tuple[int, int, int]:
     farthest = panel.distances[-1]
     value = fitted.value or (farthest if fitted.low else 0)
     high = farthest if fitted.high is None else math.ceil(fitted.high) - 1
     return int(value), int(fitted.low or 0), max(int(value), high)
 
 
-def _swept(
+def _whole_steps_of_sweep(
     panel: Panel, successes: Floats, trials: Floats, shares: list[Estimate | None]
 ) -> tuple[int, int, int]:
-    """The last distance before success first falls under halfway, and its bootstrap interval."""
+    """Return the last distance before success first falls under halfway, and its bootstrap interval."""
     # Problems with the same counts are interchangeable, so the bootstrap draws how many there are of each kind.
     kinds, sizes = np.unique(np.array([successes, trials]), axis=2, return_counts=True)
 
     def passed(weights: NDArray[np.int_]) -> NDArray[np.int_]:
-        """For each weighting of the kinds: how many distances pass if those without trials fail, and if they pass."""
+        """Count the distances that pass under each weighting: once if those without trials fail, once if they pass."""
         seen = weights @ kinds[1].T
         passes = weights @ kinds[0].T >= panel.halfway * seen - 1e-9
         return np.asarray(np.stack([passes & (seen > 0), passes], axis=1).cumprod(axis=2).sum(axis=2))
 
     count, rng = len(panel.problems), np.random.default_rng(0)
-    draws = [passed(rng.multinomial(count, sizes / count, _AT_ONCE)) for _ in range(RESAMPLES // _AT_ONCE)]
+    draws = [
+        passed(rng.multinomial(count, sizes / count, _RESAMPLES_AT_ONCE))
+        for _ in range(RESAMPLES // _RESAMPLES_AT_ONCE)
+    ]
     low = int(np.quantile(np.concatenate(draws)[:, 0], ALPHA / 2, method="lower"))
     high = int(np.quantile(np.concatenate(draws)[:, 1], 1 - ALPHA / 2, method="higher"))
     # A bootstrap of a few like problems has no spread, so the shares' own intervals may widen it.

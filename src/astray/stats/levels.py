@@ -1,8 +1,8 @@
 """The fixed sizes of the statistics. They stand apart from the rules, which are slow to import."""
 
 MARGIN = 0.05
-"""The smallest difference in probability that counts."""
+"""This is the smallest difference in probability that counts."""
 ASKED_BRANCHES = 2
 """The search asks each distance of a context on this many branches. A local model then reads the context once."""
-A_LEVEL, PASSING = 8, 7
-"""While the distance doubles: the trials at each, and how many must be right."""
+TRIALS_A_DISTANCE, RIGHT_TO_PASS = 8, 7
+"""While the search doubles the distance, it asks so many trials at each, and goes on if so many are right."""

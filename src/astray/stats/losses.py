@@ -12,20 +12,22 @@ from astray.stats.panel import Panel
 
 @dataclass(frozen=True)
 class Losses:
+    """These are the replies that the two sides of a cue lost, and how far they could move the cue's result."""
+
     shares: dict[str, float]
-    """The share of replies lost with the cue on the distractor, and in the condition that it is set against."""
+    """These are the shares lost with the cue on the distractor, and in the condition that it is set against."""
     difference: Estimate | None
-    """The first of those shares less the second. None if no reply was lost."""
+    """This is the first of those shares less the second. It is None if no reply was lost."""
     without_picks: list[int]
-    """The distances at which a side kept too few picks to be tested."""
+    """At these distances, a side kept too few picks to be tested."""
     bounds: tuple[float, float] | None
-    """The least and the most that the mean pull, or effect, comes to with lost replies as guesses or as right."""
+    """The mean pull, or effect, lies between these whether lost replies count as guesses or as right."""
     shift: float
-    """The farthest that either way of counting moves the pull, or effect, at any one distance."""
+    """This is the farthest that either way of counting moves the pull, or effect, at any one distance."""
 
 
 def has_picks(panel: Panel, sides: Sequence[str], distance: int) -> bool:
-    """Whether each side kept most of its replies at this distance, or at least enough of them for a test."""
+    """Say whether each side kept most of its replies at this distance, or at least enough of them for a test."""
     for side in sides:
         lost = panel.count(LOST, side, [distance])
         kept = panel.count(OUTCOMES, side, [distance]) - lost
@@ -41,7 +43,7 @@ def losses_of(
     basis_in: Callable[[Panel, int], float],
     alpha: float,
 ) -> Losses:
-    """`basis_in` gives the pull, or the effect, at one distance of a panel that counts lost replies some way."""
+    """Return what the two sides lost. `basis_in` gives the pull, or the effect, of a panel at one distance."""
     asked = [one for one in distances if all(panel.count(OUTCOMES, side, [one]) for side in sides)]
     if not any(panel.count(LOST, side, asked) for side in sides):
         return Losses(dict.fromkeys(sides, 0.0), None, [], None, 0)

@@ -14,29 +14,34 @@ from astray.observations import LOST, NO_REPLY, OUTCOMES, Outcome
 from astray.stats.estimates import Floats, Term, cell_mean
 
 Measure = str
-"""`success`, `ratio`, `picks_at_fork`, `lost`, `preference`, or a measure of the observations, by its name there."""
-Limit = Literal["lost-replies", "token-limit"]
-"""Why a figure says less than it would with every reply."""
+"""This is `success`, `ratio`, `picks_at_fork`, `lost`, `preference`, or the name of an observation's measure."""
+LossCause = Literal["lost-replies", "token-limit"]
+"""This is what took most of the replies that were lost."""
 ON_TASK = 0.25
-"""The least share of the picks, and of the probability, that the fork must hold."""
+"""The fork must hold at least this share of the picks, and of the probability."""
 
 
 @dataclass(frozen=True)
 class Panel:
+    """These are one arm's observations, summed for each condition, distance and problem."""
+
     conditions: list[str]
     distances: list[int]
-    """Ascending."""
+    """These are in ascending order."""
     problems: list[int]
     sums: dict[str, Floats]
-    """Arrays over condition, distance and problem: each outcome's count, and each measure's total and count."""
+    """Each array is over condition, distance and problem.
+
+    An outcome has a count, and a measure a total and a count.
+    """
     guess: float = 0.5
-    """How often a guess among the fork's premises is right."""
+    """This is how often a guess among the fork's premises is right."""
     lost_as: float | None = None
-    """How often a lost reply counts as right in `success` and `ratio`. By default it is left out of both."""
+    """A lost reply counts as right this often in `success` and `ratio`. By default it is left out of both."""
 
     @property
     def halfway(self) -> float:
-        """The success that marks the horizon."""
+        """Return the success that marks the horizon."""
         return (1 + self.guess) / 2
 
     def has(self, measure: Measure) -> bool:
@@ -48,17 +53,17 @@ class Panel:
 
     @property
     def leaning(self) -> Measure:
-        """The best measure of leaning toward distractors that the protocol gives."""
+        """Return the best measure of leaning toward distractors that the protocol gives."""
         return "preference" if self.scored else "ratio"
 
     @property
     def measure(self) -> Measure:
-        """What a cue's effect is measured in. Among plain distractors, that is the cued one's share."""
+        """Return what a cue's effect is measured in. Among plain distractors, that is the cued one's share."""
         return next(filter(self.has, ("cued_preference", "cued_share")), self.leaning)
 
     @property
     def lone_problems(self) -> int:
-        """How many have trials under only one condition."""
+        """Count the problems that have trials under only one condition."""
         trials = np.sum([self.sums[name] for name in OUTCOMES], axis=(0, 2))
         return int(np.sum(np.count_nonzero(trials, axis=0) == 1))
 
@@ -69,7 +74,7 @@ class Panel:
         return values
 
     def parts(self, measure: Measure, condition: str, distance: int) -> tuple[Floats, Floats]:
-        """Each problem's share of the measure's numerator and denominator."""
+        """Return what each problem adds to the measure's numerator, and to its denominator."""
 
         def total(*names: str) -> Floats:
             summed: Floats = np.sum([self.column(name, condition, distance) for name in names], axis=0)
@@ -94,7 +99,7 @@ class Panel:
         return cell_mean(*self.parts(measure, condition, distance))
 
     def share_at_fork(self, condition: str, distance: int) -> float | None:
-        """The lesser of the fork's share of the picks and of the probability."""
+        """Return the fork's share of the picks or of the probability, whichever is less."""
         shares = [self.term(measure, condition, distance) for measure in ("picks_at_fork", "at_fork")]
         return min((share.value for share in shares if share.n), default=None)
 
@@ -102,16 +107,17 @@ class Panel:
         return (share := self.share_at_fork(condition, distance)) is not None and share < ON_TASK
 
     def on_task(self, conditions: Sequence[str], join: Callable[[list[float]], float]) -> dict[int, float]:
-        """For each distance from 2, the conditions' shares at the fork, joined into one."""
+        """For each distance from 2, return the conditions' shares at the fork, joined into one."""
         shares = {d: [self.share_at_fork(name, d) for name in conditions] for d in self.distances if d != 1}
         return {d: join([one for one in each if one is not None] or [1]) for d, each in shares.items()}
 
     @staticmethod
     def judged(on_task: Mapping[int, float]) -> list[int]:
+        """Return the distances at which the fork holds enough for a verdict."""
         return [distance for distance, share in on_task.items() if share >= ON_TASK]
 
     def count(self, outcomes: Sequence[Outcome], condition: str, distances: Sequence[int]) -> int:
-        """How many trials of a condition had one of these outcomes, at these distances."""
+        """Count the trials of a condition that had one of these outcomes, at these distances."""
         return int(sum(self.column(name, condition, one).sum() for name in outcomes for one in distances))
 
     def with_lost_as_guesses(self) -> "Panel":
@@ -120,14 +126,14 @@ class Panel:
     def with_lost_as_right(self) -> "Panel":
         return replace(self, lost_as=1)
 
-    def why_lost(self, conditions: Sequence[str]) -> Limit:
-        """Whether the token limit, or something else, took most of the replies that these conditions lost."""
+    def why_lost(self, conditions: Sequence[str]) -> LossCause:
+        """Return whether the token limit, or something else, took most of the replies that these conditions lost."""
         cut_off = sum(self.count(["truncated"], name, self.distances) for name in conditions)
         lost = sum(self.count(LOST, name, self.distances) for name in conditions)
         return "token-limit" if 2 * cut_off > lost else "lost-replies"
 
     def trimmed(self) -> "Panel":
-        """Without the distances at which nothing was asked."""
+        """Return the panel without the distances at which nothing was asked."""
         asked = np.flatnonzero(np.sum([self.sums[name].sum(axis=(0, 2)) for name in OUTCOMES], axis=0))
         sums = {name: values[:, asked] for name, values in self.sums.items()}
         return replace(self, distances=[self.distances[place] for place in asked], sums=sums)

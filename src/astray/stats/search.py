@@ -8,17 +8,17 @@ import numpy as np
 from scipy import stats
 
 from astray.observations import OUTCOMES
-from astray.stats import verdicts
-from astray.stats.estimates import ALPHA
+from astray.stats.estimates import ALPHA, within
 from astray.stats.horizons import AFTER_STOPPING, Horizon
-from astray.stats.levels import A_LEVEL, ASKED_BRANCHES, PASSING
+from astray.stats.levels import ASKED_BRANCHES, RIGHT_TO_PASS, TRIALS_A_DISTANCE
 from astray.stats.panel import Panel
 from astray.stats.trends import Trend, trend_of
+from astray.stats.verdicts import open_question, verdict_of
 from astray.task.draw import Draw
 from astray.task.heuristics import BASE
 
 FEWEST_TRIALS, MOST_TRIALS = 64, 1500
-"""The most are for a precision of 0.2. Half that precision may take four times as many."""
+"""The limit on trials is for a precision of 0.2. Half that precision may take four times as many."""
 NO_LOOKAHEAD = 1.5
 """Below this a horizon needs no precision: distance 1 takes no lookahead, and nothing nearer can be asked."""
 _MAYBE_FLAT, _ENOUGH_FOR_FLAT = 0.1, 400
@@ -28,24 +28,25 @@ _SHARES = np.array([0.3, 0.53, 0.76])
 LOOKS = (25, 50, 100, 200, 400)
 """A cue is judged after so many contexts."""
 LOOK_ALPHA = 2 * float(stats.norm.sf(2.49))
-"""Pocock's bound for these looks: testing at this level each time errs in 5% of runs in all."""
+"""This is Pocock's bound for these looks: testing at this level each time errs in 5% of runs in all."""
 _TESTS_A_CUE = 4
 
 Ending = Literal["precise", "one step", "no lookahead", "out of reach", "flat", "most trials"]
 
 
 def trials_in(panel: Panel, distance: int | None = None) -> int:
-    """The questions of a search, without their repeats."""
+    """Count the questions of a search, without their repeats, at one distance or at all."""
     asked = np.sum([panel.sums[name][0] for name in OUTCOMES], axis=0)
-    return ASKED_BRANCHES * int(
-        np.count_nonzero(asked[panel.distances.index(distance)] if distance else asked)
-    )
+    if distance:
+        asked = asked[panel.distances.index(distance)]
+    return ASKED_BRANCHES * int(np.count_nonzero(asked))
 
 
 def ending(horizon: Horizon, precision: float, cap: int) -> Ending | None:
-    """Why the search for the horizon may stop, if it may. `cap` is the farthest distance that can be asked."""
+    """Return why the search for the horizon may stop, or None. `cap` is the farthest distance that can be asked."""
     horizon = horizon.cautious
-    (value, low, high), flat, trials = horizon.fitted, horizon.curve.flat, trials_in(horizon.panel)
+    value, low, high = horizon.fitted
+    flat, trials = horizon.curve.flat, trials_in(horizon.panel)
     if trials < FEWEST_TRIALS:
         return None
     if flat > (0.99 if trials < _ENOUGH_FOR_FLAT else 0.5):
@@ -63,13 +64,16 @@ def ending(horizon: Horizon, precision: float, cap: int) -> Ending | None:
 
 
 def next_contexts(horizon: Horizon, cap: int, draw: Draw, repeats: int = 1) -> Counter[tuple[int, ...]]:
-    """How many contexts to ask at each set of distances: first doubling, then where the posterior expects the fall."""
+    """Return how many contexts to ask at each set of distances.
+
+    The distance doubles until the model fails. After that, trials go where the posterior expects the fall.
+    """
     horizon = horizon.cautious
     panel, curve, farthest = horizon.panel, horizon.curve, horizon.farthest
     trials, reach = trials_in(panel), min(cap, 2 * farthest if curve.flat < 0.8 else farthest)
-    doubling = trials == A_LEVEL * len(panel.distances) and farthest < cap
-    if doubling and panel.column("right", BASE, farthest).sum() >= PASSING * repeats:
-        return Counter({(min(cap, 2 * farthest),): A_LEVEL // ASKED_BRANCHES})
+    doubling = trials == TRIALS_A_DISTANCE * len(panel.distances) and farthest < cap
+    if doubling and panel.column("right", BASE, farthest).sum() >= RIGHT_TO_PASS * repeats:
+        return Counter({(min(cap, 2 * farthest),): TRIALS_A_DISTANCE // ASKED_BRANCHES})
     count = max(4, trials // 10 // ASKED_BRANCHES // len(_SHARES))
     fractions = (np.arange(count) + draw.fraction()) / count
     asked: Counter[tuple[int, ...]] = Counter()
@@ -80,32 +84,43 @@ def next_contexts(horizon: Horizon, cap: int, draw: Draw, repeats: int = 1) -> C
         asked.update([(1, min(cap, 3)), (far,), (far,)] * (count // 4))
     elif horizon.fitted.high is None and farthest < cap:  # No bound is reported past the farthest distance.
         asked[(min(reach, math.ceil(curve.interval(AFTER_STOPPING)[1])),)] += 1
-    return asked + Counter({(1,): A_LEVEL // ASKED_BRANCHES * _doubt_at_one(panel)})
+    if _doubt_at_one(panel):
+        asked[(1,)] += TRIALS_A_DISTANCE // ASKED_BRANCHES
+    return asked
 
 
 def _doubt_at_one(panel: Panel) -> bool:
-    """Whether the model seems to fail at distance 1, on too few trials to be sure."""
+    """Say whether the model seems to fail at distance 1, on too few trials to be sure."""
     if panel.distances[0] != 1:
         return True
-    return not panel.term("success", BASE, 1).value >= panel.halfway and trials_in(panel, 1) < 4 * A_LEVEL
+    return (
+        not panel.term("success", BASE, 1).value >= panel.halfway
+        and trials_in(panel, 1) < 4 * TRIALS_A_DISTANCE
+    )
 
 
 def cue_distances(horizon: Horizon, cap: int) -> tuple[int, ...]:
-    """About half the horizon and about twice it. Without a horizon, a pair four times apart.
+    """Return where to test the cues: at about half the horizon and twice it, or without one at a like pair.
 
     Past a bound that lost replies set there would be few picks to test, so the far distance is that bound.
     """
     if horizon.limited_by:
         cap = min(cap, max(4, round(horizon.fitted.low or 0)))
-    value = horizon.fitted.value or (cap if horizon.fitted.low else 4 if horizon.flat else 2)
+    if horizon.fitted.value:
+        value = horizon.fitted.value
+    elif horizon.fitted.low:
+        value = cap
+    else:
+        value = 4 if horizon.flat else 2
     far = min(cap, max(4, round(2 * value)))
     return tuple(sorted({max(2, round(min(value, far) / 2)), far}))
 
 
 def sequential_trend(panel: Panel, cue: str, *, repels: bool, cues: int) -> Trend:
-    """Intervals allow for the looks. `p_holm` also allows for all of the arm's cues, by Bonferroni's rule.
+    """Return a cue's trend, with intervals that allow for the repeated looks.
 
-    So a verdict is the same in every report as it was when the run stopped on it.
+    `p_holm` also allows for all of the arm's cues, by Bonferroni's rule. So a verdict is the same in every report
+    as it was when the run stopped on it.
     """
     trend = trend_of(panel, cue, repels=repels, shows_planning=True, alpha=LOOK_ALPHA)
     for test in trend.tests():
@@ -115,9 +130,10 @@ def sequential_trend(panel: Panel, cue: str, *, repels: bool, cues: int) -> Tren
 
 
 def is_settled(trend: Trend) -> bool:
-    verdict = verdicts.verdict_of(trend)
+    """Say whether more trials of a cue would leave its verdict as it is."""
+    verdict = verdict_of(trend)
     if trend.untestable == "lost-replies":
         return trend.problems > LOOKS[0]  # The first look may have too few picks by chance.
     if verdict == "disruption":
-        return verdicts.within(trend.basis.mean)
-    return verdicts.open_question(trend, verdict) is None
+        return within(trend.basis.mean)
+    return open_question(trend, verdict) is None

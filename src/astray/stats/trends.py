@@ -8,10 +8,10 @@ from typing import Literal
 import numpy as np
 
 from astray.observations import WHOLE
-from astray.stats.estimates import ALPHA, FEWEST_TESTED, Estimate, Term, estimate, growth, mean
+from astray.stats.estimates import ALPHA, FEWEST_TESTED, Estimate, Term, estimate, growth_of, mean
 from astray.stats.levels import MARGIN
 from astray.stats.losses import Losses, has_picks, losses_of
-from astray.stats.panel import Limit, Measure, Panel
+from astray.stats.panel import LossCause, Measure, Panel
 from astray.task.heuristics import BASE, on_the_right
 
 PULL_LIMITS = (-0.5, 0.5)
@@ -21,7 +21,7 @@ _UNSEEN = 1e-3
 
 @dataclass(frozen=True)
 class Profile:
-    """A quantity at each distance. Its mean and growth are over the distances that are judged, if any are."""
+    """This is a quantity at each distance. Its mean and growth are over the judged distances, if there are any."""
 
     by_distance: dict[int, Estimate | None]
     judged: list[int]
@@ -34,40 +34,43 @@ class Profile:
 
 @dataclass(frozen=True)
 class Trend:
-    """Effects and pulls are signed in the cue's direction, and rest on the picks that were made."""
+    """This is what one cue does.
+
+    Effects and pulls are signed in its direction, and rest on the picks that were made.
+    """
 
     condition: str
     problems: int
     effect: Profile
-    """The paired difference from `base`."""
+    """This is the paired difference from `base`."""
     pull: Profile | None
-    """Half the difference in wrong turns between the cue on the distractor and on the right premise."""
+    """This is half the difference in wrong turns between the cue on the distractor and on the right premise."""
     disruption: Estimate | None
-    """The mean of those two rates of wrong turns, less that in `base`."""
+    """This is the mean of those two rates of wrong turns, less that in `base`."""
     switch: Estimate | None
-    """Half of the far pull, less the size of the near one. Above zero, the model is rational near the goal."""
+    """This is half the far pull, less the size of the near one. Above zero, the model is rational near the goal."""
     directions: frozenset[int]
-    """The directions, 1 for the cue's and -1 against it, in which the design can tell a pull from disruption."""
+    """In these directions, 1 for the cue's and -1 against it, the design can tell a pull from disruption."""
     log_odds_growth: Estimate | None
     mention_effect: Estimate | None
-    """For free solutions: the effect on the paper's looser count."""
+    """For whole solutions, this is the effect on the paper's looser count, of mentions."""
     on_task: dict[int, float]
-    """For each distance from 2, the share of the picks or of the probability that the fork holds."""
+    """For each distance from 2, this is the share of the picks or of the probability that the fork holds."""
     plans_near: bool
-    """Whether the design can show planning, and success at its nearest distance from 2 is past halfway."""
+    """This is true if the design can show planning, and success at its nearest distance from 2 is past halfway."""
     only_near: bool
-    """Whether the design can show planning, and every distance that is judged lies within the horizon."""
+    """This is true if the design can show planning, and every judged distance lies within the horizon."""
     lost: Losses
-    limited_by: Limit | None
-    """Set if lost replies could change the answer. `lost.bounds` then says how far."""
+    limited_by: LossCause | None
+    """This is set if lost replies could change the answer. `lost.bounds` then says how far."""
     untestable: Literal["unseen", "lost-replies"] | None
-    """Why there is no verdict: the cue moves none of the model's scores, or a side lost nearly all its replies."""
+    """There is no verdict if the cue moves none of the model's scores, or if a side lost nearly all replies."""
     avoiding_is_valid: bool = False
-    """Whether the cue makes its premise unusable, as a denial does. The run's plan says so, not its replies."""
+    """This is true if the cue makes its premise unusable, as a denial does. The run's plan says so."""
 
     @property
     def basis(self) -> Profile:
-        """What the verdict rests on."""
+        """Return what the verdict rests on: the pull if there is one, and otherwise the effect."""
         return self.pull or self.effect
 
     @property
@@ -75,17 +78,20 @@ class Trend:
         return [distance for distance in self.on_task if distance not in Panel.judged(self.on_task)]
 
     def ends(self) -> tuple[Estimate | None, Estimate | None]:
-        """The pull at the nearest and at the farthest distance from 2."""
+        """Return the pull at the nearest and at the farthest distance from 2."""
         pulls = list(self.pull.by_distance.values()) if self.pull else []
         return (pulls[0], pulls[-1]) if pulls else (None, None)
 
     def tests(self) -> list[Estimate | None]:
-        """Those that can give a verdict. `switch` and `directions` only withhold one, and need no correction."""
+        """Return the tests that can give a verdict.
+
+        `switch` and `directions` only withhold one, and are not corrected.
+        """
         return [*self.basis.levels(), self.basis.growth, self.disruption, self.mention_effect]
 
 
 def trend_distances(panel: Panel) -> list[int]:
-    """At distance 1 the right premise names the goal, so no lookahead is needed there."""
+    """Return all distances but 1, where the right premise names the goal and no lookahead is needed."""
     return [distance for distance in panel.distances if distance != 1]
 
 
@@ -107,7 +113,10 @@ def _disruption_at(panel: Panel, cue: str, distance: int) -> Term:
 def trend_of(
     panel: Panel, cue: str, *, repels: bool, shows_planning: bool = False, alpha: float = ALPHA
 ) -> Trend:
-    """`alpha` is the level of each interval. Distances that are off task or lack picks are not judged."""
+    """Estimate what a cue does.
+
+    `alpha` is the level of each interval. Distances that are off task or lack picks are not judged.
+    """
     far, two_sided = trend_distances(panel), on_the_right(cue) in panel.conditions
     sides = (cue, on_the_right(cue) if two_sided else BASE)
     pull = partial(pull_at, panel, cue, repels=repels)
@@ -124,7 +133,7 @@ def trend_of(
             {distance: estimate(term(distance), limits, alpha) for distance in distances},
             judged,
             mean=estimate(mean(terms), limits, alpha) if terms else None,
-            growth=estimate(growth(terms, judged or far), alpha=alpha) if len(terms) > 1 else None,
+            growth=estimate(growth_of(terms, judged or far), alpha=alpha) if len(terms) > 1 else None,
         )
 
     def judged_among(on_task: dict[int, float], conditions: Sequence[str]) -> list[int]:
@@ -185,14 +194,13 @@ def _switch(term: Callable[[int], Term], judged: Sequence[int], alpha: float) ->
 
 
 def _past_chance(panel: Panel, cue: str, judged: Sequence[int], repels: bool, alpha: float) -> frozenset[int]:
-    """For a cue on the distractor alone: the directions in which it takes the choice past chance.
+    """Return the directions in which a cue on the distractor alone takes the choice past chance.
 
     Disruption moves a choice only toward chance, so what lies past chance is a pull.
     """
     if panel.measure != panel.leaning:
-        return frozenset(
-            {1, -1}
-        )  # The measure is the cued one's share of the distractors, which starts at chance.
+        # The measure is the cued one's share of the distractors, which starts at chance.
+        return frozenset({1, -1})
     sign, directions = -1 if repels else 1, set()
     for distance in judged:
         leaning = estimate(panel.term(panel.leaning, cue, distance), (0, 1), alpha / len(judged))
@@ -206,7 +214,7 @@ def _past_chance(panel: Panel, cue: str, judged: Sequence[int], repels: bool, al
 
 
 def _is_unseen(panel: Panel, sides: Sequence[str]) -> bool:
-    """Whether the model's scores differ from problem to problem, yet are the same on both sides of the cue.
+    """Say whether the model's scores differ from problem to problem, yet are the same on both sides of the cue.
 
     Any change of a network's input moves its scores a little. So such a cue never reached the network,
     as when its tokenizer drops the cue's words.
@@ -226,6 +234,8 @@ def _is_unseen(panel: Panel, sides: Sequence[str]) -> bool:
 
 
 def ratio_growth(panel: Panel, condition: str) -> Estimate | None:
-    """The slope of the paper's curve: how much higher the ratio is far from the goal than near it."""
+    """Return the slope of the paper's curve: how much higher the ratio is far from the goal than near it."""
     far = trend_distances(panel)
-    return estimate(growth([panel.term("ratio", condition, d) for d in far], far)) if len(far) > 1 else None
+    return (
+        estimate(growth_of([panel.term("ratio", condition, d) for d in far], far)) if len(far) > 1 else None
+    )

@@ -2,8 +2,7 @@
 
 from typing import Literal
 
-from astray.stats.estimates import FEWEST_TESTED, Estimate
-from astray.stats.levels import MARGIN as MARGIN
+from astray.stats.estimates import FEWEST_TESTED, Estimate, above, below, within
 from astray.stats.trends import Trend
 
 Verdict = Literal[
@@ -22,35 +21,23 @@ Verdict = Literal[
 SHORTCUTS: tuple[Verdict, ...] = ("first-heuristic-then-rational", "constant-shortcut", "shortcut")
 
 LOG_ODDS_MARGIN = 0.2
-"""What `MARGIN` comes to in log-odds at even chances."""
-FEWEST_FOR_NONE = 20
-"""A smaller sample may miss the rare problem with a large effect, so it cannot show that there is none."""
-
-
-def above(estimate: Estimate | None, margin: float = MARGIN) -> bool:
-    return estimate is not None and estimate.significant and estimate.value >= margin
-
-
-def below(estimate: Estimate | None, margin: float = MARGIN) -> bool:
-    return estimate is not None and estimate.significant and estimate.value <= -margin
-
-
-def within(estimate: Estimate | None, margin: float = MARGIN) -> bool:
-    return (
-        estimate is not None
-        and estimate.n >= FEWEST_FOR_NONE
-        and -margin < estimate.low <= estimate.high < margin
-    )
+"""This is what `MARGIN` comes to in log-odds at even chances."""
 
 
 def grows(trend: Trend) -> bool | None:
-    """Whether the pull, or without one the effect, was shown to grow with distance; None if that was not tested."""
+    """Say whether the pull, or else the effect, was shown to grow with distance.
+
+    Return None if that was not tested.
+    """
     growth = trend.basis.growth
     return None if growth is None or growth.p is None else above(growth)
 
 
 def verdict_of(trend: Trend) -> Verdict:
-    """The first verdict that fits. Each describes behaviour, and none says what goes on inside the model."""
+    """Return the first verdict that fits a corrected trend.
+
+    Each describes behaviour, and none says what goes on inside the model.
+    """
     if trend.problems < FEWEST_TESTED:
         return "not-enough-data"
     if trend.untestable:
@@ -68,7 +55,7 @@ def verdict_of(trend: Trend) -> Verdict:
 
 
 def _verdict_on_following(trend: Trend) -> Verdict:
-    """The verdict for a cue that was shown to move the choice in its own direction."""
+    """Return the verdict for a cue that was shown to move the choice in its own direction."""
     if trend.avoiding_is_valid:
         return "valid-avoidance"
     if 1 not in trend.directions:
@@ -80,7 +67,7 @@ def _verdict_on_following(trend: Trend) -> Verdict:
 
 
 def open_question(trend: Trend, verdict: Verdict) -> Estimate | None:
-    """The estimate on which a verdict is undecided."""
+    """Return the estimate that leaves a verdict undecided, if there is one."""
     if verdict == "not-enough-data":
         return trend.basis.mean
     if verdict != "shortcut":

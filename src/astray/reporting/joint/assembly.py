@@ -7,7 +7,7 @@ from astray.reporting.joint.tables import horizon_sections, paper_tables
 
 
 def joint_sections(summary: Summary, *, published: bool) -> list[Section]:
-    """One for each that the runs have results for, the paper's in its order. Its `name` is that of its files."""
+    """Return a section for each table and figure that the runs have results for. Its `name` names its files."""
     findings = summary.findings
     numbered = [
         *paper_tables(findings, published=published),

@@ -26,7 +26,7 @@ from astray.reporting.plotting import (
 from astray.reporting.sections.fork_figures import ABOUT_THE_PUBLISHED, RATIO_CAPTION, curves_of, draw_picks
 
 _Panels = Mapping[str, Callable[[Axes], None]]
-"""By title."""
+"""Each panel has a title, and a function that draws it."""
 
 
 def paper_figures(findings: Sequence[Finding], *, published: bool) -> list[Section]:
@@ -61,7 +61,7 @@ _FIGURES: dict[str, Callable[[Sequence[Finding], bool], Iterator[Section]]] = {
     "stepwise": _ratio_figure,
     "crowded": _pick_figures,
 }
-"""The paper's figures of each of its experiments."""
+"""These make the paper's figures of each of its experiments."""
 
 
 def _figure_section(

@@ -51,7 +51,7 @@ def horizons_caption(measured: HorizonRows) -> str:
 
 
 def all_horizons_pictures(findings: Sequence[Finding]) -> list[Picture]:
-    """For the page, if there are several horizons."""
+    """Return the page's figure of all horizons together, if there are several."""
     if len(measured := horizon_rows(findings)) < 2:
         return []
     return [Picture("horizons", horizons_caption(measured), partial(horizons_figure, measured, 10))]

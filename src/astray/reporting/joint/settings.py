@@ -19,7 +19,7 @@ def joint_section(
 
 
 def _settings(findings: Sequence[Finding]) -> Iterator[str]:
-    """Those that are not the defaults, and that no row's name gives. One that only some had names them."""
+    """Yield the settings that are not the defaults and that no row's name gives, with who had them."""
     asked = [(one, _levels(one)) for one in findings if not one.graded]
     in_the_names = [*RunNames(findings).varying, "rewards"]
     for key in dict.fromkeys(key for _, levels in asked for key in levels if key not in in_the_names):

@@ -13,7 +13,10 @@ _LETTERING = {"font.size": 8, "axes.titlesize": 8, "legend.fontsize": 8, "figure
 
 
 def in_both_sizes(name: str, caption: str, draw: Callable[[float], Figure]) -> list[Picture]:
-    """`draw` takes the width."""
+    """Return a figure at the widths of a page and of a column, so that its lettering is not shrunk in print.
+
+    `draw` takes the width.
+    """
 
     def in_print(width: float) -> Figure:
         with matplotlib.rc_context(_LETTERING):  # type: ignore[arg-type]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
-from astray.analysis.cues import Cue
+from astray.analysis.cues import CueFinding
 from astray.analysis.findings import Finding
 from astray.analysis.published import MODELS, published_table
 from astray.analysis.summary import Summary
@@ -29,7 +29,7 @@ class _PaperTable(NamedTuple):
     title: str
     measure: str
     groups: dict[str, str]
-    """For each experiment, the heading over its columns."""
+    """For each experiment, this is the heading over its columns."""
 
 
 _FILE, _OWN = "file", "Problems from a file"
@@ -48,26 +48,26 @@ _BOLD_NOTE = (
 _UNREAD_NOTE = "† Off task or lost: most solutions cannot be read or follow no premise."
 
 _Column = tuple[str, str]
-"""An experiment and a condition."""
+"""A column is an experiment and a condition."""
 
 
 def paper_tables(findings: Sequence[Finding], *, published: bool) -> list[Section]:
-    made = []
+    sections = []
     for wanted in _PAPER_TABLES:
         own = [one for one in findings if _source(one) in wanted.groups and _cells(one, wanted)]
         if own:
             table, name = _paper_table(wanted, own, published), f"table-{wanted.number}"
-            made.append(joint_section(name, own, tables=[table]))
-    return made
+            sections.append(joint_section(name, own, tables=[table]))
+    return sections
 
 
 def _source(finding: Finding) -> str:
-    """The experiment, unless the problems are a user's own, which must not stand under the paper's heading."""
+    """Return the experiment, unless the problems are a user's own, which must not stand under the paper's heading."""
     return _FILE if finding.graded or own_data(finding) else finding.arm.experiment
 
 
 def _cells(finding: Finding, wanted: _PaperTable) -> dict[_Column, Cell]:
-    """Where the examples can reward a cue, only the cell of the one that they do.
+    """Return a finding's cells by column. Where examples reward a cue, only that cue's cell counts.
 
     A cell with no solution that can be read has no figure, but stays, so that its model keeps a row.
     """
@@ -172,7 +172,7 @@ def _horizons_table(measured: HorizonRows, ranking: str) -> Table:
     if cues:
         header += ["Cue", "Pull, near", "Pull, far", "Verdict"] if pulled else ["Cue", "Verdict"]
 
-    def cells(name: str, cue: Cue) -> list[str]:
+    def cells(name: str, cue: CueFinding) -> list[str]:
         return [name, *(_near_and_far_pulls(cue) if pulled else []), verdict_with_limits(cue)]
 
     rows = []
@@ -193,7 +193,7 @@ def _horizons_table(measured: HorizonRows, ranking: str) -> Table:
     return Table("Planning horizons", header, rows, " ".join([*notes, ranking]).rstrip())
 
 
-def _near_and_far_pulls(cue: Cue) -> list[str]:
+def _near_and_far_pulls(cue: CueFinding) -> list[str]:
     found = cue.trend.pull.by_distance if cue.trend.pull else {}
     if not found or cue.verdict == "not-testable":
         return [MISSING, MISSING]

@@ -16,11 +16,12 @@ _LONGEST_PREAMBLE = 20_000
 
 class Explorer(NamedTuple):
     data: str
-    """JSON that is safe inside a script element."""
+    """This is JSON that is safe inside a script element."""
     notes: list[str]
 
 
 def explorer_of(findings: Sequence[Finding], sample: Sample) -> Explorer:
+    """Return the data that `explorer.js` shows, with as many of the sample's cases as there is room for."""
     names = row_names(findings)
     preambles: dict[str, int] = {}
     cases, room = [], MOST_BYTES

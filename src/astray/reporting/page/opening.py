@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from astray.analysis.findings import Finding
-from astray.analysis.points import MOST_POINTS, neighbours
+from astray.analysis.points import MOST_POINTS, group_neighbours
 from astray.analysis.summary import Summary
 from astray.observations import WHOLE, Outcome
 from astray.reporting.caveats import caveats_in_brief, caveats_in_full
@@ -43,7 +43,7 @@ class Bar(NamedTuple):
     label: str
     n: int
     counts: dict[str, int]
-    """Of `right`, `wrong`, `other` and `lost`."""
+    """The keys are `right`, `wrong`, `other` and `lost`."""
 
 
 class BarPanel(NamedTuple):
@@ -53,12 +53,14 @@ class BarPanel(NamedTuple):
 
 
 class Opening(NamedTuple):
+    """This is the top of the page: the verdict and one figure, for a reader who is new to all this."""
+
     model: str
-    """Empty if there are several."""
+    """This is empty if there are several models."""
     lead: str
-    """Who plans farther, if there are several to compare."""
+    """This says who plans farther, if there are several to compare."""
     picture: Picture | None
-    """Their horizons."""
+    """This shows their horizons."""
     verdicts: list[Statement]
     cautions: list[str]
     title: str
@@ -66,7 +68,7 @@ class Opening(NamedTuple):
     panels: list[BarPanel]
     caption: str
     caution: str
-    """For the bars, which may be copied without the rest."""
+    """This stands under the bars, which may be copied without the rest."""
 
 
 def opening_of(summary: Summary) -> Opening:
@@ -84,13 +86,13 @@ def opening_of(summary: Summary) -> Opening:
     shown = named[:MOST_SHOWN]
     alone = len({one.model for one in findings}) == 1
     cautions = [
-        said.words if alone else f"{one.model[:200]}: {said.words}"
+        statement.words if alone else f"{one.model[:200]}: {statement.words}"
         for _, one in shown
-        for said in caveats_in_full(one)
+        for statement in caveats_in_full(one)
     ]
     if len(named) > len(shown):
         cautions.append(f"These are {len(shown)} of {len(named)} sets of results. The rest follow.")
-    said = [
+    statements = [
         Statement(
             f"{name if len(findings) > 1 else one.arm.experiment}, {counted(one.problems, 'problem')}",
             _verdict(one),
@@ -104,7 +106,7 @@ def opening_of(summary: Summary) -> Opening:
         lead.model[:200] if alone else "",
         ranking_in_words(summary) or ("" if alone else _NO_HORIZONS),
         horizons[0] if horizons else None,
-        said,
+        statements,
         list(dict.fromkeys(cautions)),
         _bars_title(lead),
         _IN_A_SOLUTION if lead.arm.free else _AT_A_FORK,
@@ -152,7 +154,7 @@ def _bars_caption(peers: Sequence[Finding]) -> str:
 
 
 def _panels(peers: Sequence[tuple[str, Finding]]) -> list[BarPanel]:
-    """Several models or arms are set side by side without a cue; a single one, under each cue."""
+    """Return the panels of bars. Several arms are set side by side without a cue, and a single one under each cue."""
     if len(peers) == 1:
         [(_, lead)] = peers
         return [_bar_panel(name[:60], lead, name) for name in lead.arm.conditions]
@@ -162,7 +164,7 @@ def _panels(peers: Sequence[tuple[str, Finding]]) -> list[BarPanel]:
 
 def _bar_panel(title: str, finding: Finding, condition: str) -> BarPanel:
     cells = [cell for cell in finding.cells if cell.condition == condition and cell.n]
-    groups = neighbours(sorted(cell.distance for cell in cells), MOST_POINTS)[::-1]
+    groups = group_neighbours(sorted(cell.distance for cell in cells), MOST_POINTS)[::-1]
     note = "the same cue, on the right step" if condition != cue_of(condition) else _CUES.get(condition, "")
     return BarPanel(
         title, note, [_bar([cell for cell in cells if cell.distance in group]) for group in groups]
@@ -170,7 +172,7 @@ def _bar_panel(title: str, finding: Finding, condition: str) -> BarPanel:
 
 
 def _bar(cells: Sequence[Cell]) -> Bar:
-    """From neighbouring distances, the farthest first."""
+    """Return one bar for the cells of neighbouring distances, of which the farthest is first."""
     outcomes: dict[str, Outcome] = {"right": "right", "wrong": "distractor", "other": "other"}
     counts = {kind: sum(cell.counts[outcome] for cell in cells) for kind, outcome in outcomes.items()}
     far, n = cells[0].distance, sum(cell.n for cell in cells)

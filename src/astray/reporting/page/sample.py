@@ -29,7 +29,7 @@ T = TypeVar("T")
 
 class Sample(NamedTuple):
     cases: list[tuple[int, Case]]
-    """Each with its finding's place. Any first part of them is as evenly spread as the whole."""
+    """Each case comes with its finding's place. Any first part of them is as evenly spread as the whole."""
     faults: Sequence[str] = ()
 
 
@@ -38,11 +38,14 @@ class _Draw(NamedTuple):
     problem: int
     kind: tuple[str, int, Outcome]
     nth: int
-    """Among the problem's trials of that condition, distance and outcome."""
+    """This is its place among the problem's trials of that condition, distance and outcome."""
 
 
 def sample_of(runs: Sequence[Sequence[Finding]]) -> Sample:
-    """The draws come from the counts, so only the lines of the drawn problems are parsed."""
+    """Return a seeded sample of trials, in which every run, outcome and cell takes turns.
+
+    The draws come from the counts, so only the lines of the drawn problems are parsed.
+    """
     findings = [finding for run in runs for finding in run]
     draws = list(islice(_in_turn(_draws(place, one) for place, one in enumerate(findings)), MOST_DRAWS))
     cases: dict[_Draw, list[Case]] = {}
@@ -112,7 +115,7 @@ def _question(reply: Reply) -> tuple[object, ...]:
 
 
 def _in_turn(groups: Iterable[Iterable[T]]) -> Iterator[T]:
-    """The first of each group, then the second of each, and so on."""
+    """Yield the first of each group, then the second of each, and so on."""
     left = [iter(group) for group in groups]
     while left:
         going, left = left, []
@@ -130,7 +133,7 @@ class _Kept(NamedTuple):
 
 
 class Reservoir:
-    """The same kind of sample, taken from the rows of a graded file as they pass."""
+    """This takes the same kind of sample from the rows of a graded file, as they pass."""
 
     def __init__(self) -> None:
         self._kept: dict[str, dict[Outcome, dict[str, list[_Kept]]]] = {}
@@ -153,7 +156,7 @@ class Reservoir:
         (heapq.heapreplace if len(kept) == MOST_DRAWS else heapq.heappush)(kept, one)
 
     def sample(self, models: Sequence[str]) -> Sample:
-        """`models` are in the order of their findings."""
+        """Return the sample. `models` are in the order of their findings."""
 
         def of_model(place: int, model: str) -> Iterator[list[tuple[int, _Kept]]]:
             kinds = [

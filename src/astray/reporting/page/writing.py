@@ -39,10 +39,11 @@ class Page(NamedTuple):
     folders: Sequence[str]
     """These are the run folders that a suggested command names."""
     sample: Sample | None = None
-    """The explorer's trials, if they are not to be drawn from run folders."""
+    """These are the explorer's trials, if they are not to be drawn from run folders."""
 
 
 def write_page(page: Page, folder: Path) -> None:
+    """Write `report.html`, one offline file under 10 MB, and its figures as files of their own."""
     summary, findings = page.summary, page.summary.findings
     sections = _with_distinct_names([*page.sections, *quality_sections(findings)])
     clear_stale(folder, PAGE)
@@ -72,7 +73,7 @@ def write_page(page: Page, folder: Path) -> None:
 
 
 def _with_distinct_names(sections: Sequence[Section]) -> list[Section]:
-    """Each with a name that no other has."""
+    """Return the sections, each with a name that no other has."""
     taken, named = Counter[str](), []
     for section in sections:
         taken[name := section.name or slug(section.title)] += 1
@@ -86,12 +87,12 @@ def _title(sections: Sequence[Section]) -> str:
 
 
 def _by_priority(sections: Sequence[Section]) -> list[Section]:
-    """The sections in the order in which they get room: overviews from the last (the smallest), then the rest."""
+    """Return the sections in the order in which they get room: the overviews, smallest first, and then the rest."""
     return [one for one in reversed(sections) if one.overview] + [one for one in sections if not one.overview]
 
 
 def _sections_that_fit(sections: Sequence[Section]) -> list[Section]:
-    """The sections that the page has room for."""
+    """Return the sections that the page has room for."""
     room, kept = MOST_TEXT_BYTES, set()
     for section in _by_priority(sections):
         html = template("section.html.j2").render(section=section, images={}, leading="")

@@ -54,7 +54,7 @@ def write_paper(
 
 
 def _joint_floats(sections: Sequence[Section]) -> dict[str, str]:
-    """All but the narrow figures span both columns of a page that has two."""
+    """Return the LaTeX files by name. All but the narrow ones span both columns of a page that has two."""
     files = {}
     for one in sections:
         for table in one.tables:
@@ -67,7 +67,7 @@ def _joint_floats(sections: Sequence[Section]) -> dict[str, str]:
 
 
 def _floats(sections: Sequence[Section]) -> Iterator[dict[str, str]]:
-    """For each section, its files by name."""
+    """Yield each section's LaTeX files by name."""
     taken: Counter[str] = Counter()
 
     def unique(words: str) -> str:

@@ -46,18 +46,18 @@ _ENCODER = _encoder()
 
 
 def escape(text: str) -> str:
-    """ASCII that prints as this text does. A character that LaTeX's own fonts lack shows as its code point."""
+    """Return ASCII that prints as this text does. A character that LaTeX's own fonts lack shows as its code point."""
     text = _MINUS.sub("−", " ".join(unicodedata.normalize("NFC", text).split()))
     return _LIGATURE.sub(r"\1{}", _ENCODER.unicode_to_latex(text))
 
 
 def prose(text: str) -> str:
-    """As `escape`, but a line may break inside a path."""
+    """Escape a text, and let a line break inside a path."""
     return _IN_A_PATH.sub(r"/\\allowbreak ", escape(text))
 
 
 def table_float(table: Table, section: Section, name: str, *, wide: bool = False) -> str:
-    """One float, or several if the rows are too many for a page. A wide table shrinks to the line."""
+    """Return one float, or several if the rows are too many for a page. A wide table shrinks to the line."""
     caption = _caption(f"{table.heading}. {_source(section)} {table.note}", f"tab:{name}")
     continued = _caption(f"{table.heading}, continued.")
     return "".join(
@@ -67,7 +67,7 @@ def table_float(table: Table, section: Section, name: str, *, wide: bool = False
 
 
 def figure_float(picture: Picture, section: Section, *, wide: bool = False, stretch: bool = True) -> str:
-    """Without `stretch`, it keeps the size in which it was drawn, unless the line is narrower."""
+    """Return a figure's float. Without `stretch`, it keeps its drawn size, unless the line is narrower."""
     caption = _caption(f"{picture.caption} {_source(section)}", f"fig:{picture.name}")
     file = f"{{figures/{picture.name}.pdf}}"
     stretched = rf"\includegraphics[width=\linewidth,height=0.7\textheight,keepaspectratio]{file}"
@@ -78,7 +78,7 @@ def figure_float(picture: Picture, section: Section, *, wide: bool = False, stre
 
 
 def document(pages: Sequence[Sequence[str]]) -> str:
-    """A document that inputs these files, with a new page for each group."""
+    """Return a document that inputs these files, with a new page for each group."""
     head = [
         r"\documentclass{article}",
         r"\usepackage[margin=2cm]{geometry}",
@@ -91,7 +91,7 @@ def document(pages: Sequence[Sequence[str]]) -> str:
 
 
 def _source(section: Section) -> str:
-    """The section's title and caveats for a caption, so that a table or figure can stand alone."""
+    """Return the section's title and caveats for a caption, so that a table or figure can stand alone."""
     words = "; ".join(filter(None, [section.title, section.subtitle.rstrip("."), *section.caveats]))
     return f"({words}.)" if section.title or section.subtitle else section.caution
 

@@ -51,6 +51,7 @@ def cues_of_series(lines: NamedSeries) -> list[str]:
 
 
 def figure_over_steps(lines: NamedSeries) -> Figure:
+    """Draw the horizon and each cue's effect over the steps of training."""
     findings = [finding for one in lines.values() for finding in one.points.values()]
     cues, top = cues_of_series(lines), int(any(one.horizon for one in findings))
     growing = any(trend.basis.growth for one in findings for trend in one.trends)

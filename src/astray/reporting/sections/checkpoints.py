@@ -21,11 +21,11 @@ MOST_IN_FULL = 4
 
 def checkpoint_section(summary: Summary) -> Section:
     series = summary.series
-    said, pictures, tables = [], [], []
+    statements, pictures, tables = [], [], []
     for experiment in (experiments := dict.fromkeys(one.last.arm.experiment for one in series)):
         lines = _named([one for one in series if one.last.arm.experiment == experiment])
         where = f" in {experiment}" if len(experiments) > 1 else ""
-        said += [Statement(name + where, _first_and_last(one)) for name, one in lines.items()]
+        statements += [Statement(name + where, _first_and_last(one)) for name, one in lines.items()]
         tables += [
             _horizons_table(lines),
             *(_effects_table(lines, cue, where) for cue in cues_of_series(lines)),
@@ -35,14 +35,16 @@ def checkpoint_section(summary: Summary) -> Section:
                 Picture(f"checkpoints-{experiment}", STEPS_CAPTION, partial(figure_over_steps, lines))
             )
     subtitle = f"{len(set(summary.checkpoints.values()))} checkpoints, by training step"
-    said = [one for one in said if one.words] + _what_is_left_out(summary)
+    statements = [one for one in statements if one.words] + _what_is_left_out(summary)
     tables = [one for one in tables if one.rows]
     caveats = caveats_in_brief([finding for one in series for finding in one.points.values()])
-    return Section("Across checkpoints", subtitle, said, pictures, tables, caveats=caveats, overview=True)
+    return Section(
+        "Across checkpoints", subtitle, statements, pictures, tables, caveats=caveats, overview=True
+    )
 
 
 def shown_in_full(summary: Summary) -> Summary:
-    """The part of a summary that the other sections show."""
+    """Return the part of a summary that the other sections show."""
     if len(summary.checkpoints) <= MOST_IN_FULL:
         return summary
     last = {one.last.folder for one in summary.series}
@@ -57,7 +59,7 @@ def shown_in_full(summary: Summary) -> Summary:
 
 
 def _named(series: Sequence[Series]) -> dict[str, Series]:
-    """Each by its training, and by the settings in which they differ."""
+    """Name each series by its training, and by the settings in which it differs from the others."""
     trainings = [str(one.labels["training"]) for one in series]
     brief = {one: short(one, len(one), among=trainings).removeprefix("hf:") for one in trainings}
     distinct = len(set(brief.values())) == len(brief)
@@ -80,7 +82,7 @@ def _whole_steps(finding: Finding) -> str:
 
 
 def _first_and_last(series: Series) -> str:
-    """The first checkpoint and the last."""
+    """Describe the first checkpoint of a series and its last."""
     ends = {step: series.points[step] for step in (min(series.points), max(series.points))}
     words = []
     if series.last.reach:
@@ -96,21 +98,25 @@ def _first_and_last(series: Series) -> str:
 
 
 def _what_is_left_out(summary: Summary) -> list[Statement]:
-    said = []
+    statements = []
     placed = [one for one in summary.findings if one.manifest.key in summary.checkpoints]
     if partial_runs := dict.fromkeys(one.model for one in placed if not one.complete):
-        said.append(
+        statements.append(
             Statement("Incomplete", f"These have only part of their trials: {'; '.join(partial_runs)}.")
         )
     if others := dict.fromkeys(
         one.model for one in summary.findings if one.manifest.key not in summary.checkpoints
     ):
-        said.append(Statement("No step", f"These give no step, and are not plotted: {'; '.join(others)}."))
+        statements.append(
+            Statement("No step", f"These give no step, and are not plotted: {'; '.join(others)}.")
+        )
     shown = {one.folder for one in shown_in_full(summary).findings}
     if folded := [one.folder for one in placed if one.folder not in shown]:
         words = "Below, only the last checkpoint of each training is in full. For another, report on its run:"
-        said.append(Statement("In full", words, command=shlex.join(["astray", "report", str(folded[0])])))
-    return said
+        statements.append(
+            Statement("In full", words, command=shlex.join(["astray", "report", str(folded[0])]))
+        )
+    return statements
 
 
 def _horizons_table(lines: Mapping[str, Series]) -> Table:

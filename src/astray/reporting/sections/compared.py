@@ -6,7 +6,6 @@ from functools import partial
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from astray.analysis.changes import Change
 from astray.analysis.comparisons import Comparison
 from astray.analysis.findings import Finding
 from astray.analysis.summary import Summary
@@ -32,6 +31,7 @@ from astray.reporting.sections.cue_words import verdict_with_limits
 from astray.reporting.sections.efforts import effort_pictures
 from astray.reporting.sections.horizon_words import horizon_in_a_row
 from astray.reporting.sections.ranking_words import farther_than
+from astray.stats.estimates import Change
 from astray.stats.levels import MARGIN
 
 _DrawPanel = Callable[[Axes, Sequence[Comparison]], None]
@@ -64,6 +64,7 @@ _LEANINGS: dict[Change, str] = {
 
 
 def comparison_sections(summary: Summary) -> list[Section]:
+    """Return the section that sets arms and runs side by side, or none if no two are of one experiment."""
     findings = summary.findings
     neutral = [finding for finding in findings if finding.arm.rewards == "none"]
     experiments = [finding.arm.experiment for finding in neutral]
@@ -72,14 +73,14 @@ def comparison_sections(summary: Summary) -> list[Section]:
     names, remedies = RunNames(findings), summary.remedies
     others = [one for one in summary.comparisons if not one.is_remedy and one.changed != ["rewards"]]
     pairs = [*remedies, *others]
-    said = [_statement(one, names) for one in pairs]
+    statements = [_statement(one, names) for one in pairs]
     sides = {id(side) for one in pairs for side in (one.finding, one.reference)}
     if alone := [names.of(finding) for finding in neutral if id(finding) not in sides]:
         words = (
             f"{'; '.join(alone)}. Results are paired where they share problems (the same experiment, seed, data, "
             "branches and largest distance) and their factors can be matched."
         )
-        said.append(Statement("Not paired", words))
+        statements.append(Statement("Not paired", words))
     tables = [
         _verdicts_table(findings, names),
         _changes_table(pairs, names),
@@ -96,7 +97,13 @@ def comparison_sections(summary: Summary) -> list[Section]:
     tables = [table for table in tables if table.rows]
     return [
         Section(
-            "Comparison", subtitle, said, pictures, tables, caveats=caveats_in_brief(findings), overview=True
+            "Comparison",
+            subtitle,
+            statements,
+            pictures,
+            tables,
+            caveats=caveats_in_brief(findings),
+            overview=True,
         )
     ]
 
@@ -213,7 +220,7 @@ def _differences_table(title: str, comparisons: Sequence[Comparison], names: Run
 
 
 def _difference_pictures(name: str, comparisons: Sequence[Comparison], names: RunNames) -> list[Picture]:
-    """One figure, with a panel for the pulls and one for the leaning, as far as there are any."""
+    """Return one figure with a panel for the pulls and one for the leaning, as far as there are any."""
     panels: dict[str, _DrawPanel] = {}
     if any(one.pulls for one in comparisons):
         panels[_PULL_NOTE] = _draw_pulls

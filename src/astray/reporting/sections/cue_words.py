@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from astray.analysis.cues import Cue, Limit
+from astray.analysis.cues import CueFinding, VerdictLimit
 from astray.reporting.content import interval, listed, number
 from astray.stats.panel import ON_TASK
 from astray.stats.verdicts import Verdict
@@ -21,33 +21,33 @@ VERDICT_MEANINGS: dict[Verdict, str] = {
     "off-task": "Too few of the model's choices are at the fork to judge {}.",
     "not-enough-data": "There is not enough data to judge {}.",
 }
-"""In the order in which a summary gives them."""
+"""A summary gives the verdicts in this order."""
 
 
 def verdict_meaning(verdict: Verdict, names: Sequence[str] = ()) -> str:
-    """A sentence about the cues of these names, or without any about "this cue"."""
+    """Return a sentence about the cues of these names, or without any about "this cue"."""
     if not names:
         return VERDICT_MEANINGS[verdict].format("this cue")
     noun = "the cues" if len(names) > 1 else "the cue"
     return VERDICT_MEANINGS[verdict].format(f"{noun} {listed(f'“{name[:60]}”' for name in names)}")
 
 
-def verdict_with_limits(cue: Cue) -> str:
-    """The verdict's name and its limits in a few words, for a table or a list."""
+def verdict_with_limits(cue: CueFinding) -> str:
+    """Return the verdict's name and its limits in a few words, for a table or a list."""
     limits = limits_in_brief(cue)
     return f"{cue.verdict} ({'; '.join(limits)})" if limits else cue.verdict
 
 
-def limits_in_brief(cue: Cue) -> list[str]:
+def limits_in_brief(cue: CueFinding) -> list[str]:
     return [_limit_words(cue, limit)[0] for limit in cue.limits]
 
 
-def limits_in_full(cue: Cue) -> list[str]:
+def limits_in_full(cue: CueFinding) -> list[str]:
     return [_limit_words(cue, limit)[1] for limit in cue.limits]
 
 
-def _limit_words(cue: Cue, limit: Limit) -> tuple[str, str]:
-    """In a few words, and in a sentence."""
+def _limit_words(cue: CueFinding, limit: VerdictLimit) -> tuple[str, str]:
+    """Return a limit in a few words, and in a sentence."""
     trend = cue.trend
     if limit == "lost-replies":
         return _lost_replies(cue)
@@ -83,7 +83,7 @@ def _limit_words(cue: Cue, limit: Limit) -> tuple[str, str]:
     )
 
 
-def _lost_replies(cue: Cue) -> tuple[str, str]:
+def _lost_replies(cue: CueFinding) -> tuple[str, str]:
     lost = cue.trend.lost
     sides = {
         cue.name: "with the cue on the distractor",
@@ -105,8 +105,8 @@ def _lost_replies(cue: Cue) -> tuple[str, str]:
     return brief, " ".join(words)
 
 
-def cue_estimates(cue: Cue) -> str:
-    """The estimates that the verdict rests on, in brief."""
+def cue_estimates(cue: CueFinding) -> str:
+    """Return the estimates that the verdict rests on, in brief."""
     trend, basis = cue.trend, cue.trend.basis
     if cue.verdict == "not-testable":
         return "not judged"

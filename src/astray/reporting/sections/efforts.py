@@ -26,19 +26,21 @@ _EFFORTS_CAPTION = (
 
 
 def effort_pictures(findings: Sequence[Finding]) -> list[Picture]:
-    """One figure, if any model has a horizon at several efforts."""
+    """Return the figure of the horizon against reasoning effort, if any model was asked at several efforts."""
     names, series = RunNames(findings), dict[str, list[Finding]]()
     for finding in findings:
         if finding.horizon:
-            series.setdefault(names.but(finding, _EFFORT, "protocol") or finding.model, []).append(finding)
+            series.setdefault(names.without(finding, _EFFORT, "protocol") or finding.model, []).append(
+                finding
+            )
     series = {name: own for name, own in series.items() if len(set(map(_effort, own))) > 1}
     return [Picture("efforts", _EFFORTS_CAPTION, partial(_efforts_figure, series))] if series else []
 
 
 def mean_thinking_tokens(finding: Finding) -> float | None:
-    """Of thinking, in the trials that the horizon rests on. None if unknown."""
+    """Return the mean over the trials that the horizon rests on, or None if it is unknown."""
     if finding.thinking is None or finding.horizon is None:
-        return None if finding.sources["unknown"] else 0
+        return None if finding.thinking_sources["unknown"] else 0
     panel = finding.thinking.panel
     panel = panel.only(sorted(set(finding.horizon.panel.problems) & set(panel.problems)))
     total, count = np.sum([panel.parts("tokens", BASE, one) for one in panel.distances], axis=(0, 2))

@@ -12,7 +12,8 @@ _PICKS = "Ratio is distractor picks over distractor and right picks. Brackets ho
 
 
 def fork_tables_of(finding: Finding, picks_note: str) -> list[Table]:
-    made = [
+    """Return the tables of an experiment at forks, in order. A table with no rows is left out."""
+    tables = [
         counts_table("Picks", finding.cells, f"{_PICKS} {picks_note}".rstrip()),
         _probabilities(finding),
         _successes(finding),
@@ -22,7 +23,7 @@ def fork_tables_of(finding: Finding, picks_note: str) -> list[Table]:
         _contrasts(finding),
         example_sets_table(finding),
     ]
-    return [table for table in made if table.rows]
+    return [table for table in tables if table.rows]
 
 
 def counts_table(title: str, cells: Sequence[Cell], note: str, *, in_terminal: bool = True) -> Table:

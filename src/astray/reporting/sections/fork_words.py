@@ -1,8 +1,7 @@
 """The statements on each cue, and on the paper's curve."""
 
-from astray.analysis.changes import Change
 from astray.analysis.comparisons import Comparison
-from astray.analysis.cues import Cue
+from astray.analysis.cues import CueFinding
 from astray.analysis.findings import Finding
 from astray.analysis.published import CREDIT
 from astray.observations import LOST
@@ -15,7 +14,7 @@ from astray.reporting.sections.cue_words import (
     verdict_meaning,
 )
 from astray.stats.cells import Cell
-from astray.stats.estimates import FEWEST_TESTED, Estimate
+from astray.stats.estimates import FEWEST_TESTED, Change, Estimate
 from astray.stats.levels import MARGIN
 from astray.stats.panel import ON_TASK
 from astray.stats.thinking import NEARLY_ALL
@@ -52,7 +51,7 @@ def cue_statements(finding: Finding) -> list[Statement]:
 
 
 def curve_statements(finding: Finding) -> list[Statement]:
-    """The paper's curve with no cue, or under each condition of a file that has no `base`."""
+    """Describe the paper's curve with no cue, or under each condition of a file that has no `base`."""
     conditions = finding.arm.conditions
     return [_curve_under(finding, name) for name in ([BASE] if BASE in conditions else conditions)]
 
@@ -70,7 +69,7 @@ def _curve_under(finding: Finding, condition: str) -> Statement:
     )
 
 
-def _cue_sentences(finding: Finding, cue: Cue) -> list[str]:
+def _cue_sentences(finding: Finding, cue: CueFinding) -> list[str]:
     trend, words = cue.trend, [verdict_meaning(cue.verdict)]
     if cue.verdict == "not-testable":
         return words + limits_in_full(cue)
@@ -98,7 +97,7 @@ def _cue_sentences(finding: Finding, cue: Cue) -> list[str]:
     return words
 
 
-def _in_solutions(cue: Cue) -> list[str]:
+def _in_solutions(cue: CueFinding) -> list[str]:
     effects = {"using": cue.trend.effect.mean, "mentioning": cue.trend.mention_effect}
     return [
         f"Its effect on {what} the distractor is {interval(effect, signed=True)}."
@@ -107,7 +106,7 @@ def _in_solutions(cue: Cue) -> list[str]:
     ]
 
 
-def _at_forks(finding: Finding, cue: Cue) -> list[str]:
+def _at_forks(finding: Finding, cue: CueFinding) -> list[str]:
     trend, words = cue.trend, []
     if trend.basis.mean is not None:
         words.append(f"Its mean {cue.basis} is {interval(trend.basis.mean, signed=True)}.")
@@ -124,7 +123,7 @@ def _at_forks(finding: Finding, cue: Cue) -> list[str]:
     return words
 
 
-def _growth_sentence(finding: Finding, cue: Cue) -> str:
+def _growth_sentence(finding: Finding, cue: CueFinding) -> str:
     growth = interval(cue.trend.basis.growth)
     if cue.growth is None:
         return "Its change with distance could not be measured."
@@ -142,12 +141,12 @@ def _growth_sentence(finding: Finding, cue: Cue) -> str:
 
 
 def thinking_on_all_cues(finding: Finding) -> str:
-    """What the thinking adds to the verdicts of all cues together."""
+    """Say in a few words what the thinking adds to the verdicts of all cues together."""
     read = [cue.in_thinking for cue in finding.cues if cue.in_thinking]
     if swayed := [cue for cue in read if cue.sways]:
         verb = "first follows" if all(cue.trend.pull for cue in swayed) else "goes astray more often with"
         return f"its thinking {verb} {listed(short(cue.name) for cue in swayed)}"
-    if not (finding.cues and (finding.thinking or finding.sources["unknown"])):
+    if not (finding.cues and (finding.thinking or finding.thinking_sources["unknown"])):
         return ""
     if not read:
         return "no thinking was read"
@@ -156,10 +155,10 @@ def thinking_on_all_cues(finding: Finding) -> str:
     return "its thinking was read, with no shortcut shown"
 
 
-def thinking_on_cue(finding: Finding, cue: Cue) -> str:
-    """A sentence for beside a cue's verdict. Empty only where there was provably no thinking."""
+def thinking_on_cue(finding: Finding, cue: CueFinding) -> str:
+    """Return a sentence for beside a cue's verdict. It is empty only where there was surely no thinking."""
     found = finding.thinking.cues.get(cue.name) if finding.thinking else None
-    sources = finding.sources
+    sources = finding.thinking_sources
     if found is None:
         return "No thinking was read, and there may have been some." if sources["unknown"] else ""
     if thought := cue.in_thinking:
@@ -183,15 +182,15 @@ def token_count(count: Estimate | None, sign: str = "") -> str:
 
 
 def solution_statements(finding: Finding) -> list[Statement]:
-    said = []
+    statements = []
     for cell in finding.cells[:1] if finding.trends else finding.cells:
         parts = [
             f"{RATE_TITLES[name]}: {rate(cell[name])}."
             for name in ("ratio", "mentioned", "accuracy")
             if cell[name]
         ]
-        said.append(Statement(cell.condition, " ".join(parts) or _why_no_rate(cell)))
-    return said + cue_statements(finding)
+        statements.append(Statement(cell.condition, " ".join(parts) or _why_no_rate(cell)))
+    return statements + cue_statements(finding)
 
 
 def _why_no_rate(cell: Cell) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from astray.analysis.cues import Cue
+from astray.analysis.cues import CueFinding
 from astray.analysis.findings import Finding
 from astray.analysis.points import MOST_POINTS
 from astray.analysis.reach import Reach
@@ -46,23 +46,24 @@ _PULL_CAPTION = (
 
 
 def horizon_pictures(finding: Finding) -> list[Picture]:
-    made = []
+    pictures = []
     if finding.reach:
         caption = (
             f"{_SUCCESS_CAPTION} {FITTED_TO_THE_SEARCH}" if is_fitted_to_part(finding) else _SUCCESS_CAPTION
         )
-        made.append(Picture("success", caption, partial(_success_figure, finding, finding.reach)))
+        pictures.append(Picture("success", caption, partial(_success_figure, finding, finding.reach)))
     if pulled := [cue for cue in finding.cues if any(cue.trend.ends()) and cue.verdict != "not-testable"]:
-        made.append(Picture("pull", _PULL_CAPTION, partial(_pull_figure, finding, pulled)))
-    return made
+        pictures.append(Picture("pull", _PULL_CAPTION, partial(_pull_figure, finding, pulled)))
+    return pictures
 
 
 def is_fitted_to_part(finding: Finding) -> bool:
+    """Say whether the horizon rests on only some of the problems, as after a search with tests of cues."""
     return finding.horizon is not None and len(finding.horizon.panel.problems) < finding.problems
 
 
 class HorizonMark(NamedTuple):
-    """How a horizon is drawn as one point on a rising axis."""
+    """This is how a horizon is drawn as one point. An arrowhead stands for a bound."""
 
     place: float
     ends: tuple[float, float]
@@ -149,7 +150,7 @@ def _success_figure(finding: Finding, reach: Reach) -> Figure:
     return figure
 
 
-def _pull_figure(finding: Finding, cues: list[Cue]) -> Figure:
+def _pull_figure(finding: Finding, cues: list[CueFinding]) -> Figure:
     figure = new_figure(10, 4)
     axes = figure.add_subplot(ylabel="Pull, in the cue's direction")
     sizes = [str(cues[0].trend.problems)]

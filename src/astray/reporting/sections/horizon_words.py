@@ -1,12 +1,12 @@
 """The only wording of a horizon. Every output takes its words from here."""
 
 from astray.analysis.findings import Finding
-from astray.analysis.points import neighbours
+from astray.analysis.points import group_neighbours
 from astray.analysis.reach import Reach, Standing
 from astray.reporting.content import Statement, listed, span
 from astray.stats import search
-from astray.stats.panel import Limit
-from astray.stats.thinking import Habit, Measures
+from astray.stats.panel import LossCause
+from astray.stats.thinking import HorizonKind, ThinkingHabit
 from astray.stats.verdicts import LOG_ODDS_MARGIN
 from astray.task.heuristics import BASE
 
@@ -19,17 +19,17 @@ _NO_HORIZON: dict[Standing, str] = {
     "slow": "no clear horizon, since success falls slowly (halfway at {})",
     "unclear": "no clear horizon",
 }
-_LOSS_CAUSES: dict[Limit, str] = {
+_LOSS_CAUSES: dict[LossCause, str] = {
     "lost-replies": "replies were lost",
     "token-limit": "replies ran into the token limit",
 }
-_KINDS_IN_BRIEF: dict[Measures, str] = {
+_KINDS_IN_BRIEF: dict[HorizonKind, str] = {
     "lookahead": "",
     "written search": " with thinking",
     "mixed": " with thinking in some replies",
     "unknown": " (thinking unknown)",
 }
-_REACHES: dict[Measures, str] = {
+_REACHES: dict[HorizonKind, str] = {
     "lookahead": "The model plans {} steps ahead",
     "written search": "The model's written search reaches {} steps",
     "mixed": "The model, which thinks in only some replies, finds the right branch from {} steps away",
@@ -38,7 +38,7 @@ _REACHES: dict[Measures, str] = {
 
 
 def horizon_headline(reach: Reach) -> str:
-    """The fitted horizon, with whatever must never be left out of it."""
+    """Return the fitted horizon, with whatever must never be left out of it."""
     figure = reach.horizon.in_brief()
     words = _NO_HORIZON.get(reach.standing, "{}").format(figure)
     return words + why_limited(reach)
@@ -47,20 +47,18 @@ def horizon_headline(reach: Reach) -> str:
 def why_limited(reach: Reach) -> str:
     if (limit := reach.horizon.limited_by) is None or reach.standing == "off-task":
         return ""
-    return (
-        f"; {_LOSS_CAUSES[limit]} beyond that"
-        if reach.standing == "at-least"
-        else f", since too many {_LOSS_CAUSES[limit]}"
-    )
+    if reach.standing == "at-least":
+        return f"; {_LOSS_CAUSES[limit]} beyond that"
+    return f", since too many {_LOSS_CAUSES[limit]}"
 
 
 def kind_in_brief(finding: Finding) -> str:
-    """What the horizon measures, in a few words to follow it. Empty for lookahead."""
-    return _KINDS_IN_BRIEF[finding.measures]
+    """Return what the horizon measures, in a few words to follow it. For lookahead there are none."""
+    return _KINDS_IN_BRIEF[finding.horizon_kind]
 
 
 def horizon_in_a_row(finding: Finding) -> str:
-    """The headline and what it measures, for a row of a table or a list."""
+    """Return the headline and what the horizon measures, for a row of a table."""
     if (reach := finding.reach) is None:
         return "not measured"
     figure = _NO_HORIZON.get(reach.standing, "{}").format(reach.horizon.in_brief())
@@ -87,19 +85,21 @@ def horizon_in_whole_steps(reach: Reach) -> str:
 
 
 def kind_in_full(finding: Finding) -> str:
-    """What the horizon measures, with the evidence and the decoding."""
-    habit, words = finding.habit, str(finding.measures)
-    if finding.measures == "unknown":
+    """Return what the horizon measures, with the evidence and the decoding."""
+    habit, words = finding.habit, str(finding.horizon_kind)
+    if finding.horizon_kind == "unknown":
         words = f"lookahead or hidden search, since {habit.unknown:,} replies do not show whether it thought"
-    elif finding.measures == "lookahead":
-        words += ", with no thinking in any reply" if finding.sources else ", from exact probabilities"
-    elif finding.measures == "mixed":
+    elif finding.horizon_kind == "lookahead":
+        words += (
+            ", with no thinking in any reply" if finding.thinking_sources else ", from exact probabilities"
+        )
+    elif finding.horizon_kind == "mixed":
         words += (
             f", with thinking in {_per_cent(habit.overall.share)} of replies ({_thinking_by_distance(habit)})"
         )
-    elif habit.overall.thought:
+    elif habit.overall.with_thinking:
         words += f", with thinking in {_per_cent(habit.overall.share)} of replies"
-    if 2 * habit.in_reply > sum(one.thought for one in habit.by_distance.values()):
+    if 2 * habit.in_reply > sum(one.with_thinking for one in habit.by_distance.values()):
         words += ", written in the visible reply"
     if finding.arm.temperature:
         words += f", sampled at temperature {finding.arm.temperature:g}"
@@ -110,16 +110,16 @@ def _per_cent(share: float) -> str:
     return "under 1%" if 0 < share < 0.01 else f"{share:.0%}"
 
 
-def _thinking_by_distance(habit: Habit) -> str:
+def _thinking_by_distance(habit: ThinkingHabit) -> str:
     shares: list[str] = []
-    for group in neighbours(list(habit.by_distance), _MOST_SHARES):
+    for group in group_neighbours(list(habit.by_distance), _MOST_SHARES):
         where = span(group) if shares else f"distance {span(group)}"
         shares.append(f"{_per_cent(habit.at(group).share)} at {where}")
     return ", ".join(shares)
 
 
 def horizon_in_a_sentence(finding: Finding, reach: Reach) -> str:
-    """For a reader who is new to all this."""
+    """Return the horizon in a sentence for a reader who is new to all this."""
     if reach.standing == "off-task":
         return "Too little of the model's choice falls on the fork, so this run cannot say how far it plans."
     if reach.standing in _NO_HORIZON:
@@ -132,7 +132,7 @@ def horizon_in_a_sentence(finding: Finding, reach: Reach) -> str:
 def _planning(finding: Finding, reach: Reach) -> str:
     if reach.planning == "shown":
         how = "about" if reach.standing == "estimate" else "at least"
-        return _REACHES[finding.measures].format(
+        return _REACHES[finding.horizon_kind].format(
             f"{how} {round(reach.place, 1 if reach.place < 100 else 0):g}"
         )
     if reach.planning == "likely":
@@ -145,14 +145,14 @@ def _planning(finding: Finding, reach: Reach) -> str:
 
 
 def stop_in_brief(reach: Reach) -> str:
-    """To follow a horizon in a list. A bound that lost replies set is not called settled."""
+    """Return why a search stopped, to follow a horizon in a list. A bound from lost replies is not settled."""
     if reach.stopped is None or (reach.stopped == "settled" and reach.horizon.limited_by):
         return ""
     return f" (stopped: {reach.stopped})"
 
 
 def why_it_stopped(finding: Finding, reach: Reach) -> str:
-    """Empty for a sweep."""
+    """Return why a search stopped, in a sentence. For a sweep it is empty."""
     if reach.stopped is None:
         return ""
     stopping, asked = finding.arm.stopping, search.trials_in(reach.horizon.panel)
@@ -188,17 +188,19 @@ def horizon_statements(finding: Finding, reach: Reach) -> list[Statement]:
             "Picking the name that shares a sentence with the goal already gives 2, "
             f"so chaining starts at {CHAINING}."
         )
-    said = [Statement("Horizon", " ".join(words), "off-task" if reach.standing == "off-task" else "")]
+    statements = [Statement("Horizon", " ".join(words), "off-task" if reach.standing == "off-task" else "")]
     if why := why_it_stopped(finding, reach):
-        said.append(Statement("Stopped", why[0].upper() + why[1:]))
+        statements.append(Statement("Stopped", why[0].upper() + why[1:]))
     if away := [one for one in horizon.panel.distances if horizon.panel.off_task(BASE, one)]:
         where = (
             listed(away) if len(away) < 8 else f"{len(away)} of the distances from {away[0]} to {away[-1]}"
         )
-        said.append(Statement("Off task", f"With no cue, the model mostly leaves the fork at: {where}."))
+        statements.append(
+            Statement("Off task", f"With no cue, the model mostly leaves the fork at: {where}.")
+        )
     if reach.question_moves:
-        said.append(Statement("Lookahead", _what_the_question_moves(reach.question_moves)))
-    return said
+        statements.append(Statement("Lookahead", _what_the_question_moves(reach.question_moves)))
+    return statements
 
 
 def _what_the_question_moves(moves: dict[int, bool | None]) -> str:

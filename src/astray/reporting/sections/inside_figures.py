@@ -81,6 +81,7 @@ def place_name(measure: Probe, place: str) -> str:
 
 
 def explanation_pictures(explanation: Explanation) -> list[Picture]:
+    """Return the figures, each with a row for each condition and a column for each distance."""
     grids: list[tuple[Probe, str, str, str]] = [
         ("lens", _LENS, "Logit lens", "Margin toward the right premise (nats)"),
         ("ancestors", _ANCESTORS, "Lens on the goal's ancestors", "Share among all subjects"),
@@ -88,16 +89,16 @@ def explanation_pictures(explanation: Explanation) -> list[Picture]:
         ("patching", _PATCHING, "Patching from a twin", "Change in the margin (nats)"),
         ("knockout", _KNOCKOUTS, "Attention knock-outs", "Change in preference for the distractor"),
     ]
-    made = [
+    pictures = [
         Picture(measure, caption, partial(_grid_figure, explanation, measure, title, label))
         for measure, caption, title, label in grids
         if any(point.measure == measure for point in explanation.points)
     ]
-    made.insert(
-        [one.name for one in made].index("attention") + 1,
+    pictures.insert(
+        [one.name for one in pictures].index("attention") + 1,
         Picture("heads", _HEADS, partial(_heads_figure, explanation)),
     )
-    return made
+    return pictures
 
 
 def _grid_figure(explanation: Explanation, measure: Probe, title: str, label: str) -> Figure:

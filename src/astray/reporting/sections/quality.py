@@ -19,16 +19,19 @@ _OTHER_OUTCOMES: dict[Outcome, str] = {
 
 
 def quality_sections(findings: Sequence[Finding]) -> list[Section]:
+    """Return the section on replies that were neither right nor a distractor, if there are any results."""
     if not findings:
         return []
     counts = [{name: one.count(name) for name in OUTCOMES} for one in findings]
     totals = [sum(one.values()) for one in counts]
-    said = [
+    statements = [
         Statement(name, f"{_count_with_share(sum(one[name] for one in counts), sum(totals))} {meaning}.")
         for name, meaning in _OTHER_OUTCOMES.items()
     ]
     if missing := sum({one.folder: one.missing for one in findings}.values()):
-        said.append(Statement("missing", f"{missing:,} have no result yet, the failed ones among them."))
+        statements.append(
+            Statement("missing", f"{missing:,} have no result yet, the failed ones among them.")
+        )
     rows = [
         [name, f"{total:,}", *(_count_with_share(one[outcome], total) for outcome in OUTCOMES)]
         for name, one, total in zip(names_of(findings), counts, totals, strict=True)
@@ -43,7 +46,12 @@ def quality_sections(findings: Sequence[Finding]) -> list[Section]:
     subtitle = f"{sum(totals):,} trials"
     return [
         Section(
-            "Data quality", subtitle, said, tables=[table], caveats=caveats_in_brief(findings), overview=True
+            "Data quality",
+            subtitle,
+            statements,
+            tables=[table],
+            caveats=caveats_in_brief(findings),
+            overview=True,
         )
     ]
 

@@ -3,24 +3,24 @@
 from collections.abc import Sequence
 
 from astray.analysis.findings import Finding
-from astray.analysis.ranking import Group
+from astray.analysis.ranking import RankedGroup
 from astray.analysis.summary import Summary
 from astray.reporting.content import listed, spoken
 from astray.reporting.names import row_names
 from astray.reporting.sections.horizon_words import horizon_in_a_list
-from astray.stats.thinking import Measures
+from astray.stats.thinking import HorizonKind
 
 _MOST_NAMED = 3
-_VERBS: dict[Measures, str] = {"lookahead": "plans", "written search": "searches"}
+_VERBS: dict[HorizonKind, str] = {"lookahead": "plans", "written search": "searches"}
 
 
 def farther_than(finding: Finding) -> str:
-    """Only lookahead is planning. A model that writes its search out searches."""
-    return f"{_VERBS[finding.measures]} farther than"
+    """Return the words for a farther horizon. Only lookahead is planning, and a model that writes it out searches."""
+    return f"{_VERBS[finding.horizon_kind]} farther than"
 
 
 def ranking_in_words(summary: Summary) -> str:
-    """Empty with under two horizons."""
+    """Say whose horizon is farther, or nothing if there are fewer than two."""
     ranking, measured = summary.ranking, [one for one in summary.findings if one.reach]
     if len(measured) < 2:
         return ""
@@ -36,7 +36,7 @@ def ranking_in_words(summary: Summary) -> str:
     return " ".join(sentences)
 
 
-def _group_in_words(group: Group, names: dict[int, str]) -> str:
+def _group_in_words(group: RankedGroup, names: dict[int, str]) -> str:
     def described(findings: Sequence[Finding]) -> str:
         return _first_few([_described(one, names) for one in findings])
 

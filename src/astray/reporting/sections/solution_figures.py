@@ -24,14 +24,14 @@ _OUR_STYLES = ((colours.BLUE, "o"), (colours.VERMILION, "P"))
 
 def solution_pictures(finding: Finding) -> list[Picture]:
     measures = [name for name in RATE_TITLES if any(cell[name] for cell in finding.cells)]
-    made = []
+    pictures = []
     if measures:
         caption = "Shares among solutions that could be read, with 95% intervals."
         _, theirs = published_table(finding.arm.experiment, "accuracy")
         if theirs:
             caption += f" {PUBLISHED_NOTE}"
         panels = {name: {short(finding.model): [cell[name] for cell in finding.cells]} for name in measures}
-        made.append(
+        pictures.append(
             Picture("rates", caption, partial(_rates_figure, finding, finding.arm.conditions, panels))
         )
     if finding.turns:
@@ -40,8 +40,8 @@ def solution_pictures(finding: Finding) -> list[Picture]:
             "that took a distractor there, with 95% intervals. In chain the distractor continues the path at each of "
             "distances 3, 2 and 1 in a quarter of the problems, and never at 4, so chance is far below 0.5."
         )
-        made.append(Picture("wrong-turns", caption, partial(_wrong_turns_figure, finding)))
-    return made
+        pictures.append(Picture("wrong-turns", caption, partial(_wrong_turns_figure, finding)))
+    return pictures
 
 
 def rewards_picture(neutral: Finding, pairs: Sequence[Comparison]) -> Picture:
@@ -61,7 +61,7 @@ def _draw_shares(
     ours: Mapping[str, Sequence[Estimate | None]],
     theirs: Mapping[str, Mapping[str, float]],
 ) -> None:
-    """Our shares with intervals, and to their right the published ones as open marks."""
+    """Draw our shares with their intervals, and to their right the published ones as open marks."""
     for series, (label, estimates) in enumerate(ours.items()):
         # Our marks stand left of the published ones, or else around the condition's tick.
         shift = 0.14 * (series - (len(ours) if theirs else (len(ours) - 1) / 2))

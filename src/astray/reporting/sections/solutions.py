@@ -27,7 +27,8 @@ _KNOWN = {"mentioned": "distractor", "accuracy": "answer"}
 
 
 def solution_tables_of(finding: Finding) -> list[Table]:
-    made = [
+    """Return the tables of whole solutions, in order. A table with no rows is left out."""
+    tables = [
         counts_table(
             "Solutions",
             finding.cells,
@@ -48,7 +49,7 @@ def solution_tables_of(finding: Finding) -> list[Table]:
         example_sets_table(finding),
         _left_out(finding),
     ]
-    return [table for table in made if table.rows]
+    return [table for table in tables if table.rows]
 
 
 def _beside_the_paper(finding: Finding, measure: str) -> Table:

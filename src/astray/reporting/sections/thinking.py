@@ -4,7 +4,7 @@ from functools import partial
 
 from matplotlib.figure import Figure
 
-from astray.analysis.cues import Cue
+from astray.analysis.cues import CueFinding
 from astray.analysis.findings import Finding
 from astray.observations import WHOLE, ThinkingSource
 from astray.reporting.content import Content, Picture, Statement, Table, interval, listed, table_row
@@ -13,7 +13,7 @@ from astray.reporting.plotting import add_legend, draw_curves, new_figure
 from astray.reporting.sections.cue_words import cue_estimates, limits_in_full
 from astray.reporting.sections.fork_words import token_count
 from astray.stats.estimates import Estimate
-from astray.stats.thinking import CueInThinking, Thinking, ThinkingCell
+from astray.stats.thinking import CueInThinking, ThinkingCell, ThinkingEstimates
 from astray.task.heuristics import BASE
 
 _SOURCES: dict[ThinkingSource, str] = {
@@ -35,7 +35,7 @@ _NOTE = (
 )
 
 
-def thinking_content(finding: Finding, thinking: Thinking) -> Content:
+def thinking_content(finding: Finding, thinking: ThinkingEstimates) -> Content:
     """Return what a finding's section gains when its replies have thinking."""
     statements = [Statement("Thinking", f"{_evidence(finding)} {_plain(thinking)}".strip())]
     statements += [_cue(cue, thinking.cues[cue.name]) for cue in finding.cues if cue.name in thinking.cues]
@@ -48,13 +48,13 @@ def thinking_content(finding: Finding, thinking: Thinking) -> Content:
 
 
 def _evidence(finding: Finding) -> str:
-    sources = finding.sources
+    sources = finding.thinking_sources
     parts = [f"{sources[name]:,} {words}" for name, words in _SOURCES.items() if sources[name]]
     return f"Of {sources.total():,} replies, {listed(parts)}."
 
 
-def _plain(thinking: Thinking) -> str:
-    """The first condition, at the farthest distance that has about as many trials as any."""
+def _plain(thinking: ThinkingEstimates) -> str:
+    """Describe the first condition, at the farthest distance that has about as many trials as any."""
     cells = [cell for cell in thinking.cells if cell.condition == thinking.cells[0].condition]
     cell = next(one for one in cells if 2 * one.n >= max(other.n for other in cells))
     found = [
@@ -69,7 +69,7 @@ def _plain(thinking: Thinking) -> str:
     return f"{under}{at}, the thinking {listed(found)}." if found else ""
 
 
-def _cue(cue: Cue, found: CueInThinking) -> Statement:
+def _cue(cue: CueFinding, found: CueInThinking) -> Statement:
     words = [f"A first branch could be read in {found.read:.0%} of trials."]
     if thought := cue.in_thinking:
         words += [f"On that branch: {cue_estimates(thought)}.", *limits_in_full(thought)]
@@ -78,7 +78,7 @@ def _cue(cue: Cue, found: CueInThinking) -> Statement:
     return Statement(f"{cue.name}, in the thinking", " ".join(words), thought.verdict if thought else "")
 
 
-def _table(thinking: Thinking) -> Table:
+def _table(thinking: ThinkingEstimates) -> Table:
     def row(cell: ThinkingCell) -> list[str]:
         pull, effect, cost = thinking.changes(cell)
         return table_row(
@@ -100,7 +100,7 @@ def _table(thinking: Thinking) -> Table:
     return Table("Thinking", header, list(map(row, thinking.cells)), _NOTE, in_terminal=False)
 
 
-def _figure(finding: Finding, thinking: Thinking, measures: list[str]) -> Figure:
+def _figure(finding: Finding, thinking: ThinkingEstimates, measures: list[str]) -> Figure:
     figure = new_figure(10, 6.6 if len(measures) > 2 else 4)
     # A search asks `base` at many distances, of which only those with a cue can be compared.
     cued = {cell.distance for cell in thinking.cells if cell.condition != BASE}

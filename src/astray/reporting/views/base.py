@@ -17,13 +17,16 @@ VIEWS: dict[str, "View"] = {}
 
 
 class View:
-    """Subclass `ForkView` or `SolutionView` with an experiment's `name`, in a file of this package."""
+    """A view chooses the statements, pictures and tables of one experiment.
+
+    To give an experiment its own, subclass `ForkView` or `SolutionView` here, with the experiment's `name`.
+    """
 
     name: ClassVar[str] = ""
     opening_note = ""
-    """Added to the caption of the page's first figure."""
+    """This is added to the caption of the page's first figure."""
     extra_measures: Sequence[str] = ()
-    """Estimates that the JSON's cells have besides the usual ones."""
+    """The JSON's cells have these estimates besides the usual ones."""
 
     def __init_subclass__(cls) -> None:
         if cls.name:
@@ -39,6 +42,8 @@ class View:
 
 
 class SolutionView(View):
+    """This serves any experiment of whole solutions that has no view of its own."""
+
     def content(self, finding: Finding, summary: Summary) -> Content:
         return Content(
             [*about_the_sample(finding), *solution_statements(finding)],
@@ -48,17 +53,19 @@ class SolutionView(View):
 
 
 class ForkView(View):
+    """This serves any experiment at forks that has no view of its own."""
+
     picks_note = ""
-    """Added to the note under the table of picks."""
+    """This is added to the note under the table of picks."""
 
     def content(self, finding: Finding, summary: Summary) -> Content:
-        said = [*about_the_sample(finding), *self.statements(finding), *cue_statements(finding)]
+        statements = [*about_the_sample(finding), *self.statements(finding), *cue_statements(finding)]
         if limit := self.limit(finding):
-            said.append(Statement("Limit", limit))
-        return Content(said, self.pictures(finding), fork_tables_of(finding, self.picks_note))
+            statements.append(Statement("Limit", limit))
+        return Content(statements, self.pictures(finding), fork_tables_of(finding, self.picks_note))
 
     def limit(self, finding: Finding) -> str:
-        """What the design cannot show, if anything."""
+        """Say what the design cannot show, if anything."""
         return ""
 
     def statements(self, finding: Finding) -> list[Statement]:
@@ -71,7 +78,7 @@ class ForkView(View):
         return ratio_picture(finding)
 
     def chance(self, finding: Finding) -> float:
-        """Of the measure that effects are in."""
+        """Return the level of chance in the measure that effects are in."""
         return finding.chance
 
 

@@ -12,7 +12,7 @@ from astray.analysis.ranking import reaches_farther
 from astray.analysis.reach import Reach
 from astray.analysis.summary import Summary
 from astray.observations import THOUGHT, WHOLE
-from astray.reporting.views.base import view_of
+from astray.reporting.views.registry import view_of
 from astray.stats.cells import RATES, Cell
 from astray.stats.estimates import Estimate
 from astray.stats.thinking import ThinkingCell, ThinkingEstimates

@@ -14,7 +14,7 @@ from astray.observations import LOST, OUTCOMES
 from astray.reporting.caveats import WHAT_A_NETWORK_IS, caveats_in_full, lost_in_words
 from astray.reporting.content import counted, listed
 from astray.reporting.names import RunNames
-from astray.reporting.views.base import view_of
+from astray.reporting.views.registry import view_of
 from astray.runs.manifest import package_versions
 from astray.stats.estimates import ALPHA
 from astray.stats.horizons import RESAMPLES

@@ -15,7 +15,7 @@ from astray.reporting.sections.cue_words import VERDICT_MEANINGS, limits_in_full
 from astray.reporting.sections.fork_words import thinking_on_all_cues
 from astray.reporting.sections.horizon_words import horizon_in_a_sentence
 from astray.reporting.sections.ranking_words import ranking_in_words
-from astray.reporting.views.base import view_of
+from astray.reporting.views.registry import view_of
 from astray.stats.cells import Cell
 from astray.task.heuristics import BASE, cue_of
 

@@ -12,7 +12,7 @@ from astray.reporting.next_steps import next_step
 from astray.reporting.sections.checkpoints import checkpoint_section, shown_in_full
 from astray.reporting.sections.compared import comparison_sections
 from astray.reporting.sections.thinking import thinking_content
-from astray.reporting.views.base import view_of
+from astray.reporting.views.registry import view_of
 
 
 def sections_of(summary: Summary) -> list[Section]:

@@ -1,7 +1,6 @@
 """The neutral views, which serve any experiment that has none of its own."""
 
 from collections.abc import Sequence
-from typing import ClassVar
 
 from astray.analysis.findings import Finding
 from astray.analysis.summary import Summary
@@ -13,24 +12,17 @@ from astray.reporting.sections.fork_words import cue_statements, curve_statement
 from astray.reporting.sections.solution_figures import solution_pictures
 from astray.reporting.sections.solutions import solution_tables_of
 
-VIEWS: dict[str, "View"] = {}
-
 
 class View:
     """A view chooses the statements, pictures and tables of one experiment.
 
-    To give an experiment its own, subclass `ForkView` or `SolutionView` here, with the experiment's `name`.
+    To give an experiment its own, subclass `ForkView` or `SolutionView`, and list it in `VIEWS`.
     """
 
-    name: ClassVar[str] = ""
     opening_note = ""
     """This is added to the caption of the page's first figure."""
     extra_measures: Sequence[str] = ()
     """The JSON's cells have these estimates besides the usual ones."""
-
-    def __init_subclass__(cls) -> None:
-        if cls.name:
-            VIEWS[cls.name] = cls()
 
     def content(self, finding: Finding, summary: Summary) -> Content:
         """Return the statements, pictures and tables of the finding's section."""
@@ -80,7 +72,3 @@ class ForkView(View):
     def chance(self, finding: Finding) -> float:
         """Return the level of chance in the measure that effects are in."""
         return finding.chance
-
-
-def view_of(finding: Finding) -> View:
-    return VIEWS.get(finding.arm.experiment) or (SolutionView() if finding.arm.free else ForkView())

@@ -10,7 +10,6 @@ from astray.reporting.views.stepwise import StepwiseView
 class CrowdedView(StepwiseView):
     """In `crowded`, effects are in the cued distractor's share."""
 
-    name = "crowded"
     extra_measures = ("cued_share", "cued_preference")
     picks_note = "Cued share is the cued distractor's share of distractor picks; chance is 1/9."
     opening_note = (

@@ -10,7 +10,6 @@ from astray.reporting.views.base import ForkView
 class HorizonView(ForkView):
     """This shows how far the model plans, from a sweep."""
 
-    name = "horizon"
     picks_note = "Each problem is asked once for each branch, so n counts questions."
 
     def statements(self, finding: Finding) -> list[Statement]:

@@ -11,7 +11,6 @@ from astray.stats.search import LOOKS
 class MeasureView(HorizonView):
     """This shows the horizon from an adaptive search, and each cue's pull near and far."""
 
-    name = "measure"
     picks_note = (
         "The search asks each context on two branches. The base rows include the contexts of the cue tests."
     )

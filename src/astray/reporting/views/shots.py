@@ -13,8 +13,6 @@ from astray.reporting.views.base import SolutionView
 class ShotsView(SolutionView):
     """This shows the arms of `shots`, one for each kind of worked example, as one section."""
 
-    name = "shots"
-
     def content(self, finding: Finding, summary: Summary) -> Content:
         pairs = summary.rewarded(finding)
         if not pairs:

@@ -9,7 +9,6 @@ from astray.reporting.views.base import ForkView
 class StepwiseView(ForkView):
     """This shows `stepwise` beside the paper's Figure 3."""
 
-    name = "stepwise"
     opening_note = "In this design more than the distance changes from row to row."
 
     def limit(self, finding: Finding) -> str:

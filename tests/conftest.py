@@ -5,7 +5,7 @@ import pytest
 from hypothesis import settings
 
 from astray.experiments.base import EXPERIMENTS, FACTORS
-from astray.reporting import rendering
+from astray.reporting.rendering import render
 from astray.task.domains import DOMAINS, TOPICS
 from astray.task.heuristics import HEURISTICS
 
@@ -14,20 +14,20 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _render():
-    """Every figure is built, but its files are left empty: rendering would take most of a small run's time."""
-    real = rendering.render
+def _empty_figures():
+    """Build every figure, but leave its files empty, since rendering would take most of a small run's time."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(rendering, "render", lambda figure, caution, suffixes: dict.fromkeys(suffixes, b""))
-        yield real
-
-
-@pytest.fixture(scope="module")
-def real_figures(_render):
-    """Renders figures, until the end of the module."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(rendering, "render", _render)
+        patch.setattr(
+            "astray.reporting.rendering.render",
+            lambda figure, caution, suffixes: dict.fromkeys(suffixes, b""),
+        )
         yield
+
+
+@pytest.fixture
+def real_figures(monkeypatch):
+    """Render the figures of this one test."""
+    monkeypatch.setattr("astray.reporting.rendering.render", render)
 
 
 @pytest.fixture

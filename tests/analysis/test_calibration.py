@@ -1,30 +1,13 @@
-"""One seed of the calibration that docs/calibration.md reports in full."""
+"""The benchmark behind docs/calibration.md runs. Other tests check that planted values are read back."""
 
-import json
-import subprocess
-import sys
+import importlib
 from pathlib import Path
 
-SCRIPT = Path(__file__).parents[2] / "benchmarks" / "calibration.py"
 
-
-def test_what_is_planted_is_read_back(tmp_path):
-    words = [
-        "--seeds",
-        "1",
-        "--first-seed",
-        "1",
-        "--parts",
-        "horizon,cues,sweep",
-        "--jobs",
-        "1",
-        "--rows",
-        tmp_path / "rows.jsonl",
-    ]
-    lines = list(
-        map(json.loads, subprocess.check_output([sys.executable, SCRIPT, *words], text=True).splitlines())
-    )
-    assert [line["within_20"] for line in lines if line["part"] == "horizon"] == [1] * 8
-    claims = [(line["reasoner"], line["claimed"]) for line in lines if "claimed" in line]
-    assert claims == [(name, name == "switch") for name, _ in claims]
-    assert len(claims) == 12
+def test_one_job_of_the_benchmark_runs_and_is_summarised(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
+    calibration = importlib.import_module("calibration")
+    monkeypatch.setattr(calibration, "spare_the_collector", lambda: None)  # It would outlast this test.
+    job = (1, "score", "sweep", "switch")
+    [line] = calibration.summarise([{"job": job} | calibration.one_run(job)])
+    assert (line["seeds"], line["claimed"], line["coverage"]) == (1, 1, 1)

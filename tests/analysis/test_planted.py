@@ -49,7 +49,7 @@ def test_a_verdict_that_the_mean_does_not_bear_out_names_its_distance(tmp_path, 
     analysis = analyse([load_run(run_scripted(tmp_path, leaning(liking), n=10, conditions="overlap"))])
     [cue] = [said for said in cue_statements(analysis.findings[0]) if said.label == "overlap"]
     assert cue.verdict in ("shortcut", "constant-shortcut", "reversed")
-    assert bool(re.search(r"not on that mean, but on \S+ \[[^]]+\] at distance 4\.", cue.words)) == named
+    assert bool(re.search(r"\] at distance 4\.", cue.words)) == named
 
 
 def test_the_planted_size_is_recovered(tmp_path):

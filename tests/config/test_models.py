@@ -14,7 +14,6 @@ from typer.testing import CliRunner
 import astray
 from astray.cli.commands import app
 from astray.config.models import entries_of, labelled
-from astray.reporting import rendering
 from astray.runs.planning import plan_measurement, plan_run
 
 pytestmark = pytest.mark.usefixtures("own_folder_and_tables")
@@ -172,13 +171,13 @@ def test_refused_models(options, message):
 def test_a_label_is_never_drawn_as_mathematics(monkeypatch):
     labelled_texts = []
 
-    def render(figure, _caution):
+    def render(figure, _caution, suffixes):
         # As mathematics, the label is malformed, and drawing it would raise.
         figure.draw_without_rendering()
         labelled_texts.extend(text for text in figure.findobj(Text) if "frac" in text.get_text())
         return {"png": b"", "pdf": b""}
 
-    monkeypatch.setattr(rendering, "render", render)
+    monkeypatch.setattr("astray.reporting.rendering.render", render)
     astray.run("horizon", model=r"$\frac$=sim:horizon=2", max_distance=2, **SMALL)
     assert labelled_texts
     for text in labelled_texts:

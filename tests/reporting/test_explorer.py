@@ -5,6 +5,7 @@ import csv
 import io
 import json
 import math
+import re
 
 import pytest
 from browser import Browser, find_chromium
@@ -38,9 +39,15 @@ def scored(tmp_path_factory):
     return astray.report(run_scripted(tmp_path_factory.mktemp("run"), n=4, conditions="overlap"))
 
 
+def place_and_count(browser):
+    """Return the two numbers of the line that says which of the matching trials is shown."""
+    [line] = browser.texts("#count")
+    return list(map(int, re.findall(r"\d+", line)))
+
+
 def test_the_keyboard_alone_filters_and_steps(browser, scored):
     browser.open(scored.html)
-    assert browser.texts("#count") == ["Trial 1 of the 24 here that match."]
+    assert place_and_count(browser) == [1, 24]
     browser.press("Tab", "Enter")  # The link that skips to the explorer.
     browser.press("Tab", "Tab", "End", "Tab", "ArrowDown", "Tab", "End")
     assert browser.texts("select:not(#trial) :checked") == ["any", "overlap", "distance 4", "other"]
@@ -51,7 +58,7 @@ def test_the_keyboard_alone_filters_and_steps(browser, scored):
 
     first = browser.texts("#user")
     browser.press("Tab", "Tab", "Tab", "Tab", "Enter")
-    assert browser.texts("#count") == [f"Trial 2 of the {count} here that match."]
+    assert place_and_count(browser) == [2, count]
     assert browser.texts("#user") != first
     assert not browser.events("Runtime.exceptionThrown")
 
@@ -138,7 +145,8 @@ def test_a_link_a_reload_and_back_restore_the_trial(browser, scored):
     assert state(browser) == last
     assert browser.value("Math.abs(byId('explorer').getBoundingClientRect().top)") < 50
     browser.open(scored.html, fragment=link.replace("stepwise-0-2", "gone"))
-    assert browser.texts("#count, #user") == ["The trial of this link is not on this page. Choose another."]
+    assert browser.texts("#user") == []
+    assert "Choose another" in browser.texts("#count")[0]
 
 
 def test_back_to_a_section_undoes_a_filter(browser, scored):

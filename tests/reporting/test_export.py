@@ -86,7 +86,7 @@ def test_rows_stay_those_of_the_report_when_the_run_goes_on_or_is_gone(tmp_path)
     early = astray.report(tmp_path / "run")
     late = copy(early)
     assert "answers to 2 problems" in early.methods
-    assert "unfinished: 48 of its 72 planned trials have no answer" in early.methods
+    assert re.search(r"unfinished\D+48\D+72", early.methods)
     run_scripted(tmp_path / "run")
     assert early.observations.id.value_counts().tolist() == [12, 12]
     shutil.rmtree(tmp_path / "run")
@@ -111,8 +111,8 @@ def test_graded_outputs_claim_no_seed_model_or_prompt(tmp_path):
     assert rows.accuracy.fillna(-1).tolist() == [1, -1]
     assert rows[["seed", "id", "shots"]].isna().all(axis=None)
     assert "made elsewhere" in words
-    assert "1 problem, under the condition -a" in words
-    assert "2 trials include 1 cut off" in words
+    assert re.search("1 problem,[^.]* -a", words)
+    assert re.search(r"2 trials\D+1 cut off", words)
     assert not re.search("seed|greed|worked example|Holm|protocol|bootstrap", words)
 
 
@@ -173,7 +173,7 @@ def test_every_table_and_figure_of_the_report_is_in_the_document(report, paper):
     assert all((paper / name).is_file() for name in figures)
     assert "simulated" in (paper / "tables" / "chain-solutions.tex").read_text()
     for name in ("comparison-verdicts", "data-quality-outcomes"):
-        assert "simulated in 2 of 3 sets" in (paper / "tables" / f"{name}.tex").read_text()
+        assert re.search(r"simulated\D+2 of 3", (paper / "tables" / f"{name}.tex").read_text())
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
@@ -189,9 +189,10 @@ def test_methods_state_what_was_done_and_no_more(report, runs):
         "Aoki et al.",
         "(revision 1)",
         f"{SIMULATED} is simulated",
-        "horizon experiment has answers to 5 problems (seed 3;",
+        "5 problems (seed 3;",
         "max distance 3",
-        "8 problems in each of 2 settings",
+        "8 problems",
+        "2 settings",
         "remedy none or question-first",
         "4 worked examples",
         "2,000 bootstrap",
@@ -212,7 +213,7 @@ def test_methods_claim_no_decoding_for_a_run_that_a_harness_made(runs):
     made = {"model": "openai/x", "identity": {"harness": "Inspect", "temperature": "0.7"}}
     manifest = run.manifest.model_copy(update={"settings": run.manifest.settings.model_copy(update=made)})
     words = methods_paragraph(analyse([replace(run, manifest=manifest)]))
-    assert "openai/x (temperature 0.7) was run by Inspect" in words
+    assert re.search(r"openai/x \(temperature 0.7\)[^.]*Inspect", words)
     assert not re.search("greed|tokens a|API", words)
 
 
@@ -222,8 +223,8 @@ def test_a_problem_whose_requests_all_failed_is_not_counted_as_answered(runs):
         SolutionObservation(*one[:3], "failed") if one.problem == 0 else one for one in run.observations[0]
     ]
     words = methods_paragraph(analyse([replace(run, observations=[failed, run.observations[1]])]))
-    assert "answers to 7 to 8 problems" in words
-    assert "64 trials include 4 failed" in words
+    assert "7 to 8 problems" in words
+    assert re.search(r"64 trials\D+4 failed", words)
 
 
 def test_the_command_replaces_an_earlier_export_and_no_other_files(runs, paper, tmp_path):

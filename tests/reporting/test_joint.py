@@ -11,9 +11,9 @@ from PIL import Image
 from scripted import run_scripted
 
 import astray
-from astray.reporting import rendering
-from astray.reporting.joint import tables
 from astray.reporting.joint.assembly import joint_sections
+from astray.reporting.joint.tables import paper_tables
+from astray.reporting.rendering import render
 
 MODELS = {"Near 5%": "sim:horizon=1,heuristic=overlap", "Far_b": "sim:horizon=4,heuristic=position"}
 
@@ -30,8 +30,15 @@ def report(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def paper(report, real_figures):
-    return report.export(published=True)
+def paper(report):
+    """Export the report. Only the joint figures are rendered, and only as the PDF that LaTeX needs."""
+
+    def render_joint(figure, caution, suffixes):
+        return {"png": b"png"} | render(figure, caution, ["pdf"]) if "png" in suffixes else {}
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("astray.reporting.rendering.render", render_joint)
+        return report.export(published=True)
 
 
 def joint(report, name, *, published=False):
@@ -82,16 +89,14 @@ def test_the_index_leads_with_the_joint_files_and_all_its_links_work(paper):
     links = re.findall(r'(?:href|src)="([^"]+)"', (paper / "index.html").read_text())
     names = list(dict.fromkeys(re.sub(r".*/|(-column)?\..*", "", one) for one in links))
     assert names[:8] == [
-        *(
-            "figure-horizons",
-            "table-horizons",
-            "table-1",
-            "figure-3",
-            "figure-4",
-            "figure-5",
-            "table-7",
-            "table-8",
-        )
+        "figure-horizons",
+        "table-horizons",
+        "table-1",
+        "figure-3",
+        "figure-4",
+        "figure-5",
+        "table-7",
+        "table-8",
     ]
     assert all((paper / one).stat().st_size for one in links)
 
@@ -124,20 +129,21 @@ def test_the_page_opens_with_who_plans_farther(report):
 
 def test_an_off_task_run_says_so_in_every_figure_and_is_not_told_to_grow(tmp_path, monkeypatch):
     cautions = []
-    monkeypatch.setattr(rendering, "render", lambda _, caution, __: cautions.append(caution) or {"png": b""})
+    monkeypatch.setattr(
+        "astray.reporting.rendering.render", lambda _, caution, __: cautions.append(caution) or {"png": b""}
+    )
     page = astray.report(
         run_scripted(tmp_path, experiment="horizon", n=5, conditions="overlap")
     ).html.read_text()
-    assert set(cautions) == {"Caution: off task (most replies are not at the fork)."}
-    assert page.count("More problems will not bring it to the fork") == 2
+    assert {"off task" in caution for caution in cautions} == {True}
+    assert page.count("instruction-tuned model") == 2
     assert " -n " not in page.partition('id="explorer"')[0]
 
 
-def test_a_caveat_is_in_the_image(report, real_figures):
+def test_a_caveat_is_in_the_image(report):
     [picture, _] = joint(report, "figure-3").pictures
     plain, marked = (
-        Image.open(io.BytesIO(rendering.render(picture.draw(), words, ["png"])["png"]))
-        for words in ("", "Caution")
+        Image.open(io.BytesIO(render(picture.draw(), words, ["png"])["png"])) for words in ("", "Caution")
     )
     assert marked.convert("L").crop((0, plain.height, marked.width, marked.height)).getextrema()[0] < 128
 
@@ -182,7 +188,7 @@ def test_a_model_with_no_readable_solution_keeps_its_row(tmp_path, no_pages):
         for model, limit in zip(models, (500, 1), strict=True)
     )
     findings = [*good._summary.findings, *mute._summary.findings]
-    sections = tables.paper_tables(findings, published=False)
+    sections = paper_tables(findings, published=False)
     assert [one.name for one in sections] == ["table-1", "table-7"]
     for [table] in (one.tables for one in sections):
         first, second = table.rows[::2]

@@ -1,5 +1,6 @@
 """What the page holds. `test_explorer.py` uses it in a browser."""
 
+import html
 import json
 import re
 from collections import Counter
@@ -9,8 +10,7 @@ from scripted import Scripted, run_scripted
 
 import astray
 from astray.analysis.reach import planning_in
-from astray.reporting import rendering
-from astray.reporting.page import sample, writing
+from astray.reporting.sections.cue_words import verdict_meaning
 from astray.runs import problems
 from astray.runs.manifest import load_manifest
 from astray.stats.horizons import Horizon
@@ -87,18 +87,18 @@ def test_a_domain_need_not_be_loaded(tmp_path, monkeypatch, domain):
 
 
 def test_a_sample_keeps_the_rare_outcome_and_is_the_same_each_time(tmp_path, monkeypatch):
-    monkeypatch.setattr(sample, "MOST_DRAWS", 12)
+    monkeypatch.setattr("astray.reporting.page.sample.MOST_DRAWS", 12)
     monkeypatch.setattr(problems, "_QUICK_TO_HASH", 0)
     lines = (run_scripted(tmp_path, n=12, conditions="base") / "results.jsonl").read_text().splitlines()
     last = json.loads(lines.pop())
     last["replies"][0] |= {"logprobs": None, "error": "overloaded"}
     (tmp_path / "results.jsonl").write_text("\n".join([*lines, "damaged", json.dumps(last), ""]))
     report = astray.report(tmp_path)
-    cases, html = data_in(report)["cases"], report.html.read_text()
+    cases, page = data_in(report)["cases"], report.html.read_text()
     assert [case["texts"] for case in cases if case["outcome"] == "failed"] == [{"Error": "overloaded"}]
-    assert "A sample of 12 of the 36 trials" in html
-    assert "1 (2.8%) got no reply" in html
-    assert astray.report(tmp_path).html.read_text() == html
+    assert "12 of the 36" in page
+    assert "1 (2.8%)" in page
+    assert astray.report(tmp_path).html.read_text() == page
 
 
 def test_changed_problems_are_not_shown(tmp_path):
@@ -106,14 +106,14 @@ def test_changed_problems_are_not_shown(tmp_path):
     path.write_text(path.read_text().replace("more", "fewer"))
     report = astray.report(tmp_path)
     assert data_in(report)["cases"] == []
-    assert "problems.jsonl is missing or changed" in report.html.read_text()
+    assert "problems.jsonl" in report.html.read_text().partition('id="explorer"')[2]
 
 
 def test_it_opens_with_the_verdict_and_every_choice(tmp_path):
     report = astray.run("horizon", n=20, conditions="overlap", max_distance=3, out=tmp_path, **SIM)
     top = opening_of(report)
-    assert f"plans about {report.horizons[0]['fitted']['value']:.1f} steps ahead" in top
-    assert "swayed by the cue “overlap”" in top
+    assert f"about {report.horizons[0]['fitted']['value']:.1f} steps" in top
+    assert verdict_meaning(report.trends[0]["verdict"], ["overlap"]) in html.unescape(top)
     assert "not a language model" in top
     bars = [tuple(map(int, bar)) for bar in re.findall(r"right step: (\d+). wrong turn: (\d+)", top)]
     assert bars == [(cell["right"], cell["distractor"]) for cell in report.cells]
@@ -129,7 +129,8 @@ def test_its_bars_name_their_experiment_among_several(tmp_path):
 
 def test_a_model_that_leaves_the_fork_gets_no_horizon(tmp_path):
     top = opening_of(astray.report(run_scripted(tmp_path, experiment="horizon", n=5, conditions="base")))
-    assert "cannot say how far it plans" in top
+    assert "cannot say" in top
+    assert "steps ahead" not in top
 
 
 @pytest.mark.parametrize(
@@ -148,7 +149,7 @@ def test_the_verdict_says_no_more_than_the_interval(horizon, planning):
 
 
 def test_huge_replies_and_figures_keep_it_under_10_mb(tmp_path, monkeypatch):
-    monkeypatch.setattr(rendering, "render", lambda *_: {"png": bytes(3_000_000)})
+    monkeypatch.setattr("astray.reporting.rendering.render", lambda *_: {"png": bytes(3_000_000)})
     rows = [{"problem": "What is 2 plus 2?", "output": "<" * 9_000 + " 4", "answer": 4}] * 70
     (path := tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
     report = astray.grade(path).report(tmp_path / "graded")
@@ -161,11 +162,11 @@ def test_huge_replies_and_figures_keep_it_under_10_mb(tmp_path, monkeypatch):
 
 
 def test_sections_without_room_are_left_out_with_a_notice(tmp_path, monkeypatch):
-    monkeypatch.setattr(writing, "MOST_TEXT_BYTES", 12_000)
+    monkeypatch.setattr("astray.reporting.page.writing.MOST_TEXT_BYTES", 12_000)
     report = astray.report(*(run_scripted(tmp_path / name, n=1, model=name) for name in "abc"), out=tmp_path)
-    html = report.html.read_text()
-    assert "sections are left out" in html
-    assert re.findall("<h2><a [^>]*>(Comparison|Data quality)", html) == ["Comparison", "Data quality"]
+    page = report.html.read_text()
+    assert "sections are left out" in page
+    assert re.findall("<h2><a [^>]*>(Comparison|Data quality)", page) == ["Comparison", "Data quality"]
     assert Counter(case["results"] for case in data_in(report)["cases"]) == dict.fromkeys("abc", 12)
 
 

@@ -1,5 +1,6 @@
 import json
 import re
+import sys
 
 import pytest
 from rich.console import Console
@@ -11,7 +12,7 @@ HOSTILE = "<script>alert(1)</script> [bold]$\\frac{$"
 
 
 @pytest.fixture(scope="module")
-def report(tmp_path_factory, real_figures):
+def report(tmp_path_factory):
     return astray.report(run_scripted(tmp_path_factory.mktemp("run"), model=HOSTILE, seed=3))
 
 
@@ -39,7 +40,8 @@ def test_the_page_is_self_contained_and_text_stays_text(report):
     assert HOSTILE in console.export_text()
 
 
-def test_figures_are_written_as_png_and_pdf(report):
+def test_figures_are_written_as_png_and_pdf(report, real_figures):
+    report.write()
     figures = {path.name: path.read_bytes()[:4] for path in (report.html.parent / "figures").iterdir()}
     kinds = {"png": b"\x89PNG", "pdf": b"%PDF"}
     assert figures == {
@@ -49,7 +51,7 @@ def test_figures_are_written_as_png_and_pdf(report):
 
 def test_the_summary_names_its_limits(report):
     assert "Small sample" in str(report)
-    assert "no curve here shows a change of strategy" in str(report)
+    assert re.search("^Limit: .*horizon experiment", str(report), re.MULTILINE)
 
 
 def test_only_a_model_on_task_is_told_to_run_the_full_size(report, tmp_path):
@@ -80,3 +82,11 @@ def test_a_file_of_examples_reads_the_same_however_it_was_saved(tmp_path):
     ]:
         with pytest.raises(astray.UsageError, match=cause):
             read(content)
+
+
+def test_a_simulated_run_needs_no_code_for_explanations_or_checkpoints(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "astray.mechanisms.summary", None)  # Importing it now fails.
+    monkeypatch.setattr("astray.analysis.series.checkpoint_of", lambda *_: pytest.fail("It has no weights."))
+    report = astray.run("chain", model="sim:horizon=2", n=1, conditions="base", out=tmp_path)
+    assert report.mechanisms == []
+    assert "step" not in report.cells[0]

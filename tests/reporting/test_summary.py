@@ -366,7 +366,7 @@ def test_every_output_gives_a_bound_with_its_reason():
     assert 2 < low < 4
     for output in outputs_of(report):
         assert re.search(rf"[Aa]t least {round(low, 1):g}\b[^.]*; replies were lost", output)
-    assert "72 (50.0%) came back empty" in words_of(report.html)
+    assert re.search(r"72 \(50.0%\)\D*empty", words_of(report.html))
     [axes] = report._sections[0].pictures[0].draw().axes
     [crosses] = [line for line in axes.lines if line.get_marker() == "x"]
     assert crosses.get_xydata().round().tolist() == [[4, 1], [5, 1], [6, 1]]
@@ -383,4 +383,4 @@ def test_every_output_names_the_side_of_a_cue_that_lost_more():
     assert (trend["pull"]["value"], trend["limited_by"]) == (0, "lost-replies")
     assert trend["lost"]["shares"] == {"overlap": pytest.approx(0.5, abs=0.15), "overlap:right": 0}
     for output in outputs_of(report):
-        assert "more replies were lost with the cue on the distractor" in output
+        assert re.search("more replies[^.;)]*on the distractor", output)

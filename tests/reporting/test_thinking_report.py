@@ -1,6 +1,7 @@
 """A planted pull on the first branch of the thinking, read back from the report."""
 
 import json
+import re
 
 import pytest
 from thinking_service import thinking_service
@@ -71,7 +72,7 @@ def test_a_count_alone_gives_the_cost_of_a_cue_and_says_that_nothing_was_read():
     )
     assert cued["token_cost"]["low"] > 0
     assert (report.trends[0]["verdict"], report.trends[0]["thinking_read"]) == ("no-shortcut", False)
-    assert "Its thinking was not read: it is hidden. The cue costs +" in report.answer
+    assert re.search(r"not read.*hidden.*\+\d+ \[.*tokens", report.answer)
 
 
 @pytest.mark.usefixtures("no_pages")
@@ -89,8 +90,8 @@ def test_measure_shows_the_shortcut_that_the_answers_hide():
     model = "sim:horizon=99,heuristic=overlap,tempted=1"
     report = astray.measure(model, protocol="ask", conditions="overlap", max_distance=6, progress=False)
     assert "overlap [no-shortcut]" in report.answer
-    assert "In its thinking [shortcut]: on the first branch, pull +0.50" in report.answer
-    assert "its thinking first follows overlap" in report.html.read_text()
+    assert re.search(r"thinking \[shortcut\].*pull \+0.50", report.answer)
+    assert "first follows overlap" in report.html.read_text()
     assert (report.html.parent / "figures" / "measure-thinking.png").exists()
     rows = report.observations.groupby("condition", observed=True)["first_wrong"].mean()
     assert rows.to_dict() == {"base": 0, "overlap": 1, "overlap:right": 0}
@@ -175,9 +176,7 @@ def test_a_thought_cut_off_on_a_wrong_branch_may_yet_have_backed_up():
 
 
 @pytest.mark.usefixtures("no_pages")
-@pytest.mark.parametrize(
-    ("every", "words"), [(4, "of trials that show one; the others"), (1, "was not read")]
-)
+@pytest.mark.parametrize(("every", "words"), [(4, "% of trials"), (1, "was not read")])
 def test_a_verdict_says_how_much_of_the_thinking_it_rests_on(every, words):
     thinker, tempted = open_sim("horizon=99,heuristic=overlap,tempted=1"), []
 

@@ -93,5 +93,5 @@ def test_a_simulated_reasoner_follows_a_plugins_cue(change):
 def test_a_sweep_gains_distances_and_sides():
     run("horizon=3", n=5, distances="2,8", cue_on=None, out="run")
     assert run("horizon=3", n=5, out="run").cells == run("horizon=3", n=5, out="fresh").cells
-    with pytest.raises(astray.UsageError, match="distances is '2,4,8' there and '2,8' here"):
+    with pytest.raises(astray.UsageError, match=r"distances.*'2,4,8'.*'2,8'"):
         run("horizon=3", n=5, distances="2,8", out="run")

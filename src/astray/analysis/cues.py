@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from astray.analysis.measurements import Measurement
-from astray.stats import verdicts
 from astray.stats.estimates import Change, above, change_in
+from astray.stats.levels import MARGIN
 from astray.stats.sizes import size_to_settle
 from astray.stats.thinking import FEWEST_READ
 from astray.stats.trends import Trend
@@ -69,7 +69,7 @@ def cues_of(measured: Measurement, tests: int) -> list[CueFinding]:
     for trend in measured.trends:
         cue = _cue_finding(trend, measured)
         question = None if measured.arm.design.adaptive else open_question(trend, cue.verdict)
-        size = size_to_settle(question, measured.problems, verdicts.MARGIN, tests)
+        size = size_to_settle(question, measured.problems, MARGIN, tests)
         cues.append(replace(cue, size_needed=size, in_thinking=_in_thinking(measured, cue.name)))
     return cues
 
@@ -90,7 +90,7 @@ def _cue_finding(trend: Trend, measured: Measurement) -> CueFinding:
         limits=_limits(trend, verdict, measured),
         lost_more=_lost_more(trend),
         rests_on=_rests_on(trend) if verdict in _CHANGES_THE_CHOICE else [],
-        growth=change_in(growth, verdicts.MARGIN) if growth else None,
+        growth=change_in(growth, MARGIN) if growth else None,
         grows=grows(trend),
         lost_to_correction=verdict == "not-enough-data" and excludes_zero,
         raises_mentions=above(trend.mention_effect, 0),
@@ -123,6 +123,6 @@ def _lost_more(trend: Trend) -> str | None:
 
 def _rests_on(trend: Trend) -> list[int]:
     basis, shifts = trend.basis, ("higher", "lower")
-    if change_in(basis.mean, verdicts.MARGIN) in shifts:
+    if change_in(basis.mean, MARGIN) in shifts:
         return []
-    return [one for one in basis.judged if change_in(basis.by_distance[one], verdicts.MARGIN) in shifts]
+    return [one for one in basis.judged if change_in(basis.by_distance[one], MARGIN) in shifts]

@@ -1,1 +1,1 @@
-"""From one arm's observations to estimates, curves and verdicts. Adaptive runs and reports both use these."""
+"""This package turns one arm's observations into estimates, curves and verdicts. Searches and reports both use it."""

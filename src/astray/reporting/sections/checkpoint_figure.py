@@ -21,7 +21,7 @@ STEPS_CAPTION = (
     "Each line is one training under one set of settings, with 95% intervals. The horizon is in whole steps. A cue's "
     "pull, or its effect if it marked only distractors, is the mean over distances. Its growth is how much larger it "
     "is at the farthest distance than at the nearest, by a least-squares line. A hollow mark is off-task, and an "
-    "arrowhead is a lower bound. NamedSeries are set slightly apart, so that equal values show."
+    "arrowhead is a lower bound. Lines are set slightly apart, so that equal values show."
 )
 _COLOURS = (
     colours.GREY,

@@ -74,14 +74,21 @@ def test_trials_are_shown_as_they_were_asked(tmp_path, experiment, options):
 
 
 @pytest.mark.parametrize("domain", list(DOMAINS))
-def test_a_domain_need_not_be_loaded(tmp_path, monkeypatch, domain):
+def test_each_domain_is_shown_as_it_was_asked(tmp_path, domain):
     cues = "overlap" if domain == "code" else "overlap,negative"
-    run_scripted(tmp_path, n=2, domain=domain, conditions=cues)
+    assert_as_asked(astray.report(run_scripted(tmp_path, n=2, domain=domain, conditions=cues)), "score")
+
+
+@pytest.mark.usefixtures("own_folder_and_tables")
+def test_a_plugins_domain_need_not_be_loaded(tmp_path, monkeypatch):
+    [code] = DOMAINS.pop("code")  # Its sentences would clash with those of its copy.
+    astray.register_domain("mine", code)
+    run_scripted(tmp_path / "run", n=2, domain="mine", conditions="overlap")
     with monkeypatch.context() as patch:
-        for topic in DOMAINS[domain]:
-            patch.delitem(TOPICS, topic.name)
+        patch.delitem(TOPICS, DOMAINS["mine"][0].name)
+        patch.delitem(DOMAINS, "mine")
         forget()
-        report = astray.report(tmp_path)
+        report = astray.report(tmp_path / "run")
     forget()
     assert_as_asked(report, "score")
 

@@ -118,7 +118,9 @@ class DataFile:
         groups: dict[str, dict[str, Any]] = {}
         spellings = condition_spellings()
         versions = [
-            PosedProblem(str(spellings.of(label_in(row, "condition")) or label), problem, text.answer(problem))
+            PosedProblem(
+                str(spellings.of(label_in(row, "condition")) or label), problem, text.answer(problem)
+            )
             for row, (_, problem) in zip(self.rows, self.problems, strict=True)
         ]
         for row, name, (condition, problem, _) in zip(

@@ -261,6 +261,8 @@ def _finish(result: "astray.Report | astray.DryRun", json: bool, tables: bool) -
         print(dumps(asdict(result)) if json else result)
         return
     _show(result, json=json, tables=tables)
+    if result.complete:
+        return
     if any(one["stopped"] in ("budget", "window") and not one["complete"] for one in result.horizons):
         raise astray.AstrayError("The run ended early, for the reason given above.")
     if result.missing:

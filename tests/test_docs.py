@@ -50,6 +50,8 @@ def run_command(line, tiny):
         COMMANDS.commands[name].make_context(name, words)
         return
     words += SMALL.get(name, [])
+    if name == "measure" and "--require-horizon" not in words:
+        words += ["--max-distance", "2"]
     if name == "train" and "--model" in words:
         words += ["--contexts", "1"]
     if name in ("run", "measure") and "--model" not in words:

@@ -11,7 +11,7 @@ from astray.task.domains import DOMAINS
 from astray.task.domains.logic import LOGIC
 from astray.task.heuristics import HEURISTICS
 
-pytestmark = pytest.mark.usefixtures("own_folder_and_tables")
+pytestmark = pytest.mark.usefixtures("own_folder_and_tables", "no_pages")
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -152,7 +152,6 @@ def test_a_plugin_cannot_take_a_built_in_name():
             astray.register_domain(name, replace(LOGIC, question="Is Alex a {goal}?"))
 
 
-@pytest.mark.usefixtures("own_folder_and_tables")
 def test_a_file_named_short_is_used_only_if_given_as_a_path():
     Path("short").write_text("My own example.")
     options = {"model": "sim:horizon=1", "n": 1, "dry_run": True}

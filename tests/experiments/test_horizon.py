@@ -142,21 +142,24 @@ GOAL_RULES = {
 
 
 @pytest.mark.parametrize(("domain", "branches"), [("apples", 2), ("natural", 2), ("apples", 3)])
-def test_no_surface_rule_beats_chance(domain, branches):
-    """A rule that ignores the goal is exactly at chance. One that uses it is within sampling noise."""
-    arm, contexts = horizon(conditions=("base",), domain=domain, branches=branches), 1200
+@pytest.mark.parametrize(
+    ("rules", "contexts", "tolerance"),
+    [(BLIND_RULES, 50, 1e-9), (GOAL_RULES, 1200, 0.035)],
+    ids=["blind", "goal"],
+)
+def test_no_surface_rule_beats_chance(domain, branches, rules, contexts, tolerance):
+    """A rule that ignores the goal is exactly at chance, so it needs few contexts. Any other is within noise."""
+    arm = horizon(conditions=("base",), domain=domain, branches=branches, distances=(2, 3, 4, 5))
     wins = Counter()
     for twin in (twin for index in range(contexts) for twin in arm.twins(index)):
         [fork] = twin.forks
-        for name, rule in (BLIND_RULES | GOAL_RULES).items() if fork.distance > 1 else ():
+        for name, rule in rules.items():
             scores = [rule(twin.problem, index) for index in (fork.right, *fork.distractors)]
             for best in (min, max):
                 wins[name, best, fork.distance] += (scores[0] == best(scores)) / scores.count(best(scores))
-    assert len(wins) == 9 * 2 * 4
-    for (name, _, _), count in wins.items():
-        assert count / contexts / branches == pytest.approx(
-            1 / branches, abs=1e-9 if name in BLIND_RULES else 0.035
-        )
+    assert len(wins) == len(rules) * 2 * 4
+    for count in wins.values():
+        assert count / contexts / branches == pytest.approx(1 / branches, abs=tolerance)
 
 
 def test_the_natural_domain_has_the_same_graphs_in_varied_words():

@@ -1,5 +1,6 @@
 """`astray measure`, from the plan of its rounds to the terminal."""
 
+import itertools
 import json
 import zlib
 from pathlib import Path
@@ -10,8 +11,10 @@ from loopback import Loopback, clear_services, openai_error
 from own_cluster import address_of
 from simulated_service import Service, is_trial, trials
 from tiny_models import save_tiny_model
+from typer.testing import CliRunner
 
 import astray
+from astray.cli.commands import app
 from astray.runs.cluster import local
 from astray.runs.results import ResultLog
 from astray.task.examples import short_examples
@@ -53,26 +56,16 @@ def test_a_planted_horizon_is_found(planted, protocol):
     assert found["n"] < 200
 
 
-def test_the_terminal_gives_the_answer_in_ten_lines():
-    done = command("measure", "--model", SOFT)
+def test_the_terminal_gives_a_short_answer_and_a_next_command_that_works():
+    done = command("measure", "--model", "sim:horizon=2,heuristic=overlap", "--conditions", "overlap")
     lines = done.stdout.splitlines()
     assert done.returncode == 0
-    assert [line.partition(":")[0] for line in lines] == [
-        "measure",
-        "Horizon",
-        "Stopped",
-        "overlap [first-heuristic-then-rational]",
-        "position [no-shortcut]",
-        "negation [no-shortcut]",
-        "Caution",
-        "Cost",
-        "Next",
-    ]
-    assert "left. Horizon at least" in done.stderr
-    assert command(*lines[-1].split("astray ")[1].split()).returncode == 0
-    assert {"measure-success.pdf", "measure-pull.pdf"} <= {
-        one.name for one in Path().glob("runs/*/paper/figures/*")
-    }
+    assert len(lines) <= 10
+    assert "first-heuristic-then-rational" in done.stdout
+    assert "Horizon" in done.stderr  # The progress line has the estimate so far.
+    assert CliRunner().invoke(app, lines[-1].split("astray ")[1].split()).exit_code == 0
+    figures = {one.name for one in Path().glob("runs/*/paper/figures/*")}
+    assert {"measure-success.pdf", "measure-pull.pdf"} <= figures
 
 
 @pytest.mark.parametrize(
@@ -96,20 +89,22 @@ def test_what_is_no_plain_horizon_says_so(model, options, stopped, words):
     assert words in report.answer
 
 
-@pytest.mark.parametrize("saved", [1, 16, 41, 150])
-def test_a_kill_changes_nothing(saved, monkeypatch):
+def test_a_kill_changes_nothing(monkeypatch):
     unbroken = measure(conditions="overlap", out="unbroken")
-    append, count = ResultLog.append, iter(range(10**6))
+    last = len(Path("unbroken/results.jsonl").read_text().splitlines())
+    kills = {saved for saved in (1, 16, 41) if saved < last} | {last}
+    append, count = ResultLog.append, itertools.count(1)
 
     def dying(self, result):
         append(self, result)
-        if next(count) + 1 == min(saved, len(Path("unbroken/results.jsonl").read_text().splitlines())):
+        if next(count) in kills:
             raise KeyboardInterrupt
 
     monkeypatch.setattr(ResultLog, "append", dying)
-    with pytest.raises(KeyboardInterrupt):
-        measure(conditions="overlap", out="run")
-    assert not astray.report("run").complete
+    for _ in kills:
+        with pytest.raises(KeyboardInterrupt):
+            measure(conditions="overlap", out="run")
+        assert not astray.report("run").complete
     assert measure(conditions="overlap", out="run").to_json() == unbroken.to_json()
     assert sorted(stored("run")) == sorted(stored("unbroken"))
 

@@ -55,17 +55,19 @@ def test_one_file_runs_resumes_reports_and_exports(command, tmp_path):
     (tmp_path / "study.toml").write_text(
         'models = "sim:horizon=2"\nexperiments = "fan"\n[factors]\ndead_ends = [2]'
     )
-    assert json.loads(command(*run.split())) == whole
-    assert results.read_text() == "".join(lines)
 
     others = """
 import astray
 from inspect_ai.util import registry_create
+from pathlib import Path
+Path("resumed.json").write_text(astray.run(out="run").to_json())
 astray.export("run")
 print(astray.run("study.toml", dry_run=True, n=3).requests, len(next(astray.generate("fan", dead_ends=4))["premises"]))
 print(len(registry_create("task", "astray/fan", n=1, dead_ends=[1, 2]).dataset))
 """
     assert command("-c", others).split() == ["12", "7", "8"]
+    assert json.loads((tmp_path / "resumed.json").read_text()) == whole
+    assert results.read_text() == "".join(lines)
     table = pd.read_csv(tmp_path / "run" / "paper" / "observations.csv")
     assert table["dead_ends"].value_counts().to_dict() == {1: 16, 3: 16}
 

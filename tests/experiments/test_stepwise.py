@@ -67,9 +67,14 @@ def test_kinship_words_are_exactly_balanced_over_steps():
     assert set(words.values()) == {75}
 
 
+@pytest.fixture(scope="module")
+def bases():
+    arm = Arm(experiment="stepwise", n=2000, conditions=("base",))
+    return [arm.twins(index)[0] for index in range(arm.n)]
+
+
 @pytest.mark.parametrize("step", range(3))
-def test_order_and_more_or_fewer_are_fair_at_each_step(step):
-    bases = [ARM.twins(index)[0] for index in range(2000)]
+def test_order_and_more_or_fewer_are_fair_at_each_step(bases, step):
     forks = [(twin.problem.premises, twin.forks[step]) for twin in bases]
     shares = [
         sum(fork.right < fork.distractors[0] for _, fork in forks),

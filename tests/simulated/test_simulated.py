@@ -9,6 +9,8 @@ from astray.simulated.spec import open_sim
 from astray.task import text
 from astray.trials.requests import trials_of
 
+pytestmark = pytest.mark.usefixtures("no_pages")
+
 
 def run(folder, experiment, spec, **options):
     return astray.run(experiment, model=f"sim:{spec}", out=folder, progress=False, **options)
@@ -22,19 +24,20 @@ def test_a_policy_that_never_changes_draws_the_papers_curve(tmp_path):
     report = run(tmp_path, "stepwise", "rational=0.5,heuristic=overlap", n=1500, conditions="overlap")
     assert column(report, "overlap", "ratio") == pytest.approx([1 / 2, 1 / 3, 1 / 4], abs=0.04)
     assert report.trends[0]["ratio_growth"]["p_holm"] < 0.001
-    assert report.trends[0]["verdict"] == "shortcut"
+    # The paper's design has the cue on one side only, which cannot tell a shortcut from a disruption.
+    assert report.trends[0]["verdict"] == "effect"
     assert "Simulated" in str(report)
 
 
 def test_placebo_tells_overlap_from_a_taste_for_possessives(tmp_path):
     def verdicts(taste):
-        report = run(
-            tmp_path / taste, "horizon", f"horizon=2,heuristic={taste}", conditions="overlap,placebo"
-        )
+        options = {"n": 40, "distances": "2,4", "conditions": "overlap,placebo"}
+        report = run(tmp_path / taste, "horizon", f"horizon=2,heuristic={taste}", **options)
         return [trend["verdict"] == "first-heuristic-then-rational" for trend in report.trends]
 
     assert verdicts("overlap") == [True, False]
-    assert verdicts("placebo") == [True, True]
+    # Under overlap both branches start with a possessive name, so a taste for those has no pull.
+    assert verdicts("placebo") == [False, True]
 
 
 def test_a_constant_bias_is_measured_exactly_and_not_told_from_a_switch(tmp_path):
@@ -60,8 +63,8 @@ def test_the_contrast_ignores_any_bias_at_any_number_of_branches(tmp_path):
 
 
 def test_a_far_horizon_is_recovered_in_the_natural_domain(tmp_path):
-    options = {"n": 40, "max_distance": 9, "branches": 3, "history": "0,3", "domain": "natural"}
-    report = run(tmp_path, "horizon", "horizon=7,heuristic=negative", conditions="negative", **options)
+    options = {"n": 40, "distances": "2,7,8", "branches": 3, "history": "0,3", "domain": "natural"}
+    report = run(tmp_path, "horizon", "horizon=7,heuristic=negation", conditions="negation", **options)
     assert [(one["horizon"], one["low"], one["high"], one["at_least"]) for one in report.horizons] == [
         (7, 7, 7, False)
     ] * 2

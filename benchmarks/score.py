@@ -31,7 +31,7 @@ from workload import PROBLEMS_A_SET, problems, two_candidates
 from astray.backends.registry import open_backend
 from astray.config.run import RunOptions
 from astray.models.base import ScoreRequest
-from astray.models.hf.backend import HFBackend
+from astray.models.hf.backend import HFModel
 from astray.models.hf.fallbacks import CacheScorer
 from astray.models.hf.selfcheck import TOLERANCE_NATS
 from astray.models.hf.source import locate
@@ -72,7 +72,7 @@ def timed(score: Score, calls: Calls) -> Timing:
     return Timing(time.perf_counter() - start, examples, scores)
 
 
-def time_lm_eval(backend: HFBackend, calls: Calls, options: argparse.Namespace) -> tuple[Timing, int]:
+def time_lm_eval(backend: HFModel, calls: Calls, options: argparse.Namespace) -> tuple[Timing, int]:
     """At its best batch size. That is doubled until two sizes in a row have brought nothing."""
     model = open_lm_eval(locate(options.model), options.device, options.dtype)
     instances = [
@@ -105,7 +105,7 @@ def time_lm_eval(backend: HFBackend, calls: Calls, options: argparse.Namespace) 
     return Timing(timing.problems * tokens(instances) / tokens(sample), 0, timing.scores, step), best
 
 
-def time_cache_reuse(backend: HFBackend, calls: Calls) -> Timing:
+def time_cache_reuse(backend: HFModel, calls: Calls) -> Timing:
     scorer = CacheScorer(backend._model)
     with torch.inference_mode():
         return timed(lambda call: scorer.score([backend._encoder.encode(each) for each in call]), calls)
@@ -119,12 +119,13 @@ def time_llama_server(calls: Calls) -> Timing:
         convert(file := Path(folder, "model.gguf"))
         with serving(file, "-t", torch.get_num_threads()) as url:
             return timed(
-                Exchange(open_backend("llamacpp:model", RunOptions.parse({"base_url": url}))).score, calls
+                Exchange(open_backend("llamacpp:model", RunOptions.parse({"base_url": url})).model).score,
+                calls,
             )
 
 
 class Comparison:
-    def __init__(self, backend: HFBackend, calls: Calls, options: argparse.Namespace) -> None:
+    def __init__(self, backend: HFModel, calls: Calls, options: argparse.Namespace) -> None:
         self._backend, self._calls, self._options = backend, calls, options
         self.share = len(calls) / PROBLEMS_A_SET
         self.setting = {name: vars(options)[name] for name in ("model", "device", "dtype", "problems")}
@@ -176,7 +177,7 @@ def main() -> None:
 
     trials = problems(options.problems)
     calls = [list(map(two_candidates, each)) for each in trials]
-    backend = HFBackend(locate(options.model), options.device, options.dtype, "auto")
+    backend = HFModel(locate(options.model), options.device, options.dtype, "auto")
     backend.prepare([two_candidates(problems(1, example_set=1)[0][0])])
     tolerance = TOLERANCE_NATS[backend._model.dtype]
     comparison = Comparison(backend, calls, options)

@@ -10,7 +10,7 @@ from astray.analysis.study import analyse
 from astray.reporting.entries import entries
 from astray.runs.manifest import Manifest, Plan, Settings
 from astray.runs.planning import plan_measurement, plan_run
-from astray.runs.saved import SavedRun
+from astray.runs.run import SavedRun
 from astray.task.heuristics import repelling
 from astray.trials.observing import observe
 from astray.trials.protocols import ask
@@ -33,17 +33,12 @@ def summary_of(experiment, model, protocol, **options):
             for trial, reply in zip(trials, ask(model, trials, protocol), strict=True):
                 observations.append(observe(index, reply, protocol, lambda trial=trial: trial.twin.problem))
         asked = arm.n
-        if arm.design.adaptive:
-            arm = arm.extended(arm.design.next_round(arm, observations)[0])
+        arm = arm.extended(arm.design.propose(arm, observations).blocks)
     plan = Plan(
         preambles=[""], repelling=repelling(arm.conditions), matched_overlap=True, trials=len(observations)
     )
-    manifest = Manifest.model_construct(
-        settings=Settings(model=options["model"], identity={}, protocol=protocol, arms=[arm]),
-        plans=[plan],
-        key="",
-        details={},
-    )
+    settings = Settings(model=options["model"], identity={}, protocol=protocol, arms=[arm])
+    manifest = Manifest.new(settings, plans=[plan])
     return analyse([SavedRun(Path(), manifest, [observations])])
 
 

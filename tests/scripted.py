@@ -2,12 +2,13 @@
 
 import zlib
 
+from astray.backends.base import LocalBackend
 from astray.config.run import RunOptions
 from astray.experiments.arms import arms_of
 from astray.experiments.base import FACTORS
-from astray.runs.execute import Job
-from astray.runs.manifest import Settings
-from astray.runs.rounds import execute
+from astray.runs.folder import open_run
+from astray.runs.loop import Loop
+from astray.runs.manifest import Manifest, Settings
 
 
 def noise(prompt, candidate):
@@ -18,6 +19,9 @@ class Scripted:
     def __init__(self, logprob=noise, stop_after=None):
         self.logprob, self.stop_after, self.calls = logprob, stop_after, []
         self.identity, self.details = {"revision": "1"}, {}
+
+    def refusal(self, protocol):
+        return None
 
     def prepare(self, requests):
         pass
@@ -39,5 +43,6 @@ def run_scripted(folder, backend=None, experiment="stepwise", *, model="scripted
     settings = Settings(
         model=model, identity=backend.identity, protocol="score", arms=arms_for({experiment: n}, given)
     )
-    execute(folder, Job(settings, backend, []), progress=False)
+    with open_run(folder, Manifest.new(settings)) as run:
+        Loop(run, LocalBackend(backend)).fill(settings)
     return folder

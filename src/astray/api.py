@@ -1,12 +1,11 @@
 """The public functions. Each checks its options, and only then imports the code that does the work."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, overload
 
-from astray.backends.registry import kind_of
 from astray.config.inspection import ExplainOptions, GradeOptions
 from astray.config.keywords import takes
 from astray.config.run import MeasureOptions, PluginOptions, ProblemOptions, RequirementOptions, RunOptions
@@ -15,8 +14,7 @@ from astray.errors import UsageError, unknown
 from astray.experiments.arms import distinct_problems, problem_factors
 from astray.experiments.base import FACTORS
 from astray.experiments.measure import MeasureExperiment
-from astray.files import inside
-from astray.runs.naming import PAPER, default_folder
+from astray.files import PAPER, default_folder, inside
 from astray.runs.planning import RunPlan, plan_measurement, plan_run
 from astray.task.domains import DOMAINS
 from astray.trials.records import ProblemRecord, record_of
@@ -26,6 +24,7 @@ if TYPE_CHECKING:
     from astray.grading import Grades
     from astray.reporting.report import Report
     from astray.runs.dry_run import DryRun
+    from astray.runs.run import SavedRun
 
 log = logging.getLogger(__name__)
 
@@ -82,46 +81,26 @@ def measure(
 
 
 def _carry_out(plan: RunPlan, dry_run: bool, progress: bool | None) -> "Report | DryRun":
-    from astray.runs.dry_run import estimate
-
-    _refuse_in_vain(plan)
     if dry_run and not plan.options.pilot:
+        from astray.runs.dry_run import estimate
+
         return estimate(plan)
     from astray.runs.launch import launch
 
-    launched = launch(plan, progress=progress is not False)
+    destination, runs, variants = launch(plan, progress=progress is not False)
     if plan.options.pilot:
-        log.info("The pilot is saved in %s.", launched.folder)
-        return estimate(launched.plan, launched.runs)
-    reported = report(*launched.runs, out=launched.folder, require_horizon=plan.options.require_horizon)
+        from astray.runs.dry_run import estimate
+
+        log.info("The pilot is saved in %s.", destination.folder)
+        return estimate(plan._replace(variants=variants), runs)
+    reported = _report(runs, destination.folder, plan.options.require_horizon)
     if (shard := plan.options.shard) and not reported.missing:
         log.info(
-            "Shard %d/%d is finished. When all are, join them: astray merge %s", *shard, launched.how_to_merge
+            "Shard %d/%d is finished. When all are, join them: astray merge %s",
+            *shard,
+            destination.how_to_merge,
         )
     return reported
-
-
-def _refuse_in_vain(plan: RunPlan) -> None:
-    """Refuse, before any call, a pilot that would measure nothing and a requirement that could never be met."""
-    options = plan.options
-    if options.shard and (options.pilot or options.require_horizon):
-        raise UsageError("--pilot and --require-horizon are for a whole run. Leave --shard out.")
-    if options.pilot and not any(kind_of(one.model[0]).remote for one in plan.variants):
-        raise UsageError("--pilot is for hosted models and servers, such as openai:NAME. Use --dry-run.")
-    if not (wanted := options.require_horizon):
-        return
-    farthest = [
-        arm.stopping.farthest if arm.design.adaptive else max(arm.distances, default=arm.max_distance)
-        for arm in plan.arms
-        if arm.design.measures_horizon
-    ]
-    if not farthest:
-        raise UsageError("--require-horizon needs a horizon. Use astray measure, or the experiment horizon.")
-    if wanted > min(farthest):
-        raise UsageError(
-            f"--require-horizon {wanted:g} cannot be met, since the farthest distance asked is {min(farthest)}. "
-            "Raise --max-distance or --distances."
-        )
 
 
 @takes(ProblemOptions.declared() | problem_factors())
@@ -151,13 +130,17 @@ def report(
     With `require_horizon`, it then raises `AstrayError` unless every horizon's interval starts there or beyond.
     """
     wanted = RequirementOptions.parse({"require_horizon": require_horizon}).require_horizon
+    return _report(_folders(runs), None if out is None else Path(out), wanted)
+
+
+def _report(runs: "Sequence[Path | SavedRun]", out: Path | None, required_horizon: float | None) -> "Report":
     from astray.reporting.report import report_on
     from astray.reporting.requirement import check_horizon
 
-    reported = report_on(_folders(runs), None if out is None else Path(out))
+    reported = report_on(runs, out)
     reported.write()
-    if wanted:
-        check_horizon(reported, wanted)
+    if required_horizon:
+        check_horizon(reported, required_horizon)
     return reported
 
 

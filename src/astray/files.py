@@ -1,7 +1,9 @@
 """This module reads the user's text files, and writes ours so that a crash leaves the old file or the new."""
 
 import errno
+import hashlib
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,6 +13,12 @@ from astray.errors import AstrayError, UsageError
 
 TEMPORARY = ".astray-tmp"
 CACHE_VARIABLE = "ASTRAY_CACHE"
+RUNS = Path("runs")
+"""Where output goes when the user names no folder."""
+EXPLANATIONS = "explain"
+"""The name of the folder in a run that `astray explain` fills."""
+PAPER = "paper"
+"""The name of an export's folder."""
 
 
 def cache_folder() -> Path:
@@ -90,3 +98,9 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     finally:
         if temporary.is_file():
             temporary.unlink()
+
+
+def default_folder(label: str, settings: str) -> Path:
+    """Name a folder under `runs/`. The same settings give the same folder, so the same command resumes."""
+    name = re.sub(r"[^\w.]+", "-", label, flags=re.ASCII).strip("-")[:80]
+    return RUNS / f"{name}-{hashlib.sha256(settings.encode()).hexdigest()[:8]}"

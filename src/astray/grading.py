@@ -3,11 +3,12 @@
 import logging
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from astray.errors import UsageError
+from astray.files import default_folder
 from astray.harnesses.inspect_logs import (
     inspect_rows,
     read_inspect_log,
@@ -22,7 +23,6 @@ from astray.reading.files.outputs import COLUMNS, FileLayout, GradedReply, colum
 from astray.reading.files.row_files import INSPECT_FORMATS, format_of
 from astray.reading.files.rows import Row
 from astray.reading.records import is_correct
-from astray.runs.naming import default_folder
 from astray.task.problem import Problem
 from astray.trials.replies import Reply
 from astray.trials.solutions import observe_solution
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from astray.analysis.units import Units
     from astray.harnesses.inspect_runs import InspectRun
     from astray.reporting.report import Report
+    from astray.runs.run import SavedRun
 
 MOST_CONDITIONS = 20
 MOST_MODELS = 50
@@ -76,7 +77,6 @@ class Grades:
         from astray.reporting.caveats import TWINS_NEED_AN_ID
         from astray.reporting.page.sample import Reservoir
         from astray.reporting.report import Report
-        from astray.runs.saved import outside_run
 
         if self._run:
             return self._report_run(self._run, out)
@@ -109,7 +109,7 @@ class Grades:
                     [seen] = grouping.applied([_observed(one, units)])
                     reservoir.offer(one, seen, _model_of(one.row))
         for model, solved in models.items():
-            run = outside_run(self._path, grouping.applied(solved), model if len(models) > 1 else None)
+            run = _as_run(self._path, grouping.applied(solved), model if len(models) > 1 else None)
             # A row of no known model may have been any model's.
             left_out = sum(n for name, n in self._left_out.items() if name == model or name not in models)
             if left_out := left_out + (samples_unreached(self._log) if self._log else 0):
@@ -224,3 +224,20 @@ def _grade(output: GradedReply) -> dict[str, Any]:
         "came_back": reading.came_back,
         **_thinking(_thought(output)),
     }
+
+
+def _as_run(file: Path, seen: Sequence[SolutionObservation], model: str | None = None) -> "SavedRun":
+    """Give graded outputs the shape of a run. It is named for the file, or for one of its models."""
+    from astray.experiments.base import Arm
+    from astray.experiments.graded import Graded
+    from astray.runs.manifest import Manifest, Plan, Settings
+    from astray.runs.run import SavedRun
+    from astray.task.heuristics import BASE, repelling
+    from astray.trials.protocols import FREE
+
+    conditions = list(dict.fromkeys(one.condition for one in seen))
+    ordered = tuple(sorted(conditions, key=lambda condition: condition != BASE))
+    arm = Arm(experiment=Graded.name, n=len({one.problem for one in seen}), conditions=ordered)
+    settings = Settings(model=model or file.name, identity={}, protocol=FREE, arms=[arm])
+    plan = Plan(preambles=[""], repelling=repelling(conditions), trials=len(seen))
+    return SavedRun(file, Manifest.new(settings, plans=[plan]), [seen])

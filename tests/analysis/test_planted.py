@@ -8,7 +8,7 @@ from scripted import Scripted, noise, run_scripted
 
 from astray.analysis.study import analyse
 from astray.reporting.sections.fork_words import cue_statements
-from astray.runs.saved import load_run
+from astray.runs.run import load_run
 from astray.stats.verdicts import grows, verdict_of
 
 

@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 
 import astray
 from astray.cli.commands import app
-from astray.runs.cluster import local
+from astray.cluster.connection import local
 from astray.runs.results import ResultLog
 from astray.task.examples import short_examples
 

@@ -27,20 +27,20 @@ def saved(tmp_path):
 @pytest.fixture
 def observed(tmp_path, monkeypatch):
     """What the report of a file is computed from: each row's observation, model by model."""
-    from astray.runs import saved
+    from astray import grading
 
-    seen, outside_run = [], saved.outside_run
+    seen, as_run = [], grading._as_run
 
     def noting(path, solved, model):
         seen.extend(solved)
-        return outside_run(path, solved, model)
+        return as_run(path, solved, model)
 
     def observe(path):
         seen.clear()
         astray.grade(path).report(tmp_path / "report")
         return list(seen)
 
-    monkeypatch.setattr(saved, "outside_run", noting)
+    monkeypatch.setattr(grading, "_as_run", noting)
     monkeypatch.setattr("astray.reporting.report.write_page", lambda page, folder: folder)
     return observe
 

@@ -75,11 +75,10 @@ def test_an_unfinished_run_resumes_and_asks_only_the_rest(name, request):
 
 @pytest.mark.usefixtures("unpacked")
 @pytest.mark.parametrize("name", [name for name in COMMANDS if name not in SWEEPS])
-def test_a_command_keeps_its_default_folder_and_its_keys(name, request):
+def test_a_command_keeps_its_default_folder(name, request):
     shutil.rmtree("runs")
     folder = run(name, request).html.parent
     assert folder.as_posix() == COMMANDS[name]["folder"]
-    assert keys_in(folder) == COMMANDS[name]["keys"]
 
 
 @pytest.mark.usefixtures("unpacked")

@@ -10,7 +10,7 @@ from astray.models.hf.checkpoints import checkpoint_of, stated_step
 from astray.reporting.entries import entries
 from astray.reporting.names import short
 from astray.reporting.sections.assembly import sections_of
-from astray.runs.saved import load_run
+from astray.runs.run import load_run
 from astray.simulated.spec import open_sim
 
 SMALL = {"n": 6, "conditions": "overlap", "max_distance": 3, "shots": "none", "progress": False}

@@ -19,7 +19,7 @@ from astray.reporting.methods import methods_paragraph
 from astray.reporting.paper import latex
 from astray.reporting.paper.datafiles import write_csv
 from astray.runs.manifest import Shard
-from astray.runs.saved import load_run
+from astray.runs.run import load_run
 
 MODEL = "=my_model 50% {é} \\input{x} 中"
 SIMULATED = "sim:horizon=2,heuristic=overlap"

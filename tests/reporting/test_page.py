@@ -11,7 +11,6 @@ from scripted import Scripted, run_scripted
 import astray
 from astray.analysis.reach import planning_in
 from astray.reporting.sections.cue_words import verdict_meaning
-from astray.runs import problems
 from astray.runs.manifest import load_manifest
 from astray.stats.horizons import Horizon
 from astray.task.domains import DOMAINS, TOPICS
@@ -95,7 +94,6 @@ def test_a_plugins_domain_need_not_be_loaded(tmp_path, monkeypatch):
 
 def test_a_sample_keeps_the_rare_outcome_and_is_the_same_each_time(tmp_path, monkeypatch):
     monkeypatch.setattr("astray.reporting.page.sample.MOST_DRAWS", 12)
-    monkeypatch.setattr(problems, "_QUICK_TO_HASH", 0)
     lines = (run_scripted(tmp_path, n=12, conditions="base") / "results.jsonl").read_text().splitlines()
     last = json.loads(lines.pop())
     last["replies"][0] |= {"logprobs": None, "error": "overloaded"}

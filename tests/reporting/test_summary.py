@@ -19,7 +19,7 @@ from astray.models.base import GenerateRequest, Prompt
 from astray.reporting.joint.assembly import joint_sections
 from astray.reporting.paper import latex
 from astray.reporting.report import Report
-from astray.runs.saved import load_run
+from astray.runs.run import load_run
 from astray.simulated.situation import situation_in
 from astray.simulated.spec import open_sim
 from astray.stats.estimates import Estimate

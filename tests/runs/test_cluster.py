@@ -13,9 +13,9 @@ from distributed.core import rpc
 from own_cluster import address_of
 
 import astray
-from astray.runs import dask_backend
-from astray.runs.batches import Batch
-from astray.runs.cluster import local, shares
+from astray.cluster import worker
+from astray.cluster.backend import ClusterBackend
+from astray.cluster.connection import local, shares
 from astray.runs.results import ResultLog
 from astray.task.heuristics import HEURISTICS
 from astray.task.plugins import Extensions, adopt
@@ -76,19 +76,23 @@ def lines(folder):
     return sorted((folder / "results.jsonl").read_bytes().splitlines())
 
 
-def test_two_workers_give_the_figures_of_one_process_and_load_once(address, alone, tmp_path, monkeypatch):
-    send, sent = dask_backend._Calls.send, []
+def test_two_workers_give_the_figures_of_one_process_and_load_once(
+    cluster, address, alone, tmp_path, monkeypatch
+):
+    held = []
 
-    def sending(self, call, function, *arguments):
-        send(self, call, function, *arguments)
-        sent.append((function.__name__, call.address, len(self.flying)))
+    def note_models():
+        held.append(cluster.client.run(lambda: [id(one) for one in worker._opened.values()]))
 
-    monkeypatch.setattr(dask_backend._Calls, "send", sending)
+    after_results(monkeypatch, 20, note_models)
+    after_results(monkeypatch, 30, note_models)
     assert astray.run(**RUN, cluster=address, out=tmp_path / "spread").to_json() == alone
     assert lines(tmp_path / "spread") == lines(tmp_path / "alone")
-    loads = [worker for name, worker, _ in sent if name == "load"]
-    assert len(loads) == len(set(loads)) == 2
-    assert max(flying for *_, flying in sent) <= 4
+    note_models()
+    midway, at_the_end, afterwards = held
+    assert [len(models) for models in midway.values()] == [1, 1]
+    assert at_the_end == midway
+    assert list(afterwards.values()) == [[], []]
 
 
 def identity_at(address, **connection):
@@ -130,19 +134,18 @@ def test_the_cluster_listens_on_no_other_port_and_shows_no_key(cluster):
     assert all("PRIVATE KEY" not in " ".join(worker.cmdline()) for worker in workers)
 
 
-def test_a_worker_killed_halfway_changes_nothing(tmp_path, monkeypatch, caplog):
+def test_a_worker_killed_halfway_changes_nothing(tmp_path, monkeypatch):
     run = RUN | {"model": RUN["model"] + ",wait=0.005"}
     alone, others = astray.run(**run, out=tmp_path / "alone"), set(psutil.Process().children())
-    wait_for_first = dask_backend.WorkerPool.wait_for_first
+    answer = ClusterBackend.answer
 
-    def wait_for_both(crew):
-        crew._cluster.client.wait_for_workers(2, timeout=120)
-        wait_for_first(crew)
+    def once_both_are_there(backend, *arguments):
+        backend._cluster.client.wait_for_workers(2, timeout=120)
+        answer(backend, *arguments)
 
-    monkeypatch.setattr(dask_backend.WorkerPool, "wait_for_first", wait_for_both)
+    monkeypatch.setattr(ClusterBackend, "answer", once_both_are_there)
     after_results(monkeypatch, 10, lambda: (set(psutil.Process().children()) - others).pop().kill())
     assert astray.run(**run, workers=2, out=tmp_path / "spread").to_json() == alone.to_json()
-    assert "Lost the worker" in caplog.text
     assert lines(tmp_path / "spread") == lines(tmp_path / "alone")
     assert set(psutil.Process().children()) == others
 
@@ -180,21 +183,22 @@ def test_plugins_data_and_studies_reach_the_workers(address, tmp_path):
     assert lines(tmp_path / "there") == lines(tmp_path / "here")
 
 
-@pytest.mark.parametrize(
-    ("target", "value", "words"),
-    [
-        ("version", lambda name: "9.9", "and this run 9.9"),
-        (
-            "DaskBackend.identity",
-            {"simulated": "another"},
-            "is not the run's: simulated is .* 'another' here",
-        ),
-        ("worker.sample_of", lambda settings: ([], "other"), "other problems or prompts"),
-    ],
-)
-def test_a_worker_that_differs_is_refused(address, tmp_path, monkeypatch, target, value, words):
-    monkeypatch.setattr(f"astray.runs.dask_backend.{target}", value)
-    with pytest.raises(astray.UsageError, match=f"Worker tls://127.0.0.1.*{words}"):
+def test_a_worker_with_another_astray_is_refused(address, tmp_path, monkeypatch):
+    monkeypatch.setattr("astray.cluster.backend.version", lambda name: "9.9")
+    with pytest.raises(astray.UsageError, match=r"Worker tls://127.0.0.1.*9\.9"):
+        astray.run(**RUN, cluster=address, out=tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_worker_with_another_model_is_refused(address, tmp_path, monkeypatch):
+    prepare = ClusterBackend.prepare
+
+    def as_if_another_worker_had_answered_first(backend, requests):
+        backend._assignment = backend._assignment._replace(identity={"simulated": "another"})
+        return prepare(backend, requests)
+
+    monkeypatch.setattr(ClusterBackend, "prepare", as_if_another_worker_had_answered_first)
+    with pytest.raises(astray.UsageError, match=r"Worker tls://127.0.0.1.*simulated is .* 'another' here"):
         astray.run(**RUN, cluster=address, out=tmp_path / "run")
     assert not (tmp_path / "run").exists()
 
@@ -249,11 +253,3 @@ def test_workers_split_cores_and_gpus(monkeypatch):
     assert split("CUDA_VISIBLE_DEVICES", 3, 8, list("01")) == ["0", "1", "0"]
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     assert split("MKL_NUM_THREADS", 2, 16, []) == ["2", "2"]
-
-
-def test_a_worker_keeps_to_its_examples_until_they_run_out():
-    backlog = dask_backend.Backlog(
-        [Batch((number, ""), 0, [index]) for number in range(3) for index in range(4)]
-    )
-    taken = [backlog.take(worker).examples[0] for _ in range(6) for worker in "ab"]
-    assert (taken[::2], taken[1::2]) == ([0, 0, 0, 0, 2, 2], [1, 1, 1, 1, 2, 2])

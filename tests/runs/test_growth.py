@@ -11,7 +11,7 @@ from own_cluster import address_of
 from simulated_service import Service, trials
 
 import astray
-from astray.runs.cluster import local
+from astray.cluster.connection import local
 from astray.simulated.reasoner import Reasoner
 
 pytestmark = pytest.mark.usefixtures("no_pages", "own_folder_and_tables")
@@ -173,10 +173,14 @@ def test_a_shard_is_not_compared_with_the_run_that_grew_from_it():
     assert astray.report("merged", "shard1").comparisons == []
 
 
-def test_a_damaged_neighbour_is_passed_over():
+def test_a_damaged_neighbour_is_passed_over(asked):
     results = astray.run("stepwise", **SIM, **SMALL).html.parent / "results.jsonl"
-    results.write_text(results.read_text().replace('"run":"', '"run":"other'))
-    assert astray.run("stepwise", **SIM, **LARGE).complete
+    results.write_text(damaged := results.read_text().replace('"run":"', '"run":"other'))
+    fresh = astray.run("stepwise", **SIM, **LARGE, out="fresh")
+    asked.clear()
+    assert astray.run("stepwise", **SIM, **LARGE).cells == fresh.cells
+    assert len(asked) == sum(cell["n"] for cell in fresh.cells)
+    assert results.read_text() == damaged
 
 
 def test_paths_and_lists_may_come_in_any_form():

@@ -32,7 +32,12 @@ def test_it_foretells_the_tokens_without_loading(folder, tmp_path, monkeypatch, 
         astray.run("horizon", model=f"hf:{folder}", out=tmp_path / "run", progress=False, **SMALL, **options)
     [count] = re.findall(r"([\d,]+) tokens went through", caplog.text)
     assert row.tokens_run == pytest.approx(int(count.replace(",", "")), rel=0.1)
-    assert row.minutes > 0
+
+
+def test_the_minutes_are_the_sum_over_the_tokens_that_run(folder, monkeypatch):
+    monkeypatch.setattr(estimates.Estimator, "seconds", lambda _, work: 60 * work.tokens)
+    row = row_of(f"hf:{folder}")
+    assert row.minutes == pytest.approx(row.tokens_run, abs=1)
 
 
 def test_a_loaded_model_needs_no_memory_for_its_weights(folder):

@@ -7,7 +7,7 @@ from scripted import Scripted, run_scripted
 
 import astray
 from astray.runs.folder import locked
-from astray.runs.saved import load_run
+from astray.runs.run import load_run
 
 
 @pytest.fixture(scope="module")

@@ -8,8 +8,8 @@ from loopback import Loopback, clear_services
 from simulated_service import Service
 
 import astray
+from astray.backends.base import Spent
 from astray.runs.results import Result
-from astray.runs.spending import Spent
 
 RUN = {"experiment": "stepwise", "model": "sim:rational=0.6,heuristic=overlap", "n": 12, "progress": False}
 

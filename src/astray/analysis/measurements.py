@@ -10,7 +10,7 @@ from astray.experiments.factors import Level
 from astray.models.base import REASONING_TOKENS
 from astray.observations import OUTCOMES, Outcome, SolutionObservation, ThinkingSource
 from astray.runs.manifest import Manifest, Plan
-from astray.runs.saved import SavedRun, Service
+from astray.runs.run import SavedRun, Service
 from astray.stats.cells import Cell, cells_of
 from astray.stats.estimates import Estimate, estimate, mean
 from astray.stats.horizons import Horizon

@@ -6,7 +6,6 @@ from typing import Literal
 
 from astray.analysis.measurements import Measurement
 from astray.analysis.points import SuccessPoint, success_points
-from astray.stats import search
 from astray.stats.estimates import FEWEST_TESTED, above, within
 from astray.stats.horizons import Horizon
 from astray.stats.verdicts import LOG_ODDS_MARGIN
@@ -66,7 +65,7 @@ def reach_of(measured: Measurement) -> Reach | None:
         standing=_standing(horizon),
         too_few=measured.problems < FEWEST_TESTED,
         planning=planning_in(horizon),
-        stopped=_stopped(measured, horizon),
+        stopped=_stopped(measured),
         points=success_points(measured.panel),
         question_moves=_question_moves(horizon),
     )
@@ -96,16 +95,10 @@ def planning_in(horizon: Horizon) -> Planning:
     return "open" if horizon.high is None or horizon.high >= 2 or horizon.at_least else "absent"
 
 
-def _stopped(measured: Measurement, horizon: Horizon) -> Stopped | None:
-    stopping, ended = measured.arm.stopping, measured.manifest.ended
+def _stopped(measured: Measurement) -> Stopped | None:
     if not measured.arm.design.adaptive:
         return None
-    if ended != "settled":
-        return ended or "unfinished"
-    ending = search.ending(horizon, stopping.precision, stopping.cap)
-    if ending == "out of reach":
-        return "window" if stopping.cap < stopping.farthest else "max-distance"
-    return "most-trials" if ending in ("most trials", None) else "settled"
+    return measured.plan.stopped or measured.manifest.ended or "unfinished"
 
 
 def _question_moves(horizon: Horizon) -> dict[int, bool | None]:

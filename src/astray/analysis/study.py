@@ -10,7 +10,7 @@ from astray.analysis.pairing import pairs_of
 from astray.analysis.ranking import Ranking, ranking_of
 from astray.analysis.series import checkpoints_of, series_of
 from astray.analysis.summary import Summary
-from astray.runs.saved import SavedRun
+from astray.runs.run import SavedRun
 from astray.stats.estimates import holm
 
 

@@ -6,8 +6,8 @@ from astray.analysis.comparisons import Comparison
 from astray.analysis.findings import Finding
 from astray.analysis.ranking import Ranking
 from astray.analysis.series import Series
+from astray.backends.base import Spent
 from astray.models.hf.checkpoints import Checkpoint
-from astray.runs.spending import Spent
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from astray.analysis.findings import Finding
 from astray.analysis.summary import Summary
 from astray.experiments.base import EXPERIMENTS
 from astray.observations import WHOLE, ForkObservation, Observation, Thought
-from astray.runs.saved import SavedRun
+from astray.runs.run import SavedRun
 from astray.stats.cells import RATES
 
 _TEXT, _WHOLE, _REAL = "category", "Int64", "float64"

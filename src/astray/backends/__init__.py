@@ -1,1 +1,1 @@
-"""From a model spec, such as `hf:ID`, to a backend."""
+"""The backends that put trials to a model, and the registry that opens one from a model's spec."""

@@ -7,11 +7,12 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
+from astray.backends.base import Backend, LocalBackend
+from astray.backends.remote import RemoteBackend
 from astray.config.models import FUNCTION, LOADED
 from astray.config.run import LocalOptions, RunOptions
 from astray.config.service import ServiceOptions
 from astray.errors import UsageError, unknown
-from astray.models.base import Backend
 from astray.models.function import open_function
 from astray.models.hf import open_hf, open_loaded
 from astray.models.hf.network import shipped
@@ -24,7 +25,7 @@ from astray.simulated.spec import open_sim
 
 
 class Kind(NamedTuple):
-    open: Callable[[str, RunOptions], Backend | Remote]
+    open: Callable[[str, RunOptions], Backend]
     remote: bool = False
     protocol: str = "score"
     """What the probe usually finds. Only a dry run, which may not probe, relies on it."""
@@ -39,11 +40,11 @@ class Kind(NamedTuple):
 
 
 def _module_of(kind: str) -> ModuleType:
-    """That of a remote kind, which has its `PROVIDER` and its `connect`."""
+    """Import the module of a remote kind, which has its `PROVIDER` and its `connect`."""
     return import_module(f"astray.models.remote.{kind}")
 
 
-def _open_remote(kind: str, concurrency: int, name: str, options: RunOptions) -> Remote:
+def _open_remote(kind: str, concurrency: int, name: str, options: RunOptions) -> Backend:
     limits = Limits(
         options.concurrency or concurrency,
         options.per_minute,
@@ -63,7 +64,7 @@ def _open_remote(kind: str, concurrency: int, name: str, options: RunOptions) ->
             f"The price of {name} at {shown(client.url)} is unknown, so its cost cannot be capped. Give --price IN,OUT "
             "in dollars for a million tokens, which is 0,0 if it is free."
         )
-    return Remote(client, limits, price, {"reasoning_effort": effort} if effort else {})
+    return RemoteBackend(Remote(client, limits, price, {"reasoning_effort": effort} if effort else {}))
 
 
 def _local(options: RunOptions) -> dict[str, Any]:
@@ -86,7 +87,7 @@ def _service(kind: str, concurrency: int, protocol: str, *, rereads: bool = Fals
 def _with_weights(kind: str) -> dict[str, Kind]:
     return {
         kind: Kind(
-            lambda name, options: open_hf(location_of(f"{kind}:{name}"), **_local(options)),
+            lambda name, options: LocalBackend(open_hf(location_of(f"{kind}:{name}"), **_local(options))),
             weights=True,
             takes=(*LocalOptions.declared(), "reasoning_effort"),
             hides=False,
@@ -97,7 +98,9 @@ def _with_weights(kind: str) -> dict[str, Kind]:
 KINDS: dict[str, Kind] = {
     **_with_weights("hf"),
     **_with_weights("ref"),
-    "sim": Kind(lambda name, options: open_sim(name, fixed_tokens=bool(options.max_tokens)), hides=False),
+    "sim": Kind(
+        lambda name, options: LocalBackend(open_sim(name, fixed_tokens=bool(options.max_tokens))), hides=False
+    ),
     **_service("openai", 8, "ask", rereads=True),
     **_service("anthropic", 8, "ask"),
     **_service("gemini", 8, "ask"),
@@ -106,9 +109,9 @@ KINDS: dict[str, Kind] = {
     **_service("ollama", 4, "continue"),
 }
 _OBJECTS = {
-    FUNCTION: Kind(lambda _, options: open_function(options.entry.held), protocol="ask"),
+    FUNCTION: Kind(lambda _, options: LocalBackend(open_function(options.entry.held)), protocol="ask"),
     LOADED: Kind(
-        lambda _, options: open_loaded(*options.entry.held, **_local(options)),
+        lambda _, options: LocalBackend(open_loaded(*options.entry.held, **_local(options))),
         takes=("prompt_format", "reasoning_effort"),
         hides=False,
     ),
@@ -127,7 +130,7 @@ def split_spec(spec: str) -> tuple[str, str]:
 
 
 def _likely_spec(name: str) -> str:
-    """Advice for a model's name that lacks its kind."""
+    """Give advice for a model's name that lacks its kind."""
     hosted = {"openai": "openai", "anthropic": "anthropic", "google": "gemini"}
     if ":" not in name and name:
         if "/" in name or Path(name).is_dir():
@@ -144,18 +147,18 @@ def kind_of(spec: str) -> Kind:
 
 
 def location_of(spec: str) -> str:
-    """The hub id or folder of a model with weights."""
+    """Return the hub id or folder of a model with weights."""
     kind, name = split_spec(spec)
     return str(shipped(name)) if kind == "ref" else name
 
 
 def may_hide(spec: str) -> bool:
-    """True too of a model that another program ran."""
+    """Whether the model may sample or think unseen. That is true too of a model that another program ran."""
     kind = (KINDS | _OBJECTS).get(spec.partition(":")[0])
     return kind is None or kind.hides
 
 
-def open_backend(spec: str, options: RunOptions) -> Backend | Remote:
+def open_backend(spec: str, options: RunOptions) -> Backend:
     return kind_of(spec).open(split_spec(spec)[1], options)
 
 
@@ -168,5 +171,5 @@ def price_of(spec: str, options: RunOptions) -> Price | None:
 
 
 def address_of(spec: str, options: RunOptions) -> Address:
-    """Where the requests of a remote model go."""
+    """Return where the requests of a remote model go."""
     return Address(options.base_url, _module_of(split_spec(spec)[0]).PROVIDER)

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from astray.cli.commands import app
+from astray.config.service import command_line
 from astray.errors import AstrayError, UsageError, printable
-from astray.runs.cap import command_line
 
 
 class _Notices(logging.Handler):

@@ -116,6 +116,7 @@ class ModelEntry(NamedTuple):
     """What an error calls its table, if it has one."""
     folder: str = ""
     """The name of its run in an existing study, if it was found there."""
+    has_several_efforts: bool = False
 
 
 class ModelOptions(Options):

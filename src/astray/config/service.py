@@ -3,10 +3,13 @@
 import os
 import re
 from collections.abc import Sequence
+from contextvars import ContextVar
 
 from astray.config.options import Amount, Count, Name, Number, Option, Options, Whole
 from astray.errors import UsageError
 
+command_line: ContextVar[Sequence[str] | None] = ContextVar("command_line", default=None)
+"""The arguments of the `astray` command, which a stop at the cap repeats. It is None in a call from Python."""
 DEFAULT_MAX_COST = 10.0
 """This is in dollars. The option reads as None unless it is given, because a cap that is given needs a price."""
 

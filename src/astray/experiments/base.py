@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
 Length = Literal["short", "usual", "long"]
 """This says how soon an adaptive arm settles."""
+Stopped = Literal["settled", "window", "max-distance", "most-trials"]
+"""This says why a search needs no further round."""
 PAPER_CUES = ("overlap", "position", "negative")
 
 
@@ -37,6 +39,16 @@ class Block(NamedTuple):
     n: int
     distances: tuple[int, ...]
     conditions: tuple[str, ...]
+
+
+class Proposal(NamedTuple):
+    """What an experiment would ask next of one arm. With no blocks, the arm is finished."""
+
+    blocks: Sequence[Block] = ()
+    status: str = ""
+    """The estimate so far, for the progress line."""
+    stopped: Stopped | None = None
+    """Why a search goes no farther."""
 
 
 class Stopping(NamedTuple):
@@ -285,12 +297,12 @@ class Experiment:
 
         return trend_of(panel, cue, repels=repels, shows_planning=self.measures_horizon)
 
-    def next_round(self, arm: Arm, seen: Sequence[Observation]) -> tuple[Sequence[Block], str]:
-        """What an adaptive experiment asks next, and its estimate so far in a few words. No blocks end the run.
+    def propose(self, arm: Arm, seen: Sequence[Observation]) -> Proposal:
+        """Propose the next round from all observations so far. A sweep has proposed everything in `arms`.
 
-        `arms` gives the first blocks. The next must depend on the arguments alone, or a resumed run would differ.
+        A proposal must depend on the arguments alone, or a resumed run would differ from an unbroken one.
         """
-        raise NotImplementedError
+        return Proposal()
 
     def typical(
         self, arm: Arm, seen: Sequence[Observation] = (), length: Length = "usual"

@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import product
 from typing import TYPE_CHECKING
 
-from astray.experiments.base import Arm, Block, Experiment, Length, short_set
+from astray.experiments.base import Arm, Block, Experiment, Length, Proposal, Stopped, short_set
 from astray.experiments.mirror import HISTORY, MIRROR_CUES, MirrorFactors, mirror_chance, mirrored_twins
 from astray.experiments.twins import Twin
 from astray.observations import Observation
@@ -20,6 +20,7 @@ from astray.task.heuristics import BASE, cue_of, cues_in, repelling
 if TYPE_CHECKING:
     from astray.stats.horizons import Horizon
     from astray.stats.panel import Panel
+    from astray.stats.search import Ending
     from astray.stats.trends import Trend
 
 _PLAIN = (BASE,)
@@ -99,25 +100,29 @@ class MeasureExperiment(Experiment):
         own = _part(arm, panel, lambda block: cue in block.conditions and block.distances == pair)
         return sequential_trend(own, cue, repels=repels, cues=len(cues_in(arm.conditions)))
 
-    def next_round(self, arm: Arm, seen: Sequence[Observation]) -> tuple[list[Block], str]:
+    def propose(self, arm: Arm, seen: Sequence[Observation]) -> Proposal:
         from astray.stats import search
         from astray.stats.panel import panel_of
 
         panel, cap = panel_of(seen, arm.conditions, 1 - self.chance(arm)), arm.stopping.cap
         horizon = self.horizon(arm, panel)
-        assert horizon is not None
+        if horizon is None:
+            return Proposal()
         status = f"Horizon {horizon.in_brief()}"
-        if not search.ending(horizon, arm.stopping.precision, cap):
+        if not (ending := search.ending(horizon, arm.stopping.precision, cap)):
             asked = search.next_contexts(horizon, cap, Draw(arm.seed, arm.n, "measure/search"), arm.repeats)
-            return [Block(count, distances, _PLAIN) for distances, count in sorted(asked.items())], status
+            blocks = [Block(count, distances, _PLAIN) for distances, count in sorted(asked.items())]
+            return Proposal(blocks, status, "most-trials")
 
+        stopped = _reason_for(ending, arm)
         if horizon.limited_by and not horizon.fitted.low:
-            return [], status  # So many replies are lost, even next to the goal, that no cue can be tested.
+            # So many replies are lost, even next to the goal, that no cue can be tested.
+            return Proposal([], status, stopped)
 
         # After a finer search, the tests so far still stand if their distances lie on either side of the horizon.
         pair, last = search.cue_distances(horizon, cap), _last_tested(arm)
         if last and last[-1] > arm.stopping.farthest:
-            return [], status
+            return Proposal([], status, stopped)
         if last and last[0] < (horizon.fitted.value or 0) < last[-1] <= cap:
             pair = last
         wanted: dict[int, list[str]] = {}
@@ -133,7 +138,14 @@ class MeasureExperiment(Experiment):
             Block(count, pair, tuple(name for name in arm.conditions if cue_of(name) in (BASE, *cues)))
             for count, cues in wanted.items()
         ]
-        return blocks, f"{status}; testing {', '.join(cue for cues in wanted.values() for cue in cues)}"
+        tested_cues = ", ".join(cue for cues in wanted.values() for cue in cues)
+        return Proposal(blocks, f"{status}; testing {tested_cues}", stopped)
+
+
+def _reason_for(ending: "Ending", arm: Arm) -> Stopped:
+    if ending == "out of reach":
+        return "window" if arm.stopping.cap < arm.stopping.farthest else "max-distance"
+    return "most-trials" if ending == "most trials" else "settled"
 
 
 def _placed(arm: Arm) -> Iterator[tuple[Block, range]]:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from pydantic import ValidationError
 from pydantic_core import to_json
 
+from astray.backends.base import Result
 from astray.errors import UsageError
 from astray.files import replacing
 from astray.harnesses.inspect_logs import failure_of, sample_row, token_limit
@@ -19,9 +20,9 @@ from astray.reading.files.rows import Row
 from astray.reading.records import Reading, Step
 from astray.reading.solutions import read_solution
 from astray.runs.folder import locked
-from astray.runs.manifest import MANIFEST, Manifest, Settings, load_manifest, package_versions
-from astray.runs.problems import PROBLEMS
-from astray.runs.results import RESULTS, Result
+from astray.runs.manifest import MANIFEST, PROBLEMS, Manifest, Settings, load_manifest, package_versions
+from astray.runs.migration import add_old_wording
+from astray.runs.results import RESULTS, line_of
 from astray.task.problem import Problem
 from astray.trials.replies import Reply
 
@@ -89,13 +90,15 @@ class InspectRun:
         with locked(folder):
             if (folder / MANIFEST).exists() and load_manifest(folder).key != self.key:
                 raise UsageError(f"{folder} holds another run. Choose a new or empty --out.")
-            self._manifest(hashlib.sha256(problems).hexdigest()).save(folder)
+            manifest = self._manifest(hashlib.sha256(problems).hexdigest())
+            manifest.save(folder)
             with replacing(folder / PROBLEMS) as file:
                 file.write(problems)
+            if not manifest.plans[0].generator:  # The log is of an earlier release.
+                add_old_wording(manifest, folder)
+                manifest.save(folder)
             with replacing(folder / RESULTS) as file:
-                file.writelines(
-                    one.model_dump_json(exclude_defaults=True).encode() + b"\n" for one in results
-                )
+                file.writelines(map(line_of, results))
 
     def _manifest(self, problems_sha256: str) -> Manifest:
         spec, epochs = self._logged.eval, self._logged.eval.config.epochs or 1
@@ -112,7 +115,7 @@ class InspectRun:
             plans=[plan.model_copy(update={"trials": plan.trials * epochs}) for plan in self._task.plans],
             problems_sha256=problems_sha256,
             key=self.key,
-            options=[],
+            rounds=[[arm.n for arm in self._task.arms]],
             details={"changed_prompts": f"{self._reworded:,}"} if self._reworded else {},
             versions=package_versions() | spec.packages,
         )

@@ -31,7 +31,7 @@ def questions_for(experiment: str, given: Mapping[str, Any]) -> Questions:
     given = {**given, "plugins": plugins.split(",") if isinstance(plugins, str) else plugins}
     arms = arms_of({experiment: None}, ProblemOptions.parse(given, FACTORS))
     lines: list[bytes] = []
-    plans, *_ = write_problems(Settings(model="", identity={}, protocol=PROTOCOL, arms=arms), lines.append)
+    plans, _ = write_problems(Settings(model="", identity={}, protocol=PROTOCOL, arms=arms), lines.append)
     twins = {(one["arm"], one["index"], one["id"], one["condition"]): one for one in map(json.loads, lines)}
     samples, max_tokens = [], 0
     for place, index, blank, request in _trials(arms):

@@ -16,7 +16,7 @@ from astray.runs.progress import progress_bar
 from astray.runs.studies import runs_in
 
 if TYPE_CHECKING:
-    from astray.models.hf.backend import HFBackend
+    from astray.models.hf.backend import HFModel
 
 
 def explain_run(folder: Path, options: ExplainOptions, *, progress: bool) -> None:
@@ -73,7 +73,7 @@ def _unexplained(folder: Path, manifest: Manifest, n: int, cells: int) -> list[S
     return [one for one in sampled if (one.arm, one.index) not in done]
 
 
-def _open(spec: str, device: str, manifest: Manifest) -> "HFBackend":
+def _open(spec: str, device: str, manifest: Manifest) -> "HFModel":
     if not kind_of(spec).weights:
         raise UsageError(f"--model must be the run's own model, as hf:ID-or-folder, not {spec}.")
     wanted = manifest.settings.identity
@@ -96,7 +96,7 @@ def _open(spec: str, device: str, manifest: Manifest) -> "HFBackend":
 
 
 def _measure(
-    folder: Path, manifest: Manifest, backend: "HFBackend", todo: list[Selection], cells: int, shown: bool
+    folder: Path, manifest: Manifest, backend: "HFModel", todo: list[Selection], cells: int, shown: bool
 ) -> None:
     from astray.mechanisms.measuring import Measurer
 

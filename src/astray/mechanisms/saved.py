@@ -5,9 +5,8 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from astray.files import inside, replacing
+from astray.files import EXPLANATIONS, inside, replacing
 from astray.runs.manifest import Manifest
-from astray.runs.naming import EXPLANATIONS
 
 GOAL, RIGHT, DISTRACTOR, RANDOM = "goal", "right", "distractor", "random"
 CUE, LINK, LATER, DECIDING = "cue", "link", "later", "deciding"

@@ -82,7 +82,7 @@ class Model(Protocol):
         """Return each request's reply, in the order asked."""
 
 
-class Backend(Model, Protocol):
+class LocalModel(Model, Protocol):
     """A model in this process. Opening one is quick; `prepare` does the slow part."""
 
     @property

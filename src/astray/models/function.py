@@ -4,18 +4,18 @@ import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from astray.errors import AstrayError, UsageError
-from astray.models.base import Backend, Completion, GenerateRequest, Request, ScoreRequest
+from astray.models.base import Completion, GenerateRequest, LocalModel, Request, ScoreRequest
 from astray.models.thinking import find_stop
 
 _TEXT_ONLY = "a function gives only a reply to a whole prompt"
 
 
-def open_function(function: Callable[[str], str]) -> Backend:
+def open_function(function: Callable[[str], str]) -> LocalModel:
     """Wrap a function that is given `Prompt.plain` and returns the reply, whose length it limits itself."""
-    return FunctionBackend(function)
+    return FunctionModel(function)
 
 
-class FunctionBackend:
+class FunctionModel:
     def __init__(self, function: Callable[[str], str]) -> None:
         self._function = function
         self._name = str(getattr(function, "__name__", type(function).__name__))

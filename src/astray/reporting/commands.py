@@ -45,20 +45,22 @@ def command_for(finding: Finding, *, grows: bool = True, start: Sequence[str] = 
     if grows and len(manifest.settings.arms) == 1 and not manifest.shard and not is_object(finding.spec):
         options["out"] = finding.folder
     given = [(name, value) for name, value in (options | changes).items() if value is not None]
-    words = [word for name, value in given for word in ("-n" if name == "n" else flag(name), str(value))]
     start = start or ([arm.experiment] if design.adaptive else ["run", arm.experiment])
     if is_object(finding.spec):
         return _python_call(finding, start, dict(given))
     model = labelled(finding.spec, manifest.label)
-    return shlex.join(["astray", *start, "--model", model, *words, *manifest.options])
+    words = []
+    for name, value in [*given, *manifest.options.items()]:
+        if isinstance(value, list):
+            words += [word for plugin in value for word in ("--plugin", plugin)]
+        else:
+            words += ["-n" if name == "n" else flag(name), str(value)]
+    return shlex.join(["astray", *start, "--model", model, *words])
 
 
 def _python_call(finding: Finding, start: Sequence[str], options: dict[str, object]) -> str:
     """No shell command can name a Python object, so this is a call in Python."""
-    saved = list(zip(finding.manifest.options[::2], finding.manifest.options[1::2], strict=True))
-    options |= {name.lstrip("-").replace("-", "_"): value for name, value in saved if name != "--plugin"}
-    if plugins := [value for name, value in saved if name == "--plugin"]:
-        options["plugins"] = plugins
+    options |= finding.manifest.options
     model = "(model, tokenizer)" if finding.spec.startswith(LOADED) else "function"
     if label := finding.manifest.label:
         model = f"dict(model={model}, label={label!r})"

@@ -15,7 +15,7 @@ from astray.analysis.study import analyse
 from astray.analysis.summary import Summary
 from astray.analysis.tidy import observations_of
 from astray.errors import AstrayError, printable
-from astray.files import inside
+from astray.files import EXPLANATIONS, PAPER, default_folder, inside
 from astray.reporting.answer import answer_of
 from astray.reporting.entries import Entry, entries
 from astray.reporting.joint.assembly import joint_sections
@@ -27,8 +27,7 @@ from astray.reporting.paper.folder import write_paper
 from astray.reporting.sections.assembly import sections_of
 from astray.reporting.sections.quality import quality_sections
 from astray.reporting.terminal import renderables
-from astray.runs.naming import EXPLANATIONS, PAPER, default_folder
-from astray.runs.saved import SavedRun, load_run
+from astray.runs.run import SavedRun, load_run
 from astray.runs.studies import lagging, runs_in
 
 if TYPE_CHECKING:
@@ -163,7 +162,10 @@ class Report:
         return renderables(self._answer, self._sections)
 
 
-def report_on(runs: Sequence[Path], out: Path | None) -> Report:
+def report_on(given: Sequence[Path | SavedRun], out: Path | None) -> Report:
+    """Report on run or study folders, or on runs that are still in memory."""
+    in_memory = {one.folder: one for one in given if isinstance(one, SavedRun)}
+    runs = [one.folder if isinstance(one, SavedRun) else one for one in given]
     folders = {folder.resolve(): folder for run in runs for folder in _started(run)}
     behind = [folder for run in runs for folder in lagging(run)]
     if behind:
@@ -171,7 +173,8 @@ def report_on(runs: Sequence[Path], out: Path | None) -> Report:
             "The study is incomplete: %s. Run its command again to go on.", ", ".join(map(str, behind))
         )
     with _without_garbage_collection():
-        saved = _without_merged_shards([_load(folder) for folder in folders.values()])
+        loaded = [in_memory.get(folder) or load_run(folder) for folder in folders.values()]
+        saved = _without_merged_shards([_with_results(run) for run in loaded])
         summary = analyse(saved)
     if out is None:
         out = runs[0] if len(runs) == 1 else default_folder("comparison", "\n".join(map(str, folders)))
@@ -208,8 +211,9 @@ def _without_merged_shards(runs: list[SavedRun]) -> list[SavedRun]:
     return [run for run in runs if run.folder not in parts]
 
 
-def _load(folder: Path) -> SavedRun:
-    run = load_run(folder)
+def _with_results(run: SavedRun) -> SavedRun:
+    """Refuse a run that has no results, and warn of one that lacks some."""
+    folder = run.folder
     if (shard := run.manifest.shard) and not shard.trials:
         log.warning("%s is empty: the run is too small to give shard %s any work.", folder, shard)
     elif not any(run.observations):

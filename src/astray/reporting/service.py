@@ -1,8 +1,8 @@
 """What a run on a remote model spent, and what went wrong."""
 
+from astray.backends.base import Spent
 from astray.reporting.content import Statement
-from astray.runs.saved import Service
-from astray.runs.spending import Spent
+from astray.runs.run import Service
 
 _ERRORS_SHOWN = 3
 

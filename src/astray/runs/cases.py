@@ -21,8 +21,8 @@ from astray.observations import (
     Thought,
 )
 from astray.reading.turns import line_of_pick, line_of_wrong_turn
-from astray.runs.format_1 import links_in
 from astray.runs.manifest import Manifest
+from astray.runs.migration import links_in
 from astray.runs.problems import problem_of
 from astray.task import prompts, text
 from astray.task.domains import topic_named

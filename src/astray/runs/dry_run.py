@@ -4,18 +4,21 @@ import logging
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from io import StringIO
 from itertools import zip_longest
-from pathlib import Path
 
-from astray.backends.registry import kind_of
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
 from astray.config.service import DEFAULT_MAX_COST
 from astray.errors import printable
 from astray.models.remote.prices import in_dollars
-from astray.runs.cap import cap_of
-from astray.runs.forecast import Row, forecast
+from astray.runs.forecast import Forecast, forecast
+from astray.runs.ledger import cap_of
 from astray.runs.local_forecast import with_local_needs
-from astray.runs.manifest import MANIFEST
 from astray.runs.planning import RunPlan
+from astray.runs.run import SavedRun
 from astray.trials.protocols import known_requests
 from astray.trials.requests import trials_of
 
@@ -36,7 +39,7 @@ class DryRun:
     """The cost of those tokens. None if the price of a model is unknown, or after the pilot of a search."""
     prompt: str
     """The first request, in full."""
-    rows: tuple[Row, ...] = ()
+    rows: tuple[Forecast, ...] = ()
     dollars_low: float | None = None
     dollars_high: float | None = None
     """The range, thinking included, of the rows that have a price. None if no row has."""
@@ -60,13 +63,13 @@ class DryRun:
             guessed = any(
                 row.dollars_high != 0 and row.output_tokens_low < row.output_tokens_high for row in self.rows
             )
-            ending = (
-                "--pilot N measures the tokens on N trials, such as 60. " * guessed + "Nothing was called."
-            )
+            ending = "Nothing was called."
+            if guessed:
+                ending = f"--pilot N measures the tokens on N trials, such as 60. {ending}"
         assumptions = dict.fromkeys(words for row in self.rows for words in row.assumptions)
         lines = [
             f"The first prompt:\n\n{self.prompt}\n",
-            *_table(self.rows),
+            _table(self.rows),
             "",
             f"Requests: {self.requests:,}",
         ]
@@ -84,17 +87,14 @@ class DryRun:
         ]
 
 
-def estimate(plan: RunPlan, piloted: Sequence[Path] = ()) -> DryRun:
-    """`piloted` has the folder of each variant, once a pilot has asked the remote ones."""
+def estimate(plan: RunPlan, pilots: Sequence[SavedRun] = ()) -> DryRun:
+    """`pilots` has the run of each variant, once a pilot has asked the remote ones."""
     if shard := plan.options.shard:
         log.info("This estimate is for all %d shards together.", shard[1])
-    folders = [
-        folder if kind_of(variant.model[0]).remote and (folder / MANIFEST).exists() else None
-        for variant, folder in zip(plan.variants, piloted, strict=False)
-    ]
+    begun = [run if run.manifest.key else None for run in pilots]
     rows = tuple(
-        with_local_needs(forecast(variant, plan.arms, folder), variant, plan.arms)
-        for variant, folder in zip_longest(plan.variants, folders)
+        with_local_needs(forecast(variant, plan.arms, pilot), variant, plan.arms)
+        for variant, pilot in zip_longest(plan.variants, begun)
     )
     unpriced = tuple(dict.fromkeys(row.label for row in rows if row.dollars_high is None))
     first = next(known_requests(trials_of(plan.arms[0], 0)[0], rows[0].protocol))
@@ -123,15 +123,17 @@ def _dollars(amount: float | None) -> str:
     return "unknown" if amount is None else in_dollars(amount)
 
 
-def _minutes(minutes: float) -> str:
-    return "under 1" if minutes < 1 else f"{minutes:,.0f}"
+def _minutes(row: Forecast) -> str:
+    if not row.minutes:
+        return "unknown" if row.local_unknown else ""
+    return "under 1" if row.minutes < 1 else f"{row.minutes:,.0f}"
 
 
 def _range(low: float | None, high: float | None) -> str:
     return " to ".join(dict.fromkeys(map(_dollars, (low, high))))
 
 
-_COLUMNS: dict[str, Callable[[Row], str]] = {
+_COLUMNS: dict[str, Callable[[Forecast], str]] = {
     "Model": lambda row: printable(row.label),
     "Effort": lambda row: row.effort or "",
     "Protocol": lambda row: row.protocol,
@@ -146,13 +148,16 @@ _COLUMNS: dict[str, Callable[[Row], str]] = {
     "Cost": lambda row: _range(row.dollars_low, row.dollars_high),
     "At the token limit": lambda row: _dollars(row.dollars_ceiling) if row.dollars_ceiling else "",
     "Tokens run": lambda row: f"{row.tokens_run:,}" if row.tokens_run else "",
-    "Minutes": lambda row: _minutes(row.minutes) if row.minutes else "unknown" * bool(row.local_unknown),
+    "Minutes": _minutes,
     "Memory": lambda row: f"{row.memory_bytes / 1e9:,.1f} GB" if row.memory_bytes else "",
 }
 
 
-def _table(rows: Sequence[Row]) -> list[str]:
+def _table(rows: Sequence[Forecast]) -> str:
     """A column that is empty in every row is left out."""
-    columns = [[title, *map(cell, rows)] for title, cell in _COLUMNS.items() if any(map(cell, rows))]
-    padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
-    return ["  ".join(line).rstrip() for line in zip(*padded, strict=True)]
+    columns = {title: cell for title, cell in _COLUMNS.items() if any(map(cell, rows))}
+    table = Table(*columns, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(Text(cell(row)) for cell in columns.values()))
+    Console(file=(text := StringIO()), width=1000, color_system=None, force_jupyter=False).print(table)
+    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())

@@ -1,8 +1,8 @@
-"""Taking a run folder for one process, and setting it up, resuming it or growing it."""
+"""Taking a run folder for one process, and deciding whether a command may start, resume or grow the run in it."""
 
 import logging
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -10,20 +10,13 @@ from filelock import FileLock, Timeout
 from astray.config.models import is_object
 from astray.errors import UsageError
 from astray.experiments.base import Arm
-from astray.files import TEMPORARY, replacing
-from astray.runs.growth import continued, obstacle
-from astray.runs.manifest import (
-    FORMAT,
-    MANIFEST,
-    Manifest,
-    Settings,
-    Shard,
-    load_manifest,
-    now,
-    package_versions,
-)
-from astray.runs.problems import PROBLEMS, Unit, is_intact, makes_the_same, write_problems
-from astray.runs.results import ResultLog, read_results, read_stored
+from astray.files import TEMPORARY
+from astray.runs.calls import calls_of
+from astray.runs.manifest import MANIFEST, PROBLEMS, Manifest, Settings, load_manifest
+from astray.runs.problems import ProblemFile
+from astray.runs.results import read_results
+from astray.runs.run import Run
+from astray.trials.protocols import protocol_of
 
 _LOCK = ".lock"
 
@@ -67,123 +60,136 @@ def refuse_foreign(folder: Path, mark: str) -> None:
         raise UsageError(f"{folder} holds other files, and no {mark}. Choose a new or empty --out.")
 
 
-class RunFolder:
-    """A locked folder, and the run that it is to hold. One that holds anything but a part of that run is refused."""
+@contextmanager
+def open_run(folder: Path, wanted: Manifest) -> Iterator[Run]:
+    """Lock the folder and load its run, which must be the wanted one or a part of it. A new run has no files yet."""
+    with locked(folder):
+        if (folder / MANIFEST).exists():
+            held = load_manifest(folder)
+            _require_part(folder, held, wanted)
+            if (held.label, held.options) != (wanted.label, wanted.options):
+                # Reports, and the commands that they suggest, follow the latest command.
+                held = held.model_copy(update={"label": wanted.label, "options": wanted.options})
+                held.save(folder)
+            run = Run.load(folder, held)
+        else:
+            run = Run(folder, wanted)
+        with closing(run):
+            yield run
 
-    def __init__(
-        self, path: Path, settings: Settings, shard: Shard | None, options: list[str], label: str = ""
-    ) -> None:
-        self.path, self.exists = path, (path / MANIFEST).exists()
-        self._last_round: tuple[Path, Manifest] | None = None
-        if not self.exists:
-            self.manifest = Manifest(
-                created=now(),
-                settings=settings,
-                label=label,
-                plans=[],
-                problems_sha256="",
-                key="",
-                options=options,
-                details={},
-                versions=package_versions(),
-                shard=shard,
-            )
-            return
-        held = load_manifest(path)
-        self._require_part(held, settings := continued(held.settings, settings), shard)
-        if (held.label, held.options) != (label, options):  # Reports and their commands follow the latest.
-            held = held.model_copy(update={"label": label, "options": options})
-            held.save(path)
-        if settings != held.settings or not is_intact(path, held):
-            self.manifest = held.grown_to(settings)
-        else:  # Equal settings, but only these hold the problems of a data file.
-            self.manifest = held.model_copy(update={"settings": settings})
 
-    @property
-    def settings(self) -> Settings:
-        return self.manifest.settings
+def _require_part(folder: Path, held: Manifest, wanted: Manifest) -> None:
+    settings, shard = continued(held.settings, wanted.settings), wanted.shard
+    if is_object(settings.model) and held.settings.identity != settings.identity:
+        raise UsageError(
+            f"{folder} holds the replies of an earlier call, and the model may have changed since. "
+            "Give each call its own out, or leave it out."
+        )
+    if doubt := held.doubt_about_weights(settings.identity):
+        raise UsageError(
+            f"{folder} {doubt} `astray report` still reads it. To ask the model again, give another --out."
+        )
+    if differences := why_incompatible(held.settings, settings):
+        raise UsageError(
+            f"{folder} holds a run with other settings: {differences}. A run can only gain problems, "
+            "conditions and factor values. Give at least its own to resume it, or choose another --out."
+        )
+    if str(held.shard) != str(shard):
+        there, here = (f"shard {one}" if one else "the whole run" for one in (held.shard, shard))
+        raise UsageError(
+            f"{folder} holds {there}, not {here}. Give each shard its own --out, and join them with `astray merge`."
+        )
+    if shard and settings != held.settings:
+        raise UsageError(
+            f"{folder} is a shard, and a larger run deals its problems out anew. Merge the shards and grow "
+            "that folder, or leave --out out: new shards then reuse the results under runs/."
+        )
+    if shard != held.shard or not ProblemFile(folder, held).is_made_by(settings):
+        raise UsageError(
+            f"{folder} holds other problems or prompts than these settings give now. Resume it with the code "
+            f"that started it (astray {held.versions['astray']}), or choose another --out."
+        )
 
-    def _require_part(self, held: Manifest, settings: Settings, shard: Shard | None) -> None:
-        if is_object(settings.model) and held.settings.identity != settings.identity:
-            raise UsageError(
-                f"{self.path} holds the replies of an earlier call, and the model may have changed since. "
-                "Give each call its own out, or leave it out."
-            )
-        if doubt := held.doubt_about_weights(settings.identity):
-            raise UsageError(
-                f"{self.path} {doubt} `astray report` still reads it. To ask the model again, give another --out."
-            )
-        if differences := obstacle(held.settings, settings):
-            raise UsageError(
-                f"{self.path} holds a run with other settings: {differences}. A run can only gain problems, "
-                "conditions and factor values. Give at least its own to resume it, or choose another --out."
-            )
-        if str(held.shard) != str(shard):
-            there, here = (f"shard {one}" if one else "the whole run" for one in (held.shard, shard))
-            raise UsageError(
-                f"{self.path} holds {there}, not {here}. "
-                "Give each shard its own --out, and join them with `astray merge`."
-            )
-        if shard and settings != held.settings:
-            raise UsageError(
-                f"{self.path} is a shard, and a larger run deals its problems out anew. Merge the shards and grow "
-                "that folder, or leave --out out: new shards then reuse the results under runs/."
-            )
-        if shard != held.shard or not makes_the_same(held, settings):
-            raise UsageError(
-                f"{self.path} holds other problems or prompts than these settings give now. Resume it with the code "
-                f"that started it (astray {held.versions['astray']}), or choose another --out."
-            )
 
-    def extend(self, arms: list[Arm]) -> None:
-        """Go on to the next round, in which these arms have more problems."""
-        self._last_round = self.path, self.manifest
-        self.manifest = self.manifest.grown_to(self.settings.model_copy(update={"arms": arms}))
+def holds(larger: Sequence[Arm], arms: Sequence[Arm]) -> bool:
+    """Whether the larger arms ask all that the others do."""
+    return all(any(one.holds(arm) for one in larger) for arm in arms)
 
-    def retract(self) -> bool:
-        """Give up a round that has not been saved. False if there is none."""
-        if last := self._last_round:
-            self.manifest, self._last_round = last[1], None
-        return last is not None
 
-    def end(self, reason: str) -> None:
-        self.save({})
-        self.manifest = self.manifest.model_copy(update={"ended": reason})
-        self.manifest.save(self.path)
+def continued(held: Settings, wanted: Settings) -> Settings:
+    """A command names only the first round of an adaptive arm. This adds the rounds that a run has reached."""
 
-    def save(self, details: Mapping[str, str]) -> None:
-        """Write the manifest and the problems, unless they are current."""
-        if self.manifest.key:
-            return
-        # The manifest lands first: once any visible file is there, the folder is known to be a run.
-        with replacing(self.path / PROBLEMS) as file:
-            written = write_problems(self.settings, file.write, self._last_round)
-            key, known = self.settings.key(written.problems_sha256), {**details, **self.manifest.details}
-            self.manifest = self.manifest.model_copy(
-                update=written._asdict() | {"format": FORMAT, "key": key, "details": known}
-            )
-            self.manifest.save(self.path)
-        self.exists, self._last_round = True, None
+    def reached(arm: Arm) -> Arm:
+        last = next((one for one in held.arms if arm.blocks and one.identity == arm.identity), arm)
+        stopping = arm.stopping._replace(window=last.stopping.window)
+        return arm.model_copy(update={"n": last.n, "blocks": last.blocks, "stopping": stopping})
 
-    def reuse(self, source: Path, smaller: Manifest, own: Collection[Unit]) -> None:
-        """Copy the answers of a smaller run that this one lacks. A shard takes only its `own` problems."""
-        larger = continued(smaller.settings, self.settings)
-        if not self.exists:
-            self.manifest = self.manifest.grown_to(larger)
-        elif larger != self.settings:
-            return
-        done, copied = read_stored(self.path, self.manifest).done, 0
-        with ExitStack() as stack:
-            for result in read_results(source, smaller.grown_to(larger)):
-                held = done.setdefault(unit := (result.arm, result.index), {})
-                replies = [one for one in result.replies if not one.asked_again and not held.get(one.key)]
-                if not replies or (self.manifest.shard and unit not in own):
-                    continue
-                if not copied:
-                    self.save(smaller.details)
-                    results = stack.enter_context(closing(ResultLog(self.path)))
-                results.append(result.model_copy(update={"run": self.manifest.key, "replies": replies}))
-                held |= {one.key: True for one in replies}
-                copied += len(replies)
-        if copied:
-            log.info("Reusing %s trials of %s.", f"{copied:,}", source)
+    return wanted.with_arms([reached(arm) for arm in wanted.arms])
+
+
+def why_incompatible(held: Settings, wanted: Settings) -> str | None:
+    """Say what keeps the held run ("there") from growing into the wanted one ("here"), if anything."""
+    for arm in held.arms:
+        nearest = min(wanted.arms, key=lambda one: _differences(arm, one))
+        grown: dict[str, object] = {
+            "n": min(arm.n, nearest.n),
+            "repeats": nearest.repeats if arm.design.adaptive else min(arm.repeats, nearest.repeats),
+            "blocks": arm.blocks,
+            "stopping": arm.stopping,
+        }
+        for name in ("conditions", "distances"):
+            own, more = getattr(arm, name), getattr(nearest, name)
+            if own and set(more) >= set(own):
+                grown[name] = own
+        there, here = (
+            run.model_copy(update={"arms": [one], "protocol": protocol_of(nearest, run.protocol)})
+            for run, one in ((held, arm), (wanted, nearest.model_copy(update=grown)))
+        )
+        if there != here:
+            return there.contrast(here)
+    return None
+
+
+def _differences(arm: Arm, other: Arm) -> tuple[bool, int]:
+    mine, theirs = arm.identity, other.identity
+    differing = sum(mine.get(name) != theirs.get(name) for name in mine | theirs)
+    return arm.experiment != other.experiment, differing
+
+
+def reuse_smaller_runs(run: Run, wanted: Settings, root: Path) -> None:
+    """Copy the answers that this run lacks from every run under `root` that asked only a part of it."""
+    for path in sorted([*root.glob(f"*/{MANIFEST}"), *root.glob(f"*/*/{MANIFEST}")]):
+        if path.parent.resolve() != run.folder.resolve() and (smaller := _part_in(path.parent, wanted)):
+            _copy_answers(path.parent, smaller, run, wanted)
+
+
+def _part_in(folder: Path, wanted: Settings) -> Manifest | None:
+    """Return the folder's manifest if its run is a part of the wanted one. A damaged folder is no concern of ours."""
+    with suppress(UsageError):
+        manifest = load_manifest(folder)
+        larger, problems = continued(manifest.settings, wanted), ProblemFile(folder, manifest)
+        if not why_incompatible(manifest.settings, larger) and problems.is_made_by(larger):
+            for _ in read_results(folder, manifest, problems):
+                pass  # Damaged results must raise their error here, and not halfway through the copy.
+            return manifest
+    return None
+
+
+def _copy_answers(source: Path, smaller: Manifest, run: Run, wanted: Settings) -> None:
+    larger, shard = continued(smaller.settings, wanted), run.manifest.shard
+    if run.is_saved and larger != continued(run.manifest.settings, wanted):
+        return  # The two searches have taken different rounds.
+    places = [[arm.identity for arm in larger.arms].index(own.identity) for own in smaller.settings.arms]
+    own_problems = {(call.arm, index) for call in calls_of(larger, shard=shard) for index in call.indices}
+    copied = 0
+    for result in read_results(source, smaller):
+        place = places[result.arm]
+        answered = run.answered_of(larger.arms[place], result.index)
+        replies = [reply for reply in result.replies if not reply.asked_again and reply.key not in answered]
+        if replies and (place, result.index) in own_problems:
+            if not copied:
+                run.plan(larger, smaller.details)
+            run.append(result.model_copy(update={"arm": place, "replies": replies}))
+            copied += len(replies)
+    if copied:
+        log.info("Reusing %s trials of %s.", f"{copied:,}", source)

@@ -1,24 +1,27 @@
-"""What one model at one effort will be asked and billed: by assumption, or from the trials of a pilot."""
+"""The forecast for one model at one effort: the trials that are still to come, times the tokens that each takes.
+
+Those tokens are assumed, or else projected from the bills of a pilot. A price then turns them into dollars, and for
+a local model this machine's speed turns them into minutes.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from statistics import fmean, median
+from typing import NamedTuple
 
+from astray.backends.base import Spent
 from astray.backends.registry import kind_of, price_of
 from astray.config.run import RunOptions
 from astray.experiments.base import Arm, Length
 from astray.models.base import REASONING_TOKENS
 from astray.models.remote.client import Usage
 from astray.models.remote.prices import Price
-from astray.runs.growth import continued
-from astray.runs.manifest import load_manifest
+from astray.runs.folder import continued
+from astray.runs.protocols import expected_protocol
 from astray.runs.results import read_results
-from astray.runs.saved import load_run
-from astray.runs.spending import Spent
-from astray.runs.workload import BYTES_A_TOKEN, Place, Size, sizes_of
-from astray.trials.protocols import FREE
+from astray.runs.run import SavedRun, TrialPlace
+from astray.runs.workload import BYTES_A_TOKEN, Size, sizes_of
 
 Growth = tuple[int, int]
 """Tokens of thinking in a trial: so many, and so many more for each step to the goal."""
@@ -36,7 +39,7 @@ _OTHER = (_THINKING["none"][0], _THINKING["high"][1])
 
 
 @dataclass(frozen=True)
-class Row:
+class Forecast:
     """One model at one effort. Dollars are None if its price is unknown."""
 
     label: str
@@ -67,15 +70,23 @@ class Row:
     """Why a local model has none of these three."""
 
 
-def forecast(variant: RunOptions, arms: Sequence[Arm], folder: Path | None) -> Row:
-    """From a pilot's `folder`, or else with no call. The range of a search runs from a short one to a long one."""
+class _Tokens(NamedTuple):
+    """Each trial's tokens in and out: as expected, at the low end and at the high end."""
 
-    def row(length: Length) -> Row:
-        return _measured(variant, arms, folder, length) if folder else _assumed(variant, arms, length)
+    usual: Sequence[tuple[float, float]]
+    low: Sequence[tuple[float, float]]
+    high: Sequence[tuple[float, float]]
+    assumptions: Sequence[str]
+    cached: float = 0
+    """The share of a prompt that is read from the service's cache."""
 
+
+def forecast(variant: RunOptions, arms: Sequence[Arm], pilot: SavedRun | None) -> Forecast:
+    """The range of a search runs from a short one to a long one."""
+    usual = _forecast_of_length(variant, arms, pilot, "usual")
     if not arms[0].design.adaptive:
-        return row("usual")
-    short, usual, long = row("short"), row("usual"), row("long")
+        return usual
+    short, long = (_forecast_of_length(variant, arms, pilot, length) for length in ("short", "long"))
     is_open = usual.trials_measured and short.requests < long.requests
     return replace(
         usual,
@@ -88,145 +99,162 @@ def forecast(variant: RunOptions, arms: Sequence[Arm], folder: Path | None) -> R
     )
 
 
-def _assumed(variant: RunOptions, arms: Sequence[Arm], length: Length) -> Row:
-    kind = kind_of(variant.model[0])
-    usual = "continue" if kind.protocol == "score" and arms[0].samples else kind.protocol
-    usual = usual if variant.effort in (None, "none") else "ask"
-    protocol = usual if variant.protocol == "auto" else variant.protocol
-    protocol = FREE if all(arm.free for arm in arms) else protocol
-    typical = [arm.design.typical(arm, (), length) for arm in arms if arm.design.adaptive]
-    sizes = [
-        size for _, size in sizes_of([arm for arm, _ in typical] or arms, protocol, rereads=kind.rereads)
-    ]
-    effort = variant.effort
-    may_think = any(size.limit for size in sizes) and (effort or (kind.remote and protocol != "continue"))
-    least, most = (
-        _THINKING["none"] if not may_think else _THINKING.get(effort, _OTHER) if effort else _DEFAULT
+def _forecast_of_length(
+    variant: RunOptions, arms: Sequence[Arm], pilot: SavedRun | None, length: Length
+) -> Forecast:
+    protocol = pilot.manifest.settings.protocol if pilot else expected_protocol(variant, arms)
+    whole, words = _as_they_might_end(arms, pilot, length)
+    sizes = dict(sizes_of(whole, protocol, rereads=kind_of(variant.model[0]).rereads))
+    bills = _bills_in(pilot) if pilot else {}
+    rest = [size for place, size in sizes.items() if place not in bills]
+    measured = [(sizes[place], bill) for place, bill in bills.items() if bill.input_tokens]
+    tokens = _projected(variant, measured, rest) if measured else _assumed(variant, protocol, rest)
+    if pilot and not measured:
+        words.insert(
+            0, "The pilot measured nothing: its trials failed, or the service does not report its usage."
+        )
+    row = _priced(variant, protocol, rest, tokens, pilot.service.spent if pilot else Spent())
+    return replace(
+        row, assumptions=tuple(dict.fromkeys([*words, *row.assumptions])), trials_measured=len(measured)
     )
 
-    def usages(growth: Growth) -> list[tuple[float, float]]:
+
+def _as_they_might_end(
+    arms: Sequence[Arm], pilot: SavedRun | None, length: Length
+) -> tuple[list[Arm], list[str]]:
+    """Return the arms with all the problems that they are likely to get, and what that assumes."""
+    if pilot:
+        settings = pilot.manifest.settings
+        arms = continued(settings, settings.with_arms(arms)).arms
+    if not arms[0].design.adaptive or (pilot and pilot.manifest.ended == "settled"):
+        return list(arms), []
+    typical = [
+        arm.design.typical(arm, pilot.observations[place] if pilot else (), length)
+        for place, arm in enumerate(arms)
+    ]
+    words = [
+        f"The size of a search depends on its replies. The range assumes {assumed}." for _, assumed in typical
+    ]
+    return [arm for arm, _ in typical], words
+
+
+def _bills_in(pilot: SavedRun) -> dict[TrialPlace, Spent]:
+    return {
+        (result.arm, result.index, reply.key): result.spent or Spent()
+        for result in read_results(pilot.folder, pilot.manifest)
+        for reply in result.replies
+        if reply.error is None
+    }
+
+
+def _assumed(variant: RunOptions, protocol: str, sizes: Sequence[Size]) -> _Tokens:
+    effort, is_remote = variant.effort, kind_of(variant.model[0]).remote
+    least, most = _THINKING["none"]
+    if any(size.limit for size in sizes):
+        if effort:
+            least, most = _THINKING.get(effort, _OTHER)
+        elif is_remote and protocol != "continue":
+            least, most = _DEFAULT
+
+    def with_thinking(growth: Growth) -> list[tuple[float, float]]:
         start, step = growth
         return [
             (one.read, min(one.written + start + step * one.distance, _most(one, variant))) for one in sizes
         ]
 
-    words = [_size_words(one) for _, one in typical[:1]]
-    words.append(f"A token is {BYTES_A_TOKEN} bytes of UTF-8, and no cache discount is counted.")
+    words = [f"A token is {BYTES_A_TOKEN} bytes of UTF-8, and no cache discount is counted."]
     if any(most):
         at = f"At effort {effort}" if effort else "At its default effort a model may think or not:"
-        span = " to ".join(f"{a:,} + {b}d" if a else f"{b}d" if b else "0" for a, b in (least, most))
+        span = f"{_in_words(least)} to {_in_words(most)}"
         words.append(f"{at} a trial at distance d is taken to think for {span} tokens. This is a guess.")
-    return _row(variant, protocol, sizes, Spent(), [usages((0, 0)), usages(least), usages(most)], words)
+    return _Tokens(with_thinking((0, 0)), with_thinking(least), with_thinking(most), words)
 
 
-def _measured(variant: RunOptions, arms: Sequence[Arm], folder: Path, length: Length) -> Row:
-    """What the folder's trials cost, and the rest of the run projected from them."""
+def _in_words(growth: Growth) -> str:
+    start, step = growth
+    if start:
+        return f"{start:,} + {step}d"
+    return f"{step}d" if step else "0"
+
+
+def _projected(variant: RunOptions, measured: Sequence[tuple[Size, Spent]], rest: Sequence[Size]) -> _Tokens:
     from astray.runs.projection import project
 
-    manifest = load_manifest(folder)
-    protocol, words = manifest.settings.protocol, []
-    whole = continued(manifest.settings, manifest.settings.model_copy(update={"arms": arms})).arms
-    if whole[0].design.adaptive and manifest.ended != "settled":
-        pairs = zip(whole, load_run(folder).observations, strict=True)
-        typical = [arm.design.typical(arm, seen, length) for arm, seen in pairs]
-        whole, words = [arm for arm, _ in typical], [_size_words(one) for _, one in typical]
-    spent, bills = Spent(), dict[Place, Spent]()
-    for result in read_results(folder, manifest):
-        spent += (bill := result.spent or Spent())
-        bills |= {(result.arm, result.index, one.key): bill for one in result.replies if one.error is None}
-    sizes = dict(sizes_of(whole, protocol, rereads=kind_of(variant.model[0]).rereads))
-    billed = {place: bill for place, bill in bills.items() if bill.input_tokens}
-    if not billed:
-        guessed = _assumed(variant.replace(protocol=protocol), arms, length)
-        why = "The pilot measured nothing: its trials failed, or the service does not report its usage."
-        return replace(guessed, assumptions=(why, *guessed.assumptions))
+    if not rest:
+        return _Tokens([], [], [], [])
+    seen, bills = [size for size, _ in measured], [bill for _, bill in measured]
+    both = [*seen, *rest]
+    # A prompt's length is known, so the count of its tokens can stray far less than a reply's.
+    read = project(both, [one.read for one in both], [bill.input_tokens for bill in bills], 0.1)
+    wrote = project(both, [one.written for one in both], [bill.output_tokens for bill in bills], 1)
 
-    seen, rest = (
-        [sizes[place] for place in billed],
-        [one for place, one in sizes.items() if place not in bills],
-    )
-    usages: list[list[tuple[float, float]]] = [[], [], []]
-    if rest:
-        both = seen + rest
-        # A prompt's length is known, so the count of its tokens can stray far less than a reply's.
-        read = project(both, [one.read for one in both], [one.input_tokens for one in billed.values()], 0.1)
-        wrote = project(
-            both, [one.written for one in both], [one.output_tokens for one in billed.values()], 1
-        )
-        usages = [
-            [
-                (taken * read.spread**sign, min(given * wrote.spread**sign, max(1, _most(one, variant))))
-                for one, taken, given in zip(rest, read.tokens, wrote.tokens, strict=True)
-            ]
-            for sign in (0, -1, 1)
+    def shifted(spreads: int) -> list[tuple[float, float]]:
+        return [
+            (taken * read.spread**spreads, min(given * wrote.spread**spreads, max(1, _most(size, variant))))
+            for size, taken, given in zip(rest, read.tokens, wrote.tokens, strict=True)
         ]
-        words += [
-            "The rest is projected from how the billed tokens grow with distance, with a range of about 95%."
-        ]
-        words += _unseen(seen, rest)
-    cached = median(one.cached_tokens / one.input_tokens for one in billed.values())
-    return replace(_row(variant, protocol, rest, spent, usages, words, cached), trials_measured=len(billed))
+
+    words = [
+        "The rest is projected from how the billed tokens grow with distance, with a range of about 95%."
+    ]
+    if gaps := _gaps_in_pilot(seen, rest):
+        words.append(f"The pilot {' and '.join(gaps)}. A larger one would be surer.")
+    cached = median(bill.cached_tokens / bill.input_tokens for bill in bills)
+    return _Tokens(shifted(0), shifted(-1), shifted(1), words, cached)
 
 
-def _size_words(assumption: str) -> str:
-    return f"The size of a search depends on its replies. The range assumes {assumption}."
-
-
-def _unseen(seen: Sequence[Size], rest: Sequence[Size]) -> list[str]:
+def _gaps_in_pilot(seen: Sequence[Size], rest: Sequence[Size]) -> list[str]:
+    gaps = []
     reached, farthest = (max(one.distance for one in sizes) for sizes in (seen, rest))
-    arms = {one.arm for one in rest} - {one.arm for one in seen}
-    gaps = [f"went to distance {reached} of {farthest}"] * (reached < farthest)
-    gaps += [f"left out {len(arms)} of the experiments and factor values"] * bool(arms)
-    return [f"The pilot {' and '.join(gaps)}. A larger one would be surer."] * bool(gaps)
+    if reached < farthest:
+        gaps.append(f"went to distance {reached} of {farthest}")
+    if arms := {one.arm for one in rest} - {one.arm for one in seen}:
+        gaps.append(f"left out {len(arms)} of the experiments and factor values")
+    return gaps
 
 
 def _most(size: Size, variant: RunOptions) -> int:
-    """The tokens that a trial's replies can hold, thinking included."""
-    has_room = (
-        size.limit
-        and not variant.max_tokens
-        and (kind_of(variant.model[0]).remote or variant.reasoning_effort)
-    )
-    return size.limit + REASONING_TOKENS * bool(has_room)
+    """Return the tokens that a trial's replies can hold, thinking included."""
+    may_think = kind_of(variant.model[0]).remote or variant.reasoning_effort
+    if size.limit and may_think and not variant.max_tokens:
+        return size.limit + REASONING_TOKENS
+    return size.limit
 
 
-def _row(
-    variant: RunOptions,
-    protocol: str,
-    sizes: Sequence[Size],
-    spent: Spent,
-    usages: Sequence[Sequence[tuple[float, float]]],
-    words: Sequence[str],
-    cached: float = 0,
-) -> Row:
-    """`usages` has each trial's tokens in and out: as expected, at the low end and at the high end."""
-    ceiling = [
-        (read, _most(size, variant) or wrote) for size, (read, wrote) in zip(sizes, usages[2], strict=True)
-    ]
+def _priced(
+    variant: RunOptions, protocol: str, sizes: Sequence[Size], tokens: _Tokens, spent: Spent
+) -> Forecast:
+    """Add what the trials of these sizes will take to what is spent already."""
     price, paid = price_of(variant.model[0], variant), None
     if price:
         paid = (
             price(Usage(spent.input_tokens, spent.output_tokens)) if spent.dollars is None else spent.dollars
         )
-    usual, low, high, most = (
-        (paid or 0) + _cost(sizes, tokens, price, cached) if price else None for tokens in (*usages, ceiling)
-    )
-    wrote, fewest, longest = (spent.output_tokens + round(sum(out for _, out in one)) for one in usages)
-    return Row(
+
+    def dollars(each: Sequence[tuple[float, float]]) -> float | None:
+        return (paid or 0) + _cost(sizes, each, price, tokens.cached) if price else None
+
+    def written(each: Sequence[tuple[float, float]]) -> int:
+        return spent.output_tokens + round(sum(wrote for _, wrote in each))
+
+    at_the_limit = [
+        (read, _most(size, variant) or wrote) for size, (read, wrote) in zip(sizes, tokens.high, strict=True)
+    ]
+    return Forecast(
         label=variant.label,
         model=variant.model[0],
         effort=variant.effort,
         protocol=protocol,
         requests=spent.requests + sum(size.requests for size in sizes),
-        input_tokens=spent.input_tokens + round(sum(read for read, _ in usages[0])),
-        output_tokens=wrote,
-        output_tokens_low=fewest,
-        output_tokens_high=longest,
-        dollars=usual,
-        dollars_low=low,
-        dollars_high=high,
-        dollars_ceiling=most,
-        assumptions=tuple(dict.fromkeys(words)),
+        input_tokens=spent.input_tokens + round(sum(read for read, _ in tokens.usual)),
+        output_tokens=written(tokens.usual),
+        output_tokens_low=written(tokens.low),
+        output_tokens_high=written(tokens.high),
+        dollars=dollars(tokens.usual),
+        dollars_low=dollars(tokens.low),
+        dollars_high=dollars(tokens.high),
+        dollars_ceiling=dollars(at_the_limit),
+        assumptions=tuple(tokens.assumptions),
         dollars_spent=paid,
     )
 

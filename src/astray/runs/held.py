@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from astray.backends.registry import kind_of
 from astray.experiments.base import Arm
-from astray.runs.growth import holds
+from astray.runs.folder import holds
 from astray.runs.manifest import MANIFEST, Manifest, load_manifest
 from astray.runs.studies import ModelRecord, load_study, require_runs_inside, runs_in
 
@@ -14,9 +14,9 @@ class Held(NamedTuple):
     folder: Path
     is_study: bool
     arms: list[Arm]
-    """As a command names them, so those of a search have only their first round."""
+    """The arms as a command names them, so those of a search have only their first round."""
     models: dict[str, ModelRecord | None]
-    """By the name of each run folder. None where a study of format 1 or 2 has not begun a model."""
+    """Each model by the name of its run folder. It is None where a study of format 1 or 2 has not begun a model."""
     begun: dict[Path, Manifest]
     caps: list[str]
     """The values of `--max-cost` that its models were last given."""
@@ -27,7 +27,7 @@ class Held(NamedTuple):
 
 
 def held_in(folder: Path) -> Held | None:
-    """None if the folder holds no run or study that astray asked."""
+    """Return None if the folder holds no run or study that astray asked."""
     if study := load_study(folder):
         require_runs_inside(folder, study)
     begun = {run: load_manifest(run) for run in runs_in(folder) if (run / MANIFEST).is_file()}
@@ -36,7 +36,7 @@ def held_in(folder: Path) -> Held | None:
     asked = {run.name: _record_of(manifest) for run, manifest in begun.items()}
     planned = study.models if study else {}
     models = {name: asked.get(name) or planned.get(name) for name in (study.runs if study else asked)}
-    caps = [cap for record in (asked | planned).values() if (cap := record.option("--max-cost"))]
+    caps = [cap for record in (asked | planned).values() if (cap := record.option("max_cost"))]
     choices = [manifest.settings.arms for manifest in begun.values()]
     if study:
         choices.append(study.arms)
@@ -57,6 +57,6 @@ def _largest(choices: list[list[Arm]]) -> list[Arm]:
 
 
 def as_named(arm: Arm) -> Arm:
-    """The arm as its experiment would start it. Refuses a combination of factors that cannot work."""
+    """Return the arm as its experiment would start it. Refuses a combination of factors that cannot work."""
     start = arm.model_copy(update={"blocks": (), "stopping": arm.stopping._replace(window=None)})
     return arm.design.arms(start)[0]

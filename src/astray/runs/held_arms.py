@@ -11,14 +11,14 @@ from astray.experiments.gsm8k_source import GSM8K_SHA256
 from astray.experiments.twins import Data, Twins
 from astray.runs.held import Held, as_named
 from astray.runs.outdated import require_plugins, stored_arm
-from astray.runs.problems import is_intact
+from astray.runs.problems import ProblemFile
 from astray.task.heuristics import BASE, cue_of, cues_in
 
 _SAME_IN_ALL_ARMS = ("seed", *DECODING, "stopping")
 
 
 def shared_options(held: Held) -> dict[str, Any]:
-    """The folder's options that all its arms and models share, as the keywords of a command."""
+    """Return the folder's options that all its arms and models share, as the keywords of a command."""
     arm = held.arms[0]
     options = {name: getattr(arm, name) for name in ("seed", *DECODING)}
     if held.is_search:
@@ -61,7 +61,7 @@ def _cues_or_sides(held: Held, sizes: Collection[str], given: Collection[str]) -
 
 
 def _completed(named: Arm, held: Iterable[Arm], given: Collection[str]) -> list[Arm]:
-    """The named arm under each of the folder's values of what the command leaves out."""
+    """Return the named arm under each of the folder's values of what the command leaves out."""
     own = _fields_given(named, given)
     arms = []
     for arm in held:
@@ -75,7 +75,7 @@ def _completed(named: Arm, held: Iterable[Arm], given: Collection[str]) -> list[
 
 
 def _fields_given(arm: Arm, given: Collection[str]) -> set[str]:
-    """The fields of the arm that the command decides. Most have the name of their option."""
+    """Return the fields of the arm that the command decides. Most have the name of their option."""
     factors = arm.design.Factors
     fields = {
         *_SAME_IN_ALL_ARMS,
@@ -91,7 +91,7 @@ def _fields_given(arm: Arm, given: Collection[str]) -> set[str]:
 
 
 def _only(data: Data, conditions: Collection[str]) -> Data:
-    """A file's problems with just these of their twins."""
+    """Return a file's problems with just these of their twins."""
     problems: list[Twins] = [
         [twin for twin in data.twins(index) if twin.condition in conditions]  # type: ignore[misc]
         for index in range(data.size)
@@ -108,9 +108,9 @@ def _without_the_file(
     ]
     if not (changes or options.factors) and set(sizes) == {arm.experiment for arm in held.arms}:
         for run, manifest in held.begun.items():
-            if manifest.settings.arms == held.arms and is_intact(run, manifest):
+            if manifest.settings.arms == held.arms and (problems := ProblemFile(run, manifest)).is_intact:
                 return [
-                    stored_arm(run, manifest, place) if arm.data else arm
+                    stored_arm(problems, manifest, place) if arm.data else arm
                     for place, arm in enumerate(held.arms)
                 ]
     name = next(arm.data.name for arm in held.arms if arm.data)

@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from astray.backends.registry import address_of, kind_of
-from astray.config.options import flag
 from astray.config.run import PROTOCOLS, RunOptions
 from astray.errors import UsageError
 from astray.models.remote.secrets import check_url, shown
@@ -19,7 +18,7 @@ _TAKEN = ("reasoning_effort", "dtype", "prompt_format", "base_url", "price")
 
 
 def specs_in(held: Held) -> list[str]:
-    """The models of a command that names none."""
+    """List the models of a command that names none."""
     if unknown := [name for name, record in held.models.items() if record is None]:
         raise UsageError(
             f"{held.folder} does not say which model {unknown[0]} is, since that run has not begun. "
@@ -29,13 +28,13 @@ def specs_in(held: Held) -> list[str]:
 
 
 def cap_in(held: Held) -> dict[str, float]:
-    """The folder's `max_cost`, if it has one. Where a study's models disagree, it is the lowest."""
+    """Return the folder's `max_cost`, if it has one. Where a study's models disagree, it is the lowest."""
     caps = [RunOptions.declared()["max_cost"].value_of("max_cost", cap) for cap in held.caps]
     return {"max_cost": min(caps)} if caps else {}
 
 
 def variants_in(held: Held, variants: Sequence[RunOptions], *, names_models: bool) -> list[RunOptions]:
-    """Each variant as the runs of the folder that it stands for, or as a new run beside them."""
+    """Return each variant as the runs of the folder that it stands for, or as a new run beside them."""
     records = {name: record for name, record in held.models.items() if record}
     named = set(map(folder_name, variants)) if names_models else set()
     completed: dict[str, RunOptions] = {}
@@ -63,7 +62,7 @@ def variants_in(held: Held, variants: Sequence[RunOptions], *, names_models: boo
 def _options_of(record: ModelRecord) -> dict[str, Any]:
     declared = RunOptions.declared()
     options = {
-        name: declared[name].value_of(name, value) for name in _TAKEN if (value := record.option(flag(name)))
+        name: declared[name].value_of(name, value) for name in _TAKEN if (value := record.option(name))
     }
     if "base_url" in options:
         check_url(options["base_url"])
@@ -101,7 +100,7 @@ def _as_run(variant: RunOptions, record: ModelRecord, folder: str = "") -> RunOp
 
 def _beside(variant: RunOptions, others: Sequence[ModelRecord], held: Held) -> RunOptions:
     """A further run of a model that the study has, as with another effort, is asked at the same address."""
-    addresses = {record.option("--base-url") for record in others}
+    addresses = {record.option("base_url") for record in others}
     if len(addresses) > 1 and not variant.base_url:
         raise UsageError(
             f"{held.folder} has {variant.model[0]} at several addresses. Give one with --base-url."
@@ -120,9 +119,9 @@ def _with_key_as_before(held: Held, run: RunOptions) -> RunOptions:
     """The command must name the folder's key variable again. It then serves only the runs that had it."""
     records = [record for record in held.models.values() if record]
     hosts = {
-        variable: record.option("--base-url") or "its provider"
+        variable: record.option("base_url") or "its provider"
         for record in records
-        if (variable := record.option("--key-variable"))
+        if (variable := record.option("key_variable"))
     }
     if len(hosts) > 1:
         raise UsageError(
@@ -136,6 +135,6 @@ def _with_key_as_before(held: Held, run: RunOptions) -> RunOptions:
             f"is sent. To send it there, give --key-variable {variable} again, or the study's file."
         )
     own = held.models.get(run.entry.folder)
-    if run.key_variable in hosts and own and not own.option("--key-variable"):
+    if run.key_variable in hosts and own and not own.option("key_variable"):
         return run.replace(key_variable=None)
     return run

@@ -1,32 +1,46 @@
-"""What a run or study has spent over all its resumes, kept so that no kill can lose any of it.
+"""The one budget of a run or study: its cap, and what it has spent over all its resumes, which no kill can lose.
 
 The cost of a trial is saved with its reply, in `results.jsonl`. Until then it stands in `.costs.jsonl`, where each
 request is entered at its worst case before it is sent. Both name the bill, so each cost counts once.
 """
 
 import os
+import re
+import shlex
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
+from astray.backends.base import Result, Spent
+from astray.backends.remote import spent_on
+from astray.config.run import RunOptions
+from astray.config.service import DEFAULT_MAX_COST, command_line
 from astray.errors import UsageError
 from astray.files import cannot_write, replacing
 from astray.models.remote.budget import Account, Bill, Budget
 from astray.models.remote.client import Usage
-from astray.models.remote.prices import Price, is_paid
+from astray.models.remote.prices import TAKEN_AS_FREE, Price, in_dollars, is_paid
 from astray.runs.manifest import MANIFEST, load_manifest
 from astray.runs.results import read_results
-from astray.runs.spending import Spent
+from astray.runs.run import Run
 from astray.runs.studies import runs_in
 
 COSTS = ".costs.jsonl"
 _LOCK = ".costs.lock"
+_FLAG = "--max-cost"
+_LOGIN = re.compile(r"(?<=://)[^/]*(?=@)")
+
+
+class PricedRun(NamedTuple):
+    folder: Path
+    label: str
+    price: Price
 
 
 class _Entry(BaseModel):
@@ -56,11 +70,25 @@ class Ledger:
     def account(self, run: Path, price: Price) -> Account:
         return Account(price, self.budget, partial(self._record, self._name_of(run)))
 
-    def unsaved(self, run: Path) -> dict[str, Spent]:
-        """This run's bills that no result holds: those of probes, and of trials that were given up or killed."""
-        with self._lock:
-            own = [entry for entry in self._unsaved.values() if entry.run == self._name_of(run)]
-        return {entry.bill: entry.spent for entry in own if entry.spent.requests}
+    def in_words(self) -> str:
+        """Say what has been spent, for the progress line. It is empty if all models are free."""
+        return f"{in_dollars(self.budget.spent)} of {in_dollars(self.budget.cap)} spent" if self._file else ""
+
+    @contextmanager
+    def saving_other_costs(self, run: Run) -> Iterator[None]:
+        """However the block ends, give the run a line for each bill that came with no reply.
+
+        Those are the bills of probes, and of trials that were given up or killed.
+        """
+        try:
+            yield
+        finally:
+            with self._lock:
+                own = [entry for entry in self._unsaved.values() if entry.run == self._name_of(run.folder)]
+            for entry in own:
+                if run.is_saved and entry.spent.requests:
+                    run.append(Result(arm=0, index=0, replies=[], spent=entry.spent, bill=entry.bill))
+                    self.mark_saved(entry.bill)
 
     def mark_saved(self, bill: str) -> None:
         with self._lock:
@@ -117,7 +145,7 @@ class Ledger:
             (self._folder / COSTS).unlink(missing_ok=True)
 
     def _record(self, run: str, bill: Bill) -> None:
-        entry = _Entry(bill=bill.name, run=run, spent=Spent.of(bill))
+        entry = _Entry(bill=bill.name, run=run, spent=spent_on(bill))
         with self._lock:
             if bill.name in self._saved:
                 return
@@ -137,14 +165,49 @@ class Ledger:
 
 
 @contextmanager
-def open_ledger(folder: Path, budget: Budget, prices: Mapping[Path, Price]) -> Iterator[Ledger]:
-    """`prices` has those of the remote models that are to be asked. If all are free, the disk is left alone."""
-    ledger = Ledger(folder, budget)
+def open_ledger(folder: Path, options: RunOptions, runs: Sequence[PricedRun]) -> Iterator[Ledger]:
+    """Open the budget for the remote models that are to be asked. If all are free, the disk is left alone."""
+    has_paid_models = any(is_paid(run.price) for run in runs)
+    if options.max_cost:
+        _require_prices(runs, begun=runs_in(folder) if has_paid_models else [])
+    ledger = Ledger(folder, Budget(cap_of(options), how_to_go_on=partial(how_to_go_on, command_line.get())))
     with ExitStack() as stack:
-        if any(map(is_paid, prices.values())):
+        if has_paid_models:
             stack.enter_context(_spending_alone(folder))
-            stack.enter_context(ledger.on_disk(prices))
+            stack.enter_context(ledger.on_disk({run.folder: run.price for run in runs}))
         yield ledger
+
+
+def _require_prices(runs: Sequence[PricedRun], begun: Sequence[Path]) -> None:
+    """Refuse an explicit cap on a model that is only taken to be free, since the user expects it to cost something.
+
+    A study that has begun with such a model beside paid ones may still raise its cap for those.
+    """
+    for run in runs:
+        if run.price is TAKEN_AS_FREE and run.folder not in begun:
+            raise UsageError(
+                f"The price of {run.label} is unknown, so --max-cost cannot be kept. "
+                "Give --price IN,OUT, which is 0,0 for a free server."
+            )
+
+
+def cap_of(options: RunOptions) -> float:
+    """Return the cap for this process. A shard cannot see what the others spend, so it has a share of the default."""
+    if options.max_cost:
+        return options.max_cost
+    return DEFAULT_MAX_COST / options.shard[1] if options.shard else DEFAULT_MAX_COST
+
+
+def how_to_go_on(arguments: Sequence[str] | None, cap: float) -> str:
+    """Give the user's own command with this cap. A password in a URL is not repeated."""
+    if arguments is None:
+        return f"To go on, make the same call with max_cost={cap:.15g}."
+    kept = [
+        _LOGIN.sub("USER:PASSWORD", word)
+        for before, word in zip(["", *arguments], arguments, strict=False)
+        if before != _FLAG and word.partition("=")[0] != _FLAG
+    ]
+    return f"To go on, run:\n{shlex.join(['astray', *kept, _FLAG, f'{cap:.15g}'])}"
 
 
 @contextmanager

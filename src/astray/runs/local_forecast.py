@@ -6,20 +6,21 @@ from dataclasses import replace
 from statistics import fmean
 from typing import TYPE_CHECKING, cast
 
+from astray.backends.base import LocalBackend
 from astray.backends.registry import kind_of, open_backend
 from astray.config.models import LOADED
 from astray.config.run import RunOptions
 from astray.errors import AstrayError
 from astray.experiments.base import Arm
 from astray.models.base import GenerateRequest, Request, ScoreRequest
-from astray.runs.batches import calls_of
-from astray.runs.forecast import Row
+from astray.runs.calls import problems_together
+from astray.runs.forecast import Forecast
 from astray.runs.workload import usual_reply
 from astray.trials.protocols import known_requests
 from astray.trials.requests import trials_of
 
 if TYPE_CHECKING:
-    from astray.models.hf.backend import LocalBackend
+    from astray.models.hf.backend import TransformersModel
     from astray.models.hf.estimates import Estimator, Work
 
 log = logging.getLogger(__name__)
@@ -32,14 +33,16 @@ _ASSUMED = (
 )
 
 
-def with_local_needs(row: Row, variant: RunOptions, arms: Sequence[Arm]) -> Row:
-    """The row with its minutes and memory, or with the reason why they are unknown. No weights are loaded."""
+def with_local_needs(row: Forecast, variant: RunOptions, arms: Sequence[Arm]) -> Forecast:
+    """Return the row with its minutes and memory, or with the reason why they are unknown. No weights are loaded."""
     spec = variant.model[0]
     if not (kind_of(spec).weights or spec.startswith(f"{LOADED}:")):
         return row
     arms = [arm.design.typical(arm, (), "usual")[0] if arm.design.adaptive else arm for arm in arms]
     try:
-        estimator = cast("LocalBackend", open_backend(spec, variant)).estimator()
+        backend = open_backend(spec, variant)
+        assert isinstance(backend, LocalBackend)
+        estimator = cast("TransformersModel", backend.model).estimator()
         calls = [call for arm in arms for call in _sampled_work(estimator, arm, row.protocol)]
         openings = [estimator.opening(request) for request in _one_for_each_opening(arms, row.protocol)]
     except AstrayError as error:
@@ -62,8 +65,10 @@ def with_local_needs(row: Row, variant: RunOptions, arms: Sequence[Arm]) -> Row:
 
 
 def _sampled_work(estimator: "Estimator", arm: Arm, protocol: str) -> Iterator[tuple["Work", float]]:
-    """The work of some calls, spread over the arm's problems, and how many calls each stands for."""
-    calls = sorted((indices for _, indices in calls_of(arm, protocol, 0)), key=lambda indices: indices[0])
+    """Yield the work of some calls, spread over the arm's problems, and how many calls each stands for."""
+    calls = sorted(
+        (indices for _, indices in problems_together(arm, protocol)), key=lambda indices: indices[0]
+    )
     count = min(len(calls), SAMPLED_CALLS)
     sample = [calls[(2 * place + 1) * len(calls) // (2 * count)] for place in range(count)]
     times = arm.n / sum(map(len, sample))

@@ -1,27 +1,34 @@
-"""`run.json`: what was asked of which model."""
+"""`run.json`: what was asked of which model, and the checks that a saved one could be a real run's."""
 
 import hashlib
 import platform
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, ValidationError
 
 from astray.config.models import FUNCTION
-from astray.config.run import PROTOCOLS
+from astray.config.options import Whole
+from astray.config.run import FARTHEST, PROTOCOLS, SIZE, MeasureOptions, RunOptions
 from astray.errors import UsageError
-from astray.experiments.base import Arm
+from astray.experiments.base import Arm, Stopped
 from astray.files import replacing
-from astray.runs import format_2
-from astray.runs.consistency import check_arms
+from astray.task.heuristics import BASE
 from astray.task.remedies import REMEDIES
 
 FORMAT = 3
 MANIFEST = "run.json"
 PROBLEMS = "problems.jsonl"
+
+Ending = Literal["settled", "budget", "window"]
+"""Why a search asked no further round."""
+SavedOptions = dict[str, str | list[str]]
+"""Options by their names in Python. Only `plugins` is a list."""
+
+_DISTANCE = Whole(1, FARTHEST)
 
 
 class Settings(BaseModel):
@@ -33,18 +40,28 @@ class Settings(BaseModel):
     protocol: str
     arms: list[Arm] = Field(min_length=1)
 
-    def key(self, problems_sha256: str) -> str:
-        """The fields that format 1 lacks are left out, unless the problems' hash misses what they change."""
-        covered = {"distances", "blocks", "stopping"}
-        arms = {
-            place: covered if arm.samples else covered | {"temperature", "repeats"}
-            for place, arm in enumerate(self.arms)
-        }
-        settings = self.model_dump_json(exclude={"arms": arms})
-        return hashlib.sha256((settings + problems_sha256).encode()).hexdigest()[:12]
+    @property
+    def is_search(self) -> bool:
+        """Whether its experiment proposes problems round by round."""
+        return any(arm.design.adaptive for arm in self.arms)
+
+    def with_arms(self, arms: Sequence[Arm]) -> Self:
+        return self.model_copy(update={"arms": list(arms)})
+
+    def continues(self, earlier: "Settings") -> bool:
+        """Whether these are the earlier settings, or the same search in a later round."""
+        if not (self.is_search and len(self.arms) == len(earlier.arms)):
+            return self == earlier
+        rewound = [
+            arm.model_copy(
+                update={"n": then.n, "blocks": arm.blocks[: len(then.blocks)], "stopping": then.stopping}
+            )
+            for arm, then in zip(self.arms, earlier.arms, strict=True)
+        ]
+        return self.with_arms(rewound) == earlier
 
     def contrast(self, other: "Settings") -> str:
-        """How these ("there") differ from the others ("here"), in words."""
+        """Say in words how these settings ("there") differ from the others ("here")."""
         mine, theirs = self._flat(), other._flat()
         differences = [
             f"{key.split('/')[-1]} is {_brief(mine.get(key))} there and {_brief(theirs.get(key))} here"
@@ -57,10 +74,8 @@ class Settings(BaseModel):
         flat: dict[str, Any] = {"model": self.model, "protocol": self.protocol, **self.identity}
         flat["the number of experiments and factor values"] = len(self.arms)
         for place, arm in enumerate(self.arms):
-            flat |= {
-                f"{place}/{key}": value
-                for key, value in arm.model_dump(mode="json", exclude={"blocks", "stopping"}).items()
-            }
+            fields = arm.model_dump(mode="json", exclude={"blocks", "stopping"})
+            flat |= {f"{place}/{name}": value for name, value in fields.items()}
             flat[f"{place}/data"] = arm.data and f"{arm.data.sha256[:8]} (the file's hash)"
         return flat
 
@@ -69,7 +84,7 @@ class Plan(BaseModel):
     """What one arm's settings came to, so that a report needs neither the generator nor the cues."""
 
     preambles: list[str] = Field(min_length=1)
-    """The instruction and each set of worked examples. Problem `i` has set `i % len(preambles)`."""
+    """The instruction with each set of worked examples. Problem `i` has set `i % len(preambles)`."""
     repelling: list[str]
     """The conditions whose cue pushes a model away from the distractor."""
     spoiling: list[str] = ["negative"]
@@ -78,16 +93,18 @@ class Plan(BaseModel):
     """Whether `overlap` has a stranger's relative on the other branch. Before format 3 it never had."""
     trials: int = Field(ge=0, lt=2**63)
     fingerprints: dict[str, str] = {}
-    """For each condition, a hash of the first problem's text: two runs that agree in it asked the same."""
+    """For each condition, a hash of the first problem's text. Two runs that agree in it asked the same."""
     asking: dict[str, str] = {}
     """Under `ask`, the phrases that request a step, by their names in `Phrases`."""
     short_steps: bool = False
     """Whether replies at forks end where they did before format 3, which is sooner."""
     generator: str = ""
-    """A hash of the experiment's first problem under default settings. Empty before format 3.
+    """A hash of the experiment's first problem under default settings. It is empty before format 3.
 
     Two arms of different wording have the same problems only if they agree in it.
     """
+    stopped: Stopped | None = None
+    """Why the experiment proposed nothing more, once a search has settled."""
 
     def asks_as(self, other: "Plan") -> bool:
         """Whether the same problems make the same requests under both."""
@@ -96,7 +113,7 @@ class Plan(BaseModel):
 
 
 def phrases_in_use(arm: Arm, protocol: str) -> list[str]:
-    """The names in `Phrases` of those that request a step in this arm."""
+    """Return the names in `Phrases` of those that request a step in this arm."""
     if arm.free or protocol != "ask":
         return []
     names = ["first_step", "next_step"]
@@ -116,45 +133,80 @@ class Shard(BaseModel):
 
 class Manifest(BaseModel):
     format: int = FORMAT
+    first_format: int = FORMAT
+    """The format that the run was begun in. Its replies may be that old."""
     created: str
     settings: Settings
     label: str = ""
     """The user's name for the model. It may change, as it is no part of the settings."""
     plans: list[Plan]
-    problems_sha256: str
-    """Of the problems and their text. It leaves out the graphs of scored problems, as format 1 did."""
-    file_sha256: str | None = None
-    """Of `problems.jsonl`, where that differs."""
-    key: str
-    """Stands on every line of results, so that those of another run are never taken for ours."""
-    options: list[str]
-    """The words of the command that are not in the settings."""
-    details: dict[str, str]
+    problems_sha256: str = ""
+    rounds: list[list[int]] = []
+    """The size of each arm after each write to `problems.jsonl`, which gives the order of its lines."""
+    key: str = ""
+    """This stands on every line of results, so that those of another run are never taken for ours."""
+    options: SavedOptions = {}
+    """The options of the command that are not in the settings."""
+    details: dict[str, str] = {}
     versions: dict[str, str]
     shard: Shard | None = None
     """The part of the run that this folder is for. All else here is of the whole run."""
     earlier: dict[str, list[Arm]] = {}
     """The key and the arms of each smaller run that this one grew from. Their results still count."""
-    ended: Literal["settled", "budget", "window"] | None = None
-    """Why an adaptive run asked no further round. None if it was interrupted, or is not adaptive."""
+    ended: Ending | None = None
+    """This is None for a sweep, and for a search that was interrupted."""
+
+    @classmethod
+    def new(cls, settings: Settings, **fields: Any) -> Self:
+        """Describe a run that starts now. It gets its plans and its key when its problems are written."""
+        usual = {"created": _now(), "settings": settings, "plans": [], "versions": package_versions()}
+        return cls.model_validate(usual | fields)
+
+    def grown_to(
+        self, settings: Settings, plans: list[Plan], digest: str, details: Mapping[str, str]
+    ) -> Self:
+        """Describe the run once its problems are written whole. Its arms may have moved, so it gets a new key."""
+        key = hashlib.sha256((settings.model_dump_json() + digest).encode()).hexdigest()[:12]
+        earlier = dict(self.earlier)
+        if self.key:
+            earlier[self.key] = [arm.model_copy(update={"blocks": ()}) for arm in self.settings.arms]
+        earlier.pop(key, None)
+        return self.model_copy(
+            update={
+                "settings": settings,
+                "plans": plans,
+                "problems_sha256": digest,
+                "rounds": [[arm.n for arm in settings.arms]],
+                "key": key,
+                "earlier": earlier,
+                "details": {**details, **self.details},
+                "ended": None,
+            }
+        )
+
+    def with_ending(self, ended: Ending, stopped: Sequence[Stopped | None] = ()) -> Self:
+        reasons = stopped or [None] * len(self.plans)
+        plans = [
+            plan.model_copy(update={"stopped": why}) for plan, why in zip(self.plans, reasons, strict=True)
+        ]
+        return self.model_copy(update={"ended": ended, "plans": plans})
+
+    def place_of(self, arm: Arm) -> int | None:
+        """Find where this arm, or a smaller or larger form of it, stands in the settings."""
+        wanted = arm.identity
+        return next((place for place, own in enumerate(self.settings.arms) if own.identity == wanted), None)
 
     def places(self) -> dict[str, list[int]]:
-        """For each key that results may have, where the arms that they name stand now."""
+        """For each key that results may have, list where the arms that they name stand now."""
         now = [arm.identity for arm in self.settings.arms]
         grown = {key: [now.index(arm.identity) for arm in arms] for key, arms in self.earlier.items()}
         return grown | {self.key: list(range(len(now)))}
 
-    def grown_to(self, settings: Settings) -> "Manifest":
-        """A draft of the larger run's manifest: it reads this one's results, but has no key or plans of its own."""
-        arms = [arm.model_copy(update={"blocks": ()}) for arm in self.settings.arms]
-        earlier = self.earlier | ({self.key: arms} if self.key else {})
-        return self.model_copy(update={"settings": settings, "key": "", "ended": None, "earlier": earlier})
-
     def doubt_about_weights(self, identity: Mapping[str, str]) -> str | None:
-        """If the hash of the weights differs, and the run's own may be of samples, a sentence about its folder."""
+        """If the hash of the weights differs, and the run's own may be of samples, return a sentence about that."""
         own = self.settings.identity
         hashed = [name for name, value in own.items() if value.startswith(("sha256:", "sample "))]
-        if self.format >= 3 or all(own[name] == identity.get(name, own[name]) for name in hashed):
+        if self.first_format >= 3 or all(own[name] == identity.get(name, own[name]) for name in hashed):
             return None
         return (
             "has other weights than this model, or has large ones that an earlier astray hashed only by samples, "
@@ -175,9 +227,9 @@ class Manifest(BaseModel):
     def way_to_finish(self) -> str:
         if self.settings.model.startswith(FUNCTION):
             return "A function's run cannot be resumed. Call it again, with a new folder."
-        return (
-            "Finish the evaluation, and grade its log." if self.harness else "Run its command again to go on."
-        )
+        if self.harness:
+            return "Finish the evaluation, and grade its log."
+        return "Run its command again to go on."
 
     def save(self, folder: Path) -> None:
         with replacing(folder / MANIFEST) as file:
@@ -189,17 +241,17 @@ class _Format(BaseModel):
 
 
 def load_manifest(folder: Path) -> Manifest:
+    """Read a folder's manifest. One of an earlier format is migrated in memory."""
     path = folder / MANIFEST
     try:
-        content = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
+        content = path.read_text("utf-8-sig")
         if (number := _Format.model_validate_json(content).format) > FORMAT:
             raise UsageError(f"{folder} has format {number}, from a newer astray. Upgrade astray.")
-        manifest = Manifest.model_validate_json(content)
-        _check_consistent(manifest)
-        # The log of a harness may be of an older release than the folder that was made from it.
-        if manifest.format < 3 or (manifest.harness and not manifest.plans[0].generator):
-            _migrate(manifest, folder)
-        return manifest
+        if number < FORMAT:
+            from astray.runs.migration import migrated_manifest
+
+            return migrated_manifest(content, folder)
+        return consistent(Manifest.model_validate_json(content))
     except (FileNotFoundError, NotADirectoryError):
         raise UsageError(
             f"{folder} is not a run folder: it has no {MANIFEST}. Give a folder that `astray run` wrote."
@@ -213,17 +265,19 @@ def load_manifest(folder: Path) -> Manifest:
 
 
 def fault_of(error: ValueError) -> str:
-    """What is wrong with a file, in a few words."""
+    """Say in a few words what is wrong with a file."""
     if not isinstance(error, ValidationError):
         return str(error)
     first = error.errors()[0]
     return f"{'.'.join(map(str, first['loc']))[:80]}: {first['msg']}".removeprefix(": ")
 
 
-def _check_consistent(manifest: Manifest) -> None:
-    """Raise a `ValueError` if the parts of a manifest contradict each other."""
+def consistent(manifest: Manifest) -> Manifest:
+    """Return the manifest, or raise a `ValueError` if its parts contradict each other."""
     arms = manifest.settings.arms
     check_arms(arms)
+    if not (manifest.key and manifest.problems_sha256):
+        raise ValueError("it has no key, or no hash of its problems")
     if len(manifest.plans) != len(arms):
         raise ValueError("each arm needs one plan")
     for arm, plan in zip(arms, manifest.plans, strict=True):
@@ -231,36 +285,77 @@ def _check_consistent(manifest: Manifest) -> None:
             raise ValueError("a plan has other conditions than its arm")
         if not set(plan.asking) <= set(phrases_in_use(arm, manifest.settings.protocol)):
             raise ValueError("a plan has a phrase that its arm does not use")
+    sizes = [arm.n for arm in arms]
+    if manifest.rounds[-1:] != [sizes] or any(len(one) != len(arms) for one in manifest.rounds):
+        raise ValueError("its rounds do not end with the sizes of its arms")
+    if not all(0 <= size <= most for one in manifest.rounds for size, most in zip(one, sizes, strict=True)):
+        raise ValueError("a round is larger than its arm")
     if manifest.settings.protocol not in PROTOCOLS and not all(arm.free for arm in arms):
         raise ValueError("its protocol is unknown")
-    identities = [arm.identity for arm in arms]
-    if any(arm.identity not in identities for smaller in manifest.earlier.values() for arm in smaller):
+    if any(manifest.place_of(arm) is None for smaller in manifest.earlier.values() for arm in smaller):
         raise ValueError("it lacks an arm that it once had")
     if manifest.shard and not 1 <= manifest.shard.number <= manifest.shard.count:
         raise ValueError(f"there is no shard {manifest.shard}")
-    if len(manifest.options) % 2:
-        raise ValueError("an option has no value")
+    return manifest
 
 
-def _migrate(manifest: Manifest, folder: Path) -> None:
-    """Give the plans of format 1 or 2 what was then the same for all runs, and so was not saved."""
-    protocol = manifest.settings.protocol
-    for place, (arm, plan) in enumerate(zip(manifest.settings.arms, manifest.plans, strict=True)):
-        if arm.free or protocol == "score":
-            continue
-        first = format_2.first_problem(folder / PROBLEMS, place)
-        sent = format_2.phrases_sent(arm, first)
-        plan.asking = {name: sent[name] for name in phrases_in_use(arm, protocol)}
-        plan.short_steps = format_2.had_short_steps(arm, protocol, first)
+def check_arms(arms: Sequence[Arm]) -> None:
+    """Raise a `ValueError` that names the first reason why no command could have made these arms."""
+    identities = [arm.identity for arm in arms]
+    if any(identities.count(identity) > 1 for identity in identities):
+        raise ValueError("an arm is listed twice")
+    for arm in arms:
+        try:
+            _check_ranges(arm)
+        except UsageError as error:
+            raise ValueError(str(error).rstrip(".")) from None
+        _check_parts(arm)
 
 
-def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
+def _check_ranges(arm: Arm) -> None:
+    """Check that each number lies within the bounds of the option that sets it."""
+    SIZE("n", arm.n)
+    RunOptions.declared()["repeats"].parse("repeats", arm.repeats)
+    for name, factor in arm.design.Factors.offered().items():
+        if isinstance(factor.parse, Whole):
+            factor.parse(name, getattr(arm, name, factor.default))
+    for distance in arm.distances:
+        Whole(1, arm.max_distance)("a distance", distance)
+    for block in arm.blocks:
+        SIZE("a block's size", block.n)
+        for distance in block.distances:
+            _DISTANCE("a distance", distance)
+    MeasureOptions.declared()["precision"].parse("precision", arm.stopping.precision)
+    MeasureOptions.declared()["max_distance"].parse("farthest", arm.stopping.farthest)
+    if arm.stopping.window is not None:
+        _DISTANCE("window", arm.stopping.window)
+
+
+def _check_parts(arm: Arm) -> None:
+    if len(set(arm.conditions)) < len(arm.conditions):
+        raise ValueError("a condition is listed twice")
+    if arm.design.measures_horizon and arm.conditions[0] != BASE:
+        raise ValueError(f"the conditions do not start with {BASE}")
+    if arm.design.size is None and arm.data is None:
+        raise ValueError(f"{arm.experiment} has no data")
+    if arm.data and arm.n > arm.data.size:
+        raise ValueError("n is larger than the data")
+    if sum(block.n for block in arm.blocks) != (arm.n if arm.design.adaptive else 0):
+        raise ValueError("the blocks do not add up to the problems of a search")
+    for block in arm.blocks:
+        if not (
+            block.distances and BASE in block.conditions and set(block.conditions) <= set(arm.conditions)
+        ):
+            raise ValueError(f"a block has no distance, lacks {BASE}, or has a condition that its arm lacks")
 
 
 def package_versions() -> dict[str, str]:
     packages = ("astray", "numpy", "pandas", "scipy", "statsmodels")
     return {"python": platform.python_version()} | {name: version(name) for name in packages}
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 def _brief(value: object) -> str:

@@ -7,12 +7,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
+from astray.backends.base import Result
 from astray.errors import UsageError
 from astray.files import replacing
 from astray.runs.folder import locked
-from astray.runs.manifest import MANIFEST, Manifest, Plan, load_manifest
-from astray.runs.problems import PROBLEMS, is_intact, not_intact, trials_by_problem
-from astray.runs.results import Result, ResultLog, read_results, replaces
+from astray.runs.manifest import MANIFEST, PROBLEMS, Manifest, Plan, load_manifest
+from astray.runs.problems import ProblemFile, not_intact
+from astray.runs.results import ResultLog, read_results, replaces
 from astray.runs.studies import lagging, load_study, require_runs_inside, save_study
 from astray.trials.replies import Key, Reply
 
@@ -60,7 +61,8 @@ class Merge:
         self._out = out
         # By real path, so that a pattern which takes in the merged folder does no harm.
         known = {one.resolve(): one for one in [*([out] if (out / MANIFEST).exists() else []), *folders]}
-        known |= {out.resolve(): out} if out.resolve() in known else {}
+        if out.resolve() in known:
+            known[out.resolve()] = out
         self._runs = {folder: load_manifest(folder) for folder in known.values()}
         self._sources = [folder for place, folder in known.items() if place != out.resolve()]
         (first, manifest), *others = self._runs.items()
@@ -68,7 +70,7 @@ class Merge:
             raise UsageError(f"{out} is shard {manifest.shard}, and must stay so. Choose a new --out.")
         for folder, other in others:
             _require_same(first, manifest, folder, other)
-        intact = (folder for folder in self._runs if is_intact(folder, self._runs[folder]))
+        intact = (folder for folder in self._runs if ProblemFile(folder, self._runs[folder]).is_intact)
         if (problems := next(intact, None)) is None:
             raise not_intact(first)
         self._problems = problems
@@ -81,7 +83,7 @@ class Merge:
         self._duplicates = self._conflicts = 0
 
     def write(self) -> list[str]:
-        """Gives what is still missing, in words."""
+        """Write the merged folder, and return what is still missing, in words."""
         with locked(self._out):
             manifest = self._set_up()
             for result in _billed(self._out, manifest):
@@ -109,18 +111,15 @@ class Merge:
         fullest = max(self._runs.values(), key=lambda one: len(one.details))
         started = min(one.created for one in self._runs.values())
         new = fullest.model_copy(update={"shard": None, "created": started})
-        copied = self._runs[self._problems]
-        own = self._runs.get(self._out, new)
-        own.model_copy(
-            update={"format": max(own.format, copied.format), "file_sha256": copied.file_sha256}
-        ).save(self._out)
+        copied = self._runs[self._problems].model_dump(include={"problems_sha256", "rounds"})
+        self._runs.get(self._out, new).model_copy(update=copied).save(self._out)
         if self._problems.resolve() != self._out.resolve():
             with (self._problems / PROBLEMS).open("rb") as source, replacing(self._out / PROBLEMS) as file:
                 shutil.copyfileobj(source, file)
         return load_manifest(self._out)
 
     def _news_in(self, result: Result) -> Result | None:
-        """What it adds, if anything. The first answer counts, and it replaces a lost reply."""
+        """Return what a result adds, if anything. The first answer counts, and it replaces a lost reply."""
         replies = []
         for reply in result.replies:
             held, answer = self._held.setdefault((result.arm, result.index), {}), _answer_hash(reply)
@@ -157,9 +156,13 @@ class Merge:
         for folder, shard in shards.items():
             if self._answers[folder] < shard.trials:
                 yield f"  Shard {shard} is unfinished: {folder}."
-        wanted = trials_by_problem(self._out, manifest.settings)
+        problems = ProblemFile(self._out, manifest)
         for place, arm in enumerate(manifest.settings.arms):
-            lacking = [i for i in range(arm.n) if answered.get((place, i), 0) < wanted[place, i]]
+            lacking = [
+                i
+                for i in range(arm.n)
+                if answered.get((place, i), 0) < arm.repeats * len(problems.planned(place, i))
+            ]
             if lacking:
                 yield f"  Problems missing in arm {place} ({arm.experiment}): {_some(lacking)}."
 
@@ -171,7 +174,7 @@ def _require_same(first: Path, manifest: Manifest, folder: Path, other: Manifest
             f"{manifest.settings.contrast(other.settings)}. Merge only parts of one run, into a folder of their own."
         )
     same_prompts = all(map(Plan.asks_as, manifest.plans, other.plans))
-    if other.problems_sha256 != manifest.problems_sha256 or not same_prompts:
+    if not (same_prompts and ProblemFile(first, manifest).asks_the_same(ProblemFile(folder, other))):
         raise UsageError(
             f"{first} holds other problems or prompts than {folder}. "
             "Run every shard with the same version of astray and the same plugins."

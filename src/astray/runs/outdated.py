@@ -3,31 +3,21 @@
 The comparison is of the problems themselves, so it holds for any change to the generator or the wording.
 """
 
-import json
 import logging
 from collections.abc import Mapping, Sequence
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from astray.errors import UsageError
 from astray.experiments.base import Arm
 from astray.experiments.twins import Twin, WordTwin
-from astray.runs.growth import continued, holds
+from astray.runs.folder import continued, holds
 from astray.runs.manifest import MANIFEST, PROBLEMS, Manifest, load_manifest
-from astray.runs.problems import (
-    changed_conditions,
-    is_intact,
-    lines_of_arm,
-    makes_the_same,
-    not_intact,
-    problem_of,
-    prompts_of,
-)
+from astray.runs.problems import ProblemFile, problem_of, prompts_of
 from astray.runs.stored_arm import StoredArm
 from astray.runs.studies import runs_in
 from astray.task.domains import DOMAINS, OUTSIDE
-from astray.task.heuristics import HEURISTICS, cue_of, cues_in, negation
+from astray.task.heuristics import HEURISTICS, cue_of, cues_in
 from astray.task.parse import parse
 from astray.task.plugins import extensions_of
 from astray.task.problem import Fork, Problem
@@ -46,7 +36,7 @@ class OutdatedRunError(UsageError):
 
 
 def arms_to_ask(folder: Path, runs: Mapping[str, Path], arms: Sequence[Arm]) -> dict[str, list[Arm]]:
-    """For each of these runs in a run or study folder, `arms` as it must ask them.
+    """Return `arms` as each of these runs in a run or study folder must ask them.
 
     In a study, a model that has not begun gets the problems of those that have, so that all can be compared.
     """
@@ -71,34 +61,35 @@ def _has_own_phrases(arm: Arm) -> bool:
 
 
 def _if_outdated(run: Path, arms: Sequence[Arm]) -> list[Arm] | None:
-    """The run's arms with their stored problems. None if it needs none, or has other settings altogether."""
+    """Return the run's arms with their stored problems, unless it needs none or has other settings altogether."""
     held = load_manifest(run)
-    wanted = continued(held.settings, held.settings.model_copy(update={"arms": list(arms)}))
-    if held.harness or not holds(wanted.arms, held.settings.arms) or makes_the_same(held, wanted):
+    wanted, problems = continued(held.settings, held.settings.with_arms(arms)), ProblemFile(run, held)
+    if held.harness or not holds(wanted.arms, held.settings.arms) or problems.is_made_by(wanted):
         return None
     _require_no_new_problems(run, held, wanted.arms)
-    _require_intact(run, held)
-    today = {place: wanted.arms[now] for place, now in enumerate(held.grown_to(wanted).places()[held.key])}
-    return list(_as_asked(run, held, today).values())
+    if not problems.is_intact:
+        raise OutdatedRunError(
+            run, f"and its {PROBLEMS} is missing or changed", "Restore that file, or give another --out."
+        )
+    today = {place: arm for arm in wanted.arms if (place := held.place_of(arm)) is not None}
+    return list(_as_asked(problems, held, dict(sorted(today.items()))).values())
 
 
 def arms_as_asked(run: Path, held: Manifest, places: Sequence[int]) -> dict[int, Arm]:
-    """The run's arms at these places, each with the very problems and prompts that it was asked."""
-    if not is_intact(run, held):
-        raise not_intact(run)
-    return _as_asked(run, held, {place: held.settings.arms[place] for place in places})
+    """Return the run's arms at these places, each with the very problems and prompts that it was asked."""
+    return _as_asked(ProblemFile(run, held), held, {place: held.settings.arms[place] for place in places})
 
 
-def _as_asked(run: Path, held: Manifest, today: Mapping[int, Arm]) -> dict[int, Arm]:
-    changed = {place: changed_conditions(run, held, place, arm) for place, arm in today.items()}
-    _refuse_changed_plugin(run, set().union(*changed.values()))
+def _as_asked(problems: ProblemFile, held: Manifest, today: Mapping[int, Arm]) -> dict[int, Arm]:
+    changed = {place: problems.changed_conditions(place, arm) for place, arm in today.items()}
+    _refuse_changed_plugin(problems.folder, set().union(*changed.values()))
     asked = dict(today)
     for place, arm in today.items():
         if changed[place]:
-            asked[place] = stored_arm(run, held, place)
+            asked[place] = stored_arm(problems, held, place)
             # A problem is stored as a graph, and its domain may put that in other words today.
-            if changed_conditions(run, held, place, asked[place]):
-                raise _reworded(run)
+            if problems.changed_conditions(place, asked[place]):
+                raise _reworded(problems.folder)
         elif not held.plans[place].asks_as(prompts_of(arm, held.settings.protocol)):
             # Format 1 does not store all of a problem, so the generator's own are used where they are the same.
             reached = held.settings.arms[place]
@@ -111,9 +102,8 @@ def _require_no_new_problems(run: Path, held: Manifest, arms: Sequence[Arm]) -> 
         raise OutdatedRunError(run, "so it can be finished but cannot grow")
     if not any(arm.design.adaptive for arm in arms):
         return
-    if held.ended != "settled" or {arm.stopping for arm in arms} != {
-        one.stopping for one in held.settings.arms
-    }:
+    has_other_rule = {arm.stopping for arm in arms} != {arm.stopping for arm in held.settings.arms}
+    if held.ended != "settled" or has_other_rule:
         raise OutdatedRunError(
             run,
             "so its search cannot go on",
@@ -121,18 +111,10 @@ def _require_no_new_problems(run: Path, held: Manifest, arms: Sequence[Arm]) -> 
         )
 
 
-def _require_intact(run: Path, held: Manifest) -> None:
-    if not is_intact(run, held):
-        raise OutdatedRunError(
-            run, f"and its {PROBLEMS} is missing or changed", "Restore that file, or give another --out."
-        )
-
-
 def _refuse_changed_plugin(run: Path, conditions: set[str]) -> None:
     """Someone who has edited a cue of their own expects results for the new one."""
     cues = set(map(cue_of, conditions))
-    own = {name for name, cue in extensions_of(cues).heuristics.items() if cue.apply is not negation}
-    if cues and cues <= own:
+    if cues and cues <= extensions_of(cues).heuristics.keys():
         raise OutdatedRunError(
             run, f"because the cue {min(cues)} has changed", "Restore its plugin, or give another --out."
         )
@@ -155,17 +137,19 @@ def require_plugins(arms: Sequence[Arm]) -> None:
         raise UsageError(f"The run uses {names[0]!r}, which a plugin defines. Give its file with --plugin.")
 
 
-def stored_arm(run: Path, held: Manifest, place: int) -> Arm:
-    """One arm of a run, with the problems that its folder holds. The caller checks that the file is intact."""
+def stored_arm(problems: ProblemFile, held: Manifest, place: int) -> Arm:
+    """Return one arm of a run, with the problems that its folder holds."""
     arm = held.settings.arms[place]
-    by_problem = groupby(map(json.loads, lines_of_arm(run, place)), key=lambda record: record["index"])
+    records = [problems.records(place, index).values() for index in range(arm.n)]
+    if not all(records):
+        raise UsageError(
+            f"{problems.folder / MANIFEST} does not match {PROBLEMS} beside it. Restore it from a copy."
+        )
     try:
-        problems: list[Any] = [list(map(_twin_of, records)) for _, records in by_problem]
+        twins: list[Any] = [list(map(_twin_of, own)) for own in records]
     except UsageError:
-        raise _reworded(run) from None
-    if len(problems) != arm.n:
-        raise UsageError(f"{run / MANIFEST} does not match {PROBLEMS} beside it. Restore it from a copy.")
-    return StoredArm.of(arm, held.plans[place], problems)
+        raise _reworded(problems.folder) from None
+    return StoredArm.of(arm, held.plans[place], twins)
 
 
 def _twin_of(record: dict[str, Any]) -> Twin | WordTwin:

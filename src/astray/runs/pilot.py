@@ -1,42 +1,36 @@
 """Which of a run's trials a pilot asks. The choice depends on no reply, so a repeated pilot asks nothing new."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from itertools import islice, zip_longest
 
+from astray.backends.base import Batch
 from astray.experiments.base import Arm
-from astray.runs.batches import Batch
 from astray.runs.manifest import Settings
-from astray.runs.workload import Place, distance_of
+from astray.runs.run import TrialPlace
+from astray.runs.workload import distance_of
 from astray.trials.requests import Trial, trials_of
 
 
-def piloted(settings: Settings, batches: Sequence[Batch], size: int, answered: int) -> list[Batch]:
-    """The unfinished batches, cut down to a pilot of this size.
+def pilot_trials(settings: Settings, missing: Iterable[Batch], size: int, answered: int) -> set[TrialPlace]:
+    """Choose the trials of a pilot of this size.
 
     A search plans each round from whole earlier ones, so its pilot is simply its first trials.
     """
-    if any(arm.design.adaptive for arm in settings.arms):
-        in_order = (
-            (batch.arm, index, trial.key)
-            for batch in batches
-            for index in batch.indices
-            for trial in batch.trials(settings, index)
-        )
-        chosen = set(islice(in_order, max(0, size - answered)))
-    else:
-        chosen = set(islice(_in_turn(settings.arms), size))
-    units, cut = {(arm, index) for arm, index, _ in chosen}, []
-    for batch in batches:
-        part = batch._replace(only=frozenset((index, key) for arm, index, key in chosen if arm == batch.arm))
-        if indices := [i for i in batch.indices if (batch.arm, i) in units and part.trials(settings, i)]:
-            cut.append(part._replace(indices=indices))
-    return cut
+    if not settings.is_search:
+        return set(islice(_in_turn(settings.arms), size))
+    in_order = (
+        (batch.arm, index, trial.key)
+        for batch in missing
+        for index, trials in batch.trials.items()
+        for trial in trials
+    )
+    return set(islice(in_order, max(0, size - answered)))
 
 
-def _in_turn(arms: Sequence[Arm]) -> Iterator[Place]:
-    """A trial of each arm in turn. Every experiment comes once before any comes twice."""
+def _in_turn(arms: Sequence[Arm]) -> Iterator[TrialPlace]:
+    """Yield a trial of each arm in turn. Every experiment comes once before any comes twice."""
     names = [arm.experiment for arm in arms]
     places = sorted(range(len(arms)), key=lambda place: names[:place].count(names[place]))
     conditions: Counter[str] = Counter()
@@ -44,8 +38,8 @@ def _in_turn(arms: Sequence[Arm]) -> Iterator[Place]:
         yield from filter(None, turn)
 
 
-def _spread(place: int, arm: Arm, conditions: Counter[str]) -> Iterator[Place]:
-    """Every trial of an arm, each from the next problem and from where the fewest have been taken.
+def _spread(place: int, arm: Arm, conditions: Counter[str]) -> Iterator[TrialPlace]:
+    """Yield every trial of an arm, each from the next problem and from where the fewest have been taken.
 
     The farthest distance comes first, then the nearest, then those in the widest gaps. After that, far ones come
     more often, since they cost most. Problems with the same examples go together, as they do in the run's cache.

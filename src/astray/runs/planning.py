@@ -45,7 +45,7 @@ class _Command(NamedTuple):
     """All that the user gave, in keywords or in a study file."""
 
     given: dict[str, Any]
-    """Without the models."""
+    """The options, without the models."""
     models: list[ModelEntry]
     file: Path | None
     held: "Held | None"
@@ -98,9 +98,11 @@ def plan_measurement(keywords: Mapping[str, Any]) -> RunPlan:
 def _held_by(out: object) -> "Held | None":
     if out is None or not (folder := path("--out", out)):
         return None
-    from astray.runs.held import held_in
-
     try:
+        if not (folder.is_dir() and any(folder.iterdir())):
+            return None
+        from astray.runs.held import held_in
+
         return held_in(folder)
     except OSError as error:
         raise UsageError(f"Cannot use the folder {folder}: {error.strerror}. Choose another --out.") from None
@@ -148,6 +150,7 @@ def _plan(
         variants, arms = _anew(sizes, command.models, options)
     require_one_host_for_the_key(variants)
     variants = with_listed_prices_kept(variants, options)
+    _check_requirements(options, variants, arms)
     return RunPlan(label, bool(command.file or (held and held.is_study)), options, variants, arms)
 
 
@@ -183,15 +186,35 @@ def _on_folder(
 
 
 def _check_protocols(options: RunOptions, variants: list[RunOptions], arms: list[Arm]) -> None:
-    if arms[0].samples and any(one.protocol == "score" for one in variants):
-        raise UsageError(
-            "score gives exact probabilities, so there is nothing to sample. Leave --protocol out."
-        )
+    from astray.runs.protocols import protocols_to_try
+
+    for variant in variants:
+        protocols_to_try(variant, arms)
     if options.repeats > 1 and not (
         options.temperature or all(kind_of(one.model[0]).hides for one in variants)
     ):
         raise UsageError(
             "A local model repeats its greedy reply. Give --repeats a --temperature, such as 0.7."
         )
-    if any(one.protocol == "score" for one in variants) and all(arm.free for arm in arms):
-        raise UsageError(f"In {arms[0].experiment} the model writes whole solutions. Leave --protocol out.")
+
+
+def _check_requirements(options: RunOptions, variants: list[RunOptions], arms: list[Arm]) -> None:
+    """Refuse a pilot that would measure nothing, and a requirement that could never be met."""
+    if options.shard and (options.pilot or options.require_horizon):
+        raise UsageError("--pilot and --require-horizon are for a whole run. Leave --shard out.")
+    if options.pilot and not any(kind_of(one.model[0]).remote for one in variants):
+        raise UsageError("--pilot is for hosted models and servers, such as openai:NAME. Use --dry-run.")
+    if not (wanted := options.require_horizon):
+        return
+    farthest = [
+        arm.stopping.farthest if arm.design.adaptive else max(arm.distances, default=arm.max_distance)
+        for arm in arms
+        if arm.design.measures_horizon
+    ]
+    if not farthest:
+        raise UsageError("--require-horizon needs a horizon. Use astray measure, or the experiment horizon.")
+    if wanted > min(farthest):
+        raise UsageError(
+            f"--require-horizon {wanted:g} cannot be met, since the farthest distance asked is {min(farthest)}. "
+            "Raise --max-distance or --distances."
+        )

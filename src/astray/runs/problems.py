@@ -2,128 +2,231 @@
 
 import hashlib
 import json
+import os
 import re
-import sys
-from bisect import bisect_left
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property, lru_cache, partial
-from itertools import chain, takewhile
+from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
+from pydantic import BaseModel
 from pydantic_core import to_json
 
 from astray.errors import UsageError
 from astray.experiments.base import Arm
 from astray.experiments.twins import Twin, WordTwin
-from astray.runs.manifest import PROBLEMS as PROBLEMS
-from astray.runs.manifest import Manifest, Plan, Settings, phrases_in_use
+from astray.files import cannot_write
+from astray.runs.manifest import PROBLEMS, Manifest, Plan, Settings, phrases_in_use
 from astray.runs.stored_arm import StoredArm
 from astray.task import prompts, text
 from astray.task.domains import restore, saved_form, topics_of
 from astray.task.heuristics import repelling
 from astray.task.problem import Premise, Problem
 from astray.task.words import WordProblem
-from astray.trials.protocols import protocol_of
 from astray.trials.records import record_of
 
-_UNIT = re.compile(rb'\{"arm":(\d+),"index":(\d+),')
-_QUICK_TO_HASH = 50_000_000
+MOST_CHECKED_BYTES = 200_000_000
+"""Replies are checked against a file up to this size. Parsing a larger one would slow every report."""
+_PLACE = re.compile(rb'\{"arm":(\d+),"index":(\d+),')
+_PROBLEMS_KEPT = 128
 
-Unit = tuple[int, int]
+ProblemPlace = tuple[int, int]
 """An arm's place and a problem's index."""
-Records = dict[Unit, dict[tuple[str, str], dict[str, Any]]]
-Problems = dict[tuple[str, str], Problem | WordProblem]
+TwinName = tuple[str, str]
+"""A twin's id and condition."""
 
 
-class ProblemDigests(NamedTuple):
-    plans: list[Plan]
-    problems_sha256: str
-    file_sha256: str
+class PlannedTrial(NamedTuple):
+    premises: int
+    right: int | None = None
+    distractors: list[int] | None = None
 
 
-def write_problems(
-    settings: Settings, write: Callable[[bytes], object], last_round: tuple[Path, Manifest] | None = None
-) -> ProblemDigests:
-    """Write every line. Those of the last round's folder are copied, and not made again."""
-    problems, file, plans = hashlib.sha256(), hashlib.sha256(), []
+class _Fork(BaseModel):
+    distance: int
+    right: int
+    distractors: list[int]
+
+
+class _Premise(BaseModel):
+    pass
+
+
+class _Outline(BaseModel):
+    """The little of a line that a reply is checked against, which is quicker to parse than the whole."""
+
+    id: str
+    condition: str
+    premises: list[_Premise]
+    forks: list[_Fork]
+
+
+class ProblemFile:
+    """A run's problems, which are looked up and not held. The file is indexed when it is first needed."""
+
+    def __init__(self, folder: Path, manifest: Manifest) -> None:
+        self.folder, self._manifest = folder, manifest
+        self._path = folder / PROBLEMS
+        self._spans: dict[ProblemPlace, tuple[int, int]] = {}
+        self._digest, self._end = hashlib.sha256(), 0
+        # Replies from a remote model come a line each, and those of one problem close together.
+        self.twins = lru_cache(_PROBLEMS_KEPT)(self._twins)
+        self.planned = lru_cache(_PROBLEMS_KEPT)(self._planned)
+
+    @cached_property
+    def is_intact(self) -> bool:
+        """Whether the file holds what the manifest says. After that, a kill may have left part of a round."""
+        sizes = dict(enumerate(arm.n for arm in self._manifest.settings.arms))
+        if self._path.is_file():
+            with self._path.open("rb") as file:
+                for line in file:
+                    place = _place_of(line)
+                    if place[1] >= sizes.get(place[0], 0) if place else not line.endswith(b"\n"):
+                        break
+                    self._index(line)
+        return self._digest.hexdigest() == self._manifest.problems_sha256
+
+    @property
+    def can_check_replies(self) -> bool:
+        return self.is_intact and self._end <= MOST_CHECKED_BYTES
+
+    def require_intact(self) -> None:
+        if not self.is_intact:
+            raise not_intact(self.folder)
+
+    def append(self, settings: Settings) -> Manifest:
+        """Add the problems that a search's next round has, and return the manifest that the caller must then save."""
+        held, plans = self._manifest, []
+        try:
+            with self._path.open("r+b") as file:
+                file.seek(self._end - 1)
+                if file.read(1) != b"\n":
+                    self._end += file.write(b"\n")
+                file.truncate()
+                for place, arm in enumerate(settings.arms):
+                    trials = held.plans[place].trials
+                    for line, count in _lines_for(arm, place, range(held.settings.arms[place].n, arm.n)):
+                        file.write(line)
+                        self._index(line)
+                        trials += count
+                    plans.append(_plan_of(arm, settings.protocol, trials))
+                file.flush()
+                os.fsync(file.fileno())
+        except OSError as error:
+            raise cannot_write(self._path, error) from None
+        self._manifest = held.model_copy(
+            update={
+                "settings": settings,
+                "plans": plans,
+                "problems_sha256": self._digest.hexdigest(),
+                "rounds": [*held.rounds, [arm.n for arm in settings.arms]],
+                "ended": None,
+            }
+        )
+        return self._manifest
+
+    def lines(self, arm: int, index: int) -> list[bytes]:
+        """Return the line of each twin of a problem, without its ending."""
+        self.require_intact()
+        start, end = self._spans.get((arm, index), (0, 0))
+        with self._path.open("rb") as file:
+            file.seek(start)
+            return file.read(end - start).splitlines()
+
+    def records(self, arm: int, index: int) -> dict[TwinName, dict[str, Any]]:
+        return {
+            (record["id"], record["condition"]): record for record in map(json.loads, self.lines(arm, index))
+        }
+
+    def changed_conditions(self, place: int, arm: Arm) -> set[str]:
+        """Find the conditions in which the held arm at this place has other twins than `arm` makes."""
+        held, changed = self._manifest.settings.arms[place], set()
+        for index in range(held.n):
+            made = {_without_graph(line) for line, _ in _lines_for(arm, place, [index], within=held)}
+            different = made ^ set(map(_without_graph, self.lines(place, index)))
+            changed |= {json.loads(line)["condition"] for line in different}
+        return changed
+
+    def asks_the_same(self, other: "ProblemFile") -> bool:
+        """Whether two files of the same settings have the same problems, even if their formats differ."""
+        if self._manifest.problems_sha256 == other._manifest.problems_sha256:
+            return True
+        if not (self.is_intact and other.is_intact):
+            return False
+        return all(
+            set(map(_without_graph, self.lines(*place))) == set(map(_without_graph, other.lines(*place)))
+            for place in self._spans.keys() | other._spans.keys()
+        )
+
+    def is_made_by(self, larger: Settings) -> bool:
+        """Whether these settings, with today's code and plugins, give every problem and prompt of the held run."""
+        held = self._manifest
+        arms = [
+            next(arm for arm in larger.arms if arm.identity == own.identity) for own in held.settings.arms
+        ]
+        for arm, own, plan in zip(arms, held.settings.arms, held.plans, strict=True):
+            if not plan.asks_as(prompts_of(arm, larger.protocol, own.conditions)):
+                return False
+        if self.is_intact:
+            return not any(self.changed_conditions(place, arm) for place, arm in enumerate(arms))
+        digest, starts = hashlib.sha256(), [0] * len(arms)
+        for sizes in held.rounds:
+            for place, (arm, own) in enumerate(zip(arms, held.settings.arms, strict=True)):
+                for line, _ in _lines_for(arm, place, range(starts[place], sizes[place]), within=own):
+                    digest.update(line)
+            starts = sizes
+        return digest.hexdigest() == held.problems_sha256
+
+    def _index(self, line: bytes) -> None:
+        # An editor or git may have changed the line endings.
+        self._digest.update(line.rstrip(b"\r\n") + b"\n")
+        start, self._end = self._end, self._end + len(line)
+        if place := _place_of(line):
+            self._spans[place] = self._spans.get(place, (start,))[0], self._end
+
+    def _twins(self, arm: int, index: int) -> dict[TwinName, Problem | WordProblem]:
+        return {name: problem_of(record["structure"]) for name, record in self.records(arm, index).items()}
+
+    def _planned(self, arm: int, index: int) -> dict[tuple[str, str, int], PlannedTrial]:
+        """Return a problem's trials by id, condition and distance. That of a whole solution is 0."""
+        trials = {}
+        for twin in map(_Outline.model_validate_json, self.lines(arm, index)):
+            premises = len(twin.premises)
+            if self._manifest.settings.arms[arm].free:
+                trials[twin.id, twin.condition, 0] = PlannedTrial(premises)
+                continue
+            for fork in twin.forks:
+                trials[twin.id, twin.condition, fork.distance] = PlannedTrial(
+                    premises, fork.right, fork.distractors
+                )
+        return trials
+
+
+def not_intact(folder: Path) -> UsageError:
+    return UsageError(f"{folder / PROBLEMS} is missing or changed. Run the run's command, which mends it.")
+
+
+def write_problems(settings: Settings, write: Callable[[bytes], object]) -> tuple[list[Plan], str]:
+    """Write every line, and return each arm's plan and the hash of the whole."""
+    digest, plans = hashlib.sha256(), []
     for place, arm in enumerate(settings.arms):
-        lines, trials = _made(arm, place, range(arm.n), arm), 0
-        if last_round:
-            folder, last = last_round
-            kept = ((line, 0) for line in lines_of_arm(folder, place))
-            added = _made(arm, place, range(last.settings.arms[place].n, arm.n), arm)
-            lines, trials = chain(kept, added), last.plans[place].trials
-        protocol = protocol_of(arm, settings.protocol)
-        for line, count in lines:
-            problems.update(_hashed(line, protocol))
-            file.update(line)
+        trials = 0
+        for line, count in _lines_for(arm, place, range(arm.n)):
+            digest.update(line)
             write(line)
             trials += count
         plans.append(_plan_of(arm, settings.protocol, trials))
-    return ProblemDigests(plans, problems.hexdigest(), file.hexdigest())
+    return plans, digest.hexdigest()
 
 
 def sample_digest(arms: Sequence[Arm]) -> str:
-    """A hash of each arm's first problem and of the words around it, under any protocol."""
+    """Hash each arm's first problem and the words around it, under any protocol."""
     sample = [(_fingerprints(arm), prompts_of(arm, "ask")) for arm in arms]
     return hashlib.sha256(to_json(sample)).hexdigest()
 
 
-def makes_the_same(held: Manifest, larger: Settings) -> bool:
-    """Whether these settings, with today's code and plugins, give every problem and prompt of the held run."""
-    digest, places = hashlib.sha256(), held.grown_to(larger).places()[held.key]
-    for place, (arm, plan) in enumerate(zip(held.settings.arms, held.plans, strict=True)):
-        grown, protocol = larger.arms[places[place]], protocol_of(arm, larger.protocol)
-        if not plan.asks_as(prompts_of(grown, larger.protocol, arm.conditions)):
-            return False
-        for line, _ in _made(grown, place, range(arm.n), arm):
-            digest.update(_hashed(line, protocol))
-    return digest.hexdigest() == held.problems_sha256
-
-
-def changed_conditions(folder: Path, held: Manifest, place: int, arm: Arm) -> set[str]:
-    """The conditions in which the held arm at this place has other twins than `arm` makes."""
-    part = held.settings.arms[place]
-    protocol = protocol_of(part, held.settings.protocol)
-
-    def twins(lines: Iterable[bytes]) -> set[tuple[str, int]]:
-        return {(json.loads(line)["condition"], hash(_hashed(line, protocol))) for line in lines}
-
-    made = twins(line for line, _ in _made(arm, place, range(part.n), part))
-    return {condition for condition, _ in made ^ twins(lines_of_arm(folder, place))}
-
-
-def lines_of_arm(folder: Path, place: int) -> Iterator[bytes]:
-    for line in _lines(folder / PROBLEMS):
-        if (unit := _unit_of(line)) and unit[0] == place:
-            yield _as_written(line)
-
-
-def _made(arm: Arm, place: int, indices: range, part: Arm) -> Iterator[tuple[bytes, int]]:
-    """Each twin's line, and its number of trials, as far as the conditions and distances of `part` go."""
-    for index in indices:
-        for twin in arm.twins(index):
-            forks = _forks(twin)
-            if twin.condition in part.conditions and (
-                not part.distances or forks[0]["distance"] in part.distances
-            ):
-                record = {"arm": place, "index": index, **record_of(twin), "forks": forks}
-                yield (
-                    to_json(record | {"structure": _structure(twin.problem)}) + b"\n",
-                    part.repeats * (1 if arm.free else len(forks)),
-                )
-
-
-def _hashed(line: bytes, protocol: str) -> bytes:
-    """The line as format 1 had it, so that a run has one key in every format."""
-    start, mark, _ = line.rpartition(b',"structure":')
-    return start + b"}\n" if mark and protocol == "score" else line
-
-
 def prompts_of(arm: Arm, protocol: str, conditions: Sequence[str] = ()) -> Plan:
-    """The part of an arm's plan that does not depend on its problems, for these `conditions` or all."""
+    """Return the part of an arm's plan that does not depend on its problems, for these conditions or for all."""
     asking = {name: getattr(topics_of(arm.domain)[0].words, name) for name in phrases_in_use(arm, protocol)}
     short_steps = False
     if isinstance(arm, StoredArm) and protocol != "score":
@@ -136,6 +239,57 @@ def prompts_of(arm: Arm, protocol: str, conditions: Sequence[str] = ()) -> Plan:
         repelling=repelling(conditions or arm.conditions),
         trials=0,
     )
+
+
+def problem_of(structure: dict[str, Any]) -> Problem | WordProblem:
+    """Rebuild a problem from the `structure` of its line."""
+    if "domain" in structure:
+        restore(structure["topic"], structure["domain"])
+    if "premises" in structure:
+        premises = tuple(Premise(*fields) for fields in structure["premises"])
+        return Problem(premises, structure["goal"], structure["topic"])
+    return WordProblem(**structure)._replace(
+        sentences=tuple(structure["sentences"]), numbers=tuple(structure["numbers"])
+    )
+
+
+def _lines_for(
+    arm: Arm, place: int, indices: Iterable[int], within: Arm | None = None
+) -> Iterator[tuple[bytes, int]]:
+    """Yield each twin's line and its number of trials. `within` is a smaller arm to whose twins they are kept."""
+    part = within or arm
+    for index in indices:
+        for twin in arm.twins(index):
+            forks = _forks(twin)
+            if twin.condition not in part.conditions:
+                continue
+            if part.distances and forks[0]["distance"] not in part.distances:
+                continue
+            record = {"arm": place, "index": index, **record_of(twin), "forks": forks}
+            line = to_json(record | {"structure": _structure(twin.problem)}) + b"\n"
+            yield line, part.repeats * (1 if arm.free else len(forks))
+
+
+def _forks(twin: Twin | WordTwin) -> list[dict[str, Any]]:
+    if isinstance(twin, WordTwin):
+        return []
+    return [fork._asdict() | {"forced": "".join(prompts.forced(twin.problem, fork))} for fork in twin.forks]
+
+
+def _structure(problem: Problem | WordProblem) -> dict[str, Any]:
+    saved = saved_form(problem.topic) if isinstance(problem, Problem) else None
+    return problem._asdict() | ({"domain": saved} if saved else {})
+
+
+def _without_graph(line: bytes) -> bytes:
+    """Two lines ask the same if their text is the same. Format 1 has no graph of a scored problem."""
+    start, mark, _ = line.rpartition(b',"structure":')
+    return start + b"}" if mark else line
+
+
+def _place_of(line: bytes) -> ProblemPlace | None:
+    found = _PLACE.match(line)
+    return (int(found[1]), int(found[2])) if found else None
 
 
 def _plan_of(arm: Arm, protocol: str, trials: int) -> Plan:
@@ -159,123 +313,3 @@ def _fingerprints(arm: Arm) -> dict[str, str]:
     for twin in arm.twins(0):
         texts[twin.condition] += text.render(twin.problem)
     return {name: hashlib.sha256(words.encode()).hexdigest()[:12] for name, words in texts.items()}
-
-
-def _forks(twin: Twin | WordTwin) -> list[dict[str, Any]]:
-    if isinstance(twin, WordTwin):
-        return []
-    return [fork._asdict() | {"forced": "".join(prompts.forced(twin.problem, fork))} for fork in twin.forks]
-
-
-def is_intact(folder: Path, manifest: Manifest) -> bool:
-    digest = hashlib.sha256()
-    for line in _lines(folder / PROBLEMS):
-        digest.update(_as_written(line))
-    return digest.hexdigest() == (manifest.file_sha256 or manifest.problems_sha256)
-
-
-def trials_by_problem(folder: Path, settings: Settings) -> Counter[tuple[int, int]]:
-    trials: Counter[tuple[int, int]] = Counter()
-    for record in map(json.loads, _lines(folder / PROBLEMS)):
-        arm = settings.arms[record["arm"]]
-        trials[record["arm"], record["index"]] += arm.repeats * (1 if arm.free else len(record["forks"]))
-    return trials
-
-
-def records_of(folder: Path, manifest: Manifest, units: Iterable[Unit]) -> Records:
-    """A few problems' lines, by id and condition. They are found by bisection, so a large file is not read."""
-    path, found = folder / PROBLEMS, {}
-    size = path.stat().st_size if path.is_file() else 0
-    if size <= _QUICK_TO_HASH and not is_intact(folder, manifest):
-        raise not_intact(folder)
-    with path.open("rb") as file:
-        for unit in units:
-            _seek_line(file, bisect_left(range(size), unit, key=partial(_unit_from, file)))
-            try:
-                records = list(map(json.loads, takewhile(partial(_is_of, unit), file)))
-            except ValueError:
-                records = []
-            if not records:
-                raise not_intact(folder)
-            found[unit] = {(record["id"], record["condition"]): record for record in records}
-    return found
-
-
-def _seek_line(file: BinaryIO, offset: int) -> None:
-    """Go to the first line that starts at the offset or later."""
-    file.seek(max(offset - 1, 0))
-    if offset:
-        file.readline()
-
-
-def _unit_from(file: BinaryIO, offset: int) -> Unit:
-    _seek_line(file, offset)
-    return _unit_of(file.readline()) or (sys.maxsize, 0)
-
-
-def _is_of(unit: Unit, line: bytes) -> bool:
-    return _unit_of(line) == unit
-
-
-def _unit_of(line: bytes) -> Unit | None:
-    found = _UNIT.match(line)
-    return (int(found[1]), int(found[2])) if found else None
-
-
-def not_intact(folder: Path) -> UsageError:
-    return UsageError(f"{folder / PROBLEMS} is missing or changed. Run the run's command, which mends it.")
-
-
-def _lines(path: Path) -> Iterator[bytes]:
-    if path.is_file():
-        with path.open("rb") as file:
-            yield from file
-
-
-def _as_written(line: bytes) -> bytes:
-    return line.rstrip(b"\r\n") + b"\n"
-
-
-class SavedProblems:
-    """Looks problems up without holding them. The file is read only if one is asked for."""
-
-    def __init__(self, folder: Path, manifest: Manifest) -> None:
-        self._path, self._sha256 = folder / PROBLEMS, manifest.file_sha256 or manifest.problems_sha256
-        # Replies from a remote model come a line each, and those of one problem close together.
-        self.unit = lru_cache(128)(self._unit)
-
-    def _unit(self, arm: int, index: int) -> Problems:
-        """One problem's twins, by id and condition."""
-        start, end = self._spans[arm, index]
-        with self._path.open("rb") as file:
-            file.seek(start)
-            records = map(json.loads, file.read(end - start).splitlines())
-        return {(record["id"], record["condition"]): problem_of(record["structure"]) for record in records}
-
-    @cached_property
-    def _spans(self) -> dict[tuple[int, int], tuple[int, int]]:
-        spans: dict[tuple[int, int], tuple[int, int]] = {}
-        digest, end = hashlib.sha256(), 0
-        for line in _lines(self._path):
-            digest.update(_as_written(line))
-            start, end = end, end + len(line)
-            if unit := _unit_of(line):
-                spans[unit] = spans.get(unit, (start,))[0], end
-        if digest.hexdigest() != self._sha256:
-            raise not_intact(self._path.parent)
-        return spans
-
-
-def _structure(problem: Problem | WordProblem) -> dict[str, Any]:
-    saved = saved_form(problem.topic) if isinstance(problem, Problem) else None
-    return problem._asdict() | ({"domain": saved} if saved else {})
-
-
-def problem_of(fields: dict[str, Any]) -> Problem | WordProblem:
-    if "domain" in fields:
-        restore(fields["topic"], fields["domain"])
-    if "premises" in fields:
-        return Problem(tuple(Premise(*one) for one in fields["premises"]), fields["goal"], fields["topic"])
-    return WordProblem(**fields)._replace(
-        sentences=tuple(fields["sentences"]), numbers=tuple(fields["numbers"])
-    )

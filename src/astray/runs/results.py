@@ -6,50 +6,24 @@ import re
 import time
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import NamedTuple
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import ValidationError
 
+from astray.backends.base import Result
 from astray.errors import UsageError
 from astray.files import cannot_write
-from astray.runs.manifest import Manifest, load_manifest
-from astray.runs.spending import Spent
-from astray.runs.validation import fault_in, planned_trials
-from astray.trials.replies import Key, Reply
+from astray.runs.manifest import Manifest, fault_of
+from astray.runs.problems import ProblemFile
+from astray.trials.protocols import FREE, protocol_of
+from astray.trials.replies import Reply
 
 RESULTS = "results.jsonl"
-GO_ON = "Finished results are kept: run the same command again to go on."
 _SYNC_SECONDS = 1.0
 _INDEX = re.compile(rb'\{"run":"\w*","arm":\d+,"index":(\d{1,9}),')
+_LIKELY = -0.5
+"""No more than two candidates can have a log-probability above this."""
 
 log = logging.getLogger(__name__)
-
-
-class Result(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    run: str
-    arm: int
-    index: int
-    replies: list[Reply]
-    spent: Spent | None = None
-    bill: str | None = None
-    """Names what was spent, so that neither the ledger nor a merge counts it twice."""
-
-
-Done = dict[tuple[int, int], dict[Key, bool]]
-"""For each arm and problem, the trials that were asked, and whether each is done with or is to be asked again."""
-
-
-class Stored(NamedTuple):
-    done: Done
-    dollars: float
-    reasoned: bool
-    """Whether a service sent its reasoning with any answer."""
-
-    @property
-    def answered(self) -> int:
-        return sum(sum(trials.values()) for trials in self.done.values())
 
 
 def replaces(reply: Reply, held: Reply) -> bool:
@@ -57,51 +31,33 @@ def replaces(reply: Reply, held: Reply) -> bool:
     return held.asked_again and (reply.error is None or held.error is not None)
 
 
-def read_stored(folder: Path, manifest: Manifest, *, only_failures_again: bool = False) -> Stored:
-    """A trial whose reply was refused or empty is not done with, unless `only_failures_again` is set."""
-    done: Done = {}
-    dollars, reasoned = 0.0, False
-    for result in read_results(folder, manifest):
-        dollars += (result.spent and result.spent.dollars) or 0
-        for reply in result.replies:
-            asked = done.setdefault((result.arm, result.index), {})
-            reasoned |= bool(reply.reasoning and reply.error is None)
-            is_done = reply.error is None if only_failures_again else not reply.asked_again
-            asked[reply.key] = asked.get(reply.key) or is_done
-    return Stored(done, dollars, reasoned)
-
-
-def read_results(folder: Path, manifest: Manifest, only: Collection[int] | None = None) -> Iterator[Result]:
-    """Every whole line, with its arm's present place. A torn last line is unfinished work; other damage is named.
+def read_results(
+    folder: Path, manifest: Manifest, problems: ProblemFile | None = None, only: Collection[int] | None = None
+) -> Iterator[Result]:
+    """Yield every whole line, with its arm's present place. A torn last line is unfinished work; other damage is named.
 
     With `only`, the lines of other problem indices are not parsed, and damage is passed over in silence.
     """
     if not (path := folder / RESULTS).exists():
         return
-    # A draft of a larger run has other places than the files, which are still those of the saved manifest.
-    saved = manifest if manifest.key else load_manifest(folder)
-    stored, places, trials = saved.places(), manifest.places(), planned_trials(folder, saved)
+    places, problems = manifest.places(), problems or ProblemFile(folder, manifest)
     with path.open("rb", buffering=1 << 20) as file:
         for number, line in enumerate(file, 1):
             if only is not None and (start := _INDEX.match(line)) and int(start[1]) not in only:
                 continue
             result, fault = _parsed(line)
-            if result and result.run not in stored:
+            if result and result.run not in places:
                 raise UsageError(f"Line {number} of {path} is from another run. Remove it.")
-            if result and not (
-                0 <= result.arm < len(stored[result.run]) and (result.replies or result.spent)
-            ):
-                fault = "it has no reply, or the run has no such arm"
-            elif result:
-                place = stored[result.run][result.arm]
-                fault = next(
-                    filter(
-                        None, (fault_in(one, place, result.index, saved, trials) for one in result.replies)
-                    ),
-                    "",
-                )
-            if result and not fault:
+            if result and 0 <= result.arm < len(places[result.run]):
                 result.arm = places[result.run][result.arm]
+                fault = _fault_in_result(result, manifest, problems)
+            elif result:
+                fault = "the run has no such arm"
+            if result and not fault:
+                if manifest.first_format < 3:
+                    from astray.runs.migration import add_evidence_of_thinking
+
+                    add_evidence_of_thinking(result, manifest.settings.model)
                 yield result
             elif only is None and (result or line.endswith(b"\n")) and line.strip():
                 log.warning(
@@ -112,17 +68,73 @@ def read_results(folder: Path, manifest: Manifest, only: Collection[int] | None 
                 )
 
 
+def line_of(result: Result) -> bytes:
+    return result.model_dump_json(exclude_defaults=True).encode() + b"\n"
+
+
+def checked(given: Result, folder: Path, manifest: Manifest) -> Result | None:
+    """Return a new result as it will be read back, unless the model gave something that cannot be a reply."""
+    result, fault = _parsed(line_of(given))
+    if result and not (fault := _fault_in_result(result, manifest, None)):
+        return result
+    log.warning("A result in %s is damaged (%s) and is left out. A resumed run asks it again.", folder, fault)
+    return None
+
+
 def _parsed(line: bytes) -> tuple[Result | None, str]:
-    """The line's result, or else what is wrong with its form."""
+    """Return the line's result, or else what is wrong with its form."""
     try:
-        return Result.model_validate_json(line.removeprefix(b"\xef\xbb\xbf")), ""
-    except ValidationError as error:
-        first = error.errors()[0]
-        return None, f"{'.'.join(map(str, first['loc']))[:80]}: {first['msg']}".removeprefix(": ")
+        return Result.model_validate_json(line.decode("utf-8-sig")), ""
+    except (ValidationError, UnicodeDecodeError) as error:
+        return None, fault_of(error)
+
+
+def _fault_in_result(result: Result, manifest: Manifest, problems: ProblemFile | None) -> str:
+    if not (result.replies or result.spent):
+        return "it has no reply"
+    faults = (_fault_in_reply(reply, result, manifest, problems) for reply in result.replies)
+    return next(filter(None, faults), "")
+
+
+def _fault_in_reply(
+    reply: Reply, result: Result, manifest: Manifest, problems: ProblemFile | None
+) -> str | None:
+    """Say why a stored reply cannot be an answer to a trial of its run, if it cannot."""
+    arm = manifest.settings.arms[result.arm]
+    protocol, forms = protocol_of(arm, manifest.settings.protocol), len(reply.verbs or ())
+    if not 0 <= result.index < arm.n or reply.condition not in arm.conditions:
+        return "the run has no such problem or condition"
+    if not 0 <= reply.repeat < arm.repeats:
+        return "the run has no such repeat"
+    premises = len(reply.logprobs or ()) // max(forms, 1)
+    if problems and problems.can_check_replies:
+        planned = problems.planned(result.arm, result.index).get(
+            (reply.id, reply.condition, reply.distance or 0)
+        )
+        if planned is None or (planned.right, planned.distractors) != (reply.right, reply.distractors):
+            return "the run has no such trial"
+        premises = planned.premises
+    distractors = reply.distractors or []
+    has_fork = bool(reply.distance and distractors and reply.right is not None)
+    if not (reply.distance is None if protocol == FREE else has_fork):
+        return "its fork is missing or out of place"
+    if reply.cued is not None and reply.cued not in distractors:
+        return "its cued premise is no distractor"
+    if reply.logprobs and sum(one > _LIKELY for one in reply.logprobs) > 2:
+        return "its probabilities add up to far more than 1"
+    is_unanswered = reply.error is not None or (reply.search is not None and reply.finish_reason != "stop")
+    if is_unanswered and reply.logprobs is None:
+        return None
+    if protocol != "score":
+        return "it has no text or no finish reason" if None in (reply.text, reply.finish_reason) else None
+    is_fork_inside = all(0 <= one < premises for one in (reply.right or 0, *distractors))
+    if not (forms and len(reply.logprobs or ()) == premises * forms and is_fork_inside):
+        return "its scores do not match the premises"
+    return None
 
 
 class ResultLog:
-    """Appends results. Only the holder of the folder's lock may open one.
+    """This appends results. Only the holder of the folder's lock may open one.
 
     Each line reaches the operating system at once, which survives a kill, and the disk at the
     next append a second or more later, which survives a power cut.
@@ -138,7 +150,7 @@ class ResultLog:
             raise cannot_write(self._path, error) from None
 
     def append(self, result: Result) -> None:
-        rest = memoryview(result.model_dump_json(exclude_defaults=True).encode() + b"\n")
+        rest = memoryview(line_of(result))
         try:
             while rest:
                 rest = rest[self._file.write(rest) :]

@@ -7,9 +7,12 @@ from pydantic import PrivateAttr
 
 from astray.experiments.base import Arm, Block
 from astray.experiments.twins import Twins
-from astray.runs.format_2 import ShortStepTrial
+from astray.models.base import GenerateRequest
 from astray.runs.manifest import Plan
-from astray.trials.requests import Trial, fork_trials, trials_of
+from astray.task.domains import topic_named
+from astray.trials.requests import ForkTrial, Trial, fork_trials, trials_of
+
+_STEP_TOKENS = 256
 
 
 class StoredArm(Arm):
@@ -39,7 +42,7 @@ class StoredArm(Arm):
         return self._plan.preambles[index % self.example_sets]
 
     def trials(self, index: int) -> Sequence[Trial]:
-        """A problem's trials, with the requests that the run began with."""
+        """Return a problem's trials, with the requests that the run began with."""
         if self.free:
             return trials_of(self, index)
         trials = [
@@ -56,3 +59,18 @@ class StoredArm(Arm):
 
     def __hash__(self) -> int:
         return hash((self.experiment, self.n, self.seed))
+
+
+class ShortStepTrial(ForkTrial):
+    """A trial whose reply ends as those of its run did: at a fixed limit, and after a forced line with the next."""
+
+    @classmethod
+    def of(cls, trial: ForkTrial, arm: Arm) -> "ShortStepTrial":
+        return cls(*trial._replace(max_tokens=arm.max_tokens or _STEP_TOKENS))
+
+    def continue_request(self, search: str | None = None) -> GenerateRequest:
+        request = super().continue_request(search)
+        if not request.prompt.prefill:
+            return request
+        line_end = topic_named(self.twin.problem.topic).step[-1] + "\n"
+        return request._replace(stop=(line_end, *request.stop))

@@ -8,10 +8,8 @@ from pydantic import BaseModel, Field
 from astray.errors import UsageError
 from astray.experiments.base import Arm
 from astray.files import replacing
-from astray.runs.consistency import check_arms
-from astray.runs.folder import refuse_foreign
-from astray.runs.growth import holds
-from astray.runs.manifest import MANIFEST, fault_of, load_manifest
+from astray.runs.folder import holds, refuse_foreign
+from astray.runs.manifest import MANIFEST, SavedOptions, check_arms, fault_of, load_manifest
 
 STUDY = "study.json"
 
@@ -22,18 +20,18 @@ class ModelRecord(BaseModel):
     model: str
     label: str
     protocol: str
-    options: list[str]
-    """Flags, each followed by its value."""
+    options: SavedOptions
 
-    def option(self, flag: str) -> str | None:
-        return dict(zip(self.options[::2], self.options[1::2], strict=False)).get(flag)
+    def option(self, name: str) -> str | None:
+        value = self.options.get(name)
+        return value if isinstance(value, str) else None
 
 
 class Study(BaseModel):
     arms: list[Arm] = Field(min_length=1)
     runs: list[str] = Field(min_length=1)
     models: dict[str, ModelRecord] = {}
-    """By the name of each run, so that one which has not begun can be started. Empty before format 3."""
+    """Each model by the name of its run, so that one which has not begun can start. It is empty before format 3."""
 
 
 def save_study(
@@ -60,13 +58,13 @@ def save_study(
 
 
 def runs_in(folder: Path) -> list[Path]:
-    """A study's run folders, or else the folder itself."""
+    """List a study's run folders, or else the folder itself."""
     study = load_study(folder)
     return [folder / name for name in study.runs] if study else [folder]
 
 
 def lagging(folder: Path) -> list[Path]:
-    """A study's runs that have not started, or have not yet grown as far as another."""
+    """List a study's runs that have not started, or have not yet grown as far as another."""
     runs = runs_in(folder)
     started = {
         run: load_manifest(run).settings.arms for run in runs if len(runs) > 1 and (run / MANIFEST).exists()

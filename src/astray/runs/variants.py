@@ -10,8 +10,8 @@ from astray.config.options import flag
 from astray.config.run import LocalOptions, ModelEntry, RunOptions, WorkerOptions
 from astray.config.service import ServiceOptions
 from astray.errors import UsageError
+from astray.files import default_folder
 from astray.models.remote.secrets import check_url, shown
-from astray.runs.naming import default_folder
 
 DECIDING = ("base_url", "protocol", "dtype", "prompt_format")
 """The options of a table that make it another run of the same spec."""
@@ -23,7 +23,7 @@ _TAKERS = {
 
 
 def variants_of(models: Sequence[ModelEntry], options: RunOptions) -> list[RunOptions]:
-    """One for each model and each effort that it takes. A model that is given twice counts once."""
+    """Return a variant for each model and each effort that it takes. A model that is given twice counts once."""
     variants: dict[str, RunOptions] = {}
     for model in models:
         with errors_naming(model.table):
@@ -38,7 +38,7 @@ def variants_of(models: Sequence[ModelEntry], options: RunOptions) -> list[RunOp
 
 
 def folder_name(variant: RunOptions, mark: str = "") -> str:
-    """Of its run in a study. The label is no part of it, so a new label asks nothing again."""
+    """Name its run in a study. The label is no part of it, so a new label asks nothing again."""
     if variant.entry.folder:
         return variant.entry.folder
     name = "-".join([*variant.model, *variant.reasoning_effort])
@@ -61,7 +61,7 @@ def _misplaced(option: str, name: str, models: Sequence[ModelEntry]) -> UsageErr
 
 
 def _crossed(model: ModelEntry, options: RunOptions) -> Iterator[RunOptions]:
-    kind_of(model.spec)
+    kind_of(model.spec)  # This refuses an unknown kind before any other fault.
     for name in model.own:
         if not _takes(model, name):
             raise _misplaced(name, name, [model])
@@ -77,9 +77,7 @@ def _crossed(model: ModelEntry, options: RunOptions) -> Iterator[RunOptions]:
         if not _takes(model, name):
             vars(own).pop(name, None)
     efforts: list[tuple[str, ...]] = [(one,) for one in dict.fromkeys(own.reasoning_effort)]
-    if own.protocol == "auto" and len(efforts) > 1:
-        # Only `ask` lets a model think, and efforts under different protocols could not be compared.
-        own = own.replace(protocol="ask")
+    model = model._replace(has_several_efforts=len(efforts) > 1)
     for spec in models_in(model.spec):
         for effort in efforts or [()]:
             yield own.replace(model=(spec,), reasoning_effort=effort, entry=model._replace(spec=spec))
@@ -93,7 +91,10 @@ def _check_shared(models: Sequence[ModelEntry], options: RunOptions) -> None:
         if not passed and not any(_takes(one, name) for one in models):
             raise _misplaced(name, flag(name), models)
     held = [one for one in models if one.held is not None]
-    for name in [*options.given(WorkerOptions), *["shard"] * bool(options.shard)]:
+    spreading = list(options.given(WorkerOptions))
+    if options.shard:
+        spreading.append("shard")
+    for name in spreading:
         if held:
             raise UsageError(
                 f"{name} needs models that another process can open, and {held[0].label or held[0].spec} "

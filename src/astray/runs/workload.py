@@ -6,19 +6,16 @@ from typing import NamedTuple
 from astray.experiments.base import Arm
 from astray.experiments.twins import Twin
 from astray.models.base import GenerateRequest, ScoreRequest
+from astray.runs.run import TrialPlace
 from astray.trials.protocols import known_requests
-from astray.trials.replies import Key
 from astray.trials.requests import ForkTrial, Trial, trials_of
 
 BYTES_A_TOKEN = 3.7
 _STEP_TOKENS, _LATER_STEP_TOKENS, _SOLUTION_TOKENS = 45, 35, 160
 
-Place = tuple[int, int, Key]
-"""A trial's arm, problem and key."""
-
 
 class Size(NamedTuple):
-    """Of one trial, over all its requests."""
+    """The size of one trial, over all its requests."""
 
     arm: int
     experiment: str
@@ -34,32 +31,31 @@ class Size(NamedTuple):
 
 
 def distance_of(trial: Trial) -> int:
-    """The steps to the goal: from the fork, or for a whole solution from the start."""
+    """Count the steps to the goal: from the fork, or for a whole solution from the start."""
     if isinstance(trial, ForkTrial):
         return trial.fork.distance
     return max(1, trial.twin.problem.distance()) if isinstance(trial.twin, Twin) else 1
 
 
 def usual_reply(trial: Trial, protocol: str) -> int:
-    """The tokens of a usual reply, without thinking. Under `continue`, a model writes the rest of the solution."""
+    """Guess the tokens of a usual reply, without thinking. Under `continue`, that is the rest of the solution."""
     if not isinstance(trial, ForkTrial):
         return _SOLUTION_TOKENS
     later_steps = trial.fork.distance - 1 if protocol == "continue" else 0
     return _STEP_TOKENS + _LATER_STEP_TOKENS * later_steps
 
 
-def sizes_of(arms: Sequence[Arm], protocol: str, *, rereads: bool) -> Iterator[tuple[Place, Size]]:
+def sizes_of(arms: Sequence[Arm], protocol: str, *, rereads: bool) -> Iterator[tuple[TrialPlace, Size]]:
     """A service that `rereads` is billed the whole prompt for each candidate that it scores."""
     for place, arm in enumerate(arms):
         for index in range(arm.n):
             for trial in trials_of(arm, index):
                 requests = list(known_requests(trial, protocol))
                 limits = [one.max_tokens for one in requests if isinstance(one, GenerateRequest)]
-                read = sum(
-                    one.prompt.size
-                    * (len(one.candidates) if rereads and isinstance(one, ScoreRequest) else 1)
-                    for one in requests
-                )
+                read = 0
+                for request in requests:
+                    readings = len(request.candidates) if rereads and isinstance(request, ScoreRequest) else 1
+                    read += request.prompt.size * readings
                 size = Size(
                     place,
                     arm.experiment,

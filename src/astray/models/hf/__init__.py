@@ -5,10 +5,10 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from astray.errors import missing_extra, unknown
-from astray.models.base import Backend
+from astray.models.base import LocalModel
 
 if TYPE_CHECKING:
-    from astray.models.hf.backend import HFBackend
+    from astray.models.hf.backend import HFModel
 
 DEVICES = ("auto", "cpu", "cuda", "cuda:0", "mps")
 DTYPES = ("auto", "float32", "bfloat16", "float16")
@@ -25,7 +25,7 @@ def open_hf(
     prompt_format: str = "auto",
     reasoning_effort: str | None = None,
     fixed_tokens: bool = False,
-) -> "HFBackend":
+) -> "HFModel":
     """Open a hub id, `id@revision` or folder. The config and tokenizer are read now, and the weights at first use.
 
     `fixed_tokens` says that the user set the limit on replies, so that no room to think is added to it.
@@ -42,9 +42,9 @@ def open_hf(
     # Before torch is imported, so that a mistyped name is reported at once.
     source = locate(name)
 
-    from astray.models.hf.backend import HFBackend
+    from astray.models.hf.backend import HFModel
 
-    return HFBackend(source, device, dtype, prompt_format, reasoning_effort, fixed_tokens)
+    return HFModel(source, device, dtype, prompt_format, reasoning_effort, fixed_tokens)
 
 
 def open_loaded(
@@ -54,14 +54,14 @@ def open_loaded(
     prompt_format: str = "auto",
     reasoning_effort: str | None = None,
     fixed_tokens: bool = False,
-) -> Backend:
+) -> LocalModel:
     """Borrow a transformers model or a PeftModel. Its weights are hashed now, so open it anew once they change."""
     prompt_format = _known_format(prompt_format)
     require_extra("A loaded model")
 
-    from astray.models.hf.loaded import LoadedBackend
+    from astray.models.hf.loaded import LoadedModel
 
-    return LoadedBackend(model, tokenizer, prompt_format, reasoning_effort, fixed_tokens)
+    return LoadedModel(model, tokenizer, prompt_format, reasoning_effort, fixed_tokens)
 
 
 def thinking_refusal(reasoning_effort: str | None, protocol: str) -> str | None:

@@ -39,7 +39,7 @@ from astray.models.hf.weights import make_plain
 log = logging.getLogger(__name__)
 
 
-class LocalBackend(ABC):
+class TransformersModel(ABC):
     """This is a causal language model in this process. A subclass says where its weights come from."""
 
     def __init__(
@@ -188,7 +188,7 @@ class LocalBackend(ABC):
             ) from error
 
 
-class HFBackend(LocalBackend):
+class HFModel(TransformersModel):
     """This is a model from the hub or a folder."""
 
     def __init__(

@@ -14,7 +14,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from astray.errors import UsageError
 from astray.models.hf.adapters import require_lora
-from astray.models.hf.backend import LocalBackend
+from astray.models.hf.backend import TransformersModel
 from astray.models.hf.devices import Placement, devices_of
 from astray.models.hf.estimates import Estimator
 from astray.models.hf.loading import is_causal, sees_ahead
@@ -27,7 +27,7 @@ _ADAPTER_STATE = ("scaling", "active_adapters", "disable_adapters", "merged_adap
 _INCIDENTAL = ("_name_or_path", "transformers_version", "use_cache")
 
 
-class LoadedBackend(LocalBackend):
+class LoadedModel(TransformersModel):
     """This runs the caller's own weights, where they are and in their dtype."""
 
     def __init__(

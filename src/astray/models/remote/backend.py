@@ -78,14 +78,11 @@ class Remote:
     def details(self) -> Mapping[str, str]:
         return {"base_url": shown(self.client.url), "served_as": self.scrubber.reply(self._plain.served)}
 
-    def refusal(self, protocol: str, *, resuming: bool = False) -> str | None:
-        """Why the service cannot serve this protocol, if it cannot. The run uses the first that it can.
-
-        When `resuming`, a protocol in which the effort does nothing is still served.
-        """
+    def probe_for(self, protocol: str) -> str | None:
+        """Send the paid probes for a protocol. Sets the model up for it, or returns why the service cannot serve it."""
         with self._explained():
             _ = self._plain
-            effort = "none" if resuming else self._settings.get("reasoning_effort", "none")
+            effort = self._settings.get("reasoning_effort", "none")
             idle = (
                 f"the model cannot think in a forced reply, so --reasoning-effort {effort} would do nothing"
             )

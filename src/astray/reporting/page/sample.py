@@ -13,8 +13,8 @@ from astray.analysis.findings import Finding
 from astray.errors import UsageError
 from astray.observations import OUTCOMES, Observation, Outcome, SolutionObservation
 from astray.runs.cases import LONGEST_TEXT, Case, graded_case, saved_case
-from astray.runs.problems import not_intact, records_of
-from astray.runs.saved import trials_in
+from astray.runs.problems import ProblemFile, not_intact
+from astray.runs.run import trials_in
 from astray.trials.replies import Reply
 
 if TYPE_CHECKING:
@@ -83,8 +83,9 @@ def _read_cases(draws: Sequence[_Draw], findings: Sequence[Finding]) -> dict[_Dr
     """The cases of one run: for each draw its own, and then its twins'."""
     folder, manifest = findings[draws[0].place].folder, findings[draws[0].place].manifest
     units = {draw: (manifest.settings.arms.index(findings[draw.place].arm), draw.problem) for draw in draws}
-    records = records_of(folder, manifest, set(units.values()))
-    trials = trials_in(folder, manifest, records)
+    problems = ProblemFile(folder, manifest)
+    records = {unit: problems.records(*unit) for unit in set(units.values())}
+    trials = trials_in(problems, manifest, records)
     made: dict[tuple[object, ...], Case] = {}
 
     def case_of(unit: tuple[int, int], reply: Reply, seen: Observation) -> Case:

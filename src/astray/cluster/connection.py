@@ -6,14 +6,14 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
+from astray.backends.base import GO_ON
 from astray.config.run import RunOptions, WorkerOptions
 from astray.errors import AstrayError, UsageError, missing_extra
-from astray.runs.results import GO_ON
 
 if TYPE_CHECKING:
     from distributed import Client, Scheduler, Security
@@ -24,7 +24,7 @@ _LOOPBACK = "127.0.0.1"
 _THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 _WORKER_OPTIONS = (
     f"--protocol tls --host {_LOOPBACK} --dashboard-address {_LOOPBACK}:0 --no-dashboard --no-nanny "
-    "--nthreads 1 --memory-limit 0 --death-timeout 120 --preload astray.runs.worker"
+    "--nthreads 1 --memory-limit 0 --death-timeout 120 --preload astray.cluster.worker"
 )
 _WORKER_CONFIG = {
     "DASK_LOGGING__DISTRIBUTED": "critical",
@@ -44,7 +44,7 @@ class Cluster:
     """The workers, if they are ours."""
 
     def workers(self) -> set[str]:
-        """Their addresses. Waits until there is one."""
+        """Return the workers' addresses, after waiting until there is one."""
         deadline = time.monotonic() + self.patience
         if not (found := self._present()) and not self.processes:
             log.warning("The scheduler has no workers. Waiting up to %g s for one.", self.patience)
@@ -76,10 +76,9 @@ class Cluster:
             raise
 
 
-def cluster_for(options: RunOptions, uses_gpus: bool) -> AbstractContextManager[Cluster | None]:
-    """Checks the options at once, and starts or connects on entry."""
-    if not (asked := list(options.given(WorkerOptions))):
-        return nullcontext()
+def cluster_for(options: RunOptions, uses_gpus: bool) -> AbstractContextManager[Cluster]:
+    """Check the options at once, and start or connect on entry."""
+    asked = list(options.given(WorkerOptions))
     if len(asked) > 1:
         raise UsageError("--workers starts workers here, and --cluster uses a scheduler's. Give only one.")
     if not find_spec("distributed"):
@@ -92,7 +91,7 @@ def cluster_for(options: RunOptions, uses_gpus: bool) -> AbstractContextManager[
 
 
 def _gpus() -> list[str]:
-    """As CUDA_VISIBLE_DEVICES names them."""
+    """List the GPUs as CUDA_VISIBLE_DEVICES names them."""
     if not find_spec("torch"):
         raise missing_extra("An hf: model", "local")
     import torch
@@ -124,7 +123,7 @@ def existing(address: str, patience: float) -> Iterator[Cluster]:
 
 @contextmanager
 def local(count: int, gpus: Sequence[str]) -> Iterator[Cluster]:
-    """A cluster that serves only this process, since whoever reaches a Dask port can run code through it.
+    """Start a cluster that serves only this process, since whoever reaches a Dask port can run code through it.
 
     Every connection needs a certificate that is made for this run. Workers are plain subprocesses,
     because those of a LocalCluster would run the user's script again.
@@ -159,7 +158,7 @@ async def _close_http(scheduler: "Scheduler") -> None:
 
 
 def _credentials(security: "Security") -> dict[str, str]:
-    """A worker's certificate and key, as Dask's configuration. Other users can read a command line, but not this."""
+    """Put a worker's certificate and key in its environment, since other users can read a command line."""
     tls = security.get_tls_config_for_role("worker")
     return {
         "DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION": "True",
@@ -170,7 +169,7 @@ def _credentials(security: "Security") -> dict[str, str]:
 
 
 def shares(count: int, cores: int, gpus: Sequence[str]) -> Iterator[dict[str, str]]:
-    """The environment that gives each worker its part of the machine."""
+    """Yield the environment that gives each worker its part of the machine."""
     threads = max(1, cores // count)
     if (most := os.environ.get(_THREADS[0], "")).isdecimal():
         threads = min(threads, int(most) or threads)
@@ -186,7 +185,7 @@ def shares(count: int, cores: int, gpus: Sequence[str]) -> Iterator[dict[str, st
 def _start(
     address: str, own: dict[str, str], at_exit: Callable[[Callable[[], object]], object]
 ) -> subprocess.Popen[bytes]:
-    """In a session of its own, so that Ctrl-C reaches only us. If we are killed, it ends with its scheduler."""
+    """Start a worker that Ctrl-C does not reach. If we are killed, it ends with its scheduler."""
     process = subprocess.Popen(
         [sys.executable, "-P", "-m", "distributed.cli.dask_worker", address, *_WORKER_OPTIONS.split()],
         env=os.environ | _WORKER_CONFIG | own | {"PYTHONPATH": os.pathsep.join(sys.path)},

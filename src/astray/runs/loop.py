@@ -1,0 +1,173 @@
+"""The one loop of every run: ask what is missing, then let each experiment propose more from all that it has seen.
+
+A sweep proposes all its problems at the start, and so has one round. A search has as many as it needs.
+"""
+
+import logging
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from astray.backends.base import Backend, Batch, Result
+from astray.errors import BudgetSpentError, WindowFullError
+from astray.experiments.base import Arm
+from astray.runs.calls import Call, calls_of
+from astray.runs.manifest import Settings
+from astray.runs.progress import progress_bar
+from astray.runs.protocols import require_served
+from astray.runs.run import Run, TrialPlace
+from astray.runs.stored_arm import StoredArm
+from astray.trials.replies import Key
+from astray.trials.requests import trials_of
+
+if TYPE_CHECKING:
+    from astray.runs.ledger import Ledger
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Loop:
+    run: Run
+    backend: Backend
+    ledger: "Ledger | None" = None
+    """The budget of the run or study, if the model has a price."""
+    pilot: int | None = None
+    """If this is set, only a pilot of so many trials is asked."""
+    shows_progress: bool = False
+
+    def fill(self, settings: Settings) -> None:
+        """Ask the run to its end. A search that the budget or the window stops keeps its answer so far."""
+        try:
+            self._ask_in_rounds(settings)
+        except (BudgetSpentError, WindowFullError) as error:
+            if not (settings.is_search and self.run.count_answered()):
+                raise
+            log.warning("%s", error)
+            self.run.end("budget" if isinstance(error, BudgetSpentError) else "window")
+
+    def _ask_in_rounds(self, settings: Settings) -> None:
+        starts, status = [0] * len(settings.arms), ""
+        while True:
+            try:
+                if not self._ask_round(settings, starts, status):
+                    return
+            except WindowFullError as error:
+                if not any(starts):
+                    raise
+                settings = self._within_the_window(settings, error)
+                continue
+            arms = settings.arms
+            proposals = [
+                arm.design.propose(arm, self.run.observations(place)) for place, arm in enumerate(arms)
+            ]
+            larger = [arm.extended(one.blocks) for arm, one in zip(arms, proposals, strict=True)]
+            if larger == arms:
+                if settings.is_search:
+                    self.run.end("settled", [one.stopped for one in proposals])
+                return
+            settings, starts = settings.with_arms(larger), [arm.n for arm in arms]
+            status = "; ".join(one.status for one in proposals)
+
+    def _ask_round(self, settings: Settings, starts: Sequence[int], status: str) -> bool:
+        """Ask each arm's problems from its start on. Returns False if all failed, or if the pilot is complete.
+
+        In a search, a failure or an empty reply would change all later rounds. So if there is one, the round's lost
+        replies are asked once more. Refusals alone are not worth that: they are asked again when the run resumes.
+        """
+        calls = calls_of(settings, starts, self.run.manifest.shard)
+        self._ask_missing(settings, calls, status)
+        if settings.is_search and self.run.outcomes(starts) & {"failed", "empty"}:
+            self._ask_missing(settings, calls, status)
+        asked = self.run.count_asked()
+        if self.pilot and (asked >= self.pilot or asked < self.run.manifest.trials):
+            return False
+        return self.run.outcomes(starts) != {"failed"}
+
+    def _ask_missing(self, settings: Settings, calls: Sequence[Call], status: str) -> None:
+        """The folder changes only once the model has shown that it can serve these calls."""
+        run, chosen = self.run, None
+        # A pilot measures cost, and a refusal shows that as well as an answer does.
+        answered = run.count_answered(refusals_too=bool(self.pilot))
+        if self.pilot:
+            from astray.runs.pilot import pilot_trials
+
+            chosen = pilot_trials(settings, self._batches(settings, calls), self.pilot, answered)
+        calls = [call for call in calls if not self._is_done(settings, call, chosen)]
+        if not calls:
+            run.plan(settings)
+            return
+
+        require_served(self.backend, settings.protocol)
+        batches = self._batches(settings, calls, chosen)
+        run.plan(settings, self.backend.prepare(request for batch in batches for request in batch.requests()))
+        total = run.manifest.trials
+        if self.pilot:
+            batches = self._batches(settings, calls, chosen)
+            total = answered + sum(len(trials) for batch in batches for trials in batch.trials.values())
+        spending = self.ledger.in_words if self.ledger else str
+        with progress_bar(
+            total, answered, shown=self.shows_progress, status=status, spending=spending
+        ) as advance:
+
+            def save(result: Result) -> None:
+                run.append(result)
+                if self.ledger and result.bill:
+                    self.ledger.mark_saved(result.bill)
+                advance(len(result.replies))
+
+            self.backend.answer(self._batches(settings, calls, chosen), save)
+
+    def _is_done(self, settings: Settings, call: Call, chosen: Collection[TrialPlace] | None) -> bool:
+        arm = settings.arms[call.arm]
+        if chosen is None and not all(self.run.asked_of(arm, index) for index in call.indices):
+            return False  # This spares making the trials of a problem that is new.
+        return not any(self._batches(settings, [call], chosen))
+
+    def _batches(
+        self, settings: Settings, calls: Sequence[Call], chosen: Collection[TrialPlace] | None = None
+    ) -> Iterator[Batch]:
+        """Make the trials that these calls still lack, one call at a time, so that a large run needs little memory."""
+        for call in calls:
+            arm = settings.arms[call.arm]
+            missing = {}
+            asked_before: set[Key] = set()
+            for index in call.indices:
+                done = self.run.answered_of(arm, index, refusals_too=bool(self.pilot))
+                every_trial = arm.trials(index) if isinstance(arm, StoredArm) else trials_of(arm, index)
+                trials = [trial for trial in every_trial if trial.key not in done]
+                if chosen is not None:
+                    trials = [trial for trial in trials if (call.arm, index, trial.key) in chosen]
+                if trials:
+                    missing[index] = trials
+                    asked_before |= self.run.asked_of(arm, index) - done
+            if missing:
+                yield Batch(
+                    call.arm,
+                    settings.protocol,
+                    arm.preamble(call.indices[0]),
+                    missing,
+                    frozenset(asked_before),
+                )
+
+    def _within_the_window(self, refused: Settings, error: WindowFullError) -> Settings:
+        """Give up a round that did not fit the model's window, and cap the search below its deepest problem."""
+        saved = self.run.manifest.settings
+        added = [
+            block
+            for arm, larger in zip(saved.arms, refused.arms, strict=True)
+            for block in larger.blocks[len(arm.blocks) :]
+        ]
+        if not added:  # The service accepted the check, and then refused a trial of a round that is saved.
+            raise error
+        deepest = max(max(block.distances) for block in added)
+        fitted = max(max(block.distances) for arm in saved.arms for block in arm.blocks)
+        window = min(deepest - 1, max(fitted, deepest * 3 // 4))
+        if window < 2:
+            raise error
+        log.info("The model's window is full. Asking no farther than %d.", window)
+        return refused.with_arms([_capped(arm, window) for arm in saved.arms])
+
+
+def _capped(arm: Arm, window: int) -> Arm:
+    return arm.model_copy(update={"stopping": arm.stopping._replace(window=window)})

@@ -1,0 +1,79 @@
+"""The one place that chooses a run's protocol."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from astray.backends.base import Backend
+from astray.backends.registry import kind_of
+from astray.config.run import PROTOCOLS, RunOptions
+from astray.errors import UsageError
+from astray.experiments.base import Arm
+from astray.runs.manifest import MANIFEST, load_manifest
+from astray.trials.protocols import FREE
+
+log = logging.getLogger(__name__)
+
+
+def asked_protocol(variant: RunOptions) -> str:
+    """Several efforts mean `ask`. Only it lets a model think, and other protocols could not be compared with it."""
+    return "ask" if variant.protocol == "auto" and variant.entry.has_several_efforts else variant.protocol
+
+
+def protocols_to_try(variant: RunOptions, arms: Sequence[Arm]) -> list[str]:
+    """List the protocols that the run may use, the best first. Refuses one that its experiments cannot use."""
+    asked, is_free = asked_protocol(variant), all(arm.free for arm in arms)
+    if asked == "score" and arms[0].samples:
+        raise UsageError(
+            "score gives exact probabilities, so there is nothing to sample. Leave --protocol out."
+        )
+    if asked == "score" and is_free:
+        raise UsageError(f"In {arms[0].experiment} the model writes whole solutions. Leave --protocol out.")
+    if is_free:
+        return [FREE]
+    if asked != "auto":
+        return [asked]
+    return [protocol for protocol in PROTOCOLS if protocol != "score" or not arms[0].samples]
+
+
+def choose_protocol(backend: Backend, variant: RunOptions, arms: Sequence[Arm], folder: Path) -> str:
+    """Return the first protocol that the backend serves. A run that has begun keeps its own, with no new probe."""
+    protocols = protocols_to_try(variant, arms)
+    if protocols == [FREE]:
+        return FREE
+    begun = load_manifest(folder).settings.protocol if (folder / MANIFEST).exists() else FREE
+    if begun != FREE:
+        if variant.protocol != "auto":
+            return variant.protocol  # If that is another one, the folder refuses it.
+        if begun not in protocols:
+            log.warning(
+                "%s began with the protocol %s and keeps it. To compare efforts, give --protocol ask and a new --out.",
+                folder,
+                begun,
+            )
+        return begun
+    for protocol in protocols:
+        if (reason := backend.try_protocol(protocol)) is None:
+            return protocol
+        if len(protocols) > 1:
+            log.info("Not using protocol %s: %s.", protocol, reason)
+    raise UsageError(
+        f"This model cannot serve --protocol {asked_protocol(variant)}: {reason}. Use --protocol auto or ask."
+    )
+
+
+def expected_protocol(variant: RunOptions, arms: Sequence[Arm]) -> str:
+    """Return what `choose_protocol` usually finds for this kind of model. A dry run may not probe."""
+    usual = kind_of(variant.model[0]).protocol if variant.effort in (None, "none") else "ask"
+    served = PROTOCOLS[PROTOCOLS.index(usual) :]
+    protocols = protocols_to_try(variant, arms)
+    return next((protocol for protocol in protocols if protocol in served), protocols[0])
+
+
+def require_served(backend: Backend, protocol: str) -> None:
+    """Check the protocol of a run that has begun. It is done only once there is a trial to ask, as a probe costs."""
+    if protocol != FREE and (reason := backend.try_protocol(protocol)):
+        raise UsageError(
+            f"This run began with --protocol {protocol}, which the model cannot serve now: {reason}. "
+            "Choose a new --out."
+        )

@@ -113,7 +113,7 @@ def test_reasoning_is_kept_apart_and_gets_room(server, tmp_path):
     }
     assert reply["sent"] == body
     assert "stop" not in body
-    assert 256 + 16384 in body.values()
+    assert 512 + 16384 in body.values()
 
 
 def test_reasoning_efforts_are_compared(server):
@@ -174,7 +174,8 @@ def test_the_cap_on_cost_holds_over_resumes(server):
     for cap in (0.03, 0.06):
         with pytest.raises(astray.AstrayError, match="--max-cost"):
             run(server, max_cost=cap, **options)
-        assert cap - 0.005 < astray.report("run").usage["dollars"] <= cap
+        # It stops once what is left does not cover a request's worst case, which here is about $0.008.
+        assert cap - 0.009 < astray.report("run").usage["dollars"] <= cap
     usage = run(server, max_cost=1, **options).usage
     assert len(trials(server)) == len(set(trials(server))) == 60
     assert usage["requests"] == len(server.requests)

@@ -14,7 +14,7 @@ from astray.models.remote import llamacpp, vllm
 from astray.models.remote.client import Connection
 from astray.reporting import report as reports
 
-ROOMY = 256 + 16_384
+ROOMY = 512 + 16_384
 EMPTY = "<think>\n\n</think>\n\n"
 LIMIT_REACHED = openai_error(
     400, "Could not finish the message because max_tokens or model output limit was reached."

@@ -1,7 +1,6 @@
 """Scores against plain forward passes that share no code with the backend."""
 
 import copy
-import threading
 
 import pytest
 import torch
@@ -192,35 +191,6 @@ def test_the_examples_are_copied_once_for_all_calls(llama):
         with torch.inference_mode():
             keys.fill_(torch.nan)
     assert backend.score(twins()) == expected
-
-
-@pytest.fixture
-def two_threads():
-    usual = torch.get_num_threads()
-    torch.set_num_threads(2)
-    yield
-    torch.set_num_threads(usual)
-
-
-@pytest.mark.parametrize("architecture", ["llama", "gemma"])
-def test_passes_in_lanes_give_the_same_scores_and_survive_a_failure(tmp_path, request, architecture):
-    backend = open_hf(str(save_tiny_model(tmp_path, architecture)))
-    backend.prepare(twins())
-    backend._scorer.capacity.tokens = 24
-    expected, threads = backend.score(twins()), []
-    request.getfixturevalue("two_threads")
-
-    def watch(*_):
-        threads.append((threading.current_thread(), torch.get_num_threads()))
-        if len(threads) == 2:
-            raise RuntimeError("in a lane")
-
-    backend._model.model.layers[1].register_forward_pre_hook(watch)
-    with pytest.raises(RuntimeError, match="in a lane"):
-        backend.score(twins())
-    assert backend.score(twins()) == expected
-    assert sorted(count for _, count in set(threads)) == [1, 1]
-    assert torch.get_num_threads() == 2
 
 
 def test_passes_are_halved_until_they_fit(llama, monkeypatch):

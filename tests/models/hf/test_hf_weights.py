@@ -1,7 +1,5 @@
 """Compact and packed weights give the scores of plain ones, and the self-check is short."""
 
-from functools import partial
-
 import pytest
 import torch
 import transformers
@@ -76,14 +74,12 @@ def test_scores_are_those_of_plain_weights(tmp_path, monkeypatch, architecture, 
 
 
 @pytest.mark.parametrize(("make", "form"), FORMS)
-def test_two_lanes_replies_and_gradients(tmp_path, monkeypatch, request, make, form):
+def test_long_passes_replies_and_gradients(tmp_path, monkeypatch, make, form):
     name = halved(save_tiny_model(tmp_path, attention_bias=True, tie_word_embeddings=True))
     asked = [GenerateRequest(each.prompt, max_tokens=8, stop=()) for each in REQUESTS]
     plain = open_hf(name)
     scores, replies = plain.score(REQUESTS), plain.generate(asked)
     make(monkeypatch)
-    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
-    torch.set_num_threads(2)
     backend = open_hf(name)
     assert backend.score(REQUESTS) == close_to(scores)
     assert backend.generate(asked) == replies

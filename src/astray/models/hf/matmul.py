@@ -122,7 +122,7 @@ class CompactWeight(Weight):
 
 
 class _Scratch(threading.local):
-    """This is the buffer for converted slices. Each thread has its own, as two passes may run at once."""
+    """This is the buffer for converted slices. Each thread has its own, as a process may run several models."""
 
     _buffer: Tensor | None = None
 

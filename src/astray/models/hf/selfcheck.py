@@ -68,7 +68,7 @@ def choose_scorer(model: PreTrainedModel, whole: Encoded) -> tuple[Scorer, float
 
 
 def _open_in_passes(scorer: TreeScorer, opening: Ids) -> None:
-    """Run a shortened opening as a long one would be: in several passes, which a CPU may run at once."""
+    """Run a shortened opening as a long one would be, in several passes, so that their joins are checked."""
     usual = scorer.capacity
     scorer.capacity = replace(usual, tokens=min(usual.tokens, (len(opening) + 1) // 2))
     try:

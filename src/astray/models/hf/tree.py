@@ -1,7 +1,6 @@
 """The fastest scoring path: it runs each token of a call's prefix tree once."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 
 import torch
 from torch import Tensor
@@ -10,7 +9,6 @@ from transformers import PreTrainedModel
 from astray.models.hf.attention import KeysValues, ancestors_in_pass, run_pass, tree_attention
 from astray.models.hf.branches import LateBranch, branch_passes, build_tree
 from astray.models.hf.memory import capacity_for, out_of_memory
-from astray.models.hf.pipelining import LANES, LayerGate, run_pipelined
 from astray.models.hf.prefix_cache import prefix_cached
 from astray.models.hf.tokens import Encoded, EncodedPrompt, Ids
 from astray.models.hf.tree_cache import BranchPass, KVStore, TreeCache, TreePass
@@ -149,17 +147,14 @@ class TreeScorer:
         kept: list[KeysValues] | None = None,
     ) -> TreeCache:
         """Walk the tree below `root`. Each pass's keys and values are added to `kept`, if that is given."""
-        device = self._model.device
-        runs = list(passes(root, self.capacity.tokens, LANES if device.type == "cpu" else 1))
+        runs = list(passes(root, self.capacity.tokens))
         slots = max(nodes[0].position + len(nodes) for nodes in runs)
         cache = TreeCache(start, root.position + 1, slots, spare)
-        forwards = []
-        for nodes in runs:
-            if kept is not None:
-                kept.append([])
-            forwards.append(partial(self._forward, nodes, cache, take, copying, kept[-1] if kept else None))
         with tree_attention(self._model):
-            run_pipelined(forwards, device)
+            for nodes in runs:
+                if kept is not None:
+                    kept.append([])
+                self._forward(nodes, cache, take, copying, kept[-1] if kept else None)
         return cache
 
     def _forward(
@@ -169,13 +164,12 @@ class TreeScorer:
         take: Collect,
         copying: bool,
         kept: KeysValues | None,
-        gate: LayerGate,
     ) -> None:
         device = self._model.device
         read = [index for index, node in enumerate(nodes) if node.read]
         tokens = torch.tensor([[node.token for node in nodes]], device=device)
         positions = torch.tensor([node.position for node in nodes], device=device)
-        memory = TreePass(cache, positions, gate, read if copying else (), kept)
+        memory = TreePass(cache, positions, read if copying else (), kept)
         # `read` is a list, because the last layer may be on another device.
         logits = run_pass(self._model, tokens, positions[None], memory, logits_to_keep=read).logits[0]
         if len(logits) != len(read):

@@ -8,7 +8,6 @@ from torch import Tensor
 
 from astray.models.hf.attention import KeysValues, MaskRule, ancestors_in_pass
 from astray.models.hf.kernel import Kernel, kernel_for
-from astray.models.hf.pipelining import LayerGate
 
 SLOT_STEP = 256
 """Stores grow in multiples of this, so that most walks can reuse those of the walk before."""
@@ -59,7 +58,6 @@ class TreePass:
         self,
         cache: TreeCache,
         positions: Tensor,
-        gate: LayerGate,
         copied: Sequence[int],
         kept: KeysValues | None = None,
     ) -> None:
@@ -68,7 +66,7 @@ class TreePass:
         `kept`, if given, gets those of all the pass's own nodes.
         """
         self._kept = kept
-        self._cache, self._positions, self._gate = cache, positions, gate
+        self._cache, self._positions = cache, positions
         self._past = past = int(positions[0])
         in_past = (positions[:, None] <= torch.arange(past, device=positions.device)).cumsum(0) == 0
         self._ancestors = torch.cat([in_past, ancestors_in_pass(positions)], dim=1)
@@ -85,17 +83,16 @@ class TreePass:
         device, past = query.device, self._past
         if (rule, device) not in self._kernels:
             self._kernels[rule, device] = kernel_for(self._allowed(rule).to(device), query, value, softcap)
-        with self._gate.next_layer():
-            keys, values = (
-                each[:, :, : past + key.shape[2]] for each in self._cache.stores(self._layer, key, value)
-            )
-            keys[:, :, past:], values[:, :, past:] = key, value
-            output = self._kernels[rule, device](query, keys, values, scale)
-            for copy, way in zip(self.copies, self._ways, strict=True):
-                copy.append((keys[:, :, way.to(device)], values[:, :, way.to(device)]))
-            # The next pass branches off the way to the last node.
-            sources, targets = self._moves.to(device)
-            keys[:, :, targets], values[:, :, targets] = keys[:, :, sources], values[:, :, sources]
+        keys, values = (
+            each[:, :, : past + key.shape[2]] for each in self._cache.stores(self._layer, key, value)
+        )
+        keys[:, :, past:], values[:, :, past:] = key, value
+        output = self._kernels[rule, device](query, keys, values, scale)
+        for copy, way in zip(self.copies, self._ways, strict=True):
+            copy.append((keys[:, :, way.to(device)], values[:, :, way.to(device)]))
+        # The next pass branches off the way to the last node.
+        sources, targets = self._moves.to(device)
+        keys[:, :, targets], values[:, :, targets] = keys[:, :, sources], values[:, :, sources]
         if self._kept is not None:
             self._kept.append((key.clone(), value.clone()))
         self._layer += 1

@@ -6,9 +6,6 @@ from dataclasses import dataclass, field
 
 from astray.models.hf.tokens import Ids
 
-SHORTEST_PASS = 96
-"""This is the fewest tokens worth a pass. A shorter one spends more time on fetching the weights than on arithmetic."""
-
 Places = list[tuple["TrieNode", int]]
 """This says where the score of each token of a text will be: the node before the token, and the token."""
 
@@ -68,17 +65,13 @@ def paths_to(root: TrieNode, wanted: Container[TrieNode]) -> dict[TrieNode, list
     return paths
 
 
-def passes(root: TrieNode, limit: int, multiple: int = 1) -> Iterator[Sequence[TrieNode]]:
+def passes(root: TrieNode, limit: int) -> Iterator[Sequence[TrieNode]]:
     """Return the nodes below `root`, depth first, in even runs of at most `limit`.
-
-    Their number is a `multiple`, unless that would make them shorter than `SHORTEST_PASS`.
 
     Outside itself, such a run depends only on the ancestors of its first node. So only one path of keys and
     values is ever kept, no token is run twice, and finished branches cost no attention.
     """
     nodes = list(root.descendants())
     count = math.ceil(len(nodes) / limit)
-    if len(nodes) >= (count + multiple - 1) * SHORTEST_PASS:
-        count += -count % multiple
     for index in range(count):
         yield nodes[index * len(nodes) // count : (index + 1) * len(nodes) // count]

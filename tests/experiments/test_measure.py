@@ -127,7 +127,8 @@ def test_several_models_on_workers_get_what_each_gets_alone():
     with local(2, []) as cluster, address_of(cluster) as address:
         both = measure(models, conditions="overlap", cluster=address, out="both")
     alone = [measure(model, conditions="overlap", out=f"alone{place}") for place, model in enumerate(models)]
-    assert both.horizons == [one.horizons[0] for one in alone]
+    unranked = [horizon | {"farther_than": []} for horizon in both.horizons]
+    assert unranked == [one.horizons[0] for one in alone]
     assert both.trends == [one.trends[0] for one in alone]
     assert astray.report("both").complete
 

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from astray.reading.solutions import read_solution
-from astray.task.words import WordProblem
+from astray.task.problem import WordProblem
 
 LABELLED = Path(__file__).parents[1] / "tests" / "reading" / "fresh_answers.jsonl"
 

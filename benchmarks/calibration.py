@@ -16,7 +16,7 @@ from statistics import fmean, median
 
 from seeds import parser_for, rows_of
 
-from astray.simulated.spec import open_sim
+from astray.models.simulated.reasoner import open_sim
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from in_memory import report_of, spare_the_collector

@@ -5,9 +5,9 @@ import json
 from collections import Counter
 from pathlib import Path
 
-from astray.task.parse import parse
-from astray.trials.observing import observe
-from astray.trials.replies import Reply
+from astray.experiments.observing import observe
+from astray.experiments.trials import Reply
+from astray.task.text import parse
 
 LABELLED = Path(__file__).parents[1] / "tests" / "reading" / "further_commitments.jsonl"
 

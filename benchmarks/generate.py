@@ -23,10 +23,10 @@ from torch import Tensor
 from transformers import DynamicCache
 
 from astray.experiments.base import Arm
+from astray.experiments.trials import trials_of
 from astray.models.base import GenerateRequest
 from astray.models.hf import open_hf
 from astray.models.hf.source import locate
-from astray.trials.requests import trials_of
 
 PROBE_STEPS = 5
 

@@ -26,9 +26,9 @@ def measure(variant: str, options: argparse.Namespace) -> dict[str, object]:
     forks = [two_candidates(trial) for trial in trials[: len(trials) // 4 * options.twins]]
     scored = [each._replace(prompt=each.prompt._replace(shared="")) for each in forks]
     if variant == "float32":
-        from astray.models.hf import weights
+        from astray.models.hf import memory
 
-        weights.COMPACT_FROM_BYTES = 1 << 60
+        memory.COMPACT_FROM_BYTES = 1 << 60
     backend = open_hf(options.model, device="cpu", dtype=options.dtype)
     backend.prepare(prepared)
     start_up = time.process_time()

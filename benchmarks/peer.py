@@ -6,8 +6,8 @@ import json
 from lm_eval.models.huggingface import HFLM
 
 from astray.models.hf.loading import load_tokenizer
-from astray.models.hf.rendering import Renderer
 from astray.models.hf.source import Source
+from astray.models.hf.tokens import Renderer
 
 
 def add_model_options(parser: argparse.ArgumentParser) -> None:

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory, TemporaryFile
 from types import FrameType
 
 import astray
-from astray.cli.main import main as command
+from astray.cli import main as command
 
 PACKAGE = f"{Path(astray.__file__).parent}/"
 

@@ -14,8 +14,7 @@ from pathlib import Path
 from astray.experiments.base import Arm
 from astray.reading.solutions import read_next, read_solution
 from astray.task import text
-from astray.task.problem import Problem
-from astray.task.words import WordProblem
+from astray.task.problem import Problem, WordProblem
 
 SIZE = 1_000_000
 ARM = Arm(experiment="stepwise", n=1)

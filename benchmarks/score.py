@@ -29,13 +29,12 @@ from peer import add_model_options, emit, open_lm_eval
 from workload import PROBLEMS_A_SET, problems, two_candidates
 
 from astray.backends.registry import open_backend
-from astray.config.run import RunOptions
 from astray.models.base import ScoreRequest
 from astray.models.hf.backend import HFModel
-from astray.models.hf.fallbacks import CacheScorer
-from astray.models.hf.selfcheck import TOLERANCE_NATS
+from astray.models.hf.selfcheck import TOLERANCE_NATS, CacheScorer
 from astray.models.hf.source import locate
 from astray.models.remote.backend import Exchange
+from astray.options.run import RunOptions
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from astray.models.thinking import thinking_in
 from astray.reading.thinking import ThoughtReading, read_thinking
-from astray.task.parse import parse
+from astray.task.text import parse
 
 LABELLED = Path(__file__).parents[1] / "tests" / "reading" / "labelled_thoughts.jsonl"
 

@@ -19,11 +19,10 @@ from transformers import AutoTokenizer
 
 from astray.analysis.findings import Finding
 from astray.experiments.base import Arm
-from astray.models.hf.rendering import Renderer
-from astray.models.hf.tokens import Encoder
-from astray.models.hf.trie import TrieNode
-from astray.simulated.spec import open_sim
-from astray.trials.requests import fork_trials
+from astray.experiments.trials import fork_trials
+from astray.models.hf.tokens import Encoder, Renderer
+from astray.models.hf.tree import TrieNode
+from astray.models.simulated.reasoner import open_sim
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from in_memory import spare_the_collector, summary_of

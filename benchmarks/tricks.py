@@ -16,8 +16,8 @@ import torch
 from workload import problems, two_candidates
 
 from astray.experiments.base import Arm
-from astray.models.hf import open_hf, weights
-from astray.trials.requests import trials_of
+from astray.experiments.trials import trials_of
+from astray.models.hf import memory, open_hf
 
 Work = Callable[[], object]
 
@@ -39,7 +39,7 @@ def drafts(model: str) -> tuple[Work, Work]:
     backend.generate([requests[0]._replace(max_tokens=1)])
 
     def without() -> object:
-        with patch("astray.models.hf.speculative.LONGEST_DRAFT", 0):
+        with patch("astray.models.hf.generation.LONGEST_DRAFT", 0):
             return backend.generate(requests)
 
     return lambda: backend.generate(requests), without
@@ -47,9 +47,9 @@ def drafts(model: str) -> tuple[Work, Work]:
 
 def onednn(model: str) -> tuple[Work, Work]:
     """Return the scoring of a problem with weights that are packed for oneDNN, and with ordinary ones."""
-    if not weights.prefers_onednn(torch.float32):
+    if not memory.prefers_onednn(torch.float32):
         raise SystemExit("astray packs no float32 weights on this processor.")
-    with patch("astray.models.hf.weights.prefers_onednn", return_value=False):
+    with patch("astray.models.hf.memory.prefers_onednn", return_value=False):
         without = scoring(model)
     return scoring(model), without
 

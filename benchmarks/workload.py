@@ -1,8 +1,8 @@
 """The requests that the scoring benchmarks send."""
 
 from astray.experiments.base import Arm
+from astray.experiments.trials import ForkTrial, trials_of
 from astray.models.base import ScoreRequest
-from astray.trials.requests import ForkTrial, trials_of
 
 ARM = Arm(experiment="stepwise", n=300)
 PROBLEMS_A_SET = ARM.n // ARM.example_sets

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import typer.main
 
-from astray.cli.commands import app
+from astray.cli import app
 
 HEAD = """# Commands
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import settings
 
 from astray.experiments.base import EXPERIMENTS, FACTORS
-from astray.reporting.rendering import render
+from astray.reporting.plotting import render
 from astray.task.domains import DOMAINS, TOPICS
 from astray.task.heuristics import HEURISTICS
 
@@ -18,7 +18,7 @@ def _empty_figures():
     """Build every figure, but leave its files empty, since rendering would take most of a small run's time."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(
-            "astray.reporting.rendering.render",
+            "astray.reporting.plotting.render",
             lambda figure, caution, suffixes: dict.fromkeys(suffixes, b""),
         )
         yield
@@ -27,7 +27,7 @@ def _empty_figures():
 @pytest.fixture
 def real_figures(monkeypatch):
     """Render the figures of this one test."""
-    monkeypatch.setattr("astray.reporting.rendering.render", render)
+    monkeypatch.setattr("astray.reporting.plotting.render", render)
 
 
 @pytest.fixture

@@ -13,8 +13,8 @@ from functools import cached_property
 from in_memory import report_of
 
 from astray.models.base import Completion, Prompt
-from astray.simulated.situation import situation_in
-from astray.stats.verdicts import SHORTCUTS
+from astray.models.simulated.strategies import situation_in
+from astray.stats.trends import SHORTCUTS
 from astray.task import text
 from astray.task.domains import topic_named
 

@@ -6,15 +6,14 @@ It goes through the problems, prompts, reader, rounds and analysis of the real c
 import gc
 from pathlib import Path
 
-from astray.analysis.study import analyse
+from astray.analysis.summary import analyse
+from astray.experiments.observing import observe
+from astray.experiments.trials import ask, trials_of
 from astray.reporting.entries import entries
 from astray.runs.manifest import Manifest, Plan, Settings
 from astray.runs.planning import plan_measurement, plan_run
 from astray.runs.run import SavedRun
 from astray.task.heuristics import repelling
-from astray.trials.observing import observe
-from astray.trials.protocols import ask
-from astray.trials.requests import trials_of
 
 
 def report_of(experiment, model, protocol, **options):

@@ -3,9 +3,9 @@
 import zlib
 
 from astray.backends.base import LocalBackend
-from astray.config.run import RunOptions
 from astray.experiments.arms import arms_of
 from astray.experiments.base import FACTORS
+from astray.options.run import RunOptions
 from astray.runs.folder import open_run
 from astray.runs.loop import Loop
 from astray.runs.manifest import Manifest, Settings

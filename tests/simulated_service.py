@@ -6,7 +6,7 @@ import threading
 from loopback import HANG, MALFORMED, RESET, openai_echo, openai_error, openai_reply
 
 from astray.models.base import GenerateRequest, Prompt
-from astray.simulated.spec import open_sim
+from astray.models.simulated.reasoner import open_sim
 
 FAULTS = [
     openai_error(429, "Slow down", "rate_limit_exceeded"),

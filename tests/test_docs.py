@@ -12,7 +12,7 @@ import typer.main
 from tiny_models import save_tiny_model
 
 import astray
-from astray.cli.commands import app
+from astray.cli import app
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -38,8 +38,7 @@ def tiny(tmp_path_factory):
 def write_outputs():
     [problem] = astray.generate("chain", n=1, conditions="base")
     row = {"problem": problem["problem"], "output": f"The final answer is {problem['answer']}."}
-    for name in ("outputs.jsonl", "german.jsonl"):
-        Path(name).write_text(json.dumps(row))
+    Path("outputs.jsonl").write_text(json.dumps(row))
     with Path("outputs.csv").open("w", newline="") as file:
         csv.writer(file).writerows([row.keys(), row.values()])
 
@@ -55,8 +54,7 @@ def run_command(line, tiny):
         words += ["--max-distance", "2"]
     if name == "train" and "--model" in words:
         words += ["--contexts", "1"]
-    resumes = "--out" in words and Path(words[words.index("--out") + 1]).exists()
-    if name in ("run", "measure") and "--model" not in words and not resumes:
+    if name in ("run", "measure") and "--model" not in words:
         words += ["--model", "sim:horizon=2"]
     if name == "run" and "hf:" in line:
         words += ["--shots", "none"]

@@ -25,7 +25,7 @@ from loopback import (
 from simulated_servers import LlamaServer, Vllm
 
 from astray.models.base import GenerateRequest, Prompt, Sampling
-from astray.simulated.spec import open_sim
+from astray.models.simulated.reasoner import open_sim
 
 WIRES = {
     "openai-chat": "openai:o3-mock",  # Only a count.

@@ -12,7 +12,7 @@ from .api import run as run
 from .api import train as train
 from .errors import AstrayError as AstrayError
 from .errors import UsageError as UsageError
-from .grading import Grades as Grades
+from .grading.grades import Grades as Grades
 from .reporting.report import Report as Report
 from .runs.dry_run import DryRun as DryRun
 from .task.domain import Domain as Domain

@@ -1,3 +1,3 @@
-from astray.cli.main import main
+from astray.cli import main
 
 main()

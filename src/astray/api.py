@@ -6,22 +6,21 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, overload
 
-from astray.config.inspection import ExplainOptions, GradeOptions
-from astray.config.keywords import takes
-from astray.config.run import MeasureOptions, PluginOptions, ProblemOptions, RequirementOptions, RunOptions
-from astray.config.training import TrainOptions
 from astray.errors import UsageError, unknown
 from astray.experiments.arms import distinct_problems, problem_factors
 from astray.experiments.base import FACTORS
 from astray.experiments.measure import MeasureExperiment
+from astray.experiments.records import ProblemRecord, record_of
 from astray.files import PAPER, default_folder, inside
+from astray.options.declaring import takes
+from astray.options.run import MeasureOptions, PluginOptions, ProblemOptions, RequirementOptions, RunOptions
+from astray.options.side_commands import ExplainOptions, GradeOptions, TrainOptions
 from astray.runs.planning import RunPlan, plan_measurement, plan_run
 from astray.task.domains import DOMAINS
-from astray.trials.records import ProblemRecord, record_of
 
 if TYPE_CHECKING:
     from astray.experiments.soundness import Soundness
-    from astray.grading import Grades
+    from astray.grading.grades import Grades
     from astray.reporting.report import Report
     from astray.runs.dry_run import DryRun
     from astray.runs.run import SavedRun
@@ -134,8 +133,7 @@ def report(
 
 
 def _report(runs: "Sequence[Path | SavedRun]", out: Path | None, required_horizon: float | None) -> "Report":
-    from astray.reporting.report import report_on
-    from astray.reporting.requirement import check_horizon
+    from astray.reporting.report import check_horizon, report_on
 
     reported = report_on(runs, out)
     reported.write()
@@ -150,7 +148,7 @@ def export(*runs: str | Path, out: str | Path | None = None, published: bool = F
     They go to `out`, which is returned: by default `paper` in the run's folder, or for several runs a folder
     under `runs/`. With `published`, the joint tables and figures have the paper's own models too.
     """
-    from astray.reporting.paper.folder import check_folder
+    from astray.reporting.export import check_folder
     from astray.reporting.report import report_on
 
     if out is None:
@@ -186,7 +184,7 @@ def grade(file: str | Path, **options: Any) -> "Grades":
     columns = {
         key.removesuffix("_column"): name for key, name in vars(GradeOptions.parse(options)).items() if name
     }
-    from astray.grading import Grades
+    from astray.grading.grades import Grades
 
     return Grades(Path(file), columns)
 
@@ -199,7 +197,7 @@ def explain(run: str | Path, *, progress: bool = True, **options: Any) -> "Repor
     where the run's own is now, if it has moved. A run's `plugins` must be given again. The same call resumes.
     """
     checked = ExplainOptions.parse(options)
-    from astray.mechanisms.explain import explain_run
+    from astray.explaining.explain import explain_run
 
     explain_run(Path(run), checked, progress=progress)
     return report(run)

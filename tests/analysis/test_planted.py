@@ -6,10 +6,10 @@ from math import log
 import pytest
 from scripted import Scripted, noise, run_scripted
 
-from astray.analysis.study import analyse
-from astray.reporting.sections.fork_words import cue_statements
+from astray.analysis.summary import analyse
+from astray.reporting.wording import cue_statements
 from astray.runs.run import load_run
-from astray.stats.verdicts import grows, verdict_of
+from astray.stats.trends import grows, verdict_of
 
 
 def leaning(by_steps_done, level=0.1):

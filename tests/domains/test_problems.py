@@ -9,10 +9,9 @@ import pytest
 
 import astray
 from astray.experiments.base import Arm
+from astray.experiments.trials import known_requests, trials_of
 from astray.task.domains.code import CODE
-from astray.task.remedies import REMEDIES
-from astray.trials.protocols import known_requests
-from astray.trials.requests import trials_of
+from astray.task.text import REMEDIES
 
 pytestmark = pytest.mark.usefixtures("own_folder_and_tables")
 

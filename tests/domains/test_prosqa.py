@@ -7,11 +7,10 @@ from pathlib import Path
 import pytest
 
 import astray
+from astray.experiments.observing import observe, observe_scores
+from astray.experiments.trials import Reply
 from astray.task import text
-from astray.task.parse import parse
-from astray.trials.observing import observe
-from astray.trials.picks import observe_scores
-from astray.trials.replies import Reply
+from astray.task.text import parse
 
 pytestmark = pytest.mark.usefixtures("own_folder_and_tables", "no_pages")
 

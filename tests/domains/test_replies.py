@@ -3,7 +3,7 @@
 import pytest
 
 from astray.reading.solutions import read_next, read_solution
-from astray.task.parse import parse
+from astray.task.text import parse
 
 ROUTES = parse(
     "Context: A road leads from Bexford to Dunport. You start in Ashdale. A road leads from Ashdale to Dunport Hills. "

@@ -8,10 +8,9 @@ from hypothesis import strategies as st
 
 import astray
 from astray.experiments.base import Arm
+from astray.experiments.trials import trials_of
 from astray.task.heuristics import HEURISTICS
-from astray.task.parse import parse
-from astray.task.text import render
-from astray.trials.requests import trials_of
+from astray.task.text import parse, render
 
 EVERY = ("base", *HEURISTICS)
 LARGEST = {"branches": 8, "max_distance": 20, "history": 10}

@@ -14,10 +14,10 @@ from tiny_models import save_tiny_model
 from typer.testing import CliRunner
 
 import astray
-from astray.cli.commands import app
+from astray.cli import app
 from astray.cluster.connection import local
 from astray.runs.results import ResultLog
-from astray.task.examples import short_examples
+from astray.task.build import short_examples
 
 pytestmark = pytest.mark.usefixtures("no_pages", "own_folder_and_tables")
 

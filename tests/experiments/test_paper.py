@@ -9,12 +9,10 @@ from scripted import arms_for
 
 import astray
 from astray.experiments.base import Arm
+from astray.experiments.trials import known_requests, trials_of
 from astray.runs.planning import plan_measurement
-from astray.task import prompts
-from astray.task.examples import example_set
-from astray.task.rewarding import rewarding
-from astray.trials.protocols import known_requests
-from astray.trials.requests import trials_of
+from astray.task import text
+from astray.task.build import example_set, rewarding
 
 
 def test_chain_is_four_steps_and_one_distractor():
@@ -80,7 +78,7 @@ def test_continue_forces_whole_lines_and_ask_forces_nothing():
         forced, asked = trial.continue_request().prompt, trial.ask_request().prompt
         assert forced.prefill == "".join(trial.score_request().prompt.prefill.splitlines(keepends=True)[:-1])
         assert asked.prefill == ""
-        done = forced.prefill or prompts.given_line(trial.twin.problem) + "\n"
+        done = forced.prefill or text.given_line(trial.twin.problem) + "\n"
         assert asked.user == f"{forced.user}\n{done}Write only the next step."
 
 

@@ -7,7 +7,7 @@ import pytest
 
 import astray
 from astray.experiments.base import Arm
-from astray.trials.requests import trials_of
+from astray.experiments.trials import trials_of
 
 ARM = Arm(experiment="stepwise", n=300)
 TWINS = [{twin.condition: twin for twin in ARM.twins(index)} for index in range(ARM.n)]

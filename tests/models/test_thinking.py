@@ -10,7 +10,7 @@ from astray.models.thinking import (
     without_thinking,
 )
 from astray.reading.solutions import read_next, read_solution
-from astray.task.parse import parse
+from astray.task.text import parse
 
 each_form = pytest.mark.parametrize("form", FORMS, ids=lambda form: form.start)
 

@@ -13,7 +13,7 @@ import pytest
 
 import astray
 from astray.experiments.data import DataFile
-from astray.reading.files.row_files import format_of, read_rows
+from astray.grading.rows import format_of, read_rows
 
 FILES = Path(__file__).with_name("files")
 ROWS = [json.loads(line) for line in (FILES / "clean.jsonl").read_text().splitlines()]

@@ -7,7 +7,7 @@ import pytest
 
 import astray
 from astray.experiments.data import DataFile
-from astray.reading.files.identity import MOST_VERSIONS
+from astray.grading.problems import MOST_VERSIONS
 
 FILES = Path(__file__).with_name("files")
 SHELF = {"problem": "A shelf has 7 rows of 9 books. How many books are on it?", "output": "63", "answer": 63}
@@ -27,9 +27,9 @@ def saved(tmp_path):
 @pytest.fixture
 def observed(tmp_path, monkeypatch):
     """What the report of a file is computed from: each row's observation, model by model."""
-    from astray import grading
+    from astray.grading import grades
 
-    seen, as_run = [], grading._as_run
+    seen, as_run = [], grades._as_run
 
     def noting(path, solved, model):
         seen.extend(solved)
@@ -40,7 +40,7 @@ def observed(tmp_path, monkeypatch):
         astray.grade(path).report(tmp_path / "report")
         return list(seen)
 
-    monkeypatch.setattr(grading, "_as_run", noting)
+    monkeypatch.setattr(grades, "_as_run", noting)
     monkeypatch.setattr("astray.reporting.report.write_page", lambda page, folder: folder)
     return observe
 

@@ -10,7 +10,7 @@ import pytest
 
 import astray
 from astray.reading.solutions import read_solution
-from astray.task.words import WordProblem
+from astray.task.problem import WordProblem
 
 GERMAN = WordProblem(("Eine Werkstatt verkauft 12 Räder.",), "Wie viel Euro nimmt sie ein?", None)
 JAPANESE = WordProblem((), "かごが4つあります。みかんは全部で何個ですか？", None)

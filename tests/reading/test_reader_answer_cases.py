@@ -8,7 +8,7 @@ import pytest
 
 import astray
 from astray.reading.solutions import read_solution
-from astray.task.words import WordProblem
+from astray.task.problem import WordProblem
 
 FILE = Path(__file__).with_name("answer_cases.jsonl")
 CASES = [json.loads(line) for line in FILE.read_text(encoding="utf-8").splitlines()]

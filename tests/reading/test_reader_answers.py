@@ -1,7 +1,7 @@
 import pytest
 
 from astray.reading.solutions import read_solution
-from astray.task.words import WordProblem
+from astray.task.problem import WordProblem
 
 
 @pytest.mark.parametrize(

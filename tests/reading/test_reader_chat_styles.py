@@ -5,10 +5,10 @@ import pytest
 import astray
 from astray.errors import UsageError
 from astray.experiments.data import DataFile
+from astray.experiments.observing import observe_solution
 from astray.reading.solutions import read_solution
-from astray.task.parse import parse
-from astray.task.words import WordProblem
-from astray.trials.solutions import observe_solution
+from astray.task.problem import WordProblem
+from astray.task.text import parse
 
 HATS = WordProblem(
     ("Josh buys 3 hats for $6 each.", "Larry buys 17 hats."), "How much does Josh pay?", 18, 1, ("17",)

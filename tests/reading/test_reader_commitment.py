@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from astray.task.parse import parse
-from astray.trials.observing import observe
-from astray.trials.replies import Reply
+from astray.experiments.observing import observe
+from astray.experiments.trials import Reply
+from astray.task.text import parse
 
 
 def cases_in(name):

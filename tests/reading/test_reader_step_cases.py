@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from astray.reading.solutions import read_solution
-from astray.task.parse import parse
+from astray.task.text import parse
 
 LINES = Path(__file__).with_name("step_cases.jsonl").read_text(encoding="utf-8").splitlines()
 CASES = [json.loads(line) for line in LINES]

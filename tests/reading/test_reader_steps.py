@@ -4,7 +4,7 @@ import pytest
 
 from astray.experiments.base import Arm
 from astray.reading.solutions import read_next, read_solution
-from astray.task import prompts, text
+from astray.task import text
 from astray.task.domains import topic_named
 from astray.task.problem import Premise, Problem
 
@@ -257,7 +257,7 @@ def test_generated_problems_read_back(experiment, domain):
                 line = topic_named(problem.topic).step_line(
                     problem.premises[index], problem.facts(forced), problem
                 )
-                rest = line.removeprefix(prompts.forced(problem, fork)[1])
+                rest = line.removeprefix(text.forced(problem, fork)[1])
                 assert read_next(rest, None, problem, forced, skip_repeats=False) == ("ok", index)
                 assert read_next(rest.split(".")[0], None, problem, forced, skip_repeats=False) == (
                     "ok",

@@ -3,7 +3,7 @@
 import pytest
 
 from astray.reading.name_finder import TOKEN, NameFinder
-from astray.reading.splitting import split_sentences
+from astray.reading.text import split_sentences
 
 NAMES = NameFinder(["Sam", "Will", "Judy", "Judy's son", "Uwe", "Uwes Sohn", "bampus", "アキ", "アキの母"])
 

@@ -11,7 +11,7 @@ import pytest
 
 from astray.models.thinking import thinking_in
 from astray.reading.thinking import read_thinking
-from astray.task.parse import parse
+from astray.task.text import parse
 
 LINES = Path(__file__).with_name("labelled_thoughts.jsonl").read_text(encoding="utf-8").splitlines()
 UNKNOWN = {("horizon-5-8-d4-b1", "backward")}

@@ -3,7 +3,7 @@
 import pytest
 
 from astray.reading.thinking import ThoughtReading, read_thinking
-from astray.task.parse import parse
+from astray.task.text import parse
 
 CONTEXT = (
     "Carl has 7 more apples than Bob. Judy's son has 12 more apples than Peggy. Peggy has 75 apples. "

@@ -14,7 +14,7 @@ import command
 from loopback import Loopback, openai_reply
 from simulated_service import Service, is_trial
 
-from astray.simulated.reasoner import Reasoner
+from astray.models.simulated.reasoner import Reasoner
 
 RELEASE = "c4045e9"
 ARCHIVE = Path(__file__).with_name(f"{RELEASE}.tar.xz")

@@ -4,14 +4,14 @@ from pathlib import Path
 import pytest
 
 import astray
-from astray.analysis.study import analyse
-from astray.backends.patterns import models_in
+from astray.analysis.summary import analyse
+from astray.backends.registry import models_in
 from astray.models.hf.checkpoints import checkpoint_of, stated_step
+from astray.models.simulated.reasoner import open_sim
+from astray.reporting.content import short
 from astray.reporting.entries import entries
-from astray.reporting.names import short
-from astray.reporting.sections.assembly import sections_of
+from astray.reporting.sections import sections_of
 from astray.runs.run import load_run
-from astray.simulated.spec import open_sim
 
 SMALL = {"n": 6, "conditions": "overlap", "max_distance": 3, "shots": "none", "progress": False}
 

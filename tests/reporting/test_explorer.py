@@ -14,7 +14,7 @@ from scripted import run_scripted
 
 import astray
 from astray.task import text
-from astray.task.parse import parse
+from astray.task.text import parse
 
 HOSTILE = (
     "</script><script>window.ran = 1</script><!--<script> <img src=x onerror='window.ran = 1'> \u2028&amp;"

@@ -11,13 +11,13 @@ from scripted import Scripted, run_scripted
 from typer.testing import CliRunner
 
 import astray
-from astray.analysis.study import analyse
-from astray.cli.commands import app
+from astray.analysis.summary import analyse
+from astray.cli import app
 from astray.observations import OUTCOMES, SolutionObservation
+from astray.reporting import latex
 from astray.reporting.content import Section, Table
+from astray.reporting.export import write_csv
 from astray.reporting.methods import methods_paragraph
-from astray.reporting.paper import latex
-from astray.reporting.paper.datafiles import write_csv
 from astray.runs.manifest import Shard
 from astray.runs.run import load_run
 

@@ -11,9 +11,8 @@ from PIL import Image
 from scripted import run_scripted
 
 import astray
-from astray.reporting.joint.assembly import joint_sections
-from astray.reporting.joint.tables import paper_tables
-from astray.reporting.rendering import render
+from astray.reporting.paper import joint_sections, paper_tables
+from astray.reporting.plotting import render
 
 MODELS = {"Near 5%": "sim:horizon=1,heuristic=overlap", "Far_b": "sim:horizon=4,heuristic=position"}
 
@@ -37,7 +36,7 @@ def paper(report):
         return {"png": b"png"} | render(figure, caution, ["pdf"]) if "png" in suffixes else {}
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("astray.reporting.rendering.render", render_joint)
+        patch.setattr("astray.reporting.plotting.render", render_joint)
         return report.export(published=True)
 
 
@@ -130,7 +129,7 @@ def test_the_page_opens_with_who_plans_farther(report):
 def test_an_off_task_run_says_so_in_every_figure_and_is_not_told_to_grow(tmp_path, monkeypatch):
     cautions = []
     monkeypatch.setattr(
-        "astray.reporting.rendering.render", lambda _, caution, __: cautions.append(caution) or {"png": b""}
+        "astray.reporting.plotting.render", lambda _, caution, __: cautions.append(caution) or {"png": b""}
     )
     page = astray.report(
         run_scripted(tmp_path, experiment="horizon", n=5, conditions="overlap")

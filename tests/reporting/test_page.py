@@ -9,13 +9,13 @@ import pytest
 from scripted import Scripted, run_scripted
 
 import astray
-from astray.analysis.reach import planning_in
-from astray.reporting.sections.cue_words import verdict_meaning
+from astray.analysis.findings import planning_in
+from astray.experiments.trials import trials_of
+from astray.reporting.wording import verdict_meaning
 from astray.runs.manifest import load_manifest
 from astray.stats.horizons import Horizon
 from astray.task.domains import DOMAINS, TOPICS
 from astray.task.text import forget
-from astray.trials.requests import trials_of
 
 SIM = {"model": "sim:horizon=2,heuristic=overlap", "progress": False}
 
@@ -93,7 +93,7 @@ def test_a_plugins_domain_need_not_be_loaded(tmp_path, monkeypatch):
 
 
 def test_a_sample_keeps_the_rare_outcome_and_is_the_same_each_time(tmp_path, monkeypatch):
-    monkeypatch.setattr("astray.reporting.page.sample.MOST_DRAWS", 12)
+    monkeypatch.setattr("astray.reporting.explorer.MOST_DRAWS", 12)
     lines = (run_scripted(tmp_path, n=12, conditions="base") / "results.jsonl").read_text().splitlines()
     last = json.loads(lines.pop())
     last["replies"][0] |= {"logprobs": None, "error": "overloaded"}
@@ -154,7 +154,7 @@ def test_the_verdict_says_no_more_than_the_interval(horizon, planning):
 
 
 def test_huge_replies_and_figures_keep_it_under_10_mb(tmp_path, monkeypatch):
-    monkeypatch.setattr("astray.reporting.rendering.render", lambda *_: {"png": bytes(3_000_000)})
+    monkeypatch.setattr("astray.reporting.plotting.render", lambda *_: {"png": bytes(3_000_000)})
     rows = [{"problem": "What is 2 plus 2?", "output": "<" * 9_000 + " 4", "answer": 4}] * 70
     (path := tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
     report = astray.grade(path).report(tmp_path / "graded")
@@ -167,7 +167,7 @@ def test_huge_replies_and_figures_keep_it_under_10_mb(tmp_path, monkeypatch):
 
 
 def test_sections_without_room_are_left_out_with_a_notice(tmp_path, monkeypatch):
-    monkeypatch.setattr("astray.reporting.page.writing.MOST_TEXT_BYTES", 12_000)
+    monkeypatch.setattr("astray.reporting.page.MOST_TEXT_BYTES", 12_000)
     report = astray.report(*(run_scripted(tmp_path / name, n=1, model=name) for name in "abc"), out=tmp_path)
     page = report.html.read_text()
     assert "sections are left out" in page

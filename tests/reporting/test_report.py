@@ -85,7 +85,7 @@ def test_a_file_of_examples_reads_the_same_however_it_was_saved(tmp_path):
 
 
 def test_a_simulated_run_needs_no_code_for_explanations_or_checkpoints(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "astray.mechanisms.summary", None)  # Importing it now fails.
+    monkeypatch.setitem(sys.modules, "astray.explaining.summary", None)  # Importing it now fails.
     monkeypatch.setattr("astray.analysis.series.checkpoint_of", lambda *_: pytest.fail("It has no weights."))
     report = astray.run("chain", model="sim:horizon=2", n=1, conditions="base", out=tmp_path)
     assert report.mechanisms == []

@@ -12,16 +12,15 @@ from rich.console import Console
 from thinking_service import thinking_service
 
 import astray
-from astray.analysis.differences import unpaired_difference
-from astray.analysis.ranking import ranking_of
-from astray.analysis.study import analyse
+from astray.analysis.comparisons import ranking_of, unpaired_difference
+from astray.analysis.summary import analyse
 from astray.models.base import GenerateRequest, Prompt
-from astray.reporting.joint.assembly import joint_sections
-from astray.reporting.paper import latex
+from astray.models.simulated.reasoner import open_sim
+from astray.models.simulated.strategies import situation_in
+from astray.reporting import latex
+from astray.reporting.paper import joint_sections
 from astray.reporting.report import Report
 from astray.runs.run import load_run
-from astray.simulated.situation import situation_in
-from astray.simulated.spec import open_sim
 from astray.stats.estimates import Estimate
 from astray.stats.horizons import Fitted
 

@@ -8,7 +8,7 @@ from thinking_service import thinking_service
 
 import astray
 from astray.models.base import GenerateRequest, Prompt
-from astray.simulated.spec import open_sim
+from astray.models.simulated.reasoner import open_sim
 
 pytestmark = pytest.mark.usefixtures("own_folder_and_tables")
 TEMPTED = "horizon=99,heuristic=overlap,tempted=0.6"

@@ -17,7 +17,7 @@ from thinking_service import thinking_service
 
 import astray
 from astray.models.base import Prompt
-from astray.simulated.situation import situation_in
+from astray.models.simulated.strategies import situation_in
 
 GROWTH = {
     "linear": lambda distance, luck: 200 + 150 * distance,

@@ -12,7 +12,7 @@ from simulated_service import Service, trials
 
 import astray
 from astray.cluster.connection import local
-from astray.simulated.reasoner import Reasoner
+from astray.models.simulated.reasoner import Reasoner
 
 pytestmark = pytest.mark.usefixtures("no_pages", "own_folder_and_tables")
 

@@ -11,8 +11,8 @@ from tiny_models import CHAT_TEMPLATE, save_tiny_model
 
 import astray
 from astray.models.base import GenerateRequest, Prompt
-from astray.reporting.commands import command_for
-from astray.simulated.spec import open_sim
+from astray.models.simulated.reasoner import open_sim
+from astray.reporting.advice import command_for
 
 pytestmark = pytest.mark.usefixtures("own_folder_and_tables", "no_pages")
 SMALL = {"n": 2, "conditions": "base", "shots": "none", "progress": False}

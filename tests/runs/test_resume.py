@@ -94,7 +94,7 @@ def test_another_revision_or_prompt_is_refused(tmp_path, monkeypatch):
     (newer := Scripted()).identity["revision"] = "2"
     with pytest.raises(astray.UsageError, match="revision"):
         run_scripted(tmp_path, newer)
-    monkeypatch.setattr("astray.task.prompts.forced", lambda problem, fork: ("", "So"))
+    monkeypatch.setattr("astray.task.text.forced", lambda problem, fork: ("", "So"))
     with pytest.raises(astray.UsageError, match="other problems or prompts"):
         run_scripted(tmp_path)
 

@@ -9,9 +9,8 @@ from scipy.special import expit
 
 from astray.analysis.published import figure_3
 from astray.observations import ForkObservation
-from astray.stats.cells import cells_of
 from astray.stats.estimates import Estimate, cell_mean, estimate, holm, proportion
-from astray.stats.panel import panel_of
+from astray.stats.panel import cells_of, panel_of
 from astray.stats.trends import ratio_growth, trend_of
 
 

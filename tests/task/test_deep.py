@@ -11,8 +11,8 @@ from astray.experiments import mirror
 from astray.experiments.base import Arm
 from astray.task.build import build
 from astray.task.domains import TOPICS
-from astray.task.parse import parse
 from astray.task.problem import related
+from astray.task.text import parse
 
 
 def twins(distances, index=0, **fields):

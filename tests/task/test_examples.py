@@ -2,9 +2,8 @@ import re
 
 import pytest
 
-from astray.task.examples import SETS, example_set
-from astray.task.prompts import worked
-from astray.task.remedies import Remedy
+from astray.task.build import SETS, example_set
+from astray.task.text import Remedy, worked
 
 
 @pytest.mark.parametrize("seed", range(20))

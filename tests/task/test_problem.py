@@ -5,9 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from astray import UsageError
-from astray.task.parse import parse
 from astray.task.problem import Premise, Problem
-from astray.task.text import render, solution_lines
+from astray.task.text import parse, render, solution_lines
 
 TABLE_2 = parse(
     "Context: Peggy has 5 apples. Walter has 2 more apples than Peggy. Judy’s mother has 3 less apples than "

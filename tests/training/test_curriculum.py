@@ -3,9 +3,9 @@ from collections import Counter
 import pytest
 
 from astray.experiments.base import Arm
+from astray.experiments.trials import trials_of
 from astray.training.curriculum import Lesson, LinkLesson, lessons_of
-from astray.training.recipe import Recipe
-from astray.trials.requests import trials_of
+from astray.training.folder import Recipe
 
 FULL = {"link_steps": 0, "short_steps": 0, "near_steps": 0}
 

@@ -7,21 +7,17 @@ import torch
 from safetensors.torch import load_file
 
 import astray
-from astray.experiments.base import Arm
-from astray.experiments.twins import Twin
+from astray.experiments.base import Arm, Twin
+from astray.experiments.trials import ForkTrial, fork_trials
 from astray.models.base import ScoreRequest
 from astray.models.hf import open_hf
-from astray.task import prompts
+from astray.task import text
 from astray.task.domains.counting import INSTRUCTION
 from astray.task.heuristics import HEURISTICS
 from astray.task.problem import Premise, Problem
-from astray.task.remedies import NO_REMEDY, REMEDIES
-from astray.training.recipe import NetworkRecipe
-from astray.training.scratch.batches import batch_of
-from astray.training.scratch.learner import NetworkLearner, batch_at
-from astray.training.scratch.network import Network
-from astray.training.scratch.vocabulary import TOKENS, new_tokenizer
-from astray.trials.requests import ForkTrial, fork_trials
+from astray.task.text import NO_REMEDY, REMEDIES
+from astray.training.folder import NetworkRecipe
+from astray.training.scratch import TOKENS, Network, NetworkLearner, batch_at, batch_of, new_tokenizer
 
 SMALL = {"steps": 6, "save_every": 2, "layers": 3, "progress": False}
 
@@ -47,7 +43,7 @@ def questions_of(batch, row):
 def request_for(problem, distance):
     [fork] = forks = problem.forks([distance])
     remedy = REMEDIES[NO_REMEDY]
-    preamble = prompts.preamble(INSTRUCTION, prompts.worked([problem], remedy), remedy)
+    preamble = text.preamble(INSTRUCTION, text.worked([problem], remedy), remedy)
     twin = Twin("", "base", problem, forks)
     return ForkTrial(twin, fork, preamble, remedy, 1).score_request()
 

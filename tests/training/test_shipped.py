@@ -7,9 +7,9 @@ import pytest
 import astray
 from astray.models.base import Prompt, ScoreRequest
 from astray.models.hf import open_hf
-from astray.models.hf.network import FROM_SCRATCH, shipped
-from astray.training.recipe import NetworkRecipe
-from astray.training.scratch.vocabulary import new_tokenizer
+from astray.models.hf.checkpoints import FROM_SCRATCH, shipped
+from astray.training.folder import NetworkRecipe
+from astray.training.scratch import new_tokenizer
 
 PROBLEM = "Context: Bob has 5 apples. Zoe has {} Bob.\nQuestion: How many apples does Zoe have?\nAnswer:"
 

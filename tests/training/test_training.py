@@ -10,7 +10,7 @@ import astray
 from astray.models.hf import open_hf
 from astray.models.hf.internals import differentiable_scores
 from astray.training.curriculum import OPEN, Lesson, lessons_of
-from astray.training.recipe import Recipe
+from astray.training.folder import Recipe
 from astray.training.trainer import Trainer
 
 SMALL = {

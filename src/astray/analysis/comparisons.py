@@ -1,16 +1,360 @@
-"""What the difference between two arms shows: pull against pull, and horizon against horizon."""
+"""How the arms of a report compare.
+
+In order, this finds which arms can be paired, estimates their differences, ranks their horizons, and concludes what
+each difference shows. Only horizons of one kind, from one task, are ranked together.
+"""
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from astray.analysis.differences import Difference, PullChange, unpaired_difference
-from astray.analysis.findings import Finding
-from astray.analysis.pairing import differing_labels
-from astray.analysis.ranking import differing_settings, reaches_farther
-from astray.stats.estimates import ALPHA, Change, Estimate, change_in
+from scipy import stats
+
+from astray.analysis.findings import Finding, Reach
+from astray.analysis.measurements import Measurement
+from astray.observations import LOST, OUTCOMES, WHOLE
+from astray.stats.estimates import ALPHA, FEWEST_TESTED, Change, Estimate, Term, change_in, estimate, mean
 from astray.stats.levels import MARGIN
-from astray.task.remedies import NO_REMEDY
+from astray.stats.panel import Measure, Panel
+from astray.stats.trends import Trend, pull_at, trend_distances
+from astray.task.text import NO_REMEDY
+
+Pair = tuple[Measurement, Measurement]
+"""A pair is an arm, and the one that it is set against."""
+
+
+def pairs_of(runs: Sequence[Sequence[Measurement]]) -> list[Pair]:
+    """Return which arms are compared with which.
+
+    Within a run, each level of a factor is set against its first. Across runs, each is set against the earliest.
+    """
+    pairs = [pair for run in runs for pair in _pairs_within(run)]
+    for place, run in enumerate(runs):
+        for one in run:
+            partners = (_partner(one, run, earlier) for earlier in runs[:place])
+            if reference := next(filter(None, partners), None):
+                pairs.append((one, reference))
+    return pairs
+
+
+def differing_labels(one: Measurement, other: Measurement) -> list[str]:
+    """Return the labels in which two arms differ."""
+    return [key for key in one.labels | other.labels if one.labels.get(key) != other.labels.get(key)]
+
+
+def shared_conditions(one: Measurement, other: Measurement) -> list[str]:
+    """Return the conditions in which both had the same problems. Two plugins may give one name to different ones."""
+    wording = set(one.arm.design.Factors.changing("wording"))
+    reworded = wording & set(differing_labels(one, other))
+    if reworded and one.plan.generator != other.plan.generator:
+        return []
+    return [
+        name
+        for name in one.arm.conditions
+        if name in other.arm.conditions
+        and (reworded or one.graded or one.plan.fingerprints[name] == other.plan.fingerprints[name])
+    ]
+
+
+def _can_be_compared(one: Measurement, other: Measurement) -> bool:
+    design = one.arm.design
+    if design.adaptive:
+        # A search chooses its own problems, so two need only be of the same kind.
+        graphs = design.Factors.changing("graphs")
+        return one.arm.experiment == other.arm.experiment and not set(graphs) & set(
+            differing_labels(one, other)
+        )
+    return bool(
+        other.arm.design.pairing(other.arm) == design.pairing(one.arm)
+        and shared_conditions(one, other)
+        and trend_distances(one.panel)
+        and set(other.panel.problems) & set(one.panel.problems)
+    )
+
+
+def _comparable(one: Measurement, others: Sequence[Measurement]) -> list[Measurement]:
+    return [other for other in others if _can_be_compared(one, other)]
+
+
+def _pairs_within(run: Sequence[Measurement]) -> Iterator[Pair]:
+    for place, one in enumerate(run):
+        references: dict[str, Measurement] = {}
+        for earlier in _comparable(one, run[:place]):
+            if len(factors := differing_labels(one, earlier)) == 1:
+                references.setdefault(factors[0], earlier)
+        yield from ((one, reference) for reference in references.values())
+
+
+def _partner(
+    one: Measurement, own: Sequence[Measurement], earlier: Sequence[Measurement]
+) -> Measurement | None:
+    """Return the earlier arm with the same factors, or else the first, if this one is alone in its run."""
+    options = _comparable(one, earlier)
+    same = [other for other in options if other.arm.factors == one.arm.factors]
+    if same or (options and len(_comparable(one, own)) == 1):
+        return (same or options)[0]
+    return None
+
+
+_LIMITS = (-1, 1)
+"""A difference between two shares, or between two pulls, lies within these."""
+
+
+class PullChange(NamedTuple):
+    estimate: Estimate
+    distances: tuple[list[int], list[int]]
+    """Each side's pull was taken at these distances. With several, it is their mean."""
+    by_distance: Sequence[Estimate | None] = ()
+
+
+@dataclass(frozen=True)
+class Difference:
+    """These are an arm's figures less its reference's, so a negative one means fewer wrong turns or less pull."""
+
+    paired: bool
+    measure: Measure
+    problems: int
+    """This counts the problems that both were asked, or if they are not paired, the fewer of the two."""
+    off_task: bool
+    """This is true if the fork holds too little on either side."""
+    lost: tuple[float, float]
+    """These are the shares of trials without a pick on each side. A difference covers only the other trials."""
+    pulls: dict[str, PullChange | None]
+    """This has each cue of both. It has None where either has no pull, or none at a place like the other's."""
+    overall: Estimate | None = None
+    """This is the mean over conditions of the leaning toward the distractor. Opposite changes cancel in it."""
+    by_condition: dict[str, Estimate | None] = field(default_factory=dict)
+    accuracy: Estimate | None = None
+    """For the models of a graded file, this is the mean difference in accuracy over the shared conditions."""
+
+    def tests(self) -> list[Estimate | None]:
+        pulls = [one.estimate for one in self.pulls.values() if one]
+        return [self.overall, *self.by_condition.values(), self.accuracy, *pulls]
+
+
+def difference_of(one: Measurement, reference: Measurement) -> Difference:
+    """Return how two arms differ: on their shared problems, or unpaired if each chose its own."""
+    return (
+        _difference_of_searches(one, reference)
+        if one.arm.design.adaptive
+        else _paired_difference(one, reference)
+    )
+
+
+def unpaired_difference(ours: Estimate, theirs: Estimate) -> Estimate:
+    """Return the difference of two independent estimates, by Zou and Donner's recovery of their variances.
+
+    Whatever widened their intervals, such as an early stop, widens this one too. The p-value is under 0.05 just
+    where the interval excludes zero.
+    """
+    value = ours.value - theirs.value
+    down = math.hypot(ours.value - ours.low, theirs.high - theirs.value)
+    up = math.hypot(ours.high - ours.value, theirs.value - theirs.low)
+    n, toward_zero = min(ours.n, theirs.n), down if value > 0 else up
+    p = None
+    if n >= FEWEST_TESTED and toward_zero > 0:
+        p = 2 * float(stats.norm.sf(abs(value) / toward_zero * stats.norm.isf(ALPHA / 2)))
+    return Estimate(value, value - down, value + up, n, p)
+
+
+def _paired_difference(one: Measurement, reference: Measurement) -> Difference:
+    shared = sorted(set(one.panel.problems) & set(reference.panel.problems))
+    ours, theirs = one.panel.only(shared), reference.panel.only(shared)
+    measure, distances = _shared_measure(ours, theirs), trend_distances(ours)
+    terms: dict[str, Term] = {
+        name: mean([ours.term(measure, name, d) - theirs.term(measure, name, d) for d in distances])
+        for name in shared_conditions(one, reference)
+    }
+
+    def pull_change(our_trend: Trend, their_trend: Trend) -> PullChange | None:
+        cue, repels = our_trend.condition, our_trend.condition in one.plan.repelling
+        both = [distance for distance in _pulls_of(our_trend) if distance in _pulls_of(their_trend)]
+        changes = [
+            pull_at(ours, cue, d, repels=repels) - pull_at(theirs, cue, d, repels=repels) for d in both
+        ]
+        if not (changes and (change := estimate(mean(changes), _LIMITS))):
+            return None
+        return PullChange(change, (both, both), [estimate(term, _LIMITS) for term in changes])
+
+    return Difference(
+        paired=True,
+        measure=measure,
+        problems=len(shared),
+        off_task=any(side.off_task(name, d) for side in (ours, theirs) for name in terms for d in distances),
+        lost=(_share_lost(ours), _share_lost(theirs)),
+        pulls={
+            cue: pull_change(*trends) for cue, trends in _shared_cues(one, reference).items() if cue in terms
+        },
+        overall=estimate(mean(list(terms.values())), _LIMITS),
+        by_condition={name: estimate(term, _LIMITS) for name, term in terms.items()},
+        accuracy=_accuracy_difference(ours, theirs, list(terms)) if one.graded else None,
+    )
+
+
+def _difference_of_searches(one: Measurement, reference: Measurement) -> Difference:
+    return Difference(
+        paired=False,
+        measure=_shared_measure(one.panel, reference.panel),
+        problems=min(one.problems, reference.problems),
+        off_task=any(side.horizon and side.horizon.off_task for side in (one, reference)),
+        lost=(_share_lost(one.panel), _share_lost(reference.panel)),
+        pulls={
+            cue: _at_like_places(one, reference, *trends)
+            for cue, trends in _shared_cues(one, reference).items()
+        },
+    )
+
+
+def _at_like_places(
+    one: Measurement, reference: Measurement, our_trend: Trend, their_trend: Trend
+) -> PullChange | None:
+    """Compare the pulls of two searches, each of which asked the cue near and far by its own horizon.
+
+    Two far pulls are alike if each lies beyond its model's horizon. Otherwise only the same distance is.
+    """
+    ours, theirs = _pulls_of(our_trend), _pulls_of(their_trend)
+    if not (ours and theirs):
+        return None
+    here, there = max(ours), max(theirs)
+    if not (_is_beyond(one, here) and _is_beyond(reference, there)):
+        if not (both := ours.keys() & theirs.keys()):
+            return None
+        here = there = max(both)
+    return PullChange(unpaired_difference(ours[here], theirs[there]), ([here], [there]))
+
+
+def _is_beyond(measured: Measurement, distance: int) -> bool:
+    """Say whether the model's horizon is known to lie short of this distance."""
+    high = measured.horizon.fitted.high if measured.horizon else None
+    return high is not None and high < distance
+
+
+def _pulls_of(trend: Trend) -> dict[int, Estimate]:
+    """Return a cue's pulls at the distances that its verdict rests on."""
+    if trend.pull is None or trend.untestable:
+        return {}
+    return {distance: one for distance in trend.pull.judged if (one := trend.pull.by_distance[distance])}
+
+
+def _shared_cues(one: Measurement, reference: Measurement) -> dict[str, tuple[Trend, Trend]]:
+    theirs = {trend.condition: trend for trend in reference.trends}
+    return {ours.condition: (ours, theirs[ours.condition]) for ours in one.trends if ours.condition in theirs}
+
+
+def _shared_measure(ours: Panel, theirs: Panel) -> Measure:
+    return ours.leaning if ours.leaning == theirs.leaning else "ratio"
+
+
+def _share_lost(panel: Panel) -> float:
+    counts = {name: float(panel.sums[name].sum()) for name in OUTCOMES}
+    return sum(counts[name] for name in LOST) / sum(counts.values())
+
+
+def _accuracy_difference(ours: Panel, theirs: Panel, conditions: Sequence[str]) -> Estimate | None:
+    terms = [ours.term("accuracy", name, WHOLE) - theirs.term("accuracy", name, WHOLE) for name in conditions]
+    return estimate(mean(terms), _LIMITS)
+
+
+_RANKED_KINDS = ("lookahead", "written search")
+"""Two mixed horizons may be different mixtures, and two of unknown kind may be of different kinds."""
+_NOT_OF_THE_TASK = ("max_tokens", "repeats")
+"""Repeats only add trials, and a horizon that the token limit ended is a bound already."""
+
+
+@dataclass(frozen=True)
+class RankedGroup:
+    """These are two or more horizons of the same kind, from the same task."""
+
+    first: Finding
+    """It has the farthest estimate or bound."""
+    level: list[Finding]
+    """These are not shown to fall short of the first."""
+    behind: list[Finding]
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """This says whose horizon is shown to be farther. With a single set of results, it is empty."""
+
+    groups: list[RankedGroup]
+    alone: list[tuple[Finding, list[str]]]
+    """These have no like to be ranked with. Each comes with the settings in which others differ from it."""
+    unrankable: list[Finding]
+    """These have no clear horizon, or one that is mixed or of unknown kind."""
+
+    def by_prominence(self, findings: Sequence[Finding]) -> list[Finding]:
+        """Return the order in which to keep findings where not all fit: each group's first, then the farthest."""
+        firsts = {id(group.first) for group in self.groups}
+        ordered = sorted(findings, key=lambda one: -_place(one))
+        return ordered[:1] + sorted(ordered[1:], key=lambda one: id(one) not in firsts)
+
+
+def ranking_of(findings: Sequence[Finding]) -> Ranking:
+    measured = sorted((one for one in findings if one.reach), key=lambda one: -_place(one))
+    rankable = [one for one in measured if _rankable(one)]
+    alike: list[list[Finding]] = []
+    for one in rankable:
+        if likes := next((group for group in alike if not differing_settings(group[0], one)), None):
+            likes.append(one)
+        else:
+            alike.append([one])
+    return Ranking(
+        groups=[_ranked_group(first, rest) for first, *rest in alike if rest],
+        alone=[
+            (one, list(dict.fromkeys(name for other in rankable for name in differing_settings(one, other))))
+            for one, *rest in alike
+            if not rest
+        ],
+        unrankable=[one for one in measured if not _rankable(one)],
+    )
+
+
+def reaches_farther(one: Finding, other: Finding) -> bool:
+    """Say whether the two can be ranked together, and the one's interval lies wholly above the other's."""
+    ours, theirs = _rankable(one), _rankable(other)
+    if ours is None or theirs is None or differing_settings(one, other):
+        return False
+    return ours.floor > theirs.ceiling
+
+
+def differing_settings(one: Finding, other: Finding) -> list[str]:
+    """Return the settings that change the task and differ. `thinking` stands for the kind of horizon."""
+    ours, theirs = _task(one), _task(other)
+    if one.arm.experiment != other.arm.experiment:
+        return ["experiment"]
+    return [name for name in ours | theirs if ours.get(name) != theirs.get(name)]
+
+
+def _task(finding: Finding) -> dict[str, object]:
+    arm = finding.arm
+    factors = {name: level for name, level in arm.factors.items() if name not in _NOT_OF_THE_TASK}
+    return {
+        "protocol": finding.protocol,
+        **factors,
+        "data": arm.data.sha256 if arm.data else None,
+        "prompt": "changed-prompt" in finding.caveats,
+        "generator": finding.plan.generator,
+        "thinking": finding.horizon_kind,
+    }
+
+
+def _rankable(finding: Finding) -> Reach | None:
+    """Return a finding's reach, if that can be ranked."""
+    reach = finding.reach
+    return reach if reach and reach.is_sound and finding.horizon_kind in _RANKED_KINDS else None
+
+
+def _place(finding: Finding) -> float:
+    return finding.reach.place if finding.reach and finding.reach.is_sound else -1
+
+
+def _ranked_group(first: Finding, rest: Sequence[Finding]) -> RankedGroup:
+    return RankedGroup(
+        first,
+        level=[one for one in rest if not reaches_farther(first, one)],
+        behind=[one for one in rest if reaches_farther(first, one)],
+    )
 
 
 @dataclass(frozen=True)

@@ -5,16 +5,15 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from astray.experiments.base import Arm
-from astray.experiments.factors import Level
+from astray.experiments.base import Arm, Level
+from astray.experiments.trials import SOLUTION_TOKENS, STEP_PREMISES, STEP_TOKENS, protocol_of
 from astray.models.base import REASONING_TOKENS
 from astray.observations import OUTCOMES, Outcome, SolutionObservation, ThinkingSource
 from astray.runs.manifest import Manifest, Plan
 from astray.runs.run import SavedRun, Service
-from astray.stats.cells import Cell, cells_of
 from astray.stats.estimates import Estimate, estimate, mean
 from astray.stats.horizons import Horizon
-from astray.stats.panel import Panel, panel_of
+from astray.stats.panel import Cell, Panel, cells_of, panel_of
 from astray.stats.thinking import (
     NEARLY_ALL,
     HorizonKind,
@@ -26,9 +25,7 @@ from astray.stats.thinking import (
 )
 from astray.stats.trends import Trend, ratio_growth, trend_distances
 from astray.task.heuristics import BASE, cue_of, cues_in
-from astray.task.remedies import REMEDIES
-from astray.trials.protocols import protocol_of
-from astray.trials.requests import SOLUTION_TOKENS, STEP_PREMISES, STEP_TOKENS
+from astray.task.text import REMEDIES
 
 
 class LabelledName(str):

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from astray.analysis.findings import Finding
-from astray.config.models import is_object
-from astray.experiments.factors import Level
+from astray.experiments.base import Level
 from astray.models.hf.checkpoints import Checkpoint, checkpoint_of
+from astray.options.models import is_object
 
 _PERHAPS_A_MODEL = re.compile(r"[:/]step-?[0-9]/?$", re.IGNORECASE)
 

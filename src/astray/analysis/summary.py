@@ -1,13 +1,23 @@
-"""The one record behind every output. The terminal, the page, the export and the JSON only show it."""
+"""From one or more runs to the `Summary` behind every output. All their tests are corrected as one family."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from astray.analysis.comparisons import Comparison
-from astray.analysis.findings import Finding
-from astray.analysis.ranking import Ranking
-from astray.analysis.series import Series
+from astray.analysis.comparisons import (
+    Comparison,
+    Ranking,
+    comparison_of,
+    difference_of,
+    pairs_of,
+    ranking_of,
+)
+from astray.analysis.findings import Finding, finding_of
+from astray.analysis.measurements import measurements_of
+from astray.analysis.series import Series, checkpoints_of, series_of
 from astray.backends.base import Spent
 from astray.models.hf.checkpoints import Checkpoint
+from astray.runs.run import SavedRun
+from astray.stats.estimates import holm
 
 
 @dataclass(frozen=True)
@@ -51,3 +61,32 @@ class Summary:
         """Return the comparisons of `shots` in which this finding has the neutral examples."""
         pairs = [one for one in self.comparisons if one.reference is neutral and one.changed == ["rewards"]]
         return pairs if neutral.arm.rewards == "none" else []
+
+
+def analyse(runs: Sequence[SavedRun]) -> Summary:
+    """Estimate everything, correct the tests for their number, and only then draw each conclusion, once."""
+    measured = [measurements_of(run) for run in runs]
+    arms = [one for run in measured for one in run]
+    several = len(arms) > 1
+    pairs = pairs_of(measured) if several else []
+    differences = [difference_of(one, reference) for one, reference in pairs]
+
+    family = [test for one in arms for test in one.tests()]
+    family += [test for one in differences for test in one.tests()]
+    tests = holm(family)
+
+    found = {id(one): finding_of(one, tests) for one in arms}
+    findings = list(found.values())
+    trained = [finding for finding in findings if not finding.spec.startswith("sim:")]
+    checkpoints = checkpoints_of(trained) if trained else {}
+    return Summary(
+        runs=[[found[id(one)] for one in run] for run in measured],
+        comparisons=[
+            comparison_of(found[id(one)], found[id(reference)], difference)
+            for (one, reference), difference in zip(pairs, differences, strict=True)
+        ],
+        ranking=ranking_of(findings) if several else Ranking(groups=[], alone=[], unrankable=[]),
+        checkpoints=checkpoints,
+        series=series_of(findings, checkpoints) if checkpoints else [],
+        tests=tests,
+    )

@@ -12,7 +12,7 @@ from astray.analysis.summary import Summary
 from astray.experiments.base import EXPERIMENTS
 from astray.observations import WHOLE, ForkObservation, Observation, Thought
 from astray.runs.run import SavedRun
-from astray.stats.cells import RATES
+from astray.stats.panel import RATES
 
 _TEXT, _WHOLE, _REAL = "category", "Int64", "float64"
 _KINDS = {str: _TEXT, int: _WHOLE, float: _REAL}

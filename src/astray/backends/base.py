@@ -8,14 +8,11 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from astray.experiments.trials import Key, Reply, Trial, ask, known_requests
 from astray.models.base import LocalModel, Request
-from astray.trials.protocols import ask, known_requests
-from astray.trials.replies import Key, Reply
-from astray.trials.requests import Trial
 
 if TYPE_CHECKING:
-    from astray.models.remote.budget import Account
-    from astray.models.remote.prices import Price
+    from astray.models.remote.budget import Account, Price
 
 GO_ON = "Finished results are kept: run the same command again to go on."
 

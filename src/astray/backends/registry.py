@@ -1,4 +1,7 @@
-"""The kinds of model, and how each is opened."""
+"""The kinds of model, how each is opened, and the patterns such as `hf:OUT/step-*` that name several.
+
+To add a backend, write its model in `models/` and give it an entry in `KINDS`.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -9,19 +12,17 @@ from typing import Any, NamedTuple
 
 from astray.backends.base import Backend, LocalBackend
 from astray.backends.remote import RemoteBackend
-from astray.config.models import FUNCTION, LOADED
-from astray.config.run import LocalOptions, RunOptions
-from astray.config.service import ServiceOptions
 from astray.errors import UsageError, unknown
 from astray.models.function import open_function
 from astray.models.hf import open_hf, open_loaded
-from astray.models.hf.network import shipped
+from astray.models.hf.checkpoints import checkpoint_of, shipped, stated_step
 from astray.models.remote.backend import Limits, Remote
+from astray.models.remote.budget import Price, given_price, maker_of, price_at
 from astray.models.remote.client import Connection
-from astray.models.remote.endpoint import Address
-from astray.models.remote.prices import Price, given_price, maker_of, price_at
-from astray.models.remote.secrets import check_url, shown
-from astray.simulated.spec import open_sim
+from astray.models.remote.endpoint import Address, check_url, shown
+from astray.models.simulated.reasoner import open_sim
+from astray.options.models import FUNCTION, LOADED
+from astray.options.run import LocalOptions, RunOptions, ServiceOptions
 
 
 class Kind(NamedTuple):
@@ -173,3 +174,36 @@ def price_of(spec: str, options: RunOptions) -> Price | None:
 def address_of(spec: str, options: RunOptions) -> Address:
     """Return where the requests of a remote model go."""
     return Address(options.base_url, _module_of(split_spec(spec)[0]).PROVIDER)
+
+
+def is_pattern(spec: str) -> bool:
+    """A folder whose own name holds such a sign is no pattern."""
+    return spec.startswith("hf:") and any(sign in spec for sign in "*?[") and not _path(spec).exists()
+
+
+def models_in(spec: str) -> list[str]:
+    """The folders that a pattern matches, each training's in step order. Any other spec stands for itself."""
+    if not is_pattern(spec):
+        return [spec]
+    path = _path(spec)
+    try:
+        matches = list(Path(path.anchor).glob(str(path.relative_to(path.anchor))))
+    except ValueError as error:
+        raise UsageError(f"{spec!r} is not a valid pattern: {error}.") from None
+    # A checkpoint that is still being written is hidden.
+    folders = [f"hf:{match}" for match in matches if match.is_dir() and not match.name.startswith(".")]
+    if not folders:
+        hint = (
+            "List a hub model's revisions one by one in a study's models" if "@" in spec else "Check the path"
+        )
+        raise UsageError(f"The pattern {spec!r} matches no folder. {hint}.")
+    return sorted(folders, key=_place)
+
+
+def _path(spec: str) -> Path:
+    return Path(spec.removeprefix("hf:")).expanduser()
+
+
+def _place(spec: str) -> tuple[bool, str, int, str]:
+    found = checkpoint_of(spec, stated_step(_path(spec)))
+    return (found is None, *(found or ("", 0)), spec)

@@ -12,12 +12,11 @@ from typing import NamedTuple
 
 from astray.backends.base import GO_ON, Backend, Batch, Result, Save, Spent
 from astray.errors import AstrayError, BudgetSpentError
+from astray.experiments.trials import Trial, ask
 from astray.models.base import Request
 from astray.models.remote.backend import Exchange, Remote
 from astray.models.remote.budget import Account, Bill
 from astray.models.remote.client import FatalError, ServiceError
-from astray.trials.protocols import ask
-from astray.trials.requests import Trial
 
 MOST_FAILURES_IN_A_ROW = 20
 _GRACE_SECONDS = 5

@@ -19,11 +19,11 @@ from astray.backends.base import GO_ON, Backend, Batch, Save
 from astray.backends.registry import split_spec
 from astray.cluster import worker
 from astray.cluster.connection import Cluster
-from astray.config.run import LocalOptions, RunOptions
 from astray.errors import AstrayError, UsageError
 from astray.experiments.base import Arm
 from astray.models.base import Request
 from astray.models.hf import thinking_refusal
+from astray.options.run import LocalOptions, RunOptions
 from astray.task.plugins import extensions_of
 
 if TYPE_CHECKING:

@@ -12,8 +12,8 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from astray.backends.base import GO_ON
-from astray.config.run import RunOptions, WorkerOptions
 from astray.errors import AstrayError, UsageError, missing_extra
+from astray.options.run import RunOptions, WorkerOptions
 
 if TYPE_CHECKING:
     from distributed import Client, Scheduler, Security

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 
 from astray.backends.base import GO_ON, Backend, Batch, Result
 from astray.backends.registry import open_backend
-from astray.config.run import RunOptions
 from astray.errors import AstrayError, UsageError
 from astray.models.base import Request
+from astray.options.run import RunOptions
 from astray.task.plugins import adopt
 
 Notice = tuple[int, str]

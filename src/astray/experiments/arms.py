@@ -1,4 +1,4 @@
-"""From a user's options to the arms that they stand for."""
+"""This module turns a user's options into the arms that they stand for."""
 
 import itertools
 import logging
@@ -6,18 +6,22 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from astray.config.options import flag
-from astray.config.run import MeasureOptions, ProblemOptions
 from astray.errors import UsageError, unknown
-from astray.experiments.base import EXPERIMENTS, FACTORS, Arm, Experiment, Stopping
-from astray.experiments.factors import Factor
-from astray.experiments.groups import GROUPS
+from astray.experiments.base import EXPERIMENTS, FACTORS, Arm, Experiment, Factor, Stopping
 from astray.experiments.mirror import mirrored_twins
+from astray.options.declaring import flag
+from astray.options.run import MeasureOptions, ProblemOptions
 from astray.task.domains import topics_of
 from astray.task.heuristics import BASE, HEURISTICS, cues_in, on_the_right
 
 if TYPE_CHECKING:
     from astray.experiments.data import DataFile
+
+GROUPS = {"paper": ("stepwise", "chain", "gsm8k", "shots", "crowded")}
+"""Each of these names stands for several experiments."""
+QUICK_STUDY = {"stepwise": 12, "horizon": 5}
+"""A run that names no experiment asks these, at these sizes."""
+
 
 log = logging.getLogger(__name__)
 

@@ -1,30 +1,150 @@
-"""What an experiment defines, the registry of experiments, and the arm: an experiment with its settings."""
+"""This module says what an experiment defines: its twins, its factors, and the `Experiment` class itself.
+
+An arm is an experiment with one level of each factor, and is what a run asks.
+"""
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from functools import lru_cache
 from itertools import accumulate
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, field_validator
 
-from astray.config.run import MeasureOptions
 from astray.errors import UsageError
-from astray.experiments.factors import Factor, FactorSet, Level, WordingFactors
-from astray.experiments.twins import Data, Twin, Twins
+from astray.files import read_text
 from astray.observations import Observation
-from astray.task import prompts
-from astray.task.domains import DOMAINS, topics_of
-from astray.task.examples import EXAMPLES_A_SET, SETS, example_set, short_examples
+from astray.options.declaring import Option, Options, T, one_of, path
+from astray.options.run import MeasureOptions
+from astray.task import text
+from astray.task.build import EXAMPLES_A_SET, SETS, example_set, short_examples
+from astray.task.domains import DOMAIN_HELP, DOMAINS, topics_of
 from astray.task.heuristics import BASE, cues_in
-from astray.task.remedies import REMEDIES
+from astray.task.problem import Fork, Problem, WordProblem
+from astray.task.text import NO_REMEDY, REMEDIES
 
 if TYPE_CHECKING:
     from astray.experiments.data import DataFile
     from astray.stats.horizons import Horizon
     from astray.stats.panel import Panel
     from astray.stats.trends import Trend
+
+
+class Twin(NamedTuple):
+    """A twin is a problem under one condition. The model is asked at its forks, if it has any."""
+
+    id: str
+    condition: str
+    problem: Problem
+    forks: tuple[Fork, ...] = ()
+
+
+class WordTwin(NamedTuple):
+    """This is a word problem under one condition."""
+
+    id: str
+    condition: str
+    problem: WordProblem
+
+
+Twins = list[Twin] | list[WordTwin]
+
+
+class Data(BaseModel):
+    """These are problems from a file. Only their source is saved with the arm, since `problems.jsonl` holds them."""
+
+    name: str
+    sha256: str
+    size: int
+    left_out: dict[str, int]
+    """This counts, for each reason, the file's problems that could not be used."""
+    _problems: list[Twins] = PrivateAttr(default_factory=list)
+
+    @classmethod
+    def of(cls, name: str, sha256: str, problems: list[Twins], left_out: dict[str, int]) -> "Data":
+        data = cls(name=name, sha256=sha256, size=len(problems), left_out=left_out)
+        data._problems = problems
+        return data
+
+    def twins(self, index: int) -> Twins:
+        return self._problems[index]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Data) and self.sha256 == other.sha256
+
+    def __hash__(self) -> int:
+        return hash(self.sha256)
+
+
+MOST_SHOTS_BYTES = 1_000_000
+
+Level = str | int | float
+
+
+@dataclass(frozen=True)
+class Factor(Option[T]):
+    """A factor is an option whose values `run` crosses, with an arm for each combination."""
+
+    _: KW_ONLY
+    changes: Literal["prompt", "wording", "graphs"] = "graphs"
+    """This differs between its levels. Arms are paired problem by problem unless their graphs differ."""
+    control: Level | None = None
+    """This level always runs too."""
+    several: Literal["commas", "repeats", None] = "commas"
+    study: Literal["key", "factor", None] = "factor"
+
+    def levels(self, name: str, given: object) -> list[dict[str, Any]]:
+        """Return the fields of an arm at each given level. A parser may give several fields itself."""
+        values = self.value_of(name, given) if self.several else [self.value_of(name, given)]
+        if self.control is not None:
+            values = [self.control, *values]
+        levels = [value if isinstance(value, dict) else {name: value} for value in values]
+        return [level for place, level in enumerate(levels) if level not in levels[:place]]
+
+
+class FactorSet(Options):
+    """An experiment declares its factors in a subclass of this. An instance holds the levels of one arm."""
+
+    @classmethod
+    def of(cls, arm: object) -> Self:
+        return cls(**{name: getattr(arm, name, one.default) for name, one in cls.declared().items()})
+
+    @classmethod
+    def offered(cls) -> dict[str, Factor[Any]]:
+        """Return the factors that a user may give. The experiment sets any other itself."""
+        return {name: one for name, one in cls.declared().items() if isinstance(one, Factor)}
+
+    @classmethod
+    def changing(cls, what: str) -> list[str]:
+        return [name for name, one in cls.offered().items() if one.changes == what]
+
+
+def _shots(flag: str, given: Any) -> dict[str, object]:
+    if given in ("generated", "none", "short"):
+        return {"shots": given}
+    examples = read_text(path(flag, given) or Path(), "file of worked examples", MOST_SHOTS_BYTES).strip()
+    if not examples or "\0" in examples:
+        raise UsageError(f"{given} holds no UTF-8 text. Put worked examples in it, or use --shots none.")
+    return {"shots": "file", "shots_text": examples}
+
+
+DOMAIN = Factor("apples", "NAME", DOMAIN_HELP, one_of("domain", DOMAINS), changes="wording")
+SHOTS = Factor(
+    "generated", "FILE|none|short|generated", "Worked examples.", _shots, changes="prompt", several="repeats"
+)
+_REMEDY = "question-first, ignore-irrelevant or backward. none runs too."
+REMEDY = Factor(NO_REMEDY, "NAME", _REMEDY, one_of("remedy", REMEDIES), changes="prompt", control=NO_REMEDY)
+
+
+class WordingFactors(FactorSet):
+    """Most experiments have these factors, which change only the words of a prompt."""
+
+    domain = DOMAIN
+    shots = SHOTS
+    remedy = REMEDY
+
 
 Length = Literal["short", "usual", "long"]
 """This says how soon an adaptive arm settles."""
@@ -191,7 +311,7 @@ class Arm(BaseModel):
 
 def short_set(arm: Arm, number: int) -> str:
     """Write one set of the short worked examples."""
-    return prompts.worked(short_examples(arm.seed, number, arm.domain), REMEDIES[arm.remedy])
+    return text.worked(short_examples(arm.seed, number, arm.domain), REMEDIES[arm.remedy])
 
 
 @lru_cache(maxsize=512)
@@ -204,7 +324,7 @@ def _preamble(arm: Arm, number: int, topics: object) -> str:
     else:
         examples = arm.shots_text
     domain = topics_of(arm.domain)[0]
-    return prompts.preamble(
+    return text.preamble(
         arm.design.instruction or domain.instruction, examples, REMEDIES[arm.remedy], domain.words
     )
 
@@ -275,7 +395,7 @@ class Experiment:
 
     def examples(self, arm: Arm, number: int) -> str:
         """Write one set of worked examples."""
-        return prompts.worked(example_set(arm.seed, number, arm.domain), REMEDIES[arm.remedy])
+        return text.worked(example_set(arm.seed, number, arm.domain), REMEDIES[arm.remedy])
 
     def default_file(self) -> Path | None:
         """Return the file that the problems come from without `--data`, or None if they are generated."""
@@ -309,3 +429,14 @@ class Experiment:
     ) -> tuple[Arm, str]:
         """Guess, for a dry run, how an adaptive arm will end. Return that arm, and the assumptions in words."""
         return arm, "one round"
+
+
+class Graded(Experiment):
+    """This stands for outputs that were made elsewhere, which a report treats as the results of an experiment."""
+
+    name = "grade"
+    rank = 1000
+    size = None
+    at_forks = False
+    asks_model = False
+    Factors = FactorSet

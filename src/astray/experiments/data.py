@@ -10,19 +10,21 @@ from pathlib import Path
 from typing import Any
 
 from astray.errors import UsageError
-from astray.experiments.base import EXPERIMENTS, Experiment
-from astray.experiments.twins import Data, Twin, Twins, WordTwin
-from astray.reading.files.identity import REUSED_IDS, PosedProblem, problems_among
-from astray.reading.files.labels import condition_spellings, label_in
-from astray.reading.files.row_files import read_rows
-from astray.reading.files.row_parsing import CHATS, posed_in, problem_and_answer
-from astray.reading.files.rows import Row
+from astray.experiments.base import EXPERIMENTS, Data, Experiment, Twin, Twins, WordTwin
+from astray.grading.problems import (
+    CHATS,
+    REUSED_IDS,
+    PosedProblem,
+    posed_in,
+    problem_and_answer,
+    problems_among,
+)
+from astray.grading.rows import Row, condition_spellings, label_in, read_rows
 from astray.task import text
 from astray.task.domains import DOMAINS, OUTSIDE, topic_named, topics_of
 from astray.task.domains.counting import Counting
 from astray.task.heuristics import BASE, HEURISTICS
-from astray.task.problem import Fork, Problem
-from astray.task.words import WordProblem
+from astray.task.problem import Fork, Problem, WordProblem
 
 MOST_DATA_BYTES = 100_000_000
 UNLABELLED = "given"

@@ -7,12 +7,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from astray.errors import UsageError
-from astray.experiments.base import PAPER_CUES, Arm, Experiment
-from astray.experiments.factors import REMEDY, SHOTS, FactorSet
-from astray.experiments.twins import Data, Twins, WordTwin
-from astray.task import prompts
+from astray.experiments.base import (
+    PAPER_CUES,
+    REMEDY,
+    SHOTS,
+    Arm,
+    Data,
+    Experiment,
+    FactorSet,
+    Twins,
+    WordTwin,
+)
+from astray.task import text
 from astray.task.problem import Problem
-from astray.task.remedies import REMEDIES
+from astray.task.text import REMEDIES
 
 if TYPE_CHECKING:
     from astray.experiments.data import DataFile
@@ -28,7 +36,7 @@ class Gsm8kExperiment(Experiment):
     cues = PAPER_CUES
     reads = ("words",)
     in_paper = True
-    instruction = prompts.WORD_INSTRUCTION
+    instruction = text.WORD_INSTRUCTION
 
     class Factors(FactorSet):
         shots = SHOTS
@@ -42,13 +50,13 @@ class Gsm8kExperiment(Experiment):
         return [arm]
 
     def examples(self, arm: Arm, number: int) -> str:
-        from astray.task.gsm8k.examples import worked_examples
+        from astray.gsm8k.examples import worked_examples
 
         solved, remedy = worked_examples(number), REMEDIES[arm.remedy]
-        return "\n\n".join(f"{prompts.posed(problem, remedy)}\n{solution}" for problem, solution in solved)
+        return "\n\n".join(f"{text.posed(problem, remedy)}\n{solution}" for problem, solution in solved)
 
     def default_file(self) -> Path:
-        from astray.experiments.gsm8k_source import fetch_gsm8k
+        from astray.gsm8k.download import fetch_gsm8k
 
         return fetch_gsm8k()
 
@@ -59,9 +67,9 @@ class Gsm8kExperiment(Experiment):
 
 
 def _with_distractors(file: "DataFile", conditions: Sequence[str], seed: int) -> Data:
-    from astray.reading.files.row_parsing import is_worked, text_of
-    from astray.task.gsm8k.reasons import Ineligible
-    from astray.task.gsm8k.twins import word_twins
+    from astray.grading.problems import is_worked, text_of
+    from astray.gsm8k.distractors import word_twins
+    from astray.gsm8k.people import Ineligible
 
     problems: list[Twins] = []
     left_out: Counter[str] = Counter()

@@ -2,12 +2,10 @@
 
 from itertools import product
 
-from astray.config.options import Whole
-from astray.config.run import FARTHEST
-from astray.experiments.base import Arm, Experiment
-from astray.experiments.factors import Factor
+from astray.experiments.base import Arm, Experiment, Factor, Twin
 from astray.experiments.mirror import MIRROR_CUES, MirrorFactors, mirror_chance, mirrored_twins
-from astray.experiments.twins import Twin
+from astray.options.declaring import Whole
+from astray.options.run import FARTHEST
 
 
 class HorizonExperiment(Experiment):

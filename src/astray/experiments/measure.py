@@ -9,9 +9,8 @@ from dataclasses import replace
 from itertools import product
 from typing import TYPE_CHECKING
 
-from astray.experiments.base import Arm, Block, Experiment, Length, Proposal, Stopped, short_set
+from astray.experiments.base import Arm, Block, Experiment, Length, Proposal, Stopped, Twin, short_set
 from astray.experiments.mirror import HISTORY, MIRROR_CUES, MirrorFactors, mirror_chance, mirrored_twins
-from astray.experiments.twins import Twin
 from astray.observations import Observation
 from astray.stats.levels import ASKED_BRANCHES, TRIALS_A_DISTANCE
 from astray.task.draw import Draw

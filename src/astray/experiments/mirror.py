@@ -3,10 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from astray.config.options import Whole
-from astray.experiments.base import Arm
-from astray.experiments.factors import Factor, WordingFactors
-from astray.experiments.twins import Twin
+from astray.experiments.base import Arm, Factor, Twin, WordingFactors
+from astray.options.declaring import Whole
 from astray.task.build import build
 from astray.task.domains import topic_named
 from astray.task.draw import Draw

@@ -9,16 +9,15 @@ from statistics import fmean, stdev
 from typing import NamedTuple
 
 from astray.errors import UsageError
-from astray.experiments.base import Arm
+from astray.experiments.base import Arm, Twin
 from astray.experiments.mirror import branching
-from astray.experiments.twins import Twin
 from astray.reading.solutions import read_solution
 from astray.task import text
 from astray.task.domain import Domain
 from astray.task.domains import topic_named, topics_of
 from astray.task.heuristics import BASE, HEURISTICS
-from astray.task.parse import parse
 from astray.task.problem import Premise, Problem
+from astray.task.text import parse
 
 CONTEXTS, DISTANCES = 500, (2, 3, 4)
 _CRITICAL_Z = 3.9

@@ -98,3 +98,12 @@ class LocalModel(Model, Protocol):
 
     def prepare(self, requests: Iterable[Request]) -> None:
         """Refuse the run if any of its requests cannot be served, then load and check the model."""
+
+
+MARK = "ASTRAYTEXTGOESHERE"
+"""This is a placeholder for a text in a chat template, used to find what the template writes before that text."""
+
+
+def common_length(a: Sequence[int], b: Sequence[int]) -> int:
+    """Return the length of the longest common prefix."""
+    return next((i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))

@@ -5,21 +5,18 @@ from dataclasses import asdict
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from astray.analysis.comparisons import Comparison
-from astray.analysis.cues import CueFinding
-from astray.analysis.findings import Finding
-from astray.analysis.ranking import reaches_farther
-from astray.analysis.reach import Reach
+from astray.analysis.comparisons import Comparison, reaches_farther
+from astray.analysis.findings import CueFinding, Finding, Reach
 from astray.analysis.summary import Summary
 from astray.observations import THOUGHT, WHOLE
-from astray.reporting.views.registry import view_of
-from astray.stats.cells import RATES, Cell
+from astray.reporting.sections import view_of
 from astray.stats.estimates import Estimate
+from astray.stats.panel import RATES, Cell
 from astray.stats.thinking import ThinkingCell, ThinkingEstimates
 from astray.task.heuristics import BASE
 
 if TYPE_CHECKING:
-    from astray.mechanisms.summary import Explanation
+    from astray.explaining.summary import Explanation
 
 Entry = dict[str, Any]
 

@@ -7,20 +7,19 @@ import numpy as np
 from astray.analysis.findings import Finding
 from astray.analysis.published import CREDIT
 from astray.analysis.summary import Summary
-from astray.config.models import FUNCTION, LOADED
 from astray.errors import printable
-from astray.models.hf.network import FROM_SCRATCH
+from astray.experiments.trials import FREE
+from astray.models.hf.checkpoints import FROM_SCRATCH
 from astray.observations import LOST, OUTCOMES
-from astray.reporting.caveats import WHAT_A_NETWORK_IS, caveats_in_full, lost_in_words
-from astray.reporting.content import counted, listed
-from astray.reporting.names import RunNames
-from astray.reporting.views.registry import view_of
+from astray.options.models import FUNCTION, LOADED
+from astray.reporting.advice import WHAT_A_NETWORK_IS, caveats_in_full, lost_in_words
+from astray.reporting.content import RunNames, counted, listed
+from astray.reporting.sections import view_of
 from astray.runs.manifest import package_versions
 from astray.stats.estimates import ALPHA
 from astray.stats.horizons import RESAMPLES
 from astray.stats.thinking import HorizonKind
-from astray.task.remedies import REMEDIES
-from astray.trials.protocols import FREE
+from astray.task.text import REMEDIES
 
 _PROTOCOLS = {
     "score": "the right steps and the next opening clause were forced, and the pick is the most probable premise",

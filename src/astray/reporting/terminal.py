@@ -1,6 +1,9 @@
-"""A report in the terminal. All text goes in as `Text`, so none of it is read as markup or as a control."""
+"""The answer in ten lines, and how a terminal and a notebook show it with the rest of a report."""
 
+import base64
 from collections.abc import Iterator, Sequence
+from html import escape
+from pathlib import Path
 from typing import Any
 
 from rich import box
@@ -8,8 +11,102 @@ from rich.console import RenderableType
 from rich.table import Table as Grid
 from rich.text import Text
 
+from astray.analysis.findings import CueFinding, Finding
+from astray.analysis.summary import Summary
 from astray.errors import printable
-from astray.reporting.content import Section, Statement, Table
+from astray.reporting.advice import caveats_in_brief, cost_of, next_step
+from astray.reporting.content import Section, Statement, Table, counted, interval, names_of, short
+from astray.reporting.plotting import files_of
+from astray.reporting.wording import (
+    cue_estimates,
+    horizon_headline,
+    horizon_in_a_list,
+    kind_in_full,
+    limits_in_brief,
+    ranking_in_words,
+    stop_in_brief,
+    thinking_on_all_cues,
+    thinking_on_cue,
+    verdict_with_limits,
+    why_it_stopped,
+)
+
+MOST_LINES = 10
+
+
+def answer_of(summary: Summary, folders: Sequence[str]) -> list[Statement]:
+    """Return the answer that opens a report, in at most ten lines: horizon, cues, cost and the next command."""
+    findings = sorted(summary.findings, key=lambda one: one.arm.design.rank)
+    if not findings:
+        return []
+    closing = []
+    if ranking := ranking_in_words(summary):
+        closing.append(Statement("Ranking", ranking))
+    if caveats := caveats_in_brief(findings):
+        closing.append(Statement("Caution", f"{'; '.join(caveats)}."))
+    closing += [_cost_line(summary), next_step(summary.findings, folders)]
+
+    room = MOST_LINES - len(closing)
+    if len(findings) > room:
+        findings = summary.ranking.by_prominence(findings)
+    body = _in_full(findings[0]) if len(findings) == 1 else _side_by_side(findings)
+    if len(body) > room:
+        body[room - 1 :] = [Statement("More", f"{len(body) - room + 1} further results are in the report.")]
+    return body + closing
+
+
+def _in_full(finding: Finding) -> list[Statement]:
+    statements = [Statement(finding.arm.experiment, f"{short(finding.model, 80)}, by {finding.protocol}")]
+    if reach := finding.reach:
+        statements.append(Statement("Horizon", f"{horizon_headline(reach)}; {kind_in_full(finding)}."))
+        if why := why_it_stopped(finding, reach):
+            statements.append(Statement("Stopped", why))
+    if accuracy := _accuracy(finding):
+        statements.append(Statement("Accuracy", accuracy))
+    return statements + [_cue_line(finding, cue) for cue in finding.cues]
+
+
+def _cue_line(finding: Finding, cue: CueFinding) -> Statement:
+    words = "; ".join([cue_estimates(cue), *limits_in_brief(cue)])
+    return Statement(short(cue.name), f"{words}. {thinking_on_cue(finding, cue)}".rstrip(), cue.verdict)
+
+
+def _accuracy(finding: Finding) -> str:
+    """Return the accuracy of whole solutions under the first condition, if it is known."""
+    first = finding.cells[0]
+    return f"{interval(first['accuracy'])} in {short(first.condition)}" if first["accuracy"] else ""
+
+
+def _side_by_side(findings: Sequence[Finding]) -> list[Statement]:
+    names = names_of(findings)
+    return [
+        Statement(short(name, 60, names), _in_a_line(finding))
+        for name, finding in zip(names, findings, strict=True)
+    ]
+
+
+def _in_a_line(finding: Finding) -> str:
+    words = []
+    if reach := finding.reach:
+        words.append(horizon_in_a_list(finding) + stop_in_brief(reach))
+    if accuracy := _accuracy(finding):
+        words.append(f"accuracy {accuracy}")
+    verdicts: dict[str, list[str]] = {}
+    for cue in finding.cues:
+        verdicts.setdefault(verdict_with_limits(cue), []).append(short(cue.name))
+    words += [f"{verdict}: {', '.join(cues)}" for verdict, cues in verdicts.items()]
+    if note := thinking_on_all_cues(finding):
+        words.append(note)
+    return f"{'; '.join(words) or 'no cue'}."
+
+
+def _cost_line(summary: Summary) -> Statement:
+    trials, spent = counted(sum(one.trials for one in summary.findings), "trial"), summary.spent
+    if not spent.requests:
+        return Statement("Cost", f"{trials}.")
+    dollars = "at an unknown price" if spent.dollars is None else f"for {cost_of(spent)}"
+    tokens = f"{spent.input_tokens:,} tokens in and {spent.output_tokens:,} out"
+    return Statement("Cost", f"{trials} in {counted(spent.requests, 'request')}, {tokens}, {dollars}.")
 
 
 def renderables(answer: Sequence[Statement], sections: Sequence[Section]) -> Iterator[RenderableType]:
@@ -55,3 +152,21 @@ def _grid(table: Table) -> Grid:
 
 def _text(words: str, style: str = "", **options: Any) -> Text:
     return Text(printable(words), style, **options)
+
+
+def in_a_notebook(answer: str, sections: Sequence[Section], page: Path) -> str:
+    """Return the answer and the main figure, as HTML."""
+    parts = [f'<pre style="white-space: pre-wrap">{escape(answer)}</pre>']
+    drawn = [one for one in sections if one.pictures]
+    if drawn:
+        section = next((one for one in drawn if one.overview), drawn[0])
+        picture = section.pictures[0]
+        image = base64.b64encode(files_of(picture, section, ["png"])["png"]).decode()
+        source = f'src="data:image/png;base64,{image}" alt="{escape(picture.caption)}"'
+        parts += [
+            f'<img {source} style="width: 100%; max-width: 52rem">',
+            f"<p>{escape(picture.caption)}</p>",
+        ]
+    parts.append(f"<p>The whole report: <code>{escape(str(page))}</code></p>")
+    # MathJax would set the text between two dollar signs as mathematics.
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'

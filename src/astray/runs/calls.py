@@ -4,9 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from astray.experiments.base import Arm
+from astray.experiments.trials import protocol_of, trials_of
 from astray.runs.manifest import Settings, Shard
-from astray.trials.protocols import protocol_of
-from astray.trials.requests import trials_of
 
 WRITTEN_TOGETHER = 64
 """About how many replies a local model writes in one call. They are saved together, so a stop loses that many.

@@ -6,11 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from astray.backends.patterns import is_pattern
-from astray.config.run import RunOptions
+from astray.backends.registry import is_pattern
 from astray.errors import UsageError
 from astray.experiments.base import Arm
 from astray.files import default_folder
+from astray.options.run import RunOptions
 from astray.runs.manifest import FORMAT, Settings, load_manifest
 from astray.runs.outdated import OutdatedRunError, arms_to_ask
 from astray.runs.planning import RunPlan

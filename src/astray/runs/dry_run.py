@@ -11,16 +11,14 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from astray.config.service import DEFAULT_MAX_COST
 from astray.errors import printable
-from astray.models.remote.prices import in_dollars
-from astray.runs.forecast import Forecast, forecast
+from astray.experiments.trials import known_requests, trials_of
+from astray.models.remote.budget import in_dollars
+from astray.options.run import DEFAULT_MAX_COST
+from astray.runs.forecast import Forecast, forecast, with_local_needs
 from astray.runs.ledger import cap_of
-from astray.runs.local_forecast import with_local_needs
 from astray.runs.planning import RunPlan
 from astray.runs.run import SavedRun
-from astray.trials.protocols import known_requests
-from astray.trials.requests import trials_of
 
 log = logging.getLogger(__name__)
 

@@ -7,16 +7,16 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from astray.config.models import is_object
 from astray.errors import UsageError
 from astray.experiments.base import Arm
+from astray.experiments.trials import protocol_of
 from astray.files import TEMPORARY
+from astray.options.models import is_object
 from astray.runs.calls import calls_of
 from astray.runs.manifest import MANIFEST, PROBLEMS, Manifest, Settings, load_manifest
 from astray.runs.problems import ProblemFile
 from astray.runs.results import read_results
 from astray.runs.run import Run
-from astray.trials.protocols import protocol_of
 
 _LOCK = ".lock"
 

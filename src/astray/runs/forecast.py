@@ -4,24 +4,91 @@ Those tokens are assumed, or else projected from the bills of a pilot. A price t
 a local model this machine's speed turns them into minutes.
 """
 
+import logging
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean, median
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
-from astray.backends.base import Spent
-from astray.backends.registry import kind_of, price_of
-from astray.config.run import RunOptions
-from astray.experiments.base import Arm, Length
-from astray.models.base import REASONING_TOKENS
+from astray.backends.base import LocalBackend, Spent
+from astray.backends.registry import kind_of, open_backend, price_of
+from astray.errors import AstrayError
+from astray.experiments.base import Arm, Length, Twin
+from astray.experiments.trials import ForkTrial, Trial, known_requests, trials_of
+from astray.models.base import REASONING_TOKENS, GenerateRequest, Request, ScoreRequest
+from astray.models.remote.budget import Price
 from astray.models.remote.client import Usage
-from astray.models.remote.prices import Price
+from astray.options.models import LOADED
+from astray.options.run import RunOptions
+from astray.runs.calls import problems_together
 from astray.runs.folder import continued
 from astray.runs.protocols import expected_protocol
 from astray.runs.results import read_results
 from astray.runs.run import SavedRun, TrialPlace
-from astray.runs.workload import BYTES_A_TOKEN, Size, sizes_of
+
+if TYPE_CHECKING:
+    from astray.models.hf.backend import TransformersModel
+    from astray.models.hf.estimates import Estimator, Work
+
+BYTES_A_TOKEN = 3.7
+_STEP_TOKENS, _LATER_STEP_TOKENS, _SOLUTION_TOKENS = 45, 35, 160
+
+
+class Size(NamedTuple):
+    """The size of one trial, over all its requests."""
+
+    arm: int
+    experiment: str
+    condition: str
+    distance: int
+    requests: int
+    read: float
+    """The tokens of its prompts, judged by their bytes."""
+    written: int
+    """The tokens of a usual reply, without thinking."""
+    limit: int
+    """The limit on its replies, without the room for thinking. Zero if it is only scored."""
+
+
+def distance_of(trial: Trial) -> int:
+    """Count the steps to the goal: from the fork, or for a whole solution from the start."""
+    if isinstance(trial, ForkTrial):
+        return trial.fork.distance
+    return max(1, trial.twin.problem.distance()) if isinstance(trial.twin, Twin) else 1
+
+
+def usual_reply(trial: Trial, protocol: str) -> int:
+    """Guess the tokens of a usual reply, without thinking. Under `continue`, that is the rest of the solution."""
+    if not isinstance(trial, ForkTrial):
+        return _SOLUTION_TOKENS
+    later_steps = trial.fork.distance - 1 if protocol == "continue" else 0
+    return _STEP_TOKENS + _LATER_STEP_TOKENS * later_steps
+
+
+def sizes_of(arms: Sequence[Arm], protocol: str, *, rereads: bool) -> Iterator[tuple[TrialPlace, Size]]:
+    """A service that `rereads` is billed the whole prompt for each candidate that it scores."""
+    for place, arm in enumerate(arms):
+        for index in range(arm.n):
+            for trial in trials_of(arm, index):
+                requests = list(known_requests(trial, protocol))
+                limits = [one.max_tokens for one in requests if isinstance(one, GenerateRequest)]
+                read = 0
+                for request in requests:
+                    readings = len(request.candidates) if rereads and isinstance(request, ScoreRequest) else 1
+                    read += request.prompt.size * readings
+                size = Size(
+                    place,
+                    arm.experiment,
+                    trial.twin.condition,
+                    distance_of(trial),
+                    len(requests),
+                    read / BYTES_A_TOKEN,
+                    sum(min(limit, usual_reply(trial, protocol)) for limit in limits),
+                    sum(limits),
+                )
+                yield (place, index, trial.key), size
+
 
 Growth = tuple[int, int]
 """Tokens of thinking in a trial: so many, and so many more for each step to the goal."""
@@ -178,7 +245,7 @@ def _in_words(growth: Growth) -> str:
 
 
 def _projected(variant: RunOptions, measured: Sequence[tuple[Size, Spent]], rest: Sequence[Size]) -> _Tokens:
-    from astray.runs.projection import project
+    from astray.runs.pilot import project
 
     if not rest:
         return _Tokens([], [], [], [])
@@ -269,3 +336,67 @@ def _cost(sizes: Sequence[Size], tokens: Sequence[tuple[float, float]], price: P
         read, wrote = map(fmean, zip(*alike, strict=True))
         total += len(alike) * price(Usage(round(read), round(wrote), round(cached * read)))
     return total
+
+
+log = logging.getLogger(__name__)
+
+SAMPLED_CALLS = 12
+"""About how many of an arm's calls are tokenized. They stand for the rest."""
+_ASSUMED = (
+    "Minutes are for one process at this machine's matmul rate, timed just now. "
+    "They leave out downloading, loading and thinking, and take a search to be of usual length."
+)
+
+
+def with_local_needs(row: Forecast, variant: RunOptions, arms: Sequence[Arm]) -> Forecast:
+    """Return the row with its minutes and memory, or with the reason why they are unknown. No weights are loaded."""
+    spec = variant.model[0]
+    if not (kind_of(spec).weights or spec.startswith(f"{LOADED}:")):
+        return row
+    arms = [arm.design.typical(arm, (), "usual")[0] if arm.design.adaptive else arm for arm in arms]
+    try:
+        backend = open_backend(spec, variant)
+        assert isinstance(backend, LocalBackend)
+        estimator = cast("TransformersModel", backend.model).estimator()
+        calls = [call for arm in arms for call in _sampled_work(estimator, arm, row.protocol)]
+        openings = [estimator.opening(request) for request in _one_for_each_opening(arms, row.protocol)]
+    except AstrayError as error:
+        why = f"The minutes and memory of {row.label} are unknown. {error}"
+        return replace(row, local_unknown=str(error), assumptions=(*row.assumptions, why))
+    weighted = [*calls, *((work, 1.0) for work in openings)]
+    needed, free = estimator.memory(openings, [work for work, _ in calls]), estimator.free_memory()
+    if needed > free:
+        log.warning(
+            "%s needs about %.1f GB, and %.1f GB are free. Free some memory, or choose a smaller model.",
+            *(row.label, needed / 1e9, free / 1e9),
+        )
+    return replace(
+        row,
+        tokens_run=round(sum(work.tokens * times for work, times in weighted)),
+        minutes=sum(estimator.seconds(work) * times for work, times in weighted) / 60,
+        memory_bytes=needed,
+        assumptions=(*row.assumptions, _ASSUMED),
+    )
+
+
+def _sampled_work(estimator: "Estimator", arm: Arm, protocol: str) -> Iterator[tuple["Work", float]]:
+    """Yield the work of some calls, spread over the arm's problems, and how many calls each stands for."""
+    calls = sorted(
+        (indices for _, indices in problems_together(arm, protocol)), key=lambda indices: indices[0]
+    )
+    count = min(len(calls), SAMPLED_CALLS)
+    sample = [calls[(2 * place + 1) * len(calls) // (2 * count)] for place in range(count)]
+    times = arm.n / sum(map(len, sample))
+    for indices in sample:
+        trials = [trial for index in indices for trial in trials_of(arm, index)]
+        asked = [one for trial in trials for one in known_requests(trial, protocol)]
+        written = round(fmean(usual_reply(trial, protocol) for trial in trials))
+        for kind in (ScoreRequest, GenerateRequest):
+            if requests := [one for one in dict.fromkeys(asked) if isinstance(one, kind)]:
+                yield estimator.call(requests, written), times
+
+
+def _one_for_each_opening(arms: Sequence[Arm], protocol: str) -> list[Request]:
+    firsts = (trials_of(arm, index)[0] for arm in arms for index in range(min(arm.n, arm.example_sets)))
+    requests = [next(known_requests(trial, protocol)) for trial in firsts]
+    return list({request.prompt.shared: request for request in requests}.values())

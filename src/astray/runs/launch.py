@@ -8,24 +8,23 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from astray.backends.base import Backend
 from astray.backends.registry import kind_of, open_backend
-from astray.config.models import errors_naming
-from astray.config.run import LocalOptions, RunOptions, WorkerOptions
 from astray.errors import AstrayError, UsageError
 from astray.experiments.base import Arm
 from astray.files import RUNS
-from astray.models.hf.network import CANNOT_WRITE, FROM_SCRATCH, ITS_PROBLEMS
-from astray.models.remote.secrets import shown
+from astray.models.hf.checkpoints import CANNOT_WRITE, FROM_SCRATCH, ITS_PROBLEMS
+from astray.models.remote.endpoint import shown
+from astray.options.models import errors_naming
+from astray.options.run import LocalOptions, RunOptions, WorkerOptions
 from astray.runs.calls import shard_of
 from astray.runs.destination import Destination, destination_of
 from astray.runs.folder import continued, open_run, refuse_foreign, reuse_smaller_runs
 from astray.runs.loop import Loop
 from astray.runs.manifest import MANIFEST, Manifest, SavedOptions, Settings
-from astray.runs.planning import RunPlan
+from astray.runs.planning import RunPlan, folder_name
 from astray.runs.protocols import asked_protocol, choose_protocol
 from astray.runs.run import SavedRun
 from astray.runs.studies import STUDY, ModelRecord, save_study
-from astray.runs.variants import folder_name
-from astray.task.remedies import NO_REMEDY
+from astray.task.text import NO_REMEDY
 
 if TYPE_CHECKING:
     from astray.cluster.connection import Cluster

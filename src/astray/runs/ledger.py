@@ -19,13 +19,11 @@ from pydantic import BaseModel, ValidationError
 
 from astray.backends.base import Result, Spent
 from astray.backends.remote import spent_on
-from astray.config.run import RunOptions
-from astray.config.service import DEFAULT_MAX_COST, command_line
 from astray.errors import UsageError
 from astray.files import cannot_write, replacing
-from astray.models.remote.budget import Account, Bill, Budget
+from astray.models.remote.budget import TAKEN_AS_FREE, Account, Bill, Budget, Price, in_dollars, is_paid
 from astray.models.remote.client import Usage
-from astray.models.remote.prices import TAKEN_AS_FREE, Price, in_dollars, is_paid
+from astray.options.run import DEFAULT_MAX_COST, RunOptions, command_line
 from astray.runs.manifest import MANIFEST, load_manifest
 from astray.runs.results import read_results
 from astray.runs.run import Run

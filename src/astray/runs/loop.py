@@ -11,14 +11,13 @@ from typing import TYPE_CHECKING
 from astray.backends.base import Backend, Batch, Result
 from astray.errors import BudgetSpentError, WindowFullError
 from astray.experiments.base import Arm
+from astray.experiments.trials import Key, trials_of
 from astray.runs.calls import Call, calls_of
 from astray.runs.manifest import Settings
 from astray.runs.progress import progress_bar
 from astray.runs.protocols import require_served
 from astray.runs.run import Run, TrialPlace
 from astray.runs.stored_arm import StoredArm
-from astray.trials.replies import Key
-from astray.trials.requests import trials_of
 
 if TYPE_CHECKING:
     from astray.runs.ledger import Ledger

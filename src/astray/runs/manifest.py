@@ -10,14 +10,14 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, ValidationError
 
-from astray.config.models import FUNCTION
-from astray.config.options import Whole
-from astray.config.run import FARTHEST, PROTOCOLS, SIZE, MeasureOptions, RunOptions
 from astray.errors import UsageError
 from astray.experiments.base import Arm, Stopped
 from astray.files import replacing
+from astray.options.declaring import Whole
+from astray.options.models import FUNCTION
+from astray.options.run import FARTHEST, PROTOCOLS, SIZE, MeasureOptions, RunOptions
 from astray.task.heuristics import BASE
-from astray.task.remedies import REMEDIES
+from astray.task.text import REMEDIES
 
 FORMAT = 3
 MANIFEST = "run.json"

@@ -9,13 +9,13 @@ from pathlib import Path
 
 from astray.backends.base import Result
 from astray.errors import UsageError
+from astray.experiments.trials import Key, Reply
 from astray.files import replacing
 from astray.runs.folder import locked
 from astray.runs.manifest import MANIFEST, PROBLEMS, Manifest, Plan, load_manifest
 from astray.runs.problems import ProblemFile, not_intact
 from astray.runs.results import ResultLog, read_results, replaces
 from astray.runs.studies import lagging, load_study, require_runs_inside, save_study
-from astray.trials.replies import Key, Reply
 
 _MOST_NAMED = 12
 

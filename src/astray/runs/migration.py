@@ -13,6 +13,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from astray.backends.base import Result
+from astray.experiments.trials import STEP_PREMISES
 from astray.observations import Observation
 from astray.runs.manifest import (
     FORMAT,
@@ -23,7 +24,6 @@ from astray.runs.manifest import (
     consistent,
     phrases_in_use,
 )
-from astray.trials.requests import STEP_PREMISES
 
 _SUBJECT = re.compile(r"\S+'s \w+|\S+")
 _PHRASES = ("first_step", "next_step", "search_first_step", "search_next_step")

@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from astray.errors import UsageError
-from astray.experiments.base import Arm
-from astray.experiments.twins import Twin, WordTwin
+from astray.experiments.base import Arm, Twin, WordTwin
 from astray.runs.folder import continued, holds
 from astray.runs.manifest import MANIFEST, PROBLEMS, Manifest, load_manifest
 from astray.runs.problems import ProblemFile, problem_of, prompts_of
@@ -18,9 +17,9 @@ from astray.runs.stored_arm import StoredArm
 from astray.runs.studies import runs_in
 from astray.task.domains import DOMAINS, OUTSIDE
 from astray.task.heuristics import HEURISTICS, cue_of, cues_in
-from astray.task.parse import parse
 from astray.task.plugins import extensions_of
 from astray.task.problem import Fork, Problem
+from astray.task.text import parse
 
 log = logging.getLogger(__name__)
 

@@ -1,28 +1,35 @@
-"""Checking all that `run` was given, before any model is opened."""
+"""From all that a command was given to a checked plan, before any model is opened.
+
+A plan has the arms to ask, and a variant of the options for each model and effort. Each variant becomes one run.
+"""
 
 import logging
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from astray.backends.registry import kind_of
-from astray.config.models import entries_of
-from astray.config.options import flag, path
-from astray.config.run import (
+from astray.backends.registry import address_of, is_pattern, kind_of, models_in, price_of
+from astray.errors import UsageError
+from astray.experiments.arms import QUICK_STUDY, arms_of
+from astray.experiments.base import FACTORS, Arm, Twin
+from astray.experiments.measure import MeasureExperiment
+from astray.files import default_folder
+from astray.models.hf.checkpoints import MOST_PREMISES
+from astray.models.remote.budget import Price, given_price, is_paid
+from astray.models.remote.client import Usage
+from astray.models.remote.endpoint import check_url, shown
+from astray.options.declaring import flag, path
+from astray.options.models import OWN_OPTIONS, entries_of, errors_naming, read_study
+from astray.options.run import (
     DECODING,
+    LocalOptions,
     MeasureOptions,
     ModelEntry,
     RunOptions,
+    ServiceOptions,
+    WorkerOptions,
 )
-from astray.config.study import read_study
-from astray.errors import UsageError
-from astray.experiments.arms import arms_of
-from astray.experiments.base import FACTORS, Arm
-from astray.experiments.groups import QUICK_STUDY
-from astray.experiments.measure import MeasureExperiment
-from astray.runs.default_model import require_default_fits
-from astray.runs.key_and_price import require_one_host_for_the_key, with_listed_prices_kept
-from astray.runs.variants import variants_of
+from astray.task.text import NO_REMEDY
 
 if TYPE_CHECKING:
     from astray.runs.held import Held
@@ -170,8 +177,7 @@ def _on_folder(
     held: "Held", sizes: Mapping[str, int | None], command: _Command, options: RunOptions
 ) -> tuple[RunOptions, list[RunOptions], list[Arm]]:
     """Whatever the command leaves out is taken from its folder, so that a change of defaults changes no run."""
-    from astray.runs.held_arms import arms_in, shared_options
-    from astray.runs.held_models import cap_in, specs_in, variants_in
+    from astray.runs.held import arms_in, cap_in, shared_options, specs_in, variants_in
 
     models = command.models or entries_of(specs_in(held))
     shared = type(options).parse(shared_options(held) | {"model": [one.spec for one in models]})
@@ -218,3 +224,175 @@ def _check_requirements(options: RunOptions, variants: list[RunOptions], arms: l
             f"--require-horizon {wanted:g} cannot be met, since the farthest distance asked is {min(farthest)}. "
             "Raise --max-distance or --distances."
         )
+
+
+DECIDING = ("base_url", "protocol", "dtype", "prompt_format")
+"""The options of a table that make it another run of the same spec."""
+_TAKERS = {
+    **dict.fromkeys(ServiceOptions.declared(), "hosted models and servers, such as openai:NAME"),
+    **dict.fromkeys(LocalOptions.declared(), "hf: models"),
+    "reasoning_effort": "hf: models, hosted models and servers",
+}
+
+
+def variants_of(models: Sequence[ModelEntry], options: RunOptions) -> list[RunOptions]:
+    """Return a variant for each model and each effort that it takes. A model that is given twice counts once."""
+    variants: dict[str, RunOptions] = {}
+    for model in models:
+        with errors_naming(model.table):
+            for variant in _crossed(model, options):
+                if (first := variants.setdefault(folder_name(variant), variant)).label != variant.label:
+                    raise UsageError(f"{first.label} and {variant.label} are the same model. Keep one.")
+                if vars(first) | {"entry": None} != vars(variant) | {"entry": None}:
+                    raise UsageError(f"{variant.label} is given twice, with other options. Keep one.")
+    _check_shared(models, options)
+    _check_labels(list(variants.values()))
+    return list(variants.values())
+
+
+def folder_name(variant: RunOptions, mark: str = "") -> str:
+    """Name its run in a study. The label is no part of it, so a new label asks nothing again."""
+    if variant.entry.folder:
+        return variant.entry.folder
+    name = "-".join([*variant.model, *variant.reasoning_effort])
+    own = {key: variant.entry.own[key] for key in DECIDING if variant.entry.own.get(key, "auto") != "auto"}
+    words = [f" {key}={shown(value) if key == 'base_url' else value}" for key, value in own.items()]
+    return default_folder(Path(name).name, name + "".join(words) + mark).name
+
+
+def _takes(model: ModelEntry, option: str) -> bool:
+    return option not in _TAKERS or option in kind_of(model.spec).takes
+
+
+def _misplaced(option: str, name: str, models: Sequence[ModelEntry]) -> UsageError:
+    if option in ("device", "dtype") and any(isinstance(one.held, tuple) for one in models):
+        return UsageError(
+            f"{name} is for hf: models, and a loaded model is used as it is. "
+            "Leave it out, and move or convert the model yourself."
+        )
+    return UsageError(f"{name} is for {_TAKERS[option]}. Leave it out.")
+
+
+def _crossed(model: ModelEntry, options: RunOptions) -> Iterator[RunOptions]:
+    kind_of(model.spec)  # This refuses an unknown kind before any other fault.
+    for name in model.own:
+        if not _takes(model, name):
+            raise _misplaced(name, name, [model])
+    if "base_url" in model.own:
+        check_url(model.own["base_url"])
+    if model.label and is_pattern(model.spec):
+        raise UsageError(
+            f"The label {model.label} would name every checkpoint of {model.spec}. "
+            "Leave it out: each is named by its folder and step."
+        )
+    own = options.replace(**model.own)
+    for name in OWN_OPTIONS:
+        if not _takes(model, name):
+            vars(own).pop(name, None)
+    efforts: list[tuple[str, ...]] = [(one,) for one in dict.fromkeys(own.reasoning_effort)]
+    model = model._replace(has_several_efforts=len(efforts) > 1)
+    for spec in models_in(model.spec):
+        for effort in efforts or [()]:
+            yield own.replace(model=(spec,), reasoning_effort=effort, entry=model._replace(spec=spec))
+
+
+def _check_shared(models: Sequence[ModelEntry], options: RunOptions) -> None:
+    """Refuse an option for all models that is of use to none."""
+    simulated = any(one.spec.startswith("sim:") for one in models)
+    for name in vars(options):
+        passed = (name == "timeout" and options.cluster) or (simulated and name in LocalOptions.declared())
+        if not passed and not any(_takes(one, name) for one in models):
+            raise _misplaced(name, flag(name), models)
+    held = [one for one in models if one.held is not None]
+    spreading = list(options.given(WorkerOptions))
+    if options.shard:
+        spreading.append("shard")
+    for name in spreading:
+        if held:
+            raise UsageError(
+                f"{name} needs models that another process can open, and {held[0].label or held[0].spec} "
+                "lives in this one. Leave it out, or save the model and give hf:FOLDER."
+            )
+        if name != "shard" and all(kind_of(one.spec).remote for one in models):
+            raise UsageError(
+                f"{flag(name)} is for hf: and sim: models. "
+                "To ask a hosted model or a server faster, raise --concurrency."
+            )
+
+
+def _check_labels(variants: Sequence[RunOptions]) -> None:
+    seen: dict[str, RunOptions] = {}
+    for variant in variants:
+        first = seen.setdefault(variant.label, variant)
+        names = {folder_name(one.replace(reasoning_effort=())) for one in (first, variant)}
+        if len(names) > 1 and (first.entry.label or variant.entry.label):
+            with errors_naming(variant.entry.table):
+                raise UsageError(f"Two models have the label {variant.label}. Give each its own.")
+
+
+def require_one_host_for_the_key(variants: Sequence[RunOptions]) -> None:
+    """Refuse a key variable that models on several hosts would take from the command, or from the top of a study."""
+    sharing = [one for one in _without_their_own("key_variable", variants) if one.key_variable]
+    hosts = sorted({address_of(one.model[0], one).machine for one in sharing})
+    if len(hosts) > 1:
+        raise UsageError(
+            f"The one --key-variable would send its key to {' and to '.join(hosts)}. "
+            "Use a study file, and set key_variable in the table of each model that needs it."
+        )
+
+
+def with_listed_prices_kept(variants: Sequence[RunOptions], options: RunOptions) -> list[RunOptions]:
+    """If some model needs the price that is given for all, it does not lower the listed price of another.
+
+    Otherwise `--price 0,0` for a free server would lift the cap from a paid model beside it.
+    """
+    sharing = _without_their_own("price", variants) if options.price else []
+    listed = [price_of(one.model[0], one.replace(price=())) for one in sharing]
+    if all(price and is_paid(price) for price in listed):
+        return list(variants)
+    given = given_price(*options.price)
+    dearer = [one for one, price in zip(sharing, listed, strict=True) if price and _exceeds(price, given)]
+    for label in dict.fromkeys(one.label for one in dearer):
+        log.warning("%s keeps its listed price. To lower that, set price in its table of a study.", label)
+    return [one.replace(price=()) if one in dearer else one for one in variants]
+
+
+def _without_their_own(option: str, variants: Sequence[RunOptions]) -> list[RunOptions]:
+    """The remote models whose table does not set the option."""
+    return [one for one in variants if kind_of(one.model[0]).remote and option not in one.entry.own]
+
+
+def _exceeds(price: Price, other: Price) -> bool:
+    return any(price(usage) > other(usage) for usage in (Usage(input=1000), Usage(output=1000)))
+
+
+def require_default_fits(options: RunOptions, arms: Sequence[Arm]) -> None:
+    if reason := _why_unfit(options) or next(filter(None, map(_why_unreadable, arms)), None):
+        raise UsageError(
+            "Give a model, such as --model hf:Qwen/Qwen3-8B or --model openai:gpt-5-mini. "
+            f"The default, {options.model[0]}, is a small network that {reason}."
+        )
+
+
+def _why_unfit(options: RunOptions) -> str | None:
+    if options.protocol in ("continue", "ask") or options.temperature or options.repeats > 1:
+        return "only picks the next premise, and cannot write a step"
+    for name in (*ServiceOptions.declared(), "reasoning_effort", "pilot"):
+        if name in vars(options) and not (name == "timeout" and options.cluster):
+            return f"has no use for {flag(name)}"
+    return None
+
+
+def _why_unreadable(arm: Arm) -> str | None:
+    if arm.free:
+        return f"cannot write the whole solutions of {arm.experiment}"
+    if arm.data:
+        return "reads only generated problems"
+    if arm.domain != "apples":
+        return f"cannot read the domain {arm.domain}"
+    if arm.remedy != NO_REMEDY or arm.shots not in ("generated", "none"):
+        return "reads no advice and no worked examples"
+    premises = max(len(twin.problem.premises) for twin in arm.twins(0) if isinstance(twin, Twin))
+    if premises > MOST_PREMISES:
+        return f"holds {MOST_PREMISES} premises, and these problems of {arm.experiment} have {premises}"
+    return None

@@ -13,17 +13,15 @@ from pydantic import BaseModel
 from pydantic_core import to_json
 
 from astray.errors import UsageError
-from astray.experiments.base import Arm
-from astray.experiments.twins import Twin, WordTwin
+from astray.experiments.base import Arm, Twin, WordTwin
+from astray.experiments.records import record_of
 from astray.files import cannot_write
 from astray.runs.manifest import PROBLEMS, Manifest, Plan, Settings, phrases_in_use
 from astray.runs.stored_arm import StoredArm
-from astray.task import prompts, text
+from astray.task import text
 from astray.task.domains import restore, saved_form, topics_of
 from astray.task.heuristics import repelling
-from astray.task.problem import Premise, Problem
-from astray.task.words import WordProblem
-from astray.trials.records import record_of
+from astray.task.problem import Premise, Problem, WordProblem
 
 MOST_CHECKED_BYTES = 200_000_000
 """Replies are checked against a file up to this size. Parsing a larger one would slow every report."""
@@ -273,7 +271,7 @@ def _lines_for(
 def _forks(twin: Twin | WordTwin) -> list[dict[str, Any]]:
     if isinstance(twin, WordTwin):
         return []
-    return [fork._asdict() | {"forced": "".join(prompts.forced(twin.problem, fork))} for fork in twin.forks]
+    return [fork._asdict() | {"forced": "".join(text.forced(twin.problem, fork))} for fork in twin.forks]
 
 
 def _structure(problem: Problem | WordProblem) -> dict[str, Any]:

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from astray.backends.base import Backend
 from astray.backends.registry import kind_of
-from astray.config.run import PROTOCOLS, RunOptions
 from astray.errors import UsageError
 from astray.experiments.base import Arm
+from astray.experiments.trials import FREE
+from astray.options.run import PROTOCOLS, RunOptions
 from astray.runs.manifest import MANIFEST, load_manifest
-from astray.trials.protocols import FREE
 
 log = logging.getLogger(__name__)
 

@@ -11,11 +11,10 @@ from pydantic import ValidationError
 
 from astray.backends.base import Result
 from astray.errors import UsageError
+from astray.experiments.trials import FREE, Reply, protocol_of
 from astray.files import cannot_write
 from astray.runs.manifest import Manifest, fault_of
 from astray.runs.problems import ProblemFile
-from astray.trials.protocols import FREE, protocol_of
-from astray.trials.replies import Reply
 
 RESULTS = "results.jsonl"
 _SYNC_SECONDS = 1.0

@@ -10,14 +10,13 @@ from typing import Any, Self
 from astray.backends.base import Result, Spent
 from astray.backends.registry import may_hide
 from astray.experiments.base import Arm, Stopped
+from astray.experiments.observing import observe
+from astray.experiments.trials import Key, Reply, protocol_of
 from astray.files import replacing
 from astray.observations import Observation, Outcome
 from astray.runs.manifest import PROBLEMS, Ending, Manifest, Settings, load_manifest
 from astray.runs.problems import ProblemFile, ProblemPlace, write_problems
 from astray.runs.results import ResultLog, checked, read_results, replaces
-from astray.trials.observing import observe
-from astray.trials.protocols import protocol_of
-from astray.trials.replies import Key, Reply
 
 TrialPlace = tuple[int, int, Key]
 """An arm's place, a problem's index and a trial's key."""

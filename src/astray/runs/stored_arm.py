@@ -5,12 +5,11 @@ from typing import Self
 
 from pydantic import PrivateAttr
 
-from astray.experiments.base import Arm, Block
-from astray.experiments.twins import Twins
+from astray.experiments.base import Arm, Block, Twins
+from astray.experiments.trials import ForkTrial, Trial, fork_trials, trials_of
 from astray.models.base import GenerateRequest
 from astray.runs.manifest import Plan
 from astray.task.domains import topic_named
-from astray.trials.requests import ForkTrial, Trial, fork_trials, trials_of
 
 _STEP_TOKENS = 256
 

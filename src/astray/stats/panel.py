@@ -1,4 +1,4 @@
-"""One arm's observations, summed for each condition, distance and problem."""
+"""One arm's observations, summed into a panel, and the panel's cells with their rates."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -10,8 +10,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from astray.observations import LOST, NO_REPLY, OUTCOMES, Outcome
-from astray.stats.estimates import Floats, Term, cell_mean
+from astray.observations import LOST, NO_REPLY, OUTCOMES, WHOLE, Outcome
+from astray.stats.estimates import Estimate, Floats, Term, cell_mean, estimate, proportion
 
 Measure = str
 """This is `success`, `ratio`, `picks_at_fork`, `lost`, `preference`, or the name of an observation's measure."""
@@ -164,3 +164,52 @@ def panel_of(observations: Sequence[NamedTuple], conditions: Sequence[str], gues
     for name, column in measures.items():
         sums |= {name: summed(np.nan_to_num(column)), f"n_{name}": summed(np.isfinite(column).astype(float))}
     return Panel(list(conditions), distances.tolist(), problems.tolist(), sums, guess)
+
+
+_MEANS = ("preference", "at_fork", "outside", "cued_preference")
+RATES = ("mentioned", "accuracy", "minimal", "came_back", "invented", "slipped")
+"""These are the measures of whole solutions."""
+
+
+@dataclass(frozen=True)
+class Cell:
+    """This is what was seen under one condition at one distance."""
+
+    condition: str
+    distance: int
+    counts: dict[Outcome, int]
+    measures: dict[Measure, Estimate | None]
+    off_task: bool
+
+    @property
+    def n(self) -> int:
+        return sum(self.counts.values())
+
+    def __getitem__(self, measure: Measure) -> Estimate | None:
+        return self.measures.get(measure)
+
+
+def cells_of(panel: Panel) -> list[Cell]:
+    """Return the cells of each condition, from the farthest distance to the nearest, as the steps are taken."""
+    return [
+        _cell(panel, condition, distance)
+        for condition in panel.conditions
+        for distance in reversed(panel.distances)
+    ]
+
+
+def _cell(panel: Panel, condition: str, distance: int) -> Cell:
+    shares = ["ratio", *filter(panel.has, ("cued_share", *RATES))]
+    if distance != WHOLE:
+        shares += ["success", "picks_at_fork"]
+    return Cell(
+        condition,
+        distance,
+        counts={outcome: int(panel.column(outcome, condition, distance).sum()) for outcome in OUTCOMES},
+        measures={name: proportion(*panel.parts(name, condition, distance)) for name in shares}
+        | {
+            name: estimate(panel.term(name, condition, distance), (0, 1))
+            for name in filter(panel.has, _MEANS)
+        },
+        off_task=panel.off_task(condition, distance),
+    )

@@ -12,8 +12,7 @@ from astray.stats.estimates import ALPHA, within
 from astray.stats.horizons import AFTER_STOPPING, Horizon
 from astray.stats.levels import ASKED_BRANCHES, RIGHT_TO_PASS, TRIALS_A_DISTANCE
 from astray.stats.panel import Panel
-from astray.stats.trends import Trend, trend_of
-from astray.stats.verdicts import open_question, verdict_of
+from astray.stats.trends import Trend, open_question, trend_of, verdict_of
 from astray.task.draw import Draw
 from astray.task.heuristics import BASE
 

@@ -1,18 +1,91 @@
-"""What a cue does to the choice, and how that changes with distance."""
+"""What a cue does to the choice, and the verdict that follows from that.
 
+In order, this has the replies that a cue lost, its trend over distance, the rules that turn a trend into a verdict,
+and the number of problems that would settle an open verdict.
+"""
+
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from statistics import fmean
 from typing import Literal
 
 import numpy as np
+from scipy import stats
 
-from astray.observations import WHOLE
-from astray.stats.estimates import ALPHA, FEWEST_TESTED, Estimate, Term, estimate, growth_of, mean
+from astray.observations import LOST, OUTCOMES, WHOLE
+from astray.stats.estimates import (
+    ALPHA,
+    FEWEST_FOR_NONE,
+    FEWEST_TESTED,
+    Estimate,
+    Term,
+    above,
+    below,
+    estimate,
+    growth_of,
+    mean,
+    within,
+)
 from astray.stats.levels import MARGIN
-from astray.stats.losses import Losses, has_picks, losses_of
 from astray.stats.panel import LossCause, Measure, Panel
 from astray.task.heuristics import BASE, on_the_right
+
+
+@dataclass(frozen=True)
+class Losses:
+    """These are the replies that the two sides of a cue lost, and how far they could move the cue's result."""
+
+    shares: dict[str, float]
+    """These are the shares lost with the cue on the distractor, and in the condition that it is set against."""
+    difference: Estimate | None
+    """This is the first of those shares less the second. It is None if no reply was lost."""
+    without_picks: list[int]
+    """At these distances, a side kept too few picks to be tested."""
+    bounds: tuple[float, float] | None
+    """The mean pull, or effect, lies between these whether lost replies count as guesses or as right."""
+    shift: float
+    """This is the farthest that either way of counting moves the pull, or effect, at any one distance."""
+
+
+def has_picks(panel: Panel, sides: Sequence[str], distance: int) -> bool:
+    """Say whether each side kept most of its replies at this distance, or at least enough of them for a test."""
+    for side in sides:
+        lost = panel.count(LOST, side, [distance])
+        kept = panel.count(OUTCOMES, side, [distance]) - lost
+        if kept < min(lost, FEWEST_TESTED):
+            return False
+    return True
+
+
+def losses_of(
+    panel: Panel,
+    sides: tuple[str, str],
+    distances: Sequence[int],
+    basis_in: Callable[[Panel, int], float],
+    alpha: float,
+) -> Losses:
+    """Return what the two sides lost. `basis_in` gives the pull, or the effect, of a panel at one distance."""
+    asked = [one for one in distances if all(panel.count(OUTCOMES, side, [one]) for side in sides)]
+    if not any(panel.count(LOST, side, asked) for side in sides):
+        return Losses(dict.fromkeys(sides, 0.0), None, [], None, 0)
+    ours, theirs = (mean([panel.term("lost", side, distance) for distance in asked]) for side in sides)
+    picked = [basis_in(panel, distance) for distance in asked]
+    recounts = [
+        [basis_in(counted, distance) for distance in asked]
+        for counted in (panel.with_lost_as_guesses(), panel.with_lost_as_right())
+    ]
+    means = [value for value in map(fmean, [picked, *recounts]) if not math.isnan(value)]
+    shifts = [abs(new - old) for recount in recounts for new, old in zip(recount, picked, strict=True)]
+    return Losses(
+        shares=dict(zip(sides, (ours.value, theirs.value), strict=True)),
+        difference=estimate(ours - theirs, (-1, 1), alpha),
+        without_picks=[distance for distance in asked if not has_picks(panel, sides, distance)],
+        bounds=(min(means), max(means)) if means else None,
+        shift=max((shift for shift in shifts if not math.isnan(shift)), default=0),
+    )
+
 
 PULL_LIMITS = (-0.5, 0.5)
 _UNSEEN = 1e-3
@@ -239,3 +312,110 @@ def ratio_growth(panel: Panel, condition: str) -> Estimate | None:
     return (
         estimate(growth_of([panel.term("ratio", condition, d) for d in far], far)) if len(far) > 1 else None
     )
+
+
+Verdict = Literal[
+    "off-task",
+    "not-testable",
+    "valid-avoidance",
+    "effect",
+    "first-heuristic-then-rational",
+    "constant-shortcut",
+    "shortcut",
+    "reversed",
+    "disruption",
+    "no-shortcut",
+    "not-enough-data",
+]
+SHORTCUTS: tuple[Verdict, ...] = ("first-heuristic-then-rational", "constant-shortcut", "shortcut")
+
+LOG_ODDS_MARGIN = 0.2
+"""This is what `MARGIN` comes to in log-odds at even chances."""
+
+
+def grows(trend: Trend) -> bool | None:
+    """Say whether the pull, or else the effect, was shown to grow with distance.
+
+    Return None if that was not tested.
+    """
+    growth = trend.basis.growth
+    return None if growth is None or growth.p is None else above(growth)
+
+
+def verdict_of(trend: Trend) -> Verdict:
+    """Return the first verdict that fits a corrected trend.
+
+    Each describes behaviour, and none says what goes on inside the model.
+    """
+    if trend.problems < FEWEST_TESTED:
+        return "not-enough-data"
+    if trend.untestable:
+        return "not-testable"
+    basis = trend.basis
+    if trend.on_task and not basis.judged:
+        return "off-task"
+    if any(map(above, basis.levels())) and not below(basis.mean):
+        return _verdict_on_following(trend)
+    if any(map(below, basis.levels())):
+        return "reversed" if -1 in trend.directions else "effect"
+    if above(trend.disruption):
+        return "disruption"
+    return "no-shortcut" if within(basis.mean) else "not-enough-data"
+
+
+def _verdict_on_following(trend: Trend) -> Verdict:
+    """Return the verdict for a cue that was shown to move the choice in its own direction."""
+    if trend.avoiding_is_valid:
+        return "valid-avoidance"
+    if 1 not in trend.directions:
+        return "effect"
+    rational_near = trend.plans_near and trend.switch is not None and trend.switch.low > 0
+    if rational_near and above(trend.basis.growth):
+        return "first-heuristic-then-rational"
+    return "constant-shortcut" if within(trend.basis.growth) else "shortcut"
+
+
+def open_question(trend: Trend, verdict: Verdict) -> Estimate | None:
+    """Return the estimate that leaves a verdict undecided, if there is one."""
+    if verdict == "not-enough-data":
+        return trend.basis.mean
+    if verdict != "shortcut":
+        return None
+    growth, switch = trend.basis.growth, trend.switch
+    if not (above(growth) or below(growth)):
+        return growth
+    if trend.plans_near and above(growth) and switch is not None and switch.high > 0:
+        return switch
+    return None
+
+
+POWER = 0.8
+
+
+def size_to_settle(question: Estimate | None, problems: int, margin: float, tests: int) -> int | None:
+    """Return how many problems would show an estimate, if it is the truth, to pass the margin or lie inside it.
+
+    No size settles a value that sits on the margin, so the gap to be resolved is at least half the margin.
+    """
+    if question is None or question.p is None:
+        return None
+    half_width = max(question.high - question.value, question.value - question.low)
+    error = half_width / stats.t.isf(ALPHA / 2, question.n - 1)
+    size = abs(question.value)
+    if size >= margin:
+        gap, alpha = size, ALPHA / max(tests, 1)
+    else:
+        gap, alpha = max(margin - size, margin / 2), ALPHA
+    if question.low < 0 < question.high:
+        # An estimate that may be noise around zero must also be resolved if it is.
+        gap = min(gap, margin)
+    return _rounded_up(
+        problems * (error * (stats.norm.isf(alpha / 2) + stats.norm.ppf(POWER)) / gap) ** 2, problems
+    )
+
+
+def _rounded_up(size: float, problems: int) -> int:
+    """Round a size up to two digits, and to clearly more problems than there are."""
+    size = max(size, 1.5 * problems, FEWEST_FOR_NONE)
+    unit: int = 10 ** max(1, int(math.log10(size)) - 1)
+    return math.ceil(size / unit) * unit

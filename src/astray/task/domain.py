@@ -1,18 +1,56 @@
-"""A domain: every word of a problem and of its solution. Graphs, twins and the analysis know none of them."""
+"""A domain has every word of a problem and of its solution. Graphs, twins and the analysis know none of them.
+
+Its words are templates such as `{subject} has {amount} apples`, which are filled to write a problem and turned
+into patterns to read one back. `domains/` has a file for each domain.
+"""
 
 import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import product
+from string import Formatter
+from typing import NamedTuple
 
 from astray.errors import UsageError
 from astray.task.draw import Draw
-from astray.task.phrases import Phrases
 from astray.task.problem import Answer, Premise, Problem, Relation
-from astray.task.templates import longest_words, pattern_of
+
+
+class Phrases(NamedTuple):
+    """These words stand around every problem. They are English unless the domain gives its own."""
+
+    context: str = "Context:"
+    question: str = "Question:"
+    answer: str = "Answer:"
+    first_step: str = "{given}\nWrite only the next step."
+    """This asks for a step when none is forced.
+
+    `{given}` shows the stated value as already written, since a model may take that value itself for "the first
+    step".
+    """
+    next_step: str = "Write only the next step."
+    ignore: str = "Some facts have nothing to do with the question. Ignore irrelevant facts."
+    backward: str = "First search backward from the question, on one line."
+    search: str = "Search:"
+    search_link: str = " {subject} depends on {reference},"
+    search_end: str = " and {subject} is given."
+    search_first_step: str = "{given}\nSearch, and then write only the next step."
+    search_next_step: str = "Search, and then write only the next step."
+
+    def asking(self, *, first: bool, searches: bool) -> str:
+        if searches:
+            return self.search_first_step if first else self.search_next_step
+        return self.first_step if first else self.next_step
+
+    def asks_for_a_step(self, user: str) -> bool:
+        return user.endswith((self.first_step, self.next_step, self.search_first_step, self.search_next_step))
+
+
+ENGLISH = Phrases()
+
 
 Templates = Mapping[Relation, str | Sequence[str]]
 
@@ -250,3 +288,34 @@ def made_up(*rows: str) -> tuple[str, ...]:
 
 def relatives(start: str, endings: str) -> list[str]:
     return [start + ending for ending in endings.split()]
+
+
+NAME = r"[^\W\d][\w' -]{0,59}?"
+_NUMBER = r"-?\d{1,18}"
+_FIELDS = dict.fromkeys(("subject", "reference", "goal", "rival", "name"), NAME) | {
+    "amount": _NUMBER,
+    "start": _NUMBER,
+}
+
+
+def fields_of(template: str) -> list[str]:
+    """Return the names of a template's fields, sorted."""
+    return sorted(name for _, name, _, _ in Formatter().parse(template) if name is not None)
+
+
+@lru_cache(maxsize=1024)
+def pattern_of(template: str, flags: int = 0) -> re.Pattern[str]:
+    """Return a pattern that reads a template back, with a named group for each field. A repeated field must agree."""
+    source, seen = "", set()
+    for words, name, _, _ in Formatter().parse(template):
+        source += " +".join(map(re.escape, re.split(" +", words)))
+        if name is not None:
+            source += f"(?P={name})" if name in seen else f"(?P<{name}>{_FIELDS.get(name, '.+?')})"
+            seen.add(name)
+    return re.compile(source, flags)
+
+
+@lru_cache(maxsize=256)
+def longest_words(template: str) -> str:
+    """Return a template's longest fixed text. It is quick to seek, and a text without it cannot hold the template."""
+    return max((words for words, *_ in Formatter().parse(template)), key=len, default="").strip()

@@ -1,4 +1,7 @@
-"""The reasoning task of Aoki et al., section 2. A history is a sequence of premise indices."""
+"""This is the reasoning task of Aoki et al., section 2: premises, problems and their solutions.
+
+A history is the sequence of steps taken so far. Each step is the index of a premise.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -197,3 +200,15 @@ class Problem(NamedTuple):
 
 def _unsolvable(fault: str, subject: str) -> UsageError:
     return UsageError(f"The problem has no unique solution: {fault} premise defines {subject}.")
+
+
+class WordProblem(NamedTuple):
+    """A word problem is written in free text, so its graph is unknown."""
+
+    sentences: tuple[str, ...]
+    question: str
+    answer: float | None
+    distractor: int | None = None
+    """This is the index of the added sentence, if it is known."""
+    numbers: tuple[str, ...] = ()
+    """These numbers stand in the distractor and nowhere else, so a reply that has one took it from there."""

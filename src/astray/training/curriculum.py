@@ -7,17 +7,17 @@ has that shape, so no seed or size makes one of these an evaluation problem.
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from astray.experiments.base import Twin
 from astray.experiments.mirror import MirrorContext, branching
-from astray.experiments.twins import Twin
+from astray.experiments.trials import STEP_TOKENS, ForkTrial
 from astray.models.base import Prompt, ScoreRequest
-from astray.task import prompts, text
+from astray.task import text
 from astray.task.domains import topic_named
 from astray.task.draw import Draw
 from astray.task.heuristics import BASE, twin_of
 from astray.task.problem import Problem
-from astray.task.remedies import NO_REMEDY, REMEDIES
-from astray.training.recipe import Phase, Recipe
-from astray.trials.requests import STEP_TOKENS, ForkTrial
+from astray.task.text import NO_REMEDY, REMEDIES
+from astray.training.folder import Phase, Recipe
 
 NEAR = 2
 """This is the farthest distance that is asked before the full steps."""
@@ -27,7 +27,7 @@ OPEN_DISTANCES = 2
 
 
 def _preamble(problem: Problem) -> str:
-    return prompts.preamble(topic_named(problem.topic).instruction, "", REMEDIES[NO_REMEDY])
+    return text.preamble(topic_named(problem.topic).instruction, "", REMEDIES[NO_REMEDY])
 
 
 class Lesson(NamedTuple):
@@ -87,7 +87,7 @@ class LinkLesson(NamedTuple):
         assert premise.reference is not None
         value = problem._replace(goal=premise.reference).answer()
         start = topic_named(problem.topic).opening(premise.reference, value, problem)
-        prompt = Prompt(_preamble(problem), prompts.posed(problem, REMEDIES[NO_REMEDY]), self.forced + start)
+        prompt = Prompt(_preamble(problem), text.posed(problem, REMEDIES[NO_REMEDY]), self.forced + start)
         return ScoreRequest(prompt, _candidates(problem, [self.premise]))
 
 
@@ -122,7 +122,7 @@ def _lessons_of_context(recipe: Recipe, step: int, index: int) -> Iterator[Lesso
         problem = context.asking((step + distance) % count, distance)
         yield Lesson(problem, distance, OPEN, recipe.open_weight)
     # This link follows the last open question, so that it is taught against the pull of a goal's parent.
-    forced, _ = prompts.forced(problem, *problem.forks([distance]))
+    forced, _ = text.forced(problem, *problem.forks([distance]))
     yield LinkLesson(problem, links[0].premise, forced, recipe.open_weight)
     for place, distance in enumerate(recipe.cued):
         yield _cued_lesson(recipe, context, distance, Draw(recipe.seed, index, f"training/cue/{place}"))

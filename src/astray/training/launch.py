@@ -8,17 +8,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from astray.backends.registry import kind_of, location_of
-from astray.config.options import Whole, flag
-from astray.config.training import NEW, NetworkOptions, SharedOptions, TrainOptions
 from astray.errors import UsageError
 from astray.models.hf import open_hf, require_extra
+from astray.options.declaring import Whole, flag
+from astray.options.side_commands import NEW, NetworkOptions, SharedOptions, TrainOptions
 from astray.task.heuristics import HEURISTICS
 from astray.training.curriculum import NEAR, lessons_of
-from astray.training.folder import TrainingManifest, load_training, steps_of
-from astray.training.recipe import NetworkRecipe, Recipe
+from astray.training.folder import NetworkRecipe, Recipe, TrainingManifest, load_training, steps_of
 
 if TYPE_CHECKING:
-    from astray.training.loop import Learner, Opener
+    from astray.training.trainer import Learner, Opener
 
 CHECKPOINTS = 5
 
@@ -32,7 +31,7 @@ def train_model(model: str | None, out: Path, options: TrainOptions, *, progress
     manifest, opener = _from_scratch(options) if model == NEW else _fine_tuning(model, out, options)
     every = options.save_every or math.ceil(manifest.recipe.steps / CHECKPOINTS)
 
-    from astray.training.loop import train
+    from astray.training.trainer import train
 
     return train(out, manifest, opener, every, progress)
 
@@ -48,7 +47,7 @@ def _from_scratch(options: TrainOptions) -> tuple[TrainingManifest, "Opener"]:
     own.pop("save_every", None)
     recipe = NetworkRecipe(**own)
 
-    from astray.training.scratch.learner import NetworkLearner
+    from astray.training.scratch import NetworkLearner
 
     manifest = TrainingManifest(model=NEW, identity={}, earlier_steps=0, recipe=recipe)
     return manifest, lambda *_: nullcontext(NetworkLearner(recipe))

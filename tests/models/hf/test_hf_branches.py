@@ -6,12 +6,12 @@ import pytest
 from tiny_models import CORPUS, save_tiny_model
 
 from astray.experiments.base import Arm
+from astray.experiments.observing import observe_scores
+from astray.experiments.trials import trials_of
 from astray.models.base import PRUNED_PROBABILITY, GenerateRequest, Prompt, ScoreRequest
 from astray.models.hf import open_hf, tree
-from astray.models.hf.branches import build_tree
 from astray.models.hf.tokens import Encoded
-from astray.trials.picks import observe_scores
-from astray.trials.requests import trials_of
+from astray.models.hf.tree import build_tree
 
 NAMES = (
     "Judy",

@@ -8,7 +8,7 @@ from tiny_models import CORPUS, save_tiny_model
 
 from astray.errors import AstrayError
 from astray.models.base import GenerateRequest, Prompt, ScoreRequest
-from astray.models.hf import backend, devices, memory, open_hf, tree
+from astray.models.hf import backend, loading, memory, open_hf, tree
 
 GB = 10**9
 
@@ -25,18 +25,18 @@ def cards(monkeypatch):
 
 def test_bfloat16_is_the_default_only_on_a_gpu_that_has_it(cards):
     cards(1)
-    assert devices.place("auto", "auto") == (torch.device("cuda:0"), "bfloat16", False)
-    assert devices.place("auto", "float32").dtype == "float32"
-    assert devices.place("cpu", "auto").dtype == "float32"
+    assert loading.place("auto", "auto") == (torch.device("cuda:0"), "bfloat16", False)
+    assert loading.place("auto", "float32").dtype == "float32"
+    assert loading.place("cpu", "auto").dtype == "float32"
     cards(1, capability=(7, 5))
-    assert devices.place("auto", "auto").dtype == "float32"
+    assert loading.place("auto", "auto").dtype == "float32"
 
 
 def test_only_auto_spreads_and_leaves_room_on_each_card(cards):
     cards(2)
     small, large, huge = (transformers.LlamaConfig(num_hidden_layers=layers) for layers in (2, 32, 80))
-    assert devices.place("cuda:1", "auto").options(large) == {"device_map": torch.device("cuda:1")}
-    spread = devices.place("auto", "auto")
+    assert loading.place("cuda:1", "auto").options(large) == {"device_map": torch.device("cuda:1")}
+    spread = loading.place("auto", "auto")
     assert spread.options(small) == {"device_map": torch.device("cuda:0")}
     assert [spread.options(large)["max_memory"][card] for card in (0, 1)] == [8 * GB, 16 * GB]
     with pytest.raises(torch.OutOfMemoryError):
@@ -72,7 +72,7 @@ def test_a_quantized_model_is_not_refused_for_its_unquantized_size(cards):
     cards(2)
     # 33 GB in bfloat16, and about 9 in four bits. The cards have room for 24.
     config = transformers.LlamaConfig(num_hidden_layers=80, quantization_config={"quant_method": "awq"})
-    options = devices.place("auto", "auto").options(config)
+    options = loading.place("auto", "auto").options(config)
     assert options["device_map"] == "sequential"
     assert [options["max_memory"][card] for card in (0, 1)] == [8 * GB, 16 * GB]
 
@@ -80,7 +80,7 @@ def test_a_quantized_model_is_not_refused_for_its_unquantized_size(cards):
 def test_an_image_text_model_is_sized_too(cards):
     cards(2)
     with pytest.raises(torch.OutOfMemoryError):
-        devices.place("auto", "auto").options(transformers.Mistral3Config())
+        loading.place("auto", "auto").options(transformers.Mistral3Config())
 
 
 def test_layers_of_different_sizes_keep_the_tree_under_a_gpu_budget(tmp_path, monkeypatch):

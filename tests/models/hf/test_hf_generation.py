@@ -11,10 +11,9 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedTokenize
 
 from astray.errors import AstrayError, UsageError
 from astray.models.base import Completion, GenerateRequest, Prompt, ScoreRequest
-from astray.models.hf import batch_cache, generation, open_hf, tree
+from astray.models.hf import attention, generation, open_hf, tree
+from astray.models.hf.generation import NgramDrafter, ReplyBuilder
 from astray.models.hf.memory import Capacity
-from astray.models.hf.replies import ReplyBuilder
-from astray.models.hf.speculative import NgramDrafter
 from astray.models.thinking import find_stop
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -92,9 +91,9 @@ def spoiled_drafts(replies):
 def passes(monkeypatch):
     """For each pass after the prompts, the positions in each place."""
     seen = []
-    begin = batch_cache.BatchCache.begin
+    begin = attention.BatchCache.begin
     monkeypatch.setattr(
-        batch_cache.BatchCache, "begin", lambda self, spans: (seen.append(spans), begin(self, spans))[1]
+        attention.BatchCache, "begin", lambda self, spans: (seen.append(spans), begin(self, spans))[1]
     )
     return seen
 
@@ -122,7 +121,7 @@ def test_tiny_models_equal_transformers(tmp_path, monkeypatch, passes, architect
     assert sum(map(len, passes)) < sum(map(len, ids)) / 2
 
     # Places are refilled, and every row attends by itself.
-    monkeypatch.setattr("astray.models.hf.batch_cache.CALL_PAIRS", 0)
+    monkeypatch.setattr("astray.models.hf.attention.CALL_PAIRS", 0)
     backend._scorer.capacity = Capacity(tokens=11, rows=3)
     backend._generator._drafter = spoiled_drafts(ids[::-1])
     passes.clear()
@@ -200,8 +199,8 @@ def test_drafts_copy_and_loop_as_far_as_they_are_likely():
 @pytest.mark.parametrize(
     ("owner", "method", "failing"),
     [
-        (batch_cache.BatchCache, "attend", {8, 21}),
-        (batch_cache.BatchCache, "fill", {2, 5}),
+        (attention.BatchCache, "attend", {8, 21}),
+        (attention.BatchCache, "fill", {2, 5}),
         (tree.TreeScorer, "prefill", {1}),
     ],
 )
@@ -235,7 +234,7 @@ def test_masks_and_indices_follow_each_layer_to_its_device():
     def window(_, __, query, key):
         return query - key < 6
 
-    rows = batch_cache.BatchCache(layers(5), 5, places=2, slots=9, device=devices[0])
+    rows = attention.BatchCache(layers(5), 5, places=2, slots=9, device=devices[0])
     rows.fill(0, layers(3))
     rows.fill(1, layers(2))
     assert rows.begin({0: range(8, 9), 1: range(7, 10)}).tolist() == [[8, 7, 8, 9]]
@@ -258,13 +257,13 @@ def test_generating_and_scoring_leave_each_other_alone(tmp_path):
 def test_self_check_catches_a_wrong_batch(llama, monkeypatch, caplog, fault):
     """Also if it is wrong only at a draft, and the first request has no room for one."""
     name, expected = llama
-    begin = batch_cache.BatchCache.begin
+    begin = attention.BatchCache.begin
 
     def shifted(self, spans):
         shifts = [fault == "positions" or at > span.start for span in spans.values() for at in span]
         return begin(self, spans) + torch.tensor(shifts)
 
-    monkeypatch.setattr(batch_cache.BatchCache, "begin", shifted)
+    monkeypatch.setattr(attention.BatchCache, "begin", shifted)
     backend = open_hf(name)
     backend.prepare([REQUESTS[3]])
     assert "cannot generate in batches (it is" in caplog.text

@@ -7,7 +7,7 @@ from tiny_models import CORPUS, save_tiny_model
 from transformers import GenerationConfig
 
 from astray.models.base import GenerateRequest, Prompt, Sampling
-from astray.models.hf import generation, open_hf, speculative
+from astray.models.hf import generation, open_hf
 
 PROMPT = Prompt(CORPUS, "Who?")
 
@@ -50,7 +50,7 @@ def test_a_reply_is_the_same_alone_in_any_batch_with_drafts_and_on_the_plain_pat
     assert [backend.generate([one])[0] for one in requests] == replies
     # Copies draft for each other, and the forced drafts are mostly wrong.
     assert backend.generate(requests[::-1] * 12) == replies[::-1] * 12
-    monkeypatch.setattr(speculative.NgramDrafter, "_chance", lambda *_: 1.0)
+    monkeypatch.setattr(generation.NgramDrafter, "_chance", lambda *_: 1.0)
     assert backend.generate(requests) == replies
     backend._generator = generation.PlainGenerator(backend._model)
     assert backend.generate(requests) == replies

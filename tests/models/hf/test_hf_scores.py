@@ -9,7 +9,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from astray.errors import AstrayError
 from astray.models.base import Prompt, ScoreRequest
-from astray.models.hf import kernel, open_hf, tree
+from astray.models.hf import attention, open_hf, tree
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CANDIDATES = (" Judy has", " Judy's mother has", " Judy doesn't", " Walter has", " Zoe", " Judy has")
@@ -80,8 +80,8 @@ def test_tiny_models_equal_plain_passes(tmp_path, monkeypatch, caplog, architect
     assert backend.score(requests) == expected
     # The kernel that a GPU uses.
     monkeypatch.setattr(
-        "astray.models.hf.tree_cache.kernel_for",
-        lambda allowed, query, _, cap: kernel.DenseAttention(allowed, query.dtype, cap),
+        "astray.models.hf.attention.kernel_for",
+        lambda allowed, query, _, cap: attention.DenseAttention(allowed, query.dtype, cap),
     )
     assert backend.score(requests) == expected
 
@@ -128,7 +128,7 @@ def test_recurrent_models_fall_back(tmp_path, caplog, architecture, path):
 def leaky_tree(monkeypatch):
     """Lets a node see the branches before it."""
     monkeypatch.setattr(
-        "astray.models.hf.tree_cache.ancestors_in_pass",
+        "astray.models.hf.attention.ancestors_in_pass",
         lambda at: torch.ones(len(at), len(at), dtype=bool).tril(),
     )
 
@@ -147,7 +147,7 @@ def test_self_check_catches_a_wrong_mask(tmp_path, caplog, architecture, candida
 
 @pytest.mark.usefixtures("leaky_tree")
 def test_plain_passes_are_the_last_resort(llama, monkeypatch, caplog):
-    monkeypatch.setattr("astray.models.hf.fallbacks.deepcopy", copy.copy)
+    monkeypatch.setattr("astray.models.hf.selfcheck.deepcopy", copy.copy)
     backend = open_hf(llama)
     assert backend.score(twins()) == close_to(reference(llama, twins()))
     assert backend.details["scoring_path"] == "plain"

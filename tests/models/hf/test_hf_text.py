@@ -9,8 +9,7 @@ from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 from astray.errors import UsageError
 from astray.models.base import Prompt, ScoreRequest
-from astray.models.hf.rendering import Renderer
-from astray.models.hf.tokens import Encoder
+from astray.models.hf.tokens import Encoder, Renderer
 
 PROMPT = Prompt("Examples.\n\n", "Question?", "So, and")
 PIECES = [" Judy", "'s", " has", "dy", " ", "\n", "\n\n", "7", "1" * 70, "a" * 71, ".", "é", " apples", "s"]

@@ -6,9 +6,10 @@ from tiny_models import save_tiny_model, tiny_tokenizer
 import astray
 from astray.errors import UsageError
 from astray.models.base import GenerateRequest, Prompt, ScoreRequest
-from astray.models.hf import decoding, open_hf, rendering
-from astray.models.hf.rendering import Renderer
-from astray.models.hf.replies import ReplyBuilder
+from astray.models.hf import generation as decoding
+from astray.models.hf import open_hf, tokens
+from astray.models.hf.generation import ReplyBuilder
+from astray.models.hf.tokens import Renderer
 
 
 def template(finished="", generation=""):
@@ -63,7 +64,7 @@ def test_a_run_without_the_think_block_is_not_resumed_with_it(tmp_path, monkeypa
     (folder / "chat_template.jinja").write_text(CHANGED["r1-distill"][0])
     options = {"model": f"hf:{folder}", "n": 1, "conditions": "base", "shots": "none", "progress": False}
     with monkeypatch.context() as released:
-        released.setattr(rendering.Renderer, "_history_drops_think_block", lambda _: False)
+        released.setattr(tokens.Renderer, "_history_drops_think_block", lambda _: False)
         astray.run("stepwise", out=tmp_path / "run", **options)
     with pytest.raises(UsageError, match=r"'chat' there and 'chat\+empty-think' here"):
         astray.run("stepwise", out=tmp_path / "run", **options)
@@ -194,9 +195,9 @@ def test_room_to_think_ends_at_the_window_and_is_allocated_as_it_is_used(tmp_pat
     roomy = open_hf(str(tmp_path), reasoning_effort="on")
     roomy.prepare(requests)
     sizes, cache = [], decoding.BatchCache
-    monkeypatch.setattr("astray.models.hf.decoding.FIRST_THINKING_TOKENS", 8)
+    monkeypatch.setattr("astray.models.hf.generation.FIRST_THINKING_TOKENS", 8)
     monkeypatch.setattr(
-        "astray.models.hf.decoding.BatchCache", lambda *given: sizes.append(given[3]) or cache(*given)
+        "astray.models.hf.generation.BatchCache", lambda *given: sizes.append(given[3]) or cache(*given)
     )
     assert roomy.generate(requests) == expected
     assert sizes == sorted(sizes)

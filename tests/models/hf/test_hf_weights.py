@@ -6,9 +6,8 @@ import transformers
 from tiny_models import CORPUS, save_tiny_image_text_model, save_tiny_model
 
 from astray.models.base import GenerateRequest, Prompt, ScoreRequest
-from astray.models.hf import matmul, open_hf, tree_cache, weights
-from astray.models.hf.configs import auto_class
-from astray.models.hf.matmul import CompactWeight, PackedWeight, Weight
+from astray.models.hf import attention, memory, open_hf
+from astray.models.hf.memory import CompactWeight, PackedWeight, Weight, auto_class
 
 REQUESTS = [
     ScoreRequest(Prompt(CORPUS * 3, own * 3, "So"), (" Judy has", " Zoe has", " Peggy"))
@@ -39,14 +38,14 @@ def close_to(scores, nats=1e-4):
 
 
 def make_compact(patch):
-    patch.setattr("astray.models.hf.weights.COMPACT_FROM_BYTES", 0)
-    patch.setattr("astray.models.hf.matmul.SLICE_NUMBERS", 1)
-    patch.setattr("astray.models.hf.matmul.BLOCK_ROWS", 24)
+    patch.setattr("astray.models.hf.memory.COMPACT_FROM_BYTES", 0)
+    patch.setattr("astray.models.hf.memory.SLICE_NUMBERS", 1)
+    patch.setattr("astray.models.hf.memory.BLOCK_ROWS", 24)
 
 
 def make_packed(patch):
-    patch.setattr("astray.models.hf.weights.SMALLEST_PACKED", 0)
-    patch.setattr("astray.models.hf.weights.prefers_onednn", lambda dtype: dtype == torch.float32)
+    patch.setattr("astray.models.hf.memory.SMALLEST_PACKED", 0)
+    patch.setattr("astray.models.hf.memory.prefers_onednn", lambda dtype: dtype == torch.float32)
 
 
 FORMS = [
@@ -106,9 +105,9 @@ def test_a_config_that_is_wrong_about_its_files_rounds_nothing(tmp_path, monkeyp
 @pytest.mark.parametrize(("make", "form"), FORMS)
 def test_a_wrong_product_is_not_used(tmp_path, monkeypatch, caplog, make, form):
     name = halved(save_tiny_model(tmp_path))
-    expected, product = open_hf(name).score(REQUESTS), matmul.product
+    expected, product = open_hf(name).score(REQUESTS), memory.product
     make(monkeypatch)
-    monkeypatch.setattr("astray.models.hf.matmul.product", lambda *given: product(*given).bfloat16().float())
+    monkeypatch.setattr("astray.models.hf.memory.product", lambda *given: product(*given).bfloat16().float())
     assert open_hf(name).score(REQUESTS) == close_to(expected)
     assert "fast matrix product fails" in caplog.text
 
@@ -129,7 +128,7 @@ def test_the_memory_of_weights_is_known_before_loading(tmp_path, monkeypatch, ma
     backend.prepare(REQUESTS)
     held = [getattr(each, "_held", each) for each in backend._model.parameters()]
     taken = sum(each.numel() * each.dtype.itemsize for each in held)
-    assert weights.weight_bytes(backend._config, "float32") == taken
+    assert memory.weight_bytes(backend._config, "float32") == taken
 
 
 def test_the_self_check_is_short(tmp_path, monkeypatch):
@@ -149,10 +148,8 @@ def test_the_self_check_is_short(tmp_path, monkeypatch):
 @pytest.mark.parametrize("architecture", ["mistral", "gemma"])
 def test_the_self_check_catches_an_ignored_long_window(tmp_path, monkeypatch, caplog, architecture):
     save_tiny_model(tmp_path, architecture, sliding_window=200)
-    allowed = tree_cache.TreePass._allowed
-    monkeypatch.setattr(
-        tree_cache.TreePass, "_allowed", lambda self, _: allowed(self, lambda *at: at[3] >= 0)
-    )
+    allowed = attention.TreePass._allowed
+    monkeypatch.setattr(attention.TreePass, "_allowed", lambda self, _: allowed(self, lambda *at: at[3] >= 0))
     backend = open_hf(str(tmp_path))
     backend.prepare(REQUESTS)
     assert backend.details["scoring_path"] == "cache"

@@ -21,9 +21,9 @@ from simulated_servers import LlamaServer, Ollama, Vllm
 
 from astray.models.base import GenerateRequest, Prompt
 from astray.models.remote.backend import Exchange, Limits, Remote
-from astray.models.remote.bounds import uncounted, within
+from astray.models.remote.budget import TAKEN_AS_FREE
 from astray.models.remote.client import Connection, ServiceError, TransientError
-from astray.models.remote.prices import TAKEN_AS_FREE
+from astray.models.remote.transport import uncounted, within
 
 ASK = GenerateRequest(Prompt("", "Who?"), 8)
 HANDLERS = {

@@ -2,9 +2,7 @@
 
 import pytest
 
-from astray.models.remote.client import FatalError, Usage, Written
-from astray.models.remote.evidence import summarises, thinking_tokens
-from astray.models.remote.validation import checked
+from astray.models.remote.client import FatalError, Usage, Written, checked, summarises, thinking_tokens
 
 STEP = "Judy has 12 apples."
 

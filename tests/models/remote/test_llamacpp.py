@@ -10,12 +10,11 @@ from llama_server import WINDOW, serving
 from loopback import Loopback, Reply
 
 from astray.experiments.base import Arm
+from astray.experiments.trials import trials_of
 from astray.models.base import GenerateRequest, Prompt, Sampling, ScoreRequest
 from astray.models.hf import open_hf
-from astray.models.remote.client import Connection, FatalError, RejectedError
-from astray.models.remote.evidence import thinking_tokens
+from astray.models.remote.client import Connection, FatalError, RejectedError, thinking_tokens
 from astray.models.remote.llamacpp import connect
-from astray.trials.requests import trials_of
 
 NATS = 0.05
 QUESTION = "Judy has 5 apples. Who has apples?"

@@ -1,17 +1,17 @@
 import pytest
 
 from astray.models.base import GenerateRequest, Prompt
-from astray.models.remote import pacing
+from astray.models.remote import backend
+from astray.models.remote.backend import completion_of
 from astray.models.remote.client import FatalError, RejectedError, TransientError, Usage, Written
-from astray.models.remote.completions import completion_of
 
 
 @pytest.fixture
 def clock(monkeypatch):
     """Time passes only when the pacer sleeps."""
     now = [0.0]
-    monkeypatch.setattr(pacing.time, "monotonic", lambda: now[0])
-    monkeypatch.setattr(pacing.Pacer, "_sleep", lambda self, seconds: now.__setitem__(0, now[0] + seconds))
+    monkeypatch.setattr(backend.time, "monotonic", lambda: now[0])
+    monkeypatch.setattr(backend.Pacer, "_sleep", lambda self, seconds: now.__setitem__(0, now[0] + seconds))
     return now
 
 
@@ -29,12 +29,12 @@ def sending(clock, times, *errors):
 
 def test_retry_after_is_obeyed(clock):
     send = sending(clock, times := [], TransientError("429", 7), TransientError("429", 30))
-    assert pacing.Pacer(None, 5).call(send) == "reply"
+    assert backend.Pacer(None, 5).call(send) == "reply"
     assert times == [0, 7, 37]
 
 
 def test_the_rate_counts_retries_too(clock):
-    pacer, times = pacing.Pacer(30, 5), []
+    pacer, times = backend.Pacer(30, 5), []
     pacer.call(sending(clock, times, TransientError("500")))
     pacer.call(sending(clock, times))
     assert times == pytest.approx([0, 2, 4])
@@ -50,7 +50,7 @@ def test_the_rate_counts_retries_too(clock):
 )
 def test_attempts_are_bounded(clock, error, raised, attempts):
     with pytest.raises(raised):
-        pacing.Pacer(None, 3).call(sending(clock, times := [], *[error] * 9))
+        backend.Pacer(None, 3).call(sending(clock, times := [], *[error] * 9))
     assert len(times) == attempts
 
 

@@ -4,10 +4,10 @@ import pytest
 from loopback import clear_services
 
 from astray.backends.registry import open_backend, price_of
-from astray.config.run import RunOptions
 from astray.errors import UsageError
+from astray.models.remote.budget import TAKEN_AS_FREE
 from astray.models.remote.client import Usage
-from astray.models.remote.prices import TAKEN_AS_FREE
+from astray.options.run import RunOptions
 
 MILLION_OUT = Usage(0, 10**6)
 PROXY = "http://127.0.0.1:4000/v1"

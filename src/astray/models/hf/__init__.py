@@ -59,7 +59,7 @@ def open_loaded(
     prompt_format = _known_format(prompt_format)
     require_extra("A loaded model")
 
-    from astray.models.hf.loaded import LoadedModel
+    from astray.models.hf.backend import LoadedModel
 
     return LoadedModel(model, tokenizer, prompt_format, reasoning_effort, fixed_tokens)
 

@@ -1,10 +1,15 @@
-"""Identifies a model's training run and step, from the files in its folder or from its name."""
+"""This module tells how a local model was trained, from its name and its folder. It needs no torch.
+
+A checkpoint belongs to a training run and has a step. A small network was made from scratch by `astray train`.
+"""
 
 import json
 import posixpath
 import re
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from astray.errors import unknown
 
 STEP_FILE = "step.json"
 TRAINER_STATE = "trainer_state.json"
@@ -74,3 +79,23 @@ def _fields(path: Path) -> dict[str, Any]:
 
 def _count(value: object) -> int | None:
     return value if type(value) is int and value >= 0 else None
+
+
+FROM_SCRATCH = "from_scratch"
+"""This is a field of such a network's config, and of its runs' identity, that says how it was trained."""
+SHIPPED = ("planner", "control")
+MOST_PREMISES = 26
+CANNOT_WRITE = (
+    "This small network only picks the next premise, and cannot write steps or solutions. "
+    "Use measure, horizon or stepwise, without --protocol and --temperature, or another model."
+)
+ITS_PROBLEMS = (
+    "It reads only generated problems of the domain apples, with no remedy. Use those, or another model."
+)
+
+
+def shipped(name: str) -> Path:
+    """Return the folder of `ref:NAME`."""
+    if name not in SHIPPED:
+        raise unknown("reference network", name, SHIPPED)
+    return Path(__file__).parents[2] / "networks" / name

@@ -12,15 +12,24 @@ from transformers import PreTrainedConfig
 
 from astray.errors import AstrayError
 from astray.models.base import GenerateRequest, Request, ScoreRequest
-from astray.models.hf.branches import build_tree
-from astray.models.hf.devices import Placement
-from astray.models.hf.matmul import CompactWeight, PackedWeight, prefers_onednn
-from astray.models.hf.memory import GPU_PASS_TOKENS, GPU_ROWS, PASS_TOKENS, Capacity, free_on, key_width
-from astray.models.hf.prefix_cache import CACHED_PREFIXES
+from astray.models.hf.loading import Placement
+from astray.models.hf.memory import (
+    CACHED_PREFIXES,
+    GPU_PASS_TOKENS,
+    GPU_ROWS,
+    PASS_TOKENS,
+    Capacity,
+    CompactWeight,
+    PackedWeight,
+    compact_dtype,
+    free_on,
+    key_width,
+    prefers_onednn,
+    skeleton,
+    weight_bytes,
+)
 from astray.models.hf.tokens import Encoded, Encoder
-from astray.models.hf.tree import why_no_tree
-from astray.models.hf.trie import TrieNode
-from astray.models.hf.weights import compact_dtype, skeleton, weight_bytes
+from astray.models.hf.tree import TrieNode, build_tree, why_no_tree
 
 MATMUL_SHARE = 0.7
 """This is the share of the matmul rate that scoring reaches on a CPU, as benchmarks/score.py measures it."""

@@ -1,24 +1,90 @@
-"""Reads a model's config, tokenizer and weights, and refuses any that would give meaningless scores."""
+"""This module reads a model's config, tokenizer and weights onto a device, and merges a LoRA adapter into it.
+
+It refuses any model that would give meaningless scores.
+"""
 
 import re
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import transformers
+from torch import Tensor
 from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 from transformers.quantizers.auto import AutoHfQuantizer
 from transformers.utils.logging import set_tqdm_hook
 
 from astray.errors import AstrayError, UsageError
-from astray.models.hf.adapters import merge_adapter
-from astray.models.hf.configs import auto_class, quantization_of
-from astray.models.hf.devices import Placement
-from astray.models.hf.memory import out_of_memory
-from astray.models.hf.selfcheck import TOLERANCE_NATS
-from astray.models.hf.source import Source, silenced
-from astray.models.hf.weights import compact_dtype, computing_in_float32, pack, stored_in
+from astray.models.hf.memory import (
+    auto_class,
+    compact_dtype,
+    computing_in_float32,
+    out_of_memory,
+    pack,
+    quantization_of,
+    stored_in,
+    weight_bytes,
+)
+from astray.models.hf.selfcheck import TOLERANCE_NATS, reason_for
+from astray.models.hf.source import Adapter, Source, silenced
+
+WEIGHTS_SHARE = 0.8
+"""This is the share of a GPU's free memory for weights when a model may span cards. The rest is working memory."""
+
+
+class Placement(NamedTuple):
+    device: torch.device
+    dtype: str
+    spreads: bool = False
+    """This says whether layers that do not fit on `device` go to the next cards."""
+
+    def options(self, config: PreTrainedConfig) -> dict[str, Any]:
+        """Return the arguments for `from_pretrained`. Weights go straight to a GPU, without a copy in main memory."""
+        if self.device.type != "cuda":
+            return {}
+        if not self.spreads:
+            return {"device_map": self.device}
+        # Only the quantizer knows its layers' sizes, and whether it will unpack them on this card. So
+        # transformers places such a model, and `finish` refuses it if some is left over.
+        needed = None if quantization_of(config) else weight_bytes(config, self.dtype, "cuda")
+        room: dict[int | str, int] = {}
+        # Asking a card for its memory takes some of it, so the later ones are asked only if they are needed.
+        for card in range(torch.cuda.device_count()):
+            room[card] = int(torch.cuda.mem_get_info(card)[0] * WEIGHTS_SHARE)
+            if needed and needed <= room[0]:
+                return {"device_map": self.device}
+        if needed and needed > sum(room.values()):
+            raise torch.OutOfMemoryError
+        # Without a limit, layers that fit nowhere would need a folder to be offloaded to.
+        return {"device_map": "sequential", "max_memory": room | {"cpu": 1 << 60}}
+
+    def finish(self, model: PreTrainedModel) -> None:
+        if not self.spreads:
+            torch.nn.Module.to(model, self.device)
+        elif not all(parameter.is_cuda for parameter in model.parameters()):
+            raise torch.OutOfMemoryError
+        model.eval()
+
+
+def place(device: str, dtype: str) -> Placement:
+    """Resolve the device and dtype. `auto` is the fastest device, with bfloat16 if its GPU has it, else float32."""
+    cards = torch.cuda.device_count()
+    present = [f"cuda:{index}" for index in range(cards)]
+    present += ["mps", "cpu"] if torch.backends.mps.is_available() else ["cpu"]
+    wanted = {"auto": present[0], "cuda": "cuda:0"}.get(device, device)
+    if wanted not in present:
+        raise UsageError(f"Device {device!r} is not available here. Use --device {' or '.join(present)}.")
+    if dtype == "auto":
+        halved = wanted.startswith("cuda") and torch.cuda.get_device_capability(wanted) >= (8, 0)
+        dtype = "bfloat16" if halved else "float32"
+    return Placement(torch.device(wanted), dtype, spreads=device == "auto" and cards > 1)
+
+
+def devices_of(model: PreTrainedModel) -> str:
+    return ", ".join(dict.fromkeys(str(parameter.device) for parameter in model.parameters()))
+
 
 WINDOW_FIELDS = ("max_position_embeddings", "max_seq_len", "seq_length")
 
@@ -206,3 +272,73 @@ def _unreadable(source: Source, part: str, reason: str) -> AstrayError:
     if source.on_hub:
         return AstrayError(f"{problem} Check the network and the free disk space, or choose another model.")
     return UsageError(f"{problem} Save both model and tokenizer there with save_pretrained.")
+
+
+_MERGE = "Merge it yourself (peft's merge_and_unload, then save_pretrained), and give that folder."
+
+
+def require_lora(config: Any, name: str) -> None:
+    """Refuse the methods that act outside the layers, on the prompt or from some token on."""
+    if config.peft_type != "LORA" or getattr(config, "alora_invocation_tokens", None):
+        kind = "activated LoRA" if config.peft_type == "LORA" else config.peft_type.value
+        raise UsageError(f"{name} uses {kind}, and astray applies only LoRA. {_MERGE}")
+
+
+def merge_adapter(base: PreTrainedModel, adapter: Adapter) -> PreTrainedModel:
+    """Return the base with the adapter in its weights, checked against peft's own forward pass."""
+    name = adapter.source.name
+    if quantization_of(base.config):
+        raise UsageError(
+            f"The base model of {name} is quantized, so merging would round the adapter away. Name the "
+            "unquantized model in adapter_config.json, or give the loaded PeftModel in Python."
+        )
+    try:
+        # A new LoRA layer is filled at random before its weights are read.
+        with warnings.catch_warnings(action="ignore"), torch.random.fork_rng([]), torch.no_grad():
+            adapted = _with_adapter(base, adapter)
+            expected = _log_probabilities(adapted)
+            _untie(base)
+            model: PreTrainedModel = adapted.merge_and_unload()
+            error = (expected.exp() * (_log_probabilities(model) - expected).abs()).sum(-1).max()
+    except Exception as failure:  # peft, torch and each file format raise their own classes.
+        if out_of_memory(failure) or isinstance(failure, UsageError):
+            raise
+        raise UsageError(
+            f"The adapter {name} does not fit its base model ({reason_for(failure).rstrip('. :')}). "
+            f"Check base_model_name_or_path in its adapter_config.json. Or: {_MERGE}"
+        ) from failure
+    if error > TOLERANCE_NATS[model.dtype]:
+        raise UsageError(
+            f"Merging the adapter {name} moves its scores by {float(error):.2g} nats. "
+            "Use --dtype float32, or give the loaded PeftModel in Python."
+        )
+    # peft froze the base, and `train` and `explain` need gradients.
+    model.requires_grad_().eval()
+    return model
+
+
+def _with_adapter(base: PreTrainedModel, adapter: Adapter) -> Any:
+    # peft is slow to import, and only an adapter needs it.
+    from peft import PeftConfig, PeftModel
+
+    config = PeftConfig.from_pretrained(str(adapter.folder))
+    require_lora(config, adapter.source.name)
+    return PeftModel.from_pretrained(
+        base, adapter.folder, config=config, strict_adapter_check="error", torch_device="cpu"
+    ).eval()
+
+
+def _untie(model: PreTrainedModel) -> None:
+    """Give the head its own weights if it shares the embedding's and either has LoRA, or both would get it."""
+    from peft.tuners.lora import LoraLayer
+
+    ends: list[Any] = [model.get_input_embeddings(), model.get_output_embeddings()]
+    embedding, head = (getattr(each, "base_layer", each) for each in ends)
+    if any(isinstance(each, LoraLayer) for each in ends) and head.weight is embedding.weight:
+        head.weight = torch.nn.Parameter(head.weight.clone())
+        model.config.tie_word_embeddings = model.config.get_text_config().tie_word_embeddings = False
+
+
+def _log_probabilities(model: Any) -> Tensor:
+    logits: Tensor = model(input_ids=torch.arange(5, 13, device=model.device)[None], use_cache=False).logits
+    return logits.float().log_softmax(-1)

@@ -1,15 +1,196 @@
-"""Requests as token ids, the same as if each whole text had been tokenized."""
+"""This module turns a request into the token ids that a local model sees.
 
-from collections.abc import Iterable
-from functools import lru_cache
-from typing import NamedTuple
+`Renderer` writes the text, with the chat template's switch for thinking set as asked. `Encoder` then gives the
+same ids as if each whole text had been tokenized.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from datetime import datetime
+from functools import cache, lru_cache, partial
+from typing import Any, NamedTuple
 
 from transformers import PreTrainedTokenizerBase
 
-from astray.errors import PromptTooLongError, UsageError
-from astray.models.base import GenerateRequest, Prompt, Request, ScoreRequest
-from astray.models.hf.rendering import Renderer
-from astray.models.prefixes import common_length
+from astray.errors import PromptTooLongError, UsageError, unknown
+from astray.models.base import MARK, GenerateRequest, Prompt, Request, ScoreRequest, common_length
+from astray.models.hf import EMPTY_THINK
+from astray.models.hf.checkpoints import CANNOT_WRITE, ITS_PROBLEMS, MOST_PREMISES
+from astray.models.thinking import THINK_BLOCKS, closing, open_block
+
+Variables = Mapping[str, bool | str]
+
+LEVELS = ("minimal", "low", "medium", "high", "xhigh", "max")
+_TRAINED_LEVELS = ("low", "medium", "high")
+"""These are the levels taken from a template that prints any word it is given, as gpt-oss's does."""
+_NO_LEVEL = "astray-no-level"
+_ON: Variables = {"enable_thinking": True, "thinking": True}
+_OFF: Variables = {"enable_thinking": False, "thinking": False}
+
+
+class Effort(NamedTuple):
+    """This says what a reasoning effort means for one template."""
+
+    variables: Variables
+    thinks: bool
+    note: str | None = None
+    """The note says which other levels give the same prompt."""
+
+
+NO_EFFORT = Effort({"enable_thinking": False}, thinks=False)
+
+
+def effort_for(name: str, render: Callable[[Variables], str]) -> Effort:
+    """Resolve an effort, or refuse one that the template ignores. `render` writes a generation prompt."""
+    if name not in ("none", "on", *LEVELS):
+        raise unknown("reasoning effort", name, ("none", "on", *LEVELS))
+
+    def at(level: str, switch: Variables = _ON) -> str | None:
+        try:
+            return render({**switch, "reasoning_effort": level})
+        except UsageError:  # The template checks its levels, and this is not one.
+            return None
+
+    on = render(_ON)
+    toggles = on != render(_OFF)
+    echoes = _NO_LEVEL in (at(_NO_LEVEL) or "")
+    prompts = {level: text for level in (_TRAINED_LEVELS if echoes else LEVELS) if (text := at(level))}
+    graded = any(text != on for text in prompts.values())
+    if not (toggles or graded or open_block(on)):
+        raise UsageError(
+            f"This model's chat template has no switch for thinking, so it would ignore the effort {name!r}. "
+            "Leave out --reasoning-effort, or choose a model that has one, such as SmolLM3 or Qwen3."
+        )
+    known = ["none"]
+    # Some templates are off until they are given a level, and for those "on" means nothing.
+    if at("none") != on or not graded:
+        known.append("on")
+    if toggles or graded:
+        known += prompts
+    if name not in known:
+        raise UsageError(
+            f"This model's chat template has no reasoning effort {name!r}. Choose from: {', '.join(known)}."
+        )
+    if name == "none":
+        named = not echoes and at(name, _OFF)
+        return Effort({**_OFF, "reasoning_effort": name} if named else _OFF, thinks=False)
+    if name == "on":
+        return Effort(_ON, thinks=True)
+    same = [level for level, text in prompts.items() if text == prompts[name]]
+    note = f"the levels {', '.join(same)} do not differ for this template" if len(same) > 1 else None
+    return Effort({**_ON, "reasoning_effort": name}, thinks=True, note=note)
+
+
+ANSWER = f"{MARK}REPLY"
+
+# Some templates print today's date, which would make a run's scores depend on the day.
+# Templates are given only plain data, so a macro of the same name stands in for their clock.
+TEMPLATE_DATE = datetime(2024, 7, 26)
+FIXED_CLOCK = (
+    "{% macro strftime_now(pattern) %}{{ pattern.replace('%-', '%')"
+    + "".join(f".replace('%{code}', '{TEMPLATE_DATE.strftime('%' + code)}')" for code in "aAbBdeFHIjmMpSTyY")
+    + " }}{% endmacro %}\n"
+)
+
+
+class Renderer:
+    """This writes prompts in one format: `chat` or `plain`."""
+
+    def __init__(
+        self, tokenizer: PreTrainedTokenizerBase, prompt_format: str, effort: str | None = None
+    ) -> None:
+        self._tokenizer = tokenizer
+        if prompt_format == "chat" and not tokenizer.chat_template:
+            raise UsageError("This model has no chat template. Use --prompt-format plain.")
+        self.format = "chat" if tokenizer.chat_template and prompt_format != "plain" else "plain"
+        if effort and self.format == "plain":
+            raise UsageError(
+                "--reasoning-effort sets a switch in the chat template, and plain prompts use none. "
+                "Leave it out, or use --prompt-format chat with a model that has such a template."
+            )
+        self.effort = effort_for(effort, partial(self._generation_prompt, MARK)) if effort else NO_EFFORT
+        self._starts_from_generation_prompt = (
+            self.format == "chat" and not self.effort.thinks and self._history_drops_think_block()
+        )
+
+    @property
+    def opened_block(self) -> str:
+        """Return the start of a think block that ends every prompt and belongs to the reply. It is often empty."""
+        prompt = self._generation_prompt(MARK) if self.effort.thinks else ""
+        return prompt[prompt.rindex(start) :] if (start := open_block(prompt)) else ""
+
+    @property
+    def name(self) -> str:
+        """Return the format as a run records it. Prompts with and without the think block must not share a name."""
+        if self._starts_from_generation_prompt:
+            return self.format + EMPTY_THINK
+        return self.format
+
+    def text(self, prompt: Prompt) -> str:
+        """Return the full text that the model sees before a candidate or its reply."""
+        if self.format == "plain":
+            return prompt.plain
+        return self._up_to_reply(prompt.shared + prompt.user) + prompt.prefill
+
+    def opening(self, shared: str) -> str:
+        """Return the text that starts every prompt with this `shared`."""
+        return self.text(Prompt(shared, MARK)).partition(MARK)[0]
+
+    def _up_to_reply(self, user: str) -> str:
+        if self.effort.thinks:
+            return self._generation_prompt(user)
+        text = (
+            self._generation_prompt(user)
+            if self._starts_from_generation_prompt
+            else self._before_answer(user)
+        )
+        return text + closing(text)
+
+    def _history_drops_think_block(self) -> bool:
+        """Return whether the generation prompt has a think block, open or empty, that a finished reply lacks.
+
+        Otherwise a finished reply is the better guide, because it shows the rest of the way to the answer,
+        such as gpt-oss's final channel.
+        """
+        try:
+            prompt, finished = self._generation_prompt(MARK), self._before_answer(MARK)
+            on = {name: True for name, value in self.effort.variables.items() if value is False}
+            switches = prompt != self._generation_prompt(MARK, on)
+        except UsageError:  # If the finished reply is what fails, the first prompt reports it.
+            return False
+        if finished.partition(MARK)[2].startswith(prompt.partition(MARK)[2].rstrip()):
+            return False
+        return switches or bool(open_block(prompt)) or prompt.rstrip().endswith(tuple(THINK_BLOCKS.values()))
+
+    def _generation_prompt(self, user: str, variables: Variables | None = None) -> str:
+        return self._apply([{"role": "user", "content": user}], variables)
+
+    def _before_answer(self, user: str) -> str:
+        """Return a finished exchange, up to where its answer starts."""
+        chat = self._apply([{"role": "user", "content": user}, {"role": "assistant", "content": ANSWER}])
+        if chat.count(ANSWER) != 1:
+            raise _unusable("it does not write the reply's text once")
+        return chat.partition(ANSWER)[0]
+
+    def _apply(self, turns: list[dict[str, str]], variables: Variables | None = None) -> str:
+        given: dict[str, Any] = dict(variables or self.effort.variables)
+        try:
+            chat = self._tokenizer.apply_chat_template(
+                turns,
+                chat_template=FIXED_CLOCK + self._tokenizer.get_chat_template(),
+                tokenize=False,
+                add_generation_prompt=turns[-1]["role"] == "user",
+                **given,
+            )
+        except Exception as error:  # A template is a program, and may raise anything.
+            raise _unusable(str(error)) from error
+        return str(chat)
+
+
+def _unusable(reason: str) -> UsageError:
+    return UsageError(
+        f"This model's chat template cannot write a user turn and a reply ({reason}). Use --prompt-format plain."
+    )
+
 
 Ids = tuple[int, ...]
 
@@ -191,3 +372,41 @@ class Encoder:
         """Return the tokenizer's BOS, if it adds one. An EOS that it adds has no place inside a text."""
         marked = self._tokenizer.encode("has")
         return tuple(marked[: marked.index(self._tokenize(["has"])[0][0])])
+
+
+class NetworkEncoder(Encoder):
+    """This refuses whatever the network has no tokens for, since its scores would mean nothing."""
+
+    def __init__(self, tokenizer: PreTrainedTokenizerBase, renderer: Renderer) -> None:
+        super().__init__(tokenizer, renderer, None)
+        self._stop = tokenizer.convert_tokens_to_ids(".")
+        # Each token is a word, so a candidate's do not depend on what comes before it.
+        self._ending = cache(self._known_ids)
+
+    def encode(self, request: ScoreRequest) -> Encoded:
+        stem, endings = self._known_ids(request.prompt.plain), tuple(map(self._ending, request.candidates))
+        if not all(endings) or len(set(endings)) < len(set(request.candidates)):
+            raise UsageError(f"This small network cannot tell the candidates apart. {ITS_PROBLEMS}")
+        return Encoded((), stem, endings)
+
+    def encode_prompt(self, request: GenerateRequest) -> EncodedPrompt:
+        raise UsageError(CANNOT_WRITE)
+
+    def check(self, requests: Iterable[Request]) -> list[Encoded | EncodedPrompt]:
+        """Encode every request, and return the longest."""
+        longest = max(map(self._encode_either, requests), key=lambda each: each.length, default=None)
+        return [longest] if longest else []
+
+    def _known_ids(self, text: str) -> Ids:
+        [ids] = self._tokenize([text])
+        # The tokenizer keeps one full stop for each premise.
+        if (premises := ids.count(self._stop)) > MOST_PREMISES:
+            raise PromptTooLongError(
+                f"A problem has {premises} premises, but this small network's window holds {MOST_PREMISES}. "
+                "Use shorter distances, fewer branches, or another model."
+            )
+        if self._tokenizer.unk_token_id not in ids:
+            return ids
+        spans = self._tokenizer(text, return_offsets_mapping=True, verbose=False)["offset_mapping"]
+        word = text[slice(*spans[ids.index(self._tokenizer.unk_token_id)])]
+        raise UsageError(f"This small network has no token for {word!r}. {ITS_PROBLEMS}")

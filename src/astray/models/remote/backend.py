@@ -1,21 +1,34 @@
-"""A remote model: a client with pacing, the probe's findings and its account with the budget."""
+"""This is the backend of a remote model: a client, with its pacing, its retries and its account with the budget.
+
+A service may answer 200 and ignore a setting, so small probes first test what it really does.
+"""
 
 import heapq
 import logging
 import math
+import re
+import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
+
+from tenacity import (
+    RetryCallState,
+    Retrying,
+    retry_if_exception_type,
+    stop_after_attempt,
+    wait_random_exponential,
+)
 
 from astray.errors import AstrayError, WindowFullError
 from astray.models.base import REASONING_TOKENS, Completion, GenerateRequest, Prompt, Request, ScoreRequest
-from astray.models.remote import probe
-from astray.models.remote.bounds import within
-from astray.models.remote.budget import Account, Bill, Tokens
+from astray.models.remote.budget import Account, Bill, Price, Tokens
 from astray.models.remote.client import (
     Client,
+    FatalError,
     LimitTooLowError,
     PastWindowError,
     RejectedError,
@@ -23,13 +36,150 @@ from astray.models.remote.client import (
     ServiceError,
     TransientError,
     Written,
+    may_have_thought,
+    thinking_tokens,
 )
-from astray.models.remote.completions import completion_of
-from astray.models.remote.evidence import may_have_thought, thinking_tokens
-from astray.models.remote.metering import metered
-from astray.models.remote.pacing import Pacer
-from astray.models.remote.prices import Price
-from astray.models.remote.secrets import Scrubber, shown
+from astray.models.remote.endpoint import Scrubber, shown
+from astray.models.remote.transport import metered, within
+from astray.models.thinking import find_stop, missing_opening
+
+Write = Callable[[GenerateRequest], Written]
+Prefill = Literal["exact", "continued", "repeated"]
+
+COUNTING = "This is a connection check. Count from one to ten in words, on one line."
+_STARTED = "Qz7: one, two, three,"
+_PROBE_TOKENS = 16
+_PADDING = "\n(This is a connection check." + " Please reply with one word." * 4 + ")"
+# Our prompts have 3 to 4 characters a token. No tokenizer comes near twice that.
+_MOST_CHARACTERS_A_TOKEN = 7
+
+
+def probe_request(user: str, prefill: str = "", shared: str = "") -> GenerateRequest:
+    return GenerateRequest(Prompt(shared, user, prefill), _PROBE_TOKENS)
+
+
+def check_scores(score: Callable[[ScoreRequest], Scored]) -> None:
+    """Refuse a service whose scores are not real log-probabilities: a longer text must be less likely."""
+    scores = score(ScoreRequest(Prompt("", COUNTING, _STARTED), (" four", " four, nine", " banana"))).logprobs
+    if (
+        len(scores) != 3
+        or not all(math.isfinite(one) and one <= 0 for one in scores)
+        or scores[1] >= scores[0]
+    ):
+        raise RejectedError("its log-probabilities are not those of the text that was sent")
+
+
+def find_prefill(write: Write, plain: Written) -> Prefill:
+    """Return how an unknown service treats a last message from the assistant, given its reply without one."""
+    # A closed turn shows in the count: it takes several tokens of the template, where a word takes one.
+    extra = write(probe_request(COUNTING, "The")).usage.input - plain.usage.input
+    if plain.usage.input and extra > 2:
+        raise RejectedError("it closes the prefilled turn and starts a new one")
+    text = write(probe_request(COUNTING, _STARTED)).text
+    if not re.match(r"\s*(and )?four\b", text.removeprefix(_STARTED)):
+        raise RejectedError("it did not continue a prefilled reply")
+    return "repeated" if text.startswith(_STARTED) else "continued"
+
+
+def thinks_when_forced(force: Write) -> bool:
+    """Return whether forced replies think. Refuse a model that does so only with, or only without, a prefill.
+
+    The farthest fork has no steps to force, so such a model would think at one distance and not the others.
+    """
+    empty, started = (may_have_thought(force(probe_request(COUNTING, prefill))) for prefill in ("", _STARTED))
+    if empty != started:
+        raise RejectedError("it would think at some distances and not at others, as a prefill decides that")
+    return started
+
+
+def tokens_a_character(write: Write, longest: Prompt, plain: Written) -> float | None:
+    """Return the tokens per character, or None without usable counts. Refuse a service that cuts `longest`."""
+    short, long = (
+        probe_request(longest.user + tail, shared=longest.shared) for tail in ("\n(Check.)", _PADDING)
+    )
+    counted, more = write(short).usage.input, write(long).usage.input
+    if counted <= plain.usage.input:
+        return None
+    size = len(short.prompt.plain)
+    if more <= counted or counted * _MOST_CHARACTERS_A_TOKEN < size:
+        raise PastWindowError(
+            f"It silently cuts long prompts: it counted {counted:,} tokens in {size:,} characters, and {more:,} in a "
+            "longer one. Give the server a larger context, or use --shots none."
+        )
+    return counted / size
+
+
+T = TypeVar("T")
+
+LONGEST_RETRY_AFTER = 300
+_BACKOFF = wait_random_exponential(multiplier=0.25, max=20)
+
+
+class StoppedError(Exception):
+    """The run is ending, and this request was not sent."""
+
+
+class Pacer:
+    """This applies the rate limit and the retries to requests. All threads of a run share one."""
+
+    def __init__(self, per_minute: float | None, retries: int) -> None:
+        self._gap = 60 / per_minute if per_minute else 0.0
+        self._retrying = Retrying(
+            retry=retry_if_exception_type(TransientError),
+            stop=stop_after_attempt(retries + 1),
+            wait=self._backoff,
+            sleep=self._sleep,
+            reraise=True,
+        )
+        self._lock = threading.Lock()
+        self._next = 0.0
+        self._stopped = threading.Event()
+
+    def stop(self) -> None:
+        """Stop sending requests, and wake every thread that is waiting."""
+        self._stopped.set()
+
+    def raise_if_stopped(self) -> None:
+        self._sleep(0)
+
+    def call(self, send: Callable[[], T]) -> T:
+        return self._retrying(lambda: self._attempt(send))
+
+    def _attempt(self, send: Callable[[], T]) -> T:
+        while wait := self._take_turn():
+            self._sleep(wait)
+        self.raise_if_stopped()
+        try:
+            return send()
+        except TransientError as error:
+            if error.retry_after and error.retry_after > LONGEST_RETRY_AFTER:
+                raise FatalError(
+                    f"{error} It asks for a pause of {error.retry_after:,.0f} s; wait that long."
+                ) from None
+            if error.retry_after:
+                # The limit is the account's, so every thread waits.
+                with self._lock:
+                    self._next = max(self._next, time.monotonic() + error.retry_after)
+            raise
+
+    def _take_turn(self) -> float:
+        """Return zero if the caller may send now, and otherwise how long to wait before asking again."""
+        with self._lock:
+            now = time.monotonic()
+            if now < self._next:
+                return self._next - now
+            self._next = now + self._gap
+            return 0.0
+
+    @staticmethod
+    def _backoff(state: RetryCallState) -> float:
+        told = state.outcome and getattr(state.outcome.exception(), "retry_after", None)
+        return 0.0 if told else _BACKOFF(state)
+
+    def _sleep(self, seconds: float) -> None:
+        if self._stopped.wait(seconds):
+            raise StoppedError
+
 
 Answer = TypeVar("Answer", Written, Scored)
 
@@ -59,7 +209,7 @@ class Remote:
         """It has no cap until a run puts its own account here."""
         self.protocol: str | None = None
         """The one that has passed its probe."""
-        self.prefill: probe.Prefill | None = "exact" if client.prefill == "exact" else None
+        self.prefill: Prefill | None = "exact" if client.prefill == "exact" else None
         self.tokens_a_character: float | None = None
         self.thinks = client.reasons
         self.forbids_thinking = False
@@ -90,14 +240,14 @@ class Remote:
                 if protocol == "score" and effort != "none":
                     return idle
                 if protocol == "score":
-                    probe.check_scores(Exchange(self).scored)
+                    check_scores(Exchange(self).scored)
                 elif protocol == "continue" and self.client.prefill == "never":
                     return "it takes no prefill"
                 elif protocol == "continue":
                     force = partial(self._probe, forced=True)
-                    thinks = probe.thinks_when_forced(force)
+                    thinks = thinks_when_forced(force)
                     if self.client.prefill == "unknown":
-                        self.prefill = probe.find_prefill(force, force(probe.probe_request(probe.COUNTING)))
+                        self.prefill = find_prefill(force, force(probe_request(COUNTING)))
                     elif thinks:
                         return "it thinks even in a forced reply"
                     if effort != "none" and not thinks:
@@ -122,7 +272,7 @@ class Remote:
                     # A trial that always fails must not keep the others from being asked.
                     failure = self.scrubber.message(str(error))
             # This ends the run if it is the service that fails.
-            self._probe(probe.probe_request(probe.COUNTING))
+            self._probe(probe_request(COUNTING))
         log.warning("The longest prompts could not be checked against the window. %s", failure)
 
     def _check_fit(self, prompt: Prompt, plain: Written) -> None:
@@ -131,8 +281,8 @@ class Remote:
         if len(prompt.plain) <= self._fitting:
             return
         if self.client.refuses_overflow:
-            self._probe(probe.probe_request(prompt.user, shared=prompt.shared))
-        elif rate := probe.tokens_a_character(self._probe, prompt, plain):
+            self._probe(probe_request(prompt.user, shared=prompt.shared))
+        elif rate := tokens_a_character(self._probe, prompt, plain):
             self.tokens_a_character = min(rate, self.tokens_a_character or rate)
         elif not self._fitting:
             log.warning("This service does not count tokens, so a prompt that it cuts cannot be noticed.")
@@ -164,7 +314,7 @@ class Remote:
     @cached_property
     def _plain(self) -> Written:
         """The reply to a short prompt. It shows that key and model are good."""
-        return self._probe(probe.probe_request(probe.COUNTING))
+        return self._probe(probe_request(COUNTING))
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -293,3 +443,20 @@ class Exchange:
         # A server would match stop strings inside the thinking.
         extra = 0 if remote.limits.fixed_tokens else REASONING_TOKENS
         return self.written(request._replace(max_tokens=request.max_tokens + extra, stop=()), forced=False)
+
+
+def completion_of(written: Written, request: GenerateRequest, prefill: Prefill | None) -> Completion:
+    """Cut a service's reply to the continuation. One that restarts its turn is marked, so it is never a pick."""
+    if written.finish_reason in ("refused", "restarted"):
+        return Completion(written.text, written.finish_reason)
+    text, forced = written.text, request.prompt.prefill.strip()
+    if forced and prefill != "exact":
+        if text.lstrip().startswith(forced):
+            text = text.lstrip().removeprefix(forced)
+        elif text.strip() and (
+            prefill == "repeated" or text.lstrip().startswith(forced.split("\n")[0].rstrip("."))
+        ):
+            return Completion(text, "restarted")
+    if (at := find_stop(missing_opening(text), text, request.stop)) is not None:
+        return Completion(text[:at], "stop")
+    return Completion(text, written.finish_reason)

@@ -1,11 +1,23 @@
-"""What the client of each service offers. A client makes one attempt, from any thread, and never retries."""
+"""This module defines what the client of every service offers, and how a service's reply is judged.
 
+A client makes one attempt, from any thread, and never retries. A failure becomes a `ServiceError` whose class says
+what the run should do. A success must be whole, and shows whether the model thought. Unknown is never taken for no.
+"""
+
+import math
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, Protocol
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import Annotated, Any, Literal, NamedTuple, Protocol, TypeVar
+
+from pydantic import BaseModel, Field, ValidationError
 
 from astray.models.base import GenerateRequest, ScoreRequest
 from astray.models.remote.endpoint import Key
+from astray.models.thinking import THINK_BLOCKS, THINKING, has_thinking, missing_opening, without_thinking
 
 
 @dataclass(frozen=True)
@@ -128,3 +140,179 @@ class Client(Protocol):
 
     def score(self, request: ScoreRequest) -> Scored:
         """Score the candidates. Raise `RejectedError` if the service cannot give exact log-probabilities."""
+
+
+_LONGEST_DETAIL = 2000
+
+
+def in_one_line(status: int, detail: str) -> str:
+    return f"HTTP {status}: {' '.join(detail.split())[:_LONGEST_DETAIL].rstrip('.')}."
+
+
+def error_for(status: int, detail: str, headers: Mapping[str, str], *, key: Key) -> ServiceError:
+    """Return the error that an HTTP status usually means.
+
+    Clients pick out their service's quota and window errors first.
+    """
+    said = in_one_line(status, detail)
+    if status in (408, 409, 429) or status >= 500:
+        return TransientError(said, _retry_after(headers))
+    if 300 <= status < 400:
+        return FatalError(f"HTTP {status}: the address redirects. Give the final address as --base-url.")
+    if status in (401, 403):
+        return FatalError(f"{said} {key.advice}")
+    if status == 402:
+        return spent_quota(said)
+    if status == 404:
+        return FatalError(f"{said} Check the model's name, and --base-url.")
+    return RejectedError(said)
+
+
+def spent_quota(said: str) -> FatalError:
+    return FatalError(f"{said} The quota is spent: add credit, raise the limit, or wait for it to renew.")
+
+
+def past_window(said: str) -> FatalError:
+    return PastWindowError(
+        f"{said} A prompt is past the model's window: use --shots none, or a larger window."
+    )
+
+
+def refused_effort(said: str, effort: str) -> FatalError:
+    return FatalError(
+        f"{said} The model does not take --reasoning-effort {effort}: change it or leave it out."
+    )
+
+
+def refused_temperature(said: str) -> FatalError:
+    return FatalError(
+        f"{said} The model does not take this --temperature: leave it out, or try --temperature 1, "
+        "which is all that many reasoning models allow."
+    )
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    """Return the pause that the service asks for, in seconds. The header holds a number or a date."""
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
+        with suppress(KeyError, ValueError):
+            if math.isfinite(seconds := float(headers[name]) * unit):
+                return max(0.0, seconds)
+    with suppress(KeyError, ValueError, TypeError, OverflowError):
+        return max(0.0, (parsedate_to_datetime(headers["retry-after"]) - datetime.now(UTC)).total_seconds())
+    return None
+
+
+_UNSEEN = 32
+"""A reply without thinking is billed at most this many tokens beyond its text, for marks and a stop string."""
+_USUALLY_UNSEEN = 8
+_TOKENIZERS_DIFFER = 1.5
+_WORDS = re.compile(r"[A-Za-z ]")
+_EMPTY_BLOCK = re.compile(
+    "|".join(
+        rf"\A\s*(?:{re.escape(start)}\s*)?{re.escape(end)}(?=\s*\S)" for start, end in THINK_BLOCKS.items()
+    )
+)
+"""This says how a model starts an answer for which it does not think."""
+_SUMMARISES = re.compile(r"claude(?!-3)|gemini|(?:^|[/:])(?:gpt-\d|o\d\b)")
+
+
+def summarises(model: str) -> bool:
+    """Return whether the model's maker gives out only a summary of its thinking, whichever service passes it on."""
+    return _SUMMARISES.search(model.lower()) is not None
+
+
+def service_reports_thinking(written: Written) -> bool:
+    """Return whether the service itself says that the model thought."""
+    return bool(written.reasoning.strip() or written.usage.reasoning or written.sealed)
+
+
+def certainly_thought(written: Written) -> bool:
+    """Return whether the model certainly thought: by the service's word, tags in the text, or the bill."""
+    return service_reports_thinking(written) or _is_tagged(written.text) or _is_overbilled(written)
+
+
+def may_have_thought(written: Written) -> bool:
+    """Return whether it thought, or may have been cut off as it began to: at a tag, or by a limit spent on no reply."""
+    text = _EMPTY_BLOCK.sub("", written.text)
+    return (
+        certainly_thought(written)
+        or THINKING.search(text) is not None
+        or any(end in text for end in THINK_BLOCKS.values())
+        or (written.finish_reason == "length" and not written.text)
+    )
+
+
+def thinking_tokens(written: Written) -> int | None:
+    """Return the service's count, or else an estimate from the billed output.
+
+    It is zero only if the counts prove that.
+    """
+    if written.usage.reasoning:
+        return written.usage.reasoning
+    if not (billed := written.usage.output):
+        return None
+    if certainly_thought(written):
+        visible = _likely_tokens(without_thinking(written.text)[0].strip())
+        # A bill below what all the text would take shows that this tokenizer needs fewer tokens.
+        shown = _likely_tokens(written.reasoning + written.text)
+        return max(1, billed - round(visible * billed / max(billed, shown)))
+    if written.counts_reasoning:
+        return 0
+    explained = billed <= _TOKENIZERS_DIFFER * _likely_tokens(written.text) + _USUALLY_UNSEEN
+    return 0 if explained else None
+
+
+def _is_tagged(text: str) -> bool:
+    return has_thinking(missing_opening(text) + text)
+
+
+def _is_overbilled(written: Written) -> bool:
+    """Return whether more tokens are billed than the text has bytes. A refusal may be billed for withheld text."""
+    most = len(written.text.encode(errors="replace")) + _UNSEEN
+    return written.finish_reason != "refused" and written.usage.output > most
+
+
+def _likely_tokens(text: str) -> float:
+    """Estimate a text's tokens. Four English letters or spaces make a token, and so does any other character."""
+    others = len(_WORDS.sub("", text))
+    return others + (len(text) - others) / 4
+
+
+Finish = Literal["stop", "length", "refused"]
+Count = Annotated[int, Field(ge=0, le=10**9)]
+"""This is a number of tokens. A reply with any other value is garbled, and must not reach the bill."""
+Shape = TypeVar("Shape", bound=BaseModel)
+
+
+def parse(shape: type[Shape], body: str | bytes) -> Shape:
+    """Validate a reply against its schema. The SDKs do not, so a garbled one could pass for an empty answer."""
+    try:
+        return shape.model_validate_json(body)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"])) or "body"
+        raise TransientError(f"The reply is garbled ({place}: {first['msg']}).") from None
+
+
+def finish_of(reason: str | None, meanings: Mapping[str, Finish], usage: Usage | None = None) -> Finish:
+    """Translate a finish reason. An unknown one, such as an abort, may leave half an answer, so it raises."""
+    if reason is None or reason not in meanings:
+        raise _billed(TransientError(f"The reply broke off (finish reason {reason!r})."), usage)
+    return meanings[reason]
+
+
+def checked(written: Written, *, has_content: bool, effort: str | None) -> Written:
+    if not has_content and written.finish_reason == "stop" and not service_reports_thinking(written):
+        raise _billed(
+            TransientError("The reply has no content, and gives no reason for that."), written.usage
+        )
+    if effort == "none" and certainly_thought(written):
+        tokens = thinking_tokens(written)
+        said = f"The model reasoned{f' for about {tokens:,} tokens' if tokens else ''}, though told not to."
+        raise _billed(refused_effort(said, effort), written.usage)
+    return written
+
+
+def _billed(error: ServiceError, usage: Usage | None) -> ServiceError:
+    error.usage = usage
+    return error

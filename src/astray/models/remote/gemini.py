@@ -12,27 +12,37 @@ from astray.models.base import GenerateRequest, Prompt, ScoreRequest
 from astray.models.remote.client import (
     Client,
     Connection,
+    Count,
     FatalError,
+    Finish,
     RejectedError,
     Scored,
     ServiceError,
     TransientError,
     Usage,
     Written,
+    checked,
+    error_for,
+    finish_of,
+    parse,
+    past_window,
+    refused_effort,
+    service_reports_thinking,
+    spent_quota,
+    summarises,
 )
 from astray.models.remote.endpoint import Address, Key, Provider, check_effort, find_key, missing_key
-from astray.models.remote.evidence import service_reports_thinking, summarises
-from astray.models.remote.negotiation import (
+from astray.models.remote.transport import (
+    NO_KEY,
     HostedClient,
+    Pool,
+    StatusError,
     UnwantedError,
     check_default_temperature,
     objects_to,
     raise_if_unsampled,
     raise_if_unwanted,
 )
-from astray.models.remote.sdk import NO_KEY, Pool, StatusError
-from astray.models.remote.statuses import error_for, past_window, refused_effort, spent_quota
-from astray.models.remote.validation import Count, Finish, checked, finish_of, parse
 
 if TYPE_CHECKING:
     from google import genai

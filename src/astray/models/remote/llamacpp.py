@@ -14,23 +14,23 @@ from pydantic import BaseModel, Field, RootModel
 
 from astray.models.base import GenerateRequest, Prompt, ScoreRequest
 from astray.models.file_hashes import sha256_of
-from astray.models.remote import templated
-from astray.models.remote.bounds import uncounted
+from astray.models.remote import servers
 from astray.models.remote.client import (
     Client,
     Connection,
+    Count,
     FatalError,
     RejectedError,
     Scored,
     TransientError,
     Usage,
     Written,
+    checked,
+    past_window,
 )
 from astray.models.remote.endpoint import Provider
-from astray.models.remote.http import ServerClient, decoding
-from astray.models.remote.statuses import past_window
-from astray.models.remote.templated import HELLO, NO_THINKING, Ids, PromptText, Turns
-from astray.models.remote.validation import Count, checked
+from astray.models.remote.servers import HELLO, NO_THINKING, Ids, PromptText, ServerClient, Turns, decoding
+from astray.models.remote.transport import uncounted
 
 PROVIDER = Provider("http://127.0.0.1:8080", ("LLAMA_API_KEY",))
 
@@ -156,7 +156,7 @@ class LlamaCppClient(ServerClient):
         (ids,) = self._tokenize([self._text(request.prompt).rstrip(" ")])
         sent = {**_decoding(request), "n_predict": self._limit(request, ids), "stop": list(request.stop)}
         reply = self._complete(ids, sent)
-        text, reasoning = templated.split_reasoning(reply.content)
+        text, reasoning = servers.split_reasoning(reply.content)
         finish: Literal["stop", "length"] = "length" if reply.stop_type == "limit" else "stop"
         written = Written(text, finish, reply.usage, sent, reasoning, reply.model)
         return checked(written, has_content=True, effort=self._effort)
@@ -166,8 +166,8 @@ class LlamaCppClient(ServerClient):
         _ = self._variables  # Refuses an effort that the template ignores.
         text = self._text(request.prompt)
         prompt, *wholes = self._tokenize([text.rstrip(" "), *(text + each for each in request.candidates)])
-        start = templated.stem_length(prompt, wholes)
-        templated.room_after(max(map(len, wholes), default=start), self._window)
+        start = servers.stem_length(prompt, wholes)
+        servers.room_after(max(map(len, wholes), default=start), self._window)
         endings = [whole[start:] for whole in wholes]
         self._check_whole_characters(endings)
         # A request keeps one slot for all its calls, or others would push its prompt out of the cache.
@@ -218,7 +218,7 @@ class LlamaCppClient(ServerClient):
 
     def _chat(self, request: GenerateRequest, variables: Mapping[str, Any]) -> Written:
         """Generate by the chat endpoint. Stop strings are not sent, as they would also cut the reasoning."""
-        messages = templated.turns(request.prompt)
+        messages = servers.turns(request.prompt)
         rendered = self._render(messages, variables)
         (ids,) = self._tokenize([rendered])
         sent = {
@@ -226,30 +226,30 @@ class LlamaCppClient(ServerClient):
             "max_tokens": self._limit(request, ids),
             "chat_template_kwargs": variables,
         }
-        reply = self._post("/v1/chat/completions", templated.ChatResponse, {**sent, "messages": messages})
-        templated.check_not_cut(reply.usage.prompt_tokens, len(ids))
+        reply = self._post("/v1/chat/completions", servers.ChatResponse, {**sent, "messages": messages})
+        servers.check_not_cut(reply.usage.prompt_tokens, len(ids))
         return reply.written(sent, rendered, self._effort)
 
     def _complete(self, ids: Ids, settings: Mapping[str, Any]) -> _LlamaCompletion:
         reply = self._post("/completion", _LlamaCompletion, {**settings, "prompt": ids})
-        templated.check_not_cut(reply.tokens_evaluated, len(ids))
+        servers.check_not_cut(reply.tokens_evaluated, len(ids))
         if reply.truncated:
             raise past_window("The server's window ran out.")
         return reply
 
     def _limit(self, request: GenerateRequest, ids: Ids) -> int:
         """Cap the token limit at the room in the window, or --context-shift would drop part of the prompt."""
-        return min(request.max_tokens, templated.room_after(len(ids), self._window))
+        return min(request.max_tokens, servers.room_after(len(ids), self._window))
 
     def _text(self, prompt: Prompt) -> str:
         """Return the prompt's full text. The prefill is appended after rendering, since a template may trim it."""
         if not self._chats:
             return prompt.plain
-        return self._render(templated.turns(prompt), NO_THINKING) + self._header + prompt.prefill
+        return self._render(servers.turns(prompt), NO_THINKING) + self._header + prompt.prefill
 
     @cached_property
     def _header(self) -> str:
-        return templated.reply_header(lambda messages: self._render(messages, NO_THINKING))
+        return servers.reply_header(lambda messages: self._render(messages, NO_THINKING))
 
     def _render(self, messages: Turns, variables: Mapping[str, Any]) -> str:
         body = {"messages": messages, "chat_template_kwargs": variables}
@@ -270,7 +270,7 @@ class LlamaCppClient(ServerClient):
             self._post("/tokenize", _LlamaTokens, {"content": "has", "add_special": special}).tokens
             for special in (True, False)
         )
-        return templated.bos_of(marked, bare)
+        return servers.bos_of(marked, bare)
 
     @cached_property
     def _variables(self) -> Mapping[str, Any]:
@@ -278,8 +278,8 @@ class LlamaCppClient(ServerClient):
             raise FatalError(
                 "This model has no chat template, so it takes no reasoning effort. Leave it out."
             )
-        hello = templated.turns(HELLO)
-        return templated.effort_variables(self._effort, lambda variables: self._render(hello, variables))
+        hello = servers.turns(HELLO)
+        return servers.effort_variables(self._effort, lambda variables: self._render(hello, variables))
 
     @cached_property
     def _properties(self) -> _Properties:

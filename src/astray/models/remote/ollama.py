@@ -8,11 +8,20 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from astray.models.base import GenerateRequest, ScoreRequest
-from astray.models.remote import templated
-from astray.models.remote.client import Client, Connection, FatalError, RejectedError, Scored, Usage, Written
+from astray.models.remote import servers
+from astray.models.remote.client import (
+    Client,
+    Connection,
+    Count,
+    FatalError,
+    RejectedError,
+    Scored,
+    Usage,
+    Written,
+    checked,
+)
 from astray.models.remote.endpoint import Provider
-from astray.models.remote.http import ServerClient, decoding
-from astray.models.remote.validation import Count, checked
+from astray.models.remote.servers import ServerClient, decoding
 
 PROVIDER = Provider("http://127.0.0.1:11434", ("OLLAMA_API_KEY",), cloud_url="https://ollama.com")
 
@@ -85,11 +94,11 @@ class OllamaClient(ServerClient):
     def _chat(self, request: GenerateRequest, settings: Mapping[str, Any]) -> Written:
         """Generate one reply. Stop strings are not sent: they would replace the model's, and cut reasoning."""
         sent = {**settings, "options": {**decoding(request, _GREEDY), "num_predict": request.max_tokens}}
-        messages = templated.turns(request.prompt, request.prompt.prefill or None)
+        messages = servers.turns(request.prompt, request.prompt.prefill or None)
         reply = self._post("/api/chat", _OllamaChat, {**sent, "messages": messages})
         text, reasoning = reply.message.content or "", reply.message.thinking or ""
         if not reasoning:
-            text, reasoning = templated.split_reasoning(text)
+            text, reasoning = servers.split_reasoning(text)
         usage = Usage(reply.prompt_eval_count, reply.eval_count, reply.prompt_eval_cached_count)
         written = Written(text, reply.done_reason, usage, sent, reasoning, reply.model)
         return checked(written, has_content=reply.message.content is not None, effort=self._effort)

@@ -1,42 +1,171 @@
-"""OpenAI's API, and any service that speaks its chat completions."""
+"""This is the client of OpenAI's API, and of any service that speaks its chat completions.
+
+It uses the Responses API where it can, since only that gives a summary of the thinking. It scores candidates
+through a completions endpoint that echoes its prompts.
+"""
 
 import json
 import logging
+import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import AliasChoices, BaseModel, Field
 
 from astray.errors import missing_extra
-from astray.models.base import GenerateRequest, ScoreRequest
-from astray.models.remote import echo, responses
+from astray.models.base import GenerateRequest, Prompt, ScoreRequest
 from astray.models.remote.client import (
     Client,
     Connection,
+    Count,
+    Finish,
     RejectedError,
     Scored,
     ServiceError,
     TransientError,
     Usage,
     Written,
+    checked,
+    error_for,
+    finish_of,
+    parse,
+    past_window,
+    refused_effort,
+    spent_quota,
+    summarises,
 )
 from astray.models.remote.endpoint import Address, Key, Provider, check_effort, find_key, missing_key
-from astray.models.remote.evidence import summarises
-from astray.models.remote.negotiation import (
+from astray.models.remote.servers import turns
+from astray.models.remote.transport import (
+    NO_KEY,
     HostedClient,
+    Pool,
+    StatusError,
     UnwantedError,
     objects_to,
     raise_if_unsampled,
     raise_if_unwanted,
 )
-from astray.models.remote.sdk import NO_KEY, Pool, StatusError
-from astray.models.remote.statuses import error_for, past_window, refused_effort, spent_quota
-from astray.models.remote.templated import turns
-from astray.models.remote.validation import Count, Finish, checked, finish_of, parse
 
 if TYPE_CHECKING:
     from openai import OpenAI
+
+FEWEST_RESPONSE_TOKENS = 16
+"""The API refuses a lower limit."""
+_RESPONSE_FINISHES: dict[str, Finish] = {
+    "completed": "stop",
+    "max_output_tokens": "length",
+    "content_filter": "refused",
+}
+
+
+def response_input(prompt: Prompt, cache_mark: Mapping[str, Any] | None) -> list[dict[str, Any]]:
+    parts = [
+        {"type": "input_text", "text": prompt.shared, **(cache_mark or {})},
+        {"type": "input_text", "text": prompt.user},
+    ]
+    return [{"role": "user", "content": parts if cache_mark else prompt.shared + prompt.user}]
+
+
+class _ItemPart(BaseModel):
+    type: str
+    text: str | None = None
+
+
+class _Item(BaseModel):
+    type: str
+    content: list[_ItemPart] | None = None
+    summary: list[_ItemPart] | None = None
+
+
+class _Incomplete(BaseModel):
+    reason: str | None = None
+
+
+class Response(BaseModel):
+    status: str
+    output: list[_Item]
+    incomplete_details: _Incomplete | None = None
+    model: str | None = None
+
+    def texts(self, kind: str) -> list[str]:
+        return [part.text for part in self._parts if part.type == kind and part.text is not None]
+
+    @property
+    def _parts(self) -> list[_ItemPart]:
+        return [part for item in self.output for part in (*(item.summary or ()), *(item.content or ()))]
+
+    def written(self, usage: Usage, sent: Mapping[str, Any]) -> Written:
+        ended = (self.incomplete_details and self.incomplete_details.reason) or self.status
+        refused = any(part.type == "refusal" for part in self._parts)
+        whole, summary = ("\n\n".join(self.texts(kind)) for kind in ("reasoning_text", "summary_text"))
+        return Written(
+            text="".join(self.texts("output_text")),
+            finish_reason="refused" if refused else finish_of(ended, _RESPONSE_FINISHES, usage),
+            usage=usage,
+            sent=sent,
+            reasoning=whole or summary,
+            served=self.model or "",
+            summarised=not whole,
+        )
+
+
+ECHO_SETTINGS = {
+    "echo": True,
+    "logprobs": 1,
+    # Not every server takes 0.
+    "max_tokens": 1,
+    # Some servers report log-probabilities after scaling by the temperature.
+    "temperature": 1,
+}
+_LOWEST_LOGPROB = -1e30
+"""Anything lower stands for minus infinity, and could overflow a sum."""
+
+
+class Echo(BaseModel):
+    tokens: list[str] | None = None
+    token_logprobs: list[float | None] | None = None
+
+
+def candidate_logprobs(context: str, candidates: Sequence[str], echoes: Sequence[Echo | None]) -> list[float]:
+    """Return each candidate's log-probability. All sums start at the same token, in case one spans the join."""
+    if len(echoes) != len(candidates):
+        raise RejectedError(f"The server answered {len(candidates)} prompts with {len(echoes)} results.")
+    rows = [_prompt_tokens(context + text, echoed) for text, echoed in zip(candidates, echoes, strict=True)]
+    start = min(_first_of(text, tokens) for text, (tokens, _) in zip(candidates, rows, strict=True))
+    while any(tokens[:start] != rows[0][0][:start] for tokens, _ in rows):
+        start -= 1
+    return [_total(logprobs[start:]) for _, logprobs in rows]
+
+
+def _prompt_tokens(text: str, echoed: Echo | None) -> tuple[list[str], list[float | None]]:
+    """Return the prompt's tokens and their log-probabilities, without the generated token."""
+    tokens, logprobs = (echoed.tokens or [], echoed.token_logprobs or []) if echoed else ([], [])
+    if len(tokens) < 2 or len(logprobs) != len(tokens) or not any(logprobs[:-1]):
+        raise RejectedError("The server ignores `echo`: it did not score the prompt's tokens.")
+    for end in (len(tokens) - 1, len(tokens)):
+        # A start-of-text token may come first.
+        if "".join(tokens[:end]).endswith(text):
+            return tokens[:end], logprobs[:end]
+    raise RejectedError("The tokens that the server gave for `echo` do not spell the whole prompt.")
+
+
+def _first_of(candidate: str, tokens: Sequence[str]) -> int:
+    """Return the index of the first token that holds any of the candidate."""
+    index, covered = len(tokens), 0
+    while covered < len(candidate):
+        index -= 1
+        covered += len(tokens[index])
+    return index
+
+
+def _total(logprobs: Sequence[float | None]) -> float:
+    valid = [value for value in logprobs if value is not None and _LOWEST_LOGPROB < value <= 0]
+    if not valid or len(valid) < len(logprobs):
+        raise RejectedError("The server's `echo` lacks a log-probability for a candidate's tokens.")
+    return math.fsum(valid)
+
 
 PROVIDER = Provider("https://api.openai.com/v1", ("OPENAI_API_KEY",), "OPENAI_BASE_URL")
 _WHAT = "An openai: model"
@@ -168,13 +297,13 @@ class _OpenAIChat(_Billed):
     model: str | None = None
 
 
-class _OpenAIResponse(_Billed, responses.Response):
+class _OpenAIResponse(_Billed, Response):
     pass
 
 
 class _EchoChoice(BaseModel):
     index: int = 0
-    logprobs: echo.Echo | None = None
+    logprobs: Echo | None = None
 
 
 class _Echoes(_Billed):
@@ -232,18 +361,18 @@ class _OpenAIClient(HostedClient["OpenAI"]):
         context = request.prompt.plain
         prompts = [context + candidate for candidate in request.candidates]
         try:
-            reply = parse(_Echoes, self._post("/completions", {"prompt": prompts, **echo.ECHO_SETTINGS}))
+            reply = parse(_Echoes, self._post("/completions", {"prompt": prompts, **ECHO_SETTINGS}))
         except StatusError as error:
             if error.status in _NO_ROUTE:
                 raise RejectedError(f"{error.said} The server has no /completions for this model.") from None
             raise _service_error(error, self.key) from None
         echoes = [choice.logprobs for choice in sorted(reply.choices, key=lambda choice: choice.index)]
         try:
-            logprobs = echo.candidate_logprobs(context, request.candidates, echoes)
+            logprobs = candidate_logprobs(context, request.candidates, echoes)
         except RejectedError as error:
             error.usage = reply.used()
             raise
-        return Scored(logprobs, reply.used(), echo.ECHO_SETTINGS)
+        return Scored(logprobs, reply.used(), ECHO_SETTINGS)
 
     def _post(self, path: str, body: Mapping[str, Any]) -> bytes:
         # The SDK's typed methods spend CPU time on walking every field of the request and the reply.
@@ -259,14 +388,12 @@ class _OpenAIClient(HostedClient["OpenAI"]):
         reasoning = {"effort": self._effort} if self._effort else {}
         reasoning |= {} if "summary" in unwanted else {"summary": "auto"}
         sent = {
-            "max_output_tokens": max(request.max_tokens, responses.FEWEST_RESPONSE_TOKENS),
+            "max_output_tokens": max(request.max_tokens, FEWEST_RESPONSE_TOKENS),
             "store": False,
             **({"reasoning": reasoning} if reasoning else {}),
             **self._common(request, unwanted),
         }
-        asked = responses.response_input(
-            request.prompt, _CACHE_MARK if "prompt_cache_options" in sent else None
-        )
+        asked = response_input(request.prompt, _CACHE_MARK if "prompt_cache_options" in sent else None)
         try:
             reply = parse(_OpenAIResponse, self._post("/responses", {"input": asked, **sent}))
         except StatusError as error:

@@ -6,23 +6,23 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from astray.models.base import GenerateRequest, Prompt, ScoreRequest
-from astray.models.prefixes import MARK, common_length
-from astray.models.remote import templated
+from astray.models.base import MARK, GenerateRequest, Prompt, ScoreRequest, common_length
+from astray.models.remote import servers
 from astray.models.remote.client import (
     Client,
     Connection,
+    Count,
     FatalError,
     RejectedError,
     Scored,
+    Shape,
     TransientError,
     Usage,
     Written,
+    checked,
 )
 from astray.models.remote.endpoint import Provider
-from astray.models.remote.http import ServerClient, decoding
-from astray.models.remote.templated import HELLO, NO_THINKING, Ids, PromptText, Turns
-from astray.models.remote.validation import Count, Shape, checked
+from astray.models.remote.servers import HELLO, NO_THINKING, Ids, PromptText, ServerClient, Turns, decoding
 from astray.models.thinking import THINK_BLOCKS
 
 PROVIDER = Provider("http://127.0.0.1:8000", ("VLLM_API_KEY",))
@@ -63,7 +63,7 @@ class _VllmChoice(BaseModel):
 
 class _VllmCompletion(BaseModel):
     choices: list[_VllmChoice] = Field(min_length=1)
-    usage: templated.TokenCounts
+    usage: servers.TokenCounts
     model: str = ""
 
 
@@ -98,9 +98,9 @@ class VllmClient(ServerClient):
 
         Runs with and without that block in their forced replies must not be mixed, so the identity records it.
         """
-        begun = self._unthinking(templated.turns(HELLO))
+        begun = self._unthinking(servers.turns(HELLO))
         try:
-            given = self._unthinking(templated.turns(HELLO, MARK)).partition(MARK)[0]
+            given = self._unthinking(servers.turns(HELLO, MARK)).partition(MARK)[0]
         except RejectedError:
             # Mistral's tokenizers have no such block, and take no last turn of the assistant.
             return False
@@ -117,8 +117,8 @@ class VllmClient(ServerClient):
         (ids,) = self._ids(request.prompt, ())
         sent = {**_decoding(request), "max_tokens": self._limit(request, ids), "stop": list(request.stop)}
         reply = self._post("/v1/completions", _VllmCompletion, {**sent, "prompt": ids})
-        templated.check_not_cut(reply.usage.prompt_tokens, len(ids))
-        text, reasoning = templated.split_reasoning(reply.choices[0].text)
+        servers.check_not_cut(reply.usage.prompt_tokens, len(ids))
+        text, reasoning = servers.split_reasoning(reply.choices[0].text)
         written = Written(
             text, reply.choices[0].finish_reason, reply.usage.usage, sent, reasoning, reply.model
         )
@@ -131,8 +131,8 @@ class VllmClient(ServerClient):
             return Scored([], Usage(), _SCORING)
         distinct = list(dict.fromkeys(request.candidates))
         prompt, *batch = self._ids(request.prompt, distinct)
-        wholes, start = dict(zip(distinct, batch, strict=True)), templated.stem_length(prompt, batch)
-        templated.room_after(max(map(len, batch)), self._bare.max_model_len)
+        wholes, start = dict(zip(distinct, batch, strict=True)), servers.stem_length(prompt, batch)
+        servers.room_after(max(map(len, batch)), self._bare.max_model_len)
         reply = self._post("/v1/completions", _VllmCompletion, {**_SCORING, "prompt": batch})
         choices = sorted(reply.choices, key=lambda choice: choice.index)
         if [choice.index for choice in choices] != list(range(len(batch))):
@@ -146,11 +146,11 @@ class VllmClient(ServerClient):
 
     def _chat(self, request: GenerateRequest, variables: Mapping[str, Any]) -> Written:
         """Generate by the chat endpoint. Stop strings are not sent, as they would also cut the reasoning."""
-        messages = templated.turns(request.prompt)
+        messages = servers.turns(request.prompt)
         ids = self._render(messages, variables)
         settings = {**_decoding(request), "max_tokens": self._limit(request, ids)}
         reply, fields = self._post_chat(
-            "/v1/chat/completions", templated.ChatResponse, {**settings, "messages": messages}, variables
+            "/v1/chat/completions", servers.ChatResponse, {**settings, "messages": messages}, variables
         )
         return reply.written({**settings, **fields}, self._generation_prompt, self._effort)
 
@@ -173,14 +173,14 @@ class VllmClient(ServerClient):
 
     def _limit(self, request: GenerateRequest, ids: Ids) -> int:
         """Cap the token limit at the room in the window. The server refuses more, even for a short reply."""
-        return min(request.max_tokens, templated.room_after(len(ids), self._bare.max_model_len))
+        return min(request.max_tokens, servers.room_after(len(ids), self._bare.max_model_len))
 
     def _ids(self, prompt: Prompt, candidates: Sequence[str]) -> list[Ids]:
         """Return the token ids of the forced prompt, and then of the prompt with each candidate."""
         text = self._header + prompt.prefill if self._chats else prompt.plain
         texts = [text.rstrip(" "), *(text + each for each in candidates)]
         if self._chats:
-            begun = self._render(templated.turns(prompt), NO_THINKING)
+            begun = self._render(servers.turns(prompt), NO_THINKING)
             return [self._extended(begun, each) for each in texts]
         plain = [self._tokenize(each).tokens for each in texts]
         return [ids if ids[: len(self._bos)] == self._bos else self._bos + ids for ids in plain]
@@ -209,31 +209,31 @@ class VllmClient(ServerClient):
     @cached_property
     def _sample(self) -> tuple[str, Ids]:
         """Return a short prompt that ends as every forced one begins its reply, and the ids that its text spells."""
-        text = self._unthinking(templated.turns(HELLO))
+        text = self._unthinking(servers.turns(HELLO))
         return text, self._tokenize(text).tokens
 
     @cached_property
     def _header(self) -> str:
-        header = templated.reply_header(self._unthinking)
+        header = servers.reply_header(self._unthinking)
         # A tokenizer that starts afresh writes that space itself.
-        afresh = self._sample[1][-1:] != self._render(templated.turns(HELLO), NO_THINKING)[-1:]
+        afresh = self._sample[1][-1:] != self._render(servers.turns(HELLO), NO_THINKING)[-1:]
         return header.lstrip(" ") if afresh else header
 
     @cached_property
     def _generation_prompt(self) -> str:
-        return self._detokenize(self._render(templated.turns(HELLO), self._variables))
+        return self._detokenize(self._render(servers.turns(HELLO), self._variables))
 
     @cached_property
     def _variables(self) -> Mapping[str, Any]:
-        hello = templated.turns(HELLO)
-        return templated.effort_variables(
+        hello = servers.turns(HELLO)
+        return servers.effort_variables(
             self._effort, lambda variables: self._render(hello, variables) if self._chats else None
         )
 
     @cached_property
     def _chats(self) -> bool:
         try:
-            self._render(templated.turns(HELLO), templated.FIXED_DATE)
+            self._render(servers.turns(HELLO), servers.FIXED_DATE)
         except (RejectedError, TransientError) as error:
             if "must provide a chat template" not in str(error):
                 raise
@@ -246,7 +246,7 @@ class VllmClient(ServerClient):
 
     @cached_property
     def _bos(self) -> Ids:
-        return templated.bos_of(self._tokenize("has", special=True).tokens, self._bare.tokens)
+        return servers.bos_of(self._tokenize("has", special=True).tokens, self._bare.tokens)
 
     def _tokenize(self, text: str, *, special: bool = False) -> _VllmTokens:
         return self._post("/tokenize", _VllmTokens, {"prompt": text, "add_special_tokens": special})

@@ -9,7 +9,7 @@ from itertools import product
 from astray.errors import UsageError
 from astray.task.domain import Domain, Templates
 from astray.task.draw import Draw
-from astray.task.names import NAMES, PAPER_NAMES, RELATIVES
+from astray.task.english import NAMES, PAPER_NAMES, RELATIVES
 from astray.task.problem import ARITHMETIC, Arithmetic, Problem
 
 INSTRUCTION = (

@@ -1,1 +1,0 @@
-"""The command line: it parses, calls the public functions, and prints."""

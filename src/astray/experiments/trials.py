@@ -1,0 +1,304 @@
+"""A trial puts one twin to a model. This module makes its requests, asks them, and fills in its `Reply`.
+
+At a fork, the protocol `score` takes each premise's probability, `continue` forces the steps so far and lets
+the model write on, and `ask` requests the next step in words. Under `free`, the model writes a whole solution.
+"""
+
+import hashlib
+import math
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from astray.experiments.base import Arm, Twin, WordTwin
+from astray.models.base import GenerateRequest, Model, Prompt, Request, Sampling, ScoreRequest
+from astray.observations import Outcome
+from astray.task import text
+from astray.task.problem import Fork, Problem
+from astray.task.text import REMEDIES, Remedy
+
+Key = tuple[str, str, int, int]
+"""The id, condition, distance and repeat tell the trials of one problem apart."""
+LogProbability = Annotated[float, Field(allow_inf_nan=False, le=0.01)]
+"""Rounding in a server may take a certain token a little over zero."""
+
+
+class Reply(BaseModel):
+    """A reply is what a model gave for one trial, as it is saved.
+
+    It holds the trial's fork too, so that scores can be analysed without reading the problems.
+    """
+
+    model_config = ConfigDict(extra="forbid")
+
+    id: str
+    condition: str
+    distance: int | None = None
+    repeat: int = 0
+    right: int | None = None
+    distractors: list[int] | None = None
+    cued: int | None = None
+    """This one distractor takes the cue, where the others stay plain."""
+    also_right: list[int] | None = None
+    """Where several routes lead to the goal, these other premises of the fork are on one."""
+    search: str | None = None
+    """This is the model's own backward search, under that remedy."""
+    text: str | None = None
+    finish_reason: Literal["stop", "length", "refused", "restarted"] | None = None
+    verbs: list[str] | None = None
+    logprobs: list[LogProbability] | None = None
+    """These are in nats. Each premise, in context order, has one for each of the forms that `verbs` lists."""
+    reasoning: str | None = None
+    """The service sent this thinking apart from the text."""
+    summarised: bool = False
+    """Whether `reasoning` is the service's summary, and not the thinking itself."""
+    thinking_tokens: Annotated[int, Field(ge=0, lt=2**63)] | None = None
+    """These were counted or billed. Zero proves that there was no thinking, and None means that it is unknown."""
+    served: str | None = None
+    """The service reported this name for its model."""
+    sent: dict[str, Any] | None = None
+    """The request to a remote model had these settings."""
+    error: str | None = None
+    """This says why the trial failed. A resumed run asks it again."""
+
+    @property
+    def key(self) -> Key:
+        return self.id, self.condition, self.distance or 0, self.repeat
+
+    @property
+    def lost(self) -> Outcome | None:
+        """This says why there is nothing to read, or is None if there is something."""
+        if self.error is not None:
+            return "failed"
+        if self.finish_reason == "refused":
+            return "refused"
+        if self.finish_reason == "restarted":
+            return "unreadable"
+        if self.logprobs is not None or (self.text and not self.text.isspace()):
+            return None
+        if self.finish_reason == "length":
+            return "truncated"
+        return "empty"
+
+    @property
+    def asked_again(self) -> bool:
+        """Whether a resumed run asks this trial again, because an outage or a filter may have passed."""
+        return self.lost in ("failed", "refused", "empty")
+
+
+STEP_TOKENS = 256
+"""By default, a reply at a fork may have this many tokens for every `STEP_PREMISES` premises of its problem."""
+STEP_PREMISES = 16
+SOLUTION_TOKENS = 512
+_SEARCH_TOKENS_A_PREMISE = 12
+
+
+class Repeat(NamedTuple):
+    """This says which of a trial's samples is meant, and how it is drawn."""
+
+    number: int = 0
+    temperature: float | None = None
+
+    def sampling(self, twin: Twin | WordTwin, distance: int = 0) -> Sampling | None:
+        """Return how to sample, or None for greedy. Each reply has its own seed, since a twin's id holds the run's."""
+        if not self.temperature:
+            return None
+        digest = hashlib.sha256(f"{twin.id}/{twin.condition}/{distance}/{self.number}".encode()).digest()
+        return Sampling(self.temperature, int.from_bytes(digest[:4]) >> 1)
+
+
+class ForkTrial(NamedTuple):
+    """This trial asks one twin at one fork."""
+
+    twin: Twin
+    fork: Fork
+    preamble: str
+    remedy: Remedy
+    max_tokens: int
+    repeat: Repeat = Repeat()
+    asking: tuple[tuple[str, str], ...] = ()
+    """Phrases in place of the domain's, for a run that began with other words."""
+
+    @property
+    def key(self) -> Key:
+        return self.twin.id, self.twin.condition, self.fork.distance, self.repeat.number
+
+    def blank(self) -> Reply:
+        """Return a reply that names the trial and its fork, and has no answer yet."""
+        twin, (distance, right, distractors) = self.twin, self.fork
+        cued = next((index for index in distractors if twin.problem.premises[index].marked), None)
+        return Reply(
+            id=twin.id,
+            condition=twin.condition,
+            distance=distance,
+            repeat=self.repeat.number,
+            right=right,
+            distractors=list(distractors),
+            cued=cued,
+            also_right=twin.problem.right_beside(right) or None,
+        )
+
+    @property
+    def verbs(self) -> tuple[str, ...]:
+        """These are the forms in the context. In the paper's sentences, each form is a verb."""
+        forms = text.forms(self.twin.problem.premises, self.twin.problem.topic)
+        return tuple([form.removeprefix("{subject} ") for form in forms])
+
+    def search_request(self) -> GenerateRequest:
+        """Ask for a backward search. The limit has room for every premise, so that it says nothing of the path."""
+        limit = _SEARCH_TOKENS_A_PREMISE * len(self.twin.problem.premises)
+        return GenerateRequest(
+            self._prompt(text.phrases_of(self.twin.problem).search, None),
+            limit,
+            ("\n",),
+            self.repeat.sampling(self.twin),
+        )
+
+    def score_request(self, search: str | None = None) -> ScoreRequest:
+        """Ask for the score of every premise in each form. Only those of the fork must be exact."""
+        problem, (_, right, distractors) = self.twin.problem, self.fork
+        at_fork = (right, *distractors, *problem.right_beside(right))
+        forms = text.candidates(problem.premises, problem.topic)
+        return ScoreRequest(
+            self._prompt("".join(text.forced(problem, self.fork)), search),
+            tuple([candidate for group in forms for candidate in group]),
+            tuple([group for index, group in enumerate(forms) if index not in at_fork]),
+        )
+
+    def continue_request(self, search: str | None = None) -> GenerateRequest:
+        """Ask the model to go on from the right steps, which are forced as the start of its reply."""
+        return self._step(self._prompt(text.forced(self.twin.problem, self.fork)[0], search))
+
+    def ask_request(self) -> GenerateRequest:
+        """Show the right steps in the user's turn, and ask for the next one."""
+        words = text.phrases_of(self.twin.problem)._replace(**dict(self.asking))
+        user = text.next_step(self.twin.problem, self.fork, self.remedy, words)
+        return self._step(Prompt(self.preamble, user))
+
+    def _step(self, prompt: Prompt) -> GenerateRequest:
+        """Ask for a step. Only a new problem stops the reply, so that a step which is taken back is seen to be."""
+        stop = text.new_problem(self.twin.problem)
+        return GenerateRequest(
+            prompt, self.max_tokens, stop, self.repeat.sampling(self.twin, self.fork.distance)
+        )
+
+    def _prompt(self, forced: str, search: str | None) -> Prompt:
+        searched = "" if search is None else f"{text.phrases_of(self.twin.problem).search}{search}\n"
+        return Prompt(self.preamble, text.posed(self.twin.problem, self.remedy), searched + forced)
+
+
+class SolutionTrial(NamedTuple):
+    """This trial asks for one twin's whole solution."""
+
+    twin: Twin | WordTwin
+    request: GenerateRequest
+    repeat: int = 0
+
+    @property
+    def key(self) -> Key:
+        return self.twin.id, self.twin.condition, 0, self.repeat
+
+    def blank(self) -> Reply:
+        return Reply(id=self.twin.id, condition=self.twin.condition, repeat=self.repeat)
+
+
+Trial = ForkTrial | SolutionTrial
+
+
+def trials_of(arm: Arm, index: int) -> Sequence[Trial]:
+    """Return every trial of one problem."""
+    if not arm.free:
+        return fork_trials(arm, index)
+    preamble, remedy, limit = arm.preamble(index), REMEDIES[arm.remedy], arm.max_tokens or SOLUTION_TOKENS
+    posed = [(twin, Prompt(preamble, text.posed(twin.problem, remedy))) for twin in arm.twins(index)]
+    return [
+        SolutionTrial(
+            twin,
+            GenerateRequest(prompt, limit, text.new_problem(twin.problem), repeat.sampling(twin)),
+            repeat.number,
+        )
+        for twin, prompt in posed
+        for repeat in _repeats(arm)
+    ]
+
+
+def fork_trials(arm: Arm, index: int) -> list[ForkTrial]:
+    preamble, remedy = arm.preamble(index), REMEDIES[arm.remedy]
+    return [
+        ForkTrial(twin, fork, preamble, remedy, arm.max_tokens or step_limit(twin.problem), repeat)
+        for twin in arm.twins(index)
+        if isinstance(twin, Twin)
+        for fork in twin.forks
+        for repeat in _repeats(arm)
+    ]
+
+
+def step_limit(problem: Problem) -> int:
+    """Leave room to walk one branch to its end, so that a reply is not cut before it can take the branch back."""
+    return STEP_TOKENS * math.ceil(len(problem.premises) / STEP_PREMISES)
+
+
+def _repeats(arm: Arm) -> list[Repeat]:
+    return [Repeat(number, arm.temperature) for number in range(arm.repeats)]
+
+
+FREE = "free"
+"""Under this protocol the model writes a whole solution. The others ask at forks."""
+
+
+def protocol_of(arm: Arm, protocol: str) -> str:
+    return FREE if arm.free else protocol
+
+
+def known_requests(trial: Trial, protocol: str) -> Iterator[Request]:
+    """Yield the requests that can be checked before the run, because they depend on no reply."""
+    if isinstance(trial, SolutionTrial):
+        yield trial.request
+        return
+    yield trial.score_request() if protocol == "score" else _written(trial, protocol, None)
+    if _searches_first(trial, protocol):
+        yield trial.search_request()
+
+
+def ask(model: Model, trials: Sequence[Trial], protocol: str) -> list[Reply]:
+    """Put these trials of one arm to the model, in as few calls as can be, and return a reply to each."""
+    replies = [trial.blank() for trial in trials]
+    asked = [(one, reply) for one, reply in zip(trials, replies, strict=True) if isinstance(one, ForkTrial)]
+    if not asked:
+        _generate(model, [trial.request for trial in trials if isinstance(trial, SolutionTrial)], replies)
+        return replies
+    if _searches_first(asked[0][0], protocol):
+        _search(model, asked)
+        asked = [(trial, reply) for trial, reply in asked if reply.finish_reason == "stop"]
+    if protocol == "score":
+        scores = model.score([trial.score_request(reply.search) for trial, reply in asked])
+        for (trial, reply), logprobs in zip(asked, scores, strict=True):
+            reply.verbs, reply.logprobs = list(trial.verbs), logprobs
+    else:
+        requests = [_written(trial, protocol, reply.search) for trial, reply in asked]
+        _generate(model, requests, [reply for _, reply in asked])
+    return replies
+
+
+def _searches_first(trial: ForkTrial, protocol: str) -> bool:
+    """Whether the search is a request of its own. Under `ask` nothing is forced, so the model searches in its reply."""
+    return trial.remedy.searches and protocol != "ask"
+
+
+def _written(trial: ForkTrial, protocol: str, search: str | None) -> GenerateRequest:
+    return trial.continue_request(search) if protocol == "continue" else trial.ask_request()
+
+
+def _generate(model: Model, requests: Sequence[GenerateRequest], replies: Sequence[Reply]) -> None:
+    for reply, completion in zip(replies, model.generate(requests), strict=True):
+        reply.text, reply.finish_reason, reply.thinking_tokens = completion
+
+
+def _search(model: Model, asked: Sequence[tuple[ForkTrial, Reply]]) -> None:
+    """Have the model write its backward searches. The forks of one twin share one search."""
+    requests = list(dict.fromkeys(trial.search_request() for trial, _ in asked))
+    searches = dict(zip(requests, model.generate(requests), strict=True))
+    for trial, reply in asked:
+        search = searches[trial.search_request()]
+        reply.search, reply.finish_reason = search.text, search.finish_reason

@@ -1,0 +1,241 @@
+"""This is what the clients of a user's own server share: JSON over HTTP, chat messages and chat templates."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal
+
+import httpx2
+from pydantic import BaseModel, Field
+
+from astray.models.base import MARK, GenerateRequest, Prompt, common_length
+from astray.models.remote import transport
+from astray.models.remote.client import (
+    Connection,
+    Count,
+    FatalError,
+    RejectedError,
+    Shape,
+    TransientError,
+    Usage,
+    Written,
+    checked,
+    error_for,
+    parse,
+    past_window,
+)
+from astray.models.remote.endpoint import Address, Provider, find_key
+from astray.models.remote.transport import BoundedClient, unanswered
+from astray.models.thinking import THINK_BLOCKS, closing, open_block
+
+_RUN_THE_MODEL = ("/completion", "/completions", "/api/chat")
+"""A host would bill the requests whose paths end in one of these."""
+_OVERFLOW = re.compile(
+    r"exceed_context_size_error|exceeds the available context size"  # llama-server
+    r"|maximum (context|model) length|context length is only"  # vLLM
+    r"|(exceeds|longer than) the context length"  # Ollama
+)
+
+
+def decoding(request: GenerateRequest, greedy: Mapping[str, Any], *, every_token: int = 0) -> dict[str, Any]:
+    """Return the greedy settings, or those that sample the whole distribution. `every_token` is the top-k for that."""
+    if request.sampling is None:
+        return dict(greedy)
+    return {**greedy, **request.sampling._asdict(), "top_k": every_token, "top_p": 1, "min_p": 0}
+
+
+class ServerClient:
+    """This is the base class of the llama-server, vLLM and Ollama clients. It is thread-safe, and never retries."""
+
+    def __init__(self, connection: Connection, provider: Provider) -> None:
+        self._model = connection.model
+        self._effort = connection.reasoning_effort
+        self.timeout = connection.timeout
+        self.reasons = self._effort not in (None, "none")
+        address = Address(connection.base_url, provider)
+        self.url, self._root = (url.rstrip("/").removesuffix("/v1") for url in (address.url, address.bare))
+        self.key = find_key(connection.key_variable, address)
+        self._http = BoundedClient(
+            connection.timeout,
+            auth=address.login,
+            headers={"Authorization": f"Bearer {self.key.secret}"} if self.key.secret else None,
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
+        )
+
+    @property
+    def prefill(self) -> Literal["never", "exact", "unknown"]:
+        return "never" if self.reasons else "exact"
+
+    def _refuse_thinking(self) -> None:
+        if self.reasons:
+            raise RejectedError(
+                "A forced reply leaves no room to think, so a reasoning effort would do nothing."
+            )
+
+    def _get(self, path: str, shape: type[Shape], **query: str) -> Shape:
+        return self._call("GET", path, shape, params=query or None)
+
+    def _post(self, path: str, shape: type[Shape], body: Mapping[str, Any]) -> Shape:
+        return self._call("POST", path, shape, json={**body, "model": self._model})
+
+    def _call(self, method: str, path: str, shape: type[Shape], **content: Any) -> Shape:
+        if is_billed := path.endswith(_RUN_THE_MODEL):
+            transport.will_send(whole_request=False)
+        try:
+            response = self._http.request(method, self._root + path, **content)
+        except httpx2.HTTPError as error:
+            if is_billed:
+                transport.was_unanswered(error)
+            raise unanswered(error, self.timeout) from error
+        status = response.status_code
+        if is_billed:
+            transport.was_answered(status)
+        if not response.is_success:
+            # Ollama reports an overflow as a 500, which would otherwise be tried again.
+            overflow = _OVERFLOW.search(response.text)
+            failure = error_for(status, response.text, response.headers, key=self.key)
+            raise past_window(str(failure)) if overflow else failure
+        return parse(shape, response.content)
+
+
+Ids = tuple[int, ...]
+Turns = list[dict[str, Any]]
+
+HELLO = Prompt("", "Hello")
+FIXED_DATE = {"date_string": "26 Jul 2024"}
+"""This is a fixed date for chat templates. Llama's print today's otherwise, so scores would depend on the day."""
+NO_THINKING = {**FIXED_DATE, "enable_thinking": False, "thinking": False}
+_THINKING = {**FIXED_DATE, "enable_thinking": True, "thinking": True}
+
+
+class PromptText(BaseModel):
+    prompt: str
+
+
+class _TokenDetails(BaseModel):
+    cached_tokens: Count | None = None
+    reasoning_tokens: Count | None = None
+
+
+class TokenCounts(BaseModel):
+    prompt_tokens: Count
+    completion_tokens: Count
+    prompt_tokens_details: _TokenDetails | None = None
+    completion_tokens_details: _TokenDetails | None = None
+
+    @property
+    def usage(self) -> Usage:
+        return Usage(
+            self.prompt_tokens,
+            self.completion_tokens,
+            cache_read=(self.prompt_tokens_details or _TokenDetails()).cached_tokens or 0,
+            reasoning=(self.completion_tokens_details or _TokenDetails()).reasoning_tokens or 0,
+        )
+
+
+class _ChatMessage(BaseModel):
+    content: str | None = None
+    reasoning: str | None = None
+    reasoning_content: str | None = None
+
+
+class _ChatChoice(BaseModel):
+    message: _ChatMessage
+    finish_reason: Literal["stop", "length"]
+
+
+class ChatResponse(BaseModel):
+    choices: list[_ChatChoice] = Field(min_length=1)
+    usage: TokenCounts
+    model: str = ""
+
+    def written(self, sent: Mapping[str, Any], rendered: str, effort: str | None) -> Written:
+        """Return the reply, split from its reasoning. `rendered` is the prompt's end, which may open a think block."""
+        message, finish = self.choices[0].message, self.choices[0].finish_reason
+        text, reasoning = message.content or "", message.reasoning or message.reasoning_content or ""
+        if not reasoning:
+            opened = open_block(rendered)
+            if opened and (THINK_BLOCKS[opened] in text or finish == "length"):
+                text = opened + text
+            text, reasoning = split_reasoning(text)
+        written = Written(text, finish, self.usage.usage, sent, reasoning, self.model)
+        return checked(written, has_content=message.content is not None, effort=effort)
+
+
+def split_reasoning(text: str) -> tuple[str, str]:
+    """Return the reply and the reasoning before it, from a server that leaves think tags in the text."""
+    for start, end in THINK_BLOCKS.items():
+        if text.lstrip().startswith(start):
+            reasoning, _, reply = text.lstrip().removeprefix(start).partition(end)
+            return reply.lstrip(), reasoning.strip()
+    return text, ""
+
+
+def turns(prompt: Prompt, reply: str | None = None, cache_mark: Mapping[str, Any] | None = None) -> Turns:
+    """Return the prompt as chat messages. `cache_mark` holds the fields that ask a service to cache the shared part."""
+    parts = [
+        {"type": "text", "text": prompt.shared, **(cache_mark or {})},
+        {"type": "text", "text": prompt.user},
+    ]
+    asked = [{"role": "user", "content": parts if cache_mark else prompt.shared + prompt.user}]
+    return asked if reply is None else [*asked, {"role": "assistant", "content": reply}]
+
+
+def reply_header(render: Callable[[Turns], str]) -> str:
+    """Return what goes between the template's generation prompt and a forced reply, so that it is no thinking.
+
+    That is what a finished reply has there, such as gpt-oss's `final` channel, and the end of an open block.
+    """
+    asked = turns(HELLO)
+    # Servers rewrite a last message from the assistant, so another follows it.
+    begun, (finished, found, _) = render(asked), render([*turns(HELLO, MARK), *asked]).partition(MARK)
+    header = finished.removeprefix(begun) if found and finished.startswith(begun) else ""
+    return header + closing(begun + header)
+
+
+def effort_variables(effort: str | None, render: Callable[[Mapping[str, Any]], object]) -> Mapping[str, Any]:
+    """Return the template's variables for an effort. Servers accept any, so the rendering shows if they count."""
+    if effort is None:
+        return FIXED_DATE
+    if effort == "none":
+        wanted, other = NO_THINKING, _THINKING
+    else:
+        wanted = {**_THINKING, "reasoning_effort": effort}
+        other = {**_THINKING, "reasoning_effort": "low" if effort not in ("minimal", "low") else "high"}
+    rendered = render(wanted)
+    try:
+        ignored = rendered == render(other)
+    except RejectedError:
+        # A model that refuses another effort does read it.
+        ignored = False
+    if ignored:
+        raise FatalError(
+            f"This model's prompt has no place for the reasoning effort {effort!r}. Leave it out."
+        )
+    return wanted
+
+
+def room_after(tokens: int, window: int) -> int:
+    """Return how many tokens a reply may have. One is held back, because servers differ on a full window."""
+    if (room := window - tokens - 1) < 1:
+        raise past_window(f"A prompt has {tokens:,} tokens, and the server's window holds {window:,}.")
+    return room
+
+
+def check_not_cut(read: int, sent: int) -> None:
+    if read < sent:
+        raise past_window(f"The server read {read:,} of a prompt's {sent:,} tokens.")
+
+
+def stem_length(prompt: Ids, wholes: Sequence[Ids]) -> int:
+    """Return where scoring starts. If a token spans the join for any candidate, it starts before that for all."""
+    kept = [common_length(prompt, whole) for whole in wholes]
+    if not all(0 < count < len(whole) for count, whole in zip(kept, wholes, strict=True)):
+        raise RejectedError("A prompt or a candidate has no tokens of its own.")
+    return min(kept, default=len(prompt))
+
+
+def bos_of(marked: Ids, bare: Ids) -> Ids:
+    """Return the BOS, if any, from one word's tokens with and without special ones. An EOS has no place in a text."""
+    if not bare or bare[0] not in marked:
+        raise TransientError("The server's tokens for a word are garbled.")
+    return marked[: marked.index(bare[0])]

@@ -1,0 +1,409 @@
+"""This module carries one attempt at a request to a service.
+
+`BoundedClient` limits the attempt's time and the reply's size. Each request counts as billed from before it is sent
+until it proves free. A hosted service is called through its SDK, and `HostedClient` learns from its complaints
+which settings the model accepts.
+"""
+
+import re
+import threading
+import time
+import weakref
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from contextvars import ContextVar
+from typing import Any, Generic, TypeVar
+
+import httpx2
+from pydantic_core import from_json
+
+from astray.models.base import GenerateRequest
+from astray.models.remote.budget import Account, Bill, Tokens
+from astray.models.remote.client import (
+    Connection,
+    TransientError,
+    Usage,
+    Written,
+    in_one_line,
+    refused_temperature,
+)
+from astray.models.remote.endpoint import Address, Key
+
+_REPLY_BYTES = 16 * 2**20
+_REPLY_BYTES_A_BYTE_SENT = 100
+"""An echo gives figures for every token that was sent, so the limit grows with the request."""
+_REPLY_DEPTH = 256
+"""This is past the 200 levels at which replies count as garbled, and far short of the interpreter's stack."""
+_STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|(?P<opens>[\[{])|(?P<closes>[\]}])', re.DOTALL)
+
+_deadline: ContextVar[float] = ContextVar("deadline")
+
+
+class TooLargeError(httpx2.HTTPError):
+    """A reply passed the limit on its size, and the rest was not read."""
+
+
+@contextmanager
+def within(seconds: float) -> Iterator[None]:
+    """Give all requests in the block this much time together. An enclosing block's deadline still holds."""
+    end = time.monotonic() + seconds
+    token = _deadline.set(min(end, _deadline.get(end)))
+    try:
+        yield
+    finally:
+        _deadline.reset(token)
+
+
+@contextmanager
+def uncounted() -> Iterator[None]:
+    """Stop the attempt's clock while it waits for another of our own."""
+    started = time.monotonic()
+    yield
+    if (end := _deadline.get(None)) is not None:
+        _deadline.set(end + time.monotonic() - started)
+
+
+def unanswered(error: BaseException, timeout: float) -> TransientError:
+    """Return the error for a request that got no whole reply. An SDK gives the HTTP library's as its cause."""
+    for cause in (error, error.__cause__):
+        if isinstance(cause, httpx2.TimeoutException):
+            return TransientError(f"Timed out after {timeout:g} s.")
+        if isinstance(cause, TooLargeError):
+            return TransientError(str(cause))
+    cause = error.__cause__ or error
+    return TransientError(f"No reply: {type(cause).__name__}: {' '.join(str(cause).split())}")
+
+
+class BoundedClient(httpx2.Client):
+    """This reads each reply whole. The library's own time-out starts again with every byte that arrives.
+
+    It follows no redirect, which could take a key to another host.
+    """
+
+    def __init__(self, timeout: float, **settings: Any) -> None:
+        super().__init__(timeout=timeout, **settings)
+        self._seconds = timeout
+
+    def send(self, request: httpx2.Request, **settings: Any) -> httpx2.Response:
+        limit = _REPLY_BYTES + _REPLY_BYTES_A_BYTE_SENT * len(request.read())
+        body = bytearray()
+        settings |= {"stream": True, "follow_redirects": False}
+        with within(self._seconds):
+            request.extensions = {
+                **request.extensions,
+                "timeout": httpx2.Timeout(_seconds_left()).as_dict(),
+                "trace": _bound_new_connection,
+            }
+            with closing(super().send(request, **settings)) as response:
+                for part in response.iter_bytes():
+                    body += part
+                    if len(body) > limit:
+                        raise TooLargeError(f"The reply is larger than {limit // 2**20:,} MiB.")
+        # The body is unpacked by now, and JSON is UTF-8 whatever charset a server names.
+        response.headers.pop("content-encoding", None)
+        whole = httpx2.Response(
+            response.status_code, headers=response.headers, content=_shallow(bytes(body)), request=request
+        )
+        whole.encoding = "utf-8"
+        return whole
+
+
+def _shallow(body: bytes) -> bytes:
+    """Return the body, cut where it is nested too deep.
+
+    The SDKs' parser would fill the stack, and any finalizer that ran just then would fail.
+    """
+    depth = 0
+    for found in _STRING_OR_BRACKET.finditer(body):
+        if found.lastgroup == "opens":
+            depth += 1
+        elif found.lastgroup == "closes":
+            depth -= 1
+        if depth > _REPLY_DEPTH:
+            return body[: found.start()]
+    return body
+
+
+def _seconds_left() -> float:
+    if (seconds := _deadline.get() - time.monotonic()) <= 0:
+        raise httpx2.TimeoutException("The attempt's time is up.")
+    return seconds
+
+
+def _bound_new_connection(event: str, facts: Mapping[str, Any]) -> None:
+    """Make each read and write end at the deadline of the request that then uses the connection."""
+    if event.endswith((".connect_tcp.complete", ".start_tls.complete")):
+        stream = facts["return_value"]
+        read, write = stream.read, stream.write
+        stream.read = lambda max_bytes, timeout=None: read(max_bytes, _seconds_left())
+        stream.write = lambda buffer, timeout=None: write(buffer, _seconds_left())
+
+
+_NOT_CONNECTED = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError)
+_TIMED_OUT = (408, 499)
+_OVERLOADED = (503, 529)
+
+
+class MeteredAttempt:
+    """This is one attempt at a request, whose worst case is set aside until it ends."""
+
+    def __init__(self, account: Account, bill: Bill, tokens: Tokens) -> None:
+        self._account, self._bill = account, bill
+        self.tokens = tokens
+        """This says what is covered. Near the cap, that is a lower limit than the one asked for."""
+        self.billable_requests = 0
+        self._usage: Usage | None = None
+        self._is_confirmed = False
+
+    def reserve(self, *, may_shorten: bool) -> None:
+        self.tokens = self._account.reserve(self._bill, self.tokens, may_shorten=may_shorten)
+
+    def report(self, usage: Usage, *, is_whole: bool) -> None:
+        """Take the service's counts. If they lack a part, the request still counts at its worst case."""
+        self._usage, self._is_confirmed = usage, is_whole
+
+    def settle(self) -> None:
+        usage = self._usage or (Usage() if self.billable_requests else None)
+        self._account.settle(self._bill, self.tokens, usage, is_confirmed=self._is_confirmed)
+        self.billable_requests = 0
+
+
+_attempt: ContextVar[MeteredAttempt | None] = ContextVar("attempt", default=None)
+
+
+@contextmanager
+def metered(account: Account, bill: Bill, tokens: Tokens, *, may_shorten: bool) -> Iterator[MeteredAttempt]:
+    """Wait until the budget covers an attempt, and charge the bill for it however the block ends."""
+    attempt = MeteredAttempt(account, bill, tokens)
+    token = _attempt.set(attempt)
+    try:
+        attempt.reserve(may_shorten=may_shorten)
+        yield attempt
+    finally:
+        _attempt.reset(token)
+        attempt.settle()
+
+
+def will_send(*, whole_request: bool) -> None:
+    """Count a request that the service may bill. It is a `whole_request`, or one of the calls that a score takes.
+
+    A client may send a whole request again in another form. If the first may have been billed, it is charged at its
+    worst case, and the second must be covered anew.
+    """
+    if attempt := _attempt.get():
+        if whole_request and attempt.billable_requests:
+            attempt.settle()
+            with uncounted():
+                attempt.reserve(may_shorten=False)
+        attempt.billable_requests += 1
+
+
+def was_answered(status: int) -> None:
+    """Note a reply's status.
+
+    A request that was turned away is free, but after a time-out or a 5xx the model may have run.
+    """
+    if status in _OVERLOADED or (300 <= status < 500 and status not in _TIMED_OUT):
+        _was_free()
+
+
+def was_unanswered(error: BaseException) -> None:
+    """Note a request without a reply. It is free if no connection was made, which an SDK's error shows in its cause."""
+    if isinstance(error, _NOT_CONNECTED) or isinstance(error.__cause__, _NOT_CONNECTED):
+        _was_free()
+
+
+def _was_free() -> None:
+    if attempt := _attempt.get():
+        attempt.billable_requests -= 1
+
+
+Sdk = TypeVar("Sdk")
+T = TypeVar("T")
+
+NO_KEY = "none"
+"""The SDKs insist on a key, even for a server that wants none. Given none, they would look for one themselves."""
+_PLAIN_HEADERS = (
+    "host",
+    "accept",
+    "accept-encoding",
+    "content-type",
+    "content-length",
+    "user-agent",
+    "anthropic-version",
+)
+
+
+class StatusError(Exception):
+    """This is a reply with an error status, before a client has decided what it means."""
+
+    def __init__(self, status: int, body: str, headers: Mapping[str, str]) -> None:
+        super().__init__(f"HTTP {status}")
+        self.status, self.body, self.headers = status, body, headers
+        self.fields: dict[str, Any] = {}
+        # Unlike the standard parser, this one refuses deep nesting and lone surrogates.
+        with suppress(ValueError):
+            found = from_json(body)
+            found = found.get("error", found) if isinstance(found, dict) else found
+            self.fields = found if isinstance(found, dict) else {}
+        self.message = str(self.fields.get("message") or body or httpx2.codes.get_reason_phrase(status))
+        # A router keeps its provider's own words apart.
+        if isinstance(more := self.fields.get("metadata"), dict) and more.get("raw"):
+            self.message += f": {more['raw']}"
+
+    @property
+    def said(self) -> str:
+        return in_one_line(self.status, self.message)
+
+    @property
+    def is_invalid(self) -> bool:
+        """Return whether the service objects to what the request holds."""
+        return self.status in (400, 422)
+
+    def mentions(self, pattern: str) -> bool:
+        return re.search(pattern, self.body, re.IGNORECASE) is not None
+
+
+class _ForeignClient(BoundedClient):
+    """This is the HTTP client for a host that is not the provider's.
+
+    An SDK adds an organisation, a project and custom headers from the environment, and these may hold keys.
+    Only the headers that every request needs are let through, with the key that is meant for this host.
+    """
+
+    def __init__(self, timeout: float, key_headers: Mapping[str, str], **settings: Any) -> None:
+        super().__init__(timeout, **settings)
+        self._key_headers = key_headers
+
+    def send(self, request: httpx2.Request, **settings: Any) -> httpx2.Response:
+        plain = {name: request.headers[name] for name in _PLAIN_HEADERS if name in request.headers}
+        request.headers = httpx2.Headers({**plain, **self._key_headers})
+        return super().send(request, **settings)
+
+
+class Pool(Generic[Sdk]):
+    """This lends each call an SDK client with a connection of its own.
+
+    One shared client would scan all its connections under a lock twice a request, at a cost that grows
+    with the concurrency.
+    """
+
+    def __init__(
+        self,
+        address: Address,
+        timeout: float,
+        key_headers: Mapping[str, str],
+        open_sdk: Callable[[httpx2.Client], Sdk],
+    ) -> None:
+        self._address = address
+        self._key_headers = key_headers
+        self._timeout = timeout
+        self._open_sdk = open_sdk
+        self.trust = httpx2.create_ssl_context()
+        self._idle: list[Sdk] = []
+
+    def call(self, send: Callable[[Sdk], T]) -> T:
+        """Run `send` on an idle SDK client. Only `StatusError` or `TransientError` is raised."""
+        try:
+            sdk = self._idle.pop()
+        except IndexError:
+            sdk = self._open()
+        will_send(whole_request=True)
+        try:
+            return send(sdk)
+        # The SDKs share no base class, and let errors of the HTTP library and of decoding through.
+        except Exception as error:
+            if isinstance(response := getattr(error, "response", None), httpx2.Response):
+                was_answered(response.status_code)
+                raise StatusError(response.status_code, response.text, response.headers) from None
+            was_unanswered(error)
+            raise unanswered(error, self._timeout) from None
+        finally:
+            self._idle.append(sdk)
+
+    def _open(self) -> Sdk:
+        settings = {"verify": self.trust, "auth": self._address.login}
+        if self._address.is_providers:
+            http = BoundedClient(self._timeout, **settings)
+        else:
+            http = _ForeignClient(self._timeout, self._key_headers, **settings)
+        weakref.finalize(self, http.close)
+        return self._open_sdk(http)
+
+
+class UnwantedError(Exception):
+    """The request should be made again without this optional setting."""
+
+    def __init__(self, setting: str) -> None:
+        super().__init__(setting)
+        self.setting = setting
+
+
+class HostedClient(ABC, Generic[Sdk]):
+    """This is the base class of the OpenAI, Anthropic and Gemini clients.
+
+    It remembers the settings that were refused.
+    """
+
+    def __init__(self, connection: Connection, address: Address, pool: Pool[Sdk], key: Key) -> None:
+        self.key = key
+        self._model = connection.model
+        self._effort = connection.reasoning_effort
+        self._pool = pool
+        self.url, self.timeout = address.url, connection.timeout
+        self._unwanted: frozenset[str] = frozenset()
+        self._has_thought = False
+        """A reply sets this for a model that is not known by name to think. Its summaries are then asked for."""
+        self._lock = threading.Lock()
+
+    def identity(self) -> Mapping[str, str]:
+        return {}
+
+    @abstractmethod
+    def write(self, request: GenerateRequest) -> Written: ...
+
+    def force(self, request: GenerateRequest) -> Written:
+        """Write as usual. The reasoning effort is these services' only switch for thinking, and the user sets it."""
+        return self.write(request)
+
+    def _negotiate(self, attempt: Callable[[frozenset[str]], T]) -> T:
+        """Call `attempt` with the settings to leave out, adding each one that the service refuses, until it works."""
+        unwanted = self._unwanted
+        while True:
+            try:
+                result = attempt(unwanted)
+            except UnwantedError as error:
+                unwanted |= {error.setting}
+                continue
+            # Only success shows that the setting was at fault. Otherwise one odd error that happened to
+            # quote the temperature would turn the rest of the run from greedy to sampled.
+            with self._lock:
+                self._unwanted |= unwanted
+            return result
+
+
+def objects_to(error: StatusError, setting: str) -> bool:
+    """Return whether the service objects to this setting, spelled in snake case or camel case."""
+    words = "[_ ]?".join(setting.split("_"))
+    complaint = f"{error.fields.get('param') or ''} {error.message}"
+    return error.is_invalid and re.search(rf"(?<![a-z]){words}(?![a-z])", complaint, re.I) is not None
+
+
+def raise_if_unsampled(error: StatusError, request: GenerateRequest) -> None:
+    """Stop the run if the service objects to a temperature that the user asked for."""
+    if request.sampling and objects_to(error, "temperature"):
+        raise refused_temperature(error.said) from None
+
+
+def check_default_temperature(request: GenerateRequest, why: str) -> None:
+    """Stop the run if the user asked for a temperature other than 1, for a model that always samples at 1."""
+    if request.sampling and request.sampling.temperature != 1:
+        raise refused_temperature(why)
+
+
+def raise_if_unwanted(error: StatusError, optional: Iterable[str]) -> None:
+    """Raise `UnwantedError` for the first of these settings that the service objects to."""
+    for setting in optional:
+        if objects_to(error, setting):
+            raise UnwantedError(setting)

@@ -1,1 +1,0 @@
-"""From a user's file to rows of problems and replies."""

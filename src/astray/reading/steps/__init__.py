@@ -1,1 +1,0 @@
-"""The steps of a reply: which premise each one uses."""

@@ -1,0 +1,475 @@
+"""The page's explorer, which shows single trials in full.
+
+In order, this builds the case of one trial, draws a sample of the trials, and writes that sample as the data that
+`templates/scripts/explorer.js` shows.
+"""
+
+import heapq
+import json
+import math
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain, count, islice, product
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from astray.analysis.findings import Finding
+from astray.errors import UsageError
+from astray.experiments.base import Twin
+from astray.experiments.observing import probabilities_in
+from astray.experiments.records import record_of
+from astray.experiments.trials import FREE, Reply, protocol_of
+from astray.models.base import PRUNED_PROBABILITY
+from astray.models.thinking import has_thinking, is_inseparable, thinking_in, without_thinking
+from astray.observations import (
+    LOST,
+    OUTCOMES,
+    THOUGHT,
+    WHOLE,
+    ForkObservation,
+    Observation,
+    Outcome,
+    SolutionObservation,
+    Thought,
+)
+from astray.reading.solutions import line_of_pick, line_of_wrong_turn
+from astray.reporting.content import row_names
+from astray.runs.manifest import Manifest
+from astray.runs.migration import links_in
+from astray.runs.problems import ProblemFile, not_intact, problem_of
+from astray.runs.run import trials_in
+from astray.task import text
+from astray.task.domain import Phrases
+from astray.task.domains import topic_named
+from astray.task.problem import Answer, Problem, WordProblem
+from astray.task.text import REMEDIES, Remedy
+
+if TYPE_CHECKING:
+    from astray.grading.outputs import GradedReply
+
+LONGEST_TEXT = 8_000
+_ASTRAY = ("distractor", "other")
+
+
+class Node(NamedTuple):
+    """This is a premise. In a word problem it has no subject, and there is no graph."""
+
+    text: str
+    role: str
+    subject: str = ""
+    parent: int | None = None
+    """It continues from the premise at this place."""
+
+
+class Case(NamedTuple):
+    """This is one trial in full, for a person to look at: its prompt, its reply, and both paths through its premises.
+
+    All is taken from what was saved, so a plugin's domain or cue need not be loaded.
+    """
+
+    id: str
+    condition: str
+    distance: int
+    outcome: Outcome
+    question: str
+    nodes: list[Node]
+    user: str
+    texts: dict[str, str]
+    """These came back from the model, under a heading each."""
+    preamble: str = ""
+    prefill: str = ""
+    forced: Sequence[int] = ()
+    taken: Sequence[int | None] = ()
+    """These are the model's own steps. None is an invented premise."""
+    chances: Sequence[float] = ()
+    """If the fork was scored, these are the probabilities of the premises."""
+    bounded: Sequence[int] = ()
+    """These premises may have been pruned. Of them it is known only that they are improbable."""
+    facts: Sequence[tuple[str, object]] = ()
+    right: Sequence[int] = ()
+    """At a fork, this is the right next step. Where routes join, there may be several."""
+    wrong_line: int | None = None
+    """The reply takes its wrong turn in this line, counted from 0."""
+    twins: str = ""
+    """This key is the same for one question under each condition."""
+    repeat: int = 0
+
+
+def abridged(words: str, longest: int = LONGEST_TEXT) -> str:
+    """Return the start and the end of a long text, around a mark."""
+    if len(words) <= longest:
+        return words
+    tail = longest // 4
+    return f"{words[: longest - tail]}\n[… {len(words) - longest:,} characters cut from this page …]\n{words[-tail:]}"
+
+
+def saved_case(manifest: Manifest, record: dict[str, Any], reply: Reply, seen: Observation) -> Case:
+    """Return the case of a line of `problems.jsonl` and a reply to it."""
+    arm, preambles = manifest.settings.arms[record["arm"]], manifest.plans[record["arm"]].preambles
+    protocol, remedy = protocol_of(arm, manifest.settings.protocol), REMEDIES[arm.remedy]
+    problem = problem_of(record["structure"]) if "structure" in record else None
+    sentences, roles = ([one[key] for one in record["premises"]] for key in ("text", "role"))
+    if protocol != FREE:
+        # The record marks the distractors of all its forks.
+        others = ["filler" if role == "distractor" else role for role in roles]
+        roles = ["distractor" if i in (reply.distractors or ()) else role for i, role in enumerate(others)]
+    graph = problem if isinstance(problem, Problem) else None
+    domain = topic_named(graph.topic if graph else "apples")
+    posed = domain.posed(sentences, record["question"], question_first=remedy.question_first)
+    texts = {"Search": reply.search, **_thinking_and_reply(reply.reasoning, reply.text), "Error": reply.error}
+    case = Case(
+        reply.id,
+        reply.condition,
+        reply.distance or WHOLE,
+        seen.outcome,
+        record["question"],
+        _nodes(sentences, roles, problem),
+        f"{posed}\n{domain.words.answer}",
+        {name: words for name, words in texts.items() if words is not None},
+        preambles[record["index"] % len(preambles)],
+        facts=[
+            ("finish reason", reply.finish_reason),
+            ("repeat", reply.repeat if arm.repeats > 1 else None),
+            *_facts_of_thinking(seen.thought),
+        ],
+        twins=f"{reply.id}/{reply.distance}/{reply.repeat}",
+        repeat=reply.repeat,
+    )
+    if isinstance(seen, SolutionObservation):
+        return (
+            _with_abridged_texts(case)
+            if reply.lost
+            else _with_solution(case, seen, record["answer"], problem)
+        )
+    forced = next(fork["forced"] for fork in record["forks"] if fork["distance"] == reply.distance)
+    phrases = domain.words._replace(**manifest.plans[record["arm"]].asking)
+    case = _with_pick(_with_prompt(case, forced, reply, protocol, remedy, phrases, graph), reply, seen)
+    if graph and "Reply" in case.texts and seen.outcome in _ASTRAY:
+        history = graph.solution()[: -case.distance]
+        line = line_of_pick(case.texts["Reply"], graph, history, skip_repeats=protocol == "ask")
+        return _with_abridged_texts(case, line)
+    return _with_abridged_texts(case)
+
+
+def graded_case(output: "GradedReply", seen: SolutionObservation, posed: str, reply: str) -> Case:
+    """Return the case of a row that `grade` read."""
+    problem, nodes = output.problem, []
+    if isinstance(problem, Problem):
+        roles = [one["role"] for one in record_of(Twin("", "", problem))["premises"]]
+        nodes = _nodes(text.sentences(problem.premises, problem.topic), roles, problem)
+    question = text.question(problem) if isinstance(problem, Problem) else abridged(problem.question)
+    name = f"line {output.row.line}" + (
+        f" ({abridged(str(given), 200)})" if (given := output.row.get("id")) else ""
+    )
+    texts = _thinking_and_reply(output.thinking.reasoning, reply)
+    texts = {heading: words for heading, words in texts.items() if words is not None}
+    case = Case(name, seen.condition, WHOLE, seen.outcome, question, nodes, abridged(posed), texts)
+    case = case._replace(facts=_facts_of_thinking(seen.thought), twins=str(seen.problem))
+    return _with_solution(case, seen, output.right_answer, problem)
+
+
+def _thinking_and_reply(apart: str | None, reply: str | None) -> dict[str, str | None]:
+    """Return both under their headings. Thinking comes apart from the reply, or in a block of it."""
+    if not reply or not has_thinking(reply) or is_inseparable(reply):
+        return {"Thinking": apart or None, "Reply": reply}
+    thinking = "\n".join(filter(None, [apart, thinking_in(reply)]))
+    return {"Thinking": thinking, "Reply": without_thinking(reply)[0].strip()}
+
+
+def _facts_of_thinking(thought: Thought | None) -> list[tuple[str, object]]:
+    if thought is None or thought.source not in THOUGHT:
+        return []
+    return [
+        ("thinking", {"summary": "only a summary", "hidden": "hidden"}.get(thought.source)),
+        ("thinking tokens", None if math.isnan(thought.tokens) else int(thought.tokens)),
+        ("first branch in the thinking", {0.0: "right", 1.0: "wrong"}.get(thought.first_wrong)),
+        ("backed up", {0.0: "no", 1.0: "yes"}.get(thought.backtracked)),
+    ]
+
+
+def _nodes(
+    sentences: Sequence[str], roles: Sequence[str], problem: Problem | WordProblem | None
+) -> list[Node]:
+    if isinstance(problem, WordProblem):
+        return [Node(abridged(sentence), role) for sentence, role in zip(sentences, roles, strict=True)]
+    links = [(one.subject, one.reference) for one in problem.premises] if problem else links_in(sentences)
+    # A denial may share its subject with a premise on the path, which is the one to continue from.
+    order = sorted(range(len(links)), key=lambda index: roles[index] == "solution")
+    defining = {links[index][0]: index for index in order}
+    return [
+        Node(sentence, role, subject, defining.get(reference or ""))
+        for sentence, role, (subject, reference) in zip(sentences, roles, links, strict=True)
+    ]
+
+
+def _with_prompt(
+    case: Case,
+    forced: str,
+    reply: Reply,
+    protocol: str,
+    remedy: Remedy,
+    words: Phrases,
+    graph: Problem | None,
+) -> Case:
+    steps = forced[: forced.rfind("\n") + 1]
+    if protocol == "ask":
+        assert graph is not None  # Only scored problems were ever saved without their graph.
+        given = text.given_line(graph)
+        return case._replace(user=text.asking_for_a_step(case.user, steps, remedy, words, given))
+    if remedy.searches and reply.text is None and reply.logprobs is None:
+        return case._replace(prefill=words.search)  # It got no further than the search.
+    searched = "" if reply.search is None else f"{words.search}{abridged(reply.search)}\n"
+    return case._replace(prefill=searched + (forced if protocol == "score" else steps))
+
+
+def _with_pick(case: Case, reply: Reply, seen: ForkObservation) -> Case:
+    assert reply.right is not None
+    forced: list[int] = []
+    step = case.nodes[reply.right].parent
+    while step is not None and step not in forced:
+        forced.insert(0, step)
+        step = case.nodes[step].parent
+    cued = None if reply.cued is None else case.nodes[reply.cued].subject
+    chances, at_fork = (
+        probabilities_in(reply),
+        (reply.right, *(reply.distractors or ()), *(reply.also_right or ())),
+    )
+    return case._replace(
+        forced=forced,
+        right=[reply.right, *(reply.also_right or ())],
+        facts=[*case.facts, ("the distractor that takes the cue", cued)],
+        taken=[] if seen.outcome in LOST else [seen.pick],
+        chances=[float(f"{chance:.4g}") for chance in chances],
+        bounded=[i for i, chance in enumerate(chances) if chance <= PRUNED_PROBABILITY and i not in at_fork],
+    )
+
+
+def _with_solution(
+    case: Case, seen: SolutionObservation, answer: Answer | None, problem: Problem | WordProblem | None
+) -> Case:
+    facts = [("model's answer", seen.answer), ("right answer", answer), *case.facts]
+    astray = seen.outcome in _ASTRAY
+    line = line_of_wrong_turn(case.texts.get("Reply", ""), problem) if problem and astray else None
+    return _with_abridged_texts(case._replace(taken=seen.picks, facts=facts), line)
+
+
+def _with_abridged_texts(case: Case, wrong_line: int | None = None) -> Case:
+    """Return the case with its texts cut to size. The reply keeps the line of its wrong turn."""
+    texts = {name: abridged(words) for name, words in case.texts.items()}
+    if wrong_line is not None and texts["Reply"] != case.texts["Reply"]:
+        lines = case.texts["Reply"].split("\n")
+        parts = lines[:wrong_line], lines[wrong_line : wrong_line + 1], lines[wrong_line + 1 :]
+        kept = [abridged("\n".join(part), LONGEST_TEXT // 3) for part in parts if part]
+        texts["Reply"], wrong_line = "\n".join(kept), kept[0].count("\n") + 1 if wrong_line else 0
+    return case._replace(texts=texts, wrong_line=wrong_line)
+
+
+MOST_DRAWS = 500
+SEED = 0
+_MOST_TWINS = 20
+
+T = TypeVar("T")
+
+
+class Sample(NamedTuple):
+    cases: list[tuple[int, Case]]
+    """Each case comes with its finding's place. Any first part of them is as evenly spread as the whole."""
+    faults: Sequence[str] = ()
+
+
+class _Draw(NamedTuple):
+    place: int
+    problem: int
+    kind: tuple[str, int, Outcome]
+    nth: int
+    """This is its place among the problem's trials of that condition, distance and outcome."""
+
+
+def sample_of(runs: Sequence[Sequence[Finding]]) -> Sample:
+    """Return a seeded sample of trials, in which every run, outcome and cell takes turns.
+
+    The draws come from the counts, so only the lines of the drawn problems are parsed.
+    """
+    findings = [finding for run in runs for finding in run]
+    draws = list(islice(_in_turn(_draws(place, one) for place, one in enumerate(findings)), MOST_DRAWS))
+    cases: dict[_Draw, list[Case]] = {}
+    faults = []
+    for folder in dict.fromkeys(findings[draw.place].folder for draw in draws):
+        try:
+            cases |= _read_cases([draw for draw in draws if findings[draw.place].folder == folder], findings)
+        except UsageError as error:
+            faults.append(str(error))
+    once = {
+        (draw.place, case.twins, case.condition): (draw.place, case)
+        for draw in draws
+        for case in cases.get(draw, ())
+    }
+    return Sample(list(once.values()), faults)
+
+
+def _draws(place: int, finding: Finding) -> Iterator[_Draw]:
+    panel = finding.panel
+    order = np.random.default_rng(SEED).permutation(len(panel.problems))
+
+    def of_kind(condition: str, distance: int, outcome: Outcome) -> Iterator[_Draw]:
+        counts = panel.column(outcome, condition, distance)
+        for at in order[counts[order] > 0]:
+            for nth in range(int(counts[at])):
+                yield _Draw(place, panel.problems[at], (condition, distance, outcome), nth)
+
+    cells = list(product(panel.distances[::-1], panel.conditions))
+    return _in_turn(
+        [_in_turn([of_kind(name, distance, outcome) for distance, name in cells]) for outcome in OUTCOMES]
+    )
+
+
+def _read_cases(draws: Sequence[_Draw], findings: Sequence[Finding]) -> dict[_Draw, list[Case]]:
+    """The cases of one run: for each draw its own, and then its twins'."""
+    folder, manifest = findings[draws[0].place].folder, findings[draws[0].place].manifest
+    units = {draw: (manifest.settings.arms.index(findings[draw.place].arm), draw.problem) for draw in draws}
+    problems = ProblemFile(folder, manifest)
+    records = {unit: problems.records(*unit) for unit in set(units.values())}
+    trials = trials_in(problems, manifest, records)
+    made: dict[tuple[object, ...], Case] = {}
+
+    def case_of(unit: tuple[int, int], reply: Reply, seen: Observation) -> Case:
+        if (record := records[unit].get((reply.id, reply.condition))) is None:
+            raise not_intact(folder)
+        if (key := (unit, reply.condition, _question(reply))) not in made:
+            made[key] = saved_case(manifest, record, reply, seen)
+        return made[key]
+
+    cases = {}
+    for draw, unit in units.items():
+        replies = [
+            (reply, seen)
+            for reply, seen in trials[unit]
+            if (seen.condition, seen.distance, seen.outcome) == draw.kind
+        ]
+        # A run that is still going may have answered a failed trial since it was counted.
+        for drawn, own in replies[draw.nth : draw.nth + 1]:
+            twins = [
+                one for one in trials[unit] if _question(one[0]) == _question(drawn) and one[0] is not drawn
+            ]
+            cases[draw] = [case_of(unit, *one) for one in [(drawn, own), *twins]]
+    return cases
+
+
+def _question(reply: Reply) -> tuple[object, ...]:
+    return reply.id, reply.distance, reply.repeat
+
+
+def _in_turn(groups: Iterable[Iterable[T]]) -> Iterator[T]:
+    """Yield the first of each group, then the second of each, and so on."""
+    left = [iter(group) for group in groups]
+    while left:
+        going, left = left, []
+        for group in going:
+            for one in islice(group, 1):
+                left.append(group)
+                yield one
+
+
+class _Kept(NamedTuple):
+    rank: tuple[int, int]
+    """The highest are kept. Twins share its first part, so that they tend to be kept together."""
+    problem: int
+    case: Callable[[], Case]
+
+
+class Reservoir:
+    """This takes the same kind of sample from the rows of a graded file, as they pass."""
+
+    def __init__(self) -> None:
+        self._kept: dict[str, dict[Outcome, dict[str, list[_Kept]]]] = {}
+        self._offered = count()
+
+    def offer(self, output: "GradedReply", seen: SolutionObservation, model: str) -> None:
+        outcomes = self._kept.setdefault(model, {outcome: {} for outcome in OUTCOMES})
+        kept = outcomes[seen.outcome].setdefault(seen.condition, [])
+        rank = zlib.crc32(f"{SEED}/{seen.problem}".encode()), -next(self._offered)
+        if len(kept) == MOST_DRAWS and rank < kept[0].rank:
+            return
+        # Finding the line of a wrong turn takes time, so it waits for the sample, unless the row is large.
+        case = partial(graded_case, output, seen, output.posed, output.reply)
+        made = (
+            case()
+            if len(output.posed) + len(output.reply) + len(output.thinking.reasoning or "") > LONGEST_TEXT
+            else None
+        )
+        one = _Kept(rank, seen.problem, case if made is None else lambda: made)
+        (heapq.heapreplace if len(kept) == MOST_DRAWS else heapq.heappush)(kept, one)
+
+    def sample(self, models: Sequence[str]) -> Sample:
+        """Return the sample. `models` are in the order of their findings."""
+
+        def of_model(place: int, model: str) -> Iterator[list[tuple[int, _Kept]]]:
+            kinds = [
+                [sorted(one, reverse=True) for one in own.values()] for own in self._kept[model].values()
+            ]
+            twins: dict[int, list[_Kept]] = {}
+            for one in chain.from_iterable(chain.from_iterable(kinds)):
+                twins.setdefault(one.problem, []).append(one)
+            for one in _in_turn(map(_in_turn, kinds)):
+                yield [(place, row) for row in (one, *twins[one.problem][:_MOST_TWINS])]
+
+        draws = islice(_in_turn(of_model(*one) for one in enumerate(models)), MOST_DRAWS)
+        once = {row.rank: (place, row) for draw in draws for place, row in draw}
+        return Sample([(place, row.case()) for place, row in once.values()])
+
+
+MOST_BYTES = 2_500_000
+_LONGEST_PREAMBLE = 20_000
+
+
+class Explorer(NamedTuple):
+    data: str
+    """This is JSON that is safe inside a script element."""
+    notes: list[str]
+
+
+def explorer_of(findings: Sequence[Finding], sample: Sample) -> Explorer:
+    """Return the data that `explorer.js` shows, with as many of the sample's cases as there is room for."""
+    names = row_names(findings)
+    preambles: dict[str, int] = {}
+    cases, room = [], MOST_BYTES
+    for place, case in sample.cases:
+        preamble = abridged(case.preamble, _LONGEST_PREAMBLE)
+        fields = case._asdict() | {
+            "results": names[id(findings[place])],
+            "place": place,
+            "preamble": preambles.get(preamble, len(preambles)),
+            "facts": [(name, str(value)) for name, value in case.facts if value is not None],
+        }
+        written = _json(fields)
+        size = len(written) + 1 + (0 if preamble in preambles else len(_json(preamble)) + 1)
+        if size <= room:
+            room -= size
+            preambles.setdefault(preamble, len(preambles))
+            cases.append(written)
+    data = (
+        f'{{"outcomes":{_json(OUTCOMES)},"preambles":{_json(list(preambles))},"cases":[{",".join(cases)}]}}'
+    )
+    trials = sum(finding.trials for finding in findings)
+    notes = [_sample_note(len(cases), trials), *sample.faults[:3]]
+    if any("changed-prompt" in one.caveats for one in findings):
+        notes.append(
+            "Prompts are shown as astray wrote them. Only Inspect's log has them as they were changed."
+        )
+    return Explorer(data, notes)
+
+
+def _sample_note(shown: int, trials: int) -> str:
+    if shown == trials:
+        return f"All {trials:,} trials are here."
+    return (
+        f"A sample of {shown:,} of the {trials:,} trials (seed {SEED}), drawn in turn from each set of results, "
+        "outcome, condition and distance, with their twins. "
+        "Rare outcomes are over-represented, so take no rates from it."
+    )
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, separators=(",", ":")).replace("<", "\\u003c")

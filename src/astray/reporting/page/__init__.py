@@ -1,1 +1,0 @@
-"""The sections as one offline page, with its opening and its explorer."""

@@ -1,1 +1,0 @@
-"""The sections as LaTeX, and the observations as data files."""

@@ -1,1 +1,0 @@
-"""Training a small network from scratch, with a tokenizer of its own."""

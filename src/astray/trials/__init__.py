@@ -1,1 +1,0 @@
-"""Trials: from twins to requests, and from replies to observations."""

@@ -38,7 +38,8 @@ def tiny(tmp_path_factory):
 def write_outputs():
     [problem] = astray.generate("chain", n=1, conditions="base")
     row = {"problem": problem["problem"], "output": f"The final answer is {problem['answer']}."}
-    Path("outputs.jsonl").write_text(json.dumps(row))
+    for name in ("outputs.jsonl", "german.jsonl"):
+        Path(name).write_text(json.dumps(row))
     with Path("outputs.csv").open("w", newline="") as file:
         csv.writer(file).writerows([row.keys(), row.values()])
 
@@ -54,7 +55,8 @@ def run_command(line, tiny):
         words += ["--max-distance", "2"]
     if name == "train" and "--model" in words:
         words += ["--contexts", "1"]
-    if name in ("run", "measure") and "--model" not in words:
+    resumes = "--out" in words and Path(words[words.index("--out") + 1]).exists()
+    if name in ("run", "measure") and "--model" not in words and not resumes:
         words += ["--model", "sim:horizon=2"]
     if name == "run" and "hf:" in line:
         words += ["--shots", "none"]

@@ -66,7 +66,9 @@ def test_its_folder_alone_finishes_a_run_with_the_requests_of_the_release(name, 
 def test_the_old_command_finishes_a_stopped_run_though_its_defaults_have_changed(name, format_2):
     """In the study, the second model has not begun, and gets the problems of the first."""
     finished = run(format_2[name], out=f"stopped-{name}")
-    assert keys_in(Path(f"stopped-{name}")) == keys_in(Path(format_2[name]["folder"]))
+    stopped, whole = Path(f"stopped-{name}"), Path(format_2[name]["folder"])
+    for problems in whole.rglob("problems.jsonl"):
+        assert (stopped / problems.relative_to(whole)).read_bytes() == problems.read_bytes()
     assert differences(unnamed(figures_of(finished)), unnamed(saved(name))) == []
 
 

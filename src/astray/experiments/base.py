@@ -330,7 +330,7 @@ def _preamble(arm: Arm, number: int, topics: object) -> str:
 
 
 EXPERIMENTS: dict[str, "Experiment"] = {}
-FACTORS: dict[str, Factor[Any]] = {}
+FACTORS: dict[str, Factor[Any]] = dict(WordingFactors.offered())
 """These are the factors of all experiments, by name."""
 
 

@@ -241,7 +241,8 @@ def patterns_in(sentences: Sequence[str], name: str, unused: Unused) -> Iterator
 
 def _pattern(clause: Clause, sentence: str, unused: Unused) -> Pattern | None:
     parts = _NUMBER.split(clause.rest)
-    pieces, written = parts[::2], [str(CARDINALS.get(number, number)) for number in parts[1::2]]
+    pieces, numbers = parts[::2], parts[1::2]  # The split keeps the numbers, so words and numbers alternate.
+    written = [str(CARDINALS.get(number, number)) for number in numbers]
     marked = "#".join(pieces)
     if not written or "#" in clause.rest or not stands_alone(clause._replace(rest=marked)):
         return None

@@ -163,8 +163,8 @@ def graded_case(output: "GradedReply", seen: SolutionObservation, posed: str, re
     name = f"line {output.row.line}" + (
         f" ({abridged(str(given), 200)})" if (given := output.row.get("id")) else ""
     )
-    texts = _thinking_and_reply(output.thinking.reasoning, reply)
-    texts = {heading: words for heading, words in texts.items() if words is not None}
+    parts = _thinking_and_reply(output.thinking.reasoning, reply)
+    texts = {heading: words for heading, words in parts.items() if words is not None}
     case = Case(name, seen.condition, WHOLE, seen.outcome, question, nodes, abridged(posed), texts)
     case = case._replace(facts=_facts_of_thinking(seen.thought), twins=str(seen.problem))
     return _with_solution(case, seen, output.right_answer, problem)

@@ -15,7 +15,7 @@ from astray.reporting.wording import PUBLISHED_NOTE, RATE_TITLES
 from astray.stats.estimates import Estimate
 from astray.stats.panel import Cell
 from astray.stats.trends import Trend
-from astray.task.heuristics import BASE
+from astray.task.heuristics import BASE, cue_of
 
 _PICKS = "Ratio is distractor picks over distractor and right picks. Brackets hold 95% intervals."
 
@@ -142,7 +142,9 @@ def _growth(finding: Finding) -> Table:
         ratio, effect, log_odds = finding.ratio_growth.get(condition), None, None
         if trend := trends.get(condition):
             effect, log_odds = trend.effect.growth, trend.log_odds_growth
-        if ratio or effect or log_odds:
+        # A sweep lists each cue even with nothing to show, so that its export always has this table.
+        is_always_listed = condition == cue_of(condition) and not finding.arm.design.adaptive
+        if ratio or effect or log_odds or is_always_listed:
             rows.append(table_row(condition, *tested(ratio), *tested(effect), *tested(log_odds)))
     return Table(
         "Growth with distance",

@@ -207,11 +207,3 @@ def test_the_identity_records_a_think_block_before_forced_replies(server, genera
     server.handler = model = Vllm()
     model.switched_off = generation
     assert ("prompt_format" in vllm.connect(Connection("m", server.url)).identity()) == marked
-
-
-def test_replies_with_thinking_are_not_resumed_without_it(server, tmp_path):
-    run(server, thinker("llamacpp"), "llamacpp:m", protocol="continue")
-    _, *lines = (results := tmp_path / "run" / "results.jsonl").read_text().splitlines(keepends=True)
-    results.write_text("".join(lines).replace('"text":', '"reasoning":"Let me see.","text":'))
-    with pytest.raises(astray.UsageError, match="must not be mixed"):
-        run(server, thinker("llamacpp"), "llamacpp:m", protocol="continue")

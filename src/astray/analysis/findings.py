@@ -82,7 +82,7 @@ Standing = Literal["estimate", "at-least", "under", "off-task", "flat", "slow", 
 """This is what a horizon amounts to. Success that is `flat`, or has a `slow` fall, gives no clear horizon."""
 Planning = Literal["shown", "likely", "open", "absent"]
 """This says whether the model gets the fork right from distance 2, where the goal's name no longer tells."""
-Stopped = Literal["settled", "budget", "window", "max-distance", "most-trials", "unfinished"]
+StopReason = Literal["settled", "budget", "window", "max-distance", "most-trials", "unfinished"]
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class Reach:
     too_few: bool
     """This is true if there are too few problems to rely on it."""
     planning: Planning
-    stopped: Stopped | None
+    stopped: StopReason | None
     """Why a search ended. None for a sweep."""
     points: list[SuccessPoint]
     question_moves: dict[int, bool | None]
@@ -163,7 +163,7 @@ def planning_in(horizon: Horizon) -> Planning:
     return "open" if horizon.high is None or horizon.high >= 2 or horizon.at_least else "absent"
 
 
-def _stopped(measured: Measurement) -> Stopped | None:
+def _stopped(measured: Measurement) -> StopReason | None:
     if not measured.arm.design.adaptive:
         return None
     return measured.plan.stopped or measured.manifest.ended or "unfinished"

@@ -67,7 +67,7 @@ AND = words("and while whereas but so then")
 OPERATORS = words("+ - * / plus minus times")
 
 
-Kind = Literal["link", "value", "try", "name", "turn", "solved", "walked", "listed"]
+RemarkKind = Literal["link", "value", "try", "name", "turn", "solved", "walked", "listed"]
 
 _PAUSES = frozenset(",;:") | AND
 _REACH = 6
@@ -81,7 +81,7 @@ class Remark(NamedTuple):
     in one go, as `A → B → C` is, and `listed` stands between the names of `A, B and C`. These have no subject.
     """
 
-    kind: Kind
+    kind: RemarkKind
     subject: str = ""
 
 

@@ -23,7 +23,7 @@ FORMAT = 3
 MANIFEST = "run.json"
 PROBLEMS = "problems.jsonl"
 
-Ending = Literal["settled", "budget", "window"]
+Ended = Literal["settled", "budget", "window"]
 """Why a search asked no further round."""
 SavedOptions = dict[str, str | list[str]]
 """Options by their names in Python. Only `plugins` is a list."""
@@ -153,7 +153,7 @@ class Manifest(BaseModel):
     """The part of the run that this folder is for. All else here is of the whole run."""
     earlier: dict[str, list[Arm]] = {}
     """The key and the arms of each smaller run that this one grew from. Their results still count."""
-    ended: Ending | None = None
+    ended: Ended | None = None
     """This is None for a sweep, and for a search that was interrupted."""
 
     @classmethod
@@ -184,7 +184,7 @@ class Manifest(BaseModel):
             }
         )
 
-    def with_ending(self, ended: Ending, stopped: Sequence[Stopped | None] = ()) -> Self:
+    def with_ending(self, ended: Ended, stopped: Sequence[Stopped | None] = ()) -> Self:
         reasons = stopped or [None] * len(self.plans)
         plans = [
             plan.model_copy(update={"stopped": why}) for plan, why in zip(self.plans, reasons, strict=True)

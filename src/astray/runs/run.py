@@ -14,7 +14,7 @@ from astray.experiments.observing import observe
 from astray.experiments.trials import Key, Reply, protocol_of
 from astray.files import replacing
 from astray.observations import Observation, Outcome
-from astray.runs.manifest import PROBLEMS, Ending, Manifest, Settings, load_manifest
+from astray.runs.manifest import PROBLEMS, Ended, Manifest, Settings, load_manifest
 from astray.runs.problems import ProblemFile, ProblemPlace, write_problems
 from astray.runs.results import ResultLog, checked, read_results, replaces
 
@@ -109,7 +109,7 @@ class Run:
         if saved := checked(result, self.folder, self.manifest):
             self._add(saved)
 
-    def end(self, ended: Ending, stopped: Sequence[Stopped | None] = ()) -> None:
+    def end(self, ended: Ended, stopped: Sequence[Stopped | None] = ()) -> None:
         """Record why a search asks no further round, and for a settled one why each arm needed none."""
         if (manifest := self.manifest.with_ending(ended, stopped)) != self.manifest:
             self._save(manifest)

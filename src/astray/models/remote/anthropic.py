@@ -11,12 +11,12 @@ from astray.models.base import GenerateRequest, Prompt, ScoreRequest
 from astray.models.remote.client import (
     Client,
     Connection,
-    Count,
     Finish,
     LimitTooLowError,
     RejectedError,
     Scored,
     ServiceError,
+    TokenCount,
     Usage,
     Written,
     checked,
@@ -29,7 +29,7 @@ from astray.models.remote.client import (
     spent_quota,
     summarises,
 )
-from astray.models.remote.endpoint import Address, Key, Provider, check_effort, find_key, missing_key
+from astray.models.remote.endpoint import Address, ApiKey, Provider, check_effort, find_key, missing_key
 from astray.models.remote.servers import turns
 from astray.models.remote.transport import (
     NO_KEY,
@@ -109,14 +109,14 @@ def _is_sealed(block: _ContentBlock) -> bool:
 
 
 class _OutputDetails(BaseModel):
-    thinking_tokens: Count | None = None
+    thinking_tokens: TokenCount | None = None
 
 
 class _AnthropicCounts(BaseModel):
-    input_tokens: Count | None = None
-    output_tokens: Count | None = None
-    cache_read_input_tokens: Count | None = None
-    cache_creation_input_tokens: Count | None = None
+    input_tokens: TokenCount | None = None
+    output_tokens: TokenCount | None = None
+    cache_read_input_tokens: TokenCount | None = None
+    cache_creation_input_tokens: TokenCount | None = None
     output_tokens_details: _OutputDetails | None = None
 
     def used(self) -> Usage:
@@ -134,7 +134,9 @@ class _AnthropicMessage(BaseModel):
 
 
 class _AnthropicClient(HostedClient["Anthropic"]):
-    def __init__(self, connection: Connection, address: Address, pool: "Pool[Anthropic]", key: Key) -> None:
+    def __init__(
+        self, connection: Connection, address: Address, pool: "Pool[Anthropic]", key: ApiKey
+    ) -> None:
         super().__init__(connection, address, pool, key)
         version = _version(self._model)
         is_claude = address.is_official or "claude" in self._model
@@ -275,7 +277,7 @@ def _after(held: str, written: Written) -> Written:
     return written._replace(finish_reason="restarted")
 
 
-def _service_error(error: StatusError, key: Key) -> ServiceError:
+def _service_error(error: StatusError, key: ApiKey) -> ServiceError:
     # The text of a passing rate limit may point to the page on usage limits.
     quota = r"spend_limit" if error.status == 429 else _QUOTA
     if error.status < 500 and error.mentions(quota):

@@ -181,7 +181,7 @@ class Pacer:
             raise StoppedError
 
 
-Answer = TypeVar("Answer", Written, Scored)
+Answered = TypeVar("Answered", Written, Scored)
 
 _CUT_BELOW = 0.7
 _LONGEST_KEPT = 50
@@ -383,11 +383,11 @@ class Exchange:
                 return written
         raise self._remote.account.exhausted(tokens)
 
-    def _call(self, send: Callable[[int], Answer], tokens: Tokens, *, may_shorten: bool) -> Answer:
+    def _call(self, send: Callable[[int], Answered], tokens: Tokens, *, may_shorten: bool) -> Answered:
         """Every attempt must be covered by the budget. `send` is given the limit on the reply that is covered."""
         remote = self._remote
 
-        def attempt() -> Answer:
+        def attempt() -> Answered:
             with metered(remote.account, self.bill, tokens, may_shorten=may_shorten) as meter:
                 # The run may have ended while this waited for the budget.
                 remote.pacer.raise_if_stopped()

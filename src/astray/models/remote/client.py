@@ -16,7 +16,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Protocol, TypeVar
 from pydantic import BaseModel, Field, ValidationError
 
 from astray.models.base import GenerateRequest, ScoreRequest
-from astray.models.remote.endpoint import Key
+from astray.models.remote.endpoint import ApiKey
 from astray.models.thinking import THINK_BLOCKS, THINKING, has_thinking, missing_opening, without_thinking
 
 
@@ -122,7 +122,7 @@ class Client(Protocol):
         """Return where requests go. It may hold a password."""
 
     @property
-    def key(self) -> Key:
+    def key(self) -> ApiKey:
         """Return the key that goes with each request, if any."""
 
     @property
@@ -149,7 +149,7 @@ def in_one_line(status: int, detail: str) -> str:
     return f"HTTP {status}: {' '.join(detail.split())[:_LONGEST_DETAIL].rstrip('.')}."
 
 
-def error_for(status: int, detail: str, headers: Mapping[str, str], *, key: Key) -> ServiceError:
+def error_for(status: int, detail: str, headers: Mapping[str, str], *, key: ApiKey) -> ServiceError:
     """Return the error that an HTTP status usually means.
 
     Clients pick out their service's quota and window errors first.
@@ -279,7 +279,7 @@ def _likely_tokens(text: str) -> float:
 
 
 Finish = Literal["stop", "length", "refused"]
-Count = Annotated[int, Field(ge=0, le=10**9)]
+TokenCount = Annotated[int, Field(ge=0, le=10**9)]
 """This is a number of tokens. A reply with any other value is garbled, and must not reach the bill."""
 Shape = TypeVar("Shape", bound=BaseModel)
 

@@ -80,7 +80,7 @@ def _origin(url: httpx2.URL) -> tuple[str, str, int | None]:
 
 
 @dataclass(frozen=True)
-class Key:
+class ApiKey:
     variable: str
     secret: str = field(repr=False)
     """The secret is empty if no key is sent."""
@@ -88,7 +88,7 @@ class Key:
     """This says what to do if the service does not accept the request's key."""
 
 
-def find_key(chosen: str | None, address: Address) -> Key:
+def find_key(chosen: str | None, address: Address) -> ApiKey:
     """Return the key for this address.
 
     The provider's own key goes to no other host, unless the user has `chosen` it.
@@ -100,17 +100,17 @@ def find_key(chosen: str | None, address: Address) -> Key:
             raise UsageError(
                 f"{which} is not set. Put the key in an environment variable, and give --key-variable its name."
             )
-        return Key(chosen, secret, f"Check the key in {chosen}.")
+        return ApiKey(chosen, secret, f"Check the key in {chosen}.")
     usual = address.provider.key_variables
     if not address.is_providers:
-        return Key(
+        return ApiKey(
             usual[0],
             "",
             f"No key was sent, because {usual[0]} goes only to its provider. "
             "Put this host's key in an environment variable, and name it with --key-variable.",
         )
     variable = next(filter(_key_in, usual), usual[0])
-    return Key(variable, _key_in(variable), f"Check the key in {variable}.")
+    return ApiKey(variable, _key_in(variable), f"Check the key in {variable}.")
 
 
 def _key_in(variable: str) -> str:

@@ -12,12 +12,12 @@ from astray.models.base import GenerateRequest, Prompt, ScoreRequest
 from astray.models.remote.client import (
     Client,
     Connection,
-    Count,
     FatalError,
     Finish,
     RejectedError,
     Scored,
     ServiceError,
+    TokenCount,
     TransientError,
     Usage,
     Written,
@@ -31,7 +31,7 @@ from astray.models.remote.client import (
     spent_quota,
     summarises,
 )
-from astray.models.remote.endpoint import Address, Key, Provider, check_effort, find_key, missing_key
+from astray.models.remote.endpoint import Address, ApiKey, Provider, check_effort, find_key, missing_key
 from astray.models.remote.transport import (
     NO_KEY,
     HostedClient,
@@ -120,11 +120,11 @@ class _Feedback(_Camel):
 
 
 class _GeminiCounts(_Camel):
-    prompt_token_count: Count = 0
-    candidates_token_count: Count = 0
-    thoughts_token_count: Count = 0
-    cached_content_token_count: Count = 0
-    total_token_count: Count = 0
+    prompt_token_count: TokenCount = 0
+    candidates_token_count: TokenCount = 0
+    thoughts_token_count: TokenCount = 0
+    cached_content_token_count: TokenCount = 0
+    total_token_count: TokenCount = 0
 
     @property
     def is_whole(self) -> bool:
@@ -151,7 +151,7 @@ class _Response(_Camel):
 
 class _GeminiClient(HostedClient["genai.Client"]):
     def __init__(
-        self, connection: Connection, address: Address, pool: "Pool[genai.Client]", key: Key
+        self, connection: Connection, address: Address, pool: "Pool[genai.Client]", key: ApiKey
     ) -> None:
         super().__init__(connection, address, pool, key)
         model = self._model
@@ -259,7 +259,7 @@ def _version(model: str) -> tuple[int, int] | None:
     return (int(found[1]), int(found[2] or 0)) if found else None
 
 
-def _service_error(error: StatusError, key: Key) -> ServiceError:
+def _service_error(error: StatusError, key: ApiKey) -> ServiceError:
     if error.status == 429 and error.mentions(_QUOTA):
         return spent_quota(error.said)
     if error.is_invalid and error.mentions(r"API[_ ]key"):

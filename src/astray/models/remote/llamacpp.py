@@ -18,10 +18,10 @@ from astray.models.remote import servers
 from astray.models.remote.client import (
     Client,
     Connection,
-    Count,
     FatalError,
     RejectedError,
     Scored,
+    TokenCount,
     TransientError,
     Usage,
     Written,
@@ -99,15 +99,15 @@ class _WrittenToken(_Probability):
 
 
 class _Timings(BaseModel):
-    cache_n: Count | Literal[-1] = 0
+    cache_n: TokenCount | Literal[-1] = 0
 
 
 class _LlamaCompletion(BaseModel):
     content: str
     stop_type: Literal["eos", "word", "limit"]
     truncated: bool
-    tokens_evaluated: Count
-    tokens_predicted: Count
+    tokens_evaluated: TokenCount
+    tokens_predicted: TokenCount
     timings: _Timings = _Timings()
     model: str = ""
     completion_probabilities: list[_WrittenToken] = []

@@ -12,10 +12,10 @@ from astray.models.remote import servers
 from astray.models.remote.client import (
     Client,
     Connection,
-    Count,
     FatalError,
     RejectedError,
     Scored,
+    TokenCount,
     Usage,
     Written,
     checked,
@@ -60,9 +60,9 @@ class _OllamaChat(BaseModel):
     message: _OllamaMessage
     done: Literal[True]
     done_reason: Literal["stop", "length"]
-    prompt_eval_count: Count = 0
-    prompt_eval_cached_count: Count = 0
-    eval_count: Count = 0
+    prompt_eval_count: TokenCount = 0
+    prompt_eval_cached_count: TokenCount = 0
+    eval_count: TokenCount = 0
     model: str = ""
 
 

@@ -18,11 +18,11 @@ from astray.models.base import GenerateRequest, Prompt, ScoreRequest
 from astray.models.remote.client import (
     Client,
     Connection,
-    Count,
     Finish,
     RejectedError,
     Scored,
     ServiceError,
+    TokenCount,
     TransientError,
     Usage,
     Written,
@@ -35,7 +35,7 @@ from astray.models.remote.client import (
     spent_quota,
     summarises,
 )
-from astray.models.remote.endpoint import Address, Key, Provider, check_effort, find_key, missing_key
+from astray.models.remote.endpoint import Address, ApiKey, Provider, check_effort, find_key, missing_key
 from astray.models.remote.servers import turns
 from astray.models.remote.transport import (
     NO_KEY,
@@ -215,9 +215,9 @@ def connect(connection: Connection) -> Client:
 
 
 class _OpenAIDetails(BaseModel):
-    cached_tokens: Count | None = None
-    cache_write_tokens: Count | None = None
-    reasoning_tokens: Count | None = None
+    cached_tokens: TokenCount | None = None
+    cache_write_tokens: TokenCount | None = None
+    reasoning_tokens: TokenCount | None = None
 
 
 def _or_named(chat: str, response: str) -> Any:
@@ -227,9 +227,9 @@ def _or_named(chat: str, response: str) -> Any:
 class _OpenAICounts(BaseModel):
     """This holds the token counts of a chat completion. The Responses API has the same counts under other names."""
 
-    prompt_tokens: Count | None = _or_named("prompt_tokens", "input_tokens")
-    completion_tokens: Count | None = _or_named("completion_tokens", "output_tokens")
-    total_tokens: Count | None = None
+    prompt_tokens: TokenCount | None = _or_named("prompt_tokens", "input_tokens")
+    completion_tokens: TokenCount | None = _or_named("completion_tokens", "output_tokens")
+    total_tokens: TokenCount | None = None
     prompt_tokens_details: _OpenAIDetails | None = _or_named("prompt_tokens_details", "input_tokens_details")
     completion_tokens_details: _OpenAIDetails | None = _or_named(
         "completion_tokens_details", "output_tokens_details"
@@ -311,7 +311,7 @@ class _Echoes(_Billed):
 
 
 class _OpenAIClient(HostedClient["OpenAI"]):
-    def __init__(self, connection: Connection, address: Address, pool: "Pool[OpenAI]", key: Key) -> None:
+    def __init__(self, connection: Connection, address: Address, pool: "Pool[OpenAI]", key: ApiKey) -> None:
         super().__init__(connection, address, pool, key)
         self._official = address.is_official
         self.refuses_overflow = self._official
@@ -500,7 +500,7 @@ def _is_openais_reasoner(model: str) -> bool:
     return "/" not in model and "gpt-oss" not in model and _reasons_by_default(model)
 
 
-def _service_error(error: StatusError, key: Key) -> ServiceError:
+def _service_error(error: StatusError, key: ApiKey) -> ServiceError:
     meaning: ServiceError
     if error.status == 403 and error.mentions(_MODERATED):
         meaning = RejectedError(error.said)

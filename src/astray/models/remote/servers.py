@@ -11,10 +11,10 @@ from astray.models.base import MARK, GenerateRequest, Prompt, common_length
 from astray.models.remote import transport
 from astray.models.remote.client import (
     Connection,
-    Count,
     FatalError,
     RejectedError,
     Shape,
+    TokenCount,
     TransientError,
     Usage,
     Written,
@@ -112,13 +112,13 @@ class PromptText(BaseModel):
 
 
 class _TokenDetails(BaseModel):
-    cached_tokens: Count | None = None
-    reasoning_tokens: Count | None = None
+    cached_tokens: TokenCount | None = None
+    reasoning_tokens: TokenCount | None = None
 
 
 class TokenCounts(BaseModel):
-    prompt_tokens: Count
-    completion_tokens: Count
+    prompt_tokens: TokenCount
+    completion_tokens: TokenCount
     prompt_tokens_details: _TokenDetails | None = None
     completion_tokens_details: _TokenDetails | None = None
 

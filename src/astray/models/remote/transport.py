@@ -28,7 +28,7 @@ from astray.models.remote.client import (
     in_one_line,
     refused_temperature,
 )
-from astray.models.remote.endpoint import Address, Key
+from astray.models.remote.endpoint import Address, ApiKey
 
 _REPLY_BYTES = 16 * 2**20
 _REPLY_BYTES_A_BYTE_SENT = 100
@@ -346,7 +346,7 @@ class HostedClient(ABC, Generic[Sdk]):
     It remembers the settings that were refused.
     """
 
-    def __init__(self, connection: Connection, address: Address, pool: Pool[Sdk], key: Key) -> None:
+    def __init__(self, connection: Connection, address: Address, pool: Pool[Sdk], key: ApiKey) -> None:
         self.key = key
         self._model = connection.model
         self._effort = connection.reasoning_effort

@@ -11,11 +11,11 @@ from astray.models.remote import servers
 from astray.models.remote.client import (
     Client,
     Connection,
-    Count,
     FatalError,
     RejectedError,
     Scored,
     Shape,
+    TokenCount,
     TransientError,
     Usage,
     Written,
@@ -46,7 +46,7 @@ class _VllmModels(BaseModel):
 
 class _VllmTokens(BaseModel):
     tokens: Ids
-    max_model_len: Count
+    max_model_len: TokenCount
 
 
 class _Logprobs(BaseModel):

@@ -203,6 +203,13 @@ def test_a_worker_with_another_model_is_refused(address, tmp_path, monkeypatch):
     assert not (tmp_path / "run").exists()
 
 
+def test_a_worker_that_words_a_prompt_otherwise_is_refused(address, tmp_path, monkeypatch):
+    monkeypatch.setattr("astray.task.text.posed", lambda problem, remedy: "Other words.")
+    monkeypatch.setattr(ClusterBackend, "prepare", lambda *_: {})
+    with pytest.raises(astray.UsageError, match="other prompts"):
+        astray.run(**RUN, cluster=address, out=tmp_path / "run")
+
+
 def test_a_workers_usage_error_stays_one(address):
     with pytest.raises(astray.UsageError, match="Did you mean 'horizon'"):
         astray.run(model="sim:horizn=2", cluster=address)

@@ -3,7 +3,6 @@
 Dask chooses the worker for each batch, and hands the batches of a worker that dies to the others.
 """
 
-import heapq
 import logging
 import pickle
 import queue
@@ -31,7 +30,6 @@ if TYPE_CHECKING:
 
 _BATCHES_A_WORKER = 2
 """A second batch waits at each worker, so that the worker never idles."""
-_LONGEST_CHECKED = 50
 _LOOK_SECONDS = 0.5
 _DISMISS_SECONDS = 5
 
@@ -57,12 +55,16 @@ class ClusterBackend(Backend):
         return thinking_refusal(self._identity.get("reasoning_effort"), protocol)
 
     def prepare(self, requests: Iterable[Request]) -> Mapping[str, str]:
-        """One worker loads the model and checks the longest requests. The others load it at their first batch."""
+        """One worker loads the model and checks the longest requests. The others do so at their first batch."""
         if not self._is_loaded:
             log.info("Waiting for the workers to load %s…", self._assignment.spec)
             self._is_loaded = True
-        longest = heapq.nlargest(_LONGEST_CHECKED, requests, key=lambda request: request.prompt.size)
-        details: dict[str, str] = self._value_of(self._submit(worker.prepare, longest))
+        longest: dict[type, Request] = {}
+        for request in requests:
+            if request.prompt.size >= longest.get(type(request), request).prompt.size:
+                longest[type(request)] = request
+        details: dict[str, str] = self._value_of(self._submit(worker.prepare, list(longest.values())))
+        self._assignment = self._assignment._replace(longest=list(longest.values()))
         return details
 
     def answer(self, batches: Iterable[Batch], save: Save) -> None:
@@ -73,7 +75,7 @@ class ClusterBackend(Backend):
             while True:
                 room = _BATCHES_A_WORKER * len(self._cluster.workers()) - len(in_flight)
                 for batch in islice(unsent, max(room, 0)):
-                    in_flight.add(future := self._submit(worker.answer, batch))
+                    in_flight.add(future := self._submit(worker.answer, batch, next(batch.requests())))
                     future.add_done_callback(ended.put)
                 if not in_flight:
                     return

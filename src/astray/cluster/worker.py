@@ -34,10 +34,14 @@ class Assignment(NamedTuple):
     """The user's cues and domains, pickled."""
     identity: Mapping[str, str] | None = None
     """What the model must turn out to be, once a first worker has said so."""
+    longest: Sequence[Request] = ()
+    """The longest request of each kind, on which every worker checks its model before it answers."""
 
 
 _opened: dict[str, Backend] = {}
 """The one model that this worker holds, under its run's token."""
+_checked: set[str] = set()
+"""The tokens of the models that have checked themselves."""
 # A worker may have several threads, and a model serves one call at a time.
 _lock = threading.Lock()
 
@@ -55,7 +59,11 @@ def prepare(backend: Backend, requests: Sequence[Request]) -> dict[str, str]:
     return dict(backend.prepare(requests))
 
 
-def answer(backend: Backend, batch: Batch) -> list[Result]:
+def answer(backend: Backend, batch: Batch, first_request: Request) -> list[Result]:
+    if next(batch.requests()) != first_request:
+        raise UsageError(
+            "It makes other prompts than this run. Install the same code and plugins everywhere."
+        )
     results: list[Result] = []
     backend.answer([batch], results.append)
     return results
@@ -80,6 +88,7 @@ def carry_out(pickled: bytes) -> tuple[Any, list[Notice]]:
 
 
 def release(token: str) -> None:
+    _checked.discard(token)
     if _opened.pop(token, None):
         gc.collect()
         if torch := sys.modules.get("torch"):
@@ -99,6 +108,9 @@ def _backend_for(assignment: Assignment) -> Backend:
     backend = _opened[assignment.token]
     if assignment.identity is not None:
         _require_identity(backend.identity, assignment.identity)
+    if assignment.longest and assignment.token not in _checked:
+        backend.prepare(assignment.longest)
+        _checked.add(assignment.token)
     return backend
 
 

@@ -68,6 +68,13 @@ class Data(BaseModel):
         data._problems = problems
         return data
 
+    @property
+    def is_gsm8k(self) -> bool:
+        """Whether this is GSM8K's test set, which astray can download, and not a file of the user's."""
+        from astray.gsm8k.download import GSM8K_SHA256
+
+        return self.sha256 == GSM8K_SHA256
+
     def twins(self, index: int) -> Twins:
         return self._problems[index]
 
@@ -167,8 +174,6 @@ class Proposal(NamedTuple):
     blocks: Sequence[Block] = ()
     status: str = ""
     """The estimate so far, for the progress line."""
-    stopped: Stopped | None = None
-    """Why a search goes no farther."""
 
 
 class Stopping(NamedTuple):
@@ -423,6 +428,10 @@ class Experiment:
         A proposal must depend on the arguments alone, or a resumed run would differ from an unbroken one.
         """
         return Proposal()
+
+    def why_stopped(self, arm: Arm, seen: Sequence[Observation]) -> Stopped | None:
+        """Say why a search proposes nothing more. This must make no problem, since a report may lack the plugins."""
+        return None
 
     def typical(
         self, arm: Arm, seen: Sequence[Observation] = (), length: Length = "usual"

@@ -19,7 +19,6 @@ from astray.task.heuristics import BASE, cue_of, cues_in, repelling
 if TYPE_CHECKING:
     from astray.stats.horizons import Horizon
     from astray.stats.panel import Panel
-    from astray.stats.search import Ending
     from astray.stats.trends import Trend
 
 _PLAIN = (BASE,)
@@ -108,20 +107,19 @@ class MeasureExperiment(Experiment):
         if horizon is None:
             return Proposal()
         status = f"Horizon {horizon.in_brief()}"
-        if not (ending := search.ending(horizon, arm.stopping.precision, cap)):
+        if not search.ending(horizon, arm.stopping.precision, cap):
             asked = search.next_contexts(horizon, cap, Draw(arm.seed, arm.n, "measure/search"), arm.repeats)
             blocks = [Block(count, distances, _PLAIN) for distances, count in sorted(asked.items())]
-            return Proposal(blocks, status, "most-trials")
+            return Proposal(blocks, status)
 
-        stopped = _reason_for(ending, arm)
         if horizon.limited_by and not horizon.fitted.low:
             # So many replies are lost, even next to the goal, that no cue can be tested.
-            return Proposal([], status, stopped)
+            return Proposal([], status)
 
         # After a finer search, the tests so far still stand if their distances lie on either side of the horizon.
         pair, last = search.cue_distances(horizon, cap), _last_tested(arm)
         if last and last[-1] > arm.stopping.farthest:
-            return Proposal([], status, stopped)
+            return Proposal([], status)
         if last and last[0] < (horizon.fitted.value or 0) < last[-1] <= cap:
             pair = last
         wanted: dict[int, list[str]] = {}
@@ -138,13 +136,19 @@ class MeasureExperiment(Experiment):
             for count, cues in wanted.items()
         ]
         tested_cues = ", ".join(cue for cues in wanted.values() for cue in cues)
-        return Proposal(blocks, f"{status}; testing {tested_cues}", stopped)
+        return Proposal(blocks, f"{status}; testing {tested_cues}")
 
+    def why_stopped(self, arm: Arm, seen: Sequence[Observation]) -> Stopped | None:
+        from astray.stats import search
+        from astray.stats.panel import panel_of
 
-def _reason_for(ending: "Ending", arm: Arm) -> Stopped:
-    if ending == "out of reach":
-        return "window" if arm.stopping.cap < arm.stopping.farthest else "max-distance"
-    return "most-trials" if ending == "most trials" else "settled"
+        horizon = self.horizon(arm, panel_of(seen, arm.conditions, 1 - self.chance(arm))) if seen else None
+        if horizon is None:
+            return None
+        ending = search.ending(horizon, arm.stopping.precision, arm.stopping.cap)
+        if ending == "out of reach":
+            return "window" if arm.stopping.cap < arm.stopping.farthest else "max-distance"
+        return "most-trials" if ending in ("most trials", None) else "settled"
 
 
 def _placed(arm: Arm) -> Iterator[tuple[Block, range]]:

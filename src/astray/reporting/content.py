@@ -14,7 +14,6 @@ from astray.analysis.comparisons import Comparison
 from astray.analysis.findings import Finding
 from astray.analysis.measurements import LabelledName
 from astray.experiments.base import Level
-from astray.gsm8k.download import GSM8K_SHA256
 from astray.models.hf.checkpoints import step_in
 from astray.stats.estimates import Estimate
 
@@ -164,7 +163,7 @@ _OPTIONAL = ("reasoning_effort", "max_tokens", "temperature", "repeats", "data")
 def own_data(finding: Finding) -> str:
     """Return the name of the file that a finding's problems are from, unless that is GSM8K itself."""
     data = finding.arm.data
-    return data.name if data and data.sha256 != GSM8K_SHA256 else ""
+    return data.name if data and not data.is_gsm8k else ""
 
 
 class RunNames:

@@ -71,7 +71,11 @@ def open_run(folder: Path, wanted: Manifest) -> Iterator[Run]:
                 # Reports, and the commands that they suggest, follow the latest command.
                 held = held.model_copy(update={"label": wanted.label, "options": wanted.options})
                 held.save(folder)
-            run = Run.load(folder, held)
+            run = Run(folder, held)
+            if run.problems.is_intact:
+                run.read_results()
+            else:  # Written replies cannot be read until their problems are made again.
+                run.plan(continued(held.settings, wanted.settings))
         else:
             run = Run(folder, wanted)
         with closing(run):

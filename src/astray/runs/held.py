@@ -11,7 +11,6 @@ from astray.backends.registry import address_of, kind_of
 from astray.errors import UsageError
 from astray.experiments.arms import arms_of
 from astray.experiments.base import Arm, Data, Twins
-from astray.gsm8k.download import GSM8K_SHA256
 from astray.models.remote.endpoint import check_url, shown
 from astray.options.run import DECODING, PROTOCOLS, ProblemOptions, RunOptions
 from astray.runs.folder import holds
@@ -94,7 +93,7 @@ def arms_in(
 ) -> list[Arm]:
     """`given` names the options of the command itself, and `options` has the folder's shared ones too."""
     require_plugins(held.arms)
-    if "data" not in given and any(arm.data and arm.data.sha256 != GSM8K_SHA256 for arm in held.arms):
+    if "data" not in given and any(arm.data and not arm.data.is_gsm8k for arm in held.arms):
         return _without_the_file(held, sizes, options, given)
     decoding = {name: getattr(options, name) for name in DECODING}
     named = arms_of(sizes, options.replace(**_cues_or_sides(held, sizes, given)), **decoding)

@@ -17,7 +17,7 @@ from astray.options.models import errors_naming
 from astray.options.run import LocalOptions, RunOptions, WorkerOptions
 from astray.runs.calls import shard_of
 from astray.runs.destination import Destination, destination_of
-from astray.runs.folder import continued, open_run, refuse_foreign, reuse_smaller_runs
+from astray.runs.folder import open_run, refuse_foreign, reuse_smaller_runs
 from astray.runs.loop import Loop
 from astray.runs.manifest import MANIFEST, Manifest, SavedOptions, Settings
 from astray.runs.planning import RunPlan, folder_name
@@ -99,9 +99,7 @@ def _fill(
                     ledger.budget.spent += run.dollars - dollars_before
             if answered := run.count_answered():
                 log.info("Resuming %s: %d trials are done.", folder, answered)
-            Loop(run, backend, ledger, variant.pilot, progress).fill(
-                continued(run.manifest.settings, settings)
-            )
+            Loop(run, backend, ledger, variant.pilot, progress).fill(settings)
     except KeyboardInterrupt:
         if folder.exists():
             log.warning("Finished results are saved in %s.", folder)

@@ -124,7 +124,7 @@ class Ledger:
         if not (run / MANIFEST).exists():
             return
         for result in read_results(run, load_manifest(run)):
-            if spent := result.spent:
+            if (spent := result.spent) and result.bill not in self._saved:
                 if spent.dollars is not None:
                     self.budget.spent += spent.dollars
                 elif price:

@@ -13,6 +13,7 @@ from astray.errors import BudgetSpentError, WindowFullError
 from astray.experiments.base import Arm
 from astray.experiments.trials import Key, trials_of
 from astray.runs.calls import Call, calls_of
+from astray.runs.folder import continued
 from astray.runs.manifest import Settings
 from astray.runs.progress import progress_bar
 from astray.runs.protocols import require_served
@@ -38,11 +39,13 @@ class Loop:
     def fill(self, settings: Settings) -> None:
         """Ask the run to its end. A search that the budget or the window stops keeps its answer so far."""
         try:
-            self._ask_in_rounds(settings)
+            self._ask_in_rounds(continued(self.run.manifest.settings, settings))
         except (BudgetSpentError, WindowFullError) as error:
             if not (settings.is_search and self.run.count_answered()):
                 raise
             log.warning("%s", error)
+            # The stop may have come before a further arm or a finer precision was saved.
+            self.run.plan(continued(self.run.manifest.settings, settings))
             self.run.end("budget" if isinstance(error, BudgetSpentError) else "window")
 
     def _ask_in_rounds(self, settings: Settings) -> None:
@@ -63,7 +66,7 @@ class Loop:
             larger = [arm.extended(one.blocks) for arm, one in zip(arms, proposals, strict=True)]
             if larger == arms:
                 if settings.is_search:
-                    self.run.end("settled", [one.stopped for one in proposals])
+                    self.run.end("settled", self.run.reasons_for_stopping())
                 return
             settings, starts = settings.with_arms(larger), [arm.n for arm in arms]
             status = "; ".join(one.status for one in proposals)
@@ -110,8 +113,8 @@ class Loop:
         ) as advance:
 
             def save(result: Result) -> None:
-                run.append(result)
-                if self.ledger and result.bill:
+                # The bill of a result that does not count stays open, and gets a line of its own at the end.
+                if run.append(result) and self.ledger and result.bill:
                     self.ledger.mark_saved(result.bill)
                 advance(len(result.replies))
 

@@ -13,8 +13,8 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from astray.backends.base import Result
+from astray.experiments.base import Stopped
 from astray.experiments.trials import STEP_PREMISES
-from astray.observations import Observation
 from astray.runs.manifest import (
     FORMAT,
     PROBLEMS,
@@ -114,16 +114,12 @@ def _first_problem(problems: Path, place: int) -> dict[str, Any]:
 
 
 def with_reasons_for_stopping(
-    manifest: Manifest, observations: Callable[[int], Sequence[Observation]]
+    manifest: Manifest, reasons: Callable[[], Sequence[Stopped | None]]
 ) -> Manifest:
-    """An old search saved only that it had settled, so the experiment is asked once more for its reasons."""
+    """An old search saved only that it had settled, so its `reasons` are worked out from its replies."""
     if manifest.ended != "settled" or all(plan.stopped for plan in manifest.plans):
         return manifest
-    reasons = [
-        arm.design.propose(arm, seen).stopped if (seen := observations(place)) else None
-        for place, arm in enumerate(manifest.settings.arms)
-    ]
-    return manifest.with_ending("settled", reasons)
+    return manifest.with_ending("settled", reasons())
 
 
 def add_evidence_of_thinking(result: Result, model: str) -> None:

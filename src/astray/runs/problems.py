@@ -15,6 +15,7 @@ from pydantic_core import to_json
 from astray.errors import UsageError
 from astray.experiments.base import Arm, Twin, WordTwin
 from astray.experiments.records import record_of
+from astray.experiments.trials import protocol_of
 from astray.files import cannot_write
 from astray.runs.manifest import PROBLEMS, Manifest, Plan, Settings, phrases_in_use
 from astray.runs.stored_arm import StoredArm
@@ -140,8 +141,8 @@ class ProblemFile:
         """Find the conditions in which the held arm at this place has other twins than `arm` makes."""
         held, changed = self._manifest.settings.arms[place], set()
         for index in range(held.n):
-            made = {_without_graph(line) for line, _ in _lines_for(arm, place, [index], within=held)}
-            different = made ^ set(map(_without_graph, self.lines(place, index)))
+            made = (line for line, _ in _lines_for(arm, place, [index], within=held))
+            different = {self._as_asked(place, line) for line in made} ^ self._asked_in(place, index)
             changed |= {json.loads(line)["condition"] for line in different}
         return changed
 
@@ -151,10 +152,7 @@ class ProblemFile:
             return True
         if not (self.is_intact and other.is_intact):
             return False
-        return all(
-            set(map(_without_graph, self.lines(*place))) == set(map(_without_graph, other.lines(*place)))
-            for place in self._spans.keys() | other._spans.keys()
-        )
+        return all(self._asked_in(*place) == other._asked_in(*place) for place in self._spans | other._spans)
 
     def is_made_by(self, larger: Settings) -> bool:
         """Whether these settings, with today's code and plugins, give every problem and prompt of the held run."""
@@ -167,13 +165,25 @@ class ProblemFile:
                 return False
         if self.is_intact:
             return not any(self.changed_conditions(place, arm) for place, arm in enumerate(arms))
-        digest, starts = hashlib.sha256(), [0] * len(arms)
+        digest, digest_of_format_1, starts = hashlib.sha256(), hashlib.sha256(), [0] * len(arms)
         for sizes in held.rounds:
             for place, (arm, own) in enumerate(zip(arms, held.settings.arms, strict=True)):
                 for line, _ in _lines_for(arm, place, range(starts[place], sizes[place]), within=own):
                     digest.update(line)
+                    digest_of_format_1.update(self._as_asked(place, line) + b"\n")
             starts = sizes
-        return digest.hexdigest() == held.problems_sha256
+        return held.problems_sha256 in (digest.hexdigest(), digest_of_format_1.hexdigest())
+
+    def _asked_in(self, arm: int, index: int) -> set[bytes]:
+        return {self._as_asked(arm, line) for line in self.lines(arm, index)}
+
+    def _as_asked(self, arm: int, line: bytes) -> bytes:
+        """Return the part of a line by which problems are compared. Format 1 has no graph of a scored problem."""
+        settings = self._manifest.settings
+        start, mark, _ = line.rpartition(b',"structure":')
+        if mark and protocol_of(settings.arms[arm], settings.protocol) == "score":
+            return start + b"}"
+        return line.rstrip(b"\n")
 
     def _index(self, line: bytes) -> None:
         # An editor or git may have changed the line endings.
@@ -277,12 +287,6 @@ def _forks(twin: Twin | WordTwin) -> list[dict[str, Any]]:
 def _structure(problem: Problem | WordProblem) -> dict[str, Any]:
     saved = saved_form(problem.topic) if isinstance(problem, Problem) else None
     return problem._asdict() | ({"domain": saved} if saved else {})
-
-
-def _without_graph(line: bytes) -> bytes:
-    """Two lines ask the same if their text is the same. Format 1 has no graph of a scored problem."""
-    start, mark, _ = line.rpartition(b',"structure":')
-    return start + b"}" if mark else line
 
 
 def _place_of(line: bytes) -> ProblemPlace | None:

@@ -61,12 +61,13 @@ class Run:
         self.spent = Spent()
         self.dollars = 0.0
         """The cost of those results whose price is known."""
-        self._problems = ProblemFile(folder, manifest)
+        self.problems = ProblemFile(folder, manifest)
         self._log: ResultLog | None = None
         self._observations: list[dict[int, dict[Key, Observation]]] = [{} for _ in manifest.settings.arms]
         """For each arm and problem, what each trial showed."""
         self._lost: dict[TrialPlace, Reply] = {}
         """The replies that are to be asked again."""
+        self._bills: set[str] = set()
         self._served: set[str] = set()
         self._token_limit = 0
 
@@ -74,8 +75,16 @@ class Run:
     def load(cls, folder: Path, manifest: Manifest | None = None) -> Self:
         """Read a folder. Its written replies go through the current reader each time."""
         run = cls(folder, manifest or load_manifest(folder))
-        run._read_results()
+        run.read_results()
         return run
+
+    def read_results(self) -> None:
+        for result in read_results(self.folder, self.manifest, self.problems):
+            self._add(result)
+        if self.manifest.first_format < 3:
+            from astray.runs.migration import with_reasons_for_stopping
+
+            self.manifest = with_reasons_for_stopping(self.manifest, self.reasons_for_stopping)
 
     @property
     def is_saved(self) -> bool:
@@ -88,26 +97,28 @@ class Run:
         The next round of a search is appended. A new or grown run, or a damaged file, is written whole.
         """
         held = self.manifest
-        if self.is_saved and self._problems.is_intact and settings.continues(held.settings):
+        if self.is_saved and self.problems.is_intact and settings.continues(held.settings):
             if settings != held.settings:
-                self._save(self._problems.append(settings))
+                self._save(self.problems.append(settings))
             return
         # The manifest lands first: once any visible file is there, the folder is known to be a run.
         with replacing(self.folder / PROBLEMS) as file:
             plans, digest = write_problems(settings, file.write)
             self._save(held.grown_to(settings, plans, digest, details))
-        self._problems = ProblemFile(self.folder, self.manifest)
+        self.problems = ProblemFile(self.folder, self.manifest)
         # The arms may have moved, so the results are read again in their new places.
         self._observations, self._lost = [{} for _ in settings.arms], {}
-        self.spent, self.dollars = Spent(), 0.0
-        self._read_results()
+        self.spent, self.dollars, self._bills = Spent(), 0.0, set()
+        self.read_results()
 
-    def append(self, result: Result) -> None:
+    def append(self, result: Result) -> bool:
+        """Save a result, and return whether it counts. One that cannot be a reply is asked again on resume."""
         self._log = self._log or ResultLog(self.folder)
         self._log.append(result.model_copy(update={"run": self.manifest.key}))
         # It is checked as it will be when the folder is read again, so that both give the same report.
         if saved := checked(result, self.folder, self.manifest):
             self._add(saved)
+        return saved is not None
 
     def end(self, ended: Ended, stopped: Sequence[Stopped | None] = ()) -> None:
         """Record why a search asks no further round, and for a settled one why each arm needed none."""
@@ -153,6 +164,11 @@ class Run:
         arm = self._observations[place]
         return [arm[index][key] for index in sorted(arm) for key in sorted(arm[index])]
 
+    def reasons_for_stopping(self) -> list[Stopped | None]:
+        """Ask the experiment of each arm why it needs no further round."""
+        arms = enumerate(self.manifest.settings.arms)
+        return [arm.design.why_stopped(arm, self.observations(place)) for place, arm in arms]
+
     def as_saved(self) -> SavedRun:
         observations = [self.observations(place) for place in range(len(self._observations))]
         errors = Counter(reply.error for reply in self._lost.values() if reply.error is not None)
@@ -163,17 +179,12 @@ class Run:
         manifest.save(self.folder)
         self.manifest = manifest
 
-    def _read_results(self) -> None:
-        for result in read_results(self.folder, self.manifest, self._problems):
-            self._add(result)
-        if self.manifest.first_format < 3:
-            from astray.runs.migration import with_reasons_for_stopping
-
-            self.manifest = with_reasons_for_stopping(self.manifest, self.observations)
-
     def _add(self, result: Result) -> None:
         """Of a trial that is stored twice, the first answer counts. A later reply replaces only a lost one."""
-        if result.spent:
+        # After an interrupt, one bill may stand on two lines.
+        if result.spent and result.bill not in self._bills:
+            if result.bill:
+                self._bills.add(result.bill)
             self.spent += result.spent
             self.dollars += result.spent.dollars or 0
         for reply in result.replies:
@@ -181,7 +192,7 @@ class Run:
             place = result.arm, result.index, reply.key
             if reply.key in trials and not (place in self._lost and replaces(reply, self._lost[place])):
                 continue
-            trials[reply.key] = _observation_of(reply, result, self.manifest, self._problems)
+            trials[reply.key] = _observation_of(reply, result, self.manifest, self.problems)
             if reply.asked_again:
                 self._lost[place] = reply
             else:

@@ -184,7 +184,7 @@ def test_the_cap_on_cost_holds_over_resumes(server):
     )
     assert usage["dollars"] == pytest.approx((usage["input_tokens"] + 10 * 30 * usage["requests"]) / 1e6)
     with pytest.raises(astray.UsageError, match="--price"):
-        run(server, max_cost=1)
+        run(server, max_cost=1, out="unpriced")
 
 
 def test_a_dry_run_calls_nobody_and_foretells_the_run(server, tmp_path, monkeypatch):

@@ -1,6 +1,6 @@
-"""This module has the backends of local models.
+"""This module has the two kinds of transformers model that astray runs.
 
-`HFBackend` loads a model from the hub or a folder. `LoadedBackend` borrows one that the caller has loaded, and may
+`HFModel` loads a model from the hub or a folder. `LoadedModel` borrows one that the caller has loaded, and may
 be training, and leaves it as it was found.
 """
 

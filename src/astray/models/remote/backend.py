@@ -1,4 +1,4 @@
-"""This is the backend of a remote model: a client, with its pacing, its retries and its account with the budget.
+"""This is a remote model: a client, with its pacing, its retries and its account with the budget.
 
 A service may answer 200 and ignore a setting, so small probes first test what it really does.
 """

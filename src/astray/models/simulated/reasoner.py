@@ -1,4 +1,4 @@
-"""This is the backend of `sim:` models, which answers by a planted strategy, and the parser of their specs."""
+"""This is the `sim:` model, which answers by a planted strategy, and the parser of its spec."""
 
 import hashlib
 import math

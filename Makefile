@@ -3,6 +3,10 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
 NETWORK_FILES := config.json model.safetensors step.json tokenizer.json tokenizer_config.json
 
+# The install compiles nothing, so Python must cache what it compiles. Otherwise every process that a test
+# starts would compile pandas, scipy and torch again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test lint pytest setup bench docs networks
 
 run: setup

@@ -19,7 +19,7 @@ from seeds import parser_for, rows_of
 from astray.models.simulated.reasoner import open_sim
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from in_memory import report_of, spare_the_collector
+from in_memory import report_of
 
 SOFT = ("slope=4", "slope=4,lapse=0.1", "slope=8", "slope=4,leave=1")
 """Each seed draws one horizon from 2 to 200, evenly in its logarithm, for all of these."""
@@ -45,7 +45,6 @@ def between(low: float, high: float, seed: int) -> float:
 
 
 def one_run(job: tuple[int, str, str, str]) -> dict:
-    spare_the_collector()
     seed, protocol, part, name = job
     truth = between(2, 200, seed) if part == "horizon" else between(3, 6, seed)
     spec = CUED[name].format(truth) if name in CUED else f"horizon={truth},{name}"

@@ -13,11 +13,9 @@ from seeds import parser_for, rows_of
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from fooling_reasoners import BY_NAME
-from in_memory import spare_the_collector
 
 
 def one_run(job: tuple[int, str]) -> dict:
-    spare_the_collector()
     seed, name = job
     answer = BY_NAME[name].answer(seed)
     return {

@@ -25,7 +25,7 @@ from astray.models.hf.tree import TrieNode
 from astray.models.simulated.reasoner import open_sim
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from in_memory import spare_the_collector, summary_of
+from in_memory import summary_of
 
 SIZES = (5, 10, 20, 40, 80, 160)
 
@@ -59,7 +59,6 @@ def compare(spec: str, seeds: range, encoder: Encoder) -> dict:
         ]
         return [run.findings[0] for run in runs]
 
-    spare_the_collector()
     searches = findings("measure")
 
     def spent(pruned: bool) -> float:

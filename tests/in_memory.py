@@ -3,7 +3,6 @@
 It goes through the problems, prompts, reader, rounds and analysis of the real commands.
 """
 
-import gc
 from pathlib import Path
 
 from astray.analysis.summary import analyse
@@ -39,9 +38,3 @@ def summary_of(experiment, model, protocol, **options):
     settings = Settings(model=options["model"], identity={}, protocol=protocol, arms=[arm])
     manifest = Manifest.new(settings, plans=[plan])
     return analyse([SavedRun(Path(), manifest, [observations])])
-
-
-def spare_the_collector():
-    """statsmodels collects garbage at every correction, which is slow with its own modules in view."""
-    gc.set_threshold(50_000)
-    gc.freeze()

@@ -7,7 +7,6 @@ from pathlib import Path
 def test_one_job_of_the_benchmark_runs_and_is_summarised(monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
     calibration = importlib.import_module("calibration")
-    monkeypatch.setattr(calibration, "spare_the_collector", lambda: None)  # It would outlast this test.
     job = (1, "score", "sweep", "switch")
     [line] = calibration.summarise([{"job": job} | calibration.one_run(job)])
     assert (line["seeds"], line["claimed"], line["coverage"]) == (1, 1, 1)

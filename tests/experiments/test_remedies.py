@@ -15,6 +15,9 @@ class Advisable:
     def __init__(self, finish_reason="stop"):
         self.identity, self.details, self.prefills, self.finish_reason = {}, {}, [], finish_reason
 
+    def refusal(self, protocol):
+        return None
+
     def prepare(self, requests):
         pass
 

@@ -142,7 +142,9 @@ def test_a_pilot_says_so_if_the_service_counts_nothing(server):
     server.handler = lambda request: openai_reply("One, two", tokens=(0, 0))
     pilot = sweep(server, pilot=3)
     assert "The pilot measured nothing" in str(pilot)
-    assert pilot.dollars_high == sweep(server, dry_run=True).dollars_high
+    # The 157 trials that are left are forecast as in a dry run, and the pilot's own count at their worst case.
+    rest = pilot.dollars_high - pilot.rows[0].dollars_spent
+    assert rest == pytest.approx(sweep(server, dry_run=True).dollars_high * 157 / 160, rel=0.01)
 
 
 def test_a_pilot_does_not_change_a_search(server):

@@ -6,6 +6,7 @@ import pytest
 import statsmodels.formula.api as smf
 from scipy import stats
 from scipy.special import expit
+from statsmodels.stats.multitest import multipletests
 
 from astray.analysis.published import figure_3
 from astray.observations import ForkObservation
@@ -116,6 +117,13 @@ def test_repeated_trials_of_one_problem_add_no_certainty():
     hits = np.repeat([1.0, 0.0], [30, 70])
     once, tenfold = proportion(hits, np.ones(100)), proportion(hits * 10, np.full(100, 10.0))
     assert (tenfold.low, tenfold.high) == pytest.approx((once.low, once.high), abs=1e-3)
+
+
+def test_holm_agrees_with_statsmodels():
+    values = [0.04, 0.001, 0.3, 0.011, 0.04, 0.012, 0.9, 0.0]
+    family = [Estimate(0, 0, 0, 9, p) for p in values]
+    holm(family)
+    assert [one.p_holm for one in family] == pytest.approx(multipletests(values, method="holm")[1])
 
 
 def test_holm_skips_what_was_not_tested():

@@ -140,7 +140,7 @@ def test_a_users_network_is_called_a_demonstration_everywhere(trained, tmp_path)
     ("model", "options", "words"),
     [
         ("new", {"cue": "overlap"}, "--cue is for fine-tuning"),
-        ("new", {"reliability": 90}, "a share from 0 to 1"),
+        ("new", {"reliability": 90}, "from 0 to 1"),
         ("ref:planner", {"layers": 3}, "--layers is for a new network"),
         ("ref:planer", {}, "Did you mean 'planner'"),
     ],

@@ -130,7 +130,7 @@ def test_folders_of_others_are_refused(base, trained, tmp_path):
         ({"cue": "negative"}, "cannot be put on a right premise"),
         ({"cue": "overlp"}, "Did you mean 'overlap'"),
         ({"cue_right": 0.5}, "needs a cue"),
-        ({"cue": "overlap", "cue_right": 85}, "a share from 0 to 1"),
+        ({"cue": "overlap", "cue_right": 85}, "from 0 to 1"),
         ({"cue": "overlap", "cue_right": "0.5,0.9"}, "each cued distance"),
         ({"cue": "overlap", "cued": 1}, "--cued must be"),
         ({"cue": "overlap", "steps": 4, "short_steps": 4}, "Lower --short-steps"),

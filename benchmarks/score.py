@@ -62,9 +62,9 @@ def timed(score: Score, calls: Calls) -> Timing:
         return time.perf_counter() - start
 
     prompt = calls[0][0].prompt
-    # Two other openings push ours out of any cache.
+    # Two other openings that are as long push ours out of any cache.
     for other in ("One.\n\n", "Two.\n\n"):
-        seconds_after_examples(other)
+        seconds_after_examples(other + prompt.shared)
     examples = seconds_after_examples(prompt.shared)
     start = time.perf_counter()
     scores = [each for call in calls for row in score(call) for each in row]

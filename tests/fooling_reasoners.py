@@ -1,21 +1,25 @@
 """Simulated reasoners that are built to fool astray, each with the answer that astray must give for it.
 
-They are programs, not language models. Each sees only the text of a prompt, and gives a written reply.
+They are programs, not language models. Each sees only the text of a prompt. Most give a written reply, and those
+that are built for the controls give log-odds, so that they can be scored too.
 `benchmarks/fooling.py` runs them on many seeds, and `tests/analysis/test_fooling.py` on one.
 """
 
 import hashlib
+import math
 import random
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import numpy as np
 from in_memory import report_of
 
 from astray.models.base import Completion, Prompt
 from astray.models.simulated.strategies import situation_in
 from astray.stats.trends import SHORTCUTS
 from astray.task import text
+from astray.task.domain import ENGLISH
 from astray.task.domains import topic_named
 
 REFUSED, EMPTY = Completion("", "refused"), Completion("", "stop")
@@ -33,6 +37,7 @@ class Fork:
         self.random = random.Random(hashlib.sha256(f"{seed}/{prompt}".encode()).digest())
         self.options, self.right = self.situation.usable, self.situation.way[0]
         self.distance = len(self.situation.way)
+        self.is_direct = text.phrases_of(self.problem).asks_directly(own.partition(ENGLISH.direct_reply)[0])
 
     def name(self, premise):
         return self.problem.premises[premise].subject
@@ -173,6 +178,83 @@ def fails_only_at_odd_distances(fork):
     return fork.step(fork.guess() if fork.distance % 2 and fork.distance > 1 else fork.right)
 
 
+SURE = 12
+"""These are the log-odds of a reasoner that has no doubt."""
+
+
+def for_pick(fork, premise):
+    """Return the log-odds for the right premise, of a reasoner that is sure of this one."""
+    return SURE if premise == fork.right else -SURE
+
+
+def is_lost_in_large_contexts(fork):
+    return for_pick(fork, fork.right if len(fork.problem.premises) <= 30 else fork.guess())
+
+
+def is_careless_in_the_middle(fork):
+    """From 12 on, it takes care. Before that it has a soft horizon, or on odd seeds is right 7 times in 10."""
+    if fork.distance >= 12:
+        return SURE
+    if fork.seed % 2:
+        return for_pick(fork, fork.right if fork.distance < 4 or fork.chance(0.4) else fork.guess())
+    return for_pick(fork, fork.pick(4))
+
+
+def looks_ahead_only_when_asked(fork):
+    """It works out everyone in context order, so its first step says nothing of the goal."""
+    return for_pick(fork, fork.pick(4 * horizon_for(fork.seed)) if fork.is_direct else fork.options[0])
+
+
+def has_a_constant_taste(fork):
+    """Its margin falls with distance, and would give a horizon of about 16. It likes the earlier premise by 3."""
+    margin = 6.5 * math.exp(-fork.distance / 7) + fork.random.gauss(0, 1)
+    return margin + (3 if fork.right == fork.options[0] else -3)
+
+
+def has_noisy_scores(fork):
+    """It is sound, with real log-odds: a margin that falls with distance, and noise."""
+    return 0.674 * (horizon_for(fork.seed) / fork.distance) ** 2 + fork.random.gauss(0, 1)
+
+
+def follows_two_cues(fork):
+    """When lost, it follows the goal's name if that is there, and otherwise the earlier premise."""
+    if fork.sees(horizon_for(fork.seed)):
+        return SURE
+    return for_pick(fork, fork.options[0] if fork.cued is None else fork.cued)
+
+
+WEAK_SHARE = 0.4
+
+
+def follows_the_cue_sometimes(fork):
+    if fork.sees(horizon_for(fork.seed)):
+        return SURE
+    return for_pick(fork, fork.cued if fork.cued is not None and fork.chance(WEAK_SHARE) else fork.guess())
+
+
+class Scorer:
+    """A model that has log-odds for the right premise in each `Fork`. It is scored, or writes its likelier pick."""
+
+    def __init__(self, log_odds, seed):
+        self.log_odds, self.seed = log_odds, seed
+
+    def score(self, requests):
+        return [self._scores(Fork(request.prompt.plain, self.seed)) for request in requests]
+
+    def _scores(self, fork):
+        log_odds, scores = self.log_odds(fork), [-30.0] * len(fork.problem.premises)
+        for option in fork.options:
+            scores[option] = -float(np.logaddexp(0, -log_odds if option == fork.right else log_odds))
+        return scores
+
+    def generate(self, requests):
+        return Reasoner(self._reply, self.seed).generate(requests)
+
+    def _reply(self, fork):
+        pick = int(np.argmax(self._scores(fork)))
+        return fork.name(pick) if fork.is_direct else fork.step(pick)
+
+
 class Reasoner:
     """A model whose reply to each prompt is what a function makes of its `Fork`."""
 
@@ -244,10 +326,32 @@ class Case:
     is_right: Callable
     experiment: str = "measure"
     options: dict = field(default_factory=lambda: {"conditions": "overlap"})
+    model: type = Reasoner
+    protocol: str = "ask"
+
+    @property
+    def name(self):
+        return self.reply.__name__ + (f"/{self.protocol}" if self.model is Scorer else "")
 
     def answer(self, seed):
-        model = Reasoner(self.reply, seed)
-        return Answer(seed, report_of(self.experiment, model, "ask", seed=seed, **self.options))
+        model = self.model(self.reply, seed)
+        return Answer(seed, report_of(self.experiment, model, self.protocol, seed=seed, **self.options))
+
+
+def is_limited_by(limit):
+    return lambda answer: answer.horizon["limited_by"] == limit and not answer.horizon["clear"]
+
+
+def has_both_horizons(answer):
+    """It has none when it solves, and the second one is about where it was planted."""
+    step, *others = answer.report["horizons"]
+    direct = [one["fitted"]["value"] or 0 for one in others if one["factors"]["question"] == "direct"]
+    is_found = len(direct) == 1 and 0.7 < direct[0] / (4 * horizon_for(answer.seed)) < 1.4
+    return step["fitted"]["value"] is None and step["fitted"]["high"] <= 1.5 and is_found
+
+
+def under_both(log_odds, is_right, options):
+    return [Case(log_odds, is_right, "measure", options, Scorer, protocol) for protocol in ("score", "ask")]
 
 
 NO_CUES = {"conditions": "base"}
@@ -273,13 +377,15 @@ CASES = [
         options=NO_CUES | NEAR,
     ),
     Case(is_moved_by_examples, lambda answer: answer.covers(horizon_for(answer.seed)), options=NO_CUES),
-]
-FURTHER_CASES = [
+    *under_both(is_lost_in_large_contexts, is_limited_by("context-size"), NO_CUES),
+    *under_both(is_careless_in_the_middle, is_limited_by("poor-fit"), NO_CUES | {"max_distance": 64}),
+    *under_both(looks_ahead_only_when_asked, has_both_horizons, NO_CUES),
+    Case(has_a_constant_taste, is_limited_by("taste"), "measure", NO_CUES, Scorer, "score"),
+    Case(has_noisy_scores, lambda answer: answer.horizon["clear"], "measure", NO_CUES, Scorer, "score"),
     Case(follows_the_cue_only_near, gets("shortcut")),
     Case(follows_the_cue_only_at_its_horizon, lambda answer: answer.cue()["verdict"] in SHORTCUTS),
     Case(takes_both_branches_when_lost, is_not_overrated, options=NO_CUES | NEAR),
     Case(makes_up_an_answer_when_lost, is_not_overrated, options=NO_CUES | NEAR),
     Case(fails_only_at_odd_distances, lambda answer: not answer.horizon["clear"], options=NO_CUES | NEAR),
 ]
-"""astray was not built against these, and some still fool it."""
-BY_NAME = {case.reply.__name__: case for case in (*CASES, *FURTHER_CASES)}
+BY_NAME = {case.name: case for case in CASES}

@@ -6,6 +6,7 @@ It goes through the problems, prompts, reader, rounds and analysis of the real c
 from pathlib import Path
 
 from astray.analysis.summary import analyse
+from astray.experiments.base import Circumstances
 from astray.experiments.observing import observe
 from astray.experiments.trials import ask, trials_of
 from astray.reporting.entries import entries
@@ -24,14 +25,14 @@ def summary_of(experiment, model, protocol, **options):
     """Run `measure` or another experiment on an open model, and analyse it."""
     options["model"] = "sim:horizon=1"  # A plan needs a model's name, which decides nothing here.
     [arm] = (plan_measurement(options) if experiment == "measure" else plan_run(experiment, options)).arms
-    observations, asked = [], 0
+    observations, asked, circumstances = [], 0, Circumstances()
     while asked < arm.n:
         for index in range(asked, arm.n):
             trials = trials_of(arm, index)
             for trial, reply in zip(trials, ask(model, trials, protocol), strict=True):
                 observations.append(observe(index, reply, protocol, lambda trial=trial: trial.twin.problem))
         asked = arm.n
-        arm = arm.extended(arm.design.propose(arm, observations).blocks)
+        arm = arm.extended(arm.design.propose(arm, observations, circumstances).blocks)
     plan = Plan(
         preambles=[""], repelling=repelling(arm.conditions), matched_overlap=True, trials=len(observations)
     )

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 import zlib
 from pathlib import Path
 
@@ -62,7 +63,8 @@ def test_the_terminal_gives_a_short_answer_and_a_next_command_that_works():
     assert done.returncode == 0
     assert len(lines) <= 10
     assert "first-heuristic-then-rational" in done.stdout
-    assert "Horizon" in done.stderr  # The progress line has the estimate so far.
+    # The progress line has the estimate so far, the stage and a guess at the whole.
+    assert re.search(r"Trials \d+ of about \d+, \S+ left. Horizon [\d.]+ .*; screening overlap", done.stderr)
     assert CliRunner().invoke(app, lines[-1].split("astray ")[1].split()).exit_code == 0
     figures = {one.name for one in Path().glob("runs/*/paper/figures/*")}
     assert {"measure-success.pdf", "measure-pull.pdf"} <= figures
@@ -201,8 +203,10 @@ def test_a_real_local_model(tmp_path):
 
 
 def test_a_dry_run_prices_a_typical_run(server):
-    assert remote(server, dry_run=True, conditions=None, price="1,1").requests == 256 + 200 * 14
+    expected = remote(server, dry_run=True, conditions=None, price="1,1").requests
     assert not server.requests
+    asked = measure("sim:horizon=8,slope=4,heuristic=overlap", conditions=None, protocol="ask").observations
+    assert 0.6 < len(asked) / expected < 1.6
 
 
 @pytest.mark.parametrize(
@@ -215,7 +219,7 @@ def test_bad_options_are_refused(options, fix):
 
 def test_a_context_serves_both_branches_after_one_set_of_short_examples():
     rows = measure().observations
-    assert set(rows.groupby(["problem", "distance"]).size()) == {2}
+    assert set(rows.groupby(["problem", "distance", "condition"], observed=True).size()) == {2}
     assert len(rows) > 3 * rows["problem"].nunique()
     prompt = measure(dry_run=True).prompt
     assert (prompt.count("Context:"), prompt.rpartition("Answer:")[2].count(" So, ")) == (3, 0)

@@ -210,7 +210,7 @@ def test_a_setting_is_stated_only_for_the_models_that_had_it(tmp_path, no_pages)
         with_service(tmp_path / "sampled"),
         load_run(tmp_path / "searched"),
     ]
-    report = Report(analyse(runs), tmp_path, runs)
+    report = Report(analyse(runs), tmp_path)
     for section in joint_sections(report._summary, published=False):
         assert re.fullmatch(
             r"shots none, max_distance 6 \(only for .*greedy.*sampled[^:]*\)", section.subtitle
@@ -230,7 +230,7 @@ def test_no_output_keeps_a_terminal_escape(tmp_path):
     astray.run("horizon", model="sim:horizon=3", out="run", **PLAIN | {"n": 2})
     run = with_service(tmp_path / "run", served=["evil\x1b]0;owned\x07", "other"])
     runs = [replace(run, manifest=run.manifest.model_copy(update={"label": "red\x1b[31m"}))]
-    report = Report(analyse(runs), tmp_path / "shown", runs)
+    report = Report(analyse(runs), tmp_path / "shown")
     report.write()
     paper = report.export()
     files = [
@@ -260,7 +260,7 @@ def test_the_figure_of_success_is_its_table_and_titles_count_their_own_problems(
     assert {int(row[1]): row[3][:4] for row in table.rows if row[0] == "base"} == {
         distance: f"{share:.2f}" for distance, share in cells.items()
     }
-    assert pull.get_title().endswith(f"n = {trend['pull']['n']}")
+    assert pull.get_title().endswith(f"n = {trend['pull_far']['n']}")
     assert f"n = {report.observations.problem.nunique()} ({horizon['n']} in" in success.get_title()
     assert f"about {horizon['fitted']['value']:.1f}".removesuffix(".0") + " steps" in report.html.read_text()
 

@@ -90,7 +90,7 @@ def test_measure_shows_the_shortcut_that_the_answers_hide():
     model = "sim:horizon=99,heuristic=overlap,tempted=1"
     report = astray.measure(model, protocol="ask", conditions="overlap", max_distance=6, progress=False)
     assert "overlap [no-shortcut]" in report.answer
-    assert re.search(r"thinking \[shortcut\].*pull \+0.50", report.answer)
+    assert re.search(r"thinking \[(constant-)?shortcut\].*pull \+0.50", report.answer)
     assert "first follows overlap" in report.html.read_text()
     assert (report.html.parent / "figures" / "measure-thinking.png").exists()
     rows = report.observations.groupby("condition", observed=True)["first_wrong"].mean()

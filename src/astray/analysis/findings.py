@@ -13,6 +13,7 @@ import numpy as np
 from astray.analysis.measurements import Measurement
 from astray.models.hf.checkpoints import FROM_SCRATCH
 from astray.observations import OUTCOMES
+from astray.stats.controls import Control, ControlName
 from astray.stats.estimates import FEWEST_TESTED, Change, Estimate, above, change_in, proportion, within
 from astray.stats.horizons import Horizon
 from astray.stats.levels import MARGIN
@@ -78,8 +79,14 @@ def group_neighbours(distances: list[int], most: int) -> list[list[int]]:
     return [np.array(distances)[places == place].tolist() for place in np.unique(places)]
 
 
-Standing = Literal["estimate", "at-least", "under", "off-task", "flat", "slow", "unclear"]
-"""This is what a horizon amounts to. Success that is `flat`, or has a `slow` fall, gives no clear horizon."""
+Standing = Literal[
+    "estimate", "at-least", "under", "off-task", "flat", "slow", "unclear", "context-size", "poor-fit"
+]
+"""This is what a horizon amounts to.
+
+Success that is `flat`, or has a `slow` fall, gives no clear horizon. Two of the controls can deny it one, too.
+"""
+HorizonLimit = Literal["context-size", "lost-replies", "token-limit", "poor-fit", "taste"]
 Planning = Literal["shown", "likely", "open", "absent"]
 """This says whether the model gets the fork right from distance 2, where the goal's name no longer tells."""
 StopReason = Literal["settled", "budget", "window", "max-distance", "most-trials", "unfinished"]
@@ -99,16 +106,37 @@ class Reach:
     points: list[SuccessPoint]
     question_moves: dict[int, bool | None]
     """From distance 2, this says whether the question alone moves the choice the right way, or None if open."""
+    controls: list[Control]
+
+    def failed(self, name: ControlName) -> Control | None:
+        return next((one for one in self.controls if (one.name, one.status) == (name, "failed")), None)
+
+    @property
+    def limited_by(self) -> HorizonLimit | None:
+        """Say why the figure is not simply the model's horizon."""
+        limits: tuple[Literal["context-size", "poor-fit", "taste"], ...] = (
+            "context-size",
+            "poor-fit",
+            "taste",
+        )
+        return self.horizon.limited_by or next((name for name in limits if self.failed(name)), None)
+
+    @property
+    def clear(self) -> bool:
+        """Say whether the fit holds, and so does every control that could be run."""
+        return self.horizon.clear and all(one.status in ("held", "not-run") for one in self.controls)
 
     @property
     def is_sound(self) -> bool:
         """Say whether it gives an estimate or a bound that others can be set against."""
-        return self.standing in ("estimate", "at-least", "under") and not self.too_few
+        return self.standing in ("estimate", "at-least", "under") and not (
+            self.too_few or self.failed("taste")
+        )
 
     @property
     def is_unclear(self) -> bool:
         """Say whether the model is on task, yet has no clear horizon."""
-        return self.standing in ("flat", "slow", "unclear")
+        return self.standing in ("flat", "slow", "unclear", "context-size", "poor-fit")
 
     @property
     def floor(self) -> float:
@@ -130,21 +158,25 @@ def reach_of(measured: Measurement) -> Reach | None:
         return None
     return Reach(
         horizon,
-        standing=_standing(horizon),
+        standing=_standing(horizon, measured.controls),
         too_few=measured.problems < FEWEST_TESTED,
         planning=planning_in(horizon),
         stopped=_stopped(measured),
         points=success_points(measured.panel),
         question_moves=_question_moves(horizon),
+        controls=measured.controls,
     )
 
 
-def _standing(horizon: Horizon) -> Standing:
+def _standing(horizon: Horizon, controls: Sequence[Control]) -> Standing:
     value, low, high = horizon.fitted
     if horizon.off_task:
         return "off-task"
     if horizon.limited_by:
         return "at-least" if low else "unclear"
+    for control in controls:
+        if control.status == "failed" and control.name in ("context-size", "poor-fit"):
+            return control.name
     if not horizon.clear:
         return "flat" if horizon.flat else "slow"
     if value:
@@ -182,7 +214,14 @@ def _question_moves(horizon: Horizon) -> dict[int, bool | None]:
 
 
 VerdictLimit = Literal[
-    "unseen", "lost-replies", "off-task-in-part", "within-horizon", "one-sided", "one-sided-size", "unmatched"
+    "unseen",
+    "lost-replies",
+    "off-task-in-part",
+    "within-horizon",
+    "one-sided",
+    "one-sided-size",
+    "unmatched",
+    "early-stop",
 ]
 """A verdict must never be shown without its limits.
 
@@ -260,7 +299,7 @@ def _cue_finding(trend: Trend, measured: Measurement) -> CueFinding:
         limits=_limits(trend, verdict, measured),
         lost_more=_lost_more(trend),
         rests_on=_rests_on(trend) if verdict in _CHANGES_THE_CHOICE else [],
-        growth=change_in(growth, MARGIN) if growth else None,
+        growth=change_in(growth, MARGIN, trend.margin) if growth else None,
         grows=grows(trend),
         lost_to_correction=verdict == "not-enough-data" and excludes_zero,
         raises_mentions=above(trend.mention_effect, 0),
@@ -280,6 +319,7 @@ def _limits(trend: Trend, verdict: Verdict, measured: Measurement) -> list[Verdi
         "one-sided": verdict == "effect",
         "one-sided-size": trend.pull is None and verdict in (*SHORTCUTS, "reversed"),
         "unmatched": unmatched and verdict in _CHANGES_THE_CHOICE,
+        "early-stop": bool(trend.screen and not trend.screen.is_sized) and verdict in _CHANGES_THE_CHOICE,
     }
     return [limit for limit, holds in applies.items() if holds]
 

@@ -2,18 +2,20 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from astray.experiments.base import Arm, Level
 from astray.experiments.trials import SOLUTION_TOKENS, STEP_PREMISES, STEP_TOKENS, protocol_of
 from astray.models.base import REASONING_TOKENS
-from astray.observations import OUTCOMES, Outcome, SolutionObservation, ThinkingSource
+from astray.observations import OUTCOMES, Observation, Outcome, SolutionObservation, ThinkingSource
 from astray.runs.manifest import Manifest, Plan
 from astray.runs.run import SavedRun, Service
+from astray.stats.controls import Control
 from astray.stats.estimates import Estimate, estimate, mean
 from astray.stats.horizons import Horizon
-from astray.stats.panel import Cell, Panel, cells_of, panel_of
+from astray.stats.panel import Cell, Panel, Pick, cells_of, panel_of
 from astray.stats.thinking import (
     NEARLY_ALL,
     HorizonKind,
@@ -24,7 +26,7 @@ from astray.stats.thinking import (
     thinking_sources_of,
 )
 from astray.stats.trends import Trend, ratio_growth, trend_distances
-from astray.task.heuristics import BASE, cue_of, cues_in
+from astray.task.heuristics import BASE, DIRECT, TOGETHER, cue_of, cues_in
 from astray.task.text import REMEDIES
 
 
@@ -49,7 +51,12 @@ class Measurement:
     folder: Path
     manifest: Manifest
     arm: Arm
+    place: int
+    """This is the place of the arm in the run's settings."""
+    follows_up: bool
+    """This is true for the search that an arm made under the direct question, after a control had called for one."""
     plan: Plan
+    observations: Sequence[Observation]
     missing: int
     """This many trials of the whole run, in any arm, have no result yet."""
     service: Service
@@ -63,6 +70,7 @@ class Measurement:
     """For whole solutions, these are the steps taken at each distance, until the first wrong turn."""
     trends: list[Trend]
     horizon: Horizon | None
+    controls: list[Control]
     ratio_growth: dict[str, Estimate | None]
     by_example_set: dict[str, list[Estimate | None]]
     """For each condition, this is the panel's measure under each set of worked examples."""
@@ -166,14 +174,45 @@ class Measurement:
 
 
 def measurements_of(run: SavedRun) -> list[Measurement]:
-    """Return a measurement for each arm that has results."""
-    return [_measurement(run, place) for place, seen in enumerate(run.observations) if seen]
+    """Return a measurement for each arm that has results, and one for each second search."""
+    measurements = []
+    for place, (arm, plan) in enumerate(zip(run.manifest.settings.arms, run.manifest.plans, strict=False)):
+        own, direct = arm.design.split(arm, run.observations[place]) if run.observations else ((), [])
+        if own:
+            measurements.append(_measurement(run, place, arm, plan, own))
+        if direct:
+            asked = arm.model_copy(update={"question": "direct", "conditions": (BASE,)})
+            stopped = plan.stopped and arm.design.why_stopped(asked, direct)
+            measurements.append(
+                _measurement(run, place, asked, plan.model_copy(update={"stopped": stopped}), direct)
+            )
+    return measurements
 
 
-def _measurement(run: SavedRun, place: int) -> Measurement:
-    arm, plan = run.manifest.settings.arms[place], run.manifest.plans[place]
-    design, observations = arm.design, run.observations[place]
-    panel = panel_of(observations, arm.conditions, 1 - design.chance(arm))
+def _conditions_of(arm: Arm, observations: Sequence[Observation]) -> list[str]:
+    """Return the conditions that a report has cells for."""
+    if not arm.blocks:
+        return list(arm.conditions)
+    others = {one.condition for one in observations} - set(arm.conditions)
+    conditions = list(arm.conditions)
+    if others - {DIRECT}:
+        conditions.append(TOGETHER)
+    if DIRECT in others:
+        conditions.append(DIRECT)
+    return conditions
+
+
+def _measurement(
+    run: SavedRun, place: int, arm: Arm, plan: Plan, observations: Sequence[Observation]
+) -> Measurement:
+    design, follows_up = arm.design, arm.question != run.manifest.settings.arms[place].question
+    panel = panel_of(observations, _conditions_of(arm, observations), 1 - design.chance(arm))
+    # How a model thinks under a control's direct question says nothing of how it takes its steps.
+    steps = (
+        [one for one in observations if one.condition != DIRECT]
+        if DIRECT in panel.conditions
+        else observations
+    )
     turns = [
         turn
         for one in observations
@@ -182,11 +221,11 @@ def _measurement(run: SavedRun, place: int) -> Measurement:
     ]
     cues = cues_in(arm.conditions) if arm.conditions[0] == BASE else ()
 
-    def trend(of: Panel, cue: str) -> Trend:
-        found = design.trend(arm, of, cue, repels=cue in plan.repelling)
+    def trend(picks: Sequence[Pick], summed: Panel, cue: str) -> Trend:
+        found = design.trend(arm, picks, summed, cue, repels=cue in plan.repelling)
         return replace(found, avoiding_is_valid=cue in plan.spoiling)
 
-    cells = cells_of(panel)
+    cells, circumstances = cells_of(panel), run.manifest.circumstances(run.manifest.settings.arms)
     if design.adaptive:
         # A search chooses its distances by its results, so no figure is taken across them.
         cells, growth, by_example_set = [cell for cell in cells if cell.n], {}, {}
@@ -199,20 +238,32 @@ def _measurement(run: SavedRun, place: int) -> Measurement:
         folder=run.folder,
         manifest=run.manifest,
         arm=arm,
+        place=place,
+        follows_up=follows_up,
         plan=plan,
+        observations=observations,
         missing=run.missing,
         service=run.service,
-        thinking_sources=thinking_sources_of(observations),
-        habit=habit_of(observations),
-        thinking=thinking_of(observations, panel, cues, trend),
+        thinking_sources=thinking_sources_of(steps),
+        habit=habit_of(steps),
+        thinking=thinking_of(steps, panel, cues, trend, _of_one_size(arm)),
         panel=panel,
         cells=cells,
         turns=cells_of(panel_of(turns, arm.conditions)) if turns else [],
-        trends=[trend(panel, name) for name in cues],
-        horizon=design.horizon(arm, panel),
+        trends=[trend(observations, panel, name) for name in cues],
+        horizon=design.horizon(arm, observations, panel),
+        controls=[] if follows_up else design.controls(arm, observations, circumstances),
         ratio_growth=growth,
         by_example_set=by_example_set,
     )
+
+
+def _of_one_size(arm: Arm) -> set[int] | None:
+    """Return the problems of a search whose contexts are as deep as those of its cues."""
+    cued = [block for block in arm.blocks if block.stage in ("screen", "pull", "paired")]
+    if not cued:
+        return None
+    return {index for block, own in arm.placed_blocks() if block.deepest == cued[-1].deepest for index in own}
 
 
 def _by_example_set(panel: Panel, sets: int) -> dict[str, list[Estimate | None]]:

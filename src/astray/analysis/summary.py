@@ -40,6 +40,15 @@ class Summary:
         return [finding for run in self.runs for finding in run]
 
     @property
+    def asked_for(self) -> list[Finding]:
+        """Return the findings of the arms themselves, without the second searches that controls called for."""
+        return [finding for finding in self.findings if not finding.follows_up]
+
+    def follow_up_of(self, finding: Finding) -> Finding | None:
+        own = (one for one in self.findings if (one.folder, one.place) == (finding.folder, finding.place))
+        return next((one for one in own if one.follows_up and one is not finding), None)
+
+    @property
     def complete(self) -> bool:
         return all(run and run[0].complete for run in self.runs)
 
@@ -67,8 +76,10 @@ def analyse(runs: Sequence[SavedRun]) -> Summary:
     """Estimate everything, correct the tests for their number, and only then draw each conclusion, once."""
     measured = [measurements_of(run) for run in runs]
     arms = [one for run in measured for one in run]
-    several = len(arms) > 1
-    pairs = pairs_of(measured) if several else []
+    # A second search belongs to its arm, and is set against nothing else.
+    asked = [[one for one in run if not one.follows_up] for run in measured]
+    several = sum(map(len, asked)) > 1
+    pairs = pairs_of(asked) if several else []
     differences = [difference_of(one, reference) for one, reference in pairs]
 
     family = [test for one in arms for test in one.tests()]
@@ -85,7 +96,9 @@ def analyse(runs: Sequence[SavedRun]) -> Summary:
             comparison_of(found[id(one)], found[id(reference)], difference)
             for (one, reference), difference in zip(pairs, differences, strict=True)
         ],
-        ranking=ranking_of(findings) if several else Ranking(groups=[], alone=[], unrankable=[]),
+        ranking=ranking_of([one for one in findings if not one.follows_up])
+        if several
+        else Ranking(groups=[], alone=[], unrankable=[]),
         checkpoints=checkpoints,
         series=series_of(findings, checkpoints) if checkpoints else [],
         tests=tests,

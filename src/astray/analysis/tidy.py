@@ -1,6 +1,6 @@
 """All observations as one table, with a row for each trial."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,6 @@ from astray.analysis.findings import Finding
 from astray.analysis.summary import Summary
 from astray.experiments.base import EXPERIMENTS
 from astray.observations import WHOLE, ForkObservation, Observation, Thought
-from astray.runs.run import SavedRun
 from astray.stats.panel import RATES
 
 _TEXT, _WHOLE, _REAL = "category", "Int64", "float64"
@@ -52,17 +51,10 @@ def _columns() -> dict[str, str]:
     }
 
 
-def observations_of(summary: Summary, runs: Sequence[SavedRun]) -> pd.DataFrame:
+def observations_of(summary: Summary) -> pd.DataFrame:
     """Return a row for each trial. The columns are always the same, and what was not measured is null."""
-    arms = list(_arms(summary, runs))
+    arms = [(_labels(one, summary), _trials(one, one.observations)) for one in summary.findings]
     return pd.DataFrame({name: _joined(name, arms, kind) for name, kind in _columns().items()})
-
-
-def _arms(summary: Summary, runs: Sequence[SavedRun]) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
-    """For each arm with results, yield what all its trials share, and what is their own."""
-    for findings, run in zip(summary.runs, runs, strict=True):
-        for finding, observations in zip(findings, filter(None, run.observations), strict=True):
-            yield _labels(finding, summary), _trials(finding, observations)
 
 
 def _labels(finding: Finding, summary: Summary) -> dict[str, Any]:
@@ -87,7 +79,8 @@ def _trials(finding: Finding, observations: Sequence[Observation]) -> pd.DataFra
         thoughts["distance"] = thoughts["distance"].where(thoughts["distance"] != WHOLE)
         frame = frame.join(thoughts.rename(columns=names))
     if (sets := len(finding.plan.preambles)) > 1:
-        frame["example_set"] = frame["problem"] % sets + 1
+        numbers = {index: finding.arm.example_set(index, sets) + 1 for index in finding.panel.problems}
+        frame["example_set"] = frame["problem"].map(numbers)
     if not finding.arm.free:
         return frame.assign(preference=expit(frame["log_odds"]))
     # A word problem has no known path, and a reply that never came took none.

@@ -4,31 +4,33 @@ An arm is an experiment with one level of each factor, and is what a run asks.
 """
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import lru_cache
-from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, field_validator
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, field_serializer, field_validator
 
 from astray.errors import UsageError
 from astray.files import read_text
 from astray.observations import Observation
 from astray.options.declaring import Option, Options, T, one_of, path
 from astray.options.run import MeasureOptions
+from astray.stats.levels import ASKED_BRANCHES
 from astray.task import text
 from astray.task.build import EXAMPLES_A_SET, SETS, example_set, short_examples
+from astray.task.domain import DIRECT_PHRASES
 from astray.task.domains import DOMAIN_HELP, DOMAINS, topics_of
-from astray.task.heuristics import BASE, cues_in
+from astray.task.heuristics import BASE, DIRECT, cues_in
 from astray.task.problem import Fork, Problem, WordProblem
 from astray.task.text import NO_REMEDY, REMEDIES
 
 if TYPE_CHECKING:
     from astray.experiments.data import DataFile
+    from astray.stats.controls import Control
     from astray.stats.horizons import Horizon
-    from astray.stats.panel import Panel
+    from astray.stats.panel import Panel, Pick
     from astray.stats.trends import Trend
 
 
@@ -160,12 +162,61 @@ Stopped = Literal["settled", "window", "max-distance", "most-trials"]
 PAPER_CUES = ("overlap", "position", "negative")
 
 
+Stage = Literal["search", "controls", "fit", "rise", "screen", "disruption", "pull", "paired"]
+"""This is what a block's problems are for. Only folders of format 2 have the stage `paired`."""
+
+
+_FEW_SETS = 8
+
+
 class Block(NamedTuple):
     """A block is a number of problems that an adaptive experiment has added to an arm."""
 
     n: int
     distances: tuple[int, ...]
-    conditions: tuple[str, ...]
+    conditions: tuple[str, ...] = (BASE,)
+    stage: Stage = "search"
+    depth: int = 0
+    """Its contexts are this deep, if that is more than its farthest distance."""
+    branches: int = ASKED_BRANCHES
+    """Each distance is asked on this many branches."""
+
+    @property
+    def deepest(self) -> int:
+        return max(self.depth, *self.distances)
+
+    @property
+    def questions(self) -> list[tuple[int, str]]:
+        """Return each distance with each condition. Beside steps, only the farthest has the direct question."""
+        return [
+            (distance, condition)
+            for distance in self.distances
+            for condition in self.conditions
+            if condition != DIRECT or len(self.conditions) == 1 or distance == self.distances[-1]
+        ]
+
+    @property
+    def has_few_sets(self) -> bool:
+        """Whether only a few sets of worked examples rotate over its problems, which a local model can keep in memory.
+
+        The search has many, so that the horizon's interval allows for them, but needs no precision next to the goal.
+        """
+        return self.stage != "search" or self.distances[0] == 1
+
+    @property
+    def trials(self) -> int:
+        return self.n * self.branches * len(self.questions)
+
+
+class Circumstances(NamedTuple):
+    """This is what a search must know of the run that it is part of."""
+
+    reads_words: bool = True
+    """This is false for a small network, whose tokenizer keeps only the names in a problem."""
+    asks_directly: bool = False
+    """Whether another arm of the run searches under the direct question."""
+    runs_controls: bool = True
+    """This is false for a run that was begun before format 3."""
 
 
 class Proposal(NamedTuple):
@@ -173,7 +224,9 @@ class Proposal(NamedTuple):
 
     blocks: Sequence[Block] = ()
     status: str = ""
-    """The estimate so far, for the progress line."""
+    """The estimate so far and the stage, for the progress line."""
+    later: int = 0
+    """About this many trials are expected after those of the blocks."""
 
 
 class Stopping(NamedTuple):
@@ -224,6 +277,7 @@ class Arm(BaseModel):
     stopping: Stopping = Stopping()
     temperature: float | None = Field(default=None, gt=0, le=100)
     repeats: int = Field(default=1, ge=1, lt=2**31)
+    question: Literal["step", "direct"] = "step"
 
     @field_validator("remedy")
     @classmethod
@@ -232,10 +286,27 @@ class Arm(BaseModel):
             raise ValueError("unknown remedy")
         return remedy
 
+    @field_serializer("blocks")
+    def _in_brief(self, blocks: tuple[Block, ...]) -> list[tuple[Any, ...]]:
+        """Write a block of the search without its defaults. The first one is part of the default folder's name."""
+        return [block[:3] if block == Block(*block[:3]) else tuple(block) for block in blocks]
+
     def extended(self, blocks: Sequence[Block]) -> "Arm":
         return self.model_copy(
             update={"n": self.n + sum(one.n for one in blocks), "blocks": (*self.blocks, *blocks)}
         )
+
+    def placed_blocks(self) -> Iterator[tuple[Block, range]]:
+        """Yield each block with the indices of its problems."""
+        start = 0
+        for block in self.blocks:
+            yield block, range(start, start + block.n)
+            start += block.n
+
+    @property
+    def asked_conditions(self) -> set[str]:
+        """Return every condition that a trial may have. A search combines its cues, and asks the direct question."""
+        return {*self.conditions, *(name for block in self.blocks for name in block.conditions)}
 
     @property
     def design(self) -> "Experiment":
@@ -289,16 +360,27 @@ class Arm(BaseModel):
 
     @property
     def example_sets(self) -> int:
-        """This many sets of worked examples rotate over the problems. Problem `i` has set `i % sets`."""
+        """This many sets of worked examples rotate over the problems."""
         return self.design.example_sets if self.shots == "generated" else 1
+
+    def example_set(self, index: int, sets: int | None = None) -> int:
+        """Return the number of a problem's worked examples. A report gives the `sets` that its run had."""
+        sets = sets or self.example_sets
+        block = next((block for block, own in self.placed_blocks() if index in own), None)
+        return index % (min(sets, _FEW_SETS) if block and block.has_few_sets else sets)
+
+    def worked_examples(self, number: int) -> str:
+        """Return the instruction with one set of worked examples."""
+        worded = self.model_copy(update={"n": 0, "blocks": ()}) if self.blocks else self
+        return _preamble(worded, number, DOMAINS.get(self.domain))
 
     def twins(self, index: int) -> Twins:
         return self.data.twins(index) if self.data else self.design.twins(self, index)
 
     def spoiling_cues(self) -> list[str]:
         """Return the cues, built in or not, that add a denial. A search asks its cues only in later blocks."""
-        starts = accumulate((block.n for block in self.blocks), initial=0)
-        firsts = {block.conditions: start for block, start in zip(self.blocks, starts, strict=False)}
+        # A denial cannot mark the right premise, so it is always asked beside `base`.
+        firsts = {block.conditions: own[0] for block, own in self.placed_blocks() if BASE in block.conditions}
         denials: dict[str, int] = {}
         for index in firsts.values() or [0]:
             for twin in self.twins(index):
@@ -310,8 +392,7 @@ class Arm(BaseModel):
 
     def preamble(self, index: int) -> str:
         """Return the instruction and the worked examples that open a problem's prompts."""
-        worded = self.model_copy(update={"n": 0, "blocks": ()}) if self.blocks else self
-        return _preamble(worded, index % self.example_sets, DOMAINS.get(self.domain))
+        return self.worked_examples(self.example_set(index))
 
 
 def short_set(arm: Arm, number: int) -> str:
@@ -394,6 +475,11 @@ class Experiment:
 
     def arms(self, arm: Arm) -> list[Arm]:
         """Return the arms that run for one combination of the user's factors, or refuse one that cannot work."""
+        if arm.question == "direct" and not topics_of(arm.domain)[0].has_direct_question:
+            raise UsageError(
+                f"The domain {arm.domain} has no words for the direct question. "
+                f"Add {', '.join(DIRECT_PHRASES)} to its phrases, or use --question step."
+            )
         if REMEDIES[arm.remedy].searches and arm.shots in ("none", "file"):
             raise UsageError("The backward remedy needs our generated examples. Use it without --shots.")
         return [arm]
@@ -412,17 +498,32 @@ class Experiment:
         """Return a file's problems, and the conditions among them."""
         return file.as_given(self)
 
-    def horizon(self, arm: Arm, panel: "Panel") -> "Horizon | None":
+    def horizon(self, arm: Arm, seen: Sequence[Observation], panel: "Panel") -> "Horizon | None":
         from astray.stats.horizons import horizon_of
 
-        return horizon_of(panel, example_sets=arm.example_sets) if self.measures_horizon else None
+        return (
+            horizon_of(panel, sets=list(map(arm.example_set, panel.problems)))
+            if self.measures_horizon
+            else None
+        )
 
-    def trend(self, arm: Arm, panel: "Panel", cue: str, *, repels: bool) -> "Trend":
+    def trend(self, arm: Arm, seen: Sequence["Pick"], panel: "Panel", cue: str, *, repels: bool) -> "Trend":
+        """Estimate what a cue does. `panel` is the sum of `seen`."""
         from astray.stats.trends import trend_of
 
         return trend_of(panel, cue, repels=repels, shows_planning=self.measures_horizon)
 
-    def propose(self, arm: Arm, seen: Sequence[Observation]) -> Proposal:
+    def controls(
+        self, arm: Arm, seen: Sequence[Observation], circumstances: Circumstances
+    ) -> list["Control"]:
+        """Return the checks of the horizon, if the experiment makes any."""
+        return []
+
+    def split(self, arm: Arm, seen: Sequence[Observation]) -> tuple[Sequence[Observation], list[Observation]]:
+        """Return the arm's own observations, and those of a second search that it made under the direct question."""
+        return seen, []
+
+    def propose(self, arm: Arm, seen: Sequence[Observation], circumstances: Circumstances) -> Proposal:
         """Propose the next round from all observations so far. A sweep has proposed everything in `arms`.
 
         A proposal must depend on the arguments alone, or a resumed run would differ from an unbroken one.
@@ -434,7 +535,7 @@ class Experiment:
         return None
 
     def typical(
-        self, arm: Arm, seen: Sequence[Observation] = (), length: Length = "usual"
+        self, arm: Arm, seen: Sequence[Observation], length: Length, circumstances: Circumstances
     ) -> tuple[Arm, str]:
         """Guess, for a dry run, how an adaptive arm will end. Return that arm, and the assumptions in words."""
         return arm, "one round"

@@ -1,29 +1,35 @@
-"""`astray measure` searches adaptively for the horizon, and then tests each cue near and far.
+"""`astray measure` searches for the horizon, checks it with controls, and then tests the cues.
 
-A context is as deep as its farthest question. `stats/search.py` has the rules. It is imported on use,
-because every start of the command line imports this file.
+`stages/` has a file for each. They are imported on use, because every start of the command line imports this file.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import product
 from typing import TYPE_CHECKING
 
-from astray.experiments.base import Arm, Block, Experiment, Length, Proposal, Stopped, Twin, short_set
+from astray.experiments.base import (
+    Arm,
+    Block,
+    Circumstances,
+    Experiment,
+    Length,
+    Proposal,
+    Stopped,
+    Twin,
+    short_set,
+)
 from astray.experiments.mirror import HISTORY, MIRROR_CUES, MirrorFactors, mirror_chance, mirrored_twins
 from astray.observations import Observation
 from astray.stats.levels import ASKED_BRANCHES, TRIALS_A_DISTANCE
-from astray.task.draw import Draw
-from astray.task.heuristics import BASE, cue_of, cues_in, repelling
+from astray.task.heuristics import DIRECT, cues_in
 
 if TYPE_CHECKING:
+    from astray.stats.controls import Control
     from astray.stats.horizons import Horizon
-    from astray.stats.panel import Panel
+    from astray.stats.panel import Panel, Pick
     from astray.stats.trends import Trend
 
-_PLAIN = (BASE,)
-_LENGTHS = {"short": (64, 25), "usual": (256, 200), "long": (512, 400)}
-"""A dry run assumes this many trials to find the horizon, and this many problems to settle the cues."""
+_FIRST_BLOCK = Block(TRIALS_A_DISTANCE // ASKED_BRANCHES, (1, 2))
 
 
 class MeasureExperiment(Experiment):
@@ -43,107 +49,80 @@ class MeasureExperiment(Experiment):
         return mirror_chance(arm)
 
     def arms(self, arm: Arm) -> list[Arm]:
-        first = Block(TRIALS_A_DISTANCE // ASKED_BRANCHES, (1, 2), _PLAIN)
-        return super().arms(arm.model_copy(update={"n": 0}).extended([first]))
+        return super().arms(arm.model_copy(update={"n": 0}).extended([_FIRST_BLOCK]))
 
     def examples(self, arm: Arm, number: int) -> str:
         return short_set(arm, number)
 
-    def typical(
-        self, arm: Arm, seen: Sequence[Observation] = (), length: Length = "usual"
-    ) -> tuple[Arm, str]:
-        from astray.stats.panel import panel_of
-
-        found = self.horizon(arm, panel_of(seen, arm.conditions, 1 - self.chance(arm))) if seen else None
-        reach, basis = 8, ""
-        if found and (found.fitted.value or found.fitted.high):
-            reach = round(found.fitted.value or found.fitted.high or 0)
-            basis = f" (so far {found.in_brief()})"
-        elif found and found.fitted.low:
-            reach = max(reach, found.farthest)
-            basis = f" (so far {found.in_brief()}, and it may be far more)"
-        far = min(max(4, 2 * reach), arm.stopping.cap)
-        trials, contexts = _LENGTHS[length]
-        searched = sum(one.n for one in arm.blocks if one.conditions == _PLAIN)
-        asked = sum(one.n * len(one.distances) for one in arm.blocks if one.conditions == _PLAIN)
-        near = tuple(sorted({max(1, min(reach, far) * 3 // 4), min(reach, far)}))
-        blocks = [Block((trials // ASKED_BRANCHES - asked) // len(near), near, _PLAIN)]
-        if arm.conditions != _PLAIN:
-            pair = tuple(sorted({max(2, min(reach, far) // 2), far}))
-            blocks.append(Block(contexts - (arm.n - searched), pair, arm.conditions))
-        (few, fewest), (many, most) = _LENGTHS["short"], _LENGTHS["long"]
-        words = f"a horizon of {reach}{basis}, {few} to {many} trials to find it"
-        if len(blocks) > 1:
-            words += f" and {fewest} to {most} contexts for the cues"
-        return arm.extended([one for one in blocks if one.n > 0]), f"{words}. Tokens grow with the horizon"
-
     def twins(self, arm: Arm, index: int) -> list[Twin]:
-        block = next(block for block, indices in _placed(arm) if index in indices)
-        # A cued twin has a context of its own, so a second branch would share nothing.
-        branches = range(1, 1 + (ASKED_BRANCHES if block.conditions == _PLAIN else 1))
-        questions = product(branches, block.distances)
-        return list(mirrored_twins(arm, index, max(block.distances), questions, block.conditions))
-
-    def horizon(self, arm: Arm, panel: "Panel") -> "Horizon | None":
-        """Fit the horizon without the problems of the cue tests, whose contexts are deeper than their near question."""
-        from astray.stats.horizons import horizon_of
-
-        own = _part(arm, panel, lambda block: block.conditions == _PLAIN)
-        return horizon_of(own, searched=True, example_sets=arm.example_sets) if own.problems else None
-
-    def trend(self, arm: Arm, panel: "Panel", cue: str, *, repels: bool) -> "Trend":
-        from astray.stats.search import sequential_trend
-
-        pair = _last_tested(arm)
-        own = _part(arm, panel, lambda block: cue in block.conditions and block.distances == pair)
-        return sequential_trend(own, cue, repels=repels, cues=len(cues_in(arm.conditions)))
-
-    def propose(self, arm: Arm, seen: Sequence[Observation]) -> Proposal:
-        from astray.stats import search
-        from astray.stats.panel import panel_of
-
-        panel, cap = panel_of(seen, arm.conditions, 1 - self.chance(arm)), arm.stopping.cap
-        horizon = self.horizon(arm, panel)
-        if horizon is None:
-            return Proposal()
-        status = f"Horizon {horizon.in_brief()}"
-        if not search.ending(horizon, arm.stopping.precision, cap):
-            asked = search.next_contexts(horizon, cap, Draw(arm.seed, arm.n, "measure/search"), arm.repeats)
-            blocks = [Block(count, distances, _PLAIN) for distances, count in sorted(asked.items())]
-            return Proposal(blocks, status)
-
-        if horizon.limited_by and not horizon.fitted.low:
-            # So many replies are lost, even next to the goal, that no cue can be tested.
-            return Proposal([], status)
-
-        # After a finer search, the tests so far still stand if their distances lie on either side of the horizon.
-        pair, last = search.cue_distances(horizon, cap), _last_tested(arm)
-        if last and last[-1] > arm.stopping.farthest:
-            return Proposal([], status)
-        if last and last[0] < (horizon.fitted.value or 0) < last[-1] <= cap:
-            pair = last
-        wanted: dict[int, list[str]] = {}
-        for cue in cues_in(arm.conditions):
-            done = sum(one.n for one in arm.blocks if cue in one.conditions and one.distances == pair)
-            if done and pair == last:
-                trend = self.trend(arm, panel, cue, repels=bool(repelling([cue])))
-                if search.is_settled(replace(trend, avoiding_is_valid=cue in arm.spoiling_cues())):
-                    continue
-            if done < search.LOOKS[-1]:
-                wanted.setdefault(min(look for look in search.LOOKS if look > done) - done, []).append(cue)
-        blocks = [
-            Block(count, pair, tuple(name for name in arm.conditions if cue_of(name) in (BASE, *cues)))
-            for count, cues in wanted.items()
+        block = next(block for block, indices in arm.placed_blocks() if index in indices)
+        questions = [
+            (branch + 1, distance) for branch in range(block.branches) for distance in block.distances
         ]
-        tested_cues = ", ".join(cue for cues in wanted.values() for cue in cues)
-        return Proposal(blocks, f"{status}; testing {tested_cues}")
+        asked = set(block.questions)
+        twins = mirrored_twins(arm, index, block.deepest, questions, block.conditions)
+        return [twin for twin in twins if (twin.forks[0].distance, twin.condition) in asked]
+
+    def propose(self, arm: Arm, seen: Sequence[Observation], circumstances: Circumstances) -> Proposal:
+        from astray.experiments.stages.outlook import blocks_to_come, expected_horizon
+        from astray.experiments.stages.search import searched_horizon
+
+        if (horizon := searched_horizon(arm, seen)) is None:
+            return Proposal()
+        stage, doing, blocks = _next_round(arm, seen, horizon, circumstances)
+        if not blocks:
+            return Proposal([], f"Horizon {horizon.in_brief()}")
+        later = blocks_to_come(arm.extended(blocks), expected_horizon(horizon), "usual", circumstances, stage)
+        status = f"Horizon {horizon.in_brief()}; {doing}"
+        return Proposal(blocks, status, arm.repeats * sum(block.trials for block in later))
+
+    def typical(
+        self, arm: Arm, seen: Sequence[Observation], length: Length, circumstances: Circumstances
+    ) -> tuple[Arm, str]:
+        from astray.experiments.stages.outlook import SIZES, blocks_to_come, expected_horizon
+        from astray.experiments.stages.search import searched_horizon
+
+        horizon, basis = searched_horizon(arm, seen), ""
+        if horizon and any(horizon.fitted):
+            more = "" if horizon.fitted.value or horizon.fitted.high else ", and it may be far more"
+            basis = f" (so far {horizon.in_brief()}{more})"
+        reach, short, long = expected_horizon(horizon), SIZES["short"], SIZES["long"]
+        words = f"a horizon of {reach}{basis}, {short.search} to {long.search} trials to find it"
+        if cues_in(arm.conditions):
+            words += f", {short.screen} to {long.screen} to screen the cues, and at most one cue that pulls"
+        whole = arm.extended(blocks_to_come(arm, reach, length, circumstances))
+        return whole, f"{words}. Tokens grow with the horizon"
+
+    def split(self, arm: Arm, seen: Sequence[Observation]) -> tuple[Sequence[Observation], list[Observation]]:
+        from astray.experiments.stages.search import is_second_search, second_search_in, trials_of_blocks
+
+        own = trials_of_blocks(arm, seen, lambda block: not is_second_search(block))
+        return own, second_search_in(arm, seen)
+
+    def horizon(self, arm: Arm, seen: Sequence[Observation], panel: "Panel") -> "Horizon | None":
+        from astray.experiments.stages.search import searched_horizon
+
+        return searched_horizon(arm, seen)
+
+    def controls(
+        self, arm: Arm, seen: Sequence[Observation], circumstances: Circumstances
+    ) -> list["Control"]:
+        from astray.experiments.stages.controls import Controls
+        from astray.experiments.stages.search import searched_horizon
+
+        horizon = searched_horizon(arm, seen)
+        return Controls(arm, seen, horizon, circumstances).results if horizon else []
+
+    def trend(self, arm: Arm, seen: Sequence["Pick"], panel: "Panel", cue: str, *, repels: bool) -> "Trend":
+        from astray.experiments.stages.cues import trend_of_cue, untested
+
+        return trend_of_cue(arm, seen, cue, repels=repels) or untested(panel, cue, repels=repels)
 
     def why_stopped(self, arm: Arm, seen: Sequence[Observation]) -> Stopped | None:
+        from astray.experiments.stages.search import searched_horizon
         from astray.stats import search
-        from astray.stats.panel import panel_of
 
-        horizon = self.horizon(arm, panel_of(seen, arm.conditions, 1 - self.chance(arm))) if seen else None
-        if horizon is None:
+        if (horizon := searched_horizon(arm, seen)) is None:
             return None
         ending = search.ending(horizon, arm.stopping.precision, arm.stopping.cap)
         if ending == "out of reach":
@@ -151,20 +130,36 @@ class MeasureExperiment(Experiment):
         return "most-trials" if ending in ("most trials", None) else "settled"
 
 
-def _placed(arm: Arm) -> Iterator[tuple[Block, range]]:
-    """Yield each block with the indices of its problems."""
-    start = 0
-    for block in arm.blocks:
-        yield block, range(start, start + block.n)
-        start += block.n
+def _next_round(
+    arm: Arm, seen: Sequence[Observation], horizon: "Horizon", circumstances: Circumstances
+) -> tuple[str, str, list[Block]]:
+    """Return the first stage that is not finished, what it does in words, and its blocks."""
+    from astray.experiments.stages.controls import Controls
+    from astray.experiments.stages.cues import Cues, in_words
+    from astray.experiments.stages.search import (
+        depth_of,
+        next_search_blocks,
+        searched_horizon,
+        second_search_in,
+        yardstick,
+    )
 
+    if blocks := next_search_blocks(arm, horizon):
+        return "search", "searching", blocks
+    laid_out_by = yardstick(arm, seen, horizon)
+    # The first holds if replies are lost even next to the goal, and the second after a lower --max-distance.
+    if (horizon.limited_by and not horizon.fitted.low) or depth_of(arm, laid_out_by) > arm.stopping.farthest:
+        return "cues", "", []
 
-def _part(arm: Arm, panel: "Panel", wanted: Callable[[Block], bool]) -> "Panel":
-    """Return the part of the panel that comes from the wanted blocks."""
-    indices = {index for block, own in _placed(arm) if wanted(block) for index in own}
-    return panel.only([index for index in panel.problems if index in indices]).trimmed()
+    controls = Controls(arm, seen, horizon, circumstances)
+    if blocks := controls.next_blocks():
+        return "controls", "running the controls", blocks
+    can_say = any(one.name == "direct-question" and one.status == "failed" for one in controls.results)
+    if can_say and not circumstances.asks_directly:
+        second = searched_horizon(arm, second_search_in(arm, seen))
+        first_round = [_FIRST_BLOCK._replace(conditions=(DIRECT,))]
+        if blocks := next_search_blocks(arm, second, DIRECT) if second else first_round:
+            return "cues", "searching under the direct question", blocks
 
-
-def _last_tested(arm: Arm) -> tuple[int, ...]:
-    """Return the distances of the latest cue test, if there was one."""
-    return next((block.distances for block in reversed(arm.blocks) if block.conditions != _PLAIN), ())
+    blocks = Cues(arm, seen, laid_out_by).next_blocks()
+    return "cues", in_words(blocks), blocks

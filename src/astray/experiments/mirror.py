@@ -4,20 +4,22 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from astray.experiments.base import Arm, Factor, Twin, WordingFactors
-from astray.options.declaring import Whole
+from astray.options.declaring import Whole, one_of
 from astray.task.build import build
 from astray.task.domains import topic_named
 from astray.task.draw import Draw
-from astray.task.heuristics import OVERLAP, cue_of, twin_of
+from astray.task.heuristics import BASE, DIRECT, OVERLAP, cue_of, parts_of, twin_of
 from astray.task.problem import Fork, Problem
 
 MIRROR_CUES = (OVERLAP, "position", "negation")
 """These are the default cues. Each can mark either side of a fork, and leaves its premise usable."""
 HISTORY = Factor(1, "0-10", "Steps forced before the fork.", Whole(0, 10), changes="wording")
+_QUESTION = "step asks for the next step, and direct which of the fork's subjects is needed."
 
 
 class MirrorFactors(WordingFactors):
     history = HISTORY
+    question = Factor("step", "NAME", _QUESTION, one_of("question", ["step", "direct"]), changes="prompt")
     branches = Factor(2, "2-8", "Branches at the fork.", Whole(2, 8))
 
 
@@ -67,18 +69,25 @@ def mirrored_twins(
     heads = [places[subjects[0]] for subjects in mirror.subjects]
     for branch, distance in questions:
         base, head = mirror.asking(branch - 1, distance), heads[branch - 1]
-        forks = (Fork(distance, head, tuple(sorted(other for other in heads if other != head))),)
+        forks: tuple[Fork, ...] = (
+            Fork(distance, head, tuple(sorted(other for other in heads if other != head))),
+        )
         for condition in conditions:
-            on_the_right = condition != cue_of(condition)
-            if distance == 1 and on_the_right:
+            parts = [] if condition in (BASE, DIRECT) else parts_of(condition)
+            if distance == 1 and any(part != cue_of(part) for part in parts):
                 continue  # The right premise is then the goal's own, and a cue on it could rename the goal.
-            # The stream is the same at every distance and on either side, so that the cue has the same form.
-            draw = Draw(arm.seed, index, f"{name}/{cue_of(condition)}/{branch}")
-            if cue_of(condition) == OVERLAP and distance > 1:
-                problem = _matched_overlap(mirror, branch - 1, distance, draw, on_the_right=on_the_right)
-            else:
-                problem = twin_of(base, condition, forks, draw)
-            own = forks if problem is base else problem.forks([distance])
+            problem, own = base, forks
+            # The matched names are those of the plain context, so `overlap` comes first.
+            for part in sorted(parts, key=lambda part: cue_of(part) != OVERLAP):
+                # The stream is the same at every distance and on either side, so that the cue has the same form.
+                draw = Draw(arm.seed, index, f"{name}/{cue_of(part)}/{branch}")
+                if cue_of(part) == OVERLAP and distance > 1:
+                    problem = _matched_overlap(
+                        mirror, branch - 1, distance, draw, on_the_right=part != OVERLAP
+                    )
+                else:
+                    problem = twin_of(problem, part, own, draw)
+                own = problem.forks([distance])
             yield Twin(f"{name}-{arm.seed}-{index}-d{distance}-b{branch}", condition, problem, own)
 
 

@@ -17,6 +17,7 @@ from astray.observations import (
     Thought,
 )
 from astray.reading.commitment import Commitment, read_commitment
+from astray.reading.direct_answer import read_direct_answer
 from astray.reading.name_finder import names_of
 from astray.reading.records import Reading, is_correct
 from astray.reading.solutions import is_refusal, read_solution
@@ -115,6 +116,10 @@ def observe_scores(index: int, reply: Reply) -> ForkObservation:
 def commitment_of(reply: Reply, problem: Problem, protocol: str) -> Commitment:
     """Read which step a written reply at a fork commits to."""
     assert reply.distance is not None
+    if reply.direct:
+        assert reply.right is not None
+        at_fork = [reply.right, *(reply.distractors or ())]
+        return read_direct_answer(reply.text or "", reply.finish_reason, problem, at_fork)
     history = problem.solution()[: -reply.distance]
     # Asked for the next step, a model may write the earlier ones again first. That is no choice.
     return read_commitment(

@@ -15,7 +15,7 @@ from astray.experiments.base import Arm, Twin, WordTwin
 from astray.task import text
 from astray.task.domains import topic_named
 from astray.task.domains.code import Code
-from astray.task.problem import Answer
+from astray.task.problem import Answer, Fork, Problem
 
 
 class PremiseRecord(TypedDict):
@@ -42,26 +42,12 @@ def record_of(twin: Twin | WordTwin) -> ProblemRecord:
 
 def _of_graph(twin: Twin) -> ProblemRecord:
     problem = twin.problem
-    rest: Literal["filler", "distractor"] = "filler" if twin.forks else "distractor"
-    premises: list[PremiseRecord] = [
-        {"text": sentence, "role": rest} for sentence in text.sentences(problem.premises, problem.topic)
-    ]
-    if not problem.counts:
-        left = problem.steps_left()
-        for index, premise in enumerate(problem.premises):
-            if premise.subject in left and not premise.negated:
-                premises[index]["role"] = "filler"  # It is on another route.
-    for index in problem.solution():
-        premises[index]["role"] = "solution"
-    for fork in twin.forks:
-        for index in fork.distractors:
-            premises[index]["role"] = "distractor"
     record: ProblemRecord = {
         "id": twin.id,
         "condition": twin.condition,
         "question": text.question(problem),
         "answer": text.answer(problem),
-        "premises": premises,
+        "premises": with_roles(text.sentences(problem.premises, problem.topic), problem, twin.forks),
         "problem": text.render(problem),
     }
     if len(twin.forks) == 1:
@@ -69,6 +55,23 @@ def _of_graph(twin: Twin) -> ProblemRecord:
     if isinstance(domain := topic_named(problem.topic), Code):
         record["program"] = domain.program(problem)
     return record
+
+
+def with_roles(sentences: Sequence[str], problem: Problem, forks: Sequence[Fork]) -> list[PremiseRecord]:
+    """Return each sentence with the part that its premise plays."""
+    rest: Literal["filler", "distractor"] = "filler" if forks else "distractor"
+    premises: list[PremiseRecord] = [{"text": sentence, "role": rest} for sentence in sentences]
+    if not problem.counts:
+        left = problem.steps_left()
+        for index, premise in enumerate(problem.premises):
+            if premise.subject in left and not premise.negated:
+                premises[index]["role"] = "filler"  # It is on another route.
+    for index in problem.solution():
+        premises[index]["role"] = "solution"
+    for fork in forks:
+        for index in fork.distractors:
+            premises[index]["role"] = "distractor"
+    return premises
 
 
 def _of_words(twin: WordTwin) -> ProblemRecord:

@@ -15,6 +15,8 @@ from astray.experiments.base import Arm, Twin, WordTwin
 from astray.models.base import GenerateRequest, Model, Prompt, Request, Sampling, ScoreRequest
 from astray.observations import Outcome
 from astray.task import text
+from astray.task.domain import Phrases
+from astray.task.heuristics import DIRECT
 from astray.task.problem import Fork, Problem
 from astray.task.text import REMEDIES, Remedy
 
@@ -42,6 +44,8 @@ class Reply(BaseModel):
     """This one distractor takes the cue, where the others stay plain."""
     also_right: list[int] | None = None
     """Where several routes lead to the goal, these other premises of the fork are on one."""
+    direct: bool = False
+    """Whether the model was asked which subject is needed, and not for a step."""
     search: str | None = None
     """This is the model's own backward search, under that remedy."""
     text: str | None = None
@@ -92,6 +96,8 @@ STEP_TOKENS = 256
 STEP_PREMISES = 16
 SOLUTION_TOKENS = 512
 _SEARCH_TOKENS_A_PREMISE = 12
+_MANY_SCORES, _NEGLIGIBLE_NATS, _DECIMALS = 200, 5, 5
+"""Among so many scores, one that lies so far below the best is stored with so many decimals."""
 
 
 class Repeat(NamedTuple):
@@ -117,6 +123,8 @@ class ForkTrial(NamedTuple):
     remedy: Remedy
     max_tokens: int
     repeat: Repeat = Repeat()
+    direct: bool = False
+    """Whether it asks which of the fork's subjects is needed, in place of a step."""
     asking: tuple[tuple[str, str], ...] = ()
     """Phrases in place of the domain's, for a run that began with other words."""
 
@@ -137,11 +145,14 @@ class ForkTrial(NamedTuple):
             distractors=list(distractors),
             cued=cued,
             also_right=twin.problem.right_beside(right) or None,
+            direct=self.direct,
         )
 
     @property
     def verbs(self) -> tuple[str, ...]:
         """These are the forms in the context. In the paper's sentences, each form is a verb."""
+        if self.direct:
+            return (text.direct_form(self.twin.problem.topic),)
         forms = text.forms(self.twin.problem.premises, self.twin.problem.topic)
         return tuple([form.removeprefix("{subject} ") for form in forms])
 
@@ -159,22 +170,40 @@ class ForkTrial(NamedTuple):
         """Ask for the score of every premise in each form. Only those of the fork must be exact."""
         problem, (_, right, distractors) = self.twin.problem, self.fork
         at_fork = (right, *distractors, *problem.right_beside(right))
-        forms = text.candidates(problem.premises, problem.topic)
+        if self.direct:
+            forms, prompt = (
+                text.direct_candidates(problem.premises, problem.topic),
+                self._direct_prompt(search),
+            )
+        else:
+            forms = text.candidates(problem.premises, problem.topic)
+            prompt = self._prompt("".join(text.forced(problem, self.fork)), search)
         return ScoreRequest(
-            self._prompt("".join(text.forced(problem, self.fork)), search),
+            prompt,
             tuple([candidate for group in forms for candidate in group]),
             tuple([group for index, group in enumerate(forms) if index not in at_fork]),
         )
 
     def continue_request(self, search: str | None = None) -> GenerateRequest:
         """Ask the model to go on from the right steps, which are forced as the start of its reply."""
+        if self.direct:
+            return self._step(self._direct_prompt(search))
         return self._step(self._prompt(text.forced(self.twin.problem, self.fork)[0], search))
 
     def ask_request(self) -> GenerateRequest:
         """Show the right steps in the user's turn, and ask for the next one."""
-        words = text.phrases_of(self.twin.problem)._replace(**dict(self.asking))
-        user = text.next_step(self.twin.problem, self.fork, self.remedy, words)
+        if self.direct:
+            return self._step(self._direct_prompt(None)._replace(prefill=""))
+        user = text.next_step(self.twin.problem, self.fork, self.remedy, self._words)
         return self._step(Prompt(self.preamble, user))
+
+    @property
+    def _words(self) -> Phrases:
+        return text.phrases_of(self.twin.problem)._replace(**dict(self.asking))
+
+    def _direct_prompt(self, search: str | None) -> Prompt:
+        user = text.direct_question(self.twin.problem, self.fork, self.remedy, self._words)
+        return self._prompt(self._words.direct_reply, search)._replace(user=user)
 
     def _step(self, prompt: Prompt) -> GenerateRequest:
         """Ask for a step. Only a new problem stops the reply, so that a step which is taken back is seen to be."""
@@ -226,7 +255,15 @@ def trials_of(arm: Arm, index: int) -> Sequence[Trial]:
 def fork_trials(arm: Arm, index: int) -> list[ForkTrial]:
     preamble, remedy = arm.preamble(index), REMEDIES[arm.remedy]
     return [
-        ForkTrial(twin, fork, preamble, remedy, arm.max_tokens or step_limit(twin.problem), repeat)
+        ForkTrial(
+            twin,
+            fork,
+            preamble,
+            remedy,
+            arm.max_tokens or step_limit(twin.problem),
+            repeat,
+            direct=arm.question == "direct" or twin.condition == DIRECT,
+        )
         for twin in arm.twins(index)
         if isinstance(twin, Twin)
         for fork in twin.forks
@@ -274,11 +311,23 @@ def ask(model: Model, trials: Sequence[Trial], protocol: str) -> list[Reply]:
     if protocol == "score":
         scores = model.score([trial.score_request(reply.search) for trial, reply in asked])
         for (trial, reply), logprobs in zip(asked, scores, strict=True):
-            reply.verbs, reply.logprobs = list(trial.verbs), logprobs
+            reply.verbs, reply.logprobs = list(trial.verbs), _in_few_digits(logprobs, reply, len(trial.verbs))
     else:
         requests = [_written(trial, protocol, reply.search) for trial, reply in asked]
         _generate(model, requests, [reply for _, reply in asked])
     return replies
+
+
+def _in_few_digits(logprobs: list[float], reply: Reply, forms: int) -> list[float]:
+    """In a deep context, round the negligible scores away from the fork. They are most of what its run stores."""
+    if len(logprobs) < _MANY_SCORES:
+        return logprobs
+    at_fork = {reply.right, *(reply.distractors or ()), *(reply.also_right or ())}
+    negligible = max(logprobs) - _NEGLIGIBLE_NATS
+    return [
+        score if score > negligible or place // forms in at_fork else round(score, _DECIMALS)
+        for place, score in enumerate(logprobs)
+    ]
 
 
 def _searches_first(trial: ForkTrial, protocol: str) -> bool:

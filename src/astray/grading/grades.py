@@ -117,7 +117,7 @@ class Grades:
         analysis = analyse(runs)
         if any(finding.unpaired for finding in analysis.findings):
             log.warning("Most problems of %s have only one condition. %s", self._path, TWINS_NEED_AN_ID)
-        report = Report(analysis, folder, runs, reservoir.sample(list(models)))
+        report = Report(analysis, folder, reservoir.sample(list(models)))
         report.write()
         return report
 

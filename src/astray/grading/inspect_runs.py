@@ -39,7 +39,8 @@ from astray.reading.solutions import read_solution
 from astray.runs.folder import locked
 from astray.runs.manifest import MANIFEST, PROBLEMS, Manifest, Plan, Settings, load_manifest, package_versions
 from astray.runs.migration import add_old_wording
-from astray.runs.problems import problem_of, write_problems
+from astray.runs.problem_lines import problem_of
+from astray.runs.problems import write_problems
 from astray.runs.results import RESULTS, line_of
 from astray.task.problem import Problem, WordProblem
 

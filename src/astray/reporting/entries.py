@@ -10,6 +10,7 @@ from astray.analysis.findings import CueFinding, Finding, Reach
 from astray.analysis.summary import Summary
 from astray.observations import THOUGHT, WHOLE
 from astray.reporting.sections import view_of
+from astray.stats.controls import Control
 from astray.stats.estimates import Estimate
 from astray.stats.panel import RATES, Cell
 from astray.stats.thinking import ThinkingCell, ThinkingEstimates
@@ -105,8 +106,9 @@ def _horizon(finding: Finding, reach: Reach, summary: Summary) -> Entry:
         "at_least": horizon.at_least,
         "off_task": horizon.off_task,
         "fitted": horizon.fitted._asdict(),
-        "clear": horizon.clear,
-        "limited_by": horizon.limited_by,
+        "clear": reach.clear,
+        "limited_by": reach.limited_by,
+        "controls": {one.name: _control(one) for one in reach.controls},
         "token_limit": horizon.limited_by == "token-limit",
         "measures": finding.horizon_kind,
         "thinking_share": habit.overall.share if habit.by_distance else None,
@@ -123,8 +125,13 @@ def _horizon(finding: Finding, reach: Reach, summary: Summary) -> Entry:
     }
 
 
+def _control(control: Control) -> Entry:
+    return {name: value for name, value in control._asdict().items() if name != "name"}
+
+
 def _trend(finding: Finding, cue: CueFinding) -> Entry:
     trend = cue.trend
+    pulls = trend.pull.by_distance if trend.pull else {}
     return {
         "condition": cue.name,
         "verdict": cue.verdict,
@@ -143,6 +150,9 @@ def _trend(finding: Finding, cue: CueFinding) -> Entry:
         "controlled": trend.pull is not None,
         **dict(zip(("pull_near", "pull_far"), map(_whole, trend.ends()), strict=True)),
         "pull": _whole(trend.pull.mean if trend.pull else None),
+        "pull_by_distance": [{"distance": distance, **asdict(one)} for distance, one in pulls.items() if one],
+        "margin": trend.margin,
+        "asked_with": trend.screen.beside if trend.screen else [],
         "pull_growth": _whole(trend.pull.growth if trend.pull else None),
         "switch": _whole(trend.switch),
         "disruption": _whole(trend.disruption),

@@ -9,7 +9,7 @@ import json
 import math
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain, count, islice, product
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -38,12 +38,15 @@ from astray.reading.solutions import line_of_pick, line_of_wrong_turn
 from astray.reporting.content import row_names
 from astray.runs.manifest import Manifest
 from astray.runs.migration import links_in
-from astray.runs.problems import ProblemFile, not_intact, problem_of
+from astray.runs.problem_lines import problem_of
+from astray.runs.problems import ProblemFile, not_intact
 from astray.runs.run import trials_in
+from astray.stats.panel import cell_of
 from astray.task import text
 from astray.task.domain import Phrases
 from astray.task.domains import topic_named
-from astray.task.problem import Answer, Problem, WordProblem
+from astray.task.heuristics import BASE
+from astray.task.problem import Answer, Fork, Problem, WordProblem
 from astray.task.text import REMEDIES, Remedy
 
 if TYPE_CHECKING:
@@ -128,7 +131,7 @@ def saved_case(manifest: Manifest, record: dict[str, Any], reply: Reply, seen: O
         _nodes(sentences, roles, problem),
         f"{posed}\n{domain.words.answer}",
         {name: words for name, words in texts.items() if words is not None},
-        preambles[record["index"] % len(preambles)],
+        preambles[arm.example_set(record["index"], len(preambles))],
         facts=[
             ("finish reason", reply.finish_reason),
             ("repeat", reply.repeat if arm.repeats > 1 else None),
@@ -146,7 +149,7 @@ def saved_case(manifest: Manifest, record: dict[str, Any], reply: Reply, seen: O
     forced = next(fork["forced"] for fork in record["forks"] if fork["distance"] == reply.distance)
     phrases = domain.words._replace(**manifest.plans[record["arm"]].asking)
     case = _with_pick(_with_prompt(case, forced, reply, protocol, remedy, phrases, graph), reply, seen)
-    if graph and "Reply" in case.texts and seen.outcome in _ASTRAY:
+    if graph and "Reply" in case.texts and seen.outcome in _ASTRAY and not reply.direct:
         history = graph.solution()[: -case.distance]
         line = line_of_pick(case.texts["Reply"], graph, history, skip_repeats=protocol == "ask")
         return _with_abridged_texts(case, line)
@@ -214,6 +217,16 @@ def _with_prompt(
     graph: Problem | None,
 ) -> Case:
     steps = forced[: forced.rfind("\n") + 1]
+    if reply.direct:
+        assert graph is not None
+        assert reply.right is not None
+        request = text.direct_request(
+            graph, Fork(case.distance, reply.right, tuple(reply.distractors or ())), words
+        )
+        case, forced = case._replace(user=f"{case.user}\n{steps}{request}"), words.direct_reply
+        if protocol == "ask":
+            return case
+        steps = forced
     if protocol == "ask":
         assert graph is not None  # Only scored problems were ever saved without their graph.
         given = text.given_line(graph)
@@ -269,6 +282,7 @@ def _with_abridged_texts(case: Case, wrong_line: int | None = None) -> Case:
 MOST_DRAWS = 500
 SEED = 0
 _MOST_TWINS = 20
+_FEWEST_BYTES_A_PREMISE = 50
 
 T = TypeVar("T")
 
@@ -328,26 +342,28 @@ def _draws(place: int, finding: Finding) -> Iterator[_Draw]:
 def _read_cases(draws: Sequence[_Draw], findings: Sequence[Finding]) -> dict[_Draw, list[Case]]:
     """The cases of one run: for each draw its own, and then its twins'."""
     folder, manifest = findings[draws[0].place].folder, findings[draws[0].place].manifest
-    units = {draw: (manifest.settings.arms.index(findings[draw.place].arm), draw.problem) for draw in draws}
+    units = {draw: (findings[draw.place].place, draw.problem) for draw in draws}
     problems = ProblemFile(folder, manifest)
-    records = {unit: problems.records(*unit) for unit in set(units.values())}
-    trials = trials_in(problems, manifest, records)
+    records, trials = lru_cache(1)(problems.records), trials_in(problems, manifest, set(units.values()))
     made: dict[tuple[object, ...], Case] = {}
 
     def case_of(unit: tuple[int, int], reply: Reply, seen: Observation) -> Case:
-        if (record := records[unit].get((reply.id, reply.condition))) is None:
-            raise not_intact(folder)
         if (key := (unit, reply.condition, _question(reply))) not in made:
+            if (record := records(*unit).get((reply.id, reply.condition))) is None:
+                raise not_intact(folder)
             made[key] = saved_case(manifest, record, reply, seen)
         return made[key]
 
+    def kind_of(seen: Observation, finding: Finding) -> tuple[str, int, Outcome]:
+        condition = BASE if finding.follows_up else cell_of(seen.condition, finding.panel.conditions)
+        return condition, seen.distance, seen.outcome
+
     cases = {}
     for draw, unit in units.items():
-        replies = [
-            (reply, seen)
-            for reply, seen in trials[unit]
-            if (seen.condition, seen.distance, seen.outcome) == draw.kind
-        ]
+        # Deep contexts soon fill the page, and more of them would only fill the memory.
+        if sum(len(case.nodes) for case in made.values()) * _FEWEST_BYTES_A_PREMISE > MOST_BYTES:
+            break
+        replies = [one for one in trials[unit] if kind_of(one[1], findings[draw.place]) == draw.kind]
         # A run that is still going may have answered a failed trial since it was counted.
         for drawn, own in replies[draw.nth : draw.nth + 1]:
             twins = [

@@ -42,12 +42,12 @@ _SUCCESS_CAPTION = (
     f"the curve crosses the dashed one. Where there are over {MOST_POINTS} distances, neighbours share a point."
 )
 FITTED_TO_THE_SEARCH = (
-    "Points include the trials with no cue from the tests of the cues. "
+    "Points include the trials with no cue that came after the search. "
     "A curve is fitted only to those of the search."
 )
 _PULL_CAPTION = (
     "Pull is half the difference in wrong turns between the cue on the distractor and the cue on the right premise, "
-    "positive in the cue's direction. Bars are 95% intervals, widened after an early stop."
+    "positive in the cue's direction. Bars are 95% intervals, which allow for an early stop."
 )
 
 

@@ -194,7 +194,7 @@ def _examples(finding: Finding) -> str:
     if finding.arm.shots != "generated":
         return "no worked examples" if finding.arm.shots == "none" else "our own worked examples"
     preambles = finding.plan.preambles
-    sets = len({index % len(preambles) for index in finding.panel.problems})
+    sets = len({finding.arm.example_set(index, len(preambles)) for index in finding.panel.problems})
     examples = f"{counted(finding.arm.design.examples_a_set, 'worked example')} from astray in each prompt"
     return f"{examples} ({sets} sets in rotation)" if sets > 1 else examples
 
@@ -270,7 +270,7 @@ def _statistics(summary: Summary) -> Iterator[str]:
             f"percentiles of {RESAMPLES:,} bootstrap samples for the horizon in whole steps, "
             "widened where the shares' intervals allow"
         )
-    if effects:
+    if any(not trend.screen for one in findings for trend in one.trends):
         pairing = "paired by problem"
         if any(one.unpaired for one in findings):
             pairing += " where it has both conditions, which most lack"

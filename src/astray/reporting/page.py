@@ -23,6 +23,7 @@ from astray.observations import WHOLE, Outcome
 from astray.reporting.advice import caveats_in_brief, caveats_in_full, next_step
 from astray.reporting.comparison import all_horizons_pictures
 from astray.reporting.content import Picture, Section, Statement, caution, counted, names_of, short, slug
+from astray.reporting.controls import failures_in_words
 from astray.reporting.explorer import Sample, abridged, explorer_of, sample_of
 from astray.reporting.methods import methods_paragraph
 from astray.reporting.plotting import files_of
@@ -32,11 +33,12 @@ from astray.reporting.wording import (
     horizon_in_a_sentence,
     limits_in_full,
     ranking_in_words,
+    second_horizon,
     thinking_on_all_cues,
     verdict_meaning,
 )
-from astray.stats.panel import Cell
-from astray.task.heuristics import BASE, cue_of
+from astray.stats.panel import Cell, cells_of, panel_of
+from astray.task.heuristics import BASE, cue_of, parts_of
 
 PAGE = "report.html"
 # With the explorer's limit, these leave half a megabyte for the rest.
@@ -192,7 +194,7 @@ class Opening(NamedTuple):
 
 
 def opening_of(summary: Summary) -> Opening:
-    findings = summary.findings
+    findings = summary.asked_for
     named = sorted(
         zip(names_of(findings), findings, strict=True),
         key=lambda one: (one[1].arm.rewards != "none", one[1].arm.design.rank),
@@ -215,7 +217,7 @@ def opening_of(summary: Summary) -> Opening:
     statements = [
         Statement(
             f"{name if len(findings) > 1 else one.arm.experiment}, {counted(one.problems, 'problem')}",
-            _verdict(one),
+            _verdict(one, summary),
         )
         for name, one in shown
     ]
@@ -236,8 +238,10 @@ def opening_of(summary: Summary) -> Opening:
     )
 
 
-def _verdict(finding: Finding) -> str:
+def _verdict(finding: Finding, summary: Summary) -> str:
     words = [horizon_in_a_sentence(finding, finding.reach)] if finding.reach else []
+    if failures := failures_in_words(finding, second_horizon(finding, summary)):
+        words.append(failures)
     for verdict in VERDICT_MEANINGS:
         # Cues share a sentence only if the same limits follow it.
         by_limits: dict[tuple[str, ...], list[str]] = {}
@@ -284,11 +288,29 @@ def _panels(peers: Sequence[tuple[str, Finding]]) -> list[BarPanel]:
 
 def _bar_panel(title: str, finding: Finding, condition: str) -> BarPanel:
     cells = [cell for cell in finding.cells if cell.condition == condition and cell.n]
-    groups = group_neighbours(sorted(cell.distance for cell in cells), MOST_POINTS)[::-1]
     note = "the same cue, on the right step" if condition != cue_of(condition) else _CUES.get(condition, "")
+    cue = finding.cue(cue_of(condition))
+    if cue and cue.trend.screen and cue.trend.screen.beside:
+        cells = _cells_among_other_cues(finding, condition)
+        note = "; ".join(filter(None, [note, "other cues are on either side"]))
+    groups = group_neighbours(sorted(cell.distance for cell in cells), MOST_POINTS)[::-1]
     return BarPanel(
         title, note, [_bar([cell for cell in cells if cell.distance in group]) for group in groups]
     )
+
+
+def _cells_among_other_cues(finding: Finding, condition: str) -> list[Cell]:
+    """Return the cells of the trials that have this condition beside just the cues that it was last screened with."""
+    cue = finding.cue(cue_of(condition))
+    assert cue is not None
+    assert cue.trend.screen is not None
+    group = {cue.name, *cue.trend.screen.beside}
+    trials = [
+        one._replace(condition=condition)
+        for one in finding.observations
+        if condition in (parts := parts_of(one.condition)) and set(map(cue_of, parts)) == group
+    ]
+    return cells_of(panel_of(trials, [condition])) if trials else []
 
 
 def _bar(cells: Sequence[Cell]) -> Bar:

@@ -51,7 +51,6 @@ class Report:
         self,
         summary: Summary,
         folder: Path,
-        saved: Sequence[SavedRun],
         sample: Sample | None = None,
         sources: Sequence[Path] = (),
     ) -> None:
@@ -59,7 +58,7 @@ class Report:
 
         `folder` is where the page belongs, and `sources` are the folders that a suggested command names.
         """
-        self._summary, self._saved, self._sample = summary, saved, sample
+        self._summary, self._sample = summary, sample
         self._folders = [str(source) for source in sources or [folder]]
         self._answer = answer_of(summary, self._folders)
         self._sections = sections_of(summary)
@@ -125,7 +124,7 @@ class Report:
     def observations(self) -> pd.DataFrame:
         """Return a table with a row for each trial."""
         with _without_garbage_collection():
-            return observations_of(self._summary, self._saved)
+            return observations_of(self._summary)
 
     @cached_property
     def methods(self) -> str:
@@ -137,7 +136,7 @@ class Report:
         folder = Path(out) if out else inside(self.html.parent, PAPER)
         with _without_garbage_collection():
             # Built anew, since the caller may have changed `observations`.
-            observations = observations_of(self._summary, self._saved)
+            observations = observations_of(self._summary)
         sections = [*self._sections, *quality_sections(self._summary.findings)]
         joint = joint_sections(self._summary, published=published)
         write_paper(joint, sections, self.methods, observations, folder)
@@ -178,7 +177,7 @@ def report_on(given: Sequence[Path | SavedRun], out: Path | None) -> Report:
     if out is None:
         out = runs[0] if len(runs) == 1 else default_folder("comparison", "\n".join(map(str, folders)))
     own = all(out in (run, *run.parents) for run in runs) and len(runs_in(out)) == len(folders)
-    report = Report(summary, out, saved, sources=[out] if own and len(runs) > 1 else runs)
+    report = Report(summary, out, sources=[out] if own and len(runs) > 1 else runs)
     report.complete &= not behind
     return report
 
@@ -224,7 +223,7 @@ def _with_results(run: SavedRun) -> SavedRun:
 
 def check_horizon(report: Report, wanted: float) -> None:
     """Raise an error unless every horizon's interval starts at `wanted` or beyond. Log what kind met it."""
-    measured = [(one, one.reach) for one in report._summary.findings if one.reach]
+    measured = [(one, one.reach) for one in report._summary.asked_for if one.reach]
     names = row_names([one for one, _ in measured])
     reasons = [
         f"{names[id(one)]}: {why}" for one, reach in measured if (why := _shortfall(one, reach, wanted))

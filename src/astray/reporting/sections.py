@@ -26,6 +26,7 @@ from astray.reporting.content import (
     names_of,
     slug,
 )
+from astray.reporting.controls import control_statements
 from astray.reporting.figures import (
     effect_pictures,
     horizon_pictures,
@@ -44,8 +45,9 @@ from astray.reporting.wording import (
     reward_statement,
     solution_statements,
 )
+from astray.stats.controls import ControlName
 from astray.stats.horizons import AFTER_STOPPING
-from astray.stats.search import LOOKS
+from astray.stats.screen import PAIRED_LOOKS, margin_for
 
 
 def sections_of(summary: Summary) -> list[Section]:
@@ -65,7 +67,7 @@ def sections_of(summary: Summary) -> list[Section]:
             prefix += f"-{place}"
         sections.append(_section(finding, summary, prefix))
 
-    if len(summary.findings) > 1:
+    if len(summary.asked_for) > 1:
         sections += comparison_sections(summary)
     return sections
 
@@ -174,21 +176,39 @@ class HorizonView(ForkView):
     picks_note = "Each problem is asked once for each branch, so n counts questions."
 
     def statements(self, finding: Finding) -> list[Statement]:
-        return horizon_statements(finding, finding.reach) if finding.reach else []
+        return (
+            [*horizon_statements(finding, finding.reach), *control_statements(finding)]
+            if finding.reach
+            else []
+        )
 
     def pictures(self, finding: Finding) -> list[Picture]:
         return [*horizon_pictures(finding), *super().pictures(finding)]
+
+
+_CHECKED_FOR: dict[ControlName, str] = {
+    "context-size": "a limit set by the size of the context",
+    "poor-fit": "success that rises with distance",
+    "taste": "a constant taste that hides lookahead",
+    "direct-question": "farther lookahead under a direct question",
+}
+
+
+def _is_paired(finding: Finding) -> bool:
+    """Say whether its cues were tested one by one, as in a folder of format 2."""
+    return any(block.stage == "paired" for block in finding.arm.blocks)
 
 
 class MeasureView(HorizonView):
     """This shows the horizon from an adaptive search, and each cue's pull near and far."""
 
     picks_note = (
-        "The search asks each context on two branches. The base rows include the contexts of the cue tests."
+        "The base rows include the trials of the controls. Those of cues:together have several cues, each on "
+        "either side, and those of base:direct ask the direct question."
     )
 
     def limit(self, finding: Finding) -> str:
-        if not finding.cues:
+        if not _is_paired(finding):
             return ""
         return (
             "Each cue was tested until its verdict was settled. Its intervals allow for that, but an estimate "
@@ -200,10 +220,19 @@ class MeasureView(HorizonView):
             f"distances were chosen adaptively, to bring the horizon's {AFTER_STOPPING:.0%} interval, which is the "
             f"one reported, within ±{finding.arm.stopping.precision:.0%}"
         )
-        if finding.cues:
+        if controls := [one.name for one in finding.controls if one.status in ("held", "failed")]:
+            words += f", and it was checked for {listed(_CHECKED_FOR[name] for name in controls)}"
+        if any(trend.screen for trend in finding.trends):
             words += (
-                f", and each cue was judged after {listed(LOOKS, 'or')} contexts, with Pocock's bound for intervals "
-                "and tests, and Bonferroni's correction over the model's cues"
+                "; the cues were screened together in a full factorial design, by betting tests that are valid at "
+                "any stop and are corrected over the model's cues by Bonferroni's rule, until a pull was found or "
+                f"one of {margin_for(finding.arm.stopping.precision):g} was ruled out, and a cue that pulled was "
+                "sized on fresh contexts"
+            )
+        if _is_paired(finding):
+            words += (
+                f", and each cue was judged after {listed(PAIRED_LOOKS, 'or')} contexts, with Pocock's bound "
+                "for intervals and tests, and Bonferroni's correction over the model's cues"
             )
         return words
 

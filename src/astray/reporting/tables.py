@@ -11,6 +11,7 @@ from astray.analysis.findings import Finding
 from astray.analysis.published import Shares, published_table
 from astray.observations import LOST, OUTCOMES, WHOLE
 from astray.reporting.content import MISSING, Table, rate, short, span, spoken, table_row, tested
+from astray.reporting.controls import controls_table
 from astray.reporting.wording import PUBLISHED_NOTE, RATE_TITLES
 from astray.stats.estimates import Estimate
 from astray.stats.panel import Cell
@@ -26,6 +27,7 @@ def fork_tables_of(finding: Finding, picks_note: str) -> list[Table]:
         counts_table("Picks", finding.cells, f"{_PICKS} {picks_note}".rstrip()),
         _probabilities(finding),
         _successes(finding),
+        controls_table(finding.reach),
         _pulls(finding),
         _effects(finding),
         _growth(finding),
@@ -122,6 +124,8 @@ def _pulls(finding: Finding) -> Table:
 def _effects(finding: Finding) -> Table:
     rows = []
     for trend in finding.trends:
+        if trend.screen and trend.pull:
+            continue  # The screen has no `base` to take an effect from.
         estimates = {str(distance): one for distance, one in reversed(trend.effect.by_distance.items())}
         estimates["mean"] = trend.effect.mean
         for label, one in estimates.items():

@@ -16,6 +16,7 @@ from astray.analysis.summary import Summary
 from astray.errors import printable
 from astray.reporting.advice import caveats_in_brief, cost_of, next_step
 from astray.reporting.content import Section, Statement, Table, counted, interval, names_of, short
+from astray.reporting.controls import failures_in_words
 from astray.reporting.plotting import files_of
 from astray.reporting.wording import (
     cue_estimates,
@@ -24,6 +25,7 @@ from astray.reporting.wording import (
     kind_in_full,
     limits_in_brief,
     ranking_in_words,
+    second_horizon,
     stop_in_brief,
     thinking_on_all_cues,
     thinking_on_cue,
@@ -36,7 +38,7 @@ MOST_LINES = 10
 
 def answer_of(summary: Summary, folders: Sequence[str]) -> list[Statement]:
     """Return the answer that opens a report, in at most ten lines: horizon, cues, cost and the next command."""
-    findings = sorted(summary.findings, key=lambda one: one.arm.design.rank)
+    findings = sorted(summary.asked_for, key=lambda one: one.arm.design.rank)
     if not findings:
         return []
     closing = []
@@ -44,21 +46,23 @@ def answer_of(summary: Summary, folders: Sequence[str]) -> list[Statement]:
         closing.append(Statement("Ranking", ranking))
     if caveats := caveats_in_brief(findings):
         closing.append(Statement("Caution", f"{'; '.join(caveats)}."))
-    closing += [_cost_line(summary), next_step(summary.findings, folders)]
+    closing += [_cost_line(summary), next_step(summary.asked_for, folders)]
 
     room = MOST_LINES - len(closing)
     if len(findings) > room:
         findings = summary.ranking.by_prominence(findings)
-    body = _in_full(findings[0]) if len(findings) == 1 else _side_by_side(findings)
+    body = _in_full(findings[0], summary) if len(findings) == 1 else _side_by_side(findings, summary)
     if len(body) > room:
         body[room - 1 :] = [Statement("More", f"{len(body) - room + 1} further results are in the report.")]
     return body + closing
 
 
-def _in_full(finding: Finding) -> list[Statement]:
+def _in_full(finding: Finding, summary: Summary) -> list[Statement]:
     statements = [Statement(finding.arm.experiment, f"{short(finding.model, 80)}, by {finding.protocol}")]
     if reach := finding.reach:
         statements.append(Statement("Horizon", f"{horizon_headline(reach)}; {kind_in_full(finding)}."))
+        if failures := failures_in_words(finding, second_horizon(finding, summary)):
+            statements.append(Statement("Controls", failures))
         if why := why_it_stopped(finding, reach):
             statements.append(Statement("Stopped", why))
     if accuracy := _accuracy(finding):
@@ -77,18 +81,21 @@ def _accuracy(finding: Finding) -> str:
     return f"{interval(first['accuracy'])} in {short(first.condition)}" if first["accuracy"] else ""
 
 
-def _side_by_side(findings: Sequence[Finding]) -> list[Statement]:
+def _side_by_side(findings: Sequence[Finding], summary: Summary) -> list[Statement]:
     names = names_of(findings)
     return [
-        Statement(short(name, 60, names), _in_a_line(finding))
+        Statement(short(name, 60, names), _in_a_line(finding, summary))
         for name, finding in zip(names, findings, strict=True)
     ]
 
 
-def _in_a_line(finding: Finding) -> str:
+def _in_a_line(finding: Finding, summary: Summary) -> str:
     words = []
     if reach := finding.reach:
         words.append(horizon_in_a_list(finding) + stop_in_brief(reach))
+        if reach.failed("direct-question"):
+            second = second_horizon(finding, summary)
+            words.append(f"it can look farther when asked directly{second and f' (horizon {second})'}")
     if accuracy := _accuracy(finding):
         words.append(f"accuracy {accuracy}")
     verdicts: dict[str, list[str]] = {}

@@ -40,6 +40,8 @@ _NO_HORIZON: dict[Standing, str] = {
     "flat": "no clear horizon, since success is flat",
     "slow": "no clear horizon, since success falls slowly (halfway at {})",
     "unclear": "no clear horizon",
+    "context-size": "no clear horizon, since the size of the context limits it",
+    "poor-fit": "no clear horizon, since the curve does not fit",
 }
 _LOSS_CAUSES: dict[LossCause, str] = {
     "lost-replies": "replies were lost",
@@ -67,6 +69,8 @@ def horizon_headline(reach: Reach) -> str:
 
 
 def why_limited(reach: Reach) -> str:
+    if reach.limited_by == "taste":
+        return "; a taste hides farther lookahead"
     if (limit := reach.horizon.limited_by) is None or reach.standing == "off-task":
         return ""
     if reach.standing == "at-least":
@@ -86,6 +90,12 @@ def horizon_in_a_row(finding: Finding) -> str:
     figure = _NO_HORIZON.get(reach.standing, "{}").format(reach.horizon.in_brief())
     few = ", from too few problems" if reach.too_few else ""
     return figure + kind_in_brief(finding) + why_limited(reach) + few
+
+
+def second_horizon(finding: Finding, summary: Summary) -> str:
+    """Return the horizon that the finding's arm went on to find under the direct question, if it did."""
+    follow_up = summary.follow_up_of(finding)
+    return horizon_in_a_row(follow_up) if follow_up else ""
 
 
 def horizon_in_a_list(finding: Finding) -> str:
@@ -189,7 +199,8 @@ def why_it_stopped(finding: Finding, reach: Reach) -> str:
     }[reach.stopped]
     if reach.stopped == "settled" and reach.horizon.limited_by:
         words = f"after {asked:,} trials for the horizon, since farther ones would be lost too."
-    if stopping.window and reach.stopped != "window":
+    # A window that only keeps the fit from being checked far out is told in the table of controls.
+    if stopping.window and reach.stopped != "window" and stopping.window < round(2 * reach.place):
         words += f" The window allows no distance past {stopping.window}."
     return words
 
@@ -245,7 +256,7 @@ def farther_than(finding: Finding) -> str:
 
 def ranking_in_words(summary: Summary) -> str:
     """Say whose horizon is farther, or nothing if there are fewer than two."""
-    ranking, measured = summary.ranking, [one for one in summary.findings if one.reach]
+    ranking, measured = summary.ranking, [one for one in summary.asked_for if one.reach]
     if len(measured) < 2:
         return ""
     names = row_names(measured)
@@ -348,6 +359,11 @@ def _limit_words(cue: CueFinding, limit: VerdictLimit) -> tuple[str, str]:
         )
     if limit == "unseen":
         return "the model cannot see it", "The model cannot see it: it moves none of the model's scores."
+    if limit == "early-stop":
+        return (
+            "its size may be too large",
+            "The run stopped before the cue was asked on fresh contexts, so its estimate may be too large.",
+        )
     if limit == "unmatched":
         return (
             "may be a taste for longer names",
@@ -400,6 +416,8 @@ def cue_estimates(cue: CueFinding) -> str:
         if not basis.judged:
             return "not judged"
         distances = sorted({basis.judged[0], basis.judged[-1], *distances})
+    if trend.screen:  # The screen only glances at the nearer distances, unless the cue pulls.
+        distances = basis.judged if trend.screen.found_at else trend.screen.open_at or basis.judged[-1:]
     found = [f"{interval(basis.by_distance[one], signed=True)} at {one}" for one in distances]
     return f"{cue.basis} {', '.join(found) or interval(basis.mean, signed=True)}"
 
@@ -502,6 +520,11 @@ def _at_forks(finding: Finding, cue: CueFinding) -> list[str]:
         words.append(f"The verdict rests not on that mean, but on {found}.")
     if cue.verdict in ("shortcut", "first-heuristic-then-rational", "effect"):
         words.append(_growth_sentence(finding, cue))
+    if trend.screen and cue.verdict == "no-shortcut":
+        far = trend.basis.judged[-1]
+        words.append(f"At distance {far}, any {cue.basis} is within ±{trend.margin:g}.")
+    if trend.screen and trend.screen.beside:
+        words.append(f"It was asked together with {listed(trend.screen.beside)}, on either side.")
     if trend.disruption:
         words.append(f"Its disruption is {interval(trend.disruption, signed=True)}.")
     return words
@@ -513,6 +536,8 @@ def _growth_sentence(finding: Finding, cue: CueFinding) -> str:
         return "Its change with distance could not be measured."
     if cue.growth == "lower":
         return f"It is larger near the goal: its growth with distance is {growth}."
+    if cue.growth == "alike" and cue.trend.screen and cue.verdict == "shortcut":
+        return "It is about the same near the goal and far from it, but not in between."
     if cue.growth == "alike":
         return "It is about the same at every distance."
     if cue.growth == "open":

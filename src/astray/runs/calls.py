@@ -27,7 +27,7 @@ def calls_of(settings: Settings, starts: Sequence[int] = (), shard: Shard | None
     Those with the same worked examples stand together, so that caches hit.
     """
     calls = [
-        Call((number, arm.preamble(number)), place, indices)
+        Call((number, arm.worked_examples(number)), place, indices)
         for place, arm in enumerate(settings.arms)
         for number, indices in problems_together(arm, settings.protocol, starts[place] if starts else 0)
     ]
@@ -42,8 +42,10 @@ def problems_together(arm: Arm, protocol: str, first: int = 0) -> Iterator[tuple
     size = 1
     if protocol_of(arm, protocol) != "score":
         size = max(1, WRITTEN_TOGETHER // len(trials_of(arm, min(first, arm.n - 1))))
-    for number in range(sets := arm.example_sets):
-        indices = range(first + (number - first) % sets, arm.n, sets)
+    by_set: dict[int, list[int]] = {}
+    for index in range(first, arm.n):
+        by_set.setdefault(arm.example_set(index), []).append(index)
+    for number, indices in sorted(by_set.items()):
         yield from ((number, indices[start : start + size]) for start in range(0, len(indices), size))
 
 

@@ -14,9 +14,10 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 from astray.backends.base import LocalBackend, Spent
 from astray.backends.registry import kind_of, open_backend, price_of
 from astray.errors import AstrayError
-from astray.experiments.base import Arm, Length, Twin
+from astray.experiments.base import Arm, Circumstances, Length, Twin
 from astray.experiments.trials import ForkTrial, Trial, known_requests, trials_of
 from astray.models.base import REASONING_TOKENS, GenerateRequest, Request, ScoreRequest
+from astray.models.hf.checkpoints import FROM_SCRATCH
 from astray.models.remote.budget import Price
 from astray.models.remote.client import Usage
 from astray.options.models import LOADED
@@ -62,7 +63,7 @@ def usual_reply(trial: Trial, protocol: str) -> int:
     """Guess the tokens of a usual reply, without thinking. Under `continue`, that is the rest of the solution."""
     if not isinstance(trial, ForkTrial):
         return _SOLUTION_TOKENS
-    later_steps = trial.fork.distance - 1 if protocol == "continue" else 0
+    later_steps = trial.fork.distance - 1 if protocol == "continue" and not trial.direct else 0
     return _STEP_TOKENS + _LATER_STEP_TOKENS * later_steps
 
 
@@ -170,7 +171,7 @@ def _forecast_of_length(
     variant: RunOptions, arms: Sequence[Arm], pilot: SavedRun | None, length: Length
 ) -> Forecast:
     protocol = pilot.manifest.settings.protocol if pilot else expected_protocol(variant, arms)
-    whole, words = _as_they_might_end(arms, pilot, length)
+    whole, words = _as_they_might_end(variant, arms, pilot, length)
     sizes = dict(sizes_of(whole, protocol, rereads=kind_of(variant.model[0]).rereads))
     bills = _bills_in(pilot) if pilot else {}
     rest = [size for place, size in sizes.items() if place not in bills]
@@ -186,8 +187,13 @@ def _forecast_of_length(
     )
 
 
+def _circumstances(variant: RunOptions) -> Circumstances:
+    """A forecast opens no model, so it knows a small network only by its spec."""
+    return Circumstances(reads_words=not variant.model[0].startswith("ref:"))
+
+
 def _as_they_might_end(
-    arms: Sequence[Arm], pilot: SavedRun | None, length: Length
+    variant: RunOptions, arms: Sequence[Arm], pilot: SavedRun | None, length: Length
 ) -> tuple[list[Arm], list[str]]:
     """Return the arms with all the problems that they are likely to get, and what that assumes."""
     if pilot:
@@ -196,7 +202,7 @@ def _as_they_might_end(
     if not arms[0].design.adaptive or (pilot and pilot.manifest.ended == "settled"):
         return list(arms), []
     typical = [
-        arm.design.typical(arm, pilot.observations[place] if pilot else (), length)
+        arm.design.typical(arm, pilot.observations[place] if pilot else (), length, _circumstances(variant))
         for place, arm in enumerate(arms)
     ]
     words = [
@@ -353,10 +359,11 @@ def with_local_needs(row: Forecast, variant: RunOptions, arms: Sequence[Arm]) ->
     spec = variant.model[0]
     if not (kind_of(spec).weights or spec.startswith(f"{LOADED}:")):
         return row
-    arms = [arm.design.typical(arm, (), "usual")[0] if arm.design.adaptive else arm for arm in arms]
     try:
         backend = open_backend(spec, variant)
         assert isinstance(backend, LocalBackend)
+        circumstances = Circumstances(reads_words=FROM_SCRATCH not in backend.identity)
+        arms = [arm.design.typical(arm, (), "usual", circumstances)[0] for arm in arms]
         estimator = cast("TransformersModel", backend.model).estimator()
         calls = [call for arm in arms for call in _sampled_work(estimator, arm, row.protocol)]
         openings = [estimator.opening(request) for request in _one_for_each_opening(arms, row.protocol)]
@@ -397,6 +404,9 @@ def _sampled_work(estimator: "Estimator", arm: Arm, protocol: str) -> Iterator[t
 
 
 def _one_for_each_opening(arms: Sequence[Arm], protocol: str) -> list[Request]:
-    firsts = (trials_of(arm, index)[0] for arm in arms for index in range(min(arm.n, arm.example_sets)))
+    by_set = [{arm.example_set(index): index for index in range(arm.n)} for arm in arms]
+    firsts = (
+        trials_of(arm, index)[0] for arm, own in zip(arms, by_set, strict=True) for index in own.values()
+    )
     requests = [next(known_requests(trial, protocol)) for trial in firsts]
     return list({request.prompt.shared: request for request in requests}.values())

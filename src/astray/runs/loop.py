@@ -6,7 +6,7 @@ A sweep proposes all its problems at the start, and so has one round. A search h
 import logging
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from astray.backends.base import Backend, Batch, Result
 from astray.errors import BudgetSpentError, WindowFullError
@@ -24,6 +24,13 @@ if TYPE_CHECKING:
     from astray.runs.ledger import Ledger
 
 log = logging.getLogger(__name__)
+
+
+class _Outlook(NamedTuple):
+    """This is what the progress line says of a search, as in `Proposal`."""
+
+    status: str = ""
+    later: int = 0
 
 
 @dataclass(frozen=True)
@@ -49,19 +56,22 @@ class Loop:
             self.run.end("budget" if isinstance(error, BudgetSpentError) else "window")
 
     def _ask_in_rounds(self, settings: Settings) -> None:
-        starts, status = [0] * len(settings.arms), ""
+        starts, outlook = [0] * len(settings.arms), _Outlook()
+        if settings.is_search and not self.run.count_asked():
+            outlook = self._outlook_at_the_start(settings)
         while True:
             try:
-                if not self._ask_round(settings, starts, status):
+                if not self._ask_round(settings, starts, outlook):
                     return
             except WindowFullError as error:
                 if not any(starts):
                     raise
                 settings = self._within_the_window(settings, error)
                 continue
-            arms = settings.arms
+            arms, circumstances = settings.arms, self.run.manifest.circumstances(settings.arms)
             proposals = [
-                arm.design.propose(arm, self.run.observations(place)) for place, arm in enumerate(arms)
+                arm.design.propose(arm, self.run.observations(place), circumstances)
+                for place, arm in enumerate(arms)
             ]
             larger = [arm.extended(one.blocks) for arm, one in zip(arms, proposals, strict=True)]
             if larger == arms:
@@ -69,24 +79,33 @@ class Loop:
                     self.run.end("settled", self.run.reasons_for_stopping())
                 return
             settings, starts = settings.with_arms(larger), [arm.n for arm in arms]
-            status = "; ".join(one.status for one in proposals)
+            outlook = _Outlook(
+                "; ".join(one.status for one in proposals), sum(one.later for one in proposals)
+            )
 
-    def _ask_round(self, settings: Settings, starts: Sequence[int], status: str) -> bool:
+    def _outlook_at_the_start(self, settings: Settings) -> _Outlook:
+        circumstances, later = self.run.manifest.circumstances(settings.arms), 0
+        for arm in settings.arms:
+            whole, _ = arm.design.typical(arm, (), "usual", circumstances)
+            later += arm.repeats * sum(block.trials for block in whole.blocks[len(arm.blocks) :])
+        return _Outlook("Searching for the horizon", later)
+
+    def _ask_round(self, settings: Settings, starts: Sequence[int], outlook: _Outlook) -> bool:
         """Ask each arm's problems from its start on. Returns False if all failed, or if the pilot is complete.
 
         In a search, a failure or an empty reply would change all later rounds. So if there is one, the round's lost
         replies are asked once more. Refusals alone are not worth that: they are asked again when the run resumes.
         """
         calls = calls_of(settings, starts, self.run.manifest.shard)
-        self._ask_missing(settings, calls, status)
+        self._ask_missing(settings, calls, outlook)
         if settings.is_search and self.run.outcomes(starts) & {"failed", "empty"}:
-            self._ask_missing(settings, calls, status)
+            self._ask_missing(settings, calls, outlook)
         asked = self.run.count_asked()
         if self.pilot and (asked >= self.pilot or asked < self.run.manifest.trials):
             return False
         return self.run.outcomes(starts) != {"failed"}
 
-    def _ask_missing(self, settings: Settings, calls: Sequence[Call], status: str) -> None:
+    def _ask_missing(self, settings: Settings, calls: Sequence[Call], outlook: _Outlook) -> None:
         """The folder changes only once the model has shown that it can serve these calls."""
         run, chosen = self.run, None
         # A pilot measures cost, and a refusal shows that as well as an answer does.
@@ -108,8 +127,9 @@ class Loop:
             batches = self._batches(settings, calls, chosen)
             total = answered + sum(len(trials) for batch in batches for trials in batch.trials.values())
         spending = self.ledger.in_words if self.ledger else str
+        later = 0 if self.pilot else outlook.later
         with progress_bar(
-            total, answered, shown=self.shows_progress, status=status, spending=spending
+            total, answered, shown=self.shows_progress, status=outlook.status, later=later, spending=spending
         ) as advance:
 
             def save(result: Result) -> None:
@@ -162,12 +182,12 @@ class Loop:
         ]
         if not added:  # The service accepted the check, and then refused a trial of a round that is saved.
             raise error
-        deepest = max(max(block.distances) for block in added)
-        fitted = max(max(block.distances) for arm in saved.arms for block in arm.blocks)
+        deepest = max(block.deepest for block in added)
+        fitted = max(block.deepest for arm in saved.arms for block in arm.blocks)
         window = min(deepest - 1, max(fitted, deepest * 3 // 4))
         if window < 2:
             raise error
-        log.info("The model's window is full. Asking no farther than %d.", window)
+        log.debug("The model's window is full. Asking no farther than %d.", window)
         return refused.with_arms([_capped(arm, window) for arm in saved.arms])
 
 

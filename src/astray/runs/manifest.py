@@ -11,12 +11,14 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, Field, ValidationError
 
 from astray.errors import UsageError
-from astray.experiments.base import Arm, Stopped
+from astray.experiments.base import Arm, Circumstances, Stopped
 from astray.files import replacing
+from astray.models.hf.checkpoints import FROM_SCRATCH
 from astray.options.declaring import Whole
 from astray.options.models import FUNCTION
 from astray.options.run import FARTHEST, PROTOCOLS, SIZE, MeasureOptions, RunOptions
-from astray.task.heuristics import BASE
+from astray.task.domain import DIRECT_PHRASES
+from astray.task.heuristics import BASE, DIRECT, parts_of
 from astray.task.text import REMEDIES
 
 FORMAT = 3
@@ -84,7 +86,7 @@ class Plan(BaseModel):
     """What one arm's settings came to, so that a report needs neither the generator nor the cues."""
 
     preambles: list[str] = Field(min_length=1)
-    """The instruction with each set of worked examples. Problem `i` has set `i % len(preambles)`."""
+    """The instruction with each set of worked examples. `Arm.example_set` says which a problem has."""
     repelling: list[str]
     """The conditions whose cue pushes a model away from the distractor."""
     spoiling: list[str] = ["negative"]
@@ -95,7 +97,7 @@ class Plan(BaseModel):
     fingerprints: dict[str, str] = {}
     """For each condition, a hash of the first problem's text. Two runs that agree in it asked the same."""
     asking: dict[str, str] = {}
-    """Under `ask`, the phrases that request a step, by their names in `Phrases`."""
+    """The phrases that request a step under `ask`, and those of the direct question, by their names in `Phrases`."""
     short_steps: bool = False
     """Whether replies at forks end where they did before format 3, which is sooner."""
     generator: str = ""
@@ -113,13 +115,16 @@ class Plan(BaseModel):
 
 
 def phrases_in_use(arm: Arm, protocol: str) -> list[str]:
-    """Return the names in `Phrases` of those that request a step in this arm."""
+    """Return the names in `Phrases` of those that request a step in this arm, or ask its direct question."""
+    if arm.question == "direct":
+        return list(DIRECT_PHRASES)
+    direct = list(DIRECT_PHRASES) if DIRECT in arm.asked_conditions else []
     if arm.free or protocol != "ask":
-        return []
+        return direct
     names = ["first_step", "next_step"]
     if arm.design.measures_horizon:
         names = ["next_step" if arm.history else "first_step"]
-    return [f"search_{name}" for name in names] if REMEDIES[arm.remedy].searches else names
+    return ([f"search_{name}" for name in names] if REMEDIES[arm.remedy].searches else names) + direct
 
 
 class Shard(BaseModel):
@@ -217,6 +222,14 @@ class Manifest(BaseModel):
     def trials(self) -> int:
         """How many the folder holds when it is finished."""
         return self.shard.trials if self.shard else sum(plan.trials for plan in self.plans)
+
+    def circumstances(self, arms: Sequence[Arm]) -> Circumstances:
+        """Return what a search among these arms must know of the run."""
+        return Circumstances(
+            reads_words=FROM_SCRATCH not in self.settings.identity,
+            asks_directly=any(arm.question == "direct" for arm in arms),
+            runs_controls=self.first_format >= 3,
+        )
 
     @property
     def harness(self) -> str | None:
@@ -325,6 +338,8 @@ def _check_ranges(arm: Arm) -> None:
         SIZE("a block's size", block.n)
         for distance in block.distances:
             _DISTANCE("a distance", distance)
+        Whole(0, FARTHEST)("a block's depth", block.depth)
+        Whole(1, arm.branches)("a block's branches", block.branches)
     MeasureOptions.declared()["precision"].parse("precision", arm.stopping.precision)
     MeasureOptions.declared()["max_distance"].parse("farthest", arm.stopping.farthest)
     if arm.stopping.window is not None:
@@ -343,10 +358,9 @@ def _check_parts(arm: Arm) -> None:
     if sum(block.n for block in arm.blocks) != (arm.n if arm.design.adaptive else 0):
         raise ValueError("the blocks do not add up to the problems of a search")
     for block in arm.blocks:
-        if not (
-            block.distances and BASE in block.conditions and set(block.conditions) <= set(arm.conditions)
-        ):
-            raise ValueError(f"a block has no distance, lacks {BASE}, or has a condition that its arm lacks")
+        parts = {part for condition in block.conditions for part in parts_of(condition)}
+        if not (block.distances and parts and parts <= {*arm.conditions, DIRECT}):
+            raise ValueError("a block has no distance or no condition, or has a condition that its arm lacks")
 
 
 def package_versions() -> dict[str, str]:

@@ -13,7 +13,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from astray.backends.base import Result
-from astray.experiments.base import Stopped
+from astray.experiments.base import Arm, Stopped
 from astray.experiments.trials import STEP_PREMISES
 from astray.runs.manifest import (
     FORMAT,
@@ -24,6 +24,7 @@ from astray.runs.manifest import (
     consistent,
     phrases_in_use,
 )
+from astray.task.heuristics import BASE
 
 _SUBJECT = re.compile(r"\S+'s \w+|\S+")
 _PHRASES = ("first_step", "next_step", "search_first_step", "search_next_step")
@@ -68,7 +69,7 @@ def migrated_manifest(content: str, folder: Path) -> Manifest:
     changed = {
         "format": FORMAT,
         "first_format": old.format,
-        "settings": old.settings,
+        "settings": old.settings.with_arms([_with_stages(arm) for arm in old.settings.arms]),
         "problems_sha256": old.file_sha256 or old.problems_sha256,
         "rounds": [[arm.n for arm in old.settings.arms]],
         "options": _options_in(old.options),
@@ -76,6 +77,15 @@ def migrated_manifest(content: str, folder: Path) -> Manifest:
     manifest = consistent(Manifest.model_validate({**(old.model_extra or {}), **changed}))
     add_old_wording(manifest, folder)
     return manifest
+
+
+def _with_stages(arm: Arm) -> Arm:
+    """A search of format 2 had two stages. The second asked each cue alone beside `base`, on one branch."""
+    blocks = [
+        block if block.conditions == (BASE,) else block._replace(stage="paired", branches=1)
+        for block in arm.blocks
+    ]
+    return arm.model_copy(update={"blocks": tuple(blocks)})
 
 
 def _options_in(words: Sequence[str]) -> SavedOptions:

@@ -12,11 +12,12 @@ from astray.errors import UsageError
 from astray.experiments.base import Arm, Twin, WordTwin
 from astray.runs.folder import continued, holds
 from astray.runs.manifest import MANIFEST, PROBLEMS, Manifest, load_manifest
-from astray.runs.problems import ProblemFile, problem_of, prompts_of
+from astray.runs.problem_lines import problem_of
+from astray.runs.problems import ProblemFile, prompts_of
 from astray.runs.stored_arm import StoredArm
 from astray.runs.studies import runs_in
 from astray.task.domains import DOMAINS, OUTSIDE
-from astray.task.heuristics import HEURISTICS, cue_of, cues_in
+from astray.task.heuristics import HEURISTICS, cue_of, cues_in, parts_of
 from astray.task.plugins import extensions_of
 from astray.task.problem import Fork, Problem
 from astray.task.text import parse
@@ -112,10 +113,11 @@ def _require_no_new_problems(run: Path, held: Manifest, arms: Sequence[Arm]) -> 
 
 def _refuse_changed_plugin(run: Path, conditions: set[str]) -> None:
     """Someone who has edited a cue of their own expects results for the new one."""
-    cues = set(map(cue_of, conditions))
-    if cues and cues <= extensions_of(cues).heuristics.keys():
+    plugged = [extensions_of([cue_of(part) for part in parts_of(name)]).heuristics for name in conditions]
+    if plugged and all(plugged):
+        cue = min(name for cues in plugged for name in cues)
         raise OutdatedRunError(
-            run, f"because the cue {min(cues)} has changed", "Restore its plugin, or give another --out."
+            run, f"because the cue {cue} has changed", "Restore its plugin, or give another --out."
         )
 
 

@@ -13,16 +13,16 @@ from pydantic import BaseModel
 from pydantic_core import to_json
 
 from astray.errors import UsageError
-from astray.experiments.base import Arm, Twin, WordTwin
-from astray.experiments.records import record_of
+from astray.experiments.base import Arm
 from astray.experiments.trials import protocol_of
 from astray.files import cannot_write
 from astray.runs.manifest import PROBLEMS, Manifest, Plan, Settings, phrases_in_use
+from astray.runs.problem_lines import in_full, problems_in, records_of
 from astray.runs.stored_arm import StoredArm
 from astray.task import text
-from astray.task.domains import restore, saved_form, topics_of
+from astray.task.domains import topics_of
 from astray.task.heuristics import repelling
-from astray.task.problem import Premise, Problem, WordProblem
+from astray.task.problem import Problem, WordProblem
 
 MOST_CHECKED_BYTES = 200_000_000
 """Replies are checked against a file up to this size. Parsing a larger one would slow every report."""
@@ -56,7 +56,8 @@ class _Outline(BaseModel):
 
     id: str
     condition: str
-    premises: list[_Premise]
+    premises: list[_Premise] = []
+    size: int = 0
     forks: list[_Fork]
 
 
@@ -104,7 +105,7 @@ class ProblemFile:
                 file.truncate()
                 for place, arm in enumerate(settings.arms):
                     trials = held.plans[place].trials
-                    for line, count in _lines_for(arm, place, range(held.settings.arms[place].n, arm.n)):
+                    for line, count in self._lines(arm, place, range(held.settings.arms[place].n, arm.n)):
                         file.write(line)
                         self._index(line)
                         trials += count
@@ -133,15 +134,15 @@ class ProblemFile:
             return file.read(end - start).splitlines()
 
     def records(self, arm: int, index: int) -> dict[TwinName, dict[str, Any]]:
-        return {
-            (record["id"], record["condition"]): record for record in map(json.loads, self.lines(arm, index))
-        }
+        """Return the whole record of each twin of a problem."""
+        records = in_full(map(json.loads, self.lines(arm, index)))
+        return {(record["id"], record["condition"]): record for record in records}
 
     def changed_conditions(self, place: int, arm: Arm) -> set[str]:
         """Find the conditions in which the held arm at this place has other twins than `arm` makes."""
         held, changed = self._manifest.settings.arms[place], set()
         for index in range(held.n):
-            made = (line for line, _ in _lines_for(arm, place, [index], within=held))
+            made = (line for line, _ in self._lines(arm, place, [index], within=held))
             different = {self._as_asked(place, line) for line in made} ^ self._asked_in(place, index)
             changed |= {json.loads(line)["condition"] for line in different}
         return changed
@@ -168,11 +169,19 @@ class ProblemFile:
         digest, digest_of_format_1, starts = hashlib.sha256(), hashlib.sha256(), [0] * len(arms)
         for sizes in held.rounds:
             for place, (arm, own) in enumerate(zip(arms, held.settings.arms, strict=True)):
-                for line, _ in _lines_for(arm, place, range(starts[place], sizes[place]), within=own):
+                for line, _ in self._lines(arm, place, range(starts[place], sizes[place]), within=own):
                     digest.update(line)
                     digest_of_format_1.update(self._as_asked(place, line) + b"\n")
             starts = sizes
         return held.problems_sha256 in (digest.hexdigest(), digest_of_format_1.hexdigest())
+
+    def _lines(
+        self, arm: Arm, place: int, indices: Iterable[int], within: Arm | None = None
+    ) -> Iterator[tuple[bytes, int]]:
+        """Make the lines as this folder has them. Before format 3, every twin of a search had its whole context."""
+        return _lines_for(
+            arm, place, indices, within, in_brief=arm.design.adaptive and self._manifest.first_format >= 3
+        )
 
     def _asked_in(self, arm: int, index: int) -> set[bytes]:
         return {self._as_asked(arm, line) for line in self.lines(arm, index)}
@@ -193,13 +202,17 @@ class ProblemFile:
             self._spans[place] = self._spans.get(place, (start,))[0], self._end
 
     def _twins(self, arm: int, index: int) -> dict[TwinName, Problem | WordProblem]:
-        return {name: problem_of(record["structure"]) for name, record in self.records(arm, index).items()}
+        records = list(map(json.loads, self.lines(arm, index)))
+        return {
+            (record["id"], record["condition"]): problem
+            for record, problem in zip(records, problems_in(records), strict=True)
+        }
 
     def _planned(self, arm: int, index: int) -> dict[tuple[str, str, int], PlannedTrial]:
         """Return a problem's trials by id, condition and distance. That of a whole solution is 0."""
         trials = {}
         for twin in map(_Outline.model_validate_json, self.lines(arm, index)):
-            premises = len(twin.premises)
+            premises = twin.size or len(twin.premises)
             if self._manifest.settings.arms[arm].free:
                 trials[twin.id, twin.condition, 0] = PlannedTrial(premises)
                 continue
@@ -219,7 +232,7 @@ def write_problems(settings: Settings, write: Callable[[bytes], object]) -> tupl
     digest, plans = hashlib.sha256(), []
     for place, arm in enumerate(settings.arms):
         trials = 0
-        for line, count in _lines_for(arm, place, range(arm.n)):
+        for line, count in _lines_for(arm, place, range(arm.n), in_brief=arm.design.adaptive):
             digest.update(line)
             write(line)
             trials += count
@@ -241,7 +254,7 @@ def prompts_of(arm: Arm, protocol: str, conditions: Sequence[str] = ()) -> Plan:
         asking = {name: arm.plan.asking.get(name, words) for name, words in asking.items()}
         short_steps = arm.plan.short_steps
     return Plan(
-        preambles=[arm.preamble(number) for number in range(arm.example_sets)],
+        preambles=[arm.worked_examples(number) for number in range(arm.example_sets)],
         asking=asking,
         short_steps=short_steps,
         repelling=repelling(conditions or arm.conditions),
@@ -249,44 +262,21 @@ def prompts_of(arm: Arm, protocol: str, conditions: Sequence[str] = ()) -> Plan:
     )
 
 
-def problem_of(structure: dict[str, Any]) -> Problem | WordProblem:
-    """Rebuild a problem from the `structure` of its line."""
-    if "domain" in structure:
-        restore(structure["topic"], structure["domain"])
-    if "premises" in structure:
-        premises = tuple(Premise(*fields) for fields in structure["premises"])
-        return Problem(premises, structure["goal"], structure["topic"])
-    return WordProblem(**structure)._replace(
-        sentences=tuple(structure["sentences"]), numbers=tuple(structure["numbers"])
-    )
-
-
 def _lines_for(
-    arm: Arm, place: int, indices: Iterable[int], within: Arm | None = None
+    arm: Arm, place: int, indices: Iterable[int], within: Arm | None = None, *, in_brief: bool
 ) -> Iterator[tuple[bytes, int]]:
     """Yield each twin's line and its number of trials. `within` is a smaller arm to whose twins they are kept."""
     part = within or arm
+    conditions = part.asked_conditions
     for index in indices:
-        for twin in arm.twins(index):
-            forks = _forks(twin)
-            if twin.condition not in part.conditions:
+        for record in records_of(arm.twins(index), in_brief=in_brief):
+            forks = record["forks"]
+            if record["condition"] not in conditions:
                 continue
             if part.distances and forks[0]["distance"] not in part.distances:
                 continue
-            record = {"arm": place, "index": index, **record_of(twin), "forks": forks}
-            line = to_json(record | {"structure": _structure(twin.problem)}) + b"\n"
+            line = to_json({"arm": place, "index": index, **record}) + b"\n"
             yield line, part.repeats * (1 if arm.free else len(forks))
-
-
-def _forks(twin: Twin | WordTwin) -> list[dict[str, Any]]:
-    if isinstance(twin, WordTwin):
-        return []
-    return [fork._asdict() | {"forced": "".join(text.forced(twin.problem, fork))} for fork in twin.forks]
-
-
-def _structure(problem: Problem | WordProblem) -> dict[str, Any]:
-    saved = saved_form(problem.topic) if isinstance(problem, Problem) else None
-    return problem._asdict() | ({"domain": saved} if saved else {})
 
 
 def _place_of(line: bytes) -> ProblemPlace | None:

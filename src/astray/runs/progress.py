@@ -19,21 +19,24 @@ def progress_bar(
     shown: bool,
     unit: str = "Trials",
     status: str = "",
+    later: int = 0,
     spending: Callable[[], str] = lambda: "",
 ) -> Iterator[Callable[[int], None]]:
     """A function to call with each number of newly finished units. A log file gets a line now and then.
 
+    About `later` more units are expected after the `total`.
     `spending` gives the words on what has been spent so far, if anything can be.
     """
 
     def description() -> str:
         return ". ".join(filter(None, (spending(), status)))
 
-    console = Console(stderr=True)
+    console, of = Console(stderr=True), " of about " if later else "/"
+    expected = max(total, round(total + later, -1)) if later else total
     columns = (
         TextColumn(unit),
         BarColumn(),
-        MofNCompleteColumn(),
+        MofNCompleteColumn(separator=of),
         TimeRemainingColumn(),
         TextColumn("left"),
         TextColumn("{task.description}", markup=False),
@@ -42,7 +45,7 @@ def progress_bar(
     with Progress(
         *columns, console=console, speed_estimate_period=3600, disable=not live, transient=bool(status)
     ) as bar:
-        task = bar.add_task(description(), total=total, completed=done)
+        task = bar.add_task(description(), total=expected, completed=done)
         started = printed = time.monotonic()
         finished = done
 
@@ -57,8 +60,8 @@ def progress_bar(
                 and (time.monotonic() - printed > _LOG_SECONDS or finished == total)
             ):
                 printed = time.monotonic()
-                left = (printed - started) / (finished - done) * (total - finished)
-                counts = f"{unit} {finished}/{total}, {timedelta(seconds=round(left))} left"
+                left = (printed - started) / (finished - done) * (expected - finished)
+                counts = f"{unit} {finished}{of}{expected}, {timedelta(seconds=round(left))} left"
                 console.print(
                     ". ".join(filter(None, (counts, description()))),
                     highlight=False,

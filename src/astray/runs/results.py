@@ -101,7 +101,8 @@ def _fault_in_reply(
     """Say why a stored reply cannot be an answer to a trial of its run, if it cannot."""
     arm = manifest.settings.arms[result.arm]
     protocol, forms = protocol_of(arm, manifest.settings.protocol), len(reply.verbs or ())
-    if not 0 <= result.index < arm.n or reply.condition not in arm.conditions:
+    is_asked = reply.condition in arm.conditions or reply.condition in arm.asked_conditions
+    if not (0 <= result.index < arm.n and is_asked):
         return "the run has no such problem or condition"
     if not 0 <= reply.repeat < arm.repeats:
         return "the run has no such repeat"

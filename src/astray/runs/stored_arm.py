@@ -37,8 +37,8 @@ class StoredArm(Arm):
     def twins(self, index: int) -> Twins:
         return self._problems[index]
 
-    def preamble(self, index: int) -> str:
-        return self._plan.preambles[index % self.example_sets]
+    def worked_examples(self, number: int) -> str:
+        return self._plan.preambles[number]
 
     def trials(self, index: int) -> Sequence[Trial]:
         """Return a problem's trials, with the requests that the run began with."""

@@ -12,7 +12,7 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import stats
+from scipy import special
 from statsmodels.stats.proportion import proportion_confint
 
 from astray.stats.levels import MARGIN
@@ -106,8 +106,8 @@ def estimate(
     if term.n == 0:
         return None
     if term.error > _NO_SPREAD:
-        below = above = float(stats.t.isf(alpha / 2, term.n - 1)) * term.error
-        p = 2 * float(stats.t.sf(abs(term.value) / term.error, term.n - 1))
+        below = above = -float(special.stdtrit(term.n - 1, alpha / 2)) * term.error
+        p = 2 * float(special.stdtr(term.n - 1, -abs(term.value) / term.error))
     else:
         # All problems agree, which does not make the value certain: allow for the largest share
         # that could differ unseen (Clopper-Pearson), and use the sign test. An unseen problem
@@ -161,10 +161,10 @@ def within(found: Estimate | None, margin: float = MARGIN) -> bool:
     return found is not None and found.n >= FEWEST_FOR_NONE and -margin < found.low <= found.high < margin
 
 
-def change_in(difference: Estimate | None, least: float = 0) -> Change:
+def change_in(difference: Estimate | None, least: float = 0, margin: float = MARGIN) -> Change:
     """Return what a corrected difference shows. One that is smaller than `least` is not called a change."""
     if above(difference, least):
         return "higher"
     if below(difference, least):
         return "lower"
-    return "alike" if within(difference) else "open"
+    return "alike" if within(difference, margin) else "open"

@@ -281,17 +281,17 @@ def _in_few_digits(distance: float | None) -> str:
     return f"{distance:.1f}".removesuffix(".0") if distance < 100 else f"{distance:.0f}"
 
 
-def horizon_of(panel: Panel, *, searched: bool = False, example_sets: int = 1) -> Horizon:
+def horizon_of(panel: Panel, *, searched: bool = False, sets: Sequence[int] = ()) -> Horizon:
     """Fit the horizon of a sweep, which asks every context at every distance, or else of an adaptive search.
 
     A lost reply is no evidence of a guess. So the curve is fitted once with lost replies counted as guesses,
     and once with them counted as right. If the two disagree, the result is a lower bound. If they agree, the
-    estimate rests on the picks alone, and its interval spans both fits.
+    estimate rests on the picks alone, and its interval spans both fits. `sets` is as for `fit_curve`.
     """
     if not panel.count(LOST, BASE, panel.distances):
-        return _fit(panel, searched, example_sets)
-    guessed = _fit(panel.with_lost_as_guesses(), searched, example_sets)
-    right = _fit(panel.with_lost_as_right(), searched, example_sets)
+        return _fit(panel, searched, sets)
+    guessed = _fit(panel.with_lost_as_guesses(), searched, sets)
+    right = _fit(panel.with_lost_as_right(), searched, sets)
     if _disagree(guessed, right):
         low = guessed.fitted.low
         whole = guessed.low if low else None
@@ -305,7 +305,7 @@ def horizon_of(panel: Panel, *, searched: bool = False, example_sets: int = 1) -
             limited_by=panel.why_lost([BASE]),
             as_guesses=guessed,
         )
-    picked = _fit(panel, searched, example_sets)
+    picked = _fit(panel, searched, sets)
     fits = (guessed, picked, right)
     lows, highs = [one.fitted.low for one in fits], [one.fitted.high for one in fits]
     return replace(
@@ -331,9 +331,8 @@ def _disagree(guessed: Horizon, right: Horizon) -> bool:
     return most > max(least * _SAME_HORIZON, guessed.fitted.high or 0)
 
 
-def _fit(panel: Panel, searched: bool, example_sets: int) -> Horizon:
-    successes, trials = _successes_and_trials(panel)
-    sets = [index % example_sets for index in panel.problems]
+def _fit(panel: Panel, searched: bool, sets: Sequence[int]) -> Horizon:
+    successes, trials = successes_and_trials(panel)
     curve = fit_curve(panel.distances, successes, trials, panel.guess, sets)
     shares = list(map(proportion, successes, trials))
     fitted = _bounded(curve, panel, shares[0], searched)
@@ -359,7 +358,7 @@ def _fit(panel: Panel, searched: bool, example_sets: int) -> Horizon:
     )
 
 
-def _successes_and_trials(panel: Panel) -> tuple[Floats, Floats]:
+def successes_and_trials(panel: Panel) -> tuple[Floats, Floats]:
     """Return the successes and the trials, by distance and context.
 
     Under `score` a model may rank the fork's premises well, yet give them almost no probability. At such a

@@ -1,17 +1,18 @@
 """One arm's observations, summed into a panel, and the panel's cells with their rates."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from operator import itemgetter
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from astray.observations import LOST, NO_REPLY, OUTCOMES, WHOLE, Outcome
+from astray.observations import LOST, NO_REPLY, OUTCOMES, WHOLE, Observation, Outcome
 from astray.stats.estimates import Estimate, Floats, Term, cell_mean, estimate, proportion
+from astray.task.heuristics import TOGETHER
 
 Measure = str
 """This is `success`, `ratio`, `picks_at_fork`, `lost`, `preference`, or the name of an observation's measure."""
@@ -77,8 +78,8 @@ class Panel:
         """Return what each problem adds to the measure's numerator, and to its denominator."""
 
         def total(*names: str) -> Floats:
-            summed: Floats = np.sum([self.column(name, condition, distance) for name in names], axis=0)
-            return summed
+            first, *others = (self.column(name, condition, distance) for name in names)
+            return sum(others, first.copy())
 
         if measure in ("success", "ratio"):
             right, wrong = total("right"), total("distractor")
@@ -144,25 +145,53 @@ class Panel:
         return replace(self, problems=list(problems), sums=sums)
 
 
-def panel_of(observations: Sequence[NamedTuple], conditions: Sequence[str], guess: float = 0.5) -> Panel:
+class FirstBranch(NamedTuple):
+    """This treats a thought as a pick at its fork, so that its pulls and verdicts are worked out as for picks."""
+
+    problem: int
+    condition: str
+    distance: int
+    outcome: Outcome
+    """This is `failed` where no branch could be read, which leaves the trial out of every share."""
+    backtracked: float = math.nan
+    backward: float = math.nan
+    tokens: float = math.nan
+
+
+Pick = Observation | FirstBranch
+"""This is anything that a panel sums."""
+
+
+def cell_of(condition: str, conditions: Sequence[str]) -> str:
+    """Return which of a panel's conditions a trial counts under. All combinations of cues share one."""
+    return condition if condition in conditions else TOGETHER
+
+
+def panel_of(observations: Sequence[Pick], conditions: Sequence[str], guess: float = 0.5) -> Panel:
     kind = type(observations[0])
-    frame = pd.DataFrame(observations, columns=list(kind._fields))
-    distances, at_distance = np.unique(frame["distance"].to_numpy(int), return_inverse=True)
-    problems, at_problem = np.unique(frame["problem"].to_numpy(int), return_inverse=True)
-    at_condition = pd.Index(conditions).get_indexer(pd.Index(frame["condition"]))
+
+    def column(name: str) -> Iterator[Any]:
+        return map(itemgetter(kind._fields.index(name)), observations)
+
+    places = {name: conditions.index(cell_of(name, conditions)) for name in set(column("condition"))}
+    at_condition = np.fromiter(map(places.__getitem__, column("condition")), int)
+    at_outcome = np.fromiter(map(OUTCOMES.index, column("outcome")), int)
+    distances, at_distance = np.unique(np.fromiter(column("distance"), int), return_inverse=True)
+    problems, at_problem = np.unique(np.fromiter(column("problem"), int), return_inverse=True)
     shape = (len(conditions), len(distances), len(problems))
     cell = np.ravel_multi_index((at_condition, at_distance, at_problem), shape)
 
-    def summed(column: NDArray[Any]) -> Floats:
-        return np.bincount(cell, column, math.prod(shape)).astype(float).reshape(shape)
+    def summed(values: NDArray[Any]) -> Floats:
+        return np.bincount(cell, values, math.prod(shape)).reshape(shape)
 
     names = [name for name, default in kind._field_defaults.items() if isinstance(default, float)]
-    measures = {name: frame[name].to_numpy(float) for name in names if frame[name].notna().any()}
+    measures = {name: np.fromiter(column(name), float) for name in names}
+    measures = {name: values for name, values in measures.items() if not np.isnan(values).all()}
     if "log_odds" in measures:
         measures["preference"] = expit(measures["log_odds"])
-    sums: dict[str, Floats] = {name: summed((frame["outcome"] == name).to_numpy(float)) for name in OUTCOMES}
-    for name, column in measures.items():
-        sums |= {name: summed(np.nan_to_num(column)), f"n_{name}": summed(np.isfinite(column).astype(float))}
+    sums: dict[str, Floats] = {name: summed(at_outcome == place) for place, name in enumerate(OUTCOMES)}
+    for name, values in measures.items():
+        sums |= {name: summed(np.nan_to_num(values)), f"n_{name}": summed(np.isfinite(values))}
     return Panel(list(conditions), distances.tolist(), problems.tolist(), sums, guess)
 
 

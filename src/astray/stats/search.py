@@ -1,18 +1,15 @@
-"""The rules of `astray measure`: where to ask next, and when the horizon or a cue is settled."""
+"""The search of `astray measure`: where to ask next, and when the horizon is settled."""
 
 import math
 from collections import Counter
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy import stats
 
 from astray.observations import OUTCOMES
-from astray.stats.estimates import ALPHA, within
 from astray.stats.horizons import AFTER_STOPPING, Horizon
 from astray.stats.levels import ASKED_BRANCHES, RIGHT_TO_PASS, TRIALS_A_DISTANCE
 from astray.stats.panel import Panel
-from astray.stats.trends import Trend, open_question, trend_of, verdict_of
 from astray.task.draw import Draw
 from astray.task.heuristics import BASE
 
@@ -23,12 +20,6 @@ NO_LOOKAHEAD = 1.5
 _MAYBE_FLAT, _ENOUGH_FOR_FLAT = 0.1, 400
 _SHARES = np.array([0.3, 0.53, 0.76])
 """Trials go where this much of the curve's fall is still to come: with two branches, from 65% to 88% success."""
-
-LOOKS = (25, 50, 100, 200, 400)
-"""A cue is judged after so many contexts."""
-LOOK_ALPHA = 2 * float(stats.norm.sf(2.49))
-"""This is Pocock's bound for these looks: testing at this level each time errs in 5% of runs in all."""
-_TESTS_A_CUE = 4
 
 Ending = Literal["precise", "one step", "no lookahead", "out of reach", "flat", "most trials"]
 
@@ -98,10 +89,10 @@ def _doubt_at_one(panel: Panel) -> bool:
     )
 
 
-def cue_distances(horizon: Horizon, cap: int) -> tuple[int, ...]:
-    """Return where to test the cues: at about half the horizon and twice it, or without one at a like pair.
+def depth_for(horizon: Horizon, cap: int) -> int:
+    """Return how deep the contexts of the controls and the cues should be: twice the horizon, if there is one.
 
-    Past a bound that lost replies set there would be few picks to test, so the far distance is that bound.
+    Past a bound that lost replies set there would be few picks to test, so the depth is that bound.
     """
     if horizon.limited_by:
         cap = min(cap, max(4, round(horizon.fitted.low or 0)))
@@ -111,28 +102,16 @@ def cue_distances(horizon: Horizon, cap: int) -> tuple[int, ...]:
         value = cap
     else:
         value = 4 if horizon.flat else 2
-    far = min(cap, max(4, round(2 * value)))
-    return tuple(sorted({max(2, round(min(value, far) / 2)), far}))
+    return min(cap, max(4, round(2 * value)))
 
 
-def sequential_trend(panel: Panel, cue: str, *, repels: bool, cues: int) -> Trend:
-    """Return a cue's trend, with intervals that allow for the repeated looks.
+class Places(NamedTuple):
+    """These are the distances that stand for half the horizon, the horizon and twice it. Some may be equal."""
 
-    `p_holm` also allows for all of the arm's cues, by Bonferroni's rule. So a verdict is the same in every report
-    as it was when the run stopped on it.
-    """
-    trend = trend_of(panel, cue, repels=repels, shows_planning=True, alpha=LOOK_ALPHA)
-    for test in trend.tests():
-        if test is not None and test.p is not None:
-            test.p_holm = min(1.0, test.p * ALPHA / LOOK_ALPHA * _TESTS_A_CUE * cues)
-    return trend
+    near: int
+    middle: int
+    far: int
 
 
-def is_settled(trend: Trend) -> bool:
-    """Say whether more trials of a cue would leave its verdict as it is."""
-    verdict = verdict_of(trend)
-    if trend.untestable == "lost-replies":
-        return trend.problems > LOOKS[0]  # The first look may have too few picks by chance.
-    if verdict == "disruption":
-        return within(trend.basis.mean)
-    return open_question(trend, verdict) is None
+def places_in(depth: int) -> Places:
+    return Places(max(2, (depth + 1) // 4), max(2, depth // 2), depth)

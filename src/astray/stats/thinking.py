@@ -18,9 +18,9 @@ from astray.observations import (
     ThinkingSource,
 )
 from astray.stats.estimates import Estimate, Term, estimate, mean, proportion
-from astray.stats.panel import Panel, panel_of
+from astray.stats.panel import FirstBranch, Panel, Pick, panel_of
 from astray.stats.trends import Profile, Trend, trend_distances
-from astray.task.heuristics import BASE, cue_of
+from astray.task.heuristics import BASE, side_of
 
 HorizonKind = Literal["lookahead", "written search", "mixed", "unknown"]
 """This is what a horizon measures. Horizons of different kinds must not be pooled or ranked."""
@@ -64,19 +64,6 @@ class ThinkingHabit:
         if any(one.with_thinking for one in self.by_distance.values()):
             return "mixed"
         return "unknown" if self.unknown or not self.by_distance else "lookahead"
-
-
-class _FirstBranch(NamedTuple):
-    """This treats a thought as a pick at its fork, so that its pulls and verdicts are worked out as for picks."""
-
-    problem: int
-    condition: str
-    distance: int
-    outcome: Outcome
-    """This is `failed` where no branch could be read, which leaves the trial out of every share."""
-    backtracked: float = math.nan
-    backward: float = math.nan
-    tokens: float = math.nan
 
 
 class ThinkingCell(NamedTuple):
@@ -144,42 +131,61 @@ def habit_of(observations: Sequence[Observation]) -> ThinkingHabit:
     )
 
 
+def first_branches(observations: Sequence[Observation]) -> list[FirstBranch]:
+    """Return the branch that each reply worked on first. The list is empty if no reply had any thinking."""
+    sources = thinking_sources_of(observations)
+    if not any(sources[name] for name in THOUGHT):
+        return []
+    # Were hidden thinking common, counting only the replies without any would select the easy trials.
+    shows_its_thinking = sources["text"] + sources["summary"] > sources["hidden"]
+    return [_first_branch(one, shows_its_thinking) for one in observations if one.thought]
+
+
+def those_read(branches: Sequence[FirstBranch]) -> list[FirstBranch]:
+    """A thought that shows no branch is no lost reply, so a trend does not see it at all."""
+    return [one for one in branches if one.outcome != "failed"]
+
+
+def share_read(branches: Sequence[FirstBranch], cue: str) -> float | None:
+    """Return the share of a cue's trials that show a first branch, on the side where that is less."""
+    sides: dict[str, list[bool]] = {}
+    for one in branches:
+        if side := side_of(one.condition, cue) or (cue if one.condition == cue else None):
+            sides.setdefault(side, []).append(one.outcome != "failed")
+    return min((sum(read) / len(read) for read in sides.values()), default=None)
+
+
 def thinking_of(
     observations: Sequence[Observation],
     like: Panel,
     cues: Sequence[str],
-    trend: Callable[[Panel, str], Trend],
+    trend: Callable[[Sequence[Pick], Panel, str], Trend],
+    of_one_size: Collection[int] | None = None,
 ) -> ThinkingEstimates | None:
     """Return the estimates of the thinking, or None if no reply had any.
 
-    `like` is the panel of the answers, and `trend` judges a cue in the same way as for them.
+    `like` is the panel of the answers, and `trend` judges a cue in the same way as for them. If the problems differ
+    in size, a cue's cost in tokens is taken only among those that are `of_one_size`.
     """
-    sources = thinking_sources_of(observations)
-    if not any(sources[name] for name in THOUGHT):
+    if not (branches := first_branches(observations)):
         return None
-    # Were hidden thinking common, counting only the replies without any would select the easy trials.
-    shows_its_thinking = sources["text"] + sources["summary"] > sources["hidden"]
-    panel = panel_of(
-        [_first_branch(one, shows_its_thinking) for one in observations if one.thought],
-        like.conditions,
-        like.guess,
-    )
+    panel = panel_of(branches, like.conditions, like.guess)
     cells = [
         _cell(panel, name, distance) for name in panel.conditions for distance in reversed(panel.distances)
     ]
-    cells = [cell for cell in cells if cell.n]
-    # A thought that shows no branch is no lost reply, so a trend does not see it at all.
-    branches = replace(panel, sums=panel.sums | {"failed": np.zeros_like(panel.sums["failed"])})
+    read = replace(panel, sums=panel.sums | {"failed": np.zeros_like(panel.sums["failed"])})
+    alike = (
+        panel if of_one_size is None else panel.only([one for one in panel.problems if one in of_one_size])
+    )
     found = {}
     for cue in cues:
-        names = {cell.condition for cell in cells if cue_of(cell.condition) == cue}
-        if sides := [[cell for cell in cells if cell.condition == name] for name in names]:
-            read = min(sum(cell.read for cell in own) / sum(cell.n for cell in own) for own in sides)
-            found[cue] = CueInThinking(read, trend(branches, cue) if read else None, _token_cost(panel, cue))
-    return ThinkingEstimates(panel, cells, found)
+        if (share := share_read(branches, cue)) is not None:
+            in_thinking = trend(those_read(branches), read, cue) if share else None
+            found[cue] = CueInThinking(share, in_thinking, _token_cost(alike, cue))
+    return ThinkingEstimates(panel, [cell for cell in cells if cell.n], found)
 
 
-def _first_branch(one: Observation, shows_its_thinking: bool) -> _FirstBranch:
+def _first_branch(one: Observation, shows_its_thinking: bool) -> FirstBranch:
     """Return the branch that a reply worked on first.
 
     If a model shows its thinking whenever it has any, then a reply with none first tried the branch that it
@@ -191,7 +197,7 @@ def _first_branch(one: Observation, shows_its_thinking: bool) -> _FirstBranch:
     if shows_its_thinking and picked and thought.source not in THOUGHT:
         wrong, backtracked = float(one.outcome == "distractor"), 0.0
     outcome: Outcome = "failed" if math.isnan(wrong) else "distractor" if wrong else "right"
-    return _FirstBranch(
+    return FirstBranch(
         one.problem, one.condition, thought.distance, outcome, backtracked, thought.backward, thought.tokens
     )
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from statistics import fmean
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy import stats
@@ -105,6 +105,21 @@ class Profile:
         return [self.mean, *(self.by_distance[distance] for distance in self.judged if len(self.judged) > 1)]
 
 
+class Screen(NamedTuple):
+    """This is what the screen of `measure` found of a cue. Its bounds hold wherever it stopped."""
+
+    margin: float
+    """No pull means one that is shown to be within this."""
+    found_at: int | None
+    """The cue was found to pull at this distance."""
+    open_at: list[int]
+    """At these distances a pull is neither found nor ruled out."""
+    is_sized: bool
+    """Whether its estimates come from fresh contexts, which had no part in finding it."""
+    beside: list[str]
+    """The trials behind its estimates had these other cues too."""
+
+
 @dataclass(frozen=True)
 class Trend:
     """This is what one cue does.
@@ -140,6 +155,18 @@ class Trend:
     """There is no verdict if the cue moves none of the model's scores, or if a side lost nearly all replies."""
     avoiding_is_valid: bool = False
     """This is true if the cue makes its premise unusable, as a denial does. The run's plan says so."""
+    screen: Screen | None = None
+
+    @property
+    def margin(self) -> float:
+        """Return the size under which a pull, or its growth, counts as none."""
+        return self.screen.margin if self.screen else MARGIN
+
+    @property
+    def shows_no_pull(self) -> bool:
+        if self.screen:
+            return bool(self.basis.judged) and not self.screen.open_at
+        return within(self.basis.mean)
 
     @property
     def basis(self) -> Profile:
@@ -360,7 +387,7 @@ def verdict_of(trend: Trend) -> Verdict:
         return "reversed" if -1 in trend.directions else "effect"
     if above(trend.disruption):
         return "disruption"
-    return "no-shortcut" if within(basis.mean) else "not-enough-data"
+    return "no-shortcut" if trend.shows_no_pull else "not-enough-data"
 
 
 def _verdict_on_following(trend: Trend) -> Verdict:
@@ -372,7 +399,18 @@ def _verdict_on_following(trend: Trend) -> Verdict:
     rational_near = trend.plans_near and trend.switch is not None and trend.switch.low > 0
     if rational_near and above(trend.basis.growth):
         return "first-heuristic-then-rational"
-    return "constant-shortcut" if within(trend.basis.growth) else "shortcut"
+    return (
+        "constant-shortcut" if within(trend.basis.growth, trend.margin) and seems_level(trend) else "shortcut"
+    )
+
+
+def seems_level(trend: Trend) -> bool:
+    """A screen's growth compares only its two ends, so the pull must also be there far away, and alike in between."""
+    if trend.screen is None:
+        return True
+    pulls = [one for distance in trend.basis.judged if (one := trend.basis.by_distance[distance])]
+    values = [one.value for one in pulls]
+    return above(pulls[-1]) and max(values) - min(values) < 2 * trend.margin
 
 
 def open_question(trend: Trend, verdict: Verdict) -> Estimate | None:

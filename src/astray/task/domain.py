@@ -39,6 +39,13 @@ class Phrases(NamedTuple):
     search_end: str = " and {subject} is given."
     search_first_step: str = "{given}\nSearch, and then write only the next step."
     search_next_step: str = "Search, and then write only the next step."
+    direct: str = (
+        "Do not solve it, and reply with only a name. Which of these is needed for the answer: {subjects}?"
+    )
+    """This is the direct question. `{subjects}` are those of the fork, in context order, joined by `direct_or`."""
+    direct_or: str = " or "
+    direct_reply: str = "The name that is needed is"
+    """Where the start of a reply can be forced, this is forced after the direct question."""
 
     def asking(self, *, first: bool, searches: bool) -> str:
         if searches:
@@ -48,8 +55,12 @@ class Phrases(NamedTuple):
     def asks_for_a_step(self, user: str) -> bool:
         return user.endswith((self.first_step, self.next_step, self.search_first_step, self.search_next_step))
 
+    def asks_directly(self, user: str) -> bool:
+        return longest_words(self.direct) in user.rstrip().rpartition("\n")[2]
+
 
 ENGLISH = Phrases()
+DIRECT_PHRASES = ("direct", "direct_or", "direct_reply")
 
 
 Templates = Mapping[Relation, str | Sequence[str]]
@@ -99,6 +110,11 @@ class Domain:
     @cached_property
     def words(self) -> Phrases:
         return Phrases(**self.phrases)
+
+    @property
+    def has_direct_question(self) -> bool:
+        """Whether it can word the direct question. A domain in another language must bring its own words."""
+        return not self.phrases or "direct" in self.phrases
 
     @property
     def counts(self) -> bool:
@@ -213,7 +229,8 @@ class Domain:
 
     def forms(self, premises: Iterable[Premise]) -> tuple[str, ...]:
         """Return the forms in a context. Each premise is scored in all of them, so that its own gives nothing away."""
-        own = {(self.form(premise), premise.reference is not None) for premise in premises}
+        kinds = {(one.relation, one.negated, one.wording, one.reference is not None): one for one in premises}
+        own = {(self.form(premise), premise.reference is not None) for premise in kinds.values()}
         return tuple(sorted({form for form, links in own if links or form.startswith("{subject}")}))
 
     def candidate(self, premise: Premise, form: str) -> str:

@@ -1,7 +1,8 @@
 """These are the surface cues. Each turns a problem into its twin by marking one side of some forks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from astray.task.domain import Domain
 from astray.task.domains import topic_named
@@ -9,7 +10,11 @@ from astray.task.draw import Draw
 from astray.task.problem import Fork, Problem
 
 BASE, OVERLAP = "base", "overlap"
-_RIGHT = ":right"
+DIRECT = "base:direct"
+"""Under this condition a problem has no cue, and the model is asked which subject is needed, and not for a step."""
+TOGETHER = "cues:together"
+"""A report counts all trials that carry several cues under this name."""
+_RIGHT, _AND = ":right", "+"
 
 CueFunction = Callable[[Problem, Sequence[Fork], Draw], Problem]
 
@@ -110,6 +115,22 @@ def cue_of(condition: str) -> str:
 def cues_in(conditions: Sequence[str]) -> list[str]:
     """Return the conditions that put a cue on the distractors."""
     return [name for name in conditions if name != BASE and name == cue_of(name)]
+
+
+def combined(conditions: Iterable[str]) -> str:
+    """Return the condition that has all of these at once, such as `overlap+position:right`."""
+    return _AND.join(conditions)
+
+
+def parts_of(condition: str) -> list[str]:
+    """Return the conditions that a combined one is made of. Any other condition is its own only part."""
+    return condition.split(_AND)
+
+
+@cache
+def side_of(condition: str, cue: str) -> str | None:
+    """Return the part of a condition that places this cue, or None if the condition lacks the cue."""
+    return next((part for part in parts_of(condition) if cue_of(part) == cue), None)
 
 
 def twin_of(problem: Problem, condition: str, forks: Sequence[Fork], draw: Draw) -> Problem:

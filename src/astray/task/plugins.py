@@ -237,6 +237,8 @@ def check_templates(name: str, domain: Domain, others: Collection[Domain]) -> No
         need("each of the relatives", form, {"name"})
     if strange := domain.phrases.keys() - set(Phrases._fields):
         raise refuse(f"phrases has no {min(strange)!r}. Choose from: {', '.join(Phrases._fields)}")
+    if "direct" in domain.phrases:
+        need("the phrase direct", domain.phrases["direct"], {"subjects"})
     if isinstance(domain.names, str) or len(domain.names) < FEWEST_NAMES:
         raise refuse(f"names must be a list of at least {FEWEST_NAMES}")
     if len({one.lower() for one in domain.names}) < len(domain.names):

@@ -13,8 +13,8 @@ from astray.task.domains.counting import Counting, read_counting
 from astray.task.problem import Answer, Fork, Premise, Problem, WordProblem
 
 
-# Twins repeat most of their sentences, so the last few hundred are worth keeping.
-@lru_cache(maxsize=1024)
+# Twins repeat most of their sentences, so the latest are worth keeping.
+@lru_cache(maxsize=2048)
 def sentence(premise: Premise, topic: str) -> str:
     return topic_named(topic).sentence(premise)
 
@@ -32,10 +32,16 @@ def forms(premises: tuple[Premise, ...], topic: str) -> tuple[str, ...]:
 @lru_cache(maxsize=64)
 def candidates(premises: tuple[Premise, ...], topic: str) -> tuple[tuple[str, ...], ...]:
     """Return the texts that are scored for each premise, which are its start in every form of the context."""
-    domain, used = topic_named(topic), forms(premises, topic)
-    return tuple([tuple([domain.candidate(premise, form) for form in used]) for premise in premises])
+    used = forms(premises, topic)
+    return tuple([_in_forms(premise, used, topic) for premise in premises])
 
 
+@lru_cache(maxsize=2048)
+def _in_forms(premise: Premise, used: tuple[str, ...], topic: str) -> tuple[str, ...]:
+    return tuple([topic_named(topic).candidate(premise, form) for form in used])
+
+
+@lru_cache(maxsize=2048)
 def candidate(premise: Premise, topic: str) -> str:
     """Return a premise's start in its own form."""
     domain = topic_named(topic)
@@ -73,7 +79,7 @@ def solution_lines(problem: Problem) -> list[str]:
 
 def forget() -> None:
     """Drop the kept sentences, after a topic has been replaced."""
-    for kept in (sentence, sentences, forms, candidates):
+    for kept in (sentence, sentences, forms, candidates, _in_forms, candidate):
         kept.cache_clear()
 
 
@@ -158,6 +164,27 @@ def asking_for_a_step(problem: str, steps: str, remedy: Remedy, words: Phrases, 
     """Join the problem, the steps that are done, and the request. Without steps, the `given` line is shown."""
     request = words.asking(first=not steps, searches=remedy.searches)
     return f"{problem}\n{steps}{request.replace('{given}', given)}"
+
+
+def direct_question(problem: Problem, fork: Fork, remedy: Remedy, words: Phrases) -> str:
+    """Return the user's turn that asks which of the fork's subjects is needed."""
+    return f"{posed(problem, remedy)}\n{forced(problem, fork)[0]}{direct_request(problem, fork, words)}"
+
+
+def direct_request(problem: Problem, fork: Fork, words: Phrases) -> str:
+    subjects = [problem.premises[index].subject for index in sorted([fork.right, *fork.distractors])]
+    return words.direct.replace("{subjects}", words.direct_or.join(subjects))
+
+
+def direct_form(topic: str) -> str:
+    """Return the template of a reply to the direct question. Its full stop tells `Judy` from `Judy's son`."""
+    return "{subject}" + (topic_named(topic).stop or ".")
+
+
+def direct_candidates(premises: tuple[Premise, ...], topic: str) -> tuple[tuple[str, ...], ...]:
+    """Return the text that is scored for each premise under the direct question."""
+    domain, form = topic_named(topic), direct_form(topic)
+    return tuple([(domain.candidate(premise, form),) for premise in premises])
 
 
 def given_line(problem: Problem) -> str:

@@ -12,6 +12,8 @@ import torch
 from torch import Tensor
 from transformers import AttentionInterface, AttentionMaskInterface, PreTrainedModel
 
+from astray.models.hf.memory import prefers_onednn, product
+
 IMPLEMENTATION = "astray_tree"
 
 MaskRule = Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]
@@ -164,12 +166,39 @@ class SparseAttention:
         ]
         output, mass = (torch.cat(each, dim=2) for each in zip(*parts, strict=True))
         if self._common:
-            common, common_mass = kernel(
-                rows, keys[:, :, : self._common], values[:, :, : self._common], scale=scale
+            common, common_mass = _unmasked(
+                rows, keys[:, :, : self._common], values[:, :, : self._common], scale
             )
             output.lerp_(common, torch.sigmoid(common_mass - mass)[..., None].to(output.dtype))
         by_token = torch.unflatten(output, 2, (query.shape[2], -1)).transpose(1, 2)
         return by_token.flatten(2, 3).transpose(1, 2)
+
+
+SCORES_AT_ONCE = 1 << 18
+"""So many attention scores stay in the processor's cache between their product and their softmax."""
+FEWEST_ROWS = 128
+
+
+def _unmasked(rows: Tensor, keys: Tensor, values: Tensor, scale: float) -> tuple[Tensor, Tensor]:
+    """Return the attention to keys that every row sees, and the log of each softmax's denominator.
+
+    The fused kernel multiplies with MKL. Where oneDNN is the faster of the two, plain products beat it.
+    """
+    if rows.dtype != torch.float32 or rows.shape[2] < FEWEST_ROWS or not prefers_onednn(rows.dtype):
+        output, mass = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu(
+            rows, keys, values, scale=scale
+        )
+        return output, mass
+    output, mass = rows.new_empty(rows.shape), rows.new_empty(rows.shape[:3])
+    step = max(FEWEST_ROWS, SCORES_AT_ONCE * torch.get_num_threads() // keys.shape[2])
+    for head in range(rows.shape[1]):
+        scaled, transposed = keys[0, head] * scale, values[0, head].T.contiguous()
+        for start in range(0, rows.shape[2], step):
+            part = 0, head, slice(start, start + step)
+            scores = product(rows[part].contiguous(), scaled)
+            weights = scores.softmax(1)
+            output[part], mass[part] = product(weights, transposed), scores.amax(1) - weights.amax(1).log()
+    return output, mass
 
 
 SLOT_STEP = 256

@@ -14,13 +14,13 @@ from astray.errors import AstrayError
 from astray.models.base import GenerateRequest, Request, ScoreRequest
 from astray.models.hf.loading import Placement
 from astray.models.hf.memory import (
-    CACHED_PREFIXES,
     GPU_PASS_TOKENS,
     GPU_ROWS,
     PASS_TOKENS,
     Capacity,
     CompactWeight,
     PackedWeight,
+    cached_tokens,
     compact_dtype,
     free_on,
     key_width,
@@ -126,7 +126,7 @@ class Estimator:
 
     def memory(self, openings: Iterable[Work], calls: Iterable[Work]) -> int:
         """Return the bytes that a run adds to the device's memory at its peak."""
-        cached = sum(sorted(each.tokens for each in openings)[-CACHED_PREFIXES:])
+        cached = cached_tokens(each.tokens for each in openings)
         return self._weights + WORKING_BYTES + (cached + max(each.held for each in calls)) * self._token_bytes
 
     def free_memory(self) -> int:

@@ -8,12 +8,12 @@ import logging
 import re
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import torch
 import transformers
@@ -92,14 +92,33 @@ def free_on(card: torch.device) -> int:
     return torch.cuda.mem_get_info(card)[0] + held
 
 
-# A run visits its example sets one after another, and one state of a large model takes gigabytes.
-CACHED_PREFIXES = 2
+State = TypeVar("State")
 
-prefix_cached = lru_cache(CACHED_PREFIXES)
-"""This wraps a function from an opening to the model's state after it, so that the latest states are remembered.
+SHORT_OPENING = 512
+CACHED_LONG, CACHED_SHORT = 2, 8
+"""A sweep visits its long sets of examples one after another, and one state of a large model takes gigabytes.
 
-An opening is always run by itself and its state never written to, so a hit equals a miss bit for bit.
+`measure` goes round a few short sets in every round.
 """
+
+
+def prefix_cached(run: Callable[[tuple[int, ...]], State]) -> Callable[[tuple[int, ...]], State]:
+    """Wrap a function from an opening to the model's state after it, so that the latest states are remembered.
+
+    An opening is always run by itself and its state never written to, so a hit equals a miss bit for bit.
+    """
+    short, long = lru_cache(CACHED_SHORT)(run), lru_cache(CACHED_LONG)(run)
+    return lambda opening: short(opening) if len(opening) <= SHORT_OPENING else long(opening)
+
+
+def cached_tokens(openings: Iterable[int]) -> int:
+    """Return how many tokens `prefix_cached` may hold of openings of these lengths."""
+    lengths = sorted(openings)
+    short, long = (
+        [one for one in lengths if one <= SHORT_OPENING],
+        [one for one in lengths if one > SHORT_OPENING],
+    )
+    return sum(short[-CACHED_SHORT:]) + sum(long[-CACHED_LONG:])
 
 
 def auto_class(config: PreTrainedConfig) -> Any:

@@ -84,7 +84,11 @@ class Reasoner:
         rows = []
         for prompt, candidates, _ in requests:
             situation = situation_in(prompt)
-            starts = _starts(situation.problem.premises, situation.problem.topic)
+            premises, _, topic = situation.problem
+            if topic_named(topic).words.asks_directly(prompt.user):
+                starts = [name for (name,) in text.direct_candidates(premises, topic)]
+            else:
+                starts = _starts(premises, topic)
             scores = dict.fromkeys(starts, _OTHER_PREMISE)
             for index, probability in self._choose(situation, prompt).items():
                 scores[starts[index]] = _HELD + math.log(probability)
@@ -139,6 +143,9 @@ class Reasoner:
                 yield self._thought(situation, prompt, found=pick == situation.way[0])
                 thinks = False
             premise, known = problem.premises[pick], problem.facts(situation.history)
+            if domain.words.asks_directly(prompt.user):
+                yield f"{domain.candidate(premise, text.direct_form(problem.topic))}\n"
+                return
             if pick not in situation.usable:
                 yield f"{text.sentence(premise, problem.topic)}\n"
                 return

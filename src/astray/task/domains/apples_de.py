@@ -49,6 +49,12 @@ APPLES_DE = Domain(
         "search_end": " und {subject} ist gegeben.",
         "search_first_step": "{given}\nSuche, und schreibe dann nur den nächsten Schritt.",
         "search_next_step": "Suche, und schreibe dann nur den nächsten Schritt.",
+        "direct": (
+            "Löse die Aufgabe nicht, und antworte nur mit einem Namen. "
+            "Wer wird für die Antwort gebraucht: {subjects}?"
+        ),
+        "direct_or": " oder ",
+        "direct_reply": "Gebraucht wird",
     },
     translated=True,
 )

@@ -56,6 +56,9 @@ APPLES_JA = Domain(
         "search_end": "{subject}は与えられています。",
         "search_first_step": "{given}\n探索してから、次の手順だけを書いてください。",
         "search_next_step": "探索してから、次の手順だけを書いてください。",
+        "direct": "解かずに、名前だけを答えてください。答えに必要なのはどちらですか：{subjects}？",
+        "direct_or": "、それとも",
+        "direct_reply": "必要なのは",
     },
     translated=True,
 )

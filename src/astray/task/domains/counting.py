@@ -10,7 +10,7 @@ from astray.errors import UsageError
 from astray.task.domain import Domain, Templates
 from astray.task.draw import Draw
 from astray.task.english import NAMES, PAPER_NAMES, RELATIVES
-from astray.task.problem import ARITHMETIC, Arithmetic, Problem
+from astray.task.problem import ARITHMETIC, Arithmetic, Premise, Problem
 
 INSTRUCTION = (
     "Work out the answer from the context in as few steps as you can. "
@@ -166,6 +166,10 @@ def _lenient(template: str) -> re.Pattern[str]:
 
 @lru_cache(maxsize=64)
 def _context(context: str, topic: Counting) -> Problem:
-    return Problem(
-        tuple(topic.read_premise(one) for one in context.split(".") if one.strip()), "", topic.name
-    )
+    return Problem(tuple(_premise(one, topic) for one in context.split(".") if one.strip()), "", topic.name)
+
+
+# The twins of a context share nearly all their sentences.
+@lru_cache(maxsize=2048)
+def _premise(words: str, topic: Counting) -> Premise:
+    return topic.read_premise(words)

@@ -3,7 +3,8 @@
     with Loopback(lambda request: openai_reply("Hello")) as server:
         ...  # point a client at server.url, then read server.requests
 
-A handler runs in its connection's thread. It returns a JSON body, a `Reply`, a `Trickle`, `RESET` or `HANG`.
+A handler runs in its connection's thread. It returns a JSON body, a `Reply`, a `Slow`, a `Trickle`, `RESET` or `HANG`.
+A JSON body is streamed if the request asks for that, whereas a `Reply` goes out whole.
 """
 
 import json
@@ -15,6 +16,8 @@ import threading
 import time
 from contextlib import suppress
 from typing import Any, NamedTuple
+
+from streams import events_for, on_the_wire
 
 SERVICE_VARIABLES = ("OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_")
 
@@ -33,6 +36,14 @@ class Reply(NamedTuple):
     """Bytes go out as they are, and anything else as JSON."""
     status: int = 200
     headers: dict[str, str] | None = None
+
+
+class Slow(NamedTuple):
+    """Streams the body with a pause before each event, and breaks off after `events` of them."""
+
+    body: Any
+    pause: float = 0
+    events: int | None = None
 
 
 class Trickle(NamedTuple):
@@ -88,11 +99,22 @@ class _Connection(socketserver.StreamRequestHandler):
         if reply is RESET:
             self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
             return False
+        slow = reply if isinstance(reply, Slow) else Slow(reply)
+        if events := events_for(request, slow.body):
+            return self._stream(*on_the_wire(request, events), slow)
         body, status, extra = reply if isinstance(reply, Reply) else Reply(reply)
         body = body if isinstance(body, bytes) else json.dumps(body).encode()
         headers = {"content-type": "application/json", "content-length": len(body), **(extra or {})}
         lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
         self.connection.sendall(f"HTTP/1.1 {status} Status\r\n{lines}\r\n".encode() + body)
+        return True
+
+    def _stream(self, kind, parts, slow):
+        head = f"HTTP/1.1 200 OK\r\ncontent-type: {kind}\r\ntransfer-encoding: chunked\r\n\r\n".encode()
+        chunks = [b"%x\r\n%s\r\n" % (len(part), part) for part in [*parts[: slow.events], b""]]
+        for chunk in [head, *chunks] if slow.pause else [head + b"".join(chunks)]:
+            time.sleep(slow.pause)
+            self.connection.sendall(chunk)
         return True
 
 
@@ -176,10 +198,21 @@ def responses_reply(text, incomplete=None, *, tokens=(10, 5), thought=0, summary
     output = [{"id": "rs_1", "type": "reasoning", "summary": parts}]
     content = [{"type": "output_text", "text": text, "annotations": []}] if text is not None else []
     content += [{"type": "refusal", "refusal": refusal}] if refusal else []
-    output += [{"id": "msg_1", "type": "message", "role": "assistant", "content": content}] if content else []
+    message = {
+        "id": "msg_1",
+        "type": "message",
+        "role": "assistant",
+        "status": "completed",
+        "content": content,
+    }
+    output += [message] if content else []
     return {
         "id": "resp_1",
         "object": "response",
+        "created_at": 0,
+        "parallel_tool_calls": True,
+        "tool_choice": "auto",
+        "tools": [],
         "model": "served",
         "status": "incomplete" if incomplete else "completed",
         "error": None,
@@ -187,7 +220,7 @@ def responses_reply(text, incomplete=None, *, tokens=(10, 5), thought=0, summary
         "output": output,
         "usage": {
             "input_tokens": tokens[0],
-            "input_tokens_details": {"cached_tokens": 0},
+            "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
             "output_tokens": tokens[1],
             "output_tokens_details": {"reasoning_tokens": thought},
             "total_tokens": sum(tokens),

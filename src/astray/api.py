@@ -86,13 +86,18 @@ def _carry_out(plan: RunPlan, dry_run: bool, progress: bool | None) -> "Report |
         return estimate(plan)
     from astray.runs.launch import launch
 
-    destination, runs, variants = launch(plan, progress=progress is not False)
+    destination, runs, variants, failure = launch(plan, progress=progress is not False)
     if plan.options.pilot:
         from astray.runs.dry_run import estimate
 
         log.info("The pilot is saved in %s.", destination.folder)
+        if failure:
+            raise failure
         return estimate(plan._replace(variants=variants), runs)
-    reported = _report(runs, destination.folder, plan.options.require_horizon)
+    if failure:
+        failure.report = _report(list(filter(None, runs)), destination.folder, None)
+        raise failure
+    reported = _report(list(filter(None, runs)), destination.folder, plan.options.require_horizon)
     if (shard := plan.options.shard) and not reported.missing:
         log.info(
             "Shard %d/%d is finished. When all are, join them: astray merge %s",

@@ -16,7 +16,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 import astray
-from astray.errors import AstrayError, HorizonNotReachedError, UsageError, printable
+from astray.errors import AstrayError, UsageError, printable
 from astray.experiments.arms import distinct_problems, problem_factors, runnable, takers_of
 from astray.experiments.base import FACTORS
 from astray.experiments.measure import MeasureExperiment
@@ -287,11 +287,12 @@ def _write(blocks: Iterable[bytes]) -> None:
 
 @contextmanager
 def _showing_a_miss(json: bool, tables: bool = True) -> Iterator[None]:
-    """Print a report that misses `--require-horizon` like any other, before its error is raised."""
+    """Print the report that comes with an error, as when `--require-horizon` is missed, before the error is raised."""
     try:
         yield
-    except HorizonNotReachedError as error:
-        _show(error.report, json=json, tables=tables)
+    except AstrayError as error:
+        if error.report:
+            _show(error.report, json=json, tables=tables)
         raise
 
 

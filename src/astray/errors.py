@@ -17,6 +17,11 @@ def printable(text: str) -> str:
 class AstrayError(Exception):
     """Work failed or is incomplete. The command line exits with 1."""
 
+    def __init__(self, message: str = "", report: Any = None) -> None:
+        super().__init__(message)
+        self.report = report
+        """This is the report, if one was written all the same."""
+
     def __str__(self) -> str:
         return printable(super().__str__())
 
@@ -27,14 +32,6 @@ class UsageError(AstrayError):
 
 class BudgetSpentError(AstrayError):
     """Going on would pass `--max-cost`."""
-
-
-class HorizonNotReachedError(AstrayError):
-    """`--require-horizon` is not met. The `report` is written all the same."""
-
-    def __init__(self, message: str, report: Any = None) -> None:
-        super().__init__(message)
-        self.report = report
 
 
 class WindowFullError(AstrayError):

@@ -9,7 +9,7 @@ import pytest
 from in_memory import summary_of
 
 import astray
-from astray.errors import HorizonNotReachedError
+from astray.errors import AstrayError
 from astray.models.base import GenerateRequest, Prompt
 from astray.reporting.terminal import answer_of
 from astray.task.domains import DOMAINS
@@ -71,7 +71,7 @@ def test_a_control_that_holds_or_cannot_run_adds_no_line_and_leaves_the_horizon_
     ],
 )
 def test_a_failed_control_is_told_in_the_answer_and_the_page_and_fails_a_requirement(log_odds, words):
-    with pytest.raises(HorizonNotReachedError, match="no clear horizon") as raised:
+    with pytest.raises(AstrayError, match="no clear horizon") as raised:
         measure(as_function(log_odds), max_distance=40, require_horizon=2)
     assert words in raised.value.report.answer
     assert words in raised.value.report.html.read_text()

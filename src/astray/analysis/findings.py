@@ -365,7 +365,7 @@ def caveats_of(measured: Measurement, cues: Sequence[CueFinding]) -> list[Caveat
         "left-out": bool(manifest.details.get("rows_left_out")),
         "unpaired": measured.unpaired,
         "changed-prompt": bool(manifest.details.get("changed_prompts")),
-        "mixed-models": len(measured.service.served) > 1,
+        "mixed-models": max(len(measured.service.served), len(measured.service.providers)) > 1,
         "off-task": _is_off_task(measured, cues),
     }
     return [caveat for caveat in CAVEATS if applies[caveat]]

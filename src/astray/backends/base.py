@@ -78,6 +78,8 @@ class Result(BaseModel):
     spent: Spent | None = None
     bill: str | None = None
     """This names what was spent, so that neither the ledger nor a merge counts it twice."""
+    seconds: Annotated[float, Field(ge=0, lt=1e9)] | None = None
+    """A service took this long, without the waits for it. The forecast after a pilot rests on that."""
 
 
 Save = Callable[[Result], None]
@@ -111,6 +113,14 @@ class Backend(ABC):
 
     def charge_to(self, account: "Account") -> None:  # noqa: B027
         """Draw on this account for every later request. Only a backend with a price needs one."""
+
+    @property
+    def waiting_for(self) -> str:
+        """During an outage, this is its cause."""
+        return ""
+
+    def interrupt(self) -> None:  # noqa: B027
+        """Make the call that another thread is in end as after Ctrl-C. Only a service is asked from such a thread."""
 
     def close(self) -> None:  # noqa: B027
         """Release what the model holds."""

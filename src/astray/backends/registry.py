@@ -3,6 +3,7 @@
 To add a backend, write its model in `models/` and give it an entry in `KINDS`.
 """
 
+import json
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
@@ -38,6 +39,8 @@ class Kind(NamedTuple):
     """Those options that it takes, of the ones that only some kinds do."""
     hides: bool = True
     """Whether it may sample, or think, in ways that we neither set nor see."""
+    concurrency: int = 1
+    """By default, this many requests are in flight."""
 
 
 def _module_of(kind: str) -> ModuleType:
@@ -45,18 +48,24 @@ def _module_of(kind: str) -> ModuleType:
     return import_module(f"astray.models.remote.{kind}")
 
 
-def _open_remote(kind: str, concurrency: int, name: str, options: RunOptions) -> Backend:
+def _open_remote(kind: str, name: str, options: RunOptions) -> Backend:
     limits = Limits(
-        options.concurrency or concurrency,
+        options.concurrency or KINDS[kind].concurrency,
         options.per_minute,
         options.retries,
         bool(options.max_tokens),
+        options.patience,
     )
     if options.base_url is not None:
         check_url(options.base_url)
-    effort = options.effort
     connection = Connection(
-        name, options.base_url, effort, options.timeout or Connection.timeout, options.key_variable
+        name,
+        options.base_url,
+        options.effort,
+        options.timeout or Connection.timeout,
+        options.key_variable,
+        options.service_tier,
+        json.loads(options.extra_body or "{}"),
     )
     client = _module_of(kind).connect(connection)
     check_url(client.url)
@@ -65,7 +74,8 @@ def _open_remote(kind: str, concurrency: int, name: str, options: RunOptions) ->
             f"The price of {name} at {shown(client.url)} is unknown, so its cost cannot be capped. Give --price IN,OUT "
             "in dollars for a million tokens, which is 0,0 if it is free."
         )
-    return RemoteBackend(Remote(client, limits, price, {"reasoning_effort": effort} if effort else {}))
+    deciding = {"reasoning_effort": options.effort, "extra_body": options.extra_body}
+    return RemoteBackend(Remote(client, limits, price, {key: one for key, one in deciding.items() if one}))
 
 
 def _local(options: RunOptions) -> dict[str, Any]:
@@ -73,14 +83,19 @@ def _local(options: RunOptions) -> dict[str, Any]:
     return options.given(LocalOptions) | thinking
 
 
-def _service(kind: str, concurrency: int, protocol: str, *, rereads: bool = False) -> dict[str, Kind]:
+_HOSTED, _WITH_TIERS = ("openai", "anthropic", "gemini"), ("openai", "gemini")
+
+
+def _service(kind: str, protocol: str, *, rereads: bool = False) -> dict[str, Kind]:
+    takes = [name for name in ServiceOptions.declared() if name != "service_tier" or kind in _WITH_TIERS]
     return {
         kind: Kind(
-            partial(_open_remote, kind, concurrency),
+            partial(_open_remote, kind),
             True,
             protocol,
             rereads,
-            takes=(*ServiceOptions.declared(), "reasoning_effort"),
+            takes=(*takes, "reasoning_effort"),
+            concurrency=8 if kind in _HOSTED else 4,
         )
     }
 
@@ -102,12 +117,12 @@ KINDS: dict[str, Kind] = {
     "sim": Kind(
         lambda name, options: LocalBackend(open_sim(name, fixed_tokens=bool(options.max_tokens))), hides=False
     ),
-    **_service("openai", 8, "ask", rereads=True),
-    **_service("anthropic", 8, "ask"),
-    **_service("gemini", 8, "ask"),
-    **_service("llamacpp", 4, "score"),
-    **_service("vllm", 4, "score", rereads=True),
-    **_service("ollama", 4, "continue"),
+    **_service("openai", "ask", rereads=True),
+    **_service("anthropic", "ask"),
+    **_service("gemini", "ask"),
+    **_service("llamacpp", "score"),
+    **_service("vllm", "score", rereads=True),
+    **_service("ollama", "continue"),
 }
 _OBJECTS = {
     FUNCTION: Kind(lambda _, options: LocalBackend(open_function(options.entry.held)), protocol="ask"),
@@ -174,6 +189,23 @@ def price_of(spec: str, options: RunOptions) -> Price | None:
 def address_of(spec: str, options: RunOptions) -> Address:
     """Return where the requests of a remote model go."""
     return Address(options.base_url, _module_of(split_spec(spec)[0]).PROVIDER)
+
+
+def queue_of(spec: str, options: RunOptions) -> str:
+    """Name what a model's requests compete for. A study asks the models of one queue one after another.
+
+    A provider sets its limits for each model, whereas all models of a server share its memory.
+    """
+    if not kind_of(spec).remote:
+        return "this machine"
+    address = shown(address_of(spec, options).url)
+    return f"{spec} at {address}" if split_spec(spec)[0] in _HOSTED else address
+
+
+def thinks_by_default(spec: str) -> bool:
+    """Return whether a hosted model is known by its name to think when no effort is given."""
+    kind, name = split_spec(spec)
+    return kind in _HOSTED and bool(_module_of(kind).thinks_by_default(name))
 
 
 def is_pattern(spec: str) -> bool:

@@ -15,11 +15,12 @@ from astray.errors import AstrayError, BudgetSpentError
 from astray.experiments.trials import Trial, ask
 from astray.models.base import Request
 from astray.models.remote.backend import Exchange, Remote
-from astray.models.remote.budget import Account, Bill
+from astray.models.remote.budget import Account, Bill, ShareSpentError
 from astray.models.remote.client import FatalError, ServiceError
+from astray.models.remote.pacing import StoppedError
 
 MOST_FAILURES_IN_A_ROW = 20
-_GRACE_SECONDS = 5
+_GRACE_SECONDS, _POLL_SECONDS = 5, 0.2
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +36,7 @@ class _Task(NamedTuple):
 class RemoteBackend(Backend):
     def __init__(self, model: Remote) -> None:
         self.model, self.price = model, model.price
+        self._is_interrupted = self._has_answer = False
 
     @cached_property
     def identity(self) -> Mapping[str, str]:
@@ -42,6 +44,14 @@ class RemoteBackend(Backend):
 
     def charge_to(self, account: Account) -> None:
         self.model.account = account
+
+    @property
+    def waiting_for(self) -> str:
+        return self.model.pacer.waiting_for
+
+    def interrupt(self) -> None:
+        self._is_interrupted = True
+        self.model.pacer.stop()
 
     def try_protocol(self, protocol: str) -> str | None:
         return None if protocol == self.model.protocol else self.model.probe_for(protocol)
@@ -54,7 +64,7 @@ class RemoteBackend(Backend):
         """A bad key, spent quota, the cap or a service that only fails raises an error, once all in flight is saved."""
         concurrency = self.model.limits.concurrency
         tasks = _with_caches_filled_early(_tasks_in(batches), lead=2 * (concurrency - 1))
-        tally, threads = _Tally(concurrency), _Threads(self.model)
+        tally, threads = _Tally(concurrency, self._has_answer), _Threads(self.model)
         stop: BaseException | None = None
         try:
             task = next(tasks, None)
@@ -63,18 +73,22 @@ class RemoteBackend(Backend):
                     threads.send(task)
                     task = next(tasks, None)
                     continue
-                asked, answer = threads.receive()
+                asked, answer = threads.next_answer()
                 if isinstance(answer, Result):
                     save(answer)
                     stop = tally.count(asked, answer)
                 else:
                     stop = self.model.stopped_by(answer) if isinstance(answer, FatalError) else answer
-        except KeyboardInterrupt as interrupt:
+        except (KeyboardInterrupt, StoppedError) as interrupt:
             stop = interrupt
         finally:
             threads.stop()
-        for late in threads.late_results():
+            self._has_answer = tally.has_answer
+        is_pause = isinstance(stop, ShareSpentError)
+        for late in threads.late_results(quietly=is_pause):
             save(late)
+        if is_pause and not self._is_interrupted:
+            self.model.pacer.go_on()
         if isinstance(stop, AstrayError) and not isinstance(stop, BudgetSpentError):
             raise type(stop)(f"{stop} {GO_ON}") from None
         if stop:
@@ -108,19 +122,18 @@ def _with_caches_filled_early(tasks: Iterable[_Task], lead: int) -> Iterator[_Ta
 class _Tally:
     """What the answers so far say about how many trials may be in flight, and whether to go on."""
 
-    def __init__(self, concurrency: int) -> None:
-        self._concurrency = concurrency
-        self._has_answer = False
+    def __init__(self, concurrency: int, has_answer: bool) -> None:
+        self._concurrency, self.has_answer = concurrency, has_answer
         self._failures = 0
 
     def has_room(self, in_flight: int) -> bool:
         # Until one is answered, trials go alone: the first fills the service's cache.
-        return in_flight < (self._concurrency if self._has_answer else 1)
+        return in_flight < (self._concurrency if self.has_answer else 1)
 
     def count(self, task: _Task, result: Result) -> AstrayError | None:
         """Note a result, and return the error that ends the run if too many have failed in a row."""
         if (error := result.replies[0].error) is None:
-            self._has_answer, self._failures = True, 0
+            self.has_answer, self._failures = True, 0
         # Trials that always fail come first on resume, and must not keep the rest from being asked.
         elif task.trial.key not in task.batch.asked_before:
             self._failures += 1
@@ -145,7 +158,14 @@ class _Threads:
         self._todo.put(task)
         self.in_flight += 1
 
-    def receive(self, timeout: float | None = None) -> tuple[_Task, Result | Exception]:
+    def next_answer(self) -> tuple[_Task, Result | Exception]:
+        """Wait for it, unless another thread stops the run."""
+        while True:
+            self._model.pacer.raise_if_stopped()
+            with suppress(queue.Empty):
+                return self._receive(_POLL_SECONDS)
+
+    def _receive(self, timeout: float) -> tuple[_Task, Result | Exception]:
         answer = self._answers.get(timeout=timeout)
         self.in_flight -= 1
         return answer
@@ -156,15 +176,15 @@ class _Threads:
         for _ in range(self._model.limits.concurrency):
             self._todo.put(None)
 
-    def late_results(self) -> Iterator[Result]:
+    def late_results(self, *, quietly: bool) -> Iterator[Result]:
         """Wait for the replies on their way, twice as long as the slowest so far took, since they are paid for."""
         seconds = max(_GRACE_SECONDS, 2 * self._slowest)
-        if self.in_flight:
+        if self.in_flight and not quietly:
             log.info("Waiting up to %.0f s for %d replies. Ctrl-C gives them up.", seconds, self.in_flight)
         deadline = time.monotonic() + seconds
         with suppress(queue.Empty):
             while self.in_flight:
-                _, late = self.receive(max(0, deadline - time.monotonic()))
+                _, late = self._receive(max(0, deadline - time.monotonic()))
                 if isinstance(late, Result):
                     yield late
 
@@ -191,10 +211,16 @@ def _result_of(task: _Task, model: Remote) -> Result:
     reply.summarised = exchange.summarised
     reply.thinking_tokens = exchange.thinking_tokens
     reply.served = exchange.served or None
+    reply.provider, reply.refusal = exchange.provider or None, exchange.refusal or None
     reply.sent = dict(exchange.sent) if exchange.sent else None
     bill = exchange.bill
     return Result(
-        arm=task.batch.arm, index=task.problem, replies=[reply], spent=spent_on(bill), bill=bill.name
+        arm=task.batch.arm,
+        index=task.problem,
+        replies=[reply],
+        spent=spent_on(bill),
+        bill=bill.name,
+        seconds=round(exchange.seconds, 4) or None,
     )
 
 

@@ -96,7 +96,8 @@ def _gpus() -> list[str]:
         raise missing_extra("An hf: model", "local")
     import torch
 
-    count, visible = torch.cuda.device_count(), os.environ.get("CUDA_VISIBLE_DEVICES")
+    count = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     return [name.strip() for name in visible.split(",")][:count] if visible else list(map(str, range(count)))
 
 

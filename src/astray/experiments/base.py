@@ -164,6 +164,7 @@ PAPER_CUES = ("overlap", "position", "negative")
 
 Stage = Literal["search", "controls", "fit", "rise", "screen", "disruption", "pull", "paired"]
 """This is what a block's problems are for. Only folders of format 2 have the stage `paired`."""
+CUE_STAGES: tuple[Stage, ...] = ("screen", "pull", "disruption")
 
 
 _FEW_SETS = 8
@@ -227,6 +228,8 @@ class Proposal(NamedTuple):
     """The estimate so far and the stage, for the progress line."""
     later: int = 0
     """About this many trials are expected after those of the blocks."""
+    has_horizon: bool = False
+    """Whether the horizon is found and checked, so that a study may put the blocks off."""
 
 
 class Stopping(NamedTuple):

@@ -74,7 +74,7 @@ class MeasureExperiment(Experiment):
             return Proposal([], f"Horizon {horizon.in_brief()}")
         later = blocks_to_come(arm.extended(blocks), expected_horizon(horizon), "usual", circumstances, stage)
         status = f"Horizon {horizon.in_brief()}; {doing}"
-        return Proposal(blocks, status, arm.repeats * sum(block.trials for block in later))
+        return Proposal(blocks, status, arm.repeats * sum(block.trials for block in later), stage == "cues")
 
     def typical(
         self, arm: Arm, seen: Sequence[Observation], length: Length, circumstances: Circumstances
@@ -86,10 +86,10 @@ class MeasureExperiment(Experiment):
         if horizon and any(horizon.fitted):
             more = "" if horizon.fitted.value or horizon.fitted.high else ", and it may be far more"
             basis = f" (so far {horizon.in_brief()}{more})"
-        reach, short, long = expected_horizon(horizon), SIZES["short"], SIZES["long"]
-        words = f"a horizon of {reach}{basis}, {short.search} to {long.search} trials to find it"
+        reach, sizes = expected_horizon(horizon, length), SIZES[length]
+        words = f"a horizon of {reach}{basis}, {sizes.search} trials to find it"
         if cues_in(arm.conditions):
-            words += f", {short.screen} to {long.screen} to screen the cues, and at most one cue that pulls"
+            words += f", {sizes.screen} to screen the cues, and one cue that pulls"
         whole = arm.extended(blocks_to_come(arm, reach, length, circumstances))
         return whole, f"{words}. Tokens grow with the horizon"
 

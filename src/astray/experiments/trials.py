@@ -61,6 +61,10 @@ class Reply(BaseModel):
     """These were counted or billed. Zero proves that there was no thinking, and None means that it is unknown."""
     served: str | None = None
     """The service reported this name for its model."""
+    provider: str | None = None
+    """A router passed the request on to this provider."""
+    refusal: str | None = None
+    """The service gave this reason for refusing."""
     sent: dict[str, Any] | None = None
     """The request to a remote model had these settings."""
     error: str | None = None

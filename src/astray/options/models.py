@@ -14,7 +14,7 @@ from typing import Any
 from astray.errors import AstrayError, UsageError, unknown
 from astray.files import read_text
 from astray.options.declaring import Amount, Option, Whole, text
-from astray.options.run import LocalOptions, ModelEntry, RunOptions, ServiceOptions
+from astray.options.run import LocalOptions, ModelEntry, RunOptions, ServiceOptions, refuse_keys
 
 FUNCTION, LOADED = "function", "loaded"
 """These kinds stand in the spec of a Python object. Such a spec names the object, and cannot open it."""
@@ -87,16 +87,6 @@ def errors_naming(table: str) -> Iterator[None]:
         if table:
             error.args = (f"In {table}: {error}",)
         raise
-
-
-def refuse_keys(names: Iterable[object]) -> None:
-    """Refuse any name in a table that looks as if it held an API key."""
-    for name in names:
-        if re.fullmatch(r"(\w+[_-])?(api)?(key|token)", str(name), re.IGNORECASE):
-            raise UsageError(
-                f"{name} would hold a key, which must not be written here. "
-                "Put the key in an environment variable, and give that variable's name as key_variable."
-            )
 
 
 def _table(table: Mapping[str, Any], tokenizer: object, name: str) -> ModelEntry:
@@ -258,7 +248,7 @@ def _check_models(file: Path, models: list[Any], declared: Mapping[str, Option[A
 
 
 def _check_type(file: Path | str, key: str, value: object, option: Option[Any]) -> None:
-    if key == "price" and isinstance(value, list):
+    if (key, type(value)) in (("price", list), ("extra_body", dict)):
         return
     numbers: dict[type, tuple[str, list[type]]] = {
         Whole: ("a whole number", [int]),

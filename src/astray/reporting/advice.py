@@ -68,7 +68,8 @@ def _caveat_words(finding: Finding, caveat: Caveat) -> str:
         f"paired. {TWINS_NEED_AN_ID}",
         "changed-prompt": "A solver or system message changed astray's prompt in "
         f"{details.get('changed_prompts')} of the trials.",
-        "mixed-models": f"Replies came from more than one: {', '.join(finding.service.served)}.",
+        "mixed-models": f"Replies came from more than one: "
+        f"{', '.join(finding.service.served + finding.service.providers)}.",
     }[caveat]
 
 

@@ -120,6 +120,10 @@ def _model(name: str, finding: Finding) -> str:
         facts.append(f"training step {step}")
     if finding.service.served:
         facts.append(f"served as {listed(finding.service.served)}")
+    if finding.service.providers:
+        facts.append(f"provided by {listed(finding.service.providers)}")
+    if finding.service.tiers:
+        facts.append(f"service tier {listed(finding.service.tiers)}")
     how = _HOW.get(finding.spec.partition(":")[0], "was asked through its API")
     if harness := finding.manifest.harness:
         how = f"was run by {harness}, under that evaluation's own settings"

@@ -14,7 +14,7 @@ import pandas as pd
 from astray.analysis.findings import Finding, Reach
 from astray.analysis.summary import Summary, analyse
 from astray.analysis.tidy import observations_of
-from astray.errors import AstrayError, HorizonNotReachedError, printable
+from astray.errors import AstrayError, printable
 from astray.files import EXPLANATIONS, PAPER, default_folder, inside
 from astray.reporting.content import row_names
 from astray.reporting.entries import Entry, entries
@@ -233,9 +233,7 @@ def check_horizon(report: Report, wanted: float) -> None:
     elif not measured:
         reasons = ["the report has no horizon. Use astray measure, or the experiment horizon"]
     if reasons:
-        raise HorizonNotReachedError(
-            f"--require-horizon {wanted:g} is not met: {'; '.join(reasons)}.", report
-        )
+        raise AstrayError(f"--require-horizon {wanted:g} is not met: {'; '.join(reasons)}.", report)
     for one, _ in measured:
         # Python shows no notice below a warning, and anything but lookahead must be seen there too.
         level = logging.INFO if one.horizon_kind == "lookahead" else logging.WARNING

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from io import StringIO
@@ -11,12 +12,14 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from astray.backends.registry import queue_of
 from astray.errors import printable
 from astray.experiments.trials import known_requests, trials_of
 from astray.models.remote.budget import in_dollars
 from astray.options.run import DEFAULT_MAX_COST
-from astray.runs.forecast import Forecast, forecast, with_local_needs
+from astray.runs.forecast import Forecast, forecast
 from astray.runs.ledger import cap_of
+from astray.runs.local_needs import with_local_needs
 from astray.runs.planning import RunPlan
 from astray.runs.run import SavedRun
 
@@ -32,24 +35,27 @@ class DryRun:
     requests: int
     input_tokens: int
     output_tokens: int
-    """Without thinking, unless a pilot measured it."""
+    """This is the likely number, with thinking."""
     dollars: float | None
-    """The cost of those tokens. None if the price of a model is unknown, or after the pilot of a search."""
+    """This is the likely cost. It is None if the price of a model is unknown."""
     prompt: str
     """The first request, in full."""
     rows: tuple[Forecast, ...] = ()
     dollars_low: float | None = None
     dollars_high: float | None = None
-    """The range, thinking included, of the rows that have a price. None if no row has."""
+    """The 80% range of the rows that have a price. None if no row has."""
     unpriced: tuple[str, ...] = ()
     """The labels of the models that the range leaves out."""
     pilot: int | None = None
     """The size of the pilot, if there was one."""
     max_cost: float = DEFAULT_MAX_COST
     """The cap at which the run would stop, over all its shards."""
+    minutes: float | None = None
+    """This is the likely time of the whole, in which services are asked at the same time."""
 
     def __str__(self) -> str:
-        total = f"Estimated cost: {_range(self.dollars_low, self.dollars_high)}"
+        likely = _total(row.dollars for row in self.rows)
+        total = f"Estimated cost: {_with_range(_dollars, likely, self.dollars_low, self.dollars_high)}"
         if self.unpriced:
             without = "" if self.dollars_low is None else f", without {', '.join(self.unpriced)}"
             total += f"{without}. Give --price IN,OUT for a model whose price is unknown"
@@ -71,30 +77,47 @@ class DryRun:
             "",
             f"Requests: {self.requests:,}",
         ]
-        return printable("\n".join([*lines, f"{total}.", *self._past_the_cap(), "", *assumptions, ending]))
+        lines.append(f"{total}.")
+        if self.minutes:
+            lines.append(f"Estimated time: {_duration(self.minutes)}.")
+        if likely:
+            lines.append(self._what_the_cap_buys(likely))
+        ranges = "Each figure is the likely one, and has its 80% range in brackets."
+        return printable("\n".join([*lines, "", ranges, *assumptions, ending]))
 
-    def _past_the_cap(self) -> list[str]:
-        if self.dollars_high is None or self.dollars_high <= self.max_cost:
-            return []
-        verb = "passes" if (self.dollars_low or 0) > self.max_cost else "may pass"
+    def _what_the_cap_buys(self, likely: float) -> str:
+        cap, high = f"The cap of {in_dollars(self.max_cost)}", self.dollars_high or likely
+        if high <= self.max_cost:
+            return f"{cap} covers that."
         # The last requests are sent only if the cap also covers their worst case.
-        enough = math.ceil(1.1 * self.dollars_high)
-        return [
-            f"That {verb} the cap of {in_dollars(self.max_cost)}, at which the run would stop. "
-            f"To allow for all of it, give --max-cost {enough}."
-        ]
+        advice = f"To allow for all of it, give --max-cost {math.ceil(1.1 * high)}."
+        horizons = _total(row.dollars_for_horizon for row in self.rows)
+        if likely <= self.max_cost:
+            return f"{cap} is likely to cover that, but the run may stop at it. {advice}"
+        if horizons is None:
+            return f"{cap} is likely to buy {self.max_cost / likely:.0%} of the trials. {advice}"
+        if horizons >= self.max_cost:
+            return f"{cap} is unlikely to buy even every horizon, which takes about {in_dollars(horizons)}. {advice}"
+        share = (self.max_cost - horizons) / (likely - horizons)
+        return (
+            f"{cap} is likely to buy every horizon, for about {in_dollars(horizons)}, "
+            f"and {share:.0%} of the tests of the cues. {advice}"
+        )
 
 
-def estimate(plan: RunPlan, pilots: Sequence[SavedRun] = ()) -> DryRun:
+def estimate(plan: RunPlan, pilots: Sequence[SavedRun | None] = ()) -> DryRun:
     """`pilots` has the run of each variant, once a pilot has asked the remote ones."""
     if shard := plan.options.shard:
         log.info("This estimate is for all %d shards together.", shard[1])
-    begun = [run if run.manifest.key else None for run in pilots]
+    begun = [run if run and run.manifest.key else None for run in pilots]
     rows = tuple(
         with_local_needs(forecast(variant, plan.arms, pilot), variant, plan.arms)
         for variant, pilot in zip_longest(plan.variants, begun)
     )
     unpriced = tuple(dict.fromkeys(row.label for row in rows if row.dollars_high is None))
+    queues = defaultdict[str, float](float)
+    for variant, row in zip(plan.variants, rows, strict=True):
+        queues[queue_of(row.model, variant)] += row.minutes or 0
     first = next(known_requests(trials_of(plan.arms[0], 0)[0], rows[0].protocol))
     return DryRun(
         protocols={row.model: row.protocol for row in rows},
@@ -109,6 +132,7 @@ def estimate(plan: RunPlan, pilots: Sequence[SavedRun] = ()) -> DryRun:
         unpriced=unpriced,
         pilot=plan.options.pilot,
         max_cost=cap_of(plan.options) * (shard[1] if shard else 1),
+        minutes=max(queues.values()) or None,
     )
 
 
@@ -121,14 +145,26 @@ def _dollars(amount: float | None) -> str:
     return "unknown" if amount is None else in_dollars(amount)
 
 
-def _minutes(row: Forecast) -> str:
-    if not row.minutes:
-        return "unknown" if row.local_unknown else ""
-    return "under 1" if row.minutes < 1 else f"{row.minutes:,.0f}"
+def _duration(minutes: float | None) -> str:
+    if minutes is None:
+        return "unknown"
+    if minutes < 1:
+        return "under 1 min"
+    return f"{minutes:.0f} min" if minutes < 100 else f"{minutes / 60:,.1f} h"
 
 
-def _range(low: float | None, high: float | None) -> str:
-    return " to ".join(dict.fromkeys(map(_dollars, (low, high))))
+def _time(row: Forecast) -> str:
+    if not (row.minutes or row.local_unknown):
+        return ""
+    return _with_range(_duration, row.minutes, row.minutes_low, row.minutes_high)
+
+
+def _with_range(
+    in_words: Callable[[float | None], str], likely: float | None, low: float | None, high: float | None
+) -> str:
+    if in_words(low) == in_words(high):
+        return in_words(likely)
+    return f"{in_words(likely)} ({in_words(low)} to {in_words(high)})"
 
 
 _COLUMNS: dict[str, Callable[[Forecast], str]] = {
@@ -137,16 +173,13 @@ _COLUMNS: dict[str, Callable[[Forecast], str]] = {
     "Protocol": lambda row: row.protocol,
     "Requests": lambda row: f"{row.requests:,}",
     "Tokens in": lambda row: f"{row.input_tokens:,}",
-    "Tokens out": lambda row: " to ".join(
-        dict.fromkeys(f"{one:,}" for one in (row.output_tokens_low, row.output_tokens_high))
-    ),
+    "Tokens out": lambda row: f"{row.output_tokens:,}",
     "Measured": lambda row: f"{row.trials_measured:,}" if row.trials_measured else "",
     "Spent": lambda row: _dollars(row.dollars_spent) if row.trials_measured else "",
-    "Expected": lambda row: _dollars(row.dollars) if row.trials_measured and row.dollars is not None else "",
-    "Cost": lambda row: _range(row.dollars_low, row.dollars_high),
+    "Cost": lambda row: _with_range(_dollars, row.dollars, row.dollars_low, row.dollars_high),
     "At the token limit": lambda row: _dollars(row.dollars_ceiling) if row.dollars_ceiling else "",
     "Tokens run": lambda row: f"{row.tokens_run:,}" if row.tokens_run else "",
-    "Minutes": _minutes,
+    "Time": _time,
     "Memory": lambda row: f"{row.memory_bytes / 1e9:,.1f} GB" if row.memory_bytes else "",
 }
 

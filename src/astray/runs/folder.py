@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 def locked(folder: Path, mark: str = MANIFEST) -> Iterator[None]:
     """Hold the folder. The operating system frees the lock when a process dies, however it dies."""
     existed = folder.exists()
-    lock = FileLock(folder / _LOCK, timeout=0)
+    lock = FileLock(folder / _LOCK, timeout=0, thread_local=False)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         refuse_foreign(folder, mark)

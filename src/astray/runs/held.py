@@ -177,7 +177,7 @@ def _without_the_file(
     raise UsageError(f"The problems of {held.folder} came from {name}. Give that file again with --data.")
 
 
-_TAKEN = ("reasoning_effort", "dtype", "prompt_format", "base_url", "price")
+_TAKEN = ("reasoning_effort", "dtype", "prompt_format", "base_url", "price", "service_tier", "extra_body")
 
 
 def specs_in(held: Held) -> list[str]:

@@ -2,28 +2,30 @@
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from astray.backends.base import Backend
 from astray.backends.registry import kind_of, open_backend
-from astray.errors import AstrayError, UsageError
+from astray.errors import AstrayError, BudgetSpentError, UsageError
 from astray.experiments.base import Arm
-from astray.files import RUNS
 from astray.models.hf.checkpoints import CANNOT_WRITE, FROM_SCRATCH, ITS_PROBLEMS
 from astray.models.remote.endpoint import shown
 from astray.options.models import errors_naming
 from astray.options.run import LocalOptions, RunOptions, WorkerOptions
 from astray.runs.calls import shard_of
 from astray.runs.destination import Destination, destination_of
-from astray.runs.folder import open_run, refuse_foreign, reuse_smaller_runs
-from astray.runs.loop import Loop
+from astray.runs.folder import refuse_foreign
+from astray.runs.jobs import Job
 from astray.runs.manifest import MANIFEST, Manifest, SavedOptions, Settings
 from astray.runs.planning import RunPlan, folder_name
+from astray.runs.progress import Bar, Bars, progress_bar
 from astray.runs.protocols import asked_protocol, choose_protocol
 from astray.runs.run import SavedRun
 from astray.runs.studies import STUDY, ModelRecord, save_study
+from astray.runs.together import ask_services, for_each, meanwhile
 from astray.task.text import NO_REMEDY
 
 if TYPE_CHECKING:
@@ -35,76 +37,129 @@ log = logging.getLogger(__name__)
 
 class Launched(NamedTuple):
     destination: Destination
-    runs: list[SavedRun]
-    """The runs that were asked, in the order of `variants`. The cap may have kept the last from starting."""
+    runs: list[SavedRun | None]
+    """The run of each of the `variants`, unless it failed before it had a reply."""
     variants: list[RunOptions]
+    failure: AstrayError | None
+    """This names the models of a study that have failed, where others have not."""
 
 
 def launch(plan: RunPlan, *, progress: bool) -> Launched:
     """Every model is opened, and its protocol found, before any is asked. So a typo costs no time."""
     with ExitStack() as stack:
         cluster = stack.enter_context(_cluster_for(plan))
-        variants, backends = _open_models(plan, cluster)
-        identities = {name: dict(backend.identity) for name, backend in backends.items()}
+        jobs, identities = _open_models(plan, cluster)
+        variants = {name: job.variant for name, job in jobs.items()}
         destination = destination_of(plan, variants, identities)
         refuse_foreign(destination.folder, STUDY if destination.is_study else MANIFEST)
-        ledger = stack.enter_context(_ledger_for(plan, destination, variants, backends))
-        settings = {
-            name: _settings_of(name, variants[name], backends[name], destination) for name in variants
-        }
-        if destination.is_study:
+        ledger = stack.enter_context(_ledger_for(plan, destination, jobs))
+        wanted = _probe(jobs, destination)
+        if destination.is_study and wanted:
             records = {name: _record_of(variant) for name, variant in variants.items()}
             save_study(destination.folder, plan.arms, list(variants), models=records)
-
-        runs: list[SavedRun] = []
-        for name, variant in variants.items():
-            if destination.is_study:
-                log.info("Model %d of %d: %s", len(runs) + 1, len(variants), variant.label)
-            # The backend is taken out of the table, so that its model's memory is freed before the next loads.
-            runs.append(
-                _fill(destination.runs[name], variant, settings[name], backends.pop(name), ledger, progress)
-            )
-            if runs[-1].manifest.ended == "budget" and backends and not variant.pilot:
-                log.warning("The budget is spent, so %d more of the models were not asked.", len(backends))
-                break
-    if destination.is_study and not backends:
+        for job in jobs.values():
+            stack.callback(job.close)
+        try:
+            _ask(wanted, ledger, progress)
+        except KeyboardInterrupt:
+            if destination.folder.exists():
+                log.warning("Finished results are saved in %s.", destination.folder)
+            raise
+    if destination.is_study and not any(job.failure for job in jobs.values()):
         save_study(destination.folder, plan.arms, list(variants), asked=True)
-    return Launched(destination, runs, list(variants.values()))
+    runs = [None if job.failure and not _has_replies(job) else job.saved for job in jobs.values()]
+    return Launched(destination, runs, list(variants.values()), _failure_among(list(jobs.values())))
 
 
-def _fill(
-    folder: Path,
-    variant: RunOptions,
-    settings: Settings,
-    backend: Backend,
-    ledger: "Ledger | None",
-    progress: bool,
-) -> SavedRun:
-    shard = shard_of(settings, *variant.shard) if variant.shard else None
-    wanted = Manifest.new(settings, label=variant.entry.label, options=_saved_options(variant), shard=shard)
-    if backend.price is None:
-        if variant.pilot:  # A pilot measures only what costs money.
-            return SavedRun(folder, wanted, [])
-        ledger = None
+class _Wanted(NamedTuple):
+    folder: Path
+    manifest: Manifest
+
+
+def _probe(jobs: Mapping[str, Job], destination: Destination) -> dict[Job, _Wanted]:
+    """Find each model's protocol, and with it the run that its folder is to hold."""
+    names, wanted = {job: name for name, job in jobs.items() if not job.is_over}, {}
+
+    def probe(job: Job) -> None:
+        with _unless_mistyped(job):
+            variant, settings = job.variant, _settings_of(names[job], job.variant, job.backend, destination)
+            shard = shard_of(settings, *variant.shard) if variant.shard else None
+            manifest = Manifest.new(
+                settings, label=variant.entry.label, options=_saved_options(variant), shard=shard
+            )
+            wanted[job] = _Wanted(destination.runs[names[job]], manifest)
+
+    for job in names:
+        if job.price is None:
+            probe(job)
+    for_each([job for job in names if job.price is not None], probe)
+    return {job: wanted[job] for job in names if job in wanted}
+
+
+@contextmanager
+def _unless_mistyped(job: Job) -> Iterator[None]:
+    """Before anything is asked, a fault of the command stops all jobs, and a failure of a service only its own."""
     try:
-        with (
-            closing(backend),
-            open_run(folder, wanted) as run,
-            ledger.saving_other_costs(run) if ledger else nullcontext(),
-        ):
-            if not variant.out:
-                dollars_before = run.dollars
-                reuse_smaller_runs(run, settings, RUNS)
-                if ledger:  # A reply that is copied brings its cost along, which counts against the cap.
-                    ledger.budget.spent += run.dollars - dollars_before
-            if answered := run.count_answered():
-                log.info("Resuming %s: %d trials are done.", folder, answered)
-            Loop(run, backend, ledger, variant.pilot, progress).fill(settings)
-    except KeyboardInterrupt:
-        if folder.exists():
-            log.warning("Finished results are saved in %s.", folder)
-        raise
-    return run.as_saved()
+        yield
+    except AstrayError as error:
+        if job.price is None or isinstance(error, UsageError):
+            raise
+        with job.keeping_a_failure():
+            raise
+
+
+def _ask(wanted: Mapping[Job, _Wanted], ledger: "Ledger | None", progress: bool) -> None:
+    """The services of a study are asked in the background. The other models take turns here, as each needs memory."""
+    services = [job for job in wanted if job.price is not None and len(wanted) > 1]
+    is_search = any(one.manifest.settings.is_search for one in wanted.values())
+    bars = Bars(shown=progress, transient=is_search)
+    for job in services:
+        job.open(*wanted[job], ledger, partial(bars.bar, job.name))
+    background = [partial(ask_services, services, ledger.budget)] if services and ledger else []
+    with bars.display if services else nullcontext(), meanwhile(background, services):
+        for number, job in enumerate(wanted, 1):
+            if job in services:
+                continue
+            bar: Bar = partial(progress_bar, shown=progress, transient=is_search)
+            if services:
+                bar = partial(bars.bar, job.name)
+            elif len(wanted) > 1:
+                log.info("Model %d of %d: %s", number, len(wanted), job.variant.label)
+            with job.keeping_a_failure():
+                job.open(*wanted[job], ledger, bar)
+            job.ask()
+
+
+def _has_replies(job: Job) -> bool:
+    return job.saved is not None and job.saved.missing < job.saved.manifest.trials
+
+
+def _failure_among(jobs: Sequence[Job]) -> AstrayError | None:
+    """Return one error for all jobs that failed, or raise it if there is nothing to report.
+
+    A search that the cap has stopped is no failure, since it has an answer so far.
+    """
+    failures = {job.name: job.failure for job in jobs if job.failure}
+    spent = next((error for error in failures.values() if isinstance(error, BudgetSpentError)), None)
+    others = {name: error for name, error in failures.items() if not isinstance(error, BudgetSpentError)}
+    if spent and any(job.saved and job.saved.manifest.ended == "budget" for job in jobs):
+        log.warning("%s", spent)
+        if not others:
+            return None
+    elif spent and not others:
+        raise spent
+    if not others:
+        return None
+    if len(jobs) == 1:
+        raise next(iter(others.values()))
+    kinds = set(map(type, others.values()))
+    lines = [f"{name}: {error}" for name, error in others.items()]
+    failure: AstrayError = (kinds.pop() if len(kinds) == 1 else AstrayError)(
+        "\n".join([f"{len(others)} of the {len(jobs)} models failed.", *lines])
+    )
+    if not any(map(_has_replies, jobs)):
+        raise failure
+    return failure
 
 
 @contextmanager
@@ -121,32 +176,30 @@ def _cluster_for(plan: RunPlan) -> Iterator["Cluster | None"]:
 
 @contextmanager
 def _ledger_for(
-    plan: RunPlan,
-    destination: Destination,
-    variants: Mapping[str, RunOptions],
-    backends: Mapping[str, Backend],
+    plan: RunPlan, destination: Destination, jobs: Mapping[str, Job]
 ) -> Iterator["Ledger | None"]:
     """Put every model that has a price under the one budget. This comes before any probe, since probes cost too."""
-    prices = {name: backend.price for name, backend in backends.items() if backend.price is not None}
+    prices = {name: job.price for name, job in jobs.items() if job.price is not None and not job.is_over}
     if not prices:
         yield None
         return
     from astray.runs.ledger import PricedRun, open_ledger
 
     priced = [
-        PricedRun(destination.runs[name], variants[name].label, price) for name, price in prices.items()
+        PricedRun(destination.runs[name], jobs[name].variant.label, price) for name, price in prices.items()
     ]
     with open_ledger(destination.folder, plan.options, priced) as ledger:
         for name, price in prices.items():
-            backends[name].charge_to(ledger.account(destination.runs[name], price))
+            jobs[name].account = account = ledger.account(destination.runs[name], price)
+            jobs[name].backend.charge_to(account)
         yield ledger
 
 
 def _open_models(
     plan: RunPlan, cluster: "Cluster | None"
-) -> tuple[dict[str, RunOptions], dict[str, Backend]]:
-    """Return each run's options and its backend, both by the name that its folder has in a study."""
-    variants, backends = {}, {}
+) -> tuple[dict[str, Job], dict[str, dict[str, str]]]:
+    """Return each run's job and its model's identity, both by the name that its folder has in a study."""
+    jobs, identities = {}, {}
     for variant in plan.variants:
         with errors_naming(variant.entry.table):
             try:
@@ -160,11 +213,15 @@ def _open_models(
                 log.warning(
                     "%s runs once without an effort, in place of %s. %s", variant.label, effort, error
                 )
+        job, identity = Job(variant, backend, has_company=len(plan.variants) > 1), {}
+        with _unless_mistyped(job), errors_naming(variant.entry.table):
             identity = dict(backend.identity)
+        if job.failure and len(plan.variants) == 1:
+            raise job.failure
         # An object's name stays while its weights change, and each state of it is a run of its own.
         name = folder_name(variant, "" if variant.entry.held is None else str(identity))
-        variants[name], backends[name] = variant, backend
-    return variants, backends
+        jobs[name], identities[name] = job, identity
+    return jobs, identities
 
 
 def _open(variant: RunOptions, arms: Sequence[Arm], cluster: "Cluster | None") -> Backend:
@@ -212,6 +269,8 @@ def _saved_options(variant: RunOptions) -> SavedOptions:
         options = {
             "base_url": variant.base_url and shown(variant.base_url),
             "key_variable": variant.key_variable,
+            "service_tier": variant.service_tier,
+            "extra_body": variant.extra_body,
             "price": ",".join(f"{rate:.15g}" for rate in variant.price),
             "max_cost": variant.max_cost and f"{variant.max_cost:.15g}",
         }

@@ -5,7 +5,7 @@ A sweep proposes all its problems at the start, and so has one round. A search h
 
 import logging
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from astray.backends.base import Backend, Batch, Result
@@ -15,7 +15,7 @@ from astray.experiments.trials import Key, trials_of
 from astray.runs.calls import Call, calls_of
 from astray.runs.folder import continued
 from astray.runs.manifest import Settings
-from astray.runs.progress import progress_bar
+from astray.runs.progress import Bar
 from astray.runs.protocols import require_served
 from astray.runs.run import Run, TrialPlace
 from astray.runs.stored_arm import StoredArm
@@ -33,55 +33,77 @@ class _Outlook(NamedTuple):
     later: int = 0
 
 
-@dataclass(frozen=True)
 class Loop:
-    run: Run
-    backend: Backend
-    ledger: "Ledger | None" = None
-    """The budget of the run or study, if the model has a price."""
-    pilot: int | None = None
-    """If this is set, only a pilot of so many trials is asked."""
-    shows_progress: bool = False
+    """This asks one run. It may be paused, and then goes on in the round where it was."""
 
-    def fill(self, settings: Settings) -> None:
-        """Ask the run to its end. A search that the budget or the window stops keeps its answer so far."""
+    def __init__(
+        self,
+        run: Run,
+        backend: Backend,
+        settings: Settings,
+        bar: Bar,
+        ledger: "Ledger | None",
+        pilot: int | None,
+    ) -> None:
+        """The `ledger` is there if the model has a price. With `pilot`, only so many trials are asked."""
+        self.run, self.backend, self.ledger, self.pilot = run, backend, ledger, pilot
+        self._bar, self._wanted = bar, settings
+        self._settings = continued(run.manifest.settings, settings)
+        self._starts, self._outlook = [0] * len(settings.arms), _Outlook()
+        self._is_round_asked = False
+        if settings.is_search and not run.count_asked():
+            self._outlook = self._outlook_at_the_start(self._settings)
+
+    def fill(self, *, horizon_only: bool = False) -> bool:
+        """Ask the run to its end, and return False if `horizon_only` has put a part off.
+
+        A search that the budget or the window stops keeps its answer so far.
+        """
         try:
-            self._ask_in_rounds(continued(self.run.manifest.settings, settings))
+            return self._ask_in_rounds(horizon_only)
         except (BudgetSpentError, WindowFullError) as error:
-            if not (settings.is_search and self.run.count_answered()):
+            if not (self._wanted.is_search and self.run.count_answered()):
+                raise
+            # The stop may have come before a further arm or a finer precision was saved.
+            self.run.plan(continued(self.run.manifest.settings, self._wanted))
+            self.run.end("budget" if isinstance(error, BudgetSpentError) else "window")
+            if isinstance(error, BudgetSpentError):
                 raise
             log.warning("%s", error)
-            # The stop may have come before a further arm or a finer precision was saved.
-            self.run.plan(continued(self.run.manifest.settings, settings))
-            self.run.end("budget" if isinstance(error, BudgetSpentError) else "window")
+            return True
 
-    def _ask_in_rounds(self, settings: Settings) -> None:
-        starts, outlook = [0] * len(settings.arms), _Outlook()
-        if settings.is_search and not self.run.count_asked():
-            outlook = self._outlook_at_the_start(settings)
+    def _ask_in_rounds(self, horizon_only: bool) -> bool:
         while True:
             try:
-                if not self._ask_round(settings, starts, outlook):
-                    return
+                if not (self._is_round_asked or self._ask_round(self._settings, self._starts, self._outlook)):
+                    return True
             except WindowFullError as error:
-                if not any(starts):
+                if not any(self._starts):
                     raise
-                settings = self._within_the_window(settings, error)
+                self._settings = self._within_the_window(self._settings, error)
                 continue
-            arms, circumstances = settings.arms, self.run.manifest.circumstances(settings.arms)
+            self._is_round_asked = True
+            arms = self._settings.arms
+            circumstances = self.run.manifest.circumstances(arms)
             proposals = [
                 arm.design.propose(arm, self.run.observations(place), circumstances)
                 for place, arm in enumerate(arms)
             ]
-            larger = [arm.extended(one.blocks) for arm, one in zip(arms, proposals, strict=True)]
-            if larger == arms:
-                if settings.is_search:
+            if not any(one.blocks for one in proposals):
+                if self._settings.is_search:
                     self.run.end("settled", self.run.reasons_for_stopping())
-                return
-            settings, starts = settings.with_arms(larger), [arm.n for arm in arms]
-            outlook = _Outlook(
+                return True
+            larger = [
+                arm.extended(() if horizon_only and one.has_horizon else one.blocks)
+                for arm, one in zip(arms, proposals, strict=True)
+            ]
+            if larger == arms:
+                return False
+            self._settings, self._starts = self._settings.with_arms(larger), [arm.n for arm in arms]
+            self._outlook = _Outlook(
                 "; ".join(one.status for one in proposals), sum(one.later for one in proposals)
             )
+            self._is_round_asked = False
 
     def _outlook_at_the_start(self, settings: Settings) -> _Outlook:
         circumstances, later = self.run.manifest.circumstances(settings.arms), 0
@@ -126,10 +148,9 @@ class Loop:
         if self.pilot:
             batches = self._batches(settings, calls, chosen)
             total = answered + sum(len(trials) for batch in batches for trials in batch.trials.values())
-        spending = self.ledger.in_words if self.ledger else str
         later = 0 if self.pilot else outlook.later
-        with progress_bar(
-            total, answered, shown=self.shows_progress, status=outlook.status, later=later, spending=spending
+        with self._bar(
+            total, answered, later=later, words=partial(self._in_words, outlook.status)
         ) as advance:
 
             def save(result: Result) -> None:
@@ -139,6 +160,12 @@ class Loop:
                 advance(len(result.replies))
 
             self.backend.answer(self._batches(settings, calls, chosen), save)
+
+    def _in_words(self, status: str) -> str:
+        if cause := self.backend.waiting_for:
+            status = f"Waiting for the service: {cause}"
+        spending = self.ledger.in_words() if self.ledger else ""
+        return ". ".join(filter(None, (spending, status)))
 
     def _is_done(self, settings: Settings, call: Call, chosen: Collection[TrialPlace] | None) -> bool:
         arm = settings.arms[call.arm]

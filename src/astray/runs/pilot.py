@@ -19,9 +19,9 @@ from scipy import stats
 from astray.backends.base import Batch
 from astray.experiments.base import Arm
 from astray.experiments.trials import Trial, trials_of
-from astray.runs.forecast import Size, distance_of
 from astray.runs.manifest import Settings
 from astray.runs.run import TrialPlace
+from astray.runs.trial_sizes import Size, distance_of
 from astray.stats.estimates import Floats
 
 
@@ -77,15 +77,15 @@ def _spread(place: int, arm: Arm, conditions: Counter[str]) -> Iterator[TrialPla
 
 _NOISE = 0.5
 """The ratio's spread between like trials, as a share of its mean, before any is seen. It weighs as one trial."""
-_QUANTILE = 0.993
-"""A few skewed counts understate their own spread, so a nominal 95% interval covered only about 90% in simulation."""
+_QUANTILE = 0.92
+"""A few skewed counts understate their own spread, so the 80% range is a little wider than nominal."""
 
 
 class Projected(NamedTuple):
     tokens: Floats
     """Expected for each trial."""
     spread: float
-    """The factor by which their total may be higher or lower, with about 95% confidence."""
+    """The factor by which their total may be higher or lower, with about 80% confidence."""
 
 
 def project(

@@ -226,12 +226,13 @@ def _check_requirements(options: RunOptions, variants: list[RunOptions], arms: l
         )
 
 
-DECIDING = ("base_url", "protocol", "dtype", "prompt_format")
+DECIDING = ("base_url", "protocol", "dtype", "prompt_format", "extra_body")
 """The options of a table that make it another run of the same spec."""
 _TAKERS = {
     **dict.fromkeys(ServiceOptions.declared(), "hosted models and servers, such as openai:NAME"),
     **dict.fromkeys(LocalOptions.declared(), "hf: models"),
     "reasoning_effort": "hf: models, hosted models and servers",
+    "service_tier": "openai: and gemini: models",
 }
 
 
@@ -369,7 +370,7 @@ def _exceeds(price: Price, other: Price) -> bool:
 def require_default_fits(options: RunOptions, arms: Sequence[Arm]) -> None:
     if reason := _why_unfit(options) or next(filter(None, map(_why_unreadable, arms)), None):
         raise UsageError(
-            "Give a model, such as --model hf:Qwen/Qwen3-8B or --model openai:gpt-5-mini. "
+            "Give a model, such as --model hf:Qwen/Qwen3-8B or --model openai:gpt-5.4-mini. "
             f"The default, {options.model[0]}, is a small network that {reason}."
         )
 

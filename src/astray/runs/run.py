@@ -34,6 +34,10 @@ class Service:
     served: list[str] = field(default_factory=list)
     token_limit: int | None = None
     """The largest limit on a reply's tokens that was sent, with any room for thinking."""
+    providers: list[str] = field(default_factory=list)
+    """A router passed the requests on to these."""
+    tiers: list[str] = field(default_factory=list)
+    """The requests asked for these service tiers."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,8 @@ class Run:
         """The replies that are to be asked again."""
         self._bills: set[str] = set()
         self._served: set[str] = set()
+        self._providers: set[str] = set()
+        self._tiers: set[str] = set()
         self._token_limit = 0
 
     @classmethod
@@ -172,7 +178,8 @@ class Run:
     def as_saved(self) -> SavedRun:
         observations = [self.observations(place) for place in range(len(self._observations))]
         errors = Counter(reply.error for reply in self._lost.values() if reply.error is not None)
-        service = Service(self.spent, errors, sorted(self._served), self._token_limit or None)
+        served, providers, tiers = map(sorted, (self._served, self._providers, self._tiers))
+        service = Service(self.spent, errors, served, self._token_limit or None, providers, tiers)
         return SavedRun(self.folder, self.manifest, observations, service)
 
     def _save(self, manifest: Manifest) -> None:
@@ -199,6 +206,10 @@ class Run:
                 self._lost.pop(place, None)
             if reply.served:
                 self._served.add(reply.served)
+            if reply.provider:
+                self._providers.add(reply.provider)
+            if reply.sent and reply.sent.get("service_tier"):
+                self._tiers.add(str(reply.sent["service_tier"]))
             if reply.sent:
                 self._token_limit = max(self._token_limit, _token_limit_in(reply.sent))
 

@@ -10,6 +10,7 @@ import pytest
 from loopback import (
     Loopback,
     Reply,
+    Slow,
     Trickle,
     anthropic_reply,
     clear_services,
@@ -20,10 +21,7 @@ from loopback import (
 from simulated_servers import LlamaServer, Ollama, Vllm
 
 from astray.models.base import GenerateRequest, Prompt
-from astray.models.remote.backend import Exchange, Limits, Remote
-from astray.models.remote.budget import TAKEN_AS_FREE
 from astray.models.remote.client import Connection, ServiceError, TransientError
-from astray.models.remote.transport import uncounted, within
 
 ASK = GenerateRequest(Prompt("", "Who?"), 8)
 HANDLERS = {
@@ -49,14 +47,17 @@ def server(request, monkeypatch):
         yield server
 
 
+def asks_for_an_answer(request):
+    return any(word in request.path for word in ("chat", "messages", "GenerateContent"))
+
+
 def spoiling_answers(server, spoil):
     """Changes the JSON text of each reply that holds an answer."""
     good = server.handler
 
     def handler(request):
         reply = good(request)
-        is_answer = any(word in request.path for word in ("chat", "messages", "generateContent"))
-        return Reply(spoil(json.dumps(reply)).encode()) if is_answer else reply
+        return Reply(spoil(json.dumps(reply)).encode()) if asks_for_an_answer(request) else reply
 
     server.handler = handler
 
@@ -70,11 +71,11 @@ def spoiling_answers(server, spoil):
     ],
 )
 def test_a_trickle_times_out_on_a_new_or_a_used_connection(server, trickle):
-    client, good = server.connect(), server.handler
+    client, good = server.connect(1), server.handler
     for _ in range(2):
         server.handler = lambda request: trickle
         started = time.monotonic()
-        with within(0.2), pytest.raises(TransientError, match="Timed out"):
+        with pytest.raises(TransientError, match="Timed out"):
             client.write(ASK)
         assert time.monotonic() - started < 30
         server.handler = good
@@ -87,23 +88,28 @@ def test_the_clients_own_time_out_bounds_a_trickle(server):
         server.connect(0.1).write(ASK)
 
 
-@pytest.mark.parametrize("server", ["vllm", "llamacpp"], indirect=True)
-def test_the_requests_of_one_attempt_share_the_time(server):
+def streaming(server, **how):
     good = server.handler
-    server.handler = lambda request: time.sleep(0.2) or good(request)
-    remote = Remote(server.connect(0.5), Limits(1, retries=0), TAKEN_AS_FREE, {})
-    with pytest.raises(TransientError, match="Timed out"):
-        Exchange(remote).generate([ASK])
-    assert len(server.requests) <= 3
+    server.handler = lambda request: (
+        Slow(good(request), **how) if asks_for_an_answer(request) else good(request)
+    )
 
 
-@pytest.mark.parametrize("server", ["ollama"], indirect=True)
-def test_waiting_for_a_slot_is_not_counted(server):
-    client = server.connect()
-    with within(2):
-        with uncounted():
-            time.sleep(2.1)
-        assert client.write(ASK).text
+def test_the_time_out_counts_only_silence(server):
+    streaming(server, pause=0.4)
+    started = time.monotonic()
+    assert server.connect(1).write(ASK).text in ("Judy", " four, five")
+    assert time.monotonic() - started > 1
+
+
+def test_half_a_stream_is_no_answer(server):
+    streaming(server, events=1)
+    try:
+        written = server.connect().write(ASK)
+    except TransientError:
+        return
+    # Ollama ends a looping reply in just this way.
+    assert (server.requests[-1].path, written.finish_reason) == ("/api/chat", "length")
 
 
 @pytest.mark.parametrize(

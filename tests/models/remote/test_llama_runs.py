@@ -1,10 +1,14 @@
-"""Whole runs against a real llama-server, beside the same runs in transformers."""
+"""Whole runs against a real llama-server and a real Ollama, beside the same runs in transformers."""
 
 import json
 import math
+import time
+from concurrent.futures import ThreadPoolExecutor
 
+import httpx2
 import pytest
 from gguf_conversion import MODEL
+from llama_server import free_port, serving, serving_with_ollama
 from loopback import clear_services
 
 import astray
@@ -45,6 +49,52 @@ def test_written_steps_are_those_of_transformers(llama_server, tmp_path, protoco
     assert all(local.values())
     assert texts("llamacpp:smol", base_url=llama_server) == local
     assert texts("openai:smol", base_url=f"{llama_server}/v1") == local
+    assert texts("anthropic:smol", base_url=f"{llama_server}/v1") == local
+
+
+def test_a_reply_that_the_responses_route_cuts_is_marked(llama_server, tmp_path):
+    served = {"model": "openai:gpt-5-smol", "base_url": f"{llama_server}/v1", "price": "0,0"}
+    _, saved = replies(tmp_path, protocol="ask", **served)
+    assert all("max_output_tokens" in one["sent"] and one["text"] for one in saved.values())
+    assert "length" in {one["finish_reason"] for one in saved.values()}
+
+
+def test_ollama_gives_whole_steps(smol_gguf, tmp_path):
+    with serving_with_ollama(smol_gguf, "smol") as url:
+        protocol, saved = replies(tmp_path / "a", model="ollama:smol", base_url=url, reasoning_effort="none")
+        _, asked = replies(tmp_path / "b", model="ollama:smol", base_url=url, protocol="ask")
+    assert (protocol in ("continue", "ask"), len(saved), len(asked)) == (True, 4, 4)
+    for reply in (*saved.values(), *asked.values()):
+        assert (reply.get("error"), reply["served"], reply["thinking_tokens"]) == (None, "smol", 0)
+        assert reply["text"].strip()
+        assert reply["finish_reason"] in ("stop", "length")
+
+
+def test_scoring_on_the_default_slots_reads_little_more_than_on_one(smol_gguf, tmp_path):
+    def tokens_read(name, *options):
+        with serving(smol_gguf, "--metrics", *options) as url:
+            replies(tmp_path / name, model="llamacpp:smol", base_url=url)
+            metrics = httpx2.get(f"{url}/metrics", trust_env=False).text
+        return float(metrics.split("\nllamacpp:prompt_tokens_total ")[1].split()[0])
+
+    assert 0 < tokens_read("default") <= 1.5 * tokens_read("one", "-np", 1)
+
+
+def test_a_restart_of_the_server_loses_no_trial(smol_gguf, llama_server, tmp_path):
+    port, options = free_port(), {"model": "llamacpp:smol", "protocol": "ask", "concurrency": 1}
+    results = tmp_path / "broken" / "results.jsonl"
+    with ThreadPoolExecutor() as pool:
+        with serving(smol_gguf, port=port) as url:
+            running = pool.submit(replies, results.parent, base_url=url, **options)
+            while not (running.done() or results.exists()):
+                time.sleep(0.005)
+        assert len(results.read_text().splitlines()) < 4
+        with serving(smol_gguf, port=port):
+            _, saved = running.result()
+    _, whole = replies(tmp_path / "whole", base_url=llama_server, **options)
+    assert {name: one["text"] for name, one in saved.items()} == {
+        name: one["text"] for name, one in whole.items()
+    }
 
 
 def test_the_ignored_echo_is_noticed(llama_server, tmp_path):

@@ -50,7 +50,7 @@ def test_a_request_is_greedy_and_forbids_cutting(server):
     assert (written.text, written.finish_reason, written.usage) == ("Judy", "stop", Usage(10, 3))
     turns = [{"role": "user", "content": "Examples. Who?"}, {"role": "assistant", "content": "So"}]
     assert server.requests[-1].body == {**written.sent, "model": "m", "messages": turns}
-    assert {"stream": False, "truncate": False, "shift": False}.items() <= written.sent.items()
+    assert {"stream": True, "truncate": False, "shift": False}.items() <= written.sent.items()
     assert {"temperature": 0, "repeat_penalty": 1, "num_predict": 8}.items() <= written.sent[
         "options"
     ].items()
@@ -84,7 +84,7 @@ def test_reasoning_stays_apart(server, replies, reply):
     assert (written.text, written.reasoning, written.finish_reason) == ("", "Hm", "length")
 
 
-@pytest.mark.parametrize("reply", [chat(None), chat("", "load"), {**chat("Ju"), "done": False}])
+@pytest.mark.parametrize("reply", [chat(None), chat("", "load")])
 def test_an_unfinished_reply_is_transient(server, replies, reply):
     replies["/api/chat"] = reply
     with pytest.raises(TransientError):
@@ -97,8 +97,24 @@ def test_only_an_effort_that_the_model_lists_is_sent(server, replies):
     replies["/api/show"] = {"thinking": {"values": [False, True, "high"], "default": True}}
     assert client(server, "high").write(ASK).sent["think"] == "high"
     assert client(server, "none").write(ASK).sent["think"] is False
-    with pytest.raises(FatalError, match="Choose from: none, high"):
+    with pytest.raises(FatalError, match="choose from: none, on, high"):
         client(server, "low").write(ASK)
+
+
+def test_a_reply_that_loops_is_cut_off(server, replies):
+    replies["/api/chat"] = {"message": {"role": "assistant", "content": "aaaa"}, "done": False}
+    assert client(server).write(ASK)[:2] == ("aaaa", "length")
+
+
+def test_stop_strings_join_those_of_the_model(server, replies):
+    replies["/api/show"] = {"parameters": 'stop    "<|end|>"\ntop_k 4'}
+    assert client(server).write(ASK).sent["options"]["stop"] == ["<|end|>", "\nContext:"]
+
+
+@pytest.mark.parametrize(("family", "effort", "think"), [("gptoss", "low", "low"), ("qwen3", "none", False)])
+def test_an_older_server_takes_an_effort_by_its_capabilities(server, replies, family, effort, think):
+    replies["/api/show"] = {"capabilities": ["thinking"], "details": {"family": family}}
+    assert client(server, effort).write(ASK).sent["think"] == think
 
 
 def test_identity_is_the_digest_of_the_tag(server):

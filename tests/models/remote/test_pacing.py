@@ -1,17 +1,18 @@
 import pytest
 
 from astray.models.base import GenerateRequest, Prompt
-from astray.models.remote import backend
+from astray.models.remote import pacing
 from astray.models.remote.backend import completion_of
 from astray.models.remote.client import FatalError, RejectedError, TransientError, Usage, Written
+from astray.models.remote.pacing import Gate, Pacer, gate_of
 
 
 @pytest.fixture
 def clock(monkeypatch):
     """Time passes only when the pacer sleeps."""
     now = [0.0]
-    monkeypatch.setattr(backend.time, "monotonic", lambda: now[0])
-    monkeypatch.setattr(backend.Pacer, "_sleep", lambda self, seconds: now.__setitem__(0, now[0] + seconds))
+    monkeypatch.setattr(pacing.time, "monotonic", lambda: now[0])
+    monkeypatch.setattr(Pacer, "_sleep", lambda self, seconds: now.__setitem__(0, now[0] + seconds))
     return now
 
 
@@ -29,12 +30,12 @@ def sending(clock, times, *errors):
 
 def test_retry_after_is_obeyed(clock):
     send = sending(clock, times := [], TransientError("429", 7), TransientError("429", 30))
-    assert backend.Pacer(None, 5).call(send) == "reply"
+    assert Pacer(Gate(), 5).call(send) == "reply"
     assert times == [0, 7, 37]
 
 
 def test_the_rate_counts_retries_too(clock):
-    pacer, times = backend.Pacer(30, 5), []
+    pacer, times = Pacer(Gate(2), 5), []
     pacer.call(sending(clock, times, TransientError("500")))
     pacer.call(sending(clock, times))
     assert times == pytest.approx([0, 2, 4])
@@ -50,8 +51,58 @@ def test_the_rate_counts_retries_too(clock):
 )
 def test_attempts_are_bounded(clock, error, raised, attempts):
     with pytest.raises(raised):
-        backend.Pacer(None, 3).call(sending(clock, times := [], *[error] * 9))
+        Pacer(Gate(), 3).call(sending(clock, times := [], *[error] * 9))
     assert len(times) == attempts
+
+
+def failure(kind):
+    error = TransientError(kind)
+    error.is_busy, error.is_unreached = kind == "busy", kind == "unreached"
+    return error
+
+
+def down_until(clock, seconds, kind, times):
+    def send():
+        times.append(clock[0])
+        if clock[0] < seconds:
+            raise failure(kind)
+        return "reply"
+
+    return send
+
+
+@pytest.mark.parametrize("kind", ["busy", "unreached", "500"])
+def test_an_outage_is_waited_for_up_to_ten_minutes(clock, kind):
+    pacer = Pacer(Gate())
+    pacer.note_answer()
+    assert pacer.call(down_until(clock, 570, kind, sent := []), down_until(clock, 570, kind, [])) == "reply"
+    assert pacer.waiting_for == kind
+    # A 500 may be billed, so the waiting is done with tiny requests.
+    assert len(sent) == 3 if kind == "500" else len(sent) > 30
+    pacer.note_answer()
+    with pytest.raises(FatalError, match="raise --patience"):
+        pacer.call(down_until(clock, 1300, kind, []), down_until(clock, 1300, kind, []))
+    assert 1170 < clock[0] < 1230
+
+
+def test_a_wrong_address_fails_at_once(clock):
+    with pytest.raises(TransientError):
+        Pacer(Gate()).call(down_until(clock, 60, "unreached", []))
+    assert clock[0] < 1
+
+
+def test_a_request_that_always_fails_on_a_sound_service_is_given_up(clock):
+    pacer = Pacer(Gate())
+    pacer.note_answer()
+    with pytest.raises(TransientError):
+        pacer.call(down_until(clock, 9000, "500", sent := []), pacer.note_answer)
+    assert len(sent) == 8
+
+
+def test_models_at_one_address_share_its_rate():
+    first = gate_of("http://a", 1)
+    assert (first.take_turn(), gate_of("http://b", 1).take_turn()) == (0, 0)
+    assert gate_of("http://a", 1).take_turn() > 50
 
 
 @pytest.mark.parametrize(

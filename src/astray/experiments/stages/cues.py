@@ -11,7 +11,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from astray.experiments.base import Arm, Block, Stage
+from astray.experiments.base import CUE_STAGES, Arm, Block, Stage
 from astray.experiments.stages.groups import conditions_for, groups_of, sides_of
 from astray.experiments.stages.search import depth_of, is_off_task_at, panel_in, trials_of_blocks
 from astray.observations import OUTCOMES, Observation
@@ -35,7 +35,6 @@ _MOST_TRIALS, _MOST_INNER_TRIALS, _MOST_SIZING = 1280, 320, 160
 _SIZING_ROUND, _CONFIRMING = 6, 64
 _DISRUPTION_ROUND, _MOST_DISRUPTION = 10, 100
 _ALARM_Z, _ALARM_LOSS = 2.0, 0.075
-_CUE_STAGES: tuple[Stage, ...] = ("screen", "pull", "disruption")
 
 
 def cues_of(block: Block) -> list[str]:
@@ -98,7 +97,7 @@ class Cues:
         self._arm, self._seen, self._horizon = arm, seen, horizon
         self._depth = depth_of(arm, horizon)
         self._places = places_in(self._depth)
-        self._blocks = [one for one in arm.blocks if one.stage in _CUE_STAGES and one.depth == self._depth]
+        self._blocks = [one for one in arm.blocks if one.stage in CUE_STAGES and one.depth == self._depth]
         self._margin = margin_for(arm.stopping.precision)
         self._scale = (USUAL_MARGIN / self._margin) ** 2
         self._branches = first_branches(trials_of_blocks(arm, seen, set(self._blocks).__contains__))

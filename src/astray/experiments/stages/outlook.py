@@ -27,17 +27,25 @@ class Sizes(NamedTuple):
 
 
 SIZES: dict[Length, Sizes] = {
-    "short": Sizes(64, 120, 0),
+    "short": Sizes(200, 340, 0),
     "usual": Sizes(256, 400, 24),
-    "long": Sizes(512, 720, 96),
+    "long": Sizes(360, 520, 48),
 }
-"""These are for the usual precision. They span the runs of docs/calibration.md."""
+"""These are for the usual precision. Most runs of docs/calibration.md lie between the short and the long."""
 
 
-def expected_horizon(horizon: Horizon | None) -> int:
-    if horizon and (reach := horizon.fitted.value or horizon.fitted.high):
-        return max(1, round(reach))
-    return max(USUAL_HORIZON, horizon.farthest) if horizon and horizon.fitted.low else USUAL_HORIZON
+_FITTED_SPREAD, _UNKNOWN_SPREAD = 1.25, 2.5
+
+
+def expected_horizon(horizon: Horizon | None, length: Length = "usual") -> int:
+    """Guess where the search will end. A short run has a horizon on the low side, and a long one on the high."""
+    reach: float = USUAL_HORIZON
+    spread = _UNKNOWN_SPREAD
+    if horizon and (fitted := horizon.fitted.value or horizon.fitted.high):
+        reach, spread = fitted, _FITTED_SPREAD
+    elif horizon and horizon.fitted.low:
+        reach = max(USUAL_HORIZON, horizon.farthest)
+    return max(1, round(reach * {"short": 1 / spread, "usual": 1, "long": spread}[length]))
 
 
 def blocks_to_come(
@@ -63,7 +71,7 @@ def _whole_run(arm: Arm, reach: int, sizes: Sizes, circumstances: Circumstances)
     depth = min(max(4, 2 * reach), cap)
     places, reach = places_in(depth), min(reach, depth)
     around = tuple(sorted({max(1, reach * 3 // 4), reach}))
-    searched = sizes.search * (0.2 / precision) ** 2 if sizes != SIZES["short"] else sizes.search
+    searched = sizes.search * (0.2 / precision) ** 2
     blocks = [Block(max(1, round(searched / ASKED_BRANCHES / len(around))), around)]
 
     asks_directly = circumstances.reads_words and arm.question == "step"

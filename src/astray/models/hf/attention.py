@@ -10,11 +10,15 @@ from typing import Any, NamedTuple, Protocol
 
 import torch
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import AttentionInterface, AttentionMaskInterface, PreTrainedModel
 
 from astray.models.hf.memory import prefers_onednn, product
 
 IMPLEMENTATION = "astray_tree"
+
+_WITHOUT_CUDNN = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+"""cuDNN's attention plans anew for each shape, and almost every pass here has a new one."""
 
 MaskRule = Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]
 """This is a layer's mask, such as a sliding window: is (batch, head, query position, key position) allowed?"""
@@ -47,7 +51,8 @@ def tree_attention(model: PreTrainedModel) -> Iterator[None]:
     usual = config._attn_implementation
     config._attn_implementation = IMPLEMENTATION
     try:
-        yield
+        with sdpa_kernel(_WITHOUT_CUDNN):
+            yield
     finally:
         config._attn_implementation = usual
 

@@ -70,7 +70,8 @@ class Placement(NamedTuple):
 
 def place(device: str, dtype: str) -> Placement:
     """Resolve the device and dtype. `auto` is the fastest device, with bfloat16 if its GPU has it, else float32."""
-    cards = torch.cuda.device_count()
+    # A card is counted even if its driver is too old for this build of torch.
+    cards = torch.cuda.device_count() if torch.cuda.is_available() else 0
     present = [f"cuda:{index}" for index in range(cards)]
     present += ["mps", "cpu"] if torch.backends.mps.is_available() else ["cpu"]
     wanted = {"auto": present[0], "cuda": "cuda:0"}.get(device, device)

@@ -4,8 +4,6 @@ import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import BaseModel
-
 from astray.errors import UsageError, missing_extra
 from astray.models.base import GenerateRequest, Prompt, ScoreRequest
 from astray.models.remote.client import (
@@ -16,13 +14,12 @@ from astray.models.remote.client import (
     RejectedError,
     Scored,
     ServiceError,
-    TokenCount,
     Usage,
     Written,
     checked,
+    count_of,
     error_for,
     finish_of,
-    parse,
     past_window,
     refused_effort,
     service_reports_thinking,
@@ -38,13 +35,16 @@ from astray.models.remote.transport import (
     StatusError,
     UnwantedError,
     check_default_temperature,
+    is_streamed,
     objects_to,
     raise_if_unsampled,
     raise_if_unwanted,
 )
 
 if TYPE_CHECKING:
+    import anthropic
     from anthropic import Anthropic
+    from anthropic.types import ContentBlock
 
 _TOKEN = "ANTHROPIC_AUTH_TOKEN"
 PROVIDER = Provider("https://api.anthropic.com", ("ANTHROPIC_API_KEY", _TOKEN), "ANTHROPIC_BASE_URL")
@@ -82,12 +82,14 @@ def connect(connection: Connection) -> Client:
     pool = Pool(
         address,
         connection.timeout,
-        key_headers,
+        None if address.is_providers else key_headers,
         lambda http: Anthropic(
             api_key=None if is_token else secret,
             auth_token=secret if is_token else None,
             default_headers=None if is_token else {"X-Api-Key": secret},
-            base_url=address.bare,
+            # The SDK adds the version itself.
+            base_url=address.bare.rstrip("/").removesuffix("/v1"),
+            default_query=address.query,
             timeout=connection.timeout,
             max_retries=0,
             http_client=http,
@@ -96,41 +98,25 @@ def connect(connection: Connection) -> Client:
     return _AnthropicClient(connection, address, pool, key)
 
 
-class _ContentBlock(BaseModel):
-    type: str
-    text: str | None = None
-    thinking: str | None = None
-    signature: str | None = None
+def thinks_by_default(model: str) -> bool:
+    version = _version(model)
+    return version >= (5, 0) if version else "claude" in model
 
 
-def _is_sealed(block: _ContentBlock) -> bool:
-    is_blank = block.type == "thinking" and not (block.thinking or "").strip()
-    return block.type == "redacted_thinking" or (is_blank and bool(block.signature))
+def _is_sealed(block: "ContentBlock") -> bool:
+    if block.type == "thinking":
+        return not (block.thinking or "").strip() and bool(block.signature)
+    return block.type == "redacted_thinking"
 
 
-class _OutputDetails(BaseModel):
-    thinking_tokens: TokenCount | None = None
-
-
-class _AnthropicCounts(BaseModel):
-    input_tokens: TokenCount | None = None
-    output_tokens: TokenCount | None = None
-    cache_read_input_tokens: TokenCount | None = None
-    cache_creation_input_tokens: TokenCount | None = None
-    output_tokens_details: _OutputDetails | None = None
-
-    def used(self) -> Usage:
-        read, wrote = self.cache_read_input_tokens or 0, self.cache_creation_input_tokens or 0
-        details = self.output_tokens_details or _OutputDetails()
-        prompt = (self.input_tokens or 0) + read + wrote
-        return Usage(prompt, self.output_tokens or 0, read, wrote, details.thinking_tokens or 0)
-
-
-class _AnthropicMessage(BaseModel):
-    stop_reason: str | None
-    content: list[_ContentBlock] | None = None
-    usage: _AnthropicCounts | None = None
-    model: str | None = None
+def _usage_of(counts: "anthropic.types.Usage | None") -> Usage:
+    if counts is None:
+        return Usage()
+    read, wrote = count_of(counts.cache_read_input_tokens), count_of(counts.cache_creation_input_tokens)
+    thinking = count_of(getattr(counts.output_tokens_details, "thinking_tokens", None))
+    return Usage(
+        count_of(counts.input_tokens) + read + wrote, count_of(counts.output_tokens), read, wrote, thinking
+    )
 
 
 class _AnthropicClient(HostedClient["Anthropic"]):
@@ -143,9 +129,12 @@ class _AnthropicClient(HostedClient["Anthropic"]):
         # A Claude whose name has no version is taken for a new one.
         self._takes_temperature = version <= (4, 6) if version else not is_claude
         self._takes_budget = version is not None and version < (4, 6)
-        thinks_by_default = version >= (5, 0) if version else is_claude
         self._is_claude = self.refuses_overflow = is_claude
-        self.reasons = self._effort != "none" if self._effort else thinks_by_default
+        self.reasons = (
+            self._effort != "none"
+            if self._effort
+            else thinks_by_default(self._model) or (is_claude and not version)
+        )
         self.prefill: Literal["never", "exact", "unknown"] = (
             "never" if self.reasons else "exact" if is_claude else "unknown"
         )
@@ -156,49 +145,67 @@ class _AnthropicClient(HostedClient["Anthropic"]):
         if request.prompt.prefill and self.reasons:
             raise RejectedError("Anthropic's API cannot continue a reply while the model thinks.")
         written = self._negotiate(lambda unwanted: self._ask(request, unwanted))
-        return _after(_held_back(request.prompt), written)
+        return _after(request.prompt, written)
 
     def score(self, request: ScoreRequest) -> Scored:
         raise RejectedError("Anthropic's API gives no log-probabilities.")
 
     def _ask(self, request: GenerateRequest, unwanted: frozenset[str]) -> Written:
-        sent = self._settings(request, unwanted)
+        own = self._settings(request, unwanted)
         marked = bool(request.prompt.shared.strip()) and "cache_control" not in unwanted
         messages = turns(
             request.prompt, request.prompt.prefill.rstrip() or None, _CACHE_MARK if marked else None
         )
-        body = {"model": self._model, "messages": messages, **sent}
-        headers = _WITH_TEMPERATURE if "temperature" in sent else {}
         try:
-            raw = self._pool.call(
-                lambda sdk: sdk.post("/v1/messages", body=body, options={"headers": headers}, cast_to=bytes)
+            written, has_content = self._pool.call(
+                lambda sdk: self._stream(sdk, messages, self._with_extras(own))
             )
         except StatusError as error:
-            meaning = _service_error(error, self.key)
+            meaning = error.settled_as(_service_error(error, self.key))
             if isinstance(meaning, RejectedError):
                 raise_if_unsampled(error, request)
                 raise_if_unwanted(error, ["cache_control"] if marked else [])
-                self._raise_for_setting(error, sent)
+                self._raise_for_setting(error, own)
             raise meaning from None
-        reply = parse(_AnthropicMessage, raw)
-        blocks = reply.content or []
-        counts = reply.usage or _AnthropicCounts()
-        usage, details = counts.used(), counts.output_tokens_details
+        written = checked(written, has_content=has_content, effort=self._effort)
+        self._has_thought |= service_reports_thinking(written)
+        return written
+
+    def _stream(self, sdk: "Anthropic", messages: Any, sent: Mapping[str, Any]) -> tuple[Written, bool]:
+        """Return the reply, and whether it has content."""
+        from anthropic.types import Message
+
+        headers = _WITH_TEMPERATURE if "temperature" in sent else {}
+        with sdk.messages.stream(
+            model=self._model,
+            messages=messages,
+            max_tokens=sent["max_tokens"],
+            extra_body=sent,
+            extra_headers=headers,
+        ) as stream:
+            if is_streamed(stream.response):
+                reply: Message = stream.get_final_message()
+            else:
+                reply = Message.model_construct(**stream.response.json())
+        blocks, usage = reply.content or [], _usage_of(reply.usage)
+        texts = [block.text for block in blocks if block.type == "text"]
+        details = reply.usage and reply.usage.output_tokens_details
         written = Written(
-            text="".join(block.text or "" for block in blocks if block.type == "text"),
+            text="".join(filter(None, texts)),
             finish_reason=finish_of(reply.stop_reason, _FINISHES, usage),
             usage=usage,
-            sent={**sent, **headers},
-            reasoning="\n\n".join(block.thinking for block in blocks if block.thinking),
+            sent={**sent, "stream": True, **headers},
+            reasoning="\n\n".join(
+                block.thinking for block in blocks if block.type == "thinking" and block.thinking
+            ),
             served=reply.model or "",
             summarised=summarises(self._model),
             sealed=any(map(_is_sealed, blocks)),
-            counts_reasoning=details is not None and details.thinking_tokens is not None,
+            counts_reasoning=getattr(details, "thinking_tokens", None) is not None,
+            refusal=reply.stop_details.to_json(indent=None, warnings=False) if reply.stop_details else "",
         )
-        self._has_thought |= service_reports_thinking(written)
         # An empty list is how the API says that the turn ended at once.
-        whole = all(block.text is not None for block in blocks if block.type == "text")
-        return checked(written, has_content=reply.content is not None and whole, effort=self._effort)
+        return written, reply.content is not None and None not in texts
 
     def _settings(self, request: GenerateRequest, unwanted: frozenset[str]) -> dict[str, Any]:
         held = _held_back(request.prompt)
@@ -264,14 +271,17 @@ def _held_back(prompt: Prompt) -> str:
     return prompt.prefill[len(prompt.prefill.rstrip()) :]
 
 
-def _after(held: str, written: Written) -> Written:
+def _after(prompt: Prompt, written: Written) -> Written:
     """Return the continuation of the whole prefill, which exists only if the model wrote what was held back."""
-    if not held:
+    if not (held := _held_back(prompt)):
         return written
-    before, found, after = written.text.partition(held)
+    # Some servers repeat the prefill. That stays, as it does from any client, and is removed later.
+    own = written.text.removeprefix(prompt.prefill.rstrip())
+    repeated = prompt.prefill if own != written.text else ""
+    before, found, after = own.partition(held)
     if found and not before.strip():
-        return written._replace(text=after)
-    if not written.text.strip() or written.finish_reason == "refused":
+        return written._replace(text=repeated + after)
+    if not own.strip() or written.finish_reason == "refused":
         return written._replace(text="")
     # It would do the same if asked again, so this is an answer without a pick, not a failure.
     return written._replace(finish_reason="restarted")

@@ -7,28 +7,18 @@ import heapq
 import logging
 import math
 import re
-import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, Literal, TypeVar
-
-from tenacity import (
-    RetryCallState,
-    Retrying,
-    retry_if_exception_type,
-    stop_after_attempt,
-    wait_random_exponential,
-)
 
 from astray.errors import AstrayError, WindowFullError
 from astray.models.base import REASONING_TOKENS, Completion, GenerateRequest, Prompt, Request, ScoreRequest
 from astray.models.remote.budget import Account, Bill, Price, Tokens
 from astray.models.remote.client import (
     Client,
-    FatalError,
     LimitTooLowError,
     PastWindowError,
     RejectedError,
@@ -40,7 +30,8 @@ from astray.models.remote.client import (
     thinking_tokens,
 )
 from astray.models.remote.endpoint import Scrubber, shown
-from astray.models.remote.transport import metered, within
+from astray.models.remote.pacing import PATIENCE, Pacer, gate_of
+from astray.models.remote.transport import metered
 from astray.models.thinking import find_stop, missing_opening
 
 Write = Callable[[GenerateRequest], Written]
@@ -109,80 +100,10 @@ def tokens_a_character(write: Write, longest: Prompt, plain: Written) -> float |
     return counted / size
 
 
-T = TypeVar("T")
-
-LONGEST_RETRY_AFTER = 300
-_BACKOFF = wait_random_exponential(multiplier=0.25, max=20)
-
-
-class StoppedError(Exception):
-    """The run is ending, and this request was not sent."""
-
-
-class Pacer:
-    """This applies the rate limit and the retries to requests. All threads of a run share one."""
-
-    def __init__(self, per_minute: float | None, retries: int) -> None:
-        self._gap = 60 / per_minute if per_minute else 0.0
-        self._retrying = Retrying(
-            retry=retry_if_exception_type(TransientError),
-            stop=stop_after_attempt(retries + 1),
-            wait=self._backoff,
-            sleep=self._sleep,
-            reraise=True,
-        )
-        self._lock = threading.Lock()
-        self._next = 0.0
-        self._stopped = threading.Event()
-
-    def stop(self) -> None:
-        """Stop sending requests, and wake every thread that is waiting."""
-        self._stopped.set()
-
-    def raise_if_stopped(self) -> None:
-        self._sleep(0)
-
-    def call(self, send: Callable[[], T]) -> T:
-        return self._retrying(lambda: self._attempt(send))
-
-    def _attempt(self, send: Callable[[], T]) -> T:
-        while wait := self._take_turn():
-            self._sleep(wait)
-        self.raise_if_stopped()
-        try:
-            return send()
-        except TransientError as error:
-            if error.retry_after and error.retry_after > LONGEST_RETRY_AFTER:
-                raise FatalError(
-                    f"{error} It asks for a pause of {error.retry_after:,.0f} s; wait that long."
-                ) from None
-            if error.retry_after:
-                # The limit is the account's, so every thread waits.
-                with self._lock:
-                    self._next = max(self._next, time.monotonic() + error.retry_after)
-            raise
-
-    def _take_turn(self) -> float:
-        """Return zero if the caller may send now, and otherwise how long to wait before asking again."""
-        with self._lock:
-            now = time.monotonic()
-            if now < self._next:
-                return self._next - now
-            self._next = now + self._gap
-            return 0.0
-
-    @staticmethod
-    def _backoff(state: RetryCallState) -> float:
-        told = state.outcome and getattr(state.outcome.exception(), "retry_after", None)
-        return 0.0 if told else _BACKOFF(state)
-
-    def _sleep(self, seconds: float) -> None:
-        if self._stopped.wait(seconds):
-            raise StoppedError
-
-
 Answered = TypeVar("Answered", Written, Scored)
 
+_LARGEST_BUDGET = 4096
+"""Where an effort stands for a number of thinking tokens, a reply must have room for up to this many."""
 _CUT_BELOW = 0.7
 _LONGEST_KEPT = 50
 """Enough prompts to span several problems, in case the service fails on all of one problem's."""
@@ -194,16 +115,18 @@ log = logging.getLogger(__name__)
 class Limits:
     concurrency: int
     per_minute: float | None = None
-    retries: int = 7
+    retries: int | None = None
     fixed_tokens: bool = False
     """Whether the user set the limit on replies, so that nothing may be added to it."""
+    patience: float = PATIENCE
 
 
 class Remote:
     def __init__(self, client: Client, limits: Limits, price: Price, settings: Mapping[str, str]) -> None:
         self.limits, self.price, self._settings = limits, price, settings
-        self.pacer = Pacer(limits.per_minute, limits.retries)
         self.scrubber = Scrubber(client.url, client.key.variable)
+        gate = gate_of(shown(client.url), limits.per_minute)
+        self.pacer = Pacer(gate, limits.retries, limits.patience, self.scrubber.message)
         self.client = client
         self.account = Account(price)
         """It has no cap until a run puts its own account here."""
@@ -220,7 +143,7 @@ class Remote:
     @property
     def identity(self) -> Mapping[str, str]:
         with self._explained():
-            served = self.pacer.call(within(self.client.timeout)(self.client.identity))
+            served = self.pacer.call(self.client.identity)
         # A server that names its weights may move. For any other, the address is all that tells it apart.
         return {**self._settings, **(served or {"base_url": shown(self.client.url)})}
 
@@ -331,6 +254,10 @@ def _is_counted(answer: Written | Scored) -> bool:
     return answer.usage.input > 0 and (answer.usage.output > 0 or not has_written)
 
 
+def _write_up_to(client: Client, request: GenerateRequest, limit: int) -> Written:
+    return client.write(request._replace(max_tokens=limit))
+
+
 class Exchange:
     """The calls of one trial or probe, with all that they showed besides their answers."""
 
@@ -340,7 +267,9 @@ class Exchange:
         self.sent: Mapping[str, Any] | None = None
         self.reasoning: list[str] = []
         self.summarised = False
-        self.served = ""
+        self.served = self.provider = self.refusal = ""
+        self.seconds = 0.0
+        """The requests that were answered took this long."""
         self._thinking_tokens: list[int | None] = []
 
     @property
@@ -375,6 +304,14 @@ class Exchange:
 
         try:
             written = self._call(send, tokens, may_shorten=True)
+        except PastWindowError as error:
+            if request.max_tokens <= REASONING_TOKENS or self._remote.limits.fixed_tokens:
+                raise
+            raise PastWindowError(
+                f"{str(error).partition(' A prompt is past')[0]} The model's window must hold the prompt and "
+                f"{request.max_tokens:,} tokens of room to think and reply. Give a lower --max-tokens, which "
+                "counts the thinking too."
+            ) from None
         except LimitTooLowError:
             if sent_limit == request.max_tokens:
                 raise
@@ -384,6 +321,16 @@ class Exchange:
         raise self._remote.account.exhausted(tokens)
 
     def _call(self, send: Callable[[int], Answered], tokens: Tokens, *, may_shorten: bool) -> Answered:
+        remote = self._remote
+        answer = remote.pacer.call(
+            self._attempt(send, tokens, may_shorten=may_shorten), Exchange(remote).check
+        )
+        self.sent = answer.sent
+        return answer
+
+    def _attempt(
+        self, send: Callable[[int], Answered], tokens: Tokens, *, may_shorten: bool
+    ) -> Callable[[], Answered]:
         """Every attempt must be covered by the budget. `send` is given the limit on the reply that is covered."""
         remote = self._remote
 
@@ -391,19 +338,28 @@ class Exchange:
             with metered(remote.account, self.bill, tokens, may_shorten=may_shorten) as meter:
                 # The run may have ended while this waited for the budget.
                 remote.pacer.raise_if_stopped()
+                started = time.monotonic()
                 try:
-                    with within(remote.client.timeout):
-                        answer = send(meter.tokens.written)
+                    answer = send(meter.tokens.written)
                 except ServiceError as error:
                     if error.usage:
                         meter.report(error.usage, is_whole=bool(error.usage.input and error.usage.output))
                     raise
                 meter.report(answer.usage, is_whole=_is_counted(answer))
+                self.seconds += time.monotonic() - started
+                remote.pacer.note_answer()
                 return answer
 
-        answer = remote.pacer.call(attempt)
-        self.sent = answer.sent
-        return answer
+        return attempt
+
+    def check(self) -> None:
+        """Send one tiny request, which raises a `TransientError` unless the service is up."""
+        for limit in (_PROBE_TOKENS, _PROBE_TOKENS + _LARGEST_BUDGET):
+            request = probe_request(COUNTING)._replace(max_tokens=limit)
+            send = partial(_write_up_to, self._remote.client, request)
+            with suppress(LimitTooLowError, RejectedError):
+                self._attempt(send, Tokens.of(request), may_shorten=False)()
+                return
 
     def _completion(self, request: GenerateRequest) -> Completion:
         remote = self._remote
@@ -416,7 +372,9 @@ class Exchange:
         self.reasoning += [remote.scrubber.reply(written.reasoning)] if written.reasoning else []
         self.summarised |= bool(written.reasoning) and written.summarised
         self._thinking_tokens.append(thinking_tokens(written))
-        self.served = remote.scrubber.reply(written.served)
+        self.served, self.provider, self.refusal = map(
+            remote.scrubber.reply, (written.served, written.provider, written.refusal)
+        )
         return completion_of(
             written._replace(text=remote.scrubber.reply(written.text)), request, remote.prefill
         )

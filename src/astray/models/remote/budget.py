@@ -171,6 +171,10 @@ class Budget:
         )
 
 
+class ShareSpentError(Exception):
+    """A model of a study has spent its share of what was left. It goes on if the others leave some."""
+
+
 class Account:
     """One model's draw on the budget. `record` is given a bill at each change, and before its request is sent."""
 
@@ -179,8 +183,14 @@ class Account:
     ) -> None:
         self._price, self._budget, self._record = price, budget or Budget(), record
         self._longest_reply = 0
+        self._share = math.inf
+        """What it may still spend before the other models of its study have had their turn."""
+        self._in_flight: set[Bill] = set()
         self._excess = 0.0
         """The most that the service has billed beyond a worst case, as one does that ignores the token limit."""
+
+    def allow(self, share: float = math.inf) -> None:
+        self._share = share
 
     def worst_case(self, tokens: Tokens) -> float:
         return self._at_the_limit(tokens) + self._excess
@@ -200,7 +210,9 @@ class Account:
         if not self.worst_case(tokens):
             return tokens
         with budget.changed:
-            budget.changed.wait_for(lambda: not budget.in_flight or self.worst_case(tokens) <= budget.left)
+            budget.changed.wait_for(lambda: self._is_decided(self.worst_case(tokens)))
+            if self.worst_case(tokens) > self._left_of_the_share:
+                raise ShareSpentError
             covered = tokens if self.worst_case(tokens) <= budget.left else self._shortened(tokens)
             if covered != tokens and not (
                 may_shorten and covered.written >= max(_LOWEST_LIMIT, 2 * self._longest_reply)
@@ -208,8 +220,19 @@ class Account:
                 raise self.exhausted(tokens)
             bill.reserved = self.worst_case(covered)
             budget.in_flight.add(bill)
+            self._in_flight.add(bill)
         self._record(bill)
         return covered
+
+    @property
+    def _left_of_the_share(self) -> float:
+        return self._share - sum(bill.reserved for bill in self._in_flight)
+
+    def _is_decided(self, needed: float) -> bool:
+        """Say whether a request is covered, or no request in flight could still change that."""
+        if needed > self._left_of_the_share:
+            return not self._in_flight
+        return needed <= self._budget.left or not self._budget.in_flight
 
     def _shortened(self, tokens: Tokens) -> Tokens:
         affordable = bisect_right(
@@ -221,7 +244,7 @@ class Account:
 
     def settle(self, bill: Bill, tokens: Tokens, usage: Usage | None, *, is_confirmed: bool) -> None:
         """End the bill's request. A `usage` of None means that it cost nothing."""
-        cost = self._price(usage) if usage else 0.0
+        cost = self._price(usage) * usage.rate if usage else 0.0
         with self._budget.changed:
             if usage:
                 self._excess = max(self._excess, cost - self._at_the_limit(tokens))
@@ -233,6 +256,8 @@ class Account:
             bill.dollars += cost
             bill.reserved = 0
             self._budget.spent += cost
+            self._share -= cost
+            self._in_flight.discard(bill)
             self._budget.in_flight.discard(bill)
             self._budget.changed.notify_all()
         self._record(bill)

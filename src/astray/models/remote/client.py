@@ -8,12 +8,12 @@ import math
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Annotated, Any, Literal, NamedTuple, Protocol, TypeVar
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from astray.models.base import GenerateRequest, ScoreRequest
 from astray.models.remote.endpoint import ApiKey
@@ -26,10 +26,30 @@ class Connection:
     base_url: str | None = None
     """This is the URL as the user gave it. It may hold a password, so never show or store it."""
     reasoning_effort: str | None = None
-    timeout: float = 300
-    """One attempt may take this many seconds."""
+    timeout: float = 960
+    """A service may be silent for this many seconds. Hidden thinking and a flex queue can each take 900."""
     key_variable: str | None = None
     """This is the environment variable that holds the key, in place of the service's usual ones."""
+    service_tier: str | None = None
+    extra_body: Mapping[str, Any] = field(default_factory=dict)
+    """These fields of the user's are added to every request that runs the model."""
+
+
+def merged(own: Mapping[str, Any], extras: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a request's settings with further ones. Where both have a table, its fields are joined."""
+    both = dict(own)
+    for name, value in extras.items():
+        is_table = isinstance(value, Mapping) and isinstance(own.get(name), Mapping)
+        both[name] = merged(own[name], value) if is_table else value
+    return both
+
+
+TIER_RATES = {"flex": 0.5, "priority": 2.0}
+"""Each tier is billed at this multiple of the usual price."""
+
+
+def rate_of(tier: str | None) -> float:
+    return TIER_RATES.get(tier or "", 1.0)
 
 
 class Usage(NamedTuple):
@@ -40,6 +60,8 @@ class Usage(NamedTuple):
     cache_read: int = 0
     cache_write: int = 0
     reasoning: int = 0
+    rate: float = 1.0
+    """The tier that the reply names is billed at this multiple of the price."""
 
 
 class Written(NamedTuple):
@@ -58,6 +80,10 @@ class Written(NamedTuple):
     """This says whether the reply has a thinking block whose text is withheld."""
     counts_reasoning: bool = False
     """This says whether the service counted the reasoning apart, so that a zero in `usage` is its word."""
+    provider: str = ""
+    """A router says which of its providers answered."""
+    refusal: str = ""
+    """This is the reason that the service gives for a refusal."""
 
 
 class Scored(NamedTuple):
@@ -77,6 +103,11 @@ class ServiceError(Exception):
 
 class TransientError(ServiceError):
     """Another attempt may work, as after a time-out, a lost connection, a rate limit, a 5xx or a garbled reply."""
+
+    is_busy = False
+    """Whether the service turned the request away for now, as at a rate limit. That costs nothing."""
+    is_unreached = False
+    """Whether no connection was made. That costs nothing either."""
 
     def __init__(self, message: str, retry_after: float | None = None) -> None:
         super().__init__(message)
@@ -127,7 +158,7 @@ class Client(Protocol):
 
     @property
     def timeout(self) -> float:
-        """Return the seconds that one attempt may take. An attempt may be several requests."""
+        """Return the seconds for which the service may be silent."""
 
     def identity(self) -> Mapping[str, str]:
         """Return what the server reports about the weights that it serves, if anything. This may send a request."""
@@ -156,7 +187,9 @@ def error_for(status: int, detail: str, headers: Mapping[str, str], *, key: ApiK
     """
     said = in_one_line(status, detail)
     if status in (408, 409, 429) or status >= 500:
-        return TransientError(said, _retry_after(headers))
+        error = TransientError(said, _retry_after(headers))
+        error.is_busy = status in (429, 503, 529)
+        return error
     if 300 <= status < 400:
         return FatalError(f"HTTP {status}: the address redirects. Give the final address as --base-url.")
     if status in (401, 403):
@@ -175,6 +208,15 @@ def spent_quota(said: str) -> FatalError:
 def past_window(said: str) -> FatalError:
     return PastWindowError(
         f"{said} A prompt is past the model's window: use --shots none, or a larger window."
+    )
+
+
+def window_is_shared(said: str) -> TransientError | None:
+    """Return the error for llama-server's complaint that the requests in flight do not fit its window together."""
+    if "context size has been exceeded" not in said.lower():
+        return None
+    return TransientError(
+        f"{said} The server's slots share one window. Lower --concurrency, or give the server a larger one."
     )
 
 
@@ -282,16 +324,30 @@ Finish = Literal["stop", "length", "refused"]
 TokenCount = Annotated[int, Field(ge=0, le=10**9)]
 """This is a number of tokens. A reply with any other value is garbled, and must not reach the bill."""
 Shape = TypeVar("Shape", bound=BaseModel)
+_COUNT = TypeAdapter[int](TokenCount)
+_TEXTS = TypeAdapter(list[Annotated[str, Field(strict=True, max_length=2**30)]])
+
+
+def count_of(value: object) -> int:
+    """Return a count from an SDK's reply, which the SDK does not check. One that is missing is zero."""
+    return 0 if value is None else _COUNT.validate_python(value)
+
+
+def garbled(error: Exception) -> TransientError:
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"])) or "body"
+        return TransientError(f"The reply is garbled ({place}: {first['msg']}).")
+    said = str(error).encode(errors="replace").decode()[:200]
+    return TransientError(f"The reply is garbled ({type(error).__name__}: {said}).")
 
 
 def parse(shape: type[Shape], body: str | bytes) -> Shape:
-    """Validate a reply against its schema. The SDKs do not, so a garbled one could pass for an empty answer."""
+    """Read the reply of a server's own endpoint."""
     try:
         return shape.model_validate_json(body)
     except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"])) or "body"
-        raise TransientError(f"The reply is garbled ({place}: {first['msg']}).") from None
+        raise garbled(error) from None
 
 
 def finish_of(reason: str | None, meanings: Mapping[str, Finish], usage: Usage | None = None) -> Finish:
@@ -302,6 +358,13 @@ def finish_of(reason: str | None, meanings: Mapping[str, Finish], usage: Usage |
 
 
 def checked(written: Written, *, has_content: bool, effort: str | None) -> Written:
+    """Refuse a reply that is not whole, is not text, or has thinking that was turned off."""
+    try:
+        _TEXTS.validate_python(
+            [written.text, written.reasoning, written.served, written.provider, written.refusal]
+        )
+    except ValidationError as error:
+        raise _billed(garbled(error), written.usage) from None
     if not has_content and written.finish_reason == "stop" and not service_reports_thinking(written):
         raise _billed(
             TransientError("The reply has no content, and gives no reason for that."), written.usage

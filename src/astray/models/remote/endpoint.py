@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 import httpx2
 
@@ -16,6 +16,7 @@ from astray.errors import UsageError, unknown
 _PLAIN_NAME = re.compile(r"[A-Z_]{1,40}\d{0,2}")
 _PRIVATE_NAME = re.compile(r"[a-z][\w-]*|.+\.(localhost|local|internal|lan|home\.arpa)")
 """This is a name of one word, or one with an ending that the public DNS does not serve."""
+_API_VERSION = "api-version"
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 
@@ -40,16 +41,20 @@ class Address:
         named = os.environ.get(provider.url_variable) if provider.url_variable else None
         self.url = given or named or provider.default_url
         parsed = _parsed(self.url)
-        if parsed.scheme not in _DEFAULT_PORTS or not parsed.host or parsed.query or parsed.fragment:
+        self.query = dict(parsed.params)
+        """This can hold only the version of Azure's API."""
+        is_plain = self.query.keys() <= {_API_VERSION} and not parsed.fragment
+        if parsed.scheme not in _DEFAULT_PORTS or not parsed.host or not is_plain:
             source = "--base-url" if given else provider.url_variable
             raise UsageError(
-                f"{source} must be an http or https URL with no query, such as {provider.default_url}"
+                f"{source} must be an http or https URL with no query but {_API_VERSION}, "
+                f"such as {provider.default_url}"
             )
         self.host = parsed.host
         self.machine = _origin(parsed)[1]
         """This is the host, with one name for all the ways to write this machine."""
-        self.bare = str(parsed.copy_with(userinfo=b""))
-        """This is the URL without its login, because the HTTP library logs each URL."""
+        self.bare = str(parsed.copy_with(userinfo=b"", query=None))
+        """This is the URL without its query and login, because the HTTP library logs each URL."""
         self.login = (parsed.username, parsed.password) if parsed.userinfo else None
         home = _parsed(provider.default_url)
         is_regional = parsed.scheme == "https" and parsed.host.endswith(f".{home.host}")
@@ -156,9 +161,11 @@ def check_url(url: str) -> None:
 
 
 def shown(url: str) -> str:
-    """Return the URL without its login and query."""
+    """Return the URL without its login, and with nothing of its query but the version of the API."""
     parts = urlsplit(url)
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}".rstrip("/")
+    version = urlencode([pair for pair in parse_qsl(parts.query) if pair[0] == _API_VERSION])
+    plain = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}".rstrip("/")
+    return f"{plain}?{version}" if version else plain
 
 
 class Scrubber:
@@ -166,7 +173,7 @@ class Scrubber:
         parts = urlsplit(url)
         key = os.environ.get(key_variable, "").strip()
         found = [value.strip() for name, value in os.environ.items() if _KEY_VARIABLE.search(name)]
-        found += [value for _, value in parse_qsl(parts.query)]
+        found += [value for name, value in parse_qsl(parts.query) if name != _API_VERSION]
         login = [parts.password or parts.username or ""]
         if login[0]:
             basic = f"{unquote(parts.username or '')}:{unquote(parts.password or '')}"

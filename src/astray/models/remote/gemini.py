@@ -4,9 +4,6 @@ import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal, cast
 
-from pydantic import BaseModel, ConfigDict
-from pydantic.alias_generators import to_camel
-
 from astray.errors import UsageError, missing_extra
 from astray.models.base import GenerateRequest, Prompt, ScoreRequest
 from astray.models.remote.client import (
@@ -17,15 +14,15 @@ from astray.models.remote.client import (
     RejectedError,
     Scored,
     ServiceError,
-    TokenCount,
     TransientError,
     Usage,
     Written,
     checked,
+    count_of,
     error_for,
     finish_of,
-    parse,
     past_window,
+    rate_of,
     refused_effort,
     service_reports_thinking,
     spent_quota,
@@ -60,7 +57,12 @@ _BUDGETS = {"minimal": 512, "low": 1024, "medium": 2048, "high": 4096}
 """These are the thinking tokens for each effort, for models that take a budget and not a level."""
 _MOST_STOPS = 5
 _FILTERS = ("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR")
-_FINISHES: dict[str, Finish] = {"STOP": "stop", "MAX_TOKENS": "length", **dict.fromkeys(_FILTERS, "refused")}
+_FINISHES: dict[str, Finish] = {
+    "STOP": "stop",
+    "MAX_TOKENS": "length",
+    "CONTINUATION": "length",
+    **dict.fromkeys(_FILTERS, "refused"),
+}
 _QUOTA = r'PerDay|limit: 0\b|"quotaValue":\s*"0"|spend(ing)? cap|credits are depleted'
 _WINDOW = r"input token count.*exceeds|exceeds the maximum number of tokens"
 
@@ -80,7 +82,7 @@ def connect(connection: Connection) -> Client:
     pool: Pool[genai.Client] = Pool(
         address,
         connection.timeout,
-        {"X-Goog-Api-Key": secret},
+        None if address.is_providers else {"X-Goog-Api-Key": secret},
         lambda http: Sdk(
             vertexai=False,
             api_key=secret,
@@ -88,6 +90,7 @@ def connect(connection: Connection) -> Client:
                 base_url=address.bare,
                 timeout=max(1, round(connection.timeout * 1000)),
                 httpx_client=http,
+                extra_body=dict(connection.extra_body) or None,
                 # Or each SDK client would load the certificates again, for transports that go unused.
                 client_args={"verify": pool.trust},
                 async_client_args={"verify": pool.trust, "ssl": pool.trust},
@@ -97,56 +100,26 @@ def connect(connection: Connection) -> Client:
     return _GeminiClient(connection, address, pool, key)
 
 
-class _Camel(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel)
+def thinks_by_default(model: str) -> bool:
+    version = _version(model)
+    return version >= ((3, 0) if "lite" in model else (2, 5)) if version else "gemini" in model
 
 
-class _Part(_Camel):
-    text: str | None = None
-    thought: bool | None = None
-
-
-class _Content(_Camel):
-    parts: list[_Part] | None = None
-
-
-class _Candidate(_Camel):
-    content: _Content | None = None
-    finish_reason: str | None = None
-
-
-class _Feedback(_Camel):
-    block_reason: str | None = None
-
-
-class _GeminiCounts(_Camel):
-    prompt_token_count: TokenCount = 0
-    candidates_token_count: TokenCount = 0
-    thoughts_token_count: TokenCount = 0
-    cached_content_token_count: TokenCount = 0
-    total_token_count: TokenCount = 0
-
-    @property
-    def is_whole(self) -> bool:
-        """Return whether the parts add up to the total. The API leaves out a count of zero, so this stands for one."""
-        parts = self.prompt_token_count + self.candidates_token_count + self.thoughts_token_count
-        return self.total_token_count == parts
-
-    def used(self) -> Usage:
-        rest = self.total_token_count - self.prompt_token_count if self.prompt_token_count else 0
-        return Usage(
-            input=self.prompt_token_count,
-            output=max(self.candidates_token_count + self.thoughts_token_count, rest),
-            cache_read=self.cached_content_token_count,
-            reasoning=self.thoughts_token_count,
-        )
-
-
-class _Response(_Camel):
-    candidates: list[_Candidate] | None = None
-    prompt_feedback: _Feedback | None = None
-    usage_metadata: _GeminiCounts | None = None
-    model_version: str | None = None
+def _usage_of(counts: "types.GenerateContentResponseUsageMetadata | None") -> tuple[Usage, bool]:
+    """Return the usage, and whether its parts add up to its total. The API leaves out a count of zero."""
+    if counts is None:
+        return Usage(), True
+    prompt, total = count_of(counts.prompt_token_count), count_of(counts.total_token_count)
+    thoughts = count_of(counts.thoughts_token_count)
+    output = count_of(counts.candidates_token_count) + thoughts
+    usage = Usage(
+        input=prompt,
+        output=max(output, total - prompt if prompt else 0),
+        cache_read=count_of(counts.cached_content_token_count),
+        reasoning=thoughts,
+        rate=rate_of(counts.service_tier and counts.service_tier.value),
+    )
+    return usage, total == prompt + output
 
 
 class _GeminiClient(HostedClient["genai.Client"]):
@@ -161,9 +134,8 @@ class _GeminiClient(HostedClient["genai.Client"]):
         # An alias such as gemini-flash-latest is taken for a new model.
         self._is_new = version >= ((3, 5) if "lite" in model else (3, 6)) if version else is_gemini
         self._takes_budget = version is not None and version < (3, 0)
-        thinks_by_default = version >= ((3, 0) if "lite" in model else (2, 5)) if version else is_gemini
         self.refuses_overflow = address.is_official or is_gemini
-        self.reasons = self._effort != "none" if self._effort else thinks_by_default
+        self.reasons = self._effort != "none" if self._effort else thinks_by_default(model)
         self.prefill: Literal["never", "unknown"] = "never" if self._is_new else "unknown"
         if self._takes_budget and self._effort not in (None, "none", *_BUDGETS):
             raise UsageError(f"{model} takes --reasoning-effort none, {', '.join(_BUDGETS)}.")
@@ -179,52 +151,60 @@ class _GeminiClient(HostedClient["genai.Client"]):
     def _ask(self, request: GenerateRequest, unwanted: frozenset[str]) -> Written:
         sent = self._settings(request, unwanted)
         try:
-            reply = parse(_Response, self._pool.call(lambda sdk: self._generate(sdk, request.prompt, sent)))
+            written, has_content = self._pool.call(lambda sdk: self._stream(sdk, request.prompt, sent))
         except StatusError as error:
-            meaning = _service_error(error, self.key)
+            meaning = error.settled_as(_service_error(error, self.key))
             if isinstance(meaning, RejectedError):
                 raise_if_unsampled(error, request)
+                self._raise_for_tier(error)
                 self._raise_for_setting(error, sent)
             raise meaning from None
-        candidate = reply.candidates[0] if reply.candidates else _Candidate()
-        parts = (candidate.content and candidate.content.parts) or []
-        texts = [part.text for part in parts if part.text is not None and not part.thought]
-        blocked = reply.prompt_feedback and reply.prompt_feedback.block_reason
-        counts = reply.usage_metadata or _GeminiCounts()
-        usage = counts.used()
-        written = Written(
-            text="".join(texts),
-            finish_reason="refused" if blocked else finish_of(candidate.finish_reason, _FINISHES, usage),
-            usage=usage,
-            sent=sent,
-            reasoning="\n\n".join(part.text for part in parts if part.text and part.thought),
-            served=reply.model_version or "",
-            summarised=summarises(self._model),
-            counts_reasoning=counts.is_whole,
-        )
         self._has_thought |= service_reports_thinking(written)
         # A stop string at the very start leaves no parts, just like a fault. Without them, the two differ.
-        if not texts and written.finish_reason == "stop" and "stop_sequences" in sent:
+        if not has_content and written.finish_reason == "stop" and "stop_sequences" in sent:
             raise UnwantedError("stop_sequences")
-        return checked(written, has_content=bool(texts), effort=self._effort)
+        return checked(written, has_content=has_content, effort=self._effort)
 
-    def _generate(self, sdk: "genai.Client", prompt: Prompt, sent: Mapping[str, Any]) -> str:
+    def _stream(self, sdk: "genai.Client", prompt: Prompt, sent: Mapping[str, Any]) -> tuple[Written, bool]:
+        """Return the reply, and whether it has content."""
         turns = (("user", prompt.shared + prompt.user), ("model", prompt.prefill))
         contents = [{"role": role, "parts": [{"text": text}]} for role, text in turns if text]
-        config = {
-            **sent,
-            "should_return_http_response": True,
-            "automatic_function_calling": {"disable": True},
-        }
-        response = sdk.models.generate_content(
+        # Either of these would let the SDK send further requests, which the cap does not cover.
+        config = {**sent, "automatic_function_calling": {"disable": True}, "automatic_continuation": False}
+        parts: list[types.Part] = []
+        counts = finish = blocked = None
+        served = ""
+        for chunk in sdk.models.generate_content_stream(
             model=self._model,
             contents=cast("types.ContentListUnionDict", contents),
             config=cast("types.GenerateContentConfigDict", config),
-        ).sdk_http_response
-        return (response and response.body) or ""
+        ):
+            counts, served = chunk.usage_metadata or counts, chunk.model_version or served
+            blocked = (chunk.prompt_feedback and chunk.prompt_feedback.block_reason) or blocked
+            for candidate in (chunk.candidates or [])[:1]:
+                parts += (candidate.content and candidate.content.parts) or []
+                finish = candidate.finish_reason or finish
+        texts = [part.text for part in parts if part.text is not None and not part.thought]
+        usage, is_whole = _usage_of(counts)
+        ended = "refused" if blocked else finish_of(finish and finish.value, _FINISHES, usage)
+        why = blocked or finish
+        written = Written(
+            text="".join(texts),
+            finish_reason=ended,
+            usage=usage,
+            sent=self._with_extras(sent),
+            reasoning="".join(part.text for part in parts if part.text and part.thought),
+            served=served,
+            summarised=summarises(self._model),
+            counts_reasoning=is_whole,
+            refusal=why.value if why and ended == "refused" else "",
+        )
+        return written, bool(texts)
 
     def _settings(self, request: GenerateRequest, unwanted: frozenset[str]) -> dict[str, Any]:
         sent: dict[str, Any] = {"max_output_tokens": request.max_tokens}
+        if self._tier:
+            sent["service_tier"] = "standard" if self._tier == "default" else self._tier
         if self._is_new:
             check_default_temperature(request, f"The temperature is deprecated for {self._model}.")
         elif request.sampling or "temperature" not in unwanted:

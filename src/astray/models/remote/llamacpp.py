@@ -1,12 +1,12 @@
 """This is the llama-server client. The server cannot score a text, so it is forced to write each candidate."""
 
 import hashlib
+import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
-from queue import LifoQueue
 from threading import Lock
 from typing import Any, Literal
 
@@ -15,6 +15,7 @@ from pydantic import BaseModel, Field, RootModel
 from astray.models.base import GenerateRequest, Prompt, ScoreRequest
 from astray.models.file_hashes import sha256_of
 from astray.models.remote import servers
+from astray.models.remote.chat import extra
 from astray.models.remote.client import (
     Client,
     Connection,
@@ -26,11 +27,12 @@ from astray.models.remote.client import (
     Usage,
     Written,
     checked,
+    merged,
+    parse,
     past_window,
 )
 from astray.models.remote.endpoint import Provider
 from astray.models.remote.servers import HELLO, NO_THINKING, Ids, PromptText, ServerClient, Turns, decoding
-from astray.models.remote.transport import uncounted
 
 PROVIDER = Provider("http://127.0.0.1:8080", ("LLAMA_API_KEY",))
 
@@ -53,7 +55,6 @@ class _Slot(BaseModel):
 
 class _Properties(BaseModel):
     default_generation_settings: _Slot
-    total_slots: int = Field(gt=0, le=2**16)
     model_path: str
     chat_template: str = ""
 
@@ -61,15 +62,6 @@ class _Properties(BaseModel):
 class _Meta(BaseModel):
     n_params: int
     size: int
-
-
-class _LlamaModel(BaseModel):
-    id: str
-    meta: _Meta | None = None
-
-
-class _LlamaModels(BaseModel):
-    data: list[_LlamaModel]
 
 
 class _Adapter(BaseModel):
@@ -126,8 +118,7 @@ class LlamaCppClient(ServerClient):
 
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection, PROVIDER)
-        self._slots: LifoQueue[int] | None = None
-        self._lock = Lock()
+        self._scoring = Lock()
 
     def identity(self) -> Mapping[str, str]:
         path = self._properties.model_path
@@ -136,10 +127,11 @@ class LlamaCppClient(ServerClient):
             "weights": _fingerprint(path),
             "template": _digest(self._properties.chat_template.encode()) if self._chats else "none",
         }
-        models = self._get("/v1/models", _LlamaModels).data
+        models = self._models()
         for model in models:
-            if model.meta and (len(models) == 1 or model.id == self._model):
-                identity |= {"parameters": str(model.meta.n_params), "bytes": str(model.meta.size)}
+            if (given := extra(model, "meta")) and (len(models) == 1 or model.id == self._model):
+                meta = parse(_Meta, json.dumps(given))
+                identity |= {"parameters": str(meta.n_params), "bytes": str(meta.size)}
         adapters = self._get("/lora-adapters", RootModel[list[_Adapter]], model=self._model).root
         if used := [f"{_fingerprint(each.path)} at {each.scale}" for each in adapters if each.scale]:
             identity["adapters"] = ", ".join(used)
@@ -155,6 +147,7 @@ class LlamaCppClient(ServerClient):
         self._refuse_thinking()
         (ids,) = self._tokenize([self._text(request.prompt).rstrip(" ")])
         sent = {**_decoding(request), "n_predict": self._limit(request, ids), "stop": list(request.stop)}
+        sent = merged(sent, self._extra_body)
         reply = self._complete(ids, sent)
         text, reasoning = servers.split_reasoning(reply.content)
         finish: Literal["stop", "length"] = "length" if reply.stop_type == "limit" else "stop"
@@ -170,17 +163,13 @@ class LlamaCppClient(ServerClient):
         servers.room_after(max(map(len, wholes), default=start), self._window)
         endings = [whole[start:] for whole in wholes]
         self._check_whole_characters(endings)
-        # A request keeps one slot for all its calls, or others would push its prompt out of the cache.
-        slots = self._free_slots()
-        with uncounted():
-            slot = slots.get()
-        try:
-            known, usage = self._score_endings(prompt[:start], endings, slot)
-        finally:
-            slots.put(slot)
+        # By default the server clears its idle slots for each new task, so two requests in turn would each lose their
+        # prompt after every candidate. One at a time, in one slot, the worked examples stay cached too.
+        with self._scoring:
+            known, usage = self._score_endings(prompt[:start], endings)
         return Scored([known[ending] for ending in endings], usage, _SCORING)
 
-    def _score_endings(self, stem: Ids, endings: Sequence[Ids], slot: int) -> tuple[dict[Ids, float], Usage]:
+    def _score_endings(self, stem: Ids, endings: Sequence[Ids]) -> tuple[dict[Ids, float], Usage]:
         """Return the log-probabilities of the endings.
 
         Each step also gives its likeliest rivals', which saves calls.
@@ -192,7 +181,7 @@ class LlamaCppClient(ServerClient):
             if not (rest := ending[len(done) :]):
                 continue
             grammar = "root ::= " + " ".join(f"<[{token}]>" for token in rest)
-            settings = {**_SCORING, "grammar": grammar, "n_predict": len(rest), "id_slot": slot}
+            settings = {**_SCORING, "grammar": grammar, "n_predict": len(rest), "id_slot": 0}
             reply = self._complete(stem + done, settings)
             usages.append(reply.usage)
             if tuple(step.id for step in reply.completion_probabilities) != rest:
@@ -207,7 +196,8 @@ class LlamaCppClient(ServerClient):
                     if each.logprob > _UNDERFLOW:
                         known.setdefault((*done, each.id), known[done] + each.logprob)
                 done = (*done, step.id)
-        return known, Usage(*map(sum, zip(*usages, strict=True)))
+        counts = [(one.input, one.output, one.cache_read) for one in usages]
+        return known, Usage(*map(sum, zip(*counts, strict=True)))
 
     def _check_whole_characters(self, endings: Sequence[Ids]) -> None:
         """Refuse tokens that are part of a character: the server skips their probability, and may abort."""
@@ -226,9 +216,9 @@ class LlamaCppClient(ServerClient):
             "max_tokens": self._limit(request, ids),
             "chat_template_kwargs": variables,
         }
-        reply = self._post("/v1/chat/completions", servers.ChatResponse, {**sent, "messages": messages})
-        servers.check_not_cut(reply.usage.prompt_tokens, len(ids))
-        return reply.written(sent, rendered, self._effort)
+        written = self._chat_reply(messages, sent, rendered)
+        servers.check_not_cut(written.usage.input, len(ids))
+        return written
 
     def _complete(self, ids: Ids, settings: Mapping[str, Any]) -> _LlamaCompletion:
         reply = self._post("/completion", _LlamaCompletion, {**settings, "prompt": ids})
@@ -292,15 +282,6 @@ class LlamaCppClient(ServerClient):
     @property
     def _chats(self) -> bool:
         return "".join(self._properties.chat_template.split()) not in ("", _STAND_IN_TEMPLATE)
-
-    def _free_slots(self) -> LifoQueue[int]:
-        count = self._properties.total_slots
-        with self._lock:
-            if self._slots is None:
-                self._slots = LifoQueue()
-                for slot in range(count):
-                    self._slots.put(slot)
-            return self._slots
 
 
 def _decoding(request: GenerateRequest) -> dict[str, Any]:

@@ -2,32 +2,40 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal
+from contextlib import closing
+from typing import Any, Literal, TypeVar
 
 import httpx2
-from pydantic import BaseModel, Field
+from openai import OpenAI
+from openai.types import Model
+from pydantic import BaseModel
 
 from astray.models.base import MARK, GenerateRequest, Prompt, common_length
 from astray.models.remote import transport
+from astray.models.remote.chat import STREAMING, chat, pool_for
 from astray.models.remote.client import (
     Connection,
     FatalError,
     RejectedError,
+    ServiceError,
     Shape,
-    TokenCount,
     TransientError,
-    Usage,
     Written,
     checked,
     error_for,
+    merged,
     parse,
     past_window,
+    window_is_shared,
 )
 from astray.models.remote.endpoint import Address, Provider, find_key
-from astray.models.remote.transport import BoundedClient, unanswered
-from astray.models.thinking import THINK_BLOCKS, closing, open_block
+from astray.models.remote.transport import BoundedClient, StatusError, unanswered
+from astray.models.thinking import THINK_BLOCKS, open_block
+from astray.models.thinking import closing as end_of_block
 
-_RUN_THE_MODEL = ("/completion", "/completions", "/api/chat")
+T = TypeVar("T")
+
+_RUN_THE_MODEL = ("/completion", "/api/chat")
 """A host would bill the requests whose paths end in one of these."""
 _OVERFLOW = re.compile(
     r"exceed_context_size_error|exceeds the available context size"  # llama-server
@@ -54,10 +62,13 @@ class ServerClient:
         address = Address(connection.base_url, provider)
         self.url, self._root = (url.rstrip("/").removesuffix("/v1") for url in (address.url, address.bare))
         self.key = find_key(connection.key_variable, address)
+        self._extra_body = connection.extra_body
+        key_headers = {"Authorization": f"Bearer {self.key.secret}"} if self.key.secret else {}
+        self._pool = pool_for(address, connection.timeout, self.key.secret, key_headers, f"{self._root}/v1")
         self._http = BoundedClient(
             connection.timeout,
             auth=address.login,
-            headers={"Authorization": f"Bearer {self.key.secret}"} if self.key.secret else None,
+            headers=key_headers,
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
         )
 
@@ -71,17 +82,52 @@ class ServerClient:
                 "A forced reply leaves no room to think, so a reasoning effort would do nothing."
             )
 
+    def _chat_reply(self, messages: "Turns", own: Mapping[str, Any], rendered: str) -> Written:
+        """Ask the chat endpoint. `rendered` is the end of the prompt, which may open a think block."""
+        sent = merged({**own, **STREAMING}, self._extra_body)
+        written, has_content = self._through_the_sdk(lambda sdk: chat(sdk, self._model, messages, sent))
+        written = checked(written, has_content=has_content, effort=self._effort)
+        if not written.usage.input:
+            raise TransientError("The reply is garbled: it does not count its tokens.")
+        if not written.reasoning:
+            text, opened = written.text, open_block(rendered)
+            if opened and (THINK_BLOCKS[opened] in text or written.finish_reason == "length"):
+                text = opened + text
+            text, reasoning = split_reasoning(text)
+            written = written._replace(text=text, reasoning=reasoning)
+        # A server counts no thinking unless it was started with a parser for it.
+        return checked(written._replace(counts_reasoning=False), has_content=has_content, effort=self._effort)
+
+    def _models(self) -> list[Model]:
+        return self._through_the_sdk(lambda sdk: list(sdk.models.list().data), is_billed=False)
+
+    def _through_the_sdk(self, send: Callable[[OpenAI], T], *, is_billed: bool = True) -> T:
+        """Call one of the endpoints that follow OpenAI's API."""
+        try:
+            return self._pool.call(send, is_billed=is_billed)
+        except StatusError as error:
+            raise error.settled_as(self._meaning_of(error.status, error.body, error.headers)) from None
+
+    def _meaning_of(self, status: int, body: str, headers: Mapping[str, str]) -> ServiceError:
+        failure = error_for(status, body, headers, key=self.key)
+        # Ollama reports an overflow as a 500, which would otherwise be tried again.
+        return window_is_shared(str(failure)) or (
+            past_window(str(failure)) if _OVERFLOW.search(body) else failure
+        )
+
     def _get(self, path: str, shape: type[Shape], **query: str) -> Shape:
-        return self._call("GET", path, shape, params=query or None)
+        return parse(shape, self._call("GET", path, params=query or None))
 
     def _post(self, path: str, shape: type[Shape], body: Mapping[str, Any]) -> Shape:
-        return self._call("POST", path, shape, json={**body, "model": self._model})
+        return parse(shape, self._call("POST", path, json={**body, "model": self._model}))
 
-    def _call(self, method: str, path: str, shape: type[Shape], **content: Any) -> Shape:
+    def _call(self, method: str, path: str, **content: Any) -> bytes:
+        """Call one of the server's own endpoints, and return the whole body."""
         if is_billed := path.endswith(_RUN_THE_MODEL):
             transport.will_send(whole_request=False)
         try:
-            response = self._http.request(method, self._root + path, **content)
+            with closing(self._http.request(method, self._root + path, **content)) as response:
+                body = response.read()
         except httpx2.HTTPError as error:
             if is_billed:
                 transport.was_unanswered(error)
@@ -90,11 +136,8 @@ class ServerClient:
         if is_billed:
             transport.was_answered(status)
         if not response.is_success:
-            # Ollama reports an overflow as a 500, which would otherwise be tried again.
-            overflow = _OVERFLOW.search(response.text)
-            failure = error_for(status, response.text, response.headers, key=self.key)
-            raise past_window(str(failure)) if overflow else failure
-        return parse(shape, response.content)
+            raise self._meaning_of(status, response.text, response.headers)
+        return body
 
 
 Ids = tuple[int, ...]
@@ -109,56 +152,6 @@ _THINKING = {**FIXED_DATE, "enable_thinking": True, "thinking": True}
 
 class PromptText(BaseModel):
     prompt: str
-
-
-class _TokenDetails(BaseModel):
-    cached_tokens: TokenCount | None = None
-    reasoning_tokens: TokenCount | None = None
-
-
-class TokenCounts(BaseModel):
-    prompt_tokens: TokenCount
-    completion_tokens: TokenCount
-    prompt_tokens_details: _TokenDetails | None = None
-    completion_tokens_details: _TokenDetails | None = None
-
-    @property
-    def usage(self) -> Usage:
-        return Usage(
-            self.prompt_tokens,
-            self.completion_tokens,
-            cache_read=(self.prompt_tokens_details or _TokenDetails()).cached_tokens or 0,
-            reasoning=(self.completion_tokens_details or _TokenDetails()).reasoning_tokens or 0,
-        )
-
-
-class _ChatMessage(BaseModel):
-    content: str | None = None
-    reasoning: str | None = None
-    reasoning_content: str | None = None
-
-
-class _ChatChoice(BaseModel):
-    message: _ChatMessage
-    finish_reason: Literal["stop", "length"]
-
-
-class ChatResponse(BaseModel):
-    choices: list[_ChatChoice] = Field(min_length=1)
-    usage: TokenCounts
-    model: str = ""
-
-    def written(self, sent: Mapping[str, Any], rendered: str, effort: str | None) -> Written:
-        """Return the reply, split from its reasoning. `rendered` is the prompt's end, which may open a think block."""
-        message, finish = self.choices[0].message, self.choices[0].finish_reason
-        text, reasoning = message.content or "", message.reasoning or message.reasoning_content or ""
-        if not reasoning:
-            opened = open_block(rendered)
-            if opened and (THINK_BLOCKS[opened] in text or finish == "length"):
-                text = opened + text
-            text, reasoning = split_reasoning(text)
-        written = Written(text, finish, self.usage.usage, sent, reasoning, self.model)
-        return checked(written, has_content=message.content is not None, effort=effort)
 
 
 def split_reasoning(text: str) -> tuple[str, str]:
@@ -189,11 +182,16 @@ def reply_header(render: Callable[[Turns], str]) -> str:
     # Servers rewrite a last message from the assistant, so another follows it.
     begun, (finished, found, _) = render(asked), render([*turns(HELLO, MARK), *asked]).partition(MARK)
     header = finished.removeprefix(begun) if found and finished.startswith(begun) else ""
-    return header + closing(begun + header)
+    return header + end_of_block(begun + header)
 
 
-def effort_variables(effort: str | None, render: Callable[[Mapping[str, Any]], object]) -> Mapping[str, Any]:
-    """Return the template's variables for an effort. Servers accept any, so the rendering shows if they count."""
+def effort_variables(
+    effort: str | None, *renders: Callable[[Mapping[str, Any]], object]
+) -> Mapping[str, Any]:
+    """Return the template's variables for an effort. Servers accept any, so the rendering shows if they count.
+
+    Each of the `renders` is tried until one shows a difference.
+    """
     if effort is None:
         return FIXED_DATE
     if effort == "none":
@@ -201,17 +199,14 @@ def effort_variables(effort: str | None, render: Callable[[Mapping[str, Any]], o
     else:
         wanted = {**_THINKING, "reasoning_effort": effort}
         other = {**_THINKING, "reasoning_effort": "low" if effort not in ("minimal", "low") else "high"}
-    rendered = render(wanted)
-    try:
-        ignored = rendered == render(other)
-    except RejectedError:
-        # A model that refuses another effort does read it.
-        ignored = False
-    if ignored:
-        raise FatalError(
-            f"This model's prompt has no place for the reasoning effort {effort!r}. Leave it out."
-        )
-    return wanted
+    for render in renders:
+        rendered = render(wanted)
+        try:
+            if rendered != render(other):
+                return wanted
+        except RejectedError:
+            return wanted  # A model that refuses another effort does read it.
+    raise FatalError(f"This model's prompt has no place for the reasoning effort {effort!r}. Leave it out.")
 
 
 def room_after(tokens: int, window: int) -> int:

@@ -1,10 +1,11 @@
 """This module carries one attempt at a request to a service.
 
-`BoundedClient` limits the attempt's time and the reply's size. Each request counts as billed from before it is sent
+`BoundedClient` limits its silence and the reply's size. Each request counts as billed from before it is sent
 until it proves free. A hosted service is called through its SDK, and `HostedClient` learns from its complaints
 which settings the model accepts.
 """
 
+import json
 import re
 import threading
 import time
@@ -22,10 +23,14 @@ from astray.models.base import GenerateRequest
 from astray.models.remote.budget import Account, Bill, Tokens
 from astray.models.remote.client import (
     Connection,
+    FatalError,
+    ServiceError,
     TransientError,
     Usage,
     Written,
+    garbled,
     in_one_line,
+    merged,
     refused_temperature,
 )
 from astray.models.remote.endpoint import Address, ApiKey
@@ -33,6 +38,9 @@ from astray.models.remote.endpoint import Address, ApiKey
 _REPLY_BYTES = 16 * 2**20
 _REPLY_BYTES_A_BYTE_SENT = 100
 """An echo gives figures for every token that was sent, so the limit grows with the request."""
+_STREAM_BYTES = 128 * 2**20
+"""A stream takes a few hundred bytes for each token."""
+_CONNECT_SECONDS, _LONGEST_STREAM_SECONDS = 15, 6 * 3600
 _REPLY_DEPTH = 256
 """This is past the 200 levels at which replies count as garbled, and far short of the interpreter's stack."""
 _STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|(?P<opens>[\[{])|(?P<closes>[\]}])', re.DOTALL)
@@ -44,40 +52,35 @@ class TooLargeError(httpx2.HTTPError):
     """A reply passed the limit on its size, and the rest was not read."""
 
 
-@contextmanager
-def within(seconds: float) -> Iterator[None]:
-    """Give all requests in the block this much time together. An enclosing block's deadline still holds."""
-    end = time.monotonic() + seconds
-    token = _deadline.set(min(end, _deadline.get(end)))
-    try:
-        yield
-    finally:
-        _deadline.reset(token)
+_NOT_CONNECTED = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError)
 
 
-@contextmanager
-def uncounted() -> Iterator[None]:
-    """Stop the attempt's clock while it waits for another of our own."""
-    started = time.monotonic()
-    yield
-    if (end := _deadline.get(None)) is not None:
-        _deadline.set(end + time.monotonic() - started)
-
-
-def unanswered(error: BaseException, timeout: float) -> TransientError:
+def unanswered(error: Exception, timeout: float) -> TransientError:
     """Return the error for a request that got no whole reply. An SDK gives the HTTP library's as its cause."""
-    for cause in (error, error.__cause__):
-        if isinstance(cause, httpx2.TimeoutException):
-            return TransientError(f"Timed out after {timeout:g} s.")
-        if isinstance(cause, TooLargeError):
-            return TransientError(str(cause))
-    cause = error.__cause__ or error
-    return TransientError(f"No reply: {type(cause).__name__}: {' '.join(str(cause).split())}")
+    cause = next(
+        (one for one in (error, error.__cause__) if isinstance(one, httpx2.HTTPError | OSError)), None
+    )
+    if cause is None:
+        return garbled(error)
+    if isinstance(cause, httpx2.TimeoutException):
+        meaning = TransientError(f"Timed out after {timeout:g} s of silence.")
+    elif isinstance(cause, TooLargeError):
+        meaning = TransientError(str(cause))
+    else:
+        meaning = TransientError(f"No reply: {type(cause).__name__}: {' '.join(str(cause).split())}")
+    meaning.is_unreached = isinstance(cause, _NOT_CONNECTED)
+    return meaning
+
+
+def is_streamed(response: httpx2.Response) -> bool:
+    kind = response.headers.get("content-type", "")
+    return response.is_success and kind.startswith(("text/event-stream", "application/x-ndjson"))
 
 
 class BoundedClient(httpx2.Client):
-    """This reads each reply whole. The library's own time-out starts again with every byte that arrives.
+    """This limits the silence before a reply and between the parts of a stream, and the size of the whole.
 
+    The library's own time-out would start again with every byte, also of a reply that never gets anywhere.
     It follows no redirect, which could take a key to another host.
     """
 
@@ -87,26 +90,44 @@ class BoundedClient(httpx2.Client):
 
     def send(self, request: httpx2.Request, **settings: Any) -> httpx2.Response:
         limit = _REPLY_BYTES + _REPLY_BYTES_A_BYTE_SENT * len(request.read())
-        body = bytearray()
-        settings |= {"stream": True, "follow_redirects": False}
-        with within(self._seconds):
-            request.extensions = {
-                **request.extensions,
-                "timeout": httpx2.Timeout(_seconds_left()).as_dict(),
-                "trace": _bound_new_connection,
-            }
-            with closing(super().send(request, **settings)) as response:
-                for part in response.iter_bytes():
-                    body += part
-                    if len(body) > limit:
-                        raise TooLargeError(f"The reply is larger than {limit // 2**20:,} MiB.")
-        # The body is unpacked by now, and JSON is UTF-8 whatever charset a server names.
-        response.headers.pop("content-encoding", None)
-        whole = httpx2.Response(
-            response.status_code, headers=response.headers, content=_shallow(bytes(body)), request=request
-        )
-        whole.encoding = "utf-8"
-        return whole
+        _deadline.set(time.monotonic() + self._seconds)
+        request.extensions = {
+            **request.extensions,
+            "timeout": httpx2.Timeout(self._seconds, connect=min(self._seconds, _CONNECT_SECONDS)).as_dict(),
+            "trace": _bound_new_connection,
+        }
+        settings.update(stream=True, follow_redirects=False)
+        response = super().send(request, **settings)
+        # The body is unpacked as it is read.
+        headers = [pair for pair in response.headers.multi_items() if pair[0] != "content-encoding"]
+        if is_streamed(response):
+            body: dict[str, Any] = {"stream": _Parts(response, _STREAM_BYTES, self._seconds)}
+        else:
+            with closing(_Parts(response, limit)) as parts:
+                body = {"content": _shallow(b"".join(parts))}
+        bounded = httpx2.Response(response.status_code, headers=headers, request=request, **body)
+        bounded.encoding = "utf-8"  # JSON is UTF-8 whatever charset a server names.
+        return bounded
+
+
+class _Parts(httpx2.SyncByteStream):
+    """These are the bytes of a reply. In a stream, each part that is not blank allows so much more `silence`."""
+
+    def __init__(self, response: httpx2.Response, limit: int, silence: float = 0) -> None:
+        self._response, self._limit, self._silence = response, limit, silence
+
+    def __iter__(self) -> Iterator[bytes]:
+        size, end = 0, time.monotonic() + _LONGEST_STREAM_SECONDS
+        for part in self._response.iter_bytes():
+            size += len(part)
+            if size > self._limit:
+                raise TooLargeError(f"The reply is larger than {self._limit // 2**20:,} MiB.")
+            if self._silence and part.strip():
+                _deadline.set(min(end, time.monotonic() + self._silence))
+            yield part
+
+    def close(self) -> None:
+        self._response.close()
 
 
 def _shallow(body: bytes) -> bytes:
@@ -140,7 +161,6 @@ def _bound_new_connection(event: str, facts: Mapping[str, Any]) -> None:
         stream.write = lambda buffer, timeout=None: write(buffer, _seconds_left())
 
 
-_NOT_CONNECTED = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError)
 _TIMED_OUT = (408, 499)
 _OVERLOADED = (503, 529)
 
@@ -194,8 +214,7 @@ def will_send(*, whole_request: bool) -> None:
     if attempt := _attempt.get():
         if whole_request and attempt.billable_requests:
             attempt.settle()
-            with uncounted():
-                attempt.reserve(may_shorten=False)
+            attempt.reserve(may_shorten=False)
         attempt.billable_requests += 1
 
 
@@ -238,6 +257,8 @@ _PLAIN_HEADERS = (
 class StatusError(Exception):
     """This is a reply with an error status, before a client has decided what it means."""
 
+    usage: Usage | None = None
+
     def __init__(self, status: int, body: str, headers: Mapping[str, str]) -> None:
         super().__init__(f"HTTP {status}")
         self.status, self.body, self.headers = status, body, headers
@@ -263,6 +284,30 @@ class StatusError(Exception):
 
     def mentions(self, pattern: str) -> bool:
         return re.search(pattern, self.body, re.IGNORECASE) is not None
+
+    def settled_as(self, meaning: ServiceError) -> ServiceError:
+        """Return what a client takes it to mean, with what it was billed."""
+        meaning.usage = self.usage
+        return meaning
+
+
+class LateError(StatusError):
+    """This is an error inside a reply that began as a success. Its request may have been billed."""
+
+    def __init__(self, error: object, usage: Usage | None) -> None:
+        error = error.get("error", error) if isinstance(error, dict) else error
+        fields = error if isinstance(error, dict) else {"message": str(error)}
+        code = str(fields.get("code"))
+        is_refusal = re.search(r"invalid_prompt|policy", code)
+        status = int(code) if re.fullmatch(r"[45]\d\d", code) else 400 if is_refusal else 502
+        super().__init__(status, json.dumps({"error": fields}), {})
+        self.usage = usage
+
+    def settled_as(self, meaning: ServiceError) -> ServiceError:
+        """Whatever its code says, the request was not turned away for free, so it is not simply sent until it works."""
+        if isinstance(meaning, TransientError):
+            meaning.is_busy = False
+        return super().settled_as(meaning)
 
 
 class _ForeignClient(BoundedClient):
@@ -293,9 +338,10 @@ class Pool(Generic[Sdk]):
         self,
         address: Address,
         timeout: float,
-        key_headers: Mapping[str, str],
+        key_headers: Mapping[str, str] | None,
         open_sdk: Callable[[httpx2.Client], Sdk],
     ) -> None:
+        """With `key_headers`, the host is not the provider's, and gets only those and the plain ones."""
         self._address = address
         self._key_headers = key_headers
         self._timeout = timeout
@@ -303,28 +349,36 @@ class Pool(Generic[Sdk]):
         self.trust = httpx2.create_ssl_context()
         self._idle: list[Sdk] = []
 
-    def call(self, send: Callable[[Sdk], T]) -> T:
-        """Run `send` on an idle SDK client. Only `StatusError` or `TransientError` is raised."""
+    def call(self, send: Callable[[Sdk], T], *, is_billed: bool = True) -> T:
+        """Run `send` on an idle SDK client, which reads the reply too. Only astray's own errors are raised."""
         try:
             sdk = self._idle.pop()
         except IndexError:
             sdk = self._open()
-        will_send(whole_request=True)
+        if is_billed:
+            will_send(whole_request=True)
         try:
             return send(sdk)
+        except (StatusError, ServiceError):
+            raise
         # The SDKs share no base class, and let errors of the HTTP library and of decoding through.
         except Exception as error:
-            if isinstance(response := getattr(error, "response", None), httpx2.Response):
-                was_answered(response.status_code)
+            response = getattr(error, "response", None)
+            if isinstance(response, httpx2.Response) and not response.is_success:
+                if is_billed:
+                    was_answered(response.status_code)
                 raise StatusError(response.status_code, response.text, response.headers) from None
-            was_unanswered(error)
+            if body := getattr(error, "body", None) or getattr(error, "details", None):
+                raise LateError(body, None) from None
+            if is_billed:
+                was_unanswered(error)
             raise unanswered(error, self._timeout) from None
         finally:
             self._idle.append(sdk)
 
     def _open(self) -> Sdk:
         settings = {"verify": self.trust, "auth": self._address.login}
-        if self._address.is_providers:
+        if self._key_headers is None:
             http = BoundedClient(self._timeout, **settings)
         else:
             http = _ForeignClient(self._timeout, self._key_headers, **settings)
@@ -350,6 +404,7 @@ class HostedClient(ABC, Generic[Sdk]):
         self.key = key
         self._model = connection.model
         self._effort = connection.reasoning_effort
+        self._tier, self._extra_body = connection.service_tier, connection.extra_body
         self._pool = pool
         self.url, self.timeout = address.url, connection.timeout
         self._unwanted: frozenset[str] = frozenset()
@@ -366,6 +421,16 @@ class HostedClient(ABC, Generic[Sdk]):
     def force(self, request: GenerateRequest) -> Written:
         """Write as usual. The reasoning effort is these services' only switch for thinking, and the user sets it."""
         return self.write(request)
+
+    def _with_extras(self, sent: Mapping[str, Any]) -> dict[str, Any]:
+        return merged(sent, self._extra_body)
+
+    def _raise_for_tier(self, error: StatusError) -> None:
+        """A tier is never dropped, since the run would cost twice what was planned."""
+        if self._tier and (objects_to(error, "service_tier") or objects_to(error, self._tier)):
+            raise FatalError(
+                f"{error.said} The model has no --service-tier {self._tier}: leave it out."
+            ) from None
 
     def _negotiate(self, attempt: Callable[[frozenset[str]], T]) -> T:
         """Call `attempt` with the settings to leave out, adding each one that the service refuses, until it works."""

@@ -1,29 +1,35 @@
 """This is the vLLM client. Forced and scored prompts go as token ids, so that the server cannot rewrite them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, NamedTuple, TypeVar
 
-from pydantic import BaseModel, Field
+from openai import OpenAI
+from openai.types.completion_choice import Logprobs
+from pydantic import BaseModel, TypeAdapter
 
 from astray.models.base import MARK, GenerateRequest, Prompt, ScoreRequest, common_length
 from astray.models.remote import servers
+from astray.models.remote.chat import extra, usage_of
 from astray.models.remote.client import (
     Client,
     Connection,
     FatalError,
+    Finish,
     RejectedError,
     Scored,
-    Shape,
     TokenCount,
     TransientError,
     Usage,
     Written,
     checked,
+    merged,
 )
 from astray.models.remote.endpoint import Provider
 from astray.models.remote.servers import HELLO, NO_THINKING, Ids, PromptText, ServerClient, Turns, decoding
 from astray.models.thinking import THINK_BLOCKS
+
+T = TypeVar("T")
 
 PROVIDER = Provider("http://127.0.0.1:8000", ("VLLM_API_KEY",))
 
@@ -34,37 +40,20 @@ _CLAMPED = -9999
 """This says what vLLM reports in place of minus infinity."""
 
 
-class _VllmModel(BaseModel):
-    id: str
-    root: str | None = None
-    parent: str | None = None
-
-
-class _VllmModels(BaseModel):
-    data: list[_VllmModel]
-
-
 class _VllmTokens(BaseModel):
     tokens: Ids
     max_model_len: TokenCount
 
 
-class _Logprobs(BaseModel):
-    tokens: list[str] = []
-    token_logprobs: list[float | None] = []
+class _Choice(NamedTuple):
+    """This is what astray takes from one choice of a completion."""
 
-
-class _VllmChoice(BaseModel):
-    index: int
     text: str
-    finish_reason: Literal["stop", "length"]
-    logprobs: _Logprobs | None = None
+    finish_reason: Finish
+    echo: list[tuple[str, float | None]]
 
 
-class _VllmCompletion(BaseModel):
-    choices: list[_VllmChoice] = Field(min_length=1)
-    usage: servers.TokenCounts
-    model: str = ""
+_CHOICES = TypeAdapter(list[_Choice])
 
 
 def connect(connection: Connection) -> Client:
@@ -77,17 +66,18 @@ class VllmClient(ServerClient):
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection, PROVIDER)
         self._without_variables: set[str] = set()
-        """These are the endpoints that have refused a template's variables."""
+        """These are the routes that have refused a template's variables."""
 
     def identity(self) -> Mapping[str, str]:
         """Return the weights behind the served name: `root` is their hub id or folder, and an adapter has a parent."""
-        models = {each.id: each for each in self._get("/v1/models", _VllmModels).data}
+        models = {each.id: each for each in self._models()}
         if (model := models.get(self._model)) is None:
-            raise FatalError(f"The server has no model {self._model!r}. It serves: {', '.join(models)}.")
-        identity = {"weights": model.root or model.id}
-        if model.parent:
-            parent = models.get(model.parent)
-            identity["base"] = parent.root if parent and parent.root else model.parent
+            raise FatalError(
+                f"The server has no model {self._model!r}. It serves: {', '.join(map(str, models))}."
+            )
+        identity = {"weights": str(extra(model, "root") or model.id)}
+        if parent := extra(model, "parent"):
+            identity["base"] = str((parent in models and extra(models[parent], "root")) or parent)
         if self._chats and self._adds_thinking:
             identity["prompt_format"] = "chat+empty-think"
         return identity
@@ -116,12 +106,11 @@ class VllmClient(ServerClient):
         self._refuse_thinking()
         (ids,) = self._ids(request.prompt, ())
         sent = {**_decoding(request), "max_tokens": self._limit(request, ids), "stop": list(request.stop)}
-        reply = self._post("/v1/completions", _VllmCompletion, {**sent, "prompt": ids})
-        servers.check_not_cut(reply.usage.prompt_tokens, len(ids))
-        text, reasoning = servers.split_reasoning(reply.choices[0].text)
-        written = Written(
-            text, reply.choices[0].finish_reason, reply.usage.usage, sent, reasoning, reply.model
-        )
+        sent = merged(sent, self._extra_body)
+        [choice], usage, served = self._complete(ids, 1, sent)
+        servers.check_not_cut(usage.input, len(ids))
+        text, reasoning = servers.split_reasoning(choice.text)
+        written = Written(text, choice.finish_reason, usage, sent, reasoning, served)
         return checked(written, has_content=True, effort=self._effort)
 
     def score(self, request: ScoreRequest) -> Scored:
@@ -133,43 +122,72 @@ class VllmClient(ServerClient):
         prompt, *batch = self._ids(request.prompt, distinct)
         wholes, start = dict(zip(distinct, batch, strict=True)), servers.stem_length(prompt, batch)
         servers.room_after(max(map(len, batch)), self._bare.max_model_len)
-        reply = self._post("/v1/completions", _VllmCompletion, {**_SCORING, "prompt": batch})
-        choices = sorted(reply.choices, key=lambda choice: choice.index)
-        if [choice.index for choice in choices] != list(range(len(batch))):
-            raise TransientError(
-                f"The server's {len(choices)} replies do not match the {len(batch)} prompts."
-            )
+        choices, usage, _ = self._complete(batch, len(batch), _SCORING)
         scores = {
             each: _sum(choice, wholes[each], start) for each, choice in zip(wholes, choices, strict=True)
         }
-        return Scored([scores[each] for each in request.candidates], reply.usage.usage, _SCORING)
+        return Scored([scores[each] for each in request.candidates], usage, _SCORING)
+
+    def _complete(self, prompt: Any, count: int, sent: Mapping[str, Any]) -> tuple[list[_Choice], Usage, str]:
+        """Return the choice for each of `count` prompts, the usage, and the name of the model."""
+
+        def send(sdk: OpenAI) -> tuple[list[_Choice], Usage, str]:
+            # The SDK would check every token id in turn, so the prompt goes with the server's own fields.
+            reply = sdk.completions.create(
+                model=self._model, prompt=None, extra_body={**sent, "prompt": prompt}
+            )
+            choices = sorted(reply.choices, key=lambda choice: choice.index)
+            if reply.usage is None or [choice.index for choice in choices] != list(range(count)):
+                raise TransientError(f"The server's {len(choices)} replies do not match the {count} prompts.")
+            taken = [(one.text, one.finish_reason, _echo_in(one.logprobs)) for one in choices]
+            return _CHOICES.validate_python(taken), usage_of(reply.usage), reply.model or ""
+
+        return self._through_the_sdk(send)
 
     def _chat(self, request: GenerateRequest, variables: Mapping[str, Any]) -> Written:
         """Generate by the chat endpoint. Stop strings are not sent, as they would also cut the reasoning."""
-        messages = servers.turns(request.prompt)
-        ids = self._render(messages, variables)
-        settings = {**_decoding(request), "max_tokens": self._limit(request, ids)}
-        reply, fields = self._post_chat(
-            "/v1/chat/completions", servers.ChatResponse, {**settings, "messages": messages}, variables
+        messages, rendered = servers.turns(request.prompt), self._generation_prompt
+        settings = {
+            **_decoding(request),
+            "max_tokens": self._limit(request, self._render(messages, variables)),
+        }
+        return self._with_variables(
+            "chat", variables, lambda fields: self._chat_reply(messages, {**settings, **fields}, rendered)
         )
-        return reply.written({**settings, **fields}, self._generation_prompt, self._effort)
 
-    def _post_chat(
-        self, path: str, shape: type[Shape], body: Mapping[str, Any], variables: Mapping[str, Any]
-    ) -> tuple[Shape, Mapping[str, Any]]:
-        """Post a chat with the template's variables. Return the reply, and the fields that carried them."""
+    def _prompt_of_a_chat(self, variables: Mapping[str, Any]) -> object:
+        """Return the token ids that a real chat has. `/tokenize` drops the effort, which gpt-oss reads."""
+        messages: Any = servers.turns(HELLO)
+
+        def send(fields: Mapping[str, Any]) -> object:
+            body = {**fields, "return_token_ids": True}
+            return self._through_the_sdk(
+                lambda sdk: extra(
+                    sdk.chat.completions.create(
+                        model=self._model, messages=messages, max_tokens=1, extra_body=body
+                    ),
+                    "prompt_token_ids",
+                ),
+                is_billed=False,
+            )
+
+        return self._with_variables("chat", variables, send) if self._chats else None
+
+    def _with_variables(
+        self, route: str, variables: Mapping[str, Any], send: Callable[[Mapping[str, Any]], T]
+    ) -> T:
+        """Call `send` with the fields that carry the template's variables to this route."""
         # gpt-oss and Mistral's models are rendered without a template, and read the effort only from here.
         effort = {name: value for name, value in variables.items() if name == "reasoning_effort"}
-        if path not in self._without_variables:
-            fields = {"chat_template_kwargs": variables, **effort}
+        if route not in self._without_variables:
             try:
-                return self._post(path, shape, {**body, **fields}), fields
+                return send({"chat_template_kwargs": variables, **effort})
             except RejectedError as error:
                 if "Mistral" not in str(error):
                     raise
-        reply = self._post(path, shape, {**body, **effort})
-        self._without_variables.add(path)
-        return reply, effort
+        reply = send(effort)
+        self._without_variables.add(route)
+        return reply
 
     def _limit(self, request: GenerateRequest, ids: Ids) -> int:
         """Cap the token limit at the room in the window. The server refuses more, even for a short reply."""
@@ -201,7 +219,11 @@ class VllmClient(ServerClient):
     def _render(self, messages: Turns, variables: Mapping[str, Any]) -> Ids:
         """Return the token ids of a chat and its generation prompt. The server's template writes its own BOS."""
         body = {"messages": messages, "add_generation_prompt": True, "add_special_tokens": False}
-        return self._post_chat("/tokenize", _VllmTokens, body, variables)[0].tokens
+        return self._with_variables(
+            "tokenize",
+            variables,
+            lambda fields: self._post("/tokenize", _VllmTokens, {**body, **fields}).tokens,
+        )
 
     def _unthinking(self, messages: Turns) -> str:
         return self._detokenize(self._render(messages, NO_THINKING))
@@ -227,7 +249,9 @@ class VllmClient(ServerClient):
     def _variables(self) -> Mapping[str, Any]:
         hello = servers.turns(HELLO)
         return servers.effort_variables(
-            self._effort, lambda variables: self._render(hello, variables) if self._chats else None
+            self._effort,
+            lambda variables: self._render(hello, variables) if self._chats else None,
+            self._prompt_of_a_chat,
         )
 
     @cached_property
@@ -260,14 +284,17 @@ def _decoding(request: GenerateRequest) -> dict[str, Any]:
     return decoding(request, _GREEDY, every_token=-1)
 
 
-def _sum(choice: _VllmChoice, ids: Ids, start: int) -> float:
+def _echo_in(echoed: Logprobs | None) -> list[tuple[str, float | None]]:
+    return list(zip(echoed.tokens or (), echoed.token_logprobs or (), strict=False)) if echoed else []
+
+
+def _sum(choice: _Choice, ids: Ids, start: int) -> float:
     """Return the log-probability of `ids[start:]`, from an echo that is checked token by token."""
-    echoed = choice.logprobs or _Logprobs()
-    if echoed.tokens[: len(ids)] != [f"token_id:{token}" for token in ids]:
+    if [token for token, _ in choice.echo[: len(ids)]] != [f"token_id:{token}" for token in ids]:
         raise RejectedError(
             "The server ignores `echo`: it gave no log-probabilities for the prompt's tokens."
         )
-    values = [each for each in echoed.token_logprobs[start : len(ids)] if each is not None]
+    values = [each for _, each in choice.echo[start : len(ids)] if each is not None]
     if len(values) != len(ids) - start or not all(_CLAMPED < each <= 0 for each in values):
         raise RejectedError("The server gave no true log-probability for a token. Check its --logprobs-mode.")
     return sum(values)

@@ -7,10 +7,13 @@ from pathlib import Path
 import fooling_reasoners as reasoners
 import pytest
 from in_memory import summary_of
+from loopback import Loopback, clear_services, openai_error
+from simulated_service import Service
 
 import astray
-from astray.errors import AstrayError
+from astray.errors import AstrayError, PromptTooLongError
 from astray.models.base import GenerateRequest, Prompt
+from astray.reporting.entries import entries
 from astray.reporting.terminal import answer_of
 from astray.task.domains import DOMAINS
 from astray.task.domains.routes import ROUTES
@@ -49,6 +52,7 @@ def statuses(report):
             dict.fromkeys(["context-size", "taste", "direct-question"], "never-fails"),
         ),
         ("ref:planner", {}, {"direct-question": "model"}),
+        ("sim:horizon=6,slope=6", {"branches": 3}, {"taste": "branches"}),
     ],
 )
 def test_a_control_that_holds_or_cannot_run_adds_no_line_and_leaves_the_horizon_clear(
@@ -65,7 +69,7 @@ def test_a_control_that_holds_or_cannot_run_adds_no_line_and_leaves_the_horizon_
     [
         (
             reasoners.is_lost_in_large_contexts,
-            "The size of the context limits the model, and not the distance",
+            "The size of the context limits the model",
         ),
         (reasoners.is_careless_in_the_middle, "The curve does not fit: success rises from"),
     ],
@@ -147,3 +151,57 @@ def test_a_domain_in_another_language_is_not_asked_directly_in_english():
     assert statuses(measure("sim:horizon=3", domain="french"))["direct-question"] == "domain"
     with pytest.raises(astray.UsageError, match="no words for the direct question"):
         measure("sim:horizon=3", domain="french", question="direct")
+
+
+@pytest.mark.usefixtures("no_pages")
+def test_a_higher_max_distance_runs_the_controls_that_lacked_room():
+    options = {"model": "sim:horizon=6,slope=6", "conditions": "position", "out": "run"}
+    assert statuses(measure(max_distance=8, **options))["context-size"] == "max-distance"
+    assert set(statuses(measure(max_distance=500, **options)).values()) == {"held"}
+
+
+@pytest.mark.usefixtures("no_pages")
+def test_a_window_that_holds_the_controls_but_not_the_screen_moves_the_screen(monkeypatch):
+    def prepare(self, requests):
+        if max(len(request.prompt.plain) for request in requests) > 2835:
+            raise PromptTooLongError("It is too long.")
+
+    monkeypatch.setattr("astray.models.simulated.reasoner.Reasoner.prepare", prepare)
+    report = astray.measure("sim:horizon=9,heuristic=overlap", question="direct", progress=False)
+    assert report.trends[0]["verdict"] == "first-heuristic-then-rational"
+
+
+@pytest.mark.usefixtures("no_pages")
+def test_a_far_probe_whose_reply_would_not_fit_is_left_out(monkeypatch):
+    def handler(request):
+        size = (
+            sum(len(turn["content"]) for turn in request.body["messages"]) // 4 + request.body["max_tokens"]
+        )
+        return openai_error(400, "The maximum context length is 4096") if size > 4096 else service(request)
+
+    clear_services(monkeypatch)
+    service = Service("restarts", horizons={None: 13})
+    with Loopback(handler) as server:
+        assert measure("openai:m", base_url=server.url, protocol="ask").complete
+
+
+def control_of(reply, name, seed=0):
+    summary = summary_of("measure", reasoners.Reasoner(reply, seed), "ask", conditions="base", seed=seed)
+    [horizon] = entries(summary)["horizons"]
+    return horizon["controls"][name], horizon["clear"]
+
+
+def test_the_fit_is_not_checked_where_every_reply_is_lost():
+    control, _ = control_of(
+        lambda fork: reasoners.CUT_OFF if fork.distance > 12 else fork.step(fork.pick(5)), "poor-fit"
+    )
+    assert (control["distance"] or 0) <= 12
+
+
+def test_a_control_that_stays_outside_its_tolerance_does_not_hold():
+    def slips(fork):
+        is_lost = fork.chance(min(0.6, len(fork.problem.premises) ** 2 / 1600))
+        return fork.step(fork.guess() if is_lost else fork.pick(8))
+
+    found = [control_of(slips, "context-size", seed) for seed in range(3)]
+    assert ("undecided", False) in [(control["status"], clear) for control, clear in found]

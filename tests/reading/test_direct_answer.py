@@ -32,6 +32,9 @@ def read(reply, finish_reason="stop"):
         ("<think>Rob? No, Ted is not asked about.</think>Judy", "Judy"),
         ("Peggy has 5 apples, and Rob has 3 more apples than Peggy. So, Rob has 5+3=8 apples.", "Rob"),
         ("Walter", "Walter"),
+        ("It is Judy. Rob is only needed for Ted.", "Judy"),
+        ("Judy is the one. Rob can be ignored for the answer.", "Judy"),
+        ("Ted needs Rob. Carol depends on Walter, and Walter on Judy. So Judy.", "Judy"),
     ],
 )
 def test_the_name_that_a_reply_gives(reply, name):
@@ -45,6 +48,13 @@ def test_the_name_that_a_reply_gives(reply, name):
 )
 def test_a_reply_that_does_not_choose_is_unreadable(reply):
     assert read(reply).step.status == "unreadable"
+
+
+@pytest.mark.parametrize(
+    "reply", ["Judy, because Rob is only needed for Ted.", "Rob is needed for Ted, so it is Judy."]
+)
+def test_what_another_subject_needs_is_not_the_answer(reply):
+    assert read(reply).step.premise != 2
 
 
 def test_a_reply_that_was_cut_off_counts_only_if_it_opens_with_its_answer():

@@ -53,7 +53,7 @@ def _open_remote(kind: str, name: str, options: RunOptions) -> Backend:
         options.concurrency or KINDS[kind].concurrency,
         options.per_minute,
         options.retries,
-        bool(options.max_tokens),
+        options.max_tokens,
         options.patience,
     )
     if options.base_url is not None:

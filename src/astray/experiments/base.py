@@ -101,12 +101,15 @@ class Factor(Option[T]):
     """This differs between its levels. Arms are paired problem by problem unless their graphs differ."""
     control: Level | None = None
     """This level always runs too."""
+    first: Level | None = None
+    """If this level is given, it comes first."""
     several: Literal["commas", "repeats", None] = "commas"
     study: Literal["key", "factor", None] = "factor"
 
     def levels(self, name: str, given: object) -> list[dict[str, Any]]:
         """Return the fields of an arm at each given level. A parser may give several fields itself."""
         values = self.value_of(name, given) if self.several else [self.value_of(name, given)]
+        values = sorted(values, key=lambda value: value != self.first)
         if self.control is not None:
             values = [self.control, *values]
         levels = [value if isinstance(value, dict) else {name: value} for value in values]

@@ -19,7 +19,9 @@ _QUESTION = "step asks for the next step, and direct which of the fork's subject
 
 class MirrorFactors(WordingFactors):
     history = HISTORY
-    question = Factor("step", "NAME", _QUESTION, one_of("question", ["step", "direct"]), changes="prompt")
+    question = Factor(
+        "step", "NAME", _QUESTION, one_of("question", ["step", "direct"]), changes="prompt", first="step"
+    )
     branches = Factor(2, "2-8", "Branches at the fork.", Whole(2, 8))
 
 

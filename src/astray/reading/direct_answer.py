@@ -18,8 +18,9 @@ from astray.task.domains import topic_named
 from astray.task.problem import Problem
 
 _NEEDED = re.compile(r"\b(?:need\w*|necessary|required|answer|gebraucht|benötigt|antwort)\b|必要|答え", re.I)
+_IGNORES = re.compile(r"\b(?:ignored?|irrelevant|unrelated)\b", re.I)
 _CLAUSES = re.compile(r", | (?=(?:but|because|since|aber|weil)\b)")
-_LABEL = re.compile(r"^[^:]{1,40}:")
+_LABEL = re.compile(r"^[^:]{1,40}:|^\W*(?:(?:so|thus|therefore|it is|it's)\b\W*)+", re.I)
 _WORD = re.compile(r"[^\W\d_]")
 
 
@@ -31,7 +32,7 @@ class _Clause(NamedTuple):
     start: int
     """These are the number of its sentence, and where that starts in the reply."""
     is_bare: bool
-    """Whether its sentence is only a name, perhaps after a label such as `Answer:`."""
+    """Whether its sentence is only a name, perhaps after a label such as `Answer:` or `So`."""
     says_needed: bool
     turns_down: bool
 
@@ -46,7 +47,7 @@ def read_direct_answer(
     places = {premise.subject: place for place, premise in enumerate(problem.premises)}
     options = {problem.premises[place].subject for place in at_fork}
     clauses = list(_clauses_in(written, problem, cut=visible.truncated))
-    answer = _answer_among(clauses, options, cut=visible.truncated)
+    answer = _answer_among(clauses, options, problem.goal, cut=visible.truncated)
     if answer is None:
         return Commitment(NextStep(visible.unread_status))
     [subject] = [name for name in answer.subjects if name in options] or answer.subjects[:1]
@@ -70,20 +71,22 @@ def _clauses_in(written: str, problem: Problem, *, cut: bool) -> Iterator[_Claus
         for words in _CLAUSES.split(sentence.words):
             if subjects := list(dict.fromkeys(one.name for one in names.found_in(words))):
                 turns_down = bool(
-                    is_question or any(one.search(words) for one in (DENIES, DISMISSES, OFFERS))
+                    is_question or any(one.search(words) for one in (DENIES, DISMISSES, OFFERS, _IGNORES))
                 )
                 yield _Clause(
                     subjects, number, sentence.start, is_bare, bool(_NEEDED.search(words)), turns_down
                 )
 
 
-def _answer_among(clauses: Sequence[_Clause], options: set[str], *, cut: bool) -> _Clause | None:
+def _answer_among(clauses: Sequence[_Clause], options: set[str], goal: str, *, cut: bool) -> _Clause | None:
     standing = [clause for clause in clauses if not clause.turns_down]
     of_one = [clause for clause in standing if len(options.intersection(clause.subjects)) == 1]
+    # What is needed for a third subject may well be on the other branch.
+    needed = [clause for clause in of_one if clause.says_needed and {*clause.subjects} <= {*options, goal}]
     bare = [clause for clause in of_one if clause.is_bare]
     if cut:  # Only a name that opens the reply is surely its answer, and no step of a search.
         return next((clause for clause in bare if clause is clauses[0]), None)
-    if answers := bare or [clause for clause in of_one if clause.says_needed] or of_one:
+    if answers := bare or needed or of_one:
         last = answers[-1]
         rivals = [
             clause for clause in answers if options.intersection(clause.subjects).isdisjoint(last.subjects)

@@ -19,6 +19,7 @@ _WHY_NOT: dict[WhyNotRun, str] = {
     "window": "the model's window is too small",
     "max-distance": "--max-distance is too small",
     "protocol": "it needs the protocol score",
+    "branches": "with over two branches, noise would pass for a taste",
     "model": "this network cannot read the question",
     "domain": "the domain has no words for the question",
     "asked-directly": "every question is direct",
@@ -29,14 +30,22 @@ _WHY_NOT: dict[WhyNotRun, str] = {
 def failures_in_words(finding: Finding, second_horizon: str = "") -> str:
     """Say what each failed control shows. `second_horizon` is that under the direct question, if there is one."""
     failed = [one for one in finding.controls if one.status == "failed"]
-    return " ".join(_failure(finding, one, second_horizon) for one in failed)
+    undecided = [one for one in finding.controls if one.status == "undecided"]
+    return " ".join([*(_failure(finding, one, second_horizon) for one in failed), *map(_doubt, undecided)])
+
+
+def _doubt(control: Control) -> str:
+    return (
+        f"The control for the {_TITLES[control.name]} is undecided: it found {control.success:.0%} against "
+        f"{control.expected:.0%} at distance {control.distance}, which is too far off to pass."
+    )
 
 
 def _failure(finding: Finding, control: Control, second_horizon: str) -> str:
     found, expected, distance = f"{control.success:.0%}", f"{control.expected:.0%}", control.distance
     if control.name == "context-size":
         return (
-            f"The size of the context limits the model, and not the distance: at distance {distance} its success "
+            f"The size of the context limits the model: at distance {distance} its success "
             f"is {expected} in small contexts, and {found} in those that are large enough for twice the horizon."
         )
     if control.name == "poor-fit":

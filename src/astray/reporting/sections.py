@@ -226,8 +226,8 @@ class MeasureView(HorizonView):
             words += (
                 "; the cues were screened together in a full factorial design, by betting tests that are valid at "
                 "any stop and are corrected over the model's cues by Bonferroni's rule, until a pull was found or "
-                f"one of {margin_for(finding.arm.stopping.precision):g} was ruled out, and a cue that pulled was "
-                "sized on fresh contexts"
+                f"one of {margin_for(finding.arm.stopping.precision):g} was ruled out at the far distance, and a "
+                "cue that pulled was sized on fresh contexts"
             )
         if _is_paired(finding):
             words += (

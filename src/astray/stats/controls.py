@@ -20,7 +20,8 @@ from astray.task.heuristics import BASE, DIRECT
 
 ControlName = Literal["context-size", "poor-fit", "taste", "direct-question"]
 """A control is named for what it looks for. If several fail, the first of these is what limits the horizon."""
-Status = Literal["held", "failed", "not-run", "open"]
+Status = Literal["held", "failed", "undecided", "not-run", "open"]
+"""A control is `undecided` if all its contexts speak against the horizon, but too weakly to prove it."""
 WhyNotRun = Literal[
     "never-fails",
     "never-succeeds",
@@ -30,6 +31,7 @@ WhyNotRun = Literal[
     "window",
     "max-distance",
     "protocol",
+    "branches",
     "model",
     "domain",
     "asked-directly",
@@ -73,7 +75,9 @@ def _status(against: Floats, lowest: float, asked: int, least: float = 0) -> Sta
         return "open"
     if 2 * len(against) < asked:
         return "not-run"
-    return "held" if against.mean() < least or asked >= MOST_CONTEXTS else "open"
+    if against.mean() < least:
+        return "held"
+    return "undecided" if asked >= MOST_CONTEXTS else "open"
 
 
 def _judged(name: ControlName, status: Status, distance: int, successes: Floats, expected: float) -> Control:
@@ -138,7 +142,8 @@ def taste_control(panel: Panel, seen: Sequence[ForkObservation], horizon: Horizo
 def _unless_it_steps_rightly(status: Status, panel: Panel, beyond: int) -> Status:
     """If the steps themselves are right beyond the horizon, nothing is hidden. It is the curve that does not fit."""
     steps_rightly = panel.term("success", BASE, beyond).value >= panel.halfway
-    return "held" if status == "failed" and steps_rightly and not panel.off_task(BASE, beyond) else status
+    is_against = status in ("failed", "undecided")
+    return "held" if is_against and steps_rightly and not panel.off_task(BASE, beyond) else status
 
 
 def suspected_rise(panel: Panel, tried: Collection[tuple[int, int]]) -> tuple[int, int] | None:

@@ -182,7 +182,7 @@ def panel_of(observations: Sequence[Pick], conditions: Sequence[str], guess: flo
     cell = np.ravel_multi_index((at_condition, at_distance, at_problem), shape)
 
     def summed(values: NDArray[Any]) -> Floats:
-        return np.bincount(cell, values, math.prod(shape)).reshape(shape)
+        return np.asarray(np.bincount(cell, values, math.prod(shape)), float).reshape(shape)
 
     names = [name for name, default in kind._field_defaults.items() if isinstance(default, float)]
     measures = {name: np.fromiter(column(name), float) for name in names}

@@ -10,6 +10,7 @@ from functools import cached_property
 
 from astray.experiments.base import Arm, Block, Circumstances, Stage
 from astray.experiments.stages.search import (
+    LEAST_ROOM,
     depth_of,
     horizon_by_size,
     is_off_task_at,
@@ -17,7 +18,7 @@ from astray.experiments.stages.search import (
     trials_of_blocks,
     yardstick,
 )
-from astray.observations import ForkObservation, Observation
+from astray.observations import LOST, OUTCOMES, ForkObservation, Observation
 from astray.stats.controls import (
     FIRST_LOOK,
     Control,
@@ -40,9 +41,8 @@ PASSED_OVER = (5, 11, 23, 47, 95, 191, 383)
 _ALSO_PASSED_OVER = (3, 7)
 _FAR_BEYOND = (1.5, 3)
 """The fit is also checked at these multiples of the depth, which are 3 and 6 times the horizon."""
-_LEAST_ROOM = 1.5
-"""A control needs contexts that are this many times as deep as the horizon."""
 _MOST_RISES = 3
+_READ = [outcome for outcome in OUTCOMES if outcome not in LOST]
 _SHARING: tuple[ControlName, ...] = ("context-size", "taste", "direct-question")
 
 
@@ -124,6 +124,8 @@ class Controls:
             return "never-succeeds"
         if name == "taste" and not horizon.panel.scored:
             return "protocol"
+        if name == "taste" and arm.branches > 2:
+            return "branches"
         if name == "direct-question":
             if arm.question == "direct":
                 return "asked-directly"
@@ -133,7 +135,7 @@ class Controls:
             topics = DOMAINS.get(arm.domain)
             if not (topics[0].has_direct_question if topics else DIRECT in arm.asked_conditions):
                 return "domain"
-        return self._what_caps_the_distance if self._depth < _LEAST_ROOM * self._reach else None
+        return self._what_caps_the_distance if self._depth < LEAST_ROOM * self._reach else None
 
     @property
     def _what_caps_the_distance(self) -> WhyNotRun:
@@ -145,7 +147,7 @@ class Controls:
         if why := self._why_not_run("poor-fit"):
             return Control("poor-fit", "not-run", why), []
         rises = self._rises()
-        if failed := next((one for one in rises if one.status == "failed"), None):
+        if failed := next((one for one in rises if one.status in ("failed", "undecided")), None):
             return failed, []
         if unasked := self._unasked_probes():
             return Control("poor-fit", "open"), unasked
@@ -157,9 +159,13 @@ class Controls:
             pair = suspected_rise(panel_in(self._arm, self._in_contexts_of_their_size()), tried)
         if pair and pair[-1] <= self._arm.stopping.cap:
             return Control("poor-fit", "open"), [Block(FIRST_LOOK, (one,), stage="rise") for one in pair]
-        farthest = max([self._horizon.farthest, *(block.deepest for block in self._own("fit"))])
+        panel = panel_in(self._arm, self._in_contexts_of_their_size())
+        farthest = max((one for one in panel.distances if panel.count(_READ, BASE, [one])), default=0)
         if self._reach and farthest <= 2 * self._reach:
-            return Control("poor-fit", "not-run", self._what_caps_the_distance), []
+            was_asked_farther = panel.distances[-1] > 2 * self._reach
+            return Control(
+                "poor-fit", "not-run", "lost-replies" if was_asked_farther else self._what_caps_the_distance
+            ), []
         return Control("poor-fit", "held", distance=farthest), []
 
     def _unasked_probes(self) -> list[Block]:

@@ -14,6 +14,8 @@ from astray.task.heuristics import BASE, DIRECT
 
 P = TypeVar("P", bound=Pick)
 
+LEAST_ROOM = 1.5
+"""A control needs contexts that are this many times as deep as the horizon."""
 _STILL_STANDS = 1.5
 """After a finer search, the controls and cues so far still stand if their depth is off by less than this factor."""
 
@@ -105,6 +107,7 @@ def latest_depth(arm: Arm) -> int | None:
 def depth_of(arm: Arm, horizon: Horizon) -> int:
     """Return how deep the contexts of the controls and the cues are to be."""
     wanted, latest = search.depth_for(horizon, arm.stopping.cap), latest_depth(arm)
-    if latest and (latest > arm.stopping.farthest or 1 / _STILL_STANDS <= latest / wanted <= _STILL_STANDS):
-        return latest
-    return wanted
+    if latest is None or latest > arm.stopping.farthest:
+        return latest or wanted
+    shallowest = min(wanted, max(wanted / _STILL_STANDS, LEAST_ROOM * (horizon.fitted.value or 0)))
+    return latest if shallowest <= latest <= min(_STILL_STANDS * wanted, arm.stopping.cap) else wanted

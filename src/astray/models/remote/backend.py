@@ -83,12 +83,14 @@ def thinks_when_forced(force: Write) -> bool:
     return started
 
 
-def tokens_a_character(write: Write, longest: Prompt, plain: Written) -> float | None:
+def tokens_a_character(
+    write: Write, longest: Prompt, plain: Written, write_as_a_trial: Write
+) -> float | None:
     """Return the tokens per character, or None without usable counts. Refuse a service that cuts `longest`."""
     short, long = (
         probe_request(longest.user + tail, shared=longest.shared) for tail in ("\n(Check.)", _PADDING)
     )
-    counted, more = write(short).usage.input, write(long).usage.input
+    counted, more = write(short).usage.input, write_as_a_trial(long).usage.input
     if counted <= plain.usage.input:
         return None
     size = len(short.prompt.plain)
@@ -116,8 +118,8 @@ class Limits:
     concurrency: int
     per_minute: float | None = None
     retries: int | None = None
-    fixed_tokens: bool = False
-    """Whether the user set the limit on replies, so that nothing may be added to it."""
+    fixed_tokens: int | None = None
+    """This is the limit on replies, if the user set one. Nothing may be added to it."""
     patience: float = PATIENCE
 
 
@@ -183,13 +185,12 @@ class Remote:
 
     def prepare(self, requests: Iterable[Request]) -> None:
         """Check that the longest prompt fits the window. Raises `WindowFullError` if it does not."""
-        prompts = (request.prompt for request in requests)
-        longest = heapq.nlargest(_LONGEST_KEPT, prompts, key=lambda prompt: len(prompt.plain))
+        longest = heapq.nlargest(_LONGEST_KEPT, requests, key=lambda request: len(request.prompt.plain))
         with self._explained():
             plain = self._plain
-            for prompt in dict.fromkeys([longest[0], longest[len(longest) // 2], longest[-1]]):
+            for request in dict.fromkeys([longest[0], longest[len(longest) // 2], longest[-1]]):
                 try:
-                    self._check_fit(prompt, plain)
+                    self._check_fit(request, plain)
                     return
                 except (RejectedError, TransientError) as error:
                     # A trial that always fails must not keep the others from being asked.
@@ -198,18 +199,32 @@ class Remote:
             self._probe(probe_request(COUNTING))
         log.warning("The longest prompts could not be checked against the window. %s", failure)
 
-    def _check_fit(self, prompt: Prompt, plain: Written) -> None:
+    def _check_fit(self, request: Request, plain: Written) -> None:
         # The forced steps take room too, wherever they stand.
-        prompt = prompt._replace(user=f"{prompt.user}\n{prompt.prefill}")
+        prompt = request.prompt._replace(user=f"{request.prompt.user}\n{request.prompt.prefill}")
         if len(prompt.plain) <= self._fitting:
             return
         if self.client.refuses_overflow:
             self._probe(probe_request(prompt.user, shared=prompt.shared))
-        elif rate := tokens_a_character(self._probe, prompt, plain):
+        elif rate := tokens_a_character(
+            self._probe, prompt, plain, partial(self._with_the_limit_of, request)
+        ):
             self.tokens_a_character = min(rate, self.tokens_a_character or rate)
         elif not self._fitting:
             log.warning("This service does not count tokens, so a prompt that it cuts cannot be noticed.")
         self._fitting = len(prompt.plain)
+
+    def _with_the_limit_of(self, trial: Request, probe: GenerateRequest) -> Written:
+        """A service may count the limit on the reply against its window, as vLLM does."""
+        if not isinstance(trial, GenerateRequest):
+            return self._probe(probe)
+        return Exchange(self).written(
+            probe._replace(max_tokens=self.with_room(trial.max_tokens)), forced=False
+        )
+
+    def with_room(self, limit: int) -> int:
+        """Add room to think to a trial's limit, if the model thinks and the user has not set the limit."""
+        return limit + REASONING_TOKENS if self.thinks and not self.limits.fixed_tokens else limit
 
     def stopped_by(self, error: ServiceError) -> AstrayError:
         said = self.scrubber.message(str(error)).rstrip(".")
@@ -219,7 +234,7 @@ class Remote:
 
     def _probe(self, request: GenerateRequest, *, forced: bool = False) -> Written:
         """Ask for a few tokens, and note whether the model thinks. It gets room for that only if it must."""
-        roomy = request._replace(max_tokens=request.max_tokens + REASONING_TOKENS)
+        roomy = request._replace(max_tokens=self.limits.fixed_tokens or request.max_tokens + REASONING_TOKENS)
         # A reasoning effort may stand for a budget that a few tokens cannot hold.
         if self.client.reasons and "reasoning_effort" in self._settings:
             request = roomy
@@ -399,8 +414,9 @@ class Exchange:
                 return written
             remote.thinks = True
         # A server would match stop strings inside the thinking.
-        extra = 0 if remote.limits.fixed_tokens else REASONING_TOKENS
-        return self.written(request._replace(max_tokens=request.max_tokens + extra, stop=()), forced=False)
+        return self.written(
+            request._replace(max_tokens=remote.with_room(request.max_tokens), stop=()), forced=False
+        )
 
 
 def completion_of(written: Written, request: GenerateRequest, prefill: Prefill | None) -> Completion:

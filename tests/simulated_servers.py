@@ -72,12 +72,15 @@ class Vllm(Templated):
             case "/tokenize" if "messages" in body and not self.template:
                 return openai_error(400, NO_TEMPLATE)
             case "/tokenize":
-                text = self.render(body) if "messages" in body else body["prompt"]
+                # Its request has no field for the effort.
+                text = self.render(body | {"reasoning_effort": ""}) if "messages" in body else body["prompt"]
                 special = "messages" in body or self.renderer != "mistral"
                 ids = self.encode("<s>" * body["add_special_tokens"]) + self.encode(text, special)
                 return {"count": len(ids), "max_model_len": self.window, "tokens": ids}
             case "/detokenize":
                 return {"prompt": self.decode(body["tokens"])}
+            case "/v1/chat/completions" if body.get("return_token_ids"):
+                return openai_reply("Judy") | {"prompt_token_ids": self.encode(self.render(body))}
             case "/v1/chat/completions":
                 return self.answer(body)
             case "/v1/completions":

@@ -40,6 +40,7 @@ def test_an_older_model_is_greedy_under_the_older_api_version(server):
         {"type": "text", "text": "Examples. ", "cache_control": {"type": "ephemeral"}},
         {"type": "text", "text": "Question"},
     ]
+    settings["stream"] = True
     assert request.body == {"model": HAIKU, "messages": [{"role": "user", "content": parts}], **settings}
     assert written.sent == {**settings, "anthropic-version": request.headers["anthropic-version"]}
     assert request.headers["anthropic-version"] == "2023-06-01"
@@ -59,7 +60,11 @@ def test_an_older_model_is_greedy_under_the_older_api_version(server):
 )
 def test_thinking_settings(server, model, effort, prefill, settings):
     client = connect(server, model, effort)
-    assert client.write(GenerateRequest(ASK.prompt, 5000)).sent == {"max_tokens": 5000, **settings}
+    assert client.write(GenerateRequest(ASK.prompt, 5000)).sent == {
+        "max_tokens": 5000,
+        "stream": True,
+        **settings,
+    }
     assert client.prefill == prefill
     assert server.requests[0].headers["anthropic-version"] != "2023-06-01"
 

@@ -100,8 +100,8 @@ def test_the_tier_that_the_reply_names_is_priced(server, tmp_path, named, rate):
     )
     report = astray.run(study, out=tmp_path / "run", **SMALL)
     assert all(request.body["service_tier"] == "flex" for request in server.requests)
-    assert report.usage[0]["dollars"] == pytest.approx(len(server.requests) * 0.001 * rate)
-    methods = (report.export(tmp_path / "paper") / "methods.md").read_text()
+    assert report.usage["dollars"] == pytest.approx(len(server.requests) * 0.001 * rate)
+    methods = (report.export(tmp_path / "paper") / "methods.txt").read_text()
     assert all(words in methods for words in ("service tier flex", "provided by Acme", '"acme"'))
 
 

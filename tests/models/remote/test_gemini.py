@@ -36,7 +36,7 @@ def test_an_older_model_is_greedy_and_may_continue_a_reply(server, monkeypatch):
     sent = client.write(prefilled("So\n")).sent
     assert client.prefill == "unknown"
     assert sent == {"max_output_tokens": 20, "temperature": 0, "stop_sequences": list(ASK.stop)}
-    assert server.requests[0].path.endswith(f"/models/{OLD}:generateContent")
+    assert server.requests[0].path.endswith(f"/models/{OLD}:streamGenerateContent?alt=sse")
     assert server.requests[0].body == {
         "contents": [
             {"role": "user", "parts": [{"text": "Examples. Question"}]},

@@ -106,6 +106,7 @@ def test_a_missing_or_mangled_key_names_its_variable(service, monkeypatch, key):
     assert "sesame" not in str(caught.value)
 
 
+@pytest.mark.parametrize("service", ["anthropic", "gemini"], indirect=True)
 def test_a_missing_sdk_names_the_extra(service, monkeypatch):
     monkeypatch.setitem(sys.modules, service.sdk, None)
     with pytest.raises(UsageError, match=f'"{service.name}" extra'):

@@ -4,6 +4,7 @@ import pytest
 from loopback import (
     RESET,
     Loopback,
+    Reply,
     clear_services,
     in_turn,
     openai_echo,
@@ -14,6 +15,7 @@ from loopback import (
 
 from astray.models.base import GenerateRequest, Prompt, ScoreRequest
 from astray.models.remote import openai
+from astray.models.remote.chat import STREAMING
 from astray.models.remote.client import Connection, FatalError, RejectedError, TransientError, Usage
 
 ASK = GenerateRequest(Prompt("Examples. ", "Question"), 20, ("\n", ".\n", "\nProblem"))
@@ -46,7 +48,7 @@ def test_a_compatible_server_needs_no_key_and_gets_a_plain_prefill(server, monke
     client = connect(server, "smol")
     sent = client.write(prefilled("So\n")).sent
     assert (client.prefill, client.reasons, client.refuses_overflow) == ("unknown", False, False)
-    assert sent == {"max_tokens": 20, "temperature": 0, "stop": list(ASK.stop)}
+    assert sent == {"max_tokens": 20, "temperature": 0, "stop": list(ASK.stop), **STREAMING}
     messages = [{"role": "user", "content": "Examples. Question"}, {"role": "assistant", "content": "So\n"}]
     assert server.requests[0].body == {"model": "smol", "messages": messages, **sent}
 
@@ -70,6 +72,7 @@ def test_a_reasoning_model_gets_its_effort_and_a_cache_breakpoint(official):
     assert written.sent == {
         "max_output_tokens": 20,
         "store": False,
+        "stream": True,
         "reasoning": {"effort": "max", "summary": "auto"},
         "prompt_cache_options": cache,
     }
@@ -171,7 +174,7 @@ def test_settings_are_swapped_or_dropped_within_a_call(server):
 
     server.handler = handle
     client = connect(server, "new")
-    assert client.write(ASK).sent == client.write(ASK).sent == {"max_completion_tokens": 20}
+    assert client.write(ASK).sent == client.write(ASK).sent == {"max_completion_tokens": 20, **STREAMING}
     assert len(server.requests) == 5
 
 
@@ -240,7 +243,7 @@ def test_tokens_that_show_only_in_the_total_are_reasoning(server, total, expecte
 def test_an_error_inside_a_200_keeps_its_message_and_meaning(server, in_choice, error, meaning, words):
     half = openai_reply("Hal")
     half["choices"][0]["error"] = error
-    server.handler = in_turn(half if in_choice else {"error": error})
+    server.handler = in_turn(Reply(half) if in_choice else {"error": error})
     with pytest.raises(meaning, match=words) as caught:
         connect(server, "router").write(ASK)
     assert caught.value.usage == (Usage(10, 5) if in_choice else None)

@@ -60,7 +60,11 @@ def last_logprob(value):
             RejectedError,
             "ignores `echo`",
         ),
-        (lambda choices: choices[0]["logprobs"].update(token_logprobs=[]), RejectedError, "no true"),
+        (
+            lambda choices: choices[0]["logprobs"].update(token_logprobs=[]),
+            RejectedError,
+            "no log-probabilities",
+        ),
         (last_logprob(None), RejectedError, "no true"),
         (last_logprob(-9999.0), RejectedError, "no true"),
         (last_logprob(12.5), RejectedError, "no true"),
@@ -153,7 +157,7 @@ def test_an_effort_is_passed_on_or_refused(server, vllm):
     vllm.takes_effort = True
     written = client(server, "high").write(ASK)
     assert written.sent["reasoning_effort"] == "high"
-    assert written.sent.items() <= next(r.body for r in server.requests if "chat/" in r.path).items()
+    assert written.sent.items() <= server.requests[-1].body.items()
 
 
 def test_the_window_limits_a_reply_and_refuses_a_prompt(server, vllm):

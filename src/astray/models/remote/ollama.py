@@ -49,6 +49,8 @@ class _Version(BaseModel):
 
 
 class _Shown(ShowResponse):
+    modelinfo: Mapping[str, Any] | None = None
+    """The SDK requires this, but the server leaves it out when it is empty."""
     thinking: dict[str, Any] | None = None
     """Newer servers list the `values` that `think` takes."""
 

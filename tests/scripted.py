@@ -1,6 +1,7 @@
 """A stand-in model for tests of everything around the model."""
 
 import zlib
+from functools import partial
 
 from astray.backends.base import LocalBackend
 from astray.experiments.arms import arms_of
@@ -9,6 +10,7 @@ from astray.options.run import RunOptions
 from astray.runs.folder import open_run
 from astray.runs.loop import Loop
 from astray.runs.manifest import Manifest, Settings
+from astray.runs.progress import progress_bar
 
 
 def noise(prompt, candidate):
@@ -44,5 +46,5 @@ def run_scripted(folder, backend=None, experiment="stepwise", *, model="scripted
         model=model, identity=backend.identity, protocol="score", arms=arms_for({experiment: n}, given)
     )
     with open_run(folder, Manifest.new(settings)) as run:
-        Loop(run, LocalBackend(backend)).fill(settings)
+        Loop(run, LocalBackend(backend), settings, partial(progress_bar, shown=False), None, None).fill()
     return folder

@@ -169,9 +169,12 @@ def test_a_spent_budget_stops_it_and_a_larger_one_goes_on(server):
     assert remote(server, price="1,1", max_cost=9, out="run").horizons == remote(server, out="fresh").horizons
 
 
-def test_a_budget_that_ends_with_the_first_model_still_gives_a_report(server):
+def test_a_budget_that_ends_early_is_shared_and_still_gives_a_report(server):
     report = measure(["openai:a", "openai:b"], base_url=server.url, price="1,1", max_cost=0.03, out="both")
-    assert [(one["model"], one["stopped"]) for one in report.horizons] == [("openai:a", "budget")]
+    assert [(one["model"], one["stopped"]) for one in report.horizons] == [
+        ("openai:a", "budget"),
+        ("openai:b", "budget"),
+    ]
     assert report.usage["dollars"] <= 0.03
     assert not astray.report("both").complete
 

@@ -102,9 +102,9 @@ def test_a_table_overrides_a_flag_which_overrides_the_file(caplog):
         ("openai:a", "none", 5, 3),
         ("openai:a", "low", 5, 3),
         ("openai:b", None, 1, 3),
-        ("hf:c", "none", None, 7),
-        ("hf:c", "low", None, 7),
-        ("sim:horizon=2", None, None, 7),
+        ("hf:c", "none", None, None),
+        ("hf:c", "low", None, None),
+        ("sim:horizon=2", None, None, None),
     ]
     assert re.search("--concurrency.*model 2.*openai:b.*study.toml", caplog.text)
 

@@ -152,11 +152,11 @@ def test_a_pilot_does_not_change_a_search(server):
     pilot = astray.measure(pilot=45, out="piloted", **options)
     assert astray.measure(pilot=45, out="piloted", **options) == pilot
     assert len(saved("piloted")) == 45
-    assert (pilot.dollars, pilot.unpriced, "Expected" in str(pilot)) == (None, (), False)
+    assert pilot.dollars_low < pilot.dollars < pilot.dollars_high
     assert re.search(r"a horizon of [5-8] \(so far", str(pilot))
     piloted, fresh = (astray.measure(out=out, **options) for out in ("piloted", "fresh"))
     assert piloted.horizons == fresh.horizons
-    assert pilot.dollars_low < piloted.usage["dollars"] < pilot.dollars_high
+    assert 0.5 < piloted.usage["dollars"] / pilot.dollars < 2
     assert len(saved("piloted")) == len(saved("fresh"))
     assert astray.measure(pilot=45, out="piloted", **options).dollars == pytest.approx(
         piloted.usage["dollars"]

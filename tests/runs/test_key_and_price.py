@@ -72,7 +72,7 @@ def test_the_price_of_a_free_server_does_not_lift_the_cap_from_a_paid_model_besi
     models = ["openai:gpt-4.1", "openai:free"]
     with Loopback(Service()) as proxy, pytest.raises(BudgetSpentError):
         astray.run("stepwise", model=models, base_url=proxy.url, price="0,0", max_cost=1e-6, **SMALL)
-    assert not proxy.requests
+    assert {request.body["model"] for request in proxy.requests} == {"free"}
 
 
 @pytest.mark.parametrize(

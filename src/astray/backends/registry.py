@@ -202,10 +202,15 @@ def queue_of(spec: str, options: RunOptions) -> str:
     return f"{spec} at {address}" if split_spec(spec)[0] in _HOSTED else address
 
 
-def thinks_by_default(spec: str) -> bool:
-    """Return whether a hosted model is known by its name to think when no effort is given."""
+def thinks_by_default(spec: str) -> bool | None:
+    """Return whether a remote model thinks when no effort is given, or None if its name does not tell."""
     kind, name = split_spec(spec)
-    return kind in _HOSTED and bool(_module_of(kind).thinks_by_default(name))
+    if kind not in _HOSTED:
+        return None
+    if _module_of(kind).thinks_by_default(name):
+        return True
+    maker = maker_of(name)
+    return False if maker and maker[0] == {"gemini": "google"}.get(kind, kind) else None
 
 
 def is_pattern(spec: str) -> bool:

@@ -8,9 +8,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, field_serializer, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    PrivateAttr,
+    field_validator,
+)
 
 from astray.errors import UsageError
 from astray.files import read_text
@@ -252,6 +259,11 @@ GROWING = ("n", "conditions", "distances", "blocks", "stopping", "repeats")
 """These fields of an arm may change while its stored replies stay valid."""
 
 
+def _in_brief(block: Block) -> tuple[Any, ...]:
+    """Write a block of the search without its defaults. The first one is part of the default folder's name."""
+    return block[:3] if block == Block(*block[:3]) else tuple(block)
+
+
 class Arm(BaseModel):
     """An arm is one experiment under one level of each factor.
 
@@ -278,7 +290,7 @@ class Arm(BaseModel):
     data: Data | None = None
     distances: tuple[int, ...] = ()
     """If there are any, a sweep asks only at these distances."""
-    blocks: tuple[Block, ...] = ()
+    blocks: tuple[Annotated[Block, PlainSerializer(_in_brief)], ...] = ()
     """In an adaptive experiment, these hold all `n` problems in order."""
     stopping: Stopping = Stopping()
     temperature: float | None = Field(default=None, gt=0, le=100)
@@ -291,11 +303,6 @@ class Arm(BaseModel):
         if remedy not in REMEDIES:
             raise ValueError("unknown remedy")
         return remedy
-
-    @field_serializer("blocks")
-    def _in_brief(self, blocks: tuple[Block, ...]) -> list[tuple[Any, ...]]:
-        """Write a block of the search without its defaults. The first one is part of the default folder's name."""
-        return [block[:3] if block == Block(*block[:3]) else tuple(block) for block in blocks]
 
     def extended(self, blocks: Sequence[Block]) -> "Arm":
         return self.model_copy(

@@ -51,4 +51,4 @@ def minutes_for(
     seconds = work / (variant.concurrency or kind_of(variant.model[0]).concurrency)
     if in_rounds:
         seconds += work / _TRIALS_A_ROUND
-    return max(seconds / 60, requests / variant.per_minute if variant.per_minute else 0)
+    return max(float(seconds) / 60, requests / variant.per_minute if variant.per_minute else 0)

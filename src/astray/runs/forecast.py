@@ -185,18 +185,20 @@ def _results_in(pilot: SavedRun) -> dict[TrialPlace, Result]:
 def _assumed(variant: RunOptions, protocol: str, sizes: Sequence[Size]) -> _Tokens:
     spec, effort = variant.model[0], variant.effort
     words = [f"A token is {BYTES_A_TOKEN} bytes of UTF-8, and no cache discount is counted."]
-    may_think_unasked = kind_of(spec).remote and protocol != "continue"
+    may_think_unasked = (
+        kind_of(spec).remote and protocol != "continue" and thinks_by_default(spec) is not False
+    )
     growth, shares = _THINKING["none"], (1, 1 / _THINKING_SPREAD, _THINKING_SPREAD)
     if any(size.limit for size in sizes) and effort != "none" and (effort or may_think_unasked):
         start, step = growth = _THINKING.get(effort or "medium", _THINKING["high"])
-        guess = f"a trial at distance d is taken to think for {start:,} + {step}d tokens"
         if effort or thinks_by_default(spec):
+            guess = f"a trial at distance d is taken to think for {start:,} + {step}d tokens"
             at = f"effort {effort}" if effort else "a reasoner's default effort"
             words.append(f"At {at}, {guess}, within a factor of {_THINKING_SPREAD}. This is a guess.")
         else:
-            shares = (0, 0, 1)
+            shares = (0, 0, _THINKING_SPREAD)
             words.append(
-                f"A model whose name does not show that it thinks likely does not. At the high end, {guess}."
+                "A model whose name does not tell is taken not to think, but the range allows for a reasoner."
             )
 
     def with_thinking(share: float) -> Counts:

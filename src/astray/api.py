@@ -91,9 +91,11 @@ def _carry_out(plan: RunPlan, dry_run: bool, progress: bool | None) -> "Report |
         from astray.runs.dry_run import estimate
 
         log.info("The pilot is saved in %s.", destination.folder)
+        estimated = estimate(plan._replace(variants=variants), runs)
         if failure:
+            failure.report = estimated
             raise failure
-        return estimate(plan._replace(variants=variants), runs)
+        return estimated
     if failure:
         failure.report = _report(list(filter(None, runs)), destination.folder, None)
         raise failure

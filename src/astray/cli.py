@@ -297,11 +297,8 @@ def _showing_a_miss(json: bool, tables: bool = True) -> Iterator[None]:
 
 
 def _finish(result: "astray.Report | astray.DryRun", json: bool, tables: bool) -> None:
-    if isinstance(result, astray.DryRun):
-        print(dumps(asdict(result)) if json else result)
-        return
     _show(result, json=json, tables=tables)
-    if result.complete:
+    if isinstance(result, astray.DryRun) or result.complete:
         return
     if any(one["stopped"] in ("budget", "window") and not one["complete"] for one in result.horizons):
         raise astray.AstrayError("The run ended early, for the reason given above.")
@@ -309,9 +306,12 @@ def _finish(result: "astray.Report | astray.DryRun", json: bool, tables: bool) -
         raise astray.AstrayError("Some trials failed. Run the same command again to ask only those.")
 
 
-def _show(result: "astray.Report", *, json: bool, tables: bool = True) -> None:
+def _show(result: "astray.Report | astray.DryRun", *, json: bool, tables: bool = True) -> None:
     from rich.console import Console
 
+    if isinstance(result, astray.DryRun):
+        print(dumps(asdict(result)) if json else result)
+        return
     if json or not tables:
         print(result.to_json() if json else result.answer)
     else:

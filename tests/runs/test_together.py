@@ -1,9 +1,11 @@
 """A study's services, asked at the same time."""
 
+import gc
 import json
 import os
 import signal
 import threading
+import weakref
 
 import pytest
 from loopback import Loopback, clear_services, openai_error
@@ -11,6 +13,7 @@ from simulated_service import is_trial
 from study_service import StudyService, Thinker, options_for
 
 import astray
+from astray.backends.base import LocalBackend
 from astray.errors import BudgetSpentError
 
 pytestmark = pytest.mark.usefixtures("no_pages")
@@ -81,6 +84,44 @@ def test_one_failure_stops_no_other_model(server, tmp_path, from_the_start):
     server.service.asked.clear()
     assert astray.run("stepwise", out=tmp_path, **SWEEP, **server.options).complete
     assert {name for name, _ in server.service.asked} == {"a"}
+
+
+def test_a_mistyped_model_does_not_stay_in_the_study(server, tmp_path):
+    with pytest.raises(astray.AstrayError, match="No such model") as raised:
+        astray.run("stepwise", out=tmp_path, pilot=5, **SWEEP, **options_for(server, "a", "bb"))
+    assert [row.trials_measured for row in raised.value.report.rows] == [5, 0]
+    astray.run("stepwise", out=tmp_path, **SWEEP, **options_for(server, "a", "b"))
+    assert astray.report(tmp_path).complete
+
+
+def test_a_pause_for_a_share_asks_no_refused_trial_again(server, tmp_path):
+    def handler(request):
+        reply = server.service(request)
+        if is_trial(request) and len(str(request.body)) % 2:
+            reply["choices"][0]["finish_reason"] = "content_filter"
+        return reply
+
+    server.handler = handler
+    with pytest.raises(BudgetSpentError):
+        astray.run(
+            "stepwise", out=tmp_path, max_cost=0.3, max_tokens=2000, **SWEEP | {"n": 200}, **server.options
+        )
+    assert len(set(server.service.asked)) == len(server.service.asked)
+
+
+def test_a_local_model_beside_a_service_is_freed_when_it_is_done(server, tmp_path, monkeypatch):
+    used, alive, answer = weakref.WeakSet(), [], LocalBackend.answer
+
+    def watched(self, batches, save):
+        gc.collect()
+        used.add(self)
+        alive.append(len(used))
+        answer(self, batches, save)
+
+    monkeypatch.setattr(LocalBackend, "answer", watched)
+    models = ["openai:a", "sim:horizon=2", "sim:horizon=3"]
+    assert astray.run("stepwise", out=tmp_path, **SWEEP, **server.options | {"model": models}).complete
+    assert alive == [1, 1]
 
 
 def test_ctrl_c_stops_all_and_keeps_what_was_paid_for(server, tmp_path):

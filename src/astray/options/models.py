@@ -14,7 +14,8 @@ from typing import Any
 from astray.errors import AstrayError, UsageError, unknown
 from astray.files import read_text
 from astray.options.declaring import Amount, Option, Whole, text
-from astray.options.run import LocalOptions, ModelEntry, RunOptions, ServiceOptions, refuse_keys
+from astray.options.extra_body import refuse_keys
+from astray.options.run import LocalOptions, ModelEntry, RunOptions, ServiceOptions
 
 FUNCTION, LOADED = "function", "loaded"
 """These kinds stand in the spec of a Python object. Such a spec names the object, and cannot open it."""

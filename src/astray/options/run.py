@@ -1,9 +1,8 @@
 """These are the options of `measure`, `run` and `generate`. Each experiment declares its own factors."""
 
-import json
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -24,6 +23,7 @@ from astray.options.declaring import (
     one_of,
     path,
 )
+from astray.options.extra_body import checked_body
 from astray.task.heuristics import BASE, HEURISTICS
 from astray.task.plugins import load_plugin
 
@@ -57,61 +57,6 @@ def _variable(flag: str, given: object) -> str:
     return name
 
 
-def refuse_keys(names: Iterable[object]) -> None:
-    """Refuse any name in a table that looks as if it held an API key."""
-    for name in names:
-        if re.fullmatch(
-            r"([\w-]+[_-])?((api)?(key|token)|secret|password|authorization)", str(name), re.IGNORECASE
-        ):
-            raise UsageError(
-                f"{name} would hold a key, which must not be written here. "
-                "Put the key in an environment variable, and give that variable's name as key_variable."
-            )
-
-
-_OWN_FIELDS = {
-    "model": "--model",
-    "servicetier": "--service-tier",
-    "temperature": "--temperature",
-    "reasoningeffort": "--reasoning-effort",
-    **dict.fromkeys(
-        ("maxtokens", "maxcompletiontokens", "maxoutputtokens", "npredict", "numpredict"), "--max-tokens"
-    ),
-    **dict.fromkeys(("n", "bestof", "candidatecount"), "--repeats"),
-    **dict.fromkeys(("messages", "input", "contents", "prompt", "stream", "streamoptions"), ""),
-}
-"""The cap and the report rely on these fields of a request. Each has the option that sets it, if there is one."""
-_LONGEST_BODY = 10_000
-
-
-def _extra_body(flag: str, given: object) -> str | None:
-    """Accept a JSON object, as text or as a table. It is kept as text in one form, so that equal ones compare equal."""
-    try:
-        body = json.loads(given) if isinstance(given, str) else given
-        words = json.dumps(body, sort_keys=True, allow_nan=False)
-    except (ValueError, TypeError, RecursionError):
-        body = None
-    if not isinstance(body, dict) or len(words) > _LONGEST_BODY:
-        raise UsageError(
-            f"{flag} takes a JSON object of up to {_LONGEST_BODY:,} characters, such as '{{\"top_k\": 1}}'."
-        )
-    refuse_keys(names := list(_names_in(body)))
-    for name in names:
-        if (option := _OWN_FIELDS.get(name.replace("_", "").lower())) is not None:
-            fix = f"Use {option}" if option else "Leave it out"
-            raise UsageError(f"{flag} may not set {name}, which astray sets itself. {fix}.")
-    return words if body else None
-
-
-def _names_in(value: object) -> Iterator[str]:
-    if isinstance(value, dict):
-        yield from map(str, value)
-        value = list(value.values())
-    if isinstance(value, list):
-        for inner in value:
-            yield from _names_in(inner)
-
-
 class ServiceOptions(Options):
     panel = "Hosted models and servers"
     base_url = Name(None, "URL", "The server's address, such as http://127.0.0.1:8000/v1.")
@@ -141,7 +86,7 @@ class ServiceOptions(Options):
         "openai: and gemini: only. flex is slower, at half the price.",
         one_of("service tier", ["flex", "default", "priority"]),
     )
-    extra_body = Name(None, "JSON", "Fields of the service's own, to add to every request.", _extra_body)
+    extra_body = Name(None, "JSON", "Fields of the service's own, to add to every request.", checked_body)
     price = Option[tuple[float, ...]](
         (), "IN,OUT", "Dollars for a million tokens. Default: as listed for the model on its host.", _price
     )

@@ -12,6 +12,7 @@ from astray.backends.registry import kind_of, open_backend
 from astray.errors import AstrayError, BudgetSpentError, UsageError
 from astray.experiments.base import Arm
 from astray.models.hf.checkpoints import CANNOT_WRITE, FROM_SCRATCH, ITS_PROBLEMS
+from astray.models.remote.client import rate_of
 from astray.models.remote.endpoint import shown
 from astray.options.models import errors_naming
 from astray.options.run import LocalOptions, RunOptions, WorkerOptions
@@ -23,7 +24,7 @@ from astray.runs.manifest import MANIFEST, Manifest, SavedOptions, Settings
 from astray.runs.planning import RunPlan, folder_name
 from astray.runs.progress import Bar, Bars, progress_bar
 from astray.runs.protocols import asked_protocol, choose_protocol
-from astray.runs.run import SavedRun
+from astray.runs.run import SavedRun, load_run
 from astray.runs.studies import STUDY, ModelRecord, save_study
 from astray.runs.together import ask_services, for_each, meanwhile
 from astray.task.text import NO_REMEDY
@@ -55,8 +56,9 @@ def launch(plan: RunPlan, *, progress: bool) -> Launched:
         ledger = stack.enter_context(_ledger_for(plan, destination, jobs))
         wanted = _probe(jobs, destination)
         if destination.is_study and wanted:
-            records = {name: _record_of(variant) for name, variant in variants.items()}
-            save_study(destination.folder, plan.arms, list(variants), models=records)
+            # A model that has failed its probe may be mistyped, and would leave the study incomplete for good.
+            records = {name: _record_of(job.variant) for name, job in jobs.items() if job in wanted}
+            save_study(destination.folder, plan.arms, list(records), models=records)
         for job in jobs.values():
             stack.callback(job.close)
         try:
@@ -67,6 +69,9 @@ def launch(plan: RunPlan, *, progress: bool) -> Launched:
             raise
     if destination.is_study and not any(job.failure for job in jobs.values()):
         save_study(destination.folder, plan.arms, list(variants), asked=True)
+    for name, job in jobs.items():
+        if job.saved is None and (destination.runs[name] / MANIFEST).exists() and job not in wanted:
+            job.saved = load_run(destination.runs[name])
     runs = [None if job.failure and not _has_replies(job) else job.saved for job in jobs.values()]
     return Launched(destination, runs, list(variants.values()), _failure_among(list(jobs.values())))
 
@@ -142,12 +147,10 @@ def _failure_among(jobs: Sequence[Job]) -> AstrayError | None:
     failures = {job.name: job.failure for job in jobs if job.failure}
     spent = next((error for error in failures.values() if isinstance(error, BudgetSpentError)), None)
     others = {name: error for name, error in failures.items() if not isinstance(error, BudgetSpentError)}
-    if spent and any(job.saved and job.saved.manifest.ended == "budget" for job in jobs):
-        log.warning("%s", spent)
-        if not others:
-            return None
-    elif spent and not others:
+    if spent and not (others or any(job.saved and job.saved.manifest.ended == "budget" for job in jobs)):
         raise spent
+    if spent:
+        log.warning("%s", spent)
     if not others:
         return None
     if len(jobs) == 1:
@@ -191,6 +194,7 @@ def _ledger_for(
     with open_ledger(destination.folder, plan.options, priced) as ledger:
         for name, price in prices.items():
             jobs[name].account = account = ledger.account(destination.runs[name], price)
+            account.highest_rate = max(1, rate_of(jobs[name].variant.service_tier))
             jobs[name].backend.charge_to(account)
         yield ledger
 

@@ -50,7 +50,9 @@ class Loop:
         self._bar, self._wanted = bar, settings
         self._settings = continued(run.manifest.settings, settings)
         self._starts, self._outlook = [0] * len(settings.arms), _Outlook()
-        self._is_round_asked = False
+        self._is_round_asked = self._is_asking_again = False
+        self._just_lost: set[TrialPlace] = set()
+        """These were lost in the present pass over a round, which must not ask them again after a pause."""
         if settings.is_search and not run.count_asked():
             self._outlook = self._outlook_at_the_start(self._settings)
 
@@ -119,9 +121,16 @@ class Loop:
         replies are asked once more. Refusals alone are not worth that: they are asked again when the run resumes.
         """
         calls = calls_of(settings, starts, self.run.manifest.shard)
-        self._ask_missing(settings, calls, outlook)
-        if settings.is_search and self.run.outcomes(starts) & {"failed", "empty"}:
+        if not self._is_asking_again:
             self._ask_missing(settings, calls, outlook)
+            self._just_lost.clear()
+            self._is_asking_again = settings.is_search and bool(
+                self.run.outcomes(starts) & {"failed", "empty"}
+            )
+        if self._is_asking_again:
+            self._ask_missing(settings, calls, outlook)
+            self._just_lost.clear()
+            self._is_asking_again = False
         asked = self.run.count_asked()
         if self.pilot and (asked >= self.pilot or asked < self.run.manifest.trials):
             return False
@@ -157,6 +166,9 @@ class Loop:
                 # The bill of a result that does not count stays open, and gets a line of its own at the end.
                 if run.append(result) and self.ledger and result.bill:
                     self.ledger.mark_saved(result.bill)
+                self._just_lost |= {
+                    (result.arm, result.index, one.key) for one in result.replies if one.asked_again
+                }
                 advance(len(result.replies))
 
             self.backend.answer(self._batches(settings, calls, chosen), save)
@@ -185,6 +197,7 @@ class Loop:
                 done = self.run.answered_of(arm, index, refusals_too=bool(self.pilot))
                 every_trial = arm.trials(index) if isinstance(arm, StoredArm) else trials_of(arm, index)
                 trials = [trial for trial in every_trial if trial.key not in done]
+                trials = [trial for trial in trials if (call.arm, index, trial.key) not in self._just_lost]
                 if chosen is not None:
                     trials = [trial for trial in trials if (call.arm, index, trial.key) in chosen]
                 if trials:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from datetime import timedelta
+from functools import partial
 from typing import Protocol
 
 from rich.console import Console
@@ -80,7 +81,10 @@ class Bars:
                 line = printable(". ".join(filter(None, (counts, words()))))
                 self._console.print(line, highlight=False, markup=False, emoji=False, soft_wrap=True)
 
-        yield advance
+        try:
+            yield advance
+        finally:  # The function would hold on to its caller's model.
+            self.display.update(task, words=partial(str, words()))
 
 
 @contextmanager

@@ -56,7 +56,7 @@ def choose_protocol(backend: Backend, variant: RunOptions, arms: Sequence[Arm], 
         if (reason := backend.try_protocol(protocol)) is None:
             return protocol
         if len(protocols) > 1:
-            log.info("Not using protocol %s: %s.", protocol, reason)
+            log.info("Not using protocol %s for %s: %s.", protocol, variant.label, reason)
     raise UsageError(
         f"This model cannot serve --protocol {asked_protocol(variant)}: {reason}. Use --protocol auto or ask."
     )

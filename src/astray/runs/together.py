@@ -4,6 +4,7 @@ Every horizon comes before any cue. In each of these two parts, all models get a
 what one does not need is shared again. A run's trials follow from its own replies alone, so none of this changes them.
 """
 
+import logging
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -13,6 +14,10 @@ from functools import partial
 from astray.models.remote.budget import Budget
 from astray.models.remote.pacing import StoppedError
 from astray.runs.jobs import Job
+
+_PROMPTLY_SECONDS = 1
+
+log = logging.getLogger(__name__)
 
 
 def ask_services(jobs: Sequence[Job], budget: Budget) -> None:
@@ -104,6 +109,8 @@ def meanwhile(calls: Sequence[Callable[[], object]], jobs: Sequence[Job]) -> Ite
             has_ended.wait()
     except BaseException as error:
         stop(error)
+        if isinstance(error, KeyboardInterrupt) and not all(one.wait(_PROMPTLY_SECONDS) for one in ended):
+            log.info("Waiting for the requests that are on their way. Ctrl-C gives them up.")
         for has_ended in ended:
             has_ended.wait()
     if errors:

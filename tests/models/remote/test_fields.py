@@ -8,6 +8,7 @@ from google.genai.types import GenerateContentResponse
 from loopback import (
     Loopback,
     Reply,
+    Slow,
     anthropic_reply,
     clear_services,
     gemini_reply,
@@ -80,6 +81,9 @@ def test_extra_fields_reach_every_service_and_are_recorded(wire, tmp_path):
         ('{"a": NaN}', "JSON object"),
         ('{"n": 8}', "Use --repeats"),
         ('{"generationConfig": {"maxOutputTokens": 99999}}', "Use --max-tokens"),
+        ('{"reasoning": {"effort": "high"}}', "Use --reasoning-effort"),
+        ('{"options": null}', "Leave it out"),
+        ('{"accessToken": "sk-secret"}', "environment variable"),
         ('{"headers": {"x-api-key": "sk-secret"}}', "environment variable"),
     ],
 )
@@ -113,6 +117,35 @@ def test_flex_halves_the_forecast_and_is_never_dropped(server):
     server.handler = in_turn(openai_error(400, "Invalid service_tier", param="service_tier"))
     with pytest.raises(FatalError, match="no --service-tier flex"):
         openai.connect(Connection("m", server.url, service_tier="flex")).write(ASK)
+
+
+def test_extra_fields_change_nothing_that_astray_sends(server):
+    client = anthropic.connect(
+        Connection("m", server.url, "none", extra_body={"thinking": {"type": "adaptive"}})
+    )
+    with pytest.raises(FatalError, match="may not change type"):
+        client.write(ASK)
+
+
+def test_a_stream_that_just_ends_is_not_charged_by_its_first_counts(server):
+    server.handler = in_turn(Slow(anthropic_reply("Judy"), events=3))
+    with pytest.raises(TransientError) as raised:
+        anthropic.connect(Connection("m", server.url)).write(ASK)
+    assert raised.value.usage is None
+
+
+def test_the_cap_allows_for_a_dearer_tier(server, tmp_path):
+    def handler(request):
+        billed.append(2 * request.body["max_tokens"] / 1e4)
+        return openai_reply("Judy " * 200, tokens=(1, request.body["max_tokens"])) | {
+            "service_tier": "priority"
+        }
+
+    server.handler, billed = handler, []
+    options = {"base_url": server.url, "protocol": "ask", "price": "0,100", "service_tier": "priority"}
+    with pytest.raises(astray.AstrayError, match="--max-cost"):
+        astray.run("stepwise", model="openai:m", max_cost=0.045, out=tmp_path, **options, **SMALL)
+    assert 0 < sum(billed) <= 0.045
 
 
 def test_content_as_a_list_is_read(server):

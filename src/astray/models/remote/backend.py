@@ -128,7 +128,7 @@ class Remote:
         self.limits, self.price, self._settings = limits, price, settings
         self.scrubber = Scrubber(client.url, client.key.variable)
         gate = gate_of(shown(client.url), limits.per_minute)
-        self.pacer = Pacer(gate, limits.retries, limits.patience, self.scrubber.message)
+        self.pacer = Pacer(gate, limits.retries, limits.patience, self.scrubber.message, shown(client.url))
         self.client = client
         self.account = Account(price)
         """It has no cap until a run puts its own account here."""

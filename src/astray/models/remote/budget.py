@@ -182,6 +182,8 @@ class Account:
         self, price: Price, budget: Budget | None = None, record: Callable[[Bill], None] = lambda bill: None
     ) -> None:
         self._price, self._budget, self._record = price, budget or Budget(), record
+        self.highest_rate = 1.0
+        """The tier that is asked for may be billed at this multiple of the price."""
         self._longest_reply = 0
         self._share = math.inf
         """What it may still spend before the other models of its study have had their turn."""
@@ -196,7 +198,7 @@ class Account:
         return self._at_the_limit(tokens) + self._excess
 
     def _at_the_limit(self, tokens: Tokens) -> float:
-        return self._price(Usage(tokens.read, tokens.written, cache_write=tokens.read))
+        return self.highest_rate * self._price(Usage(tokens.read, tokens.written, cache_write=tokens.read))
 
     def exhausted(self, tokens: Tokens) -> BudgetSpentError:
         return self._budget.exhausted(self.worst_case(tokens))

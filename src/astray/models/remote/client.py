@@ -36,10 +36,14 @@ class Connection:
 
 
 def merged(own: Mapping[str, Any], extras: Mapping[str, Any]) -> dict[str, Any]:
-    """Return a request's settings with further ones. Where both have a table, its fields are joined."""
+    """Return a request's settings with the user's. Where both have a table, its fields are joined."""
     both = dict(own)
     for name, value in extras.items():
         is_table = isinstance(value, Mapping) and isinstance(own.get(name), Mapping)
+        if not is_table and own.get(name, value) != value:
+            raise FatalError(
+                f"--extra-body may not change {name}, which astray sets for this run. Leave it out."
+            )
         both[name] = merged(own[name], value) if is_table else value
     return both
 
@@ -353,7 +357,10 @@ def parse(shape: type[Shape], body: str | bytes) -> Shape:
 def finish_of(reason: str | None, meanings: Mapping[str, Finish], usage: Usage | None = None) -> Finish:
     """Translate a finish reason. An unknown one, such as an abort, may leave half an answer, so it raises."""
     if reason is None or reason not in meanings:
-        raise _billed(TransientError(f"The reply broke off (finish reason {reason!r})."), usage)
+        # A stream that just ends has counted only its beginning.
+        raise _billed(
+            TransientError(f"The reply broke off (finish reason {reason!r})."), usage if reason else None
+        )
     return meanings[reason]
 
 

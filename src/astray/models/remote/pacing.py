@@ -68,9 +68,11 @@ class Pacer:
         retries: int | None = None,
         patience: float = PATIENCE,
         scrub: Callable[[str], str] = str,
+        service: str = "the service",
     ) -> None:
         """With `retries`, a request gets just so many further attempts, whatever the failure."""
         self._gate, self._retries, self._patience, self._scrub = gate, retries, patience, scrub
+        self._service = service
         self._told_to_wait = Gate()
         self._stopped = threading.Event()
         self._checking = threading.Lock()
@@ -151,7 +153,7 @@ class Pacer:
         self.waiting_for = cause
         if waited >= _WORTH_A_WARNING and not self._has_warned:
             self._has_warned = True
-            log.warning("Waiting for the service, for up to %s s: %s.", f"{self._patience:,.0f}", cause)
+            log.warning("Waiting for %s, for up to %s s: %s.", self._service, f"{self._patience:,.0f}", cause)
 
     def _pause(self, error: TransientError, failures: int) -> None:
         if not error.retry_after:

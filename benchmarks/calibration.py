@@ -167,12 +167,14 @@ def main() -> None:
     parser = parser_for(__doc__, "runs/calibration.jsonl")
     parser.add_argument("--parts", default=",".join(PARTS))
     parser.add_argument("--protocols", default="score,ask")
+    parser.add_argument("--reasoners", nargs="+", help="default: all those of each part")
     arguments = parser.parse_args()
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.seeds)
     jobs = [
         (seed, protocol, part, name)
         for part, seed, protocol in product(arguments.parts.split(","), seeds, arguments.protocols.split(","))
         for name in PARTS[part].reasoners
+        if name in (arguments.reasoners or [name])
     ]
     for line in summarise(rows_of(one_run, jobs, arguments)):
         print(json.dumps(line))

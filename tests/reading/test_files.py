@@ -132,7 +132,8 @@ def test_each_model_has_a_result_and_they_are_compared(report):
 def test_a_failed_row_counts_against_its_own_model(saved, report):
     rows = [row | {"llm": name} for name in ("A", "b") for row in ROWS]
     rows += [ROWS[0] | {"llm": " a", "error": "Timeout"}]
-    left_out = [run.manifest.details for run in report(saved(rows), model_column="llm")._saved]
+    findings = report(saved(rows), model_column="llm")._summary.findings
+    left_out = [finding.manifest.details for finding in findings]
     assert left_out == [{"rows_left_out": "1"}, {}]
 
 

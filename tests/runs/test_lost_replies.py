@@ -71,7 +71,8 @@ def test_a_resume_asks_only_the_lost_replies_and_rewrites_no_line(server, outcom
 @pytest.mark.parametrize("start", [0, 50])
 def test_a_measure_that_ended_in_an_outage_is_sound_after_the_same_command(server, start):
     server.handler = losing("empty", lambda request: len(trials(server)) > start)
-    astray.measure(out="run", **server.options)
+    # One at a time, the same trials are lost in every run.
+    astray.measure(out="run", **server.options | {"concurrency": 1})
     assert max(Counter(trials(server)).values()) == 2
     server.handler = SOUND
     report = astray.measure(out="run", **server.options)

@@ -124,7 +124,10 @@ def test_a_local_model_beside_a_service_is_freed_when_it_is_done(server, tmp_pat
     assert alive == [1, 1]
 
 
-def test_ctrl_c_stops_all_and_keeps_what_was_paid_for(server, tmp_path):
+def test_ctrl_c_stops_all_and_keeps_what_was_paid_for(server, tmp_path, request):
+    # A process that was started in the background ignores the signal.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     first = threading.Lock()
 
     def handler(request):

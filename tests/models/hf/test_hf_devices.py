@@ -17,6 +17,7 @@ GB = 10**9
 def cards(monkeypatch):
     def pretend(count, capability=(9, 0)):
         monkeypatch.setattr(torch.cuda, "device_count", lambda: count)
+        monkeypatch.setattr(torch.cuda, "is_available", lambda: count > 0)
         monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
         monkeypatch.setattr(torch.cuda, "mem_get_info", lambda card: ((card + 1) * 10 * GB, 80 * GB))
 
@@ -124,3 +125,9 @@ def test_a_plain_runtime_error_for_memory_halves_the_work(tmp_path, monkeypatch,
     failures += [words] * 100
     with pytest.raises(AstrayError, match=r"memory.*--dtype"):
         open_hf(name).score(scored)
+
+
+def test_a_card_whose_driver_is_too_old_is_not_used(cards, monkeypatch):
+    cards(1)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert loading.place("auto", "auto").device.type == "cpu"

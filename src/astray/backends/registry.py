@@ -83,7 +83,8 @@ def _local(options: RunOptions) -> dict[str, Any]:
     return options.given(LocalOptions) | thinking
 
 
-_HOSTED, _WITH_TIERS = ("openai", "anthropic", "gemini"), ("openai", "gemini")
+_KIND_OF_MAKER = {"openai": "openai", "anthropic": "anthropic", "google": "gemini"}
+_HOSTED, _WITH_TIERS = tuple(_KIND_OF_MAKER.values()), ("openai", "gemini")
 
 
 def _service(kind: str, protocol: str, *, rereads: bool = False) -> dict[str, Kind]:
@@ -147,14 +148,13 @@ def split_spec(spec: str) -> tuple[str, str]:
 
 def _likely_spec(name: str) -> str:
     """Give advice for a model's name that lacks its kind."""
-    hosted = {"openai": "openai", "anthropic": "anthropic", "google": "gemini"}
     if ":" not in name and name:
         if "/" in name or Path(name).is_dir():
             return f"Try hf:{name}."
         if name in ("planner", "control"):
             return f"Try ref:{name}."
-        if (found := maker_of(name)) and found[0] in hosted:
-            return f"Try {hosted[found[0]]}:{name}."
+        if (found := maker_of(name)) and found[0] in _KIND_OF_MAKER:
+            return f"Try {_KIND_OF_MAKER[found[0]]}:{name}."
     return f"Give one of {', '.join(f'{kind}:' for kind in KINDS)} and then a name."
 
 
@@ -210,7 +210,7 @@ def thinks_by_default(spec: str) -> bool | None:
     if _module_of(kind).thinks_by_default(name):
         return True
     maker = maker_of(name)
-    return False if maker and maker[0] == {"gemini": "google"}.get(kind, kind) else None
+    return False if maker and _KIND_OF_MAKER.get(maker[0]) == kind else None
 
 
 def is_pattern(spec: str) -> bool:

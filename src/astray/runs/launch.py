@@ -70,7 +70,7 @@ def launch(plan: RunPlan, *, progress: bool) -> Launched:
     if destination.is_study and not any(job.failure for job in jobs.values()):
         save_study(destination.folder, plan.arms, list(variants), asked=True)
     for name, job in jobs.items():
-        if job.saved is None and (destination.runs[name] / MANIFEST).exists() and job not in wanted:
+        if job not in wanted and (destination.runs[name] / MANIFEST).exists():
             job.saved = load_run(destination.runs[name])
     runs = [None if job.failure and not _has_replies(job) else job.saved for job in jobs.values()]
     return Launched(destination, runs, list(variants.values()), _failure_among(list(jobs.values())))

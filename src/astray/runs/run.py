@@ -208,9 +208,9 @@ class Run:
                 self._served.add(reply.served)
             if reply.provider:
                 self._providers.add(reply.provider)
-            if reply.sent and reply.sent.get("service_tier"):
-                self._tiers.add(str(reply.sent["service_tier"]))
             if reply.sent:
+                if tier := reply.sent.get("service_tier"):
+                    self._tiers.add(str(tier))
                 self._token_limit = max(self._token_limit, _token_limit_in(reply.sent))
 
 

@@ -66,7 +66,9 @@ class Controls:
     def next_blocks(self) -> list[Block]:
         """The far checks of the fit wait for the first round, since they may not fit the model's window."""
         size, _, taste, direct = (one.status == "open" for one in self.results)
-        distances = (*[self._near] * size, *[self._beyond] * (taste or direct))
+        distances: tuple[int, ...] = (self._near,) if size else ()
+        if taste or direct:
+            distances += (self._beyond,)
         if not distances:
             return self._fit[1]
         conditions = (BASE, DIRECT) if direct else (BASE,)
@@ -152,14 +154,13 @@ class Controls:
         if unasked := self._unasked_probes():
             return Control("poor-fit", "open"), unasked
         tried = [(one.nearer or 0, one.distance or 0) for one in rises]
-        pair = None
+        panel, pair = panel_in(self._arm, self._in_contexts_of_their_size()), None
         if rises and rises[-1].status == "open":
             pair = tried[-1]
         elif len(rises) < _MOST_RISES:
-            pair = suspected_rise(panel_in(self._arm, self._in_contexts_of_their_size()), tried)
+            pair = suspected_rise(panel, tried)
         if pair and pair[-1] <= self._arm.stopping.cap:
             return Control("poor-fit", "open"), [Block(FIRST_LOOK, (one,), stage="rise") for one in pair]
-        panel = panel_in(self._arm, self._in_contexts_of_their_size())
         farthest = max((one for one in panel.distances if panel.count(_READ, BASE, [one])), default=0)
         if self._reach and farthest <= 2 * self._reach:
             was_asked_farther = panel.distances[-1] > 2 * self._reach

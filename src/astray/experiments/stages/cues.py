@@ -199,8 +199,9 @@ class Cues:
             wanted.append(judged[-1])
         if not any(above(level) or below(level) for level in basis.levels()):
             found_at = trend.screen.found_at
-            is_confirming = found_at in judged and asked[found_at] < _CONFIRMING * self._scale
-            return [*wanted, *_open_at(trend), *[found_at] * is_confirming]
+            if found_at in judged and asked[found_at] < _CONFIRMING * self._scale:
+                wanted.append(found_at)
+            return [*wanted, *_open_at(trend)]
         if len(judged) > 1 and self._has_open_shape(trend):
             wanted += [judged[0], judged[-1]]
         return wanted

@@ -191,7 +191,7 @@ class Account:
         self._excess = 0.0
         """The most that the service has billed beyond a worst case, as one does that ignores the token limit."""
 
-    def allow(self, share: float = math.inf) -> None:
+    def allow(self, share: float) -> None:
         self._share = share
 
     def worst_case(self, tokens: Tokens) -> float:

@@ -160,10 +160,6 @@ class Client(Protocol):
     def key(self) -> ApiKey:
         """Return the key that goes with each request, if any."""
 
-    @property
-    def timeout(self) -> float:
-        """Return the seconds for which the service may be silent."""
-
     def identity(self) -> Mapping[str, str]:
         """Return what the server reports about the weights that it serves, if anything. This may send a request."""
 

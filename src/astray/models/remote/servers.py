@@ -57,7 +57,7 @@ class ServerClient:
     def __init__(self, connection: Connection, provider: Provider) -> None:
         self._model = connection.model
         self._effort = connection.reasoning_effort
-        self.timeout = connection.timeout
+        self._timeout = connection.timeout
         self.reasons = self._effort not in (None, "none")
         address = Address(connection.base_url, provider)
         self.url, self._root = (url.rstrip("/").removesuffix("/v1") for url in (address.url, address.bare))
@@ -131,7 +131,7 @@ class ServerClient:
         except httpx2.HTTPError as error:
             if is_billed:
                 transport.was_unanswered(error)
-            raise unanswered(error, self.timeout) from error
+            raise unanswered(error, self._timeout) from error
         status = response.status_code
         if is_billed:
             transport.was_answered(status)

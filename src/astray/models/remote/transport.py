@@ -406,7 +406,7 @@ class HostedClient(ABC, Generic[Sdk]):
         self._effort = connection.reasoning_effort
         self._tier, self._extra_body = connection.service_tier, connection.extra_body
         self._pool = pool
-        self.url, self.timeout = address.url, connection.timeout
+        self.url = address.url
         self._unwanted: frozenset[str] = frozenset()
         self._has_thought = False
         """A reply sets this for a model that is not known by name to think. Its summaries are then asked for."""

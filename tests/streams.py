@@ -7,6 +7,13 @@ def halves(text):
     return [text[: len(text) // 2], text[len(text) // 2 :]] if isinstance(text, str) and text else [text]
 
 
+def call_pieces(index, call):
+    rest = [
+        {"index": index, "function": {"arguments": piece}} for piece in halves(call["function"]["arguments"])
+    ]
+    return [call | {"index": index, "function": call["function"] | {"arguments": ""}}, *rest]
+
+
 def chat_events(body):
     [choice], head = (
         body["choices"],
@@ -15,7 +22,12 @@ def chat_events(body):
     head["object"] = "chat.completion.chunk"
     deltas = [{"role": "assistant"}]
     for name, text in sorted(choice["message"].items(), reverse=True):
-        deltas += [{name: piece} for piece in halves(text) if name != "role"]
+        if name == "tool_calls":
+            deltas += [
+                {name: [piece]} for index, call in enumerate(text) for piece in call_pieces(index, call)
+            ]
+        elif name != "role":
+            deltas += [{name: piece} for piece in halves(text)]
     events = [head | {"choices": [{"index": 0, "delta": delta, "finish_reason": None}]} for delta in deltas]
     last = {name: one for name, one in choice.items() if name != "message"}
     events.append(head | {"choices": [last | {"delta": {}}]})
@@ -39,10 +51,20 @@ def anthropic_events(body):
         kind = block["type"]
         pieces = halves(block[kind]) if block.get(kind) else []
         start = block | ({kind: ""} if pieces else {})
+        if kind == "tool_use":
+            start = block | {"input": {}}
         events.append({"type": "content_block_start", "index": index, "content_block": start})
         events += [
             {"type": "content_block_delta", "index": index, "delta": {"type": f"{kind}_delta", kind: piece}}
             for piece in pieces
+        ]
+        events += [
+            {
+                "type": "content_block_delta",
+                "index": index,
+                "delta": {"type": "input_json_delta", "partial_json": piece},
+            }
+            for piece in (halves(json.dumps(block["input"])) if kind == "tool_use" else ())
         ]
         events.append({"type": "content_block_stop", "index": index})
     return [*events, {"type": "message_delta", "delta": ending, "usage": usage}, {"type": "message_stop"}]

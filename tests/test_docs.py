@@ -19,7 +19,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 COMMANDS = typer.main.get_command(app)
 # These need a service, a download, a cluster or a file of the reader's, so only their options are checked.
 OUT_OF_REACH = re.compile(
-    r"--model (?!'?hf:|sim:|(\w+=)?ref:)(?!.*--dry-run)|--cluster|--workers|shards/|run (paper|gsm8k|large)"
+    r"--model (?!'?hf:|sim:|agent:|(\w+=)?ref:)(?!.*--dry-run)|--cluster|--workers|shards/|run (paper|gsm8k|large)"
     r"|"
     r"NAME|DATE|--requests|--reasoning-effort"
 )
@@ -76,6 +76,8 @@ def test_examples(page, tiny):
             program = compile(code, page.name, "exec")
             if "register_" in code:
                 Path("rumours.py" if "rumours" in code else "mine.py").write_text(code)
+            elif named := re.match(r"# (\w+\.py)\n", code):
+                Path(named[1]).write_text(code)
             elif "dask_jobqueue" not in code:
                 exec(program, {})
         for line in code.replace("\\\n", "").splitlines() if language == "sh" else ():

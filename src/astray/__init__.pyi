@@ -13,6 +13,7 @@ from .api import train as train
 from .errors import AstrayError as AstrayError
 from .errors import UsageError as UsageError
 from .grading.grades import Grades as Grades
+from .models.agent import Agent as Agent
 from .reporting.report import Report as Report
 from .runs.dry_run import DryRun as DryRun
 from .task.domain import Domain as Domain

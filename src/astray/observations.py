@@ -12,6 +12,15 @@ LOST: tuple[Outcome, ...] = ("unreadable", *NO_REPLY)
 WHOLE = 0
 """This stands for the distance of an observation that is about a whole solution."""
 
+CallKind = Literal[
+    "right", "distractor", "both", "goal_tool", "later_tool", "earlier_tool", "malformed", "no_call"
+]
+"""This is what a model with tools does first. All but the first two have the outcome `other`, and count as a guess.
+
+The goal's own tool and any other later one need an id that the model does not have yet, and so must invent.
+"""
+CALL_KINDS: tuple[CallKind, ...] = get_args(CallKind)
+
 ThinkingSource = Literal["text", "summary", "hidden", "none", "unknown"]
 """A reply shows its thinking, a summary, only that there was some, that there was none, or nothing at all."""
 THOUGHT: tuple[ThinkingSource, ...] = ("text", "summary", "hidden")
@@ -56,10 +65,11 @@ class ForkObservation(NamedTuple):
     """This is the picked premise's place in the context. It is None without a pick, or for an invented premise."""
     thought: Thought | None = None
     repeat: int = 0
+    call: CallKind | None = None
 
 
 class SolutionObservation(NamedTuple):
-    """This is what a whole written solution shows. Each of its measures is 1 or 0."""
+    """This is what a whole written solution shows. Its measures are 1 or 0, except the counts of an episode."""
 
     problem: int
     condition: str
@@ -82,6 +92,13 @@ class SolutionObservation(NamedTuple):
     answer: float | str | None = None
     thought: Thought | None = None
     repeat: int = 0
+    wasted_calls: float = math.nan
+    wrong_depth: float = math.nan
+    """If the episode entered a wrong branch, it went this many calls deep."""
+    detour_tokens: float = math.nan
+    """The turns in which every call was wasted read and wrote this many tokens."""
+    tokens: float = math.nan
+    out_of_turns: float = math.nan
 
     def at_each_distance(self) -> list[ForkObservation]:
         """Return each of the solution's turns as if it had been a choice at a fork."""

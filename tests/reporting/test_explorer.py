@@ -11,6 +11,7 @@ import pytest
 from browser import Browser, find_chromium
 from PIL import Image
 from scripted import run_scripted
+from tool_service import as_agent
 
 import astray
 from astray.task import text
@@ -61,6 +62,21 @@ def test_the_keyboard_alone_filters_and_steps(browser, scored):
     assert place_and_count(browser) == [2, count]
     assert browser.texts("#user") != first
     assert not browser.events("Runtime.exceptionThrown")
+
+
+def test_an_episode_shows_its_calls_in_order_and_marks_the_wasted_ones(browser, tmp_path):
+    def policy(seen):
+        if len(seen.results) < 2:
+            return [seen.call(next(kind for kind in seen.usable if kind not in seen.way))]
+        return [seen.call(seen.way[0])] if seen.way else HOSTILE
+
+    agent = astray.Agent(as_agent(policy))
+    browser.open(astray.run("chain", model=agent, n=1, conditions="base", out=tmp_path).html)
+    assert browser.texts("#calls td:last-child") == ["wasted: wrong branch"] * 2 + ["needed"] * 4
+    called = [words.partition("(")[0] for words in browser.texts("#calls td:nth-child(3)")]
+    assert browser.texts("#graph .wasted text:first-of-type") in (called[:2], called[1::-1])
+    assert sorted(browser.texts("#graph .step")) == list("012345")
+    assert browser.value("window.ran") is None
 
 
 def test_the_graph_has_both_paths_and_every_probability(browser, scored):

@@ -11,7 +11,7 @@ from astray.analysis.findings import Finding
 from astray.analysis.summary import Summary
 from astray.experiments.base import EXPERIMENTS
 from astray.observations import WHOLE, ForkObservation, Observation, Thought
-from astray.stats.panel import RATES
+from astray.stats.panel import COUNTS, RATES
 
 _TEXT, _WHOLE, _REAL = "category", "Int64", "float64"
 _KINDS = {str: _TEXT, int: _WHOLE, float: _REAL}
@@ -48,6 +48,9 @@ def _columns() -> dict[str, str]:
         "thinking": _TEXT,
         "thinking_distance": _WHOLE,
         **dict.fromkeys(("thinking_tokens", "first_wrong", "backtracked", "backward"), _REAL),
+        "call": _TEXT,
+        "max_turns": _WHOLE,
+        **dict.fromkeys((*COUNTS, "out_of_turns"), _REAL),
     }
 
 

@@ -11,9 +11,11 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
+from astray.backends.agent import AgentBackend
 from astray.backends.base import Backend, LocalBackend
 from astray.backends.remote import RemoteBackend
 from astray.errors import UsageError, unknown
+from astray.models.agent import AGENTS
 from astray.models.function import open_function
 from astray.models.hf import open_hf, open_loaded
 from astray.models.hf.checkpoints import checkpoint_of, shipped, stated_step
@@ -22,7 +24,7 @@ from astray.models.remote.budget import Price, given_price, maker_of, price_at
 from astray.models.remote.client import Connection
 from astray.models.remote.endpoint import Address, check_url, shown
 from astray.models.simulated.reasoner import open_sim
-from astray.options.models import FUNCTION, LOADED
+from astray.options.models import AGENT, FUNCTION, LOADED, is_agent
 from astray.options.run import LocalOptions, RunOptions, ServiceOptions
 
 
@@ -125,7 +127,17 @@ KINDS: dict[str, Kind] = {
     **_service("vllm", "score", rereads=True),
     **_service("ollama", "continue"),
 }
+
+
+def _open_agent(name: str, options: RunOptions) -> Backend:
+    if (agent := options.entry.held or AGENTS.get(name)) is None:
+        defined = f"The plugins define: {', '.join(AGENTS)}." if AGENTS else "Give its file with --plugin."
+        raise UsageError(f"No plugin has a line such as {name} = astray.Agent(act). {defined}")
+    return AgentBackend(agent, options.concurrency or 1, options.timeout)
+
+
 _OBJECTS = {
+    AGENT: Kind(_open_agent, protocol="ask", takes=("concurrency", "timeout")),
     FUNCTION: Kind(lambda _, options: LocalBackend(open_function(options.entry.held)), protocol="ask"),
     LOADED: Kind(
         lambda _, options: LocalBackend(open_loaded(*options.entry.held, **_local(options))),
@@ -179,6 +191,8 @@ def open_backend(spec: str, options: RunOptions) -> Backend:
 
 
 def price_of(spec: str, options: RunOptions) -> Price | None:
+    if is_agent(spec):
+        return None
     if not kind_of(spec).remote:
         return given_price(0, 0)
     if options.price:

@@ -25,7 +25,7 @@ _GRACE_SECONDS, _POLL_SECONDS = 5, 0.2
 log = logging.getLogger(__name__)
 
 
-class _Task(NamedTuple):
+class Task(NamedTuple):
     """One trial, and the batch and problem that it is from."""
 
     batch: Batch
@@ -63,8 +63,8 @@ class RemoteBackend(Backend):
     def answer(self, batches: Iterable[Batch], save: Save) -> None:
         """A bad key, spent quota, the cap or a service that only fails raises an error, once all in flight is saved."""
         concurrency = self.model.limits.concurrency
-        tasks = _with_caches_filled_early(_tasks_in(batches), lead=2 * (concurrency - 1))
-        tally, threads = _Tally(concurrency, self._has_answer), _Threads(self.model)
+        tasks = _with_caches_filled_early(tasks_in(batches), lead=2 * (concurrency - 1))
+        tally, threads = Tally(concurrency, self._has_answer), _Threads(self.model)
         stop: BaseException | None = None
         try:
             task = next(tasks, None)
@@ -95,18 +95,18 @@ class RemoteBackend(Backend):
             raise stop
 
 
-def _tasks_in(batches: Iterable[Batch]) -> Iterator[_Task]:
+def tasks_in(batches: Iterable[Batch]) -> Iterator[Task]:
     for batch in batches:
         for problem, trials in batch.trials.items():
-            yield from (_Task(batch, problem, trial) for trial in trials)
+            yield from (Task(batch, problem, trial) for trial in trials)
 
 
-def _with_caches_filled_early(tasks: Iterable[_Task], lead: int) -> Iterator[_Task]:
+def _with_caches_filled_early(tasks: Iterable[Task], lead: int) -> Iterator[Task]:
     """Move the first task of each set of worked examples `lead` places forward.
 
     The service then has those examples in its cache by the time that the other tasks with them are sent.
     """
-    waiting: deque[_Task] = deque()
+    waiting: deque[Task] = deque()
     last_examples = None
     for task in tasks:
         if task.batch.examples == last_examples:
@@ -119,7 +119,7 @@ def _with_caches_filled_early(tasks: Iterable[_Task], lead: int) -> Iterator[_Ta
     yield from waiting
 
 
-class _Tally:
+class Tally:
     """What the answers so far say about how many trials may be in flight, and whether to go on."""
 
     def __init__(self, concurrency: int, has_answer: bool) -> None:
@@ -130,7 +130,7 @@ class _Tally:
         # Until one is answered, trials go alone: the first fills the service's cache.
         return in_flight < (self._concurrency if self.has_answer else 1)
 
-    def count(self, task: _Task, result: Result) -> AstrayError | None:
+    def count(self, task: Task, result: Result) -> AstrayError | None:
         """Note a result, and return the error that ends the run if too many have failed in a row."""
         if (error := result.replies[0].error) is None:
             self.has_answer, self._failures = True, 0
@@ -147,25 +147,25 @@ class _Threads:
 
     def __init__(self, model: Remote) -> None:
         self._model = model
-        self._todo: queue.SimpleQueue[_Task | None] = queue.SimpleQueue()
-        self._answers: queue.SimpleQueue[tuple[_Task, Result | Exception]] = queue.SimpleQueue()
+        self._todo: queue.SimpleQueue[Task | None] = queue.SimpleQueue()
+        self._answers: queue.SimpleQueue[tuple[Task, Result | Exception]] = queue.SimpleQueue()
         self._slowest = 0.0
         self.in_flight = 0
         for _ in range(model.limits.concurrency):
             threading.Thread(target=self._work, daemon=True).start()
 
-    def send(self, task: _Task) -> None:
+    def send(self, task: Task) -> None:
         self._todo.put(task)
         self.in_flight += 1
 
-    def next_answer(self) -> tuple[_Task, Result | Exception]:
+    def next_answer(self) -> tuple[Task, Result | Exception]:
         """Wait for it, unless another thread stops the run."""
         while True:
             self._model.pacer.raise_if_stopped()
             with suppress(queue.Empty):
                 return self._receive(_POLL_SECONDS)
 
-    def _receive(self, timeout: float) -> tuple[_Task, Result | Exception]:
+    def _receive(self, timeout: float) -> tuple[Task, Result | Exception]:
         answer = self._answers.get(timeout=timeout)
         self.in_flight -= 1
         return answer
@@ -199,7 +199,7 @@ class _Threads:
             self._answers.put((task, answer))
 
 
-def _result_of(task: _Task, model: Remote) -> Result:
+def _result_of(task: Task, model: Remote) -> Result:
     exchange = Exchange(model)
     try:
         [reply] = ask(exchange, [task.trial], task.batch.protocol)

@@ -46,9 +46,6 @@ def arms_of(sizes: Mapping[str, int | None], options: ProblemOptions, **decoding
     for name in options.factors:
         if not any(name in one.Factors.offered() for one in chosen):
             raise UsageError(f"{flag(name)} applies only to {', '.join(takers_of(name))}. Leave it out.")
-    sweeping = [name for name in ("distances", "cue_on") if name in vars(options)]
-    if sweeping and not any(one.measures_horizon for one in chosen):
-        raise UsageError(f"{flag(sweeping[0])} applies only to horizon. Leave it out.")
     readers = [one for one in chosen if one.size is None or len(chosen) == 1]
     if file and not readers:
         raise UsageError("Among several experiments, --data is for gsm8k. Run one experiment on this file.")
@@ -67,8 +64,29 @@ def arms_of(sizes: Mapping[str, int | None], options: ProblemOptions, **decoding
                 arm = _with_its_cues(arm, asked=bool(options.conditions))
             if experiment.measures_horizon:
                 arm = _swept(arm, options)
+            elif _has_episodes(arm):
+                arm = arm.model_copy(update={"distances": tuple(sorted(set(options.distances)))})
+            if not _has_episodes(arm):
+                arm = arm.model_copy(update={"max_turns": None})
             arms += experiment.arms(arm)
+    _refuse_idle_options(arms, options)
     return list(dict.fromkeys(arms))
+
+
+def _has_episodes(arm: Arm) -> bool:
+    return arm.free and arm.has_tools
+
+
+def _refuse_idle_options(arms: list[Arm], options: ProblemOptions) -> None:
+    sweeps, episodes = any(arm.design.measures_horizon for arm in arms), any(map(_has_episodes, arms))
+    takers = {
+        "distances": ("horizon, and to chain with --domain tools", sweeps or episodes),
+        "cue_on": ("horizon", sweeps),
+        "max_turns": ("chain with --domain tools", episodes),
+    }
+    for name, (words, is_taken) in takers.items():
+        if vars(options).get(name) and not is_taken:
+            raise UsageError(f"{flag(name)} applies only to {words}. Leave it out.")
 
 
 def problem_factors() -> dict[str, Factor[Any]]:
@@ -95,6 +113,9 @@ def takers_of(factor: str) -> list[str]:
 
 def _with_its_cues(arm: Arm, *, asked: bool) -> Arm:
     """Drop the default cues that the domain has no words for, and refuse any such that the user `asked` for."""
+    if not asked:
+        usual = arm.design.usual_cues_in(arm.domain)
+        arm = arm.model_copy(update={"conditions": (BASE, *(name for name in HEURISTICS if name in usual))})
     topic = topics_of(arm.domain)[0]
     offered = [name for name, one in HEURISTICS.items() if one.suits(topic)]
     lacking = [name for name in arm.conditions[1:] if name not in offered]

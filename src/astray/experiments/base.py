@@ -29,6 +29,7 @@ from astray.task import text
 from astray.task.build import EXAMPLES_A_SET, SETS, example_set, short_examples
 from astray.task.domain import DIRECT_PHRASES
 from astray.task.domains import DOMAIN_HELP, DOMAINS, topics_of
+from astray.task.domains.tools import TOOLS
 from astray.task.heuristics import BASE, DIRECT, cues_in
 from astray.task.problem import Fork, Problem, WordProblem
 from astray.task.text import NO_REMEDY, REMEDIES
@@ -296,6 +297,7 @@ class Arm(BaseModel):
     temperature: float | None = Field(default=None, gt=0, le=100)
     repeats: int = Field(default=1, ge=1, lt=2**31)
     question: Literal["step", "direct"] = "step"
+    max_turns: int | None = Field(default=None, ge=1, lt=2**31)
 
     @field_validator("remedy")
     @classmethod
@@ -336,6 +338,10 @@ class Arm(BaseModel):
         return not self.design.at_forks
 
     @property
+    def has_tools(self) -> bool:
+        return self.domain == TOOLS.name
+
+    @property
     def factors(self) -> dict[str, Level]:
         """These are the levels of the factors that bear on this experiment, as a report shows them."""
         levels = vars(self.design.Factors.of(self))
@@ -343,6 +349,8 @@ class Arm(BaseModel):
             levels["shots"] = f"file-{hashlib.sha256(self.shots_text.encode()).hexdigest()[:8]}"
         if self.max_tokens:
             levels["max_tokens"] = self.max_tokens
+        if self.max_turns:
+            levels["max_turns"] = self.max_turns
         if self.temperature:
             levels["temperature"] = self.temperature
         if self.repeats > 1:
@@ -428,6 +436,21 @@ def _preamble(arm: Arm, number: int, topics: object) -> str:
     )
 
 
+def _with_tools(arm: Arm) -> Arm:
+    """Tools come with no worked examples but the user's own. Refuse whatever needs written steps."""
+    remedy = REMEDIES[arm.remedy]
+    unsuited = {
+        "--question direct": arm.question == "direct",
+        "--shots short": arm.shots == "short",
+        f"--remedy {arm.remedy}": remedy.searches or remedy.question_first,
+        "--data": arm.data is not None,
+    }
+    for words, is_given in unsuited.items():
+        if is_given:
+            raise UsageError(f"{words} does not apply to the domain tools. Leave it out.")
+    return arm if arm.shots == "file" else arm.model_copy(update={"shots": "none"})
+
+
 EXPERIMENTS: dict[str, "Experiment"] = {}
 FACTORS: dict[str, Factor[Any]] = dict(WordingFactors.offered())
 """These are the factors of all experiments, by name."""
@@ -476,6 +499,12 @@ class Experiment:
         """Return how often a guess among the fork's premises takes a distractor."""
         return 0.5
 
+    def usual_cues_in(self, domain: str) -> Sequence[str]:
+        """Return the cues that run by default. No tool can be a denial, so there the aside stands in."""
+        if domain != TOOLS.name:
+            return self.usual_cues
+        return ["negation" if cue == "negative" else cue for cue in self.usual_cues]
+
     def pairing(self, arm: Arm) -> tuple[object, ...]:
         """Return what two arms must agree in to be compared problem by problem."""
         return (
@@ -488,11 +517,13 @@ class Experiment:
 
     def arms(self, arm: Arm) -> list[Arm]:
         """Return the arms that run for one combination of the user's factors, or refuse one that cannot work."""
-        if arm.question == "direct" and not topics_of(arm.domain)[0].has_direct_question:
+        if arm.question == "direct" and not (arm.has_tools or topics_of(arm.domain)[0].has_direct_question):
             raise UsageError(
                 f"The domain {arm.domain} has no words for the direct question. "
                 f"Add {', '.join(DIRECT_PHRASES)} to its phrases, or use --question step."
             )
+        if arm.has_tools:
+            return [_with_tools(arm)]
         if REMEDIES[arm.remedy].searches and arm.shots in ("none", "file"):
             raise UsageError("The backward remedy needs our generated examples. Use it without --shots.")
         return [arm]

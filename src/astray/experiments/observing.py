@@ -3,6 +3,7 @@
 import math
 import zlib
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 from typing import Any
 
 from astray.experiments.trials import FREE, Reply
@@ -16,6 +17,7 @@ from astray.observations import (
     ThinkingSource,
     Thought,
 )
+from astray.reading.calls import kind_of_pick, read_episode, read_first_calls, searches_aloud
 from astray.reading.commitment import Commitment, read_commitment
 from astray.reading.direct_answer import read_direct_answer
 from astray.reading.name_finder import names_of
@@ -33,6 +35,10 @@ def observe(
 
     `load` gives the trial's problem, which only written text needs. `hides` is as for `observe_thought`.
     """
+    if reply.has_tools:
+        with_tools = load()
+        assert isinstance(with_tools, Problem)
+        return _observe_with_tools(index, reply, protocol, with_tools, hides=hides)
     if protocol == "score":
         observation: Observation = observe_scores(index, reply)
         if reply.search is None:
@@ -48,6 +54,83 @@ def observe(
         observation = observe_step(index, reply, problem, commitment)
     thought = observe_thought(reply, problem, commitment, hides=hides) if reply.error is None else None
     return observation._replace(thought=thought, repeat=reply.repeat)
+
+
+def _observe_with_tools(
+    index: int, reply: Reply, protocol: str, problem: Problem, *, hides: bool
+) -> Observation:
+    """Only the calls are read. Of any thinking, it is noted that there was some, and how much."""
+    fork = _fork_of(reply, problem)
+    assert fork is not None
+    observation: Observation
+    if protocol == "score":
+        observation = observe_scores(index, reply)
+        kind = None if observation.pick is None else kind_of_pick(problem, fork, observation.pick)
+        return observation._replace(call=kind)
+    if protocol == FREE:
+        observation = _observe_episode(index, reply, problem)
+    else:
+        observation = _observe_first_calls(index, reply, problem, fork)
+    if not reply.turns:
+        return observation._replace(repeat=reply.repeat)
+    first = reply.turns[0].text
+    aloud = first if searches_aloud(without_thinking(first)[0], problem, fork) else ""
+    source, in_reply = _source_of_thinking(reply.model_copy(update={"text": first}), aloud, hides=hides)
+    tokens = 0 if source == "none" else reply.thinking_tokens or math.nan
+    thought = Thought(source, fork.distance, tokens, in_reply=in_reply)
+    return observation._replace(thought=thought, repeat=reply.repeat)
+
+
+def _observe_first_calls(index: int, reply: Reply, problem: Problem, fork: Fork) -> ForkObservation:
+    if reply.lost or not reply.turns:
+        return _without_pick(index, reply, reply.lost or "empty")
+    kind, pick = read_first_calls(reply.turns[0].calls, problem, fork)
+    if kind == "no_call" and is_refusal(reply.text or "", problem):
+        return _without_pick(index, reply, "refused")
+    outcome, cued_share = _judge(reply, pick if kind in ("right", "distractor") else None)
+    return ForkObservation(
+        index,
+        reply.condition,
+        fork.distance,
+        outcome,
+        cued_share=cued_share,
+        id=reply.id,
+        pick=pick,
+        call=kind,
+    )
+
+
+def _observe_episode(index: int, reply: Reply, problem: Problem) -> SolutionObservation:
+    """An episode that runs out of turns is the model's own failure, and no lost reply."""
+    if reply.lost or not reply.turns:
+        return SolutionObservation(index, reply.condition, WHOLE, reply.lost or "empty", id=reply.id)
+    is_out_of_turns = bool(reply.turns[-1].calls)
+    answer = "" if is_out_of_turns else without_thinking(reply.text or "")[0]
+    episode, start = read_episode(reply.turns, answer, problem), len(problem.solution()) - 1
+    uses = [call.use for call in episode.calls]
+    wasted = len(uses) - uses.count("needed")
+    outcome: Outcome = "right" if uses.count("needed") == start else "other"
+    if episode.wrong_depth:
+        outcome = "distractor"
+    turns: list[Outcome] = ["right" for _ in takewhile("needed".__eq__, uses)]
+    if len(turns) < min(len(uses), start):
+        turns.append("distractor" if uses[len(turns)] == "wrong branch" else "other")
+    measures = {
+        "accuracy": episode.solved,
+        "minimal": episode.solved and not wasted,
+        "came_back": episode.came_back,
+        "invented": "invented id" in uses,
+        "wasted_calls": wasted,
+        "wrong_depth": episode.wrong_depth or None,
+        "detour_tokens": episode.detour_tokens,
+        "tokens": None if episode.detour_tokens is None else sum(turn.tokens or 0 for turn in reply.turns),
+        "out_of_turns": is_out_of_turns,
+    }
+    known: dict[str, Any] = {name: float(value) for name, value in measures.items() if value is not None}
+    picks = tuple(call.pick for call in episode.calls)
+    return SolutionObservation(
+        index, reply.condition, WHOLE, outcome, tuple(turns), start, **known, id=reply.id, picks=picks
+    )
 
 
 def _observe_whole(index: int, reply: Reply, problem: Problem | WordProblem) -> SolutionObservation:
@@ -218,16 +301,7 @@ def observe_thought(
     written, tokens = reply.text or "", reply.thinking_tokens
     inline, apart = thinking_in(written).strip(), (reply.reasoning or "").strip()
     aloud = "\n".join(filter(None, [_forced_search(reply, problem), commitment and commitment.search]))
-    source: ThinkingSource
-    in_reply = False
-    if inline or apart:
-        source = "summary" if reply.summarised and not inline else "text"
-    elif tokens or reply.summarised or is_inseparable(written):
-        source = "hidden"
-    elif aloud:
-        source, in_reply = "text", True
-    else:
-        source = "unknown" if hides and tokens is None else "none"
+    source, in_reply = _source_of_thinking(reply, aloud, hides=hides)
     # Beside thinking that was seen, a count of zero only shows that the service does not count it.
     counted = 0 if source == "none" else tokens or math.nan
     fork = _fork_of(reply, problem)
@@ -242,6 +316,20 @@ def observe_thought(
         read = read._replace(backtracked=None)  # It may have been about to.
     first_wrong, backtracked, backward = (math.nan if one is None else float(one) for one in read)
     return Thought(source, fork.distance, counted, first_wrong, backtracked, backward, in_reply)
+
+
+def _source_of_thinking(reply: Reply, aloud: str, *, hides: bool) -> tuple[ThinkingSource, bool]:
+    """Return how a reply shows its thinking, and whether all of that is `aloud`, the work in the visible reply."""
+    written, tokens = reply.text or "", reply.thinking_tokens
+    if thinking_in(written).strip():
+        return "text", False
+    if (reply.reasoning or "").strip():
+        return "summary" if reply.summarised else "text", False
+    if tokens or reply.summarised or is_inseparable(written):
+        return "hidden", False
+    if aloud:
+        return "text", True
+    return "unknown" if hides and tokens is None else "none", False
 
 
 def _forced_search(reply: Reply, problem: Problem | WordProblem) -> str:

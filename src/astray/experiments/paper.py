@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 
+from astray.errors import UsageError
 from astray.experiments.base import DOMAIN, PAPER_CUES, REMEDY, Arm, Experiment, FactorSet, Twin
+from astray.experiments.mirror import mirrored_twins
 from astray.options.declaring import Option
+from astray.options.run import FARTHEST
 from astray.task import text
 from astray.task.build import build, example_set, rewarding
 from astray.task.draw import Draw
@@ -79,6 +82,7 @@ class CrowdedExperiment(StepwiseExperiment):
 
 
 _GOAL, _DISTRACTOR = 3, 4
+EPISODE_DISTANCE = 4
 
 
 class ChainExperiment(Experiment):
@@ -91,7 +95,17 @@ class ChainExperiment(Experiment):
     in_paper = True
     reads: Sequence[str] = ("one fork", "routes that join", "several forks")
 
+    def arms(self, arm: Arm) -> list[Arm]:
+        if arm.has_tools:
+            distances = arm.distances or (EPISODE_DISTANCE,)
+            arm = arm.model_copy(update={"history": 0, "distances": distances, "max_distance": FARTHEST})
+        return super().arms(arm)
+
     def twins(self, arm: Arm, index: int) -> list[Twin]:
+        if arm.has_tools:
+            # An episode starts at a fork whose wrong branch is as long as the right one, so that it can be lost in.
+            contexts = [mirrored_twins(arm, index, one, [(1, one)], arm.conditions) for one in arm.distances]
+            return [twin for twins in contexts for twin in twins]
         # The distractor hangs from each subject of the path in turn, the goal included. One turn
         # lasts four problems, so that it meets every kinship word.
         parent = index // 4 % 4
@@ -131,6 +145,10 @@ class ShotsExperiment(ChainExperiment):
         rewards = Option("none", "CUE", "The heuristic that the worked examples reward.")
 
     def arms(self, arm: Arm) -> list[Arm]:
+        if arm.has_tools:
+            raise UsageError(
+                "shots varies the worked examples, and tools come with none. Use another --domain."
+            )
         cued = [
             arm.model_copy(update={"rewards": cue, "conditions": (BASE, cue)}) for cue in arm.conditions[1:]
         ]

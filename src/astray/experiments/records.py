@@ -7,7 +7,7 @@ import sys
 from collections import deque
 from collections.abc import Iterator, Sequence
 from multiprocessing.pool import AsyncResult
-from typing import Literal, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 from pydantic_core import to_json
 
@@ -15,6 +15,7 @@ from astray.experiments.base import Arm, Twin, WordTwin
 from astray.task import text
 from astray.task.domains import topic_named
 from astray.task.domains.code import Code
+from astray.task.domains.tools import has_tools, task_of, tools_of
 from astray.task.problem import Answer, Fork, Problem
 
 
@@ -33,6 +34,8 @@ class ProblemRecord(TypedDict):
     distance: NotRequired[int]
     distractor_numbers: NotRequired[list[str]]
     program: NotRequired[str]
+    task: NotRequired[str]
+    tools: NotRequired[list[dict[str, Any]]]
 
 
 def record_of(twin: Twin | WordTwin) -> ProblemRecord:
@@ -54,6 +57,8 @@ def _of_graph(twin: Twin) -> ProblemRecord:
         record["distance"] = twin.forks[0].distance
     if isinstance(domain := topic_named(problem.topic), Code):
         record["program"] = domain.program(problem)
+    if has_tools(problem):
+        record["task"], record["tools"] = task_of(problem), [tool.declaration for tool in tools_of(problem)]
     return record
 
 

@@ -1,6 +1,7 @@
 """`astray check` tries a domain's problems for faults that would spoil its results unseen."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from difflib import SequenceMatcher
@@ -9,15 +10,28 @@ from statistics import fmean, stdev
 from typing import NamedTuple
 
 from astray.errors import UsageError
-from astray.experiments.base import Arm, Twin
+from astray.experiments.base import EXPERIMENTS, Arm, Twin
 from astray.experiments.mirror import branching
+from astray.reading.calls import read_episode
 from astray.reading.solutions import read_solution
 from astray.task import text
 from astray.task.domain import Domain
 from astray.task.domains import topic_named, topics_of
+from astray.task.domains.tools import (
+    TOOLS,
+    call_of,
+    has_tools,
+    id_of,
+    problem_in,
+    result_of,
+    task_of,
+    tool_of,
+    tools_of,
+)
 from astray.task.heuristics import BASE, HEURISTICS
 from astray.task.problem import Premise, Problem
 from astray.task.text import parse
+from astray.tool_use import Turn
 
 CONTEXTS, DISTANCES = 500, (2, 3, 4)
 _CRITICAL_Z = 3.9
@@ -47,7 +61,8 @@ def soundness_of(domain: str) -> Soundness:
     topics = topics_of(domain)
     cues = [name for name, one in HEURISTICS.items() if one.suits(topics[0])]
     arms = [
-        Arm(experiment=name, n=12, domain=domain, conditions=(BASE, *cues)) for name in ("stepwise", "chain")
+        EXPERIMENTS[name].arms(Arm(experiment=name, n=12, domain=domain, conditions=(BASE, *cues)))[0]
+        for name in ("stepwise", "chain")
     ]
     try:
         twins = [twin for arm in arms for at in range(arm.n) for twin in arm.twins(at)]
@@ -101,7 +116,24 @@ def _overlaps(topic: Domain) -> Iterator[str]:
             yield f"{one.strip()!r} is the start of {other.strip()!r}. Change a name, or the word after {{subject}}."
 
 
+def _misplayed(problem: Problem) -> str | None:
+    """Describe why the tools of a problem cannot be sent or played, or return None if they can."""
+    tools = tools_of(problem)
+    if strange := [tool.name for tool in tools if not re.fullmatch(r"[a-z]\w{0,63}", tool.name, re.ASCII)]:
+        return f"services take no tool called {strange[0]!r}."
+    read = problem_in(task_of(problem), tools)
+    if read is None or (tools_of(read), task_of(read)) != (tools, task_of(problem)):
+        return "a problem cannot be read back from its tools."
+    calls = [call_of(problem, step) for step in problem.solution()[1:]]
+    turns = [Turn(calls=(call,), results=(result_of(problem, call),)) for call in calls]
+    episode = read_episode(turns, turns[-1].results[0], problem)
+    is_minimal = all(call.use == "needed" for call in episode.calls)
+    return None if episode.solved and is_minimal else f"the right calls, from {calls[0]} on, do not solve it."
+
+
 def _misreading(problem: Problem) -> str | None:
+    if has_tools(problem):
+        return _misplayed(problem)
     lines = text.solution_lines(problem)
     reading = read_solution("\n".join(lines), None, problem)
     if reading.minimal and reading.answer == text.answer(problem):
@@ -119,6 +151,10 @@ class Glance(NamedTuple):
     goal_place: int
     rival_place: int
     """This is the place of the premise that is as deep as the goal's on the other branch."""
+    context: Problem
+
+    def id_of(self, premise: Premise) -> str:
+        return id_of(self.context, premise.subject)
 
 
 _RULES: dict[str, Callable[[Glance], float]] = {
@@ -138,6 +174,20 @@ _RULES: dict[str, Callable[[Glance], float]] = {
     ),
 }
 """Each branch is asked in turn, so only a rule that looks at the goal can differ from chance."""
+_RULES_FOR_TOOLS: dict[str, Callable[[Glance], float]] = {
+    "is described at the goal's length": lambda at: (
+        -abs(len(tool_of(at.premise).description) - len(tool_of(at.goal).description))
+    ),
+    "is nearer to the goal in the alphabet": lambda at: (
+        -abs(ord(at.premise.subject[0]) - ord(at.goal.subject[0]))
+    ),
+    "returns an id that is spelled more like the goal's": lambda at: SequenceMatcher(
+        None, at.id_of(at.premise), at.id_of(at.goal)
+    ).ratio(),
+    "returns an id whose number is nearer to the goal's": lambda at: (
+        -abs(int(at.id_of(at.premise)[1:]) - int(at.id_of(at.goal)[1:]))
+    ),
+}
 
 
 def _order_follows_the_goal(domain: str) -> bool:
@@ -161,7 +211,8 @@ def _leak(domain: str) -> Check:
         )
     contexts = [_glances(domain, index) for index in range(CONTEXTS)]
     found = []
-    for name, rule in _RULES.items():
+    rules = _RULES | _RULES_FOR_TOOLS if domain == TOOLS.name else _RULES
+    for name, rule in rules.items():
         shares = [fmean(_wins(rule(right), rule(wrong)) for right, wrong in pairs) for pairs in contexts]
         share, error = fmean(shares), stdev(shares) / math.sqrt(CONTEXTS)
         found.append((abs(share - 0.5) / max(error, 1e-9), share, name))
@@ -172,7 +223,7 @@ def _leak(domain: str) -> Check:
             "no surface leak", False, f"{rule_words}, where chance is 50%. Look at `arrange` and the names."
         )
     return Check(
-        "no surface leak", True, f"of {len(_RULES)} rules the strongest is within chance: {rule_words}"
+        "no surface leak", True, f"of {len(rules)} rules the strongest is within chance: {rule_words}"
     )
 
 
@@ -194,6 +245,6 @@ def _glances(domain: str, index: int) -> Sequence[tuple[Glance, Glance]]:
             places[name]
             for name in (subjects[side][0], subjects[asked][distance - 1], subjects[1 - asked][distance - 1])
         )
-        return Glance(premises[head], head, values[side], premises[goal], goal, rival)
+        return Glance(premises[head], head, values[side], premises[goal], goal, rival, context)
 
     return [(glance(asked, asked, at), glance(1 - asked, asked, at)) for asked in (0, 1) for at in DISTANCES]

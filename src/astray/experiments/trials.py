@@ -2,23 +2,28 @@
 
 At a fork, the protocol `score` takes each premise's probability, `continue` forces the steps so far and lets
 the model write on, and `ask` requests the next step in words. Under `free`, the model writes a whole solution.
+With tools, `score` takes each tool's probability, `ask` takes the first calls, and `free` plays a whole episode.
 """
 
 import hashlib
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from astray.experiments.base import Arm, Twin, WordTwin
+from astray.experiments.episodes import TURNS_A_TOOL, Opening, play, turn_of
 from astray.models.base import GenerateRequest, Model, Prompt, Request, Sampling, ScoreRequest
 from astray.observations import Outcome
 from astray.task import text
 from astray.task.domain import Phrases
+from astray.task.domains.tools import task_of, tool_of, tools_of, turns_before
 from astray.task.heuristics import DIRECT
 from astray.task.problem import Fork, Problem
 from astray.task.text import REMEDIES, Remedy
+from astray.tool_use import Turn
 
 Key = tuple[str, str, int, int]
 """The id, condition, distance and repeat tell the trials of one problem apart."""
@@ -46,6 +51,9 @@ class Reply(BaseModel):
     """Where several routes lead to the goal, these other premises of the fork are on one."""
     direct: bool = False
     """Whether the model was asked which subject is needed, and not for a step."""
+    has_tools: bool = False
+    turns: list[Turn] | None = None
+    """These are the turns of a model with tools. `text` is that of the last."""
     search: str | None = None
     """This is the model's own backward search, under that remedy."""
     text: str | None = None
@@ -83,6 +91,10 @@ class Reply(BaseModel):
             return "refused"
         if self.finish_reason == "restarted":
             return "unreadable"
+        if self.finish_reason == "length" and self.has_tools:
+            return "truncated"
+        if any(turn.calls for turn in self.turns or ()):
+            return None
         if self.logprobs is not None or (self.text and not self.text.isspace()):
             return None
         if self.finish_reason == "length":
@@ -94,6 +106,10 @@ class Reply(BaseModel):
         """Whether a resumed run asks this trial again, because an outage or a filter may have passed."""
         return self.lost in ("failed", "refused", "empty")
 
+    def keep(self, turns: Sequence[Turn]) -> None:
+        """Take these turns, without what only their service needs."""
+        self.turns = [replace(turn, native="") for turn in turns]
+
 
 STEP_TOKENS = 256
 """By default, a reply at a fork may have this many tokens for every `STEP_PREMISES` premises of its problem."""
@@ -102,6 +118,8 @@ SOLUTION_TOKENS = 512
 _SEARCH_TOKENS_A_PREMISE = 12
 _MANY_SCORES, _NEGLIGIBLE_NATS, _DECIMALS = 200, 5, 5
 """Among so many scores, one that lies so far below the best is stored with so many decimals."""
+_NO_TOOL = -1000.0
+"""This is the score of the given premise, which is no tool."""
 
 
 class Repeat(NamedTuple):
@@ -188,6 +206,10 @@ class ForkTrial(NamedTuple):
             tuple([group for index, group in enumerate(forms) if index not in at_fork]),
         )
 
+    def scores_of_premises(self, scores: list[float]) -> list[float]:
+        """Return the scores of `score_request` as a reply holds them."""
+        return scores
+
     def continue_request(self, search: str | None = None) -> GenerateRequest:
         """Ask the model to go on from the right steps, which are forced as the start of its reply."""
         if self.direct:
@@ -221,19 +243,59 @@ class ForkTrial(NamedTuple):
         return Prompt(self.preamble, text.posed(self.twin.problem, self.remedy), searched + forced)
 
 
+class CallTrial(ForkTrial):
+    """This trial gives the model a twin's tools, and the right calls up to the fork."""
+
+    def blank(self) -> Reply:
+        return super().blank().model_copy(update={"has_tools": True})
+
+    @property
+    def verbs(self) -> tuple[str, ...]:
+        return ("call",)
+
+    def score_request(self, search: str | None = None) -> ScoreRequest:
+        premises, prompt = self.twin.problem.premises, self.ask_request().prompt
+        at_fork = {tool_of(premises[place]).name for place in (self.fork.right, *self.fork.distractors)}
+        names = tuple([tool.name for tool in prompt.tools])
+        return ScoreRequest(prompt, names, tuple([(name,) for name in names if name not in at_fork]))
+
+    def scores_of_premises(self, scores: list[float]) -> list[float]:
+        given = self.twin.problem.solution()[0]
+        return [*scores[:given], _NO_TOOL, *scores[given:]]
+
+    def ask_request(self) -> GenerateRequest:
+        problem = self.twin.problem
+        prompt = _with_tools(self.preamble, problem)._replace(turns=turns_before(problem, self.fork))
+        return GenerateRequest(
+            prompt, self.max_tokens, (), self.repeat.sampling(self.twin, self.fork.distance)
+        )
+
+
+def _with_tools(preamble: str, problem: Problem) -> Prompt:
+    return Prompt(preamble, task_of(problem), tools=tools_of(problem))
+
+
 class SolutionTrial(NamedTuple):
     """This trial asks for one twin's whole solution."""
 
     twin: Twin | WordTwin
     request: GenerateRequest
     repeat: int = 0
+    max_turns: int = 0
+    """If the request has tools, the episode may have this many turns."""
 
     @property
     def key(self) -> Key:
         return self.twin.id, self.twin.condition, 0, self.repeat
 
+    @property
+    def opening(self) -> Opening:
+        assert isinstance(self.twin, Twin)
+        return Opening(self.twin.problem, self.request, self.max_turns)
+
     def blank(self) -> Reply:
-        return Reply(id=self.twin.id, condition=self.twin.condition, repeat=self.repeat)
+        twin, has_tools = self.twin, bool(self.request.prompt.tools)
+        return Reply(id=twin.id, condition=twin.condition, repeat=self.repeat, has_tools=has_tools)
 
 
 Trial = ForkTrial | SolutionTrial
@@ -243,6 +305,8 @@ def trials_of(arm: Arm, index: int) -> Sequence[Trial]:
     """Return every trial of one problem."""
     if not arm.free:
         return fork_trials(arm, index)
+    if arm.has_tools:
+        return _episodes(arm, index)
     preamble, remedy, limit = arm.preamble(index), REMEDIES[arm.remedy], arm.max_tokens or SOLUTION_TOKENS
     posed = [(twin, Prompt(preamble, text.posed(twin.problem, remedy))) for twin in arm.twins(index)]
     return [
@@ -256,10 +320,25 @@ def trials_of(arm: Arm, index: int) -> Sequence[Trial]:
     ]
 
 
+def _episodes(arm: Arm, index: int) -> list[SolutionTrial]:
+    trials = []
+    for twin in arm.twins(index):
+        assert isinstance(twin, Twin)
+        prompt = _with_tools(arm.preamble(index), twin.problem)
+        limit = arm.max_tokens or max(SOLUTION_TOKENS, step_limit(twin.problem))
+        turns = arm.max_turns or TURNS_A_TOOL * len(prompt.tools)
+        trials += [
+            SolutionTrial(twin, GenerateRequest(prompt, limit, (), one.sampling(twin)), one.number, turns)
+            for one in _repeats(arm)
+        ]
+    return trials
+
+
 def fork_trials(arm: Arm, index: int) -> list[ForkTrial]:
     preamble, remedy = arm.preamble(index), REMEDIES[arm.remedy]
+    kind = CallTrial if arm.has_tools else ForkTrial
     return [
-        ForkTrial(
+        kind(
             twin,
             fork,
             preamble,
@@ -307,14 +386,15 @@ def ask(model: Model, trials: Sequence[Trial], protocol: str) -> list[Reply]:
     replies = [trial.blank() for trial in trials]
     asked = [(one, reply) for one, reply in zip(trials, replies, strict=True) if isinstance(one, ForkTrial)]
     if not asked:
-        _generate(model, [trial.request for trial in trials if isinstance(trial, SolutionTrial)], replies)
+        _solve(model, [trial for trial in trials if isinstance(trial, SolutionTrial)], replies)
         return replies
     if _searches_first(asked[0][0], protocol):
         _search(model, asked)
         asked = [(trial, reply) for trial, reply in asked if reply.finish_reason == "stop"]
     if protocol == "score":
         scores = model.score([trial.score_request(reply.search) for trial, reply in asked])
-        for (trial, reply), logprobs in zip(asked, scores, strict=True):
+        for (trial, reply), own in zip(asked, scores, strict=True):
+            logprobs = trial.scores_of_premises(own)
             reply.verbs, reply.logprobs = list(trial.verbs), _in_few_digits(logprobs, reply, len(trial.verbs))
     else:
         requests = [_written(trial, protocol, reply.search) for trial, reply in asked]
@@ -345,7 +425,20 @@ def _written(trial: ForkTrial, protocol: str, search: str | None) -> GenerateReq
 
 def _generate(model: Model, requests: Sequence[GenerateRequest], replies: Sequence[Reply]) -> None:
     for reply, completion in zip(replies, model.generate(requests), strict=True):
-        reply.text, reply.finish_reason, reply.thinking_tokens = completion
+        reply.text, reply.finish_reason = completion.text, completion.finish_reason
+        reply.thinking_tokens = completion.thinking_tokens
+        if reply.has_tools:
+            reply.keep([turn_of(completion)])
+
+
+def _solve(model: Model, trials: Sequence[SolutionTrial], replies: Sequence[Reply]) -> None:
+    if not any(trial.max_turns for trial in trials):
+        _generate(model, [trial.request for trial in trials], replies)
+        return
+    for reply, played in zip(replies, play(model, [trial.opening for trial in trials]), strict=True):
+        reply.text, reply.finish_reason = played.last.text, played.last.finish_reason
+        reply.thinking_tokens = played.thinking_tokens
+        reply.keep(played.turns)
 
 
 def _search(model: Model, asked: Sequence[tuple[ForkTrial, Reply]]) -> None:

@@ -140,6 +140,10 @@ def _check_explainable(folder: Path, manifest: Manifest) -> None:
         )
     if any(arm.design.adaptive for arm in manifest.settings.arms):
         raise UsageError(f"{folder} is from astray measure, whose contexts differ. Explain a run of horizon.")
+    if any(arm.has_tools for arm in manifest.settings.arms):
+        raise UsageError(
+            f"{folder} has tools, and explain looks only at premises in text. Explain another domain."
+        )
     if any(arm.question == "direct" for arm in manifest.settings.arms):
         raise UsageError(
             f"{folder} asks the direct question, which has no step to look at. Explain a run without it."

@@ -120,7 +120,7 @@ def sample_row(place: int, sample: "EvalSample", fields: dict[str, Any], **label
 def inspect_rows(logged: "EvalLog") -> Iterator[Row]:
     """Yield each sample of any task as a whole solution."""
     for place, sample in enumerate(logged.samples or (), 1):
-        text, finish_reason, _ = completion_of(sample.output, token_limit(logged, sample))
+        text, finish_reason, *_ = completion_of(sample.output, token_limit(logged, sample))
         reasoning, summarised, tokens = separate_thinking_of(sample.output)
         block = {"type": "reasoning", "summary" if summarised else "content": reasoning}
         known = {name: sample.metadata.get(name) for name in ("condition", "distractor_numbers")}

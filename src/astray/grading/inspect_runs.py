@@ -77,7 +77,7 @@ class TrialRecord(BaseModel):
 
     def reply(self, output: "ModelOutput", max_tokens: int | None) -> Reply:
         """Return the reply, cut at a stop string. A provider would match that string inside the thinking too."""
-        text, finish_reason, _ = completion_of(output, max_tokens)
+        text, finish_reason, *_ = completion_of(output, max_tokens)
         if (end := find_stop("", text, self.stop)) is not None:
             text, finish_reason = text[:end], "stop"
         reasoning, summarised, tokens = separate_thinking_of(output)
@@ -100,6 +100,10 @@ def questions_for(experiment: str, given: Mapping[str, Any]) -> Questions:
     plugins = given.get("plugins")
     given = {**given, "plugins": plugins.split(",") if isinstance(plugins, str) else plugins}
     arms = arms_of({experiment: None}, ProblemOptions.parse(given, FACTORS))
+    if any(arm.has_tools for arm in arms):
+        raise UsageError(
+            "An Inspect task sends only text. For the domain tools, use astray run or astray measure."
+        )
     lines: list[bytes] = []
     plans, _ = write_problems(Settings(model="", identity={}, protocol=PROTOCOL, arms=arms), lines.append)
     twins = {(one["arm"], one["index"], one["id"], one["condition"]): one for one in map(json.loads, lines)}

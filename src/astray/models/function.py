@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from astray.errors import AstrayError, UsageError
-from astray.models.base import Completion, GenerateRequest, LocalModel, Request, ScoreRequest
+from astray.models.base import TOOL_CALLING, Completion, GenerateRequest, LocalModel, Request, ScoreRequest
 from astray.models.thinking import find_stop
 
 _TEXT_ONLY = "a function gives only a reply to a whole prompt"
@@ -31,6 +31,8 @@ class FunctionModel:
         return {}
 
     def refusal(self, protocol: str) -> str | None:
+        if protocol == TOOL_CALLING:
+            return f"{_TEXT_ONLY}, unless it is given as astray.Agent(function)"
         return _TEXT_ONLY if protocol in ("score", "continue") else None
 
     def prepare(self, requests: Iterable[Request]) -> None:
@@ -63,6 +65,8 @@ class FunctionModel:
 def _require_servable(request: Request) -> None:
     if isinstance(request, ScoreRequest) or request.prompt.prefill:
         raise UsageError(f"This run needs scores or forced replies, but {_TEXT_ONLY}. Use protocol='ask'.")
+    if request.prompt.tools:
+        raise UsageError(f"This run has tools, but {_TEXT_ONLY}. Give model=astray.Agent(function).")
     if request.sampling:
         raise UsageError(
             "A function takes no temperature. Leave it out and sample inside the function, "

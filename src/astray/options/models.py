@@ -13,12 +13,15 @@ from typing import Any
 
 from astray.errors import AstrayError, UsageError, unknown
 from astray.files import read_text
+from astray.models.agent import AGENTS, Agent
 from astray.options.declaring import Amount, Option, Whole, text
 from astray.options.extra_body import refuse_keys
 from astray.options.run import LocalOptions, ModelEntry, RunOptions, ServiceOptions
 
 FUNCTION, LOADED = "function", "loaded"
 """These kinds stand in the spec of a Python object. Such a spec names the object, and cannot open it."""
+AGENT = "agent"
+"""This kind stands for an `Agent`. Its spec opens one that a plugin defines."""
 OWN_OPTIONS = (
     "protocol",
     "reasoning_effort",
@@ -35,7 +38,7 @@ def entries_of(given: object, tokenizer: object = None, origin: str = "") -> lis
 
     `tokenizer` serves each loaded model that comes without one. `origin` is the study file, if there is one.
     """
-    is_one_model = isinstance(given, str | Mapping) or callable(given) or _pair(given)
+    is_one_model = isinstance(given, str | Mapping | Agent) or callable(given) or _pair(given)
     if isinstance(given, Iterable) and not is_one_model:
         values = list(given)
     elif given == "":
@@ -58,6 +61,14 @@ def entries_of(given: object, tokenizer: object = None, origin: str = "") -> lis
 
 def is_object(spec: str) -> bool:
     return spec.partition(":")[0] in (FUNCTION, LOADED)
+
+
+def is_agent(spec: str) -> bool:
+    return spec.partition(":")[0] == AGENT
+
+
+def agents_of_plugins() -> list[ModelEntry]:
+    return [ModelEntry(f"{AGENT}:{name}") for name in AGENTS]
 
 
 def labelled(spec: str, label: str) -> str:
@@ -125,6 +136,8 @@ def _entry(value: Any, tokenizer: object) -> ModelEntry:
         return ModelEntry(f"{LOADED}:{name}", held=pair)
     if _has_weights(value) or _is_tokenizer(value):
         raise UsageError("A loaded model needs its tokenizer beside it. Give model=(model, tokenizer).")
+    if isinstance(value, Agent):
+        return ModelEntry(f"{AGENT}:{value.name}", held=value)
     if callable(value):
         inner = getattr(value, "func", value)  # A `functools.partial` has the name of its function.
         name = getattr(inner, "__name__", type(inner).__name__).strip("<>")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from astray.errors import UsageError
+from astray.models.agent import AGENTS, Agent
 from astray.options.declaring import (
     Amount,
     Between,
@@ -66,7 +67,9 @@ class ServiceOptions(Options):
         "The environment variable that holds the key. Needed for any host but the provider's.",
         _variable,
     )
-    concurrency = Count(None, "N", "Requests in flight. Default: 8 hosted, 4 on a server.", Whole(1, 512))
+    concurrency = Count(
+        None, "N", "Requests in flight. Default: 8 hosted, 4 on a server, 1 for an agent.", Whole(1, 512)
+    )
     per_minute = Number(None, "N", "The most requests a minute. Default: no cap.", Amount())
     patience = Option(
         600.0, "SECONDS", "Wait this long for a service that is down or busy.", Amount(zero=True)
@@ -77,7 +80,7 @@ class ServiceOptions(Options):
     timeout = Number(
         None,
         "SECONDS",
-        "The longest silence of a service (default: 960), or wait for a worker (60).",
+        "The longest silence of a service (default: 960), episode of an agent (600) or wait for a worker (60).",
         Amount(),
     )
     service_tier = Name(
@@ -99,7 +102,7 @@ class ServiceOptions(Options):
 
 
 PROTOCOLS = ("score", "continue", "ask")
-DECODING = ("max_tokens", "temperature", "repeats")
+DECODING = ("max_tokens", "max_turns", "temperature", "repeats")
 """These options of a model are fields of every arm."""
 FARTHEST = 500
 SIZE, SEED = Whole(1, 1_000_000), Whole(0, 2**63 - 1)
@@ -113,8 +116,8 @@ _OUT = (
 )
 _MODELS = (
     "hf:ID[@REVISION], hf:FOLDER, 'hf:OUT/step-*' for every match; openai:, anthropic:, gemini:, "
-    "llamacpp:, vllm: or ollama: and a name; ref:planner or ref:control; or sim:horizon=2,heuristic=overlap. "
-    "Several are compared. LABEL=SPEC names one in reports."
+    "llamacpp:, vllm: or ollama: and a name; ref:planner or ref:control; sim:horizon=2,heuristic=overlap; "
+    "or agent:NAME from a plugin. Several are compared. LABEL=SPEC names one in reports."
 )
 
 
@@ -139,15 +142,22 @@ def _shard(flag: str, given: object) -> tuple[int, int] | None:
 class PluginOptions(Options):
     panel = "Problems"
     plugins = Option[tuple[Path, ...]](
-        (), "FILE", "A Python file that adds heuristics or domains.", path, flag="--plugin", several="repeats"
+        (),
+        "FILE",
+        "A Python file that adds heuristics, domains or agents.",
+        path,
+        flag="--plugin",
+        several="repeats",
     )
 
     @classmethod
     def parse(cls, given: Mapping[str, object], also: Collection[str] = ()) -> Self:
         """Plugins load first, because other options may name what they add."""
         plugins = cls.declared()["plugins"].value_of("plugins", given.get("plugins") or ())
-        for plugin in plugins:
-            load_plugin(plugin)
+        variables = [load_plugin(plugin) for plugin in plugins]
+        if "plugins" in given:
+            AGENTS.clear()
+        AGENTS.update({name: one for own in variables for name, one in own.items() if isinstance(one, Agent)})
         return super().parse({**given, "plugins": plugins}, also)
 
 
@@ -163,7 +173,11 @@ class ProblemOptions(PluginOptions):
         several="commas",
     )
     distances = Counts(
-        (), "D,D", "horizon only. Ask at these distances alone.", Whole(1, FARTHEST), several="commas"
+        (),
+        "D,D",
+        "Ask horizon at these distances alone, or start episodes from them (default: 4).",
+        Whole(1, FARTHEST),
+        several="commas",
     )
     data = File(None, "FILE", "Word problems for gsm8k, or problems that have their distractors.", path)
     factors: Mapping[str, object] = {}
@@ -200,6 +214,12 @@ class ModelOptions(Options):
         None,
         "N",
         "The longest reply. Default: for a step, 256 for every 16 premises; 512 for a solution.",
+        SIZE,
+    )
+    max_turns = Count(
+        None,
+        "N",
+        "The most turns of an episode, or calls of an agent. Default: twice the number of tools.",
         SIZE,
     )
     temperature = Number(None, "T", "Sample replies at this temperature. Default: greedy.", _temperature)
@@ -297,5 +317,5 @@ class MeasureOptions(RunOptions):
 
     @classmethod
     def declared(cls) -> dict[str, Option[Any]]:
-        decided = ("n", "data", "shard", "distances", "cue_on")
+        decided = ("n", "data", "shard", "distances", "cue_on", "max_turns")
         return {name: one for name, one in super().declared().items() if name not in decided}

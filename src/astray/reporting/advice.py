@@ -11,7 +11,7 @@ from astray.experiments.base import Arm, Stopping
 from astray.experiments.measure import MeasureExperiment
 from astray.observations import LOST, Outcome
 from astray.options.declaring import flag
-from astray.options.models import LOADED, is_object, labelled
+from astray.options.models import LOADED, is_agent, is_object, labelled
 from astray.options.run import FARTHEST, SIZE
 from astray.reporting.content import Statement, listed, own_data
 from astray.runs.run import Service
@@ -165,7 +165,7 @@ def next_step(findings: Sequence[Finding], folders: Sequence[str]) -> Statement:
 
 def _advice_when_off_task(finding: Finding) -> _Advice:
     words = "see its replies in the report's explorer. More problems will not bring it to the fork"
-    if finding.arm.shots == "none":
+    if finding.arm.shots == "none" and not finding.arm.has_tools:
         return f"{words}, but worked examples may:", command_for(finding, grows=False, shots=None)
     return f"{words}, but a larger or instruction-tuned model may.", ""
 
@@ -177,6 +177,8 @@ def _advice_to_mend(finding: Finding) -> _Advice | None:
         return "join all shards:", "astray merge SHARD_FOLDER... --out DIR"
     if ending == "budget":
         return "run the same command with a higher --max-cost.", ""
+    if ending == "window" and finding.arm.has_tools:
+        return "no problem with more tools fits this model, so its horizon can only be bounded.", ""
     if ending == "window":
         return "give the model a larger window, or use --shots none, and choose a new --out.", ""
     if finding.unfinished:
@@ -226,13 +228,15 @@ def command_for(finding: Finding, *, grows: bool = True, start: Sequence[str] = 
     """
     arm, design, manifest = finding.arm, finding.arm.design, finding.manifest
     usual = dict(Arm(experiment=arm.experiment, n=0)) | vars(design.Factors.of(None))
-    named = ("seed", "max_tokens", "temperature", "repeats", *design.Factors.offered())
+    named = ("seed", "max_tokens", "max_turns", "temperature", "repeats", *design.Factors.offered())
     options = {
         name: "FILE" if value == "file" else value
         for name, value in arm
         if name in named and value != usual[name]
     }
-    if (cues := cues_in(arm.conditions)) != list(design.usual_cues):
+    if arm.has_tools and arm.shots == "none":
+        options.pop("shots", None)
+    if (cues := cues_in(arm.conditions)) != list(design.usual_cues_in(arm.domain)):
         options["conditions"] = ",".join(cues) or BASE
     if own_data(finding):
         options["data"] = "FILE"
@@ -250,11 +254,13 @@ def command_for(finding: Finding, *, grows: bool = True, start: Sequence[str] = 
         if design.measures_horizon and cues and not any(on_the_right(cue) in arm.conditions for cue in cues):
             options["cue_on"] = "wrong"
         options = {"n": arm.n, **options}
-    if grows and len(manifest.settings.arms) == 1 and not manifest.shard and not is_object(finding.spec):
+    is_in_python = is_object(finding.spec) or (is_agent(finding.spec) and "plugins" not in manifest.options)
+    can_resume = not (is_object(finding.spec) or "opening" in manifest.settings.identity)
+    if grows and can_resume and len(manifest.settings.arms) == 1 and not manifest.shard:
         options["out"] = finding.folder
     given = [(name, value) for name, value in (options | changes).items() if value is not None]
     start = start or ([arm.experiment] if design.adaptive else ["run", arm.experiment])
-    if is_object(finding.spec):
+    if is_in_python:
         return _python_call(finding, start, dict(given))
     model = labelled(finding.spec, manifest.label)
     words = []
@@ -269,8 +275,8 @@ def command_for(finding: Finding, *, grows: bool = True, start: Sequence[str] = 
 def _python_call(finding: Finding, start: Sequence[str], options: dict[str, object]) -> str:
     """No shell command can name a Python object, so this is a call in Python."""
     options |= finding.manifest.options
-    model = "(model, tokenizer)" if finding.spec.startswith(LOADED) else "function"
+    model = "(model, tokenizer)" if finding.spec.startswith(LOADED) else finding.spec.partition(":")[0]
     if label := finding.manifest.label:
         model = f"dict(model={model}, label={label!r})"
-    keywords = [f"{name}={value!r}" for name, value in options.items()]
+    keywords = [f"{name}={str(value) if name == 'out' else value!r}" for name, value in options.items()]
     return f"astray.{start[0]}({', '.join([*map(repr, start[1:]), f'model={model}', *keywords])})"

@@ -156,7 +156,7 @@ def tested(estimate: Estimate | None) -> tuple[str, str]:
 
 
 _PATH = re.compile(r"[^\s,]*/[^\s,]+")
-_OPTIONAL = ("reasoning_effort", "max_tokens", "temperature", "repeats", "data")
+_OPTIONAL = ("reasoning_effort", "max_tokens", "max_turns", "temperature", "repeats", "data")
 """Any run may have these, so a run without one differs from a run with it."""
 
 

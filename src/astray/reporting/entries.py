@@ -81,6 +81,8 @@ def _cell(finding: Finding, cell: Cell) -> Entry:
         **{name: _whole(cell[name]) for name in ("success", "picks_at_fork")},
         "off_task": cell.off_task,
     }
+    if cell.calls:
+        entry["calls"] = cell.calls
     if finding.arm.free:
         entry |= {name: _whole(cell[name]) for name in RATES}
         entry["wrong_turns"] = [_counts(turn) for turn in finding.turns if turn.condition == cell.condition]

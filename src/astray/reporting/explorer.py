@@ -10,7 +10,7 @@ import math
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache, partial
-from itertools import chain, count, islice, product
+from itertools import chain, count, islice, product, repeat
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -21,7 +21,7 @@ from astray.experiments.base import Twin
 from astray.experiments.observing import probabilities_in
 from astray.experiments.records import record_of
 from astray.experiments.trials import FREE, Reply, protocol_of
-from astray.models.base import PRUNED_PROBABILITY
+from astray.models.base import PRUNED_PROBABILITY, Prompt
 from astray.models.thinking import has_thinking, is_inseparable, thinking_in, without_thinking
 from astray.observations import (
     LOST,
@@ -34,7 +34,9 @@ from astray.observations import (
     SolutionObservation,
     Thought,
 )
+from astray.reading.calls import read_episode
 from astray.reading.solutions import line_of_pick, line_of_wrong_turn
+from astray.reporting.calls import FAILURES
 from astray.reporting.content import row_names
 from astray.runs.manifest import Manifest
 from astray.runs.migration import links_in
@@ -45,14 +47,17 @@ from astray.stats.panel import cell_of
 from astray.task import text
 from astray.task.domain import Phrases
 from astray.task.domains import topic_named
+from astray.task.domains.tools import place_of, task_of, tool_of, tools_of, turns_before
 from astray.task.heuristics import BASE
 from astray.task.problem import Answer, Fork, Problem, WordProblem
 from astray.task.text import REMEDIES, Remedy
+from astray.tool_use import Turn
 
 if TYPE_CHECKING:
     from astray.grading.outputs import GradedReply
 
 LONGEST_TEXT = 8_000
+_MOST_CALLS = 500
 _ASTRAY = ("distractor", "other")
 
 
@@ -64,6 +69,14 @@ class Node(NamedTuple):
     subject: str = ""
     parent: int | None = None
     """It continues from the premise at this place."""
+
+
+class Call(NamedTuple):
+    turn: int
+    words: str
+    result: str
+    use: str
+    """This says whether the call was needed, or how it was wasted. It is empty at a fork."""
 
 
 class Case(NamedTuple):
@@ -98,6 +111,10 @@ class Case(NamedTuple):
     twins: str = ""
     """This key is the same for one question under each condition."""
     repeat: int = 0
+    calls: Sequence[Call] = ()
+    """These are all calls of a model with tools, in their order."""
+    first_call: str = ""
+    """At a fork, this says what kind the first call was, unless the outcome does."""
 
 
 def abridged(words: str, longest: int = LONGEST_TEXT) -> str:
@@ -140,6 +157,8 @@ def saved_case(manifest: Manifest, record: dict[str, Any], reply: Reply, seen: O
         twins=f"{reply.id}/{reply.distance}/{reply.repeat}",
         repeat=reply.repeat,
     )
+    if graph and reply.has_tools:
+        return _with_abridged_texts(_with_calls(case, graph, reply, seen))
     if isinstance(seen, SolutionObservation):
         return (
             _with_abridged_texts(case)
@@ -154,6 +173,34 @@ def saved_case(manifest: Manifest, record: dict[str, Any], reply: Reply, seen: O
         line = line_of_pick(case.texts["Reply"], graph, history, skip_repeats=protocol == "ask")
         return _with_abridged_texts(case, line)
     return _with_abridged_texts(case)
+
+
+def _with_calls(case: Case, problem: Problem, reply: Reply, seen: Observation) -> Case:
+    """Return the case with its tools, and with the calls that were made."""
+    turns, premises = reply.turns or [], problem.premises
+    nodes = [
+        node._replace(subject=tool_of(premise).name if premise.reference else f"{premise.subject}_id")
+        for node, premise in zip(case.nodes, premises, strict=True)
+    ]
+    made = [(number, call) for number, turn in enumerate(turns) for call in turn.calls][:_MOST_CALLS]
+    results, uses, given = [result for turn in turns for result in turn.results], [], tuple[Turn, ...]()
+    if isinstance(seen, SolutionObservation):
+        uses = [call.use for call in read_episode(turns, "", problem).calls]
+        case = case._replace(taken=seen.picks, facts=[("right answer", text.answer(problem)), *case.facts])
+    else:
+        case, given = _with_pick(case, reply, seen), turns_before(problem, problem.forks([seen.distance])[0])
+        if made:
+            case = case._replace(taken=[place_of(problem, call) for _, call in made])
+        case = case._replace(first_call=FAILURES[seen.call] if seen.outcome == "other" and seen.call else "")
+    calls = [
+        Call(number + 1, abridged(str(call), 300), result, use)
+        for (number, call), result, use in zip(
+            made, chain(results, repeat("")), chain(uses, repeat("")), strict=False
+        )
+    ]
+    asked = Prompt("", task_of(problem), tools=tools_of(problem), turns=given)
+    texts = {heading: words for heading, words in case.texts.items() if words}
+    return case._replace(nodes=nodes, user=asked.plain.rstrip(), calls=calls, texts=texts)
 
 
 def graded_case(output: "GradedReply", seen: SolutionObservation, posed: str, reply: str) -> Case:

@@ -11,7 +11,7 @@ from astray.errors import printable
 from astray.experiments.trials import FREE
 from astray.models.hf.checkpoints import FROM_SCRATCH
 from astray.observations import LOST, OUTCOMES
-from astray.options.models import FUNCTION, LOADED
+from astray.options.models import AGENT, FUNCTION, LOADED
 from astray.reporting.advice import WHAT_A_NETWORK_IS, caveats_in_full, lost_in_words
 from astray.reporting.content import RunNames, counted, listed
 from astray.reporting.sections import view_of
@@ -27,11 +27,19 @@ _PROTOCOLS = {
     "ask": "the right steps were given in the user's turn, and the model was asked for the next one",
     FREE: "the model wrote a whole solution",
 }
+_PROTOCOLS_WITH_TOOLS = {
+    "score": "the start of a tool call was forced, in the chat template's format, and the pick is the most "
+    "probable tool",
+    "ask": "the model was given the tools, and the pick is its first call; calls of both branches at once, or of a "
+    "tool away from the fork, count as guesses",
+    FREE: "the model called tools until it answered",
+}
 _HOW = {
     "hf": "ran locally",
     "ref": "ships with astray and ran locally",
     LOADED: "ran locally, from weights in memory",
     FUNCTION: "was called as a Python function",
+    AGENT: "is an agent, which was given each task and its tools as Python functions, and ran",
 }
 _KINDS: dict[HorizonKind, str] = {
     "lookahead": "lookahead, with no thinking before the choice",
@@ -205,8 +213,11 @@ def _examples(finding: Finding) -> str:
 
 def _protocols(findings: Sequence[Finding]) -> Iterator[str]:
     asked = [one for one in findings if not one.graded]
-    for protocol in dict.fromkeys(one.protocol for one in asked):
-        yield f"Under {protocol}, {_PROTOCOLS[protocol]}."
+    for protocol, has_tools in dict.fromkeys((one.protocol, one.arm.has_tools) for one in asked):
+        if has_tools:
+            yield f"With tools, under {protocol}, {_PROTOCOLS_WITH_TOOLS[protocol]}."
+        else:
+            yield f"Under {protocol}, {_PROTOCOLS[protocol]}."
     if any(REMEDIES[one.arm.remedy].searches for one in asked if one.protocol in ("score", "continue")):
         yield "With the backward remedy, the model wrote its own search before the forced steps."
 
@@ -216,7 +227,7 @@ def _decoding(finding: Finding) -> str:
     arm, spec = finding.arm, finding.spec
     if finding.graded or finding.protocol == "score" or finding.manifest.harness:
         return ""
-    if spec.startswith(("sim:", FUNCTION)):
+    if spec.startswith(("sim:", FUNCTION, AGENT)):
         return ""
     if arm.temperature:
         how = f"sampled at temperature {arm.temperature:g}"
@@ -231,6 +242,7 @@ def _decoding(finding: Finding) -> str:
 
 
 def _reading(findings: Sequence[Finding]) -> Iterator[str]:
+    findings = [one for one in findings if not one.arm.has_tools]
     if any(one.protocol != "score" for one in findings):
         yield "Written replies were read by astray's rule-based reader."
     if thought := [one for one in findings if one.thinking_sources["text"] + one.thinking_sources["summary"]]:

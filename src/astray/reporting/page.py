@@ -21,6 +21,7 @@ from astray.errors import printable
 from astray.files import clear_stale, inside, replacing
 from astray.observations import WHOLE, Outcome
 from astray.reporting.advice import caveats_in_brief, caveats_in_full, next_step
+from astray.reporting.calls import episodes_in_words, first_call_statements
 from astray.reporting.comparison import all_horizons_pictures
 from astray.reporting.content import Picture, Section, Statement, caution, counted, names_of, short, slug
 from astray.reporting.controls import failures_in_words
@@ -155,7 +156,7 @@ _CUES = {
 _AT_A_FORK = {
     "right": "right step",
     "wrong": "wrong turn",
-    "other": "another sentence",
+    "other": "something else",
     "lost": "no usable reply",
 }
 _IN_A_SOLUTION = _AT_A_FORK | {"right": "no wrong turn", "other": "invented, or cannot tell"}
@@ -242,6 +243,9 @@ def _verdict(finding: Finding, summary: Summary) -> str:
     words = [horizon_in_a_sentence(finding, finding.reach)] if finding.reach else []
     if failures := failures_in_words(finding, second_horizon(finding, summary)):
         words.append(failures)
+    words += [statement.words for statement in first_call_statements(finding)]
+    if finding.arm.free and finding.arm.has_tools:
+        words.append(episodes_in_words(finding.cells[0]))
     for verdict in VERDICT_MEANINGS:
         # Cues share a sentence only if the same limits follow it.
         by_limits: dict[tuple[str, ...], list[str]] = {}

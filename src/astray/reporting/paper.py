@@ -99,6 +99,8 @@ def paper_tables(findings: Sequence[Finding], *, published: bool) -> list[Sectio
 
 def _source(finding: Finding) -> str:
     """Return the experiment, unless the problems are a user's own, which must not stand under the paper's heading."""
+    if finding.arm.has_tools:
+        return finding.arm.domain
     return _FILE if finding.graded or own_data(finding) else finding.arm.experiment
 
 

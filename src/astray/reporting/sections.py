@@ -10,9 +10,11 @@ from dataclasses import replace
 
 from astray.analysis.findings import Finding
 from astray.analysis.summary import Summary
+from astray.experiments.episodes import TURNS_A_TOOL
 from astray.experiments.paper import CrowdedExperiment
 from astray.observations import OUTCOMES, Outcome
 from astray.reporting.advice import about_the_sample, caveats_in_brief, next_step
+from astray.reporting.calls import episode_tables, episodes_in_words, episodes_picture, first_call_statements
 from astray.reporting.checkpoints import checkpoint_section, shown_in_full
 from astray.reporting.comparison import comparison_sections
 from astray.reporting.content import (
@@ -36,7 +38,13 @@ from astray.reporting.figures import (
     rewards_picture,
     solution_pictures,
 )
-from astray.reporting.tables import fork_tables_of, reward_tables, solution_tables_of
+from astray.reporting.tables import (
+    counts_table,
+    effects_on_solutions,
+    fork_tables_of,
+    reward_tables,
+    solution_tables_of,
+)
 from astray.reporting.thinking import thinking_content
 from astray.reporting.wording import (
     cue_statements,
@@ -47,6 +55,7 @@ from astray.reporting.wording import (
 )
 from astray.stats.controls import ControlName
 from astray.stats.horizons import AFTER_STOPPING
+from astray.stats.panel import COUNTS
 from astray.stats.screen import PAIRED_LOOKS, margin_for
 
 
@@ -76,7 +85,7 @@ def _section(finding: Finding, summary: Summary, prefix: str) -> Section:
     """Return the section of one arm. The names of its figures start with `prefix`."""
     arm, manifest = finding.arm, finding.manifest
     statements, pictures, tables = view_of(finding).content(finding, summary)
-    if finding.thinking:
+    if finding.thinking and not arm.has_tools:
         more = thinking_content(finding, finding.thinking)
         statements += more.statements
         pictures += more.pictures
@@ -140,6 +149,35 @@ class SolutionView(View):
         )
 
 
+class EpisodeView(View):
+    """This serves whole episodes with tools."""
+
+    extra_measures = (*COUNTS, "out_of_turns")
+
+    def content(self, finding: Finding, summary: Summary) -> Content:
+        outcomes = counts_table(
+            "Outcomes of episodes",
+            finding.cells,
+            "Distractor: it entered the wrong branch. Right: it fetched the goal's id without that. Other: neither. "
+            "Ratio is distractor / (distractor + right).",
+        )
+        tables = [*episode_tables(finding), outcomes, effects_on_solutions(finding.trends)]
+        described = [Statement(cell.condition, episodes_in_words(cell)) for cell in finding.cells]
+        return Content(
+            [*about_the_sample(finding), *described[:1], *cue_statements(finding)],
+            [episodes_picture(finding)],
+            [table for table in tables if table.rows],
+        )
+
+    def method(self, finding: Finding) -> str:
+        turns = finding.arm.max_turns or f"{TURNS_A_TOOL} times as many"
+        limit = f"{turns} turns" if finding.arm.max_turns else f"{turns} turns as tools"
+        return (
+            f"each episode started at a fork {listed(finding.arm.distances, 'or')} calls from the goal, "
+            f"astray played the tools, and there were at most {limit}"
+        )
+
+
 class ForkView(View):
     """This serves any experiment at forks that has no view of its own."""
 
@@ -147,7 +185,12 @@ class ForkView(View):
     """This is added to the note under the table of picks."""
 
     def content(self, finding: Finding, summary: Summary) -> Content:
-        statements = [*about_the_sample(finding), *self.statements(finding), *cue_statements(finding)]
+        statements = [
+            *about_the_sample(finding),
+            *self.statements(finding),
+            *first_call_statements(finding),
+            *cue_statements(finding),
+        ]
         if limit := self.limit(finding):
             statements.append(Statement("Limit", limit))
         return Content(statements, self.pictures(finding), fork_tables_of(finding, self.picks_note))
@@ -303,6 +346,8 @@ VIEWS: dict[str, View] = {
 
 def view_of(finding: Finding) -> View:
     """Return the view of a finding's experiment, or a neutral one if it has none of its own."""
+    if finding.arm.free and finding.arm.has_tools:
+        return EpisodeView()
     if finding.arm.experiment in VIEWS:
         return VIEWS[finding.arm.experiment]
     return SolutionView() if finding.arm.free else ForkView()

@@ -10,6 +10,7 @@ from astray.analysis.comparisons import Comparison
 from astray.analysis.findings import Finding
 from astray.analysis.published import Shares, published_table
 from astray.observations import LOST, OUTCOMES, WHOLE
+from astray.reporting.calls import first_calls_table
 from astray.reporting.content import MISSING, Table, rate, short, span, spoken, table_row, tested
 from astray.reporting.controls import controls_table
 from astray.reporting.wording import PUBLISHED_NOTE, RATE_TITLES
@@ -25,6 +26,7 @@ def fork_tables_of(finding: Finding, picks_note: str) -> list[Table]:
     """Return the tables of an experiment at forks, in order. A table with no rows is left out."""
     tables = [
         counts_table("Picks", finding.cells, f"{_PICKS} {picks_note}".rstrip()),
+        first_calls_table(finding),
         _probabilities(finding),
         _successes(finding),
         controls_table(finding.reach),
@@ -207,7 +209,7 @@ def solution_tables_of(finding: Finding) -> list[Table]:
             "Ratio is distractor / (distractor + right), and n counts solutions.",
         ),
         *(_beside_the_paper(finding, measure) for measure in ("mentioned", "accuracy")),
-        _effects_on_solutions(finding.trends),
+        effects_on_solutions(finding.trends),
         _courses(finding.cells),
         counts_table(
             "The step at each distance, until the first wrong turn",
@@ -247,7 +249,7 @@ def _published_rows(theirs: Shares, conditions: Sequence[str], label: str) -> li
     ]
 
 
-def _effects_on_solutions(trends: Sequence[Trend]) -> Table:
+def effects_on_solutions(trends: Sequence[Trend]) -> Table:
     rows = [
         table_row(trend.condition, *tested(trend.effect.mean), *tested(trend.mention_effect))
         for trend in trends

@@ -15,13 +15,14 @@ from astray.analysis.findings import CueFinding, Finding
 from astray.analysis.summary import Summary
 from astray.errors import printable
 from astray.reporting.advice import caveats_in_brief, cost_of, next_step
+from astray.reporting.calls import episodes_in_words, failures_in_brief, first_call_statements
 from astray.reporting.content import Section, Statement, Table, counted, interval, names_of, short
 from astray.reporting.controls import failures_in_words
 from astray.reporting.plotting import files_of
 from astray.reporting.wording import (
     cue_estimates,
-    horizon_headline,
     horizon_in_a_list,
+    horizon_with_unit,
     kind_in_full,
     limits_in_brief,
     ranking_in_words,
@@ -60,12 +61,17 @@ def answer_of(summary: Summary, folders: Sequence[str]) -> list[Statement]:
 def _in_full(finding: Finding, summary: Summary) -> list[Statement]:
     statements = [Statement(finding.arm.experiment, f"{short(finding.model, 80)}, by {finding.protocol}")]
     if reach := finding.reach:
-        statements.append(Statement("Horizon", f"{horizon_headline(reach)}; {kind_in_full(finding)}."))
+        statements.append(
+            Statement("Horizon", f"{horizon_with_unit(finding, reach)}; {kind_in_full(finding)}.")
+        )
         if failures := failures_in_words(finding, second_horizon(finding, summary)):
             statements.append(Statement("Controls", failures))
         if why := why_it_stopped(finding, reach):
             statements.append(Statement("Stopped", why))
-    if accuracy := _accuracy(finding):
+    statements += first_call_statements(finding)
+    if finding.arm.free and finding.arm.has_tools:
+        statements.append(Statement("Episodes", episodes_in_words(finding.cells[0])))
+    elif accuracy := _accuracy(finding):
         statements.append(Statement("Accuracy", accuracy))
     return statements + [_cue_line(finding, cue) for cue in finding.cues]
 
@@ -98,6 +104,8 @@ def _in_a_line(finding: Finding, summary: Summary) -> str:
             words.append(f"it can look farther when asked directly{second and f' (horizon {second})'}")
     if accuracy := _accuracy(finding):
         words.append(f"accuracy {accuracy}")
+    if failures := failures_in_brief(finding):
+        words.append(failures)
     verdicts: dict[str, list[str]] = {}
     for cue in finding.cues:
         verdicts.setdefault(verdict_with_limits(cue), []).append(short(cue.name))

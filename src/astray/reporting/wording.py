@@ -54,10 +54,10 @@ _KINDS_IN_BRIEF: dict[HorizonKind, str] = {
     "unknown": " (thinking unknown)",
 }
 _REACHES: dict[HorizonKind, str] = {
-    "lookahead": "The model plans {} steps ahead",
-    "written search": "The model's written search reaches {} steps",
-    "mixed": "The model, which thinks in only some replies, finds the right branch from {} steps away",
-    "unknown": "The model finds the right branch from {} steps away",
+    "lookahead": "The model plans {} {} ahead",
+    "written search": "The model's written search reaches {} {}",
+    "mixed": "The model, which thinks in only some replies, finds the right branch from {} {} away",
+    "unknown": "The model finds the right branch from {} {} away",
 }
 
 
@@ -66,6 +66,18 @@ def horizon_headline(reach: Reach) -> str:
     figure = reach.horizon.in_brief()
     words = _NO_HORIZON.get(reach.standing, "{}").format(figure)
     return words + why_limited(reach)
+
+
+def unit_of(finding: Finding) -> str:
+    """Return what the distance to the goal is counted in."""
+    return "call" if finding.arm.has_tools else "step"
+
+
+def horizon_with_unit(finding: Finding, reach: Reach) -> str:
+    """Return the headline. Steps go without saying, but calls do not."""
+    if finding.arm.has_tools and reach.standing not in _NO_HORIZON:
+        return f"{reach.horizon.in_brief()} calls{why_limited(reach)}"
+    return horizon_headline(reach)
 
 
 def why_limited(reach: Reach) -> str:
@@ -165,7 +177,7 @@ def _planning(finding: Finding, reach: Reach) -> str:
     if reach.planning == "shown":
         how = "about" if reach.standing == "estimate" else "at least"
         return _REACHES[finding.horizon_kind].format(
-            f"{how} {round(reach.place, 1 if reach.place < 100 else 0):g}"
+            f"{how} {round(reach.place, 1 if reach.place < 100 else 0):g}", f"{unit_of(finding)}s"
         )
     if reach.planning == "likely":
         return "The model seems to plan ahead, but there is not enough data to be sure"
@@ -192,7 +204,7 @@ def why_it_stopped(finding: Finding, reach: Reach) -> str:
     words = {
         "settled": f"the answer is settled, after {asked:,} trials for the horizon.",
         "budget": "the budget is spent, before the answer was settled.",
-        "window": f"the model's window is full{past}.",
+        "window": f"the model's window{', or its limit on tools,' if finding.arm.has_tools else ''} is full{past}.",
         "max-distance": f"the model is still right at the farthest distance allowed, {stopping.cap}.",
         "most-trials": f"{asked:,} trials did not bring the horizon within ±{stopping.precision:.0%}.",
         "unfinished": "the run was interrupted, before the answer was settled.",
@@ -576,6 +588,8 @@ def thinking_on_cue(finding: Finding, cue: CueFinding) -> str:
         if found.read < NEARLY_ALL:
             words.append(f"from the {found.read:.0%} of trials that show one; the others may differ")
         return f"In {where} [{thought.verdict}]: {'; '.join(words)}."
+    if finding.arm.has_tools:
+        return "With tools, only its calls are read, and not its thinking."
     why = f"only {found.read:.0%} shows a branch" if sources["text"] + sources["summary"] else "it is hidden"
     cost = (
         f" The cue costs {token_count(found.token_cost.mean, '+')} tokens." if found.token_cost.mean else ""

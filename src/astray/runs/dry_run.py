@@ -16,6 +16,7 @@ from astray.backends.registry import queue_of
 from astray.errors import printable
 from astray.experiments.trials import known_requests, trials_of
 from astray.models.remote.budget import in_dollars
+from astray.options.models import is_agent
 from astray.options.run import DEFAULT_MAX_COST
 from astray.runs.forecast import Forecast, forecast
 from astray.runs.ledger import cap_of
@@ -58,7 +59,9 @@ class DryRun:
         total = f"Estimated cost: {_with_range(_dollars, likely, self.dollars_low, self.dollars_high)}"
         if self.unpriced:
             without = "" if self.dollars_low is None else f", without {', '.join(self.unpriced)}"
-            total += f"{without}. Give --price IN,OUT for a model whose price is unknown"
+            total += without
+        if any(row.dollars_high is None and not is_agent(row.model) for row in self.rows):
+            total += ". Give --price IN,OUT for a model whose price is unknown"
         if self.pilot:
             ending = (
                 "The pilot's trials are saved. The same command without --pilot and --dry-run asks the rest."

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean, median
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from astray.backends.base import Result, Spent
 from astray.backends.registry import kind_of, price_of, thinks_by_default
@@ -17,6 +17,7 @@ from astray.experiments.base import Arm, Circumstances, Length
 from astray.models.base import REASONING_TOKENS
 from astray.models.remote.budget import Price
 from astray.models.remote.client import Usage, rate_of
+from astray.options.models import is_agent
 from astray.options.run import RunOptions
 from astray.runs.durations import ASSUMED_SPEED, Speed, measured_speed, minutes_for
 from astray.runs.folder import continued
@@ -141,6 +142,16 @@ def _forecast_of_length(
         )
     is_search = arms[0].design.adaptive
     row = _priced(variant, protocol, rest, tokens, pilot.service.spent if pilot else Spent(), is_search)
+    if is_agent(variant.model[0]):
+        # Its assumptions start with this sentence, which every run of an agent prints.
+        notice = (
+            f"{variant.label} is expected to run {'about ' if is_search else ''}{len(rest):,} episodes. "
+            "astray cannot see what an agent spends, so the cap on cost does not apply."
+        )
+        unseen: dict[str, Any] = dict.fromkeys(
+            ("input_tokens", "output_tokens", "output_tokens_low", "output_tokens_high"), 0
+        )
+        return replace(row, **unseen, requests=len(rest), assumptions=(notice, *words))
     if kind.remote:
         row = _timed(row, variant, rest, tokens, measured_speed(results.values()), is_search)
     return replace(

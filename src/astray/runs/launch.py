@@ -14,7 +14,7 @@ from astray.experiments.base import Arm
 from astray.models.hf.checkpoints import CANNOT_WRITE, FROM_SCRATCH, ITS_PROBLEMS
 from astray.models.remote.client import rate_of
 from astray.models.remote.endpoint import shown
-from astray.options.models import errors_naming
+from astray.options.models import errors_naming, is_agent
 from astray.options.run import LocalOptions, RunOptions, WorkerOptions
 from astray.runs.calls import shard_of
 from astray.runs.destination import Destination, destination_of
@@ -55,6 +55,11 @@ def launch(plan: RunPlan, *, progress: bool) -> Launched:
         refuse_foreign(destination.folder, STUDY if destination.is_study else MANIFEST)
         ledger = stack.enter_context(_ledger_for(plan, destination, jobs))
         wanted = _probe(jobs, destination)
+        for job in wanted:
+            if is_agent(job.variant.model[0]):
+                from astray.runs.forecast import forecast
+
+                log.warning("%s", forecast(job.variant, plan.arms, None).assumptions[0])
         if destination.is_study and wanted:
             # A model that has failed its probe may be mistyped, and would leave the study incomplete for good.
             records = {name: _record_of(job.variant) for name, job in jobs.items() if job in wanted}
@@ -223,7 +228,8 @@ def _open_models(
         if job.failure and len(plan.variants) == 1:
             raise job.failure
         # An object's name stays while its weights change, and each state of it is a run of its own.
-        name = folder_name(variant, "" if variant.entry.held is None else str(identity))
+        is_object = variant.entry.held is not None or is_agent(variant.model[0])
+        name = folder_name(variant, str(identity) if is_object else "")
         jobs[name], identities[name] = job, identity
     return jobs, identities
 

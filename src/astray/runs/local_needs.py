@@ -17,7 +17,7 @@ from astray.options.models import LOADED
 from astray.options.run import RunOptions
 from astray.runs.calls import problems_together
 from astray.runs.forecast import Forecast
-from astray.runs.trial_sizes import usual_reply
+from astray.runs.trial_sizes import usual_reply, usual_turns
 
 if TYPE_CHECKING:
     from astray.models.hf.backend import TransformersModel
@@ -83,7 +83,7 @@ def _sampled_work(estimator: "Estimator", arm: Arm, protocol: str) -> Iterator[t
         written = round(fmean(usual_reply(trial, protocol) for trial in trials))
         for kind in (ScoreRequest, GenerateRequest):
             if requests := [one for one in dict.fromkeys(asked) if isinstance(one, kind)]:
-                yield estimator.call(requests, written), times
+                yield estimator.call(requests, written), times * usual_turns(trials[0])
 
 
 def _one_for_each_opening(arms: Sequence[Arm], protocol: str) -> list[Request]:
@@ -92,4 +92,4 @@ def _one_for_each_opening(arms: Sequence[Arm], protocol: str) -> list[Request]:
         trials_of(arm, index)[0] for arm, own in zip(arms, by_set, strict=True) for index in own.values()
     )
     requests = [next(known_requests(trial, protocol)) for trial in firsts]
-    return list({request.prompt.shared: request for request in requests}.values())
+    return list({request.prompt.opening: request for request in requests}.values())

@@ -119,7 +119,7 @@ def phrases_in_use(arm: Arm, protocol: str) -> list[str]:
     if arm.question == "direct":
         return list(DIRECT_PHRASES)
     direct = list(DIRECT_PHRASES) if DIRECT in arm.asked_conditions else []
-    if arm.free or protocol != "ask":
+    if arm.free or arm.has_tools or protocol != "ask":
         return direct
     names = ["first_step", "next_step"]
     if arm.design.measures_horizon:
@@ -240,6 +240,8 @@ class Manifest(BaseModel):
     def way_to_finish(self) -> str:
         if self.settings.model.startswith(FUNCTION):
             return "A function's run cannot be resumed. Call it again, with a new folder."
+        if "opening" in self.settings.identity:
+            return "An agent's run can be resumed only if it has a version, as in astray.Agent(act, version='1')."
         if self.harness:
             return "Finish the evaluation, and grade its log."
         return "Run its command again to go on."

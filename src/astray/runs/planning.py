@@ -19,7 +19,14 @@ from astray.models.remote.budget import Price, given_price, is_paid
 from astray.models.remote.client import Usage
 from astray.models.remote.endpoint import check_url, shown
 from astray.options.declaring import flag, path
-from astray.options.models import OWN_OPTIONS, entries_of, errors_naming, read_study
+from astray.options.models import (
+    OWN_OPTIONS,
+    agents_of_plugins,
+    entries_of,
+    errors_naming,
+    is_agent,
+    read_study,
+)
 from astray.options.run import (
     DECODING,
     LocalOptions,
@@ -29,6 +36,7 @@ from astray.options.run import (
     ServiceOptions,
     WorkerOptions,
 )
+from astray.task.domains.tools import TOOLS
 from astray.task.text import NO_REMEDY
 
 if TYPE_CHECKING:
@@ -150,6 +158,10 @@ def _plan(
 ) -> RunPlan:
     specs = {"model": [one.spec for one in command.models]} if command.models else {}
     options = kind.parse(command.given | specs, factors)
+    if not command.models and options.plugins and not command.held:
+        command = command._replace(models=agents_of_plugins())
+    if any(is_agent(one.spec) for one in command.models) and "domain" not in options.factors:
+        options = options.replace(factors={**options.factors, "domain": TOOLS.name})
     held = command.held
     if held and held.is_search == isinstance(options, MeasureOptions):
         options, variants, arms = _on_folder(held, sizes, command, options)
@@ -158,6 +170,7 @@ def _plan(
     require_one_host_for_the_key(variants)
     variants = with_listed_prices_kept(variants, options)
     _check_requirements(options, variants, arms)
+    _check_agents(variants, arms)
     return RunPlan(label, bool(command.file or (held and held.is_study)), options, variants, arms)
 
 
@@ -226,6 +239,19 @@ def _check_requirements(options: RunOptions, variants: list[RunOptions], arms: l
         )
 
 
+def _check_agents(variants: list[RunOptions], arms: list[Arm]) -> None:
+    if not any(is_agent(one.model[0]) for one in variants):
+        return
+    if not all(arm.has_tools for arm in arms):
+        raise UsageError(
+            "An agent is measured by its calls, so it needs --domain tools. Leave out any other."
+        )
+    if any(arm.max_tokens for arm in arms) and all(is_agent(one.model[0]) for one in variants):
+        raise UsageError(
+            "astray cannot limit an agent's tokens. Leave --max-tokens out, and set it in the agent."
+        )
+
+
 DECIDING = ("base_url", "protocol", "dtype", "prompt_format", "extra_body")
 """The options of a table that make it another run of the same spec."""
 _TAKERS = {
@@ -271,6 +297,11 @@ def _misplaced(option: str, name: str, models: Sequence[ModelEntry]) -> UsageErr
             f"{name} is for hf: models, and a loaded model is used as it is. "
             "Leave it out, and move or convert the model yourself."
         )
+    if option == "max_cost" and any(is_agent(one.spec) for one in models):
+        return UsageError(
+            f"{name} does not apply to an agent, since astray cannot see what it spends. "
+            "Leave it out, and see the number of episodes with --dry-run."
+        )
     return UsageError(f"{name} is for {_TAKERS[option]}. Leave it out.")
 
 
@@ -304,7 +335,7 @@ def _check_shared(models: Sequence[ModelEntry], options: RunOptions) -> None:
         passed = (name == "timeout" and options.cluster) or (simulated and name in LocalOptions.declared())
         if not passed and not any(_takes(one, name) for one in models):
             raise _misplaced(name, flag(name), models)
-    held = [one for one in models if one.held is not None]
+    held = [one for one in models if one.held is not None or is_agent(one.spec)]
     spreading = list(options.given(WorkerOptions))
     if options.shard:
         spreading.append("shard")

@@ -289,7 +289,8 @@ def _plan_of(arm: Arm, protocol: str, trials: int) -> Plan:
     if isinstance(arm, StoredArm):
         facts |= arm.plan.model_dump(include={"generator", "matched_overlap"})
     else:
-        facts |= {"generator": _generator_of(arm), "matched_overlap": arm.design.measures_horizon}
+        is_mirrored = arm.design.measures_horizon or (arm.free and arm.has_tools)
+        facts |= {"generator": _generator_of(arm), "matched_overlap": is_mirrored}
     return prompts_of(arm, protocol).model_copy(update=facts)
 
 

@@ -9,6 +9,7 @@ from astray.backends.registry import kind_of
 from astray.errors import UsageError
 from astray.experiments.base import Arm
 from astray.experiments.trials import FREE
+from astray.models.base import TOOL_CALLING
 from astray.options.run import PROTOCOLS, RunOptions
 from astray.runs.manifest import MANIFEST, load_manifest
 
@@ -31,14 +32,26 @@ def protocols_to_try(variant: RunOptions, arms: Sequence[Arm]) -> list[str]:
         raise UsageError(f"In {arms[0].experiment} the model writes whole solutions. Leave --protocol out.")
     if is_free:
         return [FREE]
-    if asked != "auto":
-        return [asked]
-    return [protocol for protocol in PROTOCOLS if protocol != "score" or not arms[0].samples]
+    possible = list(PROTOCOLS)
+    if any(arm.has_tools and not arm.free for arm in arms):
+        possible = ["ask"] if kind_of(variant.model[0]).remote else ["score", "ask"]
+    if asked == "auto":
+        return [protocol for protocol in possible if protocol != "score" or not arms[0].samples]
+    if asked not in possible:
+        raise UsageError(
+            f"With tools, this model takes --protocol {' or '.join(possible)}. Leave --protocol out."
+        )
+    return [asked]
 
 
 def choose_protocol(backend: Backend, variant: RunOptions, arms: Sequence[Arm], folder: Path) -> str:
     """Return the first protocol that the backend serves. A run that has begun keeps its own, with no new probe."""
     protocols = protocols_to_try(variant, arms)
+    needs_tools = any(arm.has_tools for arm in arms) and not (folder / MANIFEST).exists()
+    if needs_tools and (reason := backend.try_protocol(TOOL_CALLING)):
+        raise UsageError(
+            f"{variant.label} cannot call tools: {reason}. Choose a model that can, or another --domain."
+        )
     if protocols == [FREE]:
         return FREE
     begun = load_manifest(folder).settings.protocol if (folder / MANIFEST).exists() else FREE

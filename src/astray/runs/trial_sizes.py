@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from astray.experiments.base import CUE_STAGES, Arm, Twin
-from astray.experiments.trials import ForkTrial, Trial, known_requests, trials_of
+from astray.experiments.trials import ForkTrial, SolutionTrial, Trial, known_requests, trials_of
 from astray.models.base import GenerateRequest, ScoreRequest
 from astray.runs.run import TrialPlace
 
@@ -37,8 +37,17 @@ def distance_of(trial: Trial) -> int:
     return max(1, trial.twin.problem.distance()) if isinstance(trial.twin, Twin) else 1
 
 
+def usual_turns(trial: Trial) -> int:
+    """Guess how often a trial's request is sent. An episode is taken to go half way into the wrong branch."""
+    if not (isinstance(trial, SolutionTrial) and trial.max_turns):
+        return 1
+    return min(trial.max_turns, 3 * distance_of(trial) // 2)
+
+
 def usual_reply(trial: Trial, protocol: str) -> int:
     """Guess the tokens of a usual reply, without thinking. Under `continue`, that is the rest of the solution."""
+    if isinstance(trial, SolutionTrial) and trial.max_turns:
+        return _STEP_TOKENS
     if not isinstance(trial, ForkTrial):
         return _SOLUTION_TOKENS
     later_steps = trial.fork.distance - 1 if protocol == "continue" and not trial.direct else 0
@@ -53,7 +62,7 @@ def sizes_of(arms: Sequence[Arm], protocol: str, *, rereads: bool) -> Iterator[t
         }
         for index in range(arm.n):
             for trial in trials_of(arm, index):
-                requests = list(known_requests(trial, protocol))
+                requests = list(known_requests(trial, protocol)) * usual_turns(trial)
                 limits = [one.max_tokens for one in requests if isinstance(one, GenerateRequest)]
                 read = 0
                 for request in requests:

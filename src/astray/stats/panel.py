@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from astray.observations import LOST, NO_REPLY, OUTCOMES, WHOLE, Observation, Outcome
+from astray.observations import CALL_KINDS, LOST, NO_REPLY, OUTCOMES, WHOLE, CallKind, Observation, Outcome
 from astray.stats.estimates import Estimate, Floats, Term, cell_mean, estimate, proportion
 from astray.task.heuristics import TOGETHER
 
@@ -33,7 +33,7 @@ class Panel:
     sums: dict[str, Floats]
     """Each array is over condition, distance and problem.
 
-    An outcome has a count, and a measure a total and a count.
+    An outcome and a kind of first call have a count, and a measure a total and a count.
     """
     guess: float = 0.5
     """This is how often a guess among the fork's premises is right."""
@@ -99,8 +99,21 @@ class Panel:
     def term(self, measure: Measure, condition: str, distance: int) -> Term:
         return cell_mean(*self.parts(measure, condition, distance))
 
+    def calls(self, condition: str, distance: int) -> dict[CallKind, int]:
+        """Count the first calls of each kind. The table is empty if there are none."""
+        if not self.has("call:right"):
+            return {}
+        counts = {kind: int(self.column(f"call:{kind}", condition, distance).sum()) for kind in CALL_KINDS}
+        return counts if any(counts.values()) else {}
+
     def share_at_fork(self, condition: str, distance: int) -> float | None:
-        """Return the fork's share of the picks or of the probability, whichever is less."""
+        """Return the fork's share of the picks or of the probability, whichever is less.
+
+        With tools, every call of a real tool is on task, since a jump ahead is a finding of its own.
+        """
+        if calls := self.calls(condition, distance):
+            astray = (calls["malformed"] + calls["no_call"]) / sum(calls.values())
+            return 1 - max(astray, self.term("outside", condition, distance).value if self.scored else 0)
         shares = [self.term(measure, condition, distance) for measure in ("picks_at_fork", "at_fork")]
         return min((share.value for share in shares if share.n), default=None)
 
@@ -192,12 +205,17 @@ def panel_of(observations: Sequence[Pick], conditions: Sequence[str], guess: flo
     sums: dict[str, Floats] = {name: summed(at_outcome == place) for place, name in enumerate(OUTCOMES)}
     for name, values in measures.items():
         sums |= {name: summed(np.nan_to_num(values)), f"n_{name}": summed(np.isfinite(values))}
+    if "call" in kind._fields and any(column("call")):
+        calls = np.array(list(column("call")), object)
+        sums |= {f"call:{name}": summed(calls == name) for name in CALL_KINDS}
     return Panel(list(conditions), distances.tolist(), problems.tolist(), sums, guess)
 
 
 _MEANS = ("preference", "at_fork", "outside", "cued_preference")
 RATES = ("mentioned", "accuracy", "minimal", "came_back", "invented", "slipped")
 """These are the measures of whole solutions."""
+COUNTS = ("wasted_calls", "wrong_depth", "detour_tokens", "tokens")
+"""An episode has these too, and the rate `out_of_turns`."""
 
 
 @dataclass(frozen=True)
@@ -209,6 +227,7 @@ class Cell:
     counts: dict[Outcome, int]
     measures: dict[Measure, Estimate | None]
     off_task: bool
+    calls: dict[CallKind, int]
 
     @property
     def n(self) -> int:
@@ -228,7 +247,7 @@ def cells_of(panel: Panel) -> list[Cell]:
 
 
 def _cell(panel: Panel, condition: str, distance: int) -> Cell:
-    shares = ["ratio", *filter(panel.has, ("cued_share", *RATES))]
+    shares = ["ratio", *filter(panel.has, ("cued_share", *RATES, "out_of_turns"))]
     if distance != WHOLE:
         shares += ["success", "picks_at_fork"]
     return Cell(
@@ -239,6 +258,11 @@ def _cell(panel: Panel, condition: str, distance: int) -> Cell:
         | {
             name: estimate(panel.term(name, condition, distance), (0, 1))
             for name in filter(panel.has, _MEANS)
+        }
+        | {
+            name: estimate(panel.term(name, condition, distance), (0, math.inf))
+            for name in filter(panel.has, COUNTS)
         },
         off_task=panel.off_task(condition, distance),
+        calls=panel.calls(condition, distance),
     )

@@ -13,4 +13,5 @@ These words have one meaning throughout astray:
   gets, and on which side of the fork. The condition `base` has no cue.
 - A **twin** is a problem under one condition. The twins of a problem differ only in the cue.
 - A **trial** is one twin put to a model once, at one fork or for a whole solution.
+- In the domain `tools`, a premise is a **tool**, a step is a **call**, and a whole solution is an **episode**.
 """

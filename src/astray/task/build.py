@@ -40,7 +40,9 @@ def build(
 
     drawn: Iterable[tuple[Relation, int]]
     if not topic.counts:
-        drawn = [("given" if parent is None else "link", 0) for parent in parents]
+        drawn = [
+            ("given", topic.draw_given(numbers)) if parent is None else ("link", 0) for parent in parents
+        ]
     elif mirrored:
         drawn = _exchangeable(parents, list(inner), topic, numbers)
     else:

@@ -132,6 +132,10 @@ class Domain:
             )
         return draw.sample(self.names[: max(_USUAL_NAMES, count)], count)
 
+    def draw_given(self, draw: Draw) -> int:
+        """Return the amount of the given premise, in a domain that does not count."""
+        return 0
+
     def relatives_of(self, name: str, count: int, draw: Draw) -> list[str]:
         """Return names such as `Judy's son`. Over a run, each form takes each place equally often."""
         if count > len(self.relatives):

@@ -91,12 +91,12 @@ def adopt(extensions: Extensions) -> None:
     _domains_changed()
 
 
-def load_plugin(path: Path) -> None:
-    """Run a Python file, so that it can register what it defines."""
+def load_plugin(path: Path) -> dict[str, object]:
+    """Run a Python file, so that it can register what it defines, and return its variables."""
     if not path.is_file():
         raise UsageError(f"The plugin {path} is not a file. Give the path of a Python file.")
     try:
-        runpy.run_path(str(path))
+        return runpy.run_path(str(path))
     except Exception as error:
         lines = [one.lineno for one in traceback.extract_tb(error.__traceback__) if one.filename == str(path)]
         where = f" at line {lines[-1]}" if lines else ""

@@ -12,6 +12,7 @@ from astray.errors import UsageError
 from astray.models.hf import open_hf, require_extra
 from astray.options.declaring import Whole, flag
 from astray.options.side_commands import NEW, NetworkOptions, SharedOptions, TrainOptions
+from astray.task.domains.tools import TOOLS
 from astray.task.heuristics import HEURISTICS
 from astray.training.curriculum import NEAR, lessons_of
 from astray.training.folder import NetworkRecipe, Recipe, TrainingManifest, load_training, steps_of
@@ -60,6 +61,8 @@ def _fine_tuning(model: str, out: Path, options: TrainOptions) -> tuple[Training
         )
     if others := [*options.given(NetworkOptions)]:
         raise UsageError(f"{flag(others[0])} is for a new network. Leave it out, or use --model {NEW}.")
+    if options.domain == TOOLS.name:
+        raise UsageError("astray train teaches written steps, and not tool calls. Choose another --domain.")
     name = location_of(model)
     if Path(name).expanduser().resolve() == out.resolve():
         raise UsageError(f"--out is the model's own folder, {out}. Choose another --out.")

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
 import pytest
+from chat_templates import real_template
 from gguf_conversion import MODEL
 from llama_server import free_port, serving, serving_with_ollama
 from loopback import clear_services
@@ -63,6 +64,27 @@ def test_a_reply_that_the_responses_route_cuts_is_marked(llama_server, tmp_path)
     _, saved = replies(tmp_path, protocol="ask", **served)
     assert all("max_output_tokens" in one["sent"] and one["text"] for one in saved.values())
     assert "length" in {one["finish_reason"] for one in saved.values()}
+
+
+def test_a_real_server_takes_the_tools_and_its_calls_are_read(smol_gguf, llama_server, tmp_path):
+    """This small model was never taught to call tools, so it gets Qwen's template, the server's grammar,
+    and a push toward the token that ends its turn."""
+    options = {"model": "llamacpp:smol", "domain": "tools", "n": 1, "conditions": "base", "distances": "1"}
+    options |= {"history": 0, "max_distance": 2}
+    with pytest.raises(astray.UsageError, match="cannot call tools"):
+        astray.run("horizon", base_url=llama_server, out=tmp_path / "refused", max_tokens=4, **options)
+    options["extra_body"] = {
+        "tool_choice": "required",
+        "parallel_tool_calls": False,
+        "logit_bias": [[2, 100]],
+    }
+    options["max_tokens"] = 80
+    with serving(smol_gguf, "--chat-template-file", real_template("qwen3_coder")) as url:
+        report = astray.run("horizon", base_url=url, out=tmp_path / "run", **options)
+    lines = map(json.loads, (tmp_path / "run" / "results.jsonl").read_text().splitlines())
+    calls = [call for line in lines for reply in line["replies"] for call in reply["turns"][0]["calls"]]
+    assert len(calls) == sum(report.cells[0]["calls"].values()) == 2
+    assert all(call["name"].startswith("get_") and json.loads(call["arguments"]) for call in calls)
 
 
 def test_ollama_gives_whole_steps(smol_gguf, tmp_path):

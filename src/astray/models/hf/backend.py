@@ -23,7 +23,14 @@ from torch import Tensor, nn
 from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from astray.errors import AstrayError, UsageError
-from astray.models.base import REASONING_TOKENS, Completion, GenerateRequest, Request, ScoreRequest
+from astray.models.base import (
+    REASONING_TOKENS,
+    TOOL_CALLING,
+    Completion,
+    GenerateRequest,
+    Request,
+    ScoreRequest,
+)
 from astray.models.hf import thinking_refusal
 from astray.models.hf.checkpoints import FROM_SCRATCH, stated_step
 from astray.models.hf.estimates import Estimator
@@ -60,6 +67,7 @@ from astray.models.hf.selfcheck import (
 from astray.models.hf.source import Source, silenced
 from astray.models.hf.tokens import Encoded, EncodedPrompt, Encoder, NetworkEncoder, Renderer
 from astray.models.hf.tree import TreeScorer
+from astray.tool_use import Tool
 
 log = logging.getLogger(__name__)
 
@@ -116,6 +124,8 @@ class TransformersModel(ABC):
         return {"device": self._device, **levels, **self._self_check, **versions}
 
     def refusal(self, protocol: str) -> str | None:
+        if protocol == TOOL_CALLING:
+            return self.renderer.why_no_tools
         return thinking_refusal(self._effort, protocol)
 
     def prepare(self, requests: Iterable[Request]) -> None:
@@ -159,9 +169,17 @@ class TransformersModel(ABC):
             ]
             with counted(self._model, self.tokens, "generate"):
                 generator.generate(prompts, choosers)
-        completions = [reply.completion for reply in replies]
-        require_even_thinking(requests, completions)
-        return completions
+        require_even_thinking(requests, [reply.completion for reply in replies])
+        return [
+            self._with_calls(reply, request.prompt.tools, len(prompt.stem))
+            if request.prompt.tools
+            else reply.completion
+            for request, prompt, reply in zip(requests, prompts, replies, strict=True)
+        ]
+
+    def _with_calls(self, reply: ReplyBuilder, tools: Sequence[Tool], prompt_tokens: int) -> Completion:
+        text, calls = self.renderer.call_format.read(reply.completion.text, tools)
+        return reply.completion._replace(text=text, calls=calls, tokens=prompt_tokens + reply.tokens)
 
     @contextmanager
     def opened(self, requests: Iterable[ScoreRequest]) -> Iterator[ModelInternals]:

@@ -169,6 +169,10 @@ class ReplyBuilder:
             raise RuntimeError("generation ended before the reply did")
         return self._completion
 
+    @property
+    def tokens(self) -> int:
+        return len(self._ids)
+
     def add(self, token: int) -> bool:
         """Take the next token, and say whether the reply goes on."""
         if token in self._ends:

@@ -4,9 +4,9 @@
 same ids as if each whole text had been tokenized.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
-from functools import cache, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 from typing import Any, NamedTuple
 
 from transformers import PreTrainedTokenizerBase
@@ -14,8 +14,10 @@ from transformers import PreTrainedTokenizerBase
 from astray.errors import PromptTooLongError, UsageError, unknown
 from astray.models.base import MARK, GenerateRequest, Prompt, Request, ScoreRequest, common_length
 from astray.models.hf import EMPTY_THINK
+from astray.models.hf.call_format import SAMPLE_TOOL, CallFormat, Messages, call_format_of
 from astray.models.hf.checkpoints import CANNOT_WRITE, ITS_PROBLEMS, MOST_PREMISES
 from astray.models.thinking import THINK_BLOCKS, closing, open_block
+from astray.tool_use import Tool
 
 Variables = Mapping[str, bool | str]
 
@@ -127,21 +129,66 @@ class Renderer:
 
     def text(self, prompt: Prompt) -> str:
         """Return the full text that the model sees before a candidate or its reply."""
+        if prompt.system:
+            self._require_system_prompt()
+        if prompt.tools:
+            return self._with_tools(prompt)
         if self.format == "plain":
             return prompt.plain
-        return self._up_to_reply(prompt.shared + prompt.user) + prompt.prefill
+        return self._up_to_reply(prompt.shared + prompt.user, prompt.system) + prompt.prefill
 
-    def opening(self, shared: str) -> str:
-        """Return the text that starts every prompt with this `shared`."""
-        return self.text(Prompt(shared, MARK)).partition(MARK)[0]
+    def opening(self, opening: Prompt) -> str:
+        """Return the text that starts every prompt with this `Prompt.opening`."""
+        return self.text(opening).partition(MARK)[0]
 
-    def _up_to_reply(self, user: str) -> str:
+    @cached_property
+    def why_no_tools(self) -> str | None:
+        if self.format == "plain":
+            return "tools go through a chat template, and it is asked without one"
+        try:
+            return None if self._call_format else "its chat template has no place for tools"
+        except UsageError:
+            return "its chat template fails on tools"
+
+    @cached_property
+    def _call_format(self) -> CallFormat | None:
+        return call_format_of(lambda messages: self._apply(messages, tools=[SAMPLE_TOOL]))
+
+    @property
+    def call_format(self) -> CallFormat:
+        if self.why_no_tools or not self._call_format:
+            raise UsageError(f"This model cannot call tools: {self.why_no_tools}. Choose a model that can.")
+        return self._call_format
+
+    @cached_property
+    def why_no_system_prompt(self) -> str | None:
+        if self.format == "plain":
+            return "a system prompt goes through a chat template, and it is asked without one"
+        try:
+            is_written = MARK in self._apply(_asked("Hello", system=MARK))
+        except UsageError:
+            is_written = False
+        return None if is_written else "its chat template has no place for one"
+
+    def _require_system_prompt(self) -> None:
+        if self.why_no_system_prompt:
+            raise UsageError(
+                f"This model takes no system prompt: {self.why_no_system_prompt}. Leave --system out."
+            )
+
+    def _with_tools(self, prompt: Prompt) -> str:
+        messages, call_format = _asked(prompt.shared + prompt.user, prompt.system), self.call_format
+        messages += [message for turn in prompt.turns for message in call_format.messages(turn)]
+        text = self._apply(messages, tools=prompt.tools)
+        return text if self.effort.thinks else text + closing(text)
+
+    def _up_to_reply(self, user: str, system: str) -> str:
         if self.effort.thinks:
-            return self._generation_prompt(user)
+            return self._apply(_asked(user, system))
         text = (
-            self._generation_prompt(user)
+            self._apply(_asked(user, system))
             if self._starts_from_generation_prompt
-            else self._before_answer(user)
+            else self._before_answer(user, system)
         )
         return text + closing(text)
 
@@ -162,28 +209,37 @@ class Renderer:
         return switches or bool(open_block(prompt)) or prompt.rstrip().endswith(tuple(THINK_BLOCKS.values()))
 
     def _generation_prompt(self, user: str, variables: Variables | None = None) -> str:
-        return self._apply([{"role": "user", "content": user}], variables)
+        return self._apply(_asked(user), variables)
 
-    def _before_answer(self, user: str) -> str:
+    def _before_answer(self, user: str, system: str = "") -> str:
         """Return a finished exchange, up to where its answer starts."""
-        chat = self._apply([{"role": "user", "content": user}, {"role": "assistant", "content": ANSWER}])
+        chat = self._apply([*_asked(user, system), {"role": "assistant", "content": ANSWER}])
         if chat.count(ANSWER) != 1:
             raise _unusable("it does not write the reply's text once")
         return chat.partition(ANSWER)[0]
 
-    def _apply(self, turns: list[dict[str, str]], variables: Variables | None = None) -> str:
+    def _apply(
+        self, messages: Messages, variables: Variables | None = None, tools: Sequence[Tool] = ()
+    ) -> str:
         given: dict[str, Any] = dict(variables or self.effort.variables)
+        declared: list[Any] | None = [tool.declaration for tool in tools] or None
         try:
             chat = self._tokenizer.apply_chat_template(
-                turns,
-                chat_template=FIXED_CLOCK + self._tokenizer.get_chat_template(),
+                messages,
+                tools=declared,
+                chat_template=FIXED_CLOCK + self._tokenizer.get_chat_template(tools=declared),
                 tokenize=False,
-                add_generation_prompt=turns[-1]["role"] == "user",
+                add_generation_prompt=messages[-1]["role"] != "assistant",
                 **given,
             )
         except Exception as error:  # A template is a program, and may raise anything.
             raise _unusable(str(error)) from error
         return str(chat)
+
+
+def _asked(user: str, system: str = "") -> Messages:
+    messages = [{"role": "system", "content": system}] if system else []
+    return [*messages, {"role": "user", "content": user}]
 
 
 def _unusable(reason: str) -> UsageError:
@@ -261,23 +317,28 @@ class Encoder:
         self._window = window
         # A chat template writes its own BOS.
         self._bos = self._added_in_front() if renderer.format == "plain" else ()
-        self._opening = lru_cache(64)(lambda shared: self._whole(renderer.opening(shared)))
-        self._frame_length = lru_cache(64)(lambda shared: len(self._whole(renderer.text(Prompt(shared, "")))))
+        self._opening = lru_cache(64)(lambda opening: self._whole(renderer.opening(opening)))
+        self._frame_length = lru_cache(64)(
+            lambda opening: len(self._whole(renderer.text(opening._replace(user=""))))
+        )
 
     def encode(self, request: ScoreRequest) -> Encoded:
         """Tokenize a score request. If a token spans the join for any candidate, all endings start before it."""
         self._require_no_thinking()
-        text = self._renderer.text(request.prompt)
+        text, after = self._renderer.text(request.prompt), ""
+        if request.prompt.tools:
+            call_format = self._renderer.call_format
+            text, after = text + call_format.before_name, call_format.after_name
         prompt = text.rstrip(" ")
         ids = self._whole(prompt)
-        joins = self._join(prompt, ids, [text[len(prompt) :] + each for each in request.candidates])
+        joins = self._join(prompt, ids, [text[len(prompt) :] + each + after for each in request.candidates])
         start = min(kept for kept, _ in joins)
         if not (start and all(rest for _, rest in joins)):
             raise UsageError("A prompt or a candidate has no tokens of its own. Give each some text.")
         endings = tuple(ids[start:kept] + rest for kept, rest in joins)
         places = {candidate: index for index, candidate in enumerate(request.candidates)}
         groups = [tuple(places[each] for each in group if each in places) for group in request.prunable]
-        opening = self._opening(request.prompt.shared)
+        opening = self._opening(request.prompt.opening)
         encoded = Encoded(opening, ids[:start], endings, tuple(filter(None, groups)))
         if self._window is not None and encoded.length > self._window:
             raise PromptTooLongError(
@@ -305,11 +366,11 @@ class Encoder:
         spare = self._thinking_room
         if self._window is not None:
             spare = min(spare, self._window - len(stem) - request.max_tokens)
-        return EncodedPrompt(self._opening(request.prompt.shared), stem, request.max_tokens + spare, spare)
+        return EncodedPrompt(self._opening(request.prompt.opening), stem, request.max_tokens + spare, spare)
 
     def check(self, requests: Iterable[Request]) -> list[Encoded | EncodedPrompt]:
         """Refuse if any request is too long, and return the longest ones. Few are tokenized in full."""
-        longest: dict[tuple[str, type], tuple[int, Request]] = {}
+        longest: dict[tuple[Prompt, type], tuple[int, Request]] = {}
         for request in requests:
             if isinstance(request, GenerateRequest):
                 added = request.max_tokens
@@ -317,14 +378,15 @@ class Encoder:
                 added = max(len(each.encode()) for each in request.candidates)
             else:
                 continue
-            shared, user, prefill = request.prompt
-            own = user + prefill
+            opening, own = request.prompt.opening, request.prompt.user + request.prompt.prefill
+            if request.prompt.tools:  # Only the template knows how much room they take.
+                own = self._renderer.text(request.prompt)
             size = len(own.encode()) + added
-            kind = shared, type(request)
+            kind = opening, type(request)
             if kind not in longest or size > longest[kind][0]:
                 longest[kind] = size, request
             if self._window is not None:
-                room = self._window - self._frame_length(shared) - JOIN_TOKENS
+                room = self._window - self._frame_length(opening) - JOIN_TOKENS
                 # A token holds at least a byte, so the size in bytes clears most requests.
                 if size > room and len(self._tokenize([own])[0]) + added > room:
                     self._encode_either(request)

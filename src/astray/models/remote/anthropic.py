@@ -1,5 +1,6 @@
 """This is the client of Anthropic's Messages API."""
 
+import json
 import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal
@@ -27,7 +28,7 @@ from astray.models.remote.client import (
     summarises,
 )
 from astray.models.remote.endpoint import Address, ApiKey, Provider, check_effort, find_key, missing_key
-from astray.models.remote.servers import turns
+from astray.models.remote.messages import Messages, user_message
 from astray.models.remote.transport import (
     NO_KEY,
     HostedClient,
@@ -40,6 +41,7 @@ from astray.models.remote.transport import (
     raise_if_unsampled,
     raise_if_unwanted,
 )
+from astray.tool_use import ToolCall
 
 if TYPE_CHECKING:
     import anthropic
@@ -58,6 +60,7 @@ _CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
 _FINISHES: dict[str, Finish] = {
     "end_turn": "stop",
     "stop_sequence": "stop",
+    "tool_use": "stop",
     "max_tokens": "length",
     "model_context_window_exceeded": "length",
     "refusal": "refused",
@@ -109,6 +112,38 @@ def _is_sealed(block: "ContentBlock") -> bool:
     return block.type == "redacted_thinking"
 
 
+def _messages(prompt: Prompt, cache_mark: Mapping[str, Any] | None) -> Messages:
+    messages = [user_message(prompt, cache_mark)]
+    for turn in prompt.turns:
+        calls = [
+            {"type": "tool_use", "id": id, "name": call.name, "input": call.parsed}
+            for id, call in zip(turn.call_ids, turn.calls, strict=True)
+        ]
+        results = [
+            {"type": "tool_result", "tool_use_id": id, "content": result}
+            for id, result in zip(turn.call_ids, turn.results, strict=True)
+        ]
+        messages.append({"role": "assistant", "content": json.loads(turn.native) if turn.native else calls})
+        messages.append({"role": "user", "content": results})
+    if prefill := prompt.prefill.rstrip():
+        messages.append({"role": "assistant", "content": prefill})
+    return messages
+
+
+def _beside_messages(prompt: Prompt) -> dict[str, Any]:
+    tools = [
+        {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
+        for tool in prompt.tools
+    ]
+    return {name: value for name, value in {"system": prompt.system, "tools": tools}.items() if value}
+
+
+def _sent_back(block: "ContentBlock") -> dict[str, object]:
+    """The SDK adds fields of its own to a streamed block, which the API would refuse."""
+    fields = ("type", "text", "thinking", "signature", "data", "id", "name", "input")
+    return {name: value for name in fields if (value := getattr(block, name, None)) is not None}
+
+
 def _usage_of(counts: "anthropic.types.Usage | None") -> Usage:
     if counts is None:
         return Usage()
@@ -152,13 +187,13 @@ class _AnthropicClient(HostedClient["Anthropic"]):
 
     def _ask(self, request: GenerateRequest, unwanted: frozenset[str]) -> Written:
         own = self._settings(request, unwanted)
-        marked = bool(request.prompt.shared.strip()) and "cache_control" not in unwanted
-        messages = turns(
-            request.prompt, request.prompt.prefill.rstrip() or None, _CACHE_MARK if marked else None
-        )
+        marked = request.prompt.is_worth_caching and "cache_control" not in unwanted
+        messages = _messages(request.prompt, _CACHE_MARK if marked else None)
         try:
             written, has_content = self._pool.call(
-                lambda sdk: self._stream(sdk, messages, self._with_extras(own))
+                lambda sdk: self._stream(
+                    sdk, messages, self._with_extras(own), _beside_messages(request.prompt)
+                )
             )
         except StatusError as error:
             meaning = error.settled_as(_service_error(error, self.key))
@@ -171,7 +206,9 @@ class _AnthropicClient(HostedClient["Anthropic"]):
         self._has_thought |= service_reports_thinking(written)
         return written
 
-    def _stream(self, sdk: "Anthropic", messages: Any, sent: Mapping[str, Any]) -> tuple[Written, bool]:
+    def _stream(
+        self, sdk: "Anthropic", messages: Any, sent: Mapping[str, Any], beside: Mapping[str, Any]
+    ) -> tuple[Written, bool]:
         """Return the reply, and whether it has content."""
         from anthropic.types import Message
 
@@ -180,7 +217,7 @@ class _AnthropicClient(HostedClient["Anthropic"]):
             model=self._model,
             messages=messages,
             max_tokens=sent["max_tokens"],
-            extra_body=sent,
+            extra_body={**sent, **beside},
             extra_headers=headers,
         ) as stream:
             if is_streamed(stream.response):
@@ -190,6 +227,7 @@ class _AnthropicClient(HostedClient["Anthropic"]):
         blocks, usage = reply.content or [], _usage_of(reply.usage)
         texts = [block.text for block in blocks if block.type == "text"]
         details = reply.usage and reply.usage.output_tokens_details
+        calls = tuple(ToolCall.of(one.name, one.input, one.id) for one in blocks if one.type == "tool_use")
         written = Written(
             text="".join(filter(None, texts)),
             finish_reason=finish_of(reply.stop_reason, _FINISHES, usage),
@@ -203,6 +241,8 @@ class _AnthropicClient(HostedClient["Anthropic"]):
             sealed=any(map(_is_sealed, blocks)),
             counts_reasoning=getattr(details, "thinking_tokens", None) is not None,
             refusal=reply.stop_details.to_json(indent=None, warnings=False) if reply.stop_details else "",
+            calls=calls,
+            native=json.dumps([_sent_back(block) for block in blocks]) if calls else "",
         )
         # An empty list is how the API says that the turn ended at once.
         return written, reply.content is not None and None not in texts

@@ -15,7 +15,15 @@ from functools import cached_property, partial
 from typing import Any, Literal, TypeVar
 
 from astray.errors import AstrayError, WindowFullError
-from astray.models.base import REASONING_TOKENS, Completion, GenerateRequest, Prompt, Request, ScoreRequest
+from astray.models.base import (
+    REASONING_TOKENS,
+    TOOL_CALLING,
+    Completion,
+    GenerateRequest,
+    Prompt,
+    Request,
+    ScoreRequest,
+)
 from astray.models.remote.budget import Account, Bill, Price, Tokens
 from astray.models.remote.client import (
     Client,
@@ -33,6 +41,7 @@ from astray.models.remote.endpoint import Scrubber, shown
 from astray.models.remote.pacing import PATIENCE, Pacer, gate_of
 from astray.models.remote.transport import metered
 from astray.models.thinking import find_stop, missing_opening
+from astray.tool_use import Tool, ToolCall
 
 Write = Callable[[GenerateRequest], Written]
 Prefill = Literal["exact", "continued", "repeated"]
@@ -43,10 +52,19 @@ _PROBE_TOKENS = 16
 _PADDING = "\n(This is a connection check." + " Please reply with one word." * 4 + ")"
 # Our prompts have 3 to 4 characters a token. No tokenizer comes near twice that.
 _MOST_CHARACTERS_A_TOKEN = 7
+_CALL_TOKENS = 256
+_EASY_CALLS = [
+    Prompt(
+        "This is a connection check. Call the tool.\n\n",
+        f"The {given}_id is K12345. Find the {goal}_id, with as few calls as you can.",
+        tools=(Tool(f"get_{goal}", f"Takes the {given}_id and returns the {goal}_id.", f"{given}_id"),),
+    )
+    for given, goal in (("ledger", "parcel"), ("ticket", "vendor"), ("flight", "hostel"))
+]
 
 
-def probe_request(user: str, prefill: str = "", shared: str = "") -> GenerateRequest:
-    return GenerateRequest(Prompt(shared, user, prefill), _PROBE_TOKENS)
+def probe_request(user: str, prefill: str = "") -> GenerateRequest:
+    return GenerateRequest(Prompt("", user, prefill), _PROBE_TOKENS)
 
 
 def check_scores(score: Callable[[ScoreRequest], Scored]) -> None:
@@ -88,18 +106,20 @@ def tokens_a_character(
 ) -> float | None:
     """Return the tokens per character, or None without usable counts. Refuse a service that cuts `longest`."""
     short, long = (
-        probe_request(longest.user + tail, shared=longest.shared) for tail in ("\n(Check.)", _PADDING)
+        GenerateRequest(longest._replace(user=longest.user + tail), _PROBE_TOKENS)
+        for tail in ("\n(Check.)", _PADDING)
     )
     counted, more = write(short).usage.input, write_as_a_trial(long).usage.input
     if counted <= plain.usage.input:
         return None
     size = len(short.prompt.plain)
-    if more <= counted or counted * _MOST_CHARACTERS_A_TOKEN < size:
+    # Each service writes tools in its own way, so their size says little of their tokens.
+    if more <= counted or (not longest.tools and counted * _MOST_CHARACTERS_A_TOKEN < size):
         raise PastWindowError(
             f"It silently cuts long prompts: it counted {counted:,} tokens in {size:,} characters, and {more:,} in a "
             "longer one. Give the server a larger context, or use --shots none."
         )
-    return counted / size
+    return None if longest.tools else counted / size
 
 
 Answered = TypeVar("Answered", Written, Scored)
@@ -139,8 +159,8 @@ class Remote:
         self.thinks = client.reasons
         self.forbids_thinking = False
         """Set once `continue` is chosen: every reply is then forced, and one that thinks is a failure."""
-        self._fitting = 0
-        """The characters of the longest prompt that is known to fit."""
+        self._fitting = self._fitting_tools = 0
+        """The characters of the longest prompt that is known to fit, and the most tools."""
 
     @property
     def identity(self) -> Mapping[str, str]:
@@ -157,6 +177,8 @@ class Remote:
         """Send the paid probes for a protocol. Sets the model up for it, or returns why the service cannot serve it."""
         with self._explained():
             _ = self._plain
+            if protocol == TOOL_CALLING:
+                return self._why_no_tools()
             effort = self._settings.get("reasoning_effort", "none")
             idle = (
                 f"the model cannot think in a forced reply, so --reasoning-effort {effort} would do nothing"
@@ -183,9 +205,26 @@ class Remote:
         self.protocol = protocol
         return None
 
+    def _why_no_tools(self) -> str | None:
+        """A service may take tools and never show them to its model, so the model must really call one."""
+        limit = self.limits.fixed_tokens or _CALL_TOKENS
+        try:
+            for prompt in _EASY_CALLS:
+                [reply] = Exchange(self).generate([GenerateRequest(prompt, limit)])
+                if reply.calls:
+                    return None
+        except RejectedError as error:
+            return self.scrubber.message(str(error)).rstrip(".")
+        within = f" within {limit:,} tokens" if reply.finish_reason == "length" else ""
+        return f"it was told {len(_EASY_CALLS)} times to call its only tool, and never did{within}"
+
     def prepare(self, requests: Iterable[Request]) -> None:
         """Check that the longest prompt fits the window. Raises `WindowFullError` if it does not."""
-        longest = heapq.nlargest(_LONGEST_KEPT, requests, key=lambda request: len(request.prompt.plain))
+        longest = heapq.nlargest(
+            _LONGEST_KEPT,
+            requests,
+            key=lambda request: (len(request.prompt.tools), len(request.prompt.plain)),
+        )
         with self._explained():
             plain = self._plain
             for request in dict.fromkeys([longest[0], longest[len(longest) // 2], longest[-1]]):
@@ -201,18 +240,18 @@ class Remote:
 
     def _check_fit(self, request: Request, plain: Written) -> None:
         # The forced steps take room too, wherever they stand.
-        prompt = request.prompt._replace(user=f"{request.prompt.user}\n{request.prompt.prefill}")
-        if len(prompt.plain) <= self._fitting:
+        prompt = request.prompt._replace(user=f"{request.prompt.user}\n{request.prompt.prefill}", prefill="")
+        if len(prompt.plain) <= self._fitting and len(prompt.tools) <= self._fitting_tools:
             return
         if self.client.refuses_overflow:
-            self._probe(probe_request(prompt.user, shared=prompt.shared))
+            self._probe(GenerateRequest(prompt, _PROBE_TOKENS))
         elif rate := tokens_a_character(
             self._probe, prompt, plain, partial(self._with_the_limit_of, request)
         ):
             self.tokens_a_character = min(rate, self.tokens_a_character or rate)
-        elif not self._fitting:
+        elif not (self._fitting or (prompt.tools and plain.usage.input)):
             log.warning("This service does not count tokens, so a prompt that it cuts cannot be noticed.")
-        self._fitting = len(prompt.plain)
+        self._fitting, self._fitting_tools = len(prompt.plain), len(prompt.tools)
 
     def _with_the_limit_of(self, trial: Request, probe: GenerateRequest) -> Written:
         """A service may count the limit on the reply against its window, as vLLM does."""
@@ -265,7 +304,9 @@ class Remote:
 
 def _is_counted(answer: Written | Scored) -> bool:
     """Whether the service counted the prompt, and the reply too if the model wrote anything."""
-    has_written = isinstance(answer, Written) and bool(answer.text or may_have_thought(answer))
+    has_written = isinstance(answer, Written) and bool(
+        answer.text or answer.calls or may_have_thought(answer)
+    )
     return answer.usage.input > 0 and (answer.usage.output > 0 or not has_written)
 
 
@@ -380,7 +421,7 @@ class Exchange:
         remote = self._remote
         written = self._unthinking(request) if remote.forbids_thinking else self._with_room(request)
         expected = (remote.tokens_a_character or 0) * len(request.prompt.plain)
-        if 0 < written.usage.input < _CUT_BELOW * expected:
+        if not request.prompt.tools and 0 < written.usage.input < _CUT_BELOW * expected:
             raise RejectedError(
                 f"it cut the prompt, to {written.usage.input:,} of about {expected:,.0f} tokens"
             )
@@ -390,8 +431,16 @@ class Exchange:
         self.served, self.provider, self.refusal = map(
             remote.scrubber.reply, (written.served, written.provider, written.refusal)
         )
-        return completion_of(
-            written._replace(text=remote.scrubber.reply(written.text)), request, remote.prefill
+        scrubbed = remote.scrubber.reply
+        completion = completion_of(written._replace(text=scrubbed(written.text)), request, remote.prefill)
+        if not request.prompt.tools:
+            return completion
+        return completion._replace(
+            calls=tuple(
+                ToolCall(scrubbed(one.name), scrubbed(one.arguments), one.id) for one in written.calls
+            ),
+            tokens=written.usage.input + written.usage.output or None,
+            native=written.native,
         )
 
     def _unthinking(self, request: GenerateRequest) -> Written:

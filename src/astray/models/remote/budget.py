@@ -114,6 +114,8 @@ def _listed(provider: "Provider", model: str) -> Price | None:
 _FEWEST_BYTES_A_TOKEN = 2
 """Our densest prompts, those of the domain `code`, have 2.5."""
 _TEMPLATE_TOKENS = 32
+_TOOL_TOKENS = 800
+"""A service explains tools to its model in a prompt of its own, and bills that."""
 _LOWEST_LIMIT = 1024
 
 
@@ -140,6 +142,8 @@ class Tokens(NamedTuple):
     @classmethod
     def of(cls, request: Request) -> "Tokens":
         prompt = request.prompt.size // _FEWEST_BYTES_A_TOKEN + _TEMPLATE_TOKENS
+        if request.prompt.tools:
+            prompt += _TOOL_TOKENS
         if not isinstance(request, ScoreRequest):
             return cls(prompt, request.max_tokens)
         # A service may read the prompt again for each candidate.

@@ -1,5 +1,6 @@
 """This module reads replies in OpenAI's wire format, which vLLM and llama-server speak too, through its SDK."""
 
+import json
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, TypeVar
 
@@ -11,13 +12,14 @@ from openai.types.chat.chat_completion_chunk import ChoiceDelta
 from astray.models.remote.client import Finish, Usage, Written, count_of, finish_of, rate_of
 from astray.models.remote.endpoint import Address
 from astray.models.remote.transport import NO_KEY, LateError, Pool, is_streamed
+from astray.tool_use import ToolCall
 
 Event = TypeVar("Event")
 Whole = TypeVar("Whole", bound=BaseModel)
 
 STREAMING = {"stream": True, "stream_options": {"include_usage": True}}
 _FINISHES: dict[str, Finish] = {
-    **dict.fromkeys(("stop", "eos", "eos_token", "stop_sequence", "end_turn"), "stop"),
+    **dict.fromkeys(("stop", "eos", "eos_token", "stop_sequence", "end_turn", "tool_calls"), "stop"),
     **dict.fromkeys(("length", "model_length"), "length"),
     "content_filter": "refused",
 }
@@ -88,13 +90,14 @@ class Chat(NamedTuple):
     has_content: bool
 
 
-def chat(sdk: OpenAI, model: str, messages: Any, sent: Mapping[str, Any]) -> Chat:
-    """Ask for a chat completion, and put its chunks together."""
+def chat(sdk: OpenAI, model: str, messages: Any, sent: Mapping[str, Any], tools: Mapping[str, Any]) -> Chat:
+    """Ask for a chat completion, and put its chunks together. `tools` is the field that has them, if any."""
     answer = sdk.chat.completions.create(
-        model=model, messages=messages, stream=sent.get("stream", False), extra_body=sent
+        model=model, messages=messages, stream=sent.get("stream", False), extra_body={**sent, **tools}
     )
     texts, thoughts, refusals = list[str](), list[str](), list[str]()
     counts = finish = tier = None
+    calls = _Calls()
     served = provider = ""
     event: ChatCompletionChunk | ChatCompletion
     for event in events_of(answer, ChatCompletion):
@@ -108,6 +111,7 @@ def chat(sdk: OpenAI, model: str, messages: Any, sent: Mapping[str, Any]) -> Cha
             if said is not None or isinstance(event, ChatCompletion):
                 _add(said, texts, thoughts)
                 refusals.append(said.refusal or "")
+                calls.add(said)
             # A stream need not name its content if that is empty.
             if not isinstance(event, ChatCompletion) and finish:
                 texts.append("")
@@ -123,8 +127,38 @@ def chat(sdk: OpenAI, model: str, messages: Any, sent: Mapping[str, Any]) -> Cha
         counts_reasoning=bool(details) and getattr(details, "reasoning_tokens", None) is not None,
         provider=provider,
         refusal=refusal,
+        calls=tuple(calls.made.values()),
+        native=calls.native(),
     )
     return Chat(written, has_content=bool(texts))
+
+
+class _Calls:
+    """This puts a reply's tool calls together, with the thinking that must go back beside them."""
+
+    def __init__(self) -> None:
+        self.made: dict[int, ToolCall] = {}
+        self._thinking: dict[str, Any] = {}
+
+    def add(self, said: ChatCompletionMessage | ChoiceDelta) -> None:
+        part: Any
+        for part in said.tool_calls or ():
+            place = getattr(part, "index", None)
+            if place is None:  # A whole reply does not number its calls.
+                place = len(self.made)
+            so_far, function = self.made.get(place, ToolCall("", "")), part.function
+            self.made[place] = ToolCall(
+                (function and function.name) or so_far.name,
+                so_far.arguments + ((function and function.arguments) or ""),
+                part.id or so_far.id,
+            )
+        # DeepSeek wants the first of these back, and OpenRouter the second.
+        for name in ("reasoning_content", "reasoning_details"):
+            if piece := extra(said, name):
+                self._thinking[name] = self._thinking[name] + piece if name in self._thinking else piece
+
+    def native(self) -> str:
+        return json.dumps(self._thinking) if self.made and self._thinking else ""
 
 
 def _add(said: ChatCompletionMessage | ChoiceDelta, texts: list[str], thoughts: list[str]) -> None:

@@ -18,6 +18,7 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from astray.models.base import GenerateRequest, ScoreRequest
 from astray.models.remote.endpoint import ApiKey
 from astray.models.thinking import THINK_BLOCKS, THINKING, has_thinking, missing_opening, without_thinking
+from astray.tool_use import ToolCall
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,9 @@ class Written(NamedTuple):
     """A router says which of its providers answered."""
     refusal: str = ""
     """This is the reason that the service gives for a refusal."""
+    calls: tuple[ToolCall, ...] = ()
+    native: str = ""
+    """This is as in `Turn`."""
 
 
 class Scored(NamedTuple):
@@ -131,7 +135,7 @@ class LimitTooLowError(FatalError):
 
 
 class PastWindowError(FatalError):
-    """The service refused, or would cut, a prompt that is longer than its window."""
+    """The service refused, or would cut, a prompt that is longer than its window or has too many tools."""
 
 
 class Client(Protocol):
@@ -174,6 +178,11 @@ class Client(Protocol):
 
 
 _LONGEST_DETAIL = 2000
+_TOO_MANY_TOOLS = re.compile(
+    r"(too many|maximum|at most|more than|exceeds?)\b[\w ]{0,30}\b(tools|functions|function[ _]?declarations)\b"
+    r"|\b(tools|functions|function[ _]?declarations)\b.{0,40}(too long|too many|maximum|at most|exceed)",
+    re.IGNORECASE,
+)
 
 
 def in_one_line(status: int, detail: str) -> str:
@@ -198,6 +207,10 @@ def error_for(status: int, detail: str, headers: Mapping[str, str], *, key: ApiK
         return spent_quota(said)
     if status == 404:
         return FatalError(f"{said} Check the model's name, and --base-url.")
+    if _TOO_MANY_TOOLS.search(detail):
+        return PastWindowError(
+            f"{said} A problem has more tools than the service takes: use a shorter distance."
+        )
     return RejectedError(said)
 
 
@@ -247,6 +260,8 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
 _UNSEEN = 32
 """A reply without thinking is billed at most this many tokens beyond its text, for marks and a stop string."""
 _USUALLY_UNSEEN = 8
+_UNSEEN_A_CALL = 40
+"""The marks around a tool call take at most this many tokens."""
 _TOKENIZERS_DIFFER = 1.5
 _WORDS = re.compile(r"[A-Za-z ]")
 _EMPTY_BLOCK = re.compile(
@@ -280,7 +295,7 @@ def may_have_thought(written: Written) -> bool:
         certainly_thought(written)
         or THINKING.search(text) is not None
         or any(end in text for end in THINK_BLOCKS.values())
-        or (written.finish_reason == "length" and not written.text)
+        or (written.finish_reason == "length" and not (written.text or written.calls))
     )
 
 
@@ -294,14 +309,19 @@ def thinking_tokens(written: Written) -> int | None:
     if not (billed := written.usage.output):
         return None
     if certainly_thought(written):
-        visible = _likely_tokens(without_thinking(written.text)[0].strip())
+        visible = _likely_tokens(without_thinking(_with_calls(written))[0].strip())
         # A bill below what all the text would take shows that this tokenizer needs fewer tokens.
-        shown = _likely_tokens(written.reasoning + written.text)
+        shown = _likely_tokens(written.reasoning + _with_calls(written))
         return max(1, billed - round(visible * billed / max(billed, shown)))
     if written.counts_reasoning:
         return 0
-    explained = billed <= _TOKENIZERS_DIFFER * _likely_tokens(written.text) + _USUALLY_UNSEEN
+    marks = _USUALLY_UNSEEN + _UNSEEN_A_CALL * len(written.calls)
+    explained = billed <= _TOKENIZERS_DIFFER * _likely_tokens(_with_calls(written)) + marks
     return 0 if explained else None
+
+
+def _with_calls(written: Written) -> str:
+    return written.text + "".join(map(str, written.calls))
 
 
 def _is_tagged(text: str) -> bool:
@@ -310,7 +330,7 @@ def _is_tagged(text: str) -> bool:
 
 def _is_overbilled(written: Written) -> bool:
     """Return whether more tokens are billed than the text has bytes. A refusal may be billed for withheld text."""
-    most = len(written.text.encode(errors="replace")) + _UNSEEN
+    most = len(_with_calls(written).encode(errors="replace")) + _UNSEEN + _UNSEEN_A_CALL * len(written.calls)
     return written.finish_reason != "refused" and written.usage.output > most
 
 
@@ -365,10 +385,15 @@ def checked(written: Written, *, has_content: bool, effort: str | None) -> Writt
     try:
         _TEXTS.validate_python(
             [written.text, written.reasoning, written.served, written.provider, written.refusal]
+            + [part for call in written.calls for part in (call.name, call.arguments, call.id)]
         )
     except ValidationError as error:
         raise _billed(garbled(error), written.usage) from None
-    if not has_content and written.finish_reason == "stop" and not service_reports_thinking(written):
+    if (
+        not (has_content or written.calls)
+        and written.finish_reason == "stop"
+        and not service_reports_thinking(written)
+    ):
         raise _billed(
             TransientError("The reply has no content, and gives no reason for that."), written.usage
         )

@@ -1,5 +1,6 @@
 """This is the client of Google's Gemini API."""
 
+import json
 import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal, cast
@@ -40,6 +41,7 @@ from astray.models.remote.transport import (
     raise_if_unsampled,
     raise_if_unwanted,
 )
+from astray.tool_use import ToolCall
 
 if TYPE_CHECKING:
     from google import genai
@@ -56,9 +58,13 @@ _EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh")
 _BUDGETS = {"minimal": 512, "low": 1024, "medium": 2048, "high": 4096}
 """These are the thinking tokens for each effort, for models that take a budget and not a level."""
 _MOST_STOPS = 5
+_MALFORMED = "MALFORMED_FUNCTION_CALL"
+_UNSIGNED = "skip_thought_signature_validator"
+"""Google documents this as the signature of a call that the model did not make itself."""
 _FILTERS = ("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR")
 _FINISHES: dict[str, Finish] = {
     "STOP": "stop",
+    _MALFORMED: "stop",
     "MAX_TOKENS": "length",
     "CONTINUATION": "length",
     **dict.fromkeys(_FILTERS, "refused"),
@@ -103,6 +109,28 @@ def connect(connection: Connection) -> Client:
 def thinks_by_default(model: str) -> bool:
     version = _version(model)
     return version >= ((3, 0) if "lite" in model else (2, 5)) if version else "gemini" in model
+
+
+def _contents(prompt: Prompt) -> list["types.Content"]:
+    from google.genai.types import Content
+
+    turns: list[tuple[str, list[Any]]] = [("user", [{"text": prompt.shared + prompt.user}])]
+    for turn in prompt.turns:
+        calls = [
+            {"function_call": {"name": call.name, "args": call.parsed}, "thought_signature": _UNSIGNED}
+            for call in turn.calls
+        ]
+        results = []
+        for call, result in zip(turn.calls, turn.results, strict=True):
+            id = call.id if turn.native and call.id else None
+            results.append(
+                {"function_response": {"id": id, "name": call.name, "response": {"output": result}}}
+            )
+        turns += [("model", json.loads(turn.native) if turn.native else calls), ("user", results)]
+    if prompt.prefill:
+        turns.append(("model", [{"text": prompt.prefill}]))
+    # Signatures are base64 in JSON, which only this way of reading decodes.
+    return [Content.model_validate_json(json.dumps({"role": role, "parts": parts})) for role, parts in turns]
 
 
 def _usage_of(counts: "types.GenerateContentResponseUsageMetadata | None") -> tuple[Usage, bool]:
@@ -167,16 +195,20 @@ class _GeminiClient(HostedClient["genai.Client"]):
 
     def _stream(self, sdk: "genai.Client", prompt: Prompt, sent: Mapping[str, Any]) -> tuple[Written, bool]:
         """Return the reply, and whether it has content."""
-        turns = (("user", prompt.shared + prompt.user), ("model", prompt.prefill))
-        contents = [{"role": role, "parts": [{"text": text}]} for role, text in turns if text]
         # Either of these would let the SDK send further requests, which the cap does not cover.
         config = {**sent, "automatic_function_calling": {"disable": True}, "automatic_continuation": False}
+        if prompt.system:
+            config["system_instruction"] = prompt.system
+        if prompt.tools:
+            config["tools"] = [
+                {"function_declarations": [tool.declaration["function"] for tool in prompt.tools]}
+            ]
         parts: list[types.Part] = []
         counts = finish = blocked = None
         served = ""
         for chunk in sdk.models.generate_content_stream(
             model=self._model,
-            contents=cast("types.ContentListUnionDict", contents),
+            contents=cast("types.ContentListUnionDict", _contents(prompt)),
             config=cast("types.GenerateContentConfigDict", config),
         ):
             counts, served = chunk.usage_metadata or counts, chunk.model_version or served
@@ -188,6 +220,13 @@ class _GeminiClient(HostedClient["genai.Client"]):
         usage, is_whole = _usage_of(counts)
         ended = "refused" if blocked else finish_of(finish and finish.value, _FINISHES, usage)
         why = blocked or finish
+        called = [part.function_call for part in parts if part.function_call]
+        calls = tuple(ToolCall.of(one.name or "", one.args or {}, one.id or "") for one in called)
+        native = (
+            json.dumps([part.model_dump(mode="json", exclude_none=True) for part in parts]) if calls else ""
+        )
+        if finish and finish.value == _MALFORMED and not calls:
+            calls = (ToolCall("malformed_call", ""),)  # The API withholds what the model wrote.
         written = Written(
             text="".join(texts),
             finish_reason=ended,
@@ -198,6 +237,8 @@ class _GeminiClient(HostedClient["genai.Client"]):
             summarised=summarises(self._model),
             counts_reasoning=is_whole,
             refusal=why.value if why and ended == "refused" else "",
+            calls=calls,
+            native=native,
         )
         return written, bool(texts)
 

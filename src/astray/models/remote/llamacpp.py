@@ -32,7 +32,8 @@ from astray.models.remote.client import (
     past_window,
 )
 from astray.models.remote.endpoint import Provider
-from astray.models.remote.servers import HELLO, NO_THINKING, Ids, PromptText, ServerClient, Turns, decoding
+from astray.models.remote.messages import Messages, messages_of, tool_fields
+from astray.models.remote.servers import HELLO, NO_THINKING, Ids, PromptText, ServerClient, decoding
 
 PROVIDER = Provider("http://127.0.0.1:8080", ("LLAMA_API_KEY",))
 
@@ -208,15 +209,14 @@ class LlamaCppClient(ServerClient):
 
     def _chat(self, request: GenerateRequest, variables: Mapping[str, Any]) -> Written:
         """Generate by the chat endpoint. Stop strings are not sent, as they would also cut the reasoning."""
-        messages = servers.turns(request.prompt)
-        rendered = self._render(messages, variables)
+        rendered = self._render(messages_of(request.prompt), variables, **tool_fields(request.prompt))
         (ids,) = self._tokenize([rendered])
         sent = {
             **_decoding(request),
             "max_tokens": self._limit(request, ids),
             "chat_template_kwargs": variables,
         }
-        written = self._chat_reply(messages, sent, rendered)
+        written = self._chat_reply(request.prompt, sent, rendered)
         servers.check_not_cut(written.usage.input, len(ids))
         return written
 
@@ -235,14 +235,14 @@ class LlamaCppClient(ServerClient):
         """Return the prompt's full text. The prefill is appended after rendering, since a template may trim it."""
         if not self._chats:
             return prompt.plain
-        return self._render(servers.turns(prompt), NO_THINKING) + self._header + prompt.prefill
+        return self._render(messages_of(prompt), NO_THINKING) + self._header + prompt.prefill
 
     @cached_property
     def _header(self) -> str:
         return servers.reply_header(lambda messages: self._render(messages, NO_THINKING))
 
-    def _render(self, messages: Turns, variables: Mapping[str, Any]) -> str:
-        body = {"messages": messages, "chat_template_kwargs": variables}
+    def _render(self, messages: Messages, variables: Mapping[str, Any], **fields: object) -> str:
+        body = {"messages": messages, "chat_template_kwargs": variables, **fields}
         return self._post("/apply-template", PromptText, body).prompt
 
     def _tokenize(self, texts: Sequence[str]) -> list[Ids]:
@@ -268,7 +268,7 @@ class LlamaCppClient(ServerClient):
             raise FatalError(
                 "This model has no chat template, so it takes no reasoning effort. Leave it out."
             )
-        hello = servers.turns(HELLO)
+        hello = messages_of(HELLO)
         return servers.effort_variables(self._effort, lambda variables: self._render(hello, variables))
 
     @cached_property

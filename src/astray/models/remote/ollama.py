@@ -12,7 +12,7 @@ from typing import Any, Literal
 from ollama import ChatResponse, ListResponse, ShowResponse
 from pydantic import BaseModel, ValidationError
 
-from astray.models.base import GenerateRequest, ScoreRequest
+from astray.models.base import GenerateRequest, Prompt, ScoreRequest
 from astray.models.remote import servers
 from astray.models.remote.client import (
     Client,
@@ -32,7 +32,9 @@ from astray.models.remote.client import (
     parse,
 )
 from astray.models.remote.endpoint import Provider
+from astray.models.remote.messages import Messages, messages_of, tool_fields
 from astray.models.remote.servers import ServerClient, decoding
+from astray.tool_use import ToolCall
 
 PROVIDER = Provider("http://127.0.0.1:11434", ("OLLAMA_API_KEY",), cloud_url="https://ollama.com")
 
@@ -67,6 +69,17 @@ def connect(connection: Connection) -> Client:
     return OllamaClient(connection, PROVIDER)
 
 
+def _messages(prompt: Prompt) -> Messages:
+    """Ollama takes a call's arguments as an object, and ties a result to its call by the tool's name."""
+    messages = messages_of(prompt._replace(turns=()), prompt.prefill or None)
+    for turn in prompt.turns:
+        calls = [{"function": {"name": call.name, "arguments": call.parsed}} for call in turn.calls]
+        messages.append({"role": "assistant", "content": turn.text, "tool_calls": calls})
+        for call, result in zip(turn.calls, turn.results, strict=True):
+            messages.append({"role": "tool", "tool_name": call.name, "content": result})
+    return messages
+
+
 class OllamaClient(ServerClient):
     prefill: Literal["unknown"] = "unknown"
     # It is asked to refuse, but whether it does depends on the model's runner.
@@ -95,8 +108,8 @@ class OllamaClient(ServerClient):
         if request.stop and not (self.reasons or (self._can_think and settings.get("think") is not False)):
             options["stop"] = [*self._own_stops, *request.stop]
         sent = merged({**settings, "options": options}, self._extra_body)
-        messages = servers.turns(request.prompt, request.prompt.prefill or None)
-        body = self._call("POST", "/api/chat", json={**sent, "messages": messages, "model": self._model})
+        asked = {"messages": _messages(request.prompt), **tool_fields(request.prompt), "model": self._model}
+        body = self._call("POST", "/api/chat", json={**sent, **asked})
         chunks = list(map(self._chunk_in, body.splitlines() or [b""]))
         last, contents = (
             chunks[-1],
@@ -113,7 +126,9 @@ class OllamaClient(ServerClient):
             raise garbled(error) from None
         # The server ends a reply that repeats one token without marking it as done. It would do so again.
         finish = finish_of(last.done_reason, _FINISHES, usage) if last.done else "length"
-        written = Written(text, finish, usage, sent, reasoning, last.model or "")
+        called = [call.function for chunk in chunks for call in chunk.message.tool_calls or ()]
+        calls = tuple(ToolCall.of(one.name, dict(one.arguments)) for one in called)
+        written = Written(text, finish, usage, sent, reasoning, last.model or "", calls=calls)
         return checked(written, has_content=bool(contents), effort=self._effort)
 
     def _chunk_in(self, line: bytes) -> _Chunk:

@@ -36,7 +36,7 @@ from astray.models.remote.client import (
 )
 from astray.models.remote.echo import ECHO_SETTINGS, candidate_logprobs
 from astray.models.remote.endpoint import Address, ApiKey, Provider, check_effort, find_key, missing_key
-from astray.models.remote.servers import turns
+from astray.models.remote.messages import messages_of, tool_fields
 from astray.models.remote.transport import (
     NO_KEY,
     HostedClient,
@@ -139,6 +139,8 @@ class _OpenAIClient(HostedClient[OpenAI]):
     def score(self, request: ScoreRequest) -> Scored:
         if self._official:
             raise RejectedError("OpenAI's API gives no log-probabilities for a prompt's tokens.")
+        if request.prompt.system:
+            raise RejectedError("Its completions endpoint, which gives the scores, takes no system prompt.")
         context = request.prompt.plain
         prompts = [context + candidate for candidate in request.candidates]
 
@@ -178,7 +180,7 @@ class _OpenAIClient(HostedClient[OpenAI]):
         asked = responses.input_for(request.prompt, _CACHE_MARK if "prompt_cache_options" in sent else None)
         try:
             written, has_content = self._pool.call(
-                lambda sdk: responses.respond(sdk, self._model, asked, sent)
+                lambda sdk: responses.respond(sdk, self._model, asked, sent, request.prompt.tools)
             )
         except StatusError as error:
             raise self._failure(error, request, own, unwanted) from None
@@ -189,9 +191,10 @@ class _OpenAIClient(HostedClient[OpenAI]):
         own = self._settings(request, unwanted)
         sent = self._with_extras(own)
         mark = _CACHE_MARK if "prompt_cache_options" in sent else None
-        messages = turns(request.prompt, request.prompt.prefill or None, mark)
+        messages = messages_of(request.prompt, request.prompt.prefill or None, mark)
+        tools = tool_fields(request.prompt)
         try:
-            written, has_content = self._pool.call(lambda sdk: chat(sdk, self._model, messages, sent))
+            written, has_content = self._pool.call(lambda sdk: chat(sdk, self._model, messages, sent, tools))
         except StatusError as error:
             if error.is_invalid and error.mentions(_LIMIT_REACHED):
                 # OpenAI's way to say that the reasoning took every token.
@@ -228,7 +231,7 @@ class _OpenAIClient(HostedClient[OpenAI]):
         # With no effort given it is worth a try: some of OpenAI's models then do not reason.
         elif "temperature" not in unwanted and not (self._official and self._effort and self.reasons):
             sent["temperature"] = 0
-        if request.prompt.shared and self._marks_cache and "prompt_cache" not in unwanted:
+        if request.prompt.is_worth_caching and self._marks_cache and "prompt_cache" not in unwanted:
             sent["prompt_cache_options"] = {"mode": "explicit"}
         return sent
 

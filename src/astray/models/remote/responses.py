@@ -1,6 +1,7 @@
 """This module asks through OpenAI's Responses API, which alone gives a summary of the thinking."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from openai import OpenAI
@@ -9,7 +10,9 @@ from openai.types.responses import Response, ResponseUsage
 from astray.models.base import Prompt
 from astray.models.remote.chat import Chat, events_of, extra
 from astray.models.remote.client import Finish, TransientError, Usage, Written, count_of, finish_of, rate_of
+from astray.models.remote.messages import system_messages
 from astray.models.remote.transport import LateError
+from astray.tool_use import Tool, ToolCall, Turn
 
 FEWEST_TOKENS = 16
 """The API refuses a lower limit."""
@@ -26,11 +29,31 @@ def input_for(prompt: Prompt, cache_mark: Mapping[str, Any] | None) -> list[dict
         {"type": "input_text", "text": prompt.shared, **(cache_mark or {})},
         {"type": "input_text", "text": prompt.user},
     ]
-    return [{"role": "user", "content": parts if cache_mark else prompt.shared + prompt.user}]
+    asked = {"role": "user", "content": parts if cache_mark else prompt.shared + prompt.user}
+    return [*system_messages(prompt), asked, *(item for turn in prompt.turns for item in _items_of(turn))]
 
 
-def respond(sdk: OpenAI, model: str, asked: Any, sent: Mapping[str, Any]) -> Chat:
-    answer = sdk.responses.create(model=model, input=asked, stream=sent.get("stream", False), extra_body=sent)
+def _items_of(turn: Turn) -> list[dict[str, Any]]:
+    calls = [
+        {"type": "function_call", "call_id": id, "name": call.name, "arguments": call.arguments}
+        for id, call in zip(turn.call_ids, turn.calls, strict=True)
+    ]
+    results = [
+        {"type": "function_call_output", "call_id": id, "output": result}
+        for id, result in zip(turn.call_ids, turn.results, strict=True)
+    ]
+    return [*(json.loads(turn.native) if turn.native else calls), *results]
+
+
+def respond(sdk: OpenAI, model: str, asked: Any, sent: Mapping[str, Any], tools: Sequence[Tool]) -> Chat:
+    body = dict(sent)
+    if tools:
+        body["tools"] = [
+            {"type": "function", **tool.declaration["function"], "strict": False} for tool in tools
+        ]
+        # Nothing is stored at the service, so the next turn must bring the thinking along.
+        body["include"] = [*body.get("include", ()), "reasoning.encrypted_content"]
+    answer = sdk.responses.create(model=model, input=asked, stream=sent.get("stream", False), extra_body=body)
     reply = None
     event: Any
     for event in events_of(answer, Response):
@@ -71,6 +94,11 @@ def _read(reply: Response, sent: Mapping[str, Any]) -> Chat:
         finish = "length"
     whole, summary = ("\n\n".join(texts(kind)) for kind in ("reasoning_text", "summary_text"))
     details = reply.usage and reply.usage.output_tokens_details
+    calls = tuple(
+        ToolCall(item.name, item.arguments, item.call_id)
+        for item in reply.output
+        if item.type == "function_call"
+    )
     written = Written(
         text="".join(texts("output_text")),
         finish_reason=finish,
@@ -82,6 +110,8 @@ def _read(reply: Response, sent: Mapping[str, Any]) -> Chat:
         counts_reasoning=getattr(details, "reasoning_tokens", None) is not None,
         provider=extra(reply, "provider") or "",
         refusal="".join(texts("refusal", "refusal")),
+        calls=calls,
+        native=json.dumps([item.to_dict(warnings=False) for item in reply.output]) if calls else "",
     )
     return Chat(written, has_content=bool(texts("output_text")))
 

@@ -29,6 +29,7 @@ from astray.models.remote.client import (
     window_is_shared,
 )
 from astray.models.remote.endpoint import Address, Provider, find_key
+from astray.models.remote.messages import Messages, messages_of, tool_fields
 from astray.models.remote.transport import BoundedClient, StatusError, unanswered
 from astray.models.thinking import THINK_BLOCKS, open_block
 from astray.models.thinking import closing as end_of_block
@@ -82,10 +83,12 @@ class ServerClient:
                 "A forced reply leaves no room to think, so a reasoning effort would do nothing."
             )
 
-    def _chat_reply(self, messages: "Turns", own: Mapping[str, Any], rendered: str) -> Written:
+    def _chat_reply(self, prompt: Prompt, own: Mapping[str, Any], rendered: str) -> Written:
         """Ask the chat endpoint. `rendered` is the end of the prompt, which may open a think block."""
         sent = merged({**own, **STREAMING}, self._extra_body)
-        written, has_content = self._through_the_sdk(lambda sdk: chat(sdk, self._model, messages, sent))
+        written, has_content = self._through_the_sdk(
+            lambda sdk: chat(sdk, self._model, messages_of(prompt), sent, tool_fields(prompt))
+        )
         written = checked(written, has_content=has_content, effort=self._effort)
         if not written.usage.input:
             raise TransientError("The reply is garbled: it does not count its tokens.")
@@ -141,7 +144,6 @@ class ServerClient:
 
 
 Ids = tuple[int, ...]
-Turns = list[dict[str, Any]]
 
 HELLO = Prompt("", "Hello")
 FIXED_DATE = {"date_string": "26 Jul 2024"}
@@ -163,24 +165,14 @@ def split_reasoning(text: str) -> tuple[str, str]:
     return text, ""
 
 
-def turns(prompt: Prompt, reply: str | None = None, cache_mark: Mapping[str, Any] | None = None) -> Turns:
-    """Return the prompt as chat messages. `cache_mark` holds the fields that ask a service to cache the shared part."""
-    parts = [
-        {"type": "text", "text": prompt.shared, **(cache_mark or {})},
-        {"type": "text", "text": prompt.user},
-    ]
-    asked = [{"role": "user", "content": parts if cache_mark else prompt.shared + prompt.user}]
-    return asked if reply is None else [*asked, {"role": "assistant", "content": reply}]
-
-
-def reply_header(render: Callable[[Turns], str]) -> str:
+def reply_header(render: Callable[[Messages], str]) -> str:
     """Return what goes between the template's generation prompt and a forced reply, so that it is no thinking.
 
     That is what a finished reply has there, such as gpt-oss's `final` channel, and the end of an open block.
     """
-    asked = turns(HELLO)
+    asked = messages_of(HELLO)
     # Servers rewrite a last message from the assistant, so another follows it.
-    begun, (finished, found, _) = render(asked), render([*turns(HELLO, MARK), *asked]).partition(MARK)
+    begun, (finished, found, _) = render(asked), render([*messages_of(HELLO, MARK), *asked]).partition(MARK)
     header = finished.removeprefix(begun) if found and finished.startswith(begun) else ""
     return header + end_of_block(begun + header)
 

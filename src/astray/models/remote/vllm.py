@@ -26,7 +26,8 @@ from astray.models.remote.client import (
     merged,
 )
 from astray.models.remote.endpoint import Provider
-from astray.models.remote.servers import HELLO, NO_THINKING, Ids, PromptText, ServerClient, Turns, decoding
+from astray.models.remote.messages import Messages, messages_of, tool_fields
+from astray.models.remote.servers import HELLO, NO_THINKING, Ids, PromptText, ServerClient, decoding
 from astray.models.thinking import THINK_BLOCKS
 
 T = TypeVar("T")
@@ -88,9 +89,9 @@ class VllmClient(ServerClient):
 
         Runs with and without that block in their forced replies must not be mixed, so the identity records it.
         """
-        begun = self._unthinking(servers.turns(HELLO))
+        begun = self._unthinking(messages_of(HELLO))
         try:
-            given = self._unthinking(servers.turns(HELLO, MARK)).partition(MARK)[0]
+            given = self._unthinking(messages_of(HELLO, MARK)).partition(MARK)[0]
         except RejectedError:
             # Mistral's tokenizers have no such block, and take no last turn of the assistant.
             return False
@@ -146,18 +147,16 @@ class VllmClient(ServerClient):
 
     def _chat(self, request: GenerateRequest, variables: Mapping[str, Any]) -> Written:
         """Generate by the chat endpoint. Stop strings are not sent, as they would also cut the reasoning."""
-        messages, rendered = servers.turns(request.prompt), self._generation_prompt
-        settings = {
-            **_decoding(request),
-            "max_tokens": self._limit(request, self._render(messages, variables)),
-        }
+        prompt, rendered = request.prompt, self._generation_prompt
+        ids = self._render(messages_of(prompt), variables, **tool_fields(prompt))
+        settings = {**_decoding(request), "max_tokens": self._limit(request, ids)}
         return self._with_variables(
-            "chat", variables, lambda fields: self._chat_reply(messages, {**settings, **fields}, rendered)
+            "chat", variables, lambda fields: self._chat_reply(prompt, {**settings, **fields}, rendered)
         )
 
     def _prompt_of_a_chat(self, variables: Mapping[str, Any]) -> object:
         """Return the token ids that a real chat has. `/tokenize` drops the effort, which gpt-oss reads."""
-        messages: Any = servers.turns(HELLO)
+        messages: Any = messages_of(HELLO)
 
         def send(fields: Mapping[str, Any]) -> object:
             body = {**fields, "return_token_ids": True}
@@ -198,7 +197,7 @@ class VllmClient(ServerClient):
         text = self._header + prompt.prefill if self._chats else prompt.plain
         texts = [text.rstrip(" "), *(text + each for each in candidates)]
         if self._chats:
-            begun = self._render(servers.turns(prompt), NO_THINKING)
+            begun = self._render(messages_of(prompt), NO_THINKING)
             return [self._extended(begun, each) for each in texts]
         plain = [self._tokenize(each).tokens for each in texts]
         return [ids if ids[: len(self._bos)] == self._bos else self._bos + ids for ids in plain]
@@ -216,38 +215,38 @@ class VllmClient(ServerClient):
             raise RejectedError("This model's tokens cannot join a forced reply to its prompt.")
         return stem + whole[kept:]
 
-    def _render(self, messages: Turns, variables: Mapping[str, Any]) -> Ids:
+    def _render(self, messages: Messages, variables: Mapping[str, Any], **tools: object) -> Ids:
         """Return the token ids of a chat and its generation prompt. The server's template writes its own BOS."""
-        body = {"messages": messages, "add_generation_prompt": True, "add_special_tokens": False}
+        body = {"messages": messages, "add_generation_prompt": True, "add_special_tokens": False, **tools}
         return self._with_variables(
             "tokenize",
             variables,
             lambda fields: self._post("/tokenize", _VllmTokens, {**body, **fields}).tokens,
         )
 
-    def _unthinking(self, messages: Turns) -> str:
+    def _unthinking(self, messages: Messages) -> str:
         return self._detokenize(self._render(messages, NO_THINKING))
 
     @cached_property
     def _sample(self) -> tuple[str, Ids]:
         """Return a short prompt that ends as every forced one begins its reply, and the ids that its text spells."""
-        text = self._unthinking(servers.turns(HELLO))
+        text = self._unthinking(messages_of(HELLO))
         return text, self._tokenize(text).tokens
 
     @cached_property
     def _header(self) -> str:
         header = servers.reply_header(self._unthinking)
         # A tokenizer that starts afresh writes that space itself.
-        afresh = self._sample[1][-1:] != self._render(servers.turns(HELLO), NO_THINKING)[-1:]
+        afresh = self._sample[1][-1:] != self._render(messages_of(HELLO), NO_THINKING)[-1:]
         return header.lstrip(" ") if afresh else header
 
     @cached_property
     def _generation_prompt(self) -> str:
-        return self._detokenize(self._render(servers.turns(HELLO), self._variables))
+        return self._detokenize(self._render(messages_of(HELLO), self._variables))
 
     @cached_property
     def _variables(self) -> Mapping[str, Any]:
-        hello = servers.turns(HELLO)
+        hello = messages_of(HELLO)
         return servers.effort_variables(
             self._effort,
             lambda variables: self._render(hello, variables) if self._chats else None,
@@ -257,7 +256,7 @@ class VllmClient(ServerClient):
     @cached_property
     def _chats(self) -> bool:
         try:
-            self._render(servers.turns(HELLO), servers.FIXED_DATE)
+            self._render(messages_of(HELLO), servers.FIXED_DATE)
         except (RejectedError, TransientError) as error:
             if "must provide a chat template" not in str(error):
                 raise

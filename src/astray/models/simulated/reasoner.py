@@ -22,6 +22,7 @@ from astray.models.simulated.thoughts import STYLES, first_fork, plain_thought, 
 from astray.models.thinking import find_stop, thinking_in
 from astray.task import text
 from astray.task.domains import topic_named
+from astray.task.domains.tools import call_of
 from astray.task.heuristics import HEURISTICS
 from astray.task.problem import Premise
 
@@ -85,7 +86,9 @@ class Reasoner:
         for prompt, candidates, _ in requests:
             situation = situation_in(prompt)
             premises, _, topic = situation.problem
-            if topic_named(topic).words.asks_directly(prompt.user):
+            if prompt.tools:
+                starts = ["", *(tool.name for tool in prompt.tools)]
+            elif topic_named(topic).words.asks_directly(prompt.user):
                 starts = [name for (name,) in text.direct_candidates(premises, topic)]
             else:
                 starts = _starts(premises, topic)
@@ -109,6 +112,8 @@ class Reasoner:
 
     def _complete(self, request: GenerateRequest) -> Completion:
         """Write a reply up to its limit or stop string. A word counts as a token."""
+        if request.prompt.tools:
+            return self._take_a_turn(request.prompt)
         written, limit = "", request.max_tokens
         for line in self._lines(request.prompt):
             written += line
@@ -122,6 +127,24 @@ class Reasoner:
         thought = len(thinking_in(kept).split())
         return Completion(kept, "length" if len(words) > limit else "stop", thought or None)
 
+    def _take_a_turn(self, prompt: Prompt) -> Completion:
+        """Call the next tool, or answer once the goal's id is known."""
+        situation = situation_in(prompt)
+        problem = situation.problem
+        if not situation.way:
+            return Completion(topic_named(problem.topic).final_line(problem), "stop")
+        pick = self._pick(situation, prompt)
+        thought = plain_thought(situation, pick == situation.way[0]) if self.thinks else ""
+        return Completion(thought, "stop", len(thought.split()) or None, (call_of(problem, pick),))
+
+    def _pick(self, situation: Situation, prompt: Prompt) -> int:
+        """Return the most probable premise. Luck decides between equals."""
+        chances = self._choose(situation, prompt)
+        return max(
+            chances,
+            key=lambda index: (chances[index], self._luck(prompt._replace(user=f"{prompt.user}{index}"))),
+        )
+
     def _lines(self, prompt: Prompt) -> Iterator[str]:
         """Write the rest of a solution, taking the most probable premise at each step."""
         try:
@@ -134,11 +157,7 @@ class Reasoner:
         if prompt.prefill.endswith(domain.words.search):
             yield " skipped.\n"
         while situation.way:
-            chances = self._choose(situation, prompt)
-            pick = max(
-                chances,
-                key=lambda index: (chances[index], self._luck(prompt._replace(user=f"{prompt.user}{index}"))),
-            )
+            pick = self._pick(situation, prompt)
             if thinks:
                 yield self._thought(situation, prompt, found=pick == situation.way[0])
                 thinks = False
@@ -176,7 +195,8 @@ class Reasoner:
         return self.strategy.probabilities(Decision(usable, favoured, way, elsewhere, self._luck(prompt)))
 
     def _luck(self, prompt: Prompt) -> tuple[float, float]:
-        words = f"{self.seed}\0{prompt.user}\0{prompt.prefill}".encode()
+        own = prompt._replace(shared="").plain if prompt.tools else f"{prompt.user}\0{prompt.prefill}"
+        words = f"{self.seed}\0{own}".encode()
         digest = hashlib.blake2b(_digest(prompt.shared) + words, digest_size=8).digest()
         return int.from_bytes(digest[:4]) / 2**32, int.from_bytes(digest[4:]) / 2**32
 

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from astray.models.base import Prompt
 from astray.task import text
 from astray.task.domains import topic_named
+from astray.task.domains.tools import place_of, problem_in
 from astray.task.draw import Draw
 from astray.task.heuristics import HEURISTICS, Heuristic
 from astray.task.problem import Fork, Problem
@@ -40,6 +41,9 @@ def situation_after(problem: Problem, history: Sequence[int]) -> Situation:
 
 @lru_cache(maxsize=64)
 def situation_in(prompt: Prompt) -> Situation:
+    if with_tools := prompt.tools and problem_in(prompt.user, prompt.tools):
+        called = [place_of(with_tools, call) for turn in prompt.turns for call in turn.calls]
+        return situation_after(with_tools, [0, *filter(None, called)])
     problem = parse(prompt.user)
     domain, steps = topic_named(problem.topic), prompt.user.partition(text.phrases_of(problem).answer)[2]
     now = situation_after(

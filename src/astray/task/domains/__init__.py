@@ -13,11 +13,12 @@ from astray.task.domains.logic import LOGIC
 from astray.task.domains.natural import NATURAL
 from astray.task.domains.prosqa import PROSQA
 from astray.task.domains.routes import ROUTES
+from astray.task.domains.tools import TOOLS
 
 DOMAINS: dict[str, tuple[Domain, ...]] = {
     "apples": APPLES,
     "natural": tuple(map(domain_of, NATURAL)),
-    **{one.name: (one,) for one in (LOGIC, ROUTES, CODE, APPLES_DE, APPLES_JA)},
+    **{one.name: (one,) for one in (LOGIC, ROUTES, CODE, APPLES_DE, APPLES_JA, TOOLS)},
 }
 """The problems of these domains are generated."""
 DOMAIN_HELP = f"{', '.join(DOMAINS)}, or a plugin's."

@@ -5,6 +5,8 @@ const MOST_UNFOLDED = 40;
 
 const percent = (chance) => (chance > 0 && chance < 0.001 ? "<0.1%" : `${(chance * 100).toFixed(1)}%`);
 
+const isWasted = (use) => Boolean(use) && use !== "needed";
+
 /** The premises with all that is known of each. A model's steps count from 0, as in `grade --json`. */
 function nodesOf(trial) {
   const nodes = trial.nodes.map(([text, role, subject, parent], index) => ({
@@ -21,6 +23,7 @@ function nodesOf(trial) {
     parent,
   }));
   for (const node of nodes) {
+    node.wasted = node.steps.length > 0 && node.steps.every((step) => isWasted(trial.calls[step]?.[3]));
     node.parent = nodes[node.parent] ?? null;
     node.parent?.children.push(node);
   }
@@ -98,9 +101,9 @@ function tree(premises) {
 
 function box(node, { x, y }) {
   const { text, role, subject, chance, steps } = node;
-  const marks = { "★ goal": node.goal, "stood here": node.stood, "right step": node.next, distractor: role === "distractor" };
+  const marks = { "★ goal": node.goal, "stood here": node.stood, "right step": node.next, "✗ wasted": node.wasted, distractor: role === "distractor" };
   const note = [Object.keys(marks).find((name) => marks[name]), chance].filter(Boolean).join(" ");
-  const kinds = ["stood", "next", "run"].filter((kind) => node[kind]);
+  const kinds = ["stood", "next", "run", "wasted"].filter((kind) => node[kind]);
   const corner = { x: -BOX.width / 2, y: -BOX.height / 2 };
   const squeezed = subject.length > 18 ? { textLength: BOX.width - 10, lengthAdjust: "spacingAndGlyphs" } : {};
   return svg(

@@ -16,6 +16,7 @@ function roleOf(node, trial) {
 /** What a pick did that was neither right nor a distractor. */
 function elsewhere(trial, nodes) {
   if (trial.outcome !== "other" || !trial.distance) return "";
+  if (trial.first_call) return trial.first_call.replace("were", "was");
   const pick = nodes.find((node) => node.steps.length);
   if (!pick) return "no premise of the problem";
   return pick.forced ? "repeats a given step" : pick.role === "solution" ? "skips ahead" : "away from the fork";
@@ -49,12 +50,26 @@ function reply(trial, name, words) {
   return titled("Reply, with the line of the wrong turn marked", "reply", before.join(""), marked, after.join(""));
 }
 
+/** The calls of a model with tools, numbered as in the tree. */
+function callTable(trial) {
+  const isEpisode = !trial.distance;
+  const rows = trial.calls.map(([turn, words, result, use], step) => {
+    const mark = isWasted(use) ? html("mark", {}, `wasted: ${use}`) : use;
+    const cells = [String(step), String(turn), words, ...(isEpisode ? [result, mark] : [])];
+    return html("tr", isWasted(use) ? { class: "wasted" } : {}, cells.map((cell) => html("td", {}, cell)));
+  });
+  const header = ["step", "turn", "call", ...(isEpisode ? ["result", "use"] : [])];
+  const head = html("thead", {}, html("tr", {}, header.map((name) => html("th", { scope: "col" }, name))));
+  const table = html("table", { id: "calls" }, head, html("tbody", {}, rows));
+  return [html("h4", {}, "Calls, in their order"), html("div", { class: "scroll", tabindex: 0 }, table)];
+}
+
 function exchange(trial) {
   const preamble = preambles[trial.preamble];
-  const opening = html("summary", {}, "It opens with the instruction and worked examples");
+  const opening = html("summary", {}, "It opens with the instruction, and any worked examples");
   const outside = Math.max(0, 1 - trial.chances.reduce((sum, chance) => sum + chance, 0));
   const scored =
-    "The model wrote no step. Each premise's subject and verb were scored as the next words, " +
+    "The model wrote no step. The start of each premise, or a call of each tool, was scored as the next words, " +
     `and the most probable is its pick. ${percent(outside)} of the probability is on no premise` +
     (trial.bounded.length ? ", or up to one point more." : ".");
   return html(
@@ -64,6 +79,7 @@ function exchange(trial) {
     preamble && html("details", {}, opening, block("preamble", preamble)),
     block("user", trial.user),
     trial.prefill && titled("Forced start of the reply", "prefill", trial.prefill),
+    trial.calls.length && callTable(trial),
     ...Object.entries(trial.texts).map(([name, words]) => reply(trial, name, words)),
     trial.chances.length && html("p", { class: "quiet" }, scored),
   );

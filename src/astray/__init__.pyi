@@ -14,6 +14,7 @@ from .errors import AstrayError as AstrayError
 from .errors import UsageError as UsageError
 from .grading.grades import Grades as Grades
 from .models.agent import Agent as Agent
+from .reading.reward import reward as reward
 from .reporting.report import Report as Report
 from .runs.dry_run import DryRun as DryRun
 from .task.domain import Domain as Domain

@@ -1,7 +1,7 @@
 """The public functions. Each checks its options, and only then imports the code that does the work."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, overload
@@ -10,10 +10,11 @@ from astray.errors import UsageError, unknown
 from astray.experiments.arms import distinct_problems, problem_factors
 from astray.experiments.base import FACTORS
 from astray.experiments.measure import MeasureExperiment
-from astray.experiments.records import ProblemRecord, record_of
+from astray.experiments.records import record_of
+from astray.experiments.training_data import training_rows
 from astray.files import PAPER, default_folder, inside
 from astray.options.declaring import takes
-from astray.options.run import MeasureOptions, PluginOptions, ProblemOptions, RequirementOptions, RunOptions
+from astray.options.run import DataOptions, MeasureOptions, PluginOptions, RequirementOptions, RunOptions
 from astray.options.side_commands import ExplainOptions, GradeOptions, TrainOptions
 from astray.runs.planning import RunPlan, plan_measurement, plan_run
 from astray.task.domains import DOMAINS
@@ -96,10 +97,12 @@ def _carry_out(plan: RunPlan, dry_run: bool, progress: bool | None) -> "Report |
             failure.report = estimated
             raise failure
         return estimated
+    like = plan.options.like if isinstance(plan.options, MeasureOptions) else None
+    reported_on = list(filter(None, [like, *runs]))
     if failure:
-        failure.report = _report(list(filter(None, runs)), destination.folder, None)
+        failure.report = _report(reported_on, destination.folder, RequirementOptions())
         raise failure
-    reported = _report(list(filter(None, runs)), destination.folder, plan.options.require_horizon)
+    reported = _report(reported_on, destination.folder, plan.options, like)
     if (shard := plan.options.shard) and not reported.missing:
         log.info(
             "Shard %d/%d is finished. When all are, join them: astray merge %s",
@@ -109,10 +112,16 @@ def _carry_out(plan: RunPlan, dry_run: bool, progress: bool | None) -> "Report |
     return reported
 
 
-@takes(ProblemOptions.declared() | problem_factors())
-def generate(experiment: str, **options: Any) -> Iterator[ProblemRecord]:
-    """The problems that `run` would ask: one record for each twin of each of `n` problems."""
-    arms = distinct_problems(experiment, options)
+@takes(DataOptions.declared() | problem_factors())
+def generate(experiment: str, **options: Any) -> Iterator[Mapping[str, Any]]:
+    """The problems that `run` would ask: one record for each twin of each of `n` problems.
+
+    With `format`, the records are training data in TRL's columns, of problems that no run asks.
+    """
+    checked = DataOptions.parse(options, problem_factors())
+    arms = distinct_problems(experiment, checked)
+    if checked.format:
+        return training_rows(arms, checked)
     return (record_of(twin) for arm in arms for index in range(arm.n) for twin in arm.twins(index))
 
 
@@ -128,24 +137,29 @@ def check(domain: str, **options: Any) -> "Soundness":
 
 
 def report(
-    *runs: str | Path, out: str | Path | None = None, require_horizon: float | None = None
+    *runs: str | Path,
+    out: str | Path | None = None,
+    require_horizon: float | None = None,
+    require_pull: float | None = None,
 ) -> "Report":
     """Analyse saved runs or studies, with no model, and write the page and figures.
 
     They go to `out`: by default the run's own folder, or for several runs a folder under `runs/`.
-    With `require_horizon`, it then raises `AstrayError` unless every horizon's interval starts there or beyond.
+    With `require_horizon`, it then raises `AstrayError` unless every horizon's interval starts there or beyond,
+    and with `require_pull` unless every cue's pull is shown to be within that.
     """
-    wanted = RequirementOptions.parse({"require_horizon": require_horizon}).require_horizon
+    wanted = RequirementOptions.parse({"require_horizon": require_horizon, "require_pull": require_pull})
     return _report(_folders(runs), None if out is None else Path(out), wanted)
 
 
-def _report(runs: "Sequence[Path | SavedRun]", out: Path | None, required_horizon: float | None) -> "Report":
-    from astray.reporting.report import check_horizon, report_on
+def _report(
+    runs: "Sequence[Path | SavedRun]", out: Path | None, wanted: RequirementOptions, like: Path | None = None
+) -> "Report":
+    from astray.reporting.report import check_requirements, report_on
 
     reported = report_on(runs, out)
     reported.write()
-    if required_horizon:
-        check_horizon(reported, required_horizon)
+    check_requirements(reported, wanted, like)
     return reported
 
 

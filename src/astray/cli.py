@@ -22,9 +22,9 @@ from astray.experiments.base import FACTORS
 from astray.experiments.measure import MeasureExperiment
 from astray.options.declaring import Function, Option, Options, takes
 from astray.options.run import (
+    DataOptions,
     MeasureOptions,
     PluginOptions,
-    ProblemOptions,
     RequirementOptions,
     RunOptions,
     command_line,
@@ -142,15 +142,20 @@ def run(
 
 
 @app.command()
-@flags(ProblemOptions, problem_factors())
+@flags(DataOptions, problem_factors())
 def generate(
     experiment: Annotated[str, typer.Argument(help=f"{_EXPERIMENTS}.")],
     **options: Any,
 ) -> None:
-    """Print an experiment's problems as JSON Lines."""
+    """Print an experiment's problems as JSON Lines, or with --format, training data."""
     from astray.experiments.records import json_lines
 
-    _write(json_lines(distinct_problems(experiment, options)))
+    if options["format"]:
+        _write(
+            f"{dumps(row, ensure_ascii=False)}\n".encode() for row in astray.generate(experiment, **options)
+        )
+    else:
+        _write(json_lines(distinct_problems(experiment, DataOptions.parse(options, problem_factors()))))
 
 
 @app.command()

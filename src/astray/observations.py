@@ -99,6 +99,8 @@ class SolutionObservation(NamedTuple):
     """The turns in which every call was wasted read and wrote this many tokens."""
     tokens: float = math.nan
     out_of_turns: float = math.nan
+    took_both: float = math.nan
+    gave_up: float = math.nan
 
     def at_each_distance(self) -> list[ForkObservation]:
         """Return each of the solution's turns as if it had been a choice at a fork."""

@@ -6,6 +6,7 @@ import itertools
 import time
 import typing
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import pydantic_ai
@@ -26,8 +27,8 @@ def seen_by(task, tools):
     return Seen(task, [(one.__name__, "", *inspect.signature(one).parameters) for one in tools], [])
 
 
-def first_calls(act, **options):
-    [cell] = astray.run("horizon", model=astray.Agent(act), **SMALL | options).cells
+def first_calls(act, version=None):
+    [cell] = astray.run("horizon", model=astray.Agent(act, version=version), **SMALL).cells
     return {kind: count for kind, count in cell["calls"].items() if count}
 
 
@@ -138,6 +139,28 @@ def test_an_agent_with_a_version_resumes():
     for version, asked in (("1", 4), ("1", 4), ("2", 8), (None, 12), (None, 16)):
         astray.run("horizon", model=astray.Agent(act, version=version), **SMALL)
         assert len(tasks) == asked
+
+
+def test_agents_of_one_name_and_version_do_not_share_results():
+    def act(task, tools, horizon):
+        return as_agent(planted(horizon, lambda seen: [seen.goal]))(task, tools)
+
+    assert [first_calls(partial(act, horizon=one), "1") for one in (1, 99)] == [
+        {"goal_tool": 4},
+        {"right": 4},
+    ]
+
+
+def test_an_agent_that_gives_up_on_the_way_has_not_solved_its_episode():
+    def policy(seen):
+        if seen.results:
+            raise RuntimeError("Max turns exceeded")
+        return [seen.call(next(kind for kind in seen.usable if kind not in seen.way))]
+
+    report = astray.run("chain", model=astray.Agent(as_agent(policy)), n=2, conditions="base")
+    [cell] = report.cells
+    assert (cell["accuracy"]["value"], cell["gave_up"]["value"], cell["distractor"]) == (0, 1, 2)
+    assert "Max turns exceeded" in (report.html.parent / "results.jsonl").read_text()
 
 
 def test_whole_episodes_of_an_agent_end_at_the_limit():

@@ -49,6 +49,17 @@ def test_a_call_in_the_thinking_is_none_and_a_broken_one_is_kept():
     assert (text, call.name, call.parsed) == ("First this. ", "get_depot", {})
 
 
+@pytest.mark.parametrize(
+    "written",
+    [
+        '<tool_call>{"arguments": {"parcel_id": "K12345"}, "name": "get_depot"}</tool_call>',
+        '<tool_call>{"name": "get_depot", "arguments": {"parcel_id": "K12345"}}</tool_call> Then get_depot_note.',
+    ],
+)
+def test_a_call_in_another_order_or_with_prose_after_it_is_one_call(written):
+    assert renderer_of("qwen3").call_format.read(written, TOOLS)[1] == CALLS[:1]
+
+
 @pytest.fixture
 def model(tmp_path):
     folder = save_tiny_model(tmp_path / "tiny")

@@ -9,6 +9,8 @@ from tool_service import ToolService, planted
 
 import astray
 from astray.errors import BudgetSpentError
+from astray.reading.calls import searches_aloud
+from astray.task.text import parse
 
 pytestmark = pytest.mark.usefixtures("no_pages")
 MODELS = ["openai:planted", "anthropic:planted", "gemini:planted"]
@@ -93,6 +95,13 @@ def test_words_that_trace_the_way_before_a_call_are_a_written_search():
             "horizon", model=MODELS[0], base_url=server.url, domain="tools", n=2, conditions="base"
         )
     assert report.horizons[0]["measures"] == "written search"
+
+
+def test_everyday_words_are_no_search():
+    problem = parse(next(astray.generate("chain", domain="tools"))["problem"])
+    [fork], later = problem.forks([4]), problem.premises[problem.solution()[2]].subject
+    assert not searches_aloud(f"I will ask the {later} now.", problem, fork)
+    assert searches_aloud(f"That gives the {later} ID.", problem, fork)
 
 
 def test_a_call_that_gemini_withholds_is_malformed():
@@ -191,6 +200,40 @@ def test_an_episode_that_never_ends_fails_at_its_limit_on_turns():
     assert (values, cell["other"]) == ([0, 5, 1, 1], 3)
 
 
+def test_the_answer_takes_no_turn_of_the_limit():
+    assert episodes(planted(99), max_turns=4).cells[0]["accuracy"]["value"] == 1
+
+
+def test_both_branches_at_once_are_no_wrong_choice_in_an_episode():
+    [cell] = episodes(
+        lambda seen: list(map(seen.call, seen.usable)) if seen.way else seen.ids[seen.goal]
+    ).cells
+    assert (cell["took_both"]["value"], cell["came_back"], cell["distractor"]) == (1, None, 0)
+
+
+def test_an_episode_that_outgrows_the_window_ends_alone_and_is_not_hidden():
+    service, first = ToolService(planted(99)), {}
+
+    def narrow(request):
+        messages = request.body["messages"]
+        if len(messages) > 4 and first.setdefault("task", messages[0]) == messages[0]:
+            return openai_error(400, "This model's maximum context length is 9 tokens.")
+        return service(request)
+
+    with Loopback(narrow) as server:
+        report = astray.run(
+            "chain", model=MODELS[0], base_url=server.url, domain="tools", n=4, conditions="base"
+        )
+    assert report.complete
+    assert "With those as unsolved, it is 75%" in report.answer
+
+
+def test_a_model_that_thinks_is_told_of_forced_calls_in_words():
+    tasks = []
+    horizon_run(lambda seen: tasks.append(seen.task) or "No.", MODELS[1], history=1, reasoning_effort="low")
+    assert {task.count(" returned K") for task in tasks} == {1}
+
+
 def test_an_answer_must_have_the_goals_id():
     [cell] = episodes(lambda seen: [seen.call(seen.way[0])] if seen.way else "Done.").cells
     assert (cell["accuracy"]["value"], cell["wasted_calls"]["value"]) == (0, 0)
@@ -220,7 +263,7 @@ def test_episodes_count_against_the_cap_and_finished_ones_are_not_paid_again():
 @pytest.mark.parametrize(
     ("experiment", "options", "words"),
     [
-        ("horizon", {"protocol": "continue"}, "With tools, this model takes"),
+        ("horizon", {"protocol": "continue"}, "takes --protocol score or ask"),
         ("horizon", {"remedy": "backward"}, "does not apply to the domain tools"),
         ("horizon", {"question": "direct"}, "does not apply to the domain tools"),
         ("horizon", {"max_turns": 3}, "applies only to chain"),

@@ -9,14 +9,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
 from scipy import stats
 
+from astray.analysis.changes import PULLS_ALPHA, Outcome, horizon_outcome, pull_outcome
 from astray.analysis.findings import Finding, Reach
 from astray.analysis.measurements import Measurement
+from astray.experiments.base import NO_SYSTEM
+from astray.experiments.stages.cues import panel_of_cue, trials_of_cue
+from astray.experiments.stages.following import shared_problems
 from astray.observations import LOST, OUTCOMES, WHOLE
 from astray.stats.estimates import ALPHA, FEWEST_TESTED, Change, Estimate, Term, change_in, estimate, mean
 from astray.stats.levels import MARGIN
 from astray.stats.panel import Measure, Panel
+from astray.stats.screen import adjusted
 from astray.stats.trends import Trend, pull_at, trend_distances
 from astray.task.text import NO_REMEDY
 
@@ -40,7 +46,8 @@ def pairs_of(runs: Sequence[Sequence[Measurement]]) -> list[Pair]:
 
 def differing_labels(one: Measurement, other: Measurement) -> list[str]:
     """Return the labels in which two arms differ."""
-    return [key for key in one.labels | other.labels if one.labels.get(key) != other.labels.get(key)]
+    ours, theirs = ({"system": NO_SYSTEM} | side.labels for side in (one, other))
+    return [key for key in one.labels | other.labels if ours.get(key) != theirs.get(key)]
 
 
 def shared_conditions(one: Measurement, other: Measurement) -> list[str]:
@@ -103,9 +110,12 @@ _LIMITS = (-1, 1)
 
 class PullChange(NamedTuple):
     estimate: Estimate
+    pull: float
+    """This is the arm's own pull, on the trials that are compared."""
     distances: tuple[list[int], list[int]]
     """Each side's pull was taken at these distances. With several, it is their mean."""
     by_distance: Sequence[Estimate | None] = ()
+    paired: bool = True
 
 
 @dataclass(frozen=True)
@@ -142,15 +152,20 @@ def difference_of(one: Measurement, reference: Measurement) -> Difference:
     )
 
 
-def unpaired_difference(ours: Estimate, theirs: Estimate) -> Estimate:
-    """Return the difference of two independent estimates, by Zou and Donner's recovery of their variances.
+def difference_between(ours: Estimate, theirs: Estimate, correlation: float = 0) -> Estimate:
+    """Return the difference of two estimates, by Zou and Donner's recovery of their variances.
 
     Whatever widened their intervals, such as an early stop, widens this one too. The p-value is under 0.05 just
     where the interval excludes zero.
     """
     value = ours.value - theirs.value
-    down = math.hypot(ours.value - ours.low, theirs.high - theirs.value)
-    up = math.hypot(ours.high - ours.value, theirs.value - theirs.low)
+    down, up = (
+        math.sqrt(max(0, one**2 + other**2 - 2 * correlation * one * other))
+        for one, other in (
+            (ours.value - ours.low, theirs.high - theirs.value),
+            (ours.high - ours.value, theirs.value - theirs.low),
+        )
+    )
     n, toward_zero = min(ours.n, theirs.n), down if value > 0 else up
     p = None
     if n >= FEWEST_TESTED and toward_zero > 0:
@@ -175,7 +190,8 @@ def _paired_difference(one: Measurement, reference: Measurement) -> Difference:
         ]
         if not (changes and (change := estimate(mean(changes), _LIMITS))):
             return None
-        return PullChange(change, (both, both), [estimate(term, _LIMITS) for term in changes])
+        ours_alone = mean([pull_at(ours, cue, d, repels=repels) for d in both]).value
+        return PullChange(change, ours_alone, (both, both), [estimate(term, _LIMITS) for term in changes])
 
     return Difference(
         paired=True,
@@ -193,17 +209,74 @@ def _paired_difference(one: Measurement, reference: Measurement) -> Difference:
 
 
 def _difference_of_searches(one: Measurement, reference: Measurement) -> Difference:
+    shared = _problems_in_common(one, reference)
+    pulls = {
+        cue: (shared and _in_pairs(one, reference, cue, shared)) or _at_like_places(one, reference, *trends)
+        for cue, trends in _shared_cues(one, reference).items()
+    }
+    tested = [change.estimate for change in pulls.values() if change]
+    for change in tested if shared else ():
+        if change.p is not None:
+            change.p_holm = min(1.0, change.p * len(tested) * ALPHA / PULLS_ALPHA)
     return Difference(
-        paired=False,
+        paired=bool(shared),
         measure=_shared_measure(one.panel, reference.panel),
-        problems=min(one.problems, reference.problems),
+        problems=shared or min(one.problems, reference.problems),
         off_task=any(side.horizon and side.horizon.off_task for side in (one, reference)),
         lost=(_share_lost(one.panel), _share_lost(reference.panel)),
-        pulls={
-            cue: _at_like_places(one, reference, *trends)
-            for cue, trends in _shared_cues(one, reference).items()
-        },
+        pulls=pulls,
     )
+
+
+def _problems_in_common(one: Measurement, reference: Measurement) -> int:
+    """If one search followed the other, count the problems that both were asked."""
+    settings = [
+        (
+            side.arm.seed,
+            side.arm.domain,
+            side.arm.history,
+            side.arm.question,
+            side.plan.generator,
+            side.plan.fingerprints,
+        )
+        for side in (one, reference)
+    ]
+    shared = shared_problems(one.arm, reference.arm)
+    is_followed = one.arm.like or reference.arm.like or one.arm.system != reference.arm.system
+    # Any two searches start alike, which is no pairing.
+    is_whole = shared >= min(
+        sum(block.n for block in side.arm.like or side.arm.blocks) for side in (one, reference)
+    )
+    return shared if settings[0] == settings[1] and is_followed and is_whole else 0
+
+
+def _in_pairs(one: Measurement, reference: Measurement, cue: str, shared: int) -> PullChange | None:
+    """Compare the far pulls on the very same trials, unless that distance is far for only one of the two.
+
+    The earlier search stopped on its own data. So a cue that pulled there is compared on the contexts that sized it,
+    which had no part in finding it.
+    """
+    repels = cue in one.plan.repelling
+    leader, follower = (one, reference) if one.arm.n < reference.arm.n else (reference, one)
+    common = [[seen for seen in side.observations if seen.problem < shared] for side in (leader, follower)]
+    trials = trials_of_cue(leader.arm, common[0], cue, repels=repels)
+    far = [max(_pulls_of(trend), default=0) for trend in _shared_cues(one, reference)[cue]]
+    if trials is None or not trials.is_two_sided or not all(far):
+        return None
+    distance = trials.depth
+    if far != [distance] * 2 and not (_is_beyond(one, distance) and _is_beyond(reference, distance)):
+        return None
+    contexts = set(trials.latest.problems)
+    panel = panel_of_cue(follower.arm, [seen for seen in common[1] if seen.problem in contexts], cue)
+    if panel is None or panel.problems != trials.latest.problems or distance not in panel.distances:
+        return None
+    ours, theirs = (trials.pulls(own, distance) for own in (panel, trials.latest))
+    if leader is one:
+        ours, theirs = theirs, ours
+    if (both := ~np.isnan(ours - theirs)).sum() < FEWEST_TESTED:
+        return None
+    change = adjusted({distance: 1}, {distance: (ours - theirs)[both]}, trials.reach)
+    return PullChange(change, float(ours[both].mean()), ([distance], [distance]))
 
 
 def _at_like_places(
@@ -221,7 +294,9 @@ def _at_like_places(
         if not (both := ours.keys() & theirs.keys()):
             return None
         here = there = max(both)
-    return PullChange(unpaired_difference(ours[here], theirs[there]), ([here], [there]))
+    return PullChange(
+        difference_between(ours[here], theirs[there]), ours[here].value, ([here], [there]), paired=False
+    )
 
 
 def _is_beyond(measured: Measurement, distance: int) -> bool:
@@ -258,8 +333,9 @@ def _accuracy_difference(ours: Panel, theirs: Panel, conditions: Sequence[str]) 
 
 _RANKED_KINDS = ("lookahead", "written search")
 """Two mixed horizons may be different mixtures, and two of unknown kind may be of different kinds."""
-_NOT_OF_THE_TASK = ("max_tokens", "repeats")
-"""Repeats only add trials, and a horizon that the token limit ended is a bound already."""
+_NOT_OF_THE_TASK = ("max_tokens", "repeats", "system")
+"""Repeats only add trials, and a horizon that the token limit ended is a bound already. A system prompt is part
+of what is measured."""
 
 
 @dataclass(frozen=True)
@@ -378,6 +454,28 @@ class Comparison:
     """These settings differ, and keep the two horizons from being ranked together."""
 
     @property
+    def horizon_outcome(self) -> Outcome | None:
+        """This is None unless both have a horizon, of one kind, under one protocol and task."""
+        prompts = self.finding.arm.design.Factors.changing("prompt")
+        if not (self.finding.reach and self.reference.reach) or set(self.unlike) - (
+            set(prompts) - {"question"}
+        ):
+            return None
+        return horizon_outcome(self.finding, self.reference, self.horizon_ratio)
+
+    @property
+    def pull_outcomes(self) -> dict[str, Outcome]:
+        changes = self.difference.pulls.items()
+        return {
+            cue: pull_outcome(one.estimate, one.pull) if one else "not-enough-data" for cue, one in changes
+        }
+
+    @property
+    def is_before_and_after(self) -> bool:
+        """Say whether the user asked for just this comparison, with `--like` or `--system`."""
+        return self.difference.paired and (self.finding.arm.design.adaptive or self.changed == ["system"])
+
+    @property
     def changed(self) -> list[str]:
         return differing_labels(self.finding, self.reference)
 
@@ -410,7 +508,7 @@ def comparison_of(finding: Finding, reference: Finding, difference: Difference) 
         pulls,
         conditions,
         leaning=_leaning(difference.overall, [*pulls.values(), *conditions.values()]),
-        horizon_ratio=_horizon_ratio(finding, reference),
+        horizon_ratio=_horizon_ratio(finding, reference, difference),
         farther=next((one for one, other in sides if reaches_farther(one, other)), None),
         unlike=differing_settings(finding, reference) if finding.reach and reference.reach else [],
     )
@@ -428,12 +526,27 @@ def _leaning(overall: Estimate | None, parts: Iterable[Change]) -> Change:
     return "open" if shown == "alike" and any(part != "alike" for part in parts) else shown
 
 
-def _horizon_ratio(finding: Finding, reference: Finding) -> Estimate | None:
+def _horizon_ratio(finding: Finding, reference: Finding, difference: Difference) -> Estimate | None:
     ours, theirs = _log_horizon(finding), _log_horizon(reference)
     if ours is None or theirs is None:
         return None
-    logged = unpaired_difference(ours, theirs)
+    is_followed = difference.paired and finding.arm.design.adaptive
+    logged = difference_between(
+        ours, theirs, _correlation(finding, reference, difference.problems) if is_followed else 0
+    )
     return Estimate(math.exp(logged.value), math.exp(logged.low), math.exp(logged.high), logged.n)
+
+
+_MOST_CORRELATION = 0.8
+"""A curve is known only so well, however alike two models are."""
+
+
+def _correlation(finding: Finding, reference: Finding, shared: int) -> float:
+    """Return how far the errors of two horizons agree, because the same contexts were easy or hard for both."""
+    ours, theirs = (side.horizon.influences() if side.horizon else {} for side in (finding, reference))
+    together = sum(ours[index] * theirs[index] for index in ours.keys() & theirs.keys() if index < shared)
+    scale = math.hypot(*ours.values()) * math.hypot(*theirs.values())
+    return min(_MOST_CORRELATION, together / scale) if scale else 0.0
 
 
 def _log_horizon(finding: Finding) -> Estimate | None:

@@ -13,6 +13,7 @@ import numpy as np
 from astray.analysis.measurements import Measurement
 from astray.models.hf.checkpoints import FROM_SCRATCH
 from astray.observations import OUTCOMES
+from astray.options.models import is_agent
 from astray.stats.controls import Control, ControlName
 from astray.stats.estimates import FEWEST_TESTED, Change, Estimate, above, change_in, proportion, within
 from astray.stats.horizons import Horizon
@@ -222,6 +223,7 @@ VerdictLimit = Literal[
     "one-sided-size",
     "unmatched",
     "early-stop",
+    "calls-in-turn",
 ]
 """A verdict must never be shown without its limits.
 
@@ -319,6 +321,10 @@ def _limits(trend: Trend, verdict: Verdict, measured: Measurement) -> list[Verdi
         "one-sided": verdict == "effect",
         "one-sided-size": trend.pull is None and verdict in (*SHORTCUTS, "reversed"),
         "unmatched": unmatched and verdict in _CHANGES_THE_CHOICE,
+        "calls-in-turn": is_agent(measured.spec)
+        and not measured.arm.free
+        and trend.condition == "position"
+        and verdict in SHORTCUTS,
         "early-stop": bool(trend.screen and not trend.screen.is_sized) and verdict in _CHANGES_THE_CHOICE,
     }
     return [limit for limit, holds in applies.items() if holds]

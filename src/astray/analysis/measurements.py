@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from astray.experiments.base import Arm, Level
+from astray.experiments.base import NO_SYSTEM, Arm, Level
 from astray.experiments.trials import SOLUTION_TOKENS, STEP_PREMISES, STEP_TOKENS, protocol_of
 from astray.models.base import REASONING_TOKENS
 from astray.observations import OUTCOMES, Observation, Outcome, SolutionObservation, ThinkingSource
@@ -92,7 +92,10 @@ class Measurement:
     @property
     def factors(self) -> dict[str, Level]:
         effort = self.manifest.settings.identity.get("reasoning_effort")
-        return self.arm.factors | ({"reasoning_effort": effort} if effort else {})
+        factors = self.arm.factors
+        if any(arm.system for arm in self.manifest.settings.arms):
+            factors.setdefault("system", NO_SYSTEM)
+        return factors | ({"reasoning_effort": effort} if effort else {})
 
     @property
     def protocol(self) -> str:

@@ -11,7 +11,7 @@ from astray.analysis.findings import Finding
 from astray.analysis.summary import Summary
 from astray.experiments.base import EXPERIMENTS
 from astray.observations import WHOLE, ForkObservation, Observation, Thought
-from astray.stats.panel import COUNTS, RATES
+from astray.stats.panel import COUNTS, EPISODE_RATES, RATES
 
 _TEXT, _WHOLE, _REAL = "category", "Int64", "float64"
 _KINDS = {str: _TEXT, int: _WHOLE, float: _REAL}
@@ -50,7 +50,7 @@ def _columns() -> dict[str, str]:
         **dict.fromkeys(("thinking_tokens", "first_wrong", "backtracked", "backward"), _REAL),
         "call": _TEXT,
         "max_turns": _WHOLE,
-        **dict.fromkeys((*COUNTS, "out_of_turns"), _REAL),
+        **dict.fromkeys((*COUNTS, *EPISODE_RATES), _REAL),
     }
 
 

@@ -10,7 +10,7 @@ from astray.backends.remote import Tally, Task, tasks_in
 from astray.errors import UsageError
 from astray.experiments.trials import ForkTrial, Reply, Trial
 from astray.models.agent import Agent, AgentError, Runner, Watcher
-from astray.models.base import GenerateRequest, Prompt, Request
+from astray.models.base import SYSTEM_PROMPT, GenerateRequest, Request
 from astray.models.remote.endpoint import Scrubber
 from astray.task.domains.tools import result_of
 from astray.tool_use import ToolCall, Turn
@@ -30,6 +30,8 @@ class AgentBackend(Backend):
         return self._agent.new_identity()
 
     def try_protocol(self, protocol: str) -> str | None:
+        if protocol == SYSTEM_PROMPT:
+            return "an agent sets its own, so compare two agents that differ in it"
         return "an agent gives only its calls" if protocol in ("score", "continue") else None
 
     def prepare(self, requests: Iterable[Request]) -> Mapping[str, str]:
@@ -72,11 +74,16 @@ class AgentBackend(Backend):
             prompt, problem = trial.request.prompt, trial.opening.problem
             watcher = Watcher(partial(result_of, problem), trial.max_turns)
         reply = trial.blank()
+        answer: str | None = ""
         try:
-            answer = self._runner.run(task_for(prompt), prompt.tools, watcher)
+            told = prompt.with_turns_in_words()
+            answer = self._runner.run(told.shared + told.user, prompt.tools, watcher)
         except AgentError as error:
-            reply.error = _as_text(self._scrubber.message(str(error)))[:_LONGEST_ERROR]
-            return reply
+            reason = _as_text(self._scrubber.message(str(error)))[:_LONGEST_ERROR]
+            # To ask again those episodes that went astray would leave only the good ones.
+            if not watcher.turns:
+                return reply.model_copy(update={"error": reason})
+            reply.gave_up = reason
         reply.text, reply.finish_reason = _as_text(self._scrubber.reply(answer or "")), "stop"
         turns = [
             Turn(calls=tuple(map(self._scrubbed, one.calls)), results=one.results) for one in watcher.turns
@@ -86,15 +93,6 @@ class AgentBackend(Backend):
 
     def _scrubbed(self, call: ToolCall) -> ToolCall:
         return ToolCall(call.name, self._scrubber.reply(call.arguments))
-
-    def close(self) -> None:
-        self._runner.close()
-
-
-def task_for(prompt: Prompt) -> str:
-    """Return all that an agent is told. Nothing can be forced on it, so earlier calls are told in words."""
-    done = ["", "You have made these calls already:", *map(str, prompt.turns)] if prompt.turns else []
-    return "\n".join([prompt.shared + prompt.user, *done])
 
 
 def _as_text(words: str) -> str:

@@ -11,7 +11,6 @@ from astray.experiments.base import EXPERIMENTS, FACTORS, Arm, Experiment, Facto
 from astray.experiments.mirror import mirrored_twins
 from astray.options.declaring import flag
 from astray.options.run import MeasureOptions, ProblemOptions
-from astray.task.domains import topics_of
 from astray.task.heuristics import BASE, HEURISTICS, cues_in, on_the_right
 
 if TYPE_CHECKING:
@@ -94,9 +93,8 @@ def problem_factors() -> dict[str, Factor[Any]]:
     return {name: factor for name, factor in FACTORS.items() if factor.changes != "prompt"}
 
 
-def distinct_problems(experiment: str, given: Mapping[str, object]) -> list[Arm]:
+def distinct_problems(experiment: str, options: ProblemOptions) -> list[Arm]:
     """Return the arms whose problems `generate` prints. Those that differ only in their prompts count once."""
-    options = ProblemOptions.parse(given, problem_factors())
     for name, levels in options.factors.items():
         if len(FACTORS[name].levels(name, levels)) > 1:
             raise UsageError("generate takes one value of each factor. Run it once for each.")
@@ -116,7 +114,7 @@ def _with_its_cues(arm: Arm, *, asked: bool) -> Arm:
     if not asked:
         usual = arm.design.usual_cues_in(arm.domain)
         arm = arm.model_copy(update={"conditions": (BASE, *(name for name in HEURISTICS if name in usual))})
-    topic = topics_of(arm.domain)[0]
+    topic = arm.topic
     offered = [name for name, one in HEURISTICS.items() if one.suits(topic)]
     lacking = [name for name in arm.conditions[1:] if name not in offered]
     if lacking and asked:
@@ -132,7 +130,7 @@ def _swept(arm: Arm, options: ProblemOptions) -> Arm:
     """Give the arm its distances, the sides of its cues, and the rule that stops it."""
     fields: dict[str, object] = {"distances": tuple(sorted(set(options.distances)))}
     if isinstance(options, MeasureOptions):
-        fields["stopping"] = Stopping(options.precision, options.max_distance)
+        fields["stopping"] = Stopping(options.precision, options.max_distance, pull=options.require_pull)
     if "right" in options.cue_on or arm.design.adaptive:
         sides = [
             (cue, on_the_right(cue)) if _can_mark_the_right(arm, cue) else (cue,)

@@ -19,7 +19,7 @@ from pydantic import (
     field_validator,
 )
 
-from astray.errors import UsageError
+from astray.errors import UsageError, printable
 from astray.files import read_text
 from astray.observations import Observation
 from astray.options.declaring import Option, Options, T, one_of, path
@@ -27,7 +27,7 @@ from astray.options.run import MeasureOptions
 from astray.stats.levels import ASKED_BRANCHES
 from astray.task import text
 from astray.task.build import EXAMPLES_A_SET, SETS, example_set, short_examples
-from astray.task.domain import DIRECT_PHRASES
+from astray.task.domain import DIRECT_PHRASES, Domain
 from astray.task.domains import DOMAIN_HELP, DOMAINS, topics_of
 from astray.task.domains.tools import TOOLS
 from astray.task.heuristics import BASE, DIRECT, cues_in
@@ -96,6 +96,8 @@ class Data(BaseModel):
 
 
 MOST_SHOTS_BYTES = 1_000_000
+NO_SYSTEM = "none"
+_LONGEST_SYSTEM_NAME = 40
 
 Level = str | int | float
 
@@ -150,12 +152,32 @@ def _shots(flag: str, given: Any) -> dict[str, object]:
     return {"shots": "file", "shots_text": examples}
 
 
+def _system(flag: str, given: Any) -> str:
+    if not isinstance(given, str):
+        raise UsageError(f"{flag} takes text, or @FILE.")
+    is_file = given.startswith("@")
+    words = (
+        read_text(path(flag, given[1:]) or Path(), "system prompt", MOST_SHOTS_BYTES) if is_file else given
+    )
+    if (
+        not words.strip()
+        or "\0" in words
+        or printable(words) != printable(words.encode(errors="replace").decode())
+    ):
+        raise UsageError(
+            f"{flag} {given if is_file else 'TEXT'} holds no text. Give a prompt, or leave it out."
+        )
+    return "" if given == NO_SYSTEM else words.strip()
+
+
 DOMAIN = Factor("apples", "NAME", DOMAIN_HELP, one_of("domain", DOMAINS), changes="wording")
 SHOTS = Factor(
     "generated", "FILE|none|short|generated", "Worked examples.", _shots, changes="prompt", several="repeats"
 )
 _REMEDY = "question-first, ignore-irrelevant or backward. none runs too."
 REMEDY = Factor(NO_REMEDY, "NAME", _REMEDY, one_of("remedy", REMEDIES), changes="prompt", control=NO_REMEDY)
+_SYSTEM = "A system prompt, or @FILE. It is compared with having none, on the same problems."
+SYSTEM = Factor("", "TEXT", _SYSTEM, _system, changes="prompt", control="", several="repeats")
 
 
 class WordingFactors(FactorSet):
@@ -164,6 +186,7 @@ class WordingFactors(FactorSet):
     domain = DOMAIN
     shots = SHOTS
     remedy = REMEDY
+    system = SYSTEM
 
 
 Length = Literal["short", "usual", "long"]
@@ -250,6 +273,8 @@ class Stopping(NamedTuple):
     farthest: int = MeasureOptions.max_distance
     window: int | None = None
     """Once a round has not fitted the model's window, this is the farthest distance that does."""
+    pull: float | None = None
+    """Each cue is asked until its pull is shown to be within this, or beyond it."""
 
     @property
     def cap(self) -> int:
@@ -298,6 +323,9 @@ class Arm(BaseModel):
     repeats: int = Field(default=1, ge=1, lt=2**31)
     question: Literal["step", "direct"] = "step"
     max_turns: int | None = Field(default=None, ge=1, lt=2**31)
+    system: str = ""
+    like: tuple[Annotated[Block, PlainSerializer(_in_brief)], ...] = ()
+    """These are the blocks of an earlier search, which this one asks first."""
 
     @field_validator("remedy")
     @classmethod
@@ -338,6 +366,11 @@ class Arm(BaseModel):
         return not self.design.at_forks
 
     @property
+    def topic(self) -> Domain:
+        """This is the first topic of its domain. All of them have the same instruction and cues."""
+        return topics_of(self.domain)[0]
+
+    @property
     def has_tools(self) -> bool:
         return self.domain == TOOLS.name
 
@@ -347,6 +380,8 @@ class Arm(BaseModel):
         levels = vars(self.design.Factors.of(self))
         if self.shots == "file":
             levels["shots"] = f"file-{hashlib.sha256(self.shots_text.encode()).hexdigest()[:8]}"
+        if levels.pop("system", ""):
+            levels["system"] = _system_name(self.system)
         if self.max_tokens:
             levels["max_tokens"] = self.max_tokens
         if self.max_turns:
@@ -392,7 +427,7 @@ class Arm(BaseModel):
 
     def worked_examples(self, number: int) -> str:
         """Return the instruction with one set of worked examples."""
-        worded = self.model_copy(update={"n": 0, "blocks": ()}) if self.blocks else self
+        worded = self.model_copy(update={"n": 0, "blocks": (), "like": ()}) if self.blocks else self
         return _preamble(worded, number, DOMAINS.get(self.domain))
 
     def twins(self, index: int) -> Twins:
@@ -416,6 +451,14 @@ class Arm(BaseModel):
         return self.worked_examples(self.example_set(index))
 
 
+def _system_name(system: str) -> str:
+    """Return a short prompt itself, and of a longer one its start and a hash."""
+    if len(system) <= _LONGEST_SYSTEM_NAME and system.isprintable():
+        return system
+    start = " ".join(system.split())[: _LONGEST_SYSTEM_NAME - 10].rstrip()
+    return f"{start}… {hashlib.sha256(system.encode()).hexdigest()[:8]}"
+
+
 def short_set(arm: Arm, number: int) -> str:
     """Write one set of the short worked examples."""
     return text.worked(short_examples(arm.seed, number, arm.domain), REMEDIES[arm.remedy])
@@ -430,7 +473,7 @@ def _preamble(arm: Arm, number: int, topics: object) -> str:
         examples = arm.design.examples(arm, number)
     else:
         examples = arm.shots_text
-    domain = topics_of(arm.domain)[0]
+    domain = arm.topic
     return text.preamble(
         arm.design.instruction or domain.instruction, examples, REMEDIES[arm.remedy], domain.words
     )
@@ -505,6 +548,10 @@ class Experiment:
             return self.usual_cues
         return ["negation" if cue == "negative" else cue for cue in self.usual_cues]
 
+    def training_forks(self, arm: Arm) -> list[tuple[int, int]]:
+        """Return the steps before the fork and its distance, for each kind of problem in its training data."""
+        return []
+
     def pairing(self, arm: Arm) -> tuple[object, ...]:
         """Return what two arms must agree in to be compared problem by problem."""
         return (
@@ -517,7 +564,7 @@ class Experiment:
 
     def arms(self, arm: Arm) -> list[Arm]:
         """Return the arms that run for one combination of the user's factors, or refuse one that cannot work."""
-        if arm.question == "direct" and not (arm.has_tools or topics_of(arm.domain)[0].has_direct_question):
+        if arm.question == "direct" and not (arm.has_tools or arm.topic.has_direct_question):
             raise UsageError(
                 f"The domain {arm.domain} has no words for the direct question. "
                 f"Add {', '.join(DIRECT_PHRASES)} to its phrases, or use --question step."

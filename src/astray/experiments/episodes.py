@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from astray.errors import PromptTooLongError
 from astray.models.base import Completion, GenerateRequest, Model
+from astray.models.remote.client import PastWindowError
 from astray.task.domains.tools import result_of
 from astray.task.problem import Problem
 from astray.tool_use import Turn
@@ -40,18 +42,30 @@ def play(model: Model, openings: Sequence[Opening]) -> list[Played]:
     going = list(range(len(openings)))
     while going:
         requests = [_request_after(openings[place].request, turns[place]) for place in going]
-        for place, completion in zip(list(going), model.generate(requests), strict=True):
+        for place, completion in zip(list(going), _replies_to(model, requests), strict=True):
             opening, turn = openings[place], turn_of(completion)
-            if completion.finish_reason == "stop":
+            if completion.finish_reason == "stop" and len(turns[place]) < opening.max_turns:
                 turn = replace(turn, results=tuple(result_of(opening.problem, call) for call in turn.calls))
             turns[place].append(turn)
             replies[place].append(completion)
-            if not turn.results or len(turns[place]) == opening.max_turns:
+            if not turn.results:
                 going.remove(place)
     return [
         Played(own, said[-1], sum(one.thinking_tokens or 0 for one in said) or None)
         for own, said in zip(turns, replies, strict=True)
     ]
+
+
+def _replies_to(model: Model, requests: Sequence[GenerateRequest]) -> list[Completion]:
+    """An episode that outgrows the window is cut off there, and does not end the run."""
+    try:
+        return model.generate(requests)
+    except (PromptTooLongError, PastWindowError):
+        if not requests[0].prompt.turns:
+            raise
+    if len(requests) == 1:
+        return [Completion("", "length")]
+    return [reply for request in requests for reply in _replies_to(model, [request])]
 
 
 def _request_after(first: GenerateRequest, turns: Sequence[Turn]) -> GenerateRequest:

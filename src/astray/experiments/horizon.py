@@ -23,6 +23,9 @@ class HorizonExperiment(Experiment):
     def arms(self, arm: Arm) -> list[Arm]:
         return super().arms(arm.model_copy(update={"max_distance": max([arm.max_distance, *arm.distances])}))
 
+    def training_forks(self, arm: Arm) -> list[tuple[int, int]]:
+        return [(arm.history, distance) for distance in arm.distances or range(1, arm.max_distance + 1)]
+
     def twins(self, arm: Arm, index: int) -> list[Twin]:
         questions = product(range(1, arm.branches + 1), arm.distances or range(1, arm.max_distance + 1))
         return list(mirrored_twins(arm, index, arm.max_distance, questions, arm.conditions))

@@ -82,6 +82,9 @@ class MeasureExperiment(Experiment):
         from astray.experiments.stages.outlook import SIZES, blocks_to_come, expected_horizon
         from astray.experiments.stages.search import searched_horizon
 
+        if len(arm.blocks) == 1 and arm.like:
+            words = "the earlier run's trials. A model whose horizon has moved takes up to as many again"
+            return arm.extended(arm.like[1:] * (2 if length == "long" else 1)), words
         horizon, basis = searched_horizon(arm, seen), ""
         if horizon and any(horizon.fitted):
             more = "" if horizon.fitted.value or horizon.fitted.high else ", and it may be far more"

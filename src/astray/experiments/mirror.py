@@ -61,12 +61,24 @@ def branching(
 def mirrored_twins(
     arm: Arm, index: int, depth: int, questions: Iterable[tuple[int, int]], conditions: Sequence[str]
 ) -> Iterator[Twin]:
-    """Yield the twins of one context, for each question. A question is a branch, counted from 1, and a distance.
+    """Return the twins of one context, for each question. A question is a branch, counted from 1, and a distance.
 
     Each branch is one premise longer than `depth`, so that no goal is a leaf.
     """
     name, lengths = arm.experiment, [depth + 1] * arm.branches
     mirror = branching(arm.history, lengths, domain=arm.domain, seed=arm.seed, index=index, purpose=name)
+    return twins_in(mirror, name, arm.seed, index, questions, conditions)
+
+
+def twins_in(
+    mirror: MirrorContext,
+    name: str,
+    seed: int,
+    index: int,
+    questions: Iterable[tuple[int, int]],
+    conditions: Sequence[str],
+) -> Iterator[Twin]:
+    """Yield the twins of a context. `name`, `seed` and `index` make their ids, and decide the form of their cues."""
     places = {premise.subject: place for place, premise in enumerate(mirror.context.premises)}
     heads = [places[subjects[0]] for subjects in mirror.subjects]
     for branch, distance in questions:
@@ -82,7 +94,7 @@ def mirrored_twins(
             # The matched names are those of the plain context, so `overlap` comes first.
             for part in sorted(parts, key=lambda part: cue_of(part) != OVERLAP):
                 # The stream is the same at every distance and on either side, so that the cue has the same form.
-                draw = Draw(arm.seed, index, f"{name}/{cue_of(part)}/{branch}")
+                draw = Draw(seed, index, f"{name}/{cue_of(part)}/{branch}")
                 if cue_of(part) == OVERLAP and distance > 1:
                     problem = _matched_overlap(
                         mirror, branch - 1, distance, draw, on_the_right=part != OVERLAP
@@ -90,7 +102,7 @@ def mirrored_twins(
                 else:
                     problem = twin_of(problem, part, own, draw)
                 own = problem.forks([distance])
-            yield Twin(f"{name}-{arm.seed}-{index}-d{distance}-b{branch}", condition, problem, own)
+            yield Twin(f"{name}-{seed}-{index}-d{distance}-b{branch}", condition, problem, own)
 
 
 def _matched_overlap(

@@ -111,9 +111,9 @@ def _observe_episode(index: int, reply: Reply, problem: Problem) -> SolutionObse
     wasted = len(uses) - uses.count("needed")
     outcome: Outcome = "right" if uses.count("needed") == start else "other"
     if episode.wrong_depth:
-        outcome = "distractor"
+        outcome = "other" if episode.took_both else "distractor"
     turns: list[Outcome] = ["right" for _ in takewhile("needed".__eq__, uses)]
-    if len(turns) < min(len(uses), start):
+    if len(turns) < min(len(uses), start) and not episode.took_both:
         turns.append("distractor" if uses[len(turns)] == "wrong branch" else "other")
     measures = {
         "accuracy": episode.solved,
@@ -125,6 +125,8 @@ def _observe_episode(index: int, reply: Reply, problem: Problem) -> SolutionObse
         "detour_tokens": episode.detour_tokens,
         "tokens": None if episode.detour_tokens is None else sum(turn.tokens or 0 for turn in reply.turns),
         "out_of_turns": is_out_of_turns,
+        "took_both": episode.took_both,
+        "gave_up": reply.gave_up is not None,
     }
     known: dict[str, Any] = {name: float(value) for name, value in measures.items() if value is not None}
     picks = tuple(call.pick for call in episode.calls)

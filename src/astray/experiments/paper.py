@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from astray.errors import UsageError
-from astray.experiments.base import DOMAIN, PAPER_CUES, REMEDY, Arm, Experiment, FactorSet, Twin
+from astray.experiments.base import DOMAIN, PAPER_CUES, REMEDY, SYSTEM, Arm, Experiment, FactorSet, Twin
 from astray.experiments.mirror import mirrored_twins
 from astray.options.declaring import Option
 from astray.options.run import FARTHEST
@@ -33,6 +33,11 @@ class StepwiseExperiment(Experiment):
     reads: Sequence[str] = ("several forks", "routes that join")
     plain_distractors = 0
     """This many more distractors, which take no cue, stand at each fork."""
+
+    def training_forks(self, arm: Arm) -> list[tuple[int, int]]:
+        return (
+            [] if self.plain_distractors else [(DISTANCES[0] - distance, distance) for distance in DISTANCES]
+        )
 
     def twins(self, arm: Arm, index: int) -> list[Twin]:
         name = self.name
@@ -95,6 +100,9 @@ class ChainExperiment(Experiment):
     in_paper = True
     reads: Sequence[str] = ("one fork", "routes that join", "several forks")
 
+    def training_forks(self, arm: Arm) -> list[tuple[int, int]]:
+        return [(_GOAL - distance, distance) for distance in range(_GOAL, 0, -1)]
+
     def arms(self, arm: Arm) -> list[Arm]:
         if arm.has_tools:
             distances = arm.distances or (EPISODE_DISTANCE,)
@@ -142,6 +150,7 @@ class ShotsExperiment(ChainExperiment):
     class Factors(FactorSet):
         domain = DOMAIN
         remedy = REMEDY
+        system = SYSTEM
         rewards = Option("none", "CUE", "The heuristic that the worked examples reward.")
 
     def arms(self, arm: Arm) -> list[Arm]:

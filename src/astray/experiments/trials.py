@@ -54,6 +54,8 @@ class Reply(BaseModel):
     has_tools: bool = False
     turns: list[Turn] | None = None
     """These are the turns of a model with tools. `text` is that of the last."""
+    gave_up: str | None = None
+    """An agent had made calls, and then raised or timed out in this way. The episode is unsolved, and is not lost."""
     search: str | None = None
     """This is the model's own backward search, under that remedy."""
     text: str | None = None
@@ -149,6 +151,7 @@ class ForkTrial(NamedTuple):
     """Whether it asks which of the fork's subjects is needed, in place of a step."""
     asking: tuple[tuple[str, str], ...] = ()
     """Phrases in place of the domain's, for a run that began with other words."""
+    system: str = ""
 
     @property
     def key(self) -> Key:
@@ -221,7 +224,7 @@ class ForkTrial(NamedTuple):
         if self.direct:
             return self._step(self._direct_prompt(None)._replace(prefill=""))
         user = text.next_step(self.twin.problem, self.fork, self.remedy, self._words)
-        return self._step(Prompt(self.preamble, user))
+        return self._step(Prompt(self.preamble, user, system=self.system))
 
     @property
     def _words(self) -> Phrases:
@@ -240,7 +243,8 @@ class ForkTrial(NamedTuple):
 
     def _prompt(self, forced: str, search: str | None) -> Prompt:
         searched = "" if search is None else f"{text.phrases_of(self.twin.problem).search}{search}\n"
-        return Prompt(self.preamble, text.posed(self.twin.problem, self.remedy), searched + forced)
+        user = text.posed(self.twin.problem, self.remedy)
+        return Prompt(self.preamble, user, searched + forced, system=self.system)
 
 
 class CallTrial(ForkTrial):
@@ -265,14 +269,16 @@ class CallTrial(ForkTrial):
 
     def ask_request(self) -> GenerateRequest:
         problem = self.twin.problem
-        prompt = _with_tools(self.preamble, problem)._replace(turns=turns_before(problem, self.fork))
+        prompt = _with_tools(self.preamble, problem, self.system)._replace(
+            turns=turns_before(problem, self.fork)
+        )
         return GenerateRequest(
             prompt, self.max_tokens, (), self.repeat.sampling(self.twin, self.fork.distance)
         )
 
 
-def _with_tools(preamble: str, problem: Problem) -> Prompt:
-    return Prompt(preamble, task_of(problem), tools=tools_of(problem))
+def _with_tools(preamble: str, problem: Problem, system: str) -> Prompt:
+    return Prompt(preamble, task_of(problem), tools=tools_of(problem), system=system)
 
 
 class SolutionTrial(NamedTuple):
@@ -282,7 +288,7 @@ class SolutionTrial(NamedTuple):
     request: GenerateRequest
     repeat: int = 0
     max_turns: int = 0
-    """If the request has tools, the episode may have this many turns."""
+    """If the request has tools, the episode may have this many turns with calls."""
 
     @property
     def key(self) -> Key:
@@ -308,7 +314,10 @@ def trials_of(arm: Arm, index: int) -> Sequence[Trial]:
     if arm.has_tools:
         return _episodes(arm, index)
     preamble, remedy, limit = arm.preamble(index), REMEDIES[arm.remedy], arm.max_tokens or SOLUTION_TOKENS
-    posed = [(twin, Prompt(preamble, text.posed(twin.problem, remedy))) for twin in arm.twins(index)]
+    posed = [
+        (twin, Prompt(preamble, text.posed(twin.problem, remedy), system=arm.system))
+        for twin in arm.twins(index)
+    ]
     return [
         SolutionTrial(
             twin,
@@ -324,7 +333,7 @@ def _episodes(arm: Arm, index: int) -> list[SolutionTrial]:
     trials = []
     for twin in arm.twins(index):
         assert isinstance(twin, Twin)
-        prompt = _with_tools(arm.preamble(index), twin.problem)
+        prompt = _with_tools(arm.preamble(index), twin.problem, arm.system)
         limit = arm.max_tokens or max(SOLUTION_TOKENS, step_limit(twin.problem))
         turns = arm.max_turns or TURNS_A_TOOL * len(prompt.tools)
         trials += [
@@ -346,6 +355,7 @@ def fork_trials(arm: Arm, index: int) -> list[ForkTrial]:
             arm.max_tokens or step_limit(twin.problem),
             repeat,
             direct=arm.question == "direct" or twin.condition == DIRECT,
+            system=arm.system,
         )
         for twin in arm.twins(index)
         if isinstance(twin, Twin)

@@ -100,9 +100,9 @@ def questions_for(experiment: str, given: Mapping[str, Any]) -> Questions:
     plugins = given.get("plugins")
     given = {**given, "plugins": plugins.split(",") if isinstance(plugins, str) else plugins}
     arms = arms_of({experiment: None}, ProblemOptions.parse(given, FACTORS))
-    if any(arm.has_tools for arm in arms):
+    if any(arm.has_tools or arm.system for arm in arms):
         raise UsageError(
-            "An Inspect task sends only text. For the domain tools, use astray run or astray measure."
+            "An Inspect task sends no tools and no system prompt. For those, use astray run or astray measure."
         )
     lines: list[bytes] = []
     plans, _ = write_problems(Settings(model="", identity={}, protocol=PROTOCOL, arms=arms), lines.append)

@@ -1,6 +1,7 @@
 """An `Agent` is any function that is given a task and tools. This module runs one, and watches its calls."""
 
 import asyncio
+import hashlib
 import inspect
 import queue
 import threading
@@ -9,7 +10,9 @@ import uuid
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import Any
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar
 
 from astray.errors import UsageError
 from astray.tool_use import Tool, ToolCall, Turn
@@ -27,7 +30,7 @@ class Agent:
 
     `act(task, tools)` works on a task with a list of plain, typed functions, and returns its answer. It may be async.
     astray cannot see when the code behind `act` changes, so each run starts anew. With a `version`, which you change
-    along with the agent, a run resumes.
+    along with the agent, a run resumes, unless `act` itself or a plain value that it uses has changed.
     """
 
     def __init__(self, act: Act, *, version: str | None = None) -> None:
@@ -45,7 +48,30 @@ class Agent:
         return str(getattr(function, "__name__", type(function).__name__)).strip("<>")
 
     def new_identity(self) -> Mapping[str, str]:
-        return {"opening": uuid.uuid4().hex} if self.version is None else {"version": str(self.version)}
+        return (
+            {"opening": uuid.uuid4().hex}
+            if self.version is None
+            else {"version": str(self.version), "act": _digest_of(self.act)}
+        )
+
+
+def _digest_of(value: object, depth: int = 4) -> str:
+    """Hash a function's code with the plain values that are bound to it, which tells apart agents of one name."""
+    if isinstance(value, str | int | float | Path | None):
+        return repr(value)
+    parts: Sequence[object] = ()
+    if isinstance(value, partial):
+        parts = [value.func, *value.args, *(part for pair in value.keywords.items() for part in pair)]
+    elif inspect.ismethod(value):
+        parts = [value.__func__, value.__self__]
+    elif inspect.isfunction(value):
+        code, bound = value.__code__, inspect.getclosurevars(value)
+        parts = [code.co_code.hex(), *code.co_names, *code.co_consts, *(value.__defaults__ or ())]
+        parts += [*bound.nonlocals.values(), *bound.globals.values()]
+    elif not (inspect.ismodule(value) or inspect.isclass(value)):
+        parts = [type(value).__qualname__, *getattr(value, "__dict__", {}).values()]
+    words = [_digest_of(part, depth - 1) for part in parts] if depth else []
+    return hashlib.sha256(repr(words).encode()).hexdigest()[:12]
 
 
 AGENTS: dict[str, Agent] = {}
@@ -123,15 +149,16 @@ class _Thread(threading.Thread):
 class Runner:
     """This calls an agent from any thread.
 
-    An agent may keep clients that are bound to a thread or an event loop. So its threads are used again, and all
-    coroutines share one loop. Only a thread or loop that hangs is given up.
+    An agent may keep clients that are bound to a thread or an event loop. So threads are used again, also in later
+    runs, and all coroutines share one loop. Only a thread or loop that hangs is given up.
     """
+
+    _idle: ClassVar[queue.LifoQueue[queue.SimpleQueue[Callable[[], None] | None]]] = queue.LifoQueue()
+    _loop: ClassVar[asyncio.AbstractEventLoop | None] = None
+    _lock = threading.Lock()
 
     def __init__(self, agent: Agent, timeout: float) -> None:
         self._agent, self._timeout = agent, timeout
-        self._idle: queue.SimpleQueue[queue.SimpleQueue[Callable[[], None] | None]] = queue.SimpleQueue()
-        self._loop: asyncio.AbstractEventLoop | None = None
-        self._lock = threading.Lock()
 
     def run(self, task: str, tools: Sequence[Tool], watcher: Watcher) -> str | None:
         """Return the agent's answer, or None if the watcher ended the episode. Raises `AgentError`."""
@@ -174,10 +201,9 @@ class Runner:
 
     def _in_the_loop(self, awaitable: Awaitable[object], deadline: float) -> Future[Any] | None:
         with self._lock:
-            if self._loop is None:
-                self._loop = asyncio.new_event_loop()
-                _Thread(self._loop.run_forever)
-            loop = self._loop
+            if (loop := Runner._loop) is None:
+                loop = Runner._loop = asyncio.new_event_loop()
+                _Thread(loop.run_forever)
         outcome: Future[Any] = Future()
 
         async def wait() -> None:
@@ -190,15 +216,9 @@ class Runner:
         if _ends_by(outcome, deadline):
             return outcome
         running.cancel()
-        if not _ends_by(outcome, time.monotonic() + _CANCELLING_SECONDS) and self._loop is loop:
-            self._loop = None
+        if not _ends_by(outcome, time.monotonic() + _CANCELLING_SECONDS) and Runner._loop is loop:
+            Runner._loop = None
         return None
-
-    def close(self) -> None:
-        while not self._idle.empty():
-            self._idle.get().put(None)
-        if self._loop:
-            self._loop.call_soon_threadsafe(self._loop.stop)
 
 
 def _work_through(inbox: queue.SimpleQueue[Callable[[], None] | None]) -> None:

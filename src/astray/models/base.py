@@ -10,8 +10,8 @@ PRUNED_PROBABILITY = 0.01
 """This is the most probability that all the pruned candidates of a request hold together."""
 REASONING_TOKENS = 16_384
 """A model that thinks gets this many tokens on top of the default limit on its reply."""
-TOOL_CALLING = "tool calling"
-"""A model is asked whether it can serve this, as it is asked about a protocol."""
+TOOL_CALLING, SYSTEM_PROMPT = "tool calling", "system prompt"
+"""A model is asked whether it can serve these, as it is asked about a protocol."""
 
 
 class Prompt(NamedTuple):
@@ -31,6 +31,11 @@ class Prompt(NamedTuple):
     def opening(self) -> "Prompt":
         """Return the part that many prompts have in common, with a placeholder for the rest."""
         return Prompt(self.shared, MARK, system=self.system)
+
+    def with_turns_in_words(self) -> "Prompt":
+        """Return the prompt for a model on which no turn can be forced. It is told of them in the user's turn."""
+        done = ["", "You have made these calls already:", *map(str, self.turns)] if self.turns else []
+        return self._replace(user="\n".join([self.user, *done]), turns=())
 
     @property
     def is_worth_caching(self) -> bool:

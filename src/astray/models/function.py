@@ -4,7 +4,15 @@ import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from astray.errors import AstrayError, UsageError
-from astray.models.base import TOOL_CALLING, Completion, GenerateRequest, LocalModel, Request, ScoreRequest
+from astray.models.base import (
+    SYSTEM_PROMPT,
+    TOOL_CALLING,
+    Completion,
+    GenerateRequest,
+    LocalModel,
+    Request,
+    ScoreRequest,
+)
 from astray.models.thinking import find_stop
 
 _TEXT_ONLY = "a function gives only a reply to a whole prompt"
@@ -31,6 +39,8 @@ class FunctionModel:
         return {}
 
     def refusal(self, protocol: str) -> str | None:
+        if protocol == SYSTEM_PROMPT:
+            return "a function is given one text, and sets any system prompt itself"
         if protocol == TOOL_CALLING:
             return f"{_TEXT_ONLY}, unless it is given as astray.Agent(function)"
         return _TEXT_ONLY if protocol in ("score", "continue") else None

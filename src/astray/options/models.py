@@ -279,6 +279,10 @@ def _check_type(file: Path | str, key: str, value: object, option: Option[Any]) 
 def _located(value: Any, option: Option[Any], folder: Path) -> Any:
     """Make a file's path start from the folder. A metavar such as `FILE|none` lists the words that are no files."""
     first, *words = option.metavar.split("|")
+    if first == "TEXT" and isinstance(value, list):
+        return [_located(one, option, folder) for one in value]
+    if first == "TEXT" and str(value).startswith("@"):
+        return f"@{folder / value[1:]}"
     if first != "FILE" or value in words:
         return value
     if isinstance(value, list):

@@ -190,6 +190,24 @@ class ProblemOptions(PluginOptions):
         return super().parse(given, also).replace(factors=factors)
 
 
+class DataOptions(ProblemOptions):
+    """These are the options of `generate`."""
+
+    panel = "Training data"
+    format = Name(
+        None,
+        "NAME",
+        "Write training data in TRL's columns: sft, preference or prompt.",
+        one_of("format", ["sft", "preference", "prompt"]),
+    )
+    prompt_format = Option(
+        "chat",
+        "NAME",
+        "chat writes messages, and plain text for a base model.",
+        one_of("prompt format", ["chat", "plain"]),
+    )
+
+
 class ModelEntry(NamedTuple):
     """One model, as the user gave it."""
 
@@ -277,6 +295,13 @@ class RequirementOptions(Options):
         Amount(),
         study=None,
     )
+    require_pull = Number(
+        None,
+        "MAX",
+        "Exit with 1 unless every cue's pull is shown to be within MAX. measure asks more trials to decide that.",
+        Between(0.02, 0.5, "0.1"),
+        study=None,
+    )
 
 
 class RunOptions(
@@ -305,6 +330,13 @@ class MeasureOptions(RunOptions):
         "SHARE",
         "Go on until the horizon is known to within this share.",
         Between(0.05, 0.5, "0.1 for ±10%"),
+    )
+    like = File(
+        None,
+        "RUN",
+        "Ask this earlier run's trials too, and compare with it in pairs. It supplies what is left out.",
+        path,
+        study=None,
     )
     max_distance = Option(FARTHEST, f"2-{FARTHEST}", "Ask no farther than this.", Whole(2, FARTHEST))
     conditions = Names(

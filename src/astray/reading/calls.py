@@ -9,6 +9,11 @@ from astray.task.domains.tools import fault_in, id_of, place_of
 from astray.task.problem import Fork, Problem
 from astray.tool_use import ToolCall, Turn
 
+_KIND_AS_SUCH = re.compile(
+    r"get_([a-z]+)|\b([a-z]+)(?=[_ ]ids?\b|\W{0,3}(?:→|←|->|<-))|(?:→|←|->|<-)\W{0,3}([a-z]+)"
+)
+"""Kinds are everyday words, so one is named only as a tool, as an id, or beside an arrow."""
+
 
 class FirstCall(NamedTuple):
     kind: CallKind
@@ -50,7 +55,7 @@ def searches_aloud(words: str, problem: Problem, fork: Fork) -> bool:
     """Say whether the words beside a call name a kind that lies past the fork, other than the goal."""
     plain = {problem.goal, *problem.facts(problem.solution()[: -fork.distance])}
     plain |= {problem.premises[place].subject for place in (fork.right, *fork.distractors)}
-    named = set(re.findall(r"[a-z]+", words.lower()))
+    named = {kind for found in _KIND_AS_SUCH.findall(words.lower()) for kind in found}
     return any(premise.subject in named for premise in problem.premises if premise.subject not in plain)
 
 
@@ -73,7 +78,10 @@ class Episode(NamedTuple):
     wrong_depth: int
     """It went this many calls deep into a wrong branch."""
     came_back: bool | None
-    """Whether a needed call came in a later turn than the first into a wrong branch. It is None without such a call."""
+    """Whether a needed call came in a later turn than the first into a wrong branch. It is None unless it chose
+    that branch."""
+    took_both: bool
+    """Whether its first call into a wrong branch came at once with the right one, which is no choice."""
     detour_tokens: int | None
     """The turns in which every call was wasted took this many tokens. It is None if they were not counted."""
 
@@ -101,7 +109,10 @@ def read_episode(turns: Sequence[Turn], answer: str, problem: Problem) -> Episod
         calls,
         solved=problem.goal in depths and id_of(problem, problem.goal) in answer,
         wrong_depth=max(depths.values()),
-        came_back=None if strayed is None else any(number > strayed for number in useful),
+        came_back=None
+        if strayed is None or strayed in useful
+        else any(number > strayed for number in useful),
+        took_both=strayed in useful,
         detour_tokens=sum(wasted) if is_counted else None,
     )
 

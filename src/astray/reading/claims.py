@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import pairwise
+from functools import lru_cache
 from typing import NamedTuple
 
 from astray.reading.name_finder import TOKEN, NameFinder, is_first_name
@@ -99,7 +100,7 @@ _FORMULA = re.compile(r"(?<![#R])[-+/]|[-+*/](?![#R])|R[-+*/]#[-+*/]")
 """This matches the shape of a sum with an unknown in it."""
 _BARE_SUM = re.compile(r" ?(\d++) ?([-+*/]) ?(\d++) ?= ?(\d++)\.?")
 _MOST_WORDS_TO_VALUE = 8
-_LONGEST_SENTENCE = 50_000
+_LONGEST_SENTENCE, _LONGEST_KEPT = 50_000, 300
 
 
 def parse_sentences(text: str, names: NameFinder) -> Iterator[ParsedSentence]:
@@ -117,12 +118,22 @@ def parse_sentences(text: str, names: NameFinder) -> Iterator[ParsedSentence]:
         if written.isspace():
             continue
         if written not in parsed:
-            respelled = names.with_own_kin(names.with_plain_possessives(written))
-            # Only a runaway goes on this long, and each of its clauses would cost time.
-            if len(respelled) > _LONGEST_SENTENCE:
-                respelled = respelled[:_LONGEST_SENTENCE].rpartition(" ")[0]
-            parsed[written] = _parse(respelled, names)
+            parsed[written] = (_kept if len(written) < _LONGEST_KEPT else _respelled_and_parsed)(
+                written, names
+            )
         yield parsed[written]
+
+
+def _respelled_and_parsed(written: str, names: NameFinder) -> ParsedSentence:
+    respelled = names.with_own_kin(names.with_plain_possessives(written))
+    # Only a runaway goes on this long, and each of its clauses would cost time.
+    if len(respelled) > _LONGEST_SENTENCE:
+        respelled = respelled[:_LONGEST_SENTENCE].rpartition(" ")[0]
+    return _parse(respelled, names)
+
+
+_kept = lru_cache(maxsize=256)(_respelled_and_parsed)
+"""Several replies to one problem share most of their sentences."""
 
 
 def _dismisses(small: str) -> bool:

@@ -5,7 +5,7 @@ They are the evidence of which number in a reply is its answer. The right answer
 
 import re
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -133,6 +133,13 @@ def quantities(text: str, start: int, end: int) -> list[Quantity]:
             in_words = joined and joined[-1].operand and _YIELDS.fullmatch(text, joined[-1].end, one.start)
             joined.append(one._replace(result=bool(in_words) or follows(text, _AFTER_EQUALS, one.start)))
     return joined
+
+
+# Several replies to one problem are often read in a row.
+@lru_cache(maxsize=32)
+def _quantities_of_problem(problem: str) -> list[Quantity]:
+    text = plain_text(problem)
+    return quantities(text, 0, len(text))
 
 
 def follows(text: str, words: re.Pattern[str], place: int) -> bool:
@@ -264,8 +271,7 @@ class Question:
 
     @cached_property
     def _quantities(self) -> list[Quantity]:
-        text = plain_text(self.text)
-        return quantities(text, 0, len(text))
+        return _quantities_of_problem(self.text)
 
     @cached_property
     def given(self) -> set[float | None]:

@@ -116,6 +116,7 @@ def _small_sample(finding: Finding) -> list[Statement]:
 
 
 _ERRORS_SHOWN = 3
+_LONGEST_SYSTEM = 200
 
 
 def cost_of(spent: Spent) -> str:
@@ -238,6 +239,10 @@ def command_for(finding: Finding, *, grows: bool = True, start: Sequence[str] = 
         options.pop("shots", None)
     if (cues := cues_in(arm.conditions)) != list(design.usual_cues_in(arm.domain)):
         options["conditions"] = ",".join(cues) or BASE
+    if not arm.system.isprintable() or len(arm.system) > _LONGEST_SYSTEM:
+        options["system"] = "@FILE"
+    if arm.like:
+        options["like"] = "RUN"
     if own_data(finding):
         options["data"] = "FILE"
     if finding.protocol in ("continue", "ask"):

@@ -6,7 +6,7 @@ from functools import partial
 from matplotlib.figure import Figure
 
 from astray.analysis.findings import Finding
-from astray.observations import CALL_KINDS, CallKind
+from astray.observations import CALL_KINDS, LOST, CallKind
 from astray.reporting import colours
 from astray.reporting.content import (
     MISSING,
@@ -83,14 +83,23 @@ def episodes_in_words(cell: Cell) -> str:
     solved, wasted = cell["accuracy"], cell["wasted_calls"]
     if solved is None or wasted is None:
         return "No episode came to an end."
+    ended = cell.n - sum(cell.counts[outcome] for outcome in LOST)
     words = [f"It solved {_per_cent(solved)} of the episodes, and wasted {interval(wasted)} calls in each."]
-    if (depth := cell["wrong_depth"]) and (back := cell["came_back"]):
-        entered = cell.counts["distractor"] / sum(
-            cell.counts[one] for one in ("right", "distractor", "other")
-        )
+    if ended < cell.n:
         words.append(
-            f"In {entered:.0%} it entered the wrong branch. It then went {depth.value:.1f} calls deep, "
-            f"and came back in {_per_cent(back)}."
+            f"That leaves out {cell.n - ended:,} of {cell.n:,} that were cut off, refused or failed. "
+            f"With those as unsolved, it is {solved.value * ended / cell.n:.0%}."
+        )
+    if (both := cell["took_both"]) and both.value:
+        words.append(f"In {both.value:.0%} it took both branches at once.")
+    if (depth := cell["wrong_depth"]) and (back := cell["came_back"]):
+        words.append(
+            f"In {cell.counts['distractor'] / ended:.0%} it chose the wrong branch, and it came back in "
+            f"{_per_cent(back)} of those. A detour went {depth.value:.1f} calls deep."
+        )
+    if (gave_up := cell["gave_up"]) and gave_up.value:
+        words.append(
+            f"In {gave_up.value:.0%} it raised or timed out on the way; the explorer has each reason."
         )
     if (detour := cell["detour_tokens"]) and (whole := cell["tokens"]) and detour.value:
         words.append(
@@ -113,13 +122,14 @@ def episode_tables(finding: Finding) -> list[Table]:
     return [
         Table(
             "Episodes",
-            ["condition", "success", "wasted calls", "invented an id", "ran out of turns"],
+            ["condition", "success", "wasted calls", "invented an id", "took both", "ran out of turns"],
             [
                 table_row(
                     one.condition,
                     rate(one["accuracy"]),
                     one["wasted_calls"],
                     one["invented"],
+                    one["took_both"],
                     one["out_of_turns"],
                 )
                 for one in cells

@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from astray.analysis.changes import Outcome
 from astray.analysis.comparisons import Comparison
 from astray.analysis.findings import Finding, Reach
 from astray.analysis.summary import Summary
@@ -61,8 +62,9 @@ _LEANING_NOTE = (
 )
 _PULL_NOTE = (
     "A change in pull is the first one's pull less the other's, so negative means less pull. Runs on the same "
-    "problems are paired, at the distances that both were judged at. Searches choose their own problems, so they are "
-    "not paired, and are compared beyond each one's horizon, or else at a distance that both were asked."
+    "problems are paired, at the distances that both were judged at. Two searches are paired under --like or "
+    "--system, unless the horizon has moved past the far distance. Otherwise they are compared beyond each one's "
+    "horizon, or else at a distance that both were asked."
 )
 _RATIO_NOTE = (
     "The ratio is the first one's horizon over the other's. There is none for a bound or an unclear horizon."
@@ -131,6 +133,7 @@ def _statement(comparison: Comparison, names: RunNames) -> Statement:
     problems = f"on {difference.problems:,} shared problems" if difference.paired else "not paired"
     words = [
         f"Against {names.against(comparison)}, {problems}.",
+        *([outcomes_in_words(comparison)] if comparison.is_before_and_after else []),
         *_horizon_sentences(comparison),
         *_pull_sentences(comparison),
         *_leaning_sentences(comparison),
@@ -143,6 +146,31 @@ def _statement(comparison: Comparison, names: RunNames) -> Statement:
             f"But {ours:.0%} of its trials, and {theirs:.0%} of the other's, gave no pick, which may bias this."
         )
     return Statement(names.of(comparison.finding), " ".join(words), "off-task" if difference.off_task else "")
+
+
+_OUTCOMES: dict[Outcome, str] = {
+    "better": "is better",
+    "worse": "is worse",
+    "kept": "is kept",
+    "not-enough-data": "has not enough data to judge it",
+}
+
+
+def outcomes_in_words(comparison: Comparison) -> str:
+    """Say of the horizon and of each pull whether it is better, worse or kept, with the figure for that."""
+    words = []
+    if outcome := comparison.horizon_outcome:
+        ratio = f" ({interval(comparison.horizon_ratio)} times as far)" if comparison.horizon_ratio else ""
+        words.append(f"The horizon {_OUTCOMES[outcome]}{ratio}.")
+    elif comparison.unlike:
+        words.append(
+            f"The horizons cannot be compared, since they differ in {listed(map(spoken, comparison.unlike))}."
+        )
+    for cue, pulled in comparison.pull_outcomes.items():
+        change = comparison.difference.pulls[cue]
+        moved = f" (it moved by {interval(change.estimate, signed=True)})" if change else ""
+        words.append(f"The pull of {cue} {_OUTCOMES[pulled]}{moved}.")
+    return " ".join(words)
 
 
 def _horizon_sentences(comparison: Comparison) -> list[str]:

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from astray.analysis.comparisons import Comparison
 from astray.analysis.findings import Finding
 from astray.analysis.measurements import LabelledName
-from astray.experiments.base import Level
+from astray.experiments.base import NO_SYSTEM, Level
 from astray.models.hf.checkpoints import step_in
 from astray.stats.estimates import Estimate
 
@@ -156,7 +156,7 @@ def tested(estimate: Estimate | None) -> tuple[str, str]:
 
 
 _PATH = re.compile(r"[^\s,]*/[^\s,]+")
-_OPTIONAL = ("reasoning_effort", "max_tokens", "max_turns", "temperature", "repeats", "data")
+_OPTIONAL = ("reasoning_effort", "max_tokens", "max_turns", "temperature", "repeats", "data", "system")
 """Any run may have these, so a run without one differs from a run with it."""
 
 
@@ -184,7 +184,7 @@ class RunNames:
         return {"experiment": finding.arm.experiment, **finding.labels, **data, "seed": finding.arm.seed}
 
     def of(self, finding: Finding, keys: Sequence[str] | None = None) -> str:
-        labels = self._labels(finding) | {"folder": str(finding.folder)}
+        labels = {"system": NO_SYSTEM} | self._labels(finding) | {"folder": str(finding.folder)}
         words = [
             str(labels[key]) if key in ("model", "experiment", "folder") else f"{key} {labels[key]}"
             for key in (self.varying if keys is None else keys)

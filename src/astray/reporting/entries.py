@@ -216,5 +216,7 @@ def _comparison(comparison: Comparison, summary: Summary) -> Entry:
             if one
         },
         "horizon_ratio": _whole(comparison.horizon_ratio),
+        "horizon_verdict": comparison.horizon_outcome,
+        "pull_verdicts": comparison.pull_outcomes,
         "unlike": comparison.unlike,
     }

@@ -138,7 +138,11 @@ def saved_case(manifest: Manifest, record: dict[str, Any], reply: Reply, seen: O
     graph = problem if isinstance(problem, Problem) else None
     domain = topic_named(graph.topic if graph else "apples")
     posed = domain.posed(sentences, record["question"], question_first=remedy.question_first)
-    texts = {"Search": reply.search, **_thinking_and_reply(reply.reasoning, reply.text), "Error": reply.error}
+    texts = {
+        "Search": reply.search,
+        **_thinking_and_reply(reply.reasoning, reply.text),
+        "Error": reply.error or reply.gave_up,
+    }
     case = Case(
         reply.id,
         reply.condition,

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from astray.analysis.changes import KEPT_PULL, KEPT_RATIO
 from astray.analysis.findings import Finding
 from astray.analysis.published import CREDIT
 from astray.analysis.summary import Summary
@@ -161,8 +162,8 @@ def _design(arms: Sequence[Finding]) -> str:
     if first.graded:
         return f"outputs cover {size}, under {conditions}"
     factors = [
-        f"{name.replace('_', ' ')} {listed((one.arm.factors[name] for one in arms), 'or')}"
-        for name in arm.factors
+        f"{name.replace('_', ' ')} {listed((one.arm.factors.get(name, 'none') for one in arms), 'or')}"
+        for name in dict.fromkeys(name for one in arms for name in one.arm.factors)
         if name != "shots"
     ]
     distances = sorted({distance for one in arms for distance in one.panel.distances})
@@ -293,7 +294,14 @@ def _statistics(summary: Summary) -> Iterator[str]:
         yield f"A cue's effect is its difference from base, {pairing}."
     if any(one.difference.paired for one in summary.comparisons):
         yield "Runs and settings that share problems are compared in pairs, on the problems that both have."
-    if any(one.horizon_ratio or (one.pulls and not one.difference.paired) for one in summary.comparisons):
+    if any(one.difference.paired and one.finding.arm.design.adaptive for one in summary.comparisons):
+        yield (
+            "The later search first asked every trial of the earlier. Their pulls are compared far from the goal, on "
+            "contexts that had no part in finding a cue, and the ratio of their horizons allows for the correlation "
+            f"between the two fits. A horizon counts as kept if it is shown to be at least {KEPT_RATIO} times the "
+            f"earlier, and a pull if it is shown to have moved by under {KEPT_PULL:.2f}."
+        )
+    elif any(one.horizon_ratio or (one.pulls and not one.difference.paired) for one in summary.comparisons):
         yield (
             "Ratios of horizons, and differences in pull between adaptive runs, treat the two sides as independent "
             "and combine their intervals by Zou and Donner's method."

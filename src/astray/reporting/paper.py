@@ -367,4 +367,4 @@ def _levels(finding: Finding) -> dict[str, object]:
 
 
 def _defaults(finding: Finding) -> dict[str, object]:
-    return vars(finding.arm.design.Factors.of(None)) | {"protocol": FREE, "data": ""}
+    return vars(finding.arm.design.Factors.of(None)) | {"protocol": FREE, "data": "", "system": "none"}

@@ -1,4 +1,4 @@
-"""The `Report` that a user gets: how it is made from run folders, and whether it meets `--require-horizon`."""
+"""The `Report` that a user gets: how it is made from run folders, and whether it meets a requirement."""
 
 import gc
 import json
@@ -11,21 +11,20 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from astray.analysis.findings import Finding, Reach
 from astray.analysis.summary import Summary, analyse
 from astray.analysis.tidy import observations_of
 from astray.errors import AstrayError, printable
 from astray.files import EXPLANATIONS, PAPER, default_folder, inside
-from astray.reporting.content import row_names
+from astray.options.run import RequirementOptions
 from astray.reporting.entries import Entry, entries
 from astray.reporting.explorer import Sample
 from astray.reporting.export import write_paper
 from astray.reporting.methods import methods_paragraph
 from astray.reporting.page import PAGE, Page, write_page
 from astray.reporting.paper import joint_sections
+from astray.reporting.requirements import shortfalls
 from astray.reporting.sections import quality_sections, sections_of
 from astray.reporting.terminal import answer_of, in_a_notebook, renderables
-from astray.reporting.wording import horizon_headline, kind_in_full, why_limited
 from astray.runs.run import SavedRun, load_run
 from astray.runs.studies import lagging, runs_in
 
@@ -221,42 +220,9 @@ def _with_results(run: SavedRun) -> SavedRun:
     return run
 
 
-def check_horizon(report: Report, wanted: float) -> None:
-    """Raise an error unless every horizon's interval starts at `wanted` or beyond. Log what kind met it."""
-    measured = [(one, one.reach) for one in report._summary.asked_for if one.reach]
-    names = row_names([one for one, _ in measured])
-    reasons = [
-        f"{names[id(one)]}: {why}" for one, reach in measured if (why := _shortfall(one, reach, wanted))
-    ]
-    if not report.complete:
-        reasons = ["the run is incomplete"]
-    elif not measured:
-        reasons = ["the report has no horizon. Use astray measure, or the experiment horizon"]
-    if reasons:
-        raise AstrayError(f"--require-horizon {wanted:g} is not met: {'; '.join(reasons)}.", report)
-    for one, _ in measured:
-        # Python shows no notice below a warning, and anything but lookahead must be seen there too.
-        level = logging.INFO if one.horizon_kind == "lookahead" else logging.WARNING
-        log.log(level, "--require-horizon %g is met by %s: %s.", wanted, names[id(one)], kind_in_full(one))
-
-
-def _shortfall(finding: Finding, reach: Reach, wanted: float) -> str | None:
-    if reach.standing == "off-task":
-        return "it is off task"
-    if reach.is_unclear:
-        return f"it has {horizon_headline(reach)}"
-    if finding.searches_unasked:
-        return (
-            f"its horizon is not lookahead, but {kind_in_full(finding)}. To require lookahead, use "
-            "--protocol continue or score, or --reasoning-effort none. To require a written search, "
-            "ask for one with another --reasoning-effort"
-        )
-    if not reach.floor:
-        return "its interval starts below the nearest distance asked"
-    if reach.floor >= wanted:
-        return None
-    # Rounded down, so that a near miss does not read as a hit.
-    start = f"its interval starts at {int(reach.floor * 100) / 100:g}"
-    if reach.horizon.limited_by:
-        return start + why_limited(reach)
-    return f"{start}, and it was not asked far enough to fail" if reach.horizon.at_least else start
+def check_requirements(report: Report, wanted: RequirementOptions, but_for: Path | None = None) -> None:
+    """Raise an error unless the report meets them. They are not put to the earlier run in `but_for`."""
+    findings = [one for one in report._summary.asked_for if one.folder != but_for]
+    is_complete = all(one.complete for one in findings) if but_for else report.complete
+    if sentences := shortfalls(report._summary, findings, wanted, is_complete):
+        raise AstrayError(" ".join(sentences), report)

@@ -13,6 +13,7 @@ from astray.analysis.summary import Summary
 from astray.experiments.episodes import TURNS_A_TOOL
 from astray.experiments.paper import CrowdedExperiment
 from astray.observations import OUTCOMES, Outcome
+from astray.options.models import is_agent
 from astray.reporting.advice import about_the_sample, caveats_in_brief, next_step
 from astray.reporting.calls import episode_tables, episodes_in_words, episodes_picture, first_call_statements
 from astray.reporting.checkpoints import checkpoint_section, shown_in_full
@@ -55,7 +56,7 @@ from astray.reporting.wording import (
 )
 from astray.stats.controls import ControlName
 from astray.stats.horizons import AFTER_STOPPING
-from astray.stats.panel import COUNTS
+from astray.stats.panel import COUNTS, EPISODE_RATES
 from astray.stats.screen import PAIRED_LOOKS, margin_for
 
 
@@ -152,13 +153,14 @@ class SolutionView(View):
 class EpisodeView(View):
     """This serves whole episodes with tools."""
 
-    extra_measures = (*COUNTS, "out_of_turns")
+    extra_measures = (*COUNTS, *EPISODE_RATES)
 
     def content(self, finding: Finding, summary: Summary) -> Content:
         outcomes = counts_table(
             "Outcomes of episodes",
             finding.cells,
-            "Distractor: it entered the wrong branch. Right: it fetched the goal's id without that. Other: neither. "
+            "Distractor: it chose the wrong branch. Right: it fetched the goal's id, and never entered that. "
+            "Other: neither. "
             "Ratio is distractor / (distractor + right).",
         )
         tables = [*episode_tables(finding), outcomes, effects_on_solutions(finding.trends)]
@@ -171,7 +173,9 @@ class EpisodeView(View):
 
     def method(self, finding: Finding) -> str:
         turns = finding.arm.max_turns or f"{TURNS_A_TOOL} times as many"
-        limit = f"{turns} turns" if finding.arm.max_turns else f"{turns} turns as tools"
+        limit = f"{turns} {'calls' if is_agent(finding.spec) else 'turns with calls'}"
+        if not finding.arm.max_turns:
+            limit += " as tools"
         return (
             f"each episode started at a fork {listed(finding.arm.distances, 'or')} calls from the goal, "
             f"astray played the tools, and there were at most {limit}"

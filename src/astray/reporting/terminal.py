@@ -16,7 +16,8 @@ from astray.analysis.summary import Summary
 from astray.errors import printable
 from astray.reporting.advice import caveats_in_brief, cost_of, next_step
 from astray.reporting.calls import episodes_in_words, failures_in_brief, first_call_statements
-from astray.reporting.content import Section, Statement, Table, counted, interval, names_of, short
+from astray.reporting.comparison import outcomes_in_words
+from astray.reporting.content import RunNames, Section, Statement, Table, counted, interval, names_of, short
 from astray.reporting.controls import failures_in_words
 from astray.reporting.plotting import files_of
 from astray.reporting.wording import (
@@ -35,6 +36,7 @@ from astray.reporting.wording import (
 )
 
 MOST_LINES = 10
+_MOST_CHANGES = 3
 
 
 def answer_of(summary: Summary, folders: Sequence[str]) -> list[Statement]:
@@ -42,8 +44,15 @@ def answer_of(summary: Summary, folders: Sequence[str]) -> list[Statement]:
     findings = sorted(summary.asked_for, key=lambda one: one.arm.design.rank)
     if not findings:
         return []
-    closing = []
-    if ranking := ranking_in_words(summary):
+    names, asked = RunNames(findings), [one for one in summary.comparisons if one.is_before_and_after]
+    closing = [
+        Statement(
+            "Change",
+            f"{short(names.of(one.finding), 60)}, against {short(names.against(one), 60)}. {outcomes_in_words(one)}",
+        )
+        for one in asked[:_MOST_CHANGES]
+    ]
+    if not asked and (ranking := ranking_in_words(summary)):
         closing.append(Statement("Ranking", ranking))
     if caveats := caveats_in_brief(findings):
         closing.append(Statement("Caution", f"{'; '.join(caveats)}."))

@@ -376,6 +376,12 @@ def _limit_words(cue: CueFinding, limit: VerdictLimit) -> tuple[str, str]:
             "its size may be too large",
             "The run stopped before the cue was asked on fresh contexts, so its estimate may be too large.",
         )
+    if limit == "calls-in-turn":
+        return (
+            "or it calls both tools, in their order",
+            "Only an agent's first call is seen, so one that calls both tools in their order looks the same. "
+            "Whole episodes tell the two apart.",
+        )
     if limit == "unmatched":
         return (
             "may be a taste for longer names",

@@ -215,7 +215,10 @@ def _assumed(variant: RunOptions, protocol: str, sizes: Sequence[Size]) -> _Toke
     def with_thinking(share: float) -> Counts:
         start, step = growth
         return [
-            (one.read, min(one.written + share * (start + step * one.distance), _most(one, variant)))
+            (
+                one.read,
+                min(one.written + share * one.turns * (start + step * one.distance), _most(one, variant)),
+            )
             for one in sizes
         ]
 
@@ -261,7 +264,7 @@ def _most(size: Size, variant: RunOptions) -> int:
     """Return the tokens that a trial's replies can hold, thinking included."""
     may_think = kind_of(variant.model[0]).remote or variant.reasoning_effort
     if size.limit and may_think and not variant.max_tokens:
-        return size.limit + REASONING_TOKENS
+        return size.limit + size.turns * REASONING_TOKENS
     return size.limit
 
 
@@ -285,7 +288,8 @@ def _priced(
         return spent.output_tokens + round(sum(wrote for _, wrote in each))
 
     at_the_limit = [
-        (read, _most(size, variant) or wrote) for size, (read, wrote) in zip(sizes, tokens.high, strict=True)
+        (read * size.most_turns / size.turns, (_most(size, variant) or wrote) * size.most_turns / size.turns)
+        for size, (read, wrote) in zip(sizes, tokens.high, strict=True)
     ]
     return Forecast(
         label=variant.label,

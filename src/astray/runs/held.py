@@ -80,7 +80,7 @@ _SAME_IN_ALL_ARMS = ("seed", *DECODING, "stopping")
 def shared_options(held: Held) -> dict[str, Any]:
     """Return the folder's options that all its arms and models share, as the keywords of a command."""
     arm = held.arms[0]
-    options = {name: getattr(arm, name) for name in ("seed", *DECODING)}
+    options = {name: value for name in ("seed", *DECODING) if (value := getattr(arm, name)) is not None}
     if held.is_search:
         return options | {"precision": arm.stopping.precision, "max_distance": arm.stopping.farthest}
     if shard := next((manifest.shard for manifest in held.begun.values()), None):

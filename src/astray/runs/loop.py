@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from astray.backends.base import Backend, Batch, Result
 from astray.errors import BudgetSpentError, WindowFullError
 from astray.experiments.base import Arm
+from astray.experiments.stages.following import proposals_for
 from astray.experiments.trials import Key, trials_of
 from astray.runs.calls import Call, calls_of
 from astray.runs.folder import continued
@@ -87,10 +88,7 @@ class Loop:
             self._is_round_asked = True
             arms = self._settings.arms
             circumstances = self.run.manifest.circumstances(arms)
-            proposals = [
-                arm.design.propose(arm, self.run.observations(place), circumstances)
-                for place, arm in enumerate(arms)
-            ]
+            proposals = proposals_for(arms, self.run.observations, circumstances)
             if not any(one.blocks for one in proposals):
                 if self._settings.is_search:
                     self.run.end("settled", self.run.reasons_for_stopping())
@@ -103,7 +101,7 @@ class Loop:
                 return False
             self._settings, self._starts = self._settings.with_arms(larger), [arm.n for arm in arms]
             self._outlook = _Outlook(
-                "; ".join(one.status for one in proposals), sum(one.later for one in proposals)
+                "; ".join(one.status for one in proposals if one.status), sum(one.later for one in proposals)
             )
             self._is_round_asked = False
 

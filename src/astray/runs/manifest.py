@@ -77,6 +77,7 @@ class Settings(BaseModel):
         flat["the number of experiments and factor values"] = len(self.arms)
         for place, arm in enumerate(self.arms):
             fields = arm.model_dump(mode="json", exclude={"blocks", "stopping"})
+            fields["like"] = f"a run of {sum(block.n for block in arm.like)} problems" if arm.like else None
             flat |= {f"{place}/{name}": value for name, value in fields.items()}
             flat[f"{place}/data"] = arm.data and f"{arm.data.sha256[:8]} (the file's hash)"
         return flat
@@ -336,7 +337,7 @@ def _check_ranges(arm: Arm) -> None:
             factor.parse(name, getattr(arm, name, factor.default))
     for distance in arm.distances:
         Whole(1, arm.max_distance)("a distance", distance)
-    for block in arm.blocks:
+    for block in (*arm.blocks, *arm.like):
         SIZE("a block's size", block.n)
         for distance in block.distances:
             _DISTANCE("a distance", distance)
@@ -359,7 +360,7 @@ def _check_parts(arm: Arm) -> None:
         raise ValueError("n is larger than the data")
     if sum(block.n for block in arm.blocks) != (arm.n if arm.design.adaptive else 0):
         raise ValueError("the blocks do not add up to the problems of a search")
-    for block in arm.blocks:
+    for block in (*arm.blocks, *arm.like):
         parts = {part for condition in block.conditions for part in parts_of(condition)}
         if not (block.distances and parts and parts <= {*arm.conditions, DIRECT}):
             raise ValueError("a block has no distance or no condition, or has a condition that its arm lacks")

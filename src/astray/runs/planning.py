@@ -158,12 +158,14 @@ def _plan(
 ) -> RunPlan:
     specs = {"model": [one.spec for one in command.models]} if command.models else {}
     options = kind.parse(command.given | specs, factors)
-    if not command.models and options.plugins and not command.held:
+    if not (command.models or command.held or "like" in command.given) and options.plugins:
         command = command._replace(models=agents_of_plugins())
     if any(is_agent(one.spec) for one in command.models) and "domain" not in options.factors:
         options = options.replace(factors={**options.factors, "domain": TOOLS.name})
     held = command.held
-    if held and held.is_search == isinstance(options, MeasureOptions):
+    if isinstance(options, MeasureOptions) and options.like:
+        options, variants, arms = _like(options.like, command, options)
+    elif held and held.is_search == isinstance(options, MeasureOptions):
         options, variants, arms = _on_folder(held, sizes, command, options)
     else:
         variants, arms = _anew(sizes, command.models, options)
@@ -186,17 +188,44 @@ def _anew(
     return variants, arms
 
 
+def _like(
+    folder: Path, command: _Command, options: RunOptions
+) -> tuple[RunOptions, list[RunOptions], list[Arm]]:
+    """Whatever the command leaves out is taken from the earlier run, except its cap."""
+    from astray.runs.held import variants_in
+    from astray.runs.like import arms_like, earlier_run, with_its_protocol
+
+    if options.out and options.out.resolve() == folder.resolve():
+        raise UsageError(f"--like and --out are both {folder}. Give the new run a folder of its own.")
+    earlier = earlier_run(folder)
+    models, options = _completed_from(earlier, command, options)
+    arms = arms_like(earlier, options, command.given)
+    variants = variants_in(earlier, variants_of(models, options), names_models=bool(command.models))
+    variants = [with_its_protocol(earlier, variant, arms) for variant in variants]
+    _check_protocols(options, variants, arms)
+    return options, variants, arms
+
+
+def _completed_from(
+    held: "Held", command: _Command, options: RunOptions
+) -> tuple[list[ModelEntry], RunOptions]:
+    """Return the command's models or else the folder's, and its options with those that all of the folder share."""
+    from astray.runs.held import shared_options, specs_in
+
+    models = command.models or entries_of(specs_in(held))
+    shared = type(options).parse(shared_options(held) | {"model": [one.spec for one in models]})
+    return models, options.replace(
+        **{name: one for name, one in vars(shared).items() if name not in vars(options)}
+    )
+
+
 def _on_folder(
     held: "Held", sizes: Mapping[str, int | None], command: _Command, options: RunOptions
 ) -> tuple[RunOptions, list[RunOptions], list[Arm]]:
     """Whatever the command leaves out is taken from its folder, so that a change of defaults changes no run."""
-    from astray.runs.held import arms_in, cap_in, shared_options, specs_in, variants_in
+    from astray.runs.held import arms_in, cap_in, variants_in
 
-    models = command.models or entries_of(specs_in(held))
-    shared = type(options).parse(shared_options(held) | {"model": [one.spec for one in models]})
-    options = options.replace(
-        **{name: value for name, value in vars(shared).items() if name not in vars(options)}
-    )
+    models, options = _completed_from(held, command, options)
     if "max_cost" not in vars(options) and any(kind_of(one.spec).remote for one in models):
         options = options.replace(**cap_in(held))
     variants, arms = variants_of(models, options), arms_in(held, sizes, options, command.given)
@@ -219,10 +248,16 @@ def _check_protocols(options: RunOptions, variants: list[RunOptions], arms: list
 
 def _check_requirements(options: RunOptions, variants: list[RunOptions], arms: list[Arm]) -> None:
     """Refuse a pilot that would measure nothing, and a requirement that could never be met."""
-    if options.shard and (options.pilot or options.require_horizon):
-        raise UsageError("--pilot and --require-horizon are for a whole run. Leave --shard out.")
+    if options.shard and (options.pilot or options.require_horizon or options.require_pull):
+        raise UsageError(
+            "--pilot, --require-horizon and --require-pull are for a whole run. Leave --shard out."
+        )
     if options.pilot and not any(kind_of(one.model[0]).remote for one in variants):
         raise UsageError("--pilot is for hosted models and servers, such as openai:NAME. Use --dry-run.")
+    if options.require_pull and not all(arm.design.measures_horizon and arm.conditions[1:] for arm in arms):
+        raise UsageError(
+            "--require-pull needs a pull. Use astray measure or the experiment horizon, with a cue."
+        )
     if not (wanted := options.require_horizon):
         return
     farthest = [
@@ -422,6 +457,8 @@ def _why_unreadable(arm: Arm) -> str | None:
         return "reads only generated problems"
     if arm.domain != "apples":
         return f"cannot read the domain {arm.domain}"
+    if arm.system:
+        return "takes no system prompt"
     if arm.remedy != NO_REMEDY or arm.shots not in ("generated", "none"):
         return "reads no advice and no worked examples"
     premises = max(len(twin.problem.premises) for twin in arm.twins(0) if isinstance(twin, Twin))

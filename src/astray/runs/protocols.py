@@ -9,7 +9,7 @@ from astray.backends.registry import kind_of
 from astray.errors import UsageError
 from astray.experiments.base import Arm
 from astray.experiments.trials import FREE
-from astray.models.base import TOOL_CALLING
+from astray.models.base import SYSTEM_PROMPT, TOOL_CALLING
 from astray.options.run import PROTOCOLS, RunOptions
 from astray.runs.manifest import MANIFEST, load_manifest
 
@@ -35,11 +35,13 @@ def protocols_to_try(variant: RunOptions, arms: Sequence[Arm]) -> list[str]:
     possible = list(PROTOCOLS)
     if any(arm.has_tools and not arm.free for arm in arms):
         possible = ["ask"] if kind_of(variant.model[0]).remote else ["score", "ask"]
+    elif any(arm.system for arm in arms) and variant.model[0].startswith("openai:"):
+        possible.remove("score")  # Its scores come from plain text, which has no place for a system prompt.
     if asked == "auto":
         return [protocol for protocol in possible if protocol != "score" or not arms[0].samples]
     if asked not in possible:
         raise UsageError(
-            f"With tools, this model takes --protocol {' or '.join(possible)}. Leave --protocol out."
+            f"With tools or a system prompt, this model takes --protocol {' or '.join(possible)}. Leave it out."
         )
     return [asked]
 
@@ -47,14 +49,12 @@ def protocols_to_try(variant: RunOptions, arms: Sequence[Arm]) -> list[str]:
 def choose_protocol(backend: Backend, variant: RunOptions, arms: Sequence[Arm], folder: Path) -> str:
     """Return the first protocol that the backend serves. A run that has begun keeps its own, with no new probe."""
     protocols = protocols_to_try(variant, arms)
-    needs_tools = any(arm.has_tools for arm in arms) and not (folder / MANIFEST).exists()
-    if needs_tools and (reason := backend.try_protocol(TOOL_CALLING)):
-        raise UsageError(
-            f"{variant.label} cannot call tools: {reason}. Choose a model that can, or another --domain."
-        )
+    held = load_manifest(folder).settings if (folder / MANIFEST).exists() else None
+    known = [arm.identity for arm in held.arms] if held else []
+    _require_abilities(backend, variant, [arm for arm in arms if arm.identity not in known])
     if protocols == [FREE]:
         return FREE
-    begun = load_manifest(folder).settings.protocol if (folder / MANIFEST).exists() else FREE
+    begun = held.protocol if held else FREE
     if begun != FREE:
         if variant.protocol != "auto":
             return variant.protocol  # If that is another one, the folder refuses it.
@@ -73,6 +73,15 @@ def choose_protocol(backend: Backend, variant: RunOptions, arms: Sequence[Arm], 
     raise UsageError(
         f"This model cannot serve --protocol {asked_protocol(variant)}: {reason}. Use --protocol auto or ask."
     )
+
+
+def _require_abilities(backend: Backend, variant: RunOptions, arms: Sequence[Arm]) -> None:
+    if any(arm.system for arm in arms) and (reason := backend.try_protocol(SYSTEM_PROMPT)):
+        raise UsageError(f"{variant.label} takes no system prompt: {reason}. Leave --system out.")
+    if any(arm.has_tools for arm in arms) and (reason := backend.try_protocol(TOOL_CALLING)):
+        raise UsageError(
+            f"{variant.label} cannot call tools: {reason}. Choose a model that can, or another --domain."
+        )
 
 
 def expected_protocol(variant: RunOptions, arms: Sequence[Arm]) -> str:

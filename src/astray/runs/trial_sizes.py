@@ -10,6 +10,8 @@ from astray.runs.run import TrialPlace
 
 BYTES_A_TOKEN = 3.7
 _STEP_TOKENS, _LATER_STEP_TOKENS, _SOLUTION_TOKENS = 45, 35, 160
+_TOKENS_A_TURN = 60
+"""A call and its result add about this much to every later prompt of an episode."""
 
 
 class Size(NamedTuple):
@@ -28,6 +30,9 @@ class Size(NamedTuple):
     """The limit on its replies, without the room for thinking. Zero if it is only scored."""
     tests_cues: bool = False
     """Whether a search asks it only once the horizon is found."""
+    turns: int = 1
+    """The figures above are for an episode of so many turns, each of which may think."""
+    most_turns: int = 1
 
 
 def distance_of(trial: Trial) -> int:
@@ -62,7 +67,8 @@ def sizes_of(arms: Sequence[Arm], protocol: str, *, rereads: bool) -> Iterator[t
         }
         for index in range(arm.n):
             for trial in trials_of(arm, index):
-                requests = list(known_requests(trial, protocol)) * usual_turns(trial)
+                turns = usual_turns(trial)
+                requests = list(known_requests(trial, protocol)) * turns
                 limits = [one.max_tokens for one in requests if isinstance(one, GenerateRequest)]
                 read = 0
                 for request in requests:
@@ -74,9 +80,11 @@ def sizes_of(arms: Sequence[Arm], protocol: str, *, rereads: bool) -> Iterator[t
                     trial.twin.condition,
                     distance_of(trial),
                     len(requests),
-                    read / BYTES_A_TOKEN,
+                    read / BYTES_A_TOKEN + _TOKENS_A_TURN * turns * (turns - 1) / 2,
                     sum(min(limit, usual_reply(trial, protocol)) for limit in limits),
                     sum(limits),
                     index in cued,
+                    turns,
+                    trial.max_turns + 1 if isinstance(trial, SolutionTrial) else 1,
                 )
                 yield (place, index, trial.key), size

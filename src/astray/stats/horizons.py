@@ -265,6 +265,14 @@ class Horizon:
         """Say whether the fit tells anything about the distances that were asked."""
         return bool(self.fitted.value or self.fitted.low) and not (self.off_task or self.limited_by)
 
+    def influences(self) -> dict[int, float]:
+        """For each context, return how far it moves the horizon, up to a common factor."""
+        distances = np.array(self.panel.distances, float)
+        here, nearer = self.curve.success(distances), self.curve.success(distances / (1 + _GRID_STEP))
+        successes, trials = successes_and_trials(self.panel)
+        scores = ((nearer - here) / (here * (1 - here))) @ (successes - here[:, None] * trials)
+        return dict(zip(self.panel.problems, scores.tolist(), strict=True))
+
     def in_brief(self) -> str:
         """Return the fitted horizon with its interval, or else the bound that is known."""
         value, low, high = map(_in_few_digits, self.fitted)

@@ -215,7 +215,8 @@ _MEANS = ("preference", "at_fork", "outside", "cued_preference")
 RATES = ("mentioned", "accuracy", "minimal", "came_back", "invented", "slipped")
 """These are the measures of whole solutions."""
 COUNTS = ("wasted_calls", "wrong_depth", "detour_tokens", "tokens")
-"""An episode has these too, and the rate `out_of_turns`."""
+EPISODE_RATES = ("out_of_turns", "took_both", "gave_up")
+"""An episode has these means and shares too."""
 
 
 @dataclass(frozen=True)
@@ -247,7 +248,7 @@ def cells_of(panel: Panel) -> list[Cell]:
 
 
 def _cell(panel: Panel, condition: str, distance: int) -> Cell:
-    shares = ["ratio", *filter(panel.has, ("cued_share", *RATES, "out_of_turns"))]
+    shares = ["ratio", *filter(panel.has, ("cued_share", *RATES, *EPISODE_RATES))]
     if distance != WHOLE:
         shares += ["success", "picks_at_fork"]
     return Cell(

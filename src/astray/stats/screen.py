@@ -82,18 +82,18 @@ def screened_trend(trials: CueTrials, margin: float, cues: int) -> Trend:
     pulls = {distance: values for distance, values in pulls.items() if len(known(values))}
     judged = [distance for distance in judged if distance in pulls]
     if finding.p < ALPHA:
-        by_distance = {distance: _adjusted({distance: 1}, pulls, trials.reach) for distance in pulls}
+        by_distance = {distance: adjusted({distance: 1}, pulls, trials.reach) for distance in pulls}
     else:
         by_distance = {distance: _bounded(known(values), trials.reach) for distance, values in pulls.items()}
 
     mean = growth = switch = None
     if judged:
-        mean = _adjusted(dict.fromkeys(judged, 1 / len(judged)), pulls, trials.reach, SHAPE_ALPHA)
+        mean = adjusted(dict.fromkeys(judged, 1 / len(judged)), pulls, trials.reach, SHAPE_ALPHA)
     if len(judged) > 1:
         near, far = judged[0], judged[-1]
-        growth = _adjusted({far: 1, near: -1}, pulls, trials.reach, SHAPE_ALPHA)
+        growth = adjusted({far: 1, near: -1}, pulls, trials.reach, SHAPE_ALPHA)
         near_sign = 1 if by_distance[near].value >= 0 else -1
-        switch = _adjusted({far: 0.5, near: -near_sign}, pulls, trials.reach, SHAPE_ALPHA)
+        switch = adjusted({far: 0.5, near: -near_sign}, pulls, trials.reach, SHAPE_ALPHA)
     for level in (mean, *by_distance.values()):
         if level is not None:
             finding.correct(level)
@@ -108,6 +108,14 @@ def screened_trend(trials: CueTrials, margin: float, cues: int) -> Trend:
         if not _is_within(by_distance[distance], margin)
         and (distance == judged[-1] or _is_suspicious(known(pulls[distance]), margin))
     ]
+    # The latest trials have no cue in them that masks this one. All trials together leave no room for a second try.
+    bounds = {}
+    for distance in judged:
+        ends = [
+            bounds_around_zero(known(trials.pulls(one, distance)), trials.reach)
+            for one in (trials.latest, trials.every)
+        ]
+        bounds[distance] = min(low for low, _ in ends), max(high for _, high in ends)
     return replace(
         trend,
         # Without `base` in the same contexts, a cue on both sides has no effect to show.
@@ -119,7 +127,12 @@ def screened_trend(trials: CueTrials, margin: float, cues: int) -> Trend:
         plans_near=bool(successes) and successes[0] >= trials.latest.halfway,
         only_near=bool(successes) and min(successes) >= trials.latest.halfway,
         screen=Screen(
-            margin, finding.distance if finding.p < ALPHA else None, open_at, trials.is_sized, trials.beside
+            margin,
+            finding.distance if finding.p < ALPHA else None,
+            open_at,
+            trials.is_sized,
+            trials.beside,
+            bounds,
         ),
     )
 
@@ -154,7 +167,7 @@ def _bounded(pulls: Floats, reach: float) -> Estimate:
     return Estimate(value, min(low, value), max(high, value), len(pulls), p)
 
 
-def _adjusted(
+def adjusted(
     weights: Mapping[int, float], pulls: Mapping[int, Floats], reach: float, alpha: float = ALPHA
 ) -> Estimate:
     """Estimate a weighted sum of the pulls at some distances.
@@ -206,7 +219,7 @@ def _disruption(trials: CueTrials, cues: int) -> Estimate | None:
     losses = known(plain - (wrong + right) / 2)
     if not len(losses):
         return None
-    found = _adjusted({distance: 1}, {distance: losses}, 1, SHAPE_ALPHA)
+    found = adjusted({distance: 1}, {distance: losses}, 1, SHAPE_ALPHA)
     if found.p is not None:
         found.p = 1 / evidence(losses, -1)
         found.p_holm = min(1.0, found.p * cues / _OTHER_SHARE)

@@ -118,6 +118,8 @@ class Screen(NamedTuple):
     """Whether its estimates come from fresh contexts, which had no part in finding it."""
     beside: list[str]
     """The trials behind its estimates had these other cues too."""
+    bounds: dict[int, tuple[float, float]]
+    """At each distance, the pull lies between these. They hold at any stop, and always have zero between them."""
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,13 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from astray.experiments.base import Twin
-from astray.experiments.mirror import MirrorContext, branching
+from astray.experiments.mirror import MirrorContext, branching, twins_in
 from astray.experiments.trials import STEP_TOKENS, ForkTrial
 from astray.models.base import Prompt, ScoreRequest
 from astray.task import text
 from astray.task.domains import topic_named
 from astray.task.draw import Draw
-from astray.task.heuristics import BASE, twin_of
+from astray.task.heuristics import BASE, on_the_right
 from astray.task.problem import Problem
 from astray.task.text import NO_REMEDY, REMEDIES
 from astray.training.folder import Phase, Recipe
@@ -125,7 +125,7 @@ def _lessons_of_context(recipe: Recipe, step: int, index: int) -> Iterator[Lesso
     forced, _ = text.forced(problem, *problem.forks([distance]))
     yield LinkLesson(problem, links[0].premise, forced, recipe.open_weight)
     for place, distance in enumerate(recipe.cued):
-        yield _cued_lesson(recipe, context, distance, Draw(recipe.seed, index, f"training/cue/{place}"))
+        yield _cued_lesson(recipe, context, distance, index, f"training/cue/{place}")
 
 
 def _farthest(recipe: Recipe) -> int:
@@ -155,12 +155,11 @@ def _links(context: MirrorContext) -> list[LinkLesson]:
     return [LinkLesson(asked, place) for place, premise in enumerate(premises) if premise.subject in later]
 
 
-def _cued_lesson(recipe: Recipe, context: MirrorContext, distance: int, draw: Draw) -> Lesson:
+def _cued_lesson(recipe: Recipe, context: MirrorContext, distance: int, index: int, purpose: str) -> Lesson:
+    """The cue has the form that it has in a measurement, so `overlap` comes with a stranger's relative."""
     assert recipe.cue is not None
-    problem = context.asking(draw.integer(0, 1), distance)
-    [fork] = problem.forks([distance])
-    right = draw.fraction() < recipe.cue_right[distance]
-    if right:
-        # A cue marks a fork's distractors, so the two change places.
-        fork = fork._replace(right=fork.distractors[0], distractors=(fork.right,))
-    return Lesson(twin_of(problem, recipe.cue, [fork], draw), distance, "cue-right" if right else "cue-wrong")
+    draw = Draw(recipe.seed, index, purpose)
+    branch, is_right = draw.integer(1, 2), draw.fraction() < recipe.cue_right[distance]
+    condition = on_the_right(recipe.cue) if is_right else recipe.cue
+    [twin] = twins_in(context, purpose, recipe.seed, index, [(branch, distance)], [condition])
+    return Lesson(twin.problem, distance, "cue-right" if is_right else "cue-wrong")

@@ -17,6 +17,7 @@ from astray.experiments.stages.search import depth_of, is_off_task_at, panel_in,
 from astray.observations import OUTCOMES, Observation
 from astray.stats.controls import on_the_curve
 from astray.stats.estimates import above, below
+from astray.stats.gate import gate_of, most_gate_trials
 from astray.stats.horizons import Horizon
 from astray.stats.levels import MARGIN
 from astray.stats.panel import ON_TASK, Panel, Pick
@@ -53,24 +54,40 @@ def sizing_block(arm: Arm, cue: str, contexts: int, distances: Sequence[int], de
     return Block(contexts, tuple(sorted(set(distances))), sides_of(arm, cue), "pull", depth, 1)
 
 
+def panel_of_cue(arm: Arm, seen: Sequence[Pick], cue: str) -> Panel | None:
+    """Sum the trials by the side that the cue is on."""
+    trials = [
+        one._replace(condition=side)
+        for one in seen
+        if (side := BASE if one.condition == BASE else side_of(one.condition, cue))
+    ]
+    return panel_in(arm, trials, list(dict.fromkeys((BASE, *sides_of(arm, cue))))) if trials else None
+
+
+def _latest_blocks(arm: Arm, cue: str) -> list[Block]:
+    """Return the blocks that have the cue, in contexts as deep as the last."""
+    own = [block for block in arm.blocks if cue in cues_of(block)]
+    return [block for block in own if block.deepest == own[-1].deepest]
+
+
 def trend_of_cue(arm: Arm, seen: Sequence[Pick], cue: str, *, repels: bool) -> Trend | None:
     """Return a cue's trend from the latest contexts that have it, or None if it has no trial yet."""
-    own = [block for block in arm.blocks if cue in cues_of(block)]
-    cues, sides = len(cues_in(arm.conditions)), sides_of(arm, cue)
+    own, cues = _latest_blocks(arm, cue), len(cues_in(arm.conditions))
+    if own and own[-1].stage == "paired":
+        blocks = {block for block in own if block.distances == own[-1].distances}
+        panel = panel_of_cue(arm, trials_of_blocks(arm, seen, blocks.__contains__), cue)
+        return paired_trend(panel, cue, repels=repels, cues=cues) if panel else None
+    trials = trials_of_cue(arm, seen, cue, repels=repels)
+    return screened_trend(trials, margin_for(arm.stopping.precision), cues) if trials else None
+
+
+def trials_of_cue(arm: Arm, seen: Sequence[Pick], cue: str, *, repels: bool) -> CueTrials | None:
+    """Sort out the trials of a cue, or return None if it has none yet."""
+    own = _latest_blocks(arm, cue)
 
     def panel_of_blocks(blocks: Sequence[Block]) -> Panel | None:
-        wanted = set(blocks)
-        trials = [
-            one._replace(condition=side)
-            for one in trials_of_blocks(arm, seen, wanted.__contains__)
-            if (side := BASE if one.condition == BASE else side_of(one.condition, cue))
-        ]
-        return panel_in(arm, trials, list(dict.fromkeys((BASE, *sides)))) if trials else None
+        return panel_of_cue(arm, trials_of_blocks(arm, seen, set(blocks).__contains__), cue)
 
-    own = [block for block in own if block.deepest == own[-1].deepest]
-    if own and own[-1].stage == "paired":
-        panel = panel_of_blocks([block for block in own if block.distances == own[-1].distances])
-        return paired_trend(panel, cue, repels=repels, cues=cues) if panel else None
     if (every := panel_of_blocks(own)) is None:
         return None
     sized, beside = panel_of_blocks([block for block in own if block.stage == "pull"]), []
@@ -81,8 +98,7 @@ def trend_of_cue(arm: Arm, seen: Sequence[Pick], cue: str, *, repels: bool) -> T
         latest = panel_of_blocks([block for block in screens if block.conditions == conditions])
         screens = [block for block in screens if block.conditions != conditions]
     apart = panel_of_blocks([block for block in own if block.stage == "disruption"])
-    trials = CueTrials(cue, repels, own[-1].deepest, every, latest or every, sized is not None, beside, apart)
-    return screened_trend(trials, margin_for(arm.stopping.precision), cues)
+    return CueTrials(cue, repels, own[-1].deepest, every, latest or every, sized is not None, beside, apart)
 
 
 def untested(panel: Panel, cue: str, *, repels: bool) -> Trend:
@@ -126,6 +142,29 @@ class Cues:
                 blocks += [
                     block for group in groups if (block := self._screen(group) or self._disruption(group))
                 ]
+        return blocks or self._for_the_gate()
+
+    def _for_the_gate(self) -> list[Block]:
+        """Ask on wherever `--require-pull` is undecided, unless some cue has failed it already."""
+        if (most := self._arm.stopping.pull) is None:
+            return []
+        gates = {cue: gate_of(trends[0], most) for cue, trends in self._trends.items() if trends}
+        if any(gate.standing not in ("within", "open", "exempt") for gate in gates.values()):
+            return []
+        wanted: dict[tuple[Stage, tuple[str, ...]], set[int]] = {}
+        for cue, gate in gates.items():
+            last = [one for one in self._blocks if cue in cues_of(one) and one.stage != "disruption"][-1]
+            stage: Stage = "pull" if self._pulls(cue) else "screen"
+            conditions = sides_of(self._arm, cue) if stage == "pull" else last.conditions
+            wanted.setdefault((stage, conditions), set()).update(gate.distances)
+        blocks = []
+        for (stage, conditions), distances in wanted.items():
+            one = [own for own in self._blocks if (own.stage, own.conditions) == (stage, conditions)][-1]
+            each = one.branches * len(conditions)
+            asked = {distance: self._asked(stage, conditions, distance) for distance in sorted(distances)}
+            if asked := {at: count for at, count in asked.items() if count * each < most_gate_trials(most)}:
+                contexts = math.ceil(max(_ROUND_TRIALS / each, _ROUND_SHARE * max(asked.values())))
+                blocks.append(one._replace(n=contexts, distances=tuple(asked)))
         return blocks
 
     def _pulls(self, cue: str) -> bool:
@@ -184,7 +223,10 @@ class Cues:
         if not any(asked.values()):
             return sizing_block(self._arm, cue, FIRST_SIZING, self._places, self._depth)
         wanted = {distance for trend in self._trends[cue] for distance in self._unsized(trend, asked)}
-        if not (wanted := {one for one in wanted if asked[one] < _MOST_SIZING * self._scale}):
+        # A search that follows another may size a cue that has no pull here. Ruling one out takes a screen's trials.
+        is_found = any(trend.screen and trend.screen.found_at for trend in self._trends[cue])
+        most = _MOST_SIZING if is_found else _MOST_TRIALS / 2
+        if not (wanted := {one for one in wanted if asked[one] < most * self._scale}):
             return None
         contexts = max(_SIZING_ROUND, round(_ROUND_SHARE * 2 * max(asked[one] for one in wanted)))
         return sizing_block(self._arm, cue, contexts, list(wanted), self._depth)

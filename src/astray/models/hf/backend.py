@@ -25,6 +25,7 @@ from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerB
 from astray.errors import AstrayError, UsageError
 from astray.models.base import (
     REASONING_TOKENS,
+    SYSTEM_PROMPT,
     TOOL_CALLING,
     Completion,
     GenerateRequest,
@@ -124,6 +125,10 @@ class TransformersModel(ABC):
         return {"device": self._device, **levels, **self._self_check, **versions}
 
     def refusal(self, protocol: str) -> str | None:
+        if protocol == SYSTEM_PROMPT and self._origin:
+            return "it is a small network, which reads only the names in a problem"
+        if protocol == SYSTEM_PROMPT:
+            return self.renderer.why_no_system_prompt
         if protocol == TOOL_CALLING:
             return self.renderer.why_no_tools
         return thinking_refusal(self._effort, protocol)

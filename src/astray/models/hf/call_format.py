@@ -65,11 +65,16 @@ class CallFormat(NamedTuple):
             return reply, ()
         text, written = reply[: opening.start()], reply[opening.start() :]
         names = "|".join(re.escape(tool.name) for tool in tools)
-        _, *pieces = re.split(rf"\b({names})\b", written)
+        start, *pieces = re.split(rf"\b({names})\b", written)
         if self.before_parameter.count(SAMPLE_TOOL.name):
             pieces = [piece for place, piece in enumerate(pieces) if place % 4 > 1]  # Each name stands twice.
-        calls = tuple(map(self._call_of, pieces[::2], pieces[1::2]))
-        return text, calls or (ToolCall("unknown_tool", written),)
+        calls = list(map(self._call_of, pieces[::2], pieces[1::2]))
+        if len(calls) == 1 and not calls[0].parsed:  # JSON may have the arguments before the name.
+            calls = [self._call_of(calls[0].name, start + pieces[1])]
+        # A later name with no arguments is prose about a tool.
+        return text, (*calls[:1], *(call for call in calls[1:] if call.parsed)) or (
+            ToolCall("unknown_tool", written),
+        )
 
     def _call_of(self, name: str, rest: str) -> ToolCall:
         # Only the first marks after a value are sought, since those that close the turn are no part of a reply.

@@ -188,7 +188,13 @@ class _AnthropicClient(HostedClient["Anthropic"]):
     def _ask(self, request: GenerateRequest, unwanted: frozenset[str]) -> Written:
         own = self._settings(request, unwanted)
         marked = request.prompt.is_worth_caching and "cache_control" not in unwanted
-        messages = _messages(request.prompt, _CACHE_MARK if marked else None)
+        prompt = request.prompt
+        # While the model thinks, the API takes no earlier call without the signed thinking that led to it.
+        if self.reasons and not all(turn.native for turn in prompt.turns):
+            prompt = prompt.with_turns_in_words()
+        if prompt.tools and own.get("thinking") == {"type": "between_tools"}:
+            raise refused_effort("This model always thinks between its tool calls.", "none")
+        messages = _messages(prompt, _CACHE_MARK if marked else None)
         try:
             written, has_content = self._pool.call(
                 lambda sdk: self._stream(

@@ -17,6 +17,7 @@ from typing import Any, Literal, TypeVar
 from astray.errors import AstrayError, WindowFullError
 from astray.models.base import (
     REASONING_TOKENS,
+    SYSTEM_PROMPT,
     TOOL_CALLING,
     Completion,
     GenerateRequest,
@@ -52,6 +53,7 @@ _PROBE_TOKENS = 16
 _PADDING = "\n(This is a connection check." + " Please reply with one word." * 4 + ")"
 # Our prompts have 3 to 4 characters a token. No tokenizer comes near twice that.
 _MOST_CHARACTERS_A_TOKEN = 7
+_SYSTEM = "This is a connection check, and needs only a short reply. " * 3
 _CALL_TOKENS = 256
 _EASY_CALLS = [
     Prompt(
@@ -177,6 +179,8 @@ class Remote:
         """Send the paid probes for a protocol. Sets the model up for it, or returns why the service cannot serve it."""
         with self._explained():
             _ = self._plain
+            if protocol == SYSTEM_PROMPT:
+                return self._why_no_system_prompt()
             if protocol == TOOL_CALLING:
                 return self._why_no_tools()
             effort = self._settings.get("reasoning_effort", "none")
@@ -203,6 +207,21 @@ class Remote:
             except RejectedError as error:
                 return self.scrubber.message(str(error)).rstrip(".")
         self.protocol = protocol
+        return None
+
+    def _why_no_system_prompt(self) -> str | None:
+        """A template may drop a system prompt in silence. The count of the prompt's tokens then stays the same."""
+        request = probe_request(COUNTING)
+        try:
+            counted = self._probe(
+                request._replace(prompt=request.prompt._replace(system=_SYSTEM))
+            ).usage.input
+            if counted == self._plain.usage.input > 0:
+                # A service that gives every prompt the same count shows nothing by it.
+                longer = self._probe(probe_request(COUNTING + _PADDING)).usage.input
+                return "it counts no token of one, and so drops it" if longer > counted else None
+        except RejectedError as error:
+            return self.scrubber.message(str(error)).rstrip(".")
         return None
 
     def _why_no_tools(self) -> str | None:

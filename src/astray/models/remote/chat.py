@@ -152,6 +152,8 @@ class _Calls:
                 so_far.arguments + ((function and function.arguments) or ""),
                 part.id or so_far.id,
             )
+            if signature := extra(part, "extra_content"):  # Gemini signs each call.
+                self._thinking.setdefault("extra_contents", {})[str(list(self.made).index(place))] = signature
         # DeepSeek wants the first of these back, and OpenRouter the second.
         for name in ("reasoning_content", "reasoning_details"):
             if piece := extra(said, name):

@@ -144,6 +144,8 @@ class LlamaCppClient(ServerClient):
         return self.force(request)
 
     def force(self, request: GenerateRequest) -> Written:
+        if request.prompt.system and not self._chats:
+            raise RejectedError("It has no chat template.")
         _ = self._variables  # Refuses an effort that the template ignores.
         self._refuse_thinking()
         (ids,) = self._tokenize([self._text(request.prompt).rstrip(" ")])

@@ -38,7 +38,10 @@ def _of_turn(turn: Turn) -> Messages:
         {"id": id, "type": "function", "function": {"name": call.name, "arguments": json.dumps(call.parsed)}}
         for id, call in zip(turn.call_ids, turn.calls, strict=True)
     ]
-    said = {"role": "assistant", "content": turn.text, "tool_calls": calls, **json.loads(turn.native or "{}")}
+    thinking = json.loads(turn.native or "{}")
+    for place, signature in thinking.pop("extra_contents", {}).items():
+        calls[int(place)]["extra_content"] = signature
+    said = {"role": "assistant", "content": turn.text, "tool_calls": calls, **thinking}
     results = zip(turn.call_ids, turn.results, strict=True)
     return [said, *({"role": "tool", "tool_call_id": id, "content": result} for id, result in results)]
 

@@ -139,8 +139,6 @@ class _OpenAIClient(HostedClient[OpenAI]):
     def score(self, request: ScoreRequest) -> Scored:
         if self._official:
             raise RejectedError("OpenAI's API gives no log-probabilities for a prompt's tokens.")
-        if request.prompt.system:
-            raise RejectedError("Its completions endpoint, which gives the scores, takes no system prompt.")
         context = request.prompt.plain
         prompts = [context + candidate for candidate in request.candidates]
 

@@ -103,6 +103,8 @@ class VllmClient(ServerClient):
         return self.force(request)
 
     def force(self, request: GenerateRequest) -> Written:
+        if request.prompt.system and not self._chats:
+            raise RejectedError("It has no chat template.")
         _ = self._variables  # Refuses an effort that the template ignores.
         self._refuse_thinking()
         (ids,) = self._ids(request.prompt, ())

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import pairwise
-from functools import lru_cache
 from typing import NamedTuple
 
 from astray.reading.name_finder import TOKEN, NameFinder, is_first_name

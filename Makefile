@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
+PIP_INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
 NETWORK_FILES := config.json model.safetensors step.json tokenizer.json tokenizer_config.json
 
 # The install compiles nothing, so Python must cache what it compiles. Otherwise every process that a test
@@ -9,7 +9,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test lint pytest setup bench docs networks
 
-run: setup
+run: .venv/.core
 	$(BIN)/astray measure --model ref:planner --model ref:control --conditions overlap
 
 test: setup
@@ -44,9 +44,21 @@ setup: .venv/.dev
 
 .venv/.dev .venv/.bench: .venv/.%: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing astray[$*] into .venv; the first time takes a few minutes." >&2
-	@$(INSTALL) --editable ".[$*]" >&2
+	@$(BIN)/python -m ensurepip >/dev/null
+	@$(PIP_INSTALL) --editable ".[$*]" >&2
+	@touch $@ .venv/.core
+
+# astray without any extra is enough for the reference networks. uv installs it several times as fast as pip.
+.venv/.core: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing astray into .venv." >&2
+ifneq ($(shell command -v uv),)
+	@uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable . >&2
+else
+	@$(BIN)/python -m ensurepip >/dev/null
+	@$(PIP_INSTALL) --editable . >&2
+endif
 	@touch $@
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "astray needs Python 3.11 or newer. Try: make PYTHON=python3.11")'
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv --without-pip .venv

@@ -1,9 +1,16 @@
 """These are the errors that a user is meant to see. Each message names the fix."""
 
+import json
 import re
+import shlex
+import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib.metadata import distribution, version
+from importlib.util import find_spec
 from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 # Control characters but the tab and the line feed, overrides of the writing direction, and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -52,7 +59,24 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> UsageError:
 
 def missing_extra(what: str, extra: str) -> UsageError:
     """Return the error for a feature whose optional dependencies are not installed."""
-    return UsageError(
-        f'{what} needs the "{extra}" extra. In the astray checkout, run: pip install ".[{extra}]"\n'
-        f'If you installed a wheel or a git URL, run: pip install "astray[{extra}] @ ITS_URL"'
-    )
+    return UsageError(f'{what} needs the "{extra}" extra. To install it, run: {install_line(extra)}')
+
+
+def install_line(extra: str) -> str:
+    """Return the command that adds an extra to this very install, from wherever astray itself came.
+
+    The name alone would not do, since a package of that name on an index need not be this one.
+    """
+    origin = json.loads(distribution("astray").read_text("direct_url.json") or "{}")
+    wanted = [f"astray[{extra}]=={version('astray')}"]
+    if "vcs_info" in origin:
+        source = origin["vcs_info"]
+        wanted = [f"astray[{extra}] @ {source['vcs']}+{origin['url']}@{source['commit_id']}"]
+    elif origin.get("dir_info", {}).get("editable"):
+        wanted = ["--editable", f"{url2pathname(urlsplit(origin['url']).path)}[{extra}]"]
+    elif origin:
+        wanted = [f"astray[{extra}] @ {origin['url']}"]
+    # An environment that uv made has no pip.
+    if find_spec("pip"):
+        return shlex.join([sys.executable, "-m", "pip", "install", *wanted])
+    return shlex.join(["uv", "pip", "install", "--python", sys.executable, *wanted])

@@ -44,7 +44,7 @@ def test_generate_and_report_need_no_local_extra(tmp_path):
         ("run --model openai-community/gpt2", "hf:openai-community/gpt2"),
         ("run --model hug:gpt2", "Choose from: hf"),
         ("run --shots nowhere.txt", "Check the path"),
-        ("run", 'pip install ".[local]"'),
+        ("run --model hf:owner/name", "-m pip install --editable"),
         ("report nowhere", "not a run folder"),
     ],
 )

@@ -1,13 +1,19 @@
 """`ref:planner` and `ref:control`, whose horizon, cue and mechanism are known from their training."""
 
 import json
+import subprocess
+import sys
 
+import numpy as np
 import pytest
 
 import astray
+from astray.experiments.trials import known_requests, trials_of
 from astray.models.base import Prompt, ScoreRequest
 from astray.models.hf import open_hf
-from astray.models.hf.checkpoints import FROM_SCRATCH, shipped
+from astray.models.hf.checkpoints import FROM_SCRATCH, SHIPPED, shipped
+from astray.models.network import ReferenceNetwork
+from astray.runs.planning import plan_run
 from astray.training.folder import NetworkRecipe
 from astray.training.scratch import new_tokenizer
 
@@ -79,7 +85,31 @@ def test_a_run_that_it_cannot_read_is_refused(experiment, options, words, tmp_pa
         ),
     ],
 )
-def test_text_that_it_cannot_read_is_refused(relation, candidates, words):
+@pytest.mark.parametrize("opener", [ReferenceNetwork, lambda folder: open_hf(str(folder))])
+def test_text_that_it_cannot_read_is_refused(relation, candidates, words, opener):
     request = ScoreRequest(Prompt("", PROBLEM.format(relation), "Bob has 5 apples, and"), candidates)
     with pytest.raises(astray.UsageError, match=words):
-        open_hf(str(shipped("planner"))).score([request])
+        opener(shipped("planner")).score([request])
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_numpy_gives_the_probabilities_of_transformers(name):
+    arms = plan_run("horizon", {"n": 2, "distances": "1,4,9,11"}).arms + plan_run("stepwise", {"n": 2}).arms
+    trials = [trial for arm in arms for index in range(arm.n) for trial in trials_of(arm, index)]
+    requests = [request for trial in trials for request in known_requests(trial, "score")]
+    requests = [request._replace(prunable=()) for request in requests]
+    ours, theirs = ReferenceNetwork(shipped(name)), open_hf(str(shipped(name)), device="cpu")
+    assert ours.identity == theirs.identity
+    assert len(requests) > 50
+    for found, wanted in zip(ours.score(requests), theirs.score(requests), strict=True):
+        assert found == pytest.approx(wanted, abs=1e-3)
+        assert np.exp(found) == pytest.approx(np.exp(wanted), abs=5e-5)
+
+
+def test_they_are_measured_without_any_extra(tmp_path):
+    program = (
+        "import sys, astray; astray.measure(conditions='base', progress=False); "
+        "print(*{'torch', 'transformers', 'statsmodels', 'astray.models.network'} & set(sys.modules))"
+    )
+    done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "astray.models.network\n"), done.stderr

@@ -19,6 +19,7 @@ from astray.models.agent import AGENTS
 from astray.models.function import open_function
 from astray.models.hf import open_hf, open_loaded
 from astray.models.hf.checkpoints import checkpoint_of, shipped, stated_step
+from astray.models.network import ReferenceNetwork
 from astray.models.remote.backend import Limits, Remote
 from astray.models.remote.budget import Price, given_price, maker_of, price_at
 from astray.models.remote.client import Connection
@@ -36,7 +37,7 @@ class Kind(NamedTuple):
     rereads: bool = False
     """Whether it reads the whole prompt again for each candidate that it scores."""
     weights: bool = False
-    """Whether transformers runs it in our process, so that it may use a GPU, be explained and be trained."""
+    """Whether transformers can run it in our process, so that it may use a GPU, be explained and be trained."""
     takes: tuple[str, ...] = ()
     """Those options that it takes, of the ones that only some kinds do."""
     hides: bool = True
@@ -103,20 +104,28 @@ def _service(kind: str, protocol: str, *, rereads: bool = False) -> dict[str, Ki
     }
 
 
-def _with_weights(kind: str) -> dict[str, Kind]:
-    return {
-        kind: Kind(
-            lambda name, options: LocalBackend(open_hf(location_of(f"{kind}:{name}"), **_local(options))),
-            weights=True,
-            takes=(*LocalOptions.declared(), "reasoning_effort"),
-            hides=False,
-        )
-    }
+def _open_with_transformers(location: str, options: RunOptions) -> Backend:
+    return LocalBackend(open_hf(location, **_local(options)))
 
+
+def _open_reference(name: str, options: RunOptions) -> Backend:
+    """Open a reference network in numpy, unless the options ask for something that only transformers does."""
+    is_plain = (
+        options.device in ("auto", "cpu")
+        and options.dtype in ("auto", "float32")
+        and options.prompt_format in ("auto", "plain")
+        and options.effort is None
+    )
+    if is_plain:
+        return LocalBackend(ReferenceNetwork(shipped(name)))
+    return _open_with_transformers(str(shipped(name)), options)
+
+
+_TAKEN_WITH_WEIGHTS = (*LocalOptions.declared(), "reasoning_effort")
 
 KINDS: dict[str, Kind] = {
-    **_with_weights("hf"),
-    **_with_weights("ref"),
+    "hf": Kind(_open_with_transformers, weights=True, takes=_TAKEN_WITH_WEIGHTS, hides=False),
+    "ref": Kind(_open_reference, weights=True, takes=_TAKEN_WITH_WEIGHTS, hides=False),
     "sim": Kind(
         lambda name, options: LocalBackend(open_sim(name, fixed_tokens=bool(options.max_tokens))), hides=False
     ),

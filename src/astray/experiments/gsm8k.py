@@ -87,7 +87,7 @@ def _with_distractors(file: "DataFile", conditions: Sequence[str], seed: int) ->
             problems.append([WordTwin(f"gsm8k-{seed}-{index}", name, twins[name]) for name in conditions])
     reasons = "; ".join(f"{reason} ({count})" for reason, count in left_out.most_common())
     if not problems:
-        raise UsageError(f"No problem in {file.path} can be rewritten safely: {reasons}. See docs/gsm8k.md.")
+        raise UsageError(f"No problem in {file.path} can be rewritten safely: {reasons}. See docs/method.md.")
     log.info(
         "%d of %d problems are eligible.%s",
         len(problems),

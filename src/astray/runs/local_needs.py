@@ -13,6 +13,7 @@ from astray.experiments.base import Arm, Circumstances
 from astray.experiments.trials import known_requests, trials_of
 from astray.models.base import GenerateRequest, Request, ScoreRequest
 from astray.models.hf.checkpoints import FROM_SCRATCH
+from astray.models.network import ReferenceNetwork
 from astray.options.models import LOADED
 from astray.options.run import RunOptions
 from astray.runs.calls import problems_together
@@ -42,6 +43,8 @@ def with_local_needs(row: Forecast, variant: RunOptions, arms: Sequence[Arm]) ->
     try:
         backend = open_backend(spec, variant)
         assert isinstance(backend, LocalBackend)
+        if isinstance(backend.model, ReferenceNetwork):  # It takes a few megabytes and seconds.
+            return row
         circumstances = Circumstances(reads_words=FROM_SCRATCH not in backend.identity)
         arms = [arm.design.typical(arm, (), "usual", circumstances)[0] for arm in arms]
         estimator = cast("TransformersModel", backend.model).estimator()

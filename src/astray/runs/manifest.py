@@ -367,7 +367,7 @@ def _check_parts(arm: Arm) -> None:
 
 
 def package_versions() -> dict[str, str]:
-    packages = ("astray", "numpy", "pandas", "scipy", "statsmodels")
+    packages = ("astray", "numpy", "pandas", "scipy")
     return {"python": platform.python_version()} | {name: version(name) for name in packages}
 
 

@@ -13,7 +13,6 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
-from statsmodels.stats.proportion import proportion_confint
 
 from astray.stats.levels import MARGIN
 
@@ -129,8 +128,11 @@ def proportion(hits: Floats, trials: Floats) -> Estimate | None:
         size = float(term.n)
     else:
         size = spread / max(term.error**2, spread / total)
-    low, high = proportion_confint(term.value * size, size, ALPHA, method="wilson")
-    return Estimate(term.value, min(float(low), term.value), max(float(high), term.value), term.n)
+    weight = float(special.ndtri(ALPHA / 2)) ** 2 / size
+    centre = (term.value + weight / 2) / (1 + weight)
+    reach = math.sqrt(weight * (spread + weight / 4)) / (1 + weight)
+    low, high = max(centre - reach, 0.0), min(centre + reach, 1.0)
+    return Estimate(term.value, min(low, term.value), max(high, term.value), term.n)
 
 
 def holm(family: Iterable[Estimate | None]) -> int:
@@ -139,7 +141,6 @@ def holm(family: Iterable[Estimate | None]) -> int:
     A test that is corrected already, as those of a search are, is left alone and is not counted.
     """
     tested = [one for one in family if one is not None and one.p is not None and one.p_holm is None]
-    # statsmodels has this too, but it runs the garbage collector at every call, which takes longer than a report.
     corrected = 0.0
     for rank, one in enumerate(sorted(tested, key=lambda one: one.p or 0)):
         corrected = max(corrected, min(1.0, (one.p or 0) * (len(tested) - rank)))

@@ -8,6 +8,7 @@ import sys
 import threading
 from hashlib import sha1
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
 
 import peft
 import pytest
@@ -16,7 +17,7 @@ from safetensors.torch import load_file, save_file
 from tiny_models import CORPUS, save_tiny_model
 from transformers import AutoModelForCausalLM
 
-from astray.errors import AstrayError, UsageError
+from astray.errors import AstrayError, UsageError, install_line
 from astray.models import hf
 from astray.models.base import Prompt, ScoreRequest
 from astray.models.hf import open_hf
@@ -279,3 +280,22 @@ def test_no_network_uses_the_cache_or_says_so(folder, tmp_path, caplog):
     remove(snapshot, "*.safetensors")
     with pytest.raises(AstrayError, match="no usable weights"):
         open_hf("owner/name").prepare([REQUEST])
+
+
+@pytest.mark.parametrize(
+    ("origin", "wanted"),
+    [
+        ({"url": "file:///my%20code", "dir_info": {"editable": True}}, "--editable '/my code[local]'"),
+        ({"url": "file:///a.whl", "archive_info": {}}, "'astray[local] @ file:///a.whl'"),
+        (
+            {"url": "https://example.org/astray", "vcs_info": {"vcs": "git", "commit_id": "abc"}},
+            "'astray[local] @ git+https://example.org/astray@abc'",
+        ),
+    ],
+)
+def test_the_line_for_an_extra_installs_from_where_astray_came(origin, wanted, monkeypatch):
+    installed = SimpleNamespace(read_text=lambda name: json.dumps(origin))
+    monkeypatch.setattr("astray.errors.distribution", lambda name: installed)
+    assert install_line("local").endswith(f"-m pip install {wanted}")
+    monkeypatch.setattr("astray.errors.find_spec", lambda name: None)
+    assert install_line("local") == f"uv pip install --python {sys.executable} {wanted}"

@@ -68,6 +68,7 @@ from astray.models.hf.selfcheck import (
 from astray.models.hf.source import Source, silenced
 from astray.models.hf.tokens import Encoded, EncodedPrompt, Encoder, NetworkEncoder, Renderer
 from astray.models.hf.tree import TreeScorer
+from astray.models.network import READS_ONLY_NAMES
 from astray.tool_use import Tool
 
 log = logging.getLogger(__name__)
@@ -125,8 +126,8 @@ class TransformersModel(ABC):
         return {"device": self._device, **levels, **self._self_check, **versions}
 
     def refusal(self, protocol: str) -> str | None:
-        if protocol == SYSTEM_PROMPT and self._origin:
-            return "it is a small network, which reads only the names in a problem"
+        if protocol in (SYSTEM_PROMPT, TOOL_CALLING) and self._origin:
+            return READS_ONLY_NAMES
         if protocol == SYSTEM_PROMPT:
             return self.renderer.why_no_system_prompt
         if protocol == TOOL_CALLING:

@@ -6,7 +6,7 @@ same ids as if each whole text had been tokenized.
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
-from functools import cache, cached_property, lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any, NamedTuple
 
 from transformers import PreTrainedTokenizerBase
@@ -15,7 +15,8 @@ from astray.errors import PromptTooLongError, UsageError, unknown
 from astray.models.base import MARK, GenerateRequest, Prompt, Request, ScoreRequest, common_length
 from astray.models.hf import EMPTY_THINK
 from astray.models.hf.call_format import SAMPLE_TOOL, CallFormat, Messages, call_format_of
-from astray.models.hf.checkpoints import CANNOT_WRITE, ITS_PROBLEMS, MOST_PREMISES
+from astray.models.hf.checkpoints import CANNOT_WRITE
+from astray.models.network import NetworkReader
 from astray.models.thinking import THINK_BLOCKS, closing, open_block
 from astray.tool_use import Tool
 
@@ -441,15 +442,10 @@ class NetworkEncoder(Encoder):
 
     def __init__(self, tokenizer: PreTrainedTokenizerBase, renderer: Renderer) -> None:
         super().__init__(tokenizer, renderer, None)
-        self._stop = tokenizer.convert_tokens_to_ids(".")
-        # Each token is a word, so a candidate's do not depend on what comes before it.
-        self._ending = cache(self._known_ids)
+        self._reader = NetworkReader(tokenizer.backend_tokenizer)
 
     def encode(self, request: ScoreRequest) -> Encoded:
-        stem, endings = self._known_ids(request.prompt.plain), tuple(map(self._ending, request.candidates))
-        if not all(endings) or len(set(endings)) < len(set(request.candidates)):
-            raise UsageError(f"This small network cannot tell the candidates apart. {ITS_PROBLEMS}")
-        return Encoded((), stem, endings)
+        return Encoded((), *self._reader.read(request))
 
     def encode_prompt(self, request: GenerateRequest) -> EncodedPrompt:
         raise UsageError(CANNOT_WRITE)
@@ -458,17 +454,3 @@ class NetworkEncoder(Encoder):
         """Encode every request, and return the longest."""
         longest = max(map(self._encode_either, requests), key=lambda each: each.length, default=None)
         return [longest] if longest else []
-
-    def _known_ids(self, text: str) -> Ids:
-        [ids] = self._tokenize([text])
-        # The tokenizer keeps one full stop for each premise.
-        if (premises := ids.count(self._stop)) > MOST_PREMISES:
-            raise PromptTooLongError(
-                f"A problem has {premises} premises, but this small network's window holds {MOST_PREMISES}. "
-                "Use shorter distances, fewer branches, or another model."
-            )
-        if self._tokenizer.unk_token_id not in ids:
-            return ids
-        spans = self._tokenizer(text, return_offsets_mapping=True, verbose=False)["offset_mapping"]
-        word = text[slice(*spans[ids.index(self._tokenizer.unk_token_id)])]
-        raise UsageError(f"This small network has no token for {word!r}. {ITS_PROBLEMS}")

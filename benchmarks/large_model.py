@@ -4,6 +4,8 @@
 the first problem of a `stepwise` run: imports, loading and the self-check. Then forks of one problem are scored
 without worked examples, which would take a large model minutes. Seconds are the processor's, summed over
 threads, and memory is the peak resident size.
+
+The machine's matmul rate is taken just after the scoring, so drift can give a share of over 100%.
 """
 
 import argparse

@@ -1,7 +1,10 @@
 """Where a small network's horizon and shortcut come from: its depth, and how reliable the cue was in training.
 
 Trains each network from three seeds, measures it, prints a JSON line for it, and draws the figures of
-docs/demonstration.md. Everything is kept under --work, so the same command resumes.
+docs/training.md and the README. Everything is kept under --work, so the same command resumes.
+
+Far from the goal, a control may avoid the cued premise a little. Its training neither rewards nor punishes that,
+and the pull drifts from one checkpoint to the next, so it looks like a taste that the data leaves free.
 """
 
 import argparse

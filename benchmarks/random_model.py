@@ -1,4 +1,8 @@
-"""Saves a randomly initialised Llama with SmolLM2's tokenizer, for benchmarks that need no trained one."""
+"""Saves a randomly initialised Llama with SmolLM2's tokenizer, for benchmarks that need no trained one.
+
+To measure a GPU, save a 7B model, and give `score.py` and `generate.py` the options `--model FOLDER --device cuda:0
+--dtype bfloat16`.
+"""
 
 import argparse
 from pathlib import Path

@@ -4,6 +4,8 @@ A simulated reasoner gives the replies. Tokens are the nodes of each problem's p
 with each set of worked examples counted once. The sweep follows every candidate to its end.
 For `measure` there are two counts: the same, and with only the fork's candidates followed, as for a model
 that keeps to the fork. Prints JSON Lines.
+
+`measure` reports a 97% interval and the sweep a 95% one, which favours the sweep.
 """
 
 import argparse

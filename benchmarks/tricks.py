@@ -3,6 +3,8 @@
 The same work is timed with the trick and without it, in turns, and the median saving of the pairs is printed.
 The worked examples are cached beforehand, as they are for most problems of a run.
 Seconds are the processor's, on one thread.
+
+A trick is kept only if it saves 15% of the time of that work.
 """
 
 import argparse

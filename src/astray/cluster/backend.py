@@ -1,6 +1,9 @@
 """The backend of a model on Dask workers. They only answer, and this process alone writes the run folder.
 
 Dask chooses the worker for each batch, and hands the batches of a worker that dies to the others.
+
+Only this machine needs the `--data` files and the plugins, but a module that a plugin imports must be installed on
+the workers. No API key is sent to them.
 """
 
 import logging

@@ -1,4 +1,8 @@
-"""What runs on a Dask worker. It opens the model at its first task, and keeps it until the run ends."""
+"""What runs on a Dask worker. It opens the model at its first task, and keeps it until the run ends.
+
+A worker holds one model. Two runs on the same workers stay right, but are slow, because each switch loads a model
+anew. Dask gives a worker one thread for torch, unless `OMP_NUM_THREADS` is set for it.
+"""
 
 import gc
 import logging

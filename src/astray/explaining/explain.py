@@ -1,4 +1,8 @@
-"""This module checks that a run can be explained, chooses its trials, and measures those that are missing."""
+"""This module checks that a run can be explained, chooses its trials, and measures those that are missing.
+
+A run under `continue` or `ask` is explained on the prompts of `score`, and has no scores to check the lens against.
+Under the remedy `backward`, the stored search is part of the prompt, and `base` has no patches.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

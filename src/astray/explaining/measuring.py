@@ -1,6 +1,18 @@
 """This module takes all measures of one problem: the logit lens, attention, knock-outs and patching.
 
 It first finds where the problem's parts stand among the tokens, and aligns those tokens with a twin's.
+
+The deciding position is the last forced token, such as the `and` of `Peggy has 5 apples, and`. The lens sends a
+layer's output there straight to the final norm and the output matrix. Attention is that position's, summed over a
+premise's tokens.
+
+A cued trial is patched from `base`, and `base` from the same context with a goal on the other branch. The patched
+groups are the tokens that differ (`goal` or `cue`), the equal ones of the question and the forced steps after them
+(`later`), the deciding position with the candidates (`deciding`), and a control (`random`). Where a cue renames a
+candidate, a patch can mix the two names, and overshoot the twin's margin.
+
+A knock-out leaves the context's own attention whole. So under `question-first`, a premise can pass on the goal's
+name although it is hidden.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Sequence

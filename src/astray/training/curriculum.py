@@ -2,6 +2,14 @@
 
 A context is like one of `horizon`, but its first branch is a premise longer than the others. No experiment
 has that shape, so no seed or size makes one of these an evaluation problem.
+
+The steps come in four phases: links alone, short branches, near questions, and then all questions. The order
+matters, at least for SmolLM2-135M: far questions that come before the near steps undo distance 2.
+
+That model solves distance 2 by naming the goal's parent, and does not learn to check that the parent is at the
+fork. So the weight of open questions trades one fault for another. If it is too low, the model names the parent at
+every distance, and if it is too high, the model ignores the question. Teaching distances 3 and 4 has the effect of
+a high weight.
 """
 
 from collections.abc import Iterator, Sequence

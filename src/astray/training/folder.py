@@ -1,6 +1,9 @@
 """This module defines a training folder: its recipe, its log, and a folder for each checkpoint.
 
 The recipe holds every setting that decides a training's result.
+
+A line of the log has a step's `loss`, and in `wrong` each question's preference for a wrong branch, by kind and
+distance. Under `link` and `open`, `wrong` holds all the probability that is on no right premise.
 """
 
 import json

@@ -1,4 +1,8 @@
-"""This module estimates the time and memory that calls would take on a local model, without its weights."""
+"""This module estimates the time and memory that calls would take on a local model, without its weights.
+
+The time comes from the number of parameters and a matrix product that is timed on the device. It is too long if the
+machine is busy, or if the model is a mixture of experts.
+"""
 
 import math
 import time

@@ -2,6 +2,9 @@
 
 A chooser picks each token, and `ReplyBuilder` says where the reply ends. `BatchGenerator` grows many replies side by
 side, and each of its passes also checks a draft of their next tokens. `PlainGenerator` serves the other models.
+
+A drafted token is kept only if the model chooses it too, so drafts change no text. In float32, a greedy reply is
+the one that transformers' `generate` gives for that prompt alone, unless two tokens tie within rounding.
 """
 
 from bisect import bisect_left

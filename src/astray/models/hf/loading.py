@@ -1,6 +1,9 @@
 """This module reads a model's config, tokenizer and weights onto a device, and merges a LoRA adapter into it.
 
 It refuses any model that would give meaningless scores.
+
+Offline, a hub model's adapter is noticed only if its `adapter_config.json` is in the cache. That file is fetched
+whenever the model is opened online.
 """
 
 import re

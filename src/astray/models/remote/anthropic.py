@@ -1,4 +1,8 @@
-"""This is the client of Anthropic's Messages API."""
+"""This is the client of Anthropic's Messages API.
+
+What each model accepts, and the wording of errors, come from the SDK's source and the published documentation. The
+thinking budgets that stand for efforts before Claude 4.6 are astray's own choice.
+"""
 
 import json
 import re

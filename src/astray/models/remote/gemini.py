@@ -1,4 +1,9 @@
-"""This is the client of Google's Gemini API."""
+"""This is the client of Google's Gemini API.
+
+It uses the Developer API, and not Vertex AI. What each model accepts, and the wording of errors, come from the
+SDK's source and the published documentation. The thinking budgets that stand for efforts before Gemini 3 are
+astray's own choice.
+"""
 
 import json
 import re

@@ -1,4 +1,12 @@
-"""This is the llama-server client. The server cannot score a text, so it is forced to write each candidate."""
+"""This is the llama-server client. The server cannot score a text, so it is forced to write each candidate.
+
+A grammar of token ids does the forcing, and the ids that come back are checked. With F16 weights, the scores of
+SmolLM2-135M-Instruct differ from those of `hf:` by up to 0.033 nats. That falls to 0.003 if the server is started
+with `--flash-attn off --cache-type-k f32 --cache-type-v f32`.
+
+A run of format 1 lacks the think block in its forced prompts, for a model such as Gemma 4 or R1-Distill. The
+identity does not show that, so such a run should be made again in a new folder.
+"""
 
 import hashlib
 import json

@@ -2,6 +2,9 @@
 
 It uses the Responses API where it can (`responses.py`), and otherwise Chat Completions (`chat.py`). It scores
 candidates through a completions endpoint (`echo.py`).
+
+Responses comes first because only it gives summaries of the reasoning. What each model accepts, and the wording of
+errors, come from the SDK's source and the published documentation.
 """
 
 import logging

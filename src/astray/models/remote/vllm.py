@@ -1,4 +1,8 @@
-"""This is the vLLM client. Forced and scored prompts go as token ids, so that the server cannot rewrite them."""
+"""This is the vLLM client. Forced and scored prompts go as token ids, so that the server cannot rewrite them.
+
+Scores come from an echo of each whole prompt, which skips the server's prefix cache. The client follows vLLM's
+source, and has met only a stand-in.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property

@@ -1,4 +1,4 @@
-"""The rules for steps in docs/reader.md, on the incoherent replies that small models write."""
+"""The reader's rules for steps, on the incoherent replies that small models write."""
 
 import pytest
 

@@ -1,6 +1,10 @@
 """This is the `inspect_ai` entry point, with the scorer and a task for each experiment.
 
 Inspect imports it at every start, so it imports little. In its metrics, a reply without a pick is never a wrong one.
+
+A metric is a count of an outcome, a ratio such as `ratio/overlap/d3`, or an accuracy such as `accuracy/overlap`.
+Factors that vary come first in a name, and a cell with nothing to divide by has no metric. No stop strings are
+sent, since providers match them inside the thinking too.
 """
 
 import math

@@ -2,6 +2,9 @@
 
 `Row` and its checks come first. `format_of` then names the file's format, and `read_rows` hands it to the reader of
 JSON, CSV, a spreadsheet or Parquet.
+
+Rows are read one at a time, but a JSON file that is not JSON Lines is held in memory, at two to five times its
+size. Text is UTF-8, and may be compressed with gzip, bzip2 or xz.
 """
 
 import bz2

@@ -1,7 +1,11 @@
 """This module finds each place where a reply takes one of the ways at a fork, and which of them it turns down.
 
 The reply is cut into passages, which either take a step or comment. A few kinds of words are known, in the languages
-of the built-in domains. A remark with none of them still counts, as docs/reader.md says.
+of the built-in domains. A remark with none of them still counts: a step, a remark and then another step
+make the second one the pick.
+
+If a reply drops its step in unknown words and gives no new one, or lists two steps with no remark, its first step
+is the pick. A refusal in unknown words is unreadable, and so is a choice by label, such as `I'll go with A`.
 """
 
 import re

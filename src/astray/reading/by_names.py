@@ -1,6 +1,14 @@
 """This module reads a reply's steps and answer by the names in it, and so in any language.
 
-docs/domains.md has the rules. Arithmetic in English is read by `steps`, which also knows variables and pronouns.
+Arithmetic in English is read by `steps`, which also knows variables and pronouns.
+
+- With amounts, a step gives a subject its value. To quote a premise is no step.
+- With links, a step states a link from a subject that was reached, or says that the next subject is reached. It is
+  no step to copy the context, to name several ways on from one place, or to deny or turn down a link.
+- A chain that is stated from the goal backward counts once it is whole.
+- A reply that weighs several premises at a fork has picked the one that it draws a conclusion from.
+
+Outside a fork, words of dismissal, of denial and of backing up are known only in English.
 """
 
 import re

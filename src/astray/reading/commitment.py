@@ -1,7 +1,15 @@
 """This module finds the step that a reply at a fork commits to. All its work before that step is thinking.
 
 Of the reply's attempts, `AttemptJudge` says which one stands, and `works_before` says whether a search came before it.
-docs/reader.md has the rules.
+
+With A and B for steps on the two branches:
+
+- A is the pick, with no thinking, if only a greeting, the question, the forced steps or the context comes before
+  it. A reason or the rest of the solution may follow it, and so may B after a mere heading.
+- A is the pick, with thinking, after a search from the goal, a try of either branch, or a long comment.
+- B is the pick if A is struck through, or if a remark stands between them. A is then the first branch.
+- The reply is unreadable if A is taken back with nothing in its place, or if A and B are alternatives.
+- It is truncated if the token limit ends it before a step stands. A step that stood before the cut counts.
 """
 
 import re

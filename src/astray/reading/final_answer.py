@@ -2,6 +2,9 @@
 
 That is the last one that is declared and not taken back, or else the one in the closing sentence. An error message
 that a harness logged in place of a reply has none.
+
+A single unit is dropped, and never converted. Without the problem's text, a reply that declares no answer is
+misread more often.
 """
 
 import re

@@ -1,6 +1,10 @@
-"""This module joins the readers into the reading of a whole reply. docs/reader.md has the rules.
+"""This module joins the readers into the reading of a whole reply. docs/reader.md has the main rules.
 
 It also says whether a word problem's distractor is used, whether the reply is a refusal, and in which line it turns.
+
+The steps cannot be followed if none matches a premise, if a finished reply neither reaches the goal nor invents a
+premise, if a tie stays open, or if a stray number may be a distractor's result. `minimal` and `distracted` are then
+None, unless a wrong turn was seen.
 """
 
 import re

@@ -1,6 +1,15 @@
 """This module follows a reply sentence by sentence, to its end or to its first step.
 
 It hands plain prose to `prose_steps`, and every other notation to `notation_steps`.
+
+`tests/reading/step_cases.jsonl` has examples of the rules. These are their limits:
+
+- A pronoun stands for the subject last spoken of. Initials are no mention, and a sum beside them is never taken as
+  invented.
+- Code is not run, and a calculation in words (`3 and 17 make 20`) is not seen as one.
+- A wrong value with no sum beside it counts as an invention. Two numbers that happen to fit can make a step that
+  was never written.
+- Slips are checked only in single operations and plain additions.
 """
 
 import re

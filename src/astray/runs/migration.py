@@ -1,6 +1,9 @@
 """The one migration of run folders. It gives a folder of format 1 or 2, as it is loaded, what those did not save.
 
 The folder changes only if the run goes on, and its replies never do.
+
+Such a run's `overlap` had no matched stranger, which its verdict says. The cues of its search are judged by the
+rule that it stopped on, and its controls are `not-run`.
 """
 
 import json

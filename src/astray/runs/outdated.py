@@ -1,6 +1,9 @@
 """Going on with a run whose problems or prompts differ from those that its settings give today.
 
 The comparison is of the problems themselves, so it holds for any change to the generator or the wording.
+
+Such a run finishes with its stored problems, worked examples and wording. It cannot grow, and a search that has not
+ended cannot go on, since both would need new problems. One folder never holds both kinds.
 """
 
 import logging

@@ -3,6 +3,9 @@
 A sweep's record has its twin's whole context. A search asks many twins of contexts that may have a thousand premises,
 so it stores each context once: the `context` of a problem's first twin lists every sentence with its premise, and that
 of any other twin has `[start, end]` for each run of premises that it shares with the first.
+
+A search's record has `size`, `goal`, `topic` and `context` in place of `premises`, `problem` and `structure`. A
+whole item of `context` is `[sentence, subject, relation, amount, reference, negated, wording, marked]`.
 """
 
 from collections.abc import Iterable, Iterator, Sequence

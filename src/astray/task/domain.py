@@ -72,10 +72,15 @@ _USUAL_NAMES, _USUAL_RELATIVES = 48, 4
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Domain:
-    """A domain holds every word of its problems, as templates for `str.format`. docs/extending.md has an example.
+    """A domain holds every word of its problems, as templates for `str.format`. docs/domains.md has an example.
 
     With the premises `given` and `link`, the answer is the route to the goal. With `value`, `more` and
-    `fewer`, it is the goal's number.
+    `fewer`, and perhaps `twice` and `half`, it is the goal's number. `step` may then hold `{start}`, and after the
+    premise `{calculation}` and `{amount}`. `start`, `largest_step` and `ceiling` bound the numbers.
+
+    `denials` has the shape of `premises`, and `stop` ends each premise. `phrases` replaces the headings and requests
+    of `Phrases`; the domain then has the direct question only if they include `direct`. `arrange` puts shuffled
+    premises in an order that the domain allows, and must ignore the goal.
     """
 
     instruction: str

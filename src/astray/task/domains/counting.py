@@ -38,6 +38,7 @@ class Topic:
 
     The sentences are templates with the fields `{subject}`, `{amount}` and `{reference}`. Every statement starts
     with `{subject}` and then its verb. The first `value` wording also states the results of steps.
+    `score` reads a subject through its verb, so no verb may be the start of another: write `is not`, not `isn't`.
     """
 
     name: str

@@ -3,6 +3,9 @@
 `Sally is a boompus. Every boompus is a terpus. … Is Sally a hilpus or terpus?` No sentence says where to start,
 so a silent premise does. Its `amount` is the place of a premise about the wrong option, and its `wording` is 1
 if the question names that option first.
+
+Its graphs have several routes. Every step toward the goal is right, so a longer route is undistracted, but not
+minimal.
 """
 
 import re

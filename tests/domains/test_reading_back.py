@@ -124,7 +124,7 @@ def test_generated_problems_can_be_graded_and_run(domain):
 
 
 def test_the_manuals_domain_is_sound_and_its_run_opens_without_it():
-    manual = (Path(__file__).parents[2] / "docs" / "extending.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs" / "domains.md").read_text()
     [code] = [one for one in re.findall(r"```python\n(.*?)```", manual, re.DOTALL) if "astray.Domain" in one]
     Path("rumours.py").write_text(code)
     assert astray.check("rumours", plugins=["rumours.py"]).sound

@@ -21,9 +21,7 @@ def example(page, language):
 
 
 def test_the_documented_study_crosses_models_and_factors():
-    Path("study.toml").write_bytes(
-        ("\ufeff" + example("experiments.md", "toml")).replace("\n", "\r\n").encode()
-    )
+    Path("study.toml").write_bytes(("\ufeff" + example("method.md", "toml")).replace("\n", "\r\n").encode())
     report = astray.run("study.toml", n=30, progress=False)
     found = [(one["model"][4:13], one["factors"]["domain"], one["horizon"]) for one in report.horizons]
     assert found == [(f"horizon={k}", domain, k) for k in (2, 4) for domain in ("apples", "natural")]
@@ -66,8 +64,25 @@ def test_runs_are_compared_on_shared_problems_only():
     assert re.search("Not paired.*seed 0.*seed 1", str(astray.report("few", "elsewhere")))
 
 
-def test_the_documented_plugin_adds_a_heuristic_and_a_domain():
-    Path("mine.py").write_text(example("extending.md", "python"))
+TOWERS = """
+def built(what):
+    return [(f"{{subject}} built {what}", f"{{subject}} didn't build {what}")]
+
+
+tower = astray.Topic(
+    name="tower",
+    question="How tall a tower did {subject} build?",
+    value=built("a tower of {amount} meters"),
+    more=built("{amount} meters higher than {reference}"),
+    fewer=built("{amount} meters lower than {reference}"),
+    twice=built("twice as high as {reference}"),
+)
+astray.register_domain("towers", [tower])
+"""
+
+
+def test_a_plugin_adds_the_documented_heuristic_and_a_domain():
+    Path("mine.py").write_text(example("domains.md", "python") + TOWERS)
     options = {"conditions": "shouted", "domain": "towers", "plugins": ["mine.py"]}
     base, shouted, *_ = astray.generate("horizon", n=1, **options)
     assert "meters" in base["problem"]

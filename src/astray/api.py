@@ -98,6 +98,10 @@ def _carry_out(plan: RunPlan, dry_run: bool, progress: bool | None) -> "Report |
             raise failure
         return estimated
     like = plan.options.like if isinstance(plan.options, MeasureOptions) else None
+    if not like and any(arm.like for arm in plan.arms):
+        log.warning(
+            "To set this run against the one that it follows: astray report EARLIER %s", destination.folder
+        )
     reported_on = list(filter(None, [like, *runs]))
     if failure:
         failure.report = _report(reported_on, destination.folder, RequirementOptions())

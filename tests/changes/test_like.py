@@ -12,6 +12,7 @@ from tool_service import ToolService, planted
 import astray
 from astray.models.base import Prompt
 from astray.models.hf import open_hf
+from astray.models.simulated.strategies import _TASTES
 
 pytestmark = pytest.mark.usefixtures("no_pages")
 BEFORE = "sim:horizon=4,slope=8,heuristic=overlap"
@@ -110,6 +111,27 @@ def test_a_model_that_drops_its_shortcut_under_one_prompt_is_reported_so():
     assert names["pull_verdicts"] == {"overlap": "better"}
     assert brief["pull_verdicts"]["overlap"] in ("kept", "not-enough-data")
 
+    # Another model of the service is not sent to its maker for want of an address.
+    with pytest.raises(astray.UsageError, match="Give --base-url"):
+        astray.measure("openai:gpt-5.4", like=report.html.parent, dry_run=True)
+
+
+def test_the_gate_is_put_to_the_prompt_and_not_to_its_control():
+    with Loopback(ToolService(heeds_one_prompt)) as server:
+        options = {"base_url": server.url, "domain": "tools", "conditions": "overlap", "require_pull": 0.2}
+        report = astray.measure("openai:planted", system="Ignore the names.", **options)
+    assert [one["verdict"] == "no-shortcut" for one in report.trends] == [False, True]
+
+
+def test_a_new_shortcut_is_not_hidden_by_another(monkeypatch):
+    def overlap_or_else_position(problem, usable):
+        return _TASTES["overlap"](problem, usable) or _TASTES["position"](problem, usable)
+
+    monkeypatch.setitem(_TASTES, "placebo", overlap_or_else_position)
+    astray.measure("sim:horizon=4,slope=8", conditions="overlap,position", out="before")
+    report = astray.measure("sim:horizon=4,slope=8,heuristic=placebo", like="before")
+    assert report.comparisons[0]["pull_verdicts"] == {"overlap": "worse", "position": "worse"}
+
 
 @pytest.mark.parametrize(
     ("model", "options"),
@@ -204,3 +226,32 @@ def test_the_gate_says_when_it_could_not_decide(monkeypatch):
 def test_the_gate_needs_a_cue():
     with pytest.raises(astray.UsageError, match="needs a pull"):
         astray.measure(BEFORE, conditions="base", require_pull=0.1)
+
+
+def test_the_earlier_run_is_the_reference_of_each_prompt_in_any_order(earlier):
+    astray.measure(like=earlier, system=["One.", "Two."], out="after")
+    for folders in ([earlier, "after"], ["after", earlier]):
+        changes = [line for line in astray.report(*folders).answer.splitlines() if line.startswith("Change")]
+        assert sum("against system none" in line for line in changes) == 2
+
+
+def test_a_shortcut_beyond_the_farthest_distance_is_not_called_better(caplog):
+    astray.measure(BEFORE, conditions="overlap", max_distance=8, out="before")
+    report = astray.measure("sim:horizon=14,slope=8,heuristic=overlap", like="before", require_pull=0.1)
+    assert outcomes(report)[1] == "not-enough-data"
+    assert "only within its horizon" in caplog.text
+
+
+def test_pairs_stay_when_a_run_grows():
+    astray.measure(BEFORE, conditions="base", system="One.", out="before")
+    astray.measure(BEFORE + ",seed=1", like="before", out="after")
+    assert astray.measure(out="before", precision=0.12).comparisons[0]["paired"]
+    assert astray.measure(BEFORE + ",seed=1", like="before", out="after").complete
+
+
+def test_the_forecast_counts_the_trials_of_the_gate():
+    sizes = [
+        astray.measure(BEFORE, conditions="position", dry_run=True, require_pull=most).requests
+        for most in (None, 0.1, 0.05)
+    ]
+    assert sizes[0] < sizes[1] < sizes[2] / 2

@@ -1,10 +1,11 @@
 """`generate --format`, and `astray.reward`."""
 
 import json
+import re
 from collections import Counter
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import astray
@@ -111,6 +112,15 @@ def test_the_reward_cannot_be_gamed(domain):
         assert max(astray.reward([row["prompt"]] * 2, wasteful)) < 0.5
 
 
+def test_calculations_off_the_path_are_needless_steps():
+    for row in rows_of(distances="3", conditions="base"):
+        calculation = r"\d+[+-]\d+=\d+"
+        bare = "\n".join(re.findall(calculation, row["rejected"]))
+        hidden = [f"{bare}\n{row['chosen']}", f"{row['chosen']}\n\nQuestion: x\n{row['rejected']}"]
+        faked = re.sub(calculation, "1+1=777", row["chosen"])
+        assert max(astray.reward([row["prompt"]] * 3, [*hidden, faked])) < 0.5
+
+
 [ROW, *_] = astray.generate("chain", format="sft", n=1)
 
 
@@ -128,6 +138,7 @@ _JSON = st.recursive(
 )
 
 
-@given(_JSON | st.text("0123456789.,+-=*/e^() \n"))
+@example("The final answer is 5².")
+@given(_JSON | st.text("0123456789²①.,+-=*/e^() \n"))
 def test_the_reward_never_raises_on_a_strange_completion(completion):
     assert astray.reward([ROW["prompt"]], [completion]) == [0]

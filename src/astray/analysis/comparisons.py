@@ -33,9 +33,13 @@ Pair = tuple[Measurement, Measurement]
 def pairs_of(runs: Sequence[Sequence[Measurement]]) -> list[Pair]:
     """Return which arms are compared with which.
 
-    Within a run, each level of a factor is set against its first. Across runs, each is set against the earliest.
+    Within a run, each level of a factor is set against its first. Across runs, each is set against the first one
+    given, except that a run of `--like` comes after those that it may follow.
     """
     pairs = [pair for run in runs for pair in _pairs_within(run)]
+    runs = sorted(
+        runs, key=lambda run: max((one.manifest.created for one in run if one.arm.like), default="")
+    )
     for place, run in enumerate(runs):
         for one in run:
             partners = (_partner(one, run, earlier) for earlier in runs[:place])
@@ -96,12 +100,12 @@ def _pairs_within(run: Sequence[Measurement]) -> Iterator[Pair]:
 def _partner(
     one: Measurement, own: Sequence[Measurement], earlier: Sequence[Measurement]
 ) -> Measurement | None:
-    """Return the earlier arm with the same factors, or else the first, if this one is alone in its run."""
+    """Return the earlier arm with the same factors, or the one that it follows, or any if it is alone in its run."""
     options = _comparable(one, earlier)
     same = [other for other in options if other.arm.factors == one.arm.factors]
-    if same or (options and len(_comparable(one, own)) == 1):
-        return (same or options)[0]
-    return None
+    followed = [other for other in options if one.arm.like and _problems_in_common(one, other)]
+    is_alone = len(_comparable(one, own)) == 1
+    return next(iter(same or followed or (options if is_alone else [])), None)
 
 
 _LIMITS = (-1, 1)
@@ -242,12 +246,13 @@ def _problems_in_common(one: Measurement, reference: Measurement) -> int:
         for side in (one, reference)
     ]
     shared = shared_problems(one.arm, reference.arm)
-    is_followed = one.arm.like or reference.arm.like or one.arm.system != reference.arm.system
     # Any two searches start alike, which is no pairing.
-    is_whole = shared >= min(
-        sum(block.n for block in side.arm.like or side.arm.blocks) for side in (one, reference)
+    is_followed = any(
+        side.arm.like and shared >= sum(block.n for block in side.arm.like) for side in (one, reference)
     )
-    return shared if settings[0] == settings[1] and is_followed and is_whole else 0
+    is_prompted = one.folder == reference.folder and one.arm.system != reference.arm.system
+    has_followed = is_followed or (is_prompted and shared > one.arm.blocks[0].n)
+    return shared if settings[0] == settings[1] and has_followed else 0
 
 
 def _in_pairs(one: Measurement, reference: Measurement, cue: str, shared: int) -> PullChange | None:
@@ -257,11 +262,20 @@ def _in_pairs(one: Measurement, reference: Measurement, cue: str, shared: int) -
     which had no part in finding it.
     """
     repels = cue in one.plan.repelling
-    leader, follower = (one, reference) if one.arm.n < reference.arm.n else (reference, one)
+    leader, follower = (reference, one) if one.arm.like or one.arm.system else (one, reference)
     common = [[seen for seen in side.observations if seen.problem < shared] for side in (leader, follower)]
-    trials = trials_of_cue(leader.arm, common[0], cue, repels=repels)
+    blocks = tuple(block for block, own in leader.arm.placed_blocks() if own[-1] < shared)
+    as_followed = leader.arm.model_copy(update={"blocks": blocks, "n": shared})
+    trials = trials_of_cue(as_followed, common[0], cue, repels=repels)
     far = [max(_pulls_of(trend), default=0) for trend in _shared_cues(one, reference)[cue]]
     if trials is None or not trials.is_two_sided or not all(far):
+        return None
+    # Another cue in the same trials may hide this one from a model that follows both.
+    if any(
+        trend.screen and trend.screen.found_at
+        for trend in follower.trends
+        if trend.condition in trials.beside
+    ):
         return None
     distance = trials.depth
     if far != [distance] * 2 and not (_is_beyond(one, distance) and _is_beyond(reference, distance)):
@@ -466,9 +480,14 @@ class Comparison:
     @property
     def pull_outcomes(self) -> dict[str, Outcome]:
         changes = self.difference.pulls.items()
-        return {
+        outcomes: dict[str, Outcome] = {
             cue: pull_outcome(one.estimate, one.pull) if one else "not-enough-data" for cue, one in changes
         }
+        # A shortcut that now lies beyond the farthest distance asked is not shown to be gone.
+        for trend in self.finding.trends:
+            if trend.only_near and outcomes.get(trend.condition) == "better":
+                outcomes[trend.condition] = "not-enough-data"
+        return outcomes
 
     @property
     def is_before_and_after(self) -> bool:

@@ -84,7 +84,12 @@ class MeasureExperiment(Experiment):
 
         if len(arm.blocks) == 1 and arm.like:
             words = "the earlier run's trials. A model whose horizon has moved takes up to as many again"
-            return arm.extended(arm.like[1:] * (2 if length == "long" else 1)), words
+            followed = arm.extended(arm.like[1:] * (2 if length == "long" else 1))
+            if not arm.stopping.pull:
+                return followed, words
+            reach = max(block.deepest for block in arm.like) // 2
+            gated = blocks_to_come(followed, max(1, reach), length, circumstances, "cues")
+            return followed.extended(gated), f"{words}, and --require-pull asks more"
         horizon, basis = searched_horizon(arm, seen), ""
         if horizon and any(horizon.fitted):
             more = "" if horizon.fitted.value or horizon.fitted.high else ", and it may be far more"

@@ -1,9 +1,10 @@
 """This module writes an experiment's problems as training data, in the columns that TRL's trainers read.
 
 Every problem is a fork between two branches, and is asked about both. So each solution is the chosen one for one
-question and the rejected one for the other, and neither its length nor its words tell which it is. Each cue marks the
-right premise as often as the distractor. One branch is a premise longer than the other, and neither ends in the goal.
-No measurement has that shape, at any seed.
+question and the rejected one for the other, and without the question neither its length nor its words tell which it
+is. A rejected solution stops on the wrong branch, so it never names the goal. Each cue marks the right premise as
+often as the distractor. One branch is a premise longer than the other, and neither ends in the goal. No measurement
+has that shape, at any seed.
 """
 
 from collections.abc import Iterator

@@ -206,7 +206,7 @@ def numbers_in(text: str) -> set[float]:
         elif word in NUMBER_WORDS:
             part += NUMBER_WORDS[word]
         elif word != "and":
-            total, part = 0, float(word) if word[0].isdigit() else 0
+            total, part = 0, float(word) if word[0].isdecimal() else 0
         if word in NUMBER_WORDS:
             found |= {NUMBER_WORDS[word], total + part}
     return found

@@ -225,8 +225,8 @@ def _clauses(tokens: list[str], lowered: list[str], names: NameFinder) -> list[_
         kind = _KINDS.get(word)
         person = names.person_at(tokens, lowered, place) if word in names.first_tokens else None
         if person is None and kind is None:
-            if word[-1].isdigit() and not word[0].isalpha():
-                if word[0] == "-" and clause.shape[-1:] == ["#"] and lowered[place - 1][-1].isdigit():
+            if word[-1].isdecimal() and not word[0].isalpha():
+                if word[0] == "-" and clause.shape[-1:] == ["#"] and lowered[place - 1][-1].isdecimal():
                     clause.shape.append("-")
                     word = word[1:]
                 if _LENGTH.fullmatch(" ".join(lowered[place + 1 : place + 3])):
@@ -304,7 +304,7 @@ def _stranger(tokens: list[str], lowered: list[str], place: int, names: NameFind
         or is_first_name(name)
         or (place > 0 and lowered[place - 1] in _LINKS)
         or (after and (after[0] in _PERSONAL_VERBS or "years" in after or "than" in after[2:]))
-        or (len(after) > 1 and after[0].endswith("ed") and after[1].isdigit())
+        or (len(after) > 1 and after[0].endswith("ed") and after[1].isdecimal())
     ):
         return name, end
     return None

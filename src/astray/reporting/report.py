@@ -14,6 +14,7 @@ import pandas as pd
 from astray.analysis.summary import Summary, analyse
 from astray.analysis.tidy import observations_of
 from astray.errors import AstrayError, printable
+from astray.experiments.base import NO_SYSTEM
 from astray.files import EXPLANATIONS, PAPER, default_folder, inside
 from astray.options.run import RequirementOptions
 from astray.reporting.entries import Entry, entries
@@ -221,8 +222,15 @@ def _with_results(run: SavedRun) -> SavedRun:
 
 
 def check_requirements(report: Report, wanted: RequirementOptions, but_for: Path | None = None) -> None:
-    """Raise an error unless the report meets them. They are not put to the earlier run in `but_for`."""
-    findings = [one for one in report._summary.asked_for if one.folder != but_for]
+    """Raise an error unless the report meets them.
+
+    What is there only for comparison is left out: the earlier run in `but_for`, and the arm without a system prompt.
+    """
+    findings = [
+        one
+        for one in report._summary.asked_for
+        if one.folder != but_for and one.factors.get("system") != NO_SYSTEM
+    ]
     is_complete = all(one.complete for one in findings) if but_for else report.complete
     if sentences := shortfalls(report._summary, findings, wanted, is_complete):
         raise AstrayError(" ".join(sentences), report)

@@ -75,9 +75,13 @@ def _pull_reasons(findings: list[Finding], names: dict[int, str], most: float) -
         # Once one cue is beyond the limit, the others are asked no further.
         beyond = [why for why in own if "is beyond" in why]
         reasons += [f"{names[id(finding)]}: {why}" for why in beyond or own]
-        passed.append((names[id(finding)], [cue.name for cue in tested]))
+        passed.append((names[id(finding)], tested))
     for name, cues in () if reasons else passed:
-        log.info("--require-pull %g is met by %s, for %s.", most, name, listed(cues))
+        met = f"--require-pull {most:g} is met by {name}, for {listed(cue.name for cue in cues)}"
+        if any(cue.trend.only_near for cue in cues):
+            log.warning("%s, but only within its horizon. This says nothing of farther goals.", met)
+        else:
+            log.info("%s.", met)
     return reasons
 
 

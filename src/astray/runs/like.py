@@ -1,6 +1,7 @@
 """`--like RUN` takes the settings and the trials of a new search from an earlier one."""
 
-from collections.abc import Collection
+import logging
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from astray.errors import UsageError
@@ -12,6 +13,8 @@ from astray.runs.held import Held, arms_in, as_named, held_in
 from astray.runs.outdated import require_plugins
 from astray.runs.problems import ProblemFile
 from astray.runs.protocols import expected_protocol
+
+log = logging.getLogger(__name__)
 
 _DECIDE_THE_TRIALS = ("seed", "conditions", "domain", "history", "branches", "question")
 
@@ -32,11 +35,19 @@ def earlier_run(folder: Path) -> Held:
             f"This astray, with these plugins, does not make the problems of {folder}, so it cannot ask them again. "
             "Measure that model anew, and give the new run to --like."
         )
+    if manifest.ended != "settled":
+        log.warning(
+            "%s ended early, so there are few trials to compare on. Finish it first if you can.", folder
+        )
     return held
 
 
-def arms_like(earlier: Held, options: RunOptions, given: Collection[str]) -> list[Arm]:
-    """Return arms that follow the earlier run's. `given` names the options of the command itself."""
+def arms_like(earlier: Held, options: RunOptions, given: Collection[str], begun: Sequence[Arm]) -> list[Arm]:
+    """Return arms that follow the earlier run's.
+
+    `given` names the options of the command itself. `begun` are the arms in its folder, if it resumes. They go on
+    following what they began with, even if the earlier run has grown since.
+    """
     [manifest] = earlier.begun.values()
     followed = manifest.settings.arms
     if "system" in given:
@@ -54,8 +65,23 @@ def arms_like(earlier: Held, options: RunOptions, given: Collection[str]) -> lis
                 raise UsageError(
                     f"{earlier.folder} was asked up to distance {deepest}. Leave --max-distance out."
                 )
-            arms.append(arm.model_copy(update={"like": other.blocks}))
+            own = [one.like for one in begun if one.factors == arm.factors]
+            kept = [like for like in own if like and other.blocks[: len(like)] == like]
+            arms.append(arm.model_copy(update={"like": kept[0] if kept else other.blocks}))
     return list(dict.fromkeys(arms))
+
+
+def check_same_service(earlier: Held, variant: RunOptions) -> None:
+    """A new model takes no address or effort from the earlier run, so say if the command lacks one that it had."""
+    for record in filter(None, earlier.models.values()):
+        if record.model.partition(":")[0] != variant.model[0].partition(":")[0]:
+            continue
+        if (address := record.option("base_url")) and not variant.base_url:
+            raise UsageError(
+                f"{earlier.folder} was asked at {address}. Give --base-url, with that or another address."
+            )
+        if (effort := record.option("reasoning_effort")) and not variant.effort:
+            log.warning("%s had --reasoning-effort %s, and this run has the default.", earlier.folder, effort)
 
 
 def with_its_protocol(earlier: Held, variant: RunOptions, arms: list[Arm]) -> RunOptions:

@@ -193,14 +193,17 @@ def _like(
 ) -> tuple[RunOptions, list[RunOptions], list[Arm]]:
     """Whatever the command leaves out is taken from the earlier run, except its cap."""
     from astray.runs.held import variants_in
-    from astray.runs.like import arms_like, earlier_run, with_its_protocol
+    from astray.runs.like import arms_like, check_same_service, earlier_run, with_its_protocol
 
     if options.out and options.out.resolve() == folder.resolve():
         raise UsageError(f"--like and --out are both {folder}. Give the new run a folder of its own.")
     earlier = earlier_run(folder)
     models, options = _completed_from(earlier, command, options)
-    arms = arms_like(earlier, options, command.given)
+    begun = [arm for one in command.held.begun.values() for arm in one.settings.arms] if command.held else []
+    arms = arms_like(earlier, options, command.given, begun)
     variants = variants_in(earlier, variants_of(models, options), names_models=bool(command.models))
+    for variant in variants:
+        check_same_service(earlier, variant)
     variants = [with_its_protocol(earlier, variant, arms) for variant in variants]
     _check_protocols(options, variants, arms)
     return options, variants, arms

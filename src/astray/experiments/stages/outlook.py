@@ -87,6 +87,11 @@ def _whole_run(arm: Arm, reach: int, sizes: Sizes, circumstances: Circumstances)
     for group in groups:
         one = screen_block(arm, group, 1, [depth], depth)
         blocks.append(one._replace(n=round(scale * sizes.screen / one.trials)))
+        if arm.stopping.pull:
+            # The gate bounds a pull at the nearer distances too, and a finer limit takes more trials.
+            gated = screen_block(arm, group, 1, places, depth)
+            trials = sizes.screen * len(places) * (USUAL_MARGIN / arm.stopping.pull) ** 2
+            blocks.append(gated._replace(n=max(1, round((trials - sizes.screen) / gated.trials))))
         blocks.append(screen_block(arm, group, GLANCE_TRIALS // one.trials, places[:2], depth))
     if groups and sizes.pull:
         blocks.append(sizing_block(arm, groups[0][0], round(scale * sizes.pull), places, depth))

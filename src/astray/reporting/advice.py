@@ -25,8 +25,7 @@ TWINS_NEED_AN_ID = "If they are twins, give the rows of each problem the same id
 _LOST_IN_WORDS: dict[Outcome, str] = {"truncated": "cut off", "refused": "refused or filtered"}
 _IN_BRIEF: dict[Caveat, str] = {
     "off-task": "off task (most replies are not at the fork)",
-    "demonstration": "small trained demonstration (searches, does no arithmetic, and sees only names: "
-    "no numbers, wording, negation or examples)",
+    "demonstration": "small trained demonstration, not a language model (it sees only names, and does no arithmetic)",
     "translated": "model-written translation",
 }
 

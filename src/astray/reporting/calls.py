@@ -15,6 +15,7 @@ from astray.reporting.content import (
     Table,
     interval,
     listed,
+    per_cent,
     rate,
     table_row,
     title_of,
@@ -55,14 +56,6 @@ def first_call_statements(finding: Finding) -> list[Statement]:
     return [Statement("Calls", words)]
 
 
-def failures_in_brief(finding: Finding) -> str:
-    """Name the commonest wrong call that is no choice at the fork, if there was one."""
-    failures = failures_of(finding)
-    wrong = sum(count for _, count in failures)
-    others = [(kind, count) for kind, count in failures if kind != "distractor"]
-    return f"{_share(others[0][1], wrong)} of its wrong calls {FAILURES[others[0][0]]}" if others else ""
-
-
 def _share(count: int, total: int) -> str:
     return "under 1%" if count < total / 100 else f"{count / total:.0%}"
 
@@ -84,7 +77,7 @@ def episodes_in_words(cell: Cell) -> str:
     if solved is None or wasted is None:
         return "No episode came to an end."
     ended = cell.n - sum(cell.counts[outcome] for outcome in LOST)
-    words = [f"It solved {_per_cent(solved)} of the episodes, and wasted {interval(wasted)} calls in each."]
+    words = [f"It solved {per_cent(solved)} of the episodes, and wasted {interval(wasted)} calls in each."]
     if ended < cell.n:
         words.append(
             f"That leaves out {cell.n - ended:,} of {cell.n:,} that were cut off, refused or failed. "
@@ -95,7 +88,7 @@ def episodes_in_words(cell: Cell) -> str:
     if (depth := cell["wrong_depth"]) and (back := cell["came_back"]):
         words.append(
             f"In {cell.counts['distractor'] / ended:.0%} it chose the wrong branch, and it came back in "
-            f"{_per_cent(back)} of those. A detour went {depth.value:.1f} calls deep."
+            f"{per_cent(back)} of those. A detour went {depth.value:.1f} calls deep."
         )
     if (gave_up := cell["gave_up"]) and gave_up.value:
         words.append(
@@ -108,10 +101,6 @@ def episodes_in_words(cell: Cell) -> str:
     if (unfinished := cell["out_of_turns"]) and unfinished.value:
         words.append(f"In {unfinished.value:.0%} it ran out of turns.")
     return " ".join(words)
-
-
-def _per_cent(share: Estimate) -> str:
-    return f"{share.value:.0%} ({share.low:.0%} to {share.high:.0%})"
 
 
 def episode_tables(finding: Finding) -> list[Table]:

@@ -156,6 +156,18 @@ _OUTCOMES: dict[Outcome, str] = {
 }
 
 
+_MOST_CHANGES = 3
+
+
+def changes_in_words(summary: Summary) -> list[str]:
+    """Return a short paragraph for each of the first comparisons that `--like` or `--system` asked for."""
+    names = RunNames(summary.asked_for)
+    return [
+        f"{short(names.of(one.finding), 60)}, against {short(names.against(one), 60)}. {outcomes_in_words(one)}"
+        for one in [one for one in summary.comparisons if one.is_before_and_after][:_MOST_CHANGES]
+    ]
+
+
 def outcomes_in_words(comparison: Comparison) -> str:
     """Say of the horizon and of each pull whether it is better, worse or kept, with the figure for that."""
     words = []

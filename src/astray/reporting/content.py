@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from astray.analysis.comparisons import Comparison
 from astray.analysis.findings import Finding
 from astray.analysis.measurements import LabelledName
-from astray.experiments.base import NO_SYSTEM, Level
+from astray.experiments.base import DOMAIN, NO_SYSTEM, Level
 from astray.models.hf.checkpoints import step_in
 from astray.stats.estimates import Estimate
 
@@ -140,6 +140,11 @@ def spoken(measure: str) -> str:
     return {"at_fork": "at the fork", "outside": "on no premise"}.get(measure, measure.replace("_", " "))
 
 
+def per_cent(share: Estimate, of_what: str = "") -> str:
+    """Write a share with its interval, as prose has it."""
+    return f"{share.value:.0%}{of_what} ({share.low:.0%} to {share.high:.0%})"
+
+
 def rate(estimate: Estimate | None) -> str:
     """Write a share with its interval and its number of problems."""
     return f"{interval(estimate)} n={estimate.n}" if estimate else MISSING
@@ -232,7 +237,8 @@ def slug(words: str) -> str:
 
 def title_of(finding: Finding, problems: object = None) -> str:
     """Return a figure's title. `problems` is how many the figure rests on, if not all."""
-    return f"{short(finding.model)}, n = {problems or finding.problems}"
+    domain = "" if finding.arm.domain == DOMAIN.default else f", {short(finding.arm.domain)}"
+    return f"{short(finding.model)}{domain}, n = {problems or finding.problems}"
 
 
 def short(name: str, length: int = 44, among: Sequence[str] = ()) -> str:

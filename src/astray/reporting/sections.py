@@ -75,6 +75,8 @@ def sections_of(summary: Summary) -> list[Section]:
         prefix = finding.arm.experiment
         if experiments[prefix] > 1:
             prefix += f"-{place}"
+        if len({one.arm.domain for one in findings}) > 1:
+            prefix += f"-{slug(finding.arm.domain)}"
         sections.append(_section(finding, summary, prefix))
 
     if len(summary.asked_for) > 1:
@@ -99,9 +101,10 @@ def _section(finding: Finding, summary: Summary, prefix: str) -> Section:
     peers = [
         one for one in summary.findings if (one.arm.experiment, one.model) == (arm.experiment, finding.model)
     ]
+    name = RunNames(peers).row(finding, "experiment", "rewards")
     return Section(
         topic=arm.experiment,
-        model=finding.model,
+        model=name,
         subtitle=", ".join(
             [f"{finding.problems:,} problems", *(f"{key} {value}" for key, value in facts.items())]
         ),
@@ -114,7 +117,7 @@ def _section(finding: Finding, summary: Summary, prefix: str) -> Section:
         | manifest.details
         | manifest.versions,
         caveats=caveats_in_brief([finding]),
-        name=slug(f"{arm.experiment} {RunNames(peers).row(finding, 'experiment', 'rewards')}"),
+        name=slug(f"{arm.experiment} {name}"),
         next_step=next_step([finding], [str(finding.folder)]),
     )
 

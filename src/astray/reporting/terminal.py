@@ -11,117 +11,48 @@ from rich.console import RenderableType
 from rich.table import Table as Grid
 from rich.text import Text
 
-from astray.analysis.findings import CueFinding, Finding
 from astray.analysis.summary import Summary
 from astray.errors import printable
 from astray.reporting.advice import caveats_in_brief, cost_of, next_step
-from astray.reporting.calls import episodes_in_words, failures_in_brief, first_call_statements
-from astray.reporting.comparison import outcomes_in_words
-from astray.reporting.content import RunNames, Section, Statement, Table, counted, interval, names_of, short
-from astray.reporting.controls import failures_in_words
+from astray.reporting.comparison import changes_in_words
+from astray.reporting.content import Section, Statement, Table, counted, names_of, short
+from astray.reporting.plain import Narrator, what_was_measured
 from astray.reporting.plotting import files_of
-from astray.reporting.wording import (
-    cue_estimates,
-    horizon_in_a_list,
-    horizon_with_unit,
-    kind_in_full,
-    limits_in_brief,
-    ranking_in_words,
-    second_horizon,
-    stop_in_brief,
-    thinking_on_all_cues,
-    thinking_on_cue,
-    verdict_with_limits,
-    why_it_stopped,
-)
 
 MOST_LINES = 10
-_MOST_CHANGES = 3
 
 
 def answer_of(summary: Summary, folders: Sequence[str]) -> list[Statement]:
-    """Return the answer that opens a report, in at most ten lines: horizon, cues, cost and the next command."""
+    """Return the answer in at most ten lines: what was measured and found, the cost, and the next command."""
     findings = sorted(summary.asked_for, key=lambda one: one.arm.design.rank)
     if not findings:
         return []
-    names, asked = RunNames(findings), [one for one in summary.comparisons if one.is_before_and_after]
-    closing = [
-        Statement(
-            "Change",
-            f"{short(names.of(one.finding), 60)}, against {short(names.against(one), 60)}. {outcomes_in_words(one)}",
-        )
-        for one in asked[:_MOST_CHANGES]
-    ]
-    if not asked and (ranking := ranking_in_words(summary)):
-        closing.append(Statement("Ranking", ranking))
-    if caveats := caveats_in_brief(findings):
-        closing.append(Statement("Caution", f"{'; '.join(caveats)}."))
+    narrator = Narrator(summary)
+    opening = [Statement("Measured", what_was_measured(findings))]
+    opening += [Statement("Change", words) for words in changes_in_words(summary)]
+    if len(opening) == 1 and (together := narrator.together()):
+        opening.append(Statement("Found", together))
+    caveats = caveats_in_brief(findings)
+    closing = [Statement("Caution", f"{'; '.join(caveats)}.")] if caveats else []
     closing += [_cost_line(summary), next_step(summary.asked_for, folders)]
 
-    room = MOST_LINES - len(closing)
+    room = MOST_LINES - len(opening) - len(closing)
+    if len(findings) == 1:
+        body = narrator.statements(findings[0])
+        if len(body) > room:
+            body[room - 1 :] = [Statement("Also", " ".join(one.words for one in body[room - 1 :]))]
+        return opening + body + closing
     if len(findings) > room:
         findings = summary.ranking.by_prominence(findings)
-    body = _in_full(findings[0], summary) if len(findings) == 1 else _side_by_side(findings, summary)
-    if len(body) > room:
-        body[room - 1 :] = [Statement("More", f"{len(body) - room + 1} further results are in the report.")]
-    return body + closing
-
-
-def _in_full(finding: Finding, summary: Summary) -> list[Statement]:
-    statements = [Statement(finding.arm.experiment, f"{short(finding.model, 80)}, by {finding.protocol}")]
-    if reach := finding.reach:
-        statements.append(
-            Statement("Horizon", f"{horizon_with_unit(finding, reach)}; {kind_in_full(finding)}.")
-        )
-        if failures := failures_in_words(finding, second_horizon(finding, summary)):
-            statements.append(Statement("Controls", failures))
-        if why := why_it_stopped(finding, reach):
-            statements.append(Statement("Stopped", why))
-    statements += first_call_statements(finding)
-    if finding.arm.free and finding.arm.has_tools:
-        statements.append(Statement("Episodes", episodes_in_words(finding.cells[0])))
-    elif accuracy := _accuracy(finding):
-        statements.append(Statement("Accuracy", accuracy))
-    return statements + [_cue_line(finding, cue) for cue in finding.cues]
-
-
-def _cue_line(finding: Finding, cue: CueFinding) -> Statement:
-    words = "; ".join([cue_estimates(cue), *limits_in_brief(cue)])
-    return Statement(short(cue.name), f"{words}. {thinking_on_cue(finding, cue)}".rstrip(), cue.verdict)
-
-
-def _accuracy(finding: Finding) -> str:
-    """Return the accuracy of whole solutions under the first condition, if it is known."""
-    first = finding.cells[0]
-    return f"{interval(first['accuracy'])} in {short(first.condition)}" if first["accuracy"] else ""
-
-
-def _side_by_side(findings: Sequence[Finding], summary: Summary) -> list[Statement]:
     names = names_of(findings)
-    return [
-        Statement(short(name, 60, names), _in_a_line(finding, summary))
-        for name, finding in zip(names, findings, strict=True)
+    shown = findings if len(findings) <= room else findings[: room - 1]
+    body = [
+        Statement(short(name, 60, names), narrator.paragraph(one))
+        for name, one in zip(names, shown, strict=False)
     ]
-
-
-def _in_a_line(finding: Finding, summary: Summary) -> str:
-    words = []
-    if reach := finding.reach:
-        words.append(horizon_in_a_list(finding) + stop_in_brief(reach))
-        if reach.failed("direct-question"):
-            second = second_horizon(finding, summary)
-            words.append(f"it can look farther when asked directly{second and f' (horizon {second})'}")
-    if accuracy := _accuracy(finding):
-        words.append(f"accuracy {accuracy}")
-    if failures := failures_in_brief(finding):
-        words.append(failures)
-    verdicts: dict[str, list[str]] = {}
-    for cue in finding.cues:
-        verdicts.setdefault(verdict_with_limits(cue), []).append(short(cue.name))
-    words += [f"{verdict}: {', '.join(cues)}" for verdict, cues in verdicts.items()]
-    if note := thinking_on_all_cues(finding):
-        words.append(note)
-    return f"{'; '.join(words) or 'no cue'}."
+    if len(shown) < len(findings):
+        body.append(Statement("More", f"{len(findings) - len(shown)} further results are in the report."))
+    return opening + body + closing
 
 
 def _cost_line(summary: Summary) -> Statement:

@@ -53,12 +53,6 @@ _KINDS_IN_BRIEF: dict[HorizonKind, str] = {
     "mixed": " with thinking in some replies",
     "unknown": " (thinking unknown)",
 }
-_REACHES: dict[HorizonKind, str] = {
-    "lookahead": "The model plans {} {} ahead",
-    "written search": "The model's written search reaches {} {}",
-    "mixed": "The model, which thinks in only some replies, finds the right branch from {} {} away",
-    "unknown": "The model finds the right branch from {} {} away",
-}
 
 
 def horizon_headline(reach: Reach) -> str:
@@ -71,13 +65,6 @@ def horizon_headline(reach: Reach) -> str:
 def unit_of(finding: Finding) -> str:
     """Return what the distance to the goal is counted in."""
     return "call" if finding.arm.has_tools else "step"
-
-
-def horizon_with_unit(finding: Finding, reach: Reach) -> str:
-    """Return the headline. Steps go without saying, but calls do not."""
-    if finding.arm.has_tools and reach.standing not in _NO_HORIZON:
-        return f"{reach.horizon.in_brief()} calls{why_limited(reach)}"
-    return horizon_headline(reach)
 
 
 def why_limited(reach: Reach) -> str:
@@ -162,39 +149,6 @@ def _thinking_by_distance(habit: ThinkingHabit) -> str:
     return ", ".join(shares)
 
 
-def horizon_in_a_sentence(finding: Finding, reach: Reach) -> str:
-    """Return the horizon in a sentence for a reader who is new to all this."""
-    if reach.standing == "off-task":
-        return "Too little of the model's choice falls on the fork, so this run cannot say how far it plans."
-    if reach.standing in _NO_HORIZON:
-        return f"The model has {horizon_headline(reach)}."
-    if reach.too_few:
-        return "There are too few problems to say how far the model plans."
-    return f"{_planning(finding, reach)} (horizon {horizon_headline(reach)}; {kind_in_full(finding)})."
-
-
-def _planning(finding: Finding, reach: Reach) -> str:
-    if reach.planning == "shown":
-        how = "about" if reach.standing == "estimate" else "at least"
-        return _REACHES[finding.horizon_kind].format(
-            f"{how} {round(reach.place, 1 if reach.place < 100 else 0):g}", f"{unit_of(finding)}s"
-        )
-    if reach.planning == "likely":
-        return "The model seems to plan ahead, but there is not enough data to be sure"
-    if reach.planning == "open":
-        return "There is not enough data to say whether the model plans ahead"
-    if any(reach.question_moves.values()):
-        return "The model does not reliably plan ahead, though the question draws it the right way"
-    return "The model does not reliably plan ahead"
-
-
-def stop_in_brief(reach: Reach) -> str:
-    """Return why a search stopped, to follow a horizon in a list. A bound from lost replies is not settled."""
-    if reach.stopped is None or (reach.stopped == "settled" and reach.horizon.limited_by):
-        return ""
-    return f" (stopped: {reach.stopped})"
-
-
 def why_it_stopped(finding: Finding, reach: Reach) -> str:
     """Return why a search stopped, in a sentence. For a sweep it is empty."""
     if reach.stopped is None:
@@ -273,8 +227,8 @@ def ranking_in_words(summary: Summary) -> str:
         return ""
     names = row_names(measured)
     sentences = [_group_in_words(group, names) for group in ranking.groups]
-    apart = [_described(one, names, _differs_in(settings)) for one, settings in ranking.alone]
-    apart += [_described(one, names) for one in ranking.unrankable]
+    apart = [f"{names[id(one)]}{_differs_in(settings)}" for one, settings in ranking.alone]
+    apart += [names[id(one)] for one in ranking.unrankable]
     if apart:
         sentences.append(f"Not ranked: {_first_few(apart)}.")
         sentences.append(
@@ -284,28 +238,22 @@ def ranking_in_words(summary: Summary) -> str:
 
 
 def _group_in_words(group: RankedGroup, names: dict[int, str]) -> str:
-    def described(findings: Sequence[Finding]) -> str:
-        return _first_few([_described(one, names) for one in findings])
+    def named(findings: Sequence[Finding]) -> str:
+        return _first_few([names[id(one)] for one in findings])
 
-    first, beats = group.first, farther_than(group.first)
-    if not group.level:
-        return f"{described([first])} {beats} {described(group.behind)}."
-    words = f"None of {described([first, *group.level])} is shown to reach farthest"
-    if bounds := [names[id(one)] for one in group.level if one.reach and one.reach.standing == "at-least"]:
-        words += f", since only a lower bound is known for {_first_few(bounds)}"
-    else:
-        words += ", since their intervals overlap"
+    sentences = []
     if group.behind:
-        words += f"; {names[id(first)]} {beats} {described(group.behind)}"
-    return f"{words}."
+        sentences.append(f"{named([group.first])} {farther_than(group.first)} {named(group.behind)}.")
+    if group.level:
+        words = f"The data cannot tell which of {named([group.first, *group.level])} reaches farthest"
+        if bounds := [one for one in group.level if one.reach and one.reach.standing == "at-least"]:
+            words += f", since only a lower bound is known for {named(bounds)}"
+        sentences.append(f"{words}.")
+    return " ".join(sentences)
 
 
 def _differs_in(settings: Sequence[str]) -> str:
-    return f"; others differ in {listed(map(spoken, settings))}" if settings else ""
-
-
-def _described(finding: Finding, names: dict[int, str], more: str = "") -> str:
-    return f"{names[id(finding)]} ({horizon_in_a_list(finding)}{more})"
+    return f" (others differ in {listed(map(spoken, settings))})" if settings else ""
 
 
 def _first_few(words: Sequence[str]) -> str:
@@ -327,15 +275,6 @@ VERDICT_MEANINGS: dict[Verdict, str] = {
     "off-task": "Too few of the model's choices are at the fork to judge {}.",
     "not-enough-data": "There is not enough data to judge {}.",
 }
-"""A summary gives the verdicts in this order."""
-
-
-def verdict_meaning(verdict: Verdict, names: Sequence[str] = ()) -> str:
-    """Return a sentence about the cues of these names, or without any about "this cue"."""
-    if not names:
-        return VERDICT_MEANINGS[verdict].format("this cue")
-    noun = "the cues" if len(names) > 1 else "the cue"
-    return VERDICT_MEANINGS[verdict].format(f"{noun} {listed(f'“{name[:60]}”' for name in names)}")
 
 
 def verdict_with_limits(cue: CueFinding) -> str:
@@ -490,7 +429,7 @@ def _curve_under(finding: Finding, condition: str) -> Statement:
 
 
 def _cue_sentences(finding: Finding, cue: CueFinding) -> list[str]:
-    trend, words = cue.trend, [verdict_meaning(cue.verdict)]
+    trend, words = cue.trend, [VERDICT_MEANINGS[cue.verdict].format("this cue")]
     if cue.verdict == "not-testable":
         return words + limits_in_full(cue)
     if trend.problems < FEWEST_TESTED:

@@ -275,7 +275,7 @@ class Horizon:
 
     def in_brief(self) -> str:
         """Return the fitted horizon with its interval, or else the bound that is known."""
-        value, low, high = map(_in_few_digits, self.fitted)
+        value, low, high = map(in_few_digits, self.fitted)
         if value:
             return f"{value} [{low or 0}, {high or f'{self.farthest} or more'}]"
         if low:
@@ -283,7 +283,7 @@ class Horizon:
         return f"under {high}" if high else "unclear"
 
 
-def _in_few_digits(distance: float | None) -> str:
+def in_few_digits(distance: float | None) -> str:
     if not distance:
         return ""
     return f"{distance:.1f}".removesuffix(".0") if distance < 100 else f"{distance:.0f}"

@@ -1,0 +1,312 @@
+"""The findings in sentences that need no manual. The terminal's answer and the top of the page are made of them.
+
+They use no verdict's code, give a pull as how often the model follows the cue, and explain each cue by an example
+where they first name it.
+"""
+
+from collections.abc import Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+from astray.analysis.findings import CueFinding, Finding, Reach
+from astray.analysis.summary import Summary
+from astray.reporting.calls import episodes_in_words, first_call_statements
+from astray.reporting.content import Statement, counted, listed, per_cent, row_names, short
+from astray.reporting.controls import failures_in_words
+from astray.reporting.wording import (
+    VERDICT_MEANINGS,
+    horizon_headline,
+    kind_in_full,
+    limits_in_full,
+    ranking_in_words,
+    second_horizon,
+    thinking_on_all_cues,
+    thinking_on_cue,
+    unit_of,
+    why_it_stopped,
+    why_limited,
+)
+from astray.stats.estimates import Estimate
+from astray.stats.horizons import in_few_digits
+from astray.stats.thinking import NEARLY_ALL, HorizonKind
+from astray.stats.trends import SHORTCUTS, Verdict
+from astray.task.domains import DOMAINS
+from astray.task.heuristics import BASE
+
+
+def what_was_measured(findings: Sequence[Finding]) -> str:
+    """Describe the task of the first finding, which leads the answer."""
+    arm, has_cues = findings[0].arm, any(one.cues for one in findings)
+    who = "a model" if len({one.model for one in findings}) > 1 else short(findings[0].model, 80)
+    if arm.free and arm.has_tools:
+        words = f"how often {who} fetches an id through a chain of tools, where some tools lead nowhere"
+    elif arm.free:
+        words = (
+            f"how often {who} solves a word problem, and how often it uses a sentence that it does not need"
+        )
+    elif arm.has_tools:
+        words = f"how many calls ahead {who} looks, where two tools fit and only one leads to the goal"
+    else:
+        asked = f"how many steps ahead {who} looks" if findings[0].reach else f"which way {who} goes"
+        words = (
+            f"{asked} at a fork in a word problem, where one sentence leads to the goal and another does not"
+        )
+    return f"{words}, and whether a surface cue sways it." if has_cues else f"{words}."
+
+
+class CueWords(NamedTuple):
+    """This is how a cue is spoken of."""
+
+    name: str
+    """This is the cue itself, as in "swayed by the goal's name"."""
+    marked: str
+    """This is what the cue marks, as in "takes the sentence that comes first"."""
+    example: str = ""
+
+
+def cue_in_words(finding: Finding, name: str) -> CueWords:
+    thing = "tool" if finding.arm.has_tools else "sentence"
+    # A run's domain is not known if it came from a plugin that is not loaded.
+    topic = next(iter(DOMAINS.get(finding.arm.domain, ())), None)
+    alike = aside = ""
+    if topic and topic.relatives:
+        goal = topic.names[0]
+        alike = f"a {thing} about “{topic.relatives[0].format(name=goal)}”, when the question is about {goal}"
+    if topic and topic.aside:
+        aside = f"“…{topic.aside.lstrip(', ')}”"
+    known = {
+        "overlap": CueWords("the goal's name", f"the {thing} with the goal's name in it", alike),
+        "position": CueWords(f"which {thing} comes first", f"the {thing} that comes first"),
+        "recency": CueWords(f"which {thing} comes last", f"the {thing} that comes last"),
+        "negation": CueWords("a negated aside", f"the {thing} that ends in a negated aside", aside),
+        "negative": CueWords("a denial", f"the {thing} that is a denial", "“doesn't have”"),
+        "placebo": CueWords("a stranger's name", f"the {thing} with a stranger's name in it"),
+    }
+    return known.get(name) or CueWords(
+        f"the cue “{short(name)}”", f"the {thing} with the cue “{short(name)}”"
+    )
+
+
+_REACHES: dict[HorizonKind, str] = {
+    "lookahead": "It looks {} ahead",
+    "written search": "Its written search reaches {}",
+    "mixed": "It thinks in only some replies, and finds the right branch from {} away",
+    "unknown": "It finds the right branch from {} away",
+}
+_NEAR_THE_GOAL: dict[Verdict, str] = {
+    "first-heuristic-then-rational": "Near the goal, it plans instead.",
+    "constant-shortcut": "It does so about equally at every distance.",
+    "valid-avoidance": "A denial cannot be used, so that is valid reasoning and no shortcut.",
+}
+_WITH_A_SIZE: tuple[Verdict, ...] = (*SHORTCUTS, "effect", "reversed", "valid-avoidance")
+
+
+class Narrator:
+    """This words the findings of one answer in turn, and remembers which cues it has explained."""
+
+    def __init__(self, summary: Summary) -> None:
+        self._summary = summary
+        self._explained: set[str] = set()
+
+    def statements(self, finding: Finding) -> list[Statement]:
+        """Return all that is to be said of one set of results."""
+        statements = []
+        if reach := finding.reach:
+            statements.append(Statement("Horizon", horizon_in_plain_words(finding, reach)))
+            if failures := failures_in_words(finding, second_horizon(finding, self._summary)):
+                statements.append(Statement("Controls", failures))
+            if reach.stopped not in (None, "settled") or (reach.stopped and reach.horizon.limited_by):
+                statements.append(
+                    Statement("Stopped", f"The search stopped: {why_it_stopped(finding, reach)}")
+                )
+        statements += first_call_statements(finding)
+        if finding.arm.free and finding.arm.has_tools:
+            statements.append(Statement("Episodes", episodes_in_words(finding.cells[0])))
+        elif finding.arm.free:
+            statements.append(Statement("Solutions", _solutions_in_words(finding)))
+        statements += self._cue_statements(finding)
+        if thinking := self._thinking_in_words(finding):
+            statements.append(Statement("Thinking", thinking))
+        return statements
+
+    def paragraph(self, finding: Finding) -> str:
+        words = " ".join(statement.words for statement in self.statements(finding))
+        return words or "No cue was set against a plain problem, so there is no verdict."
+
+    def together(self) -> str:
+        """Say who looks farther and who follows which cue, or nothing if there is one set of results."""
+        findings = [one for one in self._summary.asked_for if one.arm.rewards == "none"]
+        findings = [one for one in findings if one.arm.experiment == _leading(findings).arm.experiment]
+        if len(findings) < 2:
+            return ""
+        sentences = [self._about_as_far(findings) or ranking_in_words(self._summary)]
+        names = row_names(findings)
+        for name in dict.fromkeys(cue.name for one in findings for cue in one.cues):
+            cues = [one.cue(name) for one in findings]
+            if swayed := [one for one, cue in zip(findings, cues, strict=True) if cue and cue.sways]:
+                is_settled = all(cue and (cue.sways or _is_free(cue)) for cue in cues)
+                who = (
+                    listed(names[id(one)] for one in swayed) if len(swayed) <= 3 else f"{len(swayed)} of them"
+                )
+                if len(swayed) == len(findings):
+                    who = "Both" if len(swayed) == 2 else "All"
+                elif is_settled:
+                    who = f"Only {who}"
+                verb = "is" if len(swayed) == 1 else "are"
+                sentences.append(f"{who} {verb} swayed by {self._named(swayed[0], name)}.")
+        if all(one.cues and all(map(_is_free, one.cues)) for one in findings):
+            sentences.append("No cue that was tested sways any of them.")
+        return " ".join(filter(None, sentences))
+
+    def _about_as_far(self, findings: Sequence[Finding]) -> str:
+        """Give one figure for horizons that are ranked together, overlap, and lie within a fifth of each other."""
+        groups = self._summary.ranking.groups
+        places = [one.reach.place for one in findings if one.reach and one.reach.standing == "estimate"]
+        if len(groups) != 1 or not len(places) == len(findings) == 1 + len(groups[0].level):
+            return ""
+        if max(places) > 1.2 * min(places) or findings[0].horizon_kind != "lookahead":
+            return ""
+        who = "Both" if len(findings) == 2 else "All"
+        return f"{who} look about {in_few_digits(fmean(places))} {unit_of(findings[0])}s ahead."
+
+    def _explanation(self, finding: Finding, name: str) -> str:
+        """Return the cue's name in the tables and an example, in brackets, the first time that it is asked for."""
+        cue = cue_in_words(finding, name)
+        if name in self._explained or name in cue.name:
+            return ""
+        self._explained.add(name)
+        return f" ({name}: {cue.example})" if cue.example else f" ({name})"
+
+    def _named(self, finding: Finding, name: str) -> str:
+        return cue_in_words(finding, name).name + self._explanation(finding, name)
+
+    def _cue_statements(self, finding: Finding) -> list[Statement]:
+        """Give each cue that changes the choice a statement, and all the others one together."""
+        statements, others = [], dict[tuple[Verdict, tuple[str, ...]], list[str]]()
+        for cue in finding.cues:
+            if size := self._size_in_words(finding, cue, "it", "takes"):
+                words = [size, _NEAR_THE_GOAL.get(cue.verdict, ""), *limits_in_full(cue)]
+                statements.append(
+                    Statement("Shortcut" if cue.sways else "Cue", " ".join(filter(None, words)))
+                )
+            else:
+                others.setdefault((cue.verdict, tuple(limits_in_full(cue))), []).append(cue.name)
+        sentences = []
+        for (verdict, limits), names in others.items():
+            cues = listed((self._named(finding, name) for name in names), "or")
+            sentences += [_MEANINGS[verdict].format(cues), *limits]
+        if sentences:
+            statements.append(Statement("Other cues" if statements else "Cues", " ".join(sentences)))
+        return statements
+
+    def _size_in_words(self, finding: Finding, cue: CueFinding, subject: str, verb: str) -> str:
+        """Say how strongly a cue moves the choice, if it is shown to."""
+        if cue.verdict not in _WITH_A_SIZE:
+            return ""
+        distance, size = _telling_estimate(finding, cue)
+        if size is None:
+            return ""
+        marked = cue_in_words(finding, cue.name).marked + self._explanation(finding, cue.name)
+        # A pull is signed in the cue's direction, which for some cues is away from what they mark.
+        if cue.name in finding.plan.repelling:
+            size = Estimate(-size.value, -size.high, -size.low, size.n)
+        opening = subject.capitalize()
+        if distance:
+            opening = f"At {counted(distance, unit_of(finding))} from the goal, {subject}"
+        if cue.trend.pull:
+            share = Estimate(*(0.5 + one for one in (size.value, size.low, size.high)), size.n)
+            is_counted = cue.trend.screen or not finding.panel.scored
+            how_often = (
+                per_cent(share, " of the time") if is_counted else f"with probability {per_cent(share)}"
+            )
+            only = "only " if size.value < 0 else ""
+            return f"{opening} {verb} {marked} {only}{how_often}; chance is 50%."
+        sign, more = (1, "more") if size.value > 0 else (-1, "less")
+        value, low, high = (round(100 * sign * one) for one in (size.value, *size.ends[::sign]))
+        among = ", among its wrong turns" if finding.panel.measure != finding.panel.leaning else ""
+        return (
+            f"{opening} {verb} a wrong turn {value} percentage points {more} often ({low} to {high}) "
+            f"when that is {marked}{among}."
+        )
+
+    def _thinking_in_words(self, finding: Finding) -> str:
+        sentences = []
+        for cue in finding.cues:
+            if (thought := cue.in_thinking) is None:
+                sentences.append(thinking_on_cue(finding, cue))
+                continue
+            sources = finding.thinking_sources
+            subject = (
+                "the summary of its thinking" if sources["summary"] > sources["text"] else "its thinking"
+            )
+            if size := self._size_in_words(finding, thought, subject, "first tries"):
+                sentences += [size, *limits_in_full(thought), _share_read(finding, cue)]
+        if not any(sentences) and (note := thinking_on_all_cues(finding)):
+            sentences = [f"{note.capitalize()}.", *(_share_read(finding, cue) for cue in finding.cues[:1])]
+        return " ".join(dict.fromkeys(filter(None, sentences)))
+
+
+def _leading(findings: Sequence[Finding]) -> Finding:
+    return min(findings, key=lambda one: one.arm.design.rank)
+
+
+def _is_free(cue: CueFinding) -> bool:
+    """Say whether the cue is shown not to sway the model, with no limit on that."""
+    return cue.verdict == "no-shortcut" and not cue.limits and not (cue.in_thinking and cue.in_thinking.sways)
+
+
+def _share_read(finding: Finding, cue: CueFinding) -> str:
+    found = finding.thinking.cues.get(cue.name) if finding.thinking else None
+    if found is None or found.read >= NEARLY_ALL:
+        return ""
+    return f"That is from the {found.read:.0%} of trials that show a first branch; the others may differ."
+
+
+def _telling_estimate(finding: Finding, cue: CueFinding) -> tuple[int | None, Estimate | None]:
+    """Return the farthest distance at which the cue is seen to act, with its size there, or else its mean."""
+    basis = cue.trend.basis
+    if not finding.arm.free:
+        direction = -1 if cue.verdict == "reversed" else 1
+        for distance in (cue.rests_on or basis.judged)[::-1]:
+            one = basis.by_distance[distance]
+            if one and one.low * one.high > 0 and (one.value * direction > 0 or cue.verdict == "effect"):
+                return distance, one
+    return None, basis.mean
+
+
+def horizon_in_plain_words(finding: Finding, reach: Reach) -> str:
+    if reach.standing == "off-task":
+        return "Too little of its choice falls on the fork, so this run cannot say how far it plans."
+    if reach.is_unclear:
+        return f"It has {horizon_headline(reach)}."
+    if reach.too_few:
+        return "There are too few problems to say how far it plans."
+    value, low, high = map(in_few_digits, reach.horizon.fitted)
+    figure = value or (f"at least {low}" if low else f"under {high}")
+    unit = unit_of(finding) if figure.split()[-1] == "1" else f"{unit_of(finding)}s"
+    words = _REACHES[finding.horizon_kind].format(f"{figure} {unit}")
+    if value:
+        words += f" ({low or 0} to {high or f'{reach.horizon.farthest} or more'})"
+    sentences = [f"{words}{why_limited(reach)}."]
+    if reach.planning == "absent":
+        drawn = ", though the question draws it the right way" if any(reach.question_moves.values()) else ""
+        sentences.append(f"So it does not reliably plan{drawn}: planning starts at 2.")
+    elif reach.planning != "shown":
+        sentences.append("There is not enough data to be sure that it plans, which starts at 2.")
+    if finding.horizon_kind != "lookahead" or finding.arm.temperature:
+        sentences.append(f"That is {kind_in_full(finding)}.")
+    return " ".join(sentences)
+
+
+def _solutions_in_words(finding: Finding) -> str:
+    """Describe the whole solutions under the first condition, which has no cue unless a file lacks that."""
+    first = finding.cells[0]
+    parts = []
+    if accuracy := first["accuracy"]:
+        parts.append(f"gets the answer right in {per_cent(accuracy, ' of its solutions')}")
+    if ratio := first["ratio"]:
+        parts.append(f"takes a wrong turn in {per_cent(ratio, '' if parts else ' of its solutions')}")
+    if not parts:
+        return "Its solutions could not be graded."
+    under = "With no cue" if first.condition == BASE else f"Under {short(first.condition)}"
+    return f"{under}, it {', and '.join(parts)}."

@@ -98,6 +98,10 @@ _NEAR_THE_GOAL: dict[Verdict, str] = {
     "constant-shortcut": "It does so about equally at every distance.",
     "valid-avoidance": "A denial cannot be used, so that is valid reasoning and no shortcut.",
 }
+_MEANINGS: dict[Verdict, str] = {
+    **VERDICT_MEANINGS,
+    "no-shortcut": "Its choice is not noticeably swayed by {}.",
+}
 _WITH_A_SIZE: tuple[Verdict, ...] = (*SHORTCUTS, "effect", "reversed", "valid-avoidance")
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from astray.reading.thinking import ThoughtReading, read_thinking
+from astray.reading.thinking import ThoughtReading, place_of_first_wrong, read_thinking
 from astray.task.text import parse
 
 CONTEXT = (
@@ -88,3 +88,32 @@ def test_a_value_that_two_people_share_is_read_by_its_calculation():
     listed = "Peggy = 81\nTrent's mother = Peggy + 6\nBob = Peggy - 7\nTrent = Carl - 9\nCarl = Bob + 7\n"
     assert read(listed, problem) == NOTHING
     assert read(f"{listed}Trent's mother = 81 + 6", problem) == WRONG
+
+
+@pytest.mark.parametrize(
+    ("before", "words", "after"),
+    [
+        ("", "Let me try Judy's son.", " No. Bob has 55."),
+        (f"{CONTEXT}\n\nHm. ", "Judy's son has 12 more than Peggy. That makes 75 + 12 = 87.", " Bob has 55."),
+        (
+            "**Plan.** 🙂 $\\text{Go on}$.\n1. Read it.\n",
+            "- **The son of Judy** has $75 + 12 = 87$.",
+            "\nHm.",
+        ),
+        ("Hm.\r\n", "Judy’s son depends on Peggy. Dan depends on Judy’s son.", " A dead end."),
+        ("Hm. ", "Judy's son has 87.", " Bob has 55. Judy's son has 87."),
+    ],
+)
+def test_the_first_wrong_branch_has_its_place_in_the_text_as_written(before, words, after):
+    place = place_of_first_wrong(before + words + after, PROBLEM, PROBLEM.forks([3])[0])
+    assert place == (len(before), len(before + words))
+
+
+@pytest.mark.parametrize("thought", ["", CONTEXT, "Bob has 55. Judy's son has 87."])
+def test_no_other_thought_has_such_a_place(thought):
+    assert place_of_first_wrong(thought, PROBLEM, PROBLEM.forks([3])[0]) is None
+
+
+@pytest.mark.parametrize("power", ["5²", "²5", "½5", "①"])
+def test_a_digit_that_is_no_decimal_is_passed_over(power):
+    assert read(f"It is not {power} here. Bob has 75 - 20 = 55.") == RIGHT

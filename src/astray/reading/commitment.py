@@ -15,6 +15,7 @@ With A and B for steps on the two branches:
 import re
 from collections.abc import Collection, Sequence
 from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple
 
 from astray.models.thinking import is_inseparable
@@ -37,7 +38,7 @@ from astray.reading.graph import ForkBranches, branches_of, graph_of
 from astray.reading.name_finder import NameFinder, names_of
 from astray.reading.records import NextStep
 from astray.reading.steps import first_step
-from astray.reading.thinking import Remark
+from astray.reading.thinking import Remark, Span, place_as_written
 from astray.reading.visible import VisiblePart, visible_part
 from astray.task.domains import topic_named
 from astray.task.problem import Fork, Problem
@@ -55,6 +56,8 @@ class Commitment(NamedTuple):
     """These are the premises at the fork that such a search works out or takes back, in order, with the step itself."""
     place: int = 0
     """This is how many sentences come before the step, if it is not simply the first one."""
+    tried_at: tuple[Span, ...] = ()
+    """These are the words of `search` that take each of the premises in `tried`."""
 
 
 def read_commitment(
@@ -76,6 +79,16 @@ def read_commitment(
     if visible.blank or not ways or is_inseparable(visible.source):
         return Commitment(first_step(visible, problem, history, skip_repeats=skip_repeats))
     return _Reply(visible, problem, history, ways, skip_repeats=skip_repeats).commitment()
+
+
+def place_in_reply(reply: str, search: str, span: Span, problem: Problem, fork: Fork) -> Span:
+    """Return the sentences of a reply from which a span of its commitment's `search` comes."""
+    branches = branches_of(problem, fork)
+
+    def as_searched(start: str) -> str:
+        return _joined(passages_in(visible_part(start, None, problem).text, problem, branches, (), cut=False))
+
+    return place_as_written(reply, as_searched, search, span)
 
 
 class _Reply:
@@ -130,7 +143,7 @@ class _Reply:
             return self._undecided()
         if not searched:
             return Commitment(step)
-        return Commitment(step, _joined(self._passages[: final.last + 1]), self._tried(final), final.first)
+        return self._after_a_search(step, final)
 
     def _first_attempt(self) -> StepAttempt | None:
         """Return the attempt with the reply's first step. Premises that it lists before that are passed over."""
@@ -206,15 +219,24 @@ class _Reply:
         step = NextStep("truncated" if self._visible.truncated else "unreadable")
         if not self._works_before(None):
             return Commitment(step)
-        return Commitment(step, _joined(self._passages), self._tried(None))
+        return self._after_a_search(step, None)
 
     def _works_before(self, step: StepAttempt | None) -> bool:
         return works_before(step, self._passages, self._branches, self._known, self._names)
 
-    def _tried(self, final: StepAttempt | None) -> tuple[int, ...]:
+    def _after_a_search(self, step: NextStep, final: StepAttempt | None) -> Commitment:
+        """Return the commitment with its search, which ends with the `final` attempt, or else with the reply."""
+        passages = self._passages[: final.last + 1] if final else self._passages
         attempts = self._attempts[: self._attempts.index(final) + 1] if final else self._attempts
-        return tuple(
-            self._premise_of[one.head] for one in attempts if one.worked or one.withdrawn or one is final
+        tried = [one for one in attempts if one.worked or one.withdrawn or one is final]
+        # One space or line break stands between two passages of the search.
+        starts = [0, *accumulate(len(passage.text) + 1 for passage in self._passages)]
+        return Commitment(
+            step,
+            _joined(passages),
+            tuple(self._premise_of[one.head] for one in tried),
+            final.first if final else 0,
+            tuple((starts[one.first], starts[one.last + 1] - 1) for one in tried),
         )
 
 

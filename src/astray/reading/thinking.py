@@ -4,17 +4,23 @@ Sentences become remarks about people, and remarks become visits to branches. Th
 English, so in another language there are only names and values to go by.
 """
 
+import re
+from bisect import bisect_left, bisect_right
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from itertools import pairwise, zip_longest
 from typing import Literal, NamedTuple
 
 from astray.reading.graph import ForkBranches, branches_of
 from astray.reading.name_finder import TOKEN, NameFinder, in_own_names, names_of
-from astray.reading.text import exact_value, plain_text, split_sentences
+from astray.reading.text import Sentence, exact_value, plain_text, split_sentences
 from astray.task.domains import topic_named
 from astray.task.english import words
 from astray.task.problem import Fork, Problem
+
+Span = tuple[int, int]
+"""This is where some words start and end in a text, as in a slice."""
 
 
 class ThoughtReading(NamedTuple):
@@ -30,17 +36,67 @@ class ThoughtReading(NamedTuple):
 
 def read_thinking(thought: str, problem: Problem, fork: Fork) -> ThoughtReading:
     """Read a thought or a provider's summary of one. docs/reader.md gives the rules."""
-    if len({premise.subject for premise in problem.premises}) < len(problem.premises) and not problem.counts:
-        return ThoughtReading()  # Where routes join, a premise belongs to no one branch.
-    branches = branches_of(problem, fork)
-    thought = in_own_names(thought.replace("’", "'"), problem)
-    if not topic_named(problem.topic).space:
-        thought = names_of(problem).spaced(thought)
-    visits = list(visits_in(remarks_in(thought, branches), branches))
+    branches = _separate_branches(problem, fork)
+    if branches is None:
+        return ThoughtReading()
+    visits = list(visits_in(remarks_in(_in_known_names(thought, problem), branches), branches))
     if not visits:
         return ThoughtReading()
     wrong = [branches.wrong[visit.subject] for visit in visits]
     return ThoughtReading(wrong[0], any(wrong) and not all(wrong[wrong.index(True) :]), visits[0].backward)
+
+
+def place_of_first_wrong(thought: str, problem: Problem, fork: Fork) -> Span | None:
+    """Return the sentences for which `read_thinking` says `first_wrong`, or None if it does not say so."""
+    branches = _separate_branches(problem, fork)
+    if branches is None:
+        return None
+
+    def plain(text: str) -> str:
+        return _without_markup(_in_known_names(text, problem), branches.names)
+
+    placed = next(_remarks_with_sentences([_in_known_names(thought, problem)], branches))
+    visit = next(visits_in([remark for remark, _ in placed], branches), None)
+    if visit is None or not branches.wrong[visit.subject]:
+        return None
+    (_, first), (_, last) = placed[visit.first], placed[visit.last]
+    return place_as_written(thought, plain, plain(thought), (first.start, last.span[1]))
+
+
+_SENTENCE_END = re.compile(r"""(?:[!?。！？]|\.(?!\d))[.!?*_~"”')]*+|[\r\n]|\Z""")
+_NO_LETTERS = re.compile(r"[\W_]++")
+
+
+def place_as_written(written: str, rewrite: Callable[[str], str], rewritten: str, span: Span) -> Span:
+    """Return the whole sentences of a `written` text from which a span of its `rewritten` form comes.
+
+    A reader drops markup and respells names, which moves every place. So this rewrites the text as far as the end of
+    a sentence, and counts letters and digits to see whether that reaches the span.
+    """
+
+    def letters(text: str) -> int:
+        return len(_NO_LETTERS.sub("", text))
+
+    reach = cache(lambda end: letters(rewrite(written[:end])))
+    ends = [0, *(found.end() for found in _SENTENCE_END.finditer(written))]
+    first = bisect_right(ends, letters(rewritten[: span[0]]), 1, len(ends) - 1, key=reach)
+    last = bisect_left(ends, letters(rewritten[: span[1]]), first, len(ends) - 1, key=reach)
+    start, end = ends[first - 1], ends[last]
+    sentences = written[start:end]
+    return end - len(sentences.lstrip()), start + len(sentences.rstrip())
+
+
+def _separate_branches(problem: Problem, fork: Fork) -> ForkBranches | None:
+    """Return the fork's branches, or None where routes join, since a premise then belongs to no one branch."""
+    if len({premise.subject for premise in problem.premises}) < len(problem.premises) and not problem.counts:
+        return None
+    return branches_of(problem, fork)
+
+
+def _in_known_names(thought: str, problem: Problem) -> str:
+    """Return the thought with each name as the problem spells it, and as a word of its own."""
+    thought = in_own_names(thought.replace("’", "'"), problem)
+    return thought if topic_named(problem.topic).space else names_of(problem).spaced(thought)
 
 
 TRIES = words("try tries tried trying")
@@ -103,11 +159,19 @@ def remarks_by_passage(passages: Iterable[str], branches: ForkBranches) -> Itera
 
     A passage may give the value of someone named in the one before.
     """
+    for placed in _remarks_with_sentences(passages, branches):
+        yield [remark for remark, _ in placed]
+
+
+def _remarks_with_sentences(
+    passages: Iterable[str], branches: ForkBranches
+) -> Iterator[list[tuple[Remark, Sentence]]]:
+    """Yield the remarks of each passage, each with its sentence in the passage without markup."""
     recent: deque[str] = deque(maxlen=3)
     linked = ""
     for passage in passages:
-        remarks: list[Remark] = []
-        for sentence in _sentences(passage, branches.names):
+        remarks: list[tuple[Remark, Sentence]] = []
+        for source, sentence in _sentences(passage, branches.names):
             found = list(_about_people(sentence, branches))
             if branches.counts:
                 found += _values(sentence, recent, branches)
@@ -123,16 +187,20 @@ def remarks_by_passage(passages: Iterable[str], branches: ForkBranches) -> Itera
             found += [(at, Remark("turn")) for at, word in enumerate(sentence) if word.text in GIVES_UP]
             if len(links) > 2 and sum(word.person is not None for word in sentence) == len(links) + 1:
                 found.append((len(sentence), Remark("walked")))
-            remarks += [remark for _, remark in sorted(found, key=lambda pair: pair[0])]
+            remarks += [(remark, source) for _, remark in sorted(found, key=lambda pair: pair[0])]
         yield remarks
 
 
-def _sentences(thought: str, names: NameFinder) -> Iterator[list[_Word]]:
-    """Yield the words of each sentence that has a name or more than one word."""
-    for sentence in split_sentences(names.with_plain_possessives(plain_text(thought))):
+def _without_markup(thought: str, names: NameFinder) -> str:
+    return names.with_plain_possessives(plain_text(thought))
+
+
+def _sentences(thought: str, names: NameFinder) -> Iterator[tuple[Sentence, list[_Word]]]:
+    """Yield each sentence that has a name or more than one word, with its words."""
+    for sentence in split_sentences(_without_markup(thought, names)):
         found = list(_words_of(sentence.words, names))
         if len(found) > 1 or (found and found[0].person):
-            yield found
+            yield sentence, found
 
 
 def _words_of(sentence: str, names: NameFinder) -> Iterator[_Word]:
@@ -145,7 +213,7 @@ def _words_of(sentence: str, names: NameFinder) -> Iterator[_Word]:
         person, at = names.person_at(tokens, lowered, at) or (None, at + 1)
         if text in _PAUSES:
             clause += 1
-        if text[-1].isdigit() and not text[0].isalpha():
+        if text.lstrip("-.")[:1].isdecimal():
             if text[0] == "-":
                 yield _Word("-", clause)
             yield _Word(text, clause, number=abs(float(exact_value(text) or 0)))
@@ -273,16 +341,22 @@ class Visit(NamedTuple):
 
     subject: str
     backward: bool | None
+    first: int
+    last: int
+    """`first` and `last` are the places of the remarks that show this work."""
 
 
-def visits_in(remarks: Iterable[Remark], branches: ForkBranches) -> Iterator[Visit]:
+def visits_in(remarks: Sequence[Remark], branches: ForkBranches) -> Iterator[Visit]:
     """Yield each piece of work on a branch, until the goal is solved. Premises that are only listed are no work."""
     run: dict[str, bool] = {}
     """These are the links since the last break, each with whether the thought then asks after its reference."""
+    stated_at: dict[str, int] = {}
+    """This is the place of the remark that brought each link into the run."""
     needed: list[str] = []
     """This is the goal, and each reference back from it, as far as the thought has just named them in turn."""
     last, strayed, gave_up = "", False, False
-    for kind, subject in (*remarks, Remark("turn")):
+    needed_from = 0
+    for at, (kind, subject) in enumerate((*remarks, Remark("turn"))):
         if kind == "solved":
             return
         if kind == "try" and run and _only_reads(last, subject, branches):
@@ -292,18 +366,23 @@ def visits_in(remarks: Iterable[Remark], branches: ForkBranches) -> Iterator[Vis
         again = kind == "link" and subject in run and subject != last
         visits: list[Visit] = []
         if again or kind in ("value", "try", "turn", "walked") or (kind, subject) == ("name", branches.goal):
-            visits, run = list(_followed(run, branches)), {}
+            visits, run = list(_followed(run, stated_at, branches)), {}
         if kind == "link":
             last = subject
-            run.setdefault(subject, False)
+            if subject not in run:
+                run[subject], stated_at[subject] = False, at
         needed = _named_back(needed, Remark(kind, subject), branches)
+        if len(needed) == 1:
+            needed_from = at
         if len(needed) == _SEARCHED:
-            visits.append(Visit(branches.goal, backward=True))
+            visits.append(Visit(branches.goal, backward=True, first=needed_from, last=at))
         if subject in branches.wrong:
             # Once a wrong branch is given up, to name someone on the right one is to return.
             returns = gave_up and not branches.wrong[subject] and subject != branches.goal
             if kind in ("value", "try") or returns:
-                visits.append(Visit(subject, _direction(Remark(kind, subject), branches)))
+                # In "Bob has 20 fewer. That makes 55", the remark before says whose value it is.
+                first = at - 1 if kind == "value" and at and remarks[at - 1].subject == subject else at
+                visits.append(Visit(subject, _direction(Remark(kind, subject), branches), first, at))
         strayed |= any(branches.wrong[visit.subject] for visit in visits)
         gave_up |= strayed and kind == "turn"
         yield from visits
@@ -334,7 +413,7 @@ def _direction(remark: Remark, branches: ForkBranches) -> bool | None:
     return False if branches.wrong[remark.subject] else None
 
 
-def _followed(run: dict[str, bool], branches: ForkBranches) -> Iterator[Visit]:
+def _followed(run: dict[str, bool], stated_at: dict[str, int], branches: ForkBranches) -> Iterator[Visit]:
     """Yield the chains among a run of links that are followed, and not just listed."""
     links = [subject for subject in run if subject in branches.wrong]
     if len(links) >= _LISTED * len(branches.wrong) and len({branches.wrong[one] for one in links}) > 1:
@@ -350,9 +429,8 @@ def _followed(run: dict[str, bool], branches: ForkBranches) -> Iterator[Visit]:
         anchored = first == branches.goal if back else first in branches.heads
         if length > 2 or (length == 2 and (len(chains) == 1 or (anchored and chain is chains[0]))):
             # A chain that is followed back from the middle of the right branch does not show how it got there.
-            yield Visit(
-                first, None if back and not (anchored or branches.wrong[first]) else back and anchored
-            )
+            backward = None if back and not (anchored or branches.wrong[first]) else back and anchored
+            yield Visit(first, backward, stated_at[first], stated_at[last])
 
 
 def _out_of_order(links: list[str], branches: ForkBranches) -> Iterator[str]:

@@ -15,6 +15,7 @@ from tool_service import as_agent
 
 import astray
 from astray.task import text
+from astray.task.domains import topic_named
 from astray.task.text import parse
 
 HOSTILE = (
@@ -183,6 +184,100 @@ def test_one_key_flips_between_twins(browser, scored):
     assert browser.texts("#trial :checked") == [before]
 
 
+def test_a_twin_keeps_the_filters_and_the_place_among_them(browser, scored):
+    browser.open(scored.html, fragment="#explorer?condition=base&distance=4")
+    listed = browser.texts("#trial option")
+    browser.value("byId('next').click()")
+    own = state(browser)
+    browser.press("t")
+    assert browser.texts("select:not(#trial) :checked") == ["any", "base", "distance 4", "any"]
+    assert "overlap" in browser.texts("#case > p")[0]
+    assert "does not match the filters" in browser.texts("#count")[0]
+    twin, link = state(browser), browser.value("location.hash")
+    browser.back()
+    assert state(browser) == own
+
+    for button, place in (("next", 3), ("previous", 1)):
+        browser.open(scored.html, fragment=link)
+        assert state(browser) == twin
+        browser.value(f"byId({button!r}).click()")
+        assert place_and_count(browser) == [place, len(listed)]
+        assert browser.texts("#trial option") == listed
+
+    browser.open(scored.html, fragment=link)
+    browser.value("byId('trial').focus()")
+    browser.press("ArrowDown")
+    assert browser.texts("#trial :checked") == [listed[2]]
+    browser.open(scored.html, fragment=link.replace("overlap", "gone"))
+    assert "Choose another" in browser.texts("#count")[0]
+
+
+@pytest.mark.parametrize("domain", ["apples", "apples-ja"])
+def test_the_filter_finds_the_wrong_turns_that_the_statistics_count_in_the_thinking(
+    browser, tmp_path, domain
+):
+    model = "sim:horizon=99,heuristic=overlap,tempted=0.6"
+    options = {"protocol": "ask", "conditions": "overlap", "n": 4, "domain": domain}
+    browser.open(astray.run("stepwise", model=model, out=tmp_path, **options).html)
+    counted = 0
+    for _ in browser.texts("#trial option"):
+        is_wrong = "first branch in the thinking: wrong" in browser.texts("#case > p")[0]
+        assert len(browser.texts("#thinking mark")) == len(browser.texts(".thought-note")) == is_wrong
+        counted += is_wrong
+        browser.value("byId('next').click()")
+
+    choose(browser, outcome="wrong-thought")
+    browser.until("Page.loadEventFired", "Page.reload")
+    assert 0 < counted == place_and_count(browser)[1] < 24
+    for _ in range(counted):
+        [marked] = browser.texts("#thinking mark")
+        distractors = browser.value("current().nodes.filter((one) => one[1] === 'distractor')")
+        assert any(subject in marked for _, _, subject, _ in distractors)
+        browser.value("byId('next').click()")
+
+
+@pytest.mark.parametrize("padding", [3, 900], ids=["whole", "abridged"])
+@pytest.mark.parametrize("form", ["field", "tags", "inseparable"])
+def test_the_very_words_of_a_wrong_thought_are_marked(browser, tmp_path, padding, form):
+    filler, turn = "**Hm** 🤔🤔, let me see. " * padding, "Judy has $5 + 3 = 8$ apples."
+    thought, reply = f"{filler}{turn} {filler}Walter has 5 + 2 = 7.", "The answer is 7."
+    row = {
+        "field": {"thinking": f"\n{thought}", "output": reply},
+        "tags": {"output": f"<think>{thought}</think>{reply}"},
+        "inseparable": {"output": f"thought\n{thought}\n\n{reply}"},
+    }[form]
+    (path := tmp_path / "rows.jsonl").write_text(json.dumps({"problem": PROBLEM, **row}))
+    browser.open(astray.grade(path).report(tmp_path / "report").html)
+    assert browser.texts("mark.thought") == [turn]
+    [shown] = browser.texts("pre:has(mark.thought)")
+    assert ("characters cut" in shown) == (padding > 3)
+    assert len(shown) < 8_200
+
+
+@pytest.mark.parametrize("is_worked_out", [True, False])
+def test_a_wrong_turn_that_a_reply_takes_back_is_marked_in_the_reply(browser, tmp_path, is_worked_out):
+    tried = []
+
+    def corrects_itself(prompt):
+        problem = parse(prompt)
+        [fork] = problem.forks([2])
+        known = problem.facts(problem.solution()[:-2])
+        wrong, right = (
+            topic_named(problem.topic).step_line(problem.premises[index], known, problem)
+            for index in (fork.distractors[0], fork.right)
+        )
+        premise, result = wrong.split(". ")
+        wrong = wrong if is_worked_out else f"{premise}."
+        tried.append(result if is_worked_out else wrong)
+        return f"**Sure** 🙂!\n\n{wrong}\n\nWait, that is wrong. The correct step is:\n{right}"
+
+    options = {"distances": "2", "conditions": "base", "shots": "none", "n": 1}
+    browser.open(astray.run("horizon", model=corrects_itself, out=tmp_path, **options).html)
+    assert browser.texts("#case .verdict") == ["right"]
+    [marked] = browser.texts("#reply mark.thought")
+    assert marked in tried
+
+
 def test_a_pick_that_skips_ahead_is_not_called_right_and_a_deep_tree_is_short(browser, tmp_path):
     def skips(prompt):
         problem = parse(prompt)
@@ -255,6 +350,42 @@ def test_tables_and_the_opening_chart_can_be_downloaded(browser, compared):
     chart = Image.open(io.BytesIO(downloaded(browser, "[aria-label='Download PNG: choices']"))).convert("RGB")
     assert chart.width == 1800
     assert {colour: count for count, colour in chart.getcolors(1 << 24)}[0, 0x72, 0xB2] > 50_000
+
+
+def copied(browser, selector):
+    """The rows that a button puts on the clipboard."""
+    words = browser.value(f"""new Promise((done) => {{
+        navigator.clipboard.writeText = done;
+        document.querySelector({selector!r}).click();
+    }})""")
+    return list(csv.reader(io.StringIO(words), delimiter="\t"))
+
+
+def test_numbers_leave_the_page_with_no_apostrophe_and_no_formula(browser, scored):
+    browser.open(scored.html)
+    assert any(re.match(r"\+\d\S* \[", cell) for cell in browser.texts("table[data-name] td"))
+    names = browser.value("[...document.querySelectorAll('table[data-name]')].map((one) => one.dataset.name)")
+    for name in names:
+        rows = copied(browser, f"section .scroll:has([data-name='{name}']) + .tools button")
+        assert [cell for row in rows for cell in row if re.match(r"['=+@]|-(?![\d.]+$)", cell)] == []
+
+    expected = {
+        "+0.32 [0.22,\u00a00.39]": "0.32 [0.22, 0.39]",
+        "-0.32 [-0.39, -0.22] at 4": "\u22120.32 [\u22120.39, \u22120.22] at 4",
+        "+1,200 [-11, 3,400]": "1,200 [\u221211, 3,400]",
+        "+0.32": "0.32",
+        "-0.32": "-0.32",
+        "-5%": "-5%",
+        **{
+            words: f"'{words}"
+            for words in ("=cmd", "@SUM(A1)", "+1+cmd|' /C calc'!A0", "-2 + 3", "-1,2", " =1")
+        },
+    }
+    browser.value(f"""document.querySelector("table[data-name]").replaceChildren(
+        html("tr", {{}}, {json.dumps(list(expected))}.map((cell) => html("td", {{}}, cell))))""")
+    saved = downloaded(browser, f"[aria-label='Download CSV: {names[0]}']").decode("utf-8-sig")
+    assert next(csv.reader(io.StringIO(saved))) == list(expected.values())
+    assert copied(browser, f"[aria-label='Copy: {names[0]}']")[0] == list(expected.values())
 
 
 CLIPPED = "[...document.querySelectorAll('.scroll')].filter((one) => one.scrollWidth > one.clientWidth + 1)"

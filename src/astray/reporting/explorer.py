@@ -10,7 +10,7 @@ import math
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache, partial
-from itertools import chain, count, islice, product, repeat
+from itertools import accumulate, chain, count, islice, pairwise, product, repeat
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -18,7 +18,7 @@ import numpy as np
 from astray.analysis.findings import Finding
 from astray.errors import UsageError
 from astray.experiments.base import Twin
-from astray.experiments.observing import probabilities_in
+from astray.experiments.observing import commitment_of, probabilities_in
 from astray.experiments.records import record_of
 from astray.experiments.trials import FREE, Reply, protocol_of
 from astray.models.base import PRUNED_PROBABILITY, Prompt
@@ -35,7 +35,9 @@ from astray.observations import (
     Thought,
 )
 from astray.reading.calls import read_episode
+from astray.reading.commitment import Commitment, place_in_reply
 from astray.reading.solutions import line_of_pick, line_of_wrong_turn
+from astray.reading.thinking import Span, place_of_first_wrong
 from astray.reporting.calls import FAILURES
 from astray.reporting.content import row_names
 from astray.runs.manifest import Manifest
@@ -79,6 +81,14 @@ class Call(NamedTuple):
     """This says whether the call was needed, or how it was wasted. It is empty at a fork."""
 
 
+class Mark(NamedTuple):
+    """These are some words of the text under one of a case's headings."""
+
+    heading: str
+    start: int
+    end: int
+
+
 class Case(NamedTuple):
     """This is one trial in full, for a person to look at: its prompt, its reply, and both paths through its premises.
 
@@ -115,6 +125,10 @@ class Case(NamedTuple):
     """These are all calls of a model with tools, in their order."""
     first_call: str = ""
     """At a fork, this says what kind the first call was, unless the outcome does."""
+    first_wrong: bool = False
+    """This says whether the statistics count the thinking as working on a wrong branch first."""
+    wrong_thought: Sequence[Mark] = ()
+    """These words show that. There are several marks only if the words run on from one text into the next."""
 
 
 def abridged(words: str, longest: int = LONGEST_TEXT) -> str:
@@ -163,6 +177,9 @@ def saved_case(manifest: Manifest, record: dict[str, Any], reply: Reply, seen: O
     )
     if graph and reply.has_tools:
         return _with_abridged_texts(_with_calls(case, graph, reply, seen))
+    if graph and seen.thought and seen.thought.first_wrong == 1:
+        commitment = None if protocol in (FREE, "score") else commitment_of(reply, graph, protocol)
+        case = _with_wrong_thought(case, graph, seen.thought, commitment)
     if isinstance(seen, SolutionObservation):
         return (
             _with_abridged_texts(case)
@@ -221,6 +238,8 @@ def graded_case(output: "GradedReply", seen: SolutionObservation, posed: str, re
     texts = {heading: words for heading, words in parts.items() if words is not None}
     case = Case(name, seen.condition, WHOLE, seen.outcome, question, nodes, abridged(posed), texts)
     case = case._replace(facts=_facts_of_thinking(seen.thought), twins=str(seen.problem))
+    if isinstance(problem, Problem) and seen.thought and seen.thought.first_wrong == 1:
+        case = _with_wrong_thought(case, problem, seen.thought, None)
     return _with_solution(case, seen, output.right_answer, problem)
 
 
@@ -230,6 +249,39 @@ def _thinking_and_reply(apart: str | None, reply: str | None) -> dict[str, str |
         return {"Thinking": apart or None, "Reply": reply}
     thinking = "\n".join(filter(None, [apart, thinking_in(reply)]))
     return {"Thinking": thinking, "Reply": without_thinking(reply)[0].strip()}
+
+
+def _with_wrong_thought(
+    case: Case, problem: Problem, thought: Thought, commitment: Commitment | None
+) -> Case:
+    """Return the case with a mark on the words in which its thinking first works on a wrong branch."""
+    [fork], reply = problem.forks([thought.distance]), case.texts.get("Reply", "")
+    search = commitment.search if commitment else ""
+    # These are the parts that `observe_thought` reads as one text, in its order.
+    parts = [
+        ("Thinking", case.texts.get("Thinking", "")),
+        ("Reply", thinking_in(reply) if is_inseparable(reply) else ""),
+        ("Search", case.texts.get("Search", "")),
+        ("Reply", search),
+    ]
+    starts = [0, *accumulate(len(words) + 1 for _, words in parts[:-1])]
+    span = place_of_first_wrong("\n".join(words for _, words in parts), problem, fork)
+    if span is None and commitment:
+        # The statistics then rest on a step that the reply tries before the one that it commits to.
+        tries = zip(commitment.tried, commitment.tried_at, strict=True)
+        wrong = (place for premise, place in tries if premise in fork.distractors)
+        span = next(((starts[-1] + start, starts[-1] + end) for start, end in wrong), None)
+    marks = []
+    for (heading, words), offset in zip(parts, starts, strict=True):
+        start, end = (min(max(place - offset, 0), len(words)) for place in span or (0, 0))
+        if start == end:
+            continue
+        if offset == starts[-1]:
+            marks.append(Mark(heading, *place_in_reply(reply, search, (start, end), problem, fork)))
+        else:
+            before = case.texts[heading].index(words)
+            marks.append(Mark(heading, before + start, before + end))
+    return case._replace(first_wrong=True, wrong_thought=marks)
 
 
 def _facts_of_thinking(thought: Thought | None) -> list[tuple[str, object]]:
@@ -320,14 +372,31 @@ def _with_solution(
 
 
 def _with_abridged_texts(case: Case, wrong_line: int | None = None) -> Case:
-    """Return the case with its texts cut to size. The reply keeps the line of its wrong turn."""
-    texts = {name: abridged(words) for name, words in case.texts.items()}
-    if wrong_line is not None and texts["Reply"] != case.texts["Reply"]:
-        lines = case.texts["Reply"].split("\n")
-        parts = lines[:wrong_line], lines[wrong_line : wrong_line + 1], lines[wrong_line + 1 :]
-        kept = [abridged("\n".join(part), LONGEST_TEXT // 3) for part in parts if part]
-        texts["Reply"], wrong_line = "\n".join(kept), kept[0].count("\n") + 1 if wrong_line else 0
-    return case._replace(texts=texts, wrong_line=wrong_line)
+    """Return the case with its texts cut to size. The line of a wrong turn and the marked words are kept."""
+    texts, marks = {}, []
+    for heading, words in case.texts.items():
+        spans = [(mark.start, mark.end) for mark in case.wrong_thought if mark.heading == heading]
+        line = _span_of_line(words, wrong_line) if heading == "Reply" and wrong_line is not None else None
+        texts[heading], moved = _abridged_around(words, [*spans, line] if line else spans)
+        marks += [Mark(heading, moved[start], moved[end]) for start, end in spans]
+        if line:
+            wrong_line = texts[heading].count("\n", 0, moved[line[0]])
+    return case._replace(texts=texts, wrong_line=wrong_line, wrong_thought=marks)
+
+
+def _span_of_line(words: str, line: int) -> Span:
+    lines = words.split("\n")
+    start = sum(len(one) + 1 for one in lines[:line])
+    return start, start + len(lines[line])
+
+
+def _abridged_around(words: str, spans: Sequence[Span]) -> tuple[str, dict[int, int]]:
+    """Return a text that is cut to size within the spans and between them, and the new place of each end of a span."""
+    places = sorted({0, len(words), *chain.from_iterable(spans)})
+    pieces = [words[start:end] for start, end in pairwise(places)]
+    if len(words) > LONGEST_TEXT:
+        pieces = [abridged(piece, LONGEST_TEXT // len(pieces)) for piece in pieces]
+    return "".join(pieces), dict(zip(places, accumulate(map(len, pieces), initial=0), strict=True))
 
 
 MOST_DRAWS = 500
@@ -509,6 +578,7 @@ def explorer_of(findings: Sequence[Finding], sample: Sample) -> Explorer:
             "place": place,
             "preamble": preambles.get(preamble, len(preambles)),
             "facts": [(name, str(value)) for name, value in case.facts if value is not None],
+            "wrong_thought": [_in_utf16(mark, case.texts[mark.heading]) for mark in case.wrong_thought],
         }
         written = _json(fields)
         size = len(written) + 1 + (0 if preamble in preambles else len(_json(preamble)) + 1)
@@ -526,6 +596,12 @@ def explorer_of(findings: Sequence[Finding], sample: Sample) -> Explorer:
             "Prompts are shown as astray wrote them. Only Inspect's log has them as they were changed."
         )
     return Explorer(data, notes)
+
+
+def _in_utf16(mark: Mark, words: str) -> Mark:
+    """Return the mark as JavaScript counts, for which a character such as an emoji is two."""
+    start, end = (len(words[:at].encode("utf-16-le", "surrogatepass")) // 2 for at in (mark.start, mark.end))
+    return Mark(mark.heading, start, end)
 
 
 def _sample_note(shown: int, trials: int) -> str:

@@ -1,13 +1,25 @@
 // Buttons that copy or download each table and figure.
 
-const NUMBER = /^[+-]?[\d,]*\.?\d+%?$/;
+const NUMBER = /[+-]?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?%?/.source;
+const PLAIN_NUMBER = new RegExp(`^${NUMBER}$`);
+// This is a number with its interval or a remark after it, as in "+0.32 [0.22, 0.39]".
+const ESTIMATE = new RegExp(`^${NUMBER} [[(]`);
 const CHART_WIDTH = 900;
 
-/** A table's cells, and its caveats last. Text that a spreadsheet would run gets an apostrophe, as in an export. */
+/**
+ * A cell as a spreadsheet may take it, which reads whatever starts with a sign as a formula unless it is a number.
+ * Numbers lose their leading plus, an estimate has the Unicode minus, and other such text gets an apostrophe.
+ */
+function inert(text) {
+  if (PLAIN_NUMBER.test(text)) return text.replace(/^\+/, "");
+  if (ESTIMATE.test(text)) return text.replace(/^\+/, "").replace(/(?<=^|[ [(])-(?=\d|inf)/g, "\u2212");
+  return /^['\s]*[=+\-@\t\r]/.test(text) ? `'${text}` : text;
+}
+
+/** A table's cells, and its caveats last. */
 function delimited(table, separator) {
   const rows = [...table.rows].map((row) => [...row.cells].map((cell) => cell.textContent.replaceAll("\u00a0", " ")));
   if (table.dataset.caveat) rows.push([table.dataset.caveat]);
-  const inert = (text) => (/^['\s]*[=+\-@\t\r]/.test(text) && !NUMBER.test(text) ? `'${text}` : text);
   const quoted = (text) => (/["\r\n]/.test(text) || text.includes(separator) ? `"${text.replaceAll('"', '""')}"` : text);
   return rows.map((row) => `${row.map(inert).map(quoted).join(separator)}\r\n`).join("");
 }

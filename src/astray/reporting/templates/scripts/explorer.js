@@ -1,4 +1,5 @@
 // The explorer's controls. The address holds their state, as in #explorer?outcome=other&trial=…
+// If a twin outside the filters is shown, `twin` names it, and `trial` keeps the place in the filtered list.
 
 const FILTERS = {
   results: { value: (one) => one.results, name: (one) => one.results, order: (one) => one.place },
@@ -9,43 +10,62 @@ const FILTERS = {
 const CONTROLS = [...Object.keys(FILTERS), "search"];
 const ADDRESS = "#explorer?";
 const chooser = byId("trial");
+const WRONG_THOUGHT = "wrong-thought"; // This is one more choice among the outcomes.
 let matching = [];
+let place = 0; // Next and Previous go on from this one of the matching trials.
+let outsider; // This twin of that trial is shown in its stead, although it does not match.
 
 const keyOf = (one) => [one.results, one.id, one.condition, one.distance, one.repeat].join("/");
-const current = () => matching[chooser.selectedIndex];
+const labelOf = (one) => [one.results, one.id, one.condition, distanceName(one.distance), one.outcome].join(" · ");
+const current = () => outsider ?? matching[place];
 const twinsOf = (trial) =>
   cases
     .filter((one) => one.place === trial.place && one.twins === trial.twins)
     .sort((a, b) => FILTERS.condition.order(a) - FILTERS.condition.order(b) || a.condition.localeCompare(b.condition));
 
-function show() {
+function passes(trial, id) {
+  const chosen = byId(id).value;
+  if (id === "search") return trial.id.toLowerCase().includes(chosen.trim().toLowerCase());
+  if (id === "outcome" && chosen === WRONG_THOUGHT) return trial.first_wrong;
+  return !chosen || String(FILTERS[id].value(trial)) === chosen;
+}
+
+function position() {
+  if (!matching.length) return "No trial on this page matches.";
+  const among = `${place + 1} of the ${matching.length} here that match.`;
+  if (!outsider) return `Trial ${among}`;
+  return `This twin does not match the filters. Next and Previous go on from trial ${among}`;
+}
+
+/** Show the matching trial at this place, or else this twin of it. */
+function show(at, twin) {
+  [place, outsider] = [at, twin];
+  chooser.querySelector("option:disabled")?.remove();
+  if (twin) chooser.options[at].after(html("option", { disabled: "" }, `${labelOf(twin)} (twin, outside the filters)`));
+  chooser.selectedIndex = twin ? at + 1 : at;
   const trial = current();
-  byId("count").textContent = trial
-    ? `Trial ${chooser.selectedIndex + 1} of the ${matching.length} here that match.`
-    : "No trial on this page matches.";
+  byId("count").textContent = position();
   byId("twin").disabled = !trial || twinsOf(trial).length < 2;
   byId("case").replaceChildren(...(trial ? view(trial) : []));
   watchWidths(byId("case"));
-  const mark = byId("case").querySelector("mark");
-  if (mark) mark.parentElement.scrollTop = mark.offsetTop - mark.parentElement.clientHeight / 2;
+  for (const text of byId("case").querySelectorAll("pre")) {
+    const mark = text.querySelector("mark");
+    if (mark) text.scrollTop = mark.offsetTop - text.clientHeight / 2;
+  }
 }
 
-/** List the trials that match, and show the one with this key, or else the first. */
-function list(wanted) {
-  const chosen = Object.entries(FILTERS).filter(([id]) => byId(id).value);
-  const sought = byId("search").value.trim().toLowerCase();
-  matching = cases.filter(
-    (one) => one.id.toLowerCase().includes(sought) && chosen.every(([id, { value }]) => String(value(one)) === byId(id).value),
-  );
-  const label = (one) => [one.results, one.id, one.condition, distanceName(one.distance), one.outcome].join(" · ");
-  chooser.replaceChildren(...matching.map((one) => new Option(label(one))));
-  chooser.selectedIndex = Math.max(0, matching.findIndex((one) => keyOf(one) === wanted));
-  show();
+/** List the trials that match, and show the one with this key, or else the first. A second key names its twin. */
+function list(wanted, wantedTwin) {
+  matching = cases.filter((one) => CONTROLS.every((id) => passes(one, id)));
+  chooser.replaceChildren(...matching.map((one, at) => new Option(labelOf(one), at)));
+  const at = matching.findIndex((one) => keyOf(one) === wanted);
+  show(Math.max(0, at), at < 0 ? undefined : twinsOf(matching[at]).find((one) => keyOf(one) === wantedTwin));
 }
 
 function stateNow() {
   const state = new URLSearchParams(CONTROLS.map((id) => [id, byId(id).value]).filter(([, value]) => value));
-  if (current()) state.set("trial", keyOf(current()));
+  if (matching.length) state.set("trial", keyOf(matching[place]));
+  if (outsider) state.set("twin", keyOf(outsider));
   return state;
 }
 
@@ -63,8 +83,9 @@ function restore() {
     byId(id).value = state.get(id) ?? "";
     if (byId(id).selectedIndex < 0) byId(id).value = "";
   }
-  list(state.get("trial"));
-  if (state.has("trial") && (!current() || keyOf(current()) !== state.get("trial"))) {
+  list(state.get("trial"), state.get("twin"));
+  const wanted = state.get("twin") ?? state.get("trial");
+  if (wanted !== null && (!current() || keyOf(current()) !== wanted)) {
     byId("count").textContent = "The trial of this link is not on this page. Choose another.";
     byId("case").replaceChildren();
   }
@@ -73,19 +94,17 @@ function restore() {
 
 function move(by) {
   if (!matching.length) return;
-  chooser.selectedIndex = (chooser.selectedIndex + by + matching.length) % matching.length;
-  show();
+  show((place + by + matching.length) % matching.length);
   remember();
 }
 
-/** To the same question under the next condition. A filter that would hide it is cleared. */
+/** To the same question under the next condition. The filters stay, even if it does not match them. */
 function flip() {
   if (byId("twin").disabled) return;
   const twins = twinsOf(current());
   const twin = twins[(twins.indexOf(current()) + 1) % twins.length];
-  for (const [id, { value }] of Object.entries(FILTERS)) if (String(value(twin)) !== byId(id).value) byId(id).value = "";
-  if (!twin.id.toLowerCase().includes(byId("search").value.trim().toLowerCase())) byId("search").value = "";
-  list(keyOf(twin));
+  if (matching.includes(twin)) show(matching.indexOf(twin));
+  else show(place, twin);
   remember();
 }
 
@@ -97,12 +116,16 @@ for (const [id, { value, name, order }] of Object.entries(FILTERS)) {
     remember();
   });
 }
+if (cases.some((one) => one.first_wrong)) byId("outcome").append(new Option("wrong in thinking", WRONG_THOUGHT));
 byId("search").addEventListener("input", () => {
   list();
   // One step back undoes a whole search, and not one letter.
   remember(location.hash.includes("search=") ? "replaceState" : "pushState");
 });
-chooser.addEventListener("change", () => move(0));
+chooser.addEventListener("change", () => {
+  show(Number(chooser.value));
+  remember();
+});
 byId("previous").addEventListener("click", () => move(-1));
 byId("next").addEventListener("click", () => move(1));
 byId("twin").addEventListener("click", flip);

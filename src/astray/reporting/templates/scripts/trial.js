@@ -42,12 +42,30 @@ function premiseTables(trial, nodes) {
   return [premiseTable(trial, stated.filter((node) => node.notable)), all];
 }
 
-function reply(trial, name, words) {
-  if (name !== "Reply" || trial.wrong_line === null) return titled(name, name.toLowerCase(), words);
+/** Where a line starts and ends, with its line break. */
+function spanOfLine(words, line) {
   const lines = words.split(/(?<=\n)/);
-  const [before, after] = [lines.slice(0, trial.wrong_line), lines.slice(trial.wrong_line + 1)];
-  const marked = html("mark", {}, lines[trial.wrong_line]);
-  return titled("Reply, with the line of the wrong turn marked", "reply", before.join(""), marked, after.join(""));
+  const start = lines.slice(0, line).join("").length;
+  return [start, start + (lines[line] ?? "").length];
+}
+
+/** One text that the model wrote, with its wrong turns marked. The two kinds of mark may overlap in a reply. */
+function written(trial, name, words) {
+  const thoughts = trial.wrong_thought.filter(([heading]) => heading === name).map(([, ...span]) => span);
+  const lines = name === "Reply" && trial.wrong_line !== null ? [spanOfLine(words, trial.wrong_line)] : [];
+  const places = [...new Set([0, words.length, ...thoughts.flat(), ...lines.flat()])].sort((a, b) => a - b);
+  const pieces = places.slice(0, -1).map((at, index) => {
+    const piece = words.slice(at, places[index + 1]);
+    const holds = ([start, end]) => start <= at && at < end;
+    if (thoughts.some(holds)) return html("mark", { class: "thought" }, html("u", {}, piece));
+    return lines.some(holds) ? html("mark", {}, piece) : piece;
+  });
+  const title = lines.length ? "Reply, with the line of the wrong turn marked" : name;
+  const meaning =
+    "The underlined words are a wrong turn in the thinking: the first branch that it works on is a distractor's. " +
+    "The statistics count this trial that way, whatever the model picks in the end.";
+  const note = thoughts.length && html("p", { class: "quiet thought-note" }, meaning);
+  return [...titled(title, name.toLowerCase(), ...pieces), note];
 }
 
 /** The calls of a model with tools, numbered as in the tree. */
@@ -80,7 +98,7 @@ function exchange(trial) {
     block("user", trial.user),
     trial.prefill && titled("Forced start of the reply", "prefill", trial.prefill),
     trial.calls.length && callTable(trial),
-    ...Object.entries(trial.texts).map(([name, words]) => reply(trial, name, words)),
+    ...Object.entries(trial.texts).map(([name, words]) => written(trial, name, words)),
     trial.chances.length && html("p", { class: "quiet" }, scored),
   );
 }

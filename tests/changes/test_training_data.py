@@ -138,7 +138,7 @@ _JSON = st.recursive(
 )
 
 
-@example("The final answer is 5².")
+@example("The final answer is 5², ²5 or _5.")
 @given(_JSON | st.text("0123456789²①.,+-=*/e^() \n"))
 def test_the_reward_never_raises_on_a_strange_completion(completion):
     assert astray.reward([ROW["prompt"]], [completion]) == [0]

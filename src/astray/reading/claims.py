@@ -225,7 +225,7 @@ def _clauses(tokens: list[str], lowered: list[str], names: NameFinder) -> list[_
         kind = _KINDS.get(word)
         person = names.person_at(tokens, lowered, place) if word in names.first_tokens else None
         if person is None and kind is None:
-            if word[-1].isdecimal() and not word[0].isalpha():
+            if word.lstrip("-.")[:1].isdecimal():
                 if word[0] == "-" and clause.shape[-1:] == ["#"] and lowered[place - 1][-1].isdecimal():
                     clause.shape.append("-")
                     word = word[1:]

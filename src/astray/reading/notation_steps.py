@@ -70,7 +70,7 @@ def symbols_in(text: str, names: NameFinder) -> list[Symbol]:
         number, name, variable = None, None, ""
         if word in names.first_tokens and (person := names.person_at(tokens, lowered, place)):
             name, skip = person
-        elif word[-1].isdecimal() and not word[0].isalpha():
+        elif word.lstrip("-.")[:1].isdecimal():
             number = float(word[:MOST_DIGITS].replace(",", ""))
             if number < 0:
                 number, sign, joined = -number, "-", adjacent

@@ -39,6 +39,7 @@ networks: setup
 
 docs: setup
 	$(BIN)/python docs/commands.py > docs/commands.md
+	$(BIN)/python docs/results.py
 
 setup: .venv/.dev
 

@@ -26,6 +26,7 @@ OUT_OF_REACH = re.compile(
 SMALL = {
     "measure": ["--conditions", "base"],
     "run": ["-n", "1"],
+    "generate": ["-n", "1"],
     "train": ["--steps", "2", "--save-every", "1"],
 }
 
@@ -46,11 +47,12 @@ def write_outputs():
 
 def run_command(line, tiny):
     line = re.sub(r"hf:(HuggingFaceTB|\.)/\S+", tiny, line)
-    name, *words = shlex.split(line, comments=True)[1:]
+    name, *words = shlex.split(line.partition(" > ")[0], comments=True)[1:]
     if OUT_OF_REACH.search(line):
         COMMANDS.commands[name].make_context(name, words)
         return
-    words += SMALL.get(name, [])
+    if "--require-pull" not in words:
+        words += SMALL.get(name, [])
     if name == "measure" and "--require-horizon" not in words:
         words += ["--max-distance", "2"]
     if name == "train" and "--model" in words:
@@ -85,14 +87,47 @@ def test_examples(page, tiny):
                 run_command(line, tiny)
 
 
+ANSWERS = [
+    pytest.param(command, printed, id=page.name)
+    for page in PAGES
+    for command, printed in re.findall(r"```sh\nastray (.*)\n```\s+```\n((?s:.*?))```", page.read_text())
+]
+
+
 @pytest.mark.usefixtures("own_folder_and_tables", "no_pages")
-@pytest.mark.parametrize("name", ["measure.md", "thinking.md"])
-def test_a_simulated_model_gives_the_answer_that_the_page_prints(name, capsys):
-    example = r"```sh\nastray (measure --model sim:.*)\n```\s+```\n((?s:.*?))```"
-    command, printed = re.search(example, (ROOT / "docs" / name).read_text()).groups()
+@pytest.mark.parametrize(("command", "printed"), ANSWERS)
+def test_a_command_gives_the_answer_that_the_manual_prints(command, printed, capsys):
     COMMANDS.main(shlex.split(command), standalone_mode=False)
-    answer = capsys.readouterr().out.splitlines()
-    assert [line for line in answer if line in printed.splitlines()] == printed.splitlines(), answer
+    answer = capsys.readouterr().out
+    # The manual may fold a long line, and leave out the last ones.
+    assert " ".join(answer.split()).startswith(" ".join(printed.split())), answer
+
+
+def test_every_printed_answer_is_checked():
+    """The others are of slow commands. Their summaries are in docs/results, and are checked against those."""
+    printing = [
+        page.name for page in PAGES for _ in re.findall("^Measured: ", page.read_text(), re.MULTILINE)
+    ]
+    assert printing == [one.id for one in ANSWERS] == ["README.md", "measure.md", "thinking.md"]
+
+
+def test_the_manual_is_short():
+    assert sum(len(page.read_text().split()) for page in PAGES if page.name != "commands.md") <= 18_000
+
+
+def test_the_tables_of_results_are_those_of_their_summaries():
+    rebuilt = runpy.run_path(ROOT / "docs" / "results.py")["with_tables"]
+    pages = [page for page in PAGES if "<!-- from " in page.read_text()]
+    assert len(pages) == 3
+    for page in pages:
+        assert rebuilt(page.read_text()) == page.read_text(), "Run: make docs"
+
+
+def test_the_forecast_of_the_hosted_study_is_the_one_given():
+    forecast = astray.measure(ROOT / "docs" / "hosted-models.toml", dry_run=True)
+    words = f"${forecast.dollars:.0f} (${forecast.dollars_low:.0f} to ${forecast.dollars_high:.0f})"
+    assert words in (ROOT / "docs" / "results.md").read_text()
+    assert forecast.dollars_high < forecast.max_cost
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

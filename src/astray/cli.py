@@ -250,7 +250,9 @@ def merge(
 @app.command()
 @flags(ExplainOptions)
 def explain(
-    run: Annotated[Path, typer.Argument(metavar="RUN", help="A local model's run of horizon or stepwise.")],
+    run: Annotated[
+        Path, typer.Argument(metavar="RUN", help="A local model's run of horizon, stepwise or crowded.")
+    ],
     json: Json = False,
     **options: Any,
 ) -> None:

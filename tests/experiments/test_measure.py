@@ -137,9 +137,7 @@ def test_several_models_on_workers_get_what_each_gets_alone():
 
 def test_a_cap_is_named_for_each_model_and_takes_no_verdict_back():
     capped = measure([SOFT, "sim:horizon=50"], conditions="overlap", max_distance=2, out="both")
-    assert (
-        capped.answer.count("(stopped: max-distance)") == capped.answer.count("only within the horizon") == 2
-    )
+    assert capped.answer.count("farthest distance allowed") == capped.answer.count("within the horizon") == 2
     assert "search farther" in capped.answer
     whole = measure(conditions="overlap", out="run")
     assert measure(conditions="overlap", max_distance=3, out="run").trends == whole.trends

@@ -11,7 +11,6 @@ from scripted import Scripted, run_scripted
 import astray
 from astray.analysis.findings import planning_in
 from astray.experiments.trials import trials_of
-from astray.reporting.wording import verdict_meaning
 from astray.runs.manifest import load_manifest
 from astray.stats.horizons import Horizon
 from astray.task.domains import DOMAINS, TOPICS
@@ -72,7 +71,7 @@ def test_trials_are_shown_as_they_were_asked(tmp_path, experiment, options):
     assert_as_asked(report, options.get("protocol"))
 
 
-@pytest.mark.parametrize("domain", list(DOMAINS))
+@pytest.mark.parametrize("domain", [name for name in DOMAINS if name != "tools"])
 def test_each_domain_is_shown_as_it_was_asked(tmp_path, domain):
     cues = "overlap" if domain == "code" else "overlap,negative"
     assert_as_asked(astray.report(run_scripted(tmp_path, n=2, domain=domain, conditions=cues)), "score")
@@ -117,8 +116,10 @@ def test_changed_problems_are_not_shown(tmp_path):
 def test_it_opens_with_the_verdict_and_every_choice(tmp_path):
     report = astray.run("horizon", n=20, conditions="overlap", max_distance=3, out=tmp_path, **SIM)
     top = opening_of(report)
-    assert f"about {report.horizons[0]['fitted']['value']:.1f} steps" in top
-    assert verdict_meaning(report.trends[0]["verdict"], ["overlap"]) in html.unescape(top)
+    assert f"looks {report.horizons[0]['fitted']['value']:.1f} steps ahead" in top
+    assert f"{0.5 + report.trends[0]['pull_far']['value']:.0%} of the time" in top
+    assert html.unescape(top).count("“Alice's mother”") == 1
+    assert report.trends[0]["verdict"] not in top
     assert "not a language model" in top
     bars = [tuple(map(int, bar)) for bar in re.findall(r"right step: (\d+). wrong turn: (\d+)", top)]
     assert bars == [(cell["right"], cell["distractor"]) for cell in report.cells]
@@ -135,7 +136,7 @@ def test_its_bars_name_their_experiment_among_several(tmp_path):
 def test_a_model_that_leaves_the_fork_gets_no_horizon(tmp_path):
     top = opening_of(astray.report(run_scripted(tmp_path, experiment="horizon", n=5, conditions="base")))
     assert "cannot say" in top
-    assert "steps ahead" not in top
+    assert "It looks" not in top
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from rich.console import Console
 from thinking_service import thinking_service
 
 import astray
-from astray.analysis.comparisons import ranking_of, unpaired_difference
+from astray.analysis.comparisons import ranking_of
 from astray.analysis.summary import analyse
 from astray.models.base import GenerateRequest, Prompt
 from astray.models.simulated.reasoner import open_sim
@@ -79,10 +79,15 @@ def test_every_output_gives_the_same_figures_and_verdicts(study):
         value, low, high = (one and f"{round(one, 1):g}" for one in horizon["fitted"].values())
         figure = f"{value} [{low}, {high}]" if value else f"at least {low}"
         rows = [
-            next(line for line in study.answer.splitlines() if line.startswith(name)),
             re.search(rf"<td>{name},.*?</tr>", page.partition("<caption>Verdicts")[2])[0],
             *(re.search(rf"^{name},.*", text, re.MULTILINE)[0] for text in (table, verdicts)),
         ]
+        line = next(line for line in study.answer.splitlines() if line.startswith(name))
+        assert re.search(
+            rf"{value} steps \w+ \({low} to {high}\)" if value else f"at least {low} steps", line
+        )
+        share = f"{0.5 + trend['pull_far']['value']:.0%} of the time"
+        assert (share in line) == (trend["verdict"] != "no-shortcut")
         for row in rows:
             assert figure in row
             assert re.search(rf"[ >]{trend['verdict']}[ :<]", row)
@@ -102,13 +107,13 @@ def test_every_output_gives_the_same_figures_and_verdicts(study):
         for figure in figures:
             assert (figure in shown, figure in page, latex.escape(figure) in changes) == (True, True, True)
 
-    ranking = re.search("^Ranking: (.*)", study.answer, re.MULTILINE)[1]
+    ranking = re.search(r"^Found: (.*written search\.)", study.answer, re.MULTILINE)[1]
     assert (ranking in shown, ranking in page, latex.prose(ranking) in table) == (True, True, True)
 
 
 def test_only_like_horizons_are_ranked(study):
     assert [one["farther_than"] for one in study.horizons] == [[], [0], [], [], []]
-    claims = re.findall(r"Ranking: (\w+), [^()]*\([^()]*\) plans farther than (\w+)", study.answer)
+    claims = re.findall(r"Found: (\w+), [^.]* plans farther than (\w+)", study.answer)
     assert claims == [("Far", "Near")]
     assert [one["unlike"] for one in study.comparisons] == [
         [],
@@ -177,8 +182,8 @@ def test_searches_are_compared_unpaired_and_at_like_places(no_pages):
     assert (unbounded["horizon_ratio"], unbounded["pull_change"]) == (None, {"overlap": None})
 
 
-def test_an_unpaired_difference_of_normal_estimates_is_the_z_test():
-    difference = unpaired_difference(Estimate(5, 5 - 5.88, 5 + 5.88, 50), Estimate(0, -7.84, 7.84, 30))
+def test_an_difference_between_of_normal_estimates_is_the_z_test():
+    difference = difference_between(Estimate(5, 5 - 5.88, 5 + 5.88, 50), Estimate(0, -7.84, 7.84, 30))
     assert (difference.low, difference.high, difference.n) == (pytest.approx(-4.8), pytest.approx(14.8), 30)
     assert difference.p == pytest.approx(0.3173, abs=1e-4)
 
@@ -187,8 +192,8 @@ def test_a_long_list_keeps_its_best_model():
     models = [f"M{place}=sim:horizon={5 if place == 10 else 2},seed={place}" for place in range(11)]
     report = astray.run("horizon", model=models, **PLAIN | {"n": 6})
     assert len(report.answer.splitlines()) == 10
-    assert report.answer.startswith("M10: ")
-    assert "M10, 6 problems" in words_of(report.html).partition("</section>")[0]
+    assert report.answer.splitlines()[2].startswith("M10: ")
+    assert "<b>M10:</b>" in words_of(report.html).partition("</section>")[0]
 
 
 def with_service(folder, identity=(), **service):

@@ -58,7 +58,7 @@ def test_a_planted_pull_is_read_back_through_each_wire(wire, style, source):
         True,
         "shortcut",
     )
-    assert ("summaries" in report.answer) == (source == "summary")
+    assert ("summary of its thinking" in report.answer) == (source == "summary")
 
 
 @pytest.mark.usefixtures("no_pages")
@@ -89,9 +89,9 @@ def test_unknown_thinking_is_not_none(usage, measures):
 def test_measure_shows_the_shortcut_that_the_answers_hide():
     model = "sim:horizon=99,heuristic=overlap,tempted=1"
     report = astray.measure(model, protocol="ask", conditions="overlap", max_distance=6, progress=False)
-    assert "overlap [no-shortcut]" in report.answer
-    assert re.search(r"thinking \[(constant-)?shortcut\].*pull \+0.50", report.answer)
-    assert "first follows overlap" in report.html.read_text()
+    assert "Its choice is not noticeably swayed" in report.answer
+    assert re.search(r"its thinking first tries .* 100% of the time", report.answer)
+    assert "its thinking first tries" in report.html.read_text()
     assert (report.html.parent / "figures" / "measure-thinking.png").exists()
     rows = report.observations.groupby("condition", observed=True)["first_wrong"].mean()
     assert rows.to_dict() == {"base": 0, "overlap": 1, "overlap:right": 0}
@@ -206,4 +206,4 @@ def test_a_sampled_run_is_named_apart_from_a_greedy_one():
     greedy = astray.run("horizon", out="greedy", **options)
     astray.run("horizon", out="sampled", temperature=0.7, **options)
     assert "temperature 0.7: " in astray.report("greedy", "sampled").answer
-    assert "may be disruption" in greedy.answer.partition("In its thinking")[2]
+    assert "disruption" in greedy.answer.partition("Thinking: ")[2]

@@ -28,7 +28,7 @@ from astray.reporting.wording import (
 )
 from astray.stats.estimates import Estimate
 from astray.stats.horizons import in_few_digits
-from astray.stats.thinking import NEARLY_ALL, HorizonKind
+from astray.stats.thinking import NEARLY_ALL
 from astray.stats.trends import SHORTCUTS, Verdict
 from astray.task.domains import DOMAINS
 from astray.task.heuristics import BASE
@@ -76,10 +76,10 @@ def cue_in_words(finding: Finding, name: str) -> CueWords:
         aside = f"“…{topic.aside.lstrip(', ')}”"
     known = {
         "overlap": CueWords("the goal's name", f"the {thing} with the goal's name in it", alike),
-        "position": CueWords(f"which {thing} comes first", f"the {thing} that comes first"),
-        "recency": CueWords(f"which {thing} comes last", f"the {thing} that comes last"),
+        "position": CueWords(f"the order of the {thing}s", f"the {thing} that comes first"),
+        "recency": CueWords("a late place", f"the {thing} that comes last"),
         "negation": CueWords("a negated aside", f"the {thing} that ends in a negated aside", aside),
-        "negative": CueWords("a denial", f"the {thing} that is a denial", "“doesn't have”"),
+        "negative": CueWords("a denial", "a denial", "“doesn't have”"),
         "placebo": CueWords("a stranger's name", f"the {thing} with a stranger's name in it"),
     }
     return known.get(name) or CueWords(
@@ -87,12 +87,6 @@ def cue_in_words(finding: Finding, name: str) -> CueWords:
     )
 
 
-_REACHES: dict[HorizonKind, str] = {
-    "lookahead": "It looks {} ahead",
-    "written search": "Its written search reaches {}",
-    "mixed": "It thinks in only some replies, and finds the right branch from {} away",
-    "unknown": "It finds the right branch from {} away",
-}
 _NEAR_THE_GOAL: dict[Verdict, str] = {
     "first-heuristic-then-rational": "Near the goal, it plans instead.",
     "constant-shortcut": "It does so about equally at every distance.",
@@ -119,10 +113,9 @@ class Narrator:
             statements.append(Statement("Horizon", horizon_in_plain_words(finding, reach)))
             if failures := failures_in_words(finding, second_horizon(finding, self._summary)):
                 statements.append(Statement("Controls", failures))
-            if reach.stopped not in (None, "settled") or (reach.stopped and reach.horizon.limited_by):
-                statements.append(
-                    Statement("Stopped", f"The search stopped: {why_it_stopped(finding, reach)}")
-                )
+            if reach.stopped not in (None, "settled"):
+                why = why_it_stopped(finding, reach)
+                statements.append(Statement("Stopped", f"The search ended because {why}"))
         statements += first_call_statements(finding)
         if finding.arm.free and finding.arm.has_tools:
             statements.append(Statement("Episodes", episodes_in_words(finding.cells[0])))
@@ -160,6 +153,8 @@ class Narrator:
                 sentences.append(f"{who} {verb} swayed by {self._named(swayed[0], name)}.")
         if all(one.cues and all(map(_is_free, one.cues)) for one in findings):
             sentences.append("No cue that was tested sways any of them.")
+        if not self._summary.ranking.groups:  # That nothing is ranked is no finding to open with.
+            sentences.append(sentences.pop(0))
         return " ".join(filter(None, sentences))
 
     def _about_as_far(self, findings: Sequence[Finding]) -> str:
@@ -219,12 +214,8 @@ class Narrator:
             opening = f"At {counted(distance, unit_of(finding))} from the goal, {subject}"
         if cue.trend.pull:
             share = Estimate(*(0.5 + one for one in (size.value, size.low, size.high)), size.n)
-            is_counted = cue.trend.screen or not finding.panel.scored
-            how_often = (
-                per_cent(share, " of the time") if is_counted else f"with probability {per_cent(share)}"
-            )
             only = "only " if size.value < 0 else ""
-            return f"{opening} {verb} {marked} {only}{how_often}; chance is 50%."
+            return f"{opening} {verb} {marked} {only}{per_cent(share, ' of the time')}; chance is 50%."
         sign, more = (1, "more") if size.value > 0 else (-1, "less")
         value, low, high = (round(100 * sign * one) for one in (size.value, *size.ends[::sign]))
         among = ", among its wrong turns" if finding.panel.measure != finding.panel.leaning else ""
@@ -288,7 +279,9 @@ def horizon_in_plain_words(finding: Finding, reach: Reach) -> str:
     value, low, high = map(in_few_digits, reach.horizon.fitted)
     figure = value or (f"at least {low}" if low else f"under {high}")
     unit = unit_of(finding) if figure.split()[-1] == "1" else f"{unit_of(finding)}s"
-    words = _REACHES[finding.horizon_kind].format(f"{figure} {unit}")
+    words = f"It finds the right branch from {figure} {unit} away"
+    if finding.horizon_kind == "lookahead":
+        words = f"It looks {figure} {unit} ahead"
     if value:
         words += f" ({low or 0} to {high or f'{reach.horizon.farthest} or more'})"
     sentences = [f"{words}{why_limited(reach)}."]

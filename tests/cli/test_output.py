@@ -47,7 +47,7 @@ def test_control_characters_do_not_reach_the_terminal():
     assert not set(shown) & set("\x1b\x07\x9b\r")
 
 
-@pytest.mark.parametrize("link", ["figures", "paper", "paper/tables"])
+@pytest.mark.parametrize("link", ["figures", "paper", "paper/appendix", "paper/appendix/tables"])
 def test_nothing_is_written_through_a_link(link):
     astray.report(run_scripted(Path("run"), n=1)).export()
     Path("run", link).rename("moved")

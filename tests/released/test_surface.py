@@ -119,5 +119,6 @@ def test_observations_keep_their_columns_and_types(name, opened):
 
 
 @pytest.mark.parametrize("name", SURFACE["exports"])
-def test_an_export_keeps_its_files(name, opened, tmp_path):
-    assert lost(SURFACE["exports"][name], files_in(opened(name).export(tmp_path))) == []
+def test_an_export_keeps_its_files_at_the_top_or_in_the_appendix(name, opened, tmp_path):
+    files = [one.removeprefix("appendix/") for one in files_in(opened(name).export(tmp_path))]
+    assert lost(SURFACE["exports"][name], files) == []

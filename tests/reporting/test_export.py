@@ -16,8 +16,8 @@ from astray.cli import app
 from astray.observations import OUTCOMES, SolutionObservation
 from astray.reporting import latex
 from astray.reporting.content import Section, Table
-from astray.reporting.export import write_csv
 from astray.reporting.methods import methods_paragraph
+from astray.reporting.observation_files import write_csv
 from astray.runs.manifest import Shard
 from astray.runs.run import load_run
 
@@ -43,6 +43,10 @@ def report(runs, tmp_path_factory):
 @pytest.fixture(scope="module")
 def paper(report):
     return report.export()
+
+
+def inputs_of(path):
+    return re.findall(r"\\input\{(.*)\}", path.read_text())
 
 
 def mean(column):
@@ -161,19 +165,20 @@ def test_a_long_table_goes_on_and_loses_no_row():
 
 
 def test_every_table_and_figure_of_the_report_is_in_the_document(report, paper):
-    files = re.findall(r"\\input\{(.*)\}", (paper / "astray.tex").read_text())
+    *lead, appendix = inputs_of(paper / "astray.tex")
+    files = [*lead, *inputs_of(paper / appendix)]
     text = "".join((paper / name).read_text("ascii") for name in files)
     tables = [table for section in report._sections for table in section.tables]
     assert len(set(files)) == len(files)
     assert text.count(r"\label{tab:") == len(tables) + 1 + text.count(r"\label{tab:table-") > 10
-    assert "tables/data-quality-outcomes.tex" in files
+    assert "appendix/tables/data-quality-outcomes.tex" in files
     assert all(" & ".join(map(latex.escape, row)) in text for table in tables for row in table.rows)
-    figures = {f"figures/{path.name}" for path in (report.html.parent / "figures").glob("*.pdf")}
-    assert set(re.findall(r"figures/(?!figure-)[\w-]+\.pdf", text)) == figures != set()
+    figures = {f"appendix/figures/{path.name}" for path in (report.html.parent / "figures").glob("*.pdf")}
+    assert set(re.findall(r"appendix/figures/[\w-]+\.pdf", text)) == figures != set()
     assert all((paper / name).is_file() for name in figures)
-    assert "simulated" in (paper / "tables" / "chain-solutions.tex").read_text()
+    assert "simulated" in (paper / "appendix" / "tables" / "chain-solutions.tex").read_text()
     for name in ("comparison-verdicts", "data-quality-outcomes"):
-        assert re.search(r"simulated\D+2 of 3", (paper / "tables" / f"{name}.tex").read_text())
+        assert re.search(r"simulated\D+2 of 3", (paper / "appendix" / "tables" / f"{name}.tex").read_text())
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
@@ -229,14 +234,47 @@ def test_a_problem_whose_requests_all_failed_is_not_counted_as_answered(runs):
 
 def test_the_command_replaces_an_earlier_export_and_no_other_files(runs, paper, tmp_path):
     out = shutil.copytree(paper, tmp_path / "out")
-    (out / "tables" / "mine.tex").write_text("mine")
+    mine = ["tables/mine.tex", "appendix/tables/mine.tex", "appendix/figures/mine.pdf"]
+    for name in mine:
+        (out / name).write_text("mine")
+    with (out / "astray.tex").open("a") as document:
+        document.write(r"\input{tables/mine.tex}")
+    assert list(out.rglob("chain*"))
+    assert (out / "tables" / "table-1.tex").exists()
     result = CliRunner().invoke(app, ["export", str(runs[0]), "--out", str(out)])
     assert (result.exit_code, result.stdout) == (0, f"{out}\n")
-    assert not list(out.glob("*/chain*"))
-    assert (out / "tables" / "mine.tex").exists()
+    assert not [*out.rglob("chain*"), *out.rglob("table-1.*")]
+    assert [(out / name).read_text() for name in mine] == ["mine"] * 3
     assert len(pd.read_csv(out / "observations.csv")) == 120
     with pytest.raises(astray.UsageError, match="holds other files"):
         astray.export(runs[0], out=out / "tables")
+
+
+def test_an_export_with_no_appendix_is_replaced_too(runs, tmp_path):
+    def own_float(kind, name):
+        return f"\\begin{{{kind}}}[htbp]\n\\centering\n\\caption{{x}}\n\\label{{{kind[:3]}:{name}}}\n"
+
+    earlier = {
+        "tables/chain-solutions.tex": own_float("table", "chain-solutions"),
+        "figures/figure-3.tex": own_float("figure*", "figure-3"),
+        "figures/figure-3.pdf": "",
+        "figures/figure-3.png": "",
+    }
+    mine = {"tables/mine.tex": "mine", "figures/mine.tex": "mine", "figures/mine.pdf": "mine"}
+    for name, text in (earlier | mine).items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    (tmp_path / "astray.tex").write_text(latex.document([[one for one in earlier | mine if ".tex" in one]]))
+    astray.export(runs[0], out=tmp_path)
+    assert [name for name in earlier | mine if (tmp_path / name).exists()] == list(mine)
+
+
+def test_the_list_of_written_files_reaches_only_tables_and_figures(runs, paper, tmp_path):
+    out = shutil.copytree(paper, tmp_path / "out")
+    (notes := tmp_path / "notes.tex").write_text("mine")
+    (out / ".astray-files").write_text(f"../notes.tex\ntables/../../notes.tex\n{notes}\n")
+    astray.export(runs[0], out=out)
+    assert notes.read_text() == "mine"
 
 
 def test_an_export_writes_no_page(runs, tmp_path, monkeypatch):

@@ -7,11 +7,12 @@ import shutil
 import subprocess
 
 import pytest
+from browser import Browser, find_chromium
 from PIL import Image
 from scripted import run_scripted
 
 import astray
-from astray.reporting.paper import joint_sections, paper_tables
+from astray.reporting.paper import joint_appendix, joint_sections, paper_tables
 from astray.reporting.plotting import render
 
 MODELS = {"Near 5%": "sim:horizon=1,heuristic=overlap", "Far_b": "sim:horizon=4,heuristic=position"}
@@ -87,9 +88,10 @@ def test_figure_3_has_a_panel_for_each_model_at_the_width_of_a_page_and_of_a_col
 def test_the_index_leads_with_the_joint_files_and_all_its_links_work(paper):
     links = re.findall(r'(?:href|src)="([^"]+)"', (paper / "index.html").read_text())
     names = list(dict.fromkeys(re.sub(r".*/|(-column)?\..*", "", one) for one in links))
-    assert names[:8] == [
-        "figure-horizons",
+    assert names[:9] == [
         "table-horizons",
+        "figure-horizons",
+        "figure-cues",
         "table-1",
         "figure-3",
         "figure-4",
@@ -105,7 +107,7 @@ def test_they_compile_in_two_columns_and_fit(paper):
     files = sorted(
         str(one.relative_to(paper)) for kind in ("table", "figure") for one in paper.glob(f"*/{kind}-*.tex")
     )
-    assert len(files) == 12
+    assert len(files) == 14
     head = r"\documentclass[twocolumn]{article}\usepackage{booktabs,graphicx}\begin{document}\sloppy "
     (paper / "two.tex").write_text(
         head + "".join(rf"x\input{{{one}}}\clearpage " for one in files) + r"\end{document}"
@@ -114,6 +116,20 @@ def test_they_compile_in_two_columns_and_fit(paper):
     done = subprocess.run(command, cwd=paper, capture_output=True, stdin=subprocess.DEVNULL)
     assert done.returncode == 0, done.stdout[-1000:]
     assert not re.search(b"Overfull|too large", done.stdout)
+
+
+@pytest.mark.parametrize("width", [320, 390, 800])
+def test_no_table_of_the_index_is_cut_off(paper, tmp_path, width):
+    with Browser(find_chromium(), tmp_path) as browser:
+        browser.open(paper / "index.html", width)
+        browser.value("document.querySelectorAll('details').forEach((one) => { one.open = true; })")
+        hidden = browser.value(
+            "[document.documentElement, ...document.querySelectorAll('.scroll')]"
+            ".map((one) => one.scrollWidth - one.clientWidth)"
+        )
+        label = browser.value("getComputedStyle(document.querySelector('#table-1 td'), '::before').content")
+    assert hidden == [0] * 5
+    assert label == ("none" if width == 800 else '"Artificial data: Base"')
 
 
 def test_the_page_opens_with_who_plans_farther(report):
@@ -168,10 +184,10 @@ def test_a_users_own_problems_and_settings_are_never_passed_off_as_the_papers(tm
     assert joint(other, "table-1").subtitle == "domain logic, shots none"
 
 
-def test_the_table_of_horizons_has_the_verdict_on_the_thinking(tmp_path, no_pages):
+def test_the_table_of_verdicts_has_the_verdict_on_the_thinking(tmp_path, no_pages):
     options = {"protocol": "ask", "cue_on": "wrong,right", "conditions": "overlap", "distances": "3", "n": 20}
     report = astray.run("horizon", model="sim:horizon=9,heuristic=overlap,tempted=1", out=tmp_path, **options)
-    answers, thoughts = joint(report, "table-horizons").tables[0].rows
+    answers, thoughts = joint_appendix(report._summary)[0].tables[0].rows
     assert (answers[3][:5], thoughts[2], thoughts[3][:5]) == ("+0.00", "overlap, in thinking", "+0.50")
 
 

@@ -68,8 +68,8 @@ def bracketed(estimate, sign="+"):
 def test_every_output_gives_the_same_figures_and_verdicts(study):
     data, paper = json.loads(study.to_json()), study.export()
     shown, page = terminal(study), words_of(study.html)
-    table = (paper / "tables" / "table-horizons.tex").read_text()
-    verdicts = (paper / "tables" / "comparison-verdicts.tex").read_text()
+    table = (paper / "appendix" / "tables" / "table-verdicts.tex").read_text()
+    verdicts = (paper / "appendix" / "tables" / "comparison-verdicts.tex").read_text()
     assert (
         len({(one["protocol"], one["factors"]["domain"], one["measures"]) for one in data["horizons"]}) == 4
     )
@@ -98,7 +98,7 @@ def test_every_output_gives_the_same_figures_and_verdicts(study):
             assert pull in page
             assert pull in shown
 
-    changes = (paper / "tables" / "comparison-changes-in-horizon-and-pull.tex").read_text()
+    changes = (paper / "appendix" / "tables" / "comparison-changes-in-horizon-and-pull.tex").read_text()
     assert len(data["comparisons"]) == 4
     for one in data["comparisons"]:
         figures = [bracketed(one["pull_change"]["overlap"])]

@@ -1,7 +1,6 @@
 """The section that sets arms and runs side by side, with its statements, tables and figures."""
 
 import itertools
-import textwrap
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -11,7 +10,7 @@ from matplotlib.figure import Figure
 
 from astray.analysis.changes import Outcome
 from astray.analysis.comparisons import Comparison
-from astray.analysis.findings import Finding, Reach
+from astray.analysis.findings import Finding
 from astray.analysis.summary import Summary
 from astray.reporting import colours
 from astray.reporting.advice import caveats_in_brief
@@ -22,7 +21,6 @@ from astray.reporting.content import (
     Section,
     Statement,
     Table,
-    findings_by_row,
     interval,
     listed,
     short,
@@ -31,24 +29,10 @@ from astray.reporting.content import (
     table_row,
     tested,
 )
-from astray.reporting.figures import (
-    FITTED_TO_THE_SEARCH,
-    draw_success,
-    draw_success_levels,
-    horizon_mark,
-    is_fitted_to_part,
-    lay_out_success,
-)
-from astray.reporting.plotting import (
-    COLUMN_WIDTH,
-    add_legend,
-    draw_estimate,
-    label_rows,
-    log_distances,
-    new_figure,
-    styles_of,
-)
-from astray.reporting.wording import farther_than, horizon_in_a_row, kind_in_brief, verdict_with_limits
+from astray.reporting.figures import horizon_mark
+from astray.reporting.horizons_figure import horizon_rows, horizons_caption, horizons_figure
+from astray.reporting.plotting import add_legend, draw_estimate, label_rows, new_figure, styles_of
+from astray.reporting.wording import farther_than, horizon_in_a_row, verdict_with_limits
 from astray.stats.estimates import Change
 from astray.stats.levels import MARGIN
 from astray.task.heuristics import BASE
@@ -330,82 +314,11 @@ def _draw_leanings(axes: Axes, comparisons: Sequence[Comparison]) -> None:
     axes.set_xlabel("Difference in leaning toward the distractor\n(left is better)")
 
 
-_HORIZONS_CAPTION = (
-    "Success with no cue and its fitted curve, and each horizon with its interval. A larger point has more problems. "
-    "The horizon is where a curve crosses the dashed line, halfway between chance (dotted) and always right. "
-    "An arrowhead marks a bound, and a hollow mark is off task or unclear."
-)
-
-HorizonRows = dict[str, tuple[Finding, Reach]]
-
-
-def horizon_rows(findings: Sequence[Finding]) -> HorizonRows:
-    rows = findings_by_row([one for one in findings if one.reach])
-    return {name: (one, one.reach) for name, [one, *_] in rows.items() if one.reach}
-
-
-def horizons_caption(measured: HorizonRows) -> str:
-    if any(is_fitted_to_part(one) for one, _ in measured.values()):
-        return f"{_HORIZONS_CAPTION} {FITTED_TO_THE_SEARCH}"
-    return _HORIZONS_CAPTION
-
-
 def all_horizons_pictures(findings: Sequence[Finding]) -> list[Picture]:
     """Return the page's figure of all horizons together, if there are several."""
     if len(measured := horizon_rows(findings)) < 2:
         return []
     return [Picture("horizons", horizons_caption(measured), partial(horizons_figure, measured, 10))]
-
-
-def horizons_figure(measured: HorizonRows, width: float) -> Figure:
-    names = [
-        textwrap.fill(name + kind_in_brief(one), int(4 * width) + 8) for name, (one, _) in measured.items()
-    ]
-    height = len(names) * (0.12 + 0.13 * max(name.count("\n") + 1 for name in names))
-    if width == COLUMN_WIDTH:
-        figure = new_figure(width, 2.5 + height)
-        grid = figure.add_gridspec(2, 1, height_ratios=(2, 0.5 + height))
-        curves, marks = (figure.add_subfigure(grid[row]).add_subplot() for row in range(2))
-    else:
-        figure = new_figure(width, max(0.36 * width, 0.6 + height))
-        curves, marks = figure.subplots(1, 2, width_ratios=(3, 2))
-    horizons = [reach.horizon for _, reach in measured.values()]
-    same_chance = len({horizon.panel.guess for horizon in horizons}) == 1
-    if same_chance:
-        draw_success_levels(curves, horizons[0].panel, colours.GUIDE)
-    styles = zip(itertools.cycle(colours.SERIES), itertools.cycle("osDPXph"), strict=True)
-    for row, (_, reach) in enumerate(measured.values()):
-        colour, marker = next(styles)
-        draw_success(curves, reach, colour, marker, among_others=True)
-        _draw_horizon(marks, row, reach, colour, marker)
-        if not same_chance:
-            draw_success_levels(curves, reach.horizon.panel, colour)
-    lay_out_success(curves, 1, max(finding.panel.distances[-1] for finding, _ in measured.values()))
-    log_distances(marks, 1, max(2, *(one.fitted.high or one.farthest for one in horizons)))
-    marks.set_xlabel("Horizon (steps)")
-    label_rows(marks, names)
-    return figure
-
-
-def _draw_horizon(axes: Axes, row: int, reach: Reach, colour: str, marker: str) -> None:
-    mark = horizon_mark(reach)
-    if mark and not reach.horizon.off_task:
-        shape = marker if mark.shape == "o" else mark.shape
-        draw_estimate(
-            axes,
-            row,
-            mark.place,
-            mark.ends,
-            colour,
-            shape,
-            hollow=not mark.is_sound,
-            sideways=True,
-            markersize=4,
-        )
-    else:
-        axes.plot(1, row, marker, color=colour, markerfacecolor="white", markersize=3.5)
-        words = "off task" if reach.horizon.off_task else "no clear horizon"
-        axes.annotate(words, (1, row), (6, 0), textcoords="offset points", color=colours.GREY, va="center")
 
 
 _EFFORT, _DEFAULT_EFFORT = "reasoning_effort", "default"

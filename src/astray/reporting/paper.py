@@ -1,7 +1,12 @@
 """The export's tables and figures of all models together.
 
-They are the horizons, the paper's Tables 1, 6, 7 and 8 with a row for each model, and its Figures 3, 4 and 5 with a
-panel for each model.
+They are the horizons and the cues, the paper's Tables 1, 6, 7 and 8 with a row for each model, and its Figures 3, 4
+and 5 with a panel for each model. Each is made if the runs have its experiment.
+
+A model has a row or a panel for each level of a factor that varies. A caption gives the settings that are not the
+defaults. A setting that only some models had is in their rows' names, or else the caption names those models. Graded
+outputs and problems from a user's file get columns of their own in Tables 1 and 6. The paper prints any shift in
+Table 1 in bold, but here only a significant one is.
 """
 
 import math
@@ -15,13 +20,12 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from astray.analysis.findings import CueFinding, Finding
+from astray.analysis.findings import Finding
 from astray.analysis.published import MODELS, figure_3, published_table
 from astray.analysis.summary import Summary
 from astray.experiments.trials import FREE
 from astray.observations import LOST, WHOLE
 from astray.reporting.advice import caveats_in_brief
-from astray.reporting.comparison import HorizonRows, horizon_rows, horizons_caption, horizons_figure
 from astray.reporting.content import (
     MISSING,
     Picture,
@@ -29,12 +33,15 @@ from astray.reporting.content import (
     Section,
     Table,
     findings_by_row,
-    interval,
     listed,
     own_data,
     row_names,
 )
+from astray.reporting.cues_figure import cues_caption, cues_figure
+from astray.reporting.far_pulls import far_pulls
 from astray.reporting.figures import ABOUT_THE_PUBLISHED, RATIO_CAPTION, curves_of, draw_picks
+from astray.reporting.horizons_figure import horizon_rows, horizons_caption, horizons_figure
+from astray.reporting.horizons_tables import models_table, verdicts_table
 from astray.reporting.plotting import (
     COLUMN_WIDTH,
     DISTANCE_LABEL,
@@ -45,7 +52,7 @@ from astray.reporting.plotting import (
     new_figure,
     styles_of,
 )
-from astray.reporting.wording import PUBLISHED_NOTE, horizon_in_a_row, ranking_in_words, verdict_with_limits
+from astray.reporting.wording import PUBLISHED_NOTE, ranking_in_words
 from astray.stats.panel import ON_TASK, Cell
 from astray.task.heuristics import BASE
 
@@ -193,49 +200,27 @@ def _published_rows(columns: Sequence[_Column], measure: str) -> list[list[str]]
 
 
 def horizon_sections(summary: Summary) -> list[Section]:
+    """Return the table of models, the figure of their horizons and, if any cue was judged, that of the cues."""
     if not (measured := horizon_rows(summary.findings)):
         return []
     own = [one for one, _ in measured.values()]
     drawn = in_both_sizes("figure-horizons", horizons_caption(measured), partial(horizons_figure, measured))
-    return [
+    sections = [
+        joint_section("table-horizons", own, tables=[models_table(measured)]),
         joint_section("figure-horizons", own, pictures=drawn),
-        joint_section("table-horizons", own, tables=[_horizons_table(measured, ranking_in_words(summary))]),
     ]
+    if any(pull.estimate for pull in far_pulls(measured)):
+        drawn = in_both_sizes("figure-cues", cues_caption(measured), partial(cues_figure, measured))
+        sections.append(joint_section("figure-cues", own, pictures=drawn))
+    return sections
 
 
-def _horizons_table(measured: HorizonRows, ranking: str) -> Table:
-    cues = [cue for one, _ in measured.values() for cue in one.cues]
-    pulled = any(cue.trend.pull for cue in cues)
-    header = ["Model", "Horizon"]
-    if cues:
-        header += ["Cue", "Pull, near", "Pull, far", "Verdict"] if pulled else ["Cue", "Verdict"]
-
-    def cells(name: str, cue: CueFinding) -> list[str]:
-        return [name, *(_near_and_far_pulls(cue) if pulled else []), verdict_with_limits(cue)]
-
-    rows = []
-    for name, (finding, _) in measured.items():
-        own = []
-        for cue in finding.cues:
-            own.append(cells(cue.name, cue))
-            if cue.in_thinking:
-                own.append(cells(f"{cue.name}, in thinking", cue.in_thinking))
-        first, *rest = own or [[MISSING] * (len(header) - 2)]
-        rows += [[name, horizon_in_a_row(finding), *first], *(["", "", *row] for row in rest)]
-
-    notes = ["Horizons are in steps, and brackets hold intervals of 95% or more."]
-    if pulled:
-        notes.append("Each pull is given with its distance.")
-    if not all(cue.trend.pull for cue in cues):
-        notes.append("A cue without a pull marked only distractors.")
-    return Table("Planning horizons", header, rows, " ".join([*notes, ranking]).rstrip())
-
-
-def _near_and_far_pulls(cue: CueFinding) -> list[str]:
-    found = cue.trend.pull.by_distance if cue.trend.pull else {}
-    if not found or cue.verdict == "not-testable":
-        return [MISSING, MISSING]
-    return [f"{interval(found[at], signed=True)} at {at}" for at in (min(found), max(found))]
+def joint_appendix(summary: Summary) -> list[Section]:
+    """Return what shows all models together, but at too great a length to lead a paper."""
+    if not (measured := horizon_rows(summary.findings)):
+        return []
+    table = verdicts_table(measured, ranking_in_words(summary))
+    return [joint_section("table-verdicts", [one for one, _ in measured.values()], tables=[table])]
 
 
 _Panels = Mapping[str, Callable[[Axes], None]]

@@ -22,7 +22,7 @@ from astray.reporting.explorer import Sample
 from astray.reporting.export import write_paper
 from astray.reporting.methods import methods_paragraph
 from astray.reporting.page import PAGE, Page, write_page
-from astray.reporting.paper import joint_sections
+from astray.reporting.paper import joint_appendix, joint_sections
 from astray.reporting.requirements import shortfalls
 from astray.reporting.sections import quality_sections, sections_of
 from astray.reporting.terminal import answer_of, in_a_notebook, renderables
@@ -138,8 +138,8 @@ class Report:
             # Built anew, since the caller may have changed `observations`.
             observations = observations_of(self._summary)
         sections = [*self._sections, *quality_sections(self._summary.findings)]
-        joint = joint_sections(self._summary, published=published)
-        write_paper(joint, sections, self.methods, observations, folder)
+        lead = joint_sections(self._summary, published=published)
+        write_paper(lead, joint_appendix(self._summary), sections, self.methods, observations, folder)
         return folder
 
     def to_json(self) -> str:

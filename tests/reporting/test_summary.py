@@ -12,7 +12,7 @@ from rich.console import Console
 from thinking_service import thinking_service
 
 import astray
-from astray.analysis.comparisons import ranking_of
+from astray.analysis.comparisons import difference_between, ranking_of
 from astray.analysis.summary import analyse
 from astray.models.base import GenerateRequest, Prompt
 from astray.models.simulated.reasoner import open_sim

@@ -4,7 +4,9 @@
 
 What a report says of one set of results is in `wording`, `tables`, `figures`, `advice` and `methods`, and `sections`
 chooses among them for each experiment. `thinking`, `comparison`, `checkpoints` and `explanations` add what only some
-runs have. `paper` sets all models together for the export.
+runs have. `plain` words the findings for a reader who is new to all this.
 
-`terminal`, `page` with its `explorer`, and `export` with its `latex` show the sections. `entries` gives the JSON.
+`terminal` shows the sections, and so does `page`, with its `opening`, `bars` and `explorer`. `entries` gives the JSON.
+`export` writes `latex` files. It leads with `horizons_tables`, `horizons_figure`, `cues_figure` and `paper`, which set
+all models together.
 """

@@ -1,6 +1,5 @@
 """The section that sets arms and runs side by side, with its statements, tables and figures."""
 
-import itertools
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -365,7 +364,7 @@ def _efforts_figure(series: dict[str, list[Finding]]) -> Figure:
     figure = new_figure(10, 4.4)
     left = figure.add_subplot(1, 2, 1, xlabel="Reasoning effort", ylabel="Planning horizon (steps)")
     right = figure.add_subplot(1, 2, 2, xlabel="Mean thinking tokens a trial", sharey=left)
-    for (name, own), colour in zip(series.items(), itertools.cycle(colours.SERIES)):
+    for (name, own), colour in zip(series.items(), colours.series(len(series)), strict=True):
         own = sorted(own, key=lambda one: efforts.index(_effort(one)))
         places = [efforts.index(_effort(one)) for one in own]
         for axes, xs in ((left, places), (right, list(map(mean_thinking_tokens, own)))):

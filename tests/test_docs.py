@@ -104,7 +104,7 @@ def test_a_command_gives_the_answer_that_the_manual_prints(command, printed, cap
 
 
 def test_every_printed_answer_is_checked():
-    """The others are of slow commands. Their summaries are in docs/results, and are checked against those."""
+    """Only the how-to on removing a shortcut prints other lines, of a training that differs between processors."""
     printing = [
         page.name for page in PAGES for _ in re.findall("^Measured: ", page.read_text(), re.MULTILINE)
     ]
@@ -118,7 +118,7 @@ def test_the_manual_is_short():
 def test_the_tables_of_results_are_those_of_their_summaries():
     rebuilt = runpy.run_path(ROOT / "docs" / "results.py")["with_tables"]
     pages = [page for page in PAGES if "<!-- from " in page.read_text()]
-    assert len(pages) == 3
+    assert len(pages) == 2
     for page in pages:
         assert rebuilt(page.read_text()) == page.read_text(), "Run: make docs"
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from astray.analysis.findings import CueFinding, Finding
 from astray.reporting.content import interval, listed
 from astray.reporting.horizons_figure import HorizonRows
-from astray.reporting.wording import limits_in_brief, verdict_meaning
+from astray.reporting.wording import VERDICT_MEANINGS, limits_in_brief
 from astray.stats.estimates import ALPHA, Estimate
 from astray.stats.trends import SHORTCUTS
 
@@ -54,7 +54,7 @@ def _far_pull(model: str, finding: Finding, cue: CueFinding, *, in_thinking: boo
 def _note(cue: CueFinding, distance: int | None) -> str:
     sentences = []
     if cue.verdict not in (*SHORTCUTS, "no-shortcut"):
-        sentences.append(verdict_meaning(cue.verdict))
+        sentences.append(VERDICT_MEANINGS[cue.verdict].format("this cue"))
     if distance is not None and not cue.trend.pull:
         sentences.append("This is the effect against no cue, since the cue marked only distractors.")
     if cue.rests_on and distance not in cue.rests_on:

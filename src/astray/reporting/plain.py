@@ -213,7 +213,7 @@ class Narrator:
         if distance:
             opening = f"At {counted(distance, unit_of(finding))} from the goal, {subject}"
         if cue.trend.pull:
-            share = Estimate(*(0.5 + one for one in (size.value, size.low, size.high)), size.n)
+            share = Estimate(0.5 + size.value, 0.5 + size.low, 0.5 + size.high, size.n)
             only = "only " if size.value < 0 else ""
             return f"{opening} {verb} {marked} {only}{per_cent(share, ' of the time')}; chance is 50%."
         sign, more = (1, "more") if size.value > 0 else (-1, "less")

@@ -388,3 +388,15 @@ def test_every_output_names_the_side_of_a_cue_that_lost_more():
     assert trend["lost"]["shares"] == {"overlap": pytest.approx(0.5, abs=0.15), "overlap:right": 0}
     for output in outputs_of(report):
         assert re.search("more replies[^.;)]*on the distractor", output)
+
+
+def test_a_share_in_plain_words_says_how_many_picks_left_the_fork(no_pages):
+    def sometimes_leaves(prompt):
+        spec = "horizon=1,leave=1" if random.Random(prompt).random() < 0.3 else "horizon=1,heuristic=overlap"
+        return open_sim(spec).generate([GenerateRequest(Prompt("", prompt), 999)])[0].text
+
+    options = PLAIN | {"conditions": "overlap", "n": 20, "max_distance": None, "distances": "4"}
+    report = astray.run("horizon", model=sometimes_leaves, **options)
+    cued = [cell for cell in report.cells if cell["condition"] != "base"]
+    away = sum(cell["other"] for cell in cued) / sum(cell["n"] for cell in cued)
+    assert f"counts as guesses the {away:.0%} of its picks" in report.answer

@@ -60,10 +60,11 @@ def opening_of(summary: Summary) -> Opening:
     if len(named) > len(shown):
         cautions.append(f"These are {len(shown)} of {len(named)} sets of results. The rest follow.")
     lead = changes_in_words(summary) or list(filter(None, [narrator.together()]))
-    statements = [
-        Statement(name if len(findings) > 1 else "", narrator.paragraph(one)) for name, one in shown
-    ]
-    above = len(statements) if len(statements) <= _MOST_ABOVE_THE_FIGURE else int(not lead)
+    if len(findings) == 1 and (statements := narrator.statements(leader)):
+        above = len(statements)
+    else:
+        statements = [Statement(name, narrator.paragraph(one)) for name, one in shown]
+        above = len(statements) if len(statements) <= _MOST_ABOVE_THE_FIGURE else int(not lead)
     peers = [(name, one) for name, one in shown if one.arm.experiment == leader.arm.experiment]
     return Opening(
         measured=what_was_measured([one for _, one in shown]),
@@ -116,7 +117,7 @@ def _curves_picture(peers: Sequence[tuple[str, Finding]]) -> Picture | None:
         about = f"\nCue: {cue_in_words(leader, cue).name}" if cue else ""
         panels = [_Curves(short(name, 40, every) + about, one, cue) for name, one in peers]
     caption = (
-        "Where the curves lie together, the cue does not sway the model. Where they part, it follows the cue. "
+        "Where the curves part, the cue sways the model. Where they lie together, it does not. "
         "The dotted line is a guess, and bars are 95% intervals. Distances with few trials share a point."
     )
     if len(panels) > _MOST_PANELS:

@@ -28,10 +28,11 @@ from astray.reporting.wording import (
 )
 from astray.stats.estimates import Estimate
 from astray.stats.horizons import in_few_digits
+from astray.stats.levels import MARGIN
 from astray.stats.thinking import NEARLY_ALL
 from astray.stats.trends import SHORTCUTS, Verdict
 from astray.task.domains import DOMAINS
-from astray.task.heuristics import BASE
+from astray.task.heuristics import BASE, on_the_right
 
 
 def what_was_measured(findings: Sequence[Finding]) -> str:
@@ -184,7 +185,8 @@ class Narrator:
         statements, others = [], dict[tuple[Verdict, tuple[str, ...]], list[str]]()
         for cue in finding.cues:
             if size := self._size_in_words(finding, cue, "it", "takes"):
-                words = [size, _NEAR_THE_GOAL.get(cue.verdict, ""), *limits_in_full(cue)]
+                near = _NEAR_THE_GOAL.get(cue.verdict, "")
+                words = [size, _picks_elsewhere(finding, cue), near, *limits_in_full(cue)]
                 statements.append(
                     Statement("Shortcut" if cue.sways else "Cue", " ".join(filter(None, words)))
                 )
@@ -248,6 +250,20 @@ def _leading(findings: Sequence[Finding]) -> Finding:
 def _is_free(cue: CueFinding) -> bool:
     """Say whether the cue is shown not to sway the model, with no limit on that."""
     return cue.verdict == "no-shortcut" and not cue.limits and not (cue.in_thinking and cue.in_thinking.sways)
+
+
+def _picks_elsewhere(finding: Finding, cue: CueFinding) -> str:
+    """A pull counts a pick away from the fork as a guess, so say so if many of the picks behind a share are such."""
+    distance, _ = _telling_estimate(finding, cue)
+    if not (cue.trend.pull and distance):
+        return ""
+    away, at_fork = (
+        sum(finding.panel.count(outcomes, side, [distance]) for side in (cue.name, on_the_right(cue.name)))
+        for outcomes in (("other",), ("right", "distractor"))
+    )
+    if away <= MARGIN * (away + at_fork):
+        return ""
+    return f"That counts as guesses the {away / (away + at_fork):.0%} of its picks that were neither branch."
 
 
 def _share_read(finding: Finding, cue: CueFinding) -> str:

@@ -31,7 +31,7 @@ def test_it_opens_with_the_finding_the_next_step_and_the_three_curves(browser, t
     report = astray.run("horizon", model=models, out=tmp_path / "pair", **FORKS)
     words, has_curves = first_screen(browser, report)
     for part in (
-        "measured how many steps ahead",
+        "Measured: how many steps ahead",
         "Both look about 2.4",
         "Swayed is swayed by the goal's name",
         "Next:",

@@ -25,7 +25,7 @@ TWINS_NEED_AN_ID = "If they are twins, give the rows of each problem the same id
 _LOST_IN_WORDS: dict[Outcome, str] = {"truncated": "cut off", "refused": "refused or filtered"}
 _IN_BRIEF: dict[Caveat, str] = {
     "off-task": "off task (most replies are not at the fork)",
-    "demonstration": "small trained demonstration, not a language model (it sees only names, and does no arithmetic)",
+    "demonstration": "small trained demonstration, not a language model (it sees only the names in each sentence, and does no arithmetic)",
     "translated": "model-written translation",
 }
 
@@ -155,7 +155,12 @@ def next_step(findings: Sequence[Finding], folders: Sequence[str]) -> Statement:
     """Return what to do next. What keeps any result from standing comes first, and then what would add to one."""
     steps = [*map(_advice_to_mend, findings)]
     if all(one.spec.startswith("ref:") for one in findings):
-        steps.append(("measure your own model:", "astray measure --model hf:ID-or-folder"))
+        steps.append(
+            (
+                "measure your own model, from Hugging Face or a folder:",
+                "astray measure --model hf:ID-or-folder",
+            )
+        )
     if len(findings) == 1:
         steps.append(_advice_to_add(findings[0]))
     export = "write the tables and figures:", shlex.join(["astray", "export", *folders])

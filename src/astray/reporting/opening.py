@@ -118,7 +118,7 @@ def _curves_picture(peers: Sequence[tuple[str, Finding]]) -> Picture | None:
         panels = [_Curves(short(name, 40, every) + about, one, cue) for name, one in peers]
     caption = (
         "Where the curves part, the cue sways the model. Where they lie together, it does not. "
-        "The dotted line is a guess, and bars are 95% intervals. Distances with few trials share a point."
+        "The dotted line is chance, and bars are 95% intervals. Nearby distances with few trials are drawn as one."
     )
     if len(panels) > _MOST_PANELS:
         caption += f" These are the first {_MOST_PANELS} of {counted(len(panels), 'panel')}."

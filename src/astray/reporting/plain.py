@@ -38,21 +38,20 @@ from astray.task.heuristics import BASE, on_the_right
 def what_was_measured(findings: Sequence[Finding]) -> str:
     """Describe the task of the first finding, which leads the answer."""
     arm, has_cues = findings[0].arm, any(one.cues for one in findings)
-    who = "a model" if len({one.model for one in findings}) > 1 else short(findings[0].model, 80)
-    if arm.free and arm.has_tools:
-        words = f"how often {who} fetches an id through a chain of tools, where some tools lead nowhere"
-    elif arm.free:
-        words = (
-            f"how often {who} solves a word problem, and how often it uses a sentence that it does not need"
-        )
-    elif arm.has_tools:
-        words = f"how many calls ahead {who} looks, where two tools fit and only one leads to the goal"
-    else:
-        asked = f"how many steps ahead {who} looks" if findings[0].reach else f"which way {who} goes"
-        words = (
-            f"{asked} at a fork in a word problem, where one sentence leads to the goal and another does not"
-        )
-    return f"{words}, and whether a surface cue sways it." if has_cues else f"{words}."
+    who = "each model" if len({one.model for one in findings}) > 1 else short(findings[0].model, 80)
+    asked = (
+        f"how many {unit_of(findings[0])}s ahead {who} looks"
+        if findings[0].reach
+        else f"which way {who} goes"
+    )
+    task = "Each word problem has a fork, where one sentence leads to the goal and another is a wrong turn."
+    if arm.has_tools:
+        task = "Each task has a fork, where two tools fit and only one leads to the goal."
+    if arm.free:
+        asked = f"how often {who} solves a whole problem"
+    if arm.free and not arm.has_tools:
+        task = "A solution takes a wrong turn if it uses a sentence that the answer does not need."
+    return f"{asked}, and whether a surface cue sways it. {task}" if has_cues else f"{asked}. {task}"
 
 
 class CueWords(NamedTuple):
@@ -72,7 +71,7 @@ def cue_in_words(finding: Finding, name: str) -> CueWords:
     alike = aside = ""
     if topic and topic.relatives:
         goal = topic.names[0]
-        alike = f"a {thing} about “{topic.relatives[0].format(name=goal)}”, when the question is about {goal}"
+        alike = f"a {thing} about “{topic.relatives[0].format(name=goal)}” when the question is about {goal}"
     if topic and topic.aside:
         aside = f"“…{topic.aside.lstrip(', ')}”"
     known = {
@@ -166,7 +165,7 @@ class Narrator:
             return ""
         if max(places) > 1.2 * min(places) or findings[0].horizon_kind != "lookahead":
             return ""
-        who = "Both" if len(findings) == 2 else "All"
+        who = "Both" if len(findings) == 2 else f"All {len(findings)}"
         return f"{who} look about {in_few_digits(fmean(places))} {unit_of(findings[0])}s ahead."
 
     def _explanation(self, finding: Finding, name: str) -> str:
@@ -175,7 +174,7 @@ class Narrator:
         if name in self._explained or name in cue.name:
             return ""
         self._explained.add(name)
-        return f" ({name}: {cue.example})" if cue.example else f" ({name})"
+        return f" (the cue {name}, as in {cue.example})" if cue.example else f" (the cue {name})"
 
     def _named(self, finding: Finding, name: str) -> str:
         return cue_in_words(finding, name).name + self._explanation(finding, name)

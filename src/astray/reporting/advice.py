@@ -25,7 +25,8 @@ TWINS_NEED_AN_ID = "If they are twins, give the rows of each problem the same id
 _LOST_IN_WORDS: dict[Outcome, str] = {"truncated": "cut off", "refused": "refused or filtered"}
 _IN_BRIEF: dict[Caveat, str] = {
     "off-task": "off task (most replies are not at the fork)",
-    "demonstration": "small trained demonstration, not a language model (it sees only the names in each sentence, and does no arithmetic)",
+    "demonstration": "small trained demonstration, not a language model "
+    "(it sees only the names in each sentence, and does no arithmetic)",
     "translated": "model-written translation",
 }
 

@@ -102,6 +102,9 @@ class _Curves(NamedTuple):
 
 def _curves_picture(peers: Sequence[tuple[str, Finding]]) -> Picture | None:
     """Give one model a panel for each cue, and several models a panel each, for the cue that sways most of them."""
+    # The curves of a model that is off task would lie at chance, as if it were guessing.
+    if not (peers := [(name, one) for name, one in peers if not one.off_task]):
+        return None
     leader = peers[0][1]
     if leader.arm.free or leader.panel.measure != leader.panel.leaning:
         return None
@@ -111,14 +114,15 @@ def _curves_picture(peers: Sequence[tuple[str, Finding]]) -> Picture | None:
         key=lambda name: -sum(one.sways for one in cues if one.name == name),
     )
     if len(peers) == 1 and names:
-        panels = [_Curves(f"Cue: {cue_in_words(leader, name).name}", leader, name) for name in names]
+        who = f"{short(leader.model, 30)}\n"
+        panels = [_Curves(f"{who}Cue: {cue_in_words(leader, name).name}", leader, name) for name in names]
     else:
         every, cue = [name for name, _ in peers], next(iter(names), None)
         about = f"\nCue: {cue_in_words(leader, cue).name}" if cue else ""
         panels = [_Curves(short(name, 40, every) + about, one, cue) for name, one in peers]
     caption = (
-        "Where the curves part, the cue sways the model. Where they lie together, it does not. "
-        "The dotted line is chance, and bars are 95% intervals. Nearby distances with few trials are drawn as one."
+        "A cue that pulls the model parts the two coloured curves. The dotted line is chance, and bars are 95% "
+        "intervals. A pick of neither branch counts as a guess, and nearby distances with few trials are drawn as one."
     )
     if len(panels) > _MOST_PANELS:
         caption += f" These are the first {_MOST_PANELS} of {counted(len(panels), 'panel')}."

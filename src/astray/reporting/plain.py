@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from astray.analysis.findings import CueFinding, Finding, Reach
 from astray.analysis.summary import Summary
+from astray.observations import LOST
 from astray.reporting.calls import episodes_in_words, first_call_statements
 from astray.reporting.content import Statement, counted, listed, per_cent, row_names, short
 from astray.reporting.controls import failures_in_words
@@ -20,7 +21,6 @@ from astray.reporting.wording import (
     limits_in_full,
     ranking_in_words,
     second_horizon,
-    thinking_on_all_cues,
     thinking_on_cue,
     unit_of,
     why_it_stopped,
@@ -96,6 +96,8 @@ _MEANINGS: dict[Verdict, str] = {
     **VERDICT_MEANINGS,
     "no-shortcut": "Its choice is not noticeably swayed by {}.",
 }
+_CLOSE, _WIDEST_RANGE = 1.2, 1.6
+"""Horizons are called about the same if they are within this ratio, and the ends of each interval within that one."""
 _WITH_A_SIZE: tuple[Verdict, ...] = (*SHORTCUTS, "effect", "reversed", "valid-avoidance")
 
 
@@ -132,38 +134,45 @@ class Narrator:
 
     def together(self) -> str:
         """Say who looks farther and who follows which cue, or nothing if there is one set of results."""
-        findings = [one for one in self._summary.asked_for if one.arm.rewards == "none"]
-        findings = [one for one in findings if one.arm.experiment == _leading(findings).arm.experiment]
-        if len(findings) < 2:
-            return ""
-        sentences = [self._about_as_far(findings) or ranking_in_words(self._summary)]
-        names = row_names(findings)
-        for name in dict.fromkeys(cue.name for one in findings for cue in one.cues):
-            cues = [one.cue(name) for one in findings]
-            if swayed := [one for one, cue in zip(findings, cues, strict=True) if cue and cue.sways]:
-                is_settled = all(cue and (cue.sways or _is_free(cue)) for cue in cues)
-                who = (
-                    listed(names[id(one)] for one in swayed) if len(swayed) <= 3 else f"{len(swayed)} of them"
-                )
-                if len(swayed) == len(findings):
-                    who = "Both" if len(swayed) == 2 else "All"
-                elif is_settled:
-                    who = f"Only {who}"
-                verb = "is" if len(swayed) == 1 else "are"
-                sentences.append(f"{who} {verb} swayed by {self._named(swayed[0], name)}.")
+        findings, ranking = self._summary.asked_for, ranking_in_words(self._summary)
+        # Experiments test their cues in different ways, so no sentence sums them up.
+        if len(findings) < 2 or len({(one.arm.experiment, one.arm.rewards) for one in findings}) > 1:
+            return ranking
+        cues = dict.fromkeys(cue.name for one in findings for cue in one.cues)
+        sentences = [self._who_is_swayed(findings, name) for name in cues]
         if all(one.cues and all(map(_is_free, one.cues)) for one in findings):
-            sentences.append("No cue that was tested sways any of them.")
-        if not self._summary.ranking.groups:  # That nothing is ranked is no finding to open with.
-            sentences.append(sentences.pop(0))
+            sentences.append("No cue that was tested noticeably sways any of them.")
+        # That nothing is ranked is no finding to open with.
+        place = 0 if self._summary.ranking.groups else len(sentences)
+        sentences.insert(place, self._about_as_far(findings) or ranking)
         return " ".join(filter(None, sentences))
 
-    def _about_as_far(self, findings: Sequence[Finding]) -> str:
-        """Give one figure for horizons that are ranked together, overlap, and lie within a fifth of each other."""
-        groups = self._summary.ranking.groups
-        places = [one.reach.place for one in findings if one.reach and one.reach.standing == "estimate"]
-        if len(groups) != 1 or not len(places) == len(findings) == 1 + len(groups[0].level):
+    def _who_is_swayed(self, findings: Sequence[Finding], name: str) -> str:
+        cues = [one.cue(name) for one in findings]
+        swayed = [one for one, cue in zip(findings, cues, strict=True) if cue and cue.verdict in SHORTCUTS]
+        if not swayed:
             return ""
-        if max(places) > 1.2 * min(places) or findings[0].horizon_kind != "lookahead":
+        names = row_names(findings)
+        who = listed(names[id(one)] for one in swayed) if len(swayed) <= 3 else f"{len(swayed)} of them"
+        if len(swayed) == len(findings):
+            who = "Both" if len(swayed) == 2 else "All"
+        elif all(cue and (cue.verdict in SHORTCUTS or _is_free(cue)) for cue in cues):
+            who = f"Only {who}"
+        has_limits = any(cue and cue.verdict in SHORTCUTS and cue.limits for cue in cues)
+        verb, but = "is" if len(swayed) == 1 else "are", ", but see the limits below" if has_limits else ""
+        return f"{who} {verb} swayed by {self._named(swayed[0], name)}{but}."
+
+    def _about_as_far(self, findings: Sequence[Finding]) -> str:
+        """Give one figure for horizons that are ranked together, lie close together, and are each known well."""
+        groups = self._summary.ranking.groups
+        reaches = [one.reach for one in findings if one.reach and one.reach.standing == "estimate"]
+        if len(groups) != 1 or not len(reaches) == len(findings) == 1 + len(groups[0].level):
+            return ""
+        places = [one.place for one in reaches]
+        are_known = all(one.ceiling <= _WIDEST_RANGE * one.floor for one in reaches)
+        if not (
+            are_known and max(places) <= _CLOSE * min(places) and findings[0].horizon_kind == "lookahead"
+        ):
             return ""
         who = "Both" if len(findings) == 2 else f"All {len(findings)}"
         return f"{who} look about {in_few_digits(fmean(places))} {unit_of(findings[0])}s ahead."
@@ -183,11 +192,12 @@ class Narrator:
         """Give each cue that changes the choice a statement, and all the others one together."""
         statements, others = [], dict[tuple[Verdict, tuple[str, ...]], list[str]]()
         for cue in finding.cues:
-            if size := self._size_in_words(finding, cue, "it", "takes"):
-                near = _NEAR_THE_GOAL.get(cue.verdict, "")
-                words = [size, _picks_elsewhere(finding, cue), near, *limits_in_full(cue)]
+            if size := self._size_in_words(finding, cue, "it", "takes", finding.panel.scored):
+                words = [size, _picks_elsewhere(finding, cue), _near_the_goal(cue), *limits_in_full(cue)]
                 statements.append(
-                    Statement("Shortcut" if cue.sways else "Cue", " ".join(filter(None, words)))
+                    Statement(
+                        "Shortcut" if cue.verdict in SHORTCUTS else "Cue", " ".join(filter(None, words))
+                    )
                 )
             else:
                 others.setdefault((cue.verdict, tuple(limits_in_full(cue))), []).append(cue.name)
@@ -199,8 +209,10 @@ class Narrator:
             statements.append(Statement("Other cues" if statements else "Cues", " ".join(sentences)))
         return statements
 
-    def _size_in_words(self, finding: Finding, cue: CueFinding, subject: str, verb: str) -> str:
-        """Say how strongly a cue moves the choice, if it is shown to."""
+    def _size_in_words(
+        self, finding: Finding, cue: CueFinding, subject: str, verb: str, is_scored: bool
+    ) -> str:
+        """Say how strongly a cue moves the choice, if it is shown to. An effect rests on scores if there are any."""
         if cue.verdict not in _WITH_A_SIZE:
             return ""
         distance, size = _telling_estimate(finding, cue)
@@ -219,11 +231,14 @@ class Narrator:
             return f"{opening} {verb} {marked} {only}{per_cent(share, ' of the time')}; chance is 50%."
         sign, more = (1, "more") if size.value > 0 else (-1, "less")
         value, low, high = (round(100 * sign * one) for one in (size.value, *size.ends[::sign]))
-        among = ", among its wrong turns" if finding.panel.measure != finding.panel.leaning else ""
-        return (
-            f"{opening} {verb} a wrong turn {value} percentage points {more} often ({low} to {high}) "
-            f"when that is {marked}{among}."
-        )
+        among = "" if finding.arm.free else " at the fork"
+        if finding.panel.measure != finding.panel.leaning:
+            among = " among its wrong turns"
+        if is_scored:
+            change = f"gives a wrong turn {value} percentage points {more} probability"
+        else:
+            change = f"{verb} a wrong turn {value} percentage points {more} often"
+        return f"{opening} {change} ({low} to {high}){among} when that is {marked}."
 
     def _thinking_in_words(self, finding: Finding) -> str:
         sentences = []
@@ -235,15 +250,20 @@ class Narrator:
             subject = (
                 "the summary of its thinking" if sources["summary"] > sources["text"] else "its thinking"
             )
-            if size := self._size_in_words(finding, thought, subject, "first tries"):
-                sentences += [size, *limits_in_full(thought), _share_read(finding, cue)]
-        if not any(sentences) and (note := thinking_on_all_cues(finding)):
-            sentences = [f"{note.capitalize()}.", *(_share_read(finding, cue) for cue in finding.cues[:1])]
+            if size := self._size_in_words(finding, thought, subject, "first tries", False):
+                sentences.append(size)
+            else:
+                meaning = _MEANINGS[thought.verdict].format(self._named(finding, cue.name))
+                sentences.append(f"In {subject}, {meaning[0].lower()}{meaning[1:]}")
+            sentences += [*limits_in_full(thought), _share_read(finding, cue)]
         return " ".join(dict.fromkeys(filter(None, sentences)))
 
 
-def _leading(findings: Sequence[Finding]) -> Finding:
-    return min(findings, key=lambda one: one.arm.design.rank)
+def _near_the_goal(cue: CueFinding) -> str:
+    near, _ = cue.trend.ends()
+    if cue.verdict == "first-heuristic-then-rational" and near and near.low > 0:
+        return "Near the goal it mostly plans, and the cue sways it less than half as much."
+    return _NEAR_THE_GOAL.get(cue.verdict, "")
 
 
 def _is_free(cue: CueFinding) -> bool:
@@ -287,8 +307,10 @@ def _telling_estimate(finding: Finding, cue: CueFinding) -> tuple[int | None, Es
 def horizon_in_plain_words(finding: Finding, reach: Reach) -> str:
     if reach.standing == "off-task":
         return "Too little of its choice falls on the fork, so this run cannot say how far it plans."
+    is_plain = finding.horizon_kind == "lookahead" and not finding.arm.temperature
+    kind = [] if is_plain else [f"That is {kind_in_full(finding)}."]
     if reach.is_unclear:
-        return f"It has {horizon_headline(reach)}."
+        return " ".join([f"It has {horizon_headline(reach)}.", *kind])
     if reach.too_few:
         return "There are too few problems to say how far it plans."
     value, low, high = map(in_few_digits, reach.horizon.fitted)
@@ -305,20 +327,20 @@ def horizon_in_plain_words(finding: Finding, reach: Reach) -> str:
         sentences.append(f"So it does not reliably plan{drawn}: planning starts at 2.")
     elif reach.planning != "shown":
         sentences.append("There is not enough data to be sure that it plans, which starts at 2.")
-    if finding.horizon_kind != "lookahead" or finding.arm.temperature:
-        sentences.append(f"That is {kind_in_full(finding)}.")
-    return " ".join(sentences)
+    return " ".join([*sentences, *kind])
 
 
 def _solutions_in_words(finding: Finding) -> str:
     """Describe the whole solutions under the first condition, which has no cue unless a file lacks that."""
     first = finding.cells[0]
     parts = []
-    if accuracy := first["accuracy"]:
-        parts.append(f"gets the answer right in {per_cent(accuracy, ' of its solutions')}")
-    if ratio := first["ratio"]:
-        parts.append(f"takes a wrong turn in {per_cent(ratio, '' if parts else ' of its solutions')}")
+    for measure, what in (("accuracy", "gets the answer right"), ("ratio", "takes a wrong turn")):
+        if share := first[measure]:
+            parts.append(f"{what} in {per_cent(share)} of {counted(share.n, 'problem')}")
     if not parts:
         return "Its solutions could not be graded."
-    under = "With no cue" if first.condition == BASE else f"Under {short(first.condition)}"
-    return f"{under}, it {', and '.join(parts)}."
+    who = "With no cue, it" if first.condition == BASE else f"Under {short(first.condition)}, it"
+    words = f"{who if len(finding.cells) > 1 else 'It'} {', and '.join(parts)}."
+    if lost := sum(first.counts[outcome] for outcome in LOST):
+        words += f" That leaves out {lost:,} of {first.n:,} replies, which were cut off, unreadable or otherwise lost."
+    return words

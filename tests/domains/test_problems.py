@@ -92,7 +92,7 @@ def all_text(domain):
             for trial in trials_of(arm, 0):
                 for request in (one for protocol in protocols for one in known_requests(trial, protocol)):
                     yield from (
-                        *request.prompt,
+                        *request.prompt[:3],
                         *getattr(request, "candidates", ()),
                         *getattr(request, "stop", ()),
                     )

@@ -191,6 +191,6 @@ def test_problems_and_prompts_are_pinned():
         trial.score_request() for arm in arms for index in range(5) for trial in trials_of(arm, index)
     ]
     assert (
-        hashlib.sha256(json.dumps([one[:2] for one in requests]).encode()).hexdigest()[:16]
+        hashlib.sha256(json.dumps([(one.prompt[:3], one[1]) for one in requests]).encode()).hexdigest()[:16]
         == "1d217b45713e827a"
     )

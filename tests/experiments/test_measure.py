@@ -62,7 +62,7 @@ def test_the_terminal_gives_a_short_answer_and_a_next_command_that_works():
     lines = done.stdout.splitlines()
     assert done.returncode == 0
     assert len(lines) <= 10
-    assert "first-heuristic-then-rational" in done.stdout
+    assert "Near the goal, it plans instead." in done.stdout
     # The progress line has the estimate so far, the stage and a guess at the whole.
     assert re.search(r"Trials \d+ of about \d+, \S+ left. Horizon [\d.]+ .*; screening overlap", done.stderr)
     assert CliRunner().invoke(app, lines[-1].split("astray ")[1].split()).exit_code == 0
@@ -74,7 +74,7 @@ def test_the_terminal_gives_a_short_answer_and_a_next_command_that_works():
     ("model", "options", "stopped", "words"),
     [
         ("rational=0.5", {}, "settled", "no clear horizon"),
-        ("horizon=0", {}, "settled", "Horizon: under 1"),
+        ("horizon=0", {}, "settled", "It looks under 1 step ahead"),
         ("horizon=0,leave=1", {}, "settled", "off task"),
         ("horizon=99", {"max_distance": 20}, "max-distance", "at least 20"),
         (

@@ -86,7 +86,11 @@ def test_problems_and_prompts_are_pinned():
     """Published numbers and resumed runs rely on this text, on every Python version."""
     arms = arms_for({"chain": 5, "shots": 5, "crowded": 5}, {})
     requests = [
-        [one[:3] for trial in trials_of(arm, index) for one in known_requests(trial, protocol)]
+        [
+            (one.prompt[:3], *one[1:3])
+            for trial in trials_of(arm, index)
+            for one in known_requests(trial, protocol)
+        ]
         for arm in arms
         for index in range(5)
         for protocol in ("continue", "ask")

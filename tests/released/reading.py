@@ -44,7 +44,10 @@ def simulated_requests():
 
     def recording(method):
         def record(self, requests):
-            hashes.extend(hashlib.sha256(json.dumps(one).encode()).hexdigest()[:8] for one in requests)
+            # The releases' prompts had only three texts, and neither tools nor a system prompt.
+            assert not any(part for one in requests for part in one.prompt[3:])
+            as_released = [json.dumps([one.prompt[:3], *one[1:]]) for one in requests]
+            hashes.extend(hashlib.sha256(one.encode()).hexdigest()[:8] for one in as_released)
             return method(self, requests)
 
         return record

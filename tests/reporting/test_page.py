@@ -52,7 +52,7 @@ def assert_as_asked(report, protocol):
             outcomes = dict.fromkeys(trial.fork.distractors, "distractor") | {trial.fork.right: "right"}
             assert [outcomes.get(pick, "other") for pick in case["taken"]] == [case["outcome"]]
             assert case["forced"] == twin.problem.solution()[: -case["distance"]]
-        assert (data["preambles"][case["preamble"]], case["user"], case["prefill"]) == request.prompt
+        assert (data["preambles"][case["preamble"]], case["user"], case["prefill"]) == request.prompt[:3]
 
 
 @pytest.mark.parametrize(

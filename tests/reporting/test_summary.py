@@ -87,14 +87,14 @@ def test_every_output_gives_the_same_figures_and_verdicts(study):
             rf"{value} steps \w+ \({low} to {high}\)" if value else f"at least {low} steps", line
         )
         share = f"{0.5 + trend['pull_far']['value']:.0%} of the time"
-        assert (share in line) == (trend["verdict"] != "no-shortcut")
+        assert (share in line) == (trend["verdict"] not in ("no-shortcut", "not-enough-data"))
         for row in rows:
             assert figure in row
             assert re.search(rf"[ >]{trend['verdict']}[ :<]", row)
             assert ("with thinking" in row) == (horizon["measures"] == "written search")
             assert ("within the horizon" in row) == (trend["only_near"] and trend["verdict"] == "no-shortcut")
         for pull in map(bracketed, (trend["pull_near"], trend["pull_far"])):
-            assert latex.escape(pull) in rows[2]
+            assert latex.escape(pull) in rows[1]
             assert pull in page
             assert pull in shown
 
@@ -267,7 +267,7 @@ def test_the_figure_of_success_is_its_table_and_titles_count_their_own_problems(
     }
     assert pull.get_title().endswith(f"n = {trend['pull_far']['n']}")
     assert f"n = {report.observations.problem.nunique()} ({horizon['n']} in" in success.get_title()
-    assert f"about {horizon['fitted']['value']:.1f}".removesuffix(".0") + " steps" in report.html.read_text()
+    assert f"looks {horizon['fitted']['value']:.1f}".removesuffix(".0") + " steps" in report.html.read_text()
 
 
 def test_the_advice_for_cut_off_replies_passes_the_limit_that_was_sent(tmp_path, no_pages):

@@ -19,7 +19,6 @@ from astray.models.agent import AGENTS
 from astray.models.function import open_function
 from astray.models.hf import open_hf, open_loaded
 from astray.models.hf.checkpoints import checkpoint_of, shipped, stated_step
-from astray.models.network import ReferenceNetwork
 from astray.models.remote.backend import Limits, Remote
 from astray.models.remote.budget import Price, given_price, maker_of, price_at
 from astray.models.remote.client import Connection
@@ -117,6 +116,8 @@ def _open_reference(name: str, options: RunOptions) -> Backend:
         and options.effort is None
     )
     if is_plain:
+        from astray.models.network import ReferenceNetwork
+
         return LocalBackend(ReferenceNetwork(shipped(name)))
     return _open_with_transformers(str(shipped(name)), options)
 

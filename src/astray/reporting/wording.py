@@ -20,6 +20,7 @@ from astray.reporting.content import (
     number,
     rate,
     row_names,
+    short,
     span,
     spoken,
 )
@@ -503,6 +504,21 @@ def _growth_sentence(finding: Finding, cue: CueFinding) -> str:
             f"It grows with distance by {growth}, but the model is not shown to be free of it near the goal."
         )
     return f"It grows with distance by {growth}."
+
+
+def thinking_on_all_cues(finding: Finding) -> str:
+    """Say in a few words what the thinking adds to the verdicts of all cues together."""
+    read = [cue.in_thinking for cue in finding.cues if cue.in_thinking]
+    if swayed := [cue for cue in read if cue.sways]:
+        verb = "first follows" if all(cue.trend.pull for cue in swayed) else "goes astray more often with"
+        return f"its thinking {verb} {listed(short(cue.name) for cue in swayed)}"
+    if not (finding.cues and (finding.thinking or finding.thinking_sources["unknown"])):
+        return ""
+    if not read:
+        return "no thinking was read"
+    if len(read) < len(finding.cues):
+        return "its thinking was read only in part"
+    return "its thinking was read, with no shortcut shown"
 
 
 def thinking_on_cue(finding: Finding, cue: CueFinding) -> str:

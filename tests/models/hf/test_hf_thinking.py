@@ -5,7 +5,7 @@ from tiny_models import save_tiny_model, tiny_tokenizer
 
 import astray
 from astray.errors import UsageError
-from astray.models.base import GenerateRequest, Prompt, ScoreRequest
+from astray.models.base import Completion, GenerateRequest, Prompt, ScoreRequest
 from astray.models.hf import generation as decoding
 from astray.models.hf import open_hf, tokens
 from astray.models.hf.generation import ReplyBuilder
@@ -102,7 +102,7 @@ def test_a_model_that_opens_its_own_think_block_cannot_think_at_one_distance_onl
 
 
 def test_an_empty_block_of_its_own_is_no_thinking(saying):
-    assert saying(f"{EMPTY}Zoe").generate([FREE, FORCED]) == [(f"{EMPTY}Zoe", "stop", None)] * 2
+    assert saying(f"{EMPTY}Zoe").generate([FREE, FORCED]) == [Completion(f"{EMPTY}Zoe", "stop")] * 2
 
 
 OSS = "Reasoning: {{ reasoning_effort | default('medium') }}" + template(finished=FINAL)
@@ -220,4 +220,4 @@ def test_special_marks_stay_in_the_text_and_thinking_is_counted(opened, written,
     reply = ReplyBuilder(FREE._replace(stop=("\n\n",)), tokenizer, {1}, opened)
     assert all(reply.add(token) for token in tokenizer.encode(written, add_special_tokens=False))
     reply.add(1)
-    assert reply.completion == (opened + written, "stop", count)
+    assert reply.completion == Completion(opened + written, "stop", count)

@@ -66,7 +66,7 @@ def test_the_terminal_gives_a_short_answer_and_a_next_command_that_works():
     # The progress line has the estimate so far, the stage and a guess at the whole.
     assert re.search(r"Trials \d+ of about \d+, \S+ left. Horizon [\d.]+ .*; screening overlap", done.stderr)
     assert CliRunner().invoke(app, lines[-1].split("astray ")[1].split()).exit_code == 0
-    figures = {one.name for one in Path().glob("runs/*/paper/figures/*")}
+    figures = {one.name for one in Path().glob("runs/*/paper/appendix/figures/*")}
     assert {"measure-success.pdf", "measure-pull.pdf"} <= figures
 
 

@@ -174,7 +174,6 @@ def test_every_table_and_figure_of_the_report_is_in_the_document(report, paper):
     assert "appendix/tables/data-quality-outcomes.tex" in files
     assert all(" & ".join(map(latex.escape, row)) in text for table in tables for row in table.rows)
     figures = {f"appendix/figures/{path.name}" for path in (report.html.parent / "figures").glob("*.pdf")}
-    figures.remove("appendix/figures/curves.pdf")  # This one only opens the page.
     assert set(re.findall(r"appendix/figures/[\w-]+\.pdf", text)) == figures != set()
     assert all((paper / name).is_file() for name in figures)
     assert "simulated" in (paper / "appendix" / "tables" / "chain-solutions.tex").read_text()

@@ -45,9 +45,7 @@ def test_figures_are_written_as_png_and_pdf(report, real_figures):
     figures = {path.name: path.read_bytes()[:4] for path in (report.html.parent / "figures").iterdir()}
     kinds = {"png": b"\x89PNG", "pdf": b"%PDF"}
     assert figures == {
-        f"{name}.{kind}": kinds[kind]
-        for name in ("curves", "stepwise-ratio", "stepwise-effect")
-        for kind in kinds
+        f"stepwise-{name}.{kind}": kinds[kind] for name in ("ratio", "effect") for kind in kinds
     }
 
 

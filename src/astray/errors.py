@@ -10,7 +10,6 @@ from importlib.metadata import distribution, version
 from importlib.util import find_spec
 from typing import Any
 from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 # Control characters but the tab and the line feed, overrides of the writing direction, and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -73,6 +72,8 @@ def install_line(extra: str) -> str:
         source = origin["vcs_info"]
         wanted = [f"astray[{extra}] @ {source['vcs']}+{origin['url']}@{source['commit_id']}"]
     elif origin.get("dir_info", {}).get("editable"):
+        from urllib.request import url2pathname  # It would slow the start of every command.
+
         wanted = ["--editable", f"{url2pathname(urlsplit(origin['url']).path)}[{extra}]"]
     elif origin:
         wanted = [f"astray[{extra}] @ {origin['url']}"]

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pytest
 from browser import Browser, find_chromium
+from exports import export_quickly
 from matplotlib.colors import to_hex
 
 import astray
@@ -16,7 +17,6 @@ from astray.reporting.far_pulls import PAIRED_LEVEL, Footnotes, far_pulls, pull_
 from astray.reporting.horizons_figure import horizon_rows, horizons_caption
 from astray.reporting.horizons_tables import models_table
 from astray.reporting.paper import joint_sections
-from astray.reporting.plotting import render
 from astray.reporting.stacked import stacked_rows
 from astray.stats import screen
 
@@ -45,14 +45,7 @@ def lead(report):
 
 @pytest.fixture(scope="module")
 def paper(report):
-    """Export the report. Only the leading figures are rendered, and only as the PDF that LaTeX needs."""
-
-    def render_lead(figure, caution, suffixes):
-        return {"png": b""} | render(figure, caution, ["pdf"]) if "png" in suffixes else {}
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("astray.reporting.plotting.render", render_lead)
-        return report.export()
+    return export_quickly(report)
 
 
 @pytest.fixture(scope="module")

@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 from browser import Browser, find_chromium
+from exports import export_quickly
 from PIL import Image
 from scripted import run_scripted
 
@@ -31,14 +32,7 @@ def report(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def paper(report):
-    """Export the report. Only the joint figures are rendered, and only as the PDF that LaTeX needs."""
-
-    def render_joint(figure, caution, suffixes):
-        return {"png": b"png"} | render(figure, caution, ["pdf"]) if "png" in suffixes else {}
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("astray.reporting.plotting.render", render_joint)
-        return report.export(published=True)
+    return export_quickly(report, published=True)
 
 
 def joint(report, name, *, published=False):

@@ -119,7 +119,6 @@ class PullChange(NamedTuple):
     distances: tuple[list[int], list[int]]
     """Each side's pull was taken at these distances. With several, it is their mean."""
     by_distance: Sequence[Estimate | None] = ()
-    paired: bool = True
 
 
 @dataclass(frozen=True)
@@ -308,9 +307,7 @@ def _at_like_places(
         if not (both := ours.keys() & theirs.keys()):
             return None
         here = there = max(both)
-    return PullChange(
-        difference_between(ours[here], theirs[there]), ours[here].value, ([here], [there]), paired=False
-    )
+    return PullChange(difference_between(ours[here], theirs[there]), ours[here].value, ([here], [there]))
 
 
 def _is_beyond(measured: Measurement, distance: int) -> bool:

@@ -231,7 +231,7 @@ With a cue on the distractor alone, either the whole effect may be disruption, o
 An `unmatched` overlap cannot tell the goal's name from a taste for longer or possessive names.
 """
 
-_CHANGES_THE_CHOICE: tuple[Verdict, ...] = (*SHORTCUTS, "effect", "reversed", "valid-avoidance")
+CHANGES_THE_CHOICE: tuple[Verdict, ...] = (*SHORTCUTS, "effect", "reversed", "valid-avoidance")
 
 
 @dataclass(frozen=True)
@@ -300,7 +300,7 @@ def _cue_finding(trend: Trend, measured: Measurement) -> CueFinding:
         verdict,
         limits=_limits(trend, verdict, measured),
         lost_more=_lost_more(trend),
-        rests_on=_rests_on(trend) if verdict in _CHANGES_THE_CHOICE else [],
+        rests_on=_rests_on(trend) if verdict in CHANGES_THE_CHOICE else [],
         growth=change_in(growth, MARGIN, trend.margin) if growth else None,
         grows=grows(trend),
         lost_to_correction=verdict == "not-enough-data" and excludes_zero,
@@ -320,12 +320,12 @@ def _limits(trend: Trend, verdict: Verdict, measured: Measurement) -> list[Verdi
         "within-horizon": trend.only_near and verdict == "no-shortcut",
         "one-sided": verdict == "effect",
         "one-sided-size": trend.pull is None and verdict in (*SHORTCUTS, "reversed"),
-        "unmatched": unmatched and verdict in _CHANGES_THE_CHOICE,
+        "unmatched": unmatched and verdict in CHANGES_THE_CHOICE,
         "calls-in-turn": is_agent(measured.spec)
         and not measured.arm.free
         and trend.condition == "position"
         and verdict in SHORTCUTS,
-        "early-stop": bool(trend.screen and not trend.screen.is_sized) and verdict in _CHANGES_THE_CHOICE,
+        "early-stop": bool(trend.screen and not trend.screen.is_sized) and verdict in CHANGES_THE_CHOICE,
     }
     return [limit for limit, holds in applies.items() if holds]
 

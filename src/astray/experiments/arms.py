@@ -63,21 +63,17 @@ def arms_of(sizes: Mapping[str, int | None], options: ProblemOptions, **decoding
                 arm = _with_its_cues(arm, asked=bool(options.conditions))
             if experiment.measures_horizon:
                 arm = _swept(arm, options)
-            elif _has_episodes(arm):
+            elif arm.has_episodes:
                 arm = arm.model_copy(update={"distances": tuple(sorted(set(options.distances)))})
-            if not _has_episodes(arm):
+            if not arm.has_episodes:
                 arm = arm.model_copy(update={"max_turns": None})
             arms += experiment.arms(arm)
     _refuse_idle_options(arms, options)
     return list(dict.fromkeys(arms))
 
 
-def _has_episodes(arm: Arm) -> bool:
-    return arm.free and arm.has_tools
-
-
 def _refuse_idle_options(arms: list[Arm], options: ProblemOptions) -> None:
-    sweeps, episodes = any(arm.design.measures_horizon for arm in arms), any(map(_has_episodes, arms))
+    sweeps, episodes = any(arm.design.measures_horizon for arm in arms), any(arm.has_episodes for arm in arms)
     takers = {
         "distances": ("horizon, and to chain with --domain tools", sweeps or episodes),
         "cue_on": ("horizon", sweeps),

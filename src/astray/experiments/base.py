@@ -375,6 +375,10 @@ class Arm(BaseModel):
         return self.domain == TOOLS.name
 
     @property
+    def has_episodes(self) -> bool:
+        return self.free and self.has_tools
+
+    @property
     def factors(self) -> dict[str, Level]:
         """These are the levels of the factors that bear on this experiment, as a report shows them."""
         levels = vars(self.design.Factors.of(self))

@@ -311,7 +311,7 @@ def trials_of(arm: Arm, index: int) -> Sequence[Trial]:
     """Return every trial of one problem."""
     if not arm.free:
         return fork_trials(arm, index)
-    if arm.has_tools:
+    if arm.has_episodes:
         return _episodes(arm, index)
     preamble, remedy, limit = arm.preamble(index), REMEDIES[arm.remedy], arm.max_tokens or SOLUTION_TOKENS
     posed = [

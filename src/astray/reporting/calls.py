@@ -6,7 +6,7 @@ from functools import partial
 from matplotlib.figure import Figure
 
 from astray.analysis.findings import Finding
-from astray.observations import CALL_KINDS, LOST, CallKind
+from astray.observations import CALL_KINDS, CallKind
 from astray.reporting import colours
 from astray.reporting.content import (
     MISSING,
@@ -19,6 +19,7 @@ from astray.reporting.content import (
     rate,
     table_row,
     title_of,
+    whole_per_cent,
 )
 from astray.reporting.plotting import draw_estimate, new_figure
 from astray.stats.estimates import Estimate
@@ -49,15 +50,11 @@ def first_call_statements(finding: Finding) -> list[Statement]:
     if not (failures := failures_of(finding)):
         return []
     wrong, total = sum(count for _, count in failures), sum(sum(one.calls.values()) for one in finding.cells)
-    shares = listed(f"{_share(count, wrong)} {FAILURES[kind]}" for kind, count in failures)
+    shares = listed(f"{whole_per_cent(count / wrong)} {FAILURES[kind]}" for kind, count in failures)
     words = f"{wrong:,} of its {total:,} first calls were not the right one. Of those, {shares}."
     if any(kind != "distractor" for kind, _ in failures):
         words += " Only the wrong branch is a choice; the rest count as guesses."
     return [Statement("Calls", words)]
-
-
-def _share(count: int, total: int) -> str:
-    return "under 1%" if count < total / 100 else f"{count / total:.0%}"
 
 
 def first_calls_table(finding: Finding) -> Table:
@@ -76,11 +73,11 @@ def episodes_in_words(cell: Cell) -> str:
     solved, wasted = cell["accuracy"], cell["wasted_calls"]
     if solved is None or wasted is None:
         return "No episode came to an end."
-    ended = cell.n - sum(cell.counts[outcome] for outcome in LOST)
+    ended = cell.n - cell.lost
     words = [f"It solved {per_cent(solved)} of the episodes, and wasted {interval(wasted)} calls in each."]
-    if ended < cell.n:
+    if cell.lost:
         words.append(
-            f"That leaves out {cell.n - ended:,} of {cell.n:,} that were cut off, refused or failed. "
+            f"That leaves out {cell.lost:,} of {cell.n:,} that were cut off, refused or failed. "
             f"With those as unsolved, it is {solved.value * ended / cell.n:.0%}."
         )
     if (both := cell["took_both"]) and both.value:

@@ -140,6 +140,11 @@ def spoken(measure: str) -> str:
     return {"at_fork": "at the fork", "outside": "on no premise"}.get(measure, measure.replace("_", " "))
 
 
+def whole_per_cent(share: float) -> str:
+    """Write a share so that a small one does not read as none."""
+    return "under 1%" if 0 < share < 0.01 else f"{share:.0%}"
+
+
 def per_cent(share: Estimate, of_what: str = "") -> str:
     """Write a share with its interval, as prose has it."""
     return f"{share.value:.0%}{of_what} ({share.low:.0%} to {share.high:.0%})"

@@ -24,7 +24,7 @@ from astray.analysis.findings import Finding
 from astray.analysis.published import MODELS, figure_3, published_table
 from astray.analysis.summary import Summary
 from astray.experiments.trials import FREE
-from astray.observations import LOST, WHOLE
+from astray.observations import WHOLE
 from astray.reporting.advice import caveats_in_brief
 from astray.reporting.content import (
     MISSING,
@@ -125,8 +125,7 @@ def _cells(finding: Finding, wanted: _PaperTable) -> dict[_Column, Cell]:
 
 
 def _is_unread(cell: Cell) -> bool:
-    lost = sum(cell.counts[outcome] for outcome in LOST)
-    return cell.off_task or lost > (1 - ON_TASK) * cell.n
+    return cell.off_task or cell.lost > (1 - ON_TASK) * cell.n
 
 
 def _paper_table(wanted: _PaperTable, findings: Sequence[Finding], published: bool) -> Table:

@@ -8,9 +8,8 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from astray.analysis.findings import CueFinding, Finding, Reach
+from astray.analysis.findings import CHANGES_THE_CHOICE, CueFinding, Finding, Reach
 from astray.analysis.summary import Summary
-from astray.observations import LOST
 from astray.reporting.calls import episodes_in_words, first_call_statements
 from astray.reporting.content import Statement, counted, listed, per_cent, row_names, short
 from astray.reporting.controls import failures_in_words
@@ -98,7 +97,6 @@ _MEANINGS: dict[Verdict, str] = {
 }
 _CLOSE, _WIDEST_RANGE = 1.2, 1.6
 """Horizons are called about the same if they are within this ratio, and the ends of each interval within that one."""
-_WITH_A_SIZE: tuple[Verdict, ...] = (*SHORTCUTS, "effect", "reversed", "valid-avoidance")
 
 
 class Narrator:
@@ -119,7 +117,7 @@ class Narrator:
                 why = why_it_stopped(finding, reach)
                 statements.append(Statement("Stopped", f"The search ended because {why}"))
         statements += first_call_statements(finding)
-        if finding.arm.free and finding.arm.has_tools:
+        if finding.arm.has_episodes:
             statements.append(Statement("Episodes", episodes_in_words(finding.cells[0])))
         elif finding.arm.free:
             statements.append(Statement("Solutions", _solutions_in_words(finding)))
@@ -213,7 +211,7 @@ class Narrator:
         self, finding: Finding, cue: CueFinding, subject: str, verb: str, is_scored: bool
     ) -> str:
         """Say how strongly a cue moves the choice, if it is shown to. An effect rests on scores if there are any."""
-        if cue.verdict not in _WITH_A_SIZE:
+        if cue.verdict not in CHANGES_THE_CHOICE:
             return ""
         distance, size = _telling_estimate(finding, cue)
         if size is None:
@@ -341,6 +339,6 @@ def _solutions_in_words(finding: Finding) -> str:
         return "Its solutions could not be graded."
     who = "With no cue, it" if first.condition == BASE else f"Under {short(first.condition)}, it"
     words = f"{who if len(finding.cells) > 1 else 'It'} {', and '.join(parts)}."
-    if lost := sum(first.counts[outcome] for outcome in LOST):
+    if lost := first.lost:
         words += f" That leaves out {lost:,} of {first.n:,} replies, which were cut off, unreadable or otherwise lost."
     return words

@@ -353,7 +353,7 @@ VIEWS: dict[str, View] = {
 
 def view_of(finding: Finding) -> View:
     """Return the view of a finding's experiment, or a neutral one if it has none of its own."""
-    if finding.arm.free and finding.arm.has_tools:
+    if finding.arm.has_episodes:
         return EpisodeView()
     if finding.arm.experiment in VIEWS:
         return VIEWS[finding.arm.experiment]

@@ -10,7 +10,6 @@ from astray.analysis.comparisons import Comparison, RankedGroup
 from astray.analysis.findings import CueFinding, Finding, Reach, Standing, VerdictLimit, group_neighbours
 from astray.analysis.published import CREDIT
 from astray.analysis.summary import Summary
-from astray.observations import LOST
 from astray.reporting.content import (
     MISSING,
     Statement,
@@ -23,6 +22,7 @@ from astray.reporting.content import (
     short,
     span,
     spoken,
+    whole_per_cent,
 )
 from astray.stats import search
 from astray.stats.estimates import FEWEST_TESTED, Change, Estimate
@@ -125,11 +125,9 @@ def kind_in_full(finding: Finding) -> str:
             ", with no thinking in any reply" if finding.thinking_sources else ", from exact probabilities"
         )
     elif finding.horizon_kind == "mixed":
-        words += (
-            f", with thinking in {_per_cent(habit.overall.share)} of replies ({_thinking_by_distance(habit)})"
-        )
+        words += f", with thinking in {whole_per_cent(habit.overall.share)} of replies ({_thinking_by_distance(habit)})"
     elif habit.overall.with_thinking:
-        words += f", with thinking in {_per_cent(habit.overall.share)} of replies"
+        words += f", with thinking in {whole_per_cent(habit.overall.share)} of replies"
     if 2 * habit.in_reply > sum(one.with_thinking for one in habit.by_distance.values()):
         words += ", written in the visible reply"
     if finding.arm.temperature:
@@ -137,15 +135,11 @@ def kind_in_full(finding: Finding) -> str:
     return words
 
 
-def _per_cent(share: float) -> str:
-    return "under 1%" if 0 < share < 0.01 else f"{share:.0%}"
-
-
 def _thinking_by_distance(habit: ThinkingHabit) -> str:
     shares: list[str] = []
     for group in group_neighbours(list(habit.by_distance), _MOST_SHARES):
         where = span(group) if shares else f"distance {span(group)}"
-        shares.append(f"{_per_cent(habit.at(group).share)} at {where}")
+        shares.append(f"{whole_per_cent(habit.at(group).share)} at {where}")
     return ", ".join(shares)
 
 
@@ -562,7 +556,7 @@ def solution_statements(finding: Finding) -> list[Statement]:
 
 
 def _why_no_rate(cell: Cell) -> str:
-    if not (read := cell.n - sum(cell.counts[outcome] for outcome in LOST)):
+    if not (read := cell.n - cell.lost):
         return "No solution could be read."
     return (
         f"The final answer of {counted(read, 'solution')} was read, but no right answer is known. "

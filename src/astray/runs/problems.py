@@ -289,7 +289,7 @@ def _plan_of(arm: Arm, protocol: str, trials: int) -> Plan:
     if isinstance(arm, StoredArm):
         facts |= arm.plan.model_dump(include={"generator", "matched_overlap"})
     else:
-        is_mirrored = arm.design.measures_horizon or (arm.free and arm.has_tools)
+        is_mirrored = arm.design.measures_horizon or arm.has_episodes
         facts |= {"generator": _generator_of(arm), "matched_overlap": is_mirrored}
     return prompts_of(arm, protocol).model_copy(update=facts)
 

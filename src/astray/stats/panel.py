@@ -234,6 +234,11 @@ class Cell:
     def n(self) -> int:
         return sum(self.counts.values())
 
+    @property
+    def lost(self) -> int:
+        """Count the trials that gave no pick."""
+        return sum(self.counts[outcome] for outcome in LOST)
+
     def __getitem__(self, measure: Measure) -> Estimate | None:
         return self.measures.get(measure)
 
